@@ -1,0 +1,178 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/vec.h"
+
+int file_view_init_fd(struct file_view *view, int fd, const char *path)
+{
+    *view = (struct file_view){0};
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return fail_errno("cannot read %s", path);
+    if (!S_ISREG(status.st_mode))
+        return fail(ERROR_INPUT, "%s is not a regular file", path);
+    if (status.st_size == 0)
+        return 0;
+    void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (bytes == MAP_FAILED)
+        return fail_errno("cannot map %s", path);
+    *view = (struct file_view){bytes, status.st_size};
+    return 0;
+}
+
+int file_view_init(struct file_view *view, const char *path)
+{
+    *view = (struct file_view){0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return fail(ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
+    int result = file_view_init_fd(view, fd, path);
+    close(fd);
+    return result;
+}
+
+void file_view_finish(struct file_view *view)
+{
+    if (view->bytes)
+        munmap((void *)view->bytes, view->size);
+    *view = (struct file_view){0};
+}
+
+int file_read(const char *path, size_t limit, char **content, size_t *size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail(ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
+    VEC(char) text = {0};
+    int result;
+    while ((result = vec_reserve(&text, text.count + 4 * KIB)) == 0) {
+        ssize_t got =
+            TEMP_FAILURE_RETRY(read(fd, text.items + text.count, text.capacity - text.count - 1));
+        if (got < 0)
+            result = fail_errno("cannot read %s", path);
+        else if ((text.count += got) > limit)
+            result = fail(ERROR_LIMIT, "%s is larger than the limit of %zu bytes", path, limit);
+        if (result < 0 || got == 0)
+            break;
+    }
+    close(fd);
+    if (result < 0) {
+        vec_finish(&text);
+        return result;
+    }
+    text.items[text.count] = '\0';
+    *content = text.items;
+    if (size)
+        *size = text.count;
+    return 0;
+}
+
+static int open_output(struct file_output *output)
+{
+    struct stat status;
+    if (strcmp(output->path, "-") == 0)
+        return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+    /* Renaming would replace a device, or a link such as /dev/stdout. */
+    if (lstat(output->path, &status) == 0 && !S_ISREG(status.st_mode))
+        return open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    char *temporary = text_format("%s.partial-XXXXXX", output->path);
+    int fd = temporary ? mkostemp(temporary, O_CLOEXEC) : -1;
+    if (fd >= 0)
+        output->temporary = temporary;
+    else
+        free(temporary);
+    return fd;
+}
+
+int file_output_init(struct file_output *output, const char *path)
+{
+    *output = (struct file_output){.path = strdup(path)};
+    if (!output->path)
+        return fail_memory();
+    int fd = open_output(output);
+    output->stream = fd < 0 ? NULL : fdopen(fd, "w");
+    if (output->stream)
+        return 0;
+    int result = fail_errno("cannot write %s", path);
+    if (fd >= 0)
+        close(fd);
+    file_output_finish(output);
+    return result;
+}
+
+int file_output_commit(struct file_output *output)
+{
+    bool whole = fflush(output->stream) == 0 && !ferror(output->stream);
+    whole = fclose(output->stream) == 0 && whole;
+    output->stream = NULL;
+    if (whole && output->temporary) {
+        whole = rename(output->temporary, output->path) == 0;
+        if (whole) {
+            free(output->temporary);
+            output->temporary = NULL;
+        }
+    }
+    int result = whole ? 0 : fail_errno("cannot write %s", output->path);
+    file_output_finish(output);
+    return result;
+}
+
+void file_output_finish(struct file_output *output)
+{
+    if (output->stream)
+        fclose(output->stream);
+    if (output->temporary)
+        unlink(output->temporary);
+    free(output->temporary);
+    free(output->path);
+    *output = (struct file_output){0};
+}
+
+int file_write(const char *path, const void *bytes, size_t size)
+{
+    struct file_output output;
+    int result = file_output_init(&output, path);
+    if (result < 0)
+        return result;
+    if (size)
+        fwrite(bytes, 1, size, output.stream);
+    return file_output_commit(&output);
+}
+
+int file_make_folder(const char *path)
+{
+    char *prefix = strdup(path);
+    if (!prefix)
+        return fail_memory();
+    for (char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(prefix, 0700);
+        *slash = '/';
+    }
+    free(prefix);
+    struct stat status;
+    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+        return fail_errno("cannot create the folder %s", path);
+    if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
+        return fail(ERROR_INPUT, "%s exists and is not a folder; choose another name", path);
+    return 0;
+}
+
+bool file_write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+        if (written < 0)
+            return false;
+        done += written;
+    }
+    return true;
+}

@@ -1,0 +1,38 @@
+/* Reading files whole, and writing them so that a failure leaves the old content. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/util.h"
+
+struct file_view {
+    const uint8_t *bytes; /* NULL for an empty file */
+    size_t size;
+};
+
+/* Maps a regular file read-only. */
+int file_view_init(struct file_view *view, const char *path);
+int file_view_init_fd(struct file_view *view, int fd, const char *path);
+void file_view_finish(struct file_view *view);
+
+/* Reads up to `limit` bytes into new memory, followed by a NUL. `size` may be NULL. */
+int file_read(const char *path, size_t limit, char **content, size_t *size);
+
+/* A file that is private to the user, and takes its name only once it is whole. "-" is standard
+ * output; devices and pipes are written in place. */
+struct file_output {
+    FILE *stream;
+    char *path, *temporary;
+};
+
+int file_output_init(struct file_output *output, const char *path);
+/* Gives the file its name, and finishes `output` whatever the result. */
+int file_output_commit(struct file_output *output);
+/* Discards what was not committed. */
+void file_output_finish(struct file_output *output);
+
+int file_write(const char *path, const void *bytes, size_t size);
+/* Creates a folder and its parents, private to the user. */
+int file_make_folder(const char *path);
+/* Repeats write(2) until all is out. False, with errno set, otherwise. */
+bool file_write_all(int fd, const void *bytes, size_t size);

@@ -1,0 +1,70 @@
+/* What the commands share: option tables, help, and exit codes. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "forkserver/target.h"
+
+enum {
+    EXIT_USAGE = 2,
+    EXIT_OWN_FAILURE = 125, /* for `run`, whose other codes are the target's */
+};
+
+enum option_kind {
+    OPTION_FLAG,   /* bool */
+    OPTION_TEXT,   /* const char * */
+    OPTION_LIST,   /* text_list */
+    OPTION_NUMBER, /* uint64_t */
+    OPTION_CHOICE, /* an enum: the index in `choices` */
+};
+
+/* A table ends with a zeroed entry. */
+struct cli_option {
+    const char *name; /* without dashes */
+    char letter;      /* or 0 */
+    enum option_kind kind;
+    size_t offset;     /* of the value in the command's settings */
+    const char *value; /* its name in the help, such as FILE */
+    const char *help;
+    const char *const *choices; /* ends with NULL; an empty name cannot be chosen */
+};
+
+struct cli_arguments {
+    void *settings;       /* zeroed, then filled from the command's table */
+    struct target target; /* argv is NULL if no program was given */
+    text_list operands;
+};
+
+enum cli_target_use {
+    CLI_NO_TARGET,
+    CLI_OPTIONAL_TARGET,
+    CLI_NEEDS_TARGET,
+};
+
+struct cli_command {
+    const char *name, *summary;
+    const char *usage;   /* what follows the name */
+    const char *example; /* a whole command line */
+    const struct cli_option *options;
+    size_t settings_size;
+    enum cli_target_use target;
+    int usage_exit; /* the exit code for bad usage, if not EXIT_USAGE */
+    int (*run)(struct cli_arguments *arguments); /* gives the exit code */
+};
+
+/* Ends with NULL. */
+extern const struct cli_command *const cli_commands[];
+/* Offsets are in struct target. */
+extern const struct cli_option cli_target_options[];
+
+/* `argv` holds what follows the command's name. Returns 1 if help was asked for. */
+int cli_parse(const struct cli_command *command, const char *const *argv,
+              struct cli_arguments *arguments);
+void cli_arguments_finish(const struct cli_command *command, struct cli_arguments *arguments);
+void cli_print_help(const struct cli_command *command, FILE *stream);
+
+/* Prints the message of a negative result. Gives the exit code: 0, 1, or 2 for ERROR_USAGE. */
+int cli_exit_code(int result);
+/* The number of single-letter edits between two words, for suggestions. */
+size_t cli_word_distance(const char *a, const char *b);

@@ -1,0 +1,9 @@
+cli_sources = files('commands.c', 'help.c', 'main.c', 'options.c', 'target_options.c')
+
+# running a target
+
+# recordings
+
+# coverage reports
+
+# campaigns and crashes

@@ -1,0 +1,187 @@
+/* Parsing a command line by option tables. */
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+
+struct option_group {
+    const struct cli_option *options;
+    char *values;
+};
+
+enum {
+    GROUP_COUNT = 2,
+    MAX_WORD = 64,
+    MAX_TYPOS = 3
+};
+
+static void init_groups(const struct cli_command *command, struct cli_arguments *arguments,
+                        struct option_group groups[GROUP_COUNT])
+{
+    static const struct cli_option none[] = {{0}};
+    groups[0] = (struct option_group){command->options ?: none, arguments->settings};
+    groups[1] = (struct option_group){command->target ? cli_target_options : none,
+                                      (char *)&arguments->target};
+}
+
+size_t cli_word_distance(const char *a, const char *b)
+{
+    size_t row[MAX_WORD + 1];
+    size_t length = strnlen(b, MAX_WORD);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (size_t i = 0; a[i]; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t best = MIN(MIN(row[j], row[j - 1]) + 1, diagonal + (a[i] != b[j - 1]));
+            diagonal = row[j];
+            row[j] = best;
+        }
+    }
+    return row[length];
+}
+
+static int refuse_option(const struct cli_command *command, const struct option_group *groups,
+                         const char *word)
+{
+    char name[MAX_WORD];
+    const char *start = word + strspn(word, "-");
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "="), start);
+    const char *nearest = NULL;
+    size_t best = MIN(MAX_TYPOS + 1, strlen(name));
+    for (size_t i = 0; i < GROUP_COUNT; i++) {
+        for (const struct cli_option *option = groups[i].options; option->name; option++) {
+            size_t distance = cli_word_distance(name, option->name);
+            if (distance < best) {
+                best = distance;
+                nearest = option->name;
+            }
+        }
+    }
+    if (nearest)
+        return fail(ERROR_USAGE, "unknown option %s; did you mean --%s?", word, nearest);
+    return fail(ERROR_USAGE, "unknown option %s; see `hwcov %s --help`", word, command->name);
+}
+
+/* Sets `attached` to a value that is part of the same word. */
+static bool option_matches(const struct cli_option *option, const char *word, const char **attached)
+{
+    if (word[1] != '-') {
+        *attached = word[2] ? word + 2 : NULL;
+        return word[1] == option->letter;
+    }
+    size_t length = strcspn(word + 2, "=");
+    *attached = word[2 + length] ? word + 3 + length : NULL;
+    return strlen(option->name) == length && strncmp(word + 2, option->name, length) == 0;
+}
+
+static int store_choice(const struct cli_option *option, int *into, const char *value)
+{
+    char list[256] = "";
+    for (int i = 0; option->choices[i]; i++) {
+        if (!option->choices[i][0])
+            continue;
+        if (strcmp(option->choices[i], value) == 0) {
+            *into = i;
+            return 0;
+        }
+        size_t used = strlen(list);
+        snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", option->choices[i]);
+    }
+    return fail(ERROR_USAGE, "--%s cannot be '%s'; choose one of: %s", option->name, value, list);
+}
+
+static int store(const struct cli_option *option, void *into, const char *value)
+{
+    if (option->kind == OPTION_FLAG) {
+        *(bool *)into = true;
+        return value ? fail(ERROR_USAGE, "--%s takes no value", option->name) : 0;
+    }
+    if (!value)
+        return fail(ERROR_USAGE, "--%s needs a value", option->name);
+    switch (option->kind) {
+    case OPTION_LIST:
+        return vec_push((text_list *)into, value);
+    case OPTION_CHOICE:
+        return store_choice(option, into, value);
+    case OPTION_NUMBER:
+        if (!text_to_number(value, into))
+            return fail(ERROR_USAGE, "--%s needs a number, not '%s'", option->name, value);
+        return 0;
+    default:
+        *(const char **)into = value;
+        return 0;
+    }
+}
+
+/* Gives the number of words used. */
+static int parse_option(const struct cli_command *command, const struct option_group *groups,
+                        const char *const *words)
+{
+    for (size_t i = 0; i < GROUP_COUNT; i++) {
+        for (const struct cli_option *option = groups[i].options; option->name; option++) {
+            const char *value;
+            if (!option_matches(option, words[0], &value))
+                continue;
+            bool takes_next =
+                !value && option->kind != OPTION_FLAG && words[1] && strcmp(words[1], "--") != 0;
+            return store(option, groups[i].values + option->offset, takes_next ? words[1] : value)
+                       ?: 1 + takes_next;
+        }
+    }
+    return refuse_option(command, groups, words[0]);
+}
+
+static int take_rest(const struct cli_command *command, const char *const *words,
+                     struct cli_arguments *arguments)
+{
+    if (command->target) {
+        arguments->target.argv = *words ? words : NULL;
+        if (!*words && command->target == CLI_NEEDS_TARGET)
+            return fail(ERROR_USAGE, "no program given; usage: hwcov %s %s", command->name,
+                        command->usage);
+        return 0;
+    }
+    int result = 0;
+    while (*words && result == 0)
+        result = vec_push(&arguments->operands, *words++);
+    return result;
+}
+
+int cli_parse(const struct cli_command *command, const char *const *argv,
+              struct cli_arguments *arguments)
+{
+    *arguments = (struct cli_arguments){.settings = calloc(1, MAX(command->settings_size, 1))};
+    if (!arguments->settings)
+        return fail_memory();
+    struct option_group groups[GROUP_COUNT];
+    init_groups(command, arguments, groups);
+    while (*argv) {
+        const char *word = *argv;
+        bool is_option = word[0] == '-' && word[1];
+        if (strcmp(word, "--") == 0)
+            return take_rest(command, argv + 1, arguments);
+        if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+            return 1;
+        if (!is_option && command->target == CLI_NEEDS_TARGET)
+            break;
+        int used = is_option ? parse_option(command, groups, argv)
+                             : vec_push(&arguments->operands, word) ?: 1;
+        if (used < 0)
+            return used;
+        argv += used;
+    }
+    return take_rest(command, argv, arguments);
+}
+
+void cli_arguments_finish(const struct cli_command *command, struct cli_arguments *arguments)
+{
+    struct option_group groups[GROUP_COUNT];
+    init_groups(command, arguments, groups);
+    for (size_t i = 0; i < GROUP_COUNT && arguments->settings; i++)
+        for (const struct cli_option *option = groups[i].options; option->name; option++)
+            if (option->kind == OPTION_LIST)
+                vec_finish((text_list *)(groups[i].values + option->offset));
+    vec_finish(&arguments->operands);
+    free(arguments->settings);
+}

@@ -1,0 +1,68 @@
+/* A trace source: whatever tells which edges a run took. The forkserver knows no more of one than
+ * this. Calls come from more than one thread, but never two at once. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "decoders/pipeline.h"
+
+enum source_kind {
+    SOURCE_AUTO,
+    SOURCE_PT,
+    SOURCE_ETM,
+    SOURCE_SOFT,
+    SOURCE_SOFT_PT,
+    SOURCE_NONE,
+};
+
+/* Names for the command line, in the order above, then NULL. */
+extern const char *const source_names[];
+
+/* What soft-pt writes besides the packets that hwcov asks of hardware. */
+struct soft_pt_options {
+    bool return_compression, timing;
+    uint64_t interrupt_period, overflow_period; /* in transfers of control; 0 for none */
+};
+
+struct source_config {
+    const struct numbering *numbering;
+    enum decoder_kind decoder;
+    const char *record_folder; /* or NULL */
+    bool exact;                /* runs must give an edge set too */
+    struct soft_pt_options soft_pt;
+    struct channel *channel; /* the memory shared with the agent, for the software sources */
+};
+
+/* Where a run's coverage is added. */
+struct source_output {
+    uint8_t *map;
+    struct edge_set *edges; /* NULL unless `exact` */
+    struct trace_losses losses;
+};
+
+struct source {
+    const struct source_ops *ops;
+};
+
+/* All but `check`, `create` and `destroy` may be NULL. */
+struct source_ops {
+    enum source_kind kind;
+    bool translates; /* the target runs from the code cache, not natively */
+    /* 0 if the source works here. Otherwise the message has the cause and the remedy. */
+    int (*check)(void);
+    int (*create)(const struct source_config *config, struct source **source);
+    void (*destroy)(struct source *source);
+    /* A run starts in `pid`, which has one thread and waits in the agent until this returns. It
+     * may be the process of the last run. Its threads and descendants belong to the run. */
+    int (*begin)(struct source *source, pid_t pid, const struct space *space);
+    /* A process of the run has loaded code or called exec, and waits until this returns. From
+     * here on, `space` describes it; it may be the same space as before, grown. */
+    int (*code_changed)(struct source *source, pid_t pid, const struct space *space);
+    /* The run's process is dead but not yet reaped, or waits in the agent. */
+    int (*end)(struct source *source, struct source_output *output);
+    /* No more runs follow: completes the recording. */
+    int (*save_recording)(struct source *source);
+};
+
+/* Resolves SOURCE_AUTO, and fails if a named source does not work here. */
+int source_choose(enum source_kind kind, const struct source_ops **ops);

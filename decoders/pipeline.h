@@ -1,0 +1,79 @@
+/* Trace bytes in, edges out: the one door to the decoders, for live sources and for files.
+ * A pipeline keeps its decoders' caches from run to run. One thread at a time may use it. */
+#pragma once
+
+#include "decoders/edges.h"
+
+enum trace_protocol {
+    TRACE_PT,
+    TRACE_ETM, /* ETMv4 and ETE: the bytes of one trace ID, without frames */
+};
+
+enum decoder_kind {
+    DECODER_TUNED,
+    DECODER_REFERENCE,
+};
+
+struct pt_format {
+    uint16_t family; /* 0: the CPU is unknown */
+    uint8_t model, stepping;
+    bool no_return_compression; /* known to be off, which saves keeping a call stack */
+};
+
+struct etm_format {
+    uint32_t trcconfigr, trctraceidr, trcidr0, trcidr1, trcidr2, trcidr8, trcdevarch;
+};
+
+/* What a decoder must know about the unit that wrote a stream. */
+struct trace_format {
+    enum trace_protocol protocol;
+    struct pt_format pt;
+    struct etm_format etm;
+};
+
+struct pipeline_options {
+    enum decoder_kind decoder;
+    /* Count an edge only if both ends are in placements in scope: the rule for programs that hwcov
+     * runs. Otherwise every decision in the trace counts. */
+    bool scoped;
+    const struct numbering *numbering; /* borrowed; needed for a map or a recording */
+    const char *record_folder;         /* if set, all that is fed is also saved there */
+};
+
+/* What was not decoded since the last collection. */
+struct trace_losses {
+    uint64_t overflows;    /* the trace unit dropped packets */
+    uint64_t truncations;  /* pipeline_lose(): a buffer dropped bytes */
+    uint64_t damage;       /* bytes that make no sense, or do not fit the code */
+    uint64_t missing_code; /* the flow went where the space has no code */
+};
+
+static inline uint64_t trace_losses_total(const struct trace_losses *losses)
+{
+    return losses->overflows + losses->truncations + losses->damage + losses->missing_code;
+}
+
+struct pipeline;
+/* The bytes of one thread, CPU or trace ID, in order. Several may be open at once. */
+struct trace_stream;
+
+int pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline);
+/* Also closes any open stream. */
+void pipeline_destroy(struct pipeline *pipeline);
+
+/* Decoding starts at the first sync point. `space` must outlive the pipeline, and may grow.
+ * Cheap enough for every run. `task` is a thread id, or 0. */
+int pipeline_open(struct pipeline *pipeline, const struct trace_format *format,
+                  const struct space *space, uint32_t task, struct trace_stream **stream);
+/* Any split of the bytes gives the same result. Damage is counted, and is no error. */
+int pipeline_feed(struct trace_stream *stream, const uint8_t *bytes, size_t size);
+/* Bytes are missing here: nothing is joined across, and decoding waits for a sync point. */
+int pipeline_lose(struct trace_stream *stream);
+int pipeline_close(struct trace_stream *stream);
+
+/* Adds what was decoded since the last collection to `map` (modulo 256), `edges` and `losses`.
+ * Each may be NULL. The cost follows the edges that ran, not the size of the caches. */
+int pipeline_collect(struct pipeline *pipeline, uint8_t *map, struct edge_set *edges,
+                     struct trace_losses *losses);
+/* Completes the recording, with copies of the code, so that it decodes on another machine. */
+int pipeline_save_recording(struct pipeline *pipeline);

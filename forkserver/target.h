@@ -1,0 +1,29 @@
+/* The program under test, and how to run it: the target options of the command line. */
+#pragma once
+
+#include "collector/source.h"
+
+enum reset_kind {
+    RESET_AUTO,
+    RESET_FORK,
+    RESET_SNAPSHOT,
+};
+
+enum clock_kind {
+    CLOCK_KIND_DEFAULT,
+    CLOCK_KIND_FIXED,
+    CLOCK_KIND_REAL,
+};
+
+/* Zero means the default. All strings are borrowed. */
+struct target {
+    const char *const *argv; /* ends with NULL; "@@" stands for the input file */
+    enum source_kind source;
+    enum decoder_kind decoder;
+    struct soft_pt_options soft_pt;
+    struct scope_options scope;
+    uint64_t map_size;
+    const char *entry, *exit;
+    enum reset_kind reset;
+    enum clock_kind clock;
+};

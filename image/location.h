@@ -1,0 +1,20 @@
+/* A place in a program, as users name it: symbol, module:symbol, module+0xOFFSET, or an address
+ * as the executable's own file gives it. */
+#pragma once
+
+#include "image/module.h"
+
+struct location {
+    char *text;      /* as written, for messages */
+    char *module;    /* a pattern, or NULL */
+    char *symbol;    /* or NULL */
+    uint64_t number; /* without a symbol: an offset in `module`, or else the address */
+};
+
+int location_init(struct location *location, const char *text);
+void location_finish(struct location *location);
+
+/* 1 with `offset` set if the location is in this module; 0 if it may be in another one; an error
+ * if it belongs here but there is no such symbol, or it is not the start of an instruction. */
+int location_resolve(const struct location *location, const struct module *module,
+                     bool is_executable, uint64_t *offset);

@@ -1,0 +1,20 @@
+/* Names of a module's addresses, from its symbol tables or its separate debug file. */
+#pragma once
+
+#include "image/module.h"
+
+struct symbol {
+    const char *name; /* as in the file, without a version; borrowed from the module */
+    uint64_t offset, size;
+    bool is_function;
+    bool is_resolver; /* STT_GNU_IFUNC */
+};
+
+/* A symbol that the module defines, or NULL. */
+const struct symbol *symbols_find(const struct module *module, const char *name);
+/* The function symbol that holds `offset`, or NULL. */
+const struct symbol *symbols_at(const struct module *module, uint64_t offset);
+/* The name of the import whose PLT entry or GOT slot is at `offset`, or NULL. */
+const char *symbols_import_at(const struct module *module, uint64_t offset);
+/* A new string: the name as C++ source has it, or a copy. NULL if memory ran out. */
+char *symbols_demangle(const char *name);

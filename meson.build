@@ -1,0 +1,58 @@
+project('hwcov', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'])
+
+cc = meson.get_compiler('c')
+host_arch = host_machine.cpu_family()
+root = include_directories('.', 'include')
+
+warnings = cc.get_supported_arguments([
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef',
+  '-Wwrite-strings', '-Wvla', '-Wimplicit-fallthrough', '-Wno-missing-field-initializers',
+])
+add_project_arguments('-D_GNU_SOURCE', warnings, language: 'c')
+
+libipt = cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option('libipt'))
+opencsd = cc.find_library('opencsd_c_api', has_headers: 'opencsd/c_api/opencsd_c_api.h',
+  required: get_option('opencsd'))
+core_dependencies = [
+  dependency('libelf'), dependency('libdw'), dependency('libxxhash'), dependency('jansson'),
+  dependency('libzstd'), dependency('threads'), cc.find_library('Zydis'), cc.find_library('m'),
+  libipt, opencsd,
+]
+
+config = configuration_data()
+config.set_quoted('HWCOV_VERSION', meson.project_version())
+config.set10('HAVE_LIBIPT', libipt.found())
+config.set10('HAVE_OPENCSD', opencsd.found())
+
+# From the bottom up: each folder adds its sources, and uses only the folders before it.
+core_sources = []
+subdir('base')
+subdir('arch')
+subdir('agent')
+subdir('image')
+subdir('decoders')
+subdir('probes')
+subdir('translator')
+subdir('collector')
+subdir('forkserver')
+subdir('report')
+
+configure_file(output: 'config.h', configuration: config)
+core_library = static_library('hwcov-core', core_sources, include_directories: root,
+  dependencies: core_dependencies, pic: true, gnu_symbol_visibility: 'hidden')
+core = declare_dependency(link_with: core_library, include_directories: root,
+  dependencies: core_dependencies)
+
+subdir('lib')
+subdir('cli')
+hwcov = executable('hwcov', cli_sources, dependencies: core, install: true)
+
+criterion = dependency('criterion', required: get_option('tests'))
+if criterion.found() and not meson.is_subproject()
+  subdir('tests')
+  subdir('bench')
+endif

@@ -1,0 +1,21 @@
+# Each folder adds Criterion programs: {name: sources}. Their files mirror the sources.
+test_programs = {}
+# What those programs run or read, and so must be built first.
+test_depends = [hwcov]
+
+subdir('support')
+subdir('base')
+subdir('arch')
+subdir('image')
+subdir('decoders')
+subdir('containers')
+subdir('collector')
+subdir('run')
+subdir('report')
+subdir('triage')
+subdir('shadow')
+
+foreach name, sources : test_programs
+  test(name, executable('test-' + name, sources, dependencies: test_support),
+    args: ['--jobs=2'], depends: test_depends, timeout: 600)
+endforeach

@@ -1,0 +1,34 @@
+/* What all tests share. Each test is a process of its own, and what these functions return lives
+ * until it ends. They fail the test rather than return an error. */
+#pragma once
+
+#include <criterion/criterion.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+#define HWCOV BUILD_ROOT "/hwcov"
+
+/* Fails with the library's message if `call` gives an error. */
+#define assert_ok(call) cr_assert_geq(call, 0, "%s: %s", #call, error_message())
+
+struct outcome {
+    int code; /* the exit code, or 128 plus the signal */
+    const char *out, *err;
+};
+
+const char *format(const char *pattern, ...) PRINTF_LIKE(1);
+/* Runs a shell command in this test's scratch folder, with no input and a time limit. */
+struct outcome shell(const char *pattern, ...) PRINTF_LIKE(1);
+/* A path in that folder, which is removed when the test ends. */
+const char *scratch(const char *name);
+/* `size` may be NULL. A NUL follows the content. */
+const char *read_file(const char *path, size_t *size);
+/* A path in the folder of real recordings (HWCOV_TRACES, or ../shared/traces beside the
+ * checkout). Skips the test where it is absent. */
+const char *recording_path(const char *name);
+/* Skips the test unless the program is on PATH. */
+void require_program(const char *name);
+
+#define assert_contains(text, part) \
+    cr_assert_not_null(strstr(text, part), "no '%s' in: %s", part, text)
