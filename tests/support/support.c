@@ -1,5 +1,6 @@
 #include "tests/support/support.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdarg.h>
