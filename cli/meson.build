@@ -1,4 +1,4 @@
-cli_sources = files('commands.c', 'help.c', 'main.c', 'options.c', 'target_options.c')
+cli_sources = files('commands.c', 'help.c', 'main.c', 'options.c', 'progress.c', 'target_options.c')
 
 # running a target
 

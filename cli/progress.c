@@ -1,0 +1,55 @@
+#include "cli/progress.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define ERASE_LINE "\r\033[K"
+
+enum {
+    BAR_WIDTH = 24,
+    REDRAW_NANOSECONDS = 100 * 1000 * 1000,
+};
+
+static volatile sig_atomic_t interrupted;
+
+void progress_update(void *context, size_t done, size_t total)
+{
+    struct progress *progress = context;
+    uint64_t now = clock_now();
+    if (!progress->started)
+        progress->started = now;
+    if (now - progress->drawn < REDRAW_NANOSECONDS || !done || !total)
+        return;
+    progress->drawn = now;
+    if (!isatty(STDERR_FILENO))
+        return;
+    char bar[BAR_WIDTH + 1] = "";
+    for (size_t i = 0; i < BAR_WIDTH; i++)
+        bar[i] = i < done * BAR_WIDTH / total ? '#' : '.';
+    uint64_t left = (now - progress->started) / done * (total - done) / 1000000000;
+    fprintf(stderr, ERASE_LINE "%s [%s] %zu/%zu, %" PRIu64 ":%02" PRIu64 " left", progress->label,
+            bar, done, total, left / 60, left % 60);
+}
+
+void progress_finish(struct progress *progress)
+{
+    if (progress->drawn && isatty(STDERR_FILENO))
+        fputs(ERASE_LINE, stderr);
+    progress->started = progress->drawn = 0;
+}
+
+static void note_interrupt(int number)
+{
+    interrupted = number;
+}
+
+const volatile sig_atomic_t *progress_catch_interrupts(void)
+{
+    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = SA_RESTART | SA_RESETHAND};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    return &interrupted;
+}

@@ -1,0 +1,41 @@
+/* The inputs in a file, a folder or an AFL output folder. A zeroed corpus is empty. */
+#pragma once
+
+#include "base/util.h"
+#include "base/vec.h"
+
+#define CORPUS_MAX_INPUT_SIZE (256 * MIB)
+
+enum {
+    CORPUS_MAX_INPUTS = 16 << 20,
+    CORPUS_MAX_DEPTH = 32,
+};
+
+/* The parts of an AFL instance's folder. */
+enum corpus_part {
+    CORPUS_QUEUE = 1,
+    CORPUS_CRASHES = 2,
+    CORPUS_HANGS = 4,
+};
+
+struct corpus_input {
+    char *path;
+    uint64_t size;
+    bool is_timed;         /* AFL named it, with the time at which it was found: */
+    uint64_t time_ms;      /* since the campaign began; else 0 */
+    enum corpus_part part; /* 0 outside an AFL output folder */
+};
+
+struct corpus {
+    VEC(struct corpus_input) inputs; /* by time, then by path */
+    size_t skipped;                  /* unreadable or too large; each kind is logged once */
+};
+
+/* Adds the inputs at `path`. Of an AFL output folder, or one instance of it, it takes `parts` (a
+ * set of enum corpus_part) from every instance. Any other folder is taken with its subfolders,
+ * less hidden files and AFL's README.txt. Fails if `path` itself cannot be read; a folder without
+ * inputs is no error. */
+int corpus_add(struct corpus *corpus, const char *path, unsigned parts);
+/* Keeps every `count`-th input, from the one at `index` (counted from 0). */
+void corpus_keep_shard(struct corpus *corpus, size_t index, size_t count);
+void corpus_finish(struct corpus *corpus);
