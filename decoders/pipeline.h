@@ -38,6 +38,12 @@ struct pipeline_options {
     bool scoped;
     const struct numbering *numbering; /* borrowed; needed for a map or a recording */
     const char *record_folder;         /* if set, all that is fed is also saved there */
+    bool count_packets;                /* for pipeline_packet_counts() */
+    bool keep_tails;                   /* for pipeline_last_edges() */
+    size_t cache_limit;                /* entries kept for one space, or 0 for the default */
+    /* Told where the flow went, each time that counts as missing code. May be NULL. */
+    void (*on_missing_code)(void *context, const struct space *space, uint64_t address);
+    void *context;
 };
 
 /* What was not decoded since the last collection. */
@@ -77,3 +83,23 @@ int pipeline_collect(struct pipeline *pipeline, uint8_t *map, struct edge_set *e
                      struct trace_losses *losses);
 /* Completes the recording, with copies of the code, so that it decodes on another machine. */
 int pipeline_save_recording(struct pipeline *pipeline);
+
+enum {
+    PACKET_KINDS_MAX = 32
+};
+
+struct packet_counts {
+    const char *const *names; /* ends with NULL */
+    uint64_t counts[PACKET_KINDS_MAX];
+    uint64_t bytes, streams;
+};
+
+/* All that was fed in that protocol since the pipeline was created; NULL if there was nothing.
+ * Only `bytes` and `streams` are counted without `count_packets`. */
+const struct packet_counts *pipeline_packet_counts(const struct pipeline *pipeline,
+                                                   enum trace_protocol protocol);
+
+/* Writes the last edges of thread `task`, up to `limit` and oldest first, and gives their number.
+ * Task 0 stands for the stream that was fed last. Needs `keep_tails`. Tails last until the first
+ * stream is opened after a collection, so this may be called once a run is over. */
+int pipeline_last_edges(struct pipeline *pipeline, uint32_t task, struct edge *edges, size_t limit);

@@ -1,0 +1,64 @@
+/* What a decoder implements. One decoder reads one stream at a time; all that is worth keeping
+ * from stream to stream is in the flow. */
+#pragma once
+
+#include "decoders/flow.h"
+#include "decoders/pipeline.h"
+
+/* All borrowed until the stream ends. */
+struct decoder_context {
+    const struct trace_format *format;
+    struct flow *flow;           /* flow->tally.scoped tells which rule applies */
+    struct trace_losses *losses; /* to add to; the pipeline counts the truncations */
+    const struct pipeline_options *options;
+};
+
+/* The first member of each decoder's own state. */
+struct decoder {
+    struct decoder_context context; /* set by the pipeline before `start` */
+};
+
+/* Counts a visit to an address without code. */
+static inline void decoder_report_missing_code(const struct decoder *decoder, uint64_t address)
+{
+    const struct decoder_context *context = &decoder->context;
+    context->losses->missing_code++;
+    if (context->options->on_missing_code)
+        context->options->on_missing_code(context->options->context, context->flow->space, address);
+}
+
+struct decoder_ops {
+    size_t size;               /* of the state, which is zeroed once and then used again */
+    block_classifier classify; /* for flow->blocks, or NULL */
+    /* A stream begins, or goes on after lost bytes: forget everything, and wait for a sync point.
+     * Called on every run, so it should be cheap. */
+    int (*start)(struct decoder *decoder);
+    /* Any split gives the same result. Damage is counted, and is no error. */
+    int (*feed)(struct decoder *decoder, const uint8_t *bytes, size_t size);
+    /* No more bytes follow: decodes whatever was held back. May be NULL. */
+    int (*end)(struct decoder *decoder);
+    /* Frees what the state points to. May be NULL. */
+    void (*finish)(struct decoder *decoder);
+};
+
+/* Counts packets for --stats, apart from decoding so that it costs nothing otherwise. */
+struct packet_counter_ops {
+    const char *const *names; /* of the counts, at most PACKET_KINDS_MAX, then NULL */
+    size_t size;              /* of the state, which is zeroed at each start and after a loss */
+    /* Adds to counts[i] for names[i], from the first sync point. Any split gives the same. */
+    void (*feed)(void *state, const struct trace_format *format, const uint8_t *bytes, size_t size,
+                 uint64_t *counts);
+};
+
+struct protocol {
+    const char *name;                      /* "pt" or "etm", as in recordings */
+    const struct decoder_ops *decoders[2]; /* by enum decoder_kind; NULL if not in this build */
+    const char *reference_library;         /* its name, for the message if it is absent */
+    const struct packet_counter_ops *counter;
+    /* The bytes that start a sync point. */
+    const uint8_t *sync;
+    size_t sync_size;
+};
+
+/* NULL, with the error set, if this build lacks it. The table is in protocols.c. */
+const struct protocol *protocol_get(enum trace_protocol protocol);

@@ -1,0 +1,62 @@
+/* What makes a decoder fast: a table from (state, token) to the next state, with a counter that
+ * stands for all the edges on the way. The decoder gives the numbers their meaning: a state is
+ * usually a block's id, and a token a packet's outcomes or its address. */
+#pragma once
+
+#include "decoders/tally.h"
+
+enum {
+    STEP_MAX_EDGES = 64
+};
+
+struct step {
+    uint64_t token;
+    uint32_t state; /* never 0, which marks a free entry */
+    uint32_t next;
+    uint64_t count; /* since the last collection */
+    uint32_t edges; /* private */
+    uint32_t note;  /* the decoder's own */
+};
+
+/* Zero it, then call steps_clear(). */
+struct steps {
+    struct step *table; /* open addressing */
+    uint32_t mask, used;
+    uint32_t *taken; /* the entries whose count is not zero */
+    size_t taken_count;
+    VEC(uint32_t) edge_lists;
+};
+
+static inline uint32_t steps_hash(uint32_t state, uint64_t token)
+{
+    return (uint32_t)(token * 0x9e3779b97f4a7c15 >> 40) + state * 5;
+}
+
+/* NULL if it is not known. Borrowed until the next is added. */
+static inline struct step *steps_find(const struct steps *steps, uint32_t state, uint64_t token)
+{
+    for (uint32_t index = steps_hash(state, token);; index++) {
+        struct step *step = &steps->table[index & steps->mask];
+        if (LIKELY(step->state == state && step->token == token))
+            return step;
+        if (!step->state)
+            return NULL;
+    }
+}
+
+/* Counts the step's edges once more. */
+static inline void steps_take(struct steps *steps, struct step *step)
+{
+    steps->taken[steps->taken_count] = (uint32_t)(step - steps->table);
+    steps->taken_count += step->count++ == 0;
+}
+
+/* Adds a step, of which `token`, `state`, `next` and `note` are read, with the ids of its edges. */
+int steps_add(struct steps *steps, const struct step *step, const uint32_t *edges, size_t count);
+/* Moves the counts to the tally. */
+void steps_flush(struct steps *steps, struct tally *tally);
+/* Moves the counts straight to a map. */
+void steps_flush_to_map(struct steps *steps, const struct tally *tally, uint8_t *map);
+/* Forgets all steps and counts. */
+int steps_clear(struct steps *steps);
+void steps_finish(struct steps *steps);
