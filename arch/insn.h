@@ -35,3 +35,9 @@ struct insn {
 /* Classifies the instruction at `address`. False if it is invalid, or longer than `available`. */
 bool insn_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                    struct insn *insn);
+
+/* Whether `target` means anything; it is 0 otherwise. */
+static inline bool insn_is_direct(const struct insn *insn)
+{
+    return insn->class == INSN_CONDITIONAL || insn->class == INSN_JUMP || insn->class == INSN_CALL;
+}

@@ -1,0 +1,1 @@
+core_sources += files('insn.c', 'aarch64/insn.c', 'x86_64/insn.c')

@@ -1,1 +1,2 @@
+core_sources += files('edges.c')
 core_sources += files('etm/frames.c')

@@ -1,0 +1,1 @@
+core_sources += files('elf.c', 'module.c', 'space.c')

@@ -47,3 +47,7 @@ const uint8_t *module_bytes_at(const struct module *module, uint64_t offset, siz
 /* Where the ELF header lies, given an executable mapping of `file_offset` at `address`. */
 bool module_base_from_mapping(const struct module *module, uint64_t address, uint64_t file_offset,
                               uint64_t *base);
+/* The offsets of the code that the file holds for a segment: empty unless it is executable. */
+struct range module_segment_code(const struct module_segment *segment);
+/* Whether the file holds executable bytes for `offset`. */
+bool module_is_code(const struct module *module, uint64_t offset);

@@ -1,0 +1,32 @@
+/* What image/ knows of an ELF file beyond struct module. All of it comes from the program headers,
+ * as the loader's view does, so section headers may be missing or wrong. */
+#pragma once
+
+#include <gelf.h>
+#include <pthread.h>
+
+#include "image/module.h"
+
+struct module_private {
+    Elf *elf;             /* libelf is not thread-safe: hold `lock` once the module is shared */
+    pthread_mutex_t lock; /* also held while a part below is made */
+    unsigned word_size;
+    bool is_fixed; /* loads only at link_base, so its pointers have no relocations */
+    struct range dynamic;
+    uint64_t dynamic_strings, eh_frame_header; /* offsets, or 0 */
+    struct sweep *sweep;
+    struct symbols *symbols;
+};
+
+/* Fills in a module that has its path and bytes. elf_finish() also takes a half-built one. */
+int elf_init(struct module *module);
+void elf_finish(struct module *module);
+
+/* A little-endian number of `size` bytes. False if the file does not hold it. */
+bool elf_read(const struct module *module, uint64_t offset, unsigned size, uint64_t *value);
+/* The value of a dynamic tag, or 0. */
+uint64_t elf_dynamic_value(const struct module *module, uint64_t tag);
+/* The same for a tag that holds an address, as an offset. */
+uint64_t elf_dynamic_offset(const struct module *module, uint64_t tag);
+/* A borrowed string from the dynamic string table, or NULL. */
+const char *elf_dynamic_string(const struct module *module, uint64_t index);
