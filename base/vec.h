@@ -27,9 +27,9 @@ int vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 #define vec_finish(vec) \
     (free((void *)(vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))
 
-#define vec_each(item, vec)                                                                        \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; \
-         item++)
+#define vec_each(item, vec)                              \
+    for (__typeof__(*(vec)->items) *item = (vec)->items; \
+         item && item < (vec)->items + (vec)->count; item++)
 
 #define vec_sort(vec, compare)                                                                    \
     ((vec)->count ? qsort((vec)->items, (vec)->count, sizeof(__typeof__(*(vec)->items)), compare) \
