@@ -1,0 +1,115 @@
+#include "collector/perf/backlog.h"
+
+#include "base/error.h"
+
+/* From the kernel's interface, for headers older than the kernel. */
+enum {
+    RECORD_HARDWARE_ID = 21,    /* PERF_RECORD_AUX_OUTPUT_HW_ID */
+    FLAG_CORESIGHT_RAW = 0x100, /* PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW */
+};
+
+void backlog_init(struct backlog *backlog, const struct trace_format *format)
+{
+    *backlog = (struct backlog){.protocol = format->protocol, .trace_id = format->etm.trctraceidr};
+}
+
+void backlog_drop_first(struct backlog *backlog)
+{
+    struct piece *piece = backlog->first;
+    backlog->first = piece->next;
+    backlog->size -= sizeof *piece + piece->size;
+    free(piece);
+}
+
+void backlog_clear(struct backlog *backlog)
+{
+    while (backlog->first)
+        backlog_drop_first(backlog);
+    table_clear(&backlog->spaces);
+    backlog->faults = (struct backlog_faults){0};
+    backlog->stopped = false;
+}
+
+void backlog_finish(struct backlog *backlog)
+{
+    backlog_clear(backlog);
+    table_finish(&backlog->spaces);
+}
+
+int backlog_set_space(struct backlog *backlog, pid_t pid, const struct space *space)
+{
+    return table_set(&backlog->spaces, pid, 0, (uintptr_t)space);
+}
+
+const struct space *backlog_space(const struct backlog *backlog, pid_t pid)
+{
+    const uint64_t *space = table_find(&backlog->spaces, pid, 0);
+    return space ? (const struct space *)(uintptr_t)*space : NULL;
+}
+
+static void append(struct backlog *backlog, struct piece *piece)
+{
+    *(backlog->first ? &backlog->last->next : &backlog->first) = piece;
+    backlog->last = piece;
+    backlog->size += sizeof *piece + piece->size;
+}
+
+static int take_trace(struct backlog *backlog, struct ring *ring, const struct ring_record *record,
+                      bool crowded)
+{
+    uint64_t flags = record->aux.flags, size = record->aux.size;
+    bool is_etm = backlog->protocol == TRACE_ETM, truncated = flags & PERF_AUX_FLAG_TRUNCATED;
+    if (size > ring->trace_size)
+        return fail(ERROR_SYSTEM, "the kernel reports more trace than its buffer holds");
+    struct piece *piece = malloc(sizeof *piece + size);
+    if (!piece)
+        return fail_memory();
+    *piece = (struct piece){
+        .origin = record->aux.sample,
+        .space = backlog_space(backlog, (pid_t)record->aux.sample.pid),
+        .framed = is_etm && !(flags & FLAG_CORESIGHT_RAW),
+        /* The records for what lies in between were dropped. */
+        .gap_before = record->aux.offset != ring_trace_tail(ring) || flags & PERF_AUX_FLAG_PARTIAL,
+        .gap_after = truncated || flags & (PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION),
+        .size = size,
+    };
+    /* An ETR or ETF keeps the newest trace. */
+    piece->gap_before |= piece->framed && truncated;
+    ring_copy_trace(ring, record->aux.offset, size, piece->bytes);
+    ring_release_trace(ring, record->aux.offset + size);
+    append(backlog, piece);
+
+    if (is_etm && truncated && size == 0 && !crowded) {
+        backlog->faults.failed_starts++;
+        return 0;
+    }
+    backlog->faults.gaps += piece->gap_before || piece->gap_after;
+    backlog->faults.suppressed += !!(flags & PERF_AUX_FLAG_PARTIAL);
+    backlog->stopped |= truncated;
+    return 0;
+}
+
+int backlog_fill(struct backlog *backlog, struct ring *ring, bool final)
+{
+    bool full = ring_is_full(ring);
+    bool crowded = ring_trace_head(ring) - ring_trace_tail(ring) >= ring->trace_size / 2;
+    uint64_t gaps = backlog->faults.gaps;
+    int result = 0;
+    for (struct ring_record record; result == 0 && ring_next(ring, &record);) {
+        if (record.header.type == PERF_RECORD_AUX)
+            result = take_trace(backlog, ring, &record, crowded);
+        else if (record.header.type == PERF_RECORD_FORK && record.fork.pid != record.fork.parent)
+            result = backlog_set_space(backlog, (pid_t)record.fork.pid,
+                                       backlog_space(backlog, (pid_t)record.fork.parent));
+        /* Sent once for a buffer, so it outlives the run. Intel PT has another use for it. */
+        else if (record.header.type == RECORD_HARDWARE_ID && backlog->protocol == TRACE_ETM)
+            backlog->trace_id = record.hardware_id & 0xff;
+    }
+    if (final && ring_trace_head(ring) != ring_trace_tail(ring)) {
+        ring_release_trace(ring, ring_trace_head(ring));
+        full = true;
+    }
+    backlog->faults.gaps += full && backlog->faults.gaps == gaps;
+    backlog->stopped |= full;
+    return result;
+}

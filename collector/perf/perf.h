@@ -1,0 +1,6 @@
+/* The hardware sources: Intel PT and Arm CoreSight through perf_event. */
+#pragma once
+
+#include "collector/source.h"
+
+extern const struct source_ops source_pt_ops, source_etm_ops;

@@ -1,0 +1,23 @@
+/* Sorts the pieces of a run into one decoder stream for each event, that is, for each task. */
+#pragma once
+
+#include "collector/perf/backlog.h"
+
+enum {
+    STREAMS_LIMIT = 16384
+};
+
+struct streams {
+    struct pipeline *pipeline; /* borrowed */
+    struct trace_format format;
+    const struct space *first_space; /* for a process whose fork went unrecorded */
+    VEC(struct stream) open;
+    struct table by_event;
+    uint64_t dropped; /* pieces past the limit, or with only another source's trace */
+};
+
+/* Decodes up to `limit` bytes of the backlog's first piece, and drops it once it is used up. */
+int streams_decode(struct streams *streams, struct backlog *backlog, size_t limit);
+/* Ends the run's streams. */
+int streams_close(struct streams *streams);
+void streams_finish(struct streams *streams);
