@@ -44,6 +44,15 @@ uint64_t elf_dynamic_offset(const struct module *module, uint64_t tag)
     return address ? address - module->link_base : 0;
 }
 
+struct range elf_dynamic_range(const struct module *module, uint64_t tag, uint64_t size_tag)
+{
+    uint64_t start = elf_dynamic_offset(module, tag), size = elf_dynamic_value(module, size_tag);
+    size_t available;
+    if (!start || !module_bytes_at(module, start, &available))
+        return (struct range){0};
+    return (struct range){start, start + MIN(size, available)};
+}
+
 const char *elf_dynamic_string(const struct module *module, uint64_t index)
 {
     uint64_t strings = module->private->dynamic_strings;
@@ -124,10 +133,14 @@ static int read_notes(struct module *module, const GElf_Phdr *header)
     size_t name, content;
     for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &content));) {
         const uint8_t *bytes = data->d_buf;
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof ELF_NOTE_GNU &&
+        if (note.n_namesz >= sizeof "Go" && memcmp(bytes + name, "Go", sizeof "Go") == 0)
+            module->private->is_go = true;
+        if (!module->build_id && note.n_type == NT_GNU_BUILD_ID &&
+            note.n_namesz == sizeof ELF_NOTE_GNU &&
             memcmp(bytes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) == 0 && note.n_descsz &&
-            note.n_descsz <= MAX_BUILD_ID)
-            return set_build_id(module, bytes + content, note.n_descsz);
+            note.n_descsz <= MAX_BUILD_ID &&
+            set_build_id(module, bytes + content, note.n_descsz) < 0)
+            return -ERROR_MEMORY;
     }
     return 0;
 }
@@ -151,7 +164,7 @@ static int read_other_header(struct module *module, const GElf_Phdr *header)
     uint64_t offset = header->p_vaddr - module->link_base;
     if (!is_in_file(module, header))
         return 0;
-    if (header->p_type == PT_NOTE && !module->build_id)
+    if (header->p_type == PT_NOTE)
         return read_notes(module, header);
     if (header->p_type == PT_INTERP && !module->interpreter) {
         module->interpreter = strndup((const char *)module->bytes + header->p_offset,

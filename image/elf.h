@@ -12,6 +12,7 @@ struct module_private {
     pthread_mutex_t lock; /* also held while a part below is made */
     unsigned word_size;
     bool is_fixed; /* loads only at link_base, so its pointers have no relocations */
+    bool is_go;
     struct range dynamic;
     uint64_t dynamic_strings, eh_frame_header; /* offsets, or 0 */
     struct sweep *sweep;
@@ -28,5 +29,11 @@ bool elf_read(const struct module *module, uint64_t offset, unsigned size, uint6
 uint64_t elf_dynamic_value(const struct module *module, uint64_t tag);
 /* The same for a tag that holds an address, as an offset. */
 uint64_t elf_dynamic_offset(const struct module *module, uint64_t tag);
+/* The offsets of a table that two tags give, cut to what the file holds. */
+struct range elf_dynamic_range(const struct module *module, uint64_t tag, uint64_t size_tag);
 /* A borrowed string from the dynamic string table, or NULL. */
 const char *elf_dynamic_string(const struct module *module, uint64_t index);
+
+/* Both accept NULL. */
+void sweep_destroy(struct sweep *sweep);
+void symbols_destroy(struct symbols *symbols);

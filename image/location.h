@@ -18,3 +18,6 @@ void location_finish(struct location *location);
  * if it belongs here but there is no such symbol, or it is not the start of an instruction. */
 int location_resolve(const struct location *location, const struct module *module,
                      bool is_executable, uint64_t *offset);
+/* The same for a place that need not be code, such as the end of a range. */
+int location_find(const struct location *location, const struct module *module, bool is_executable,
+                  uint64_t *offset);

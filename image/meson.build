@@ -1,1 +1,9 @@
-core_sources += files('elf.c', 'module.c', 'space.c')
+# files and their names
+core_sources += files('debug_file.c', 'demangle.c', 'dynamic.c', 'elf.c', 'module.c', 'symbols.c')
+# the sweep
+core_sources += files('descent.c', 'leads.c', 'linear.c', 'survey.c', 'sweep.c', 'unwind.c')
+# what is counted, and where
+core_sources += files('location.c', 'numbering.c', 'pattern.c', 'scope.c', 'space.c')
+
+# Only for its demangler.
+core_dependencies += cc.find_library('stdc++')

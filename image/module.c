@@ -30,6 +30,8 @@ static void destroy_module(struct stored_module *stored)
 {
     if (!stored)
         return;
+    sweep_destroy(stored->private.sweep);
+    symbols_destroy(stored->private.symbols);
     elf_finish(&stored->module);
     pthread_mutex_destroy(&stored->private.lock);
     file_view_finish(&stored->view);

@@ -27,6 +27,9 @@ struct numbering;
 int numbering_create(const struct space *space, uint32_t limit, struct numbering **numbering);
 void numbering_destroy(struct numbering *numbering);
 const struct numbering_layout *numbering_layout(const struct numbering *numbering);
+/* Copies of the placements in scope that it was made from. A space of these, with layout.size as
+ * the limit, gives the same numbering. */
+const struct placement *numbering_placements(const struct numbering *numbering, size_t *count);
 
 /* `taken` means that it went anywhere but to the next instruction. */
 uint32_t numbering_conditional(const struct numbering *numbering, const struct module *module,

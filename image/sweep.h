@@ -17,3 +17,6 @@ int sweep_get(const struct module *module, const struct sweep **sweep);
 bool sweep_is_instruction(const struct sweep *sweep, uint64_t offset);
 /* The function that holds `offset`, or NULL. */
 const struct range *sweep_function_at(const struct sweep *sweep, uint64_t offset);
+/* Whether `offset` lies in a proven instruction, past its first byte. */
+bool sweep_is_inside_instruction(const struct module *module, const struct sweep *sweep,
+                                 uint64_t offset);

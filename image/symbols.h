@@ -14,7 +14,15 @@ struct symbol {
 const struct symbol *symbols_find(const struct module *module, const char *name);
 /* The function symbol that holds `offset`, or NULL. */
 const struct symbol *symbols_at(const struct module *module, uint64_t offset);
+/* The symbols in order of offset, then NULL. Of aliases, the best known comes last. */
+const struct symbol *symbols_nth(const struct module *module, size_t index);
+/* The borrowed path of the module's separate debug file, or NULL. */
+const char *symbols_debug_path(const struct module *module);
 /* The name of the import whose PLT entry or GOT slot is at `offset`, or NULL. */
 const char *symbols_import_at(const struct module *module, uint64_t offset);
 /* A new string: the name as C++ source has it, or a copy. NULL if memory ran out. */
 char *symbols_demangle(const char *name);
+
+/* As symbols_find(), for a name that a user wrote: 1, or 0 if there is none. A C++ name may be
+ * demangled, with or without its parameters. A name that fits several places is an error. */
+int symbols_look_up(const struct module *module, const char *name, const struct symbol **symbol);

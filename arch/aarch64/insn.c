@@ -37,28 +37,189 @@ static const struct encoding encodings[] = {
     {0xffe0001f, 0xd4400000, INSN_STOP},               /* hlt */
 };
 
-static uint64_t distance(uint32_t word, const struct encoding *encoding)
+static uint32_t field(uint32_t word, unsigned shift, unsigned bits)
 {
-    uint64_t sign = 1ULL << (encoding->offset_bits - 1);
-    uint64_t field = (word >> encoding->offset_shift) & (2 * sign - 1);
-    return ((field ^ sign) - sign) * 4;
+    return (word >> shift) & ((1U << bits) - 1);
 }
 
-bool insn_classify_a64(const uint8_t *bytes, size_t available, uint64_t address, struct insn *insn)
+static uint64_t signed_field(uint32_t word, unsigned shift, unsigned bits)
+{
+    uint64_t sign = 1ULL << (bits - 1);
+    return (field(word, shift, bits) ^ sign) - sign;
+}
+
+static uint32_t word_at(const uint8_t *bytes)
 {
     uint32_t word;
-    if (available < sizeof word)
-        return false;
     memcpy(&word, bytes, sizeof word);
-    bool is_udf = word >> 16 == 0, in_branch_group = (word & 0x1c000000) == 0x14000000;
+    return word;
+}
+
+static bool is_in_branch_group(uint32_t word)
+{
+    return (word & 0x1c000000) == 0x14000000;
+}
+
+bool a64_classify(const uint8_t *bytes, size_t available, uint64_t address, struct insn *insn)
+{
+    if (available < sizeof(uint32_t))
+        return false;
+    uint32_t word = word_at(bytes);
+    bool is_udf = word >> 16 == 0;
     *insn = (struct insn){.size = sizeof word, .class = is_udf ? INSN_STOP : INSN_OTHER};
-    for (size_t i = 0; in_branch_group && i < COUNT_OF(encodings); i++) {
+    for (size_t i = 0; is_in_branch_group(word) && i < COUNT_OF(encodings); i++) {
         if ((word & encodings[i].mask) != encodings[i].value)
             continue;
         insn->class = encodings[i].class;
         if (encodings[i].offset_bits)
-            insn->target = address + distance(word, &encodings[i]);
+            insn->target = address + 4 * signed_field(word, encodings[i].offset_shift,
+                                                      encodings[i].offset_bits);
         break;
     }
     return true;
+}
+
+static bool is_adr(uint32_t word)
+{
+    return (word & 0x9f000000) == 0x10000000;
+}
+
+static bool is_adrp(uint32_t word)
+{
+    return (word & 0x9f000000) == 0x90000000;
+}
+
+static bool is_add_immediate(uint32_t word)
+{
+    return (word & 0xffc00000) == 0x91000000;
+}
+
+static unsigned rd(uint32_t word)
+{
+    return field(word, 0, 5);
+}
+
+static unsigned rn(uint32_t word)
+{
+    return field(word, 5, 5);
+}
+
+static unsigned rm(uint32_t word)
+{
+    return field(word, 16, 5);
+}
+
+/* What adr or adrp computes. */
+static uint64_t address_from(uint32_t word, uint64_t address)
+{
+    uint64_t distance = signed_field(word, 5, 19) * 4 + field(word, 29, 2);
+    return is_adrp(word) ? ALIGN_DOWN(address, 4096) + distance * 4096 : address + distance;
+}
+
+/* Compilers schedule the add that completes an adrp a few instructions after it. */
+static bool find_low_bits(const uint8_t *bytes, size_t available, uint32_t *low)
+{
+    for (size_t at = 4; at + 4 <= MIN(available, 32); at += 4) {
+        uint32_t word = word_at(bytes + at);
+        *low = field(word, 10, 12);
+        if (rn(word) == rd(word_at(bytes)))
+            return is_add_immediate(word);
+    }
+    return false;
+}
+
+bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struct insn_facts *facts)
+{
+    *facts = (struct insn_facts){0};
+    if (address % 4 || !a64_classify(bytes, available, address, &facts->insn))
+        return false;
+    uint32_t word = word_at(bytes), group = field(word, 25, 4), low;
+    bool is_nop = word == 0xd503201f, is_unallocated = group < 2 || group == 3;
+    facts->traits = is_unallocated ? TRAIT_ODD : is_nop ? TRAIT_PADDING : TRAIT_OPENER;
+    if ((word & 0x3b000000) == 0x18000000) { /* ldr, from a literal pool */
+        facts->reference = address + 4 * signed_field(word, 5, 19);
+        facts->traits |= TRAIT_ACCESS;
+    } else if (is_adr(word)) {
+        facts->reference = address_from(word, address);
+        facts->traits |= TRAIT_ADDRESS;
+    } else if (is_adrp(word) && find_low_bits(bytes, available, &low)) {
+        facts->reference = address_from(word, address) + low;
+        facts->traits |= TRAIT_ADDRESS;
+    }
+    return true;
+}
+
+/* The step after `from` that last set a register, or `length`. A store counts too, which at worst
+ * hides a table. */
+static size_t find_setter(const struct insn_step *path, size_t length, size_t from, unsigned number)
+{
+    while (++from < length) {
+        uint32_t word = word_at(path[from].bytes);
+        if (rd(word) == number && !is_in_branch_group(word))
+            return from;
+    }
+    return length;
+}
+
+/* The value of a register at step `from`, if adr, or adrp and add, made it. */
+static bool find_address(const struct insn_step *path, size_t length, size_t from, unsigned number,
+                         uint64_t *address)
+{
+    size_t at = find_setter(path, length, from, number);
+    uint32_t word = at < length ? word_at(path[at].bytes) : 0, low = 0;
+    if (is_add_immediate(word)) {
+        low = field(word, 10, 12);
+        at = find_setter(path, length, at, rn(word));
+        word = at < length ? word_at(path[at].bytes) : 0;
+    }
+    if (!is_adr(word) && !is_adrp(word))
+        return false;
+    *address = address_from(word, path[at].address) + low;
+    return true;
+}
+
+/* The number of cases that the last "cmp; b.hi" or "cmp; b.ls" lets through, or 0. */
+static uint64_t find_case_count(const struct insn_step *path, size_t length)
+{
+    bool is_checked = false;
+    for (size_t i = 1; i < MIN(length, 24); i++) {
+        uint32_t word = word_at(path[i].bytes);
+        is_checked |= (word & 0xff00001e) == 0x54000008;
+        if ((word & 0x7fc0001f) == 0x7100001f)
+            return is_checked ? field(word, 10, 12) + 1 : 0;
+    }
+    return 0;
+}
+
+/* ldrb, ldrh or ldr entry, [table, index]; adr base; add target, base, entry, extend #2; br. */
+bool a64_find_jump_table(const struct insn_step *path, size_t length, struct jump_table *table)
+{
+    size_t sum = find_setter(path, length, 0, rn(word_at(path[0].bytes)));
+    uint32_t add = sum < length ? word_at(path[sum].bytes) : 0;
+    bool is_extended = (add & 0xffe00000) == 0x8b200000;
+    if (!is_extended && (add & 0xffe0e000) != 0x8b000000)
+        return false;
+    size_t fetch = find_setter(path, length, sum, rm(add));
+    uint32_t load = fetch < length ? word_at(path[fetch].bytes) : 0;
+    if ((load & 0x3f200c00) != 0x38200800)
+        return false;
+    *table = (struct jump_table){
+        .count = find_case_count(path, length),
+        .entry_size = 1 << field(load, 30, 2),
+        .shift = field(add, 10, 3),
+        .is_signed = field(load, 23, 1) || (is_extended && field(add, 15, 1)),
+    };
+    return table->count && find_address(path, length, sum, rn(add), &table->base) &&
+           find_address(path, length, fetch, rn(load), &table->address);
+}
+
+/* [bti c;] adrp x16, page; ldr x17, [x16, low]; ... */
+bool a64_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address, uint64_t *slot)
+{
+    if (available < 16)
+        return false;
+    size_t at = word_at(bytes) == 0xd503245f ? 4 : 0;
+    uint32_t page = word_at(bytes + at), load = word_at(bytes + at + 4);
+    *slot = address_from(page, address + at) + 8 * field(load, 10, 12);
+    return is_adrp(page) && rd(page) == 16 && (load & 0xffc003ff) == 0xf9400211;
 }

@@ -1,0 +1,58 @@
+/* What a search for code needs to know of an instruction, beyond its class. */
+#pragma once
+
+#include "arch/insn.h"
+
+enum insn_trait {
+    TRAIT_PADDING = 1 << 0,  /* fills the space between functions */
+    TRAIT_ODD = 1 << 1,      /* compilers all but never emit it, so it suggests data */
+    TRAIT_OPENER = 1 << 2,   /* functions commonly start with it */
+    TRAIT_ACCESS = 1 << 3,   /* reads or writes the data at `reference` */
+    TRAIT_ADDRESS = 1 << 4,  /* computes the address `reference` */
+    TRAIT_CONSTANT = 1 << 5, /* loads the number `reference`, which may be an address */
+};
+
+struct insn_facts {
+    struct insn insn;
+    uint64_t reference;
+    uint8_t traits; /* enum insn_trait */
+};
+
+/* The same contract as insn_classify(). */
+bool insn_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
+                  struct insn_facts *facts);
+
+static inline bool insn_falls_through(const struct insn *insn)
+{
+    return !(1U << insn->class &
+             (1U << INSN_JUMP | 1U << INSN_INDIRECT_JUMP | 1U << INSN_RETURN | 1U << INSN_STOP));
+}
+
+/* Whether control leaves, and may or may not come back to the next instruction. */
+static inline bool insn_may_resume(const struct insn *insn)
+{
+    return insn->class == INSN_CALL || insn->class == INSN_INDIRECT_CALL || insn->class == INSN_FAR;
+}
+
+/* An instruction on a path through the code. */
+struct insn_step {
+    const uint8_t *bytes;
+    uint64_t address;
+    uint8_t size;
+};
+
+/* Arm i is at base + (entry i << shift). */
+struct jump_table {
+    uint64_t address, base, count;
+    uint8_t entry_size, shift;
+    bool is_signed;
+};
+
+/* Recognizes the dispatch of a switch statement, with its bounds check. `path` starts at the
+ * indirect jump and goes back through the instructions that led to it. */
+bool insn_find_jump_table(enum isa isa, const struct insn_step *path, size_t length,
+                          struct jump_table *table);
+
+/* Whether the code is a PLT entry, and the address of the slot through which it jumps. */
+bool insn_find_stub_slot(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
+                         uint64_t *slot);

@@ -1,0 +1,20 @@
+/* An x86 instruction, taken apart by the tables in insn.c or by Zydis. */
+#pragma once
+
+#include "arch/insn.h"
+
+enum {
+    X86_MAP_0F = 0x100,
+    X86_MAP_OTHER = 0x200, /* stands for every opcode of the longer maps, VEX, EVEX and XOP */
+};
+
+struct x86_parts {
+    struct insn insn;
+    uint16_t opcode; /* plus its map */
+    uint8_t modrm;   /* or 0 */
+    uint8_t immediate_size;
+};
+
+/* Every encoding in every mode, at several times the cost of the tables. */
+bool x86_parts_from_zydis(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
+                          struct x86_parts *parts);

@@ -1,0 +1,71 @@
+#include "image/debug_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+/* The CRC-32 that .gnu_debuglink holds. */
+static uint32_t checksum_of(const struct file_view *view)
+{
+    uint32_t table[256], sum = ~0U;
+    for (uint32_t i = 0; i < COUNT_OF(table); i++) {
+        table[i] = i;
+        for (int bit = 0; bit < 8; bit++)
+            table[i] = (table[i] >> 1) ^ (table[i] & 1 ? 0xedb88320 : 0);
+    }
+    for (size_t i = 0; i < view->size; i++)
+        sum = (sum >> 8) ^ table[(uint8_t)sum ^ view->bytes[i]];
+    return ~sum;
+}
+
+static bool belongs_to(const struct debug_file *file, const struct module *module,
+                       uint32_t checksum)
+{
+    const void *own, *other;
+    ssize_t size = dwelf_elf_gnu_build_id(module->private->elf, &own);
+    if (size <= 0)
+        return checksum_of(&file->view) == checksum;
+    return dwelf_elf_gnu_build_id(file->elf, &other) == size && memcmp(own, other, size) == 0;
+}
+
+/* Takes over `path`. */
+static void try_path(struct debug_file *file, const struct module *module, uint32_t checksum,
+                     char *path)
+{
+    if (path && !file->elf && access(path, R_OK) == 0 && file_view_init(&file->view, path) == 0) {
+        file->path = path;
+        path = NULL;
+        file->elf = elf_memory((char *)file->view.bytes, file->view.size);
+        if (!file->elf || !belongs_to(file, module, checksum))
+            debug_file_finish(file);
+    }
+    free(path);
+}
+
+void debug_file_init(struct debug_file *file, const struct module *module)
+{
+    *file = (struct debug_file){0};
+    const char *id = module->build_id, *path = module->path;
+    GElf_Word checksum = 0;
+    const char *link = dwelf_elf_gnu_debuglink(module->private->elf, &checksum);
+    try_path(file, module, checksum,
+             text_format(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2));
+    if (!link)
+        return;
+    int folder = (int)(module->name - path);
+    try_path(file, module, checksum, text_format("%.*s.debug/%s", folder, path, link));
+    try_path(file, module, checksum, text_format(DEBUG_ROOT "%.*s%s", folder, path, link));
+    try_path(file, module, checksum, text_format("%.*s%s", folder, path, link));
+}
+
+void debug_file_finish(struct debug_file *file)
+{
+    elf_end(file->elf);
+    file_view_finish(&file->view);
+    free(file->path);
+    *file = (struct debug_file){0};
+}

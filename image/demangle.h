@@ -1,0 +1,8 @@
+/* C++ names as users write them. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether `mangled` is `written`, which may leave out spaces, the parameters and the return type.
+ */
+bool demangle_matches(const char *mangled, const char *written);

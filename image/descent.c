@@ -1,0 +1,220 @@
+/* Follows leads along the flow of control. From a lead that is less than certain, all the code
+ * that direct branches reach is accepted together or not at all. */
+#include "image/elf.h"
+#include "image/survey.h"
+
+enum {
+    MAX_PATH = 1024, /* instructions searched for the address of a jump table */
+    MAX_CASES = 1 << 16,
+    MAX_REREADING = 16, /* steps taken for each byte of code, which bounds failed attempts */
+};
+
+/* An instruction that was read, and the step that led to it. */
+struct step {
+    uint32_t offset, from;
+    uint8_t size;
+};
+
+struct descent {
+    struct survey *survey;
+    const struct module *module;
+    VEC(struct step) steps; /* the first stands for "none" */
+    VEC(struct lead) pending;
+    uint64_t steps_left;
+};
+
+static bool overlaps_proven(const struct descent *descent, uint64_t offset, unsigned size)
+{
+    for (unsigned i = 1; i < size; i++)
+        if (survey_has(descent->survey, MARK_START, offset + i))
+            return true;
+    return false;
+}
+
+static bool looks_like_data(const struct descent *descent, uint64_t offset,
+                            const struct insn_facts *facts, bool was_fallen_into)
+{
+    if (facts->traits & TRAIT_ODD)
+        return true;
+    if (insn_is_direct(&facts->insn) && !module_is_code(descent->module, facts->insn.target))
+        return true;
+    for (unsigned i = 0; i < facts->insn.size; i++)
+        if (survey_has(descent->survey, MARK_DATA, offset + i) ||
+            ((i || was_fallen_into) && survey_has(descent->survey, MARK_POINTED, offset + i)))
+            return true;
+    return false;
+}
+
+/* Reads on from `lead` while control falls through. 1 if all is well, 0 if it cannot be code. */
+static int read_run(struct descent *descent, enum lead_kind kind, struct lead lead, bool is_first)
+{
+    struct survey *survey = descent->survey;
+    if (survey_has(survey, MARK_START, lead.offset))
+        return 1;
+    if (sweep_is_inside_instruction(descent->module, survey->sweep, lead.offset))
+        return 0;
+    for (uint64_t offset = lead.offset; !survey_has(survey, MARK_START, offset);) {
+        struct insn_facts facts;
+        bool was_fallen_into = offset != lead.offset || (is_first && kind == LEAD_RESUME);
+        if (!descent->steps_left || !survey_examine(descent->module, offset, &facts) ||
+            overlaps_proven(descent, offset, facts.insn.size) ||
+            (kind != LEAD_CERTAIN && looks_like_data(descent, offset, &facts, was_fallen_into)))
+            return 0;
+        descent->steps_left--;
+        if (vec_push(&descent->steps, (struct step){offset, lead.from, facts.insn.size}) < 0)
+            return -ERROR_MEMORY;
+        survey_mark(survey, MARK_START, offset);
+        lead.from = descent->steps.count - 1;
+        if ((facts.insn.class == INSN_CONDITIONAL || facts.insn.class == INSN_JUMP) &&
+            module_is_code(descent->module, facts.insn.target) &&
+            vec_push(&descent->pending, (struct lead){facts.insn.target, lead.from}) < 0)
+            return -ERROR_MEMORY;
+        if (!insn_falls_through(&facts.insn) || insn_may_resume(&facts.insn))
+            return 1;
+        offset += facts.insn.size;
+    }
+    /* A function does not run into other code before its first jump; data before code does. */
+    return !(is_first && kind >= LEAD_POINTER);
+}
+
+static bool read_arm(const struct module *module, const struct jump_table *table, uint64_t index,
+                     uint64_t *offset)
+{
+    uint64_t entry, sign = (uint64_t)table->is_signed << (8 * table->entry_size - 1);
+    if (!elf_read(module, table->address - module->link_base + index * table->entry_size,
+                  table->entry_size, &entry))
+        return false;
+    *offset = table->base + (((entry ^ sign) - sign) << table->shift) - module->link_base;
+    return module_is_code(module, *offset);
+}
+
+static int follow_jump_table(struct descent *descent, uint32_t jump)
+{
+    const struct module *module = descent->module;
+    struct insn_step path[MAX_PATH];
+    size_t length = 0, available;
+    for (uint32_t at = jump; at && length < MAX_PATH; at = descent->steps.items[at].from) {
+        const struct step *step = &descent->steps.items[at];
+        path[length++] = (struct insn_step){module_bytes_at(module, step->offset, &available),
+                                            module->link_base + step->offset, step->size};
+    }
+    struct jump_table table;
+    uint64_t arm;
+    if (!insn_find_jump_table(module->isa, path, length, &table) ||
+        table.count > MIN(MAX_CASES, descent->steps_left))
+        return 0;
+    descent->steps_left -= table.count;
+    /* One impossible arm shows that the table or its size was misread. */
+    for (uint64_t i = 0; i < table.count; i++)
+        if (!read_arm(module, &table, i, &arm) ||
+            sweep_is_inside_instruction(module, descent->survey->sweep, arm))
+            return 0;
+    int result = 0;
+    for (uint64_t i = 0; result == 0 && i < table.count && read_arm(module, &table, i, &arm); i++)
+        result = survey_add_lead(descent->survey, LEAD_RESUME, arm, jump);
+    return result;
+}
+
+/* Where functions are listed, their pointers tell nothing new, and other pointers are to data. */
+static int follow_reference(struct descent *descent, const struct range *listed,
+                            const struct insn_facts *facts)
+{
+    const struct module *module = descent->module;
+    bool is_start_up = listed && listed->start == module->entry;
+    survey_note_reference(descent->survey, facts);
+    if (listed && !is_start_up)
+        return 0;
+    if (facts->traits & TRAIT_ADDRESS)
+        return survey_add_lead(descent->survey, LEAD_POINTER, facts->reference, 0);
+    if ((facts->traits & TRAIT_CONSTANT) && module->private->is_fixed)
+        return survey_add_lead(descent->survey, is_start_up ? LEAD_POINTER : LEAD_NUMBER,
+                               facts->reference, 0);
+    return 0;
+}
+
+/* Draws the consequences of a step that is now proven. */
+static int accept_step(struct descent *descent, uint32_t index)
+{
+    struct survey *survey = descent->survey;
+    uint64_t offset = descent->steps.items[index].offset;
+    struct insn_facts facts;
+    if (!survey_examine(descent->module, offset, &facts))
+        return 0;
+    const struct range *listed = sweep_function_at(survey->sweep, offset);
+    uint64_t next = offset + facts.insn.size;
+    int result = follow_reference(descent, listed, &facts);
+    if (facts.insn.class == INSN_CONDITIONAL)
+        survey_mark(survey, MARK_BRANCH, offset);
+    if (result == 0 && facts.insn.class == INSN_INDIRECT_JUMP)
+        result = follow_jump_table(descent, index);
+    if (result == 0 && insn_may_resume(&facts.insn) && !(listed && next == listed->end))
+        result = survey_add_lead(survey, LEAD_RESUME, next, index);
+    if (result == 0 && facts.insn.class == INSN_CALL && facts.insn.target != next)
+        result = survey_add_entry(survey, facts.insn.target);
+    return result;
+}
+
+/* Whether some instruction that could end a function, or pad one, ends at `offset`. */
+static bool follows_a_break(const struct module *module, uint64_t offset)
+{
+    struct insn_facts facts;
+    for (unsigned size = 1; size <= INSN_MAX_SIZE; size++)
+        if (survey_examine(module, offset - size, &facts) && facts.insn.size == size &&
+            ((facts.traits & TRAIT_PADDING) || !insn_falls_through(&facts.insn) ||
+             facts.insn.class == INSN_CALL))
+            return true;
+    return false;
+}
+
+static bool may_start_function(const struct module *module, enum lead_kind kind, uint64_t offset)
+{
+    struct insn_facts facts;
+    return survey_examine(module, offset, &facts) && (facts.traits & TRAIT_OPENER) &&
+           (kind != LEAD_NUMBER || follows_a_break(module, offset));
+}
+
+static int follow(struct descent *descent, enum lead_kind kind, struct lead lead)
+{
+    struct survey *survey = descent->survey;
+    if (survey_has(survey, MARK_START, lead.offset) ||
+        (kind >= LEAD_POINTER && !may_start_function(descent->module, kind, lead.offset)))
+        return 0;
+    size_t first = descent->steps.count;
+    descent->pending.count = 0;
+    int result = read_run(descent, kind, lead, true);
+    for (size_t i = 0; i < descent->pending.count && result >= (kind != LEAD_CERTAIN); i++)
+        result = read_run(descent, kind, descent->pending.items[i], false);
+    if (result < 0)
+        return result;
+    if (result == 0 && kind != LEAD_CERTAIN) {
+        while (descent->steps.count > first)
+            survey_unmark(survey, MARK_START, descent->steps.items[--descent->steps.count].offset);
+        return 0;
+    }
+    if (kind >= LEAD_POINTER)
+        survey_mark(survey, MARK_ENTRY, lead.offset);
+    result = 0;
+    for (size_t i = first; result == 0 && i < descent->steps.count; i++)
+        result = accept_step(descent, i);
+    return result;
+}
+
+int survey_follow_leads(struct survey *survey)
+{
+    struct range code = survey->sweep->code;
+    struct descent descent = {survey, survey->module};
+    descent.steps_left = MAX_REREADING * MIN(code.end - code.start, survey->module->size);
+    int result = vec_push(&descent.steps, (struct step){0});
+    size_t followed[LEAD_KINDS] = {0};
+    for (enum lead_kind kind = 0; result == 0 && kind < LEAD_KINDS;) {
+        if (followed[kind] == survey->leads[kind].count) {
+            kind++;
+            continue;
+        }
+        result = follow(&descent, kind, survey->leads[kind].items[followed[kind]++]);
+        kind = LEAD_CERTAIN;
+    }
+    vec_finish(&descent.steps);
+    vec_finish(&descent.pending);
+    return result;
+}

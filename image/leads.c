@@ -1,0 +1,98 @@
+/* Leads from what the loader reads. Stripping leaves all of it in place. */
+#include <string.h>
+
+#include "image/dynamic.h"
+#include "image/survey.h"
+
+static const uint64_t array_tags[][2] = {
+    {DT_PREINIT_ARRAY, DT_PREINIT_ARRAYSZ},
+    {DT_INIT_ARRAY, DT_INIT_ARRAYSZ},
+    {DT_FINI_ARRAY, DT_FINI_ARRAYSZ},
+};
+
+struct gathering {
+    struct survey *survey;
+    struct range arrays[COUNT_OF(array_tags)]; /* of constructors and destructors */
+};
+
+static int add_relocation(void *context, const struct relocation *relocation)
+{
+    struct gathering *gathering = context;
+    if (relocation->kind == RELOCATION_SYMBOL)
+        return 0;
+    if (relocation->kind == RELOCATION_LAZY)
+        return survey_add_lead(gathering->survey, LEAD_RESUME, relocation->target, 0);
+    bool is_called = relocation->kind == RELOCATION_RESOLVER;
+    for (size_t i = 0; i < COUNT_OF(gathering->arrays); i++)
+        is_called |= range_holds(gathering->arrays[i], relocation->place);
+    return is_called ? survey_add_entry(gathering->survey, relocation->target)
+                     : survey_add_lead(gathering->survey, LEAD_POINTER, relocation->target, 0);
+}
+
+static int add_loader_calls(struct survey *survey)
+{
+    const struct module *module = survey->module;
+    struct gathering gathering = {survey};
+    unsigned word = module->private->word_size;
+    int result = survey_add_entry(survey, module->entry);
+    result = result ?: survey_add_entry(survey, elf_dynamic_offset(module, DT_INIT));
+    result = result ?: survey_add_entry(survey, elf_dynamic_offset(module, DT_FINI));
+    for (size_t i = 0; i < COUNT_OF(array_tags); i++) {
+        struct range array = elf_dynamic_range(module, array_tags[i][0], array_tags[i][1]);
+        uint64_t address;
+        gathering.arrays[i] = array;
+        for (uint64_t at = array.start; result == 0 && at < array.end; at += word)
+            if (elf_read(module, at, word, &address))
+                result = survey_add_entry(survey, address - module->link_base);
+    }
+    return result ?: dynamic_each_relocation(module, add_relocation, &gathering);
+}
+
+static int add_exports(struct survey *survey)
+{
+    struct dynamic_symbols symbols = dynamic_symbols_of(survey->module);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < symbols.count; i++) {
+        GElf_Sym symbol;
+        dynamic_symbol_at(&symbols, i, &symbol);
+        uint64_t offset = symbol.st_value - survey->module->link_base;
+        int type = GELF_ST_TYPE(symbol.st_info);
+        if (type == STT_FUNC || type == STT_GNU_IFUNC)
+            result = survey_add_entry(survey, offset);
+        else if (type == STT_OBJECT && range_holds(survey->sweep->code, offset))
+            survey_mark(survey, MARK_DATA, offset);
+    }
+    return result;
+}
+
+/* In a program with a fixed address, only their values tell pointers from other data. */
+static int add_numbers(struct survey *survey, const struct module_segment *segment)
+{
+    const struct module *module = survey->module;
+    unsigned word = module->private->word_size;
+    int result = 0;
+    for (uint64_t at = -segment->offsets.start % word;
+         result == 0 && at + word <= segment->file_size; at += word) {
+        uint64_t value = 0;
+        memcpy(&value, module->bytes + segment->file_offset + at, word);
+        uint64_t offset = value - module->link_base;
+        if (range_holds(survey->sweep->code, offset))
+            result = survey_add_lead(survey, LEAD_NUMBER, offset, 0);
+    }
+    return result;
+}
+
+int survey_gather_leads(struct survey *survey)
+{
+    int result = 0;
+    survey_each (offset, survey, MARK_ENTRY)
+        result = result ?: survey_add_lead(survey, LEAD_CERTAIN, offset, 0);
+    survey_each (offset, survey, MARK_EXIT)
+        result = result ?: survey_add_lead(survey, LEAD_CERTAIN, offset, 0);
+    result = result ?: add_loader_calls(survey);
+    result = result ?: add_exports(survey);
+    vec_each (segment, &survey->module->segments)
+        if (result == 0 && survey->module->private->is_fixed && !(segment->flags & PF_X))
+            result = add_numbers(survey, segment);
+    return result;
+}

@@ -1,0 +1,146 @@
+#include "image/location.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "image/pattern.h"
+#include "image/survey.h"
+#include "image/symbols.h"
+
+/* A colon that is no half of C++'s "::", nor part of an ABI tag. */
+static char *find_module_colon(char *text)
+{
+    for (char *at = text; (at = strchr(at, ':')); at += strspn(at, ":"))
+        if (at[1] != ':' && !(at - text >= 4 && strncmp(at - 4, "[abi", 4) == 0))
+            return at;
+    return NULL;
+}
+
+static int fail_syntax(const struct location *location)
+{
+    return fail(ERROR_USAGE,
+                "'%s' is not a location; write symbol, module:symbol, module+0xOFFSET or 0xADDRESS",
+                location->text);
+}
+
+static int copy_part(const struct location *location, char **part, char *text)
+{
+    text = text_trim(text);
+    if (!*text)
+        return fail_syntax(location);
+    *part = strdup(text);
+    return *part ? 0 : fail_memory();
+}
+
+static int parse(struct location *location, char *text)
+{
+    if (text_to_number(text, &location->number))
+        return 0;
+    char *plus = strrchr(text, '+'), *colon = find_module_colon(text);
+    if (plus && text_to_number(plus + 1, &location->number)) {
+        *plus = '\0';
+        return copy_part(location, &location->module, text);
+    }
+    char *symbol = text_trim(colon ? colon + 1 : text);
+    /* No symbol starts with a digit, or holds a plus unless it is an operator. */
+    if (isdigit((unsigned char)*symbol) || (strchr(symbol, '+') && !strstr(symbol, "operator")))
+        return fail_syntax(location);
+    if (colon)
+        *colon = '\0';
+    int result = colon ? copy_part(location, &location->module, text) : 0;
+    return result ?: copy_part(location, &location->symbol, symbol);
+}
+
+int location_init(struct location *location, const char *text)
+{
+    *location = (struct location){.text = strdup(text)};
+    char *copy = strdup(text);
+    int result = copy && location->text ? parse(location, copy) : fail_memory();
+    free(copy);
+    if (result < 0)
+        location_finish(location);
+    return result;
+}
+
+void location_finish(struct location *location)
+{
+    free(location->text);
+    free(location->module);
+    free(location->symbol);
+    *location = (struct location){0};
+}
+
+/* As location_find(), and gives the symbol if the location names one. */
+static int find(const struct location *location, const struct module *module, bool is_executable,
+                uint64_t *offset, const struct symbol **symbol)
+{
+    *symbol = NULL;
+    if (location->module ? !pattern_matches(location->module, module)
+                         : !location->symbol && !is_executable)
+        return 0;
+    if (!location->symbol) {
+        if (!location->module && location->number < module->link_base)
+            return fail(
+                ERROR_INPUT,
+                "%s lies below %s, which starts at %#" PRIx64 "; for an offset, write %s+%#" PRIx64,
+                location->text, module->name, module->link_base, module->name, location->number);
+        *offset = location->number - (location->module ? 0 : module->link_base);
+        return 1;
+    }
+    int result = symbols_look_up(module, location->symbol, symbol);
+    if (result > 0)
+        *offset = (*symbol)->offset;
+    if (result == 0 && location->module)
+        return fail(ERROR_INPUT, "%s defines no symbol '%s'; if it is stripped, write %s+0xOFFSET",
+                    module->path, location->symbol, module->name);
+    return result;
+}
+
+int location_find(const struct location *location, const struct module *module, bool is_executable,
+                  uint64_t *offset)
+{
+    const struct symbol *symbol;
+    return find(location, module, is_executable, offset, &symbol);
+}
+
+/* Code that the sweep did not reach is taken at the user's word, unless it is plainly not code. */
+static int check_instruction(const struct location *location, const struct module *module,
+                             uint64_t offset)
+{
+    const struct sweep *sweep;
+    struct insn_facts facts;
+    int result = sweep_get(module, &sweep);
+    if (result < 0 || sweep_is_instruction(sweep, offset))
+        return result;
+    const struct symbol *function = symbols_at(module, offset);
+    uint64_t reached = function ? function->offset : offset;
+    while (reached < offset && survey_examine(module, reached, &facts))
+        reached += facts.insn.size;
+    if (reached != offset || sweep_is_inside_instruction(module, sweep, offset) ||
+        !survey_examine(module, offset, &facts) || (!function && (facts.traits & TRAIT_ODD)))
+        return fail(ERROR_INPUT,
+                    "%s is not the start of an instruction in %s; take the address from objdump -d",
+                    location->text, module->path);
+    if (!function)
+        log_warning("cannot prove that an instruction starts at %s; if none does, %s may misbehave",
+                    location->text, module->name);
+    return 0;
+}
+
+int location_resolve(const struct location *location, const struct module *module,
+                     bool is_executable, uint64_t *offset)
+{
+    const struct symbol *symbol;
+    int result = find(location, module, is_executable, offset, &symbol);
+    if (result <= 0)
+        return result;
+    if (!module_is_code(module, *offset) || (symbol && !symbol->is_function && symbol->size))
+        return fail(ERROR_INPUT,
+                    "%s is not in the code of %s; give a function, or an address from objdump -d",
+                    location->text, module->path);
+    if (symbol && symbol->is_function)
+        return 1;
+    return check_instruction(location, module, *offset) ?: 1;
+}

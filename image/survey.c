@@ -1,0 +1,55 @@
+#include "image/survey.h"
+
+#include <string.h>
+
+uint64_t survey_next(const struct survey *survey, enum mark mark, uint64_t offset)
+{
+    struct range code = survey->sweep->code;
+    for (uint64_t bit = offset - code.start; code.start + bit < code.end; bit = (bit | 63) + 1) {
+        uint64_t word;
+        memcpy(&word, survey->marks[mark] + bit / 64 * 8, sizeof word);
+        if (word >> bit % 64)
+            return code.start + bit + __builtin_ctzll(word >> bit % 64);
+    }
+    return code.end;
+}
+
+/* Offset 0 is the ELF header, and is what an absent entry point or weak symbol comes to. */
+static bool may_be_code(const struct survey *survey, uint64_t offset)
+{
+    return offset && module_is_code(survey->module, offset);
+}
+
+int survey_add_lead(struct survey *survey, enum lead_kind kind, uint64_t offset, uint32_t from)
+{
+    if (survey_has(survey, MARK_START, offset) || !may_be_code(survey, offset))
+        return 0;
+    return vec_push(&survey->leads[kind], (struct lead){offset, from});
+}
+
+int survey_add_entry(struct survey *survey, uint64_t offset)
+{
+    if (may_be_code(survey, offset))
+        survey_mark(survey, MARK_ENTRY, offset);
+    return survey_add_lead(survey, LEAD_CERTAIN, offset, 0);
+}
+
+void survey_note_reference(struct survey *survey, const struct insn_facts *facts)
+{
+    if ((facts->traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) &&
+        range_holds(survey->sweep->code, facts->reference))
+        survey_mark(survey, facts->traits & TRAIT_ACCESS ? MARK_DATA : MARK_POINTED,
+                    facts->reference);
+}
+
+bool survey_examine(const struct module *module, uint64_t offset, struct insn_facts *facts)
+{
+    size_t available;
+    const uint8_t *bytes = module_bytes_at(module, offset, &available);
+    if (!bytes || !module_is_code(module, offset) ||
+        !insn_examine(module->isa, bytes, available, module->link_base + offset, facts))
+        return false;
+    facts->insn.target -= module->link_base;
+    facts->reference -= module->link_base;
+    return true;
+}

@@ -1,0 +1,147 @@
+#include "image/elf.h"
+#include "image/survey.h"
+
+bool sweep_is_instruction(const struct sweep *sweep, uint64_t offset)
+{
+    uint64_t bit = offset - sweep->code.start;
+    return range_holds(sweep->code, offset) && (sweep->starts[bit / 8] >> bit % 8 & 1);
+}
+
+bool sweep_is_inside_instruction(const struct module *module, const struct sweep *sweep,
+                                 uint64_t offset)
+{
+    struct insn_facts facts;
+    for (unsigned back = 1; back < INSN_MAX_SIZE; back++)
+        if (sweep_is_instruction(sweep, offset - back))
+            return survey_examine(module, offset - back, &facts) && facts.insn.size > back;
+    return false;
+}
+
+static int compare_with_range(const void *key, const void *item)
+{
+    uint64_t offset = *(const uint64_t *)key;
+    const struct range *range = item;
+    return (offset >= range->end) - (offset < range->start);
+}
+
+const struct range *sweep_function_at(const struct sweep *sweep, uint64_t offset)
+{
+    if (!sweep->functions.count)
+        return NULL;
+    return bsearch(&offset, sweep->functions.items, sweep->functions.count, sizeof(struct range),
+                   compare_with_range);
+}
+
+/* Adds the functions in a gap between listed ones. Each runs from its entry to the last proven
+ * instruction, padding aside, before the next entry. */
+static int add_unlisted_functions(struct survey *survey, struct range gap)
+{
+    struct sweep *sweep = survey->sweep;
+    size_t listed = sweep->functions.count;
+    struct insn_facts facts;
+    for (uint64_t offset = survey_next(survey, MARK_START, gap.start); offset < gap.end;
+         offset = survey_next(survey, MARK_START, offset + 1)) {
+        if (!survey_examine(survey->module, offset, &facts))
+            continue;
+        struct range range = {offset, MIN(offset + facts.insn.size, gap.end)};
+        bool is_padding = facts.traits & TRAIT_PADDING;
+        if (survey_has(survey, MARK_ENTRY, offset) ||
+            (sweep->functions.count == listed && !is_padding)) {
+            if (vec_push(&sweep->functions, range) < 0)
+                return -ERROR_MEMORY;
+        } else if (!is_padding) {
+            sweep->functions.items[sweep->functions.count - 1].end = range.end;
+        }
+    }
+    return 0;
+}
+
+static int collect_functions(struct survey *survey, const listed_functions *listed)
+{
+    struct sweep *sweep = survey->sweep;
+    uint64_t done = sweep->code.start;
+    int result = 0;
+    sweep->functions.count = 0;
+    vec_each (function, listed) {
+        struct range gap = {done, function->offsets.start};
+        result = result ?: add_unlisted_functions(survey, gap);
+        result = result ?: vec_push(&sweep->functions, function->offsets);
+        done = function->offsets.end;
+    }
+    return result ?: add_unlisted_functions(survey, (struct range){done, sweep->code.end});
+}
+
+static int collect_branches(struct survey *survey)
+{
+    survey_each (offset, survey, MARK_BRANCH)
+        if (vec_push(&survey->sweep->branches, offset) < 0)
+            return -ERROR_MEMORY;
+    return 0;
+}
+
+static struct range span_of_code(const struct module *module)
+{
+    struct range span = {0};
+    vec_each (segment, &module->segments) {
+        struct range code = module_segment_code(segment);
+        if (code.start < code.end)
+            span = (struct range){span.end ? MIN(span.start, code.start) : code.start,
+                                  MAX(span.end, code.end)};
+    }
+    return span;
+}
+
+static int run_survey(const struct module *module, struct sweep *sweep)
+{
+    struct survey survey = {module, sweep};
+    listed_functions listed = {0};
+    int result = 0;
+    sweep->code = span_of_code(module);
+    for (size_t i = 0; i < MARK_KINDS; i++)
+        if (!(survey.marks[i] = calloc((sweep->code.end - sweep->code.start) / 64 + 1, 8)))
+            result = fail_memory();
+    sweep->starts = survey.marks[MARK_START];
+    if (result == 0 && sweep->code.end) {
+        result = unwind_list_functions(module, &listed);
+        result = result ?: survey_read_functions(&survey, &listed);
+        result = result ?: survey_gather_leads(&survey);
+        result = result ?: survey_follow_leads(&survey);
+        result = result ?: collect_functions(&survey, &listed);
+        result = result ?: collect_branches(&survey);
+    }
+    for (size_t i = 0; i < MARK_KINDS; i++)
+        if (i != MARK_START)
+            free(survey.marks[i]);
+    for (size_t i = 0; i < LEAD_KINDS; i++)
+        vec_finish(&survey.leads[i]);
+    vec_finish(&listed);
+    return result;
+}
+
+void sweep_destroy(struct sweep *sweep)
+{
+    if (!sweep)
+        return;
+    vec_finish(&sweep->functions);
+    vec_finish(&sweep->branches);
+    free(sweep->starts);
+    free(sweep);
+}
+
+int sweep_get(const struct module *module, const struct sweep **sweep)
+{
+    struct module_private *private = module->private;
+    int result = 0;
+    pthread_mutex_lock(&private->lock);
+    if (!private->sweep) {
+        struct sweep *made = calloc(1, sizeof *made);
+        result = made ? run_survey(module, made) : fail_memory();
+        if (result < 0)
+            sweep_destroy(made);
+        else
+        private->sweep = made;
+    }
+    *sweep = private->sweep;
+    pthread_mutex_unlock(&private->lock);
+    return result;
+}
