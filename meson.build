@@ -33,6 +33,7 @@ core_sources = []
 subdir('base')
 subdir('arch')
 subdir('agent')
+subdir('shadow')
 subdir('image')
 subdir('decoders')
 subdir('probes')

@@ -1,0 +1,31 @@
+add_languages('cpp', native: false)
+faulty_flags = ['-w', '-g', '-U_FORTIFY_SOURCE']
+optimized = ['-O2', '-fomit-frame-pointer', '-D_FORTIFY_SOURCE=2']
+heap_programs = {
+  'faults': ['faults.c', ['-O0', '-fno-builtin'], []],
+  'faults-fortified': ['faults.c', optimized, []],
+  'operators': ['operators.cc', ['-O0', '-fsized-deallocation'], []],
+  'own-operators': ['operators.cc', ['-O0', '-fsized-deallocation', '-DOWN_OPERATORS'], []],
+  'correct': ['correct.c', ['-O2', '-fno-builtin'], []],
+  'limits': ['limits.c', optimized, []],
+  'limits-static': ['limits.c', [], ['-static']],
+  'own-allocator': ['own_allocator.c', ['-fno-builtin'], []],
+}
+# The judge.
+asan = ['-fsanitize=address']
+if cc.links('int main(void) { return 0; }', args: asan, name: 'AddressSanitizer')
+  heap_programs += {
+    'faults-asan': ['faults.c', asan + ['-O0', '-fno-builtin'], asan],
+    'operators-asan': ['operators.cc', asan + ['-O0', '-fsized-deallocation'], asan],
+  }
+endif
+
+as_target = ['b_sanitize=none', 'b_coverage=false', 'cpp_std=gnu++17']
+foreach name, recipe : heap_programs
+  test_depends += executable(name, 'programs' / recipe[0], c_args: faulty_flags + recipe[1],
+    cpp_args: faulty_flags + recipe[1], link_args: recipe[2], override_options: as_target)
+endforeach
+test_depends += [heap_library,
+  shared_module('wrapper', 'programs/wrapper.c', override_options: as_target)]
+
+test_programs += {'shadow': files('correct.c', 'library.c', 'matrix.c', 'ways.c')}

@@ -1,0 +1,57 @@
+#include "arch/fault.h"
+
+#include <Zydis/Zydis.h>
+#include <dlfcn.h>
+#include <stdio.h>
+
+enum {
+    PAGE_FAULT_WRITE = 1 << 1 /* Intel SDM volume 3, "Page-Fault Error Code" */
+};
+
+static const struct {
+    const char *name;
+    int index;
+} registers[] = {
+    {"rax", REG_RAX}, {"rbx", REG_RBX}, {"rcx", REG_RCX}, {"rdx", REG_RDX}, {"rdi", REG_RDI},
+    {"rsi", REG_RSI}, {"rbp", REG_RBP}, {"rsp", REG_RSP}, {"r8", REG_R8},   {"r9", REG_R9},
+    {"r10", REG_R10}, {"r11", REG_R11}, {"r12", REG_R12}, {"r13", REG_R13}, {"r14", REG_R14},
+    {"r15", REG_R15}, {"rip", REG_RIP},
+};
+
+void fault_read_state(const ucontext_t *context, struct fault_state *state)
+{
+    const greg_t *values = context->uc_mcontext.gregs;
+    state->pc = values[REG_RIP];
+    state->sp = values[REG_RSP];
+    state->frame_pointer = values[REG_RBP];
+    state->write = values[REG_ERR] & PAGE_FAULT_WRITE;
+    state->register_count = COUNT_OF(registers);
+    for (size_t i = 0; i < COUNT_OF(registers); i++) {
+        state->registers[i].name = registers[i].name;
+        state->registers[i].value = values[registers[i].index];
+    }
+}
+
+/* Zydis is loaded only now, so that a program without a fault never pays for it. */
+size_t fault_access_size(uintptr_t pc)
+{
+    char name[32];
+    snprintf(name, sizeof(name), "libZydis.so.%u.%u", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
+             ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
+    void *zydis = dlopen(name, RTLD_NOW);
+    __typeof__(&ZydisDisassembleIntel) decode =
+        zydis ? dlsym(zydis, "ZydisDisassembleIntel") : NULL;
+    ZydisDisassembledInstruction insn;
+    if (!decode || !ZYAN_SUCCESS(decode(ZYDIS_MACHINE_MODE_LONG_64, pc, (const void *)pc,
+                                        ZYDIS_MAX_INSTRUCTION_LENGTH, &insn)))
+        return 0;
+    for (size_t i = 0; i < insn.info.operand_count; i++)
+        if (insn.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)
+            return insn.operands[i].size / 8;
+    return 0;
+}
+
+const uintptr_t *fault_return_slot(const uintptr_t *low, const uintptr_t *high, uintptr_t pc)
+{
+    return low < high && high[-1] == pc ? high - 1 : NULL;
+}

@@ -1,0 +1,14 @@
+/* The allocator as the program sees it: the checked heap, and behind it the C library's. */
+#pragma once
+
+#include "shadow/heap.h"
+
+/* Whether the program's calls of malloc() come straight here. False until the constructor runs. */
+extern bool malloc_is_ours;
+
+void *malloc_request(struct request request);
+/* Takes any pointer. */
+void malloc_release(void *pointer, enum family family, size_t size, uintptr_t caller);
+
+/* Decides whether the C++ operators are ours or the program's. */
+void operators_init(void);

@@ -1,0 +1,298 @@
+/* The str* and wcs* families. A string is judged by the characters that the function must read,
+ * never by the wide loads that the C library really makes. */
+#include <string.h>
+#include <wchar.h>
+
+#include "shadow/allocator.h"
+
+#define WIDE sizeof(wchar_t)
+#define NO_LIMIT SIZE_MAX
+
+#define BOUNDED_LENGTH(name, unit)                          \
+    REPLACE(size_t, name, const void *string, size_t limit) \
+    {                                                       \
+        return check_length(string, limit, unit);           \
+    }
+
+#define LENGTH(name, unit)                                                                 \
+    REPLACE(size_t, name, const void *string)                                              \
+    {                                                                                      \
+        return arena_holds(pointer_address(string)) ? check_length(string, NO_LIMIT, unit) \
+                                                    : REAL(name)(string);                  \
+    }
+
+BOUNDED_LENGTH(strnlen, 1)
+BOUNDED_LENGTH(wcsnlen, WIDE)
+LENGTH(strlen, 1)
+LENGTH(wcslen, WIDE)
+
+static size_t length_within(const void *string, size_t limit, size_t unit)
+{
+    return unit == 1 ? REAL(strnlen)(string, limit)
+                     : REAL(wcsnlen)(string, MIN(limit, PTRDIFF_MAX / WIDE));
+}
+
+static size_t characters_of_room(const void *string, size_t unit)
+{
+    size_t room = heap_room(string);
+    return unit == 1 || room == UNBOUNDED ? room : room / WIDE;
+}
+
+size_t check_length(const void *string, size_t limit, size_t unit)
+{
+    size_t room = characters_of_room(string, unit);
+    size_t length = length_within(string, MIN(limit, room), unit);
+    if (UNLIKELY(length == room && room < limit))
+        report_range(string, (room + 1) * unit, ACCESS_READ);
+    return length;
+}
+
+/* Copying. `chk` is the last argument of a _chk form; the plain form ignores it. */
+
+#define COPY(name, unit)                                                    \
+    REPLACE(void *, name, void *to, const void *from, size_t chk)           \
+    {                                                                       \
+        check_write(to, (check_length(from, NO_LIMIT, unit) + 1) * (unit)); \
+        return REAL(name)(to, from, chk);                                   \
+    }
+
+#define COPY_AND_PAD(name, unit)                                                \
+    REPLACE(void *, name, void *to, const void *from, size_t count, size_t chk) \
+    {                                                                           \
+        check_string(from, count, unit);                                        \
+        check_write(to, times(count, unit));                                    \
+        return REAL(name)(to, from, count, chk);                                \
+    }
+
+static void check_append(char *to, const void *from, size_t limit, size_t unit)
+{
+    size_t length = check_length(from, limit, unit);
+    check_write(to + check_length(to, NO_LIMIT, unit) * unit, (length + 1) * unit);
+}
+
+#define APPEND(name, unit)                                        \
+    REPLACE(void *, name, void *to, const void *from, size_t chk) \
+    {                                                             \
+        check_append(to, from, NO_LIMIT, unit);                   \
+        return REAL(name)(to, from, chk);                         \
+    }
+
+#define APPEND_SOME(name, unit)                                                 \
+    REPLACE(void *, name, void *to, const void *from, size_t count, size_t chk) \
+    {                                                                           \
+        check_append(to, from, count, unit);                                    \
+        return REAL(name)(to, from, count, chk);                                \
+    }
+
+#define ALL_FORMS(define, narrow, wide) \
+    define(narrow, 1) define(__##narrow##_chk, 1) define(wide, WIDE) define(__##wide##_chk, WIDE)
+
+ALL_FORMS(COPY, strcpy, wcscpy)
+ALL_FORMS(COPY, stpcpy, wcpcpy)
+ALL_FORMS(COPY_AND_PAD, strncpy, wcsncpy)
+ALL_FORMS(COPY_AND_PAD, stpncpy, wcpncpy)
+ALL_FORMS(APPEND, strcat, wcscat)
+ALL_FORMS(APPEND_SOME, strncat, wcsncat)
+
+/* Done here, so that the block's call site is the program's and not the C library's. */
+static void *duplicate(const void *string, size_t limit, size_t unit, uintptr_t caller)
+{
+    size_t size = check_length(string, limit, unit) * unit;
+    void *copy = malloc_request((struct request){.size = size + unit, .caller = caller});
+    if (copy)
+        memset(mempcpy(copy, string, size), 0, unit);
+    return copy;
+}
+
+/* But where malloc() is not ours, or not known to be, the copy must come from that one. */
+#define DUPLICATE(name, limit, unit)                        \
+    REPLACE(void *, name, const void *string, size_t count) \
+    {                                                       \
+        if (malloc_is_ours)                                 \
+            return duplicate(string, limit, unit, CALLER);  \
+        check_string(string, limit, unit);                  \
+        return REAL(name)(string, count);                   \
+    }
+
+DUPLICATE(strdup, NO_LIMIT, 1)
+DUPLICATE(__strdup, NO_LIMIT, 1)
+DUPLICATE(strndup, count, 1)
+DUPLICATE(__strndup, count, 1)
+DUPLICATE(wcsdup, NO_LIMIT, WIDE)
+
+/* Comparing. */
+
+typedef int (*comparer)(const void *, const void *, size_t);
+
+/* Strings that differ within their blocks need no terminator. */
+static int compare(comparer bounded, const void *left, const void *right, size_t limit, size_t unit)
+{
+    size_t left_room = characters_of_room(left, unit), right_room = characters_of_room(right, unit);
+    size_t room = MIN(left_room, right_room);
+    int order = bounded(left, right, MIN(MIN(limit, room), PTRDIFF_MAX / WIDE));
+    if (order == 0 && room < limit)
+        check_length(left_room == room ? left : right, limit, unit);
+    return order;
+}
+
+#define COMPARE_STRINGS(name, bounded, unit)                                 \
+    REPLACE(int, bounded, const void *left, const void *right, size_t limit) \
+    {                                                                        \
+        return compare(REAL(bounded), left, right, limit, unit);             \
+    }                                                                        \
+    REPLACE(int, name, const void *left, const void *right)                  \
+    {                                                                        \
+        return compare(REAL(bounded), left, right, NO_LIMIT, unit);          \
+    }
+
+COMPARE_STRINGS(strcmp, strncmp, 1)
+COMPARE_STRINGS(strcasecmp, strncasecmp, 1)
+COMPARE_STRINGS(wcscmp, wcsncmp, WIDE)
+COMPARE_STRINGS(wcscasecmp, wcsncasecmp, WIDE)
+
+#define COLLATE(name, unit)                                 \
+    REPLACE(int, name, const void *left, const void *right) \
+    {                                                       \
+        check_string(left, NO_LIMIT, unit);                 \
+        check_string(right, NO_LIMIT, unit);                \
+        return REAL(name)(left, right);                     \
+    }
+
+COLLATE(strcoll, 1)
+COLLATE(wcscoll, WIDE)
+
+#define TRANSFORM(name, unit)                                                        \
+    REPLACE(size_t, name, void *to, const void *from, size_t count)                  \
+    {                                                                                \
+        check_string(from, NO_LIMIT, unit);                                          \
+        if (count > characters_of_room(to, unit))                                    \
+            check_write(to, times(MIN(count, REAL(name)(NULL, from, 0) + 1), unit)); \
+        return REAL(name)(to, from, count);                                          \
+    }
+
+TRANSFORM(strxfrm, 1)
+TRANSFORM(wcsxfrm, WIDE)
+
+/* Searching. These are judged afterwards, by how far they got: measuring a long string before
+ * each search in it would take quadratic time. */
+
+/* `found` is NULL if the search went to the end. `more` characters from it on were read. */
+static void check_searched(const char *string, const char *found, size_t more, size_t unit)
+{
+    if (found)
+        check_read(string, found - string + more * unit);
+    else
+        check_string(string, NO_LIMIT, unit);
+}
+
+#define FIND_CHARACTER(name, unit, to_the_end)                        \
+    REPLACE(void *, name, const void *string, int character)          \
+    {                                                                 \
+        check_read(string, unit);                                     \
+        void *found = REAL(name)(string, character);                  \
+        check_searched(string, (to_the_end) ? NULL : found, 1, unit); \
+        return found;                                                 \
+    }
+
+#define FIND_STRING(name, unit, whole)                             \
+    REPLACE(void *, name, const void *string, const void *wanted)  \
+    {                                                              \
+        size_t length = check_length(wanted, NO_LIMIT, unit);      \
+        check_read(string, length ? (unit) : 0);                   \
+        void *found = REAL(name)(string, wanted);                  \
+        check_searched(string, found, (whole) ? length : 1, unit); \
+        return found;                                              \
+    }
+
+#define SPAN(name, unit)                                       \
+    REPLACE(size_t, name, const void *string, const void *set) \
+    {                                                          \
+        check_string(set, NO_LIMIT, unit);                     \
+        check_read(string, unit);                              \
+        size_t span = REAL(name)(string, set);                 \
+        check_read(string, (span + 1) * (unit));               \
+        return span;                                           \
+    }
+
+FIND_CHARACTER(strchr, 1, false)
+FIND_CHARACTER(index, 1, false)
+FIND_CHARACTER(strchrnul, 1, false)
+FIND_CHARACTER(strrchr, 1, true)
+FIND_CHARACTER(rindex, 1, true)
+FIND_CHARACTER(wcschr, WIDE, false)
+FIND_CHARACTER(wcschrnul, WIDE, false)
+FIND_CHARACTER(wcsrchr, WIDE, true)
+FIND_STRING(strstr, 1, true)
+FIND_STRING(strcasestr, 1, true)
+FIND_STRING(strpbrk, 1, false)
+FIND_STRING(wcsstr, WIDE, true)
+FIND_STRING(wcspbrk, WIDE, false)
+SPAN(strspn, 1)
+SPAN(strcspn, 1)
+SPAN(wcsspn, WIDE)
+SPAN(wcscspn, WIDE)
+
+static void check_token(const char *string, const char *separators)
+{
+    if (string)
+        replaced_strcspn(string + replaced_strspn(string, separators), separators);
+}
+
+REPLACE(char *, strtok_r, char *string, const char *separators, char **rest)
+{
+    check_token(string ?: *rest, separators);
+    return REAL(strtok_r)(string, separators, rest);
+}
+
+REPLACE(char *, strtok, char *string, const char *separators)
+{
+    static char *rest;
+    return replaced_strtok_r(string, separators, &rest);
+}
+
+REPLACE(char *, strsep, char **rest, const char *separators)
+{
+    if (*rest)
+        replaced_strcspn(*rest, separators);
+    return REAL(strsep)(rest, separators);
+}
+
+REPLACE(wchar_t *, wcstok, wchar_t *string, const wchar_t *separators, wchar_t **rest)
+{
+    const wchar_t *next = string ?: *rest;
+    if (next)
+        replaced_wcscspn(next + replaced_wcsspn(next, separators), separators);
+    return REAL(wcstok)(string, separators, rest);
+}
+
+/* Numbers. A parser reads one character more than it takes. */
+
+#define PARSE(type, name)                                         \
+    REPLACE(type, name, const char *string, char **end, int base) \
+    {                                                             \
+        char *stop = (char *)string;                              \
+        check_read(string, 1);                                    \
+        type value = REAL(name)(string, &stop, base);             \
+        check_searched(string, stop, 1, 1);                       \
+        if (end)                                                  \
+            *end = stop;                                          \
+        return value;                                             \
+    }
+
+#define PARSE_DECIMAL(type, name)                 \
+    REPLACE(type, name, const char *string)       \
+    {                                             \
+        return replaced_strtol(string, NULL, 10); \
+    }
+
+PARSE(long, strtol)
+PARSE(long long, strtoll)
+PARSE(unsigned long, strtoul)
+PARSE(unsigned long long, strtoull)
+PARSE(intmax_t, strtoimax)
+PARSE(uintmax_t, strtoumax)
+PARSE(double, strtod)
+PARSE(float, strtof)
+PARSE_DECIMAL(int, atoi)
+PARSE_DECIMAL(long, atol)
+PARSE_DECIMAL(long long, atoll)

@@ -1,0 +1,172 @@
+#include "shadow/heap.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "shadow/lifetimes.h"
+#include "shadow/options.h"
+#include "shadow/packed.h"
+
+enum {
+    FRESH_FILL = 4 * KIB, /* so much of a new block is filled, to expose missing terminators */
+    HUGE_BLOCK = 1 * GIB,
+};
+
+static struct block *live_blocks;
+
+bool heap_start(void)
+{
+    static bool started;
+    /* The loader may allocate before the C library has set up the environment. */
+    if (UNLIKELY(!started) && environ) {
+        int saved = errno;
+        started = true;
+        runtime_thread();
+        options_parse(getenv(HEAP_OPTIONS_VARIABLE));
+        arena_init();
+        errno = saved;
+    }
+    return control.arena_size;
+}
+
+static struct range extent_of(const struct block *block)
+{
+    return block->granules ? arena_extent(block) : packed_extent(block);
+}
+
+static void check_slack(const struct block *block)
+{
+    struct range extent = extent_of(block);
+    uintptr_t changed =
+        find_changed_byte((struct range){block_end(block), extent.end}, SLACK_BYTE)
+            ?: find_changed_byte((struct range){extent.start, block->start}, SLACK_BYTE);
+    if (changed)
+        report_late_write(changed);
+}
+
+/* The arena is exempt from the kernel's refusal of absurd sizes; the program must not be. */
+static bool system_would_grant(size_t size)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memory != MAP_FAILED && munmap(memory, size) == 0;
+}
+
+static struct block *place_block(size_t size, size_t alignment)
+{
+    if (size >= HUGE_BLOCK && !system_would_grant(size))
+        return NULL;
+    struct block *block = arena_allocate(size, alignment);
+    if (block)
+        return block;
+    block = packed_allocate(size, alignment);
+    if (block)
+        NOTE_ONCE("too many blocks are live for each to have its own pages, so some get weaker "
+                  "checks; see live=N in " HEAP_OPTIONS_VARIABLE ", and vm.max_map_count\n");
+    else
+        NOTE_ONCE("no room for a block of %zu bytes; such blocks go unchecked\n", size);
+    return block;
+}
+
+static void fill_block(const struct block *block, bool zeroed)
+{
+    struct range extent = extent_of(block);
+    size_t filled = MIN(block->size, zeroed ? PACKED_MAX_SIZE : FRESH_FILL);
+    fill_unchecked((struct range){extent.start, block->start}, SLACK_BYTE);
+    fill_unchecked((struct range){block->start, block->start + filled}, zeroed ? 0 : FRESH_BYTE);
+    fill_unchecked((struct range){block_end(block), extent.end}, SLACK_BYTE);
+}
+
+void *heap_allocate(const struct request *request)
+{
+    if (!heap_start())
+        return NULL;
+    int saved = errno;
+    stack_id stack = stack_record(request->caller);
+    size_t natural = options.exact && options.guards != GUARDS_INLINE ? 1 : MIN_ALIGNMENT;
+    runtime_lock();
+    struct block *block = place_block(request->size, MAX(request->alignment, natural));
+    if (block) {
+        block->state = BLOCK_LIVE;
+        block->family = request->family;
+        block->allocated_at = stack;
+        block->allocated_by = runtime_thread();
+        block->next = live_blocks;
+        if (live_blocks)
+            live_blocks->previous = block;
+        live_blocks = block;
+        fill_block(block, request->zeroed);
+    }
+    runtime_unlock();
+    errno = saved;
+    return block ? (void *)block->start : NULL;
+}
+
+struct block *heap_find(uintptr_t address)
+{
+    struct block *run = arena_holds(address) ? arena_find(address) : NULL;
+    return run && run->state == BLOCK_CHUNK ? packed_find(run, address) : run;
+}
+
+struct block *heap_block_to_free(const void *pointer)
+{
+    uintptr_t address = pointer_address(pointer);
+    struct block *block = heap_find(address);
+    if (!block || block->start != address)
+        report_bad_free(address);
+    if (block->state != BLOCK_LIVE)
+        report_double_free(block);
+    return block;
+}
+
+void heap_free(const void *pointer, enum family family, size_t size, uintptr_t caller)
+{
+    int saved = errno;
+    stack_id stack = stack_record(caller);
+    runtime_lock();
+    struct block *block = heap_block_to_free(pointer);
+    if (options.mismatch && block->family != family)
+        report_mismatch(block, family);
+    if (options.mismatch && size != UNKNOWN_SIZE && size != block->size)
+        report_wrong_size(block, size);
+    check_slack(block);
+    *(block->previous ? &block->previous->next : &live_blocks) = block->next;
+    if (block->next)
+        block->next->previous = block->previous;
+    block->state = BLOCK_FREED;
+    block->freed_at = stack;
+    block->freed_by = runtime_thread();
+    stack_id allocated_at = block->allocated_at;
+    if (block->granules)
+        arena_free(block);
+    else
+        packed_free(block);
+    runtime_unlock();
+    if (control.lifetime_map)
+        lifetime_count(stack_site(allocated_at), caller);
+    errno = saved;
+}
+
+struct block *heap_live_blocks(void)
+{
+    return live_blocks;
+}
+
+void heap_check_all(void)
+{
+    for (const struct block *block = live_blocks; block; block = block->next)
+        check_slack(block);
+    packed_check_freed();
+}
+
+size_t heap_room(const void *pointer)
+{
+    uintptr_t address = pointer_address(pointer);
+    if (!arena_holds(address))
+        return UNBOUNDED;
+    const struct block *block = heap_find(address);
+    if (!block || block->state != BLOCK_LIVE || address - block->start >= block->size)
+        return 0;
+    return block_end(block) - address;
+}

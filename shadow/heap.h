@@ -1,0 +1,71 @@
+/* The checked heap: blocks, their lives, and the bounds of any address. */
+#pragma once
+
+#include "pointer.h"
+#include "shadow/arena.h"
+#include "shadow/report.h"
+
+#define UNKNOWN_SIZE SIZE_MAX
+/* The room at an address outside the heap. */
+#define UNBOUNDED SIZE_MAX
+
+/* Reads the options and reserves the arena, once. False if there is no arena, or not yet. */
+bool heap_start(void);
+
+struct request {
+    size_t size, alignment; /* a power of two, or 0 for malloc()'s */
+    enum family family;
+    bool zeroed;
+    uintptr_t caller;
+};
+
+/* NULL if the block cannot be checked; the C library should then be asked. */
+void *heap_allocate(const struct request *request);
+/* `pointer` must be in the arena. `size` is what a sized delete claims, or UNKNOWN_SIZE. */
+void heap_free(const void *pointer, enum family family, size_t size, uintptr_t caller);
+/* The live block that starts at `pointer`. Anything else is reported, as if it were freed. */
+struct block *heap_block_to_free(const void *pointer);
+
+/* The block, live or freed, that `address` is in or near, or NULL. */
+struct block *heap_find(uintptr_t address);
+/* The newest live block; `next` leads to older ones. */
+struct block *heap_live_blocks(void);
+/* Reports writes to slack, and to blocks in quarantine. */
+void heap_check_all(void);
+
+/* How many bytes may be accessed from `pointer` on. Needs no lock. */
+size_t heap_room(const void *pointer);
+
+static inline void check_access(const void *pointer, size_t size, enum access access)
+{
+    if (UNLIKELY(size > heap_room(pointer)))
+        report_range(pointer, size, access);
+}
+
+static inline void check_read(const void *pointer, size_t size)
+{
+    check_access(pointer, size, ACCESS_READ);
+}
+
+static inline void check_write(const void *pointer, size_t size)
+{
+    check_access(pointer, size, ACCESS_WRITE);
+}
+
+/* Sizes saturate, so that an absurd count is still out of bounds. */
+static inline size_t times(size_t count, size_t unit)
+{
+    size_t size;
+    return __builtin_mul_overflow(count, unit, &size) ? SIZE_MAX : size;
+}
+
+/* The length of a string of `unit`-byte characters, up to `limit`. Reports one that runs out of
+ * its block before that. */
+size_t check_length(const void *string, size_t limit, size_t unit);
+
+/* The same, when the length is not wanted. Strings outside the heap are left unread. */
+static inline void check_string(const void *string, size_t limit, size_t unit)
+{
+    if (arena_holds(pointer_address(string)))
+        check_length(string, limit, unit);
+}

@@ -1,0 +1,31 @@
+#include "shadow/lifetimes.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include "shadow/runtime.h"
+
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
+/* A site is its module's file name and its offset, which no address-space layout changes. All
+ * generated code is one site. */
+static uint64_t site_identity(uintptr_t site)
+{
+    struct dl_find_object module;
+    if (_dl_find_object((void *)site, &module) != 0)
+        return 0;
+    uint64_t hash = 0;
+    for (const char *name = module.dlfo_link_map->l_name; *name; name++)
+        hash = *name == '/' ? 0 : mix(hash, *name);
+    return mix(hash, site - module.dlfo_link_map->l_addr);
+}
+
+void lifetime_count(uintptr_t allocated_at, uintptr_t freed_at)
+{
+    uint64_t pair = mix(mix(1, site_identity(allocated_at)), site_identity(freed_at));
+    control.lifetime_map[pair % control.lifetime_slots]++;
+}

@@ -1,0 +1,124 @@
+/* C++'s operators new and delete, under their mangled names. */
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "shadow/allocator.h"
+#include "shadow/options.h"
+
+/* Every operator takes up to three words, so one type can pass any of them on. */
+typedef void *(*cxx_operator)(uintptr_t, uintptr_t, uintptr_t);
+
+/* If the program replaces malloc() or some operators, the rest must lead to those, as the C++
+ * runtime's do. */
+static bool program_has_operators(void)
+{
+    static const char *const names[] = {
+        "malloc",
+        "_Znwm",
+        "_Znam",
+        "_ZdlPv",
+        "_ZdaPv",
+        "_ZdlPvm",
+        "_ZdaPvm",
+        "_ZnwmRKSt9nothrow_t",
+        "_ZnamRKSt9nothrow_t",
+        "_ZnwmSt11align_val_t",
+        "_ZnamSt11align_val_t",
+        "_ZdlPvSt11align_val_t",
+        "_ZdaPvSt11align_val_t",
+    };
+    static enum {
+        UNKNOWN,
+        NO,
+        YES
+    } answer;
+    if (UNLIKELY(answer == UNKNOWN)) {
+        bool found = false;
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            found |= !runtime_owns_code((uintptr_t)dlsym(RTLD_DEFAULT, names[i]));
+        answer = found ? YES : NO;
+        /* Its operators may use malloc(), and be inlined into one side of a pair. */
+        options.mismatch &= !found;
+    }
+    return answer == YES;
+}
+
+void operators_init(void)
+{
+    program_has_operators();
+}
+
+/* The C++ runtime may have come with a plug-in, out of RTLD_NEXT's sight. */
+static cxx_operator runtime_operator(struct real_function *function)
+{
+    static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};
+    if (!function->address)
+        runtime_resolve(function);
+    for (size_t i = 0; i < COUNT_OF(runtimes) && !function->address; i++) {
+        void *library = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
+        if (library)
+            function->address = dlsym(library, function->name);
+    }
+    return function->address;
+}
+
+/* When memory runs out, the runtime's operator calls the new-handler, and throws. */
+static void *new_block(struct real_function *real, struct request request, bool may_fail,
+                       const uintptr_t words[3])
+{
+    if (!program_has_operators()) {
+        void *memory = malloc_request(request);
+        if (LIKELY(memory))
+            return memory;
+    }
+    cxx_operator next = runtime_operator(real);
+    void *memory = next ? next(words[0], words[1], words[2]) : malloc_request(request);
+    if (!memory && !may_fail)
+        abort();
+    struct block *block = heap_find(pointer_address(memory));
+    if (block)
+        block->family = request.family;
+    return memory;
+}
+
+static void delete_block(struct real_function *real, enum family family, size_t size,
+                         uintptr_t caller, const uintptr_t words[3])
+{
+    cxx_operator next = program_has_operators() ? runtime_operator(real) : NULL;
+    if (next)
+        next(words[0], words[1], words[2]);
+    else
+        malloc_release((void *)words[0], family, size, caller);
+}
+
+#define NEW(symbol, kind, aligned, may_fail)                                                       \
+    REPLACE(void *, symbol, uintptr_t first, uintptr_t second, uintptr_t third)                    \
+    {                                                                                              \
+        static struct real_function real = {.name = #symbol};                                      \
+        struct request request = {                                                                 \
+            .size = first, .alignment = (aligned) ? second : 0, .family = kind, .caller = CALLER}; \
+        return new_block(&real, request, may_fail, (uintptr_t[]){first, second, third});           \
+    }
+
+#define DELETE(symbol, kind, sized)                                           \
+    REPLACE(void, symbol, uintptr_t first, uintptr_t second, uintptr_t third) \
+    {                                                                         \
+        static struct real_function real = {.name = #symbol};                 \
+        delete_block(&real, kind, (sized) ? second : UNKNOWN_SIZE, CALLER,    \
+                     (uintptr_t[]){first, second, third});                    \
+    }
+
+#define OPERATORS(new, delete, kind)                          \
+    NEW(new, kind, false, false)                              \
+    NEW(new##RKSt9nothrow_t, kind, false, true)               \
+    NEW(new##St11align_val_t, kind, true, false)              \
+    NEW(new##St11align_val_tRKSt9nothrow_t, kind, true, true) \
+    DELETE(delete, kind, false)                               \
+    DELETE(delete##m, kind, true)                             \
+    DELETE(delete##RKSt9nothrow_t, kind, false)               \
+    DELETE(delete##St11align_val_t, kind, false)              \
+    DELETE(delete##mSt11align_val_t, kind, true)              \
+    DELETE(delete##St11align_val_tRKSt9nothrow_t, kind, false)
+
+OPERATORS(_Znwm, _ZdlPv, FAMILY_NEW)
+OPERATORS(_Znam, _ZdaPv, FAMILY_NEW_ARRAY)

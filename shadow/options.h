@@ -1,0 +1,33 @@
+/* The settings in HWCOV_HEAP, which docs/heap.md lists. */
+#pragma once
+
+#include <limits.h>
+
+#include "base/util.h"
+
+enum guard_kind {
+    GUARDS_AUTO,     /* guard regions (Linux 6.13) if they work, else mprotect() */
+    GUARDS_MPROTECT, /* takes two mappings for each live block */
+    GUARDS_INLINE,   /* none: translated code checks the shadow */
+};
+
+enum stack_kind {
+    STACKS_FULL,
+    STACKS_SITES,
+};
+
+/* All numbers are of one type, so that one table can set them. */
+struct heap_settings {
+    size_t guards; /* enum guard_kind */
+    size_t stacks; /* enum stack_kind */
+    size_t symbolize, leaks, mismatch, exact;
+    size_t budget; /* granules handed out before an address is used again */
+    size_t live;   /* small blocks that may have pages of their own at one time */
+    char log[PATH_MAX];
+};
+
+extern struct heap_settings options;
+
+/* Ends the process with code 125 if `text` is bad: a misspelt check must not pass for a clean
+ * run. */
+void options_parse(const char *text);

@@ -1,0 +1,76 @@
+/* Every fault of the matrix, named as AddressSanitizer names it. */
+#include <string.h>
+#include <unistd.h>
+
+#include "tests/shadow/ways.h"
+
+#define JUDGE "env ASAN_OPTIONS=symbolize=0:detect_leaks=0 "
+
+static bool has_prefix(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+/* From `start` up to `end`, or "". */
+static const char *excerpt(const char *report, const char *start, const char *end)
+{
+    const char *from = strstr(report, start), *to = from ? strstr(from, end) : NULL;
+    return to ? format("%.*s", (int)(to - from), from) : "";
+}
+
+static void compare_details(const char *name, const char *ours, const char *judged)
+{
+    cr_expect_eq(!strstr(ours, "\nWRITE of size"), !strstr(judged, "\nWRITE of size"), "%s: %s",
+                 name, ours);
+    /* ASan gives the start of a straddling access, and a search may run on to the guard. */
+    static const char *const placed_otherwise[] = {"straddling", "struct", "strchr",
+                                                   "strrchr",    "strstr", "strtok"};
+    const char *place = excerpt(judged, "is located", " region");
+    for (size_t i = 0; i < COUNT_OF(placed_otherwise); i++)
+        if (strstr(name, placed_otherwise[i]))
+            place = strrchr(place, ' ');
+    cr_expect(strstr(ours, place), "%s should have '%s': %s", name, place, ours);
+}
+
+static void run_matrix(const char *way, const char *program, const char *judge, bool every_read)
+{
+    if (access(format(PROGRAMS "%s", judge), X_OK) != 0)
+        cr_skip_test("the compiler has no AddressSanitizer");
+    for (const char **name = list_cases(program); *name; name++) {
+        if (has_prefix(*name, "ok_")) {
+            assert_clean(way, program, *name);
+        } else if (has_prefix(*name, "beyond_asan_")) {
+            assert_finding(way, program, *name, "heap-buffer-overflow");
+        } else if (every_read || !has_prefix(*name, "quiet_")) {
+            const char *judged = run_case(JUDGE, judge, *name).err;
+            cr_assert_str_not_empty(kind_in(judged), "ASan missed %s", *name);
+            compare_details(*name, assert_finding(way, program, *name, kind_in(judged)), judged);
+        }
+    }
+}
+
+Test(matrix, with_guards)
+{
+    run_matrix(PRELOADED("symbolize=0"), "faults", "faults-asan", false);
+    run_matrix(PRELOADED("symbolize=0"), "operators", "operators-asan", false);
+}
+
+Test(matrix, fortified_and_on_an_older_kernel)
+{
+    run_matrix(PRELOADED("symbolize=0,guards=mprotect"), "faults-fortified", "faults-asan", false);
+}
+
+Test(matrix, far_accesses_are_blamed_on_their_own_block)
+{
+    const char *way = PRELOADED("symbolize=0");
+    assert_contains(run_case(way, "faults", "beyond_asan_read").err,
+                    "32000 bytes to the right of 100-byte region");
+    assert_contains(run_case(way, "faults", "beyond_asan_read_before").err,
+                    "12000 bytes to the left of 100-byte region");
+}
+
+Test(matrix, exact_placement_stops_a_read_in_the_slack)
+{
+    assert_finding(PRELOADED("symbolize=0,exact=1"), "faults", "quiet_read_in_slack",
+                   "heap-buffer-overflow");
+}

@@ -1,0 +1,150 @@
+/* Programs that reach the checker's limits, leak, or need a close look at the report. */
+#include <pthread.h>
+
+#include "cases.h"
+
+enum {
+    MANY = 40000
+};
+
+static char *blocks[MANY];
+
+static char *crowded_block(void)
+{
+    for (size_t i = 0; i < 200; i++)
+        blocks[i] = letters(10);
+    return letters(10);
+}
+
+CASE(many_live)
+{
+    for (size_t i = 0; i < MANY; i++)
+        REQUIRE((blocks[i] = letters(1 + i % 100 + (i % 1000 ? 0 : 20000))));
+    for (size_t i = 0; i < MANY; i++)
+        free(blocks[i]);
+}
+
+/* Each block holds its own mark, which an overlap with another would spoil. */
+CASE(churn)
+{
+    static size_t sizes[100];
+    unsigned seed = 1;
+    for (int i = 0; i < 5000; i++) {
+        int slot = rand_r(&seed) % 100;
+        char *old = blocks[slot];
+        REQUIRE(!old || (old[0] == slot && old[sizes[slot] - 1] == slot));
+        free(old);
+        size_t size = sizes[slot] = 1 + rand_r(&seed) % (i % 20 ? 17000 : 300000);
+        char *block = blocks[slot] = HIDE((char *)calloc(size, 1));
+        REQUIRE(block && !block[0] && !block[size / 2] && !block[size - 1]);
+        memset(block, slot, size);
+    }
+}
+
+CASE(packed_write_past_end)
+{
+    crowded_block()[10] = 1;
+}
+
+CASE(packed_strlen_past_end)
+{
+    USE(strlen(crowded_block()));
+}
+
+CASE(packed_write_after_free)
+{
+    char *block = crowded_block();
+    free(HIDE(block));
+    block[0] = 1;
+}
+
+CASE(packed_double_free)
+{
+    char *block = crowded_block();
+    free(HIDE(block));
+    free(block);
+}
+
+CASE(null_pointer)
+{
+    *HIDE((volatile char *)NULL) = 1;
+}
+
+__attribute__((noinline)) static char *make(void)
+{
+    return HIDE((char *)malloc(24));
+}
+
+__attribute__((noinline)) static char *first_maker(void)
+{
+    return HIDE(make());
+}
+
+__attribute__((noinline)) static char *second_maker(void)
+{
+    return HIDE(make() + 1) - 1;
+}
+
+__attribute__((noinline)) static void release(char *block)
+{
+    free(block);
+    USE(0);
+}
+
+static inline __attribute__((always_inline)) int inlined_reader(const char *block)
+{
+    return *(const volatile int *)(block + 4);
+}
+
+/* Both blocks come from one call site, with one stack pointer. */
+CASE(two_makers)
+{
+    blocks[0] = first_maker();
+    char *block = second_maker();
+    release(HIDE(block));
+    USE(inlined_reader(block));
+}
+
+__attribute__((noinline)) static void lose_list(void)
+{
+    char **head = HIDE((char **)calloc(1, 40));
+    *head = letters(7);
+    USE(0);
+}
+
+__attribute__((noinline)) static void wipe_stack(void)
+{
+    char stale[16384];
+    explicit_bzero(stale, sizeof(stale));
+}
+
+CASE(leak)
+{
+    lose_list();
+    wipe_stack();
+}
+
+static void *keep_nothing(void *argument)
+{
+    free(letters(5));
+    return argument;
+}
+
+CASE(no_leak)
+{
+    static __thread char *volatile per_thread;
+    pthread_t thread;
+    pthread_create(&thread, NULL, keep_nothing, NULL);
+    pthread_join(thread, NULL);
+    per_thread = letters(10);
+    blocks[0] = letters(100) + 50;
+    blocks[1] = calloc(2, sizeof(char *));
+    ((char **)blocks[1])[1] = malloc(0);
+    puts(per_thread ? "buffered" : "");
+    wipe_stack();
+}
+
+int main(int argc, char **argv)
+{
+    return run_case(argc, argv);
+}

@@ -1,0 +1,25 @@
+/* A program whose malloc() is its own. */
+#include <stdlib.h>
+#include <string.h>
+
+static _Alignas(16) char pool[1 << 20];
+
+void *malloc(size_t size)
+{
+    static size_t used;
+    used += (size + 15) / 16 * 16;
+    return pool + sizeof(pool) - used;
+}
+
+void free(void *pointer)
+{
+    if (pointer && (size_t)((char *)pointer - pool) >= sizeof(pool))
+        abort();
+}
+
+int main(int argc, char **argv)
+{
+    char *volatile copy = strdup(argv[argc - 1]);
+    free(copy);
+    return 0;
+}
