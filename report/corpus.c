@@ -8,6 +8,8 @@
 
 #include "base/text.h"
 
+#define MAX_TIME_MS ((uint64_t)1 << 50)
+
 static const struct {
     const char *name;
     enum corpus_part part;
@@ -80,7 +82,7 @@ static int add_file(const struct visit *file)
         .path = strdup(file->path),
         .size = file->status.st_size,
         .is_timed = time != NULL,
-        .time_ms = time ? strtoull(time + strlen(",time:"), NULL, 10) : 0,
+        .time_ms = time ? strtoull(time + strlen(",time:"), NULL, 10) % MAX_TIME_MS : 0,
         .part = file->part,
     };
     int result = input.path ? vec_push(&corpus->inputs, input) : fail_memory();
@@ -100,7 +102,6 @@ static bool is_link_cycle(const struct visit *folder)
     return false;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by CORPUS_MAX_DEPTH
 static int add_child(const struct visit *folder, const char *name, enum corpus_part part,
                      bool only_instances)
 {
@@ -122,15 +123,16 @@ static int add_child(const struct visit *folder, const char *name, enum corpus_p
     return result;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by CORPUS_MAX_DEPTH
-static int add_instance(const struct visit *folder)
+/* When afl-fuzz resumes, it renames crashes and hangs to crashes.DATE and hangs.DATE. */
+static enum corpus_part part_of(const char *name)
 {
-    int result = 0;
-    for (size_t i = 0; i < COUNT_OF(part_folders) && result == 0; i++)
-        if ((folder->parts & part_folders[i].part) &&
-            has_entry(folder->path, part_folders[i].name, S_IFDIR))
-            result = add_child(folder, part_folders[i].name, part_folders[i].part, false);
-    return result;
+    for (size_t i = 0; i < COUNT_OF(part_folders); i++) {
+        size_t length = strlen(part_folders[i].name);
+        if (strncmp(name, part_folders[i].name, length) == 0 &&
+            (!name[length] || name[length] == '.'))
+            return part_folders[i].part;
+    }
+    return 0;
 }
 
 static bool holds_afl_names(struct dirent **entries, int count)
@@ -141,26 +143,28 @@ static bool holds_afl_names(struct dirent **entries, int count)
     return false;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by CORPUS_MAX_DEPTH
 static int add_folder(const struct visit *folder)
 {
     if (folder->depth > CORPUS_MAX_DEPTH)
         return fail(ERROR_LIMIT, "%s is more than %d folders deep; name a folder further down",
                     folder->path, CORPUS_MAX_DEPTH);
-    if (is_instance(folder->path))
-        return add_instance(folder);
     struct dirent **entries;
     int count = scandir(folder->path, &entries, is_visible, NULL);
     if (count < 0)
         return folder->parent ? skip_unreadable(folder->corpus, folder->path)
                               : fail_errno("cannot read the folder %s", folder->path);
-    bool is_output = !folder->parent && holds_instances(folder->path, entries, count);
+    bool has_parts = is_instance(folder->path);
+    bool is_output = !has_parts && !folder->parent && holds_instances(folder->path, entries, count);
     bool is_afl_part = folder->part || holds_afl_names(entries, count);
     int result = 0;
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
-        if (result == 0 && !(is_afl_part && strcmp(name, "README.txt") == 0))
-            result = add_child(folder, name, folder->part, is_output);
+        enum corpus_part part = has_parts ? part_of(name) : folder->part;
+        bool is_wanted = has_parts
+                             ? (part & folder->parts) && has_entry(folder->path, name, S_IFDIR)
+                             : !is_afl_part || strcmp(name, "README.txt") != 0;
+        if (result == 0 && is_wanted)
+            result = add_child(folder, name, part, is_output);
         free(entries[i]);
     }
     free((void *)entries);
@@ -171,6 +175,33 @@ static int compare_inputs(const void *left, const void *right)
 {
     const struct corpus_input *a = left, *b = right;
     return COMPARE(a->time_ms, b->time_ms) ?: strcmp(a->path, b->path);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    const struct corpus_input *a = left, *b = right;
+    return strcmp(a->path, b->path);
+}
+
+/* AFL gives no time to an entry that it took from another instance. It was there by the time of
+ * the next entry, or else by the end, so it never takes the credit from its original. */
+static void date_synced_inputs(struct corpus *corpus)
+{
+    uint64_t end = 0;
+    vec_each (input, &corpus->inputs)
+        end = MAX(end, input->is_timed ? input->time_ms : 0);
+    vec_sort(&corpus->inputs, compare_paths);
+    const struct corpus_input *next = NULL;
+    for (size_t i = corpus->inputs.count; i--;) {
+        struct corpus_input *input = &corpus->inputs.items[i];
+        const char *name = text_base_name(input->path);
+        if (input->is_timed)
+            next = input;
+        else if (strstr(name, ",sync:"))
+            input->time_ms = next && !strncmp(next->path, input->path, name - input->path)
+                                 ? next->time_ms
+                                 : end + 1;
+    }
 }
 
 int corpus_add(struct corpus *corpus, const char *path, unsigned parts)
@@ -192,6 +223,7 @@ int corpus_add(struct corpus *corpus, const char *path, unsigned parts)
     else
         result = fail(ERROR_INPUT, "%s is neither a file nor a folder; save it to a file", path);
     free(trimmed);
+    date_synced_inputs(corpus);
     vec_sort(&corpus->inputs, compare_inputs);
     return result;
 }

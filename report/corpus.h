@@ -21,8 +21,8 @@ enum corpus_part {
 struct corpus_input {
     char *path;
     uint64_t size;
-    bool is_timed;         /* AFL named it, with the time at which it was found: */
-    uint64_t time_ms;      /* since the campaign began; else 0 */
+    bool is_timed;         /* its name has the time at which AFL found it */
+    uint64_t time_ms;      /* since the campaign began; 0 if unknown */
     enum corpus_part part; /* 0 outside an AFL output folder */
 };
 
