@@ -5,6 +5,7 @@ const struct cli_command *const cli_commands[] = {
     /* running a target */
 
     /* recordings */
+    &decode_command,
 
     /* coverage reports */
 

@@ -3,6 +3,7 @@ cli_sources = files('commands.c', 'help.c', 'main.c', 'options.c', 'progress.c',
 # running a target
 
 # recordings
+cli_sources += files('decode.c', 'decode_report.c')
 
 # coverage reports
 

@@ -37,6 +37,14 @@ struct decoder_ops {
     int (*feed)(struct decoder *decoder, const uint8_t *bytes, size_t size);
     /* No more bytes follow: decodes whatever was held back. May be NULL. */
     int (*end)(struct decoder *decoder);
+    /* A collection is due while the stream is open: counts what was held back. May be NULL. */
+    int (*flush)(struct decoder *decoder);
+    /* The flow is about to be emptied while the stream is open. A decoder that has this may keep
+     * block ids between feeds until it is called. May be NULL. */
+    void (*release)(struct decoder *decoder);
+    /* The stream is about to go on with another space's flow, without a sync point: decodes what
+     * was held back. `release` is called too. May be NULL. */
+    int (*leave_space)(struct decoder *decoder);
     /* Frees what the state points to. May be NULL. */
     void (*finish)(struct decoder *decoder);
 };
@@ -55,9 +63,6 @@ struct protocol {
     const struct decoder_ops *decoders[2]; /* by enum decoder_kind; NULL if not in this build */
     const char *reference_library;         /* its name, for the message if it is absent */
     const struct packet_counter_ops *counter;
-    /* The bytes that start a sync point. */
-    const uint8_t *sync;
-    size_t sync_size;
 };
 
 /* NULL, with the error set, if this build lacks it. The table is in protocols.c. */

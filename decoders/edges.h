@@ -10,6 +10,7 @@ enum edge_kind {
     EDGE_NOT_TAKEN, /* a conditional branch that went to the next instruction */
     EDGE_TAKEN,
     EDGE_INDIRECT,
+    EDGE_RETURN, /* no edge: only pipeline_last_edges() gives these */
 };
 
 struct edge_end {

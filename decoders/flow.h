@@ -24,8 +24,13 @@ enum {
     FLOW_MAX_FEED = 64 << 10
 };
 
+/* Told of each branch in order, whatever the scope. */
+typedef void (*branch_observer)(void *context, uint64_t from, uint64_t to, enum edge_kind kind);
+
 struct flow {
     const struct space *space;
+    branch_observer observer; /* or NULL */
+    void *observer_context;
     struct blocks blocks;
     struct steps steps;
     struct tally tally;
@@ -39,6 +44,13 @@ struct flow {
 /* Counts one decision, if the scope allows. A conditional branch to the next instruction is
  * EDGE_NOT_TAKEN either way. */
 int flow_count(struct flow *flow, uint64_t from, uint64_t to, enum edge_kind kind);
+
+/* For a branch that is not given to flow_count(): a return, or one that ends tracing. */
+static inline void flow_observe(struct flow *flow, uint64_t from, uint64_t to, enum edge_kind kind)
+{
+    if (flow->observer)
+        flow->observer(flow->observer_context, from, to, kind);
+}
 
 static inline void flow_begin_step(struct flow *flow)
 {

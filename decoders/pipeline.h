@@ -9,6 +9,10 @@ enum trace_protocol {
     TRACE_ETM, /* ETMv4 and ETE: the bytes of one trace ID, without frames */
 };
 
+enum {
+    TRACE_PROTOCOL_COUNT = TRACE_ETM + 1
+};
+
 enum decoder_kind {
     DECODER_TUNED,
     DECODER_REFERENCE,
@@ -67,15 +71,21 @@ int pipeline_create(const struct pipeline_options *options, struct pipeline **pi
 /* Also closes any open stream. */
 void pipeline_destroy(struct pipeline *pipeline);
 
-/* Decoding starts at the first sync point. `space` must outlive the pipeline, and may grow.
- * Cheap enough for every run. `task` is a thread id, or 0. */
+/* Decoding starts at the first sync point. `space` must live until it is forgotten or the pipeline
+ * is destroyed, and may grow. Cheap enough for every run. `task` is a thread id, or 0. */
 int pipeline_open(struct pipeline *pipeline, const struct trace_format *format,
                   const struct space *space, uint32_t task, struct trace_stream **stream);
 /* Any split of the bytes gives the same result. Damage is counted, and is no error. */
 int pipeline_feed(struct trace_stream *stream, const uint8_t *bytes, size_t size);
 /* Bytes are missing here: nothing is joined across, and decoding waits for a sync point. */
 int pipeline_lose(struct trace_stream *stream);
+/* The stream goes on in another space, as after exec, without waiting for a sync point. Call it
+ * while tracing is off. */
+int pipeline_switch(struct trace_stream *stream, const struct space *space);
 int pipeline_close(struct trace_stream *stream);
+/* Lets `space` be destroyed; no open stream may be in it. Its counts are kept for the next
+ * collection, so its modules must live until then, or until a recording is saved. */
+int pipeline_forget(struct pipeline *pipeline, const struct space *space);
 
 /* Adds what was decoded since the last collection to `map` (modulo 256), `edges` and `losses`.
  * Each may be NULL. The cost follows the edges that ran, not the size of the caches. */
@@ -99,7 +109,13 @@ struct packet_counts {
 const struct packet_counts *pipeline_packet_counts(const struct pipeline *pipeline,
                                                    enum trace_protocol protocol);
 
-/* Writes the last edges of thread `task`, up to `limit` and oldest first, and gives their number.
- * Task 0 stands for the stream that was fed last. Needs `keep_tails`. Tails last until the first
- * stream is opened after a collection, so this may be called once a run is over. */
+enum {
+    PIPELINE_TAIL_SIZE = 64
+};
+
+/* Writes the last branches of thread `task`, up to `limit` and oldest first, and gives their
+ * number. They are the decisions and returns that start in scope, wherever they go. Task 0 stands
+ * for the stream that branched last. Needs `keep_tails`, which makes decoding several times slower.
+ * Tails last until the first stream is opened after a collection, so call this once a run is over.
+ */
 int pipeline_last_edges(struct pipeline *pipeline, uint32_t task, struct edge *edges, size_t limit);

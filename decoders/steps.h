@@ -13,9 +13,15 @@ struct step {
     uint64_t token;
     uint32_t state; /* never 0, which marks a free entry */
     uint32_t next;
-    uint64_t count; /* since the last collection */
-    uint32_t edges; /* private */
-    uint32_t note;  /* the decoder's own */
+    uint64_t count;  /* since the last collection */
+    uint32_t record; /* see steps_record() */
+    uint32_t note;   /* the decoder's own */
+};
+
+/* What a step stands for. */
+struct step_record {
+    uint16_t edge_count, extra_count;
+    uint32_t words[]; /* the ids of the edges, then words that are the decoder's own */
 };
 
 /* Zero it, then call steps_clear(). */
@@ -24,7 +30,7 @@ struct steps {
     uint32_t mask, used;
     uint32_t *taken; /* the entries whose count is not zero */
     size_t taken_count;
-    VEC(uint32_t) edge_lists;
+    VEC(uint32_t) records;
 };
 
 static inline uint32_t steps_hash(uint32_t state, uint64_t token)
@@ -51,8 +57,16 @@ static inline void steps_take(struct steps *steps, struct step *step)
     steps->taken_count += step->count++ == 0;
 }
 
-/* Adds a step, of which `token`, `state`, `next` and `note` are read, with the ids of its edges. */
-int steps_add(struct steps *steps, const struct step *step, const uint32_t *edges, size_t count);
+/* The index is good until the steps are cleared; the pointer until the next is added. */
+static inline const struct step_record *steps_record(const struct steps *steps, uint32_t index)
+{
+    return (const struct step_record *)&steps->records.items[index];
+}
+
+/* Adds a step, of which `token`, `state`, `next` and `note` are read. `words` holds the ids of its
+ * edges, then the extra words. NULL, with the error set, if memory ran out. */
+struct step *steps_add(struct steps *steps, const struct step *step, const uint32_t *words,
+                       size_t edge_count, size_t extra_count);
 /* Moves the counts to the tally. */
 void steps_flush(struct steps *steps, struct tally *tally);
 /* Moves the counts straight to a map. */

@@ -4,9 +4,6 @@
 
 #include "decoders/edges.h"
 
-/* Told of each counted edge, in order. */
-typedef int (*edge_observer)(void *context, const struct edge *edge);
-
 enum {
     TALLY_NO_EDGE = 0 /* the id of whatever is out of scope */
 };
@@ -16,26 +13,19 @@ struct tally {
     const struct space *space;
     const struct numbering *numbering; /* or NULL */
     bool scoped;
-    edge_observer observer; /* or NULL */
-    void *observer_context;
 
     struct table ids;       /* by the two addresses */
-    VEC(struct edge) edges; /* by id, with the counts that are not yet collected */
+    VEC(struct edge) edges; /* by id; the count is one too high for those in `counted` */
     VEC(uint32_t) slots;    /* by id */
-    VEC(uint32_t) counted;  /* the ids whose count is not zero */
+    VEC(uint32_t) counted;  /* the ids that were counted since the last collection */
     bool met_missing_code;  /* so some answers may change if the space grows */
 };
 
-/* Counts one execution. A conditional branch to the next instruction is EDGE_NOT_TAKEN.
- * Gives the edge's id, or an error. */
-int tally_count(struct tally *tally, uint64_t from, uint64_t to, enum edge_kind kind);
-
-static inline void tally_add(struct tally *tally, uint32_t id, uint64_t count)
-{
-    if (!tally->edges.items[id].count)
-        tally->counted.items[tally->counted.count++] = id;
-    tally->edges.items[id].count += count;
-}
+/* The edge's id, or an error. A conditional branch to the next instruction is EDGE_NOT_TAKEN. */
+int tally_find(struct tally *tally, uint64_t from, uint64_t to, enum edge_kind kind);
+void tally_add(struct tally *tally, uint32_t id, uint64_t count);
+/* Undoes one count, unless it has been collected. */
+void tally_take_back(struct tally *tally, uint32_t id);
 
 /* Moves the counts to `map` and `edges`; each may be NULL. */
 int tally_collect(struct tally *tally, uint8_t *map, struct edge_set *edges);

@@ -50,6 +50,7 @@ struct container {
     bool scoped;                       /* for pipeline_options */
     VEC(struct missing_file) missing;
     VEC(struct file_view) views; /* see container_map_file() */
+    VEC(char *) copies;
 };
 
 struct container_ops {
@@ -73,6 +74,8 @@ void container_close(struct container *container);
 
 /* For the kinds. */
 
+#define CONTAINER_PIECE_SIZE MIB /* between reports of progress */
+
 /* Maps a file until the container is closed. A pipe, or "-", is read whole. */
 int container_map_file(struct container *container, const char *path, struct file_view *view);
 /* Copies both texts. A path is listed once; gives its index. */
@@ -81,3 +84,6 @@ void container_report_progress(const struct container *container, uint64_t done,
 /* Feeds all of `trace` as one stream over container->space, reporting progress. */
 int container_feed_stream(struct container *container, struct pipeline *pipeline,
                           const struct trace_format *format, const struct file_view *trace);
+/* The same into a stream that is open. */
+int container_feed_bytes(const struct container *container, struct trace_stream *stream,
+                         const struct file_view *trace);

@@ -1,0 +1,8 @@
+/* The code that --pages and --image supply. Both add to container->space. */
+#pragma once
+
+#include "decoders/containers/container.h"
+
+int container_add_pages(struct container *container, const char *prefix);
+/* `text` is FILE@BASE. */
+int container_add_image(struct container *container, const char *text);

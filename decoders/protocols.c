@@ -1,0 +1,14 @@
+#include "base/error.h"
+#include "decoders/pt/pt.h"
+
+static const struct protocol *const protocols[TRACE_PROTOCOL_COUNT] = {
+    [TRACE_PT] = &pt_protocol,
+};
+
+const struct protocol *protocol_get(enum trace_protocol protocol)
+{
+    if (protocol < COUNT_OF(protocols) && protocols[protocol])
+        return protocols[protocol];
+    error_set("this build has no decoder for that kind of trace");
+    return NULL;
+}

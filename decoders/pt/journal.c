@@ -1,0 +1,96 @@
+#include "decoders/pt/journal.h"
+
+#include <string.h>
+
+enum {
+    KEPT_STEPS = 1024 /* for taking back */
+};
+
+void pt_journal_start(struct pt_journal *journal, bool ignores_calls, bool pops_always)
+{
+    memset(journal, 0, offsetof(struct pt_journal, returns));
+    journal->ignores_calls = ignores_calls;
+    journal->pops_always = pops_always;
+}
+
+static uint64_t pop(struct pt_journal *journal)
+{
+    journal->depth--;
+    return journal->returns[--journal->top % PT_RETURN_STACK_SIZE];
+}
+
+static void apply_calls(struct pt_journal *journal, const struct flow *flow)
+{
+    for (; journal->applied < journal->count; journal->applied++) {
+        const struct step_record *record =
+            steps_record(&flow->steps, journal->records[journal->applied]);
+        const uint32_t *extra = record->words + record->edge_count;
+        for (size_t i = 1; i < record->extra_count; i++) {
+            const struct block *call = blocks_at(&flow->blocks, extra[i]);
+            journal->returns[journal->top++ % PT_RETURN_STACK_SIZE] = call->last + call->size;
+            journal->depth += journal->depth < PT_RETURN_STACK_SIZE;
+        }
+        if (extra[0] & PT_EFFECT_RETURN && journal->pops_always && journal->depth)
+            pop(journal);
+    }
+}
+
+static void drop_steps(struct pt_journal *journal, const struct flow *flow, size_t kept)
+{
+    size_t dropped = journal->count - kept;
+    if (journal->ignores_calls) {
+        journal->applied = journal->count;
+    } else if (!journal->has_returned && journal->last_psb > journal->applied) {
+        /* No return is compressed across a PSB, so the calls before it need not be looked at. */
+        journal->applied = journal->last_psb;
+        journal->depth = 0;
+    }
+    if (journal->applied < dropped)
+        apply_calls(journal, flow);
+    memmove(journal->records, journal->records + dropped, kept * sizeof *journal->records);
+    journal->count = kept;
+    journal->applied -= dropped;
+    journal->settled -= MIN(journal->settled, dropped);
+    journal->last_psb -= MIN(journal->last_psb, dropped);
+}
+
+void pt_journal_make_room(struct pt_journal *journal, const struct flow *flow)
+{
+    if (journal->count + PT_JOURNAL_MARGIN > PT_JOURNAL_SIZE)
+        drop_steps(journal, flow, KEPT_STEPS);
+}
+
+void pt_journal_release(struct pt_journal *journal, const struct flow *flow)
+{
+    drop_steps(journal, flow, 0);
+}
+
+bool pt_journal_pop(struct pt_journal *journal, const struct flow *flow, uint64_t *address)
+{
+    apply_calls(journal, flow);
+    journal->has_returned = true;
+    if (!journal->depth)
+        return false;
+    *address = pop(journal);
+    return true;
+}
+
+void pt_journal_forget_calls(struct pt_journal *journal)
+{
+    journal->applied = journal->count;
+    journal->depth = 0;
+}
+
+void pt_journal_take_back(struct pt_journal *journal, struct flow *flow, unsigned fits)
+{
+    steps_flush(&flow->steps, &flow->tally);
+    size_t first = MAX(journal->settled, journal->count - MIN(journal->count, (size_t)KEPT_STEPS));
+    for (size_t i = journal->count; i > first; i--) {
+        const struct step_record *record = steps_record(&flow->steps, journal->records[i - 1]);
+        if (record->words[record->edge_count] & PT_EFFECT_FITS && !fits--)
+            break;
+        for (size_t j = 0; j < record->edge_count; j++)
+            tally_take_back(&flow->tally, record->words[j]);
+    }
+    journal->settled = journal->count;
+}

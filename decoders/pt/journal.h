@@ -1,0 +1,37 @@
+/* The steps that a stream took lately. Noting one costs a single store, and puts off two jobs
+ * that most traces never need: keeping the return stack, and taking edges back after damage. */
+#pragma once
+
+#include "decoders/pt/walk.h"
+
+enum {
+    /* How many packets that fitted the code are doubted when the next does not. */
+    PT_DOUBTED_FITS = 2,
+    PT_JOURNAL_SIZE = 8192,
+    PT_JOURNAL_MARGIN = 256, /* room that pt_journal_make_room() leaves at the least */
+};
+
+struct pt_journal {
+    size_t count;
+    size_t applied; /* the return stack reflects the steps before this one */
+    size_t settled; /* the steps before this one cannot be taken back */
+    size_t last_psb;
+    bool ignores_calls; /* return compression is known to be off */
+    bool pops_always;   /* a return that is not compressed pops too */
+    bool has_returned;
+    size_t top, depth;
+    uint64_t returns[PT_RETURN_STACK_SIZE];
+    uint32_t records[PT_JOURNAL_SIZE];
+};
+
+void pt_journal_start(struct pt_journal *journal, bool ignores_calls, bool pops_always);
+void pt_journal_make_room(struct pt_journal *journal, const struct flow *flow);
+/* Lets go of all steps, but keeps the return stack. */
+void pt_journal_release(struct pt_journal *journal, const struct flow *flow);
+
+/* The target of a compressed return. False if no call is known. */
+bool pt_journal_pop(struct pt_journal *journal, const struct flow *flow, uint64_t *address);
+void pt_journal_forget_calls(struct pt_journal *journal);
+
+/* Uncounts the edges since the last `fits` packets that fitted the code, or the last settled. */
+void pt_journal_take_back(struct pt_journal *journal, struct flow *flow, unsigned fits);

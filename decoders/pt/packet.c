@@ -1,0 +1,251 @@
+#include "decoders/pt/packet.h"
+
+#include <string.h>
+
+enum {
+    MAX_CYC_SIZE = 10 /* enough for 64 bits */
+};
+
+const uint8_t pt_psb[PT_PSB_SIZE] = {0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82,
+                                     0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82};
+
+struct shape {
+    uint8_t kind, size;
+};
+
+/* By the byte that follows 0x02. */
+static const struct shape extended_shapes[256] = {
+    [0x82] = {PT_PSB, 16},   [0x23] = {PT_PSBEND, 2},    [0xf3] = {PT_OVF, 2},
+    [0xa3] = {PT_TNT, 8},    [0x43] = {PT_OTHER, 8},     /* PIP */
+    [0x03] = {PT_OTHER, 4},                              /* CBR */
+    [0x83] = {PT_OTHER, 2},                              /* TraceStop */
+    [0x73] = {PT_OTHER, 7},                              /* TMA */
+    [0xc8] = {PT_OTHER, 7},                              /* VMCS */
+    [0xc3] = {PT_OTHER, 11},                             /* MNT */
+    [0xc2] = {PT_OTHER, 10},                             /* MWAIT */
+    [0x22] = {PT_OTHER, 4},                              /* PWRE */
+    [0xa2] = {PT_OTHER, 7},                              /* PWRX */
+    [0x62] = {PT_OTHER, 2},  [0xe2] = {PT_OWNS_FUP, 2},  /* EXSTOP */
+    [0x12] = {PT_OTHER, 6},  [0x92] = {PT_OWNS_FUP, 6},  /* PTW of 4 bytes */
+    [0x32] = {PT_OTHER, 10}, [0xb2] = {PT_OWNS_FUP, 10}, /* PTW of 8 bytes */
+    [0x63] = {PT_OTHER, 3},                              /* BBP */
+    [0x33] = {PT_OTHER, 2},  [0xb3] = {PT_OWNS_FUP, 2},  /* BEP */
+    [0x13] = {PT_OTHER, 4},                              /* CFE */
+    [0x53] = {PT_OTHER, 11},                             /* EVD */
+};
+
+static uint64_t read_number(const uint8_t *bytes, size_t size)
+{
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value |= (uint64_t)bytes[i] << 8 * i;
+    return value;
+}
+
+static size_t fixed(struct pt_parsed *packet, enum pt_kind kind, size_t needed, size_t size)
+{
+    packet->kind = kind;
+    return needed <= size ? needed : 0;
+}
+
+static size_t invalid(struct pt_parser *parser, struct pt_parsed *packet)
+{
+    parser->in_sync = false;
+    packet->kind = PT_INVALID;
+    return 1;
+}
+
+/* The FUP of a CFE for an interrupt, SMI, INIT, VM exit or shutdown is that of the transfer. */
+static bool cfe_owns_fup(uint8_t payload)
+{
+    enum {
+        HAS_IP = 0x80,
+        TYPE = 0x1f,
+        ASYNCHRONOUS = 1 << 1 | 1 << 3 | 1 << 6 | 1 << 8 | 1 << 9 | 1 << 10 | 1 << 12,
+    };
+    return payload & HAS_IP && !(ASYNCHRONOUS >> (payload & TYPE) & 1);
+}
+
+static size_t parse_extended(struct pt_parser *parser, const uint8_t *bytes, size_t size,
+                             struct pt_parsed *packet)
+{
+    if (size < 2)
+        return 0;
+    struct shape shape = extended_shapes[bytes[1]];
+    if (shape.kind == PT_INVALID)
+        return invalid(parser, packet);
+    if (!fixed(packet, shape.kind, shape.size, size))
+        return 0;
+    switch (bytes[1]) {
+    case 0x82:
+        if (memcmp(bytes, pt_psb, PT_PSB_SIZE) != 0)
+            return invalid(parser, packet);
+        __attribute__((fallthrough));
+    case 0xf3:
+        *parser = (struct pt_parser){.in_sync = true};
+        break;
+    case 0xa3:
+        packet->value = read_number(bytes + 2, 6);
+        return packet->value ? shape.size : invalid(parser, packet);
+    case 0x63:
+        parser->block_item_size = bytes[2] & 0x80 ? 4 : 8;
+        break;
+    case 0x33:
+    case 0xb3:
+        parser->block_item_size = 0;
+        break;
+    case 0x13:
+        packet->kind = cfe_owns_fup(bytes[2]) ? PT_OWNS_FUP : PT_OTHER;
+        break;
+    default:
+        break;
+    }
+    return shape.size;
+}
+
+static size_t parse_ip(struct pt_parser *parser, const uint8_t *bytes, size_t size,
+                       enum pt_kind kind, struct pt_parsed *packet)
+{
+    enum {
+        SIGN_EXTENDED = 3,
+        RESERVED = 9
+    };
+    static const uint8_t payload_sizes[8] = {0, 2, 4, 6, 6, RESERVED, 8, RESERVED};
+    unsigned compression = bytes[0] >> 5, payload_size = payload_sizes[compression];
+    if (payload_size == RESERVED)
+        return invalid(parser, packet);
+    if (!fixed(packet, kind, 1 + payload_size, size))
+        return 0;
+    if (payload_size) {
+        uint64_t ip = read_number(bytes + 1, payload_size);
+        if (compression == SIGN_EXTENDED)
+            ip = (int64_t)(ip << 16) >> 16;
+        else if (payload_size < 8)
+            ip |= parser->last_ip & UINT64_MAX << 8 * payload_size;
+        packet->value = parser->last_ip = ip;
+        packet->has_ip = true;
+    }
+    return 1 + payload_size;
+}
+
+static size_t parse_mode(struct pt_parser *parser, const uint8_t *bytes, size_t size,
+                         struct pt_parsed *packet)
+{
+    static const uint8_t isas[] = {ISA_X86_16, ISA_X86_64, ISA_X86_32}; /* by CS.D and CS.L */
+    if (size < 2)
+        return 0;
+    unsigned leaf = bytes[1] >> 5, bits = bytes[1] & 3;
+    if (leaf > 1 || bits == 3)
+        return invalid(parser, packet);
+    packet->kind = leaf ? PT_MODE_TSX : PT_MODE_EXEC;
+    packet->value = leaf ? bits : isas[bits];
+    return 2;
+}
+
+static size_t parse_cyc(struct pt_parser *parser, const uint8_t *bytes, size_t size,
+                        struct pt_parsed *packet)
+{
+    size_t length = 1;
+    for (bool more = bytes[0] & 4; more; more = bytes[length++] & 1) {
+        if (length == MAX_CYC_SIZE)
+            return invalid(parser, packet);
+        if (length == size)
+            return 0;
+    }
+    return fixed(packet, PT_CYC, length, size);
+}
+
+/* A payload may end like a PSB, so the PSB is the last 16 bytes of the pattern. */
+static size_t find_sync(struct pt_parser *parser, const uint8_t *bytes, size_t size,
+                        struct pt_parsed *packet)
+{
+    packet->kind = PT_PAD;
+    const uint8_t *found = memmem(bytes, size, pt_psb, PT_PSB_SIZE);
+    if (!found)
+        return size < PT_PSB_SIZE ? 0 : size - (PT_PSB_SIZE - 1);
+    if (found != bytes)
+        return found - bytes;
+    if (size < PT_MAX_LOOKAHEAD)
+        return 0;
+    if (memcmp(bytes + PT_PSB_SIZE, pt_psb, 2) == 0)
+        return 2;
+    return parse_extended(parser, bytes, size, packet);
+}
+
+static size_t parse_odd(struct pt_parser *parser, const uint8_t *bytes, size_t size,
+                        struct pt_parsed *packet)
+{
+    if ((bytes[0] & 3) == 3)
+        return parse_cyc(parser, bytes, size, packet);
+    switch (bytes[0] & 0x1f) {
+    case 0x0d:
+        return parse_ip(parser, bytes, size, PT_TIP, packet);
+    case 0x11:
+        return parse_ip(parser, bytes, size, PT_TIP_PGE, packet);
+    case 0x01:
+        return parse_ip(parser, bytes, size, PT_TIP_PGD, packet);
+    case 0x1d:
+        return parse_ip(parser, bytes, size, PT_FUP, packet);
+    default:
+        break;
+    }
+    switch (bytes[0]) {
+    case 0x99:
+        return parse_mode(parser, bytes, size, packet);
+    case 0x19:
+        return fixed(packet, PT_TSC, 8, size);
+    case 0x59:
+        return fixed(packet, PT_MTC, 2, size);
+    default:
+        return invalid(parser, packet);
+    }
+}
+
+size_t pt_parse(struct pt_parser *parser, const uint8_t *bytes, size_t size,
+                struct pt_parsed *packet)
+{
+    *packet = (struct pt_parsed){0};
+    if (!size)
+        return 0;
+    if (!parser->in_sync)
+        return find_sync(parser, bytes, size, packet);
+    if (bytes[0] & 1)
+        return parse_odd(parser, bytes, size, packet);
+    if (bytes[0] == 0x00)
+        return fixed(packet, PT_PAD, 1, size);
+    if (bytes[0] == 0x02)
+        return parse_extended(parser, bytes, size, packet);
+    if (parser->block_item_size && (bytes[0] & 7) == 4)
+        return fixed(packet, PT_OTHER, 1 + parser->block_item_size, size);
+    packet->value = bytes[0] >> 1;
+    return fixed(packet, PT_TNT, 1, size);
+}
+
+static void keep(struct pt_joiner *joiner, const uint8_t *bytes, size_t size)
+{
+    memmove(joiner->bytes, bytes, size);
+    joiner->size = size;
+}
+
+int pt_join(struct pt_joiner *joiner, const uint8_t *bytes, size_t size, pt_consumer consume,
+            void *context)
+{
+    if (joiner->size) {
+        size_t kept = joiner->size, added = MIN(size, (size_t)PT_MAX_LOOKAHEAD);
+        memcpy(joiner->bytes + kept, bytes, added);
+        ptrdiff_t used = consume(context, joiner->bytes, kept + added);
+        if (used < 0)
+            return (int)used;
+        if (added == size) {
+            keep(joiner, joiner->bytes + used, kept + added - used);
+            return 0;
+        }
+        bytes += used - kept;
+        size -= used - kept;
+    }
+    ptrdiff_t used = consume(context, bytes, size);
+    if (used < 0)
+        return (int)used;
+    keep(joiner, bytes + used, size - used);
+    return 0;
+}

@@ -1,0 +1,352 @@
+/* The tuned decoder's general path: any packet, in any state. */
+#include "decoders/pt/tuned.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+static struct flow *flow_of(const struct pt_tuned *tuned)
+{
+    return tuned->decoder.context.flow;
+}
+
+/* Gives the step's note, or an error. */
+static int take_step(struct pt_tuned *tuned, enum pt_input input, uint64_t token)
+{
+    struct flow *flow = flow_of(tuned);
+    uint32_t key = pt_key(tuned->state, input, tuned->isa);
+    struct step *step = steps_find(&flow->steps, key, token);
+    int result = step ? 0 : pt_walk(flow, key, token, &step);
+    if (result < 0)
+        return result;
+    steps_take(&flow->steps, step);
+    tuned->journal.records[tuned->journal.count++] = step->record;
+    tuned->state = step->next;
+    if (UNLIKELY(flow->observer))
+        result = pt_observe(flow, key, token);
+    return result ?: (int)step->note;
+}
+
+static void forget_flow(struct pt_tuned *tuned, uint32_t state)
+{
+    tuned->state = state;
+    tuned->held_outcomes = 0;
+    tuned->fup_role = PT_FUP_INTERRUPT;
+    tuned->in_psb = false;
+    pt_journal_forget_calls(&tuned->journal);
+}
+
+static int wait_for_psb(struct pt_tuned *tuned)
+{
+    forget_flow(tuned, PT_OFF);
+    tuned->parser.in_sync = false;
+    return 0;
+}
+
+/* The packets do not fit the code. Those just before may be damaged too, and fit by chance. */
+static int mismatch(struct pt_tuned *tuned)
+{
+    tuned->decoder.context.losses->damage++;
+    pt_journal_take_back(&tuned->journal, flow_of(tuned), PT_DOUBTED_FITS);
+    return wait_for_psb(tuned);
+}
+
+/* The walk stopped in the current block, as where it goes next is unknown. */
+static void lose_code(struct pt_tuned *tuned)
+{
+    uint64_t address = blocks_at(&flow_of(tuned)->blocks, tuned->state)->last;
+    if (!flow_of(tuned)->tally.scoped) {
+        decoder_report_missing_code(&tuned->decoder, address);
+        wait_for_psb(tuned);
+        return;
+    }
+    forget_flow(tuned, PT_BLIND);
+    tuned->calls_unknown = true;
+    tuned->blind_from = address;
+    tuned->blind_reported = false;
+}
+
+/* Missing code leaves by a TIP, so its outcomes are no loss: unless one is a compressed return. */
+static int drop_outcomes(struct pt_tuned *tuned, uint64_t outcomes)
+{
+    bool any_taken = outcomes & (outcomes - 1);
+    if (tuned->state == PT_BLIND && any_taken && !tuned->journal.ignores_calls &&
+        !tuned->blind_reported) {
+        tuned->blind_reported = true;
+        decoder_report_missing_code(&tuned->decoder, tuned->blind_from);
+    }
+    return 0;
+}
+
+static uint64_t newest_outcomes(uint64_t outcomes, unsigned count)
+{
+    uint64_t stop_bit = (uint64_t)1 << count;
+    return stop_bit | (outcomes & (stop_bit - 1));
+}
+
+/* The oldest of `outcomes` fell to a return. Gives 1 if the flow goes on after it. */
+static int take_compressed_return(struct pt_tuned *tuned, uint64_t outcomes)
+{
+    uint64_t target;
+    if (!(outcomes >> (pt_outcome_count(outcomes) - 1) & 1))
+        return mismatch(tuned);
+    if (pt_journal_pop(&tuned->journal, flow_of(tuned), &target))
+        return take_step(tuned, PT_INPUT_RETURNED, target) ?: 1;
+    if (!tuned->calls_unknown)
+        return mismatch(tuned);
+    lose_code(tuned);
+    return drop_outcomes(tuned, outcomes);
+}
+
+static int stop_outcomes(struct pt_tuned *tuned, enum pt_stop stop, uint64_t outcomes)
+{
+    if (stop == PT_STOP_MISMATCH)
+        return mismatch(tuned);
+    if (stop == PT_STOP_DEFERRED || stop == PT_STOP_RETURN) {
+        tuned->held_outcomes = outcomes;
+        return 0;
+    }
+    if (stop == PT_STOP_NO_CODE)
+        lose_code(tuned);
+    return drop_outcomes(tuned, outcomes);
+}
+
+static int take_outcomes(struct pt_tuned *tuned, uint64_t outcomes)
+{
+    for (unsigned count = pt_outcome_count(outcomes); count;) {
+        count -= MIN(count, (unsigned)PT_STEP_OUTCOMES);
+        int note = take_step(tuned, PT_INPUT_OUTCOMES, outcomes >> count);
+        if (note < 0)
+            return note;
+        if (note) {
+            enum pt_stop stop = note & ~PT_STOP_OUTCOMES;
+            count += pt_outcome_count(note & PT_STOP_OUTCOMES);
+            outcomes = newest_outcomes(outcomes, count);
+            if (stop != PT_STOP_RETURN || tuned->journal.ignores_calls)
+                return stop_outcomes(tuned, stop, outcomes);
+            int result = take_compressed_return(tuned, outcomes);
+            if (result <= 0)
+                return result;
+            count--;
+        }
+        outcomes = newest_outcomes(outcomes, count);
+    }
+    return 0;
+}
+
+static int take_input(struct pt_tuned *tuned, enum pt_input input, uint64_t ip)
+{
+    int note = take_step(tuned, input, ip);
+    if (note <= 0)
+        return note;
+    if (note == PT_STOP_MISMATCH)
+        return mismatch(tuned);
+    lose_code(tuned);
+    return tuned->state == PT_BLIND ? take_step(tuned, input, ip) : 0;
+}
+
+static int take_tip(struct pt_tuned *tuned, uint64_t ip)
+{
+    uint64_t held = tuned->held_outcomes;
+    tuned->held_outcomes = 0;
+    int result = take_input(tuned, PT_INPUT_TIP, ip);
+    return result == 0 && held ? take_outcomes(tuned, held) : result;
+}
+
+static int take_fup(struct pt_tuned *tuned, uint64_t ip, enum pt_fup_role role)
+{
+    if (role == PT_FUP_INTERRUPT)
+        return take_input(tuned, PT_INPUT_FUP, ip);
+    if (role == PT_FUP_STATUS)
+        return 0;
+    /* The code need not lead to an abort's IP (erratum BDM64). */
+    int note = take_step(tuned, PT_INPUT_FUP, ip);
+    tuned->state = PT_INTERRUPTED;
+    return MIN(note, 0);
+}
+
+/* Whatever went wrong on the way to a PSB, the flow goes on from it. */
+static int end_psb(struct pt_tuned *tuned)
+{
+    int result = 0;
+    tuned->in_psb = false;
+    if (tuned->psb_has_position) {
+        result = take_input(tuned, PT_INPUT_POSITION, tuned->psb_position);
+        if (result == 0 && !tuned->parser.in_sync)
+            result = take_input(tuned, PT_INPUT_POSITION, tuned->psb_position);
+    } else {
+        if (tuned->state < PT_UNCONFIRMED || tuned->state == PT_INTERRUPTED)
+            mismatch(tuned);
+        tuned->state = PT_OFF;
+    }
+    tuned->parser.in_sync = true;
+    tuned->calls_unknown = false;
+    tuned->journal.settled = tuned->journal.last_psb = tuned->journal.count;
+    return result;
+}
+
+static int begin_psb(struct pt_tuned *tuned)
+{
+    if (tuned->held_outcomes)
+        mismatch(tuned);
+    tuned->parser.in_sync = tuned->in_psb = true;
+    tuned->psb_has_position = false;
+    tuned->fup_role = PT_FUP_INTERRUPT;
+    return 0;
+}
+
+static int take_flow_packet(struct pt_tuned *tuned, const struct pt_parsed *packet)
+{
+    enum pt_fup_role role = tuned->fup_role;
+    tuned->fup_role = PT_FUP_INTERRUPT;
+    if (packet->kind == PT_FUP && tuned->in_psb) {
+        tuned->psb_has_position = packet->has_ip;
+        tuned->psb_position = packet->value;
+        return 0;
+    }
+    if (packet->kind == PT_FUP && role == PT_FUP_STATUS)
+        return 0;
+    bool lacks_ip = !packet->has_ip && packet->kind != PT_TNT && packet->kind != PT_TIP_PGD;
+    if (tuned->in_psb || lacks_ip || (tuned->held_outcomes && packet->kind != PT_TIP))
+        return mismatch(tuned);
+    switch (packet->kind) {
+    case PT_TNT:
+        return take_outcomes(tuned, packet->value);
+    case PT_TIP:
+        return take_tip(tuned, packet->value);
+    case PT_FUP:
+        return take_fup(tuned, packet->value, role);
+    default:
+        return take_input(tuned, packet->kind == PT_TIP_PGE ? PT_INPUT_ENABLE : PT_INPUT_DISABLE,
+                          packet->value);
+    }
+}
+
+static int expect_fup(struct pt_tuned *tuned, enum pt_fup_role role)
+{
+    if (!tuned->in_psb && tuned->state != PT_OVERFLOWED)
+        tuned->fup_role = role;
+    return 0;
+}
+
+static int take_packet(struct pt_tuned *tuned, const struct pt_parsed *packet)
+{
+    switch (packet->kind) {
+    case PT_TNT:
+    case PT_TIP:
+    case PT_TIP_PGE:
+    case PT_TIP_PGD:
+    case PT_FUP:
+        return take_flow_packet(tuned, packet);
+    case PT_PSB:
+        return begin_psb(tuned);
+    case PT_PSBEND:
+        return tuned->in_psb ? end_psb(tuned) : mismatch(tuned);
+    case PT_OVF:
+        tuned->decoder.context.losses->overflows++;
+        forget_flow(tuned, PT_OVERFLOWED);
+        tuned->journal.settled = tuned->journal.count;
+        return 0;
+    case PT_MODE_EXEC:
+        tuned->isa = packet->value;
+        /* With Event Trace, a FUP follows if only the interrupt flag changed. */
+        return tuned->state == PT_INTERRUPTED ? 0 : expect_fup(tuned, PT_FUP_STATUS);
+    case PT_MODE_TSX:
+        return expect_fup(tuned, packet->value & PT_TSX_ABORT ? PT_FUP_ABORT : PT_FUP_STATUS);
+    case PT_OWNS_FUP:
+        return expect_fup(tuned, PT_FUP_STATUS);
+    case PT_INVALID:
+        tuned->decoder.context.losses->damage++;
+        return wait_for_psb(tuned);
+    default:
+        return 0;
+    }
+}
+
+static bool is_between_plain_packets(const struct pt_tuned *tuned)
+{
+    return tuned->parser.in_sync && !tuned->parser.block_item_size && !tuned->in_psb &&
+           !tuned->held_outcomes && tuned->fup_role == PT_FUP_INTERRUPT &&
+           !flow_of(tuned)->observer;
+}
+
+static ptrdiff_t consume(void *context, const uint8_t *bytes, size_t size)
+{
+    struct pt_tuned *tuned = context;
+    const uint8_t *next = bytes, *last = bytes + size;
+    for (;;) {
+        if (is_between_plain_packets(tuned))
+            next = pt_run_known_steps(tuned, next, last);
+        pt_journal_make_room(&tuned->journal, flow_of(tuned));
+        struct pt_parsed packet;
+        size_t length = pt_parse(&tuned->parser, next, last - next, &packet);
+        if (!length)
+            return next - bytes;
+        next += length;
+        int result = take_packet(tuned, &packet);
+        if (result < 0)
+            return result;
+    }
+}
+
+static int feed(struct decoder *decoder, const uint8_t *bytes, size_t size)
+{
+    struct pt_tuned *tuned = (struct pt_tuned *)decoder;
+    if (tuned->parked.is_set) {
+        int block = blocks_find(&flow_of(tuned)->blocks, tuned->parked.address, tuned->parked.isa);
+        if (block < 0)
+            return block;
+        tuned->state = (tuned->state & ~PT_BLOCK_MASK) | block;
+        tuned->parked.is_set = false;
+    }
+    return pt_join(&tuned->joiner, bytes, size, consume, tuned);
+}
+
+static int end(struct decoder *decoder)
+{
+    const struct pt_tuned *tuned = (const struct pt_tuned *)decoder;
+    decoder->context.losses->truncations += tuned->parser.in_sync && tuned->joiner.size;
+    return 0;
+}
+
+static int flush(struct decoder *decoder)
+{
+    struct pt_tuned *tuned = (struct pt_tuned *)decoder;
+    tuned->journal.settled = tuned->journal.count;
+    return 0;
+}
+
+static void release(struct decoder *decoder)
+{
+    struct pt_tuned *tuned = (struct pt_tuned *)decoder;
+    pt_journal_release(&tuned->journal, flow_of(tuned));
+    if (tuned->state >= PT_OFF || tuned->parked.is_set)
+        return;
+    const struct block *block = blocks_at(&flow_of(tuned)->blocks, tuned->state & PT_BLOCK_MASK);
+    tuned->parked.is_set = true;
+    tuned->parked.address = block->start;
+    tuned->parked.isa = block->isa;
+}
+
+static int start(struct decoder *decoder)
+{
+    struct pt_tuned *tuned = (struct pt_tuned *)decoder;
+    const struct pt_format *format = &decoder->context.format->pt;
+    memset(&tuned->parser, 0,
+           offsetof(struct pt_tuned, journal) - offsetof(struct pt_tuned, parser));
+    tuned->state = PT_OFF;
+    tuned->isa = ISA_X86_64;
+    /* Silicon pops its stack at every return (SDM, "Indirect Transfer Compression for Returns"),
+     * and libipt only at compressed ones. Traces that name no CPU are read as libipt reads them. */
+    pt_journal_start(&tuned->journal, format->no_return_compression, format->family != 0);
+    return 0;
+}
+
+const struct decoder_ops pt_tuned_decoder = {
+    .size = sizeof(struct pt_tuned),
+    .start = start,
+    .feed = feed,
+    .end = end,
+    .flush = flush,
+    .release = release,
+};

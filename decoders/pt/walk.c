@@ -1,0 +1,268 @@
+#include "decoders/pt/walk.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "decoders/pt/packet.h"
+
+struct walk {
+    struct flow *flow;
+    enum pt_input input;
+    enum isa isa;
+    uint64_t token;
+    bool observed;
+    uint32_t state, note, effects;
+    uint32_t edges[PT_STEP_OUTCOMES];
+    size_t edge_count;
+    uint32_t calls[PT_RETURN_STACK_SIZE]; /* a ring, as older ones fall off the stack */
+    size_t call_count;
+};
+
+/* Why a walk along direct branches ended. */
+enum arrival {
+    AT_BRANCH, /* one that only the trace can decide */
+    AT_TOKEN,
+    AT_NO_CODE,
+    AT_NOTHING, /* an invalid instruction, or an endless loop */
+};
+
+static const struct block *current(const struct walk *walk)
+{
+    return blocks_at(&walk->flow->blocks, walk->state);
+}
+
+static int move(struct walk *walk, int block)
+{
+    if (block < 0)
+        return block;
+    walk->state = block;
+    return 0;
+}
+
+static int go_to_token(struct walk *walk, uint32_t flags)
+{
+    int block = blocks_find(&walk->flow->blocks, walk->token, walk->isa);
+    return move(walk, block < 0 ? block : block | (int)flags);
+}
+
+static int stop(struct walk *walk, uint32_t note)
+{
+    walk->note = note;
+    return 0;
+}
+
+static void push_call(struct walk *walk)
+{
+    walk->calls[walk->call_count++ % PT_RETURN_STACK_SIZE] = walk->state;
+}
+
+static void observe(const struct walk *walk, uint64_t to, enum edge_kind kind)
+{
+    if (walk->observed)
+        flow_observe(walk->flow, current(walk)->last, to, kind);
+}
+
+static int add_edge(struct walk *walk, uint64_t to, enum edge_kind kind)
+{
+    observe(walk, to, kind);
+    int id = tally_find(&walk->flow->tally, current(walk)->last, to, kind);
+    if (id > TALLY_NO_EDGE)
+        walk->edges[walk->edge_count++] = id;
+    return MIN(id, 0);
+}
+
+static bool reaches_token(const struct walk *walk, const struct block *block)
+{
+    if (walk->input == PT_INPUT_FUP || walk->input == PT_INPUT_POSITION)
+        return walk->token >= block->start && walk->token <= block->last;
+    return walk->input == PT_INPUT_DISABLE && walk->token == block->target &&
+           (block->class == INSN_JUMP || block->class == INSN_CALL);
+}
+
+/* Gives an enum arrival, or an error. Loops are found by Brent's method. */
+static int follow_direct_branches(struct walk *walk)
+{
+    uint32_t landmark = 0;
+    for (size_t hops = 1; walk->state != landmark; hops++) {
+        const struct block *block = current(walk);
+        if (reaches_token(walk, block))
+            return AT_TOKEN;
+        if (block->class == BLOCK_NO_CODE || block->class == BLOCK_INVALID)
+            return block->class == BLOCK_NO_CODE ? AT_NO_CODE : AT_NOTHING;
+        /* hlt goes on once the CPU wakes. */
+        bool falls_through = block->class == INSN_STOP;
+        if (block->class != INSN_JUMP && block->class != INSN_CALL && !falls_through)
+            return AT_BRANCH;
+        /* Hardware does not stack a call to the next instruction, which only reads the IP. */
+        if (block->class == INSN_CALL && block->target != block->last + block->size)
+            push_call(walk);
+        if (!(hops & (hops - 1)))
+            landmark = walk->state;
+        int result = move(walk, blocks_follow(&walk->flow->blocks, walk->state, !falls_through));
+        if (result < 0)
+            return result;
+    }
+    return AT_NOTHING;
+}
+
+static int take_conditional(struct walk *walk, bool taken)
+{
+    const struct block *block = current(walk);
+    uint64_t next = block->last + block->size, to = taken ? block->target : next;
+    return add_edge(walk, to, to == next ? EDGE_NOT_TAKEN : EDGE_TAKEN)
+               ?: move(walk, blocks_follow(&walk->flow->blocks, walk->state, taken));
+}
+
+static int take_outcomes(struct walk *walk)
+{
+    for (unsigned left = pt_outcome_count(walk->token); left; left--) {
+        uint32_t rest = 1U << left | (walk->token & ((1U << left) - 1));
+        int result = follow_direct_branches(walk);
+        if (result < 0)
+            return result;
+        if (result != AT_BRANCH)
+            return stop(walk, (result == AT_NO_CODE ? PT_STOP_NO_CODE : PT_STOP_MISMATCH) | rest);
+        uint8_t class = current(walk)->class;
+        if (class != INSN_CONDITIONAL)
+            return stop(walk, (class == INSN_RETURN ? PT_STOP_RETURN : PT_STOP_DEFERRED) | rest);
+        result = take_conditional(walk, walk->token >> (left - 1) & 1);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+static int take_tip(struct walk *walk)
+{
+    uint8_t class = current(walk)->class;
+    if (class == INSN_CONDITIONAL)
+        return stop(walk, PT_STOP_MISMATCH);
+    if (class == INSN_INDIRECT_CALL)
+        push_call(walk);
+    walk->effects = PT_EFFECT_FITS | (class == INSN_RETURN ? PT_EFFECT_RETURN : 0);
+    if (class == INSN_RETURN)
+        observe(walk, walk->token, EDGE_RETURN);
+    if (class == INSN_RETURN || class == INSN_FAR)
+        return go_to_token(walk, 0);
+    return add_edge(walk, walk->token, EDGE_INDIRECT) ?: go_to_token(walk, 0);
+}
+
+static int take_disable(struct walk *walk, enum arrival arrival)
+{
+    /* Without an IP, a write to CR3 or a direct branch (erratum SKL014) may be the cause. */
+    if (walk->token && arrival == AT_NOTHING)
+        return stop(walk, PT_STOP_MISMATCH);
+    uint8_t class = current(walk)->class;
+    if (class == INSN_RETURN && walk->token)
+        observe(walk, walk->token, EDGE_RETURN);
+    if ((class == INSN_INDIRECT_CALL || class == INSN_INDIRECT_JUMP) && walk->token)
+        observe(walk, walk->token, EDGE_INDIRECT);
+    if (class != INSN_CONDITIONAL)
+        walk->effects = PT_EFFECT_FITS;
+    walk->state = PT_OFF;
+    return 0;
+}
+
+/* For every input but PT_INPUT_OUTCOMES and PT_INPUT_RETURNED, with tracing off or lost. */
+static int arrive_from_nowhere(struct walk *walk)
+{
+    switch (walk->input) {
+    case PT_INPUT_DISABLE:
+        return move(walk, PT_OFF);
+    case PT_INPUT_FUP:
+        if (walk->state != PT_OVERFLOWED)
+            return move(walk, PT_INTERRUPTED);
+        return go_to_token(walk, PT_UNCONFIRMED);
+    default:
+        return go_to_token(walk, walk->input == PT_INPUT_POSITION ? PT_UNCONFIRMED : 0);
+    }
+}
+
+static int walk_from_block(struct walk *walk)
+{
+    bool unconfirmed = walk->state & PT_UNCONFIRMED;
+    walk->state &= PT_BLOCK_MASK;
+    if (walk->input == PT_INPUT_OUTCOMES)
+        return take_outcomes(walk);
+    if (walk->input == PT_INPUT_RETURNED) {
+        observe(walk, walk->token, EDGE_RETURN);
+        return go_to_token(walk, 0);
+    }
+    if (walk->input == PT_INPUT_ENABLE)
+        return unconfirmed ? go_to_token(walk, 0) : stop(walk, PT_STOP_MISMATCH);
+
+    int arrival = follow_direct_branches(walk);
+    if (arrival < 0)
+        return arrival;
+    if (walk->input == PT_INPUT_POSITION && unconfirmed)
+        return arrive_from_nowhere(walk);
+    if (arrival == AT_NO_CODE)
+        return stop(walk, PT_STOP_NO_CODE);
+    if (walk->input == PT_INPUT_DISABLE)
+        return take_disable(walk, arrival);
+    if (walk->input == PT_INPUT_TIP)
+        return arrival == AT_BRANCH ? take_tip(walk) : stop(walk, PT_STOP_MISMATCH);
+    if (arrival != AT_TOKEN)
+        return stop(walk, PT_STOP_MISMATCH);
+    walk->effects = PT_EFFECT_FITS;
+    return arrive_from_nowhere(walk);
+}
+
+static bool is_expected(uint32_t state, enum pt_input input)
+{
+    switch (state) {
+    case PT_OFF:
+        return input == PT_INPUT_ENABLE || input == PT_INPUT_POSITION;
+    case PT_INTERRUPTED:
+        return input == PT_INPUT_TIP || input == PT_INPUT_DISABLE;
+    default:
+        /* The FUP after OVF may be missing (erratum SKD010), or be a TIP.PGD (APL11). */
+        return true;
+    }
+}
+
+static int walk_without_block(struct walk *walk)
+{
+    if (!is_expected(walk->state, walk->input))
+        return stop(walk, PT_STOP_MISMATCH);
+    if (walk->input != PT_INPUT_OUTCOMES)
+        return arrive_from_nowhere(walk);
+    return stop(walk, walk->state == PT_BLIND ? PT_STOP_BLIND | walk->token : 0);
+}
+
+static struct step *remember(const struct walk *walk, uint32_t key)
+{
+    uint32_t words[PT_STEP_OUTCOMES + 1 + PT_RETURN_STACK_SIZE];
+    size_t count = walk->edge_count;
+    memcpy(words, walk->edges, count * sizeof *words);
+    words[count++] = walk->effects;
+    size_t kept = MIN(walk->call_count, (size_t)PT_RETURN_STACK_SIZE);
+    for (size_t i = walk->call_count - kept; i < walk->call_count; i++)
+        words[count++] = walk->calls[i % PT_RETURN_STACK_SIZE];
+    struct step step = {
+        .token = walk->token, .state = key, .next = walk->state, .note = walk->note};
+    return steps_add(&walk->flow->steps, &step, words, walk->edge_count, 1 + kept);
+}
+
+static int walk_from(struct walk *walk, uint32_t key)
+{
+    walk->input = key >> PT_INPUT_SHIFT & 7;
+    walk->isa = key >> PT_ISA_SHIFT;
+    walk->state = key & ((1 << PT_INPUT_SHIFT) - 1);
+    return walk->state < PT_OFF ? walk_from_block(walk) : walk_without_block(walk);
+}
+
+int pt_walk(struct flow *flow, uint32_t key, uint64_t token, struct step **step)
+{
+    struct walk walk = {.flow = flow, .token = token};
+    int result = walk_from(&walk, key);
+    if (result < 0)
+        return result;
+    *step = remember(&walk, key);
+    return *step ? 0 : -ERROR_MEMORY;
+}
+
+int pt_observe(struct flow *flow, uint32_t key, uint64_t token)
+{
+    return walk_from(&(struct walk){.flow = flow, .token = token, .observed = true}, key);
+}

@@ -1,0 +1,66 @@
+/* What one packet does to the flow, worked out by walking the code. The result depends only on
+ * the state and the packet, so it is kept as a step, and the walk is not made twice. */
+#pragma once
+
+#include "decoders/flow.h"
+
+enum {
+    PT_RETURN_STACK_SIZE = 64, /* as in hardware */
+    PT_STEP_OUTCOMES = 6,      /* the most in one step */
+};
+
+/* A state is the id of the block where the flow goes on, or one of these. */
+enum pt_state {
+    PT_BLOCK_MASK = (1 << 24) - 1,
+    /* With a block: a FUP has only reported this position. Tracing may yet prove to be off, under
+     * errata BDM70 and APL12. */
+    PT_UNCONFIRMED = 1 << 24,
+    PT_OFF = 1 << 25,
+    PT_INTERRUPTED, /* after a FUP, whose TIP or TIP.PGD follows */
+    PT_OVERFLOWED,
+    PT_BLIND, /* in code that the space does not have */
+};
+
+enum pt_input {
+    PT_INPUT_OUTCOMES, /* the token is as in a TNT */
+    PT_INPUT_TIP,      /* this and the rest: the token is an IP */
+    PT_INPUT_ENABLE,
+    PT_INPUT_DISABLE, /* 0 stands for no IP */
+    PT_INPUT_FUP,
+    PT_INPUT_POSITION, /* the FUP in PSB+ */
+    PT_INPUT_RETURNED, /* the target of a compressed return */
+};
+
+enum {
+    PT_INPUT_SHIFT = 26,
+    PT_ISA_SHIFT = 29,
+};
+
+/* What steps are looked up by, with the token. `isa` is that of the code at the token. */
+static inline uint32_t pt_key(uint32_t state, enum pt_input input, enum isa isa)
+{
+    return state | input << PT_INPUT_SHIFT | isa << PT_ISA_SHIFT;
+}
+
+/* The note of a step: 0 if the walk used up the packet. Otherwise one of these, added to the
+ * outcomes that are left, and the step's next state is the block where the walk stopped. */
+enum pt_stop {
+    PT_STOP_OUTCOMES = (1 << 24) - 1,
+    PT_STOP_RETURN = 1 << 24,   /* an outcome fell to a return */
+    PT_STOP_DEFERRED = 2 << 24, /* an outcome fell to a branch that needs a TIP */
+    PT_STOP_NO_CODE = 3 << 24,
+    PT_STOP_MISMATCH = 4 << 24,
+    PT_STOP_BLIND = 5 << 24, /* outcomes of missing code */
+};
+
+/* The first extra word of a step's record. The others are the ids of the blocks that end in a
+ * call, in order. */
+enum pt_effect {
+    PT_EFFECT_RETURN = 1, /* after those calls came a return that was not compressed */
+    PT_EFFECT_FITS = 2,   /* a packet with an IP came just where the code called for one */
+};
+
+/* Walks, and adds the step without taking it. */
+int pt_walk(struct flow *flow, uint32_t key, uint64_t token, struct step **step);
+/* Walks only to tell the flow's observer. */
+int pt_observe(struct flow *flow, uint32_t key, uint64_t token);

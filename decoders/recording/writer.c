@@ -1,0 +1,286 @@
+#include "decoders/recording/writer.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "decoders/decoder.h"
+#include "decoders/recording/manifest.h"
+
+enum {
+    NAME_SIZE = 48
+};
+
+struct recorded_stream {
+    struct recording_writer *writer;
+    json_t *json; /* borrowed from the manifest */
+    char *path;
+    int fd;
+    uint64_t size;
+};
+
+struct recording_writer {
+    char *folder;
+    const struct numbering *numbering;
+    json_t *manifest;
+    VEC(struct recorded_stream *) streams;
+    VEC(const struct space *) spaces; /* as in the manifest; NULL once forgotten */
+    VEC(const struct module *) modules;
+    size_t dump_count;
+};
+
+static int checked(int json_result)
+{
+    return json_result < 0 ? fail_memory() : 0;
+}
+
+static json_t *list(const struct recording_writer *writer, const char *name)
+{
+    return json_object_get(writer->manifest, name);
+}
+
+static bool is_ours(const char *name)
+{
+    static const char *const patterns[] = {"stream-[0-9]*.pt", "stream-[0-9]*.etm",
+                                           "module-[0-9]*.elf", "dump-[0-9]*.bin"};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+static int remove_earlier_recording(const char *path)
+{
+    DIR *folder = opendir(path);
+    if (!folder || access(path, W_OK) < 0) {
+        int result = fail_errno("cannot record in %s", path);
+        if (folder)
+            closedir(folder);
+        return result;
+    }
+    if (unlinkat(dirfd(folder), RECORDING_MANIFEST, 0) == 0)
+        for (const struct dirent *entry; (entry = readdir(folder));)
+            if (is_ours(entry->d_name))
+                unlinkat(dirfd(folder), entry->d_name, 0);
+    closedir(folder);
+    return 0;
+}
+
+int recording_writer_create(const struct pipeline_options *options,
+                            struct recording_writer **writer)
+{
+    struct recording_writer *created = calloc(1, sizeof *created);
+    if (!created)
+        return fail_memory();
+    created->folder = strdup(options->record_folder);
+    created->numbering = options->numbering;
+    created->manifest =
+        json_pack("{s:s, s:i, s:b, s:[], s:[], s:[]}", "format", RECORDING_FORMAT, "version",
+                  RECORDING_VERSION, "scoped", options->scoped, "modules", "spaces", "streams");
+    int result =
+        created->folder && created->manifest
+            ? file_make_folder(created->folder) ?: remove_earlier_recording(created->folder)
+            : fail_memory();
+    if (result < 0)
+        recording_writer_destroy(created);
+    else
+        *writer = created;
+    return result;
+}
+
+void recording_writer_destroy(struct recording_writer *writer)
+{
+    if (!writer)
+        return;
+    vec_each (stream, &writer->streams) {
+        if ((*stream)->fd >= 0)
+            close((*stream)->fd);
+        free((*stream)->path);
+        free(*stream);
+    }
+    vec_finish(&writer->streams);
+    vec_finish(&writer->spaces);
+    vec_finish(&writer->modules);
+    json_decref(writer->manifest);
+    free(writer->folder);
+    free(writer);
+}
+
+/* Each gives an index into the manifest's list, or an error. */
+static int find_space(struct recording_writer *writer, const struct space *space)
+{
+    for (size_t i = writer->spaces.count; i-- > 0;)
+        if (writer->spaces.items[i] == space)
+            return (int)i;
+    return checked(json_array_append_new(list(writer, "spaces"), json_array()))
+               ?: vec_push(&writer->spaces, space) ?: (int)writer->spaces.count - 1;
+}
+
+static int write_file(const struct recording_writer *writer, const char *name, const void *bytes,
+                      size_t size)
+{
+    char *path = text_format("%s/%s", writer->folder, name);
+    int result = path ? file_write(path, bytes, size) : -ERROR_MEMORY;
+    free(path);
+    return result;
+}
+
+static int find_module(struct recording_writer *writer, const struct module *module)
+{
+    int index = 0;
+    for (; (size_t)index < writer->modules.count; index++)
+        if (writer->modules.items[index] == module)
+            return index;
+    char name[NAME_SIZE];
+    snprintf(name, sizeof name, "module-%d.elf", index);
+    /* JSON cannot hold a path that is not UTF-8. */
+    json_t *json = json_pack("{s:s, s:o*}", "file", name, "path", json_string(module->path));
+    return checked(json_array_append_new(list(writer, "modules"), json))
+               ?: write_file(writer, name, module->bytes, module->size)
+               ?: vec_push(&writer->modules, module) ?: index;
+}
+
+static bool is_module_code(const struct placement *placement)
+{
+    size_t available, size = placement->addresses.end - placement->addresses.start;
+    return placement->module &&
+           module_bytes_at(placement->module, placement->addresses.start - placement->base,
+                           &available) == placement->bytes &&
+           available >= size;
+}
+
+static int add_placement(struct recording_writer *writer, json_t *placements,
+                         const struct placement *placement)
+{
+    const struct range *addresses = &placement->addresses;
+    json_t *json =
+        json_pack("{s:o, s:o, s:b}", "start", manifest_address_to_json(addresses->start), "end",
+                  manifest_address_to_json(addresses->end), "in_scope", placement->in_scope);
+    int result = checked(json_array_append_new(placements, json));
+    if (result == 0 && placement->module) {
+        int module = find_module(writer, placement->module);
+        result = MIN(module, 0) ?: checked(json_object_set_new(json, "module", json_integer(module)))
+                 ?: checked(json_object_set_new(json, "base",
+                                                manifest_address_to_json(placement->base)));
+    }
+    if (result < 0 || is_module_code(placement))
+        return result;
+    char name[NAME_SIZE];
+    snprintf(name, sizeof name, "dump-%zu.bin", writer->dump_count++);
+    return checked(json_object_set_new(json, "dump", json_string(name)))
+               ?: write_file(writer, name, placement->bytes, addresses->end - addresses->start);
+}
+
+/* A space only grows, so this adds what is new. */
+static int update_space(struct recording_writer *writer, size_t index)
+{
+    const struct space *space = writer->spaces.items[index];
+    json_t *placements = json_array_get(list(writer, "spaces"), index);
+    int result = 0;
+    for (size_t i = json_array_size(placements); space && i < space_count(space) && !result; i++)
+        result = add_placement(writer, placements, space_at(space, i));
+    return result;
+}
+
+int recording_save_space(struct recording_writer *writer, const struct space *space)
+{
+    for (size_t i = 0; i < writer->spaces.count; i++)
+        if (writer->spaces.items[i] == space) {
+            int result = update_space(writer, i);
+            writer->spaces.items[i] = NULL;
+            return result;
+        }
+    return 0;
+}
+
+int recording_open_stream(struct recording_writer *writer, const struct trace_format *format,
+                          const struct space *space, uint32_t task, struct recorded_stream **stream)
+{
+    int space_index = find_space(writer, space);
+    if (space_index < 0)
+        return space_index;
+    char name[NAME_SIZE];
+    snprintf(name, sizeof name, "stream-%zu.%s", writer->streams.count,
+             protocol_get(format->protocol)->name);
+    struct recorded_stream *opened = calloc(1, sizeof *opened);
+    if (!opened || vec_push(&writer->streams, opened) < 0) {
+        free(opened);
+        return fail_memory();
+    }
+    *opened = (struct recorded_stream){.writer = writer, .fd = -1};
+    opened->path = text_format("%s/%s", writer->folder, name);
+    if (!opened->path)
+        return -ERROR_MEMORY;
+    opened->fd = open(opened->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (opened->fd < 0)
+        return fail_errno("cannot create %s", opened->path);
+    opened->json = json_pack("{s:s, s:i, s:I, s:o, s:i, s:[]}", "file", name, "size", 0, "task",
+                             (json_int_t)task, "unit", manifest_format_to_json(format), "space",
+                             space_index, "events");
+    *stream = opened;
+    return checked(json_array_append_new(list(writer, "streams"), opened->json));
+}
+
+int recording_add_bytes(struct recorded_stream *stream, const uint8_t *bytes, size_t size)
+{
+    if (!file_write_all(stream->fd, bytes, size))
+        return fail_errno("cannot write %s", stream->path);
+    stream->size += size;
+    return json_integer_set(json_object_get(stream->json, "size"), (json_int_t)stream->size);
+}
+
+static int add_event(struct recorded_stream *stream, const char *name, json_t *value)
+{
+    json_t *event = json_pack("{s:I, s:o}", "at", (json_int_t)stream->size, name, value);
+    return checked(json_array_append_new(json_object_get(stream->json, "events"), event));
+}
+
+int recording_add_loss(struct recorded_stream *stream)
+{
+    return add_event(stream, "lost", json_true());
+}
+
+int recording_add_switch(struct recorded_stream *stream, const struct space *space)
+{
+    int index = find_space(stream->writer, space);
+    return index < 0 ? index : add_event(stream, "space", json_integer(index));
+}
+
+int recording_close_stream(struct recorded_stream *stream)
+{
+    int closed = close(stream->fd);
+    stream->fd = -1;
+    return closed < 0 ? fail_errno("cannot write %s", stream->path) : 0;
+}
+
+static int add_numbering(struct recording_writer *writer)
+{
+    json_t *json = json_pack("{s:I, s:[]}", "size",
+                             (json_int_t)numbering_layout(writer->numbering)->size, "placements");
+    int result = checked(json_object_set_new(writer->manifest, "map", json));
+    size_t count;
+    const struct placement *placements = numbering_placements(writer->numbering, &count);
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = add_placement(writer, json_object_get(json, "placements"), &placements[i]);
+    return result;
+}
+
+int recording_save(struct recording_writer *writer)
+{
+    int result = 0;
+    for (size_t i = 0; i < writer->spaces.count && result == 0; i++)
+        result = update_space(writer, i);
+    if (result == 0 && writer->numbering)
+        result = add_numbering(writer);
+    if (result < 0)
+        return result;
+    char *text = json_dumps(writer->manifest, JSON_INDENT(1));
+    result = text ? write_file(writer, RECORDING_MANIFEST, text, strlen(text)) : fail_memory();
+    free(text);
+    return result;
+}

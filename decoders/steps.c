@@ -1,0 +1,119 @@
+#include "decoders/steps.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+enum {
+    FIRST_CAPACITY = 1024,
+    /* A step that is not at its home costs a mispredicted branch, so the table is kept sparse. */
+    ENTRIES_PER_STEP = 4,
+};
+
+static struct step *place(struct steps *steps, const struct step *step)
+{
+    uint32_t index = steps_hash(step->state, step->token);
+    while (steps->table[index & steps->mask].state)
+        index++;
+    index &= steps->mask;
+    steps->table[index] = *step;
+    if (step->count)
+        steps->taken[steps->taken_count++] = index;
+    steps->used++;
+    return &steps->table[index];
+}
+
+/* Starts an empty table, and leaves the old one to the caller. */
+static int allocate(struct steps *steps, size_t capacity)
+{
+    struct step *table = aligned_alloc(64, capacity * sizeof *table);
+    uint32_t *taken = malloc((capacity / ENTRIES_PER_STEP + 1) * sizeof *taken);
+    if (!table || !taken) {
+        free(table);
+        free(taken);
+        return fail_memory();
+    }
+    memset(table, 0, capacity * sizeof *table);
+    free(steps->taken);
+    steps->table = table;
+    steps->taken = taken;
+    steps->mask = capacity - 1;
+    steps->used = steps->taken_count = 0;
+    return 0;
+}
+
+static int grow(struct steps *steps)
+{
+    struct step *old = steps->table;
+    size_t capacity = (size_t)steps->mask + 1;
+    if (allocate(steps, capacity * 2) < 0)
+        return -ERROR_MEMORY;
+    for (size_t i = 0; i < capacity; i++)
+        if (old[i].state)
+            place(steps, &old[i]);
+    free(old);
+    return 0;
+}
+
+struct step *steps_add(struct steps *steps, const struct step *step, const uint32_t *words,
+                       size_t edge_count, size_t extra_count)
+{
+    size_t index = steps->records.count, word_count = edge_count + extra_count;
+    if ((steps->used >= (steps->mask + 1) / ENTRIES_PER_STEP && grow(steps) < 0) ||
+        vec_reserve(&steps->records, index + 1 + word_count) < 0)
+        return NULL;
+    struct step_record *record = (struct step_record *)&steps->records.items[index];
+    record->edge_count = edge_count;
+    record->extra_count = extra_count;
+    memcpy(record->words, words, word_count * sizeof *words);
+    steps->records.count += 1 + word_count;
+    return place(steps, &(struct step){.token = step->token,
+                                       .state = step->state,
+                                       .next = step->next,
+                                       .record = index,
+                                       .note = step->note});
+}
+
+void steps_flush(struct steps *steps, struct tally *tally)
+{
+    for (size_t i = 0; i < steps->taken_count; i++) {
+        struct step *step = &steps->table[steps->taken[i]];
+        const struct step_record *record = steps_record(steps, step->record);
+        for (size_t j = 0; j < record->edge_count; j++)
+            tally_add(tally, record->words[j], step->count);
+        step->count = 0;
+    }
+    steps->taken_count = 0;
+}
+
+void steps_flush_to_map(struct steps *steps, const struct tally *tally, uint8_t *map)
+{
+    const uint32_t *slots = tally->slots.items;
+    for (size_t i = 0; i < steps->taken_count; i++) {
+        struct step *step = &steps->table[steps->taken[i]];
+        const struct step_record *record = steps_record(steps, step->record);
+        uint8_t count = step->count;
+        for (size_t j = 0, edge_count = record->edge_count; j < edge_count; j++)
+            map[slots[record->words[j]]] += count;
+        step->count = 0;
+    }
+    steps->taken_count = 0;
+}
+
+int steps_clear(struct steps *steps)
+{
+    struct step *old = steps->table;
+    if (allocate(steps, FIRST_CAPACITY) < 0)
+        return -ERROR_MEMORY;
+    free(old);
+    steps->records.count = 0;
+    return 0;
+}
+
+void steps_finish(struct steps *steps)
+{
+    free(steps->table);
+    free(steps->taken);
+    vec_finish(&steps->records);
+    *steps = (struct steps){0};
+}
