@@ -4,6 +4,7 @@ test_programs = {}
 test_depends = [hwcov]
 
 subdir('support')
+subdir('programs')
 subdir('base')
 subdir('arch')
 subdir('image')

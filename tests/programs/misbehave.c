@@ -1,0 +1,175 @@
+/* Misbehaves in the way that the argument names. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include "tests/programs/program.h"
+
+static void close_descriptors(void)
+{
+    for (int fd = 0; fd < 4096; fd++)
+        close(fd);
+    closefrom(0);
+}
+
+static void replace_descriptors(void)
+{
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd < 1024; fd++)
+        dup2(null, fd);
+}
+
+static void use_all_descriptors(void)
+{
+    while (dup(STDIN_FILENO) >= 0)
+        continue;
+}
+
+static void block_signals(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+}
+
+static void block_and_crash(void)
+{
+    block_signals();
+    *(volatile char *)map_memory(4096, PROT_NONE) = 1;
+}
+
+static void reset_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+}
+
+static void ignore_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_IGN);
+}
+
+static void exhaust_stack(void)
+{
+    static void (*volatile again)(void) = exhaust_stack;
+    again();
+    say("returned\n");
+}
+
+static void exhaust_memory(void)
+{
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){1 << 26, 1 << 26}) == 0);
+    for (size_t size = 1 << 24; size >= 4096; size /= 2)
+        while (mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
+            continue;
+}
+
+static void sleep_for_ever(void)
+{
+    for (;;)
+        pause();
+}
+
+static void daemonize(void)
+{
+    if (fork() == 0) {
+        CHECK(daemon(0, 0) == 0);
+        ignore_signals();
+        sleep_for_ever();
+    }
+    wait(NULL);
+}
+
+static void leave_children(void)
+{
+    for (int i = 0; i < 3; i++)
+        if (fork() == 0)
+            sleep_for_ever();
+}
+
+static void *spin(UNUSED void *argument)
+{
+    for (;;)
+        work(27);
+    return NULL;
+}
+
+static void leave_thread(void)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, spin, NULL) == 0);
+    usleep(1000);
+}
+
+static void stop(void)
+{
+    say("stopping\n");
+    raise(SIGSTOP);
+}
+
+static void stop_and_continue(void)
+{
+    pid_t self = getpid(), child = fork();
+    while (child == 0 && kill(self, SIGCONT) == 0)
+        usleep(1000);
+    raise(SIGSTOP);
+    kill(child, SIGKILL);
+}
+
+static void hang_with_children(void)
+{
+    leave_children();
+    daemonize();
+    say("hanging\n");
+    sleep_for_ever();
+}
+
+static void write_without_end(void)
+{
+    for (;;)
+        say("more\n");
+}
+
+/* A wild write that reaches everything shared with another process. */
+static void overwrite_shared_memory(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    char line[4352], *rest;
+    while (fgets(line, sizeof line, maps)) {
+        uintptr_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
+        if (rest[2] == 'w' && rest[4] == 's')
+            memset((void *)start, 0xa5, end - start < 1 << 22 ? end - start : 1 << 22);
+    }
+}
+
+static const struct behaviour behaviours[] = {
+    {"close-descriptors", close_descriptors},
+    {"replace-descriptors", replace_descriptors},
+    {"use-all-descriptors", use_all_descriptors},
+    {"block-signals", block_signals},
+    {"block-and-crash", block_and_crash},
+    {"reset-signals", reset_signals},
+    {"ignore-signals", ignore_signals},
+    {"exhaust-stack", exhaust_stack},
+    {"exhaust-memory", exhaust_memory},
+    {"daemonize", daemonize},
+    {"leave-children", leave_children},
+    {"leave-thread", leave_thread},
+    {"stop", stop},
+    {"stop-and-continue", stop_and_continue},
+    {"hang-with-children", hang_with_children},
+    {"write-without-end", write_without_end},
+    {"overwrite-shared-memory", overwrite_shared_memory},
+    {0},
+};
+
+/* Behaves well if its input starts with "good", so that a server can be shown to have recovered. */
+int main(UNUSED int argc, char **argv)
+{
+    char input[5] = "";
+    CHECK(read(STDIN_FILENO, input, 4) >= 0);
+    if (strcmp(input, "good") != 0)
+        show_behaviour(behaviours, argv[1]);
+    return work(7);
+}

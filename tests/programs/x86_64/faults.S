@@ -1,0 +1,33 @@
+/* The faults of signal_pc.c. Each comes straight after a decision. */
+#include "tests/programs/x86_64/macros.inc"
+
+.macro fault name, site, instruction, setup=nop
+function fault_\name
+    mov %rsp, saved_stack(%rip)
+    mov $0x10, %eax
+    mov $0x20, %ecx
+    mov $0x30, %edx
+    mov $0, %esi
+    mov $0x50, %edi
+    mov $0x60, %r11d
+    \setup
+    cmp %ecx, %eax
+    jb \site
+    ud2
+function \site
+    \instruction
+.endm
+
+    fault load, load_site, "add (%rax), %rcx"
+    fault illegal, illegal_site, ud2
+    fault divide, divide_site, "div %rsi"
+    fault call, call_site, "call *8(%rcx)"
+    fault jump, jump_site, "jmp *(%rdx, %rax, 2)"
+    fault push, push_site, "call recover", "mov $0x1000, %esp"
+    fault return, return_site, ret, "mov $0x1000, %esp"
+    fault breakpoint, breakpoint_site, int3
+function after_breakpoint
+    ud2
+
+function recover
+    ret

@@ -1,0 +1,132 @@
+/* Code that is made, changed and replaced while the program runs. */
+#include "tests/programs/program.h"
+
+enum {
+    PAGE = 4096,
+    ALL = PROT_READ | PROT_WRITE | PROT_EXEC,
+};
+
+/* From templates.S. The first two give the number at `template_value` and `patchable_value`. */
+extern const uint8_t template_start[], template_value[], template_end[];
+extern const uint8_t rewriter_start[], rewriter_end[];
+extern uint8_t patchable_value[], patchable_branch[];
+int patchable(void);
+
+static void emit(uint8_t *code, int value)
+{
+    memcpy(code, template_start, template_end - template_start);
+    memcpy(code + (template_value - template_start), &value, sizeof value);
+}
+
+static void call(const uint8_t *code)
+{
+    say("%d\n", work(((int (*)(void))code)()));
+}
+
+static void writable_and_executable(void)
+{
+    uint8_t *code = map_memory(PAGE, ALL);
+    for (int value = 5; value < 9; value++) {
+        emit(code, value);
+        call(code);
+    }
+}
+
+static void never_both(void)
+{
+    uint8_t *code = map_memory(PAGE, PROT_NONE);
+    for (int value = 5; value < 9; value++) {
+        CHECK(mprotect(code, PAGE, PROT_READ | PROT_WRITE) == 0);
+        emit(code, value);
+        CHECK(mprotect(code, PAGE, PROT_READ | PROT_EXEC) == 0);
+        call(code);
+    }
+}
+
+static void mapped_twice(void)
+{
+    int fd = memfd_create("code", 0);
+    CHECK(ftruncate(fd, PAGE) == 0);
+    uint8_t *writable = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    uint8_t *code = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_SHARED, fd, 0);
+    for (int value = 5; value < 9; value++) {
+        emit(writable, value);
+        call(code);
+    }
+}
+
+static void replaced(void)
+{
+    uint8_t *code = map_memory(PAGE, PROT_NONE);
+    for (int value = 5; value < 9; value++) {
+        uint8_t *fresh = map_memory(PAGE, PROT_READ | PROT_WRITE);
+        emit(fresh, value);
+        CHECK(mprotect(fresh, PAGE, PROT_READ | PROT_EXEC) == 0);
+        CHECK(mremap(fresh, PAGE, PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, code) == code);
+        call(code);
+    }
+}
+
+static void written_by_kernel(void)
+{
+    uint8_t *code = map_memory(PAGE, ALL), draft[64];
+    int ends[2];
+    CHECK(pipe(ends) == 0);
+    for (int value = 5; value < 9; value++) {
+        emit(draft, value);
+        CHECK(write(ends[1], draft, sizeof draft) == read(ends[0], code, sizeof draft));
+        call(code);
+    }
+}
+
+static void rewrites_itself(void)
+{
+    uint8_t *code = map_memory(PAGE, ALL);
+    memcpy(code, rewriter_start, rewriter_end - rewriter_start);
+    for (int i = 0; i < 4; i++)
+        call(code);
+}
+
+static void differs_in_child(void)
+{
+    uint8_t *code = map_memory(PAGE, ALL);
+    pid_t child = fork();
+    emit(code, child ? 7 : 9);
+    CHECK(child == 0 || status_of(child) == 0);
+    call(code);
+}
+
+static void patch(uint8_t *byte, uint8_t value)
+{
+    void *page = (void *)((uintptr_t)byte & -PAGE);
+    say("before: %d\n", patchable());
+    CHECK(mprotect(page, PAGE, ALL) == 0);
+    *byte = value;
+    CHECK(mprotect(page, PAGE, PROT_READ | PROT_EXEC) == 0);
+    say("after: %d\n", patchable());
+}
+
+static void patched_value(void)
+{
+    patch(patchable_value, 77);
+}
+
+static void patched_branch(void)
+{
+    patch(patchable_branch, *patchable_branch ^ 1);
+}
+
+int main(UNUSED int argc, char **argv)
+{
+    show_behaviour((const struct behaviour[]){{"rwx", writable_and_executable},
+                                              {"wx", never_both},
+                                              {"dual", mapped_twice},
+                                              {"replaced", replaced},
+                                              {"read", written_by_kernel},
+                                              {"rewriter", rewrites_itself},
+                                              {"fork", differs_in_child},
+                                              {"patched-value", patched_value},
+                                              {"patched-branch", patched_branch},
+                                              {0}},
+                   argv[1]);
+}

@@ -1,0 +1,13 @@
+exercise = static_library('exercise', 'exercise.c', include_directories: root,
+  override_options: plain)
+foreach name : ['addressing', 'avx2', 'avx512', 'data_in_text', 'flags', 'long_blocks', 'loops',
+                'overlap', 'red_zone', 'returns']
+  programs += {name: {'sources': files(name + '.S'), 'libraries': exercise}}
+endforeach
+programs += {
+  'branches-cet': {'sources': files('../branches.c'), 'flags': ['-fcf-protection=full']},
+  'generated': {'sources': files('generated.c', 'templates.S')},
+  'signal_pc': {'sources': files('signal_pc.c', 'faults.S')},
+  'signal_timer': {'sources': files('signal_timer.c', 'hot_loop.S')},
+  'wild': {'sources': files('wild.c')},
+}
