@@ -26,6 +26,7 @@ void backlog_clear(struct backlog *backlog)
     while (backlog->first)
         backlog_drop_first(backlog);
     table_clear(&backlog->spaces);
+    census_clear(&backlog->census);
     backlog->faults = (struct backlog_faults){0};
     backlog->stopped = false;
 }
@@ -34,6 +35,7 @@ void backlog_finish(struct backlog *backlog)
 {
     backlog_clear(backlog);
     table_finish(&backlog->spaces);
+    census_finish(&backlog->census);
 }
 
 int backlog_set_space(struct backlog *backlog, pid_t pid, const struct space *space)
@@ -45,6 +47,13 @@ const struct space *backlog_space(const struct backlog *backlog, pid_t pid)
 {
     const uint64_t *space = table_find(&backlog->spaces, pid, 0);
     return space ? (const struct space *)(uintptr_t)*space : NULL;
+}
+
+void backlog_forget_space(struct backlog *backlog, const struct space *space)
+{
+    table_each(process, &backlog->spaces)
+        if (process->value == (uintptr_t)space)
+            process->value = 0;
 }
 
 static void append(struct backlog *backlog, struct piece *piece)
@@ -104,6 +113,7 @@ int backlog_fill(struct backlog *backlog, struct ring *ring, bool final)
         /* Sent once for a buffer, so it outlives the run. Intel PT has another use for it. */
         else if (record.header.type == RECORD_HARDWARE_ID && backlog->protocol == TRACE_ETM)
             backlog->trace_id = record.hardware_id & 0xff;
+        result = result ?: census_count(&backlog->census, &record);
     }
     if (final && ring_trace_head(ring) != ring_trace_tail(ring)) {
         ring_release_trace(ring, ring_trace_head(ring));

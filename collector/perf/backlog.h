@@ -2,7 +2,7 @@
  * the ring empties in time even while the decoder lags behind the hardware. */
 #pragma once
 
-#include "collector/perf/ring.h"
+#include "collector/perf/census.h"
 
 #define BACKLOG_LIMIT (256 * MIB)
 
@@ -30,6 +30,7 @@ struct backlog {
     struct piece *first, *last;
     size_t size;
     struct table spaces; /* by process id */
+    struct census census;
     struct backlog_faults faults;
     bool stopped; /* a full buffer has turned tracing off; the owner clears this */
 };
@@ -42,6 +43,7 @@ void backlog_clear(struct backlog *backlog);
 /* From now on the trace of `pid`, and of the processes that it forks, belongs to `space`. */
 int backlog_set_space(struct backlog *backlog, pid_t pid, const struct space *space);
 const struct space *backlog_space(const struct backlog *backlog, pid_t pid);
+void backlog_forget_space(struct backlog *backlog, const struct space *space);
 
 /* Moves all that the ring's records describe. If `final`, tracing has stopped, and whatever they
  * do not describe is a gap. */

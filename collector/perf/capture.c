@@ -156,13 +156,16 @@ static int check_sink(struct capture *capture)
 static int end_run(struct capture *capture, struct source_output *output)
 {
     drain_set_running(&capture->drain, false);
+    /* Exits are recorded only while the events are open. */
+    int result = refill(capture) ?: census_observe(&capture->backlog.census);
     bool escaped = events_close(&capture->events);
     uint64_t truncations = output->losses.truncations;
-    int result = decode_rest(capture);
+    int decoded = decode_rest(capture);
+    escaped |= census_has_missing(&capture->backlog.census);
     /* Also after a failure, or the edges would show up in the next run. */
     int collected =
         pipeline_collect(capture->streams.pipeline, output->map, output->edges, &output->losses);
-    result = result ?: collected ?: check_sink(capture);
+    result = result ?: decoded ?: collected ?: check_sink(capture);
     if (result == 0)
         count_losses(capture, escaped, &output->losses, truncations);
     backlog_clear(&capture->backlog);

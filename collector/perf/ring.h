@@ -32,7 +32,7 @@ struct ring_record {
         } aux;
         struct {
             uint32_t pid, parent;
-        } fork;
+        } fork; /* or exit */
         uint64_t hardware_id;
     };
 };

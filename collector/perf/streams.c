@@ -60,10 +60,17 @@ static int lose(struct stream *stream)
     return pipeline_lose(stream->trace);
 }
 
+static int move(struct stream *stream, const struct space *space)
+{
+    if (!space || space == stream->space)
+        return 0;
+    stream->space = space;
+    return pipeline_switch(stream->trace, space);
+}
+
 static int start_piece(struct stream *stream, const struct piece *piece)
 {
-    bool moved = piece->space && piece->space != stream->space;
-    return piece->gap_before || moved ? lose(stream) : 0;
+    return move(stream, piece->space) ?: piece->gap_before ? lose(stream) : 0;
 }
 
 static int feed(struct stream *stream, const struct piece *piece, size_t size)
@@ -93,6 +100,16 @@ int streams_decode(struct streams *streams, struct backlog *backlog, size_t limi
         backlog_drop_first(backlog);
     }
     return result;
+}
+
+int streams_forget(struct streams *streams, const struct space *space)
+{
+    /* A stream stays open, as another task may carry its event on. */
+    int result = 0;
+    vec_each(stream, &streams->open)
+        if (stream->space == space && result == 0)
+            result = move(stream, streams->first_space);
+    return result ?: pipeline_forget(streams->pipeline, space);
 }
 
 int streams_close(struct streams *streams)

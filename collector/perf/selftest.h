@@ -1,0 +1,12 @@
+/* Checks the whole hardware path on a routine whose edges are known. */
+#pragma once
+
+#include "collector/source.h"
+
+/* Told of each case that passes. */
+typedef void (*selftest_progress)(void *context, const char *name, uint64_t edges);
+
+/* Stops at the first case that fails, and says how. A recording of all cases is left in
+ * `record_folder`. `kind` is SOURCE_PT, SOURCE_ETM or SOURCE_AUTO. */
+int selftest_run(enum source_kind kind, const char *record_folder, selftest_progress progress,
+                 void *context);

@@ -1,0 +1,28 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# What only CoreSight has. The default sink is like TRBE; tmc_etr0 is shared, and writes frames.
+source=etm
+
+test_shared_sink() {
+    export HWCOV_SINK=tmc_etr0
+    for cpu in 0 1; do
+        prefix=(taskset -c "$cpu")
+        trace "threads 50 0x77"
+        check_exact
+    done
+}
+
+test_shared_sink_drains_during_a_run() {
+    HWCOV_SINK=tmc_etr0 test_ring_wraps
+}
+
+test_shared_sink_truncation_is_flagged() {
+    HWCOV_SINK=tmc_etr0 test_truncation_is_flagged
+}
+
+test_sink_refusals_name_their_remedy() {
+    HWCOV_SINK=tmc_etf9 fails 125 trace "plain 1 0"
+    grep -q "choose from: tmc_etr0, trbe0, trbe1" errors
+    echo 1 >"$standin/busy"
+    fails 125 trace "plain 1 0"
+    grep -q "sink is busy" errors
+}

@@ -1,0 +1,211 @@
+# shellcheck shell=bash disable=SC2154
+# Live capture, the same for both trace units. The architecture's file sets $source.
+
+subject=$BUILD/tests/guest/subject
+only_flow=(--range known_flow-known_flow_end)
+standin=/sys/module/standin/parameters
+as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+prefix=()
+
+reset_machine() {
+    echo 0 | tee "$standin"/[bops]* >/dev/null
+    echo 2 >/proc/sys/kernel/perf_event_paranoid
+    echo 516 >/proc/sys/kernel/perf_event_mlock_kb
+}
+reset_machine
+
+# trace INPUT [OPTIONS] [-- PROGRAM]: leaves the files wanted, found and errors.
+trace() {
+    local options=("${@:2}") code=0
+    [[ " $* " == *" -- "* ]] || options+=("${only_flow[@]}" -- "$subject")
+    echo "$1" >input
+    "${prefix[@]}" hwcov run --source "$source" --edges found "${options[@]}" <input >wanted \
+        2>errors || code=$?
+    cat errors
+    return "$code"
+}
+
+summed() {
+    awk '{ count[$1 " " $2] += $3 } END { for (edge in count) print edge, count[edge] }' "$1" | sort
+}
+
+check_exact() {
+    [ -s wanted ]
+    diff <(summed wanted) <(summed found)
+    [ ! -s errors ]
+}
+
+# Some edges, none of them invented, and a word about the rest.
+check_flagged() {
+    grep -qi -e lost -e missing errors
+    awk 'NR == FNR { ran[$1 $2] += $3; next } $3 > ran[$1 $2] { exit 1 }' wanted found
+}
+
+# fails CODE COMMAND...
+fails() {
+    local code=0
+    "${@:2}" || code=$?
+    [ "$code" -eq "$1" ]
+}
+
+test_each_cpu() {
+    for cpu in 0 1; do
+        prefix=(taskset -c "$cpu")
+        trace "plain 100 0x123$cpu"
+        check_exact
+    done
+}
+
+test_reference_decoder_and_recording() {
+    trace "plain 100 0x1234" --decoder reference --record recording
+    check_exact
+    hwcov decode --edges found recording
+    diff <(summed wanted) <(summed found)
+}
+
+test_threads() {
+    trace "threads 50 0x77"
+    check_exact
+}
+
+test_children() {
+    trace "children 50 0x77"
+    check_exact
+}
+
+test_exec() {
+    subject=$subject-static trace "exec 20 0x5"
+    check_exact
+}
+
+test_crash() {
+    local code=0
+    trace "crash 30 0x9" || code=$?
+    [ "$code" -gt 128 ]
+    : >errors
+    check_exact
+}
+
+# Four libraries for two filters, all loaded during the run.
+test_filters_follow_dlopen() {
+    for i in 1 2 3 4; do
+        cp "$BUILD/tests/guest/libflow.so" "libflow$i.so"
+    done
+    trace "plug-ins 20 0x3c" --module 'libflow[134].so' -- "$subject" "$PWD"/libflow?.so
+    sed -i 7,12d wanted
+    check_exact
+}
+
+# With its filters, the hardware is silent about a long run that is out of scope.
+test_filters_reach_the_hardware() {
+    cp "$BUILD/tests/guest/libflow.so" .
+    echo 100000 >"$standin/padding"
+    HWCOV_TRACE_BUFFER=0x4000 trace "plain 100 0" --module libflow.so -- "$subject" || true
+    fails 1 grep -i lost errors
+    [ ! -s found ]
+}
+
+# Six times the buffer, read from the other CPU and from the target's own.
+test_ring_wraps() {
+    echo 64 >"$standin/padding"
+    export HWCOV_TRACE_BUFFER=0x10000
+    for cpus in 0,1 1; do
+        prefix=(taskset -c "$cpus")
+        trace "plain 4000 0xf0f0f0f0f0f0f0f0"
+        check_exact
+    done
+}
+
+# The kernel turns a full event off on CPU 1, but not on CPU 0.
+test_truncation_is_flagged() {
+    echo 40000 >"$standin/padding"
+    export HWCOV_TRACE_BUFFER=0x4000
+    for cpu in 0 1; do
+        prefix=(taskset -c "$cpu")
+        trace "plain 10 0x6"
+        check_flagged
+        grep -q HWCOV_TRACE_BUFFER errors
+    done
+}
+
+test_overflow_is_flagged() {
+    echo 7 >"$standin/overflow_period"
+    trace "plain 100 0x6"
+    check_flagged
+    [ -s found ]
+}
+
+test_escape_is_flagged() {
+    trace "escape 10 0x6"
+    check_flagged
+    grep -q "left CPU" errors
+}
+
+# An old default for locked memory: the buffer shrinks to fit.
+test_unprivileged_user() {
+    prefix=(prlimit --memlock=65536 "${as_nobody[@]}")
+    trace "threads 20 0x5"
+    check_exact
+}
+
+test_refusals_name_their_remedy() {
+    prefix=(prlimit --memlock=0 "${as_nobody[@]}")
+    echo 3 >/proc/sys/kernel/perf_event_paranoid
+    fails 125 trace "plain 1 0"
+    grep -q "sysctl kernel.perf_event_paranoid=2" errors
+    "${prefix[@]}" hwcov doctor >report || true
+    grep -q "perf_event_paranoid=2" report
+    reset_machine
+    echo 0 >/proc/sys/kernel/perf_event_mlock_kb
+    fails 125 trace "plain 1 0"
+    grep -q "ulimit -l" errors
+}
+
+test_auto_takes_the_hardware() {
+    echo 7 >"$standin/overflow_period"
+    source=auto trace "plain 100 0x6"
+    check_flagged
+}
+
+test_selftest() {
+    export HWCOV_TRACE_BUFFER=0x4000
+    hwcov doctor --selftest
+    hwcov decode --strict --edges found hwcov-selftest
+    [ "$(wc -l <found)" -eq 6 ]
+    echo 7 >"$standin/overflow_period"
+    rm -r hwcov-selftest
+    fails 1 hwcov doctor --selftest
+    [ -d hwcov-selftest ]
+}
+
+# The counts in a map that afl-showmap wrote, without those of the reserved slots.
+map_counts() {
+    awk -F: '$1 >= 4 { print $2 + 0 }' "$1" | sort -n
+}
+
+# One forkserver serves all inputs, so a crash or a timeout must leave no mark on
+# the next run.
+check_showmap() {
+    mkdir -p inputs
+    echo "plain 37 0x1f3" | tee inputs/1 >inputs/6
+    echo "plain 90 0" >inputs/2
+    echo "crash 11 0x30" >inputs/3
+    echo "hang 12 0x7" >inputs/4
+    echo "threads 9 0x3" >inputs/5
+    rm -rf maps
+    afl-showmap -q -r -t 3000 -i inputs -o maps -- \
+        hwcov afl --source "$source" "${only_flow[@]}" "$@" -- "$subject" || true
+    for input in 1 2 3 4 5 6; do
+        sed 's/^crash\|^hang/plain/' "inputs/$input" | "$subject" | cut -d' ' -f3 | sort -n >wanted
+        diff wanted <(map_counts "maps/$input")
+    done
+    cmp maps/1 maps/6
+}
+
+test_afl_showmap_fork() {
+    check_showmap --reset fork
+}
+
+test_afl_showmap_snapshot() {
+    check_showmap --reset snapshot
+}

@@ -1,0 +1,51 @@
+# shellcheck shell=bash disable=SC2034
+# Where things are for the guest that $1 names. The scripts in this folder start with this.
+set -euo pipefail
+
+here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+checkout=$(realpath "$here/../..")
+arch=${1:-}
+
+die() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
+need() {
+    local program
+    for program; do
+        command -v "$program" >/dev/null || die "$program is missing; run scripts/install-packages"
+    done
+}
+
+case $arch in
+x86_64)
+    debian_arch=amd64
+    # perf looks for Intel PT only on an Intel processor.
+    machine=(-machine q35 -cpu 'max,vendor=GenuineIntel,family=6,model=158,stepping=10,la57=off')
+    console=ttyS0
+    ;;
+aarch64)
+    debian_arch=arm64
+    # The architected cipher for pointer authentication is many times slower to emulate.
+    machine=(-machine virt -cpu 'max,pauth-impdef=on')
+    console=ttyAMA0
+    ;;
+*)
+    echo "usage: $0 x86_64|aarch64 ...; see docs/hardware.md" >&2
+    exit 2
+    ;;
+esac
+shift
+
+# HWCOV_GUEST_KERNEL chooses another of Debian's series, such as 6.12.
+flavour=${HWCOV_GUEST_KERNEL:+$HWCOV_GUEST_KERNEL-}$debian_arch
+cache=$(realpath -m "${HWCOV_GUEST_CACHE:-$checkout/build/guest}/$flavour")
+if [ "$arch" = "$(uname -m)" ]; then
+    # The guest runs the host's own programs, and the usual build.
+    root=/
+    build=$(realpath -m "${HWCOV_BUILD:-$checkout/build}")
+else
+    root=$cache/root
+    build=$cache/build
+fi

@@ -1,0 +1,40 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# What only Intel PT has.
+source=pt
+
+# with_filters COUNT
+with_filters() {
+    rmmod standin
+    insmod /guest/standin.ko "filters=$1"
+}
+
+test_without_filters() {
+    trap 'with_filters 2' EXIT
+    with_filters 0
+    trace "threads 20 0x5"
+    check_exact
+}
+
+test_hypervisor_is_named() {
+    echo 1 >"$standin/suppressed"
+    fails 125 trace "plain 1 0"
+    grep -q hypervisor errors
+}
+
+# A program that knows nothing of these tests gives one map with every source.
+test_same_map_as_software() {
+    for source in pt soft; do
+        trace "some text" --map "$source.map" -- od -c
+    done
+    [ "$(wc -l <found)" -gt 100 ]
+    cmp pt.map soft.map
+}
+
+test_perf_record() {
+    echo "plain 100 0x1234" >input
+    perf record -q -e intel_pt/tsc=0/u --per-thread --no-bpf-event -o perf.data -- \
+        "$subject-static" <input >wanted
+    hwcov decode --edges found perf.data
+    [ -s wanted ]
+    diff <(summed wanted) <(summed found | grep -Ff <(cut -d' ' -f1 wanted | sed 's/$/ 0x/'))
+}
