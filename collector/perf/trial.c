@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "collector/perf/drain.h"
 #include "collector/perf/events.h"
 #include "collector/perf/filters.h"
 
@@ -42,19 +43,22 @@ static int trace_self(struct trial *trial, struct ring *ring)
     return result;
 }
 
+static void ignore(void *context UNUSED)
+{
+}
+
 int trial_run(pmu_discover discover, struct trial *trial)
 {
     *trial = (struct trial){0};
-    struct pmu_request request;
-    struct ring ring;
-    int result = pmu_request_init(&request)
-                     ?: discover(&request, &trial->pmu)
-                     ?: ring_init(&ring, &trial->pmu, &request);
+    struct drain_options options = {.pmu = &trial->pmu, .on_trace = ignore};
+    int result = pmu_request_init(&options.request) ?: discover(&options.request, &trial->pmu);
     if (result != 0)
         return result;
-    trial->buffer_size = ring.trace_size;
-    result = trace_self(trial, &ring);
-    sched_setaffinity(0, sizeof request.cpus, &request.cpus);
-    ring_finish(&ring);
+    /* The ring needs a thread of its own: one task cannot have two events of a trace unit. */
+    struct drain drain;
+    result = drain_init(&drain, &options) ?: trace_self(trial, &drain.ring);
+    trial->buffer_size = drain.ring.trace_size;
+    sched_setaffinity(0, sizeof options.request.cpus, &options.request.cpus);
+    drain_finish(&drain);
     return result;
 }
