@@ -51,7 +51,7 @@ const struct space *backlog_space(const struct backlog *backlog, pid_t pid)
 
 void backlog_forget_space(struct backlog *backlog, const struct space *space)
 {
-    table_each(process, &backlog->spaces)
+    table_each (process, &backlog->spaces)
         if (process->value == (uintptr_t)space)
             process->value = 0;
 }

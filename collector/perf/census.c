@@ -38,7 +38,7 @@ static uint64_t living_tasks(uint64_t pid)
 int census_observe(struct census *census)
 {
     int result = 0;
-    table_each(process, &census->tasks)
+    table_each (process, &census->tasks)
         if (process->value && result == 0)
             result = table_set(&census->observed, process->first, process->value,
                                living_tasks(process->first));
@@ -47,7 +47,7 @@ int census_observe(struct census *census)
 
 bool census_has_missing(const struct census *census)
 {
-    table_each(seen, &census->observed) {
+    table_each (seen, &census->observed) {
         /* A task that has started or ended since then is in only one of the two counts. */
         uint64_t before = seen->second, after = *table_find(&census->tasks, seen->first, 0);
         if (MIN(before, after) > seen->value)

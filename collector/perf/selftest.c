@@ -20,6 +20,7 @@ struct test_case {
     const char *name;
     uint64_t rounds;
     bool forks, is_killed;
+    bool may_lose; /* gaps are no fault, if they are reported */
 };
 
 struct selftest {
@@ -110,7 +111,8 @@ static int trace_once(struct selftest *test, const struct test_case *test_case,
 }
 
 /* Gives the number of decisions in `total`. */
-static int compare(const struct edge_set *found, const struct test_case *test_case, uint64_t *total)
+static int compare(const struct edge_set *found, const struct test_case *test_case, bool has_gaps,
+                   uint64_t *total)
 {
     struct known_edge known[KNOWN_FLOW_EDGES];
     known_flow_edges(&known_flow_labels, test_case->rounds, PATTERN, known);
@@ -120,7 +122,7 @@ static int compare(const struct edge_set *found, const struct test_case *test_ca
         vec_each (edge, &found->edges)
             if (edge->from.address == known[i].from && edge->to.address == known[i].to)
                 count += edge->count;
-        if (count != wanted)
+        if (has_gaps ? count > wanted : count != wanted)
             return fail(ERROR_INTERNAL,
                         "the edge 0x%" PRIx64 " -> 0x%" PRIx64 " ran %" PRIu64
                         " times, but the trace says %" PRIu64,
@@ -135,15 +137,17 @@ static int compare(const struct edge_set *found, const struct test_case *test_ca
     return 0;
 }
 
-static int run_case(struct selftest *test, const struct test_case *test_case, uint64_t *total)
+static int run_case(struct selftest *test, const struct test_case *test_case,
+                    struct selftest_case *outcome)
 {
     struct source_output output;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         int result = trace_once(test, test_case, &output);
         if (result < 0)
             return result;
-        if (trace_losses_total(&output.losses) == 0)
-            return compare(&test->edges, test_case, total);
+        outcome->gaps = trace_losses_total(&output.losses);
+        if (outcome->gaps == 0 || test_case->may_lose)
+            return compare(&test->edges, test_case, outcome->gaps, &outcome->decisions);
     }
     return fail(ERROR_SYSTEM,
                 "each of %d attempts lost trace; the last had %" PRIu64 " overflows, %" PRIu64
@@ -152,7 +156,7 @@ static int run_case(struct selftest *test, const struct test_case *test_case, ui
                 output.losses.damage + output.losses.missing_code);
 }
 
-static int run_cases(struct selftest *test, size_t buffer_size, selftest_progress progress,
+static int run_cases(struct selftest *test, const struct trial *trial, selftest_progress progress,
                      void *context)
 {
     const struct test_case cases[] = {
@@ -160,15 +164,16 @@ static int run_cases(struct selftest *test, size_t buffer_size, selftest_progres
         {"a second run in the same buffer", 500},
         {"two processes", 500, .forks = true},
         {"a run that is killed", 100, .is_killed = true},
-        /* A round takes three bytes of trace or more. */
-        {"more trace than the buffer holds", buffer_size / 2},
+        /* A round takes three bytes of trace or more. TRBE always leaves a gap where it wraps. */
+        {"more trace than the buffer holds", trial->buffer_size / 2,
+         .may_lose = trial->pmu.format.protocol == TRACE_ETM},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        uint64_t total = 0;
-        int result = run_case(test, &cases[i], &total);
+        struct selftest_case outcome = {cases[i].name};
+        int result = run_case(test, &cases[i], &outcome);
         if (result < 0)
             return fail(-result, "the self-test failed on %s: %s", cases[i].name, error_message());
-        progress(context, cases[i].name, total);
+        progress(context, &outcome);
     }
     return 0;
 }
@@ -199,7 +204,7 @@ int selftest_run(enum source_kind kind, const char *record_folder, selftest_prog
     int result =
         find_hardware(&kind, &trial) ?: selftest_init(&test, source_find(kind), record_folder);
     if (result == 0) {
-        result = run_cases(&test, trial.buffer_size, progress, context);
+        result = run_cases(&test, &trial, progress, context);
         char message[512];
         snprintf(message, sizeof message, "%s", error_message());
         int saved = test.source->ops->save_recording(test.source);

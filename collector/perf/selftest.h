@@ -3,8 +3,13 @@
 
 #include "collector/source.h"
 
+struct selftest_case {
+    const char *name;
+    uint64_t decisions, gaps;
+};
+
 /* Told of each case that passes. */
-typedef void (*selftest_progress)(void *context, const char *name, uint64_t edges);
+typedef void (*selftest_progress)(void *context, const struct selftest_case *outcome);
 
 /* Stops at the first case that fails, and says how. A recording of all cases is left in
  * `record_folder`. `kind` is SOURCE_PT, SOURCE_ETM or SOURCE_AUTO. */

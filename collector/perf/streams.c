@@ -106,7 +106,7 @@ int streams_forget(struct streams *streams, const struct space *space)
 {
     /* A stream stays open, as another task may carry its event on. */
     int result = 0;
-    vec_each(stream, &streams->open)
+    vec_each (stream, &streams->open)
         if (stream->space == space && result == 0)
             result = move(stream, streams->first_space);
     return result ?: pipeline_forget(streams->pipeline, space);
