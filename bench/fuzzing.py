@@ -1,0 +1,81 @@
+"""Running the real afl-fuzz on hwcov and on its peers."""
+
+import os
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Sequence
+
+import samples
+from harness import Bench, Command, Failed, Peer, run
+from programs import SOURCES, folder, make
+
+QEMU = Peer('qemu', "afl-qemu-trace, built from AFL++ 4.07 to 4.10", 'afl-qemu-trace')
+INPUT_COUNT = 200
+REPLAY_SECONDS = 1
+# afl-fuzz starts without changes to the system, and stays on the core that it is given.
+SETTINGS = {name: '1' for name in ['AFL_SKIP_CPUFREQ', 'AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES',
+                                   'AFL_NO_AFFINITY', 'AFL_NO_UI']}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One way to fuzz a program."""
+    command: Command
+    options: Sequence[str] = ()  # of afl-fuzz
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+def under_hwcov(bench: Bench, options: str, command: Command) -> Setup:
+    return Setup([bench.hwcov, 'afl', *options.split(), '--', *command])
+
+
+def under_qemu(bench: Bench, command: Command, libraries: bool = False) -> Setup | None:
+    path, link = bench.peers[QEMU.name], bench.scratch / 'afl-qemu-trace'
+    if not path:
+        return None
+    if not link.exists():
+        link.symlink_to(path)
+    scope = {'AFL_INST_LIBS': '1'} if libraries else {}
+    return Setup(command, ['-Q'], {'AFL_PATH': str(bench.scratch), **scope})
+
+
+def write_files(bench: Bench, contents: list[bytes]) -> Path:
+    made = Path(tempfile.mkdtemp(dir=bench.scratch))
+    for number, content in enumerate(contents):
+        (made / str(number)).write_bytes(content)
+    return made
+
+
+def fuzz(bench: Bench, setup: Setup, seed: bytes, options: list[str], environment: dict[str, str],
+         core: int = -1) -> tuple[Path, str]:
+    """Gives the instance's output folder and what afl-fuzz printed. `core` indexes our cores."""
+    out = Path(tempfile.mkdtemp(dir=bench.scratch))
+    # The input file is kept in memory, as AFL++ advises, so that the disk is not what is timed.
+    with tempfile.TemporaryDirectory(dir='/dev/shm') as memory:
+        finished = run(['taskset', '-c', str(sorted(os.sched_getaffinity(0))[core]), 'afl-fuzz',
+                        '-i', write_files(bench, [seed]), '-o', out, *options, *setup.options,
+                        '--', *setup.command],
+                       {**SETTINGS, 'AFL_TMPDIR': memory, **environment, **setup.environment})
+    return out / 'default', finished.output
+
+
+def replayer(bench: Bench) -> Path:
+    source, output = SOURCES / 'replay.c', folder(bench) / 'replay.so'
+    return make(output, [source], ['cc', '-O2', '-shared', '-fPIC', source, '-o', output])
+
+
+def replay_rate(bench: Bench, setup: Setup, seed: bytes, core: int = -1) -> float:
+    """Executions a second of afl-fuzz's own loop, on fixed variants of the seed."""
+    inputs = write_files(bench, samples.variants(seed, INPUT_COUNT))
+    out, printed = fuzz(bench, setup, seed, ['-t', '2000', '-V', '300'], {
+        'AFL_CUSTOM_MUTATOR_LIBRARY': str(replayer(bench)), 'AFL_CUSTOM_MUTATOR_ONLY': '1',
+        'AFL_DISABLE_TRIM': '1', 'REPLAY_INPUTS': str(inputs),
+        'REPLAY_SECONDS': str(REPLAY_SECONDS)}, core)
+    rate = re.search(r'^replayed (\S+) a second', printed, re.MULTILINE)
+    if not rate or any(out.glob('crashes/id*')) or any(out.glob('hangs/id*')):
+        raise Failed(f'{" ".join(map(str, setup.command))} crashed or hung:\n{printed[-1000:]}')
+    shutil.rmtree(inputs)
+    return float(rate[1])
