@@ -6,12 +6,14 @@
 #include "cli/commands.h"
 #include "cli/decode_report.h"
 #include "cli/progress.h"
+#include "decoders/etm/unit.h"
 
 struct settings {
     const char *edges, *map, *cpu;
     enum decoder_kind decoder;
     uint64_t repeat, trace_id, map_size;
     bool strict, stats, no_return_compression;
+    text_list etm_registers;
     struct container_options container;
 };
 
@@ -43,6 +45,20 @@ static int parse_cpu(const char *text, struct pt_format *format)
     return 0;
 }
 
+static int parse_etm_register(const char *text, struct etm_format *format)
+{
+    size_t length = strcspn(text, "=");
+    uint32_t *field = etm_format_register(format, text, length);
+    uint64_t value = 0;
+    if (!field || !text[length] || !text_to_number(text + length + 1, &value) || value > UINT32_MAX)
+        return fail(ERROR_USAGE,
+                    "--etm-reg needs NAME=VALUE, where NAME is TRCCONFIGR, TRCDEVARCH or "
+                    "TRCIDR0, 1, 2 or 8, not '%s'",
+                    text);
+    *field = value;
+    return 0;
+}
+
 static int read_settings(const struct cli_arguments *arguments, struct container_options *options)
 {
     enum {
@@ -62,6 +78,8 @@ static int read_settings(const struct cli_arguments *arguments, struct container
     options->path = arguments->operands.items[0];
     options->trace_id = settings->trace_id;
     int result = settings->cpu ? parse_cpu(settings->cpu, &options->pt) : 0;
+    vec_each (text, &settings->etm_registers)
+        result = result ?: parse_etm_register(*text, &options->etm);
     options->pt.no_return_compression = settings->no_return_compression;
     return result;
 }
@@ -73,6 +91,19 @@ static void note_missing_code(void *context, const struct space *space, uint64_t
         job->result.first_missing_address = address;
     if (job->container->ops->visit_missing)
         job->container->ops->visit_missing(job->container, space, address);
+}
+
+static FILE *stats_stream(const struct settings *settings)
+{
+    bool output_is_taken =
+        strcmp(settings->edges ?: "", "-") == 0 || strcmp(settings->map ?: "", "-") == 0;
+    return output_is_taken ? stderr : stdout;
+}
+
+static void print_piece(void *context, const char *label)
+{
+    struct job *job = context;
+    decode_print_piece(&job->result, job->pipeline, label, stats_stream(job->settings));
 }
 
 static int prepare_map(struct job *job)
@@ -128,6 +159,7 @@ static int decode(struct job *job)
         return 0;
     uint8_t *map = job->map ? calloc(1, numbering_layout(job->numbering)->size) : NULL;
     job->container->options.progress = NULL;
+    job->container->options.on_piece = NULL;
     uint64_t start = clock_now();
     for (; outcome->warm_passes + 1 < job->settings->repeat && result == 0; outcome->warm_passes++)
         result = feed(job) ?: pipeline_collect(job->pipeline, map, NULL, NULL);
@@ -155,11 +187,8 @@ static int write_results(const struct job *job)
         result = file_write(settings->map, job->map, numbering_layout(job->numbering)->size);
     if (result < 0)
         return result;
-    if (settings->stats) {
-        bool output_is_taken =
-            strcmp(settings->edges ?: "", "-") == 0 || strcmp(settings->map ?: "", "-") == 0;
-        decode_print_packets(&job->result, output_is_taken ? stderr : stdout);
-    }
+    if (settings->stats && !job->result.has_pieces)
+        decode_print_packets(&job->result, stats_stream(settings));
     decode_print_summary(&job->result, job->container);
     if (job->cut_message)
         return fail(ERROR_INPUT, "%s", job->cut_message);
@@ -175,6 +204,8 @@ static int run(struct cli_arguments *arguments)
     int result = read_settings(arguments, &options);
     options.progress = progress_update;
     options.progress_context = &job.progress;
+    options.on_piece = job.settings->stats ? print_piece : NULL;
+    options.piece_context = &job;
     result = result ?: container_open(&options, &job.container);
     if (result == 0 && job.settings->map)
         result = prepare_map(&job);
@@ -210,6 +241,8 @@ static const struct cli_option options[] = {
     {"sysroot", 0, OPTION_TEXT, AT(container.sysroot), "DIR",
      "look here for mapped files, by full path and then by name"},
     {"trace-id", 0, OPTION_NUMBER, AT(trace_id), "N", "decode only this CoreSight trace ID"},
+    {"etm-reg", 0, OPTION_LIST, AT(etm_registers), "NAME=VALUE",
+     "a register of the unit that wrote a raw ETM stream"},
     {"cpu", 0, OPTION_TEXT, AT(cpu), "F/M[/S]",
      "the Intel CPU that wrote a raw stream, for its errata"},
     {"no-return-compression", 0, OPTION_FLAG, AT(no_return_compression), NULL,

@@ -11,6 +11,13 @@ void decode_result_take_counts(struct decode_result *result, const struct pipeli
     }
 }
 
+static void print_counts(const struct packet_counts *counts, const uint64_t *earlier, FILE *stream)
+{
+    for (size_t i = 0; counts->names[i]; i++)
+        fprintf(stream, " %s=%" PRIu64, counts->names[i],
+                counts->counts[i] - (earlier ? earlier[i] : 0));
+}
+
 void decode_print_packets(const struct decode_result *result, FILE *stream)
 {
     for (size_t i = 0; i < COUNT_OF(result->packets); i++) {
@@ -18,10 +25,23 @@ void decode_print_packets(const struct decode_result *result, FILE *stream)
         if (!counts->names)
             continue;
         fprintf(stream, "bytes=%" PRIu64, counts->bytes);
-        for (size_t j = 0; counts->names[j]; j++)
-            fprintf(stream, " %s=%" PRIu64, counts->names[j], counts->counts[j]);
+        print_counts(counts, NULL, stream);
         fputc('\n', stream);
     }
+}
+
+void decode_print_piece(struct decode_result *result, const struct pipeline *pipeline,
+                        const char *label, FILE *stream)
+{
+    fputs(label, stream);
+    for (size_t i = 0; i < COUNT_OF(result->packets); i++) {
+        const struct packet_counts *counts = pipeline_packet_counts(pipeline, i);
+        if (counts)
+            print_counts(counts, result->packets[i].counts, stream);
+    }
+    fputc('\n', stream);
+    decode_result_take_counts(result, pipeline);
+    result->has_pieces = true;
 }
 
 static const char *plural(uint64_t count)
@@ -53,6 +73,24 @@ static void print_gaps(const struct trace_losses *losses)
     fputc(')', stderr);
 }
 
+/* After a gap the flow may have gone anywhere, so these could hold edges too. */
+static bool print_unvisited_files(const struct container *container)
+{
+    enum {
+        MAX_NAMED = 20
+    };
+    size_t count = 0;
+    vec_each (file, &container->missing)
+        if (!file->visits && count++ < MAX_NAMED)
+            fprintf(stderr, "%s%s", count == 1 ? "hwcov: mapped, but without code: " : ", ",
+                    file->path);
+    if (count > MAX_NAMED)
+        fprintf(stderr, " and %zu more", count - MAX_NAMED);
+    if (count)
+        fputc('\n', stderr);
+    return count;
+}
+
 static void print_missing_code(const struct decode_result *result,
                                const struct container *container)
 {
@@ -63,9 +101,10 @@ static void print_missing_code(const struct decode_result *result,
                     file->reason, file->visits, plural(file->visits));
             named = true;
         }
-    if (named)
+    bool has_others = result->losses.missing_code && print_unvisited_files(container);
+    if ((named || has_others) && container->options.format == CONTAINER_PERF)
         fputs("hwcov: give a folder that holds those files with --sysroot\n", stderr);
-    else if (result->losses.missing_code)
+    if (!named && result->losses.missing_code)
         fprintf(stderr, "hwcov: the first address without code is %#" PRIx64 "%s\n",
                 result->first_missing_address,
                 container->options.format == CONTAINER_RECORDING

@@ -243,6 +243,11 @@ int pipeline_lose(struct trace_stream *stream)
     return result == 0 && stream->recorded ? recording_add_loss(stream->recorded) : result;
 }
 
+void pipeline_count_truncation(struct pipeline *pipeline)
+{
+    pipeline->losses.truncations++;
+}
+
 int pipeline_switch(struct trace_stream *stream, const struct space *space)
 {
     if (space == stream->flow->flow.space)

@@ -83,6 +83,8 @@ int pipeline_lose(struct trace_stream *stream);
  * while tracing is off. */
 int pipeline_switch(struct trace_stream *stream, const struct space *space);
 int pipeline_close(struct trace_stream *stream);
+/* Counts lost bytes that fall between streams. */
+void pipeline_count_truncation(struct pipeline *pipeline);
 /* Lets `space` be destroyed; no open stream may be in it. Its counts are kept for the next
  * collection, so its modules must live until then, or until a recording is saved. */
 int pipeline_forget(struct pipeline *pipeline, const struct space *space);

@@ -2,47 +2,52 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/error.h"
+#include "base/text.h"
 #include "decoders/containers/code.h"
+#include "decoders/containers/kinds.h"
+#include "decoders/containers/perf/file.h"
+#include "decoders/containers/pipe.h"
 #include "decoders/containers/raw_pt.h"
 #include "decoders/recording/reader.h"
 
-#define MAX_PIPED_SIZE (4 * GIB)
+#define LARGE_FILE_SIZE (64 * MIB)
 
 static const struct container_ops *const kinds[CONTAINER_RECORDING + 1] = {
     [CONTAINER_PT] = &raw_pt_container,
+    [CONTAINER_ETM] = &raw_etm_container,
+    [CONTAINER_ETM_FRAMES] = &raw_etm_frames_container,
+    [CONTAINER_PERF] = &perf_container,
+    [CONTAINER_SNAPSHOT] = &snapshot_container,
     [CONTAINER_RECORDING] = &recording_container,
 };
 
-static bool is_standard_input(const char *path)
+static bool is_perf_data(const char *folder, const char *name)
 {
-    return strcmp(path, "-") == 0;
-}
-
-static bool starts_with(const char *path, const char *magic)
-{
-    struct file_view view;
-    bool found = file_view_init(&view, path) == 0 && view.size >= strlen(magic) &&
-                 memcmp(view.bytes, magic, strlen(magic)) == 0;
+    struct file_view view = {0};
+    char *path = text_format("%s%s", folder, name);
+    bool found = path && file_view_init(&view, path) == 0 && perf_file_has_magic(view);
     file_view_finish(&view);
+    free(path);
     return found;
 }
 
-/* Gives an enum container_format, or an error. A pipe cannot be looked at without using it up. */
-static int recognize(const char *path)
+/* Gives an enum container_format, or an error. */
+static int recognize(const char *path, struct file_view piped)
 {
     struct stat status;
-    if (is_standard_input(path))
-        return CONTAINER_PT;
+    if (pipe_is_at(path))
+        return perf_file_has_magic(piped) ? CONTAINER_PERF : CONTAINER_PT;
     if (stat(path, &status) < 0)
         return fail(ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
+    if (is_perf_data(path, S_ISDIR(status.st_mode) ? "/data" : ""))
+        return CONTAINER_PERF;
     if (S_ISDIR(status.st_mode))
         return recording_is_in(path) ? CONTAINER_RECORDING : CONTAINER_SNAPSHOT;
-    if (S_ISREG(status.st_mode) && (starts_with(path, "PERFILE2") || starts_with(path, "2ELIFREP")))
-        return CONTAINER_PERF;
-    return CONTAINER_PT;
+    return strcmp(text_base_name(path), "snapshot.ini") == 0 ? CONTAINER_SNAPSHOT : CONTAINER_PT;
 }
 
 static int add_given_code(struct container *container)
@@ -56,15 +61,16 @@ static int add_given_code(struct container *container)
 
 int container_open(const struct container_options *options, struct container **container)
 {
-    int format = options->format ? (int)options->format : recognize(options->path);
-    if (format < 0)
-        return format;
-    const struct container_ops *ops = kinds[format];
-    if (!ops)
-        return fail(ERROR_UNSUPPORTED, "this build cannot read the format of %s", options->path);
-    struct container *opened = calloc(1, ops->size);
-    if (!opened)
-        return fail_memory();
+    struct file_view piped = {0};
+    int format = pipe_is_at(options->path) ? pipe_map(options->path, &piped) : 0;
+    format = format ?: (int)options->format ?: recognize(options->path, piped);
+    const struct container_ops *ops = format < 0 ? NULL : kinds[format];
+    struct container *opened = ops ? calloc(1, ops->size) : NULL;
+    if (!opened) {
+        file_view_finish(&piped);
+        return format < 0 ? format : fail_memory();
+    }
+    opened->piped = piped;
     opened->ops = ops;
     opened->options = *options;
     opened->options.format = format;
@@ -81,7 +87,8 @@ int container_feed(struct container *container, struct pipeline *pipeline)
 {
     vec_each (file, &container->missing)
         file->visits = 0;
-    return container->ops->feed(container, pipeline);
+    int result = container->ops->feed(container, pipeline);
+    return result == 0 && container->damage ? fail(ERROR_INPUT, "%s", container->damage) : result;
 }
 
 void container_close(struct container *container)
@@ -96,37 +103,52 @@ void container_close(struct container *container)
     }
     vec_each (view, &container->views)
         file_view_finish(view);
-    vec_each (copy, &container->copies)
-        free(*copy);
     vec_finish(&container->missing);
     vec_finish(&container->views);
-    vec_finish(&container->copies);
+    file_view_finish(&container->piped);
+    free(container->damage);
     space_destroy(container->space);
     module_store_destroy(container->modules);
     free(container);
 }
 
-static int read_pipe(struct container *container, const char *path, struct file_view *view)
+int container_map_file(struct container *container, const char *path, struct file_view *view)
 {
-    char *copy = NULL;
-    int result = vec_reserve(&container->copies, container->copies.count + 1)
-                     ?: file_read(path, MAX_PIPED_SIZE, &copy, &view->size);
+    bool is_pipe = pipe_is_at(path);
+    if (is_pipe && strcmp(path, container->options.path) == 0) {
+        *view = container->piped;
+        return 0;
+    }
+    int result = vec_reserve(&container->views, container->views.count + 1)
+                     ?: is_pipe ? pipe_map(path, view)
+                                : file_view_init(view, path);
     if (result == 0)
-        view->bytes = (uint8_t *)(container->copies.items[container->copies.count++] = copy);
+        container->views.items[container->views.count++] = *view;
     return result;
 }
 
-int container_map_file(struct container *container, const char *path, struct file_view *view)
+void container_release(const struct file_view *file, size_t offset, size_t size)
 {
-    struct stat status;
-    if (is_standard_input(path))
-        path = "/dev/stdin";
-    if (stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
-        return read_pipe(container, path, view);
-    int result =
-        vec_reserve(&container->views, container->views.count + 1) ?: file_view_init(view, path);
-    if (result == 0)
-        container->views.items[container->views.count++] = *view;
+    if (file->size < LARGE_FILE_SIZE)
+        return;
+    size_t start = ALIGN_DOWN(offset, getpagesize());
+    madvise((void *)(file->bytes + start), offset + size - start, MADV_DONTNEED);
+}
+
+int container_note_damage(struct container *container)
+{
+    if (!container->damage)
+        container->damage = strdup(error_message());
+    else if (strcmp(container->damage, error_message()) != 0)
+        log_warning("%s", error_message());
+    return container->damage ? 0 : fail_memory();
+}
+
+int container_copy_space(const struct container *container, size_t count, struct space **space)
+{
+    int result = space_create(space);
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = space_add(*space, space_at(container->space, i));
     return result;
 }
 
@@ -156,6 +178,7 @@ int container_feed_bytes(const struct container *container, struct trace_stream 
     for (size_t done = 0; done < trace->size && result == 0;) {
         size_t size = MIN(trace->size - done, CONTAINER_PIECE_SIZE);
         result = pipeline_feed(stream, trace->bytes + done, size);
+        container_release(trace, done, size);
         container_report_progress(container, done += size, trace->size);
     }
     return result;

@@ -28,6 +28,9 @@ struct container_options {
     /* Called as the bytes of the trace are fed; may be NULL. */
     void (*progress)(void *context, uint64_t done, uint64_t total);
     void *progress_context;
+    /* Called after each part of a perf.data file's trace, with words that name it; may be NULL. */
+    void (*on_piece)(void *context, const char *label);
+    void *piece_context;
 };
 
 /* A file that the trace names, but whose code could not be had. */
@@ -50,7 +53,8 @@ struct container {
     bool scoped;                       /* for pipeline_options */
     VEC(struct missing_file) missing;
     VEC(struct file_view) views; /* see container_map_file() */
-    VEC(char *) copies;
+    struct file_view piped;      /* all of a trace that came through a pipe */
+    char *damage;                /* see container_note_damage() */
 };
 
 struct container_ops {
@@ -69,6 +73,7 @@ struct container_ops {
 
 /* The table of kinds, and how each is recognized, is in container.c. */
 int container_open(const struct container_options *options, struct container **container);
+/* With ERROR_INPUT, whatever could be decoded has been fed. */
 int container_feed(struct container *container, struct pipeline *pipeline);
 void container_close(struct container *container);
 
@@ -76,8 +81,14 @@ void container_close(struct container *container);
 
 #define CONTAINER_PIECE_SIZE MIB /* between reports of progress */
 
-/* Maps a file until the container is closed. A pipe, or "-", is read whole. */
+/* Maps a file until the container is closed. A pipe, or "-", goes to a temporary file. */
 int container_map_file(struct container *container, const char *path, struct file_view *view);
+/* Lets a part of a large file leave memory, as it has been dealt with. It can still be read. */
+void container_release(const struct file_view *file, size_t offset, size_t size);
+/* Keeps the last error for container_feed() to end with, so that the rest is decoded first. */
+int container_note_damage(struct container *container);
+/* A new space with the first `count` placements of the container's. */
+int container_copy_space(const struct container *container, size_t count, struct space **space);
 /* Copies both texts. A path is listed once; gives its index. */
 int container_note_missing(struct container *container, const char *path, const char *reason);
 void container_report_progress(const struct container *container, uint64_t done, uint64_t total);

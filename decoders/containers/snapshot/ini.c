@@ -1,0 +1,124 @@
+#include "decoders/containers/snapshot/ini.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/file.h"
+
+static void cut_comment(char *line)
+{
+    for (char *at = line; *at; at++) {
+        if ((*at == ';' || *at == '#') && (at == line || at[-1] == ' ' || at[-1] == '\t')) {
+            *at = '\0';
+            return;
+        }
+    }
+}
+
+static const char *unquote(char *value)
+{
+    size_t length = strlen(value);
+    if (length < 2 || !strchr("\"'", *value) || value[length - 1] != *value)
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
+static int add_line(struct ini *ini, char *text, unsigned line)
+{
+    char *close = strchr(text, ']'), *equals = strchr(text, '=');
+    if (*text == '[' && close) {
+        *close = '\0';
+        return vec_push(&ini->sections, (struct ini_section){text_trim(text + 1), line});
+    }
+    if (!equals || !ini->sections.count)
+        return fail(ERROR_INPUT, "%s, line %u: expected %s", ini->path, line,
+                    ini->sections.count ? "[section] or key=value" : "a [section] first");
+    *equals = '\0';
+    struct ini_section *section = &ini->sections.items[ini->sections.count - 1];
+    struct ini_entry entry = {text_trim(text), unquote(text_trim(equals + 1)), line};
+    return vec_push(&section->entries, entry);
+}
+
+int ini_init(struct ini *ini, const char *folder, const char *name)
+{
+    *ini = (struct ini){.path = ini_path(folder, name, (int)strlen(name))};
+    int result = ini->path ? file_read(ini->path, INI_MAX_SIZE, &ini->text, NULL) : -ERROR_MEMORY;
+    char *cursor = ini->text, *text;
+    for (unsigned line = 1; result >= 0 && (text = text_next_line(&cursor)); line++) {
+        cut_comment(text);
+        result = *text ? add_line(ini, text, line) : 0;
+    }
+    return result;
+}
+
+void ini_finish(struct ini *ini)
+{
+    vec_each (section, &ini->sections)
+        vec_finish(&section->entries);
+    vec_finish(&ini->sections);
+    free(ini->path);
+    free(ini->text);
+    *ini = (struct ini){0};
+}
+
+const struct ini_section *ini_section(const struct ini *ini, const char *name)
+{
+    static const struct ini_section empty = {.name = ""};
+    vec_each (section, &ini->sections)
+        if (!strcasecmp(section->name, name))
+            return section;
+    return &empty;
+}
+
+const struct ini_entry *ini_entry(const struct ini_section *section, const char *key)
+{
+    vec_each (entry, &section->entries)
+        if (!strcasecmp(entry->key, key))
+            return entry;
+    return NULL;
+}
+
+const char *ini_value(const struct ini_section *section, const char *key)
+{
+    const struct ini_entry *entry = ini_entry(section, key);
+    return entry ? entry->value : "";
+}
+
+int ini_number(const struct ini *ini, const struct ini_entry *entry, uint64_t *number)
+{
+    if (text_to_number(entry->value, number))
+        return 0;
+    return fail(ERROR_INPUT, "%s, line %u: %s is '%s', but should be a number such as 0x1000",
+                ini->path, entry->line, entry->key, entry->value);
+}
+
+bool ini_next_item(const char **cursor, const char **item, int *length)
+{
+    *item = *cursor + strspn(*cursor, ", \t");
+    *length = (int)strcspn(*item, ",");
+    *cursor = *item + *length;
+    while (*length && strchr(" \t", (*item)[*length - 1]))
+        --*length;
+    return *length;
+}
+
+bool ini_list_holds(const char *list, const char *name)
+{
+    const char *item;
+    for (int length; ini_next_item(&list, &item, &length);)
+        if (!strncasecmp(item, name, length) && !name[length])
+            return true;
+    return false;
+}
+
+char *ini_path(const char *folder, const char *name, int length)
+{
+    if (*name == '/')
+        return text_format("%.*s", length, name);
+    char *path = text_format("%s/%.*s", folder, length, name);
+    /* Arm's tools write these files on Windows too. */
+    for (char *at = path ? path + strlen(folder) : NULL; at && (at = strchr(at, '\\'));)
+        *at = '/';
+    return path;
+}

@@ -1,0 +1,226 @@
+#include "decoders/etm/follower.h"
+
+#include <string.h>
+
+#include "arch/aarch64/waypoint.h"
+
+enum {
+    CLASS_PLAIN_WAYPOINT = BLOCK_DECODER_CLASS,
+    CLASS_WAIT,
+};
+
+bool etm_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
+                  struct insn *insn)
+{
+    static const uint8_t classes[] = {
+        [A64_WAYPOINT_NONE] = INSN_OTHER,
+        [A64_WAYPOINT_PLAIN] = CLASS_PLAIN_WAYPOINT,
+        [A64_WAYPOINT_WAIT] = CLASS_WAIT,
+        [A64_WAYPOINT_EXCEPTION_RETURN] = INSN_RETURN,
+    };
+    if (!insn_classify(isa, bytes, available, address, insn))
+        return false;
+    /* System calls and traps take no atom: the trace reports them as exceptions. */
+    if (insn->class == INSN_OTHER || insn->class == INSN_FAR || insn->class == INSN_STOP) {
+        uint32_t word;
+        memcpy(&word, bytes, sizeof(word));
+        insn->class = classes[a64_waypoint_of(word)];
+    }
+    return true;
+}
+
+void etm_follower_init(struct etm_follower *follower, const struct decoder *decoder,
+                       const struct etm_config *config)
+{
+    *follower =
+        (struct etm_follower){.decoder = decoder, .config = config, .position = ETM_NOWHERE};
+}
+
+static enum etm_position_tag tag_of(const struct etm_follower *follower)
+{
+    return follower->position & ETM_TAG_MASK;
+}
+
+static bool awaits_target(const struct etm_follower *follower)
+{
+    return tag_of(follower) == ETM_AFTER_INDIRECT || tag_of(follower) == ETM_AFTER_RETURN;
+}
+
+static int arrive(struct etm_follower *follower, uint64_t address)
+{
+    struct flow *flow = follower->decoder->context.flow;
+    enum etm_position_tag tag = tag_of(follower);
+    uint64_t from = follower->position - tag;
+    /* A Thumb address in A64 code can only be damage. */
+    follower->position = address & ETM_TAG_MASK ? ETM_NOWHERE : address;
+    if (tag_of(follower) == ETM_NOWHERE)
+        return 0;
+    if (tag == ETM_AFTER_RETURN)
+        flow_observe(flow, from, address, EDGE_RETURN);
+    return tag == ETM_AFTER_INDIRECT ? flow_count(flow, from, address, EDGE_INDIRECT) : 0;
+}
+
+static void push_return(struct etm_follower *follower, uint64_t address)
+{
+    if (!follower->config->has_return_stack || follower->return_stack_rests)
+        return;
+    follower->return_top = (follower->return_top + 1) % ETM_RETURN_STACK_SIZE;
+    follower->returns[follower->return_top] = address;
+    follower->return_count = MIN(follower->return_count + 1, ETM_RETURN_STACK_SIZE);
+}
+
+/* The flow goes on, so a branch that still has no target went to the top of the return stack. */
+static int settle_target(struct etm_follower *follower)
+{
+    if (!awaits_target(follower))
+        return 0;
+    if (!follower->config->has_return_stack || follower->return_stack_rests) {
+        follower->decoder->context.losses->damage++;
+        follower->position = ETM_NOWHERE;
+        return 0;
+    }
+    if (!follower->return_count)
+        return ETM_OUT_OF_STEP;
+    uint64_t address = follower->returns[follower->return_top];
+    follower->return_top =
+        (follower->return_top + ETM_RETURN_STACK_SIZE - 1) % ETM_RETURN_STACK_SIZE;
+    follower->return_count--;
+    return arrive(follower, address);
+}
+
+/* Finds the block that ends with the next instruction to take an atom. Without code, `*block` is
+ * NULL and the position is lost. */
+static int find_waypoint(struct etm_follower *follower, const struct block **block)
+{
+    struct blocks *blocks = &follower->decoder->context.flow->blocks;
+    int id = blocks_find(blocks, follower->position, ISA_A64);
+    while (id > 0 && blocks_at(blocks, id)->class == CLASS_WAIT &&
+           !follower->config->waits_take_atoms)
+        id = blocks_follow(blocks, id, false);
+    if (id < 0)
+        return id;
+    *block = blocks_at(blocks, id);
+    if ((*block)->class == BLOCK_NO_CODE || (*block)->class == BLOCK_INVALID) {
+        decoder_report_missing_code(follower->decoder, (*block)->last);
+        follower->position = ETM_NOWHERE;
+        *block = NULL;
+    }
+    return 0;
+}
+
+static int pass_waypoint(struct etm_follower *follower, const struct block *block, bool taken)
+{
+    uint64_t next = block->last + A64_INSN_SIZE;
+    follower->position = next;
+    if (taken && (block->class == INSN_CALL || block->class == INSN_INDIRECT_CALL))
+        push_return(follower, next);
+    switch (taken ? block->class : INSN_OTHER) {
+    case INSN_CONDITIONAL:
+    case INSN_JUMP:
+    case INSN_CALL:
+        follower->position = block->target;
+        break;
+    case INSN_INDIRECT_JUMP:
+    case INSN_INDIRECT_CALL:
+        follower->position = block->last | ETM_AFTER_INDIRECT;
+        break;
+    case INSN_RETURN:
+        follower->position = block->last | ETM_AFTER_RETURN;
+        break;
+    default:
+        break;
+    }
+    if (block->class != INSN_CONDITIONAL)
+        return 0;
+    return flow_count(follower->decoder->context.flow, block->last, follower->position,
+                      follower->position == next ? EDGE_NOT_TAKEN : EDGE_TAKEN);
+}
+
+static int take_atom(struct etm_follower *follower, bool taken)
+{
+    const struct block *block = NULL;
+    int result = settle_target(follower);
+    if (!follower->has_context)
+        follower->position = ETM_NOWHERE;
+    if (result == 0 && tag_of(follower) == ETM_AT_ADDRESS)
+        result = find_waypoint(follower, &block);
+    return result == 0 && block ? pass_waypoint(follower, block, taken) : result;
+}
+
+static int take_atoms(struct etm_follower *follower, struct etm_atoms atoms)
+{
+    int result = 0;
+    for (unsigned i = 0; i < atoms.count && result == 0 && tag_of(follower) != ETM_NOWHERE; i++)
+        result = take_atom(follower, atoms.bits >> i & 1);
+    return result;
+}
+
+/* Every branch before `source` was not taken, and the one at it was. */
+static int take_source_address(struct etm_follower *follower, uint64_t source)
+{
+    int result = settle_target(follower);
+    while (result == 0 && tag_of(follower) == ETM_AT_ADDRESS && follower->position < source) {
+        const struct block *block = NULL;
+        result = find_waypoint(follower, &block);
+        if (!block || block->last >= source)
+            break;
+        result = pass_waypoint(follower, block, false);
+    }
+    if (result != 0)
+        return result;
+    follower->position = source & ETM_TAG_MASK ? ETM_NOWHERE : source;
+    return tag_of(follower) == ETM_AT_ADDRESS ? take_atom(follower, true) : 0;
+}
+
+static int take_target(struct etm_follower *follower, uint64_t address)
+{
+    follower->return_stack_rests = false;
+    return arrive(follower, address);
+}
+
+/* The flow stops at the return address. The handler's address, or a Trace On, comes next. */
+static int take_exception(struct etm_follower *follower, const struct etm_packet *packet)
+{
+    int result = 0;
+    if (packet->kind == ETM_EXCEPTION_AT_TARGET)
+        result = arrive(follower, packet->address);
+    else if (follower->config->has_return_stack)
+        result = settle_target(follower);
+    bool is_known = tag_of(follower) == ETM_AT_ADDRESS && !(packet->address & ETM_TAG_MASK);
+    follower->position = is_known ? packet->address : ETM_NOWHERE;
+    return result;
+}
+
+int etm_follower_take(struct etm_follower *follower, const struct etm_packet *packet)
+{
+    follower->has_context |= packet->state == ETM_STATE_AARCH64;
+    switch (packet->kind) {
+    case ETM_ATOMS:
+        return take_atoms(follower, packet->atoms);
+    case ETM_ADDRESS:
+        return take_target(follower, packet->address);
+    case ETM_SOURCE_ADDRESS:
+        return take_source_address(follower, packet->address);
+    case ETM_EXCEPTION_ADDRESS:
+    case ETM_EXCEPTION_AT_TARGET:
+        return take_exception(follower, packet);
+    case ETM_Q_ADDRESS:
+        follower->decoder->context.losses->overflows++;
+        follower->position = ETM_NOWHERE;
+        return take_target(follower, packet->address);
+    case ETM_TRACE_INFO:
+        follower->return_count = 0;
+        follower->return_stack_rests = true;
+        return 0;
+    case ETM_TRACE_ON:
+    case ETM_RESET:
+        follower->return_count = 0;
+        follower->position = ETM_NOWHERE;
+        return 0;
+    case ETM_TRANSACTION_FAILURE:
+        follower->position = ETM_NOWHERE;
+        return 0;
+    default:
+        return 0;
+    }
+}

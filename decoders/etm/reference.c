@@ -1,0 +1,153 @@
+/* The reference decoder: OpenCSD. */
+#include <pthread.h>
+
+#include "base/error.h"
+#include "decoders/etm/etm.h"
+#include "decoders/etm/ranges.h"
+
+struct reference {
+    struct decoder decoder;
+    dcd_tree_handle_t tree;
+    ocsd_trc_index_t index; /* of the next byte */
+    int result;             /* from within a callback */
+    struct etm_ranges ranges;
+};
+
+/* OpenCSD lists all trees in globals that it does not guard. */
+static pthread_mutex_t trees_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
+                          UNUSED const ocsd_mem_space_acc_t memory, const uint32_t size,
+                          uint8_t *bytes)
+{
+    const struct reference *reference = context;
+    return space_read(reference->decoder.context.flow->space, address, bytes, size);
+}
+
+static void watch_packet(const void *context, const ocsd_datapath_op_t operation,
+                         const ocsd_trc_index_t index, const void *packet,
+                         UNUSED const uint32_t size, UNUSED const uint8_t *bytes)
+{
+    if (operation == OCSD_OP_DATA)
+        etm_ranges_note_packet(&((struct reference *)context)->ranges, index, packet);
+}
+
+static ocsd_datapath_resp_t take_element(const void *context, const ocsd_trc_index_t index,
+                                         UNUSED const uint8_t trace_id,
+                                         const ocsd_generic_trace_elem *element)
+{
+    struct reference *reference = (struct reference *)context;
+    if (reference->result == 0)
+        reference->result = etm_ranges_take(&reference->ranges, index, element);
+    return reference->result < 0 ? OCSD_RESP_FATAL_SYS_ERR : OCSD_RESP_CONT;
+}
+
+/* OpenCSD decodes ETE as ETM version 5, and its C API shows packets only under that name. */
+static ocsd_err_t add_decoder(struct reference *reference, unsigned char *trace_id)
+{
+    const struct etm_format *format = &reference->decoder.context.format->etm;
+    const ocsd_etmv4_cfg config = {
+        .reg_idr0 = format->trcidr0,
+        .reg_idr1 = (format->trcidr1 & ~0xff0U) | reference->ranges.config.version << 4,
+        .reg_idr2 = format->trcidr2,
+        .reg_idr8 = format->trcidr8,
+        .reg_configr = format->trcconfigr,
+        .reg_traceidr = etm_usual_format.trctraceidr, /* a lone stream needs none of its own */
+        .arch_ver = ARCH_AA64,
+        .core_prof = profile_CortexA,
+    };
+    int flags = OCSD_CREATE_FLG_FULL_DECODER | ETE_OPFLG_PKTDEC_SRCADDR_N_ATOMS;
+    return ocsd_dt_create_decoder(reference->tree, OCSD_BUILTIN_DCD_ETMV4I, flags, &config,
+                                  trace_id);
+}
+
+static ocsd_err_t create_tree(struct reference *reference)
+{
+    /* The last error is one more unguarded global, so have none kept. */
+    ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, false);
+    reference->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+    if (!reference->tree)
+        return OCSD_ERR_MEM;
+    unsigned char trace_id = 0;
+    ocsd_err_t error = add_decoder(reference, &trace_id);
+    if (!error)
+        error = ocsd_dt_attach_packet_callback(reference->tree, trace_id, OCSD_C_API_CB_PKT_MON,
+                                               (void *)watch_packet, reference);
+    if (!error)
+        error = ocsd_dt_set_gen_elem_outfn(reference->tree, take_element, reference);
+    if (!error)
+        error = ocsd_dt_add_callback_mem_acc(reference->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
+                                             read_code, reference);
+    return error;
+}
+
+static void reference_finish(struct decoder *decoder)
+{
+    struct reference *reference = (struct reference *)decoder;
+    pthread_mutex_lock(&trees_lock);
+    if (reference->tree)
+        ocsd_destroy_dcd_tree(reference->tree);
+    pthread_mutex_unlock(&trees_lock);
+    reference->tree = NULL;
+}
+
+/* Each stream gets a new tree, as OpenCSD caches the code that it has read. */
+static int reference_start(struct decoder *decoder)
+{
+    struct reference *reference = (struct reference *)decoder;
+    reference_finish(decoder);
+    reference->index = 0;
+    reference->result = etm_format_check(&decoder->context.format->etm);
+    if (reference->result < 0)
+        return reference->result;
+    etm_ranges_init(&reference->ranges, decoder);
+    pthread_mutex_lock(&trees_lock);
+    ocsd_err_t error = create_tree(reference);
+    pthread_mutex_unlock(&trees_lock);
+    if (error) {
+        char text[128];
+        ocsd_err_str(error, text, sizeof(text));
+        reference->result =
+            fail(ERROR_UNSUPPORTED, "OpenCSD refuses the trace unit's registers: %s", text);
+    }
+    return reference->result;
+}
+
+static ocsd_datapath_resp_t operate(struct reference *reference, ocsd_datapath_op_t operation)
+{
+    return ocsd_dt_process_data(reference->tree, operation, 0, 0, NULL, NULL);
+}
+
+static int reference_feed(struct decoder *decoder, const uint8_t *bytes, size_t size)
+{
+    struct reference *reference = (struct reference *)decoder;
+    while (size && reference->result == 0) {
+        uint32_t used = 0;
+        ocsd_datapath_resp_t response = ocsd_dt_process_data(reference->tree, OCSD_OP_DATA,
+                                                             reference->index, size, bytes, &used);
+        if (OCSD_DATA_RESP_IS_FATAL(response) && reference->result == 0) {
+            decoder->context.losses->damage++;
+            operate(reference, OCSD_OP_RESET);
+        }
+        used = MIN(MAX(used, 1), size);
+        reference->index += used;
+        bytes += used;
+        size -= used;
+    }
+    return reference->result;
+}
+
+static int reference_end(struct decoder *decoder)
+{
+    struct reference *reference = (struct reference *)decoder;
+    const ocsd_generic_trace_elem end = {.elem_type = OCSD_GEN_TRC_ELEM_EO_TRACE};
+    return reference->result ?: etm_ranges_take(&reference->ranges, reference->index, &end);
+}
+
+const struct decoder_ops etm_reference_decoder = {
+    .size = sizeof(struct reference),
+    .start = reference_start,
+    .feed = reference_feed,
+    .end = reference_end,
+    .finish = reference_finish,
+};

@@ -1,0 +1,22 @@
+/* Holds back the elements of a trace until the trace unit commits them. */
+#pragma once
+
+#include "decoders/etm/follower.h"
+
+enum {
+    ETM_MAX_UNCOMMITTED = 4096 /* packets; trace units allow a few hundred elements */
+};
+
+/* Zeroed, it is empty. */
+struct etm_speculation {
+    struct etm_packet *packets; /* a ring, oldest first, made on first use */
+    uint32_t first, count;
+    uint64_t depth; /* the elements in them that await a Commit */
+};
+
+/* Passes whatever is now certain to the follower, and gives a result as the follower does. */
+int etm_speculation_take(struct etm_speculation *speculation, struct etm_follower *follower,
+                         const struct etm_packet *packet);
+/* Starts again at a sync point, before which `unseen` elements were left uncommitted. */
+int etm_speculation_restart(struct etm_speculation *speculation, uint32_t unseen);
+void etm_speculation_finish(struct etm_speculation *speculation);
