@@ -39,5 +39,5 @@ bool insn_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_
 /* Whether `target` means anything; it is 0 otherwise. */
 static inline bool insn_is_direct(const struct insn *insn)
 {
-    return insn->class == INSN_CONDITIONAL || insn->class == INSN_JUMP || insn->class == INSN_CALL;
+    return insn->class >= INSN_CONDITIONAL && insn->class <= INSN_CALL;
 }

@@ -22,6 +22,12 @@ struct insn_facts {
 bool insn_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                   struct insn_facts *facts);
 
+/* Quickly passes over instructions of which there is nothing to say: INSN_OTHER, not padding, not
+ * odd, and with no access or address as a reference. It may stop early, and takes none that starts
+ * past `limit` or 48 bytes. Gives the bytes passed, and in `starts` a bit for each instruction. */
+size_t insn_skip_plain(enum isa isa, const uint8_t *bytes, size_t available, size_t limit,
+                       uint64_t *starts);
+
 static inline bool insn_falls_through(const struct insn *insn)
 {
     return !(1U << insn->class &

@@ -36,7 +36,9 @@ static bool looks_like_data(const struct descent *descent, uint64_t offset,
 {
     if (facts->traits & TRAIT_ODD)
         return true;
-    if (insn_is_direct(&facts->insn) && !module_is_code(descent->module, facts->insn.target))
+    /* The linker points a call of an undefined weak function at address 0. */
+    if (insn_is_direct(&facts->insn) && !module_is_code(descent->module, facts->insn.target) &&
+        facts->insn.target != -descent->module->link_base)
         return true;
     for (unsigned i = 0; i < facts->insn.size; i++)
         if (survey_has(descent->survey, MARK_DATA, offset + i) ||

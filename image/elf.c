@@ -21,7 +21,7 @@ bool elf_read(const struct module *module, uint64_t offset, unsigned size, uint6
     *value = 0;
     if (!bytes || available < size)
         return false;
-    memcpy(value, bytes, size);
+    *value = elf_number(bytes, size);
     return true;
 }
 

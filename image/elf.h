@@ -4,6 +4,7 @@
 
 #include <gelf.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "image/module.h"
 
@@ -23,7 +24,20 @@ struct module_private {
 int elf_init(struct module *module);
 void elf_finish(struct module *module);
 
-/* A little-endian number of `size` bytes. False if the file does not hold it. */
+/* A little-endian number of up to 8 bytes. The usual sizes compile to one load. */
+static inline uint64_t elf_number(const uint8_t *bytes, unsigned size)
+{
+    uint64_t value = 0;
+    if (size == 8)
+        memcpy(&value, bytes, 8);
+    else if (size == 4)
+        memcpy(&value, bytes, 4);
+    else
+        memcpy(&value, bytes, size);
+    return value;
+}
+
+/* The same, from an offset. False if the file does not hold it. */
 bool elf_read(const struct module *module, uint64_t offset, unsigned size, uint64_t *value);
 /* The value of a dynamic tag, or 0. */
 uint64_t elf_dynamic_value(const struct module *module, uint64_t tag);

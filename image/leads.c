@@ -1,6 +1,4 @@
 /* Leads from what the loader reads. Stripping leaves all of it in place. */
-#include <string.h>
-
 #include "image/dynamic.h"
 #include "image/survey.h"
 
@@ -73,9 +71,8 @@ static int add_numbers(struct survey *survey, const struct module_segment *segme
     int result = 0;
     for (uint64_t at = -segment->offsets.start % word;
          result == 0 && at + word <= segment->file_size; at += word) {
-        uint64_t value = 0;
-        memcpy(&value, module->bytes + segment->file_offset + at, word);
-        uint64_t offset = value - module->link_base;
+        const uint8_t *bytes = module->bytes + segment->file_offset + at;
+        uint64_t offset = elf_number(bytes, word) - module->link_base;
         if (range_holds(survey->sweep->code, offset))
             result = survey_add_lead(survey, LEAD_NUMBER, offset, 0);
     }

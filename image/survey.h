@@ -21,7 +21,7 @@ struct lead {
     uint32_t from; /* the step of the descent that leads here, or 0 */
 };
 
-/* Each is a bitmap over the module's code. */
+/* Each is a bitmap over the module's code, with a word to spare. */
 enum mark {
     MARK_START,
     MARK_BRANCH,

@@ -98,7 +98,7 @@ static int run_survey(const struct module *module, struct sweep *sweep)
     int result = 0;
     sweep->code = span_of_code(module);
     for (size_t i = 0; i < MARK_KINDS; i++)
-        if (!(survey.marks[i] = calloc((sweep->code.end - sweep->code.start) / 64 + 1, 8)))
+        if (!(survey.marks[i] = calloc((sweep->code.end - sweep->code.start) / 64 + 2, 8)))
             result = fail_memory();
     sweep->starts = survey.marks[MARK_START];
     if (result == 0 && sweep->code.end) {

@@ -31,8 +31,7 @@ static bool read_number(struct reader *reader, uint8_t encoding, uint64_t *value
     size_t size = encoding & 7 ? sizes[encoding & 7] : reader->module->private->word_size;
     if (!size || reader->at > reader->end || size > (size_t)(reader->end - reader->at))
         return false;
-    *value = 0;
-    memcpy(value, reader->at, size);
+    *value = elf_number(reader->at, size);
     uint64_t sign = encoding & DW_EH_PE_signed ? 1ULL << (8 * size - 1) : 0;
     *value = (*value ^ sign) - sign;
     reader->at += size;

@@ -161,12 +161,12 @@ static inline unsigned operand_size(unsigned modrm, unsigned sib)
     return 1 + has_sib + ((0x0410 >> 4 * mod) & 7) + 4 * ((mod == 0) & (base == 5));
 }
 
-static inline uint64_t branch_target(enum isa isa, const uint8_t *bytes, uint64_t address,
-                                     const struct x86_parts *parts)
+/* Whatever the instruction is, as if it were a direct branch with this immediate. */
+static inline uint64_t branch_target(enum isa isa, const uint8_t *immediate, unsigned size,
+                                     uint64_t next)
 {
-    const uint8_t *end = bytes + parts->insn.size;
-    int64_t distance = parts->immediate_size == 1 ? (int8_t)end[-1] : int32_at(end - 4);
-    uint64_t target = address + parts->insn.size + distance;
+    unsigned excess = size == 1 ? 24 : 0;
+    uint64_t target = next + ((int32_t)((uint32_t)int32_at(immediate) << excess) >> excess);
     return isa == ISA_X86_64 ? target : (uint32_t)target;
 }
 
@@ -192,12 +192,13 @@ parts_from_tables(enum isa isa, const uint8_t *bytes, uint64_t address, struct x
     /* Of group 3, only test has an immediate. */
     unsigned immediate = form.immediate & -(((opcode & ~1U) != OPCODE_GROUP_3) | (operation == 0));
     unsigned immediate_size = immediate_sizes[immediate][2 * is_wide + !!(selector & P66)];
-    at += (operand_size(modrm, at[1]) & -form.has_modrm) + immediate_size;
+    at += operand_size(modrm, at[1]) & -form.has_modrm;
+    unsigned size = at - bytes + immediate_size;
 
-    *parts = (struct x86_parts){{0, at - bytes, form.class}, opcode, modrm, immediate_size};
-    if (insn_is_direct(&parts->insn))
-        parts->insn.target = branch_target(isa, bytes, address, parts);
-    else if (opcode == OPCODE_GROUP_5 && (operation == 2 || operation == 4))
+    *parts = (struct x86_parts){{0, size, form.class}, opcode, modrm, immediate_size};
+    parts->insn.target = branch_target(isa, at, immediate_size, address + size) &
+                         -(uint64_t)insn_is_direct(&parts->insn);
+    if (UNLIKELY((opcode == OPCODE_GROUP_5) & ((operation == 2) | (operation == 4))))
         parts->insn.class = operation == 2 ? INSN_INDIRECT_CALL : INSN_INDIRECT_JUMP;
     return true;
 }
@@ -235,17 +236,68 @@ bool x86_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t 
     const uint8_t *immediate = bytes + parts.insn.size - parts.immediate_size;
     unsigned traits = opcode_traits[parts.opcode];
     bool is_zeros = (parts.opcode | parts.modrm) == 0;
-    facts->insn = parts.insn;
+    facts->insn.target = parts.insn.target;
+    facts->insn.size = parts.insn.size;
+    facts->insn.class = parts.insn.class;
     facts->reference = 0;
     if (isa == ISA_X86_64 && (parts.modrm & 0xc7) == 0x05 && immediate - bytes > 4) {
         facts->reference = address + parts.insn.size + int32_at(immediate - 4);
         traits &= ~TRAIT_CONSTANT;
         traits |= parts.opcode == OPCODE_LEA ? TRAIT_ADDRESS : TRAIT_ACCESS;
-    } else if ((traits & TRAIT_CONSTANT) && parts.immediate_size >= 4) {
+    } else if (!!(traits & TRAIT_CONSTANT) & (parts.immediate_size >= 4)) {
         facts->reference = (uint32_t)int32_at(immediate);
     }
     facts->traits = traits | (is_zeros ? TRAIT_ODD : 0);
     return true;
+}
+
+enum {
+    MAX_PLAIN_RUN = 48,
+    PLAIN_UNKNOWN = 0,
+    PLAIN_SIZE = 0x0f, /* from the opcode on, less a displacement that only the SIB byte asks for */
+    PLAIN_BY_SIB = 0x10, /* there is one if SIB.base is 5 */
+    PLAIN_NOT = 0x80,
+};
+
+/* What parts_from_tables() has said, by REX.W, opcode and the next byte. Threads that race to fill
+ * an entry write the same value. */
+static uint8_t plain_entries[2][X86_MAP_OTHER][256];
+
+static __attribute__((noinline)) uint8_t learn_plain(const uint8_t *bytes, const uint8_t *opcode)
+{
+    struct x86_parts parts;
+    if (prefixes[*bytes] || !parts_from_tables(ISA_X86_64, bytes, 0, &parts) ||
+        parts.insn.class != INSN_OTHER || (parts.modrm & 0xc7) == 0x05 ||
+        (opcode_traits[parts.opcode] & (TRAIT_ODD | TRAIT_PADDING)) ||
+        !(parts.opcode | parts.modrm))
+        return PLAIN_NOT;
+    unsigned size = parts.insn.size - (opcode - bytes);
+    if ((parts.modrm & 0xc7) != 0x04)
+        return size;
+    return PLAIN_BY_SIB | (size - ((opcode[2] & 7) == 5 ? 4 : 0));
+}
+
+size_t x86_skip_plain(const uint8_t *bytes, size_t available, size_t limit, uint64_t *starts)
+{
+    size_t at = 0, end = available < INSN_MAX_SIZE ? 0 : available - INSN_MAX_SIZE;
+    uint64_t found = 0;
+    for (end = MIN(end, MIN(limit, MAX_PLAIN_RUN)); at < end;) {
+        const uint8_t *opcode = bytes + at + (bytes[at] >> 4 == 4);
+        unsigned is_wide = bytes[at] >> 3 == 9, is_escaped = *opcode == 0x0f;
+        opcode += is_escaped;
+        uint8_t *known = &plain_entries[is_wide][is_escaped * X86_MAP_0F + *opcode][opcode[1]];
+        unsigned entry = __atomic_load_n(known, __ATOMIC_RELAXED);
+        if (UNLIKELY(entry == PLAIN_UNKNOWN))
+            __atomic_store_n(known, entry = learn_plain(bytes + at, opcode), __ATOMIC_RELAXED);
+        if (entry == PLAIN_NOT)
+            break;
+        found |= 1ULL << at;
+        at = opcode - bytes + (entry & PLAIN_SIZE);
+        if (UNLIKELY(entry & PLAIN_BY_SIB) && (opcode[2] & 7) == 5)
+            at += 4;
+    }
+    *starts = found;
+    return at;
 }
 
 /* [endbr64;] [mov r11d, index;] jmp [rip + slot]. The mov is the mold linker's. */
