@@ -9,12 +9,13 @@ enum insn_trait {
     TRAIT_OPENER = 1 << 2,   /* functions commonly start with it */
     TRAIT_ACCESS = 1 << 3,   /* reads or writes the data at `reference` */
     TRAIT_ADDRESS = 1 << 4,  /* computes the address `reference` */
-    TRAIT_CONSTANT = 1 << 5, /* loads the number `reference`, which may be an address */
+    TRAIT_CONSTANT = 1 << 5, /* loads or stores `constant`, which may be an address */
 };
 
 struct insn_facts {
     struct insn insn;
     uint64_t reference;
+    uint32_t constant;
     uint8_t traits; /* enum insn_trait */
 };
 

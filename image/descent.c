@@ -13,6 +13,7 @@ enum {
 struct step {
     uint32_t offset, from;
     uint8_t size;
+    bool is_jump;
 };
 
 struct descent {
@@ -57,13 +58,15 @@ static int read_run(struct descent *descent, enum lead_kind kind, struct lead le
         return 0;
     for (uint64_t offset = lead.offset; !survey_has(survey, MARK_START, offset);) {
         struct insn_facts facts;
-        bool was_fallen_into = offset != lead.offset || (is_first && kind == LEAD_RESUME);
+        const struct step *from = &descent->steps.items[lead.from];
+        bool was_fallen_into = from->offset + from->size == offset && !from->is_jump;
         if (!descent->steps_left || !survey_examine(descent->module, offset, &facts) ||
             overlaps_proven(descent, offset, facts.insn.size) ||
             (kind != LEAD_CERTAIN && looks_like_data(descent, offset, &facts, was_fallen_into)))
             return 0;
         descent->steps_left--;
-        if (vec_push(&descent->steps, (struct step){offset, lead.from, facts.insn.size}) < 0)
+        struct step step = {offset, lead.from, facts.insn.size, !insn_falls_through(&facts.insn)};
+        if (vec_push(&descent->steps, step) < 0)
             return -ERROR_MEMORY;
         survey_mark(survey, MARK_START, offset);
         lead.from = descent->steps.count - 1;
@@ -130,7 +133,7 @@ static int follow_reference(struct descent *descent, const struct range *listed,
         return survey_add_lead(descent->survey, LEAD_POINTER, facts->reference, 0);
     if ((facts->traits & TRAIT_CONSTANT) && module->private->is_fixed)
         return survey_add_lead(descent->survey, is_start_up ? LEAD_POINTER : LEAD_NUMBER,
-                               facts->reference, 0);
+                               facts->constant - module->link_base, 0);
     return 0;
 }
 

@@ -242,11 +242,9 @@ bool x86_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t 
     facts->reference = 0;
     if (isa == ISA_X86_64 && (parts.modrm & 0xc7) == 0x05 && immediate - bytes > 4) {
         facts->reference = address + parts.insn.size + int32_at(immediate - 4);
-        traits &= ~TRAIT_CONSTANT;
         traits |= parts.opcode == OPCODE_LEA ? TRAIT_ADDRESS : TRAIT_ACCESS;
-    } else if (!!(traits & TRAIT_CONSTANT) & (parts.immediate_size >= 4)) {
-        facts->reference = (uint32_t)int32_at(immediate);
     }
+    facts->constant = parts.immediate_size >= 4 ? int32_at(immediate) : 0;
     facts->traits = traits | (is_zeros ? TRAIT_ODD : 0);
     return true;
 }

@@ -1,0 +1,1 @@
+test_programs += {'base': files('containers.c', 'file.c', 'text.c')}

@@ -104,3 +104,11 @@ void require_program(const char *name)
     if (shell("command -v %s", name).code != 0)
         cr_skip_test("%s is not installed", name);
 }
+
+const char *system_library(const char *name)
+{
+    struct outcome found = shell("realpath -ez \"$(cc -print-file-name=%s)\"", name);
+    if (found.code != 0)
+        cr_skip_test("%s is not installed", name);
+    return found.out;
+}

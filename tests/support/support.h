@@ -32,3 +32,6 @@ void require_program(const char *name);
 
 #define assert_contains(text, part) \
     cr_assert_not_null(strstr(text, part), "no '%s' in: %s", part, text)
+
+/* The path at which the compiler finds a library, such as libc.so.6. Skips the test without it. */
+const char *system_library(const char *name);
