@@ -131,10 +131,12 @@ static int follow_reference(struct descent *descent, const struct range *listed,
         return 0;
     if (facts->traits & TRAIT_ADDRESS)
         return survey_add_lead(descent->survey, LEAD_POINTER, facts->reference, 0);
-    if ((facts->traits & TRAIT_CONSTANT) && module->private->is_fixed)
-        return survey_add_lead(descent->survey, is_start_up ? LEAD_POINTER : LEAD_NUMBER,
-                               facts->constant - module->link_base, 0);
-    return 0;
+    uint64_t constant = facts->constant - module->link_base;
+    if (!(facts->traits & TRAIT_CONSTANT) || !module->private->is_fixed ||
+        !module_is_code(module, constant))
+        return 0;
+    survey_mark(descent->survey, MARK_CONSTANT, constant);
+    return survey_add_lead(descent->survey, is_start_up ? LEAD_POINTER : LEAD_NUMBER, constant, 0);
 }
 
 /* Draws the consequences of a step that is now proven. */

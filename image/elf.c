@@ -160,7 +160,6 @@ static int hash_content(struct module *module)
 
 static int read_other_header(struct module *module, const GElf_Phdr *header)
 {
-    struct module_private *private = module->private;
     uint64_t offset = header->p_vaddr - module->link_base;
     if (!is_in_file(module, header))
         return 0;
@@ -171,11 +170,13 @@ static int read_other_header(struct module *module, const GElf_Phdr *header)
                                       MIN(header->p_filesz, PATH_MAX));
         return module->interpreter ? 0 : fail_memory();
     }
-    if (header->p_type == PT_DYNAMIC)
-    private->dynamic = (struct range){
-        offset, offset + MIN(header->p_filesz, MAX_DYNAMIC_ENTRIES * sizeof(Elf64_Dyn))};
+    if (header->p_type == PT_DYNAMIC) {
+        uint64_t entry_size = 2 * module->private->word_size;
+        uint64_t size = MIN(header->p_filesz, MAX_DYNAMIC_ENTRIES * entry_size);
+        module->private->dynamic = (struct range){offset, offset + size};
+    }
     if (header->p_type == PT_GNU_EH_FRAME)
-    private->eh_frame_header = offset;
+        module->private->eh_frame_header = offset;
     return 0;
 }
 

@@ -25,11 +25,12 @@ struct lead {
 enum mark {
     MARK_START,
     MARK_BRANCH,
-    MARK_TARGET,  /* of a direct branch in the same listed function */
-    MARK_EXIT,    /* the same, from another one */
-    MARK_ENTRY,   /* of a function */
-    MARK_DATA,    /* an instruction reads or writes it */
-    MARK_POINTED, /* an instruction takes its address */
+    MARK_TARGET,   /* of a direct branch in the same listed function */
+    MARK_EXIT,     /* the same, from another one */
+    MARK_ENTRY,    /* of a function */
+    MARK_DATA,     /* an instruction reads or writes it */
+    MARK_POINTED,  /* an instruction takes its address */
+    MARK_CONSTANT, /* an instruction outside the listed functions holds its address as a number */
     MARK_KINDS,
 };
 

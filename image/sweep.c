@@ -38,6 +38,7 @@ static int add_unlisted_functions(struct survey *survey, struct range gap)
 {
     struct sweep *sweep = survey->sweep;
     size_t listed = sweep->functions.count;
+    bool may_have_ended = false;
     struct insn_facts facts;
     for (uint64_t offset = survey_next(survey, MARK_START, gap.start); offset < gap.end;
          offset = survey_next(survey, MARK_START, offset + 1)) {
@@ -45,8 +46,12 @@ static int add_unlisted_functions(struct survey *survey, struct range gap)
             continue;
         struct range range = {offset, MIN(offset + facts.insn.size, gap.end)};
         bool is_padding = facts.traits & TRAIT_PADDING;
-        if (survey_has(survey, MARK_ENTRY, offset) ||
-            (sweep->functions.count == listed && !is_padding)) {
+        /* The descent may have run into a function from a call that never returns. */
+        bool is_pointed =
+            survey_has(survey, MARK_POINTED, offset) || survey_has(survey, MARK_CONSTANT, offset);
+        bool is_entry = survey_has(survey, MARK_ENTRY, offset) || (is_pointed && may_have_ended);
+        may_have_ended = is_padding || facts.insn.class == INSN_CALL;
+        if (is_entry || (sweep->functions.count == listed && !is_padding)) {
             if (vec_push(&sweep->functions, range) < 0)
                 return -ERROR_MEMORY;
         } else if (!is_padding) {
