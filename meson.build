@@ -19,6 +19,7 @@ opencsd = cc.find_library('opencsd_c_api', has_headers: 'opencsd/c_api/opencsd_c
   required: get_option('opencsd'))
 core_dependencies = [
   dependency('libelf'), dependency('libdw'), dependency('libxxhash'), dependency('jansson'),
+  dependency('capstone', include_type: 'system'),
   dependency('libzstd'), dependency('threads'), cc.find_library('Zydis'), cc.find_library('m'),
   libipt, opencsd,
 ]

@@ -8,6 +8,9 @@ const struct cli_command *const cli_commands[] = {
     &decode_command,
 
     /* coverage reports */
+    &merge_command,
+    &diff_command,
+    &frontier_command,
 
     /* campaigns and crashes */
 

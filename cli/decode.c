@@ -6,7 +6,9 @@
 #include "cli/commands.h"
 #include "cli/decode_report.h"
 #include "cli/progress.h"
+#include "cli/reports.h"
 #include "decoders/etm/unit.h"
+#include "report/coverage/recorded.h"
 
 struct settings {
     const char *edges, *map, *cpu;
@@ -15,6 +17,7 @@ struct settings {
     bool strict, stats, no_return_compression;
     text_list etm_registers;
     struct container_options container;
+    struct report_settings reports;
 };
 
 struct job {
@@ -179,6 +182,25 @@ static int write_edges(const struct edge_set *edges, const char *path)
     return result;
 }
 
+static int write_reports(const struct job *job)
+{
+    const struct report_settings *settings = &job->settings->reports;
+    struct recorded_trace trace = {
+        .edges = &job->result.edges,
+        .space = job->container->space,
+        .isa = job->result.packets[TRACE_ETM].bytes ? ISA_A64 : ISA_X86_64,
+        .gaps = trace_losses_total(&job->result.losses),
+    };
+    struct profile profile = {0};
+    int result = profile_recorded(&profile, &trace, settings->folder);
+    if (result == 0 && !profile.modules.count)
+        result =
+            fail(ERROR_INPUT, "the trace reached no known code, so there is nothing to report");
+    result = result ?: reports_write(settings, &profile);
+    profile_finish(&profile);
+    return result;
+}
+
 static int write_results(const struct job *job)
 {
     const struct settings *settings = job->settings;
@@ -190,6 +212,8 @@ static int write_results(const struct job *job)
     if (settings->stats && !job->result.has_pieces)
         decode_print_packets(&job->result, stats_stream(settings));
     decode_print_summary(&job->result, job->container);
+    if (settings->reports.folder && (result = write_reports(job)) < 0)
+        return result;
     if (job->cut_message)
         return fail(ERROR_INPUT, "%s", job->cut_message);
     if (settings->strict && trace_losses_total(&job->result.losses))
@@ -202,6 +226,8 @@ static int run(struct cli_arguments *arguments)
     struct job job = {.settings = arguments->settings, .progress.label = "decoding"};
     struct container_options options = {0};
     int result = read_settings(arguments, &options);
+    if (result == 0 && (job.settings->reports.folder || job.settings->reports.thresholds.count))
+        result = reports_prepare(&job.settings->reports);
     options.progress = progress_update;
     options.progress_context = &job.progress;
     options.on_piece = job.settings->stats ? print_piece : NULL;
@@ -251,6 +277,7 @@ static const struct cli_option options[] = {
      "decode N times over warm caches, and say how fast"},
     {"strict", 0, OPTION_FLAG, AT(strict), NULL, "fail if the trace has gaps"},
     {"stats", 0, OPTION_FLAG, AT(stats), NULL, "print how many packets of each kind there are"},
+    REPORT_OPTIONS(AT(reports)),
     {0},
 };
 

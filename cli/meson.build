@@ -6,5 +6,6 @@ cli_sources = files('commands.c', 'help.c', 'main.c', 'options.c', 'progress.c',
 cli_sources += files('decode.c', 'decode_report.c')
 
 # coverage reports
+cli_sources += files('diff.c', 'frontier.c', 'merge.c', 'reports.c')
 
 # campaigns and crashes

@@ -1,1 +1,5 @@
 core_sources += files('corpus.c', 'replay.c')
+subdir('coverage')
+subdir('analysis')
+subdir('frontier')
+subdir('formats')

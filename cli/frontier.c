@@ -1,0 +1,103 @@
+/* hwcov frontier: the branches that block the most, and the seeds that come to them. */
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reports.h"
+
+enum {
+    DEFAULT_ROWS = 10
+};
+
+struct settings {
+    const char *folder, *attempts;
+    uint64_t rows, seeds;
+    bool json;
+    struct analysis_options analysis;
+};
+
+/* A new string. */
+static char *attempts_path(const struct settings *settings, const char *coverage_file)
+{
+    int folder_length = text_base_name(coverage_file) - coverage_file;
+    return settings->attempts
+               ? text_format("%s", settings->attempts)
+               : text_format("%.*s" ATTEMPTS_FILE_NAME, folder_length, coverage_file);
+}
+
+static int export_seeds(const struct settings *settings, const struct frontier *frontier,
+                        struct attempts *attempts, const char *path)
+{
+    if (!frontier->seeds.count)
+        return fail(ERROR_INPUT, "%s has no inputs to choose from; profile a corpus, with -i",
+                    frontier->analysis->profile->origin);
+    int copied = frontier_export_seeds(frontier, settings->folder, settings->seeds ?: DEFAULT_ROWS,
+                                       attempts);
+    if (copied <= 0)
+        return copied ?: fail(ERROR_INPUT, "no seed is where it was when it was profiled");
+    log_info("copied %d seed%s to %s, and counted the attempts in %s", copied,
+             copied == 1 ? "" : "s", settings->folder, path);
+    return attempts_write(attempts, path);
+}
+
+static int rank(const struct settings *settings, const struct analysis *analysis)
+{
+    char *path = attempts_path(settings, analysis->profile->origin);
+    if (!path)
+        return -ERROR_MEMORY;
+    struct attempts attempts;
+    struct frontier frontier = {0};
+    int result = attempts_read(&attempts, path) ?: frontier_init(&frontier, analysis, &attempts);
+    if (result == 0 && settings->folder)
+        result = export_seeds(settings, &frontier, &attempts, path);
+    if (result == 0)
+        result = reports_flush((settings->json ? format_frontier_json : format_frontier_table)(
+            stdout, &frontier, settings->rows ?: DEFAULT_ROWS));
+    frontier_finish(&frontier);
+    attempts_finish(&attempts);
+    free(path);
+    return result;
+}
+
+static int run(struct cli_arguments *arguments)
+{
+    const struct settings *settings = arguments->settings;
+    if (arguments->operands.count != 1)
+        return cli_exit_code(
+            fail(ERROR_USAGE, "give one coverage file, or the folder that `hwcov cov` wrote"));
+    if (settings->seeds && !settings->folder)
+        return cli_exit_code(fail(ERROR_USAGE, "--seeds needs a folder to copy them to: -o DIR"));
+    struct profile profile = {0};
+    struct analysis analysis = {0};
+    int result = reports_check_analysis(&settings->analysis)
+                     ?: profile_read(&profile, arguments->operands.items[0])
+                     ?: analysis_init(&analysis, &profile, &settings->analysis)
+                     ?: rank(settings, &analysis);
+    analysis_finish(&analysis);
+    profile_finish(&profile);
+    return cli_exit_code(result);
+}
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct cli_option options[] = {
+    {"top", 0, OPTION_NUMBER, AT(rows), "N", "list N branches and N seeds (default 10)"},
+    {"json", 0, OPTION_FLAG, AT(json), NULL, "print the lists as JSON"},
+    {"output", 'o', OPTION_TEXT, AT(folder), "DIR",
+     "copy the best seeds here, which counts as an attempt on their branches"},
+    {"seeds", 0, OPTION_NUMBER, AT(seeds), "N", "how many to copy (default 10)"},
+    {"attempts", 0, OPTION_TEXT, AT(attempts), "FILE",
+     "count attempts here, not in attempts.hwcov beside the coverage file"},
+    ANALYSIS_OPTIONS(AT(analysis)),
+    {0},
+};
+
+const struct cli_command frontier_command = {
+    .name = "frontier",
+    .summary = "rank one-sided branches and seeds by the risky code behind them",
+    .usage = "[OPTIONS] COVERAGE",
+    .example = "hwcov frontier -o best-seeds report",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,120 @@
+#include "cli/reports.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+enum {
+    DEFAULT_ROWS = 20
+};
+
+struct threshold {
+    enum metric metric;
+    double percent;
+};
+
+static int parse_threshold(const char *text, struct threshold *threshold)
+{
+    const char *number = text;
+    threshold->metric = METRIC_BLOCKS;
+    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
+        size_t length = strlen(metric_names[metric]);
+        if (strncmp(text, metric_names[metric], length) == 0 && text[length] == '=') {
+            threshold->metric = metric;
+            number = text + length + 1;
+        }
+    }
+    char *end;
+    threshold->percent = strtod(number, &end);
+    if (end > number && !end[strspn(end, " %")] && threshold->percent >= 0 &&
+        threshold->percent <= 100)
+        return 0;
+    return fail(ERROR_USAGE,
+                "--fail-under needs a percentage from 0 to 100, perhaps after functions=, blocks=, "
+                "branches= or lines=, not '%s'",
+                text);
+}
+
+static int apply_threshold(const char *text, const struct analysis *analysis)
+{
+    struct threshold threshold;
+    int result = parse_threshold(text, &threshold);
+    struct ratio ratio = analysis->ratios[threshold.metric];
+    const char *name = metric_names[threshold.metric];
+    if (result < 0 || ratio_percent(ratio) >= threshold.percent)
+        return result;
+    if (!ratio.total)
+        return fail(ERROR_INPUT, "there are no %s for --fail-under to count; use blocks", name);
+    return fail(ERROR_TARGET, "%" PRIu32 " of %" PRIu32 " %s are covered: %.2f%% is under %g%%",
+                ratio.covered, ratio.total, name, ratio_percent(ratio), threshold.percent);
+}
+
+int reports_check_analysis(const struct analysis_options *options)
+{
+    vec_each (map, &options->source_maps)
+        if (!strchr(*map, '='))
+            return fail(ERROR_USAGE, "--source-map needs OLD=NEW, not '%s'", *map);
+    return 0;
+}
+
+int reports_prepare(const struct report_settings *settings)
+{
+    if (!settings->folder)
+        return fail(ERROR_USAGE, "give a folder for the results with -o DIR");
+    if (settings->data_only && (settings->thresholds.count || settings->history))
+        return fail(ERROR_USAGE, "--data-only makes no report for --fail-under or --history; give "
+                                 "those to `hwcov merge`");
+    int result = reports_check_analysis(&settings->analysis);
+    vec_each (text, &settings->thresholds)
+        result = result ?: parse_threshold(*text, &(struct threshold){0});
+    result = result ?: file_make_folder(settings->folder);
+    if (result == 0 && access(settings->folder, W_OK) != 0)
+        return fail_errno("cannot write to %s", settings->folder);
+    return result;
+}
+
+int reports_flush(int result)
+{
+    bool is_written = fflush(stdout) == 0 && !ferror(stdout);
+    return result < 0 || is_written ? result : fail_errno("cannot write to standard output");
+}
+
+static int write_formats(const struct report_settings *settings, const struct analysis *analysis)
+{
+    char *path = text_format("%s/" ATTEMPTS_FILE_NAME, settings->folder);
+    struct attempts attempts = {0};
+    struct frontier frontier = {0};
+    if (path && attempts_read(&attempts, path) < 0) {
+        log_warning("%s", error_message());
+        attempts_finish(&attempts);
+    }
+    struct report report = {analysis, &frontier, settings->formats};
+    int result = frontier_init(&frontier, analysis, &attempts)
+                     ?: formats_write_all(&report, settings->folder, settings->history);
+    frontier_finish(&frontier);
+    attempts_finish(&attempts);
+    free(path);
+    return result;
+}
+
+int reports_write(const struct report_settings *settings, const struct profile *profile)
+{
+    char *path = text_format("%s/" PROFILE_FILE_NAME, settings->folder);
+    int result = path ? profile_write(profile, path) : -ERROR_MEMORY;
+    free(path);
+    if (result < 0 || settings->data_only)
+        return result;
+    struct analysis analysis;
+    result = analysis_init(&analysis, profile, &settings->analysis)
+                 ?: write_formats(settings, &analysis)
+                 ?: reports_flush(format_table(stdout, &analysis, settings->rows ?: DEFAULT_ROWS));
+    if (result == 0)
+        log_info("the reports are in %s; start with index.html", settings->folder);
+    vec_each (text, &settings->thresholds)
+        result = result ?: apply_threshold(*text, &analysis);
+    analysis_finish(&analysis);
+    return result;
+}

@@ -1,0 +1,50 @@
+/* What the commands that write or read coverage share. */
+#pragma once
+
+#include "cli/cli.h"
+#include "report/formats/formats.h"
+
+struct report_settings {
+    const char *folder, *history;
+    text_list thresholds;
+    uint64_t rows;
+    bool data_only;
+    struct analysis_options analysis;
+    struct report_options formats;
+};
+
+/* Rows for an option table, whose settings hold the named struct at the offset `at`. */
+// clang-format off
+#define ANALYSIS_OPTIONS(at) /* struct analysis_options */                                         \
+    {"binary", 0, OPTION_LIST, (at) + offsetof(struct analysis_options, binaries), "FILE|DIR",     \
+     "where the profiled binaries are, if they have moved"},                                       \
+    {"source-map", 0, OPTION_LIST, (at) + offsetof(struct analysis_options, source_maps),          \
+     "OLD=NEW", "source files that were in OLD are now in NEW"}
+
+#define REPORT_AT(at, field) ((at) + offsetof(struct report_settings, field))
+#define REPORT_OPTIONS(at) /* struct report_settings */                                            \
+    {"output", 'o', OPTION_TEXT, REPORT_AT(at, folder), "DIR",                                     \
+     "write coverage.hwcov and the reports here"},                                                 \
+    {"fail-under", 0, OPTION_LIST, REPORT_AT(at, thresholds), "[METRIC=]PERCENT",                  \
+     "exit 1 below this share of blocks, or of functions, branches or lines"},                     \
+    {"top", 0, OPTION_NUMBER, REPORT_AT(at, rows), "N",                                            \
+     "list N functions of each module (default 20)"},                                              \
+    {"history", 0, OPTION_TEXT, REPORT_AT(at, history), "FILE",                                    \
+     "append the totals here, not to DIR/history.jsonl"},                                          \
+    {"data-only", 0, OPTION_FLAG, REPORT_AT(at, data_only), NULL,                                  \
+     "write only coverage.hwcov, for a later merge"},                                              \
+    {"page-budget", 0, OPTION_NUMBER, REPORT_AT(at, formats.page_budget), "N",                     \
+     "list up to N instructions in index.html (default 400000)"},                                  \
+    {"all-sources", 0, OPTION_FLAG, REPORT_AT(at, formats.all_sources), NULL,                      \
+     "lcov.info also lists source files that are not here"},                                       \
+    ANALYSIS_OPTIONS(REPORT_AT(at, analysis))
+// clang-format on
+
+/* Checks the settings and creates the folder, so that a mistake shows before a long replay. */
+int reports_prepare(const struct report_settings *settings);
+/* Writes the coverage file and the reports, prints the table, and applies the thresholds. */
+int reports_write(const struct report_settings *settings, const struct profile *profile);
+/* Refuses a --source-map without "=". */
+int reports_check_analysis(const struct analysis_options *options);
+/* Gives `result`, or an error if standard output could not be written. */
+int reports_flush(int result);

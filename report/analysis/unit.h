@@ -1,0 +1,36 @@
+/* One DWARF compilation unit while its lines are being counted. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "report/analysis/analysis.h"
+
+/* Evidence that a line ran `count` times in one copy of its code. */
+struct sample {
+    uint32_t offset;
+    uint32_t function; /* an index */
+    uint32_t copy;     /* 0, or the number of an inlined call */
+    struct source_place place;
+    uint64_t count;
+};
+
+struct unit {
+    struct module_analysis *module;
+    struct sources *sources;
+    /* For each function, the unit that describes it. The linker keeps one copy of a template, but
+     * may point every unit's lines at it. */
+    uint32_t *owners;
+    uint32_t number; /* from 1 */
+    Dwarf_Die die;
+    struct table file_index; /* by the address of libdw's name */
+    VEC(struct sample) samples;
+    uint32_t copies;
+};
+
+/* The unit's function that holds `address`, or NULL. */
+struct function *unit_function_at(const struct unit *unit, uint64_t address);
+/* Gives line 0 if `name` is NULL. */
+int unit_place(struct unit *unit, const char *name, uint64_t line, struct source_place *place);
+/* After the rows of the line table are in `samples`, by offset: adds the unit's functions and the
+ * lines of inlined calls, and tells inlined copies apart. */
+int unit_read_scopes(struct unit *unit);

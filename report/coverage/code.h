@@ -1,0 +1,11 @@
+/* A module's instructions and callees, by offset. */
+#pragma once
+
+#include "image/module.h"
+
+/* The target in `insn` is an offset too. False where there is no valid instruction. */
+bool code_decode(const struct module *module, uint64_t offset, struct insn *insn);
+/* The borrowed name of the import or function that a call of `offset` enters, or NULL. */
+const char *code_callee_name(const struct module *module, uint64_t offset);
+/* Whether that is a runtime function that is known never to return, such as abort. */
+bool code_callee_exits(const struct module *module, uint64_t offset);

@@ -1,0 +1,25 @@
+/* Turns the results of runs into a profile. One thread at a time may use a tally. The modules that
+ * it is shown must outlive it. */
+#pragma once
+
+#include "report/coverage/profile.h"
+
+struct tally_run {
+    const char *input; /* a path, or NULL; runs come in the order of profile.inputs */
+    uint64_t time_ms;
+    const struct edge_set *edges;
+    /* As in struct run_result. Without them, counts are inferred from the edges. */
+    const struct edge_set *arrivals, *stops;
+};
+
+struct tally;
+
+int tally_create(struct tally **tally);
+void tally_destroy(struct tally *tally);
+
+/* Takes the modules and the scope from the placements from `first` on. A module that turns up
+ * only in edges is in scope as a whole. */
+int tally_add_space(struct tally *tally, const struct space *space, size_t first);
+int tally_add_run(struct tally *tally, const struct tally_run *run);
+/* Moves the result into an empty profile, which is fit only for profile_merge(). */
+int tally_take_profile(struct tally *tally, struct profile *profile);

@@ -1,0 +1,20 @@
+/* How often seeds were handed out for each branch. A zeroed set is empty. */
+#pragma once
+
+#include "base/table.h"
+
+#define ATTEMPTS_FILE_NAME "attempts.hwcov"
+
+struct attempts {
+    struct table counts; /* by a hash of the build id, and the branch's offset */
+};
+
+/* A missing file holds no attempts. Finish `attempts` whatever the result. */
+int attempts_read(struct attempts *attempts, const char *path);
+/* The same from text, which it changes. */
+int attempts_parse(struct attempts *attempts, char *text);
+int attempts_write(const struct attempts *attempts, const char *path);
+void attempts_finish(struct attempts *attempts);
+
+uint64_t attempts_at(const struct attempts *attempts, const char *build_id, uint64_t offset);
+int attempts_add(struct attempts *attempts, const char *build_id, uint64_t offset, uint64_t count);

@@ -1,0 +1,213 @@
+#include "report/frontier/frontier.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "report/corpus.h"
+#include "report/coverage/code.h"
+
+#define ATTEMPT_DECAY 0.05
+
+static int add_branches(struct frontier *frontier, const struct module_analysis *module,
+                        struct reach_graph *graph, const struct attempts *attempts)
+{
+    int result = 0;
+    vec_each (block, &module->blocks) {
+        uint64_t counts[2];
+        if (!block->count || !analysis_branch_counts(module, block, counts) ||
+            !counts[EDGE_TAKEN] == !counts[EDGE_NOT_TAKEN])
+            continue;
+        enum edge_kind kind = counts[EDGE_TAKEN] ? EDGE_TAKEN : EDGE_NOT_TAKEN;
+        struct frontier_branch branch = {
+            .module = module,
+            .block = block,
+            .edge = profile_find_side(module->counts, block->last, kind),
+            .blocked = kind == EDGE_TAKEN ? block->end : block->target,
+            .attempts = attempts_at(attempts, module->counts->build_id, block->last),
+        };
+        result = result ?: reach_measure(graph, module, branch.blocked, &branch.reach, branch.nearest,
+                                         COUNT_OF(branch.nearest))
+                 ?: vec_push(&frontier->branches, branch);
+    }
+    return result;
+}
+
+static int compare_branches(const void *left, const void *right)
+{
+    const struct frontier_branch *a = left, *b = right;
+    if (a->reach.sites != b->reach.sites || a->reach.blocks != b->reach.blocks)
+        return COMPARE(b->reach.sites, a->reach.sites) ?: COMPARE(b->reach.blocks, a->reach.blocks);
+    return COMPARE(a->module, b->module) ?: COMPARE(a->block, b->block);
+}
+
+static int compare_seeds(const void *left, const void *right)
+{
+    const struct frontier_seed *a = left, *b = right;
+    return COMPARE(b->score, a->score) ?: COMPARE(a->input, b->input);
+}
+
+static const input_set *inputs_of(const struct frontier *frontier,
+                                  const struct frontier_branch *branch)
+{
+    static const input_set empty;
+    uint32_t set = branch->edge->inputs;
+    return set == PROFILE_NONE ? &empty : &frontier->analysis->profile->sets.items[set];
+}
+
+static int score_seeds(struct frontier *frontier)
+{
+    for (uint32_t input = 0; input < frontier->analysis->profile->inputs.count; input++)
+        if (vec_push(&frontier->seeds, (struct frontier_seed){input}) < 0)
+            return -ERROR_MEMORY;
+    vec_each (branch, &frontier->branches) {
+        double worth = branch->reach.sites * exp(-ATTEMPT_DECAY * branch->attempts);
+        const input_set *inputs = inputs_of(frontier, branch);
+        input_set_each (input, inputs) {
+            frontier->seeds.items[input].score += worth;
+            frontier->seeds.items[input].branches++;
+        }
+    }
+    vec_each (seed, &frontier->seeds)
+        seed->score /= seed->branches ?: 1;
+    vec_sort(&frontier->seeds, compare_seeds);
+    return 0;
+}
+
+int frontier_init(struct frontier *frontier, const struct analysis *analysis,
+                  const struct attempts *attempts)
+{
+    *frontier = (struct frontier){analysis};
+    struct reach_graph *graph;
+    int result = reach_graph_create(analysis, &graph);
+    vec_each (module, &analysis->modules)
+        result = result ?: add_branches(frontier, module, graph, attempts);
+    reach_graph_destroy(graph);
+    vec_sort(&frontier->branches, compare_branches);
+    return result ?: score_seeds(frontier);
+}
+
+void frontier_finish(struct frontier *frontier)
+{
+    vec_finish(&frontier->branches);
+    vec_finish(&frontier->seeds);
+}
+
+/* The last instruction of the block that sets the flags, or 0. */
+static uint64_t find_compare(const struct module_analysis *module, const struct block *block)
+{
+    uint64_t found = 0;
+    struct insn insn;
+    for (uint64_t offset = block->start;
+         offset < block->last && code_decode(module->module, offset, &insn); offset += insn.size) {
+        struct insn_effect effect;
+        analysis_insn_effect(module, offset, &effect);
+        if (effect.sets_flags)
+            found = offset;
+    }
+    return found;
+}
+
+static const struct block *block_before(const struct module_analysis *module,
+                                        const struct block *block)
+{
+    bool leads_here =
+        block > module->blocks.items && block[-1].end == block->start && block[-1].falls_into;
+    return leads_here ? block - 1 : NULL;
+}
+
+/* The function whose result the compare tests, if nothing has replaced that result. */
+static const char *find_callee(const struct module_analysis *module, const struct block *block,
+                               uint64_t compare)
+{
+    const struct block *before = block_before(module, block);
+    if (!before || before->class != INSN_CALL)
+        return NULL;
+    struct insn insn;
+    for (uint64_t offset = block->start;
+         offset < compare && code_decode(module->module, offset, &insn); offset += insn.size) {
+        struct insn_effect effect;
+        analysis_insn_effect(module, offset, &effect);
+        if (effect.written >> REGISTER_RESULT & 1)
+            return NULL;
+    }
+    return code_callee_name(module->module, before->target);
+}
+
+void frontier_find_guard(const struct frontier_branch *branch, struct frontier_guard *guard)
+{
+    const struct module_analysis *module = branch->module;
+    const struct block *block = branch->block;
+    struct insn_effect effect;
+    analysis_insn_effect(module, block->last, &effect);
+    /* Several branches in a row may share one compare. */
+    uint64_t compare = 0;
+    while (effect.tests_flags && block && !(compare = find_compare(module, block)))
+        block = block_before(module, block);
+    guard->compare[0] = '\0';
+    if (compare)
+        analysis_insn_text(module, compare, guard->compare);
+    analysis_insn_text(module, branch->block->last, guard->branch);
+    guard->callee = compare ? find_callee(module, block, compare)
+                            : find_callee(module, branch->block, branch->block->last);
+}
+
+const char *frontier_branch_input(const struct frontier *frontier,
+                                  const struct frontier_branch *branch)
+{
+    return profile_input_path(frontier->analysis->profile,
+                              input_set_next(inputs_of(frontier, branch), 0));
+}
+
+/* Gives 1 if it was copied. The name has the rank, and a hash so that no other seed is replaced. */
+static int copy_seed(const char *path, const char *folder, size_t rank, struct table *contents)
+{
+    char *bytes;
+    size_t size;
+    if (file_read(path, CORPUS_MAX_INPUT_SIZE, &bytes, &size) < 0) {
+        log_warning_once("skipping a seed: %s", error_message());
+        return 0;
+    }
+    uint64_t hash = XXH3_64bits(bytes, size);
+    int result = 0;
+    if (!table_find(contents, hash, size)) {
+        char *copy = text_format("%s/%04zu-%016" PRIx64, folder, rank, hash);
+        result = copy ? table_set(contents, hash, size, true) ?: file_write(copy, bytes, size) ?: 1
+                      : -ERROR_MEMORY;
+        free(copy);
+    }
+    free(bytes);
+    return result;
+}
+
+static int add_attempts(const struct frontier *frontier, uint32_t input, struct attempts *attempts)
+{
+    int result = 0;
+    vec_each (branch, &frontier->branches)
+        if (input_set_next(inputs_of(frontier, branch), input) == input)
+            result = result
+                         ?: attempts_add(attempts, branch->module->counts->build_id,
+                                         branch->block->last, 1);
+    return result;
+}
+
+int frontier_export_seeds(const struct frontier *frontier, const char *folder, size_t count,
+                          struct attempts *attempts)
+{
+    struct table contents = {0};
+    int result = file_make_folder(folder);
+    vec_each (seed, &frontier->seeds) {
+        if (result < 0 || contents.count == count)
+            break;
+        const char *path = profile_input_path(frontier->analysis->profile, seed->input);
+        result = copy_seed(path, folder, contents.count + 1, &contents);
+        if (result > 0)
+            result = add_attempts(frontier, seed->input, attempts);
+    }
+    result = result ?: (int)contents.count;
+    table_finish(&contents);
+    return result;
+}

@@ -1,0 +1,1 @@
+core_sources += files('attempts.c', 'frontier.c', 'reach.c', 'risk.c')

@@ -1,0 +1,213 @@
+#include "report/frontier/risk.h"
+
+#include <elf.h>
+#include <string.h>
+
+#include "report/coverage/code.h"
+
+#define ARGUMENT(number) (1u << (number))
+
+const char *const risk_names[RISK_KIND_COUNT] = {"copy",   "allocation", "string",
+                                                 "format", "division",   "indexed_store"};
+
+/* A call is risky if any of `arguments` is computed, or always if none is named. */
+static const struct rule {
+    const char *name;
+    enum risk_kind kind;
+    unsigned arguments;
+} rules[] = {
+    {"memcpy", RISK_COPY, ARGUMENT(2)},
+    {"memmove", RISK_COPY, ARGUMENT(2)},
+    {"mempcpy", RISK_COPY, ARGUMENT(2)},
+    {"memset", RISK_COPY, ARGUMENT(2)},
+    {"bcopy", RISK_COPY, ARGUMENT(2)},
+    {"wmemcpy", RISK_COPY, ARGUMENT(2)},
+    {"wmemmove", RISK_COPY, ARGUMENT(2)},
+    {"strncpy", RISK_COPY, ARGUMENT(2)},
+    {"strncat", RISK_COPY, ARGUMENT(2)},
+    {"stpncpy", RISK_COPY, ARGUMENT(2)},
+    {"wcsncpy", RISK_COPY, ARGUMENT(2)},
+    {"read", RISK_COPY, ARGUMENT(2)},
+    {"pread", RISK_COPY, ARGUMENT(2)},
+    {"pread64", RISK_COPY, ARGUMENT(2)},
+    {"recv", RISK_COPY, ARGUMENT(2)},
+    {"recvfrom", RISK_COPY, ARGUMENT(2)},
+    {"fread", RISK_COPY, ARGUMENT(1) | ARGUMENT(2)},
+    {"malloc", RISK_ALLOCATION, ARGUMENT(0)},
+    {"calloc", RISK_ALLOCATION, ARGUMENT(0) | ARGUMENT(1)},
+    {"realloc", RISK_ALLOCATION, ARGUMENT(1)},
+    {"reallocarray", RISK_ALLOCATION, ARGUMENT(1) | ARGUMENT(2)},
+    {"aligned_alloc", RISK_ALLOCATION, ARGUMENT(1)},
+    {"memalign", RISK_ALLOCATION, ARGUMENT(1)},
+    {"posix_memalign", RISK_ALLOCATION, ARGUMENT(2)},
+    {"_Znwm", RISK_ALLOCATION, ARGUMENT(0)},
+    {"_Znam", RISK_ALLOCATION, ARGUMENT(0)},
+    {"_ZnwmRKSt9nothrow_t", RISK_ALLOCATION, ARGUMENT(0)},
+    {"_ZnamRKSt9nothrow_t", RISK_ALLOCATION, ARGUMENT(0)},
+    {"strcpy", RISK_STRING},
+    {"stpcpy", RISK_STRING},
+    {"strcat", RISK_STRING},
+    {"wcscpy", RISK_STRING},
+    {"wcscat", RISK_STRING},
+    {"gets", RISK_STRING},
+    {"sprintf", RISK_STRING},
+    {"vsprintf", RISK_STRING},
+    {"printf", RISK_FORMAT, ARGUMENT(0)},
+    {"vprintf", RISK_FORMAT, ARGUMENT(0)},
+    {"fprintf", RISK_FORMAT, ARGUMENT(1)},
+    {"vfprintf", RISK_FORMAT, ARGUMENT(1)},
+    {"dprintf", RISK_FORMAT, ARGUMENT(1)},
+    {"sprintf", RISK_FORMAT, ARGUMENT(1)},
+    {"vsprintf", RISK_FORMAT, ARGUMENT(1)},
+    {"asprintf", RISK_FORMAT, ARGUMENT(1)},
+    {"vasprintf", RISK_FORMAT, ARGUMENT(1)},
+    {"syslog", RISK_FORMAT, ARGUMENT(1)},
+    {"snprintf", RISK_FORMAT, ARGUMENT(2)},
+    {"vsnprintf", RISK_FORMAT, ARGUMENT(2)},
+    /* _FORTIFY_SOURCE moves these arguments. Its other functions match their plain names. */
+    {"__fread_chk", RISK_COPY, ARGUMENT(2) | ARGUMENT(3)},
+    {"__sprintf_chk", RISK_STRING},
+    {"__vsprintf_chk", RISK_STRING},
+    {"__printf_chk", RISK_FORMAT, ARGUMENT(1)},
+    {"__vprintf_chk", RISK_FORMAT, ARGUMENT(1)},
+    {"__fprintf_chk", RISK_FORMAT, ARGUMENT(2)},
+    {"__vfprintf_chk", RISK_FORMAT, ARGUMENT(2)},
+    {"__dprintf_chk", RISK_FORMAT, ARGUMENT(2)},
+    {"__asprintf_chk", RISK_FORMAT, ARGUMENT(2)},
+    {"__vasprintf_chk", RISK_FORMAT, ARGUMENT(2)},
+    {"__syslog_chk", RISK_FORMAT, ARGUMENT(2)},
+    {"__sprintf_chk", RISK_FORMAT, ARGUMENT(3)},
+    {"__vsprintf_chk", RISK_FORMAT, ARGUMENT(3)},
+    {"__snprintf_chk", RISK_FORMAT, ARGUMENT(4)},
+    {"__vsnprintf_chk", RISK_FORMAT, ARGUMENT(4)},
+};
+
+static bool is_constant(const struct risk_scanner *scanner, uint8_t number)
+{
+    enum effect_value kind = scanner->registers[number].kind;
+    return kind == VALUE_NUMBER || kind == VALUE_ADDRESS;
+}
+
+static bool is_writable(const struct module *module, uint64_t address)
+{
+    vec_each (segment, &module->segments)
+        if (range_holds(segment->offsets, address - module->link_base))
+            return segment->flags & PF_W;
+    return false;
+}
+
+static bool rule_holds(const struct risk_scanner *scanner, const struct rule *rule)
+{
+    for (unsigned left = rule->arguments; left; left &= left - 1) {
+        uint8_t number = disassembler_argument(scanner->module->disassembler, __builtin_ctz(left));
+        if (!is_constant(scanner, number) ||
+            (rule->kind == RISK_FORMAT &&
+             is_writable(scanner->module->module, scanner->registers[number].constant)))
+            return true;
+    }
+    return !rule->arguments;
+}
+
+/* Gives false if no rule has the first `length` bytes of `name` as its name. */
+static bool apply_rules(const struct risk_scanner *scanner, const char *name, size_t length,
+                        unsigned *risks)
+{
+    bool is_known = false;
+    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++) {
+        if (rule->name[0] == name[0] && strncmp(rule->name, name, length) == 0 &&
+            !rule->name[length]) {
+            is_known = true;
+            *risks |= rule_holds(scanner, rule) << rule->kind;
+        }
+    }
+    return is_known;
+}
+
+static unsigned judge_call(const struct risk_scanner *scanner, const char *name)
+{
+    unsigned risks = 0;
+    size_t length = strlen(name);
+    if (!apply_rules(scanner, name, length, &risks) && length > strlen("___chk") &&
+        strncmp(name, "__", 2) == 0 && strcmp(name + length - strlen("_chk"), "_chk") == 0)
+        apply_rules(scanner, name + 2, length - strlen("___chk"), &risks);
+    return risks;
+}
+
+static unsigned judge_action(const struct risk_scanner *scanner, const struct insn_effect *effect)
+{
+    const struct known_value *registers = scanner->registers;
+    switch (effect->action) {
+    case ACTION_DIVIDE:
+        return !is_constant(scanner, effect->operand) << RISK_DIVISION;
+    case ACTION_REPEAT:
+        return !is_constant(scanner, effect->operand) << RISK_COPY;
+    case ACTION_STORE:
+        return (registers[effect->operand].kind == VALUE_SUM ||
+                (effect->index != REGISTER_NONE && registers[effect->index].kind != VALUE_NUMBER))
+               << RISK_STORE;
+    default:
+        return 0;
+    }
+}
+
+static struct known_value evaluate(const struct risk_scanner *scanner,
+                                   const struct insn_effect *effect)
+{
+    struct known_value source = scanner->registers[effect->source];
+    struct known_value addend = scanner->registers[effect->addend];
+    if (effect->value == VALUE_OFFSET)
+        return (struct known_value){source.kind, source.constant + effect->constant};
+    if (effect->value == VALUE_SUM && addend.kind == VALUE_NUMBER)
+        return (struct known_value){source.kind, source.constant + addend.constant};
+    return (struct known_value){effect->value, effect->constant};
+}
+
+static void forget(struct risk_scanner *scanner, uint32_t registers)
+{
+    for (; registers; registers &= registers - 1)
+        scanner->registers[__builtin_ctz(registers)] = (struct known_value){0};
+}
+
+static struct risk_finding scan_transfer(struct risk_scanner *scanner, const struct insn *insn,
+                                         const struct insn_effect *effect)
+{
+    const struct module *module = scanner->module->module;
+    bool is_direct = insn->class == INSN_CALL || insn->class == INSN_JUMP;
+    /* Without a PLT, a call goes straight through its GOT slot. */
+    uint64_t slot = effect->slot ? effect->slot - module->link_base : 0;
+    struct risk_finding finding = {.referent = is_direct ? insn->target : slot};
+    const char *name = finding.referent ? code_callee_name(module, finding.referent) : NULL;
+    if (name)
+        finding.risks = judge_call(scanner, name);
+    forget(scanner, ~disassembler_preserved(scanner->module->disassembler));
+    /* A translated message is as good as a constant. */
+    if (name && strstr(name, "gettext"))
+        scanner->registers[REGISTER_RESULT].kind = VALUE_NUMBER;
+    return finding;
+}
+
+struct risk_finding risk_scan(struct risk_scanner *scanner, uint64_t offset,
+                              const struct insn *insn)
+{
+    struct insn_effect effect;
+    analysis_insn_effect(scanner->module, offset, &effect);
+    if (insn->class == INSN_CALL || insn->class == INSN_JUMP || insn->class == INSN_INDIRECT_CALL ||
+        insn->class == INSN_INDIRECT_JUMP)
+        return scan_transfer(scanner, insn, &effect);
+    struct risk_finding finding = {judge_action(scanner, &effect)};
+    struct known_value value = evaluate(scanner, &effect);
+    /* The fields of one array element are one site. */
+    if (effect.action == ACTION_STORE && scanner->registers[effect.operand].kind == VALUE_SUM)
+        scanner->registers[effect.operand].kind = VALUE_UNKNOWN;
+    forget(scanner, effect.written);
+    if (effect.destination != REGISTER_NONE && (effect.written >> effect.destination & 1)) {
+        const struct module *module = scanner->module->module;
+        scanner->registers[effect.destination] = value;
+        /* Only a program with a fixed place has addresses as plain numbers. */
+        if (value.kind == VALUE_ADDRESS || (value.kind == VALUE_NUMBER && module->link_base))
+            finding.referent = value.constant - module->link_base;
+    }
+    if (insn->class == INSN_CONDITIONAL)
+        finding.referent = insn->target;
+    return finding;
+}
