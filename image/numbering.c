@@ -129,6 +129,10 @@ int numbering_create(const struct space *space, uint32_t limit, struct numbering
         return result;
     }
     lay_out(made, limit ?: NUMBERING_DEFAULT_LIMIT);
+    if (made->pairs < made->branches.count)
+        log_warning("the map folds: %zu branches share the slots of %u in %u bytes, where %u bytes "
+                    "would keep them apart; raise --map-size, or narrow the scope",
+                    made->branches.count, made->pairs, made->layout.size, made->layout.wanted);
     *numbering = made;
     return 0;
 }

@@ -23,7 +23,7 @@ struct numbering_layout {
 struct numbering;
 
 /* Numbers the modules that are in scope in `space` now; it keeps no pointer to the space.
- * `limit` is the largest size, or 0 for the default. */
+ * `limit` is the largest size, or 0 for the default. Logs a warning if branch slots fold. */
 int numbering_create(const struct space *space, uint32_t limit, struct numbering **numbering);
 void numbering_destroy(struct numbering *numbering);
 const struct numbering_layout *numbering_layout(const struct numbering *numbering);

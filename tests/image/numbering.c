@@ -63,6 +63,23 @@ Test(numbering, stays_within_any_limit)
     }
 }
 
+static void keep_message(void *context, UNUSED enum log_level level, const char *message)
+{
+    *(const char **)context = format("%s", message);
+}
+
+Test(numbering, says_by_how_much_it_folds)
+{
+    const struct module *sh = open_module("/bin/sh");
+    const char *warning = "";
+    log_set_sink(keep_message, &warning);
+    numbering_destroy(number(&sh, 1, 0));
+    cr_assert_str_empty(warning);
+    numbering_destroy(number(&sh, 1, 64));
+    assert_contains(warning,
+                    format("%zu branches share the slots of 26", sweep_of(sh)->branches.count));
+}
+
 Test(numbering, spreads_a_flat_dump_over_64_kib)
 {
     struct numbering *numbering = number(NULL, 0, 0);
