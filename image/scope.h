@@ -2,6 +2,7 @@
  * vDSO, the C and C++ runtimes and hwcov's own. Thread-safe. */
 #pragma once
 
+#include "base/ranges.h"
 #include "image/module.h"
 
 /* As on the command line. */
@@ -10,8 +11,6 @@ struct scope_options {
     text_list ranges;   /* A-B: locations, end exclusive */
     text_list excludes; /* GLOB or A-B */
 };
-
-typedef VEC(struct range) range_list;
 
 struct scope;
 

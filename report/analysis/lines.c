@@ -1,6 +1,7 @@
 /* Line counts from DWARF. In one copy of its code, a line has the highest count of its rows. */
 #include <dwarf.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -183,6 +184,21 @@ static int read_dwarf(struct module_analysis *module, struct sources *sources, D
     return result ?: add_branches(module, sources);
 }
 
+static bool has_line_table(Elf *elf)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (name && (strcmp(name, ".debug_line") == 0 || strcmp(name, ".zdebug_line") == 0))
+            return true;
+    }
+    return false;
+}
+
 int lines_read(struct module_analysis *module, struct sources *sources)
 {
     const char *path = symbols_debug_path(module->module) ?: module->module->path;
@@ -190,9 +206,14 @@ int lines_read(struct module_analysis *module, struct sources *sources)
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return 0;
-    Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
-    int result = dwarf ? read_dwarf(module, sources, dwarf) : 0;
-    dwarf_end(dwarf);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    int result = 0;
+    if (elf && has_line_table(elf)) {
+        Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+        result = read_dwarf(module, sources, dwarf);
+        dwarf_end(dwarf);
+    }
+    elf_end(elf);
     close(fd);
     return result;
 }

@@ -108,9 +108,6 @@ static inline uint64_t count_add(uint64_t a, uint64_t b)
 
 /* Appends a span, or lengthens the last one if they are alike. */
 int span_list_append(span_list *spans, struct profile_span span);
-bool range_list_holds(const range_list *sorted, uint64_t offset);
-/* Sorts the ranges, and joins those that touch. */
-void range_list_normalize(range_list *ranges);
 
 int input_set_add(input_set *set, size_t input);
 /* The least member that is not below `input`, or PROFILE_NONE. */
