@@ -73,6 +73,14 @@ static uint32_t take_number(struct parse *parse)
     return 0;
 }
 
+uint8_t *etm_put_number(uint8_t *at, uint32_t number)
+{
+    for (; number >= MORE; number >>= 7)
+        *at++ = number | MORE;
+    *at++ = number;
+    return at;
+}
+
 /* A packet gives the low bits of an address; the rest are as in the last one. */
 static void set_address(struct parse *parse, uint64_t bits, uint64_t mask, bool is_thumb)
 {
@@ -284,9 +292,9 @@ static enum etm_packet_kind take_packet(struct parse *parse)
         return take_exception(parse);
     case 0x0c ... 0x1f:
         return take_cycle_count(parse, header);
-    case 0x2d ... 0x2f:
+    case ETM_HEADER_COMMIT ... 0x2f:
         parse->packet->count = take_number(parse);
-        return header == 0x2d ? ETM_COMMIT : header == 0x2e ? ETM_CANCEL : ETM_MISPREDICT;
+        return header == ETM_HEADER_COMMIT ? ETM_COMMIT : header == 0x2e ? ETM_CANCEL : ETM_MISPREDICT;
     case 0x30 ... 0x3f:
         return take_mispredict(parse, header);
     default:
@@ -322,6 +330,8 @@ static size_t read_packet(struct etm_reader *reader, const uint8_t *bytes, size_
     if (size > available)
         return 0;
     remember(reader, &parse);
+    reader->bytes = bytes;
+    reader->size = size;
     return size;
 }
 
@@ -354,6 +364,9 @@ bool etm_reader_next(struct etm_reader *reader, const uint8_t **at, const uint8_
     if (*at == end)
         return false;
     if (!reader->synced) {
+        static const uint8_t async[] = {[ETM_ASYNC_ZEROS] = ETM_HEADER_ASYNC_END};
+        reader->bytes = async;
+        reader->size = sizeof(async);
         *packet = (struct etm_packet){.kind = ETM_ASYNC};
         return find_async(reader, at, end);
     }

@@ -13,6 +13,7 @@ enum {
 enum etm_header {
     ETM_HEADER_EXTENSION = 0x00,
     ETM_HEADER_TRACE_INFO = 0x01,
+    ETM_HEADER_COMMIT = 0x2d,
     ETM_HEADER_ASYNC_END = 0x80,
     ETM_HEADER_LONG_64_CONTEXT = 0x85, /* here and below, the next value is for Thumb */
     ETM_HEADER_MATCH = 0x90,           /* plus an index into the history */
@@ -71,6 +72,9 @@ struct etm_packet {
 struct etm_reader {
     uint64_t history[ETM_HISTORY_SIZE]; /* the latest addresses, newest first */
     struct etm_config config;
+    /* The bytes of the packet that was read last, borrowed until the next call. */
+    const uint8_t *bytes;
+    uint8_t size;
     bool synced;
     uint8_t zeros;        /* in a row, while waiting */
     uint8_t owed_address; /* the kind for the next address, or 0 */
@@ -84,6 +88,8 @@ bool etm_reader_next(struct etm_reader *reader, const uint8_t **at, const uint8_
 /* Forgets everything, and waits for an A-sync. */
 void etm_reader_reset(struct etm_reader *reader);
 
+/* Writes `number` as packets hold it, in up to five bytes, and gives the end. */
+uint8_t *etm_put_number(uint8_t *at, uint32_t number);
 /* For a header of ETM_HEADER_ATOMS or above. */
 struct etm_atoms etm_atoms_of(uint8_t header);
 

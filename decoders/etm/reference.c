@@ -10,6 +10,7 @@ struct reference {
     dcd_tree_handle_t tree;
     ocsd_trc_index_t index; /* of the next byte */
     int result;             /* from within a callback */
+    struct etm_reader reader;
     struct etm_ranges ranges;
 };
 
@@ -101,6 +102,7 @@ static int reference_start(struct decoder *decoder)
     if (reference->result < 0)
         return reference->result;
     etm_ranges_init(&reference->ranges, decoder);
+    reference->reader = (struct etm_reader){.config = reference->ranges.config};
     pthread_mutex_lock(&trees_lock);
     ocsd_err_t error = create_tree(reference);
     pthread_mutex_unlock(&trees_lock);
@@ -118,15 +120,14 @@ static ocsd_datapath_resp_t operate(struct reference *reference, ocsd_datapath_o
     return ocsd_dt_process_data(reference->tree, operation, 0, 0, NULL, NULL);
 }
 
-static int reference_feed(struct decoder *decoder, const uint8_t *bytes, size_t size)
+static void pass_on(struct reference *reference, const uint8_t *bytes, size_t size)
 {
-    struct reference *reference = (struct reference *)decoder;
     while (size && reference->result == 0) {
         uint32_t used = 0;
         ocsd_datapath_resp_t response = ocsd_dt_process_data(reference->tree, OCSD_OP_DATA,
                                                              reference->index, size, bytes, &used);
         if (OCSD_DATA_RESP_IS_FATAL(response) && reference->result == 0) {
-            decoder->context.losses->damage++;
+            reference->decoder.context.losses->damage++;
             operate(reference, OCSD_OP_RESET);
         }
         used = MIN(MAX(used, 1), size);
@@ -134,6 +135,29 @@ static int reference_feed(struct decoder *decoder, const uint8_t *bytes, size_t 
         bytes += used;
         size -= used;
     }
+}
+
+/* OpenCSD 1.3.3 overlooks the commits in Cycle Count packets, so they become Commit packets. */
+static void pass_on_with_plain_commits(struct reference *reference, const uint8_t *at,
+                                       const uint8_t *end)
+{
+    for (struct etm_packet packet; etm_reader_next(&reference->reader, &at, end, &packet);) {
+        uint8_t commit[ETM_PACKET_MAX_SIZE] = {ETM_HEADER_COMMIT};
+        if (packet.kind == ETM_COMMIT)
+            pass_on(reference, commit, etm_put_number(commit + 1, packet.count) - commit);
+        else
+            pass_on(reference, reference->reader.bytes, reference->reader.size);
+    }
+}
+
+static int reference_feed(struct decoder *decoder, const uint8_t *bytes, size_t size)
+{
+    struct reference *reference = (struct reference *)decoder;
+    const struct etm_config *config = &reference->reader.config;
+    if (config->max_speculation && config->commits_in_cycle_counts)
+        pass_on_with_plain_commits(reference, bytes, bytes + size);
+    else
+        pass_on(reference, bytes, size);
     return reference->result;
 }
 

@@ -67,8 +67,7 @@ static int replay_state(struct tuned *tuned)
     *at++ = ETM_HEADER_ASYNC_END;
     *at++ = ETM_HEADER_TRACE_INFO;
     *at++ = HAS_SPECULATION;
-    *at++ = tuned->speculation.depth | 0x80;
-    *at++ = tuned->speculation.depth >> 7 & 0x7f;
+    at = etm_put_number(at, tuned->speculation.depth);
     at = put_address(at, ETM_HEADER_LONG_64, history[2]);
     at = put_address(at, ETM_HEADER_LONG_64, history[1]);
     at = put_address(at, ETM_HEADER_LONG_64_CONTEXT, history[0]);
