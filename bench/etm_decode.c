@@ -56,13 +56,16 @@ static void create_tree(struct bench *bench)
         config.reg_idr1 = source->format->trcidr1;
         config.reg_idr2 = source->format->trcidr2;
         unsigned char trace_id;
-        error = error ?: ocsd_dt_create_decoder(bench->tree, OCSD_BUILTIN_DCD_ETMV4I,
-                                                OCSD_CREATE_FLG_FULL_DECODER, &config, &trace_id);
+        error = error
+                    ?: ocsd_dt_create_decoder(bench->tree, OCSD_BUILTIN_DCD_ETMV4I,
+                                              OCSD_CREATE_FLG_FULL_DECODER, &config, &trace_id);
     }
     for (size_t i = 0; i < space_count(bench->container->space); i++) {
         const struct placement *code = space_at(bench->container->space, i);
-        error = error ?: ocsd_dt_add_buffer_mem_acc(bench->tree, code->addresses.start, OCSD_MEM_SPACE_ANY, code->bytes,
-                                                    code->addresses.end - code->addresses.start);
+        error = error
+                    ?: ocsd_dt_add_buffer_mem_acc(bench->tree, code->addresses.start,
+                                                  OCSD_MEM_SPACE_ANY, code->bytes,
+                                                  code->addresses.end - code->addresses.start);
     }
     error = error ?: ocsd_dt_set_gen_elem_outfn(bench->tree, count_range, bench);
     require(!error, "OpenCSD refuses the snapshot");
@@ -99,7 +102,9 @@ int main(int argc, const char **argv)
     struct numbering *numbering = NULL;
     int result = container_open(&options, &bench.container);
     result = result ?: numbering_create(bench.container->space, 0, &numbering);
-    result = result ?: pipeline_create(&(struct pipeline_options){.numbering = numbering}, &bench.pipeline);
+    result =
+        result
+            ?: pipeline_create(&(struct pipeline_options){.numbering = numbering}, &bench.pipeline);
     bench.map = calloc(1, NUMBERING_MAX_SIZE);
     require(result == 0, error_message());
     bench.buffer = ((struct snapshot *)bench.container)->buffers.items;

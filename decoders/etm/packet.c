@@ -294,7 +294,9 @@ static enum etm_packet_kind take_packet(struct parse *parse)
         return take_cycle_count(parse, header);
     case ETM_HEADER_COMMIT ... 0x2f:
         parse->packet->count = take_number(parse);
-        return header == ETM_HEADER_COMMIT ? ETM_COMMIT : header == 0x2e ? ETM_CANCEL : ETM_MISPREDICT;
+        return header == ETM_HEADER_COMMIT ? ETM_COMMIT
+               : header == 0x2e            ? ETM_CANCEL
+                                           : ETM_MISPREDICT;
     case 0x30 ... 0x3f:
         return take_mispredict(parse, header);
     default:

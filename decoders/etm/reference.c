@@ -137,14 +137,17 @@ static void pass_on(struct reference *reference, const uint8_t *bytes, size_t si
     }
 }
 
-/* OpenCSD 1.3.3 overlooks the commits in Cycle Count packets, so they become Commit packets. */
-static void pass_on_with_plain_commits(struct reference *reference, const uint8_t *at,
-                                       const uint8_t *end)
+/* OpenCSD 1.3.3 overlooks the commits in Cycle Count packets, so they become Commit packets. It
+ * misplaces the range of a Q packet that has no address, so those lose their count. */
+static void pass_on_mended(struct reference *reference, const uint8_t *at, const uint8_t *end)
 {
+    static const uint8_t empty_q = 0xaf;
     for (struct etm_packet packet; etm_reader_next(&reference->reader, &at, end, &packet);) {
         uint8_t commit[ETM_PACKET_MAX_SIZE] = {ETM_HEADER_COMMIT};
         if (packet.kind == ETM_COMMIT)
             pass_on(reference, commit, etm_put_number(commit + 1, packet.count) - commit);
+        else if (packet.kind == ETM_Q)
+            pass_on(reference, &empty_q, sizeof(empty_q));
         else
             pass_on(reference, reference->reader.bytes, reference->reader.size);
     }
@@ -154,8 +157,8 @@ static int reference_feed(struct decoder *decoder, const uint8_t *bytes, size_t 
 {
     struct reference *reference = (struct reference *)decoder;
     const struct etm_config *config = &reference->reader.config;
-    if (config->max_speculation && config->commits_in_cycle_counts)
-        pass_on_with_plain_commits(reference, bytes, bytes + size);
+    if (config->has_q || (config->max_speculation && config->commits_in_cycle_counts))
+        pass_on_mended(reference, bytes, bytes + size);
     else
         pass_on(reference, bytes, size);
     return reference->result;

@@ -139,13 +139,19 @@ static int feed_pieces(struct feeder *feeder, struct perf_buffer *buffer,
 
 /* In snapshot mode a chunk may repeat the end of the one before, and its offset does not say so.
  * Gives the size of that part, or SIZE_MAX if the two do not meet. */
-static size_t find_overlap(struct buffer_state *state, struct file_view bytes)
+static size_t find_overlap(const struct perf *perf, struct buffer_state *state,
+                           struct file_view bytes)
 {
     struct file_view tail = state->tail;
     const uint8_t *found =
         tail.size && bytes.size ? memmem(bytes.bytes, bytes.size, tail.bytes, tail.size) : NULL;
-    size_t size = MIN(bytes.size, OVERLAP_SAMPLE_SIZE);
-    state->tail = perf_slice(bytes, bytes.size - size, size);
+    /* Zeros at the end may be perf's. If they are not, PT takes them for padding next time. */
+    size_t end = bytes.size;
+    while (perf->protocol->protocol == TRACE_PT && end && bytes.size - end < MAX_PADDING &&
+           !bytes.bytes[end - 1])
+        end--;
+    size_t size = MIN(end, OVERLAP_SAMPLE_SIZE);
+    state->tail = perf_slice(bytes, end - size, size);
     return found ? (size_t)(found - bytes.bytes) + tail.size : SIZE_MAX;
 }
 
@@ -159,7 +165,7 @@ static int read_chunk(struct feeder *feeder, const struct perf_chunk *chunk,
     if (!file->is_compressed || !perf_is_zstd(chunk->bytes))
         return 0;
     perf_inflater_finish(&feeder->inflater);
-    int result = perf_inflate(&feeder->inflater, chunk->bytes);
+    int result = perf_inflate(&feeder->inflater, perf_zstd_unpadded(chunk->bytes));
     *bytes = (struct file_view){feeder->inflater.output.items, feeder->inflater.output.count};
     feeder->done += chunk->bytes.size;
     if (result != -ERROR_INPUT)
@@ -179,9 +185,9 @@ static int feed_chunk(struct feeder *feeder, const struct perf_chunk *chunk)
     *state->buffer = (struct perf_buffer){perf, feeder->pipeline};
     struct file_view bytes;
     int result = read_chunk(feeder, chunk, &bytes);
-    size_t repeated = chunk->offset == state->end ? 0 : SIZE_MAX;
-    if (perf->is_snapshot && !feeder->inflater.output.count)
-        repeated = MIN(find_overlap(state, bytes), repeated);
+    bool may_overlap = perf->is_snapshot && !feeder->inflater.output.count;
+    size_t overlap = may_overlap ? find_overlap(perf, state, bytes) : SIZE_MAX;
+    size_t repeated = chunk->offset == state->end ? 0 : overlap;
     if (result == 0 && repeated == SIZE_MAX)
         result = break_stream(feeder, state->buffer, state->has_begun);
     state->has_begun = true;

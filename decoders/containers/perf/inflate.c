@@ -10,6 +10,13 @@ bool perf_is_zstd(struct file_view view)
     return perf_u32(view, 0) == ZSTD_MAGICNUMBER;
 }
 
+struct file_view perf_zstd_unpadded(struct file_view view)
+{
+    size_t size = ZSTD_findFrameCompressedSize(view.bytes, view.size);
+    bool is_padded = !ZSTD_isError(size) && view.size - size < sizeof(uint64_t);
+    return is_padded ? perf_slice(view, 0, size) : view;
+}
+
 int perf_inflate(struct perf_inflater *inflater, struct file_view input)
 {
     if (!inflater->stream)

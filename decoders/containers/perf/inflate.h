@@ -13,6 +13,8 @@ struct perf_inflater {
 };
 
 bool perf_is_zstd(struct file_view view);
+/* Cuts off what pads a lone frame to a multiple of eight bytes. */
+struct file_view perf_zstd_unpadded(struct file_view view);
 /* Adds to the output. A zeroed inflater is at the start of a stream. */
 int perf_inflate(struct perf_inflater *inflater, struct file_view input);
 void perf_inflater_finish(struct perf_inflater *inflater);

@@ -1,0 +1,26 @@
+/* What the harnesses of containers share. */
+#pragma once
+
+#include "decoders/containers/container.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static inline void visit_missing(void *context, const struct space *space, uint64_t address)
+{
+    struct container *container = context;
+    container->ops->visit_missing(container, space, address);
+}
+
+static inline void decode_container(const struct container_options *options)
+{
+    struct container *container = NULL;
+    struct pipeline *pipeline = NULL;
+    if (container_open(options, &container) < 0)
+        return;
+    struct pipeline_options how = {
+        .count_packets = true, .on_missing_code = visit_missing, .context = container};
+    if (pipeline_create(&how, &pipeline) == 0)
+        container_feed(container, pipeline);
+    pipeline_destroy(pipeline);
+    container_close(container);
+}
