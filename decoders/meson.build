@@ -8,8 +8,8 @@ if libipt.found()
   core_sources += files('pt/libipt_decode.c', 'pt/libipt_run.c', 'pt/reference.c')
 endif
 
-core_sources += files('etm/follower.c', 'etm/frames.c', 'etm/packet.c', 'etm/protocol.c',
-  'etm/runs.c', 'etm/speculation.c', 'etm/tuned.c', 'etm/unit.c')
+core_sources += files('etm/aarch32.c', 'etm/follower.c', 'etm/frames.c', 'etm/packet.c',
+  'etm/protocol.c', 'etm/runs.c', 'etm/speculation.c', 'etm/tuned.c', 'etm/unit.c')
 if opencsd.found()
   core_sources += files('etm/ranges.c', 'etm/reference.c')
 endif

@@ -29,11 +29,16 @@ bool etm_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t
     return true;
 }
 
-void etm_follower_init(struct etm_follower *follower, const struct decoder *decoder,
-                       const struct etm_config *config)
+int etm_follower_stop(struct etm_follower *follower)
 {
-    *follower =
-        (struct etm_follower){.decoder = decoder, .config = config, .position = ETM_NOWHERE};
+    follower->position = ETM_NOWHERE;
+    follower->state = ETM_STATE_UNKNOWN;
+    return etm_aarch32_close(&follower->aarch32, follower->decoder);
+}
+
+void etm_follower_finish(struct etm_follower *follower)
+{
+    etm_aarch32_finish(&follower->aarch32);
 }
 
 static enum etm_position_tag tag_of(const struct etm_follower *follower)
@@ -140,7 +145,7 @@ static int take_atom(struct etm_follower *follower, bool taken)
 {
     const struct block *block = NULL;
     int result = settle_target(follower);
-    if (!follower->has_context)
+    if (follower->state != ETM_STATE_AARCH64)
         follower->position = ETM_NOWHERE;
     if (result == 0 && tag_of(follower) == ETM_AT_ADDRESS)
         result = find_waypoint(follower, &block);
@@ -191,9 +196,8 @@ static int take_exception(struct etm_follower *follower, const struct etm_packet
     return result;
 }
 
-int etm_follower_take(struct etm_follower *follower, const struct etm_packet *packet)
+static int take_in_aarch64(struct etm_follower *follower, const struct etm_packet *packet)
 {
-    follower->has_context |= packet->state == ETM_STATE_AARCH64;
     switch (packet->kind) {
     case ETM_ATOMS:
         return take_atoms(follower, packet->atoms);
@@ -205,7 +209,6 @@ int etm_follower_take(struct etm_follower *follower, const struct etm_packet *pa
     case ETM_EXCEPTION_AT_TARGET:
         return take_exception(follower, packet);
     case ETM_Q_ADDRESS:
-        follower->decoder->context.losses->overflows++;
         follower->position = ETM_NOWHERE;
         return take_target(follower, packet->address);
     case ETM_TRACE_INFO:
@@ -223,4 +226,21 @@ int etm_follower_take(struct etm_follower *follower, const struct etm_packet *pa
     default:
         return 0;
     }
+}
+
+/* Each state keeps its own part of the return stack, so both hear of what empties it. */
+int etm_follower_take(struct etm_follower *follower, const struct etm_packet *packet)
+{
+    follower->decoder->context.losses->overflows += packet->kind == ETM_Q_ADDRESS;
+    if (packet->state) {
+        if (follower->state == ETM_STATE_AARCH32)
+            follower->position = packet->address & ETM_TAG_MASK ? ETM_NOWHERE : packet->address;
+        follower->state = packet->state;
+    }
+    bool is_aarch32 = follower->state == ETM_STATE_AARCH32;
+    bool is_for_both = packet->kind == ETM_TRACE_INFO || packet->kind == ETM_TRACE_ON;
+    int result = 0;
+    if (is_aarch32 || (is_for_both && follower->aarch32.is_open))
+        result = etm_aarch32_take(&follower->aarch32, follower->decoder, packet);
+    return result == 0 && (!is_aarch32 || is_for_both) ? take_in_aarch64(follower, packet) : result;
 }

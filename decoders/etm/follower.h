@@ -1,8 +1,7 @@
-/* Follows A64 code along the elements of a trace that are known to have happened. */
+/* Follows the code along the elements of a trace that are known to have happened. */
 #pragma once
 
-#include "decoders/decoder.h"
-#include "decoders/etm/packet.h"
+#include "decoders/etm/aarch32.h"
 
 /* A position is an address, with one of these in its two low bits. */
 enum etm_position_tag {
@@ -19,20 +18,23 @@ enum {
     ETM_OUT_OF_STEP = 1,
 };
 
+/* Fill in the first group, zero the rest, and call etm_follower_stop(). */
 struct etm_follower {
     const struct decoder *decoder;
     const struct etm_config *config;
+
     uint64_t position;
-    bool has_context;
+    enum etm_state state;
+    struct etm_aarch32 aarch32;
     /* From a Trace Info to the next address, the trace unit's return stack stays empty. */
     bool return_stack_rests;
     uint8_t return_count, return_top;
     uint64_t returns[ETM_RETURN_STACK_SIZE];
 };
 
-/* Both pointers are borrowed. */
-void etm_follower_init(struct etm_follower *follower, const struct decoder *decoder,
-                       const struct etm_config *config);
+/* Forgets where the flow is. */
+int etm_follower_stop(struct etm_follower *follower);
+void etm_follower_finish(struct etm_follower *follower);
 /* 0, ETM_OUT_OF_STEP or an error. Packets that say nothing about the flow are ignored. */
 int etm_follower_take(struct etm_follower *follower, const struct etm_packet *packet);
 

@@ -33,7 +33,7 @@ struct etm_atoms etm_atoms_of(uint8_t header)
 {
     static const uint8_t format_4[] = {0xe, 0x0, 0xa, 0x5}, format_5[] = {0x00, 0x0a, 0x15};
     switch (header) {
-    case 0xf6 ... 0xf7:
+    case ETM_HEADER_ONE_ATOM ... 0xf7:
         return (struct etm_atoms){header & 1, 1};
     case 0xd8 ... 0xdb:
         return (struct etm_atoms){header & 3, 2};
@@ -236,8 +236,8 @@ static enum etm_packet_kind take_versioned(struct parse *parse, uint8_t header)
     static const uint8_t source_forms[] = {0x0, 0x1, 0x2, 0x3, 0x5, 0x6, 0xa, 0xb, 0xd, 0xe};
     uint8_t version = parse->reader->config.version;
     switch (header) {
-    case 0x07: /* Exception Return */
-        return version < ETM_ETE ? ETM_IGNORED : ETM_BAD;
+    case ETM_HEADER_EXCEPTION_RETURN:
+        return version < ETM_ETE ? ETM_EXCEPTION_RETURN : ETM_BAD;
     case 0x09: /* Instrumentation */
         parse->at += version >= ETM_ETE_1_3 ? INSTRUMENTATION_SIZE : 0;
         return version >= ETM_ETE_1_3 ? ETM_IGNORED : ETM_BAD;
@@ -275,6 +275,7 @@ static enum etm_packet_kind take_packet(struct parse *parse)
         take_context(parse);
         return ETM_ADDRESS;
     case 0x81:
+        parse->packet->address = parse->reader->history[0];
         take_context(parse);
         return ETM_CONTEXT;
     case 0x80:          /* the same context as before */
@@ -286,9 +287,9 @@ static enum etm_packet_kind take_packet(struct parse *parse)
         return take_trace_info(parse);
     case 0x02 ... 0x03:
         return take_timestamp(parse, header & 1);
-    case 0x04:
+    case ETM_HEADER_TRACE_ON:
         return ETM_TRACE_ON;
-    case 0x06:
+    case ETM_HEADER_EXCEPTION:
         return take_exception(parse);
     case 0x0c ... 0x1f:
         return take_cycle_count(parse, header);

@@ -13,6 +13,9 @@ enum {
 enum etm_header {
     ETM_HEADER_EXTENSION = 0x00,
     ETM_HEADER_TRACE_INFO = 0x01,
+    ETM_HEADER_TRACE_ON = 0x04,
+    ETM_HEADER_EXCEPTION = 0x06,
+    ETM_HEADER_EXCEPTION_RETURN = 0x07,
     ETM_HEADER_COMMIT = 0x2d,
     ETM_HEADER_ASYNC_END = 0x80,
     ETM_HEADER_LONG_64_CONTEXT = 0x85, /* here and below, the next value is for Thumb */
@@ -20,7 +23,9 @@ enum etm_header {
     ETM_HEADER_SHORT = 0x95,
     ETM_HEADER_LONG_32 = 0x9a,
     ETM_HEADER_LONG_64 = 0x9d,
-    ETM_HEADER_ATOMS = 0xc0, /* and all above */
+    ETM_HEADER_SOURCE_64 = 0xb8,
+    ETM_HEADER_ATOMS = 0xc0,    /* and all above */
+    ETM_HEADER_ONE_ATOM = 0xf6, /* plus 1 for E */
 };
 
 enum etm_packet_kind {
@@ -32,14 +37,15 @@ enum etm_packet_kind {
     ETM_OVERFLOW,
     ETM_DISCARD,
     ETM_ATOMS,
-    ETM_CONTEXT,
+    ETM_CONTEXT, /* `address` is the latest one */
     ETM_ADDRESS,
     ETM_SOURCE_ADDRESS,
     ETM_EXCEPTION,           /* the next address comes as one of the two kinds below */
     ETM_EXCEPTION_ADDRESS,   /* the preferred return address */
     ETM_EXCEPTION_AT_TARGET, /* the same, and also where the last branch went */
-    ETM_Q,                   /* the next address comes as ETM_Q_ADDRESS */
-    ETM_Q_ADDRESS,           /* where the flow is after instructions that were not traced */
+    ETM_EXCEPTION_RETURN,
+    ETM_Q,         /* the next address comes as ETM_Q_ADDRESS */
+    ETM_Q_ADDRESS, /* where the flow is after instructions that were not traced */
     ETM_RESET,
     ETM_TRANSACTION_START,
     ETM_TRANSACTION_FAILURE,

@@ -1,15 +1,23 @@
 /* The reference decoder: OpenCSD. */
 #include <pthread.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "decoders/etm/etm.h"
 #include "decoders/etm/ranges.h"
 
+/* Present only in a process with LeakSanitizer. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__attribute__((weak)) void __lsan_disable(void);
+__attribute__((weak)) void __lsan_enable(void);
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+
 struct reference {
     struct decoder decoder;
     dcd_tree_handle_t tree;
-    ocsd_trc_index_t index; /* of the next byte */
-    int result;             /* from within a callback */
+    struct etm_format format; /* that the tree was made for */
+    ocsd_trc_index_t index;   /* of the next byte */
+    int result;               /* from within a callback */
     struct etm_reader reader;
     struct etm_ranges ranges;
 };
@@ -62,6 +70,17 @@ static ocsd_err_t add_decoder(struct reference *reference, unsigned char *trace_
                                   trace_id);
 }
 
+/* OpenCSD never frees the few bytes that this takes, and a leak checker should not blame us. */
+static ocsd_err_t attach_output(struct reference *reference)
+{
+    if (__lsan_disable)
+        __lsan_disable();
+    ocsd_err_t error = ocsd_dt_set_gen_elem_outfn(reference->tree, take_element, reference);
+    if (__lsan_enable)
+        __lsan_enable();
+    return error;
+}
+
 static ocsd_err_t create_tree(struct reference *reference)
 {
     /* The last error is one more unguarded global, so have none kept. */
@@ -75,7 +94,7 @@ static ocsd_err_t create_tree(struct reference *reference)
         error = ocsd_dt_attach_packet_callback(reference->tree, trace_id, OCSD_C_API_CB_PKT_MON,
                                                (void *)watch_packet, reference);
     if (!error)
-        error = ocsd_dt_set_gen_elem_outfn(reference->tree, take_element, reference);
+        error = attach_output(reference);
     if (!error)
         error = ocsd_dt_add_callback_mem_acc(reference->tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY,
                                              read_code, reference);
@@ -92,32 +111,42 @@ static void reference_finish(struct decoder *decoder)
     reference->tree = NULL;
 }
 
-/* Each stream gets a new tree, as OpenCSD caches the code that it has read. */
-static int reference_start(struct decoder *decoder)
+static void reset_tree(struct reference *reference)
 {
-    struct reference *reference = (struct reference *)decoder;
-    reference_finish(decoder);
-    reference->index = 0;
-    reference->result = etm_format_check(&decoder->context.format->etm);
-    if (reference->result < 0)
-        return reference->result;
-    etm_ranges_init(&reference->ranges, decoder);
-    reference->reader = (struct etm_reader){.config = reference->ranges.config};
+    ocsd_dt_process_data(reference->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+}
+
+static int replace_tree(struct reference *reference)
+{
+    reference_finish(&reference->decoder);
     pthread_mutex_lock(&trees_lock);
     ocsd_err_t error = create_tree(reference);
     pthread_mutex_unlock(&trees_lock);
-    if (error) {
-        char text[128];
-        ocsd_err_str(error, text, sizeof(text));
-        reference->result =
-            fail(ERROR_UNSUPPORTED, "OpenCSD refuses the trace unit's registers: %s", text);
-    }
-    return reference->result;
+    if (!error)
+        return 0;
+    char text[128];
+    ocsd_err_str(error, text, sizeof(text));
+    reference_finish(&reference->decoder);
+    return fail(ERROR_UNSUPPORTED, "OpenCSD refuses the trace unit's registers: %s", text);
 }
 
-static ocsd_datapath_resp_t operate(struct reference *reference, ocsd_datapath_op_t operation)
+/* A tree serves any space: OpenCSD drops the code that it has cached at each context. */
+static int reference_start(struct decoder *decoder)
 {
-    return ocsd_dt_process_data(reference->tree, operation, 0, 0, NULL, NULL);
+    struct reference *reference = (struct reference *)decoder;
+    const struct etm_format *format = &decoder->context.format->etm;
+    etm_ranges_init(&reference->ranges, decoder);
+    reference->reader = (struct etm_reader){.config = reference->ranges.config};
+    reference->index = 0;
+    reference->result = etm_format_check(format);
+    if (reference->result < 0)
+        return reference->result;
+    if (reference->tree && memcmp(format, &reference->format, sizeof(*format)) == 0)
+        reset_tree(reference);
+    else
+        reference->result = replace_tree(reference);
+    reference->format = *format;
+    return reference->result;
 }
 
 static void pass_on(struct reference *reference, const uint8_t *bytes, size_t size)
@@ -128,7 +157,7 @@ static void pass_on(struct reference *reference, const uint8_t *bytes, size_t si
                                                              reference->index, size, bytes, &used);
         if (OCSD_DATA_RESP_IS_FATAL(response) && reference->result == 0) {
             reference->decoder.context.losses->damage++;
-            operate(reference, OCSD_OP_RESET);
+            reset_tree(reference);
         }
         used = MIN(MAX(used, 1), size);
         reference->index += used;

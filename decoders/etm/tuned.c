@@ -1,8 +1,5 @@
 /* The tuned decoder: finds sync points, and sends each packet down the fastest path that is right.
- * It knows A64 only, and hands a stream to the reference decoder once AArch32 code turns up. */
-#include <string.h>
-
-#include "base/error.h"
+ */
 #include "decoders/etm/etm.h"
 #include "decoders/etm/runs.h"
 #include "decoders/etm/speculation.h"
@@ -10,87 +7,24 @@
 struct tuned {
     struct decoder decoder;
     struct etm_reader reader;
-    struct etm_follower follower;
     struct etm_speculation speculation;
+    struct etm_follower follower;
     bool has_trace_info;
-    bool handed_over;
-    struct decoder *reference; /* made on first use */
 };
 
-static const struct decoder_ops *reference_ops(void)
+static int wait_for_trace_info(struct tuned *tuned)
 {
-    return etm_protocol.decoders[DECODER_REFERENCE];
-}
-
-/* The context is passed on each time, as a stream may change its space. */
-static struct decoder *reference_of(const struct tuned *tuned)
-{
-    tuned->reference->context = tuned->decoder.context;
-    return tuned->reference;
-}
-
-static void wait_for_sync(struct tuned *tuned)
-{
-    etm_reader_reset(&tuned->reader);
-    etm_follower_init(&tuned->follower, &tuned->decoder, &tuned->reader.config);
     tuned->has_trace_info = false;
+    return etm_follower_stop(&tuned->follower);
 }
 
 static int tuned_start(struct decoder *decoder)
 {
     struct tuned *tuned = (struct tuned *)decoder;
-    tuned->reader.config = etm_config_of(&decoder->context.format->etm);
-    tuned->handed_over = false;
-    wait_for_sync(tuned);
-    return etm_format_check(&decoder->context.format->etm);
-}
-
-static uint8_t *put_address(uint8_t *at, enum etm_header header, uint64_t address)
-{
-    bool is_thumb = address & ETM_THUMB;
-    uint64_t low = is_thumb ? (address & 0xff00) | (address >> 1 & 0x7f)
-                            : (address >> 1 & 0x7f00) | (address >> 2 & 0x7f);
-    uint64_t payload = (address & ~0xffffULL) | low;
-    *at++ = header + is_thumb;
-    return mempcpy(at, &payload, sizeof(payload));
-}
-
-/* Brings the reference decoder to where this one is, with a sync point made up for the purpose. */
-static int replay_state(struct tuned *tuned)
-{
-    enum {
-        HAS_SPECULATION = 1 << 2,
-        AARCH32_CONTEXT = 0,
-    };
-    const uint64_t *history = tuned->reader.history;
-    uint8_t bytes[2 * ETM_PACKET_MAX_SIZE] = {0}, *at = bytes + ETM_ASYNC_ZEROS;
-    *at++ = ETM_HEADER_ASYNC_END;
-    *at++ = ETM_HEADER_TRACE_INFO;
-    *at++ = HAS_SPECULATION;
-    at = etm_put_number(at, tuned->speculation.depth);
-    at = put_address(at, ETM_HEADER_LONG_64, history[2]);
-    at = put_address(at, ETM_HEADER_LONG_64, history[1]);
-    at = put_address(at, ETM_HEADER_LONG_64_CONTEXT, history[0]);
-    *at++ = AARCH32_CONTEXT;
-    return reference_ops()->feed(tuned->reference, bytes, at - bytes);
-}
-
-static int hand_over(struct tuned *tuned)
-{
-    if (!reference_ops())
-        return fail(ERROR_UNSUPPORTED, "the trace holds AArch32 code, which needs OpenCSD; build "
-                                       "hwcov with -Dopencsd=enabled");
-    if (!tuned->reference)
-        tuned->reference = calloc(1, reference_ops()->size);
-    if (!tuned->reference)
-        return fail_memory();
-    int result = reference_ops()->start(reference_of(tuned));
-    if (result < 0)
-        return result;
-    tuned->handed_over = true;
-    /* What is still uncommitted cannot be passed on. */
-    tuned->decoder.context.losses->damage += tuned->speculation.depth != 0;
-    return replay_state(tuned);
+    tuned->reader = (struct etm_reader){.config = etm_config_of(&decoder->context.format->etm)};
+    tuned->follower.decoder = decoder;
+    tuned->follower.config = &tuned->reader.config;
+    return etm_format_check(&decoder->context.format->etm) ?: wait_for_trace_info(tuned);
 }
 
 static int take_packet(struct tuned *tuned, const struct etm_packet *packet)
@@ -98,28 +32,24 @@ static int take_packet(struct tuned *tuned, const struct etm_packet *packet)
     if (packet->kind == ETM_BAD)
         return ETM_OUT_OF_STEP;
     if (packet->kind == ETM_OVERFLOW || packet->kind == ETM_DISCARD) {
-        tuned->decoder.context.losses->overflows += packet->kind == ETM_OVERFLOW;
         /* The reader keeps its place, so as to count an Overflow that follows a Discard. */
-        etm_follower_init(&tuned->follower, &tuned->decoder, &tuned->reader.config);
-        tuned->has_trace_info = false;
-        return 0;
+        tuned->decoder.context.losses->overflows += packet->kind == ETM_OVERFLOW;
+        return wait_for_trace_info(tuned);
     }
+    int result = 0;
     if (!tuned->has_trace_info) {
         if (packet->kind != ETM_TRACE_INFO)
             return 0;
         tuned->has_trace_info = true;
         uint32_t unseen = MIN(packet->count, tuned->reader.config.max_speculation);
-        int result = etm_speculation_restart(&tuned->speculation, unseen);
-        if (result != 0)
-            return result;
+        result = etm_speculation_restart(&tuned->speculation, unseen);
     }
-    int result = etm_speculation_take(&tuned->speculation, &tuned->follower, packet);
-    return result == 0 && packet->state == ETM_STATE_AARCH32 ? hand_over(tuned) : result;
+    return result ?: etm_speculation_take(&tuned->speculation, &tuned->follower, packet);
 }
 
 static bool can_take_runs(const struct tuned *tuned)
 {
-    return etm_runs_apply(&tuned->reader.config) && tuned->follower.has_context &&
+    return etm_runs_apply(&tuned->reader.config) && tuned->follower.state == ETM_STATE_AARCH64 &&
            !tuned->reader.held_size && !tuned->reader.owed_address &&
            !tuned->decoder.context.flow->observer;
 }
@@ -128,35 +58,32 @@ static int tuned_feed(struct decoder *decoder, const uint8_t *bytes, size_t size
 {
     struct tuned *tuned = (struct tuned *)decoder;
     const uint8_t *at = bytes, *end = bytes + size;
-    while (!tuned->handed_over) {
+    int result = 0;
+    while (result == 0) {
         struct etm_packet packet;
-        int result =
-            can_take_runs(tuned) ? etm_runs_take(&tuned->follower, &tuned->reader, &at, end) : 0;
+        if (can_take_runs(tuned))
+            result = etm_runs_take(&tuned->follower, &tuned->reader, &at, end);
         if (result < 0 || !etm_reader_next(&tuned->reader, &at, end, &packet))
-            return result;
+            break;
         result = take_packet(tuned, &packet);
-        if (result < 0)
-            return result;
         if (result == ETM_OUT_OF_STEP) {
             decoder->context.losses->damage++;
-            wait_for_sync(tuned);
+            etm_reader_reset(&tuned->reader);
+            result = wait_for_trace_info(tuned);
         }
     }
-    return reference_ops()->feed(reference_of(tuned), at, end - at);
+    return result;
 }
 
 static int tuned_end(struct decoder *decoder)
 {
-    struct tuned *tuned = (struct tuned *)decoder;
-    return tuned->handed_over ? reference_ops()->end(reference_of(tuned)) : 0;
+    return wait_for_trace_info((struct tuned *)decoder);
 }
 
 static void tuned_finish(struct decoder *decoder)
 {
     struct tuned *tuned = (struct tuned *)decoder;
-    if (tuned->reference)
-        reference_ops()->finish(tuned->reference);
-    free(tuned->reference);
+    etm_follower_finish(&tuned->follower);
     etm_speculation_finish(&tuned->speculation);
 }
 

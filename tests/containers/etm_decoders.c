@@ -158,7 +158,7 @@ Test(etm_decoders, an_empty_return_stack_is_damage)
 }
 
 #if HAVE_OPENCSD
-Test(etm_decoders, aarch32_goes_to_the_reference)
+static void add_aarch32_code(void)
 {
     /* clang-format off */
     static const uint32_t a32[] = {
@@ -182,6 +182,30 @@ Test(etm_decoders, aarch32_goes_to_the_reference)
         space_add(space, &(struct placement){{0x2000, 0x2000 + sizeof(a32)}, (const void *)a32}));
     assert_ok(
         space_add(space, &(struct placement){{0x3000, 0x3000 + sizeof(t32)}, (const void *)t32}));
+}
+
+Test(etm_decoders, the_return_stack_and_speculation_run_on_across_aarch32)
+{
+    add_aarch32_code();
+    unit.trcconfigr |= 1 << 12;
+    unit.trcidr8 = 32;
+    write_atoms(&writer, "ENE"); /* up to the call */
+    write_exception(&writer, 0x1014, false);
+    write_address_with_context(&writer, 0x2000, AARCH32_CONTEXT);
+    write_atoms(&writer, "N");
+    put(&writer.bytes, 0x30); /* Mispredict */
+    write_exception(&writer, 0x2008, false);
+    write_address_with_context(&writer, 0x1014, AARCH64_CONTEXT);
+    write_atoms(&writer, "EN");
+    put(&writer.bytes, ETM_HEADER_COMMIT, 8);
+    struct trace_losses losses =
+        expect("0x1000 0x1008 1\n0x1008 0x100c 1\n0x1010 0x1014 1\n0x2000 0x2008 1\n");
+    cr_assert_eq(trace_losses_total(&losses), 0);
+}
+
+Test(etm_decoders, aarch32_has_edges_in_a32_and_t32)
+{
+    add_aarch32_code();
     write_atoms(&writer, "E");
     put(&writer.bytes, TRACE_ON);
     write_address_with_context(&writer, 0x2000, AARCH32_CONTEXT);

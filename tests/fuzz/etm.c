@@ -4,8 +4,7 @@
 
 #include "decoders/etm/frames.h"
 #include "decoders/etm/unit.h"
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+#include "tests/fuzz/traces.h"
 
 enum {
     HEADER_SIZE = 3,

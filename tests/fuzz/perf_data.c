@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "tests/fuzz/container.h"
+#include "tests/fuzz/traces.h"
 
 static void ignore_piece(UNUSED void *context, UNUSED const char *label)
 {

@@ -2,7 +2,7 @@
  * snapshot.ini), "b" and so on, in a new folder under the current one. */
 #include <string.h>
 
-#include "tests/fuzz/container.h"
+#include "tests/fuzz/traces.h"
 
 #define FOLDER "fuzzed-snapshot"
 #define LAST_FILE 'f'

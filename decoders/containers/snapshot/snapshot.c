@@ -48,14 +48,21 @@ static int find_sources(struct snapshot *snapshot, const char *name, struct snap
 {
     uint32_t wanted = snapshot->container.options.trace_id;
     int result = 0;
+    bool has_writer = false;
     vec_each (device, &snapshot->devices) {
+        if (!writes_to(snapshot, device->name, name))
+            continue;
+        has_writer = true;
         if (result < 0 || !device->is_etm ||
-            (wanted && wanted != etm_format_trace_id(&device->format)) ||
-            !writes_to(snapshot, device->name, name))
+            (wanted && wanted != etm_format_trace_id(&device->format)))
             continue;
         struct snapshot_source source = {&device->format, space_of(snapshot, device)};
         result = vec_push(&buffer->sources, source);
     }
+    if (!has_writer)
+        log_warning(
+            "%s: the buffer '%s' is passed over, as [source_buffers] gives it to no known device",
+            snapshot->trace.path, name);
     return result;
 }
 

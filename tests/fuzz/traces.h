@@ -1,9 +1,18 @@
-/* What the harnesses of containers share. */
+/* What the harnesses of ETM traces and containers share. */
 #pragma once
 
 #include "decoders/containers/container.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+/* OpenCSD, the only C++ here, leaks some of what a damaged trace makes it allocate. */
+/* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libstdc++";
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 static inline void visit_missing(void *context, const struct space *space, uint64_t address)
 {
