@@ -13,5 +13,5 @@ static inline bool etm_runs_apply(const struct etm_config *config)
 /* Takes atoms and plain addresses, up to any other packet or the last few bytes before `end`.
  * The reader must be between packets, and the follower must be in AArch64. An observer
  * of the flow would miss what happens here. */
-int etm_runs_take(struct etm_follower *follower, struct etm_reader *reader, const uint8_t **at,
+int etm_runs_take(struct etm_follower *follower, struct etm_reader *reader, const uint8_t **cursor,
                   const uint8_t *end);

@@ -119,7 +119,7 @@ Test(perf, a_build_id_mismatch_is_an_error)
 {
     write_simple_pt(0);
     write_build_id(&writer, "/bin/a", 0xcc);
-    expect_with("--sysroot root", 1, "", "build-id mismatch: root//bin/a has aaaa");
+    expect_with("--sysroot root", 1, "", "build-id mismatch: root/bin/a has aaaa");
     write_program("root/a", EM_X86_64, 0xcc, (const uint8_t[]){0x74, 6, 0, 0, 0, 0, 0, 0, 0x0f, 5},
                   10);
     expect(A_EDGE(1));
@@ -248,6 +248,18 @@ Test(perf, a_library_may_take_the_place_of_another)
     write_mapping(&writer, "/bin/b", BASE, 0);
     write_pt_run();
     expect(A_EDGE(1) B_EDGE(1));
+}
+
+Test(perf, records_count_by_time_and_not_by_their_place)
+{
+    start_pt(false);
+    become(100, 0, 2000);
+    write_mapping(&writer, "/bin/b", BASE, 0);
+    become(100, 1, 1000);
+    write_mapping(&writer, "/bin/a", BASE, 0);
+    byte_list trace = pt_run();
+    write_auxtrace(&writer, &trace);
+    expect(B_EDGE(1));
 }
 
 Test(perf, a_cut_file_gives_what_it_has_and_the_offset)

@@ -163,7 +163,7 @@ static int try_places(struct search *search, const char *name)
     const char *sysroot = search->code->container->options.sysroot;
     int result = 0;
     if (sysroot)
-        result = try_path(search, text_format("%s/%s", sysroot, name))
+        result = try_path(search, text_format("%s/%s", sysroot, name + (*name == '/')))
                      ?: try_path(search, text_format("%s/%s", sysroot, text_base_name(name)));
     result = result ?: try_cache(search);
     if (result < 0 || *name != '/' || (sysroot && !is_known(&search->file->build_id)))

@@ -74,7 +74,8 @@ struct indexer {
     struct file_view rest; /* of the record, after the body */
     struct perf_stamp stamp;
     struct perf_moment moment;
-    uint64_t released; /* the offset up to which the file has left memory */
+    uint64_t latest_time; /* which the last record need not have, as CPUs take turns */
+    uint64_t released;    /* the offset up to which the file has left memory */
     bool lost_records;
     VEC(struct kernel_mapping) kernel;
     struct table buffers; /* by CPU and tid: the index of the latest chunk, plus 1 */
@@ -211,7 +212,7 @@ static int take_auxtrace(struct indexer *indexer)
         .offset = body->offset,
         .reference = body->reference,
         .file_offset = indexer->record->offset,
-        .moment = indexer->moment,
+        .moment = {indexer->latest_time, indexer->moment.order},
         .cpu = body->cpu,
         .tid = body->tid,
     };
@@ -322,6 +323,7 @@ static int take_known(struct indexer *indexer, const struct record_kind *kind)
         perf->has_times |= indexer->stamp.has_time;
         if (indexer->stamp.has_time)
             indexer->moment.time = indexer->stamp.time;
+        indexer->latest_time = MAX(indexer->latest_time, indexer->stamp.time);
     }
     return kind->take(indexer);
 }
