@@ -136,6 +136,18 @@ void file_output_finish(struct file_output *output)
     *output = (struct file_output){0};
 }
 
+int file_output_check(const char *path)
+{
+    struct stat status;
+    struct file_output output;
+    /* Opening a pipe and closing it again would end its reader. */
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+        return 0;
+    int result = file_output_init(&output, path);
+    file_output_finish(&output);
+    return result;
+}
+
 int file_write(const char *path, const void *bytes, size_t size)
 {
     struct file_output output;

@@ -31,6 +31,8 @@ int file_output_commit(struct file_output *output);
 /* Discards what was not committed. */
 void file_output_finish(struct file_output *output);
 
+/* Fails as file_output_init() would, but leaves nothing behind. */
+int file_output_check(const char *path);
 int file_write(const char *path, const void *bytes, size_t size);
 /* Creates a folder and its parents, private to the user. */
 int file_make_folder(const char *path);

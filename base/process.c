@@ -1,0 +1,116 @@
+#include "base/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/file.h"
+
+size_t process_read(pid_t pid, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec local = {bytes, size}, remote = {(void *)address, size};
+    ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    return count < 0 ? 0 : count;
+}
+
+int process_write(pid_t pid, uint64_t address, const void *bytes, size_t size)
+{
+    struct iovec local = {(void *)bytes, size}, remote = {(void *)address, size};
+    if (process_vm_writev(pid, &local, 1, &remote, 1, 0) != (ssize_t)size)
+        return fail_errno("cannot write to process %d", pid);
+    return 0;
+}
+
+int process_open(pid_t pid, const char *name, int flags)
+{
+    char path[128];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    int fd = open(path, flags | O_CLOEXEC);
+    return fd < 0 ? fail_errno("cannot open %s", path) : fd;
+}
+
+int process_patch(pid_t pid, uint64_t address, const void *bytes, size_t size)
+{
+    int fd = process_open(pid, "mem", O_WRONLY);
+    if (fd < 0)
+        return fd;
+    int result = 0;
+    if (pwrite(fd, bytes, size, (off_t)address) != (ssize_t)size)
+        result = fail_errno("cannot change the code of process %d", pid);
+    close(fd);
+    return result;
+}
+
+bool process_is_running(pid_t tid)
+{
+    /* Memory is the first thing to go. */
+    char path[64], target;
+    snprintf(path, sizeof path, "/proc/%d/exe", tid);
+    return readlink(path, &target, 1) >= 0 || errno == EACCES;
+}
+
+size_t process_thread_count(pid_t pid)
+{
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return stat(path, &status) == 0 ? status.st_nlink - 2 : 0;
+}
+
+/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
+static struct mapping parse_mapping(char *line)
+{
+    struct mapping mapping = {0};
+    mapping.addresses.start = strtoull(line, &line, 16);
+    mapping.addresses.end = strtoull(line + 1, &line, 16);
+    mapping.protection = (line[1] == 'r' ? PROT_READ : 0) | (line[2] == 'w' ? PROT_WRITE : 0) |
+                         (line[3] == 'x' ? PROT_EXEC : 0);
+    mapping.shared = line[4] == 's';
+    mapping.file_offset = strtoull(line + 5, &line, 16);
+    mapping.inode = strtoull(strchrnul(line + 1, ' '), &line, 10);
+    mapping.path = line + strspn(line, " ");
+    return mapping;
+}
+
+int mappings_init(struct mappings *mappings, pid_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    *mappings = (struct mappings){0};
+    int result = file_read(path, GIB, &mappings->text, NULL);
+    for (char *line = mappings->text, *end; result == 0 && (end = strchr(line, '\n'));
+         line = end + 1) {
+        *end = '\0';
+        result = vec_push(&mappings->list, parse_mapping(line));
+    }
+    return result;
+}
+
+void mappings_finish(struct mappings *mappings)
+{
+    vec_finish(&mappings->list);
+    free(mappings->text);
+    mappings->text = NULL;
+}
+
+const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)
+{
+    vec_each (mapping, &mappings->list)
+        if (range_holds(mapping->addresses, address))
+            return mapping;
+    return NULL;
+}
+
+int pagemap_read(int fd, uint64_t address, uint64_t *entries, size_t count)
+{
+    size_t size = count * sizeof *entries;
+    if (pread(fd, entries, size, (off_t)(address / getpagesize() * sizeof *entries)) !=
+        (ssize_t)size)
+        return fail_errno("cannot read a process's page map");
+    return 0;
+}
