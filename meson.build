@@ -6,7 +6,7 @@ project('hwcov', 'c',
 
 cc = meson.get_compiler('c')
 host_arch = host_machine.cpu_family()
-root = include_directories('.')
+root = include_directories('.', 'arch' / host_arch / 'host')
 
 warnings = cc.get_supported_arguments([
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wundef',

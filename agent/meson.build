@@ -1,0 +1,19 @@
+# A freestanding image that is built into the supervisor, which loads it into each target.
+agent_image = executable('hwcov-agent',
+  files('clock.c', 'code.c', 'coverage.c', 'delivery.c', 'journal.c', 'journal_files.c',
+    'journal_memory.c', 'journal_process.c', 'link.c', 'main.c', 'memmove.c', 'probes.c', 'pt_writer.c',
+    'server.c', 'signals.c', 'snapshot.c', 'syscalls.c', 'tasks.c', 'threads.c', 'worker.c'),
+  machine_sources,
+  include_directories: root,
+  c_args: ['-fPIE', '-mgeneral-regs-only', '-fno-stack-protector', '-fno-strict-aliasing',
+    '-fno-asynchronous-unwind-tables', '-U_FORTIFY_SOURCE', machine_c_args],
+  link_args: ['-nostdlib', '-static-pie', '-Wl,-e,agent_start', '-Wl,-z,norelro',
+    '-Wl,-z,noseparate-code'],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none', 'b_coverage=false', 'b_lto=false', 'b_pie=false',
+    'optimization=2'])
+
+# Compilers do not report what .incbin reads, so this file is made anew whenever the image is.
+core_sources += custom_target('agent-embedded', input: ['embed.S', agent_image],
+  output: 'embedded.S', capture: true,
+  command: [find_program('sed'), 's|AGENT_IMAGE_PATH|"@INPUT1@"|', '@INPUT0@'])

@@ -6,3 +6,5 @@ known_flow_source = files(host_arch / 'known_flow.S')
 core_sources += known_flow_source
 core_sources += files('aarch32/branch.c', 'aarch64/waypoint.c')
 core_sources += files('disassembler.c', 'aarch64/disassembler.c', 'x86_64/disassembler.c')
+
+subdir(host_arch)

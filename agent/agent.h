@@ -1,0 +1,239 @@
+/* The agent: hwcov's runtime inside the target. Its rules:
+ *
+ * - No C library, no heap, no vector registers, no descriptors that the target could meet.
+ * - It runs on stacks of its own, and never writes below the target's stack pointer.
+ * - Every system call and signal of the target passes through it, translated or native. The
+ *   target's signal actions, mask and alternate stack are kept here, and only shown to it.
+ * - Its signal handler only records. All else happens in agent_dispatch(), one thing at a time. */
+#pragma once
+
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "arch/machine.h"
+
+enum {
+    SIGNAL_LIMIT = 65,
+    PT_CALL_DEPTH = 64
+};
+
+#define STACK_AUTODISARM ((int)(1U << 31))
+
+struct pt_writer {
+    bool started, tracing;
+    uint64_t last_ip, sync_at, transfers;
+    unsigned depth;
+    uint64_t calls[PT_CALL_DEPTH];
+};
+
+/* As the target sees it. */
+struct signal_state {
+    uint64_t mask;
+    uint64_t deferred; /* blocked signals that came all the same, as the agent needs them open */
+    stack_t alternate_stack;
+};
+
+struct thread {
+    struct thread_head head;
+    struct thread *next;
+    uint32_t gone; /* the block may be used again */
+    int pid, tid;
+    uint32_t lane_index, space;
+    struct lane *lane;
+    bool paused; /* coverage has been told that control left the program's flow */
+    bool stepping;
+    bool pending_is_fault;
+    bool has_waiting_mask;
+    uint64_t waiting_mask; /* in force during sigsuspend and its like */
+    struct signal_state signals;
+    struct kernel_sigaction *actions;
+    siginfo_t pending_info;
+    struct fault_details pending_fault;
+    struct pt_writer pt;
+    struct kernel_sigaction own_actions[SIGNAL_LIMIT];
+};
+
+struct agent {
+    struct agent_boot *boot;
+    struct channel_block *channel;
+    struct range code;
+    uint32_t space;
+    bool threaded;
+    bool in_run; /* this process is a worker past its entry point, or descends from one */
+    uint32_t lock;
+    struct thread *threads;
+    struct thread *worker; /* the thread that runs began in, while one is under way */
+};
+
+extern struct agent agent;
+
+#define sys(name, ...) sys_padded(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define sys_padded(number, a, b, c, d, e, f, ...)                                       \
+    machine_syscall(number, (uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d), \
+                    (uint64_t)(e), (uint64_t)(f))
+
+static inline bool sys_failed(long result)
+{
+    return result < 0 && result > -4096;
+}
+
+static inline struct thread *thread_of(struct thread_head *head)
+{
+    return (struct thread *)head;
+}
+
+static inline bool agent_translates(void)
+{
+    return agent.boot->coverage != COVERAGE_NONE;
+}
+
+static inline uint64_t signal_bit(int signal)
+{
+    return 1ULL << (signal - 1);
+}
+
+/* Guards the thread list and code.c's tables. */
+void agent_lock(void);
+void agent_unlock(void);
+
+/* ---- link.c: requests to the supervisor ---- */
+
+struct message link_ask(struct thread *thread, enum request_kind kind, uint64_t a, uint64_t b,
+                        uint64_t c, uint64_t d);
+_Noreturn void link_fail(struct thread *thread, enum agent_failure failure, long detail);
+
+/* ---- threads.c ---- */
+
+/* A block for a thread that does not run yet. NULL if memory ran out. */
+struct thread *thread_allocate(void);
+struct range thread_block(const struct thread *thread);
+/* Makes the block the calling thread's. */
+void thread_start(struct thread *thread);
+void thread_map_lane(struct thread *thread, uint32_t index);
+/* Needed in each new thread and process. */
+void thread_hook_syscalls(struct thread *thread);
+/* The thread whose signal stack this is, or NULL for one that the agent does not know. */
+struct thread *thread_from_signal_stack(const stack_t *stack);
+
+/* ---- tasks.c: clone, exec and exit ---- */
+
+long tasks_clone(struct thread *thread, const struct syscall *call);
+long tasks_exec(struct thread *thread, const struct syscall *call);
+_Noreturn void tasks_exit_thread(struct thread *thread, long status);
+
+/* ---- code.c: from original addresses to code ---- */
+
+void code_init(void);
+/* The block at `pc` with that entrance. NULL if it cannot run, with a signal raised. */
+const struct block *code_block(struct thread *thread, uint64_t pc, enum entrance entrance);
+/* Makes translated look-ups find the block's landing. */
+void code_remember(struct thread *thread, const struct block *block, enum entrance kind);
+void code_forget_address(uint64_t pc);
+/* The memory is no longer what it was. */
+void code_forget(struct range addresses);
+/* The block at `pc`, translated again if `stale_body` is still its body. */
+const struct block *code_refresh(struct thread *thread, uint64_t pc, uint64_t stale_body);
+/* Tells the supervisor of new code. */
+void code_announce(struct thread *thread, uint64_t address);
+/* Repeats the look-ups that workers have missed. */
+void code_learn_wanted(void);
+/* The probe that a breakpoint at `pc` stands for: its index plus 1, or 0. */
+uint32_t code_find_breakpoint(struct thread *thread, uint64_t pc);
+/* For the signal handler, which must take no lock. `*point` is NULL between points. */
+bool code_is_emitted(uint64_t address, const struct code_point **point);
+
+/* ---- coverage.c: the edges that translated code leaves to the agent ---- */
+
+/* Control has gone to `cpu.pc`; `block` is NULL if nothing can run there. */
+void coverage_transfer(struct thread *thread, enum exit_reason reason, const struct block *block);
+/* Control leaves the flow: at `cpu.pc` for a signal, or by the instruction there. */
+void coverage_pause(struct thread *thread, bool by_instruction);
+void coverage_resume(struct thread *thread, const struct block *block);
+/* Whether a look-up may go to the block without the agent. */
+bool coverage_allows_landing(const struct block *block, enum entrance kind);
+/* The thread's lane is empty again. */
+void coverage_restart(struct thread *thread);
+
+/* ---- pt_writer.c ---- */
+
+void pt_transfer(struct thread *thread, enum exit_reason reason, bool to_traced);
+void pt_enable(struct thread *thread);
+void pt_disable(struct thread *thread, bool by_instruction);
+void pt_flush(struct thread *thread);
+
+/* ---- signals.c and delivery.c ---- */
+
+/* Adopts the actions, mask and alternate stack that the thread has now. */
+void signals_adopt(struct thread *thread);
+void signals_install(const struct thread *thread, int signal);
+/* The kernel's mask for the target's. */
+uint64_t signals_real_mask(uint64_t mask);
+void signals_set_mask(struct thread *thread, uint64_t mask);
+/* Blocks every signal. False, with nothing done, if one is pending. */
+bool signals_hold(void);
+/* Leaves the kernel with what exec is to pass on, or takes that back. */
+void signals_prepare_exec(struct thread *thread, bool undo);
+long signals_sigaction(struct thread *thread, const struct syscall *call);
+long signals_sigprocmask(struct thread *thread, const struct syscall *call);
+long signals_sigaltstack(struct thread *thread, const struct syscall *call);
+long signals_set_alternate_stack(struct thread *thread, const stack_t *stack);
+/* As sigaltstack would report it. */
+stack_t signals_alternate_stack(struct thread *thread);
+/* Notes the mask that a call will wait under. */
+void signals_note_wait(struct thread *thread, const struct syscall *call);
+
+void delivery_handler(int signal, siginfo_t *info, void *context);
+/* A fault at `cpu.pc`, unless another signal is pending: then it will recur. */
+void delivery_raise(struct thread *thread, int signal, int code, uint64_t address);
+void delivery_deliver(struct thread *thread);
+void delivery_return(struct thread *thread);
+
+/* ---- syscalls.c ---- */
+
+void syscalls_handle(struct thread *thread);
+
+/* ---- probes.c ---- */
+
+void probes_run(struct thread *thread, uint32_t index);
+/* For a trap at `cpu.pc`, which may be the target's own. */
+void probes_handle_breakpoint(struct thread *thread);
+
+/* ---- server.c and worker.c ---- */
+
+/* Returns in a process that is to do a run. */
+void server_reach_entry(struct thread *thread);
+/* The C library keeps a copy of the thread id, which a raw fork and a snapshot both make wrong. */
+void server_set_library_tid(const struct thread *thread);
+/* Notes the state that runs start in. */
+void worker_prepare(struct thread *thread);
+void worker_start(struct thread *thread, bool resets_itself);
+/* Ends the run. Returns only if the state is now that of the start of the next. */
+void worker_end_run(struct thread *thread, int status, bool by_exit);
+/* Whether control has come back from the looped function. */
+bool worker_loop_returned(const struct thread *thread);
+bool worker_watches(uint64_t pc);
+void worker_call_done(struct thread *thread);
+
+/* ---- clock.c: the same time of day and random bytes in every run ---- */
+
+void clock_begin_run(void);
+long clock_perform(struct syscall *call);
+
+/* ---- snapshot.c and its journal ---- */
+
+extern struct process_description entry_description;
+
+/* In the forkserver: what is the same for all its workers. */
+void snapshot_prepare(struct thread *thread);
+/* In a worker: from here on, changes are recorded. */
+void snapshot_begin(void);
+/* The run has done what cannot be undone. */
+void snapshot_spoil(enum retire_reason reason, long detail);
+/* True if the call is answered already, with `*result`. */
+bool snapshot_before_syscall(const struct syscall *call, long *result);
+void snapshot_after_syscall(const struct syscall *call, long result);
+/* False if the process has to end instead. */
+bool snapshot_restore(struct thread *thread);
+/* Workers share offsets with the forkserver, so every kind of reset needs this. */
+void snapshot_rewind_files(void);

@@ -1,0 +1,157 @@
+/* The agent's start, and its one loop. */
+#include <elf.h>
+
+#include "agent/agent.h"
+
+#pragma GCC visibility push(hidden)
+extern const Elf64_Dyn dynamic_section[] __asm__("_DYNAMIC");
+extern char image_start[] __asm__("__ehdr_start"), code_end[] __asm__("_etext");
+#pragma GCC visibility pop
+
+struct agent agent;
+
+_Noreturn void agent_start(struct agent_boot *boot);
+
+void agent_lock(void)
+{
+    while (agent.threaded && __atomic_exchange_n(&agent.lock, 1, __ATOMIC_ACQUIRE))
+        sys(sched_yield);
+}
+
+void agent_unlock(void)
+{
+    __atomic_store_n(&agent.lock, 0, __ATOMIC_RELEASE);
+}
+
+/* No loader has seen this image. Its relocations are all relative. */
+static void relocate(void)
+{
+    const Elf64_Rela *table = NULL;
+    size_t size = 0;
+    for (const Elf64_Dyn *entry = dynamic_section; entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_RELA)
+            table = (const Elf64_Rela *)(image_start + entry->d_un.d_ptr);
+        if (entry->d_tag == DT_RELASZ)
+            size = entry->d_un.d_val;
+    }
+    for (size_t i = 0; table && i < size / sizeof *table; i++)
+        *(char **)(image_start + table[i].r_offset) = image_start + table[i].r_addend;
+}
+
+/* The supervisor starts this in place of the program's entry point, on a small stack. */
+_Noreturn void agent_start(struct agent_boot *boot)
+{
+    relocate();
+    agent.boot = boot;
+    agent.channel = boot->channel;
+    agent.code = (struct range){(uint64_t)image_start, (uint64_t)code_end};
+    machine_init();
+    code_init();
+    struct thread *thread = thread_allocate();
+    if (!thread)
+        link_fail(&(struct thread){.pid = (int)sys(getpid)}, FAILURE_MEMORY, ENOMEM);
+    thread->head.cpu = boot->cpu;
+    thread->paused = true;
+    signals_adopt(thread);
+    thread_start(thread);
+    thread_map_lane(thread, boot->lane);
+    for (int signal = 1; signal < SIGNAL_LIMIT; signal++)
+        signals_install(thread, signal);
+    signals_set_mask(thread, thread->signals.mask);
+    if (!boot->has_entry_probe)
+        server_reach_entry(thread);
+    agent_dispatch(&thread->head, EXIT_RESUME);
+}
+
+/* A look-up that missed is worth a landing, unless the agent has to see it every time. */
+static void transfer(struct thread *thread, enum exit_reason reason)
+{
+    uint64_t pc = thread->head.cpu.pc;
+    enum entrance wanted = reason == EXIT_LINK_CALL ? ENTRANCE_CALL : ENTRANCE_BODY;
+    enum entrance kind = reason == EXIT_RETURN ? ENTRANCE_RETURN : ENTRANCE_JUMP;
+    bool missed = (reason == EXIT_RETURN || reason == EXIT_INDIRECT) && !thread->pt.tracing &&
+                  !worker_watches(pc);
+    if (missed && agent.boot->coverage == COVERAGE_MAP)
+        wanted = kind;
+    const struct block *block = reason == EXIT_STALE ? code_refresh(thread, pc, thread->head.next)
+                                                     : code_block(thread, pc, wanted);
+    coverage_transfer(thread, reason, block);
+    if (block && missed && coverage_allows_landing(block, kind))
+        code_remember(thread, block, kind);
+    thread->head.next = block ? block->entrances[ENTRANCE_BODY] : 0;
+}
+
+static void handle_return(struct thread *thread)
+{
+    cpu_finish_return(&thread->head.cpu);
+    if (thread->head.cpu.pc == (uint64_t)machine_call_done) {
+        coverage_transfer(thread, EXIT_RETURN, NULL);
+        worker_call_done(thread);
+    } else if (worker_loop_returned(thread)) {
+        coverage_transfer(thread, EXIT_RETURN, NULL);
+        worker_end_run(thread, 0, false);
+    } else {
+        transfer(thread, EXIT_RETURN);
+    }
+}
+
+static void handle(struct thread *thread, enum exit_reason reason)
+{
+    switch (reason) {
+    case EXIT_RESUME:
+        break;
+    case EXIT_SYSCALL:
+        syscalls_handle(thread);
+        break;
+    case EXIT_RETURN:
+        handle_return(thread);
+        break;
+    case EXIT_FLUSH:
+        pt_flush(thread);
+        break;
+    case EXIT_PROBE:
+        probes_run(thread, thread->head.site);
+        break;
+    case EXIT_BREAKPOINT:
+        probes_handle_breakpoint(thread);
+        break;
+    case EXIT_OPAQUE:
+        snapshot_spoil(RETIRE_SYSCALL, -1);
+        pt_disable(thread, true);
+        break;
+    case EXIT_CALL_DONE:
+        worker_call_done(thread);
+        break;
+    default:
+        transfer(thread, reason);
+    }
+}
+
+/* Finds the code for `cpu.pc`. False if a signal has to be delivered first. */
+static bool prepare_resume(struct thread *thread)
+{
+    struct thread_head *head = &thread->head;
+    if (!agent_translates()) {
+        head->next = head->next ?: head->cpu.pc;
+        return true;
+    }
+    if (head->next && !thread->paused)
+        return true;
+    const struct block *block = code_block(thread, head->cpu.pc, ENTRANCE_BODY);
+    if (!block)
+        return false;
+    coverage_resume(thread, block);
+    head->next = head->next ?: block->entrances[ENTRANCE_BODY];
+    return true;
+}
+
+_Noreturn void agent_dispatch(struct thread_head *head, enum exit_reason reason)
+{
+    struct thread *thread = thread_of(head);
+    handle(thread, reason);
+    do {
+        while (__atomic_load_n(&head->pending, __ATOMIC_ACQUIRE))
+            delivery_deliver(thread);
+    } while (!prepare_resume(thread));
+    machine_resume();
+}

@@ -1,0 +1,124 @@
+/* Puts a worker back as it was forked.
+ *
+ * A fork leaves every private page shared with the forkserver, so the first write to one is a
+ * fault. The supervisor finds such pages in the page map and sends what they held. From then on
+ * they are "hot": copied back after every run, with no fault. If the kernel has counted no fault
+ * in a run, that run wrote only hot pages, and nothing has to be searched. */
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "agent/journal.h"
+
+/* Hot pages never cool, so a fresh fork is due once the copies that earlier runs have added cost
+ * more than it would. */
+enum {
+    FREE_PAGES = 64,
+    WASTE_LIMIT = 50000,
+    WASTE_A_PAGE = 32
+};
+
+struct process_description entry_description;
+
+static struct hot_pages *hot;
+static bool recording;
+static long faults_seen;
+static uint64_t first_run_pages, waste;
+
+bool snapshot_has_begun(void)
+{
+    return hot != NULL;
+}
+
+bool snapshot_is_recording(void)
+{
+    return recording;
+}
+
+void snapshot_spoil(enum retire_reason reason, long detail)
+{
+    if (!recording)
+        return;
+    recording = false;
+    agent.channel->retire_reason = reason;
+    agent.channel->retire_detail = (uint32_t)detail;
+}
+
+void snapshot_prepare(struct thread *thread)
+{
+    journal_prepare();
+    journal_memory_prepare();
+    journal_files_prepare();
+    journal_process_prepare(thread);
+}
+
+void snapshot_begin(void)
+{
+    size_t list_size = ALIGN_UP(sizeof *hot, CHANNEL_UNIT);
+    long memory = sys(mmap, 0, list_size + HOT_PAGE_BYTES, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    recording = true;
+    if (sys_failed(memory) || !entry_description.complete) {
+        snapshot_spoil(RETIRE_TOO_MUCH, 0);
+        return;
+    }
+    hot = (struct hot_pages *)memory;
+    hot->contents = memory + list_size;
+    faults_seen = -1;
+    /* Collapsing pages into a huge one makes them writable with no fault. */
+    sys(prctl, PR_SET_THP_DISABLE, 1);
+}
+
+static long count_faults(void)
+{
+    struct rusage usage = {0};
+    sys(getrusage, RUSAGE_THREAD, &usage);
+    return usage.ru_minflt + usage.ru_majflt;
+}
+
+static void find_new_pages(struct thread *thread)
+{
+    struct range heap = journal_heap(false);
+    if (!link_ask(thread, REQUEST_SCAN, (uint64_t)hot, heap.start, heap.end, 0).values[0])
+        snapshot_spoil(RETIRE_TOO_MUCH, 0);
+}
+
+static void copy_pages_back(void)
+{
+    size_t size = agent.boot->page_size;
+    struct range closed = {journal_heap(true).end, journal_heap(false).end};
+    for (const struct hot_page *page = hot->pages; page < hot->pages + hot->count; page++) {
+        if (page->content)
+            memcpy((void *)page->address, (void *)page->content, size);
+        else if (!range_holds(closed, page->address))
+            memset((void *)page->address, 0, size);
+    }
+}
+
+static void weigh_hot_pages(void)
+{
+    first_run_pages = first_run_pages ?: hot->count;
+    waste += hot->count - MIN(hot->count, first_run_pages + FREE_PAGES);
+    if (waste > WASTE_LIMIT + WASTE_A_PAGE * hot->count)
+        snapshot_spoil(RETIRE_ROUTINE, 0);
+}
+
+bool snapshot_restore(struct thread *thread)
+{
+    if (!recording)
+        return false;
+    journal_process_undo(thread);
+    journal_files_undo();
+    journal_memory_undo();
+    bool has_faulted = count_faults() != faults_seen;
+    if (recording && has_faulted)
+        find_new_pages(thread);
+    weigh_hot_pages();
+    if (!recording)
+        return false;
+    copy_pages_back();
+    journal_heap_undo();
+    if (has_faulted)
+        faults_seen = count_faults();
+    return recording;
+}

@@ -1,0 +1,130 @@
+/* The one layer through which the target's system calls pass, from translated or native code. */
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "agent/agent.h"
+
+/* Nothing is left to do to the registers. */
+#define SYSCALL_DONE (-513L)
+
+/* The supervisor cannot look into a process that is not dumpable, so this is only pretended. */
+static long dumpable = 1;
+
+static struct range pages(uint64_t address, uint64_t size)
+{
+    return (struct range){address, ALIGN_UP(address + size, agent.boot->page_size)};
+}
+
+/* Before, so that no thread enters stale code; and after, in case one has asked meanwhile. */
+static long change_memory(const struct syscall *call, struct range affected)
+{
+    if (agent.threaded)
+        code_forget(affected);
+    long result = machine_syscall_interruptible(call);
+    if (result != SYSCALL_RESTART)
+        code_forget(affected);
+    return result;
+}
+
+static long map_memory(struct thread *thread, const struct syscall *call)
+{
+    const uint64_t *arguments = call->arguments;
+    long result = machine_syscall_interruptible(call);
+    if (sys_failed(result))
+        return result;
+    code_forget(pages(result, arguments[1]));
+    /* Probes and address filters have to be in place before the code runs. */
+    if ((arguments[2] & PROT_EXEC) && !(arguments[3] & MAP_ANONYMOUS))
+        code_announce(thread, result);
+    return result;
+}
+
+static long move_memory(const struct syscall *call)
+{
+    long result = change_memory(call, pages(call->arguments[0], call->arguments[1]));
+    if (!sys_failed(result))
+        code_forget(pages(result, call->arguments[2]));
+    return result;
+}
+
+static long control_process(const struct syscall *call)
+{
+    if ((int)call->arguments[0] == PR_GET_DUMPABLE)
+        return dumpable;
+    if ((int)call->arguments[0] != PR_SET_DUMPABLE || call->arguments[1] > 1)
+        return machine_syscall_interruptible(call);
+    dumpable = (long)call->arguments[1];
+    return 0;
+}
+
+static long end(struct thread *thread, const struct syscall *call)
+{
+    if (call->number == SYS_exit && (agent.threaded || thread != agent.worker))
+        tasks_exit_thread(thread, (long)call->arguments[0]);
+    worker_end_run(thread, (int)call->arguments[0], true);
+    return SYSCALL_DONE;
+}
+
+static long perform(struct thread *thread, struct syscall *call)
+{
+    switch (call->number) {
+    case SYS_rt_sigaction:
+        return signals_sigaction(thread, call);
+    case SYS_rt_sigprocmask:
+        return signals_sigprocmask(thread, call);
+    case SYS_sigaltstack:
+        return signals_sigaltstack(thread, call);
+    case SYS_rt_sigreturn:
+        delivery_return(thread);
+        return SYSCALL_DONE;
+    case SYS_fork:
+    case SYS_vfork:
+    case SYS_clone:
+    case SYS_clone3:
+        return tasks_clone(thread, call);
+    case SYS_execve:
+    case SYS_execveat:
+        return tasks_exec(thread, call);
+    case SYS_exit:
+    case SYS_exit_group:
+        return end(thread, call);
+    case SYS_mmap:
+        return map_memory(thread, call);
+    case SYS_mremap:
+        return move_memory(call);
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+        return change_memory(call, pages(call->arguments[0], call->arguments[1]));
+    case SYS_shmdt:
+        return change_memory(call, pages(call->arguments[0], 1));
+    case SYS_prctl:
+        return control_process(call);
+    default:
+        if (machine_syscall_needs_thread_register(call))
+            link_fail(thread, FAILURE_SEGMENT_REGISTER, 0);
+        return agent.boot->fixed_clock ? clock_perform(call) : machine_syscall_interruptible(call);
+    }
+}
+
+void syscalls_handle(struct thread *thread)
+{
+    struct cpu_state *cpu = &thread->head.cpu;
+    struct syscall call = {.number = cpu_syscall_number(cpu)};
+    for (unsigned i = 0; i < COUNT_OF(call.arguments); i++)
+        call.arguments[i] = cpu_syscall_argument(cpu, i);
+    /* A signal that came first goes first; the call is then made again. */
+    if (thread->head.pending)
+        return;
+    coverage_pause(thread, true);
+    long result;
+    if (!snapshot_before_syscall(&call, &result)) {
+        signals_note_wait(thread, &call);
+        result = perform(thread, &call);
+        thread->has_waiting_mask &= result == -EINTR && thread->head.pending;
+    }
+    if (result == SYSCALL_RESTART || result == SYSCALL_DONE)
+        return;
+    snapshot_after_syscall(&call, result);
+    cpu_finish_syscall(cpu, result);
+}

@@ -1,0 +1,94 @@
+/* Each thread has one block of the agent's memory:
+ *
+ *     [signal stack] [struct thread ... the agent's stack] [its lane, from the channel] */
+#include <sys/mman.h>
+
+#include "agent/agent.h"
+
+#define SIGNAL_STACK_AREA (64 * KIB)
+/* An odd size, by which the signal handler knows the stack for the agent's. */
+#define SIGNAL_STACK_SIZE (SIGNAL_STACK_AREA - 208)
+
+static size_t block_size(void)
+{
+    return SIGNAL_STACK_AREA + THREAD_LANE_OFFSET + agent.boot->lane_size;
+}
+
+struct range thread_block(const struct thread *thread)
+{
+    uint64_t start = (uint64_t)thread - SIGNAL_STACK_AREA;
+    return (struct range){start, start + block_size()};
+}
+
+struct thread *thread_from_signal_stack(const stack_t *stack)
+{
+    return stack->ss_size == SIGNAL_STACK_SIZE
+               ? (struct thread *)((char *)stack->ss_sp + SIGNAL_STACK_AREA)
+               : NULL;
+}
+
+static struct thread *find_or_map(void)
+{
+    for (struct thread *thread = agent.threads; thread; thread = thread->next)
+        if (__atomic_load_n(&thread->gone, __ATOMIC_ACQUIRE))
+            return thread;
+    long block = sys(mmap, 0, block_size(), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (sys_failed(block))
+        return NULL;
+    struct thread *thread = (struct thread *)(block + SIGNAL_STACK_AREA);
+    thread->next = agent.threads;
+    agent.threads = thread;
+    return thread;
+}
+
+struct thread *thread_allocate(void)
+{
+    agent_lock();
+    struct thread *thread = find_or_map();
+    if (thread) {
+        struct thread *next = thread->next;
+        memset(thread, 0, offsetof(struct thread, own_actions));
+        thread->next = next;
+        thread->head.stack = (uint64_t)thread + THREAD_LANE_OFFSET;
+        thread->lane = (struct lane *)thread->head.stack;
+    }
+    agent_unlock();
+    return thread;
+}
+
+void thread_hook_syscalls(struct thread *thread)
+{
+    long result = agent_translates() ? 0 : machine_trap_syscalls(agent.code);
+    if (result < 0)
+        link_fail(thread, FAILURE_SYSCALL_HOOK, -result);
+}
+
+void thread_start(struct thread *thread)
+{
+    thread->pid = (int)sys(getpid);
+    thread->tid = (int)sys(gettid);
+    machine_adopt(&thread->head);
+    stack_t stack = {.ss_sp = (void *)thread_block(thread).start, .ss_size = SIGNAL_STACK_SIZE};
+    sys(sigaltstack, &stack);
+    thread_hook_syscalls(thread);
+}
+
+/* The agent keeps no descriptor of the channel. But mremap from a size of 0 maps the same file
+ * again, as far as one likes. */
+void thread_map_lane(struct thread *thread, uint32_t index)
+{
+    thread->lane_index = index;
+    coverage_restart(thread);
+    size_t size = agent.boot->lane_size;
+    if (!size)
+        return;
+    size_t offset = CHANNEL_LANES_OFFSET + index * size;
+    long whole = sys(mremap, agent.channel, 0, offset + size, MREMAP_MAYMOVE);
+    long result = sys_failed(whole) ? whole
+                                    : sys(mremap, whole + offset, size, size,
+                                          MREMAP_MAYMOVE | MREMAP_FIXED, thread->lane);
+    if (sys_failed(result))
+        link_fail(thread, FAILURE_MEMORY, -result);
+    sys(munmap, whole, offset);
+}

@@ -1,0 +1,178 @@
+/* A worker does runs: one and then it ends, or many, with a snapshot or a loop between them. */
+#include "agent/agent.h"
+
+enum hook_stage {
+    HOOK_NONE,
+    HOOK_INIT,
+    HOOK_RUN
+};
+
+/* The state that every run starts in. */
+static struct {
+    struct cpu_state cpu;
+    uint64_t next;
+    uint32_t space;
+    uint64_t return_pc, return_sp; /* of the looped function */
+    struct vector_state vectors;
+} start;
+
+static bool resets;
+static uint64_t runs_done;
+static enum hook_stage hook_stage;
+static uint64_t hook_block;
+static bool hook_takes_input;
+
+bool worker_watches(uint64_t pc)
+{
+    return pc == start.return_pc;
+}
+
+bool worker_loop_returned(const struct thread *thread)
+{
+    struct cpu_state cpu = thread->head.cpu;
+    return thread == agent.worker && cpu.pc == start.return_pc && cpu.pc &&
+           *cpu_sp(&cpu) == start.return_sp;
+}
+
+void worker_prepare(struct thread *thread)
+{
+    start.cpu = thread->head.cpu;
+    start.next = thread->head.next;
+    start.space = agent.space;
+    machine_vectors_save(&start.vectors);
+    if (!agent.boot->loop.enabled || agent.boot->loop.has_end)
+        return;
+    /* The return address stays on the stack, for unwinders. Instead, its code is watched. */
+    cpu_return_point(&start.cpu, &start.return_pc, &start.return_sp);
+    code_forget_address(start.return_pc);
+    if (!agent_translates())
+        link_ask(thread, REQUEST_PLANT, start.return_pc, 0, 0, 0);
+}
+
+static void load_start(struct thread *thread)
+{
+    thread->head.cpu = start.cpu;
+    thread->head.next = start.next;
+    machine_vectors_restore(&start.vectors);
+    if (start.return_pc)
+        cpu_set_return_address(&thread->head.cpu, start.return_pc);
+}
+
+/* A hook is the user's code, so it runs as the target's does, on the target's stack. */
+static void call_hook(struct thread *thread, enum hook_stage stage)
+{
+    const struct loop_options *loop = &agent.boot->loop;
+    struct cpu_state *cpu = &thread->head.cpu;
+    hook_block = ALIGN_DOWN(*cpu_sp(cpu) - CPU_RED_ZONE - machine_hook_block_size(), 64);
+    machine_hook_block_fill((void *)hook_block, cpu, &start.vectors);
+    cpu_call(cpu, stage == HOOK_INIT ? loop->hook_init : loop->hook, hook_block,
+             (uint64_t)machine_call_done);
+    bool has_input = hook_takes_input && loop->takes_input;
+    *cpu_argument(cpu, 0) = hook_block;
+    *cpu_argument(cpu, 1) = 0;
+    *cpu_argument(cpu, 2) = has_input ? (uint64_t)agent.channel->input : 0;
+    *cpu_argument(cpu, 3) = has_input ? MIN(agent.channel->input_size, INPUT_CAPACITY) : 0;
+    thread->head.next = 0;
+    hook_stage = stage;
+}
+
+static void pass_input(struct thread *thread)
+{
+    const struct loop_options *loop = &agent.boot->loop;
+    struct cpu_state *cpu = &thread->head.cpu;
+    if (loop->data_argument && loop->takes_input) {
+        *cpu_argument(cpu, loop->data_argument - 1) = (uint64_t)agent.channel->input;
+        *cpu_argument(cpu, loop->size_argument - 1) =
+            MIN(agent.channel->input_size, INPUT_CAPACITY);
+    }
+    if (loop->hook)
+        call_hook(thread, HOOK_RUN);
+}
+
+void worker_call_done(struct thread *thread)
+{
+    enum hook_stage stage = hook_stage;
+    hook_stage = HOOK_NONE;
+    if (stage == HOOK_INIT)
+        hook_takes_input = (int)cpu_result(&thread->head.cpu) != 0;
+    load_start(thread);
+    thread->paused = true;
+    if (stage == HOOK_INIT) {
+        pass_input(thread);
+        return;
+    }
+    struct vector_state vectors = start.vectors;
+    machine_hook_block_apply((void *)hook_block, &thread->head.cpu, &vectors);
+    machine_vectors_restore(&vectors);
+    if (thread->head.cpu.pc != start.cpu.pc)
+        thread->head.next = 0;
+}
+
+static _Noreturn void exit_process(int status)
+{
+    for (;;)
+        sys(exit_group, status);
+}
+
+static void begin_run(struct thread *thread, bool follows_one, int status)
+{
+    uint64_t number =
+        link_ask(thread, REQUEST_READY, follows_one, (status & 0xff) << 8, 0, 0).values[0];
+    if (!number)
+        exit_process(0);
+    agent.channel->run_taken = number;
+    coverage_restart(thread);
+    clock_begin_run();
+    snapshot_rewind_files();
+    thread->paused = true;
+    /* A snapshot takes back what the hook set up, too. */
+    if (agent.boot->loop.hook_init && (!runs_done || agent.boot->loop.restores_memory))
+        call_hook(thread, HOOK_INIT);
+    else
+        pass_input(thread);
+}
+
+static bool restores_memory(void)
+{
+    return !agent.boot->loop.enabled || agent.boot->loop.restores_memory;
+}
+
+void worker_start(struct thread *thread, bool resets_itself)
+{
+    agent.worker = thread;
+    agent.in_run = true;
+    resets = resets_itself;
+    if (resets && restores_memory())
+        snapshot_begin();
+    begin_run(thread, false, 0);
+}
+
+static bool retire(enum retire_reason reason)
+{
+    agent.channel->retire_reason = reason;
+    return false;
+}
+
+static bool reset(struct thread *thread, bool by_exit)
+{
+    if (++runs_done == agent.boot->loop.count)
+        return retire(RETIRE_ROUTINE);
+    if (!restores_memory())
+        return !by_exit || retire(RETIRE_LEFT_LOOP);
+    if (!snapshot_restore(thread))
+        return false;
+    agent.space = start.space;
+    server_set_library_tid(thread);
+    return true;
+}
+
+void worker_end_run(struct thread *thread, int status, bool by_exit)
+{
+    coverage_pause(thread, false);
+    if (resets && thread != agent.worker && agent.worker && thread->pid == agent.worker->pid)
+        retire(RETIRE_TASK);
+    if (thread != agent.worker || !resets || !reset(thread, by_exit))
+        exit_process(status);
+    load_start(thread);
+    begin_run(thread, true, status);
+}

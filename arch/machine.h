@@ -1,0 +1,112 @@
+/* What the agent needs of the machine that it runs on. Each architecture's agent/ folder has it. */
+#pragma once
+
+#include <signal.h>
+
+#include "agent/shared.h"
+
+/* The result of a system call that did not begin, because a signal waits for delivery. */
+#define SYSCALL_RESTART (-512L)
+
+struct syscall {
+    long number;
+    uint64_t arguments[6];
+};
+
+struct kernel_sigaction {
+    uint64_t handler, flags, restorer, mask;
+};
+
+#define KERNEL_SA_RESTORER 0x04000000
+
+struct vector_state {
+    _Alignas(64) uint8_t bytes[CPU_VECTOR_STATE_SIZE];
+};
+
+/* What the kernel says of a fault beyond siginfo. */
+struct fault_details {
+    uint64_t trap, error, address;
+};
+
+/* A signal as the target's handler is to see it. */
+struct signal_frame {
+    const siginfo_t *info;
+    struct fault_details fault;
+    uint64_t mask; /* to go back to */
+    stack_t alternate_stack;
+};
+
+/* ---- The agent defines these. ---- */
+
+struct thread;
+_Noreturn void agent_dispatch(struct thread_head *head, enum exit_reason reason);
+_Noreturn void agent_child_start(struct thread *thread);
+
+/* ---- System calls ---- */
+
+long machine_syscall(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+                     uint64_t f);
+/* Gives SYSCALL_RESTART if a signal is pending, or comes before the call takes effect. */
+long machine_syscall_interruptible(const struct syscall *call);
+/* A clone call with a stack of its own. The child goes to agent_child_start(). */
+long machine_clone(const struct syscall *call, struct thread *child);
+/* Sets `*gone` and ends the thread, using no stack. */
+_Noreturn void machine_exit_thread(uint32_t *gone, long status);
+/* From now on, a system call outside `agent_code` raises SIGSYS in this thread. */
+long machine_trap_syscalls(struct range agent_code);
+/* Whether the call would take or show the register that leads to the thread's head. */
+bool machine_syscall_needs_thread_register(const struct syscall *call);
+
+/* ---- Entering and leaving ---- */
+
+void machine_init(void);
+/* Makes `head` this thread's. */
+void machine_adopt(struct thread_head *head);
+/* Goes on at `next` with the state in the head, unless a signal is pending. */
+_Noreturn void machine_resume(void);
+/* Code to return to, which leads to EXIT_CALL_DONE. */
+void machine_call_done(void);
+void machine_signal_return(void);
+
+/* False if either side faults. */
+bool machine_copy(void *into, const void *from, size_t size);
+void machine_vectors_save(struct vector_state *state);
+void machine_vectors_restore(const struct vector_state *state);
+uint64_t machine_tls(void);
+void machine_set_tls(uint64_t tls);
+/* Where the C library keeps its record of the thread. */
+struct range machine_thread_record(void);
+
+/* ---- In the agent's signal handler ---- */
+
+uint64_t context_pc(const ucontext_t *context);
+struct fault_details context_fault(const ucontext_t *context);
+/* Copies the registers into the head, less what a point with these flags has borrowed. */
+void context_capture(const ucontext_t *context, struct thread_head *head, uint32_t point_flags);
+/* Makes the handler return into agent_dispatch(). */
+void context_enter_agent(ucontext_t *context, const struct thread_head *head,
+                         enum exit_reason reason);
+/* In agent code: calls off a resume or a system call that has not taken effect. */
+void context_cancel(ucontext_t *context, const struct thread_head *head);
+/* In agent code: turns a fault in machine_copy() and its like into their failure. */
+bool context_recover(ucontext_t *context);
+void context_set_stepping(ucontext_t *context, bool stepping);
+/* The address of the breakpoint that raised this SIGTRAP, or 0. */
+uint64_t context_breakpoint(const ucontext_t *context, const siginfo_t *info);
+
+/* ---- The target's signal frames ---- */
+
+/* Builds a frame below `top`, and sets `cpu` to enter the handler. False if the stack faults, or
+ * the frame would start below `bottom`. */
+bool machine_frame_push(struct cpu_state *cpu, const struct signal_frame *frame,
+                        const struct kernel_sigaction *action, uint64_t top, uint64_t bottom);
+/* What rt_sigreturn does to the registers. Fills the frame's mask and alternate stack. */
+bool machine_frame_pop(struct cpu_state *cpu, struct signal_frame *frame);
+
+/* ---- The register block of QEMU mode's persistent hooks ---- */
+
+size_t machine_hook_block_size(void);
+void machine_hook_block_fill(void *block, const struct cpu_state *cpu,
+                             const struct vector_state *vectors);
+void machine_hook_block_apply(const void *block, struct cpu_state *cpu,
+                              struct vector_state *vectors);

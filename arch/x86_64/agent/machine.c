@@ -1,0 +1,213 @@
+/* The thread's registers, and the context that the agent's signal handler gets. */
+#include <asm/prctl.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "arch/x86_64/agent/labels.h"
+#include "arch/x86_64/agent/offsets.h"
+
+_Static_assert(offsetof(struct thread_head, cpu.flags) == HEAD_FLAGS, "offsets.h");
+_Static_assert(offsetof(struct thread_head, cpu.pc) == HEAD_PC, "offsets.h");
+_Static_assert(offsetof(struct thread_head, next) == HEAD_NEXT, "offsets.h");
+_Static_assert(offsetof(struct thread_head, stack) == HEAD_STACK, "offsets.h");
+_Static_assert(offsetof(struct thread_head, self) == HEAD_SELF, "offsets.h");
+_Static_assert(offsetof(struct thread_head, pending) == HEAD_PENDING, "offsets.h");
+_Static_assert(EXIT_RESUME == REASON_RESUME && EXIT_CALL_DONE == REASON_CALL_DONE, "offsets.h");
+_Static_assert(SYSCALL_RESTART == RESULT_RESTART, "offsets.h");
+
+enum {
+    FLAG_TRAP = 1 << 8,
+    FLAG_DIRECTION = 1 << 10,
+    FLAG_RESUME = 1 << 16,
+    USER_FLAGS = 0x40dd5, /* those that rt_sigreturn takes from a frame */
+    TRAP_BREAKPOINT = 3,
+    USER_CODE_SEGMENT = 0x33,
+    USER_STACK_SEGMENT = 0x2b,
+    CONTEXT_FLAGS = 7, /* extended vector state, and a stack segment that is restored strictly */
+    THREAD_RECORD_SIZE = 0x300,
+};
+
+static const uint8_t context_order[X86_REGISTER_COUNT] = {
+    REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
+    REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+};
+
+/* The kernel's struct rt_sigframe. */
+struct kernel_frame {
+    uint64_t return_address;
+    struct {
+        uint64_t flags, link;
+        stack_t stack;
+        mcontext_t machine;
+        uint64_t mask;
+    } context;
+    siginfo_t info;
+};
+
+static long arch_prctl(int code, uint64_t value)
+{
+    return machine_syscall(SYS_arch_prctl, code, value, 0, 0, 0, 0);
+}
+
+void machine_init(void)
+{
+    vectors_init();
+}
+
+void machine_adopt(struct thread_head *head)
+{
+    head->enter = (uint64_t)machine_enter;
+    head->self = (uint64_t)head;
+    arch_prctl(ARCH_SET_GS, (uint64_t)head);
+}
+
+long machine_trap_syscalls(struct range agent_code)
+{
+    return machine_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
+                           agent_code.start, agent_code.end - agent_code.start, 0, 0);
+}
+
+bool machine_syscall_needs_thread_register(const struct syscall *call)
+{
+    return call->number == SYS_arch_prctl && call->arguments[0] == ARCH_SET_GS;
+}
+
+uint64_t machine_tls(void)
+{
+    uint64_t tls = 0;
+    arch_prctl(ARCH_GET_FS, (uint64_t)&tls);
+    return tls;
+}
+
+void machine_set_tls(uint64_t tls)
+{
+    arch_prctl(ARCH_SET_FS, tls);
+}
+
+struct range machine_thread_record(void)
+{
+    uint64_t tls = machine_tls();
+    return (struct range){tls, tls ? tls + THREAD_RECORD_SIZE : 0};
+}
+
+uint64_t context_pc(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RIP];
+}
+
+struct fault_details context_fault(const ucontext_t *context)
+{
+    const greg_t *registers = context->uc_mcontext.gregs;
+    return (struct fault_details){registers[REG_TRAPNO], registers[REG_ERR], registers[REG_CR2]};
+}
+
+void context_capture(const ucontext_t *context, struct thread_head *head, uint32_t point_flags)
+{
+    const greg_t *registers = context->uc_mcontext.gregs;
+    for (unsigned i = 0; i < X86_REGISTER_COUNT; i++) {
+        if (i + 1 == point_flags >> POINT_SPARE_SHIFT)
+            head->cpu.registers[i] = head->spare[0];
+        else if (!(i == X86_RCX && (point_flags & POINT_FIRST_SAVED)) &&
+                 !(i == X86_R11 && (point_flags & POINT_SECOND_SAVED)))
+            head->cpu.registers[i] = registers[context_order[i]];
+    }
+    head->cpu.flags = registers[REG_EFL];
+    head->cpu.pc = registers[REG_RIP];
+}
+
+void context_enter_agent(ucontext_t *context, const struct thread_head *head,
+                         enum exit_reason reason)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    registers[REG_RIP] = (greg_t)machine_reenter;
+    registers[REG_RSP] = (greg_t)head->stack;
+    registers[REG_RSI] = reason;
+    registers[REG_EFL] &= ~FLAG_TRAP;
+}
+
+static bool is_between(const ucontext_t *context, uint64_t start, const char *end)
+{
+    return range_holds((struct range){start, (uint64_t)end}, context_pc(context));
+}
+
+void context_cancel(ucontext_t *context, const struct thread_head *head)
+{
+    if (is_between(context, (uint64_t)machine_resume, machine_resume_end))
+        context_enter_agent(context, head, EXIT_RESUME);
+    /* To restart a call, the kernel has stepped back onto its instruction. */
+    else if (is_between(context, (uint64_t)machine_syscall_interruptible, machine_syscall_done))
+        context->uc_mcontext.gregs[REG_RIP] = (greg_t)machine_syscall_cancelled;
+}
+
+bool context_recover(ucontext_t *context)
+{
+    if (!is_between(context, (uint64_t)machine_guarded, machine_guarded_failed))
+        return false;
+    context->uc_mcontext.gregs[REG_RIP] = (greg_t)machine_guarded_failed;
+    return true;
+}
+
+void context_set_stepping(ucontext_t *context, bool stepping)
+{
+    greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
+    *flags = stepping ? *flags | FLAG_TRAP : *flags & ~FLAG_TRAP;
+}
+
+uint64_t context_breakpoint(const ucontext_t *context, const siginfo_t *info)
+{
+    bool is_breakpoint =
+        info->si_code == SI_KERNEL && context->uc_mcontext.gregs[REG_TRAPNO] == TRAP_BREAKPOINT;
+    return is_breakpoint ? context_pc(context) - CPU_BREAKPOINT_SIZE : 0;
+}
+
+bool machine_frame_push(struct cpu_state *cpu, const struct signal_frame *frame,
+                        const struct kernel_sigaction *action, uint64_t top, uint64_t bottom)
+{
+    uint64_t vectors = ALIGN_DOWN(top - vectors_frame_size(), 64);
+    uint64_t address = ALIGN_DOWN(vectors - sizeof(struct kernel_frame), 16) - sizeof(uint64_t);
+    struct kernel_frame made = {
+        .return_address = action->restorer,
+        .context = {CONTEXT_FLAGS, 0, frame->alternate_stack, .mask = frame->mask},
+        .info = *frame->info,
+    };
+    greg_t *registers = made.context.machine.gregs;
+    for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
+        registers[context_order[i]] = (greg_t)cpu->registers[i];
+    registers[REG_RIP] = (greg_t)cpu->pc;
+    registers[REG_EFL] = (greg_t)cpu->flags;
+    registers[REG_CSGSFS] = USER_CODE_SEGMENT | (greg_t)USER_STACK_SEGMENT << 48;
+    registers[REG_TRAPNO] = (greg_t)frame->fault.trap;
+    registers[REG_ERR] = (greg_t)frame->fault.error;
+    registers[REG_CR2] = (greg_t)frame->fault.address;
+    registers[REG_OLDMASK] = (greg_t)frame->mask;
+    made.context.machine.fpregs = (fpregset_t)vectors;
+    if (address < bottom || !(action->flags & KERNEL_SA_RESTORER) || !vectors_to_frame(vectors) ||
+        !machine_copy((void *)address, &made, sizeof made))
+        return false;
+    vectors_reset();
+    cpu->pc = action->handler;
+    cpu->flags &= ~(FLAG_TRAP | FLAG_DIRECTION | FLAG_RESUME);
+    cpu->registers[X86_RSP] = address;
+    cpu->registers[X86_RAX] = 0;
+    cpu->registers[X86_RDI] = frame->info->si_signo;
+    cpu->registers[X86_RSI] = address + offsetof(struct kernel_frame, info);
+    cpu->registers[X86_RDX] = address + offsetof(struct kernel_frame, context);
+    return true;
+}
+
+bool machine_frame_pop(struct cpu_state *cpu, struct signal_frame *frame)
+{
+    struct kernel_frame found;
+    if (!machine_copy(&found.context, (void *)cpu->registers[X86_RSP], sizeof found.context) ||
+        !vectors_from_frame((uint64_t)found.context.machine.fpregs))
+        return false;
+    const greg_t *registers = found.context.machine.gregs;
+    for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
+        cpu->registers[i] = registers[context_order[i]];
+    cpu->pc = registers[REG_RIP];
+    cpu->flags = (cpu->flags & ~USER_FLAGS) | (registers[REG_EFL] & USER_FLAGS);
+    frame->mask = found.context.mask;
+    frame->alternate_stack = found.context.stack;
+    return true;
+}

@@ -1,0 +1,300 @@
+/* Encoded by hand: Zydis's encoder takes about a microsecond an instruction, which would be most
+ * of the time of a translation. */
+#include "arch/x86_64/codegen/emit.h"
+
+#include <string.h>
+
+enum opcode {
+    OPCODE_POP = 0x58,
+    OPCODE_STORE_BYTE = 0x88,
+    OPCODE_STORE = 0x89,
+    OPCODE_LOAD = 0x8b,
+    OPCODE_LEA = 0x8d,
+    OPCODE_MOVE_IMMEDIATE = 0xb8,
+    OPCODE_RET_IMMEDIATE = 0xc2,
+    OPCODE_RET = 0xc3,
+    OPCODE_STORE_IMMEDIATE = 0xc7,
+    OPCODE_JRCXZ = 0xe3,
+    OPCODE_CALL = 0xe8,
+    OPCODE_JMP = 0xe9,
+    OPCODE_JMP_SHORT = 0xeb,
+    OPCODE_GROUP4 = 0xfe,
+    OPCODE_GROUP5 = 0xff,
+    OPCODE_SYSCALL = 0x0f05,
+    OPCODE_UD2 = 0x0f0b,
+    OPCODE_NOP = 0x0f1f,
+    OPCODE_JCC = 0x0f80,
+    OPCODE_MOVZX_BYTE = 0x0fb6,
+    OPCODE_MOVZX_WORD = 0x0fb7,
+    OPCODE_BSWAP = 0x0fc8,
+    OPCODE_NOP_BYTE = 0x90,
+};
+
+enum {
+    GROUP_INC = 0,
+    GROUP_JMP = 4,
+    GROUP_PUSH = 6,
+    PREFIX_GS = 0x65,
+    PREFIX_OPERAND_SIZE = 0x66,
+    PREFIX_REX = 0x40,
+    RM_SIB = 4,
+    RM_DISPLACEMENT = 5,
+    MOD_REGISTER = 3,
+    JMP_SIZE = 5,
+    FETCH_UNIT = 16,
+};
+
+void emit_bytes(struct emitter *out, const void *bytes, size_t size)
+{
+    if (UNLIKELY(size > (size_t)(out->end - out->cursor))) {
+        out->overflowed = true;
+        return;
+    }
+    memcpy(out->cursor, bytes, size);
+    out->cursor += size;
+    out->address += size;
+}
+
+static void emit_byte(struct emitter *out, unsigned value)
+{
+    emit_bytes(out, &(uint8_t){value}, 1);
+}
+
+static void emit_opcode(struct emitter *out, unsigned opcode)
+{
+    if (opcode > UINT8_MAX)
+        emit_byte(out, opcode >> 8);
+    emit_byte(out, opcode);
+}
+
+static void emit_rex(struct emitter *out, bool wide, int reg, int index, int base)
+{
+    unsigned bits = wide << 3 | (reg >= X86_R8) << 2 | (index >= X86_R8) << 1 | (base >= X86_R8);
+    if (bits)
+        emit_byte(out, PREFIX_REX | bits);
+}
+
+/* ModRM and SIB bytes have the same three fields. */
+static void emit_fields(struct emitter *out, unsigned high, unsigned middle, unsigned low)
+{
+    emit_byte(out, high << 6 | (middle & 7) << 3 | (low & 7));
+}
+
+static void emit_with_memory(struct emitter *out, unsigned opcode, bool wide, int reg,
+                             struct memory memory)
+{
+    if (memory.in_thread)
+        emit_byte(out, PREFIX_GS);
+    emit_rex(out, wide, reg, memory.index, memory.base);
+    emit_opcode(out, opcode);
+    bool has_base = memory.base != NO_REGISTER, has_index = memory.index != NO_REGISTER;
+    bool is_short = has_base && memory.displacement == (int8_t)memory.displacement;
+    bool is_absent = is_short && !memory.displacement && (memory.base & 7) != RM_DISPLACEMENT;
+    unsigned mod = !has_base || is_absent ? 0 : is_short ? 1 : 2;
+    if (has_base && !has_index && (memory.base & 7) != RM_SIB) {
+        emit_fields(out, mod, reg, memory.base);
+    } else {
+        emit_fields(out, mod, reg, RM_SIB);
+        emit_fields(out, __builtin_ctz(memory.scale), has_index ? memory.index : RM_SIB,
+                    has_base ? memory.base : RM_DISPLACEMENT);
+    }
+    emit_bytes(out, &memory.displacement, is_absent ? 0 : is_short ? 1 : 4);
+}
+
+static void emit_with_register(struct emitter *out, unsigned opcode, bool wide, int reg, int rm)
+{
+    emit_rex(out, wide, reg, NO_REGISTER, rm);
+    emit_opcode(out, opcode);
+    emit_fields(out, MOD_REGISTER, reg, rm);
+}
+
+static struct branch emit_displacement(struct emitter *out)
+{
+    uint8_t *field = out->cursor;
+    emit_bytes(out, &(int32_t){0}, sizeof(int32_t));
+    return (struct branch){out->overflowed ? NULL : field, out->address};
+}
+
+void emit_nop(struct emitter *out, unsigned size)
+{
+    for (; size >= 7; size -= 7)
+        emit_with_memory(out, OPCODE_NOP, false, 0, memory_at(X86_RAX, INT16_MAX));
+    if (size >= 3) {
+        bool long_form = size >= 4;
+        emit_with_memory(out, OPCODE_NOP, false, 0, memory_at(X86_RAX, long_form));
+        size -= 3 + long_form;
+    }
+    if (size == 2)
+        emit_byte(out, PREFIX_OPERAND_SIZE);
+    if (size)
+        emit_byte(out, OPCODE_NOP_BYTE);
+}
+
+void emit_ud2(struct emitter *out)
+{
+    emit_opcode(out, OPCODE_UD2);
+}
+
+void emit_syscall(struct emitter *out)
+{
+    emit_opcode(out, OPCODE_SYSCALL);
+}
+
+void emit_load(struct emitter *out, int into, struct memory from, unsigned size)
+{
+    unsigned opcode = size == 1 ? OPCODE_MOVZX_BYTE : size == 2 ? OPCODE_MOVZX_WORD : OPCODE_LOAD;
+    emit_with_memory(out, opcode, size == 8, into, from);
+}
+
+void emit_store(struct emitter *out, struct memory into, int from, unsigned size)
+{
+    emit_with_memory(out, size == 1 ? OPCODE_STORE_BYTE : OPCODE_STORE, size == 8, from, into);
+}
+
+void emit_store_immediate(struct emitter *out, struct memory into, int32_t value, unsigned size)
+{
+    emit_with_memory(out, OPCODE_STORE_IMMEDIATE, size == 8, 0, into);
+    emit_bytes(out, &value, sizeof value);
+}
+
+void emit_lea(struct emitter *out, int into, struct memory address, unsigned size)
+{
+    emit_with_memory(out, OPCODE_LEA, size == 8, into, address);
+}
+
+void emit_inc(struct emitter *out, struct memory counter, unsigned size)
+{
+    emit_with_memory(out, size == 1 ? OPCODE_GROUP4 : OPCODE_GROUP5, size == 8, GROUP_INC, counter);
+}
+
+void emit_move(struct emitter *out, int into, int from)
+{
+    emit_with_register(out, OPCODE_LOAD, true, into, from);
+}
+
+struct branch emit_lea_later(struct emitter *out, int into)
+{
+    emit_rex(out, true, into, NO_REGISTER, NO_REGISTER);
+    emit_opcode(out, OPCODE_LEA);
+    emit_fields(out, 0, into, RM_DISPLACEMENT);
+    return emit_displacement(out);
+}
+
+void emit_constant(struct emitter *out, int into, uint64_t value)
+{
+    bool wide = value > UINT32_MAX;
+    int64_t distance = (int64_t)(value - out->address);
+    if (wide && distance > INT32_MIN + INSN_MAX_SIZE && distance < INT32_MAX) {
+        codegen_link(emit_lea_later(out, into), value);
+        return;
+    }
+    emit_rex(out, wide, NO_REGISTER, NO_REGISTER, into);
+    emit_opcode(out, OPCODE_MOVE_IMMEDIATE + (into & 7));
+    emit_bytes(out, &value, wide ? 8 : 4);
+}
+
+void emit_movzx(struct emitter *out, int into, int from, unsigned size)
+{
+    emit_with_register(out, size == 1 ? OPCODE_MOVZX_BYTE : OPCODE_MOVZX_WORD, false, into, from);
+}
+
+void emit_bswap(struct emitter *out, int reg, unsigned size)
+{
+    emit_rex(out, size == 8, NO_REGISTER, NO_REGISTER, reg);
+    emit_opcode(out, OPCODE_BSWAP + (reg & 7));
+}
+
+void emit_push_memory(struct emitter *out, struct memory from)
+{
+    emit_with_memory(out, OPCODE_GROUP5, false, GROUP_PUSH, from);
+}
+
+void emit_pop(struct emitter *out, int into)
+{
+    emit_rex(out, false, NO_REGISTER, NO_REGISTER, into);
+    emit_opcode(out, OPCODE_POP + (into & 7));
+}
+
+/* A displacement may be changed while other threads run it, so it must be fetched in one piece. */
+static struct branch emit_linkable(struct emitter *out, unsigned opcode)
+{
+    unsigned room = FETCH_UNIT - (out->address + 1 + (opcode > UINT8_MAX)) % FETCH_UNIT;
+    if (room < sizeof(int32_t))
+        emit_nop(out, room);
+    emit_opcode(out, opcode);
+    return emit_displacement(out);
+}
+
+struct branch emit_jmp(struct emitter *out)
+{
+    return emit_linkable(out, OPCODE_JMP);
+}
+
+struct branch emit_call(struct emitter *out)
+{
+    return emit_linkable(out, OPCODE_CALL);
+}
+
+struct branch emit_jcc(struct emitter *out, unsigned condition)
+{
+    /* Never padded, which would part it from its compare; so never relinked either. */
+    emit_opcode(out, OPCODE_JCC + condition);
+    return emit_displacement(out);
+}
+
+void emit_jmp_memory(struct emitter *out, struct memory target)
+{
+    emit_with_memory(out, OPCODE_GROUP5, false, GROUP_JMP, target);
+}
+
+void emit_ret(struct emitter *out, uint16_t extra_bytes)
+{
+    emit_opcode(out, extra_bytes ? OPCODE_RET_IMMEDIATE : OPCODE_RET);
+    emit_bytes(out, &extra_bytes, extra_bytes ? sizeof extra_bytes : 0);
+}
+
+void emit_jmp_unless_rcx_zero(struct emitter *out, uint64_t destination)
+{
+    emit_opcode(out, OPCODE_JRCXZ);
+    emit_byte(out, JMP_SIZE);
+    emit_opcode(out, OPCODE_JMP);
+    codegen_link(emit_displacement(out), destination);
+}
+
+struct branch emit_short_branch(struct emitter *out, const uint8_t *bytes, size_t size)
+{
+    emit_bytes(out, bytes, size);
+    emit_byte(out, 2);
+    emit_opcode(out, OPCODE_JMP_SHORT);
+    emit_byte(out, JMP_SIZE);
+    emit_opcode(out, OPCODE_JMP);
+    return emit_displacement(out);
+}
+
+void codegen_link(struct branch branch, uint64_t destination)
+{
+    typedef volatile int32_t __attribute__((aligned(1))) unaligned_field;
+    /* The code at the destination is complete before a branch leads to it. */
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    if (branch.field)
+        *(unaligned_field *)branch.field = (int32_t)(destination - branch.origin);
+}
+
+void codegen_align(struct emitter *out, unsigned alignment)
+{
+    emit_nop(out, -out->address % alignment);
+}
+
+void codegen_point(struct emitter *out, uint64_t pc, uint32_t flags)
+{
+    if (!out->points)
+        return;
+    uint32_t offset = out->address - out->points_base;
+    /* A later claim on the same code is the more exact one. */
+    if (out->point_count && out->points[out->point_count - 1].offset == offset)
+        out->point_count--;
+    if (out->point_count == out->point_capacity)
+        out->overflowed = true;
+    else
+        out->points[out->point_count++] = (struct code_point){offset, flags, pc};
+}

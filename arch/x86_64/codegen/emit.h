@@ -1,0 +1,71 @@
+/* x86-64 instructions by name. All operate on 64 bits unless they take a size. */
+#pragma once
+
+#include "arch/codegen.h"
+
+enum {
+    NO_REGISTER = -1
+};
+
+/* [base + index * scale + displacement], behind gs if `in_thread`. */
+struct memory {
+    int base, index;
+    unsigned scale;
+    int32_t displacement;
+    bool in_thread;
+};
+
+static inline struct memory memory_at(int base, int32_t displacement)
+{
+    return (struct memory){base, NO_REGISTER, 1, displacement, false};
+}
+
+static inline struct memory memory_indexed(int base, int index, unsigned scale,
+                                           int32_t displacement)
+{
+    return (struct memory){base, index, scale, displacement, false};
+}
+
+static inline struct memory memory_in_thread(size_t offset)
+{
+    return (struct memory){NO_REGISTER, NO_REGISTER, 1, (int32_t)offset, true};
+}
+
+#define THREAD_FIELD(field) memory_in_thread(offsetof(struct thread_head, field))
+
+static inline bool fits_32_bits(int64_t value)
+{
+    return value == (int32_t)value;
+}
+
+void emit_bytes(struct emitter *out, const void *bytes, size_t size);
+void emit_nop(struct emitter *out, unsigned size);
+void emit_ud2(struct emitter *out);
+void emit_syscall(struct emitter *out);
+
+/* Sizes of 1, 2 and 4 bytes extend with zeros. */
+void emit_load(struct emitter *out, int into, struct memory from, unsigned size);
+void emit_store(struct emitter *out, struct memory into, int from, unsigned size);
+void emit_store_immediate(struct emitter *out, struct memory into, int32_t value, unsigned size);
+void emit_lea(struct emitter *out, int into, struct memory address, unsigned size);
+void emit_inc(struct emitter *out, struct memory counter, unsigned size);
+void emit_move(struct emitter *out, int into, int from);
+/* The shortest way that leaves the flags alone. */
+void emit_constant(struct emitter *out, int into, uint64_t value);
+/* Loads the address of code that is emitted later. */
+struct branch emit_lea_later(struct emitter *out, int into);
+/* Keeps the low 1 or 2 bytes of `from`. */
+void emit_movzx(struct emitter *out, int into, int from, unsigned size);
+void emit_bswap(struct emitter *out, int reg, unsigned size);
+void emit_push_memory(struct emitter *out, struct memory from);
+void emit_pop(struct emitter *out, int into);
+
+struct branch emit_jmp(struct emitter *out);
+struct branch emit_jcc(struct emitter *out, unsigned condition);
+struct branch emit_call(struct emitter *out);
+void emit_jmp_memory(struct emitter *out, struct memory target);
+void emit_ret(struct emitter *out, uint16_t extra_bytes);
+/* Jumps to `destination` unless rcx is 0, without reading or writing the flags. */
+void emit_jmp_unless_rcx_zero(struct emitter *out, uint64_t destination);
+/* One of jrcxz, loop, loope and loopne, given by its bytes up to the displacement. */
+struct branch emit_short_branch(struct emitter *out, const uint8_t *bytes, size_t size);

@@ -1,0 +1,232 @@
+/* Decoding instructions, and copying them to another address. */
+#include "arch/x86_64/codegen/relocate.h"
+
+#include <Zydis/Zydis.h>
+#include <string.h>
+
+enum {
+    /* `inc` leaves the carry alone. */
+    COUNTER_FLAGS = ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF |
+                    ZYDIS_CPUFLAG_OF,
+    MODRM_REG_MASK = 0x38,
+    MODRM_DISPLACEMENT_32 = 0x80,
+    REX_B = 0x01,
+    VEX_NOT_B = 0x20,
+    VEX_THREE_BYTES = 3,
+};
+
+struct decoded {
+    ZydisDecodedInstruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static const ZydisDecoder *decoder(void)
+{
+    static _Thread_local ZydisDecoder instance;
+    static _Thread_local bool ready;
+    if (!ready)
+        ZydisDecoderInit(&instance, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ready = true;
+    return &instance;
+}
+
+/* `op` has been decoded before, so this cannot fail. */
+static void decode_operands(const struct op *op, struct decoded *decoded)
+{
+    ZydisDecoderDecodeFull(decoder(), op->bytes, op->insn.size, &decoded->instruction,
+                           decoded->operands);
+}
+
+/* With a count of 0, shifts and repeated compares leave the flags as they were. */
+static bool always_writes_flags(const ZydisDecodedInstruction *instruction)
+{
+    switch (instruction->meta.category) {
+    case ZYDIS_CATEGORY_SHIFT:
+    case ZYDIS_CATEGORY_ROTATE:
+        return instruction->raw.imm[0].size ? (instruction->raw.imm[0].value.u & 31) != 0
+                                            : (instruction->opcode & ~1) == 0xd0;
+    case ZYDIS_CATEGORY_STRINGOP:
+    case ZYDIS_CATEGORY_SYSCALL:
+    case ZYDIS_CATEGORY_INTERRUPT:
+        return false;
+    default:
+        return true;
+    }
+}
+
+static uint8_t opcode_offset(const ZydisDecodedInstruction *instruction)
+{
+    /* Only conditional branches need it, and their displacement follows the opcode. */
+    return instruction->raw.imm[0].offset ? instruction->raw.imm[0].offset - 1 : 0;
+}
+
+bool codegen_decode(const uint8_t *bytes, size_t available, uint64_t pc, struct op *op)
+{
+    ZydisDecodedInstruction instruction;
+    *op = (struct op){.pc = pc, .bytes = bytes};
+    if (!insn_classify(ISA_X86_64, bytes, available, pc, &op->insn) ||
+        ZYAN_FAILED(ZydisDecoderDecodeInstruction(decoder(), NULL, bytes, available, &instruction)))
+        return false;
+    op->is_syscall = instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL;
+    op->opcode_offset = opcode_offset(&instruction);
+    op->modrm_offset = instruction.raw.modrm.offset;
+    if ((instruction.attributes & ZYDIS_ATTRIB_HAS_MODRM) && instruction.raw.modrm.mod == 0 &&
+        instruction.raw.modrm.rm == 5 && instruction.raw.disp.size == 32)
+        op->relative_offset = instruction.raw.disp.offset;
+    const ZydisAccessedFlags *flags = instruction.cpu_flags;
+    if (flags) {
+        op->flags_read = flags->tested & COUNTER_FLAGS;
+        if (always_writes_flags(&instruction))
+            op->flags_killed =
+                (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & COUNTER_FLAGS;
+    }
+    return true;
+}
+
+bool codegen_available(void)
+{
+    return true;
+}
+
+uint16_t codegen_counter_flags(void)
+{
+    return COUNTER_FLAGS;
+}
+
+bool codegen_may_store(const struct op *op)
+{
+    struct decoded decoded;
+    decode_operands(op, &decoded);
+    for (unsigned i = 0; i < decoded.instruction.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &decoded.operands[i];
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base != ZYDIS_REGISTER_RSP &&
+            (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            return true;
+    }
+    return false;
+}
+
+bool codegen_reaches(struct range area, struct range addresses)
+{
+    return fits_32_bits((int64_t)(area.end - addresses.start)) &&
+           fits_32_bits((int64_t)(addresses.end - area.start));
+}
+
+static uint64_t relative_target(const struct op *op)
+{
+    int32_t displacement;
+    memcpy(&displacement, op->bytes + op->relative_offset, sizeof displacement);
+    return op_next(op) + displacement;
+}
+
+static int register_number(ZydisRegister reg)
+{
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+    return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64 ? ZydisRegisterGetId(whole)
+                                                                : NO_REGISTER;
+}
+
+/* One that needs neither a prefix bit nor a SIB byte. No instruction uses all of these. */
+static int unused_register(const struct decoded *decoded)
+{
+    unsigned free =
+        1 << X86_RAX | 1 << X86_RCX | 1 << X86_RDX | 1 << X86_RBX | 1 << X86_RSI | 1 << X86_RDI;
+    for (unsigned i = 0; i < decoded->instruction.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &decoded->operands[i];
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            register_number(operand->reg.value) != NO_REGISTER)
+            free &= ~(1U << register_number(operand->reg.value));
+    }
+    return __builtin_ctz(free);
+}
+
+/* The bit that extends the base register means nothing beside rip, so it may be set. */
+static void clear_base_extension(const ZydisDecodedInstruction *instruction, uint8_t *bytes)
+{
+    if (instruction->attributes & ZYDIS_ATTRIB_HAS_REX)
+        bytes[instruction->raw.rex.offset] &= ~REX_B;
+    else if (instruction->attributes & ZYDIS_ATTRIB_HAS_EVEX)
+        bytes[instruction->raw.evex.offset + 1] |= VEX_NOT_B;
+    else if (instruction->attributes & ZYDIS_ATTRIB_HAS_XOP)
+        bytes[instruction->raw.xop.offset + 1] |= VEX_NOT_B;
+    else if ((instruction->attributes & ZYDIS_ATTRIB_HAS_VEX) &&
+             instruction->raw.vex.size == VEX_THREE_BYTES)
+        bytes[instruction->raw.vex.offset + 1] |= VEX_NOT_B;
+}
+
+/* The operand is out of reach, so a borrowed register holds its address. */
+static void copy_through_register(struct emitter *out, const struct op *op, uint8_t *bytes)
+{
+    struct decoded decoded;
+    decode_operands(op, &decoded);
+    int reg = unused_register(&decoded);
+    clear_base_extension(&decoded.instruction, bytes);
+    bytes[op->modrm_offset] =
+        (bytes[op->modrm_offset] & MODRM_REG_MASK) | MODRM_DISPLACEMENT_32 | reg;
+    memset(bytes + op->relative_offset, 0, sizeof(int32_t));
+    emit_store(out, THREAD_FIELD(spare[0]), reg, 8);
+    emit_constant(out, reg, relative_target(op));
+    codegen_point(out, op->pc, POINT_PARTIAL | (reg + 1) << POINT_SPARE_SHIFT);
+    emit_bytes(out, bytes, op->insn.size);
+    emit_load(out, reg, THREAD_FIELD(spare[0]), 8);
+}
+
+static bool is_transaction_start(const struct op *op)
+{
+    return op->insn.size >= 6 && op->bytes[op->insn.size - 6] == 0xc7 &&
+           op->modrm_offset == op->insn.size - 5 && op->bytes[op->modrm_offset] == 0xf8;
+}
+
+void codegen_copy(struct emitter *out, const struct op *op)
+{
+    if (is_transaction_start(op)) {
+        /* A transaction may always fail, and this one does, with a status that says not to retry.
+         */
+        int32_t distance;
+        memcpy(&distance, op->bytes + op->modrm_offset + 1, sizeof distance);
+        emit_constant(out, X86_RAX, 0);
+        codegen_exit(out, EXIT_RESUME, op_next(op) + distance, 0);
+        return;
+    }
+    if (!op->relative_offset) {
+        emit_bytes(out, op->bytes, op->insn.size);
+        return;
+    }
+    uint8_t bytes[INSN_MAX_SIZE];
+    memcpy(bytes, op->bytes, op->insn.size);
+    int64_t distance = (int64_t)(relative_target(op) - (out->address + op->insn.size));
+    if (!fits_32_bits(distance)) {
+        copy_through_register(out, op, bytes);
+        return;
+    }
+    memcpy(bytes + op->relative_offset, &(int32_t){(int32_t)distance}, sizeof(int32_t));
+    emit_bytes(out, bytes, op->insn.size);
+}
+
+void relocate_branch_operand(struct emitter *out, const struct op *op)
+{
+    const uint32_t saved = POINT_PARTIAL | POINT_FIRST_SAVED | POINT_SECOND_SAVED;
+    struct decoded decoded;
+    decode_operands(op, &decoded);
+    const ZydisDecodedOperand *operand = &decoded.operands[0];
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
+        emit_move(out, SECOND, register_number(operand->reg.value));
+        return;
+    }
+    struct memory memory = memory_at(SECOND, 0);
+    if (op->relative_offset)
+        emit_constant(out, SECOND, relative_target(op));
+    else
+        memory =
+            memory_indexed(register_number(operand->mem.base), register_number(operand->mem.index),
+                           operand->mem.scale ?: 1, (int32_t)operand->mem.disp.value);
+    codegen_point(out, op->pc, saved);
+    /* Segment and address-size prefixes mean the same on a load. */
+    for (unsigned i = 0; i < decoded.instruction.raw.prefix_count; i++) {
+        const uint8_t prefix_fs = 0x64, prefix_address_size = 0x67;
+        uint8_t prefix = decoded.instruction.raw.prefixes[i].value;
+        if (prefix == prefix_fs || prefix == prefix_address_size)
+            emit_bytes(out, &prefix, 1);
+    }
+    emit_load(out, SECOND, memory, 8);
+}

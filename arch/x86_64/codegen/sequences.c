@@ -1,0 +1,293 @@
+/* The code that stands for branches, and that counts them.
+ *
+ * A look-up borrows rcx and r11, with the destination in r11. It tests with jrcxz, so the flags
+ * are never touched. Calls and returns stay real pairs, to keep the CPU's return predictor right,
+ * but the stack holds original addresses whenever an original instruction could see it. */
+#include <string.h>
+
+#include "arch/x86_64/codegen/relocate.h"
+
+enum {
+    BOTH_SAVED = POINT_PARTIAL | POINT_FIRST_SAVED | POINT_SECOND_SAVED,
+    CONDITION_MASK = 0x0f,
+    OPCODE_LOOPNE = 0xe0,
+    OPCODE_JRCXZ = 0xe3,
+    OPCODE_RET_IMMEDIATE = 0xc2,
+};
+
+static void save(struct emitter *out, int reg)
+{
+    emit_store(out, saved_register(reg), reg, 8);
+}
+
+static void restore(struct emitter *out, int reg)
+{
+    emit_load(out, reg, saved_register(reg), 8);
+}
+
+static void save_both(struct emitter *out)
+{
+    save(out, FIRST);
+    save(out, SECOND);
+}
+
+static struct memory in_lane(uint32_t offset)
+{
+    return memory_in_thread(THREAD_LANE_OFFSET + offset);
+}
+
+static struct memory first_table(const struct glue *glue, enum entrance kind)
+{
+    uint64_t table = glue->lookup + offsetof(struct lookup_tables, first) +
+                     kind * sizeof(uint64_t) * LOOKUP_SLOTS;
+    return memory_indexed(NO_REGISTER, FIRST, 8, (int32_t)table);
+}
+
+/* With both registers saved, the original pc in SECOND and `next` set. */
+static void enter_agent(struct emitter *out, enum exit_reason reason)
+{
+    emit_constant(out, FIRST, reason);
+    emit_jmp_memory(out, THREAD_FIELD(enter));
+}
+
+static void ask_agent(struct emitter *out, enum exit_reason reason)
+{
+    emit_store_immediate(out, THREAD_FIELD(next), 0, 8);
+    enter_agent(out, reason);
+}
+
+static void emit_second_lookup(struct emitter *out, const struct glue *glue, enum entrance kind,
+                               uint64_t give_up)
+{
+    int32_t table = (int32_t)(glue->lookup + offsetof(struct lookup_tables, second) +
+                              kind * sizeof(struct lookup_pair) * LOOKUP_SLOTS);
+    /* lookup_second_slot(), doubled for the size of a pair. */
+    emit_move(out, FIRST, SECOND);
+    emit_bswap(out, FIRST, 4);
+    emit_lea(out, FIRST, memory_indexed(FIRST, SECOND, 1, 0), 4);
+    emit_movzx(out, FIRST, FIRST, 2);
+    emit_lea(out, FIRST, memory_indexed(FIRST, FIRST, 1, 0), 4);
+    emit_store(out, THREAD_FIELD(spare[0]), FIRST, 8);
+    emit_load(out, FIRST, memory_indexed(NO_REGISTER, FIRST, 8, table), 8);
+    emit_lea(out, FIRST, memory_indexed(FIRST, SECOND, 1, 0), 8);
+    emit_jmp_unless_rcx_zero(out, give_up);
+    emit_load(out, FIRST, THREAD_FIELD(spare[0]), 8);
+    emit_jmp_memory(out, memory_indexed(NO_REGISTER, FIRST, 8,
+                                        table + (int32_t)offsetof(struct lookup_pair, landing)));
+}
+
+void codegen_glue(struct emitter *out, struct glue *glue)
+{
+    for (enum entrance kind = 0; kind < LANDING_KINDS; kind++) {
+        uint64_t give_up = out->address;
+        ask_agent(out, kind == ENTRANCE_RETURN ? EXIT_RETURN : EXIT_INDIRECT);
+        codegen_align(out, 16);
+        glue->miss[kind] = out->address;
+        emit_second_lookup(out, glue, kind, give_up);
+    }
+}
+
+void codegen_invalid(struct emitter *out)
+{
+    emit_ud2(out);
+}
+
+struct branch codegen_jump(struct emitter *out)
+{
+    return emit_jmp(out);
+}
+
+struct branch codegen_conditional(struct emitter *out, const struct op *op)
+{
+    uint8_t opcode = op->bytes[op->opcode_offset];
+    if (opcode >= OPCODE_LOOPNE && opcode <= OPCODE_JRCXZ)
+        return emit_short_branch(out, op->bytes, op->opcode_offset + 1);
+    return emit_jcc(out, opcode & CONDITION_MASK);
+}
+
+/* The call may overflow the stack. Padding may come before it, hence the point afterwards. */
+static struct branch emit_faulting_call(struct emitter *out, const struct op *op, uint32_t saved)
+{
+    enum {
+        CALL_SIZE = 5
+    };
+    struct branch branch = emit_call(out);
+    out->address -= CALL_SIZE;
+    codegen_point(out, op->pc, saved);
+    out->address += CALL_SIZE;
+    return branch;
+}
+
+struct branch codegen_call(struct emitter *out, const struct op *op)
+{
+    save(out, SECOND);
+    emit_constant(out, SECOND, op_next(op));
+    return emit_faulting_call(out, op, POINT_PARTIAL | POINT_SECOND_SAVED);
+}
+
+void codegen_prologue(struct emitter *out)
+{
+    emit_store(out, memory_at(X86_RSP, 0), SECOND, 8);
+    restore(out, SECOND);
+}
+
+void codegen_load_target(struct emitter *out, const struct op *op)
+{
+    save_both(out);
+    relocate_branch_operand(out, op);
+}
+
+void codegen_load_constant(struct emitter *out, uint64_t target)
+{
+    save_both(out);
+    emit_constant(out, SECOND, target);
+}
+
+struct branch codegen_call_loaded(struct emitter *out, const struct op *op)
+{
+    return emit_faulting_call(out, op, BOTH_SAVED);
+}
+
+void codegen_store_return(struct emitter *out, const struct op *op)
+{
+    emit_constant(out, FIRST, op_next(op));
+    emit_store(out, memory_at(X86_RSP, 0), FIRST, 8);
+}
+
+void codegen_dispatch(struct emitter *out, const struct glue *glue, struct route route)
+{
+    emit_store_immediate(out, THREAD_FIELD(site), (int32_t)route.site, 4);
+    if (!route.looks_up) {
+        ask_agent(out, route.reason);
+        return;
+    }
+    emit_movzx(out, FIRST, SECOND, 2);
+    emit_jmp_memory(out, first_table(glue, ENTRANCE_JUMP));
+}
+
+void codegen_return(struct emitter *out, const struct glue *glue, const struct op *op,
+                    bool looks_up)
+{
+    uint16_t extra_bytes = 0;
+    if (op->insn.size >= 3 && op->bytes[op->insn.size - 3] == OPCODE_RET_IMMEDIATE)
+        memcpy(&extra_bytes, op->bytes + op->insn.size - 2, sizeof extra_bytes);
+    save_both(out);
+    codegen_point(out, op->pc, POINT_PARTIAL);
+    emit_pop(out, SECOND);
+    if (looks_up) {
+        emit_movzx(out, FIRST, SECOND, 2);
+        emit_push_memory(out, first_table(glue, ENTRANCE_RETURN));
+        emit_ret(out, extra_bytes);
+        return;
+    }
+    if (extra_bytes)
+        emit_lea(out, X86_RSP, memory_at(X86_RSP, extra_bytes), 8);
+    ask_agent(out, EXIT_RETURN);
+}
+
+void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc,
+                     uint32_t map_offset)
+{
+    if (pc <= INT32_MAX) {
+        emit_lea(out, FIRST, memory_at(SECOND, -(int32_t)pc), 8);
+    } else {
+        emit_constant(out, FIRST, -pc);
+        emit_lea(out, FIRST, memory_indexed(FIRST, SECOND, 1, 0), 8);
+    }
+    emit_jmp_unless_rcx_zero(out, glue->miss[kind]);
+    /* Even the dead stack is left as a native return leaves it. */
+    if (kind == ENTRANCE_RETURN)
+        emit_store(out, memory_at(X86_RSP, -8), SECOND, 8);
+    if (map_offset) {
+        struct memory counter = in_lane(map_offset);
+        counter.base = SECOND;
+        emit_load(out, SECOND, THREAD_FIELD(site), 4);
+        emit_load(out, FIRST, counter, 1);
+        emit_lea(out, FIRST, memory_at(FIRST, 1), 4);
+        emit_store(out, counter, FIRST, 1);
+    }
+    restore(out, FIRST);
+    restore(out, SECOND);
+}
+
+/* With both registers saved. Gives the place for the code to come back to. */
+static struct branch exit_and_come_back(struct emitter *out, enum exit_reason reason, uint64_t pc)
+{
+    struct branch resume = emit_lea_later(out, SECOND);
+    emit_store(out, THREAD_FIELD(next), SECOND, 8);
+    emit_constant(out, SECOND, pc);
+    enter_agent(out, reason);
+    return resume;
+}
+
+void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint64_t resume)
+{
+    save_both(out);
+    if (resume) {
+        codegen_link(exit_and_come_back(out, reason, pc), resume);
+        return;
+    }
+    emit_constant(out, SECOND, pc);
+    ask_agent(out, reason);
+}
+
+void codegen_visit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint32_t site)
+{
+    save_both(out);
+    emit_store_immediate(out, THREAD_FIELD(site), (int32_t)site, 4);
+    struct branch resume = exit_and_come_back(out, reason, pc);
+    codegen_link(resume, out->address);
+}
+
+void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const uint8_t *bytes,
+                   size_t size)
+{
+    uint64_t stale = cold->address;
+    codegen_link(exit_and_come_back(cold, EXIT_STALE, pc), out->address);
+    save_both(out);
+    emit_constant(out, SECOND, pc);
+    /* The last piece overlaps the one before, so nothing past the code is read. */
+    size_t piece = size >= 4 ? 4 : size >= 2 ? 2 : 1;
+    for (size_t done = 0; done < size; done += piece) {
+        size_t offset = MIN(done, size - piece);
+        uint32_t expected = 0;
+        memcpy(&expected, bytes + offset, piece);
+        codegen_point(out, pc, BOTH_SAVED);
+        emit_load(out, FIRST, memory_at(SECOND, (int32_t)offset), piece);
+        emit_lea(out, FIRST, memory_at(FIRST, (int32_t)-expected), 4);
+        emit_jmp_unless_rcx_zero(out, stale);
+    }
+    restore(out, FIRST);
+    restore(out, SECOND);
+}
+
+void codegen_count(struct emitter *out, uint32_t offset, unsigned size, bool keep_flags)
+{
+    if (!keep_flags) {
+        emit_inc(out, in_lane(offset), size);
+        return;
+    }
+    save(out, SECOND);
+    emit_load(out, SECOND, in_lane(offset), size);
+    emit_lea(out, SECOND, memory_at(SECOND, 1), 8);
+    emit_store(out, in_lane(offset), SECOND, size);
+    restore(out, SECOND);
+}
+
+void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint64_t pc)
+{
+    struct memory bits = in_lane(offsetof(struct lane, bits));
+    uint64_t full = cold->address;
+    save(cold, SECOND);
+    struct branch resume = exit_and_come_back(cold, EXIT_FLUSH, pc);
+    save(out, FIRST);
+    emit_load(out, FIRST, bits, 8);
+    emit_lea(out, FIRST, memory_indexed(FIRST, FIRST, 1, taken), 8);
+    emit_store(out, bits, FIRST, 8);
+    /* Full once the stop bit reaches the top byte. */
+    emit_bswap(out, FIRST, 8);
+    emit_movzx(out, FIRST, FIRST, 1);
+    emit_jmp_unless_rcx_zero(out, full);
+    restore(out, FIRST);
+    codegen_link(resume, out->address);
+}

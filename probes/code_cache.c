@@ -1,0 +1,143 @@
+#include "probes/code_cache.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+#define LARGEST_AREA (256 * MIB)
+#define SMALLEST_AREA (2 * MIB)
+
+/* The whole cache is about five areas, so this keeps it to a sixth of a limited address space. */
+enum {
+    LIMIT_SHARE = 32,
+    AREA_BYTES_A_BLOCK = 96
+};
+
+static size_t choose_area_size(void)
+{
+    struct rlimit limit;
+    size_t size = LARGEST_AREA;
+    if (getrlimit(RLIMIT_AS, &limit) == 0)
+        while (size > SMALLEST_AREA && size > limit.rlim_cur / LIMIT_SHARE)
+            size /= 2;
+    return size;
+}
+
+static size_t block_capacity(const struct code_cache *cache)
+{
+    return cache->area_size / AREA_BYTES_A_BLOCK;
+}
+
+static size_t total_size(const struct code_cache *cache)
+{
+    return code_cache_area_offset(cache, AREA_COUNT);
+}
+
+size_t code_cache_area_offset(const struct code_cache *cache, unsigned index)
+{
+    return cache->catalog_size + index * cache->area_size;
+}
+
+/* Gives the end. */
+static uint64_t lay_out(const struct code_cache *cache, uint64_t address, struct catalog_view *view)
+{
+    view->catalog = (struct catalog *)address;
+    address += ALIGN_UP(sizeof(struct catalog), CHANNEL_UNIT);
+    view->blocks = (struct block *)address;
+    address += ALIGN_UP(block_capacity(cache) * sizeof(struct block), CHANNEL_UNIT);
+    view->probes = (struct probe_site *)address;
+    address += ALIGN_UP(PROBE_CAPACITY * sizeof(struct probe_site), CHANNEL_UNIT);
+    for (unsigned i = 0; i < AREA_COUNT; i++, address += cache->area_size)
+        view->points[i] = (struct code_point *)address;
+    return address;
+}
+
+struct catalog_view code_cache_view_at(const struct code_cache *cache, uint64_t address)
+{
+    struct catalog_view view;
+    lay_out(cache, address, &view);
+    return view;
+}
+
+int code_cache_init(struct code_cache *cache)
+{
+    *cache = (struct code_cache){.area_size = choose_area_size()};
+    cache->catalog_size = lay_out(cache, 0, &cache->view);
+    cache->fd = memfd_create("hwcov-code", MFD_CLOEXEC);
+    if (cache->fd < 0 || ftruncate(cache->fd, (off_t)total_size(cache)) < 0)
+        return fail_errno("cannot create the code cache (see `ulimit -f` and `ulimit -n`)");
+    void *memory = mmap(NULL, total_size(cache), PROT_READ | PROT_WRITE, MAP_SHARED, cache->fd, 0);
+    if (memory == MAP_FAILED)
+        return fail_errno("cannot map the code cache; raise the memory limit (afl-fuzz -m none)");
+    cache->memory = memory;
+    cache->view = code_cache_view_at(cache, (uint64_t)memory);
+    return 0;
+}
+
+void code_cache_finish(struct code_cache *cache)
+{
+    if (cache->memory)
+        munmap(cache->memory, total_size(cache));
+    if (cache->fd > 0)
+        close(cache->fd);
+    *cache = (struct code_cache){0};
+}
+
+void code_cache_place(struct code_cache *cache, unsigned index, uint64_t address)
+{
+    uint8_t *memory = cache->memory + code_cache_area_offset(cache, index);
+    size_t half = cache->area_size / 2;
+    cache->areas[index] = (struct code_area){
+        .addresses = {address, address + cache->area_size},
+        .hot = {.cursor = memory,
+                .end = memory + half,
+                .address = address,
+                .points = cache->view.points[index],
+                .point_capacity = cache->area_size / sizeof(struct code_point),
+                .points_base = address},
+        .cold = {.cursor = memory + half, .end = memory + 2 * half, .address = address + half},
+    };
+}
+
+static int refuse_full(const struct code_cache *cache)
+{
+    return fail(ERROR_LIMIT,
+                "one run needs more than the %zu MiB of the code cache; raise the address-space "
+                "limit if there is one, or use --source none",
+                cache->area_size / MIB);
+}
+
+int code_cache_block(struct code_cache *cache, uint32_t region, uint64_t pc, struct block **block)
+{
+    *block = catalog_find(&cache->view, region, pc);
+    if (*block)
+        return 0;
+    if (cache->block_count == block_capacity(cache))
+        return refuse_full(cache);
+    uint32_t *bucket = catalog_bucket(&cache->view, pc);
+    *block = &cache->view.blocks[cache->block_count++];
+    **block = (struct block){.pc = pc, .region = region, .next = *bucket};
+    __atomic_store_n(bucket, cache->block_count, __ATOMIC_RELEASE);
+    return 0;
+}
+
+int code_cache_publish(struct code_cache *cache, struct code_area *area)
+{
+    if (area->hot.overflowed || area->cold.overflowed)
+        return refuse_full(cache);
+    __atomic_store_n(&cache->view.catalog->point_counts[area - cache->areas],
+                     (uint32_t)area->hot.point_count, __ATOMIC_RELEASE);
+    return 0;
+}
+
+bool code_cache_is_crowded(const struct code_cache *cache)
+{
+    size_t margin = cache->area_size / 8;
+    for (const struct code_area *area = cache->areas; area < cache->areas + AREA_COUNT; area++)
+        if ((size_t)(area->hot.end - area->hot.cursor) < margin ||
+            (size_t)(area->cold.end - area->cold.cursor) < margin)
+            return true;
+    return cache->block_count > block_capacity(cache) / 4 * 3;
+}

@@ -1,0 +1,38 @@
+/* The memory that the supervisor writes and one program can only read and execute: the catalog,
+ * and areas for emitted code. All processes forked from that program share it. */
+#pragma once
+
+#include "arch/codegen.h"
+
+/* Code that is seldom run goes to `cold`, out of the way of the CPU's caches. */
+struct code_area {
+    struct range addresses; /* in the target */
+    struct emitter hot, cold;
+};
+
+/* The file holds the catalog, then the areas. */
+struct code_cache {
+    int fd;
+    uint8_t *memory;
+    size_t catalog_size, area_size;
+    struct catalog_view view;
+    uint32_t block_count, probe_count;
+    struct code_area areas[AREA_COUNT];
+};
+
+/* Sized to fit the address-space limit, which the target inherits. */
+int code_cache_init(struct code_cache *cache);
+void code_cache_finish(struct code_cache *cache);
+
+size_t code_cache_area_offset(const struct code_cache *cache, unsigned index);
+/* Tells where the target has mapped an area. */
+void code_cache_place(struct code_cache *cache, unsigned index, uint64_t address);
+/* The catalog as seen by a process that has it at `address`. */
+struct catalog_view code_cache_view_at(const struct code_cache *cache, uint64_t address);
+
+/* Finds a block, or adds an empty one. */
+int code_cache_block(struct code_cache *cache, uint32_t region, uint64_t pc, struct block **block);
+/* Must come between emitting code and letting the target reach it. Fails if the area is full. */
+int code_cache_publish(struct code_cache *cache, struct code_area *area);
+/* Whether it is time to start afresh, before a run fills it. */
+bool code_cache_is_crowded(const struct code_cache *cache);

@@ -1,0 +1,216 @@
+/* Answers requests for translations, and enters the results in the catalog. */
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "translator/internal.h"
+
+/* Of code that can change, this much is translated at once. */
+enum {
+    CHECKED_WINDOW = 256
+};
+
+int translator_create(const struct translator_config *config, struct translator **translator)
+{
+    *translator = calloc(1, sizeof **translator);
+    if (!*translator)
+        return fail_memory();
+    (*translator)->config = *config;
+    for (unsigned i = 0; i < AREA_COUNT; i++) {
+        (*translator)->glue[i].lookup = config->lookup;
+        codegen_glue(&config->cache->areas[i].hot, &(*translator)->glue[i]);
+    }
+    return 0;
+}
+
+void translator_destroy(struct translator *translator)
+{
+    if (!translator)
+        return;
+    vec_finish(&translator->counters);
+    vec_finish(&translator->waiting);
+    vec_finish(&translator->versions);
+    table_finish(&translator->waiting_at);
+    table_finish(&translator->checked);
+    free(translator);
+}
+
+const counter_list *translator_counters(const struct translator *translator)
+{
+    return &translator->counters;
+}
+
+uint64_t translator_lookup_miss(const struct translator *translator, enum entrance kind)
+{
+    return translator->glue[0].miss[kind];
+}
+
+/* The area from which a module's data can be addressed directly. Any other works, more slowly. */
+static unsigned choose_area(const struct code_cache *cache, const struct region *region)
+{
+    struct range wanted = region->addresses;
+    if (region->module)
+        wanted = (struct range){region->base, region->base + region->module->extent};
+    for (unsigned i = 0; i < AREA_COUNT; i++)
+        if (codegen_reaches(cache->areas[i].addresses, wanted))
+            return i;
+    return AREA_COUNT - 1;
+}
+
+static int describe_block(struct translation *translation, uint64_t pc, struct block **block)
+{
+    const struct translator_config *config = &translation->translator->config;
+    const struct unit *unit = &translation->unit;
+    int result = code_cache_block(config->cache, unit->region->id, pc, block);
+    if (result < 0 || !unit->in_scope)
+        return result;
+    (*block)->flags = BLOCK_IN_SCOPE | (unit->is_untraceable ? BLOCK_UNTRACEABLE : 0);
+    (*block)->slot =
+        numbering_target(config->numbering, unit->region->module, pc - unit->region->base);
+    return 0;
+}
+
+static void open_body(struct translator *translator, struct block *block, uint64_t body,
+                      uint64_t return_landing)
+{
+    block->entrances[ENTRANCE_JUMP] = block->entrances[ENTRANCE_CALL] = 0;
+    block->entrances[ENTRANCE_RETURN] = return_landing;
+    links_open(translator, block, ENTRANCE_BODY, body);
+}
+
+static int translate_unit(struct translation *translation, enum entrance entrance,
+                          struct block **entry)
+{
+    struct translator *translator = translation->translator;
+    uint64_t code = 0;
+    int result = layout_unit(translation, entrance, &code)
+                     ?: code_cache_publish(translator->config.cache, translation->area);
+    vec_each (node, &translation->unit.nodes) {
+        struct block *block;
+        if (result == 0 && node->is_label &&
+            (result = describe_block(translation, node->op.pc, &block)) == 0)
+            open_body(translator, block, node->code, node->return_landing);
+    }
+    result = result ?: describe_block(translation, translation->unit.entry, entry);
+    if (result == 0 && code)
+        links_open(translator, *entry, entrance, code);
+    return result;
+}
+
+/* A decoder follows the file, so it can follow changed code only if no branch has changed. */
+static bool flows_like_file(const struct unit *unit)
+{
+    vec_each (node, &unit->nodes) {
+        const struct insn *now = &node->op.insn;
+        struct insn was;
+        size_t available;
+        const uint8_t *bytes =
+            module_bytes_at(unit->region->module, node->op.pc - unit->region->base, &available);
+        if (!bytes ||
+            !insn_classify(unit->region->module->isa, bytes, available, node->op.pc, &was))
+            was = (struct insn){0};
+        bool is_direct = now->class >= INSN_CONDITIONAL && now->class <= INSN_CALL;
+        if (!node->is_invalid && (was.size != now->size || was.class != now->class ||
+                                  (is_direct && was.target != now->target)))
+            return false;
+    }
+    return true;
+}
+
+/* Code that comes back, as a JIT's does in every run, gets the translation that it had. */
+static int translate_checked(struct translation *translation,
+                             const struct translation_request *request, struct block **block)
+{
+    struct translator *translator = translation->translator;
+    struct unit *unit = &translation->unit;
+    uint8_t bytes[CHECKED_WINDOW];
+    size_t wanted = MIN(sizeof bytes, MAX(request->end - request->pc, INSN_MAX_SIZE));
+    size_t size = process_read(request->pid, request->pc, bytes, wanted);
+    *block = NULL;
+    if (!size)
+        return 0;
+    uint64_t hash = XXH3_64bits_withSeed(bytes, size, unit->region->id);
+    const uint64_t *known = table_find(&translator->checked, request->pc, hash);
+    if (known) {
+        const struct block *version = &translator->versions.items[*known];
+        *block = catalog_find(&translator->config.cache->view, unit->region->id, request->pc);
+        (*block)->flags = version->flags;
+        memcpy((*block)->entrances, version->entrances, sizeof version->entrances);
+        return 0;
+    }
+    unit->is_checked = true;
+    unit->bytes = bytes;
+    unit->readable = (struct range){request->pc, request->pc + size};
+    unit->linkable.end = MIN(unit->linkable.end, MAX(request->end, request->pc + 1));
+    int result = unit_discover(unit, NULL);
+    unit->is_untraceable =
+        unit->in_scope && translator->config.coverage == COVERAGE_PT && !flows_like_file(unit);
+    result = result ?: translate_unit(translation, ENTRANCE_JUMP, block);
+    unit->bytes = NULL;
+    return result      ?: vec_push(&translator->versions, **block)
+           ?: table_set(&translator->checked, request->pc, hash, translator->versions.count - 1);
+}
+
+static int translate_body(struct translation *translation,
+                          const struct translation_request *request, struct block **block)
+{
+    struct unit *unit = &translation->unit;
+    const struct region *region = unit->region;
+    struct op first;
+    size_t available = region->addresses.end - request->pc;
+    /* An instruction that runs on into other memory is not the region's alone. */
+    if (!region->bytes || (available < INSN_MAX_SIZE &&
+                           !codegen_decode(unit->bytes + (request->pc - region->addresses.start),
+                                           available, request->pc, &first)))
+        return translate_checked(translation, request, block);
+    return unit_discover(unit, &translation->translator->config.cache->view)
+               ?: translate_unit(translation, request->entrance, block);
+}
+
+static int add_entrance(struct translation *translation, struct block *block,
+                        enum entrance entrance)
+{
+    struct emitter *out = &translation->area->hot;
+    uint64_t code = out->address;
+    int result = layout_entrance(translation, entrance, block->pc);
+    codegen_link(codegen_jump(out), block->entrances[ENTRANCE_BODY]);
+    result = result ?: code_cache_publish(translation->translator->config.cache, translation->area);
+    if (result == 0)
+        links_open(translation->translator, block, entrance, code);
+    return result;
+}
+
+int translator_translate(struct translator *translator, const struct translation_request *request,
+                         struct block **block)
+{
+    const struct region *region = request->region;
+    struct code_cache *cache = translator->config.cache;
+    unsigned area = choose_area(cache, region);
+    struct translation translation = {
+        .translator = translator,
+        .unit = {.region = region,
+                 .entry = request->pc,
+                 .linkable = region_scope_run(region, request->pc),
+                 .in_scope = region_in_scope(region, request->pc)},
+        .area = &cache->areas[area],
+        .glue = &translator->glue[area],
+    };
+    struct unit *unit = &translation.unit;
+    if (region->bytes) {
+        unit->bytes = region->bytes;
+        unit->readable = region->addresses;
+        unit->linkable.start = MAX(unit->linkable.start, region->addresses.start);
+        unit->linkable.end = MIN(unit->linkable.end, region->addresses.end);
+    }
+    int result = 0;
+    *block = catalog_find(&cache->view, region->id, request->pc);
+    if (request->stale)
+        result = translate_checked(&translation, request, block);
+    else if (!*block || !(*block)->entrances[ENTRANCE_BODY])
+        result = translate_body(&translation, request, block);
+    vec_finish(&unit->nodes);
+    if (result == 0 && *block && !(*block)->entrances[request->entrance])
+        result = add_entrance(&translation, *block, request->entrance);
+    return result;
+}

@@ -1,0 +1,41 @@
+/* The software source's translator: copies a program's code into its code cache on demand, adding
+ * what counts edges. The original code, and return addresses on the stack, stay as they are. */
+#pragma once
+
+#include "decoders/edges.h"
+#include "probes/probes.h"
+
+/* What each 64-bit counter, and each indirect site, of COVERAGE_EXACT stands for. One with no
+ * `from` counts returns to `to`. */
+typedef VEC(struct edge) counter_list;
+
+struct translator_config {
+    enum coverage_mode coverage;
+    bool return_compression;
+    const struct numbering *numbering;
+    struct code_cache *cache; /* with its areas placed */
+    const struct probe_set *probes;
+    uint64_t lookup; /* the address of the target's struct lookup_tables */
+};
+
+struct translation_request {
+    const struct region *region;
+    uint64_t pc;
+    enum entrance entrance;
+    bool stale;   /* the code has changed since the block was made */
+    uint64_t end; /* of the executable memory */
+    pid_t pid;    /* whose memory holds code that can change */
+};
+
+struct translator;
+
+int translator_create(const struct translator_config *config, struct translator **translator);
+void translator_destroy(struct translator *translator);
+
+/* Gives the block for `pc` a body and the entrance asked for. `*block` is NULL if the code cannot
+ * be read. */
+int translator_translate(struct translator *translator, const struct translation_request *request,
+                         struct block **block);
+
+const counter_list *translator_counters(const struct translator *translator);
+uint64_t translator_lookup_miss(const struct translator *translator, enum entrance kind);

@@ -1,0 +1,37 @@
+/* A unit is what is translated at once: the code that direct branches reach from one address,
+ * mostly a function. It keeps the compiler's order, and so its fall-through paths. */
+#pragma once
+
+#include "translator/translator.h"
+
+struct node {
+    struct op op;
+    bool is_invalid;
+    bool is_label; /* something other than the instruction before leads here */
+    bool is_fallen_into;
+    uint64_t counted_from; /* the branch whose taken edge is counted just before, or 0 */
+    uint64_t counted_code, code, return_landing;
+};
+
+struct unit {
+    const struct region *region;
+    uint64_t entry;
+    struct range readable; /* what `bytes` holds */
+    const uint8_t *bytes;
+    struct range linkable; /* the same kind of code: branches to it need no look-up */
+    bool is_checked;
+    bool in_scope;
+    bool is_untraceable;
+    VEC(struct node) nodes; /* sorted */
+};
+
+bool region_in_scope(const struct region *region, uint64_t pc);
+/* The addresses around `pc` that are all in scope, or all out of it. */
+struct range region_scope_run(const struct region *region, uint64_t pc);
+
+/* Fills `nodes`, stopping at code that `translated` has already; it may be NULL. */
+int unit_discover(struct unit *unit, const struct catalog_view *translated);
+struct node *unit_find(const struct unit *unit, uint64_t pc);
+bool node_falls_through(const struct node *node);
+/* Whether code from `pc` on may read a flag that a counter would change. */
+bool unit_needs_flags(const struct unit *unit, uint64_t pc);
