@@ -64,6 +64,13 @@ int cli_parse(const struct cli_command *command, const char *const *argv,
 void cli_arguments_finish(const struct cli_command *command, struct cli_arguments *arguments);
 void cli_print_help(const struct cli_command *command, FILE *stream);
 
+/* The whole command line. */
+extern char **cli_process_arguments;
+
+/* The usual log sink. */
+void cli_print_message(void *context, enum log_level level, const char *message);
+/* Under an AFL client, puts the last error where its user will find it. */
+void afl_report_error(void);
 /* Prints the message of a negative result. Gives the exit code: 0, 1, or 2 for ERROR_USAGE. */
 int cli_exit_code(int result);
 /* The number of single-letter edits between two words, for suggestions. */

@@ -3,6 +3,8 @@
 
 const struct cli_command *const cli_commands[] = {
     /* running a target */
+    &afl_command,
+    &run_command,
 
     /* recordings */
     &decode_command,

@@ -4,7 +4,9 @@
 #include "cli/cli.h"
 #include "config.h"
 
-static void print_message(UNUSED void *context, enum log_level level, const char *message)
+char **cli_process_arguments;
+
+void cli_print_message(UNUSED void *context, enum log_level level, const char *message)
 {
     if (level != LOG_LEVEL_DEBUG || getenv("HWCOV_DEBUG"))
         fprintf(stderr, "hwcov: %s%s\n", level == LOG_LEVEL_WARNING ? "warning: " : "", message);
@@ -15,6 +17,7 @@ int cli_exit_code(int result)
     if (result >= 0)
         return EXIT_SUCCESS;
     fprintf(stderr, "hwcov: error: %s\n", error_message());
+    afl_report_error();
     return result == -ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }
 
@@ -57,7 +60,8 @@ static int dispatch(const char *name, const char *const *argv)
 
 int main(int argc, char **argv)
 {
-    log_set_sink(print_message, NULL);
+    cli_process_arguments = argv;
+    log_set_sink(cli_print_message, NULL);
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

@@ -1,2 +1,2 @@
-core_sources += files('source.c')
+core_sources += files('channel.c', 'soft.c', 'soft_pt.c', 'source.c')
 subdir('perf')

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "collector/perf/perf.h"
+#include "collector/soft.h"
 
 const char *const source_names[] = {"auto", "pt", "etm", "soft", "soft-pt", "none", NULL};
 
@@ -34,9 +35,7 @@ static const struct source_ops source_none_ops = {
 };
 
 static const struct source_ops *const sources[] = {
-    &source_pt_ops,
-    &source_etm_ops,
-    &source_none_ops,
+    &source_pt_ops, &source_etm_ops, &source_soft_ops, &source_soft_pt_ops, &source_none_ops,
 };
 
 const struct source_ops *source_find(enum source_kind kind)

@@ -36,7 +36,8 @@ struct source_config {
 /* Where a run's coverage is added. */
 struct source_output {
     uint8_t *map;
-    struct edge_set *edges; /* NULL unless `exact` */
+    struct edge_set *edges;            /* NULL unless `exact` */
+    struct edge_set *arrivals, *stops; /* as in struct run_result; replaced, not added to */
     struct trace_losses losses;
 };
 
@@ -60,6 +61,13 @@ struct source_ops {
     int (*code_changed)(struct source *source, pid_t pid, const struct space *space);
     /* The run's process is dead but not yet reaped, or waits in the agent. */
     int (*end)(struct source *source, struct source_output *output);
+    /* Software sources: takes what a lane of the channel holds. With `ends`, its thread is done
+     * with it, or goes on in another space. */
+    int (*drain)(struct source *source, uint32_t lane, bool ends);
+    /* Software sources: drops what ran before the entry point. */
+    int (*discard)(struct source *source);
+    /* Between runs, or for a software source at any time: the space is about to be destroyed. */
+    int (*forget)(struct source *source, const struct space *space);
     /* No more runs follow: completes the recording. */
     int (*save_recording)(struct source *source);
 };

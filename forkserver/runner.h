@@ -4,7 +4,11 @@
 
 #include <signal.h>
 
+#include "forkserver/input.h"
 #include "forkserver/target.h"
+
+/* What the input file holds while the program is on its way to a late entry point. */
+#define RUNNER_PLACEHOLDER "hwcov\n"
 
 enum {
     RUNNER_MAX_REGISTERS = 40
@@ -32,10 +36,17 @@ struct runner_options {
     bool single_run;           /* no forkserver: the launched process is the only run */
     bool exact;                /* results have an edge set */
     const char *record_folder; /* or NULL */
+    bool waits_for_children;   /* a single run lasts until its last descendant has ended */
+    /* With RUNNER_INPUT_INHERITED: runner_run() gets the bytes all the same, and writes them to
+     * `input_file` if that is set. */
+    bool passes_input;
+    struct input_file *input_file;
+    /* Where to keep a crash that needs the runs before it, or NULL. */
+    const char *unconfirmed_folder;
     /* Where the target writes: 0 discards, otherwise a borrowed descriptor. */
     int stdout_fd, stderr_fd;
     const char *const *environment; /* NULL for that of the caller */
-    /* Called, on another thread, while the process still stands, so that its memory and
+    /* Called while the process still stands, so that its memory and
      * /proc/PID/maps can be read. Also for a run that is out of time, with signal SIGKILL. */
     void (*on_crash)(void *context, const struct runner_crash *crash);
     void *context;
@@ -44,10 +55,23 @@ struct runner_options {
 struct run_result {
     int status; /* as from waitpid */
     bool timed_out;
+    bool process_survives; /* the next run is in the one that runner_prepare() named */
     struct trace_losses losses;
     /* Borrowed until the next run. */
     const uint8_t *map;
     const struct edge_set *edges; /* NULL unless `exact` */
+    /* Exact runs of `soft` only; just `to` and `count` are set. How often control came to an
+     * address other than by a direct branch or by falling through from code in scope; and how often
+     * it left just before one. */
+    const struct edge_set *arrivals, *stops;
+};
+
+struct runner_stats {
+    uint64_t runs, forks, repeats, restarts;
+    uint64_t lost_runs; /* whose maps are incomplete even so */
+    uint64_t unconfirmed_crashes, untraced_programs;
+    const char *reset;  /* "fork", "snapshot" or "persistent" */
+    char why_fork[128]; /* if --reset auto has given up snapshots */
 };
 
 struct runner;
@@ -60,8 +84,25 @@ void runner_destroy(struct runner *runner);
 int runner_run(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
                struct run_result *result);
 
+/* Gets the process of the next run ready ahead of it. Killing that pid ends the run. */
+int runner_prepare(struct runner *runner, pid_t *pid);
+/* Makes the next run start from a fresh fork. */
+void runner_retire(struct runner *runner);
+/* Runs are added to this map from now on, and the caller clears it. */
+void runner_use_map(struct runner *runner, uint8_t *map);
+/* Changes the option `input_file`. */
+void runner_use_input_file(struct runner *runner, struct input_file *file);
+/* Passes a signal to the run, or to what it has left behind. Safe in a signal handler. */
+void runner_signal(struct runner *runner, int signal);
+/* Whether the program's first process is gone. Safe in a signal handler. */
+bool runner_has_exited(const struct runner *runner);
+/* After the last run. */
+int runner_save_recording(struct runner *runner);
+
 /* All borrowed until the runner is destroyed, as are the modules that edges point to. */
+const struct runner_stats *runner_stats(struct runner *runner);
 const struct numbering *runner_numbering(const struct runner *runner);
-/* The code at the entry point, and what runs have loaded since. The executable comes first. */
+/* The code at the entry point, and what runs have loaded since. The executable comes first.
+ * Borrowed until the next run. */
 const struct space *runner_space(const struct runner *runner);
 enum source_kind runner_source(const struct runner *runner);

@@ -18,12 +18,15 @@ enum clock_kind {
 /* Zero means the default. All strings are borrowed. */
 struct target {
     const char *const *argv; /* ends with NULL; "@@" stands for the input file */
+    const char *directory;   /* to run it in */
     enum source_kind source;
     enum decoder_kind decoder;
     struct soft_pt_options soft_pt;
     struct scope_options scope;
     uint64_t map_size;
     const char *entry, *exit;
+    const char *persistent, *persistent_end, *input_args, *hook;
+    uint64_t loop_count;
     enum reset_kind reset;
     enum clock_kind clock;
 };

@@ -1,0 +1,123 @@
+/* hwcov afl: the forkserver. Its client discards its output, so messages go to other places too. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "forkserver/afl/server.h"
+
+static bool is_same_file(int fd, const char *path)
+{
+    struct stat own, other;
+    return fstat(fd, &own) == 0 && stat(path, &other) == 0 && own.st_dev == other.st_dev &&
+           own.st_ino == other.st_ino;
+}
+
+static void append_to_output_folder(const char *name, const char *line)
+{
+    const char *folder = getenv("__AFL_OUT_DIR");
+    char *path = folder ? text_format("%s/%s", folder, name) : NULL;
+    int fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+    if (fd >= 0) {
+        dprintf(fd, "%s\n", line);
+        close(fd);
+    }
+    free(path);
+}
+
+/* Sharing the descriptor keeps the client from writing over the line in a log file. */
+static void tell_client_terminal(const char *message)
+{
+    int parent = (int)syscall(SYS_pidfd_open, getppid(), 0);
+    int fd = (int)syscall(SYS_pidfd_getfd, parent, STDERR_FILENO, 0);
+    if (fd < 0)
+        fd = process_open(getppid(), "fd/2", O_WRONLY | O_APPEND | O_NOCTTY | O_NONBLOCK);
+    if (fd >= 0) {
+        dprintf(fd, "\nhwcov: error: %s\n", message);
+        close(fd);
+    }
+    if (parent >= 0)
+        close(parent);
+}
+
+static void log_everywhere(UNUSED void *context, enum log_level level, const char *message)
+{
+    cli_print_message(NULL, level, message);
+    if (level != LOG_LEVEL_DEBUG)
+        append_to_output_folder("hwcov.log", message);
+}
+
+void afl_report_error(void)
+{
+    char *message = strdup(error_message());
+    if (message && (getenv("__AFL_SHM_ID") || getenv("__AFL_SHM_FD"))) {
+        append_to_output_folder("hwcov-error.txt", message);
+        if (is_same_file(STDERR_FILENO, "/dev/null"))
+            tell_client_terminal(message);
+    }
+    free(message);
+}
+
+/* The client has turned AFL_PRELOAD into LD_PRELOAD for hwcov, but it is meant for the target. */
+static void shed_preload(void)
+{
+    const char *preload = getenv("LD_PRELOAD") ?: getenv("AFL_PRELOAD");
+    if (!preload || !*preload || getenv(AFL_KEPT_PRELOAD))
+        return;
+    bool is_loaded = getenv("LD_PRELOAD") != NULL;
+    setenv(AFL_KEPT_PRELOAD, preload, true);
+    unsetenv("LD_PRELOAD");
+    char path[4096] = "";
+    if (is_loaded && readlink("/proc/self/exe", path, sizeof path - 1) > 0)
+        execv(path, cli_process_arguments);
+}
+
+/* A client that started no forkserver reads the run's status from hwcov's own. */
+static int end_like(int status)
+{
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    sigset_t all;
+    sigfillset(&all);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(WTERMSIG(status), SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &all, NULL);
+    raise(WTERMSIG(status));
+    return 128 + WTERMSIG(status);
+}
+
+static int serve(struct cli_arguments *arguments)
+{
+    shed_preload();
+    log_set_sink(log_everywhere, NULL);
+    struct afl_client client;
+    int status = 0;
+    int result = afl_client_init(&client);
+    if (result == 0 && !client.has_pipes && !client.map.memory)
+        result = fail(ERROR_USAGE,
+                      "`hwcov afl` is started by afl-fuzz, as in: %s; to run a program "
+                      "by hand, use `hwcov run`",
+                      afl_command.example);
+    result = result ?: afl_serve(&client, &arguments->target, &status);
+    /* This word tells a client that the program could not be run, and did not merely fail. */
+    if (result < 0 && !client.has_pipes && client.map.size >= sizeof(uint32_t))
+        memcpy(client.map.memory, &(uint32_t){0xfee1dead}, sizeof(uint32_t));
+    afl_client_finish(&client);
+    return result < 0 ? cli_exit_code(result) : end_like(status);
+}
+
+const struct cli_command afl_command = {
+    .name = "afl",
+    .summary = "Serve a program to afl-fuzz and its tools, as their forkserver",
+    .usage = "[TARGET-OPTIONS] -- PROGRAM [ARGS]",
+    .example = "afl-fuzz -i seeds -o out -- hwcov afl -- readelf -a @@",
+    .target = CLI_NEEDS_TARGET,
+    .run = serve,
+};

@@ -1,0 +1,122 @@
+/* hwcov run: one run, with the program's own streams and status. */
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/commands.h"
+#include "forkserver/runner.h"
+
+struct settings {
+    const char *edges, *map, *record;
+    bool wait_children, strict;
+};
+
+static struct runner *volatile running;
+
+/* The terminal signals the program itself, unless that has become a daemon. */
+static void pass_signal(int signal, siginfo_t *info, UNUSED void *context)
+{
+    if (running && (info->si_code != SI_KERNEL || runner_has_exited(running)))
+        runner_signal(running, signal);
+}
+
+static void pass_signals_on(void)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
+    struct sigaction action = {.sa_sigaction = pass_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaction(signals[i], &action, NULL);
+}
+
+static int report_losses(const struct trace_losses *losses, bool strict)
+{
+    if (!trace_losses_total(losses))
+        return 0;
+    error_set("the coverage is incomplete: %lu gaps in the trace (%lu overflows, %lu truncations, "
+              "%lu damaged, %lu in missing or changed code)",
+              trace_losses_total(losses), losses->overflows, losses->truncations, losses->damage,
+              losses->missing_code);
+    if (!strict)
+        log_warning("%s", error_message());
+    return strict ? -ERROR_TARGET : 0;
+}
+
+static int write_edges(const char *path, const struct edge_set *edges)
+{
+    struct file_output output;
+    int result = file_output_init(&output, path) ?: edge_set_write(edges, output.stream)
+                     ?: file_output_commit(&output);
+    file_output_finish(&output);
+    return result;
+}
+
+static int run_and_write(struct runner *runner, const struct settings *settings, int *status)
+{
+    struct run_result outcome;
+    running = runner;
+    pass_signals_on();
+    int result = runner_run(runner, NULL, 0, 0, &outcome) ?: runner_save_recording(runner);
+    running = NULL;
+    if (result < 0)
+        return result;
+    *status = outcome.status;
+    if (settings->edges)
+        result = write_edges(settings->edges, outcome.edges);
+    if (result == 0 && settings->map)
+        result = file_write(settings->map, outcome.map,
+                            numbering_layout(runner_numbering(runner))->size);
+    return result ?: report_losses(&outcome.losses, settings->strict);
+}
+
+static int run(struct cli_arguments *arguments)
+{
+    const struct settings *settings = arguments->settings;
+    arguments->target.clock = arguments->target.clock ?: CLOCK_KIND_REAL;
+    struct runner_options options = {
+        .target = &arguments->target,
+        .input = RUNNER_INPUT_INHERITED,
+        .single_run = true,
+        .exact = settings->edges != NULL,
+        .record_folder = settings->record,
+        .waits_for_children = settings->wait_children,
+        .stdout_fd = STDOUT_FILENO,
+        .stderr_fd = STDERR_FILENO,
+    };
+    struct runner *runner = NULL;
+    int status = 0;
+    /* Before the run, so that a long one is not wasted on a path that cannot be written. */
+    int result = (settings->edges ? file_output_check(settings->edges) : 0)
+                     ?: (settings->map ? file_output_check(settings->map) : 0)
+                     ?: runner_create(&options, &runner)
+                     ?: run_and_write(runner, settings, &status);
+    int code = cli_exit_code(result);
+    runner_destroy(runner);
+    if (code)
+        return EXIT_OWN_FAILURE;
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct cli_option options[] = {
+    {"edges", 0, OPTION_TEXT, AT(edges), "FILE", "write each edge with its exact count"},
+    {"map", 0, OPTION_TEXT, AT(map), "FILE", "write the raw AFL map"},
+    {"record", 0, OPTION_TEXT, AT(record), "DIR",
+     "save the trace and its code, for `hwcov decode`"},
+    {"wait-children", 0, OPTION_FLAG, AT(wait_children), NULL,
+     "go on until every descendant has ended, as for a daemon"},
+    {"strict", 0, OPTION_FLAG, AT(strict), NULL, "fail if trace was lost"},
+    {0},
+};
+
+const struct cli_command run_command = {
+    .name = "run",
+    .summary = "Run a program once, and write its coverage",
+    .usage = "[OPTIONS] [TARGET-OPTIONS] -- PROGRAM [ARGS]",
+    .example = "hwcov run --edges edges.txt -- readelf -h /bin/true",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .target = CLI_NEEDS_TARGET,
+    .usage_exit = EXIT_OWN_FAILURE,
+    .run = run,
+};

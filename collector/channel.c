@@ -1,0 +1,89 @@
+#include "collector/channel.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/futex.h"
+
+static int map_part(const struct channel *channel, size_t offset, size_t size, void **memory)
+{
+    if (ftruncate(channel->fd, (off_t)(offset + size)) < 0)
+        return fail_errno("cannot size the memory shared with the target (see `ulimit -f`)");
+    void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, channel->fd, (off_t)offset);
+    if (mapped == MAP_FAILED)
+        return fail_errno("cannot map the memory shared with the target; raise the memory limit");
+    *memory = mapped;
+    return 0;
+}
+
+int channel_init(struct channel *channel)
+{
+    *channel = (struct channel){.fd = memfd_create("hwcov-channel", MFD_CLOEXEC)};
+    if (channel->fd < 0)
+        return fail_errno("cannot create the memory shared with the target");
+    int result = map_part(channel, 0, CHANNEL_LANES_OFFSET, (void **)&channel->block);
+    if (result == 0)
+        channel->block->version = AGENT_VERSION;
+    return result;
+}
+
+void channel_finish(struct channel *channel)
+{
+    vec_each (lane, &channel->lanes)
+        if (lane->memory)
+            munmap(lane->memory, channel->lane_size);
+    vec_finish(&channel->lanes);
+    if (channel->block)
+        munmap(channel->block, CHANNEL_LANES_OFFSET);
+    if (channel->fd > 0)
+        close(channel->fd);
+    *channel = (struct channel){0};
+}
+
+void channel_size_lanes(struct channel *channel, enum coverage_mode coverage,
+                        const struct numbering *numbering)
+{
+    const struct numbering_layout *layout = numbering_layout(numbering);
+    const size_t data_sizes[] = {
+        [COVERAGE_MAP] = layout->size + layout->hashed_size / 2,
+        [COVERAGE_EXACT] = sizeof(struct tallies) + COUNTER_CAPACITY * sizeof(uint64_t),
+        [COVERAGE_PT] = PT_RING_SIZE + PT_RING_SLACK,
+    };
+    if (coverage != COVERAGE_NONE)
+        channel->lane_size = ALIGN_UP(sizeof(struct lane) + data_sizes[coverage], CHANNEL_UNIT);
+}
+
+int channel_add_lane(struct channel *channel)
+{
+    size_t index = channel->lanes.count;
+    if (index == MAX_LANES)
+        return fail(ERROR_LIMIT, "the target has more than %d threads and processes at once",
+                    MAX_LANES);
+    struct lane_owner lane = {0};
+    int result = vec_reserve(&channel->lanes, index + 1);
+    if (result == 0 && channel->lane_size)
+        result = map_part(channel, CHANNEL_LANES_OFFSET + index * channel->lane_size,
+                          channel->lane_size, (void **)&lane.memory);
+    if (lane.memory)
+        lane.memory->bits = 1;
+    return result ?: vec_push(&channel->lanes, lane) ?: (int)index;
+}
+
+void channel_wait(const struct channel *channel, uint32_t seen, uint64_t nanoseconds)
+{
+    futex_wait(&channel->block->doorbell, seen, nanoseconds);
+}
+
+void channel_ring(const struct channel *channel)
+{
+    __atomic_fetch_add(&channel->block->doorbell, 1, __ATOMIC_SEQ_CST);
+    futex_wake(&channel->block->doorbell);
+}
+
+void channel_answer(struct mailbox *mailbox, const struct message *answer)
+{
+    mailbox->message = *answer;
+    __atomic_store_n(&mailbox->state, MAILBOX_ANSWERED, __ATOMIC_RELEASE);
+    futex_wake(&mailbox->state);
+}

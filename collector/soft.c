@@ -1,0 +1,150 @@
+/* `soft`: lanes hold AFL maps, or exact counters. */
+#include "collector/soft.h"
+
+#include <string.h>
+
+#include "arch/host.h"
+#include "base/error.h"
+
+struct soft {
+    struct source source;
+    struct source_config config;
+    struct edge_set edges, arrivals, stops;
+};
+
+int soft_check(void)
+{
+    return codegen_available()
+               ? 0
+               : fail(ERROR_UNSUPPORTED, "there is no translator for %s", host_name());
+}
+
+static int create(const struct source_config *config, struct source **source)
+{
+    struct soft *soft = calloc(1, sizeof *soft);
+    if (!soft)
+        return fail_memory();
+    *soft = (struct soft){{&source_soft_ops}, *config};
+    *source = &soft->source;
+    return 0;
+}
+
+static void destroy(struct source *source)
+{
+    struct soft *soft = (struct soft *)source;
+    edge_set_finish(&soft->edges);
+    edge_set_finish(&soft->arrivals);
+    edge_set_finish(&soft->stops);
+    free(soft);
+}
+
+/* Most lines of a map are zero, and are only read. */
+static void move_map(uint8_t *map, uint8_t *lane, size_t size)
+{
+    typedef uint8_t bytes __attribute__((vector_size(16), aligned(1), may_alias));
+    typedef uint64_t words __attribute__((vector_size(16), may_alias));
+    for (size_t offset = 0; offset < size; offset += 64) {
+        words *line = (words *)(lane + offset);
+        words any = line[0] | line[1] | line[2] | line[3];
+        if (!(any[0] | any[1]))
+            continue;
+        for (size_t i = 0; i < 4; i++) {
+            if (map)
+                ((bytes *)(map + offset))[i] += (bytes)line[i];
+            line[i] = (words){0};
+        }
+    }
+}
+
+static int take_counters(struct soft *soft, const struct lane_owner *lane)
+{
+    uint64_t *counts = (uint64_t *)(lane->memory->data + sizeof(struct tallies));
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < lane->counters->count; i++) {
+        if (!counts[i])
+            continue;
+        struct edge edge = lane->counters->items[i];
+        edge.count = counts[i];
+        counts[i] = 0;
+        if (edge.kind != EDGE_INDIRECT)
+            result = edge_set_add(edge.from.address ? &soft->edges : &soft->arrivals, &edge);
+    }
+    return result;
+}
+
+static int take_tally(struct soft *soft, const struct lane_owner *lane, struct tally tally)
+{
+    const struct placement *placement = space_find(lane->space, tally.to);
+    if (!placement || !placement->in_scope || !tally.count)
+        return 0;
+    struct edge edge = {.to = edge_end_at(lane->space, tally.to), .count = tally.count};
+    int result = edge_set_add(tally.site == SITE_STOP ? &soft->stops : &soft->arrivals, &edge);
+    if (tally.site >= lane->counters->count ||
+        lane->counters->items[tally.site].kind != EDGE_INDIRECT)
+        return result;
+    edge.from = lane->counters->items[tally.site].from;
+    edge.kind = EDGE_INDIRECT;
+    return result ?: edge_set_add(&soft->edges, &edge);
+}
+
+static int drain(struct source *source, uint32_t index, UNUSED bool ends)
+{
+    struct soft *soft = (struct soft *)source;
+    const struct lane_owner *lane = &soft->config.channel->lanes.items[index];
+    if (!soft->config.exact || !lane->space)
+        return 0;
+    struct tallies *tallies = (struct tallies *)lane->memory->data;
+    size_t count = MIN(*(volatile uint64_t *)&tallies->count, TALLY_CAPACITY);
+    int result = take_counters(soft, lane);
+    for (size_t i = 0; result == 0 && i < count; i++)
+        result = take_tally(soft, lane, tallies->items[i]);
+    memset(tallies, 0, offsetof(struct tallies, items));
+    return result;
+}
+
+static void hand_over(struct edge_set *own, struct edge_set *output)
+{
+    if (output) {
+        struct edge_set spare = *output;
+        *output = *own;
+        *own = spare;
+    }
+    edge_set_clear(own);
+}
+
+static int end(struct source *source, struct source_output *output)
+{
+    struct soft *soft = (struct soft *)source;
+    const struct channel *channel = soft->config.channel;
+    int result = 0;
+    for (uint32_t i = 0; result == 0 && i < channel->lanes.count; i++) {
+        result = drain(source, i, true);
+        if (!soft->config.exact && channel->lanes.items[i].tid)
+            move_map(output->map, channel->lanes.items[i].memory->data,
+                     numbering_layout(soft->config.numbering)->size);
+    }
+    vec_each (edge, &soft->edges.edges)
+        if (output->map)
+            output->map[edge_slot(edge, soft->config.numbering)] += edge->count;
+    hand_over(&soft->edges, output->edges);
+    hand_over(&soft->arrivals, output->arrivals);
+    hand_over(&soft->stops, output->stops);
+    return result;
+}
+
+/* What ran before the entry point is no part of a run. */
+static int discard(struct source *source)
+{
+    return end(source, &(struct source_output){0});
+}
+
+const struct source_ops source_soft_ops = {
+    .kind = SOURCE_SOFT,
+    .translates = true,
+    .check = soft_check,
+    .create = create,
+    .destroy = destroy,
+    .end = end,
+    .drain = drain,
+    .discard = discard,
+};

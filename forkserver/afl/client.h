@@ -1,0 +1,41 @@
+/* What an AFL client (afl-fuzz, its tools, LibAFL) has set up for its forkserver. */
+#pragma once
+
+#include "forkserver/runner.h"
+
+enum {
+    AFL_REQUEST_FD = 198,
+    AFL_STATUS_FD = 199
+};
+
+/* Holds the target's LD_PRELOAD, which must not act on hwcov itself. */
+#define AFL_KEPT_PRELOAD "HWCOV_TARGET_LD_PRELOAD"
+
+struct afl_segment {
+    uint8_t *memory; /* NULL if the client has none */
+    size_t size;
+    bool is_posix;
+};
+
+struct afl_client {
+    bool has_pipes; /* otherwise it wants a single run */
+    bool speaks_new_protocol;
+    struct afl_segment map, input, cmplog;
+    size_t map_capacity;
+    struct afl_segment own_futex; /* 5.00c and 5.01c */
+    uint32_t *futex;              /* or NULL */
+    const char *output_folder;    /* or NULL */
+    text_list environment;        /* for the target */
+};
+
+int afl_client_init(struct afl_client *client);
+void afl_client_finish(struct afl_client *client);
+
+/* The largest map that the client can be brought to take, or 0 for no limit. */
+size_t afl_client_map_limit(const struct afl_client *client);
+/* The argument that the client has put in place of @@, from its path on, or NULL. */
+const char *afl_client_input_path(const char *const *argv);
+
+/* Both are false once the client has gone. */
+bool afl_send(uint32_t word);
+bool afl_receive(uint32_t *word);

@@ -1,0 +1,257 @@
+#include "forkserver/afl/server.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/futex.h"
+#include "base/text.h"
+#include "forkserver/afl/handshake.h"
+#include "forkserver/afl/status.h"
+
+#define SECOND 1000000000ULL
+
+enum futex_state {
+    FUTEX_IDLE,
+    FUTEX_RUN,
+    FUTEX_DONE,
+    FUTEX_EXITED
+};
+
+enum {
+    LARGEST_INPUT = 1 << 20
+};
+
+struct server {
+    struct afl_client *client;
+    struct target target;
+    struct runner *runner;
+    struct afl_terms terms;
+    const char *input_path; /* that the client has put in place of @@, or NULL */
+    bool stdin_is_input;
+    struct input_file input_file;
+    uint8_t *input_copy;
+    char *unconfirmed_folder;
+    uint64_t status_due;
+};
+
+static bool is_writable_file(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+           (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR;
+}
+
+static bool loop_takes_input(const struct server *server)
+{
+    return server->target.input_args || server->target.hook;
+}
+
+/* The client makes its file anew for every run, which costs more than many a run does. Where hwcov
+ * can tell which file that is, it takes the bytes from shared memory and writes them in place. */
+static int find_input(struct server *server)
+{
+    server->input_path = afl_client_input_path(server->target.argv);
+    server->stdin_is_input = !server->input_path && is_writable_file(STDIN_FILENO);
+    server->input_copy = malloc(LARGEST_INPUT);
+    if (!server->input_copy)
+        return fail_memory();
+    if (server->stdin_is_input)
+        return input_file_init_fd(&server->input_file, STDIN_FILENO);
+    return server->input_path ? input_file_init_path(&server->input_file, server->input_path) : 0;
+}
+
+/* The program may read its input on the way to a late entry point, before the client has one. */
+static int write_placeholder(struct server *server)
+{
+    struct stat status;
+    bool is_late = server->target.entry || server->target.persistent;
+    bool is_empty =
+        server->input_path
+            ? stat(server->input_path, &status) < 0
+            : server->stdin_is_input && fstat(STDIN_FILENO, &status) == 0 && status.st_size == 0;
+    return is_late && is_empty ? input_file_write(&server->input_file, RUNNER_PLACEHOLDER,
+                                                  strlen(RUNNER_PLACEHOLDER))
+                               : 0;
+}
+
+static int start_runner(struct server *server)
+{
+    const struct afl_client *client = server->client;
+    size_t limit = afl_client_map_limit(client);
+    if (limit && limit < (server->target.map_size ?: NUMBERING_DEFAULT_LIMIT))
+        server->target.map_size = limit;
+    if (client->output_folder &&
+        !(server->unconfirmed_folder = text_format("%s/hwcov-unconfirmed", client->output_folder)))
+        return -ERROR_MEMORY;
+    struct runner_options options = {
+        .target = &server->target,
+        .input = RUNNER_INPUT_INHERITED,
+        .single_run = !client->has_pipes,
+        .passes_input = client->has_pipes,
+        .unconfirmed_folder = server->unconfirmed_folder ?: "hwcov-unconfirmed",
+        .stdout_fd = STDOUT_FILENO,
+        .stderr_fd = STDERR_FILENO,
+        .environment = client->environment.items,
+    };
+    int result = client->has_pipes ? find_input(server) ?: write_placeholder(server) : 0;
+    result = result ?: runner_create(&options, &server->runner);
+    if (result == 0 && client->map.memory)
+        runner_use_map(server->runner, client->map.memory);
+    return result;
+}
+
+/* NULL if hwcov cannot tell, or has no use for it. */
+static const uint8_t *current_input(struct server *server, size_t *size)
+{
+    const struct afl_segment *shared = &server->client->input;
+    if (server->terms.shared_input) {
+        *size = MIN(*(const uint32_t *)shared->memory, shared->size - sizeof(uint32_t));
+        return shared->memory + sizeof(uint32_t);
+    }
+    *size = 0;
+    if (!loop_takes_input(server) && server->target.reset == RESET_FORK)
+        return NULL;
+    int fd = server->input_path ? open(server->input_path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    ssize_t count = pread(fd, server->input_copy, LARGEST_INPUT, 0);
+    if (server->input_path && fd >= 0)
+        close(fd);
+    *size = MAX(count, 0);
+    return count < 0 ? NULL : server->input_copy;
+}
+
+static int run(struct server *server, struct run_result *outcome)
+{
+    size_t size = 0;
+    const uint8_t *input = server->client->has_pipes ? current_input(server, &size) : NULL;
+    int result = runner_run(server->runner, input, size, 0, outcome);
+    if (result < 0)
+        return result;
+    /* An empty map means "not instrumented" to the client. */
+    if (server->client->map.memory)
+        server->client->map.memory[0] = 1;
+    if (trace_losses_total(&outcome->losses))
+        log_warning_once(
+            "a run has lost trace, so its map is incomplete; hwcov-status.json counts such runs");
+    return 0;
+}
+
+static void update_status(struct server *server)
+{
+    const struct afl_client *client = server->client;
+    if (!client->output_folder || client->cmplog.memory || clock_now() < server->status_due)
+        return;
+    afl_status_write(client->output_folder, server->runner);
+    server->status_due = clock_now() + SECOND;
+}
+
+/* Tells the client that the run is over, and waits for the next. False if there is to be none. */
+static bool hand_back_by_futex(uint32_t *futex)
+{
+    uint32_t state = __atomic_load_n(futex, __ATOMIC_RELAXED);
+    if (state == FUTEX_EXITED || !__atomic_compare_exchange_n(futex, &state, FUTEX_DONE, false,
+                                                              __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+        return false;
+    futex_wake(futex);
+    for (bool has_slept = false; (state = __atomic_load_n(futex, __ATOMIC_ACQUIRE)) == FUTEX_DONE;
+         has_slept = true) {
+        if (has_slept && poll(&(struct pollfd){AFL_REQUEST_FD, POLLIN}, 1, 0) > 0)
+            return false;
+        futex_wait(futex, FUTEX_DONE, SECOND);
+    }
+    return state == FUTEX_RUN;
+}
+
+/* From one request on the pipe to its status: one run, or by futex as many as one process does.
+ * Gives 1 if the client is still there. */
+static int serve_request(struct server *server)
+{
+    uint32_t *futex = server->terms.futex ? server->client->futex : NULL;
+    pid_t pid, next;
+    int result = runner_prepare(server->runner, &pid);
+    if (result < 0)
+        return result;
+    if (futex)
+        __atomic_store_n(futex, FUTEX_IDLE, __ATOMIC_RELEASE);
+    if (!afl_send(pid))
+        return 0;
+    struct run_result outcome;
+    while ((result = run(server, &outcome)) == 0) {
+        update_status(server);
+        if (!futex || !outcome.process_survives ||
+            (result = runner_prepare(server->runner, &next)) < 0 || next != pid)
+            break;
+        if (!hand_back_by_futex(futex)) {
+            /* The client is about to kill it, which must not hit a later run. */
+            runner_retire(server->runner);
+            outcome.status = SIGKILL;
+            break;
+        }
+    }
+    if (result < 0 || !afl_send(outcome.status))
+        return MIN(result, 0);
+    if (futex) {
+        __atomic_store_n(futex, FUTEX_EXITED, __ATOMIC_RELEASE);
+        futex_wake(futex);
+    }
+    /* The next process gets ready while the client reads the map. */
+    return runner_prepare(server->runner, &next) ?: 1;
+}
+
+static bool agree_on_terms(struct server *server)
+{
+    const struct afl_client *client = server->client;
+    bool can_write = server->input_path || server->stdin_is_input;
+    bool wants_shared = client->input.memory && (can_write || server->target.input_args);
+    server->terms = (struct afl_terms){
+        .map_size = numbering_layout(runner_numbering(server->runner))->size,
+        .shared_input = wants_shared && !client->cmplog.memory,
+        .futex = client->futex != NULL,
+    };
+    if (!afl_handshake(client, &server->terms))
+        return false;
+    /* The CmpLog server has no say: it gets inputs the way that the main one chose. */
+    server->terms.shared_input |= wants_shared && client->cmplog.memory;
+    if (server->terms.shared_input && can_write)
+        runner_use_input_file(server->runner, &server->input_file);
+    return true;
+}
+
+static int serve_pipes(struct server *server)
+{
+    if (!agree_on_terms(server))
+        return 0;
+    uint32_t was_killed = 0;
+    int result = 1;
+    for (bool asked = server->terms.has_request; result > 0 && (asked || afl_receive(&was_killed));
+         asked = false) {
+        /* The kill may have come just too late to show in that run. */
+        if (was_killed)
+            runner_retire(server->runner);
+        result = serve_request(server);
+    }
+    server->status_due = 0;
+    if (result >= 0)
+        update_status(server);
+    return MIN(result, 0);
+}
+
+int afl_serve(struct afl_client *client, const struct target *target, int *status)
+{
+    struct server server = {client, *target};
+    struct run_result outcome = {0};
+    int result = start_runner(&server);
+    if (result == 0)
+        result = client->has_pipes ? serve_pipes(&server) : run(&server, &outcome);
+    *status = outcome.status;
+    runner_destroy(server.runner);
+    input_file_finish(&server.input_file);
+    free(server.input_copy);
+    free(server.unconfirmed_folder);
+    return result;
+}

@@ -1,0 +1,8 @@
+/* hwcov as the forkserver of an AFL client. */
+#pragma once
+
+#include "forkserver/afl/client.h"
+
+/* Serves runs until the client goes. A client without pipes gets one run, whose wait status is put
+ * in `status`; otherwise that is 0. */
+int afl_serve(struct afl_client *client, const struct target *target, int *status);

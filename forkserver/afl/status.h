@@ -1,0 +1,7 @@
+/* hwcov-status.json in afl-fuzz's output folder: what only the forkserver knows of a campaign. */
+#pragma once
+
+#include "forkserver/runner.h"
+
+/* A campaign does not end over this file, so a failure is only logged. */
+void afl_status_write(const char *folder, struct runner *runner);

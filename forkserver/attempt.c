@@ -1,0 +1,222 @@
+/* One execution of the input that is in place. */
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "forkserver/session.h"
+
+#define MILLISECOND 1000000ULL
+/* For a run that is out of time to say where it is. */
+#define REPORT_TIME (500 * MILLISECOND)
+/* For what a single run leaves behind to end by itself. */
+#define STRAY_TIME (500 * MILLISECOND)
+
+enum {
+    FORK_TRIES = 50
+};
+
+static void answer(struct runner *runner, unsigned mailbox, uint64_t value)
+{
+    channel_answer(&runner->channel.block->mailboxes[mailbox],
+                   &(struct message){.values = {value}});
+}
+
+static bool has_news(const struct runner *runner)
+{
+    return runner->standing.worker_waits || runner->standing.server_waits ||
+           session_root_ended(runner);
+}
+
+static bool server_waits(const struct runner *runner)
+{
+    return runner->standing.server_waits || session_root_ended(runner);
+}
+
+static bool run_ended(const struct runner *runner)
+{
+    return runner->standing.run_ended || session_root_ended(runner);
+}
+
+static bool is_alone(const struct runner *runner)
+{
+    return runner->keeper.news->is_alone || runner->stops_waiting;
+}
+
+static int restart(struct runner *runner)
+{
+    launch_stop(runner);
+    runner->stats.restarts++;
+    return launch_start(runner);
+}
+
+static int fork_worker(struct runner *runner)
+{
+    runner->standing.server_waits = false;
+    runner->channel.block->mailboxes[MAILBOX_WORKER].state = 0;
+    pages_forget_worker(&runner->pages);
+    runner->stats.forks++;
+    answer(runner, MAILBOX_SERVER, runner->policy.resets);
+    return service_until(runner, has_news, 0);
+}
+
+int attempt_prepare(struct runner *runner, bool fresh)
+{
+    struct standing *standing = &runner->standing;
+    if (runner->options.single_run)
+        return runner->run_number ? fail(ERROR_USAGE, "this runner does only one run") : 0;
+    /* The cache may be emptied only with no process in it. */
+    int result = !runner->programs.count || code_cache_is_crowded(&session_root(runner)->cache)
+                     ? restart(runner)
+                     : service_until(runner, has_news, 0);
+    if (result >= 0 && standing->worker_waits && standing->worker_runs &&
+        (fresh || standing->is_suspect || !runner->policy.resets)) {
+        standing->worker_waits = false;
+        answer(runner, MAILBOX_WORKER, 0);
+        result = service_until(runner, server_waits, 0);
+    }
+    standing->is_suspect = false;
+    for (unsigned tries = 0; result >= 0 && (!standing->worker_waits || session_root_ended(runner));
+         tries++) {
+        if (tries == FORK_TRIES)
+            return fail(ERROR_SYSTEM, "the target cannot fork: %s",
+                        standing->fork_error ? strerror(standing->fork_error)
+                                             : "each child is killed at once");
+        if (standing->fork_error)
+            usleep(20000);
+        result = session_root_ended(runner) ? restart(runner) : fork_worker(runner);
+    }
+    return MIN(result, 0);
+}
+
+static int stop_late_run(struct runner *runner, pid_t pid)
+{
+    int result = 0;
+    if (runner->options.on_crash || runner->options.exact) {
+        runner->channel.block->out_of_time = true;
+        syscall(SYS_tgkill, pid, pid, SIGTRAP);
+        result = service_until(runner, run_ended, clock_now() + REPORT_TIME);
+    }
+    if (result != 0 && !runner->standing.worker_waits)
+        return result;
+    /* Even if it has just finished: after a timeout, the next run starts from a fresh fork. */
+    kill(pid, SIGKILL);
+    runner->standing.worker_waits = false;
+    return service_until(runner, server_waits, 0);
+}
+
+static int end_other_tasks(struct runner *runner)
+{
+    int result = 0;
+    if (runner->options.single_run) {
+        bool waits = runner->options.waits_for_children;
+        result = service_until(runner, is_alone, waits ? 0 : clock_now() + STRAY_TIME);
+    }
+    pthread_mutex_unlock(&runner->lock);
+    bool found = keeper_kill_strays(&runner->keeper);
+    pthread_mutex_lock(&runner->lock);
+    if (found && runner->options.single_run && !runner->options.waits_for_children)
+        log_warning("the program left processes behind, and they were killed; to follow a daemon, "
+                    "add --wait-children");
+    /* A loop's process may go on, and its children with it. */
+    if (!runner->standing.worker_waits) {
+        follow_finish(runner);
+        for (unsigned i = MAILBOX_FIRST_FREE; i < MAILBOX_COUNT; i++)
+            runner->channel.block->mailboxes[i].state = 0;
+    }
+    return MIN(result, 0);
+}
+
+static int collect(struct runner *runner, struct run_result *result)
+{
+    bool exact = runner->options.exact;
+    struct source_output output = {.map = runner->map};
+    if (exact) {
+        edge_set_clear(&runner->edges);
+        output.edges = &runner->edges;
+        output.arrivals = &runner->arrivals;
+        output.stops = &runner->stops;
+    }
+    int outcome = runner->ops->end ? runner->ops->end(runner->source, &output) : 0;
+    runner->in_run = false;
+    result->losses = output.losses;
+    result->map = runner->map;
+    result->edges = output.edges;
+    if (runner->context.coverage == COVERAGE_EXACT) {
+        result->arrivals = output.arrivals;
+        result->stops = output.stops;
+    }
+    return outcome;
+}
+
+static int release_other_tasks(struct runner *runner)
+{
+    if (!runner->standing.has_other_tasks || runner->standing.worker_waits)
+        return 0;
+    runner->standing.has_other_tasks = false;
+    int result = follow_drop_programs(runner, true);
+    for (size_t i = 1; i < runner->channel.lanes.count; i++) {
+        runner->channel.lanes.items[i].tid = 0;
+        runner->channel.lanes.items[i].space = NULL;
+    }
+    return result;
+}
+
+static int begin(struct runner *runner, pid_t pid)
+{
+    struct standing *standing = &runner->standing;
+    struct channel_block *block = runner->channel.block;
+    struct program *root = session_root(runner);
+    struct lane_owner *lane = runner->channel.lanes.items;
+    const struct space *space = root->spaces.items[standing->entry_space];
+    int result =
+        lane->space == space ? 0 : service_assign_lane(runner, 0, pid, root, standing->entry_space);
+    lane->tid = pid;
+    if (result == 0 && runner->ops->begin)
+        result = runner->ops->begin(runner->source, pid, space);
+    if (result < 0)
+        return result;
+    block->out_of_time = block->retire_reason = 0;
+    block->run_time = clock_time_of_day();
+    block->run_taken = runner->run_number;
+    standing->worker_waits = standing->run_ended = false;
+    standing->worker_runs++;
+    runner->in_run = true;
+    answer(runner, MAILBOX_WORKER, ++runner->run_number);
+    return 0;
+}
+
+int attempt_run(struct runner *runner, struct attempt *attempt)
+{
+    struct standing *standing = &runner->standing;
+    const struct channel_block *block = runner->channel.block;
+    pid_t pid = standing->worker;
+    uint64_t start = clock_now();
+    attempt->was_reused = standing->worker_runs > 0;
+    int result =
+        begin(runner, pid)
+            ?: service_until(runner, run_ended,
+                             attempt->timeout_ms ? start + attempt->timeout_ms * MILLISECOND : 0);
+    attempt->result = (struct run_result){.timed_out = result == 0};
+    if (result == 0)
+        result = stop_late_run(runner, pid);
+    if (result < 0)
+        return result;
+    attempt->duration = clock_now() - start;
+    int status = standing->run_ended ? standing->status : runner->keeper.news->root_status;
+    /* The run has killed the forkserver, and so itself. */
+    if (attempt->result.timed_out || (!standing->run_ended && !runner->options.single_run))
+        status = SIGKILL;
+    attempt->result.status = status;
+    attempt->never_began = !attempt->result.timed_out && WIFSIGNALED(status) &&
+                           !runner->options.single_run &&
+                           block->run_taken == runner->run_number - 1;
+    attempt->retired = block->retire_reason;
+    attempt->retire_detail = block->retire_detail;
+    result = standing->has_other_tasks || session_root_ended(runner) ? end_other_tasks(runner) : 0;
+    attempt->result.process_survives = standing->worker_waits;
+    return result ?: collect(runner, &attempt->result) ?: release_other_tasks(runner);
+}

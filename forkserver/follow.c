@@ -1,0 +1,173 @@
+/* Follows a process of the target through exec. Its loader and constructors may wait for other
+ * processes that need the supervisor, so each exec gets a thread. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "forkserver/session.h"
+
+/* A forked child is unknown until its first request, so a quiet program is kept a while. */
+#define QUIET_TIME 2000000000ULL
+
+enum {
+    PROGRAMS_KEPT = 16
+};
+
+struct follower {
+    struct runner *runner;
+    struct mailbox *mailbox;
+    struct message message;
+    char path[PATH_MAX];
+};
+
+static void answer(struct mailbox *mailbox, bool followed)
+{
+    channel_answer(mailbox, &(struct message){.values = {followed}});
+}
+
+static void report_untraced(struct runner *runner, const char *path, const char *why)
+{
+    if (runner->stats.untraced_programs++ < 8)
+        log_warning("%s runs untraced: %s", path, why);
+}
+
+static void enter(struct follower *follower, struct tracee *tracee, int outcome)
+{
+    struct runner *runner = follower->runner;
+    if (outcome == TRACEE_FOREIGN)
+        report_untraced(runner, follower->path, "it is a 32-bit program");
+    if (outcome == TRACEE_AT_ENTRY) {
+        outcome = follow_drop_programs(runner, false)
+                      ?: inject_agent(runner, tracee, ROLE_DESCENDANT, follower->message.lane);
+        if (outcome < 0)
+            tracee_detach(tracee, &tracee->cpu);
+    }
+    if (outcome < 0 && process_is_running(tracee->tid))
+        report_untraced(runner, follower->path, error_message());
+}
+
+static void *follow(void *argument)
+{
+    struct follower *follower = argument;
+    struct runner *runner = follower->runner;
+    struct tracee tracee;
+    bool seized = tracee_seize(&tracee, follower->message.pid, follower->message.tid) == 0;
+    answer(follower->mailbox, seized);
+    int outcome =
+        seized ? tracee_run_to_entry(&tracee, runner->target.clock == CLOCK_KIND_FIXED) : 0;
+    pthread_mutex_lock(&runner->lock);
+    if (seized)
+        enter(follower, &tracee, outcome);
+    else if (process_is_running(follower->message.tid))
+        report_untraced(runner, follower->path, "a debugger has it, or it has changed its user");
+    tracee_detach(&tracee, NULL);
+    free(follower);
+    runner->followers--;
+    pthread_cond_broadcast(&runner->followers_done);
+    pthread_mutex_unlock(&runner->lock);
+    return NULL;
+}
+
+/* Under ptrace it would lose its privilege. */
+static bool gains_privilege(const struct follower *follower)
+{
+    char name[32];
+    int fd = (int)follower->message.values[1];
+    snprintf(name, sizeof name, fd == AT_FDCWD ? "cwd" : "fd/%d", fd);
+    int folder = process_open(follower->message.tid, name, O_PATH);
+    struct stat status;
+    bool found = folder >= 0 && fstatat(folder, follower->path, &status, AT_EMPTY_PATH) == 0;
+    if (folder >= 0)
+        close(folder);
+    return found && (((status.st_mode & S_ISUID) && status.st_uid != geteuid()) ||
+                     ((status.st_mode & S_ISGID) && status.st_gid != getegid()));
+}
+
+static bool start_thread(struct follower *follower)
+{
+    sigset_t all, mask;
+    pthread_t thread;
+    /* The host's handlers are no business of this thread. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    bool started = pthread_create(&thread, NULL, follow, follower) == 0;
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+void follow_exec(struct runner *runner, struct mailbox *mailbox, const struct message *message)
+{
+    struct follower *follower = calloc(1, sizeof *follower);
+    if (follower) {
+        *follower = (struct follower){runner, mailbox, *message};
+        process_read(message->tid, message->values[0], follower->path, sizeof follower->path - 1);
+        runner->standing.has_other_tasks = true;
+        if (gains_privilege(follower)) {
+            report_untraced(runner, follower->path, "it is setuid or setgid");
+        } else if (start_thread(follower)) {
+            runner->followers++;
+            return;
+        } else {
+            report_untraced(runner, follower->path, "hwcov cannot start a thread to follow it");
+        }
+    }
+    free(follower);
+    answer(mailbox, false);
+}
+
+void follow_finish(struct runner *runner)
+{
+    while (runner->followers)
+        pthread_cond_wait(&runner->followers_done, &runner->lock);
+}
+
+static bool is_in_use(const struct runner *runner, const struct program *program)
+{
+    vec_each (lane, &runner->channel.lanes)
+        if (lane->space && lane->program == program->id && process_is_running(lane->tid))
+            return true;
+    return clock_now() - program->last_heard < QUIET_TIME;
+}
+
+int follow_drop_program(struct runner *runner, struct program *program)
+{
+    int result = 0;
+    for (uint32_t i = 0; i < runner->channel.lanes.count; i++) {
+        struct lane_owner *lane = &runner->channel.lanes.items[i];
+        if (!lane->space || lane->program != program->id)
+            continue;
+        if (runner->ops->drain)
+            result = runner->ops->drain(runner->source, i, true) ?: result;
+        lane->space = NULL;
+    }
+    vec_each (space, &program->spaces)
+        if (runner->source && runner->ops->forget)
+            result = runner->ops->forget(runner->source, *space) ?: result;
+    program_destroy(program);
+    return result;
+}
+
+int follow_drop_programs(struct runner *runner, bool all)
+{
+    /* Hardware decodes behind the run, so its spaces have to last until the end. */
+    if (!all && (runner->programs.count < PROGRAMS_KEPT || !runner->ops->translates))
+        return 0;
+    int result = 0;
+    size_t kept = 1;
+    for (size_t i = 1; i < runner->programs.count; i++) {
+        struct program *program = runner->programs.items[i];
+        if (!all && is_in_use(runner, program))
+            runner->programs.items[kept++] = program;
+        else
+            result = follow_drop_program(runner, program) ?: result;
+    }
+    runner->programs.count = MIN(kept, runner->programs.count);
+    return result;
+}

@@ -1,0 +1,79 @@
+#include "forkserver/input.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static int create(struct input_file *file)
+{
+    struct stat status;
+    if (file->fd > 0)
+        close(file->fd);
+    if (file->folder)
+        mkdir(file->folder, 0700);
+    unlink(file->path);
+    file->fd = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file->fd < 0 || fstat(file->fd, &status) < 0)
+        return fail_errno("cannot create the input file %s", file->path);
+    file->inode = status.st_ino;
+    return 0;
+}
+
+int input_file_init_temporary(struct input_file *file)
+{
+    const char *parent = getenv("TMPDIR") ?: access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
+    *file = (struct input_file){.folder = text_format("%s/hwcov-XXXXXX", parent)};
+    if (!file->folder)
+        return -ERROR_MEMORY;
+    if (!mkdtemp(file->folder))
+        return fail_errno("cannot create a folder in %s; set TMPDIR to another", parent);
+    file->path = text_format("%s/input", file->folder);
+    return file->path ? create(file) : -ERROR_MEMORY;
+}
+
+int input_file_init_path(struct input_file *file, const char *path)
+{
+    *file = (struct input_file){.path = strdup(path)};
+    return file->path ? 0 : fail_memory();
+}
+
+int input_file_init_fd(struct input_file *file, int fd)
+{
+    *file = (struct input_file){.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3)};
+    return file->fd < 0 ? fail_errno("cannot keep the input file open") : 0;
+}
+
+void input_file_finish(struct input_file *file)
+{
+    if (file->fd > 0)
+        close(file->fd);
+    if (file->folder && file->path) {
+        unlink(file->path);
+        rmdir(file->folder);
+    }
+    free(file->path);
+    free(file->folder);
+    *file = (struct input_file){0};
+}
+
+int input_file_write(struct input_file *file, const void *bytes, size_t size)
+{
+    struct stat status;
+    bool is_there = (file->path ? lstat(file->path, &status) : fstat(file->fd, &status)) == 0;
+    if (file->path &&
+        (!is_there || status.st_ino != file->inode || (status.st_mode & 0600) != 0600)) {
+        int result = create(file);
+        if (result < 0)
+            return result;
+        status.st_size = 0;
+    }
+    if ((size && pwrite(file->fd, bytes, size, 0) != (ssize_t)size) ||
+        (status.st_size > (off_t)size && ftruncate(file->fd, (off_t)size) < 0) ||
+        (!file->path && lseek(file->fd, 0, SEEK_SET) < 0))
+        return fail_errno("cannot write the input to %s", file->path ?: "standard input's file");
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* The file through which a target gets each input, by name or as its standard input. It is
+ * rewritten in place, which costs a fraction of making it anew. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+struct input_file {
+    char *path;   /* NULL if the target has only the descriptor */
+    char *folder; /* a temporary one that holds it, or NULL */
+    int fd;
+    ino_t inode;
+};
+
+/* A private file in memory if possible, named `input`. */
+int input_file_init_temporary(struct input_file *file);
+/* Someone else's name, which need not exist yet. */
+int input_file_init_path(struct input_file *file, const char *path);
+/* A copy of a descriptor that the target shares. */
+int input_file_init_fd(struct input_file *file, int fd);
+void input_file_finish(struct input_file *file);
+
+/* Makes the file anew if the target has removed or replaced it. */
+int input_file_write(struct input_file *file, const void *bytes, size_t size);

@@ -1,0 +1,333 @@
+/* From the target's options to a process that waits at its entry point. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "forkserver/executable.h"
+#include "forkserver/loop.h"
+#include "forkserver/session.h"
+#include "image/dynamic.h"
+
+#define SECOND 1000000000ULL
+/* afl-fuzz gives up after 10 seconds, and its message says less. */
+#define SLOW_START (5 * SECOND)
+#define LONGEST_START (120 * SECOND)
+
+const char *launch_entry(const struct runner *runner)
+{
+    return runner->target.persistent ?: runner->target.entry;
+}
+
+static const char *entry_option(const struct runner *runner)
+{
+    return runner->target.persistent ? "--persistent" : "--entry";
+}
+
+/* Adds a new string, which the runner then owns, to a list. */
+static int add_owned(struct runner *runner, text_list *list, char *text)
+{
+    if (!text || vec_push(&runner->strings, text) < 0) {
+        free(text);
+        return -ERROR_MEMORY;
+    }
+    return vec_push(list, text);
+}
+
+static int build_arguments(struct runner *runner)
+{
+    bool is_given = runner->options.input == RUNNER_INPUT_GIVEN;
+    int result = is_given ? input_file_init_temporary(&runner->input) : 0;
+    for (const char *const *word = runner->target.argv; result == 0 && *word; word++) {
+        const char *mark = is_given ? strstr(*word, "@@") : NULL;
+        runner->names_input |= mark != NULL;
+        result = mark ? add_owned(runner, &runner->argv,
+                                  text_format("%.*s%s%s", (int)(mark - *word), *word,
+                                              runner->input.path, mark + 2))
+                      : vec_push(&runner->argv, *word);
+    }
+    if (result == 0 && is_given && !runner->names_input) {
+        /* Then only the descriptor counts, and its offset has to be rewound. */
+        struct input_file named = runner->input;
+        result = input_file_init_fd(&runner->input, named.fd);
+        input_file_finish(&named);
+    }
+    return result ?: vec_push(&runner->argv, NULL);
+}
+
+int launch_preload(struct runner *runner, const char *path)
+{
+    static const char name[] = "LD_PRELOAD=";
+    if (strpbrk(path, " :"))
+        return fail(ERROR_INPUT,
+                    "the loader cannot preload %s, as its path has a space or a colon; "
+                    "move it",
+                    path);
+    const char *others = "";
+    vec_each (variable, &runner->environment) {
+        if (strncmp(*variable, name, strlen(name)) == 0) {
+            others = *variable + strlen(name);
+            *variable = runner->environment.items[--runner->environment.count];
+            break;
+        }
+    }
+    return add_owned(runner, &runner->environment,
+                     text_format("%s%s%s%s", name, path, *others ? ":" : "", others));
+}
+
+static int build_environment(struct runner *runner)
+{
+    const char *const *variable = runner->options.environment ?: (const char *const *)environ;
+    int result = 0;
+    for (; result == 0 && *variable; variable++)
+        result = vec_push(&runner->environment, *variable);
+    if (result == 0 && runner->hook)
+        result = launch_preload(runner, runner->hook->path);
+    return result ?: vec_push(&runner->environment, NULL);
+}
+
+static int plan_probes(struct runner *runner)
+{
+    struct probe_plan *plan = &runner->context.plan;
+    const struct target *target = &runner->target;
+    return probe_plan_add(plan, entry_option(runner), launch_entry(runner), (struct probe_site){PROBE_ENTRY})
+        ?: probe_plan_add(plan, "--exit", target->exit, (struct probe_site){PROBE_EXIT})
+        ?: probe_plan_add(plan, "--persistent-end", target->persistent_end, (struct probe_site){PROBE_EXIT});
+}
+
+static int choose_source(struct runner *runner)
+{
+    enum source_kind kind = runner->target.source;
+    int result = source_choose(kind, &runner->ops);
+    /* A recording needs packets. */
+    if (result == 0 && runner->options.record_folder && kind == SOURCE_AUTO &&
+        runner->ops->kind == SOURCE_SOFT)
+        result = source_choose(SOURCE_SOFT_PT, &runner->ops);
+    if (result < 0)
+        return result;
+    if (runner->options.record_folder && !runner->ops->save_recording)
+        return fail(ERROR_USAGE, "--source %s writes no trace to record; use soft-pt, pt or etm",
+                    source_names[kind]);
+    if (runner->ops->translates)
+        runner->context.coverage = runner->ops->kind == SOURCE_SOFT_PT ? COVERAGE_PT
+                                   : runner->options.exact             ? COVERAGE_EXACT
+                                                                       : COVERAGE_MAP;
+    return 0;
+}
+
+int launch_prepare(struct runner *runner)
+{
+    struct target *target = &runner->target;
+    if (!target->argv || !target->argv[0])
+        return fail(ERROR_USAGE, "no program is given");
+    if (target->map_size &&
+        (target->map_size < NUMBERING_MIN_SIZE || target->map_size > NUMBERING_MAX_SIZE))
+        return fail(ERROR_USAGE, "--map-size must be from %d to %d", NUMBERING_MIN_SIZE,
+                    NUMBERING_MAX_SIZE);
+    if (target->clock == CLOCK_KIND_DEFAULT)
+        target->clock = CLOCK_KIND_FIXED;
+    cpu_set_t cpus;
+    runner->may_spin = sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1 &&
+                       runner->options.single_run;
+    runner->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    struct program_context *context = &runner->context;
+    const struct module *executable = NULL;
+    int result = module_store_create(&context->modules) ?: scope_create(&target->scope, &context->scope)
+        ?: plan_probes(runner)
+        ?: executable_find(context->modules, target->argv[0], target->directory, &runner->path, &executable)
+        ?: loop_configure(target, executable, context, &runner->loop, &runner->hook)
+        ?: choose_source(runner);
+    runner->loop.takes_input &=
+        runner->options.input == RUNNER_INPUT_GIVEN || runner->options.passes_input;
+    return result ?: build_arguments(runner) ?: build_environment(runner) ?: channel_init(&runner->channel);
+}
+
+static bool can_load_more(const struct space *space)
+{
+    for (size_t i = 0; i < space_count(space); i++) {
+        const struct module *module = space_at(space, i)->module;
+        if (module && (dynamic_imports(module, "dlopen") || dynamic_imports(module, "dlmopen")))
+            return true;
+    }
+    return false;
+}
+
+static bool has_code_in_scope(const struct space *space)
+{
+    for (size_t i = 0; i < space_count(space); i++)
+        if (space_at(space, i)->in_scope)
+            return true;
+    return false;
+}
+
+int launch_check_found(struct runner *runner)
+{
+    int result =
+        scope_check_matched(runner->context.scope) ?: probe_plan_check_found(&runner->context.plan);
+    const struct space *space = session_root(runner)->spaces.items[0];
+    if (result == 0 && !has_code_in_scope(space) && !runner->target.scope.modules.count &&
+        !runner->target.scope.ranges.count)
+        return fail(ERROR_USAGE,
+                    "no code is in scope, so there would be no coverage; check --exclude");
+    return result;
+}
+
+static int create_source(struct runner *runner, const struct space *space)
+{
+    int result = numbering_create(space, runner->target.map_size, &runner->numbering);
+    if (result < 0)
+        return result;
+    runner->map = runner->own_map = calloc(1, numbering_layout(runner->numbering)->size);
+    if (!runner->map)
+        return fail_memory();
+    channel_size_lanes(&runner->channel, runner->context.coverage, runner->numbering);
+    struct source_config config = {.numbering = runner->numbering,
+                                   .decoder = runner->target.decoder,
+                                   .record_folder = runner->options.record_folder,
+                                   .exact = runner->options.exact,
+                                   .soft_pt = runner->target.soft_pt,
+                                   .channel = &runner->channel};
+    return channel_add_lane(&runner->channel) ?: runner->ops->create(&config, &runner->source);
+}
+
+/* A module may also come with a program that the target starts. */
+static bool can_start_programs(const struct module *executable)
+{
+    static const char *const names[] = {"execve",       "execv",  "execvp", "execvpe",
+                                        "execl",        "execlp", "execle", "posix_spawn",
+                                        "posix_spawnp", "system", "popen"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (dynamic_imports(executable, names[i]))
+            return true;
+    return !executable->interpreter;
+}
+
+int launch_loaded(struct runner *runner, const struct program *program, struct loop_options *loop)
+{
+    const struct space *space = program->spaces.items[0];
+    int result = 0;
+    if (!can_load_more(space) && !can_start_programs(program->executable))
+        result = launch_check_found(runner);
+    if (result == 0 && runner->hook)
+        result = loop_find_hook(runner->hook, space, loop);
+    /* A target that is started again keeps the numbering that it has announced. */
+    return result ?: runner->source ? 0 : create_source(runner, space);
+}
+
+static int explain_early_end(const struct runner *runner, int status, const char *where)
+{
+    const char *program = runner->target.argv[0];
+    if (runner->keeper.news->launch_error)
+        return fail(ERROR_INPUT, "cannot run %s: %s", program,
+                    strerror(runner->keeper.news->launch_error));
+    if (WIFSIGNALED(status))
+        return fail(ERROR_TARGET, "%s was killed by signal %d (%s) before %s", program,
+                    WTERMSIG(status), strsignal(WTERMSIG(status)), where);
+    return fail(ERROR_TARGET, "%s exited with status %d before %s", program, WEXITSTATUS(status),
+                where);
+}
+
+static int start_process(struct runner *runner)
+{
+    const struct runner_options *options = &runner->options;
+    bool is_given = options->input == RUNNER_INPUT_GIVEN;
+    struct launch launch = {
+        .path = runner->path,
+        .argv = runner->argv.items,
+        .environment = runner->environment.items,
+        .directory = runner->target.directory,
+        .streams = {!is_given             ? -1
+                    : runner->names_input ? runner->null_fd
+                                          : runner->input.fd,
+                    options->stdout_fd ?: runner->null_fd, options->stderr_fd ?: runner->null_fd},
+        .is_detached = !options->single_run || is_given,
+        .temporary_file = runner->input.path,
+        .temporary_folder = runner->input.folder,
+    };
+    struct tracee tracee = {0};
+    int result = keeper_init(&runner->keeper, &launch, &runner->channel)
+                     ?: tracee_seize(&tracee, runner->keeper.news->root, runner->keeper.news->root);
+    if (result < 0)
+        return result;
+    keeper_release(&runner->keeper);
+    result = tracee_run_to_entry(&tracee, runner->target.clock == CLOCK_KIND_FIXED);
+    if (result == TRACEE_AT_ENTRY)
+        result = inject_agent(runner, &tracee, options->single_run ? ROLE_SINGLE : ROLE_SERVER, 0);
+    else if (result == TRACEE_FOREIGN)
+        result = fail(ERROR_UNSUPPORTED, "%s starts a 32-bit program, which hwcov cannot run",
+                      runner->path);
+    else if (result > 0)
+        result =
+            explain_early_end(runner, tracee.status,
+                              "its entry point; run it alone to see whether its libraries load");
+    if (result < 0 && tracee.is_attached)
+        kill(tracee.tid, SIGKILL);
+    tracee_detach(&tracee, NULL);
+    return result;
+}
+
+static bool has_started(const struct runner *runner)
+{
+    return runner->standing.server_waits || runner->standing.worker_waits ||
+           session_root_ended(runner);
+}
+
+static int explain_unreached(struct runner *runner, bool has_ended)
+{
+    if (!launch_entry(runner))
+        return explain_early_end(runner, runner->keeper.news->root_status, "its first run");
+    int result = probe_plan_check_found(&runner->context.plan);
+    if (result < 0)
+        return result;
+    if (has_ended)
+        explain_early_end(runner, runner->keeper.news->root_status, "that");
+    return fail(ERROR_TARGET,
+                "%s %s is never reached: %s. Choose a location that the program "
+                "reaches whatever its input",
+                entry_option(runner), launch_entry(runner),
+                has_ended ? error_message() : "the program has run for two minutes");
+}
+
+int launch_start(struct runner *runner)
+{
+    runner->standing = (struct standing){0};
+    memset(runner->channel.block->mailboxes, 0, sizeof runner->channel.block->mailboxes);
+    /* The program may read its input on the way to a late entry point. */
+    int result =
+        runner->options.input == RUNNER_INPUT_GIVEN
+            ? input_file_write(&runner->input, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER))
+            : 0;
+    result = result ?: start_process(runner);
+    uint64_t start = clock_now();
+    runner->channel.block->run_time = clock_time_of_day();
+    bool has_limit = !runner->options.single_run;
+    result = result ?: service_until(runner, has_started, has_limit ? start + SLOW_START : 0);
+    if (result == 0) {
+        log_warning("%s %s is not reached after 5 seconds; the program may never get there",
+                    entry_option(runner), launch_entry(runner) ?: "_start");
+        result = service_until(runner, has_started, start + LONGEST_START);
+    }
+    if (result == 0 || (result > 0 && session_root_ended(runner)))
+        return explain_unreached(runner, result > 0);
+    runner->standing.has_other_tasks = false;
+    return result < 0 || !runner->ops->discard ? MIN(result, 0)
+                                               : runner->ops->discard(runner->source);
+}
+
+void launch_stop(struct runner *runner)
+{
+    /* A process that is on its way through exec is reaped only once its follower has seen it die.
+     */
+    pthread_mutex_unlock(&runner->lock);
+    keeper_finish(&runner->keeper);
+    pthread_mutex_lock(&runner->lock);
+    follow_finish(runner);
+    vec_each (program, &runner->programs)
+        follow_drop_program(runner, *program);
+    runner->programs.count = 0;
+    pages_finish(&runner->pages);
+}
