@@ -62,6 +62,17 @@ size_t process_thread_count(pid_t pid)
     return stat(path, &status) == 0 ? status.st_nlink - 2 : 0;
 }
 
+uint64_t process_resident_size(pid_t pid)
+{
+    char text[128] = "";
+    int fd = process_open(pid, "statm", O_RDONLY);
+    if (fd < 0)
+        return 0;
+    const char *second = read(fd, text, sizeof text - 1) > 0 ? strchr(text, ' ') : NULL;
+    close(fd);
+    return second ? strtoull(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
 /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
 static struct mapping parse_mapping(char *line)
 {

@@ -17,6 +17,8 @@ int process_open(pid_t pid, const char *name, int flags);
 /* False for a thread that is gone, a zombie, or on its way there. */
 bool process_is_running(pid_t tid);
 size_t process_thread_count(pid_t pid);
+/* In bytes; 0 if the process is gone. */
+uint64_t process_resident_size(pid_t pid);
 
 struct mapping {
     struct range addresses;

@@ -10,3 +10,4 @@ cli_sources += files('decode.c', 'decode_report.c')
 cli_sources += files('diff.c', 'frontier.c', 'merge.c', 'reports.c')
 
 # campaigns and crashes
+cli_sources += files('saved_target.c')

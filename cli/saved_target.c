@@ -99,6 +99,7 @@ static json_t *options_to_json(const struct target *target)
         if (option_is_set(option, value))
             json_object_set_new(options, option->name, option_to_json(option, value));
     }
+    json_object_del(options, "directory"); /* which is saved even if it was not given */
     return options;
 }
 
@@ -145,8 +146,8 @@ static json_t *environment_to_json(void)
 int saved_target_write(const char *folder, const struct target *target, const struct space *space)
 {
     char directory[PATH_MAX];
-    if (!getcwd(directory, sizeof directory))
-        return fail_errno("cannot name the working directory");
+    if (!realpath(target->directory ?: ".", directory))
+        return fail_errno("cannot name the program's working directory");
     json_t *document = json_pack("{si so so so so so}", "version", FORMAT_VERSION, "command",
                                  command_to_json(target), "options", options_to_json(target),
                                  "directory", word_to_json(directory), "environment",
@@ -252,6 +253,10 @@ static int fill_target(struct saved_target *saved, struct target *target)
     if (result < 0)
         return result;
     target->argv = saved->argv.items;
+    const char *directory = word_from_json(saved, json_object_get(saved->document, "directory"));
+    /* On another machine, the program may well be found from here. */
+    if (!target->directory && directory && access(directory, X_OK) == 0)
+        target->directory = directory;
     const json_t *environment = json_object_get(saved->document, "environment");
     for (size_t i = 0; i < COUNT_OF(saved_variables); i++) {
         const char *value = word_from_json(saved, json_object_get(environment, saved_variables[i]));

@@ -31,6 +31,7 @@ static int create(const struct source_config *config, struct source **source)
     *soft = (struct soft_pt){{&source_soft_pt_ops}, *config};
     struct pipeline_options options = {.decoder = config->decoder,
                                        .scoped = true,
+                                       .keep_tails = config->keep_tails,
                                        .numbering = config->numbering,
                                        .record_folder = config->record_folder};
     int result = pipeline_create(&options, &soft->pipeline);
@@ -142,6 +143,11 @@ static int end(struct source *source, struct source_output *output)
     return result;
 }
 
+static int last_branches(struct source *source, pid_t tid, struct edge *edges, size_t limit)
+{
+    return pipeline_last_edges(((struct soft_pt *)source)->pipeline, tid, edges, limit);
+}
+
 static int forget(struct source *source, const struct space *space)
 {
     return pipeline_forget(((struct soft_pt *)source)->pipeline, space);
@@ -160,6 +166,7 @@ const struct source_ops source_soft_pt_ops = {
     .destroy = destroy,
     .begin = begin,
     .end = end,
+    .last_branches = last_branches,
     .drain = drain,
     .discard = drain_all,
     .forget = forget,

@@ -29,6 +29,7 @@ struct source_config {
     enum decoder_kind decoder;
     const char *record_folder; /* or NULL */
     bool exact;                /* runs must give an edge set too */
+    bool keep_tails;           /* for `last_branches` */
     struct soft_pt_options soft_pt;
     struct channel *channel; /* the memory shared with the agent, for the software sources */
 };
@@ -61,6 +62,8 @@ struct source_ops {
     int (*code_changed)(struct source *source, pid_t pid, const struct space *space);
     /* The run's process is dead but not yet reaped, or waits in the agent. */
     int (*end)(struct source *source, struct source_output *output);
+    /* After `end`: as pipeline_last_edges(). */
+    int (*last_branches)(struct source *source, pid_t tid, struct edge *edges, size_t limit);
     /* Software sources: takes what a lane of the channel holds. With `ends`, its thread is done
      * with it, or goes on in another space. */
     int (*drain)(struct source *source, uint32_t lane, bool ends);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/process.h"
 #include "forkserver/session.h"
 
 #define MILLISECOND 1000000ULL
@@ -14,6 +15,7 @@
 #define REPORT_TIME (500 * MILLISECOND)
 /* For what a single run leaves behind to end by itself. */
 #define STRAY_TIME (500 * MILLISECOND)
+#define MEMORY_CHECK_TIME (20 * MILLISECOND)
 
 enum {
     FORK_TRIES = 50
@@ -90,6 +92,18 @@ int attempt_prepare(struct runner *runner, bool fresh)
         result = session_root_ended(runner) ? restart(runner) : fork_worker(runner);
     }
     return MIN(result, 0);
+}
+
+/* As service_until(). Resource limits would not do: they count what is only reserved. */
+static int wait_for_run(struct runner *runner, pid_t pid, uint64_t deadline, bool *out_of_memory)
+{
+    uint64_t limit = runner->options.memory_limit;
+    while (limit && (!deadline || clock_now() + MEMORY_CHECK_TIME < deadline)) {
+        int result = service_until(runner, run_ended, clock_now() + MEMORY_CHECK_TIME);
+        if (result != 0 || (*out_of_memory = process_resident_size(pid) > limit))
+            return result;
+    }
+    return service_until(runner, run_ended, deadline);
 }
 
 static int stop_late_run(struct runner *runner, pid_t pid)
@@ -196,11 +210,10 @@ int attempt_run(struct runner *runner, struct attempt *attempt)
     pid_t pid = standing->worker;
     uint64_t start = clock_now();
     attempt->was_reused = standing->worker_runs > 0;
-    int result =
-        begin(runner, pid)
-            ?: service_until(runner, run_ended,
-                             attempt->timeout_ms ? start + attempt->timeout_ms * MILLISECOND : 0);
-    attempt->result = (struct run_result){.timed_out = result == 0};
+    uint64_t deadline = attempt->timeout_ms ? start + attempt->timeout_ms * MILLISECOND : 0;
+    bool out_of_memory = false;
+    int result = begin(runner, pid) ?: wait_for_run(runner, pid, deadline, &out_of_memory);
+    attempt->result = (struct run_result){.timed_out = result == 0, .out_of_memory = out_of_memory};
     if (result == 0)
         result = stop_late_run(runner, pid);
     if (result < 0)

@@ -189,6 +189,7 @@ static int create_source(struct runner *runner, const struct space *space)
                                    .decoder = runner->target.decoder,
                                    .record_folder = runner->options.record_folder,
                                    .exact = runner->options.exact,
+                                   .keep_tails = runner->options.last_branches,
                                    .soft_pt = runner->target.soft_pt,
                                    .channel = &runner->channel};
     return channel_add_lane(&runner->channel) ?: runner->ops->create(&config, &runner->source);

@@ -119,6 +119,16 @@ int runner_run(struct runner *runner, const void *input, size_t size, uint64_t t
     return outcome;
 }
 
+int runner_last_branches(struct runner *runner, pid_t tid, struct edge *edges, size_t limit)
+{
+    if (!runner->options.last_branches || !runner->ops->last_branches)
+        return 0;
+    pthread_mutex_lock(&runner->lock);
+    int count = runner->ops->last_branches(runner->source, tid, edges, limit);
+    pthread_mutex_unlock(&runner->lock);
+    return count;
+}
+
 void runner_retire(struct runner *runner)
 {
     runner->standing.is_suspect = true;

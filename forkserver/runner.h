@@ -35,6 +35,8 @@ struct runner_options {
     enum runner_input input;
     bool single_run;           /* no forkserver: the launched process is the only run */
     bool exact;                /* results have an edge set */
+    bool last_branches;        /* for runner_last_branches(); slows decoding */
+    uint64_t memory_limit;     /* a run with more bytes resident is out of time; 0 for none */
     const char *record_folder; /* or NULL */
     bool waits_for_children;   /* a single run lasts until its last descendant has ended */
     /* With RUNNER_INPUT_INHERITED: runner_run() gets the bytes all the same, and writes them to
@@ -55,6 +57,7 @@ struct runner_options {
 struct run_result {
     int status; /* as from waitpid */
     bool timed_out;
+    bool out_of_memory;    /* and that is why it timed out */
     bool process_survives; /* the next run is in the one that runner_prepare() named */
     struct trace_losses losses;
     /* Borrowed until the next run. */
@@ -83,6 +86,10 @@ void runner_destroy(struct runner *runner);
 /* One run. A crash or a timeout is a result, not an error. `timeout_ms` is 0 for none. */
 int runner_run(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
                struct run_result *result);
+
+/* Writes the last run's last branches in thread `tid` (0: the one that branched last), oldest
+ * first, and gives their number. The sources `soft` and `none` have none. */
+int runner_last_branches(struct runner *runner, pid_t tid, struct edge *edges, size_t limit);
 
 /* Gets the process of the next run ready ahead of it. Killing that pid ends the run. */
 int runner_prepare(struct runner *runner, pid_t *pid);

@@ -229,6 +229,12 @@ static int capture_end(struct source *source, struct source_output *output)
     return leave(capture, end_run(capture, output));
 }
 
+static int capture_last_branches(struct source *source, pid_t tid, struct edge *edges, size_t limit)
+{
+    struct capture *capture = enter(source);
+    return leave(capture, pipeline_last_edges(capture->streams.pipeline, tid, edges, limit));
+}
+
 static int capture_save_recording(struct source *source)
 {
     struct capture *capture = enter(source);
@@ -267,6 +273,7 @@ static int set_up(struct capture *capture, pmu_discover discover,
     struct pipeline_options decoding = {
         .decoder = config->decoder,
         .scoped = true,
+        .keep_tails = config->keep_tails,
         .numbering = config->numbering,
         .record_folder = config->record_folder,
     };
@@ -314,7 +321,8 @@ static int etm_create(const struct source_config *config, struct source **source
 
 #define SHARED_OPS                                                                            \
     .destroy = capture_destroy, .begin = capture_begin, .code_changed = capture_code_changed, \
-    .end = capture_end, .save_recording = capture_save_recording
+    .end = capture_end, .last_branches = capture_last_branches,                               \
+    .save_recording = capture_save_recording
 
 const struct source_ops source_pt_ops = {
     .kind = SOURCE_PT, .check = pt_check, .create = pt_create, SHARED_OPS};
