@@ -2,3 +2,5 @@ executable('capture-setup', 'capture_setup.c', dependencies: core, build_by_defa
 if opencsd.found()
   executable('etm-decode', 'etm_decode.c', dependencies: core, build_by_default: false)
 endif
+executable('pt-decode', 'pt_decode.c', dependencies: [core, dependency('dl')],
+  build_by_default: false)

@@ -1,10 +1,14 @@
 #include "decoders/steps.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 
+#define HUGE_PAGE_SIZE (2 * MIB)
+
 enum {
+    CACHE_LINE_SIZE = 64,
     FIRST_CAPACITY = 1024,
     /* A step that is not at its home costs a mispredicted branch, so the table is kept sparse. */
     ENTRIES_PER_STEP = 4,
@@ -23,10 +27,22 @@ static struct step *place(struct steps *steps, const struct step *step)
     return &steps->table[index];
 }
 
+/* Steps are scattered, so on small pages most look-ups would miss the TLB. */
+static void *allocate_table(size_t size)
+{
+    if (size < HUGE_PAGE_SIZE / 4)
+        return aligned_alloc(CACHE_LINE_SIZE, size);
+    size = MAX(size, HUGE_PAGE_SIZE);
+    void *table = aligned_alloc(HUGE_PAGE_SIZE, size);
+    if (table)
+        madvise(table, size, MADV_HUGEPAGE);
+    return table;
+}
+
 /* Starts an empty table, and leaves the old one to the caller. */
 static int allocate(struct steps *steps, size_t capacity)
 {
-    struct step *table = aligned_alloc(64, capacity * sizeof *table);
+    struct step *table = allocate_table(capacity * sizeof *table);
     uint32_t *taken = malloc((capacity / ENTRIES_PER_STEP + 1) * sizeof *taken);
     if (!table || !taken) {
         free(table);

@@ -38,16 +38,22 @@ static inline uint32_t steps_hash(uint32_t state, uint64_t token)
     return (uint32_t)(token * 0x9e3779b97f4a7c15 >> 40) + state * 5;
 }
 
-/* NULL if it is not known. Borrowed until the next is added. */
-static inline struct step *steps_find(const struct steps *steps, uint32_t state, uint64_t token)
+static inline struct step *steps_probe(const struct steps *steps, uint32_t hash, uint32_t state,
+                                       uint64_t token)
 {
-    for (uint32_t index = steps_hash(state, token);; index++) {
+    for (uint32_t index = hash;; index++) {
         struct step *step = &steps->table[index & steps->mask];
         if (LIKELY(step->state == state && step->token == token))
             return step;
         if (!step->state)
             return NULL;
     }
+}
+
+/* NULL if it is not known. Borrowed until the next is added. */
+static inline struct step *steps_find(const struct steps *steps, uint32_t state, uint64_t token)
+{
+    return steps_probe(steps, steps_hash(state, token), state, token);
 }
 
 /* Counts the step's edges once more. */

@@ -54,10 +54,9 @@ static void drop_steps(struct pt_journal *journal, const struct flow *flow, size
     journal->last_psb -= MIN(journal->last_psb, dropped);
 }
 
-void pt_journal_make_room(struct pt_journal *journal, const struct flow *flow)
+void pt_journal_shorten(struct pt_journal *journal, const struct flow *flow)
 {
-    if (journal->count + PT_JOURNAL_MARGIN > PT_JOURNAL_SIZE)
-        drop_steps(journal, flow, KEPT_STEPS);
+    drop_steps(journal, flow, KEPT_STEPS);
 }
 
 void pt_journal_release(struct pt_journal *journal, const struct flow *flow)

@@ -25,7 +25,14 @@ struct pt_journal {
 };
 
 void pt_journal_start(struct pt_journal *journal, bool ignores_calls, bool pops_always);
-void pt_journal_make_room(struct pt_journal *journal, const struct flow *flow);
+void pt_journal_shorten(struct pt_journal *journal, const struct flow *flow);
+
+static inline void pt_journal_make_room(struct pt_journal *journal, const struct flow *flow)
+{
+    if (UNLIKELY(journal->count + PT_JOURNAL_MARGIN > PT_JOURNAL_SIZE))
+        pt_journal_shorten(journal, flow);
+}
+
 /* Lets go of all steps, but keeps the return stack. */
 void pt_journal_release(struct pt_journal *journal, const struct flow *flow);
 

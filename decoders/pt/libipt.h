@@ -32,7 +32,7 @@ struct libipt_outcome {
 };
 
 /* Counts edges until the bytes, which start with a PSB, end or cannot be followed. */
-int libipt_run(struct decoder *decoder, uint8_t *bytes, size_t size,
+int libipt_run(struct decoder *decoder, uint8_t *bytes, size_t size, bool damage_follows,
                struct libipt_progress *progress, struct libipt_outcome *outcome);
 /* Counts the edges and losses of any bytes, starting libipt as often as it takes. */
 int libipt_decode(struct decoder *decoder, const uint8_t *bytes, size_t size,

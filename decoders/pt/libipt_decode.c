@@ -233,7 +233,8 @@ int libipt_decode(struct decoder *decoder, const uint8_t *bytes, size_t size,
     while (result == 0 && job.begin) {
         struct libipt_outcome outcome;
         find_limit(&job);
-        result = libipt_run(decoder, job.begin, job.limit.start - job.begin, progress, &outcome)
+        result = libipt_run(decoder, job.begin, job.limit.start - job.begin,
+                            job.limit.packet.kind == PT_INVALID, progress, &outcome)
                      ?: go_on(&job, &outcome);
     }
     progress->ends_in_packet =

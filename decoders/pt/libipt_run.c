@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "decoders/pt/journal.h"
 #include "decoders/pt/libipt.h"
+#include "decoders/pt/packet.h"
 
 enum {
     MAX_DOUBTED = 4096
@@ -22,6 +23,7 @@ struct run {
     struct libipt_progress *progress;
     struct libipt_outcome *outcome;
     int error;
+    bool damage_follows;
     struct pt_insn branch; /* if `in_branch`: it waits to see where it went */
     bool in_branch;
     uint64_t landmark, hops; /* to find an endless loop, by Brent's method */
@@ -203,6 +205,18 @@ static enum libipt_stop explain(const struct run *run, int status)
     }
 }
 
+/* Missing code, or the end, is damage too if a bad packet comes before the next PSB. */
+static bool is_doubted(const struct run *run, const struct pt_insn_decoder *libipt, bool at_end)
+{
+    if (run->outcome->stop == LIBIPT_MISMATCH && !at_end)
+        return true;
+    const struct pt_config *config = pt_insn_get_config(libipt);
+    uint64_t offset = 0;
+    pt_insn_get_offset(libipt, &offset);
+    const uint8_t *rest = config->begin + offset;
+    return run->damage_follows && !memmem(rest, config->end - rest, pt_psb, PT_PSB_SIZE);
+}
+
 static void follow(struct run *run, struct pt_insn_decoder *libipt)
 {
     pt_image_set_callback(pt_insn_get_image(libipt), read_code, run->flow);
@@ -214,11 +228,11 @@ static void follow(struct run *run, struct pt_insn_decoder *libipt)
             status & pts_event_pending ? next_event(run, libipt) : next_instruction(run, libipt);
     }
     run->outcome->stop = explain(run, status);
-    if (run->outcome->stop != LIBIPT_MISMATCH || at_end)
+    if (!is_doubted(run, libipt, at_end))
         count_up_to(run, run->found);
 }
 
-int libipt_run(struct decoder *decoder, uint8_t *bytes, size_t size,
+int libipt_run(struct decoder *decoder, uint8_t *bytes, size_t size, bool damage_follows,
                struct libipt_progress *progress, struct libipt_outcome *outcome)
 {
     struct pt_config config = make_config(&decoder->context.format->pt, bytes, size);
@@ -231,6 +245,7 @@ int libipt_run(struct decoder *decoder, uint8_t *bytes, size_t size,
         run->flow = decoder->context.flow;
         run->progress = progress;
         run->outcome = outcome;
+        run->damage_follows = damage_follows;
         run->landmark = NO_IP;
         follow(run, libipt);
         result = run->error;

@@ -201,6 +201,14 @@ static size_t parse_odd(struct pt_parser *parser, const uint8_t *bytes, size_t s
     }
 }
 
+static size_t parse_pads(const uint8_t *bytes, size_t size, struct pt_parsed *packet)
+{
+    size_t length = 1;
+    while (length < size && !bytes[length])
+        length++;
+    return fixed(packet, PT_PAD, length, size);
+}
+
 size_t pt_parse(struct pt_parser *parser, const uint8_t *bytes, size_t size,
                 struct pt_parsed *packet)
 {
@@ -212,7 +220,7 @@ size_t pt_parse(struct pt_parser *parser, const uint8_t *bytes, size_t size,
     if (bytes[0] & 1)
         return parse_odd(parser, bytes, size, packet);
     if (bytes[0] == 0x00)
-        return fixed(packet, PT_PAD, 1, size);
+        return parse_pads(bytes, size, packet);
     if (bytes[0] == 0x02)
         return parse_extended(parser, bytes, size, packet);
     if (parser->block_item_size && (bytes[0] & 7) == 4)

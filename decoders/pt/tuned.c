@@ -36,19 +36,15 @@ static void forget_flow(struct pt_tuned *tuned, uint32_t state)
     pt_journal_forget_calls(&tuned->journal);
 }
 
-static int wait_for_psb(struct pt_tuned *tuned)
+/* A packet makes no sense, or does not fit the code. Those just before may be damaged too, and fit
+ * by chance. */
+static int mismatch(struct pt_tuned *tuned)
 {
+    tuned->decoder.context.losses->damage += !tuned->skipping;
+    pt_journal_take_back(&tuned->journal, flow_of(tuned), PT_DOUBTED_FITS);
     forget_flow(tuned, PT_OFF);
     tuned->parser.in_sync = false;
     return 0;
-}
-
-/* The packets do not fit the code. Those just before may be damaged too, and fit by chance. */
-static int mismatch(struct pt_tuned *tuned)
-{
-    tuned->decoder.context.losses->damage++;
-    pt_journal_take_back(&tuned->journal, flow_of(tuned), PT_DOUBTED_FITS);
-    return wait_for_psb(tuned);
 }
 
 /* The walk stopped in the current block, as where it goes next is unknown. */
@@ -57,7 +53,8 @@ static void lose_code(struct pt_tuned *tuned)
     uint64_t address = blocks_at(&flow_of(tuned)->blocks, tuned->state)->last;
     if (!flow_of(tuned)->tally.scoped) {
         decoder_report_missing_code(&tuned->decoder, address);
-        wait_for_psb(tuned);
+        forget_flow(tuned, PT_OFF);
+        tuned->skipping = true;
         return;
     }
     forget_flow(tuned, PT_BLIND);
@@ -150,15 +147,15 @@ static int take_tip(struct pt_tuned *tuned, uint64_t ip)
     uint64_t held = tuned->held_outcomes;
     tuned->held_outcomes = 0;
     int result = take_input(tuned, PT_INPUT_TIP, ip);
-    return result == 0 && held ? take_outcomes(tuned, held) : result;
+    return result == 0 && held && tuned->parser.in_sync && !tuned->skipping
+               ? take_outcomes(tuned, held)
+               : result;
 }
 
 static int take_fup(struct pt_tuned *tuned, uint64_t ip, enum pt_fup_role role)
 {
     if (role == PT_FUP_INTERRUPT)
         return take_input(tuned, PT_INPUT_FUP, ip);
-    if (role == PT_FUP_STATUS)
-        return 0;
     /* The code need not lead to an abort's IP (erratum BDM64). */
     int note = take_step(tuned, PT_INPUT_FUP, ip);
     tuned->state = PT_INTERRUPTED;
@@ -172,7 +169,7 @@ static int end_psb(struct pt_tuned *tuned)
     tuned->in_psb = false;
     if (tuned->psb_has_position) {
         result = take_input(tuned, PT_INPUT_POSITION, tuned->psb_position);
-        if (result == 0 && !tuned->parser.in_sync)
+        if (result == 0 && (!tuned->parser.in_sync || tuned->skipping))
             result = take_input(tuned, PT_INPUT_POSITION, tuned->psb_position);
     } else {
         if (tuned->state < PT_UNCONFIRMED || tuned->state == PT_INTERRUPTED)
@@ -180,7 +177,7 @@ static int end_psb(struct pt_tuned *tuned)
         tuned->state = PT_OFF;
     }
     tuned->parser.in_sync = true;
-    tuned->calls_unknown = false;
+    tuned->skipping = tuned->calls_unknown = false;
     tuned->journal.settled = tuned->journal.last_psb = tuned->journal.count;
     return result;
 }
@@ -190,7 +187,7 @@ static int begin_psb(struct pt_tuned *tuned)
     if (tuned->held_outcomes)
         mismatch(tuned);
     tuned->parser.in_sync = tuned->in_psb = true;
-    tuned->psb_has_position = false;
+    tuned->skipping = tuned->psb_has_position = false;
     tuned->fup_role = PT_FUP_INTERRUPT;
     return 0;
 }
@@ -231,6 +228,8 @@ static int expect_fup(struct pt_tuned *tuned, enum pt_fup_role role)
 
 static int take_packet(struct pt_tuned *tuned, const struct pt_parsed *packet)
 {
+    if (tuned->skipping && packet->kind != PT_PSB && packet->kind != PT_INVALID)
+        return 0;
     switch (packet->kind) {
     case PT_TNT:
     case PT_TIP:
@@ -256,8 +255,7 @@ static int take_packet(struct pt_tuned *tuned, const struct pt_parsed *packet)
     case PT_OWNS_FUP:
         return expect_fup(tuned, PT_FUP_STATUS);
     case PT_INVALID:
-        tuned->decoder.context.losses->damage++;
-        return wait_for_psb(tuned);
+        return mismatch(tuned);
     default:
         return 0;
     }
@@ -266,8 +264,16 @@ static int take_packet(struct pt_tuned *tuned, const struct pt_parsed *packet)
 static bool is_between_plain_packets(const struct pt_tuned *tuned)
 {
     return tuned->parser.in_sync && !tuned->parser.block_item_size && !tuned->in_psb &&
-           !tuned->held_outcomes && tuned->fup_role == PT_FUP_INTERRUPT &&
+           !tuned->skipping && !tuned->held_outcomes && tuned->fup_role == PT_FUP_INTERRUPT &&
            !flow_of(tuned)->observer;
+}
+
+static int learn_word(struct pt_tuned *tuned)
+{
+    struct step *step;
+    uint64_t word = tuned->wanted_word;
+    tuned->wanted_word = 0;
+    return pt_walk(flow_of(tuned), pt_key(tuned->state, PT_INPUT_EIGHT_TNTS, 0), word, &step);
 }
 
 static ptrdiff_t consume(void *context, const uint8_t *bytes, size_t size)
@@ -277,6 +283,8 @@ static ptrdiff_t consume(void *context, const uint8_t *bytes, size_t size)
     for (;;) {
         if (is_between_plain_packets(tuned))
             next = pt_run_known_steps(tuned, next, last);
+        if (UNLIKELY(tuned->wanted_word) && learn_word(tuned) < 0)
+            return -ERROR_MEMORY;
         pt_journal_make_room(&tuned->journal, flow_of(tuned));
         struct pt_parsed packet;
         size_t length = pt_parse(&tuned->parser, next, last - next, &packet);
@@ -305,7 +313,8 @@ static int feed(struct decoder *decoder, const uint8_t *bytes, size_t size)
 static int end(struct decoder *decoder)
 {
     const struct pt_tuned *tuned = (const struct pt_tuned *)decoder;
-    decoder->context.losses->truncations += tuned->parser.in_sync && tuned->joiner.size;
+    decoder->context.losses->truncations +=
+        tuned->parser.in_sync && !tuned->skipping && tuned->joiner.size;
     return 0;
 }
 

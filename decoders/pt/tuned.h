@@ -5,6 +5,10 @@
 #include "decoders/pt/packet.h"
 #include "decoders/pt/pt.h"
 
+enum {
+    PT_RECENT_WORDS = 64,
+};
+
 /* What the next FUP means. */
 enum pt_fup_role {
     PT_FUP_INTERRUPT,
@@ -22,6 +26,9 @@ struct pt_tuned {
     uint64_t held_outcomes; /* below a stop bit: those that wait for a deferred TIP; or 0 */
     bool in_psb, psb_has_position;
     uint64_t psb_position;
+    /* From missing code to the next PSB. Packets are still parsed: a bad one suggests that the
+     * address without code was damage too. */
+    bool skipping;
     bool calls_unknown;  /* missing code may have called or returned */
     uint64_t blind_from; /* where the code went missing */
     bool blind_reported;
@@ -31,7 +38,10 @@ struct pt_tuned {
         uint64_t address;
         enum isa isa;
     } parked;
-    struct pt_journal journal; /* last, as it is not zeroed */
+    uint64_t wanted_word; /* eight TNTs that the inner loop would like one step for; or 0 */
+    /* From here on, nothing is zeroed when a stream starts. */
+    struct pt_journal journal;
+    uint32_t recent_words[PT_RECENT_WORDS]; /* hashes of a state and eight TNTs */
 };
 
 /* Takes known steps for as long as the packets are common ones, and gives the first byte that it

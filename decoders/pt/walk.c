@@ -5,6 +5,10 @@
 #include "base/error.h"
 #include "decoders/pt/packet.h"
 
+enum {
+    MAX_EDGES = 8 * PT_STEP_OUTCOMES
+};
+
 struct walk {
     struct flow *flow;
     enum pt_input input;
@@ -12,7 +16,7 @@ struct walk {
     uint64_t token;
     bool observed;
     uint32_t state, note, effects;
-    uint32_t edges[PT_STEP_OUTCOMES];
+    uint32_t edges[MAX_EDGES];
     size_t edge_count;
     uint32_t calls[PT_RETURN_STACK_SIZE]; /* a ring, as older ones fall off the stack */
     size_t call_count;
@@ -113,10 +117,10 @@ static int take_conditional(struct walk *walk, bool taken)
                ?: move(walk, blocks_follow(&walk->flow->blocks, walk->state, taken));
 }
 
-static int take_outcomes(struct walk *walk)
+static int take_outcomes(struct walk *walk, uint32_t outcomes)
 {
-    for (unsigned left = pt_outcome_count(walk->token); left; left--) {
-        uint32_t rest = 1U << left | (walk->token & ((1U << left) - 1));
+    for (unsigned left = pt_outcome_count(outcomes); left; left--) {
+        uint32_t rest = 1U << left | (outcomes & ((1U << left) - 1));
         int result = follow_direct_branches(walk);
         if (result < 0)
             return result;
@@ -125,11 +129,19 @@ static int take_outcomes(struct walk *walk)
         uint8_t class = current(walk)->class;
         if (class != INSN_CONDITIONAL)
             return stop(walk, (class == INSN_RETURN ? PT_STOP_RETURN : PT_STOP_DEFERRED) | rest);
-        result = take_conditional(walk, walk->token >> (left - 1) & 1);
+        result = take_conditional(walk, outcomes >> (left - 1) & 1);
         if (result < 0)
             return result;
     }
     return 0;
+}
+
+static int take_eight_tnts(struct walk *walk)
+{
+    int result = 0;
+    for (uint64_t bytes = walk->token; bytes && !result && !walk->note; bytes >>= 8)
+        result = take_outcomes(walk, (uint8_t)bytes >> 1);
+    return result;
 }
 
 static int take_tip(struct walk *walk)
@@ -163,7 +175,7 @@ static int take_disable(struct walk *walk, enum arrival arrival)
     return 0;
 }
 
-/* For every input but PT_INPUT_OUTCOMES and PT_INPUT_RETURNED, with tracing off or lost. */
+/* For a packet with an IP, with tracing off or lost. */
 static int arrive_from_nowhere(struct walk *walk)
 {
     switch (walk->input) {
@@ -183,7 +195,9 @@ static int walk_from_block(struct walk *walk)
     bool unconfirmed = walk->state & PT_UNCONFIRMED;
     walk->state &= PT_BLOCK_MASK;
     if (walk->input == PT_INPUT_OUTCOMES)
-        return take_outcomes(walk);
+        return take_outcomes(walk, walk->token);
+    if (walk->input == PT_INPUT_EIGHT_TNTS)
+        return take_eight_tnts(walk);
     if (walk->input == PT_INPUT_RETURNED) {
         observe(walk, walk->token, EDGE_RETURN);
         return go_to_token(walk, 0);
@@ -223,7 +237,7 @@ static bool is_expected(uint32_t state, enum pt_input input)
 
 static int walk_without_block(struct walk *walk)
 {
-    if (!is_expected(walk->state, walk->input))
+    if (walk->input == PT_INPUT_EIGHT_TNTS || !is_expected(walk->state, walk->input))
         return stop(walk, PT_STOP_MISMATCH);
     if (walk->input != PT_INPUT_OUTCOMES)
         return arrive_from_nowhere(walk);
@@ -232,7 +246,7 @@ static int walk_without_block(struct walk *walk)
 
 static struct step *remember(const struct walk *walk, uint32_t key)
 {
-    uint32_t words[PT_STEP_OUTCOMES + 1 + PT_RETURN_STACK_SIZE];
+    uint32_t words[MAX_EDGES + 1 + PT_RETURN_STACK_SIZE];
     size_t count = walk->edge_count;
     memcpy(words, walk->edges, count * sizeof *words);
     words[count++] = walk->effects;

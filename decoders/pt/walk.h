@@ -27,8 +27,9 @@ enum pt_input {
     PT_INPUT_ENABLE,
     PT_INPUT_DISABLE, /* 0 stands for no IP */
     PT_INPUT_FUP,
-    PT_INPUT_POSITION, /* the FUP in PSB+ */
-    PT_INPUT_RETURNED, /* the target of a compressed return */
+    PT_INPUT_POSITION,   /* the FUP in PSB+ */
+    PT_INPUT_RETURNED,   /* the target of a compressed return */
+    PT_INPUT_EIGHT_TNTS, /* the token is their bytes, the first lowest */
 };
 
 enum {
