@@ -237,11 +237,12 @@ static bool is_expected(uint32_t state, enum pt_input input)
 
 static int walk_without_block(struct walk *walk)
 {
-    if (walk->input == PT_INPUT_EIGHT_TNTS || !is_expected(walk->state, walk->input))
-        return stop(walk, PT_STOP_MISMATCH);
+    bool fits = walk->input != PT_INPUT_EIGHT_TNTS && is_expected(walk->state, walk->input);
     if (walk->input != PT_INPUT_OUTCOMES)
-        return arrive_from_nowhere(walk);
-    return stop(walk, walk->state == PT_BLIND ? PT_STOP_BLIND | walk->token : 0);
+        return fits ? arrive_from_nowhere(walk) : stop(walk, PT_STOP_MISMATCH);
+    if (walk->state == PT_OVERFLOWED)
+        return 0;
+    return stop(walk, (fits ? PT_STOP_BLIND : PT_STOP_MISMATCH) | walk->token);
 }
 
 static struct step *remember(const struct walk *walk, uint32_t key)

@@ -219,6 +219,13 @@ Test(pt_cases, in_a_run_a_direct_jump_may_leave_without_an_ip)
     expect("0x1000 0x1004 1\n", no_losses);
 }
 
+Test(pt_cases, outcomes_while_tracing_is_off_are_damage)
+{
+    start_at(0);
+    write_tnt(trace, "TN");
+    expect("", (struct trace_losses){.damage = 1});
+}
+
 Test(pt_cases, an_endless_loop_is_damage)
 {
     start_at(0x100d);
