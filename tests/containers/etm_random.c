@@ -135,7 +135,7 @@ static void mispredict(struct model *model, bool taken)
     uint32_t wrong = below(model, 7);
     flush_atoms(model);
     write_atoms(&model->writer, taken ? "N" : "E");
-    write_atoms(&model->writer, "ENEENE" + (6 - wrong));
+    write_atoms(&model->writer, &"ENEENE"[6 - wrong]);
     add_depth(model, 1 + wrong);
     model->depth -= wrong;
     if (wrong < 6 && below(model, 2))
