@@ -10,6 +10,7 @@ const struct cli_command *const cli_commands[] = {
     &decode_command,
 
     /* coverage reports */
+    &cov_command,
     &merge_command,
     &diff_command,
     &frontier_command,

@@ -55,7 +55,7 @@ static const struct cli_option options[] = {
 
 const struct cli_command diff_command = {
     .name = "diff",
-    .summary = "show the coverage gained and lost between two profiles of one build",
+    .summary = "Show the coverage gained and lost between two profiles of one build",
     .usage = "[OPTIONS] OLD NEW",
     .example = "hwcov diff report-monday report-friday",
     .options = options,

@@ -94,7 +94,7 @@ static const struct cli_option options[] = {
 
 const struct cli_command frontier_command = {
     .name = "frontier",
-    .summary = "rank one-sided branches and seeds by the risky code behind them",
+    .summary = "Rank one-sided branches and seeds by the risky code behind them",
     .usage = "[OPTIONS] COVERAGE",
     .example = "hwcov frontier -o best-seeds report",
     .options = options,

@@ -46,7 +46,7 @@ static const struct cli_option options[] = {REPORT_OPTIONS(0), {0}};
 
 const struct cli_command merge_command = {
     .name = "merge",
-    .summary = "add up coverage files, and write their reports",
+    .summary = "Add up coverage files, and write their reports",
     .usage = "[OPTIONS] -o DIR COVERAGE...",
     .example = "hwcov merge -o report shard-1 shard-2 old/coverage.hwcov",
     .options = options,

@@ -1,13 +1,13 @@
 cli_sources = files('commands.c', 'help.c', 'main.c', 'options.c', 'progress.c', 'target_options.c')
 
 # running a target
-cli_sources += files('afl.c', 'run.c')
+cli_sources += files('afl.c', 'foreground.c', 'run.c')
 
 # recordings
 cli_sources += files('decode.c', 'decode_report.c')
 
 # coverage reports
-cli_sources += files('diff.c', 'frontier.c', 'merge.c', 'reports.c')
+cli_sources += files('cov.c', 'diff.c', 'frontier.c', 'merge.c', 'reports.c')
 
 # campaigns and crashes
 cli_sources += files('saved_target.c')

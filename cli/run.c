@@ -4,29 +4,12 @@
 
 #include "base/file.h"
 #include "cli/commands.h"
-#include "forkserver/runner.h"
+#include "cli/foreground.h"
 
 struct settings {
     const char *edges, *map, *record;
     bool wait_children, strict;
 };
-
-static struct runner *volatile running;
-
-/* The terminal signals the program itself, unless that has become a daemon. */
-static void pass_signal(int signal, siginfo_t *info, UNUSED void *context)
-{
-    if (running && (info->si_code != SI_KERNEL || runner_has_exited(running)))
-        runner_signal(running, signal);
-}
-
-static void pass_signals_on(void)
-{
-    static const int signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
-    struct sigaction action = {.sa_sigaction = pass_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        sigaction(signals[i], &action, NULL);
-}
 
 static int report_losses(const struct trace_losses *losses, bool strict)
 {
@@ -53,10 +36,7 @@ static int write_edges(const char *path, const struct edge_set *edges)
 static int run_and_write(struct runner *runner, const struct settings *settings, int *status)
 {
     struct run_result outcome;
-    running = runner;
-    pass_signals_on();
-    int result = runner_run(runner, NULL, 0, 0, &outcome) ?: runner_save_recording(runner);
-    running = NULL;
+    int result = foreground_run(runner, 0, &outcome) ?: runner_save_recording(runner);
     if (result < 0)
         return result;
     *status = outcome.status;

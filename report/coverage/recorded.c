@@ -142,7 +142,7 @@ int profile_recorded(struct profile *profile, const struct recorded_trace *trace
     struct tally *tally = NULL;
     struct profile part = {0};
     int result = adopt_edges(&dumps, &edges) ?: tally_create(&tally)
-                 ?: tally_add_space(tally, trace->space, 0)
+                 ?: tally_add_space(tally, trace->space)
                  ?: tally_add_run(tally, &(struct tally_run){.edges = &edges})
                  ?: tally_take_profile(tally, &part)
                  ?: profile_merge(profile, &part, 1);

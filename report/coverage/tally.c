@@ -89,15 +89,18 @@ static int find_module(struct tally *tally, const struct module *module, uint32_
 static int widen_scope(struct tally *tally, uint32_t index, struct range offsets)
 {
     range_list *scope = &tally->modules.items[index].spread.scope;
+    vec_each (known, scope)
+        if (known->start <= offsets.start && offsets.end <= known->end)
+            return 0;
     int result = offsets.start < offsets.end ? vec_push(scope, offsets) : 0;
     range_list_normalize(scope);
     return result;
 }
 
-int tally_add_space(struct tally *tally, const struct space *space, size_t first)
+int tally_add_space(struct tally *tally, const struct space *space)
 {
     int result = 0;
-    for (size_t i = first; i < space_count(space) && result >= 0; i++) {
+    for (size_t i = 0; i < space_count(space) && result >= 0; i++) {
         const struct placement *placement = space_at(space, i);
         if (!placement->in_scope || !placement->module)
             continue;

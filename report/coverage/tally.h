@@ -17,9 +17,9 @@ struct tally;
 int tally_create(struct tally **tally);
 void tally_destroy(struct tally *tally);
 
-/* Takes the modules and the scope from the placements from `first` on. A module that turns up
+/* Takes the modules and the scope from `space`; cheap if nothing is new. A module that turns up
  * only in edges is in scope as a whole. */
-int tally_add_space(struct tally *tally, const struct space *space, size_t first);
+int tally_add_space(struct tally *tally, const struct space *space);
 int tally_add_run(struct tally *tally, const struct tally_run *run);
 /* Moves the result into an empty profile, which is fit only for profile_merge(). */
 int tally_take_profile(struct tally *tally, struct profile *profile);

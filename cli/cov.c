@@ -1,0 +1,205 @@
+/* hwcov cov: what a corpus, or one command, reaches. */
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/foreground.h"
+#include "cli/progress.h"
+#include "cli/reports.h"
+#include "cli/saved_target.h"
+#include "report/coverage/profiler.h"
+
+enum {
+    DEFAULT_TIMEOUT_MS = 5000
+};
+
+struct settings {
+    text_list inputs;
+    const char *shard;
+    uint64_t jobs, timeout_ms;
+    bool queue_only;
+    struct report_settings reports;
+};
+
+struct shard {
+    uint64_t number, count;
+};
+
+static int parse_shard(const char *text, struct shard *shard)
+{
+    char copy[64], *rest = copy;
+    snprintf(copy, sizeof copy, "%s", text);
+    if (text_to_number(strsep(&rest, "/"), &shard->number) && rest &&
+        text_to_number(rest, &shard->count) && shard->number && shard->number <= shard->count)
+        return 0;
+    return fail(ERROR_USAGE, "--shard needs I/N, with I from 1 to N, not '%s'", text);
+}
+
+static int check_usage(const struct cli_arguments *arguments, struct shard *shard)
+{
+    const struct settings *settings = arguments->settings;
+    if (arguments->operands.count)
+        return fail(ERROR_USAGE,
+                    "unexpected '%s'; give each input with -i, and the program after --",
+                    arguments->operands.items[0]);
+    if (settings->jobs > REPLAY_MAX_JOBS)
+        return fail(ERROR_USAGE, "--jobs goes up to %d", REPLAY_MAX_JOBS);
+    if (settings->inputs.count)
+        return settings->shard ? parse_shard(settings->shard, shard) : 0;
+    if (!arguments->target.argv)
+        return fail(ERROR_USAGE, "no program given; usage: hwcov cov %s", cov_command.usage);
+    if (settings->shard)
+        return fail(ERROR_USAGE, "--shard splits a corpus; give one with -i");
+    for (const char *const *word = arguments->target.argv; *word; word++)
+        if (strcmp(*word, "@@") == 0)
+            return fail(ERROR_USAGE, "@@ stands for an input; give the inputs with -i");
+    return 0;
+}
+
+/* Paths are whole, so that later commands find the inputs from any folder. */
+static int list_inputs(const struct settings *settings, struct corpus *corpus)
+{
+    unsigned parts = CORPUS_QUEUE | (settings->queue_only ? 0 : CORPUS_CRASHES | CORPUS_HANGS);
+    int result = 0;
+    vec_each (given, &settings->inputs) {
+        char *whole = realpath(*given, NULL);
+        result = result ?: corpus_add(corpus, whole ?: *given, parts);
+        free(whole);
+    }
+    if (result == 0 && !corpus->inputs.count)
+        return fail(ERROR_INPUT,
+                    "%s has no inputs that can be used; give -i a file, a folder of "
+                    "files or an AFL output folder",
+                    settings->inputs.items[0]);
+    return result;
+}
+
+static int replay(const struct cli_arguments *arguments, const struct corpus *corpus,
+                  struct profile *profile)
+{
+    const struct settings *settings = arguments->settings;
+    struct progress progress = {.label = "replaying"};
+    struct replay_options options = {
+        .runner.target = &arguments->target,
+        .jobs = settings->jobs,
+        .timeout_ms = settings->timeout_ms ?: DEFAULT_TIMEOUT_MS,
+        .cancelled = progress_catch_interrupts(),
+        .on_progress = progress_update,
+        .context = &progress,
+    };
+    int result = profile_corpus(profile, corpus, &options);
+    progress_finish(&progress);
+    return result;
+}
+
+static void describe_end(const char *program, const struct run_result *outcome)
+{
+    int status = outcome->status;
+    if (outcome->timed_out)
+        log_info("%s ran out of time", program);
+    else if (WIFSIGNALED(status))
+        log_info("%s ended by signal %d (%s)", program, WTERMSIG(status),
+                 strsignal(WTERMSIG(status)));
+    else if (WEXITSTATUS(status))
+        log_info("%s exited with %d", program, WEXITSTATUS(status));
+}
+
+static int run_once(const struct cli_arguments *arguments, struct profile *profile)
+{
+    const struct settings *settings = arguments->settings;
+    struct runner_options options = {
+        .target = &arguments->target,
+        .input = RUNNER_INPUT_INHERITED,
+        .single_run = true,
+        .exact = true,
+        .waits_for_children = true,
+        .stdout_fd = STDOUT_FILENO,
+        .stderr_fd = STDERR_FILENO,
+    };
+    struct runner *runner = NULL;
+    struct run_result outcome;
+    int result = runner_create(&options, &runner)
+                     ?: foreground_run(runner, settings->timeout_ms, &outcome)
+                     ?: profile_run(profile, runner, &outcome);
+    if (result == 0)
+        describe_end(arguments->target.argv[0], &outcome);
+    runner_destroy(runner);
+    return result;
+}
+
+static int check_reached(const struct profile *profile)
+{
+    vec_each (module, &profile->modules)
+        if (module->spans.count)
+            return 0;
+    if (!profile->totals.runs)
+        return 0;
+    return fail(ERROR_TARGET, "no code in scope ran; check --module, --range and --exclude, or try "
+                              "the program with `hwcov doctor`");
+}
+
+static int check_complete(const struct profile_totals *totals)
+{
+    if (totals->not_run)
+        return fail(ERROR_TARGET, "interrupted: the results lack %" PRIu64 " inputs",
+                    totals->not_run);
+    if (totals->skipped && !totals->runs)
+        return fail(ERROR_INPUT, "no input could be read; check their permissions");
+    return 0;
+}
+
+static int run(struct cli_arguments *arguments)
+{
+    const struct settings *settings = arguments->settings;
+    struct shard shard = {1, 1};
+    struct saved_target saved = {0};
+    struct corpus corpus = {0};
+    struct profile profile = {0};
+    int result = check_usage(arguments, &shard);
+    if (result == 0 && settings->inputs.count) {
+        result =
+            list_inputs(settings, &corpus)
+                ?: saved_target_complete(&saved, settings->inputs.items[0], &arguments->target);
+        corpus_keep_shard(&corpus, shard.number - 1, shard.count);
+    }
+    if (result == 0 && arguments->target.source == SOURCE_NONE)
+        result = fail(ERROR_USAGE, "--source none gives no coverage; choose another source");
+    result = result ?: reports_prepare(&settings->reports);
+    if (result == 0)
+        result = settings->inputs.count ? replay(arguments, &corpus, &profile)
+                                        : run_once(arguments, &profile);
+    result = result ?: check_reached(&profile) ?: reports_write(&settings->reports, &profile)
+             ?: check_complete(&profile.totals);
+    profile_finish(&profile);
+    corpus_finish(&corpus);
+    saved_target_finish(&saved);
+    return cli_exit_code(result);
+}
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct cli_option options[] = {
+    {"input", 'i', OPTION_LIST, AT(inputs), "INPUTS",
+     "a file, a folder or an AFL output folder; without it, run PROGRAM once"},
+    {"jobs", 'j', OPTION_NUMBER, AT(jobs), "N", "run N inputs at a time (default: one a core)"},
+    {"timeout", 't', OPTION_NUMBER, AT(timeout_ms), "MS",
+     "the time limit of a run (default: 5000 with -i, else none)"},
+    {"shard", 0, OPTION_TEXT, AT(shard), "I/N", "replay only part I of N, counted from 1"},
+    {"queue-only", 0, OPTION_FLAG, AT(queue_only), NULL, "leave out AFL's crashes and hangs"},
+    REPORT_OPTIONS(AT(reports)),
+    {0},
+};
+
+const struct cli_command cov_command = {
+    .name = "cov",
+    .summary = "Report what a corpus, or one command, covers",
+    .usage = "[OPTIONS] [-i INPUTS] -o DIR -- PROGRAM ARGS",
+    .example = "hwcov cov -i corpus -o report -- xmllint --noout @@",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .target = CLI_OPTIONAL_TARGET,
+    .run = run,
+};
