@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "agent/shared.h"
+#include "arch/operand.h"
 
 /* The result of a system call that did not begin, because a signal waits for delivery. */
 #define SYSCALL_RESTART (-512L)
@@ -77,9 +78,19 @@ void machine_set_tls(uint64_t tls);
 /* Where the C library keeps its record of the thread. */
 struct range machine_thread_record(void);
 
+/* ---- At a probe, with the target's vector registers still in place ---- */
+
+/* Reads the low `size` bytes, up to 8 or for vectors and memory OPERAND_MAX_SIZE. False if memory
+ * faults. */
+bool machine_read_operand(const struct cpu_state *cpu, const struct operand *operand, void *value,
+                          size_t size);
+/* Whether the branch of a `struct decision` with this condition is about to be taken. */
+bool machine_condition_holds(const struct cpu_state *cpu, uint32_t condition);
+
 /* ---- In the agent's signal handler ---- */
 
 uint64_t context_pc(const ucontext_t *context);
+void context_set_pc(ucontext_t *context, uint64_t pc);
 struct fault_details context_fault(const ucontext_t *context);
 /* Copies the registers into the head, less what a point with these flags has borrowed. */
 void context_capture(const ucontext_t *context, struct thread_head *head, uint32_t point_flags);

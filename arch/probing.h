@@ -1,0 +1,60 @@
+/* What probes need of the host's instruction set: finding comparisons, and running an instruction
+ * whose place a breakpoint has taken. */
+#pragma once
+
+#include "arch/codegen.h"
+#include "arch/host.h"
+#include "arch/operand.h"
+
+/* Code as a file has it. */
+struct code_window {
+    const uint8_t *bytes;
+    struct range addresses;
+};
+
+/* ---- Comparisons ---- */
+
+enum comparison_kind {
+    COMPARISON_INTEGER, /* of 2, 4 or 8 bytes */
+    COMPARISON_FLOAT,   /* of 4 or 8 */
+    COMPARISON_VECTOR,  /* of 16 or 32: a memcmp that the compiler inlined */
+    COMPARISON_MEMORY,  /* the same by a string instruction: two pointers, then a length */
+};
+
+/* The condition that consumes a comparison, as a set. "Not equal" is 0. */
+enum relation {
+    RELATION_EQUAL = 1,
+    RELATION_GREATER = 2,
+    RELATION_LESS = 4,
+};
+
+struct comparison {
+    enum comparison_kind kind;
+    uint8_t size, relation;
+    struct operand operands[3];
+};
+
+/* Whether the instruction at `pc` compares two values for a branch, or a conditional set or move,
+ * that follows. It is asked of every instruction of INSN_OTHER, so most must be quick to refuse. */
+bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct comparison *found);
+/* Whether the code from `pc` on, just after a call, soon tests what the call returned. */
+bool probing_tests_result(const struct code_window *code, uint64_t pc);
+/* A general register by its name in lower case, and how many bytes that name covers. */
+bool probing_find_register(const char *name, struct operand *operand, unsigned *size);
+
+/* ---- Stepping over a probe ---- */
+
+/* False unless the instruction at `pc` is a conditional branch, or an indirect jump or call. */
+bool probing_find_decision(const struct code_window *code, uint64_t pc, struct decision *found);
+
+/* Emits code that does what the instruction at `pc` does, of whatever class, and goes on in the
+ * original code. It has a point wherever it may fault. So that a trace unit shows where it goes
+ * on, it leaves by an indirect branch if it can. False if there is no valid instruction. */
+bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc);
+
+/* Emits a visit to the agent with EXIT_PROBE, `site` and the state at `pc`, which comes back to
+ * what is emitted next. It is passed by while the byte at the address `gate` is not 0. */
+void probing_emit_visit(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate);
+
+/* A jump to put in place of the `room` bytes at `pc`. False if none fits, or reaches. */
+bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct host_code *jump);
