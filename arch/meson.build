@@ -8,3 +8,4 @@ core_sources += files('aarch32/branch.c', 'aarch64/waypoint.c')
 core_sources += files('disassembler.c', 'aarch64/disassembler.c', 'x86_64/disassembler.c')
 
 subdir(host_arch)
+core_sources += files(host_arch / 'postmortem.c')

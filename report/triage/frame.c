@@ -1,0 +1,97 @@
+#include "report/triage/frame.h"
+
+#include <xxhash.h>
+
+#include "image/sweep.h"
+#include "image/symbols.h"
+
+enum {
+    MAX_STEPS = 4096 /* instructions that one question may look at */
+};
+
+struct frame frame_at(const struct space *space, uint64_t address)
+{
+    const struct placement *placement = space_find(space, address);
+    if (!placement || !placement->module)
+        return (struct frame){.address = address};
+    return (struct frame){address, placement->module, address - placement->base,
+                          placement->in_scope};
+}
+
+struct range frame_function(const struct frame *frame)
+{
+    const struct sweep *sweep;
+    const struct range *function = NULL;
+    if (frame->module && sweep_get(frame->module, &sweep) >= 0)
+        function = sweep_function_at(sweep, frame->offset);
+    return function ? *function : (struct range){frame->offset, frame->offset + 1};
+}
+
+const char *frame_symbol(const struct frame *frame)
+{
+    const struct symbol *symbol = frame->module ? symbols_at(frame->module, frame->offset) : NULL;
+    return symbol ? symbol->name : NULL;
+}
+
+static bool insn_at(const struct module *module, uint64_t offset, struct insn *insn)
+{
+    size_t available;
+    const uint8_t *bytes = module ? module_bytes_at(module, offset, &available) : NULL;
+    return bytes && insn_classify(module->isa, bytes, available, offset, insn);
+}
+
+bool frame_insn(const struct frame *frame, struct insn *insn)
+{
+    return insn_at(frame->module, frame->offset, insn);
+}
+
+bool frame_ends_call(const struct frame *frame, enum insn_class class)
+{
+    struct insn insn;
+    for (unsigned size = 1; size <= INSN_MAX_SIZE; size++)
+        if (insn_at(frame->module, frame->offset + 1 - size, &insn) && insn.size == size &&
+            insn.class == class)
+            return true;
+    return false;
+}
+
+bool frame_function_returns(const struct frame *frame)
+{
+    struct range function = frame_function(frame);
+    struct insn insn;
+    uint64_t at = function.start;
+    for (unsigned steps = 0; at < function.end; steps++, at += insn.size)
+        if (steps == MAX_STEPS || !insn_at(frame->module, at, &insn) || insn.class == INSN_RETURN)
+            return true;
+    return false;
+}
+
+bool frame_loops_blindly(const struct frame *frame)
+{
+    uint64_t start = frame->offset + 1, at = start;
+    struct insn insn;
+    for (unsigned steps = 0; steps < MAX_STEPS && insn_at(frame->module, at, &insn); steps++) {
+        if (insn.class != INSN_OTHER && insn.class != INSN_JUMP && insn.class != INSN_CALL &&
+            insn.class != INSN_INDIRECT_CALL)
+            return false;
+        at = insn.class == INSN_JUMP ? insn.target : at + insn.size;
+        if (at == start)
+            return true;
+    }
+    return false;
+}
+
+uint64_t frame_shape(const struct frame *frame)
+{
+    struct range function = frame_function(frame);
+    uint8_t classes[MAX_STEPS];
+    size_t count = 0, place = 0;
+    struct insn insn;
+    for (uint64_t at = function.start;
+         at < function.end && count < MAX_STEPS && insn_at(frame->module, at, &insn);
+         at += insn.size) {
+        place += at <= frame->offset;
+        classes[count++] = insn.class;
+    }
+    return XXH3_64bits_withSeed(classes, count, place);
+}

@@ -1,0 +1,225 @@
+#include "report/triage/unwind.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "arch/postmortem.h"
+#include "base/error.h"
+#include "base/process.h"
+
+enum {
+    WINDOW_SIZE = 4096
+};
+
+struct unwinder {
+    Dwfl *dwfl;
+    int own_fd;
+    Elf *own_elf; /* only tells libdw the machine */
+    /* Of the walk under way. */
+    const struct runner_crash *state;
+    frame_list *frames;
+    size_t limit;
+    int result;
+    struct range window; /* the target's memory that `bytes` holds */
+    uint8_t bytes[WINDOW_SIZE];
+};
+
+static uint64_t strip_if_code(const struct unwinder *unwinder, uint64_t word)
+{
+    uint64_t stripped = postmortem_strip_pointer(word);
+    return stripped != word && space_find(unwinder->state->space, stripped) ? stripped : word;
+}
+
+static bool read_word(UNUSED Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *argument)
+{
+    struct unwinder *unwinder = argument;
+    struct range *window = &unwinder->window;
+    if (!range_holds(*window, address) || window->end - address < sizeof *word) {
+        size_t got = process_read(unwinder->state->tid, address, unwinder->bytes, WINDOW_SIZE);
+        *window = (struct range){address, address + got};
+        if (got < sizeof *word)
+            return false;
+    }
+    memcpy(word, unwinder->bytes + (address - window->start), sizeof *word);
+    *word = strip_if_code(unwinder, *word);
+    return true;
+}
+
+static pid_t list_no_threads(UNUSED Dwfl *dwfl, UNUSED void *argument, UNUSED void **thread)
+{
+    return 0;
+}
+
+static bool find_thread(UNUSED Dwfl *dwfl, UNUSED pid_t tid, void *argument, void **thread)
+{
+    *thread = argument;
+    return true;
+}
+
+static bool set_registers(Dwfl_Thread *thread, void *argument)
+{
+    const struct unwinder *unwinder = argument;
+    Dwarf_Word registers[RUNNER_MAX_REGISTERS];
+    for (unsigned i = 0; i < postmortem_machine.register_count; i++)
+        registers[i] = strip_if_code(unwinder, unwinder->state->registers[i]);
+    dwfl_thread_state_register_pc(thread, unwinder->state->pc);
+    return dwfl_thread_state_registers(thread, 0, postmortem_machine.register_count, registers);
+}
+
+static int open_module(UNUSED Dwfl_Module *handle, void **data, UNUSED const char *name,
+                       UNUSED Dwarf_Addr base, char **path, Elf **elf)
+{
+    const struct module *module = *data;
+    if (module->path[0] != '/') {
+        *elf = elf_memory((char *)module->bytes, module->size); /* the vDSO */
+        return -1;
+    }
+    int fd = open(module->path, O_RDONLY | O_CLOEXEC);
+    *path = fd < 0 ? NULL : strdup(module->path);
+    return fd;
+}
+
+int unwinder_create(struct unwinder **created)
+{
+    /* Not dwfl_standard_find_debuginfo, which may go to the network. */
+    static const Dwfl_Callbacks files = {.find_elf = open_module,
+                                         .find_debuginfo = dwfl_build_id_find_debuginfo};
+    static const Dwfl_Thread_Callbacks threads = {.next_thread = list_no_threads,
+                                                  .get_thread = find_thread,
+                                                  .memory_read = read_word,
+                                                  .set_initial_registers = set_registers};
+    struct unwinder *unwinder = calloc(1, sizeof *unwinder);
+    if (!unwinder)
+        return fail_memory();
+    unwinder->dwfl = dwfl_begin(&files);
+    unwinder->own_fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+    unwinder->own_elf = elf_begin(unwinder->own_fd, ELF_C_READ_MMAP, NULL);
+    if (!unwinder->dwfl || !unwinder->own_elf ||
+        !dwfl_attach_state(unwinder->dwfl, unwinder->own_elf, 1, &threads, unwinder)) {
+        unwinder_destroy(unwinder);
+        return fail(ERROR_SYSTEM, "cannot set up libdw for unwinding; is /proc mounted?");
+    }
+    *created = unwinder;
+    return 0;
+}
+
+void unwinder_destroy(struct unwinder *unwinder)
+{
+    if (!unwinder)
+        return;
+    dwfl_end(unwinder->dwfl);
+    elf_end(unwinder->own_elf);
+    if (unwinder->own_fd >= 0)
+        close(unwinder->own_fd);
+    free(unwinder);
+}
+
+/* libdw keeps what it has read of a module that is reported again. */
+void unwinder_load(struct unwinder *unwinder, const struct space *space)
+{
+    Dwfl *dwfl = unwinder->dwfl;
+    dwfl_report_begin(dwfl);
+    for (size_t i = 0; i < space_count(space); i++) {
+        const struct placement *placement = space_at(space, i);
+        const struct module *module = placement->module;
+        Dwfl_Module *handle = module ? dwfl_report_module(dwfl, module->path, placement->base,
+                                                          placement->base + module->extent)
+                                     : NULL;
+        void **data;
+        if (dwfl_module_info(handle, &data, NULL, NULL, NULL, NULL, NULL, NULL))
+            *data = (void *)module;
+    }
+    dwfl_report_end(dwfl, NULL, NULL);
+}
+
+static bool has_unwind_rule(Dwfl *dwfl, uint64_t address)
+{
+    Dwarf_Addr bias;
+    Dwarf_CFI *rules = dwfl_module_eh_cfi(dwfl_addrmodule(dwfl, address), &bias);
+    Dwarf_Frame *rule = NULL;
+    bool found = rules && dwarf_cfi_addrframe(rules, address - bias, &rule) == 0;
+    free(rule);
+    return found;
+}
+
+/* Generated code is in no space. */
+static bool is_executable(pid_t pid, uint64_t address)
+{
+    struct mappings mappings = {0};
+    const struct mapping *mapping =
+        mappings_init(&mappings, pid) == 0 ? mappings_find(&mappings, address) : NULL;
+    bool found = mapping && mapping->protection & PROT_EXEC;
+    mappings_finish(&mappings);
+    return found;
+}
+
+/* Without a rule libdw guesses, and outside the scope lie the ends of coroutines. */
+static bool proves_smashing(const struct unwinder *unwinder, uint64_t return_address)
+{
+    const struct frame *callee = &unwinder->frames->items[unwinder->frames->count - 1];
+    return callee->in_scope && has_unwind_rule(unwinder->dwfl, callee->address) &&
+           !is_executable(unwinder->state->tid, return_address);
+}
+
+static int add_frame(Dwfl_Frame *step, void *argument)
+{
+    struct unwinder *unwinder = argument;
+    Dwarf_Addr pc;
+    bool is_exact = false;
+    if (!dwfl_frame_pc(step, &pc, NULL))
+        return DWARF_CB_ABORT;
+    /* This unwinds one step further, and so may fail at the last frame. */
+    if (!dwfl_frame_pc(step, &pc, &is_exact))
+        is_exact = false;
+    is_exact = is_exact || pc == unwinder->state->pc;
+    struct frame frame = frame_at(unwinder->state->space, pc - !is_exact);
+    if (!frame.module && !is_exact && unwinder->frames->count) {
+        if (proves_smashing(unwinder, pc))
+            unwinder->result = UNWIND_SMASHED;
+        return DWARF_CB_ABORT;
+    }
+    unwinder->result = vec_push(unwinder->frames, frame);
+    return unwinder->result < 0 || unwinder->frames->count >= unwinder->limit ? DWARF_CB_ABORT
+                                                                              : DWARF_CB_OK;
+}
+
+int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, size_t limit,
+                  frame_list *frames)
+{
+    unwinder->state = state;
+    unwinder->frames = frames;
+    unwinder->limit = limit;
+    unwinder->result = UNWIND_DONE;
+    unwinder->window = (struct range){0};
+    dwfl_getthread_frames(unwinder->dwfl, state->tid, add_frame, unwinder);
+    return unwinder->result;
+}
+
+static const char *inlined_function(Dwfl_Module *module, uint64_t address)
+{
+    Dwarf_Addr bias;
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias), *scopes = NULL;
+    int count = unit ? dwarf_getscopes(unit, address - bias, &scopes) : 0;
+    const char *name = NULL;
+    for (int i = 0; i < count && !name; i++)
+        if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine)
+            name = dwarf_diename(&scopes[i]);
+    free(scopes);
+    return name;
+}
+
+struct source_line unwinder_source_line(struct unwinder *unwinder, uint64_t address)
+{
+    struct source_line found = {0};
+    Dwfl_Module *module = dwfl_addrmodule(unwinder->dwfl, address);
+    Dwfl_Line *line = module ? dwfl_module_getsrc(module, address) : NULL;
+    if (line) {
+        found.file = dwfl_lineinfo(line, NULL, &found.line, NULL, NULL, NULL);
+        found.inlined = inlined_function(module, address);
+    }
+    return found;
+}
