@@ -24,7 +24,7 @@ enum effect_value {
 enum effect_action {
     ACTION_NONE,
     ACTION_DIVIDE, /* by `operand`; without one, by a value in memory */
-    ACTION_STORE,  /* at `operand` + `index`; either may be missing */
+    ACTION_STORE,  /* at `operand` + `index` + `displacement`; registers may be missing */
     ACTION_REPEAT, /* copies or fills `operand` items */
 };
 
@@ -35,6 +35,7 @@ struct insn_effect {
     uint64_t constant;
     enum effect_action action;
     uint8_t operand, index;
+    uint64_t displacement;
     uint64_t slot; /* the fixed address of a memory operand, or 0 */
     bool sets_flags, tests_flags;
     bool is_padding;

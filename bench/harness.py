@@ -108,6 +108,7 @@ class Row:
 class Finished:
     output: str  # standard output and standard error
     cpu_seconds: float  # of the process and the descendants that it waited for
+    peak_bytes: int  # resident, in the largest of those
 
 
 def on_one_core(command: Command) -> Command:
@@ -127,4 +128,4 @@ def run(command: Command, environment: Mapping[str, str] | None = None) -> Finis
         output = log.read().decode(errors='replace')
     if process.returncode != 0:
         raise Failed(f'{" ".join(map(str, command))} gave {process.returncode}:\n{output[-2000:]}')
-    return Finished(output, usage.ru_utime + usage.ru_stime)
+    return Finished(output, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss)

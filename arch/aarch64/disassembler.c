@@ -75,6 +75,7 @@ static void describe_operands(const cs_insn *insn, struct insn_effect *effect)
             effect->action = ACTION_STORE;
             effect->operand = register_number(detail->operands[i].mem.base);
             effect->index = register_number(detail->operands[i].mem.index);
+            effect->displacement = detail->operands[i].mem.disp;
         }
     }
 }

@@ -63,6 +63,7 @@ static void describe_operands(const struct decoded *decoded, uint64_t next,
             effect->action = ACTION_STORE;
             effect->operand = register_number(operand->mem.base);
             effect->index = register_number(operand->mem.index);
+            effect->displacement = operand->mem.disp.value;
         }
     }
 }

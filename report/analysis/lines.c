@@ -63,9 +63,10 @@ static int read_rows(struct unit *unit, Dwarf_Lines *lines, size_t count)
         struct row next = read_row(lines, i);
         if (row.is_statement)
             statement = row;
+        bool continues =
+            row.line == statement.line && row.file == statement.file && row.address < next.address;
         if (!row.ends_sequence)
-            result = add_row(unit, &row, next.address,
-                             row.line == statement.line && row.file == statement.file);
+            result = add_row(unit, &row, next.address, row.is_statement || continues);
         row = next;
     }
     return result;

@@ -100,8 +100,10 @@ static int read_subprogram(struct unit *unit, Dwarf_Die *die)
     return add_definition(unit, die, function->symbol, function->calls, &function->place);
 }
 
-/* Gives the highest count among the copy's rows. Inner copies are claimed later, and so win. */
-static uint64_t claim_rows(struct unit *unit, Dwarf_Die *die, size_t row_count, uint32_t copy)
+/* Moves rows from the caller's copy to the inlined one, but for those of the call itself, which may
+ * share its address. Gives their highest count. */
+static uint64_t claim_rows(struct unit *unit, Dwarf_Die *die, size_t row_count,
+                           const struct sample *call, uint32_t copy)
 {
     struct {
         struct sample *items;
@@ -112,8 +114,11 @@ static uint64_t claim_rows(struct unit *unit, Dwarf_Die *die, size_t row_count, 
     for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;) {
         for (size_t i = vec_partition(&rows, row, link_base + row->offset < start);
              i < rows.count && link_base + rows.items[i].offset < end; i++) {
-            rows.items[i].copy = copy;
-            highest = MAX(highest, rows.items[i].count);
+            struct sample *row = &rows.items[i];
+            if (row->copy == call->copy &&
+                memcmp(&row->place, &call->place, sizeof row->place) != 0)
+                row->copy = copy;
+            highest = MAX(highest, row->count);
         }
     }
     return highest;
@@ -126,13 +131,12 @@ static int read_inlined(struct unit *unit, Dwarf_Die *die, size_t row_count, uin
     if (!function)
         return 0;
     struct sample call = {offset, function - unit->module->functions.items, *copy};
+    int result = unit_place(unit, file_of(die, DW_AT_call_file), number_of(die, DW_AT_call_line),
+                            &call.place);
     *copy = ++unit->copies;
-    uint64_t highest = claim_rows(unit, die, row_count, *copy);
+    uint64_t highest = claim_rows(unit, die, row_count, &call, *copy);
     call.count = profile_count_at(unit->module->counts, offset) ?: highest;
-    struct source_place definition;
-    int result = add_definition(unit, die, NULL, call.count, &definition)
-                     ?: unit_place(unit, file_of(die, DW_AT_call_file),
-                                   number_of(die, DW_AT_call_line), &call.place);
+    result = result ?: add_definition(unit, die, NULL, call.count, &(struct source_place){0});
     return result < 0 || !call.place.line ? result : vec_push(&unit->samples, call);
 }
 

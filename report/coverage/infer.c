@@ -18,6 +18,7 @@ enum {
 enum note {
     NOTE_OBSERVED,    /* how often the decision there ran */
     NOTE_REACHED,     /* how often the walks came to it */
+    NOTE_EXPLAINED,   /* the difference between those has been entered */
     NOTE_CALLED,      /* known entries to a function whose branch tells all its entries */
     NOTE_NEXT_BRANCH, /* cached */
     NOTE_CAN_RETURN,  /* cached */
@@ -132,6 +133,25 @@ static uint64_t next_branch(struct inference *inference, uint64_t offset)
                : add_note(inference, offset, NOTE_NEXT_BRANCH, follow(inference, offset, NOWHERE));
 }
 
+static bool is_first_branch(struct inference *inference, uint64_t offset)
+{
+    const struct range *function = sweep_function_at(inference->sweep, offset);
+    return function && next_branch(inference, function->start) == offset;
+}
+
+/* How many of `count` calls can have returned to `offset`, to judge by the branch that follows. */
+static uint64_t limit_returns(struct inference *inference, uint64_t offset, uint64_t count,
+                              bool is_from_start)
+{
+    uint64_t branch = next_branch(inference, offset);
+    if (branch == NOWHERE)
+        return count;
+    uint64_t room = get_note(inference, branch, NOTE_OBSERVED);
+    /* At least once, a function came to its first branch from its start. */
+    room -= room && !is_from_start && is_first_branch(inference, branch);
+    return MIN(count, room);
+}
+
 static void walk(struct inference *inference, uint64_t offset, uint64_t count, unsigned depth);
 
 static void walk_into(struct inference *inference, uint64_t offset, uint64_t count, unsigned depth)
@@ -147,6 +167,7 @@ static void walk(struct inference *inference, uint64_t offset, uint64_t count, u
 {
     struct insn insn;
     uint64_t loop_head = NOWHERE;
+    bool is_from_start = starts_function(inference, offset);
     while (count && inference->steps++ < MAX_STEPS && decode(inference, offset, &insn)) {
         uint64_t next = step(inference, offset, &insn);
         if (table_find(&inference->notes, offset, NOTE_OBSERVED))
@@ -154,9 +175,7 @@ static void walk(struct inference *inference, uint64_t offset, uint64_t count, u
         if (insn.class == INSN_CALL || (insn.class == INSN_JUMP && next == NOWHERE))
             walk_into(inference, insn.target, count, depth);
         if (next != NOWHERE && (insn.class == INSN_CALL || insn.class == INSN_INDIRECT_CALL)) {
-            uint64_t branch = next_branch(inference, next);
-            if (branch != NOWHERE)
-                count = MIN(count, get_note(inference, branch, NOTE_OBSERVED));
+            count = limit_returns(inference, next, count, is_from_start);
             enter(inference, next, count);
         }
         if (next == loop_head)
@@ -175,7 +194,9 @@ static void explain(struct inference *inference, const struct infer_end *decisio
 {
     uint64_t observed = get_note(inference, decision->offset, NOTE_OBSERVED);
     uint64_t reached = get_note(inference, decision->offset, NOTE_REACHED);
-    if (observed <= reached)
+    if (is_first_branch(inference, decision->offset))
+        reached = MIN(reached, observed - 1);
+    if (observed <= reached || table_find(&inference->notes, decision->offset, NOTE_EXPLAINED))
         return;
     struct infer_end entry = {decision->offset, decision->kind, observed - reached};
     const struct range *function = sweep_function_at(inference->sweep, decision->offset);
@@ -183,9 +204,7 @@ static void explain(struct inference *inference, const struct infer_end *decisio
         entry.offset = function->start;
     inference->steps = 0;
     walk(inference, entry.offset, entry.count, 0);
-    /* Whatever the walk met on its way, the decision is now accounted for. */
-    add_note(inference, decision->offset, NOTE_REACHED,
-             observed - MIN(observed, get_note(inference, decision->offset, NOTE_REACHED)));
+    add_note(inference, decision->offset, NOTE_EXPLAINED, true);
     inference->result = inference->result ?: vec_push(proven, entry);
 }
 

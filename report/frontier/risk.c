@@ -133,18 +133,28 @@ static unsigned judge_call(const struct risk_scanner *scanner, const char *name)
     return risks;
 }
 
+static bool is_indexed(const struct risk_scanner *scanner, const struct insn_effect *store)
+{
+    const struct module *module = scanner->module->module;
+    if (store->index != REGISTER_NONE && scanner->registers[store->index].kind != VALUE_NUMBER)
+        return true;
+    /* In a program with a fixed place, the displacement can be the array, and the base its index.
+     */
+    if (module->link_base && store->operand != REGISTER_NONE &&
+        is_writable(module, store->displacement))
+        return !is_constant(scanner, store->operand);
+    return scanner->registers[store->operand].kind == VALUE_SUM;
+}
+
 static unsigned judge_action(const struct risk_scanner *scanner, const struct insn_effect *effect)
 {
-    const struct known_value *registers = scanner->registers;
     switch (effect->action) {
     case ACTION_DIVIDE:
         return !is_constant(scanner, effect->operand) << RISK_DIVISION;
     case ACTION_REPEAT:
         return !is_constant(scanner, effect->operand) << RISK_COPY;
     case ACTION_STORE:
-        return (registers[effect->operand].kind == VALUE_SUM ||
-                (effect->index != REGISTER_NONE && registers[effect->index].kind != VALUE_NUMBER))
-               << RISK_STORE;
+        return is_indexed(scanner, effect) << RISK_STORE;
     default:
         return 0;
     }

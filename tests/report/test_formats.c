@@ -1,0 +1,89 @@
+/* The reports, as their readers see them. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "tests/report/fixture.h"
+
+/* Markup, a table's bar, a terminal's escape, a comma, a line break and invalid UTF-8. */
+#define ODD_NAME "<img src=x onerror=alert(1)>|\033[31m,\né\xff"
+
+Test(formats, drcov_and_module_offsets_hold_the_blocks_that_ran)
+{
+    build_app("maze.c", "-O1 -no-pie");
+    must("printf abc | " COV " -o out -- ./app");
+    json_t *report = read_report("out");
+    json_int_t count = number_at(report, "totals/blocks/covered");
+    size_t size;
+    const char *drcov = read_file(scratch("out/coverage.drcov"), &size);
+    const char *heading =
+        "DRCOV VERSION: 2\nDRCOV FLAVOR: drcov\nModule Table: version 2, count 1\n"
+        "Columns: id, base, end, entry, path\n0, 0x400000, 0x";
+    cr_assert_arr_eq(drcov, heading, strlen(heading));
+    const char *table = format("/app\nBB Table: %lld bbs\n", count);
+    assert_contains(drcov, table);
+    const char *records = strstr(drcov, table) + strlen(table);
+    cr_assert_eq(drcov + size - records, 8 * count);
+
+    /* nm gives the place and size of a function that is one block. */
+    char *rest;
+    struct {
+        uint32_t start;
+        uint16_t size, module;
+    } leaf = {strtoul(must("nm -S app | grep -w leaf"), &rest, 16) - 0x400000};
+    leaf.size = strtoul(rest, NULL, 16);
+    cr_assert_not_null(memmem(records, 8 * count, &leaf, sizeof leaf));
+    must("grep -qx app+%x out/coverage.modoff && test $(wc -l < out/coverage.modoff) = %lld",
+         leaf.start, count);
+}
+
+Test(formats, report_json_fits_its_schema)
+{
+    require_program("jsonschema");
+    build_app("guarded.c", "-g");
+    make_inputs("in", "Ga GX");
+    must(COV " -i in -o out -- ./app");
+    must("jsonschema -i out/report.json -i '" SAMPLES "report-1.json' '" SOURCE_ROOT
+         "/docs/report.schema.json'");
+}
+
+/* Gives the terminal's text. The function dispatch, a source line and the input GX get odd text. */
+static const char *report_odd_program(void)
+{
+    const char *source = format("%s/* </script><script>alert(2)</script><!-- */\n",
+                                read_file(PROGRAMS "guarded.c", NULL));
+    assert_ok(file_write(scratch("<b>&.c"), source, strlen(source)));
+    assert_ok(file_write(scratch("name"), ODD_NAME, strlen(ODD_NAME)));
+    make_inputs("in", "Ga GH GX");
+    must("gcc -g -w '<b>&.c' -o plain && mv in/GX \"in/$(cat name)\" && "
+         "objcopy --redefine-sym \"dispatch=$(cat name | tr = :)\" plain '<i>,app'");
+    return must(COV " -i in -o out -- './<i>,app' && " HWCOV " frontier out");
+}
+
+Test(formats, keep_odd_names_as_text)
+{
+    const char *terminal = report_odd_program();
+    assert_contains(terminal, "|\\x1b[31m,\\x0aé\\xff");
+    cr_assert_null(strpbrk(terminal, "\033\xff"));
+    assert_contains(read_file(scratch("out/summary.md"), NULL),
+                    "| \\<img src\\:x onerror\\:alert\\(1\\)\\>\\|\\x1b\\[31m");
+    assert_contains(text_at(read_report("out"), "inputs/0"), "\033[31m,\né\\xff");
+    must("grep -aq '<i>.x2capp$' out/coverage.drcov && ! grep -q '<img' out/index.html "
+         "out/lcov.info");
+    must("! grep -vE '^([A-Z]+:|end_of_record)' out/lcov.info");
+}
+
+Test(formats, the_page_works_in_chromium)
+{
+    require_program("chromium");
+    report_odd_program();
+    must("(cat out/index.html; echo '<script>'; cat '" SOURCE_ROOT "/tests/report/page_checks.js';"
+         " echo '</script>') > checked.html");
+    const char *verdict =
+        must("HOME=$PWD chromium --headless --disable-gpu --disable-quic --no-first-run "
+             "--disable-background-networking --disable-component-update --disable-sync %s "
+             "--user-data-dir=profile --window-size=1200,900 --virtual-time-budget=60000 "
+             "--dump-dom file://$PWD/checked.html | grep -o '<title>.*</title>'",
+             geteuid() == 0 ? "--no-sandbox" : "");
+    cr_assert_str_eq(verdict, "<title>passed</title>\n");
+}
