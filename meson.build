@@ -52,6 +52,7 @@ core = declare_dependency(link_with: core_library, include_directories: root,
 subdir('lib')
 subdir('cli')
 hwcov = executable('hwcov', cli_sources, dependencies: core, install: true)
+subdir('cli/afl')
 
 criterion = dependency('criterion', required: get_option('tests'))
 if criterion.found() and not meson.is_subproject()

@@ -193,6 +193,11 @@ void delivery_return(struct thread *thread);
 
 void syscalls_handle(struct thread *thread);
 
+/* ---- input_watch.c ---- */
+
+/* True if the call touches the input; the run then ends instead. */
+bool input_watch_stops(struct thread *thread, const struct syscall *call);
+
 /* ---- probes.c ---- */
 
 void probes_run(struct thread *thread, uint32_t index);

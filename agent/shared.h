@@ -335,6 +335,8 @@ struct agent_boot {
     uint32_t role, coverage, program, lane;
     uint32_t page_size;
     bool has_entry_probe, fixed_clock, reports_crashes, may_spin;
+    bool stops_at_input;
+    char watched_path[256]; /* of that input; empty for standard input */
     struct cpu_state cpu;
     struct pt_writer_options pt;
     struct loop_options loop;
@@ -350,6 +352,9 @@ struct agent_boot {
 };
 
 /* ---- What the supervisor reads or writes in a process on request ---- */
+
+/* The code of the SIGKILL that `stops_at_input` raises. */
+enum { CODE_INPUT_TOUCHED = 0x1000 };
 
 struct crash_record {
     struct cpu_state cpu;

@@ -114,7 +114,7 @@ void syscalls_handle(struct thread *thread)
     for (unsigned i = 0; i < COUNT_OF(call.arguments); i++)
         call.arguments[i] = cpu_syscall_argument(cpu, i);
     /* A signal that came first goes first; the call is then made again. */
-    if (thread->head.pending)
+    if (thread->head.pending || (agent.boot->stops_at_input && input_watch_stops(thread, &call)))
         return;
     coverage_pause(thread, true);
     long result;

@@ -54,6 +54,11 @@ static void log_everywhere(UNUSED void *context, enum log_level level, const cha
         append_to_output_folder("hwcov.log", message);
 }
 
+void afl_log_everywhere(void)
+{
+    log_set_sink(log_everywhere, NULL);
+}
+
 void afl_report_error(void)
 {
     char *message = strdup(error_message());
@@ -96,7 +101,7 @@ static int end_like(int status)
 static int serve(struct cli_arguments *arguments)
 {
     shed_preload();
-    log_set_sink(log_everywhere, NULL);
+    afl_log_everywhere();
     struct afl_client client;
     int status = 0;
     int result = afl_client_init(&client);

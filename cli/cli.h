@@ -69,6 +69,10 @@ extern char **cli_process_arguments;
 
 /* The usual log sink. */
 void cli_print_message(void *context, enum log_level level, const char *message);
+/* Parses and runs a command, and gives its exit code. */
+int cli_run_command(const struct cli_command *command, const char *const *argv);
+/* Under an AFL client, sends messages to its output folder too. */
+void afl_log_everywhere(void);
 /* Under an AFL client, puts the last error where its user will find it. */
 void afl_report_error(void);
 /* Prints the message of a negative result. Gives the exit code: 0, 1, or 2 for ERROR_USAGE. */

@@ -3,6 +3,7 @@
 
 const struct cli_command *const cli_commands[] = {
     /* running a target */
+    &doctor_command,
     &afl_command,
     &run_command,
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
+#include "cli/dropin.h"
 #include "config.h"
 
 char **cli_process_arguments;
@@ -31,7 +32,7 @@ static void print_overview(FILE *stream)
     fputs("\n`hwcov COMMAND --help` lists the options, with an example.\n", stream);
 }
 
-static int run_command_line(const struct cli_command *command, const char *const *argv)
+int cli_run_command(const struct cli_command *command, const char *const *argv)
 {
     struct cli_arguments arguments;
     int result = cli_parse(command, argv, &arguments);
@@ -50,7 +51,7 @@ static int dispatch(const char *name, const char *const *argv)
 {
     for (const struct cli_command *const *command = cli_commands; *command; command++)
         if (strcmp((*command)->name, name) == 0)
-            return run_command_line(*command, argv);
+            return cli_run_command(*command, argv);
     for (const struct cli_command *const *command = cli_commands; *command; command++)
         if (cli_word_distance(name, (*command)->name) <= 2)
             return cli_exit_code(
@@ -62,6 +63,8 @@ int main(int argc, char **argv)
 {
     cli_process_arguments = argv;
     log_set_sink(cli_print_message, NULL);
+    if (argc && dropin_is_called(argv[0]))
+        return dropin_main((const char *const *)argv + 1);
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

@@ -1,7 +1,7 @@
 cli_sources = files('commands.c', 'help.c', 'main.c', 'options.c', 'progress.c', 'target_options.c')
 
 # running a target
-cli_sources += files('afl.c', 'foreground.c', 'run.c')
+cli_sources += files('afl.c', 'doctor.c', 'doctor_text.c', 'dropin.c', 'foreground.c', 'run.c')
 
 # recordings
 cli_sources += files('decode.c', 'decode_report.c')

@@ -14,6 +14,8 @@
 #define LOW_MEMORY_END 0x7f000000ULL
 #define BOOT_STACK_SIZE (16 * KIB)
 
+_Static_assert((int)RUNNER_CODE_INPUT == (int)CODE_INPUT_TOUCHED, "one code, on two sides");
+
 extern const uint8_t agent_image_start[];
 
 struct injection {
@@ -259,6 +261,8 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->has_entry_probe = role != ROLE_DESCENDANT && launch_entry(runner);
     boot->fixed_clock = runner->target.clock == CLOCK_KIND_FIXED;
     boot->reports_crashes = runner->options.on_crash || runner->options.exact;
+    boot->stops_at_input = runner->options.stops_at_input;
+    snprintf(boot->watched_path, sizeof boot->watched_path, "%s", runner->input.path ?: "");
     boot->may_spin = runner->may_spin;
     boot->cpu = injection->tracee->cpu;
     boot->pt = (struct pt_writer_options){pt->return_compression, pt->timing, pt->interrupt_period,

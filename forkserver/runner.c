@@ -179,6 +179,11 @@ const struct space *runner_space(const struct runner *runner)
     return session_root(runner)->spaces.items[0];
 }
 
+const char *runner_input_path(const struct runner *runner)
+{
+    return runner->input.path;
+}
+
 enum source_kind runner_source(const struct runner *runner)
 {
     return runner->ops->kind;

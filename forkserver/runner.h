@@ -14,6 +14,8 @@ enum {
     RUNNER_MAX_REGISTERS = 40
 };
 
+enum { RUNNER_CODE_INPUT = 0x1000 };
+
 /* A thread that is about to die of a signal, in the terms of the original program. */
 struct runner_crash {
     pid_t pid, tid;
@@ -39,6 +41,7 @@ struct runner_options {
     uint64_t memory_limit;     /* a run with more bytes resident is out of time; 0 for none */
     const char *record_folder; /* or NULL */
     bool waits_for_children;   /* a single run lasts until its last descendant has ended */
+    bool stops_at_input; /* a run that touches its input gets SIGKILL, with RUNNER_CODE_INPUT */
     /* With RUNNER_INPUT_INHERITED: runner_run() gets the bytes all the same, and writes them to
      * `input_file` if that is set. */
     bool passes_input;
@@ -112,4 +115,6 @@ const struct numbering *runner_numbering(const struct runner *runner);
 /* The code at the entry point, and what runs have loaded since. The executable comes first.
  * Borrowed until the next run. */
 const struct space *runner_space(const struct runner *runner);
+/* What stands for @@, or NULL. */
+const char *runner_input_path(const struct runner *runner);
 enum source_kind runner_source(const struct runner *runner);

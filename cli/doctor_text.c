@@ -1,0 +1,122 @@
+#include "cli/doctor_text.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+/* Below this gain, a later entry point is not worth the coverage that it skips. */
+#define WORTHWHILE_GAIN 1.05
+
+static const char *string_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static double number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static bool is_true_at(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static void print_verdicts(const char *title, const json_t *verdicts)
+{
+    printf("%s\n", title);
+    for (size_t i = 0; i < json_array_size(verdicts); i++) {
+        const json_t *verdict = json_array_get(verdicts, i);
+        bool works = is_true_at(verdict, "works");
+        printf("  %-13s %s%s\n", string_at(verdict, "name"), works ? "works" : "no: ",
+               works ? "" : string_at(verdict, "why_not"));
+    }
+}
+
+static void print_selftest(const json_t *selftest)
+{
+    const json_t *passed = json_object_get(selftest, "passed");
+    printf("\nSelf-test\n");
+    for (size_t i = 0; i < json_array_size(passed); i++)
+        printf("  passed: %s (%.0f decisions)\n", string_at(json_array_get(passed, i), "name"),
+               number_at(json_array_get(passed, i), "decisions"));
+    printf("  %s\n", is_true_at(selftest, "works") ? "The hardware gives exact edges." : "FAILED");
+    if (string_at(selftest, "recording"))
+        printf("  The recording, for a bug report, is in %s.\n", string_at(selftest, "recording"));
+}
+
+static void print_trial(const char *name, const json_t *trial)
+{
+    if (!json_is_object(trial))
+        return;
+    printf("  %-13s ", name);
+    if (is_true_at(trial, "timed_out")) {
+        printf("timed out; does the program wait for other input than @@ or its stdin?\n");
+        return;
+    }
+    bool crashed = number_at(trial, "signal") != 0;
+    printf("%.0f exec/s, stability %.2f%%, %.0f map slots, %s %.0f", number_at(trial, "execs_per_sec"),
+           number_at(trial, "stability"), number_at(trial, "map_slots"),
+           crashed ? "signal" : "exit code", number_at(trial, crashed ? "signal" : "exit_code"));
+    if (number_at(trial, "lost_runs") != 0)
+        printf(", %.0f runs lost trace", number_at(trial, "lost_runs"));
+    putchar('\n');
+}
+
+static void print_snapshot_advice(const json_t *target)
+{
+    const json_t *snapshot = json_object_get(target, "snapshot");
+    if (string_at(target, "why_no_snapshot"))
+        printf("  %s\n", string_at(target, "why_no_snapshot"));
+    else if (json_is_object(snapshot) && !is_true_at(snapshot, "keeps_process"))
+        printf("  Runs do what a snapshot cannot undo, so --reset auto will fork.\n");
+    else if (is_true_at(target, "snapshot_agrees"))
+        printf("  Snapshot and fork agree in map, output and status.\n");
+    else if (json_is_object(snapshot))
+        printf("  Snapshot and fork DIFFER in map, output or status; if fork is steady, use --reset fork.\n");
+}
+
+static void print_entry_advice(const json_t *target)
+{
+    const char *entry = string_at(target, "suggested_entry");
+    if (!entry)
+        return;
+    double speed = number_at(json_object_get(target, "with_suggested_entry"), "execs_per_sec");
+    const json_t *snapshot = json_object_get(target, "snapshot");
+    double before = number_at(is_true_at(snapshot, "keeps_process") ? snapshot : json_object_get(target, "fork"),
+                              "execs_per_sec");
+    printf("  --entry %s starts runs just before the input is first read: %.0f exec/s%s.\n", entry,
+           speed, speed < before * WORTHWHILE_GAIN ? ", which gains little" : "");
+}
+
+static void print_target(const json_t *target)
+{
+    const json_t *modules = json_object_get(target, "modules");
+    printf("\nTarget %s, on %s\n", string_at(target, "program"),
+           string_at(target, "seed") ?: "a dummy input (give a real one with -i)");
+    printf("  %-13s %s\n", "source", string_at(target, "source"));
+    for (size_t i = 0; i < json_array_size(modules); i++)
+        printf("  %-13s %s\n", i ? "" : "in scope", json_string_value(json_array_get(modules, i)));
+    printf("  %-13s %.0f bytes\n", "map", number_at(target, "map_size"));
+    print_trial("fork", json_object_get(target, "fork"));
+    print_trial("snapshot", json_object_get(target, "snapshot"));
+    const json_t *agrees = json_object_get(target, "untraced_agrees");
+    if (json_is_boolean(agrees))
+        printf("  Traced and native runs %s in output and status.\n", json_is_true(agrees) ? "agree" : "DIFFER");
+    print_snapshot_advice(target);
+    print_entry_advice(target);
+}
+
+void doctor_print(const json_t *report)
+{
+    print_verdicts("Sources", json_object_get(report, "sources"));
+    if (string_at(report, "auto"))
+        printf("  --source auto uses %s.\n\n", string_at(report, "auto"));
+    else
+        printf("  No source gives coverage here. `--source none` and `hwcov decode` still work.\n\n");
+    print_verdicts("Machine", json_object_get(report, "checks"));
+    if (json_object_get(report, "selftest"))
+        print_selftest(json_object_get(report, "selftest"));
+    const json_t *target = json_object_get(report, "target");
+    if (target && !json_object_get(target, "error"))
+        print_target(target);
+}

@@ -1,0 +1,33 @@
+/* Tries a target on one input, in each way that hwcov can run it: what `hwcov doctor` reports. */
+#pragma once
+
+#include "forkserver/runner.h"
+
+struct checkup_trial {
+    bool was_tried;
+    int status;
+    bool timed_out;
+    uint64_t slots;         /* of the map, that the first run hit */
+    double stability;       /* the share of hit slots that were the same in every run */
+    double runs_per_second;
+    uint64_t lost_runs;
+    bool keeps_process; /* most runs needed no fork */
+    uint64_t map_hash, output_hash;
+};
+
+struct checkup {
+    enum source_kind source;
+    struct numbering_layout layout;
+    VEC(char *) modules; /* in scope */
+    struct checkup_trial fork, snapshot, untraced, later;
+    char *no_snapshot; /* why not, or NULL */
+    char *later_entry; /* a function that is running when the input is first touched, or NULL */
+};
+
+/* Fails only if the target cannot be run at all. */
+int checkup_init(struct checkup *checkup, const struct target *target, const void *input,
+                 size_t size);
+void checkup_finish(struct checkup *checkup);
+
+/* The same status and output; with `maps`, the same map too. */
+bool checkup_agree(const struct checkup_trial *a, const struct checkup_trial *b, bool maps);
