@@ -1,0 +1,18 @@
+as_target = ['b_sanitize=none', 'b_coverage=false', 'optimization=0']
+libm = cc.find_library('m')
+test_depends += [
+  executable('residue', 'programs/residue.c', dependencies: libm, override_options: as_target),
+  executable('residue-static', 'programs/residue.c', dependencies: libm, link_args: '-static',
+    override_options: as_target),
+  executable('parser', 'programs/parser.c', override_options: as_target),
+  shared_library('hook', 'programs/hook.c', override_options: as_target),
+  dropins,
+]
+
+# Like the tests of runs, these need the software source.
+if is_variable('run_support')
+  test_programs += {
+    'reset': run_support + files('bed.c', 'test_dropin.c', 'test_futex.c', 'test_loop.c',
+      'test_snapshot.c'),
+  }
+endif
