@@ -354,7 +354,9 @@ struct agent_boot {
 /* ---- What the supervisor reads or writes in a process on request ---- */
 
 /* The code of the SIGKILL that `stops_at_input` raises. */
-enum { CODE_INPUT_TOUCHED = 0x1000 };
+enum {
+    CODE_INPUT_TOUCHED = 0x1000
+};
 
 struct crash_record {
     struct cpu_state cpu;

@@ -14,7 +14,9 @@
 #include "report/checkup.h"
 #include "report/corpus.h"
 
-enum { REPORT_VERSION = 1 };
+enum {
+    REPORT_VERSION = 1
+};
 
 struct settings {
     bool json, selftest;
@@ -48,7 +50,8 @@ static int check_launch(enum source_kind source)
     char path[4096] = "";
     if (readlink("/proc/self/exe", path, sizeof path - 1) < 0)
         return fail_errno("/proc must be mounted");
-    struct target target = {.argv = (const char *const[]){path, "--version", NULL}, .source = source};
+    struct target target = {.argv = (const char *const[]){path, "--version", NULL},
+                            .source = source};
     struct runner *runner = NULL;
     int result = runner_create(&(struct runner_options){.target = &target}, &runner);
     runner_destroy(runner);
@@ -58,11 +61,13 @@ static int check_launch(enum source_kind source)
 static int check_core_pattern(void)
 {
     char *pattern = NULL;
-    bool is_piped = file_read("/proc/sys/kernel/core_pattern", KIB, &pattern, NULL) == 0 && pattern[0] == '|';
+    bool is_piped =
+        file_read("/proc/sys/kernel/core_pattern", KIB, &pattern, NULL) == 0 && pattern[0] == '|';
     free(pattern);
-    return is_piped ? fail(ERROR_SYSTEM, "core dumps go to a program, so afl-fuzz refuses to start; set "
-                                         "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1, or use `hwcov fuzz`")
-                    : 0;
+    return is_piped
+               ? fail(ERROR_SYSTEM, "core dumps go to a program, so afl-fuzz refuses to start; set "
+                                    "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1, or use `hwcov fuzz`")
+               : 0;
 }
 
 static json_t *examine_machine(enum source_kind source)
@@ -70,10 +75,20 @@ static json_t *examine_machine(enum source_kind source)
     json_t *checks = json_array();
     json_array_append_new(checks, verdict("launching", check_launch(source)));
     json_array_append_new(checks, verdict("core_pattern", check_core_pattern()));
-    json_array_append_new(checks, verdict("libipt", HAVE_LIBIPT ? 0 : fail(ERROR_UNSUPPORTED,
-        "not in this build; only --decoder reference needs it")));
-    json_array_append_new(checks, verdict("OpenCSD", HAVE_OPENCSD ? 0 : fail(ERROR_UNSUPPORTED,
-        "not in this build; only --decoder reference and AArch32 traces need it")));
+    json_array_append_new(
+        checks,
+        verdict("libipt", HAVE_LIBIPT
+                              ? 0
+                              : fail(ERROR_UNSUPPORTED,
+                                     "not in this build; only --decoder reference needs it")));
+    json_array_append_new(
+        checks,
+        verdict(
+            "OpenCSD",
+            HAVE_OPENCSD
+                ? 0
+                : fail(ERROR_UNSUPPORTED,
+                       "not in this build; only --decoder reference and AArch32 traces need it")));
     return checks;
 }
 
@@ -82,17 +97,19 @@ static json_t *describe_trial(const struct checkup_trial *trial)
     if (!trial->was_tried)
         return json_null();
     bool crashed = WIFSIGNALED(trial->status);
-    return json_pack("{so so sb sI sf sf sI sb}",
-                     "exit_code", crashed ? json_null() : json_integer(WEXITSTATUS(trial->status)),
-                     "signal", crashed ? json_integer(WTERMSIG(trial->status)) : json_null(),
-                     "timed_out", trial->timed_out, "map_slots", (json_int_t)trial->slots,
-                     "stability", 100 * trial->stability, "execs_per_sec", trial->runs_per_second,
-                     "lost_runs", (json_int_t)trial->lost_runs, "keeps_process", trial->keeps_process);
+    return json_pack("{so so sb sI sf sf sI sb}", "exit_code",
+                     crashed ? json_null() : json_integer(WEXITSTATUS(trial->status)), "signal",
+                     crashed ? json_integer(WTERMSIG(trial->status)) : json_null(), "timed_out",
+                     trial->timed_out, "map_slots", (json_int_t)trial->slots, "stability",
+                     100 * trial->stability, "execs_per_sec", trial->runs_per_second, "lost_runs",
+                     (json_int_t)trial->lost_runs, "keeps_process", trial->keeps_process);
 }
 
-static json_t *agreement(const struct checkup *checkup, const struct checkup_trial *other, bool maps)
+static json_t *agreement(const struct checkup *checkup, const struct checkup_trial *other,
+                         bool maps)
 {
-    return other->was_tried ? json_boolean(checkup_agree(&checkup->fork, other, maps)) : json_null();
+    return other->was_tried ? json_boolean(checkup_agree(&checkup->fork, other, maps))
+                            : json_null();
 }
 
 static json_t *describe_checkup(const struct checkup *checkup)
@@ -101,13 +118,13 @@ static json_t *describe_checkup(const struct checkup *checkup)
     vec_each (path, &checkup->modules)
         json_array_append_new(modules, text(*path));
     return json_pack(
-        "{ss so si si so so so so so so so}", "source", source_names[checkup->source], "modules", modules,
-        "map_size", checkup->layout.size, "map_size_unfolded", checkup->layout.wanted,
+        "{ss so si si so so so so so so so}", "source", source_names[checkup->source], "modules",
+        modules, "map_size", checkup->layout.size, "map_size_unfolded", checkup->layout.wanted,
         "fork", describe_trial(&checkup->fork), "snapshot", describe_trial(&checkup->snapshot),
-        "why_no_snapshot", text(checkup->no_snapshot),
-        "snapshot_agrees", agreement(checkup, &checkup->snapshot, true),
-        "untraced_agrees", agreement(checkup, &checkup->untraced, false),
-        "suggested_entry", text(checkup->later_entry), "with_suggested_entry", describe_trial(&checkup->later));
+        "why_no_snapshot", text(checkup->no_snapshot), "snapshot_agrees",
+        agreement(checkup, &checkup->snapshot, true), "untraced_agrees",
+        agreement(checkup, &checkup->untraced, false), "suggested_entry",
+        text(checkup->later_entry), "with_suggested_entry", describe_trial(&checkup->later));
 }
 
 static int read_seed(const char *path, char **seed, size_t *size)
@@ -128,7 +145,8 @@ static int examine_target(const struct target *target, const char *seed_path, js
     struct checkup checkup = {0};
     int result = (seed_path ? read_seed(seed_path, &seed, &size) : 0)
                      ?: checkup_init(&checkup, target, seed ?: RUNNER_PLACEHOLDER, size);
-    json_t *found = result < 0 ? json_pack("{so}", "error", text(error_message())) : describe_checkup(&checkup);
+    json_t *found =
+        result < 0 ? json_pack("{so}", "error", text(error_message())) : describe_checkup(&checkup);
     json_object_set_new(found, "program", text(target->argv[0]));
     json_object_set_new(found, "seed", text(seed_path));
     json_object_set_new(report, "target", found);
@@ -140,7 +158,8 @@ static int examine_target(const struct target *target, const char *seed_path, js
 static void note_selftest_case(void *cases, const struct selftest_case *outcome)
 {
     json_array_append_new(cases, json_pack("{ss sI sI}", "name", outcome->name, "decisions",
-                                           (json_int_t)outcome->decisions, "gaps", (json_int_t)outcome->gaps));
+                                           (json_int_t)outcome->decisions, "gaps",
+                                           (json_int_t)outcome->gaps));
 }
 
 static int run_selftest(enum source_kind source, const char *folder, json_t *report)
@@ -159,13 +178,14 @@ static int examine(struct cli_arguments *arguments)
     const struct settings *settings = arguments->settings;
     const struct target *target = &arguments->target;
     if (arguments->operands.count)
-        return cli_exit_code(fail(ERROR_USAGE, "put -- before the program: %s", doctor_command.example));
+        return cli_exit_code(
+            fail(ERROR_USAGE, "put -- before the program: %s", doctor_command.example));
     const struct source_ops *chosen = NULL;
     source_choose(SOURCE_AUTO, &chosen);
-    json_t *report = json_pack("{si ss so so so}", "version", REPORT_VERSION, "hwcov", HWCOV_VERSION,
-                               "sources", examine_sources(), "auto",
-                               text(chosen ? source_names[chosen->kind] : NULL), "checks",
-                               examine_machine(chosen ? chosen->kind : SOURCE_NONE));
+    json_t *report =
+        json_pack("{si ss so so so}", "version", REPORT_VERSION, "hwcov", HWCOV_VERSION, "sources",
+                  examine_sources(), "auto", text(chosen ? source_names[chosen->kind] : NULL),
+                  "checks", examine_machine(chosen ? chosen->kind : SOURCE_NONE));
     int result = 0;
     if (settings->selftest)
         result = run_selftest(target->source, settings->record ?: "hwcov-selftest", report);
@@ -186,9 +206,12 @@ static int examine(struct cli_arguments *arguments)
 
 static const struct cli_option options[] = {
     {"json", 0, OPTION_FLAG, AT(json), NULL, "print the findings as JSON"},
-    {"seed", 'i', OPTION_TEXT, AT(seed), "FILE", "the input to try the program on, or a folder of them"},
-    {"selftest", 0, OPTION_FLAG, AT(selftest), NULL, "trace a built-in routine with the hardware, and check its edges"},
-    {"record", 0, OPTION_TEXT, AT(record), "DIR", "where the self-test leaves its recording (hwcov-selftest)"},
+    {"seed", 'i', OPTION_TEXT, AT(seed), "FILE",
+     "the input to try the program on, or a folder of them"},
+    {"selftest", 0, OPTION_FLAG, AT(selftest), NULL,
+     "trace a built-in routine with the hardware, and check its edges"},
+    {"record", 0, OPTION_TEXT, AT(record), "DIR",
+     "where the self-test leaves its recording (hwcov-selftest)"},
     {0},
 };
 

@@ -27,8 +27,8 @@ static void print_verdicts(const char *title, const json_t *verdicts)
     for (size_t i = 0; i < json_array_size(verdicts); i++) {
         const json_t *verdict = json_array_get(verdicts, i);
         bool works = is_true_at(verdict, "works");
-        printf("  %-13s %s%s\n", string_at(verdict, "name"), works ? "works" : "no: ",
-               works ? "" : string_at(verdict, "why_not"));
+        printf("  %-13s %s%s\n", string_at(verdict, "name"),
+               works ? "works" : "no: ", works ? "" : string_at(verdict, "why_not"));
     }
 }
 
@@ -54,9 +54,10 @@ static void print_trial(const char *name, const json_t *trial)
         return;
     }
     bool crashed = number_at(trial, "signal") != 0;
-    printf("%.0f exec/s, stability %.2f%%, %.0f map slots, %s %.0f", number_at(trial, "execs_per_sec"),
-           number_at(trial, "stability"), number_at(trial, "map_slots"),
-           crashed ? "signal" : "exit code", number_at(trial, crashed ? "signal" : "exit_code"));
+    printf("%.0f exec/s, stability %.2f%%, %.0f map slots, %s %.0f",
+           number_at(trial, "execs_per_sec"), number_at(trial, "stability"),
+           number_at(trial, "map_slots"), crashed ? "signal" : "exit code",
+           number_at(trial, crashed ? "signal" : "exit_code"));
     if (number_at(trial, "lost_runs") != 0)
         printf(", %.0f runs lost trace", number_at(trial, "lost_runs"));
     putchar('\n');
@@ -72,7 +73,8 @@ static void print_snapshot_advice(const json_t *target)
     else if (is_true_at(target, "snapshot_agrees"))
         printf("  Snapshot and fork agree in map, output and status.\n");
     else if (json_is_object(snapshot))
-        printf("  Snapshot and fork DIFFER in map, output or status; if fork is steady, use --reset fork.\n");
+        printf("  Snapshot and fork DIFFER in map, output or status; if fork is steady, use "
+               "--reset fork.\n");
 }
 
 static void print_entry_advice(const json_t *target)
@@ -82,8 +84,9 @@ static void print_entry_advice(const json_t *target)
         return;
     double speed = number_at(json_object_get(target, "with_suggested_entry"), "execs_per_sec");
     const json_t *snapshot = json_object_get(target, "snapshot");
-    double before = number_at(is_true_at(snapshot, "keeps_process") ? snapshot : json_object_get(target, "fork"),
-                              "execs_per_sec");
+    double before = number_at(
+        is_true_at(snapshot, "keeps_process") ? snapshot : json_object_get(target, "fork"),
+        "execs_per_sec");
     printf("  --entry %s starts runs just before the input is first read: %.0f exec/s%s.\n", entry,
            speed, speed < before * WORTHWHILE_GAIN ? ", which gains little" : "");
 }
@@ -101,7 +104,8 @@ static void print_target(const json_t *target)
     print_trial("snapshot", json_object_get(target, "snapshot"));
     const json_t *agrees = json_object_get(target, "untraced_agrees");
     if (json_is_boolean(agrees))
-        printf("  Traced and native runs %s in output and status.\n", json_is_true(agrees) ? "agree" : "DIFFER");
+        printf("  Traced and native runs %s in output and status.\n",
+               json_is_true(agrees) ? "agree" : "DIFFER");
     print_snapshot_advice(target);
     print_entry_advice(target);
 }
@@ -112,7 +116,8 @@ void doctor_print(const json_t *report)
     if (string_at(report, "auto"))
         printf("  --source auto uses %s.\n\n", string_at(report, "auto"));
     else
-        printf("  No source gives coverage here. `--source none` and `hwcov decode` still work.\n\n");
+        printf(
+            "  No source gives coverage here. `--source none` and `hwcov decode` still work.\n\n");
     print_verdicts("Machine", json_object_get(report, "checks"));
     if (json_object_get(report, "selftest"))
         print_selftest(json_object_get(report, "selftest"));

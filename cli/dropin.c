@@ -20,7 +20,8 @@ static const uint64_t qemu_bases[] = {0x4000000000, 0x5500000000};
 static const struct {
     const char *variable, *why;
 } unhonoured[] = {
-    {"AFL_QEMU_PERSISTENT_RETADDR_OFFSET", "hwcov finds the return address itself at a function's start; elsewhere, set AFL_QEMU_PERSISTENT_RET"},
+    {"AFL_QEMU_PERSISTENT_RETADDR_OFFSET", "hwcov finds the return address itself at a function's "
+                                           "start; elsewhere, set AFL_QEMU_PERSISTENT_RET"},
     {"AFL_INST_RATIO", "every edge is counted"},
     {"AFL_QEMU_CUSTOM_BIN", "hwcov is the program that runs the target"},
     {"AFL_QEMU_FORCE_DFL", "the program's own signal handlers always run"},
@@ -90,8 +91,10 @@ static void add_location(struct conversion *conversion, const char *option, cons
     else if (convert_address(conversion, &address))
         add_option(conversion, option, own(conversion, text_format("%#lx", address)));
     else
-        conversion->result = fail(ERROR_USAGE, "%s=%s is not in the executable, and libraries do not lie "
-                                  "where QEMU puts them; write it as library.so+0xOFFSET", variable, value);
+        conversion->result = fail(ERROR_USAGE,
+                                  "%s=%s is not in the executable, and libraries do not lie "
+                                  "where QEMU puts them; write it as library.so+0xOFFSET",
+                                  variable, value);
 }
 
 static void add_range(struct conversion *conversion, const char *option, const char *variable,
@@ -99,16 +102,20 @@ static void add_range(struct conversion *conversion, const char *option, const c
 {
     uint64_t size = end - start;
     if (end > start && convert_address(conversion, &start))
-        add_option(conversion, option, own(conversion, text_format("%#lx-%#lx", start, MIN(start + size,
-                   conversion->executable->link_base + conversion->executable->extent))));
+        add_option(
+            conversion, option,
+            own(conversion, text_format("%#lx-%#lx", start,
+                                        MIN(start + size, conversion->executable->link_base +
+                                                              conversion->executable->extent))));
     else
         log_warning("%s: a range outside the executable is ignored, as libraries do not lie where "
-                    "QEMU puts them; name the library instead", variable);
+                    "QEMU puts them; name the library instead",
+                    variable);
 }
 
 /* A comma list of hex ranges and parts of paths. */
-static void add_ranges(struct conversion *conversion, const char *variable, const char *range_option,
-                       const char *module_option)
+static void add_ranges(struct conversion *conversion, const char *variable,
+                       const char *range_option, const char *module_option)
 {
     char *list = getenv(variable) ? own(conversion, strdup(getenv(variable))) : NULL;
     for (char *item; list && (item = strsep(&list, ","));) {
@@ -129,7 +136,8 @@ static void add_scope(struct conversion *conversion)
     const char *start_text = getenv("AFL_CODE_START"), *end_text = getenv("AFL_CODE_END");
     uint64_t start = executable->link_base, end = UINT64_MAX;
     if ((start_text && !read_hex(start_text, &start)) || (end_text && !read_hex(end_text, &end)))
-        conversion->result = fail(ERROR_USAGE, "AFL_CODE_START and AFL_CODE_END must be hex numbers");
+        conversion->result =
+            fail(ERROR_USAGE, "AFL_CODE_START and AFL_CODE_END must be hex numbers");
     if (!start_text && end_text)
         convert_address(conversion, &end);
     if (start_text || end_text)
@@ -183,7 +191,8 @@ static void apply_environment(struct conversion *conversion)
             setenv(name, item, true);
     }
     unsetenv("QEMU_SET_ENV");
-    for (const char *const *name = (const char *const[]){"AFL_PRELOAD", "LD_PRELOAD", NULL}; *name; name++) {
+    for (const char *const *name = (const char *const[]){"AFL_PRELOAD", "LD_PRELOAD", NULL}; *name;
+         name++) {
         char *paths = getenv(*name) ? own(conversion, strdup(getenv(*name))) : NULL;
         const char *kept = "";
         for (char *path; paths && kept && (path = strsep(&paths, ": "));)
@@ -231,7 +240,8 @@ int dropin_main(const char *const *argv)
                                      ?: executable_find(modules, *argv, NULL, &path, &conversion.executable);
     if (conversion.result == 0)
         convert(&conversion, argv);
-    int code = cli_exit_code(conversion.result) ?: cli_run_command(&afl_command, conversion.words.items);
+    int code =
+        cli_exit_code(conversion.result) ?: cli_run_command(&afl_command, conversion.words.items);
     vec_each (text, &conversion.owned)
         free(*text);
     vec_finish(&conversion.owned);

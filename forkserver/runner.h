@@ -14,7 +14,9 @@ enum {
     RUNNER_MAX_REGISTERS = 40
 };
 
-enum { RUNNER_CODE_INPUT = 0x1000 };
+enum {
+    RUNNER_CODE_INPUT = 0x1000
+};
 
 /* A thread that is about to die of a signal, in the terms of the original program. */
 struct runner_crash {

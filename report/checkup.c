@@ -13,7 +13,12 @@
 
 #define TRIAL_TIME 300000000ULL
 
-enum { TIME_LIMIT_MS = 5000, WARM_RUNS = 3, MOST_RUNS = 1000, STACK_DEPTH = 64 };
+enum {
+    TIME_LIMIT_MS = 5000,
+    WARM_RUNS = 3,
+    MOST_RUNS = 1000,
+    STACK_DEPTH = 64
+};
 
 struct subject {
     struct checkup *checkup;
@@ -69,7 +74,8 @@ static void note_steadiness(const struct steadiness *map, struct checkup_trial *
     trial->stability = hit ? 1 - (double)changed / (double)hit : 1;
 }
 
-static int measure(const struct subject *subject, struct steadiness *map, struct checkup_trial *trial)
+static int measure(const struct subject *subject, struct steadiness *map,
+                   struct checkup_trial *trial)
 {
     struct run_result run = {0};
     uint64_t runs = 0, timed = 0, time = 0, kept = 0;
@@ -156,8 +162,10 @@ static void suggest_entry(void *context, const struct runner_crash *stop)
     struct checkup *checkup = context;
     struct unwinder *unwinder = NULL;
     frame_list frames = {0};
-    if (stop->code == RUNNER_CODE_INPUT && unwinder_create(&unwinder) == 0)
+    if (stop->code == RUNNER_CODE_INPUT && unwinder_create(&unwinder) == 0) {
+        unwinder_load(unwinder, stop->space);
         unwinder_walk(unwinder, stop, STACK_DEPTH, &frames);
+    }
     vec_each (frame, &frames)
         if (!checkup->later_entry && frame->in_scope)
             checkup->later_entry = name_function(frame);
@@ -168,8 +176,10 @@ static void suggest_entry(void *context, const struct runner_crash *stop)
 static void try_later_entry(struct subject subject)
 {
     struct checkup *checkup = subject.checkup;
-    struct runner_options options = {.target = &subject.target, .single_run = true,
-                                     .stops_at_input = true, .on_crash = suggest_entry,
+    struct runner_options options = {.target = &subject.target,
+                                     .single_run = true,
+                                     .stops_at_input = true,
+                                     .on_crash = suggest_entry,
                                      .context = checkup};
     struct run_result run;
     if (runner_create(&options, &subject.runner) == 0)
@@ -203,7 +213,11 @@ int checkup_init(struct checkup *checkup, const struct target *target, const voi
                  size_t size)
 {
     *checkup = (struct checkup){0};
-    struct subject subject = {checkup, *target, input, size, memfd_create("output", MFD_CLOEXEC),
+    struct subject subject = {checkup,
+                              *target,
+                              input,
+                              size,
+                              memfd_create("output", MFD_CLOEXEC),
                               .wanted_reset = target->reset};
     if (subject.output < 0)
         return fail_errno("cannot keep the program's output");

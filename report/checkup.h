@@ -7,8 +7,8 @@ struct checkup_trial {
     bool was_tried;
     int status;
     bool timed_out;
-    uint64_t slots;         /* of the map, that the first run hit */
-    double stability;       /* the share of hit slots that were the same in every run */
+    uint64_t slots;   /* of the map, that the first run hit */
+    double stability; /* the share of hit slots that were the same in every run */
     double runs_per_second;
     uint64_t lost_runs;
     bool keeps_process; /* most runs needed no fork */

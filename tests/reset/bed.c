@@ -3,13 +3,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { TIME_LIMIT_MS = 60000 };
+enum {
+    TIME_LIMIT_MS = 60000
+};
 
 void bed_init(struct bed *bed, struct target target)
 {
     bed->target = target;
     bed->output = memfd_create("output", MFD_CLOEXEC);
-    struct runner_options options = {.target = &bed->target, .stdout_fd = bed->output,
+    struct runner_options options = {.target = &bed->target,
+                                     .stdout_fd = bed->output,
                                      .unconfirmed_folder = scratch("unconfirmed")};
     assert_ok(runner_create(&options, &bed->runner));
 }

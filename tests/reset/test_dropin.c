@@ -25,28 +25,31 @@ Test(dropin, gives_the_map_of_hwcov_afl)
 
 Test(dropin, takes_qemu_addresses_for_the_loop_and_its_hook)
 {
-    struct outcome outcome = shell("AFL_QEMU_PERSISTENT_ADDR=" QEMU_ADDRESS("parse")
-                                   " AFL_QEMU_PERSISTENT_RET=" QEMU_ADDRESS("finish")
-                                   " AFL_QEMU_PERSISTENT_HOOK=" RESET_PROGRAMS "libhook.so"
-                                   " afl-showmap -Q -i in -o maps -- " PARSER " @@ 2>&1");
+    struct outcome outcome = shell(
+        "AFL_QEMU_PERSISTENT_ADDR=" QEMU_ADDRESS("parse") " AFL_QEMU_PERSISTENT_RET=" QEMU_ADDRESS(
+            "finish") " AFL_QEMU_PERSISTENT_HOOK=" RESET_PROGRAMS "libhook.so"
+                      " afl-showmap -Q -i in -o maps -- " PARSER " @@ 2>&1");
     assert_contains(outcome.out, "call 2: second 3.0\nreturned\n");
     cr_assert_null(strstr(outcome.out, "finish\n"));
 }
 
 Test(dropin, honours_ranges_and_the_exit_point)
 {
-    struct outcome outcome = shell("AFL_EXITPOINT=" QEMU_ADDRESS("finish")
-                                   " AFL_QEMU_EXCLUDE_RANGES=" QEMU_ADDRESS("parse") "-" QEMU_ADDRESS("finish")
-                                   " afl-showmap -Q -o less -- " PARSER " in/1 2>&1");
+    struct outcome outcome =
+        shell("AFL_EXITPOINT=" QEMU_ADDRESS("finish") " AFL_QEMU_EXCLUDE_RANGES=" QEMU_ADDRESS(
+            "parse") "-" QEMU_ADDRESS("finish") " afl-showmap -Q -o less -- " PARSER " in/1 2>&1");
     assert_contains(outcome.out, "returned");
     cr_assert_null(strstr(outcome.out, "finish\n"));
     cr_assert_eq(shell("AFL_EXITPOINT=finish afl-showmap -Q -o all -- " PARSER " in/1;"
-                       "test $(wc -l <less) -lt $(wc -l <all)").code, 0);
+                       "test $(wc -l <less) -lt $(wc -l <all)")
+                     .code,
+                 0);
 }
 
 Test(dropin, warns_of_what_it_cannot_honour)
 {
-    struct outcome outcome = shell("AFL_INST_RATIO=50 afl-showmap -Q -o map -- " PARSER " in/1 2>&1");
+    struct outcome outcome =
+        shell("AFL_INST_RATIO=50 afl-showmap -Q -o map -- " PARSER " in/1 2>&1");
     assert_contains(outcome.out, "AFL_INST_RATIO is ignored");
     outcome = shell("AFL_ENTRYPOINT=0x4001851000 afl-showmap -Q -o map -- " PARSER " in/1 2>&1");
     assert_contains(outcome.out, "library.so+0xOFFSET");

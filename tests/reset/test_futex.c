@@ -5,7 +5,14 @@
 #include "tests/reset/bed.h"
 #include "tests/run/serving.h"
 
-enum { IDLE, RUN, DONE, EXITED, MAP_SIZE = 1 << 20, CRASH = 128 + SIGSEGV };
+enum {
+    IDLE,
+    RUN,
+    DONE,
+    EXITED,
+    MAP_SIZE = 1 << 20,
+    CRASH = 128 + SIGSEGV
+};
 
 static struct afl_client client;
 static uint32_t *word;
@@ -19,7 +26,8 @@ static void start(const char *arguments)
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
     setenv("AFL_CHILD_SYNC_SHM", format("%d", MAP_SIZE), true);
-    struct afl_client_options options = serving_options(format("%s -- " RESET_PROGRAMS "parser", arguments));
+    struct afl_client_options options =
+        serving_options(format("%s -- " RESET_PROGRAMS "parser", arguments));
     options.modern = options.shared_input = true;
     options.map_capacity = MAP_SIZE + sizeof *word;
     serve_with(&client, options);

@@ -4,7 +4,8 @@
 #include "tests/reset/bed.h"
 
 #define PARSER RESET_PROGRAMS "parser"
-#define each_source(source) for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++)
+#define each_source(source) \
+    for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++)
 
 static struct bed bed;
 
@@ -20,7 +21,8 @@ static void loop_over_parse(enum source_kind source, struct target target)
 
 Test(loop, restores_registers_and_keeps_memory)
 {
-    each_source (source) {
+    each_source(source)
+    {
         loop_over_parse(source, (struct target){0});
         cr_assert_str_eq(bed_run(&bed, "one"), "call 1: one 1.5\n");
         cr_assert_str_eq(bed_run(&bed, "second"), "call 2: second 1.5\n");
@@ -34,7 +36,8 @@ Test(loop, restores_registers_and_keeps_memory)
 
 Test(loop, restores_memory_with_a_snapshot)
 {
-    each_source (source) {
+    each_source(source)
+    {
         loop_over_parse(source, (struct target){.reset = RESET_SNAPSHOT});
         pid_t pid = bed_pid(&bed);
         bed_run(&bed, "exit");
@@ -47,7 +50,8 @@ Test(loop, restores_memory_with_a_snapshot)
 
 Test(loop, has_a_count_and_an_end)
 {
-    each_source (source) {
+    each_source(source)
+    {
         loop_over_parse(source, (struct target){.loop_count = 2, .persistent_end = "finish"});
         cr_assert_str_eq(bed_run(&bed, "a"), "call 1: a 1.5\nreturned\n");
         cr_assert_str_eq(bed_run(&bed, "b"), "call 2: b 1.5\nreturned\n");
@@ -58,7 +62,8 @@ Test(loop, has_a_count_and_an_end)
 
 Test(loop, calls_a_qemu_mode_hook)
 {
-    each_source (source) {
+    each_source(source)
+    {
         loop_over_parse(source, (struct target){.hook = RESET_PROGRAMS "libhook.so"});
         cr_assert_str_eq(bed_run(&bed, "one"), "call 1: one 3.0\n");
         cr_assert_str_eq(bed_run(&bed, "second"), "call 2: second 3.0\n");
@@ -108,7 +113,8 @@ Test(loop, refuses_bad_locations)
 {
     static const char *const cases[][2] = {
         {"--persistent never", "never reached"},
-        {"--persistent $(printf %#x $((0x$(nm " PARSER " | sed -n 's/ T parse$//p') + 2)))", "instruction"},
+        {"--persistent $(printf %#x $((0x$(nm " PARSER " | sed -n 's/ T parse$//p') + 2)))",
+         "instruction"},
         {"--persistent parse --input-args 1", "two different argument numbers"},
         {"--input-args 1,2", "needs --persistent"},
         {"--persistent parse --hook " PARSER, "does not define afl_persistent_hook"},

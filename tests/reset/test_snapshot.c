@@ -6,7 +6,9 @@
 #define RESIDUE RESET_PROGRAMS "residue"
 #define PARSER RESET_PROGRAMS "parser"
 
-enum { INPUTS = 1000 };
+enum {
+    INPUTS = 1000
+};
 
 typedef size_t (*input_maker)(uint8_t *input, unsigned *seed, const char *sample);
 
@@ -43,7 +45,8 @@ static void compare_resets(struct target target, input_maker make, const char *s
         size_t size = make(input, &seed, sample);
         bed_run_bytes(&forked, input, size);
         bed_run_bytes(&reused, input, size);
-        cr_assert_str_eq(reused.text, forked.text, "input %d:\n%s\nnot\n%s", i, reused.text, forked.text);
+        cr_assert_str_eq(reused.text, forked.text, "input %d:\n%s\nnot\n%s", i, reused.text,
+                         forked.text);
         cr_assert_eq(reused.result.status, forked.result.status, "input %d", i);
         cr_assert(memcmp(reused.result.map, forked.result.map, map_size) == 0, "input %d", i);
     }
@@ -54,12 +57,14 @@ static void compare_resets(struct target target, input_maker make, const char *s
 
 Test(snapshot, takes_back_every_kind_of_state)
 {
-    compare_resets((struct target){ARGV(RESIDUE, "@@"), .source = SOURCE_SOFT}, make_letters, NULL, INPUTS);
+    compare_resets((struct target){ARGV(RESIDUE, "@@"), .source = SOURCE_SOFT}, make_letters, NULL,
+                   INPUTS);
 }
 
 Test(snapshot, works_on_native_code)
 {
-    compare_resets((struct target){ARGV(RESIDUE, "@@"), .source = SOURCE_NONE}, make_letters, NULL, INPUTS);
+    compare_resets((struct target){ARGV(RESIDUE, "@@"), .source = SOURCE_NONE}, make_letters, NULL,
+                   INPUTS);
 }
 
 Test(snapshot, works_from_a_late_entry)
@@ -86,20 +91,24 @@ Test(snapshot, agrees_on_readelf)
 Test(snapshot, agrees_on_xmllint)
 {
     require_program("xmllint");
-    shell("echo '<!DOCTYPE a [<!ENTITY e \"x\">]><a b=\"c\" xmlns:n=\"u\"><n:d>&e;</n:d><!-- f --></a>' >sample");
+    shell("echo '<!DOCTYPE a [<!ENTITY e \"x\">]><a b=\"c\" xmlns:n=\"u\"><n:d>&e;</n:d><!-- f "
+          "--></a>' >sample");
     compare_resets((struct target){ARGV("xmllint", "@@"), .source = SOURCE_SOFT}, make_mutant,
                    scratch("sample"), INPUTS);
 }
 
 static const char *resources(pid_t pid)
 {
-    return shell("ls /proc/%d/fd | wc -l; grep VmSize /proc/%d/status; wc -l </proc/%d/maps", pid, pid, pid).out;
+    return shell("ls /proc/%d/fd | wc -l; grep VmSize /proc/%d/status; wc -l </proc/%d/maps", pid,
+                 pid, pid)
+        .out;
 }
 
 Test(snapshot, leaks_nothing)
 {
     static struct bed bed;
-    bed_init(&bed, (struct target){ARGV(RESIDUE, "@@"), .source = SOURCE_SOFT, .reset = RESET_SNAPSHOT});
+    bed_init(&bed,
+             (struct target){ARGV(RESIDUE, "@@"), .source = SOURCE_SOFT, .reset = RESET_SNAPSHOT});
     bed_run(&bed, "acdjkmnoq");
     pid_t pid = bed_pid(&bed);
     const char *before = resources(pid);
@@ -174,8 +183,9 @@ Test(clock, is_fixed_but_advances)
 {
     static struct bed first, second;
     require_program("perl");
-    const char *script = "$t = time; print \"$t \", rand(), \"\\n\"; select(undef, undef, undef, 1.1);"
-                         "print time > $t ? 'later' : 'stuck'";
+    const char *script =
+        "$t = time; print \"$t \", rand(), \"\\n\"; select(undef, undef, undef, 1.1);"
+        "print time > $t ? 'later' : 'stuck'";
     bed_init(&first, (struct target){ARGV("perl", "-e", script), .source = SOURCE_SOFT});
     bed_init(&second, (struct target){ARGV("perl", "-e", script), .source = SOURCE_NONE});
     assert_contains(bed_run(&first, ""), "later");

@@ -17,7 +17,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, PAGES = 512 };
+enum {
+    PAGE = 4096,
+    PAGES = 512
+};
 
 static int counter = 7;
 static _Thread_local int thread_counter = 3;
@@ -82,7 +85,8 @@ static void show_state(void)
     printf("folder %s umask %o next file %d flags %d offset %ld limit %ld\n",
            getcwd(folder, sizeof folder), mask, next_file, fcntl(STDERR_FILENO, F_GETFD),
            lseek(early_file, 0, SEEK_CUR), (long)limit.rlim_cur);
-    printf("time %ld random %u\n", time(NULL) / 60, getrandom(&random, sizeof random, 0) ? random : 0);
+    printf("time %ld random %u\n", time(NULL) / 60,
+           getrandom(&random, sizeof random, 0) ? random : 0);
     grown[2L * PAGE] = 1;
     show_signals();
 }
