@@ -15,5 +15,6 @@ agent_image = executable('hwcov-agent',
 
 # Compilers do not report what .incbin reads, so this file is made anew whenever the image is.
 core_sources += custom_target('agent-embedded', input: ['embed.S', agent_image],
-  output: 'embedded.S', capture: true,
-  command: [find_program('sed'), 's|AGENT_IMAGE_PATH|"@INPUT1@"|', '@INPUT0@'])
+  output: 'embedded.S',
+  command: [find_program('sed'), '-n', '-e', 's|AGENT_IMAGE_PATH|"@INPUT1@"|', '-e', 'w @OUTPUT@',
+    '@INPUT0@'])
