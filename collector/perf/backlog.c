@@ -49,13 +49,6 @@ const struct space *backlog_space(const struct backlog *backlog, pid_t pid)
     return space ? (const struct space *)(uintptr_t)*space : NULL;
 }
 
-void backlog_forget_space(struct backlog *backlog, const struct space *space)
-{
-    table_each (process, &backlog->spaces)
-        if (process->value == (uintptr_t)space)
-            process->value = 0;
-}
-
 static void append(struct backlog *backlog, struct piece *piece)
 {
     *(backlog->first ? &backlog->last->next : &backlog->first) = piece;

@@ -43,7 +43,6 @@ void backlog_clear(struct backlog *backlog);
 /* From now on the trace of `pid`, and of the processes that it forks, belongs to `space`. */
 int backlog_set_space(struct backlog *backlog, pid_t pid, const struct space *space);
 const struct space *backlog_space(const struct backlog *backlog, pid_t pid);
-void backlog_forget_space(struct backlog *backlog, const struct space *space);
 
 /* Moves all that the ring's records describe. If `final`, tracing has stopped, and whatever they
  * do not describe is a gap. */

@@ -235,6 +235,12 @@ static int capture_last_branches(struct source *source, pid_t tid, struct edge *
     return leave(capture, pipeline_last_edges(capture->streams.pipeline, tid, edges, limit));
 }
 
+static int capture_forget(struct source *source, const struct space *space)
+{
+    struct capture *capture = enter(source);
+    return leave(capture, pipeline_forget(capture->streams.pipeline, space));
+}
+
 static int capture_save_recording(struct source *source)
 {
     struct capture *capture = enter(source);
@@ -321,7 +327,7 @@ static int etm_create(const struct source_config *config, struct source **source
 
 #define SHARED_OPS                                                                            \
     .destroy = capture_destroy, .begin = capture_begin, .code_changed = capture_code_changed, \
-    .end = capture_end, .last_branches = capture_last_branches,                               \
+    .end = capture_end, .last_branches = capture_last_branches, .forget = capture_forget,     \
     .save_recording = capture_save_recording
 
 const struct source_ops source_pt_ops = {

@@ -13,25 +13,6 @@ int filters_add(struct filters *filters, const struct space *space)
     return result;
 }
 
-static int compare_starts(const void *a, const void *b)
-{
-    return COMPARE(((const struct range *)a)->start, ((const struct range *)b)->start);
-}
-
-/* Sorts, and joins ranges that touch. */
-static void join(range_list *ranges)
-{
-    vec_sort(ranges, compare_starts);
-    size_t kept = 0;
-    vec_each (range, ranges) {
-        if (kept && range->start <= ranges->items[kept - 1].end)
-            ranges->items[kept - 1].end = MAX(ranges->items[kept - 1].end, range->end);
-        else
-            ranges->items[kept++] = *range;
-    }
-    ranges->count = kept;
-}
-
 /* Of the ranges after the first, the one with the widest gap before it that `cuts` lacks; or 0. */
 static size_t widest_gap(const range_list *ranges, const size_t *cuts, size_t cut_count)
 {
@@ -57,7 +38,7 @@ static int compare_indexes(const void *a, const void *b)
 void filters_cover(struct filters *filters, size_t limit)
 {
     range_list *ranges = &filters->ranges;
-    join(ranges);
+    range_list_normalize(ranges);
     /* No filter at all would mean everything. Nothing runs in the first page. */
     snprintf(filters->text, sizeof filters->text, "filter 0x10/0x10");
     if (ranges->count == 0)

@@ -102,16 +102,6 @@ int streams_decode(struct streams *streams, struct backlog *backlog, size_t limi
     return result;
 }
 
-int streams_forget(struct streams *streams, const struct space *space)
-{
-    /* A stream stays open, as another task may carry its event on. */
-    int result = 0;
-    vec_each (stream, &streams->open)
-        if (stream->space == space && result == 0)
-            result = move(stream, streams->first_space);
-    return result ?: pipeline_forget(streams->pipeline, space);
-}
-
 int streams_close(struct streams *streams)
 {
     int result = 0;

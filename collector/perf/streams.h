@@ -18,8 +18,6 @@ struct streams {
 
 /* Decodes up to `limit` bytes of the backlog's first piece, and drops it once it is used up. */
 int streams_decode(struct streams *streams, struct backlog *backlog, size_t limit);
-/* Lets a space be destroyed whose pieces have all been decoded. */
-int streams_forget(struct streams *streams, const struct space *space);
 /* Ends the run's streams. */
 int streams_close(struct streams *streams);
 void streams_finish(struct streams *streams);

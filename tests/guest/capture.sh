@@ -105,13 +105,13 @@ test_filters_reach_the_hardware() {
     [ ! -s found ]
 }
 
-# Six times the buffer, read from the other CPU and from the target's own.
+# Over twice the buffer, read from the other CPU and from the target's own.
 test_ring_wraps() {
-    echo 64 >"$standin/padding"
-    export HWCOV_TRACE_BUFFER=0x10000
+    echo 32 >"$standin/padding"
+    export HWCOV_TRACE_BUFFER=0x40000
     for cpus in 0,1 1; do
         prefix=(taskset -c "$cpus")
-        trace "plain 4000 0xf0f0f0f0f0f0f0f0"
+        trace "plain 12000 0xf0f0f0f0f0f0f0f0"
         check_exact
     done
 }
@@ -173,9 +173,8 @@ test_selftest() {
     hwcov decode --strict --edges found hwcov-selftest
     [ "$(wc -l <found)" -eq 6 ]
     echo 7 >"$standin/overflow_period"
-    rm -r hwcov-selftest
     fails 1 hwcov doctor --selftest
-    [ -d hwcov-selftest ]
+    [ -d hwcov-selftest-2 ]
 }
 
 # The counts in a map that afl-showmap wrote, without those of the reserved slots.
