@@ -1,0 +1,15 @@
+# These tests need the software source, and so an architecture that has one.
+if not import('fs').is_dir(host_arch)
+  subdir_done()
+endif
+
+test_depends += executable('stepper', 'stepper.c', host_arch / 'step.c', include_directories: root,
+  override_options: ['b_sanitize=none'])
+test_depends += executable('afl-drive', 'afl_drive.c', 'afl_client.c', dependencies: core)
+
+run_support = files('afl_client.c', 'agreement.c', 'oracle.c', 'serving.c')
+test_programs += {
+  'run': run_support + files('test_afl_tools.c', 'test_errors.c', 'test_misbehaving.c',
+    'test_programs.c', 'test_protocol.c', 'test_scope.c', 'test_stepper.c', 'test_stock.c',
+    host_arch / 'test_instructions.c'),
+}

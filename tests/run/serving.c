@@ -1,0 +1,69 @@
+#include "tests/run/serving.h"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+/* Only a test that fails waits this long. */
+#define PATIENCE_NS 30000000000
+
+struct afl_client_options serving_options(const char *arguments)
+{
+    return (struct afl_client_options){
+        .command = format("cd %s; ulimit -c 0; exec " HWCOV " afl %s >served.out 2>served.err",
+                          scratch(""), arguments),
+        .input_path = scratch("input"),
+    };
+}
+
+void serve_with(struct afl_client *client, struct afl_client_options options)
+{
+    cr_assert_eq(afl_client_init(client, &options), 0, "%s: %s: %s", options.command,
+                 error_message(), read_file(scratch("served.err"), NULL));
+}
+
+void serve(struct afl_client *client, const char *arguments)
+{
+    serve_with(client, serving_options(arguments));
+}
+
+int serve_input(struct afl_client *client, const char *text)
+{
+    int status = afl_client_run(client, text);
+    cr_assert_geq(status, 0, "%s: %s: %s", client->options.command, error_message(),
+                  read_file(scratch("served.err"), NULL));
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void await_output(const char *name, const char *text)
+{
+    uint64_t deadline = clock_now() + PATIENCE_NS;
+    while (access(scratch(name), R_OK) < 0 || !strstr(read_file(scratch(name), NULL), text)) {
+        cr_assert_lt(clock_now(), deadline, "no '%s' in %s", text, name);
+        usleep(2000);
+    }
+}
+
+void adopt_orphans(void)
+{
+    cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+}
+
+void assert_nothing_left(pid_t creator)
+{
+    uint64_t deadline = clock_now() + PATIENCE_NS;
+    for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
+        if (ended == 0 && clock_now() > deadline)
+            cr_assert_fail("still running: %s",
+                           shell("for pid in $(pgrep -P %d); do [ $pid = $PPID ] || "
+                                 "{ ps -o args= $pid; kill -9 $pid; }; done",
+                                 getpid())
+                               .out);
+        if (ended == 0)
+            usleep(2000);
+    }
+    cr_assert_str_empty(
+        shell("awk '$5 == %d' /proc/sysvipc/shm; ls /dev/shm | grep 'hwcov.*%d'", creator, creator)
+            .out);
+}

@@ -1,0 +1,23 @@
+/* `hwcov afl` under the test client, in the test's scratch folder. */
+#pragma once
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "tests/run/afl_client.h"
+#include "tests/run/oracle.h"
+
+/* `arguments` follow "hwcov afl". The input is the file "input"; the server and the target write to
+ * "served.out" and "served.err". */
+struct afl_client_options serving_options(const char *arguments);
+void serve_with(struct afl_client *client, struct afl_client_options options);
+void serve(struct afl_client *client, const char *arguments);
+/* A whole run. Gives the exit code, or 128 plus the signal. */
+int serve_input(struct afl_client *client, const char *text);
+/* Waits until a file in the scratch folder holds `text`. */
+void await_output(const char *name, const char *text);
+
+/* Makes this test the parent of every process that its children leave behind. */
+void adopt_orphans(void);
+/* Fails unless all of them end, and `creator` has left no shared memory. */
+void assert_nothing_left(pid_t creator);

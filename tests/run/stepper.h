@@ -1,0 +1,14 @@
+/* What the single-stepper needs to know of the architecture. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+uint64_t step_pc(pid_t thread);
+/* Whether the instruction is a conditional branch, or an indirect jump or call. */
+bool step_is_decision(pid_t thread, uint64_t address);
+/* Gives the word that the breakpoint replaced. */
+long step_plant_breakpoint(pid_t thread, uint64_t address);
+/* Puts the word back, and the thread, which has hit the breakpoint, before it. */
+void step_lift_breakpoint(pid_t thread, uint64_t address, long word);

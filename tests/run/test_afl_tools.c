@@ -1,0 +1,130 @@
+/* `hwcov afl` under the real AFL++ tools. Runs are bounded by counts, never by time. */
+#include <signal.h>
+
+#include "tests/run/oracle.h"
+
+#define MAGIC PROGRAMS "magic"
+#define SERVER " -t 10000 -- " HWCOV " afl "
+
+static void set_up(void)
+{
+    static const char *const settings[] = {
+        "AFL_SKIP_CPUFREQ", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES", "AFL_NO_AFFINITY", "AFL_NO_UI",
+        "AFL_ALLOW_TMP",
+    };
+    require_program("afl-fuzz");
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        setenv(settings[i], "1", 1);
+    shell("mkdir in; for text in plain same B BU; do printf $text >in/$text; done");
+}
+
+TestSuite(afl, .init = set_up);
+
+static const char *succeed(const char *command)
+{
+    struct outcome outcome = shell("%s", command);
+    cr_assert_eq(outcome.code, 0, "%s: code %d: %s%s", command, outcome.code, outcome.out,
+                 outcome.err);
+    return outcome.out;
+}
+
+static double statistic(const char *name)
+{
+    return atof(
+        succeed(format("grep '^%s ' out/default/fuzzer_stats >line && cut -d: -f2 line", name)));
+}
+
+Test(afl, showmap_gives_one_map_in_both_modes)
+{
+    succeed("afl-showmap -r -i in -o maps" SERVER "-- " MAGIC " @@");
+    succeed("afl-showmap -r -o file" SERVER "-- " MAGIC " in/BU");
+    succeed("test -s file && cmp file maps/BU && cmp maps/plain maps/same && ! cmp maps/B maps/BU");
+    succeed("afl-showmap -r -i in -o piped" SERVER "--source soft-pt -- " MAGIC);
+    succeed("afl-showmap -r -o stdin" SERVER "-- " MAGIC " <in/BU");
+    succeed("cmp stdin piped/BU && ! cmp piped/B piped/BU");
+}
+
+Test(afl, showmap_tells_crashes_and_hangs)
+{
+    struct outcome crash = shell("echo segv | afl-showmap -o map" SERVER "-- " MAGIC);
+    assert_contains(crash.out, "killed by signal 11");
+    struct outcome hang =
+        shell("echo hang | AFL_FORKSRV_INIT_TMOUT=60000 afl-showmap -t 200 -o map -- " HWCOV
+              " afl -- " MAGIC);
+    assert_contains(hang.out, "timed off");
+}
+
+Test(afl, preload_reaches_the_target)
+{
+#ifdef __SANITIZE_ADDRESS__
+    setenv("ASAN_OPTIONS", "abort_on_error=1:symbolize=0:verify_asan_link_order=0", 1);
+#endif
+    assert_contains(succeed("AFL_PRELOAD=" PROGRAMS "libplugin-a.so afl-showmap -o map" SERVER
+                            "-- cat /proc/self/maps"),
+                    "libplugin-a.so");
+}
+
+Test(afl, cmin_keeps_one_input_of_each_path)
+{
+    succeed("afl-cmin -i in -o kept" SERVER "-- " MAGIC " @@");
+    cr_assert_str_eq(succeed("cat kept/B* && ls kept | wc -l"), "BBU3\n");
+}
+
+Test(afl, tmin_finds_the_core_of_a_crash)
+{
+    succeed("echo 'text before segv and after' >crash; afl-tmin -i crash -o least" SERVER
+            "-- " MAGIC " @@");
+    cr_assert_str_eq(read_file(scratch("least"), NULL), "segv");
+}
+
+Test(afl, fuzz_saves_a_crash_that_recurs_natively)
+{
+    /* The deterministic stages try every bit of the seed. */
+    succeed("mkdir seeds; printf BUF >seeds/near; AFL_BENCH_UNTIL_CRASH=1 afl-fuzz -D -E 20000 -i "
+            "seeds -o out" SERVER "-- " MAGIC " @@");
+    cr_assert_eq(shell(MAGIC " out/default/crashes/id:000000*").code, 128 + SIGABRT);
+}
+
+static void check_campaign(const char *seed, const char *arguments)
+{
+    succeed(format("mkdir seeds; %s >seeds/seed; afl-fuzz -s 1 -E 1500 -i seeds -o out" SERVER "%s",
+                   seed, arguments));
+    cr_assert_geq(statistic("corpus_found"), 30);
+    cr_assert_geq(statistic("stability"), 99);
+    cr_assert_eq(statistic("saved_crashes"), 0);
+}
+
+#define OBJECT_FILE "echo 'int x;' | cc -x c -c -o object - && cat object"
+#define XML_FILE "echo '<?xml version=\"1.0\"?><a b=\"c\"><d>&amp;</d><!-- e --></a>'"
+
+Test(afl, fuzzes_readelf)
+{
+    check_campaign(OBJECT_FILE, "--source soft -- readelf -a @@");
+}
+
+Test(afl, fuzzes_readelf_through_packets)
+{
+    check_campaign(OBJECT_FILE, "--source soft-pt -- readelf -a @@");
+}
+
+Test(afl, fuzzes_xmllint)
+{
+    require_program("xmllint");
+    check_campaign(XML_FILE, "--source soft -- xmllint @@");
+}
+
+Test(afl, fuzzes_xmllint_through_packets)
+{
+    require_program("xmllint");
+    check_campaign(XML_FILE, "--source soft-pt -- xmllint @@");
+}
+
+Test(afl, errors_can_be_found_in_the_output_folder)
+{
+    cr_assert_neq(shell("afl-fuzz -E 100 -i in -o out" SERVER "--entry nonesuch -- " MAGIC).code,
+                  0);
+    succeed("grep -r --exclude=cmdline --exclude=fuzzer_setup nonesuch out");
+    cr_assert_neq(
+        shell("afl-fuzz -E 100 -i in -o out2" SERVER "--module 'libnothing*' -- " MAGIC).code, 0);
+    succeed("grep -r --exclude=cmdline --exclude=fuzzer_setup 'libnothing.*magic' out2");
+}

@@ -1,0 +1,154 @@
+/* Whatever the target does and however hwcov ends, the status is right and nothing is left. */
+#include <unistd.h>
+
+#include "tests/run/serving.h"
+
+#define MISBEHAVE PROGRAMS "misbehave "
+
+enum {
+    USUAL_CODE = 16,
+    ANY_CODE = -1,
+};
+
+static const char *const sources[] = {"soft", "soft-pt", "none"};
+
+TestSuite(misbehaving, .init = adopt_orphans);
+TestSuite(ending, .init = adopt_orphans);
+
+static void start(struct afl_client *client, const char *source, const char *behaviour)
+{
+    unlink(scratch("served.out"));
+    serve(client, format("--source %s -- " MISBEHAVE "%s", source, behaviour));
+}
+
+/* A good run must now give what it gives on its own. */
+static void assert_recovered(struct afl_client *client, const char *source, const char *behaviour)
+{
+    cr_assert_eq(serve_input(client, "good"), USUAL_CODE, "%s", source);
+    if (strcmp(source, "none") == 0)
+        return;
+    shell("printf good | " HWCOV " run --source soft --map map -- " MISBEHAVE "%s", behaviour);
+    assert_same_map(client->map.bytes, client->map_size, "map", source);
+}
+
+static void stop(struct afl_client *client, int signal)
+{
+    afl_client_finish(client, signal);
+    assert_nothing_left(client->server);
+}
+
+static void check_survived(const char *behaviour, int code)
+{
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        struct outcome run = run_under(format(HWCOV " run --source %s --", sources[i]),
+                                       format(MISBEHAVE "%s", behaviour));
+        cr_assert(code == ANY_CODE || run.code == code, "run, %s: code %d: %s", sources[i],
+                  run.code, run.err);
+        struct afl_client client;
+        start(&client, sources[i], behaviour);
+        for (int round = 0; round < 2; round++) {
+            int served = serve_input(&client, "");
+            cr_assert(code == ANY_CODE || served == code, "afl, %s: code %d", sources[i], served);
+            assert_recovered(&client, sources[i], behaviour);
+        }
+        stop(&client, SIGTERM);
+    }
+}
+
+#define SURVIVES(name, behaviour, code)  \
+    Test(misbehaving, name)              \
+    {                                    \
+        check_survived(behaviour, code); \
+    }
+
+SURVIVES(closes_descriptors, "close-descriptors", USUAL_CODE)
+SURVIVES(replaces_descriptors, "replace-descriptors", USUAL_CODE)
+SURVIVES(uses_all_descriptors, "use-all-descriptors", USUAL_CODE)
+SURVIVES(blocks_signals, "block-signals", USUAL_CODE)
+SURVIVES(blocks_signals_and_crashes, "block-and-crash", 128 + SIGSEGV)
+SURVIVES(resets_signals, "reset-signals", USUAL_CODE)
+SURVIVES(ignores_signals, "ignore-signals", USUAL_CODE)
+SURVIVES(exhausts_the_stack, "exhaust-stack", 128 + SIGSEGV)
+SURVIVES(exhausts_memory, "exhaust-memory", USUAL_CODE)
+SURVIVES(daemonizes, "daemonize", USUAL_CODE)
+SURVIVES(leaves_children, "leave-children", USUAL_CODE)
+SURVIVES(leaves_a_thread, "leave-thread", USUAL_CODE)
+SURVIVES(stops_and_continues, "stop-and-continue", USUAL_CODE)
+/* It may well die of what it did to the agent. */
+SURVIVES(overwrites_shared_memory, "overwrite-shared-memory", ANY_CODE)
+
+static void start_hanging(struct afl_client *client, const char *source, const char *behaviour,
+                          const char *sign)
+{
+    start(client, source, behaviour);
+    assert_ok(afl_client_begin(client, "", 0));
+    await_output("served.out", sign);
+}
+
+static void check_timeout(const char *behaviour, const char *sign)
+{
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        struct afl_client client;
+        start_hanging(&client, sources[i], behaviour, sign);
+        cr_assert_eq(afl_client_kill(&client), SIGKILL, "%s", sources[i]);
+        assert_recovered(&client, sources[i], behaviour);
+        stop(&client, SIGTERM);
+    }
+}
+
+Test(misbehaving, stops_itself)
+{
+    check_timeout("stop", "stopping");
+}
+
+Test(misbehaving, writes_without_end)
+{
+    check_timeout("write-without-end", "more");
+}
+
+Test(misbehaving, hangs_with_children)
+{
+    check_timeout("hang-with-children", "hanging");
+}
+
+/* With no signal, the server sees only that its pipes close. */
+static void check_server_ending(int signal)
+{
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        struct afl_client client;
+        start(&client, sources[i], "leave-children");
+        cr_assert_eq(serve_input(&client, ""), USUAL_CODE);
+        stop(&client, signal);
+        start_hanging(&client, sources[i], "hang-with-children", "hanging");
+        stop(&client, signal);
+    }
+}
+
+Test(ending, the_client_goes_away)
+{
+    check_server_ending(0);
+}
+
+Test(ending, the_server_is_terminated)
+{
+    check_server_ending(SIGTERM);
+}
+
+Test(ending, the_server_is_killed)
+{
+    check_server_ending(SIGKILL);
+}
+
+Test(ending, a_single_run_is_terminated_or_killed)
+{
+    static const int signals[] = {SIGTERM, SIGKILL};
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        struct outcome started =
+            shell("rm -f log; " HWCOV " run -- " MISBEHAVE "hang-with-children >log & echo $!");
+        pid_t hwcov = atoi(started.out);
+        cr_assert_gt(hwcov, 1);
+        await_output("log", "hanging");
+        kill(hwcov, signals[i]);
+        assert_nothing_left(hwcov);
+    }
+}

@@ -1,0 +1,95 @@
+/* Every source against native runs and single-stepping, on the programs in assembly. */
+#include "tests/run/agreement.h"
+
+AGREES(instructions, flags, "flags", 0)
+AGREES(instructions, red_zone, "red_zone", 0)
+AGREES(instructions, loops, "loops", 0)
+AGREES(instructions, data_in_text, "data_in_text", 0)
+AGREES(instructions, overlap, "overlap", 0)
+AGREES(instructions, returns, "returns", 0)
+AGREES(instructions, addressing, "addressing", 0)
+AGREES(instructions, long_blocks, "long_blocks", 0)
+AGREES(instructions, control_flow_protection, "branches-cet", 7)
+
+Test(instructions, avx2)
+{
+    if (!__builtin_cpu_supports("avx2"))
+        cr_skip_test("this processor has no AVX2");
+    assert_sources_agree(PROGRAMS "avx2", 0);
+}
+
+Test(instructions, avx512)
+{
+    if (!__builtin_cpu_supports("avx512f"))
+        cr_skip_test("this processor has no AVX-512");
+    assert_sources_agree(PROGRAMS "avx512", 0);
+}
+
+AGREES(generated, writable_and_executable, "generated rwx", 0)
+AGREES(generated, never_both, "generated wx", 0)
+AGREES(generated, mapped_twice, "generated dual", 0)
+AGREES(generated, replaced, "generated replaced", 0)
+AGREES(generated, written_by_the_kernel, "generated read", 0)
+AGREES(generated, rewrites_itself, "generated rewriter", 0)
+AGREES(generated, differs_in_child, "generated fork", 0)
+/* A file's code that has been changed is generated code, and so need not be counted. */
+RUNS_AS_NATIVE(generated, patched_value, "generated patched-value", 0)
+RUNS_AS_NATIVE(generated, patched_branch, "generated patched-branch", 0)
+
+AGREES(crashes, trap, "crash trap", 128 + SIGILL)
+AGREES(crashes, divide, "wild divide", 128 + SIGFPE)
+AGREES(crashes, breakpoint, "wild breakpoint", 128 + SIGTRAP)
+AGREES(crashes, privileged, "wild privileged", 128 + SIGSEGV)
+AGREES(crashes, undefined, "wild undefined", 128 + SIGILL)
+AGREES(crashes, smashed_return, "wild smashed-return", 128 + SIGSEGV)
+AGREES(crashes, no_stack, "wild no-stack", 128 + SIGSEGV)
+AGREES(crashes, off_the_end, "wild off-the-end", 128 + SIGSEGV)
+
+AGREES(signals, faults_show_the_original_state, "signal_pc", 0)
+
+/* The program counts its own rounds and ticks, which fixes the count of every edge in its loop. */
+static void check_timer(const char *options)
+{
+    struct observation run = observe_hwcov(options, PROGRAMS "signal_timer");
+    cr_assert_eq(run.outcome.code, 0, "code %d: %s", run.outcome.code, run.outcome.err);
+    uint64_t rounds = strtoull(run.outcome.out, NULL, 10), total = 0, rearmed = 0;
+    struct range loop = {symbol_address(PROGRAMS "signal_timer", "hot_loop"),
+                         symbol_address(PROGRAMS "signal_timer", "broken")};
+    vec_each (decision, &run.decisions) {
+        if (range_holds(loop, decision->from.offset))
+            total += decision->count;
+        else
+            rearmed += decision->count == 999;
+    }
+    cr_assert_eq(total, 7 * rounds, "%lu decisions in %lu rounds of 7", total, rounds);
+    cr_assert_gt(rearmed, 0);
+}
+
+Test(signals, timer_in_hot_loop)
+{
+    check_timer("--source soft");
+    struct outcome plain = run_under(HWCOV " run --source soft --", PROGRAMS "signal_timer");
+    cr_assert_eq(plain.code, 0, "code %d: %s", plain.code, plain.err);
+}
+
+Test(signals, timer_in_hot_loop_with_packets)
+{
+    check_timer("--source soft-pt");
+    check_timer("--source soft-pt --pt-return-compression --pt-timing");
+}
+
+/* HWCOV_RANDOM_PROGRAMS asks for a longer search. */
+Test(instructions, random_programs)
+{
+    int count = atoi(getenv("HWCOV_RANDOM_PROGRAMS") ?: "6");
+    for (int seed = 1; seed <= count; seed++) {
+        struct outcome built =
+            shell("python3 " SOURCE_ROOT "/tests/programs/x86_64/random_program.py %d >random.S && "
+                  "cc -I" SOURCE_ROOT " random.S -Wl,-z,now,--whole-archive " PROGRAMS
+                  "libannounce.a " PROGRAMS "x86_64/libexercise.a -Wl,--no-whole-archive -o random",
+                  seed);
+        cr_assert_eq(built.code, 0, "%s", built.err);
+        cr_log_info("seed %d", seed);
+        assert_sources_agree("./random", 0);
+    }
+}
