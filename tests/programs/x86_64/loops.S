@@ -1,6 +1,9 @@
 /* The branches that have only a short form, prefixed branches, and a branch to the next instruction. */
 #include "tests/programs/x86_64/macros.inc"
 
+/* Not every assembler knows this prefix. */
+#define bnd .byte 0xf2
+
 begin_exercise
     mov $300, %ecx
 1:  mix %rcx
@@ -28,13 +31,16 @@ begin_exercise
     mov $5, %ecx
 7:  test $1, %cl
     jz 8f
-8:  jnz,pt 9f
+8:  .byte 0x3e /* a hint that it is taken */
+    jnz 9f
     mix %rcx
 9:  dec %ecx
-    bnd jnz 7b
+    bnd
+    jnz 7b
     lea 10f(%rip), %rax
     notrack jmp *%rax
 10: endbr64
-    bnd call 11f
+    bnd
+    call 11f
 end_exercise
 11: repz ret

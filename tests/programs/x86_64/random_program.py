@@ -8,7 +8,7 @@ Only instructions that define every flag they touch are used, so the checksum is
 import random
 import sys
 
-FUNCTIONS, BLOCKS, LOOP_BUDGET = 8, 10, 60
+FUNCTIONS, BLOCKS, LOOP_BUDGET = 24, 10, 200
 REGISTERS = ['%rax', '%rcx', '%rdx', '%rsi', '%rdi', '%r8', '%r9', '%r10', '%r11']
 CONDITIONS = 'o no b ae e ne be a s ns p np l ge le g'.split()
 choice, randrange = random.choice, random.randrange
@@ -54,9 +54,11 @@ def transfer(function, block):
 
 def lines():
     yield '#include "tests/programs/x86_64/macros.inc"'
-    yield 'begin_exercise; push %r12; push %r13; push %r14; mov $12, %r14d'
+    yield 'begin_exercise; push %r12; push %r13; push %r14; mov $5, %r14d'
     yield from (f'movabs ${random.getrandbits(64)}, {register}' for register in REGISTERS)
-    yield 'again: cmp %rax, %rcx; call f0_0; mix_flags; dec %r14d; jnz again'
+    yield 'again:'
+    yield from (f'cmp %rax, %rcx; call f{function}_0; mix_flags' for function in range(FUNCTIONS))
+    yield 'dec %r14d; jnz again'
     yield from (f'mix {register}' for register in REGISTERS)
     yield 'pop %r14; pop %r13; pop %r12; end_exercise'
     for function in range(FUNCTIONS):
