@@ -21,7 +21,8 @@ static int drive(struct afl_client *client, int runs)
     for (int run = 2; first >= 0 && run <= runs; run++) {
         int status = afl_client_run(client, "");
         if (status != first)
-            return status < 0 ? status : fail(ERROR_TARGET, "run %d: %#x after %#x", run, status, first);
+            return status < 0 ? status
+                              : fail(ERROR_TARGET, "run %d: %#x after %#x", run, status, first);
     }
     return first;
 }

@@ -10,6 +10,7 @@ test_depends += executable('afl-drive', 'afl_drive.c', 'afl_client.c', dependenc
 run_support = files('afl_client.c', 'agreement.c', 'oracle.c', 'serving.c')
 test_programs += {
   'run': run_support + files('test_afl_tools.c', 'test_errors.c', 'test_misbehaving.c',
-    'test_programs.c', 'test_protocol.c', 'test_scope.c', 'test_stepper.c', 'test_stock.c',
+    'test_programs.c', 'test_protocol.c', 'test_scope.c', 'test_setup.c',
+    'test_stepper.c', 'test_stock.c',
     host_arch / 'test_instructions.c'),
 }

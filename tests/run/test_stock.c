@@ -3,7 +3,10 @@
 
 static void assert_as_native(const char *name)
 {
-    struct outcome outcome = shell("python3 " SOURCE_ROOT "/tests/differential/run --build " BUILD_ROOT " --modes soft,soft-pt,auto %s", name);
+    struct outcome outcome =
+        shell("python3 " SOURCE_ROOT "/tests/differential/run --build " BUILD_ROOT
+              " --modes soft,soft-pt,auto %s",
+              name);
     cr_assert_eq(outcome.code, 0, "%s%s", outcome.out, outcome.err);
     if (!strstr(outcome.out, " 0 skipped"))
         cr_skip_test("%s is not installed", name);
