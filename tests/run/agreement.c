@@ -53,10 +53,11 @@ static void check_served_runs(const char *options, const char *command, struct o
 
 static void check_servers(const char *command, struct outcome native, bool same_map)
 {
+    /* Not --reset auto, which repeats some runs, and so their output. */
     check_served_runs("--source soft --reset fork", command, native, same_map);
-    check_served_runs("--source soft", command, native, same_map);
-    check_served_runs("--source soft-pt", command, native, same_map);
-    check_served_runs("--source none", command, native, false);
+    check_served_runs("--source soft --reset snapshot", command, native, same_map);
+    check_served_runs("--source soft-pt --reset snapshot", command, native, same_map);
+    check_served_runs("--source none --reset snapshot", command, native, false);
 }
 
 void assert_runs_as_native(const char *command, int code)

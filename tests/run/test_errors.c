@@ -1,4 +1,7 @@
 /* Bad input gets an error that names the cause. */
+#include <elf.h>
+
+#include "base/file.h"
 #include "tests/run/serving.h"
 
 #define PHASES PROGRAMS "phases"
@@ -16,16 +19,6 @@ static void assert_refused(const char *arguments, const char *cause)
     int status = afl_client_finish(&client, 0);
     cr_assert(WIFEXITED(status) && WEXITSTATUS(status) != 0, "afl %s: %#x", arguments, status);
     assert_contains(read_file(scratch("served.err"), NULL), cause);
-}
-
-/* A copy of a good program with some bytes of its ELF header replaced. */
-static void make_altered(int offset, const char *bytes)
-{
-    cr_assert_eq(shell("cp " PHASES
-                       " altered && printf '%s' | dd of=altered bs=1 seek=%d conv=notrunc",
-                       bytes, offset)
-                     .code,
-                 0);
 }
 
 Test(bad_program, missing)
@@ -56,14 +49,35 @@ Test(bad_program, cut_short)
 
 Test(bad_program, of_32_bits)
 {
-    make_altered(4, "\\1");
-    assert_refused("-- ./altered", "32-bit");
+    const struct {
+        Elf32_Ehdr header;
+        Elf32_Phdr segment;
+    } file = {
+        {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS32, ELFDATA2LSB, EV_CURRENT},
+         .e_type = ET_EXEC,
+         .e_machine = EM_386,
+         .e_version = EV_CURRENT,
+         .e_entry = 0x10000,
+         .e_phoff = sizeof file.header,
+         .e_ehsize = sizeof file.header,
+         .e_phentsize = sizeof file.segment,
+         .e_phnum = 1},
+        {.p_type = PT_LOAD,
+         .p_vaddr = 0x10000,
+         .p_filesz = sizeof file,
+         .p_memsz = sizeof file,
+         .p_flags = PF_R | PF_X},
+    };
+    assert_ok(file_write(scratch("old"), &file, sizeof file));
+    shell("chmod +x old");
+    assert_refused("-- ./old", "32-bit");
 }
 
 Test(bad_program, foreign)
 {
-    make_altered(18, "\\363\\0"); /* RISC-V */
-    assert_refused("-- ./altered", "architecture");
+    /* Octal 363 is EM_RISCV, and e_machine lies at byte 18. */
+    shell("cp " PHASES " altered; printf '\\363' | dd of=altered bs=1 seek=18 conv=notrunc");
+    assert_refused("-- ./altered", "RISC-V");
 }
 
 Test(bad_program, missing_loader)
