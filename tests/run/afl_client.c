@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/pidfd.h>
 #include <sys/shm.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,7 +16,7 @@
 enum {
     REQUEST_FD = 198,
     REPLY_FD = 199,
-    PATIENCE_MS = 60000,
+    PATIENCE_MS = 30000,
     INPUT_CAPACITY = 4 + MIB,
 };
 
@@ -168,16 +169,25 @@ int afl_client_init(struct afl_client *client, const struct afl_client_options *
                ?: start_server(client) ?: shake_hands(client);
 }
 
+static int reap_server(pid_t server)
+{
+    int status = 0, handle = pidfd_open(server, 0);
+    bool ended = poll(&(struct pollfd){handle, POLLIN}, 1, PATIENCE_MS) > 0;
+    close(handle);
+    if (!ended)
+        kill(server, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(server, &status, 0));
+    return ended ? status : fail(ERROR_TARGET, "the server does not end");
+}
+
 int afl_client_finish(struct afl_client *client, int signal)
 {
-    int status = 0;
     if (client->server > 0 && signal)
         kill(client->server, signal);
     close(client->request_fd);
     close(client->reply_fd);
     close(client->input_fd);
-    if (client->server > 0)
-        TEMP_FAILURE_RETRY(waitpid(client->server, &status, 0));
+    int status = client->server > 0 ? reap_server(client->server) : 0;
     shmdt(client->map.bytes);
     shmdt(client->input.bytes);
     shmdt(client->cmplog.bytes);

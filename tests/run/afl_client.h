@@ -1,5 +1,5 @@
 /* The client's side of the AFL++ forkserver protocol, as afl-fuzz speaks it. A server that breaks
- * the protocol, or is silent for a minute, is an error. */
+ * the protocol, or is silent for 30 seconds, is an error. */
 #pragma once
 
 #include <sys/types.h>

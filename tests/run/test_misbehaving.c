@@ -33,7 +33,7 @@ static void assert_recovered(struct afl_client *client, const char *source, cons
 
 static void stop(struct afl_client *client, int signal)
 {
-    afl_client_finish(client, signal);
+    assert_ok(afl_client_finish(client, signal));
     assert_nothing_left(client->server);
 }
 
