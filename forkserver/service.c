@@ -1,5 +1,6 @@
 /* Answers the agents' requests. Every number in a message may be the target's scribble. */
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 #define MILLISECOND 1000000ULL
 /* How often to look whether the keeper itself was killed. */
 #define LONGEST_SLEEP (500 * MILLISECOND)
+#define CLIENT_CHECK_ROUNDS 256
 /* Requests for translations come in bursts. */
 #define SPIN_TIME (MILLISECOND / 10)
 
@@ -326,24 +328,33 @@ static void serve_all(struct runner *runner)
             serve(runner, &mailboxes[i]);
 }
 
-/* Called without the lock. */
-static void await_doorbell(struct runner *runner, uint32_t seen, uint64_t now, uint64_t deadline)
+static bool has_client_gone(const struct runner *runner)
+{
+    struct pollfd pipe = {runner->options.client_fd};
+    return pipe.fd && poll(&pipe, 1, 0) > 0;
+}
+
+/* Called without the lock. False if it stayed silent. */
+static bool await_doorbell(struct runner *runner, uint32_t seen, uint64_t now, uint64_t deadline)
 {
     const uint32_t *doorbell = &runner->channel.block->doorbell;
     for (; now < runner->spin_until; now = clock_now())
         if (__atomic_load_n(doorbell, __ATOMIC_ACQUIRE) != seen)
-            return;
+            return true;
     channel_wait(&runner->channel, seen,
                  deadline ? MIN(deadline - MIN(now, deadline), LONGEST_SLEEP) : LONGEST_SLEEP);
-    if (__atomic_load_n(doorbell, __ATOMIC_ACQUIRE) == seen && !keeper_is_alive(&runner->keeper)) {
+    if (__atomic_load_n(doorbell, __ATOMIC_ACQUIRE) != seen)
+        return true;
+    if (!keeper_is_alive(&runner->keeper)) {
         runner->keeper.news->root_status = SIGKILL;
         runner->keeper.news->root_ended = runner->keeper.news->is_alone = true;
     }
+    return false;
 }
 
 int service_until(struct runner *runner, service_goal goal, uint64_t deadline)
 {
-    for (;;) {
+    for (unsigned rounds = 1;; rounds++) {
         uint32_t seen = __atomic_load_n(&runner->channel.block->doorbell, __ATOMIC_ACQUIRE);
         serve_all(runner);
         if (runner->failure)
@@ -354,7 +365,10 @@ int service_until(struct runner *runner, service_goal goal, uint64_t deadline)
         if (deadline && now >= deadline)
             return 0;
         pthread_mutex_unlock(&runner->lock);
-        await_doorbell(runner, seen, now, deadline);
+        bool rang = await_doorbell(runner, seen, now, deadline);
         pthread_mutex_lock(&runner->lock);
+        /* A run that hangs is silent, or else rings on and on, as when it fills a trace buffer. */
+        if ((!rang || rounds % CLIENT_CHECK_ROUNDS == 0) && has_client_gone(runner))
+            return fail(ERROR_TARGET, "the fuzzer has gone in the middle of a run");
     }
 }

@@ -97,6 +97,7 @@ static int start_runner(struct server *server)
         .unconfirmed_folder = server->unconfirmed_folder ?: "hwcov-unconfirmed",
         .stdout_fd = STDOUT_FILENO,
         .stderr_fd = STDERR_FILENO,
+        .client_fd = client->has_pipes ? AFL_REQUEST_FD : 0,
         .environment = client->environment.items,
     };
     int result = client->has_pipes ? find_input(server) ?: write_placeholder(server) : 0;
