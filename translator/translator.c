@@ -118,6 +118,17 @@ static bool flows_like_file(const struct unit *unit)
     return true;
 }
 
+/* Whether the bytes are only the beginning of an instruction. */
+static bool is_cut_off(const uint8_t *bytes, size_t size)
+{
+    uint8_t padded[INSN_MAX_SIZE] = {0};
+    struct op op;
+    if (size >= sizeof padded)
+        return false;
+    memcpy(padded, bytes, size);
+    return codegen_decode(padded, sizeof padded, 0, &op) && op.insn.size > size;
+}
+
 /* Code that comes back, as a JIT's does in every run, gets the translation that it had. */
 static int translate_checked(struct translation *translation,
                              const struct translation_request *request, struct block **block)
@@ -128,7 +139,7 @@ static int translate_checked(struct translation *translation,
     size_t wanted = MIN(sizeof bytes, MAX(request->end - request->pc, INSN_MAX_SIZE));
     size_t size = process_read(request->pid, request->pc, bytes, wanted);
     *block = NULL;
-    if (!size)
+    if (!size || is_cut_off(bytes, size))
         return 0;
     uint64_t hash = XXH3_64bits_withSeed(bytes, size, unit->region->id);
     const uint64_t *known = table_find(&translator->checked, request->pc, hash);
