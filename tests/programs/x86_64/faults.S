@@ -1,4 +1,4 @@
-/* The faults of signal_pc.c. Each comes straight after a decision. */
+/* The faults of signal_pc.c. Each comes straight after a decision, whose flags are still live. */
 #include "tests/programs/x86_64/macros.inc"
 
 .macro fault name, site, instruction, setup=nop
@@ -16,9 +16,10 @@ function fault_\name
     ud2
 function \site
     \instruction
+    pushf
 .endm
 
-    fault load, load_site, "add (%rax), %rcx"
+    fault load, load_site, "mov (%rax), %rcx"
     fault illegal, illegal_site, ud2
     fault divide, divide_site, "div %rsi"
     fault call, call_site, "call *8(%rcx)"
@@ -26,8 +27,8 @@ function \site
     fault push, push_site, "call recover", "mov $0x1000, %esp"
     fault return, return_site, ret, "mov $0x1000, %esp"
     fault breakpoint, breakpoint_site, int3
-function after_breakpoint
-    ud2
+    .globl after_breakpoint
+    after_breakpoint = breakpoint_site + 1
 
 function recover
     ret

@@ -15,10 +15,12 @@ static void inspect(int number, siginfo_t *info, void *context)
 {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     CHECK(registers[REG_RIP] == (greg_t)expected);
+    /* A division leaves no flag defined, so none is live before it. */
+    greg_t live_flags = number == SIGFPE ? 0 : 0x8d5;
     uintptr_t address = (uintptr_t)info->si_addr, stack = registers[REG_RSP];
     say("signal %d, code %d, address %#lx, stack %#lx, flags %#llx\n", number, info->si_code,
         address == (uintptr_t)expected ? 1 : address, stack == saved_stack ? 1 : stack,
-        registers[REG_EFL] & 0x8d5);
+        registers[REG_EFL] & live_flags);
     say("%llx %llx %llx %llx %llx %llx\n", registers[REG_RAX], registers[REG_RCX],
         registers[REG_RDX], registers[REG_RSI], registers[REG_RDI], registers[REG_R11]);
     registers[REG_RIP] = (greg_t)recover;
