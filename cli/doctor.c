@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/doctor_hardware.h"
 #include "cli/doctor_text.h"
 #include "collector/perf/selftest.h"
 #include "config.h"
@@ -39,8 +40,14 @@ static json_t *verdict(const char *name, int result)
 static json_t *examine_sources(void)
 {
     json_t *sources = json_array();
-    for (enum source_kind kind = SOURCE_PT; source_names[kind]; kind++)
-        json_array_append_new(sources, verdict(source_names[kind], source_find(kind)->check()));
+    for (enum source_kind kind = SOURCE_PT; source_names[kind]; kind++) {
+        const struct source_ops *ops = source_find(kind);
+        json_t *found =
+            verdict(source_names[kind],
+                    ops ? ops->check() : fail(ERROR_UNSUPPORTED, "not for this architecture"));
+        json_object_set_new(found, "details", text(doctor_describe_hardware(kind)));
+        json_array_append_new(sources, found);
+    }
     return sources;
 }
 

@@ -1,12 +1,6 @@
 #include "cli/doctor_hardware.h"
 
-#include <inttypes.h>
-#include <unistd.h>
-
-#include "collector/perf/selftest.h"
 #include "collector/perf/trial.h"
-
-#define RECORDING "hwcov-selftest"
 
 static const char *caveat(const struct trial *trial)
 {
@@ -32,25 +26,4 @@ const char *doctor_describe_hardware(enum source_kind kind)
              trial.pmu.name, trial.pmu.cpu, trial.pmu.filter_count, trial.buffer_size / KIB,
              caveat(&trial));
     return text;
-}
-
-static void print_case(void *stream, const struct selftest_case *outcome)
-{
-    fprintf(stream, "ok  %s: %" PRIu64 " decisions", outcome->name, outcome->decisions);
-    if (outcome->gaps)
-        fprintf(stream, ", and %" PRIu64 " gaps that the sink reported", outcome->gaps);
-    fputc('\n', stream);
-    fflush(stream);
-}
-
-int doctor_selftest(enum source_kind kind, FILE *stream)
-{
-    /* An earlier recording may be the only one of a rare fault. */
-    char folder[64] = RECORDING;
-    for (unsigned number = 2; access(folder, F_OK) == 0; number++)
-        snprintf(folder, sizeof folder, RECORDING "-%u", number);
-    int result = selftest_run(kind, folder, print_case, stream);
-    if (result == 0)
-        fprintf(stream, "The self-test passed. Its recording is in %s.\n", folder);
-    return result;
 }

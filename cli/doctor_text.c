@@ -29,6 +29,8 @@ static void print_verdicts(const char *title, const json_t *verdicts)
         bool works = is_true_at(verdict, "works");
         printf("  %-13s %s%s\n", string_at(verdict, "name"),
                works ? "works" : "no: ", works ? "" : string_at(verdict, "why_not"));
+        if (string_at(verdict, "details"))
+            printf("  %-13s %s\n", "", string_at(verdict, "details"));
     }
 }
 
@@ -36,9 +38,12 @@ static void print_selftest(const json_t *selftest)
 {
     const json_t *passed = json_object_get(selftest, "passed");
     printf("\nSelf-test\n");
-    for (size_t i = 0; i < json_array_size(passed); i++)
-        printf("  passed: %s (%.0f decisions)\n", string_at(json_array_get(passed, i), "name"),
-               number_at(json_array_get(passed, i), "decisions"));
+    for (size_t i = 0; i < json_array_size(passed); i++) {
+        const json_t *outcome = json_array_get(passed, i);
+        printf("  passed: %s (%.0f decisions%s)\n", string_at(outcome, "name"),
+               number_at(outcome, "decisions"),
+               number_at(outcome, "gaps") != 0 ? ", with gaps that the sink reported" : "");
+    }
     printf("  %s\n", is_true_at(selftest, "works") ? "The hardware gives exact edges." : "FAILED");
     if (string_at(selftest, "recording"))
         printf("  The recording, for a bug report, is in %s.\n", string_at(selftest, "recording"));

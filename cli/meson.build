@@ -3,7 +3,6 @@ cli_sources = files('commands.c', 'help.c', 'main.c', 'options.c', 'progress.c',
 # running a target
 cli_sources += files('afl.c', 'doctor.c', 'doctor_text.c', 'dropin.c', 'foreground.c', 'run.c')
 cli_sources += files('doctor_hardware.c')
-cli_sources += files('afl.c', 'foreground.c', 'run.c')
 
 # recordings
 cli_sources += files('decode.c', 'decode_report.c')

@@ -169,12 +169,13 @@ test_auto_takes_the_hardware() {
 
 test_selftest() {
     export HWCOV_TRACE_BUFFER=0x4000
-    hwcov doctor --selftest
+    hwcov doctor --selftest >report
+    grep -q '2 address filters, a buffer of 16 KiB' report
     hwcov decode --strict --edges found hwcov-selftest
     [ "$(wc -l <found)" -eq 6 ]
     echo 7 >"$standin/overflow_period"
-    fails 1 hwcov doctor --selftest
-    [ -d hwcov-selftest-2 ]
+    fails 1 hwcov doctor --selftest --record failed
+    [ -s failed/recording.json ]
 }
 
 # The counts in a map that afl-showmap wrote, without those of the reserved slots.
