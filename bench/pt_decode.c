@@ -222,7 +222,7 @@ int main(int argc, const char **argv)
     };
     hold_contest(&bench, contenders, 1 + has_libxdc, true);
     hold_contest(&bench, contenders, 1 + has_libxdc, false);
-    if (HAVE_LIBIPT && has_libxdc && bench.traces.count == 1) {
+    if (HAVE_LIBIPT && bench.traces.count == 1) {
         struct contender libipt = {"libipt", create_reference, decode_with_pipeline,
                                    destroy_pipeline};
         time_passes(&bench, &libipt, true);
