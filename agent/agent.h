@@ -60,7 +60,8 @@ struct agent {
     struct range code;
     uint32_t space;
     bool threaded;
-    bool in_run; /* this process is a worker past its entry point, or descends from one */
+    bool in_run;   /* this process is a worker past its entry point, or descends from one */
+    bool is_muted; /* the run repeats one whose output has been seen */
     uint32_t lock;
     struct thread *threads;
     struct thread *worker; /* the thread that runs began in, while one is under way */
@@ -240,5 +241,7 @@ bool snapshot_before_syscall(const struct syscall *call, long *result);
 void snapshot_after_syscall(const struct syscall *call, long result);
 /* False if the process has to end instead. */
 bool snapshot_restore(struct thread *thread);
+/* Whether standard output or error is still the file that hwcov gave the program. */
+bool snapshot_is_inherited(int fd);
 /* Workers share offsets with the forkserver, so every kind of reset needs this. */
 void snapshot_rewind_files(void);

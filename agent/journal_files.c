@@ -1,6 +1,7 @@
 /* Descriptors and the working directory. One from the snapshot is copied to a high number just
  * before a run first changes it, and copied back afterwards. */
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/journal.h"
@@ -20,8 +21,19 @@ static struct original {
 static uint64_t opened[TRACKED_FILES / WORD_BITS];
 static int folder_copy;
 
+static struct stat outputs[STDERR_FILENO + 1];
+
+bool snapshot_is_inherited(int fd)
+{
+    struct stat now;
+    return sys(fstat, fd, &now) == 0 && now.st_dev == outputs[fd].st_dev &&
+           now.st_ino == outputs[fd].st_ino;
+}
+
 void journal_files_prepare(void)
 {
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        sys(fstat, fd, &outputs[fd]);
     for (size_t i = 0; i < entry_description.file_count; i++) {
         int fd = entry_description.files[i];
         /* Whoever gives the input rewinds it, and inherited output just goes on. */

@@ -19,7 +19,7 @@ enum request_kind {
      * could not fork}. Answer: {whether the next worker is to reset itself}. */
     REQUEST_SERVE = 1,
     /* A worker can start a run. Asks: {whether it has just ended one, that run's status}.
-     * Answer: {the run's number, or 0 to end}. */
+     * Answer: {the run's number, or 0 to end; whether to drop its output}. */
     REQUEST_READY,
     /* The entry point is reached. Asks: {struct process_description to fill, the thread's block,
      * its size}. */

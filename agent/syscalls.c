@@ -1,6 +1,8 @@
 /* The one layer through which the target's system calls pass, from translated or native code. */
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "agent/agent.h"
 
@@ -57,6 +59,24 @@ static long control_process(const struct syscall *call)
     return 0;
 }
 
+static long write_unless_muted(const struct syscall *call)
+{
+    int fd = (int)call->arguments[0];
+    if (!agent.is_muted || (fd != STDOUT_FILENO && fd != STDERR_FILENO) ||
+        !snapshot_is_inherited(fd))
+        return machine_syscall_interruptible(call);
+    if (call->number == SYS_write)
+        return (long)call->arguments[2];
+    long total = 0;
+    for (uint64_t i = 0; i < call->arguments[2]; i++) {
+        struct iovec piece;
+        if (!machine_copy(&piece, (struct iovec *)call->arguments[1] + i, sizeof piece))
+            return -EFAULT;
+        total += (long)piece.iov_len;
+    }
+    return total;
+}
+
 static long end(struct thread *thread, const struct syscall *call)
 {
     if (call->number == SYS_exit && (agent.threaded || thread != agent.worker))
@@ -98,6 +118,9 @@ static long perform(struct thread *thread, struct syscall *call)
         return change_memory(call, pages(call->arguments[0], call->arguments[1]));
     case SYS_shmdt:
         return change_memory(call, pages(call->arguments[0], 1));
+    case SYS_write:
+    case SYS_writev:
+        return write_unless_muted(call);
     case SYS_prctl:
         return control_process(call);
     default:

@@ -13,6 +13,7 @@ static struct {
     uint64_t next;
     uint32_t space;
     uint64_t return_pc, return_sp; /* of the looped function */
+    uint64_t watched_pc;           /* `return_pc`, if a turn ends there */
     struct vector_state vectors;
 } start;
 
@@ -24,13 +25,13 @@ static bool hook_takes_input;
 
 bool worker_watches(uint64_t pc)
 {
-    return pc == start.return_pc;
+    return pc == start.watched_pc;
 }
 
 bool worker_loop_returned(const struct thread *thread)
 {
     struct cpu_state cpu = thread->head.cpu;
-    return thread == agent.worker && cpu.pc == start.return_pc && cpu.pc &&
+    return thread == agent.worker && cpu.pc == start.watched_pc && cpu.pc &&
            *cpu_sp(&cpu) == start.return_sp;
 }
 
@@ -40,10 +41,12 @@ void worker_prepare(struct thread *thread)
     start.next = thread->head.next;
     start.space = agent.space;
     machine_vectors_save(&start.vectors);
+    if (agent.boot->loop.enabled)
+        cpu_return_point(&start.cpu, &start.return_pc, &start.return_sp);
     if (!agent.boot->loop.enabled || agent.boot->loop.has_end)
         return;
     /* The return address stays on the stack, for unwinders. Instead, its code is watched. */
-    cpu_return_point(&start.cpu, &start.return_pc, &start.return_sp);
+    start.watched_pc = start.return_pc;
     code_forget_address(start.return_pc);
     if (!agent_translates())
         link_ask(thread, REQUEST_PLANT, start.return_pc, 0, 0, 0);
@@ -116,8 +119,10 @@ static _Noreturn void exit_process(int status)
 
 static void begin_run(struct thread *thread, bool follows_one, int status)
 {
-    uint64_t number =
-        link_ask(thread, REQUEST_READY, follows_one, (status & 0xff) << 8, 0, 0).values[0];
+    struct message answer =
+        link_ask(thread, REQUEST_READY, follows_one, (status & 0xff) << 8, 0, 0);
+    uint64_t number = answer.values[0];
+    agent.is_muted = answer.values[1];
     if (!number)
         exit_process(0);
     agent.channel->run_taken = number;

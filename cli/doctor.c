@@ -147,6 +147,9 @@ static int read_seed(const char *path, char **seed, size_t *size)
 
 static int examine_target(const struct target *target, const char *seed_path, json_t *report)
 {
+    /* As afl-fuzz does, which spares every run the binding of symbols. */
+    if (!getenv("LD_BIND_LAZY"))
+        setenv("LD_BIND_NOW", "1", false);
     char *seed = NULL;
     size_t size = strlen(RUNNER_PLACEHOLDER);
     struct checkup checkup = {0};

@@ -179,7 +179,7 @@ static int release_other_tasks(struct runner *runner)
     return result;
 }
 
-static int begin(struct runner *runner, pid_t pid)
+static int begin(struct runner *runner, pid_t pid, bool is_muted)
 {
     struct standing *standing = &runner->standing;
     struct channel_block *block = runner->channel.block;
@@ -199,7 +199,8 @@ static int begin(struct runner *runner, pid_t pid)
     standing->worker_waits = standing->run_ended = false;
     standing->worker_runs++;
     runner->in_run = true;
-    answer(runner, MAILBOX_WORKER, ++runner->run_number);
+    channel_answer(&block->mailboxes[MAILBOX_WORKER],
+                   &(struct message){.values = {++runner->run_number, is_muted}});
     return 0;
 }
 
@@ -212,7 +213,8 @@ int attempt_run(struct runner *runner, struct attempt *attempt)
     attempt->was_reused = standing->worker_runs > 0;
     uint64_t deadline = attempt->timeout_ms ? start + attempt->timeout_ms * MILLISECOND : 0;
     bool out_of_memory = false;
-    int result = begin(runner, pid) ?: wait_for_run(runner, pid, deadline, &out_of_memory);
+    int result = begin(runner, pid, attempt->is_muted)
+                     ?: wait_for_run(runner, pid, deadline, &out_of_memory);
     attempt->result = (struct run_result){.timed_out = result == 0, .out_of_memory = out_of_memory};
     if (result == 0)
         result = stop_late_run(runner, pid);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 static int create(struct input_file *file)
@@ -26,10 +27,13 @@ static int create(struct input_file *file)
 int input_file_init_temporary(struct input_file *file)
 {
     const char *parent = getenv("TMPDIR") ?: access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
-    *file = (struct input_file){.folder = text_format("%s/hwcov-XXXXXX", parent)};
+    /* Digits only, unlike mkdtemp: a program that looks at the name then takes the same paths. */
+    uint64_t number = clock_now() ^ arc4random();
+    *file = (struct input_file){.folder =
+                                    text_format("%s/hwcov-%012lu", parent, number % 1000000000000)};
     if (!file->folder)
         return -ERROR_MEMORY;
-    if (!mkdtemp(file->folder))
+    if (mkdir(file->folder, 0700) < 0)
         return fail_errno("cannot create a folder in %s; set TMPDIR to another", parent);
     file->path = text_format("%s/input", file->folder);
     return file->path ? create(file) : -ERROR_MEMORY;

@@ -65,7 +65,7 @@ static int repeat(struct job *job, bool fresh)
     struct runner *runner = job->runner;
     struct attempt *attempt = &job->attempt;
     uint64_t limit = MAX(REPEAT_TIME_MS, attempt->duration / 100000);
-    *attempt = (struct attempt){.timeout_ms = attempt->timeout_ms ?: limit};
+    *attempt = (struct attempt){attempt->timeout_ms ?: limit, .is_muted = !attempt->never_began};
     job->was_repeated = true;
     runner->stats.repeats++;
     int result = attempt_prepare(runner, fresh);

@@ -126,6 +126,7 @@ int follow_drop_programs(struct runner *runner, bool all);
 /* attempt.c */
 struct attempt {
     uint64_t timeout_ms;
+    bool is_muted; /* its output has been seen already */
     struct run_result result;
     bool was_reused; /* its worker had done runs before */
     bool never_began;

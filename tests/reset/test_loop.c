@@ -92,7 +92,8 @@ Test(loop, confirms_a_crash_in_a_fresh_process)
 {
     loop_over_parse(SOURCE_SOFT, (struct target){0});
     bed_run(&bed, "x");
-    cr_assert_str_eq(bed_run(&bed, "crash"), "call 2: crash 1.5\ncall 1: crash 1.5\n");
+    cr_assert_str_eq(bed_run(&bed, "crash"), "call 2: crash 1.5\n");
+    cr_assert_eq(runner_stats(bed.runner)->repeats, 1);
     cr_assert_eq(WTERMSIG(bed.result.status), SIGSEGV);
     cr_assert_eq(runner_stats(bed.runner)->unconfirmed_crashes, 0);
     bed_finish(&bed);

@@ -93,7 +93,7 @@ Test(snapshot, agrees_on_xmllint)
     require_program("xmllint");
     shell("echo '<!DOCTYPE a [<!ENTITY e \"x\">]><a b=\"c\" xmlns:n=\"u\"><n:d>&e;</n:d><!-- f "
           "--></a>' >sample");
-    compare_resets((struct target){ARGV("xmllint", "@@"), .source = SOURCE_SOFT}, make_mutant,
+    compare_resets((struct target){ARGV("xmllint", "-"), .source = SOURCE_SOFT}, make_mutant,
                    scratch("sample"), INPUTS);
 }
 
