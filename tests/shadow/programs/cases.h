@@ -38,7 +38,7 @@ static size_t case_count;
         hidden;                                        \
     })
 
-#define USE(value) ((void)HIDE(value))
+#define USE(value) ({ __asm__ volatile("" : : "r"(value) : "memory"); })
 
 /* `size` letters, with no terminator. */
 static inline char *letters(size_t size)

@@ -11,9 +11,9 @@ void *malloc(size_t size)
     return pool + sizeof(pool) - used;
 }
 
-void free(void *pointer)
+void free(void *ptr)
 {
-    if (pointer && (size_t)((char *)pointer - pool) >= sizeof(pool))
+    if (ptr && (size_t)((char *)ptr - pool) >= sizeof(pool))
         abort();
 }
 
