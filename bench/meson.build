@@ -4,3 +4,5 @@ if opencsd.found()
 endif
 executable('pt-decode', 'pt_decode.c', dependencies: [core, dependency('dl')],
   build_by_default: false)
+executable('heap-pairs', 'heap_pairs.c', override_options: ['b_sanitize=none'],
+  build_by_default: false)

@@ -16,6 +16,7 @@ FLAGS = ['-O2', '-w', '-D_GLIBCXX_USE_CXX11_ABI=0', f'-I{SOURCES}']
 TOOLCHAINS: dict[str, tuple[str, str, list[str]]] = {
     'plain': ('clang', 'clang++', []),
     'afl': ('afl-clang-fast', 'afl-clang-fast++', []),
+    'afl-asan': ('afl-clang-fast', 'afl-clang-fast++', ['-fsanitize=address']),
     'profile': ('clang', 'clang++', ['-fprofile-instr-generate', '-fcoverage-mapping',
                                      '--no-system-header-prefix=stb/',
                                      '--no-system-header-prefix=nlohmann/']),
