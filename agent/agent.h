@@ -221,6 +221,20 @@ bool worker_loop_returned(const struct thread *thread);
 bool worker_watches(uint64_t pc);
 void worker_call_done(struct thread *thread);
 
+/* ---- heap.c: the heap checker. These do nothing without one. ---- */
+
+void heap_adopt(void);
+void heap_reach_entry(void);
+/* Before a snapshot's pages go back. Gives what heap_restored() needs afterwards. */
+uint64_t heap_undo(void);
+void heap_restored(uint64_t used_end);
+/* Whether the thread is now set to run the checks that end a run. False once it has. */
+bool heap_begin_check(struct thread *thread);
+/* For a call that has returned: whether it was those checks. If so, the run has been ended. */
+bool heap_check_done(struct thread *thread);
+/* An inline check has failed. */
+void heap_bad_access(struct thread *thread);
+
 /* ---- clock.c: the same time of day and random bytes in every run ---- */
 
 void clock_begin_run(void);

@@ -57,7 +57,7 @@ static void steer(struct thread *thread, ucontext_t *context)
 {
     const struct code_point *point = NULL;
     uint64_t pc = context_pc(context);
-    if (range_holds(agent.code, pc)) {
+    if (range_holds(agent.code, pc) && !machine_gate_holds(pc)) {
         if (thread->stepping)
             context_set_stepping(context, false);
         thread->stepping = false;

@@ -47,6 +47,7 @@ _Noreturn void agent_start(struct agent_boot *boot)
     agent.code = (struct range){(uint64_t)image_start, (uint64_t)code_end};
     machine_init();
     code_init();
+    heap_adopt();
     struct thread *thread = thread_allocate();
     if (!thread)
         link_fail(&(struct thread){.pid = (int)sys(getpid)}, FAILURE_MEMORY, ENOMEM);
@@ -118,6 +119,9 @@ static void handle(struct thread *thread, enum exit_reason reason)
     case EXIT_OPAQUE:
         snapshot_spoil(RETIRE_SYSCALL, -1);
         pt_disable(thread, true);
+        break;
+    case EXIT_BAD_ACCESS:
+        heap_bad_access(thread);
         break;
     case EXIT_CALL_DONE:
         worker_call_done(thread);

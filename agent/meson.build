@@ -1,6 +1,7 @@
 # A freestanding image that is built into the supervisor, which loads it into each target.
 agent_image = executable('hwcov-agent',
-  files('clock.c', 'code.c', 'coverage.c', 'delivery.c', 'input_watch.c', 'journal.c', 'journal_files.c',
+  files('clock.c', 'code.c', 'coverage.c', 'delivery.c', 'heap.c', 'input_watch.c',
+    'journal.c', 'journal_files.c',
     'journal_memory.c', 'journal_process.c', 'link.c', 'main.c', 'memmove.c', 'probes.c', 'pt_writer.c',
     'server.c', 'signals.c', 'snapshot.c', 'syscalls.c', 'tasks.c', 'threads.c', 'worker.c'),
   machine_sources,

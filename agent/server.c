@@ -110,6 +110,7 @@ void server_reach_entry(struct thread *thread)
         return;
     }
     coverage_pause(thread, false);
+    heap_reach_entry();
     struct range block = thread_block(thread);
     link_ask(thread, REQUEST_ENTRY, (uint64_t)&entry_description, block.start,
              block.end - block.start, 0);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "host_cpu.h"
+#include "shadow/control.h"
 
 enum {
     AGENT_VERSION = 1
@@ -108,6 +109,7 @@ struct channel_block {
     uint32_t input_size;
     uint32_t wanted_count;
     struct mailbox mailboxes[MAILBOX_COUNT];
+    struct heap_news heap;
     /* Look-ups that missed in a worker: address * 2 + enum entrance. The forkserver repeats them,
      * so that later workers inherit the answers. */
     uint64_t wanted[WANTED_CAPACITY];
@@ -178,6 +180,7 @@ enum exit_reason {
     EXIT_OPAQUE,      /* an instruction follows whose effects the agent cannot see */
     EXIT_BREAKPOINT,  /* in native code */
     EXIT_CALL_DONE,   /* a function that the agent called has returned */
+    EXIT_BAD_ACCESS,  /* `site` is its union heap_access_word, and spare[1] its address */
 };
 
 struct thread_head {
@@ -340,6 +343,8 @@ struct agent_boot {
     struct cpu_state cpu;
     struct pt_writer_options pt;
     struct loop_options loop;
+    struct heap_control *heap; /* or NULL */
+    bool counts_lifetimes;
     struct channel_block *channel;
     uint64_t lane_size;
     uint32_t hashed_start;

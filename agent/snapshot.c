@@ -110,6 +110,7 @@ bool snapshot_restore(struct thread *thread)
     journal_process_undo(thread);
     journal_files_undo();
     journal_memory_undo();
+    uint64_t used_arena = heap_undo();
     bool has_faulted = count_faults() != faults_seen;
     if (recording && has_faulted)
         find_new_pages(thread);
@@ -117,6 +118,7 @@ bool snapshot_restore(struct thread *thread)
     if (!recording)
         return false;
     copy_pages_back();
+    heap_restored(used_arena);
     journal_heap_undo();
     if (has_faulted)
         faults_seen = count_faults();

@@ -94,6 +94,8 @@ static void pass_input(struct thread *thread)
 
 void worker_call_done(struct thread *thread)
 {
+    if (heap_check_done(thread))
+        return;
     enum hook_stage stage = hook_stage;
     hook_stage = HOOK_NONE;
     if (stage == HOOK_INIT)
@@ -174,6 +176,8 @@ static bool reset(struct thread *thread, bool by_exit)
 void worker_end_run(struct thread *thread, int status, bool by_exit)
 {
     coverage_pause(thread, false);
+    if (!by_exit && heap_begin_check(thread))
+        return;
     if (resets && thread != agent.worker && agent.worker && thread->pid == agent.worker->pid)
         retire(RETIRE_TASK);
     if (thread != agent.worker || !resets || !reset(thread, by_exit))

@@ -14,7 +14,7 @@ struct op {
     bool is_syscall;
     uint8_t opcode_offset, modrm_offset;
     uint8_t relative_offset; /* of a displacement from the program counter, or 0 */
-    /* Of the flags that a plain counter increment would change: */
+    /* Of the arithmetic flags: */
     uint16_t flags_read, flags_killed;
 };
 
@@ -53,8 +53,10 @@ struct route {
 };
 
 bool codegen_available(void);
-/* All the flags that `flags_read` and `flags_killed` can hold. */
+/* The flags that a plain counter increment would change. */
 uint16_t codegen_counter_flags(void);
+/* All that `flags_read` and `flags_killed` can hold. */
+uint16_t codegen_arithmetic_flags(void);
 bool codegen_decode(const uint8_t *bytes, size_t available, uint64_t pc, struct op *op);
 /* Whether it may write to memory other than the top of the stack. */
 bool codegen_may_store(const struct op *op);
@@ -105,3 +107,28 @@ void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const
 void codegen_count(struct emitter *out, uint32_t offset, unsigned size, bool keep_flags);
 /* Appends an outcome to the lane's bits. `pc` is where the branch went. */
 void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint64_t pc);
+
+/* A load or store that may reach the heap. */
+struct op_access {
+    struct heap_access kind;
+    int base, index; /* register numbers, or -1 */
+    unsigned scale;
+    int32_t displacement;
+};
+
+enum {
+    OP_MAX_ACCESSES = 2
+};
+
+struct shadow_check {
+    const struct heap_control *heap;
+    uint64_t constant; /* from codegen_shadow_constant(), in the same area */
+    bool keep_flags;
+};
+
+/* Fills `accesses`, and says how many there are. */
+size_t codegen_accesses(const struct op *op, struct op_access *accesses);
+uint64_t codegen_shadow_constant(struct emitter *cold, const struct heap_control *heap);
+/* Goes to the agent with EXIT_BAD_ACCESS if the access is in the arena, but not in a live block. */
+void codegen_check_access(struct emitter *out, struct emitter *cold, const struct op *op,
+                          const struct op_access *access, const struct shadow_check *check);

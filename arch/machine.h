@@ -47,6 +47,11 @@ _Noreturn void agent_child_start(struct thread *thread);
 
 long machine_syscall(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
                      uint64_t f);
+/* The same, for native code of the target to call. The call is not trapped, and for signals, the
+ * gate counts as the target's code. */
+long machine_gate(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e,
+                  uint64_t f);
+bool machine_gate_holds(uint64_t pc);
 /* Gives SYSCALL_RESTART if a signal is pending, or comes before the call takes effect. */
 long machine_syscall_interruptible(const struct syscall *call);
 /* A clone call with a stack of its own. The child goes to agent_child_start(). */

@@ -41,6 +41,7 @@ const struct mapping *mappings_find(const struct mappings *mappings, uint64_t ad
 #define PAGEMAP_PRESENT (1ULL << 63)
 #define PAGEMAP_SWAPPED (1ULL << 62)
 #define PAGEMAP_FILE (1ULL << 61)
+#define PAGEMAP_GUARD (1ULL << 58) /* shown as swapped, too */
 #define PAGEMAP_EXCLUSIVE (1ULL << 56)
 
 /* Reads the entries of `count` pages from `address` on. */
@@ -49,5 +50,6 @@ int pagemap_read(int fd, uint64_t address, uint64_t *entries, size_t count);
 /* Whether the page holds something other than its file's content, or than nothing. */
 static inline bool pagemap_is_private(uint64_t entry)
 {
-    return (entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)) && !(entry & PAGEMAP_FILE);
+    return (entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)) &&
+           !(entry & (PAGEMAP_FILE | PAGEMAP_GUARD));
 }

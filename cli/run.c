@@ -52,6 +52,9 @@ static int run(struct cli_arguments *arguments)
 {
     const struct settings *settings = arguments->settings;
     arguments->target.clock = arguments->target.clock ?: CLOCK_KIND_REAL;
+    arguments->target.heap.full_stacks = true;
+    /* Looking names up runs library code, which would count as the program's. */
+    arguments->target.heap.symbolize = !settings->edges && !settings->map && !settings->record;
     struct runner_options options = {
         .target = &arguments->target,
         .input = RUNNER_INPUT_INHERITED,

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/process.h"
+#include "forkserver/heap.h"
 #include "forkserver/session.h"
 
 #define MILLISECOND 1000000ULL
@@ -155,6 +156,7 @@ static int collect(struct runner *runner, struct run_result *result)
         output.stops = &runner->stops;
     }
     int outcome = runner->ops->end ? runner->ops->end(runner->source, &output) : 0;
+    heap_end_run(runner);
     runner->in_run = false;
     result->losses = output.losses;
     result->map = runner->map;
@@ -194,6 +196,7 @@ static int begin(struct runner *runner, pid_t pid, bool is_muted)
     if (result < 0)
         return result;
     block->out_of_time = block->retire_reason = 0;
+    heap_begin_run(runner);
     block->run_time = clock_time_of_day();
     block->run_taken = runner->run_number;
     standing->worker_waits = standing->run_ended = false;

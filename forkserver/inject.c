@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "forkserver/heap.h"
 #include "forkserver/session.h"
 #include "image/symbols.h"
 
@@ -240,6 +241,7 @@ static int start_translator(struct injection *injection)
         .cache = &program->cache,
         .probes = &program->probes,
         .lookup = (uint64_t)injection->boot.lookup,
+        .heap = program->heap_address ? &program->heap : NULL,
     };
     int result = translator_create(&config, &program->translator);
     for (enum entrance kind = 0; result == 0 && kind < LANDING_KINDS; kind++)
@@ -284,7 +286,8 @@ static int build(struct injection *injection)
                      ?: find_code(injection);
     if (result == 0 && boot->role != ROLE_DESCENDANT)
         result = launch_loaded(runner, program, &boot->loop);
-    result = result ?: start_translator(injection)
+    result = result ?: heap_attach(runner, program, injection->tracee->tid, boot)
+ ?: start_translator(injection)
                     ?: service_assign_lane(runner, boot->lane, injection->tracee->tid, program, 0);
     if (result < 0)
         return result;

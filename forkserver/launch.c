@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "forkserver/executable.h"
+#include "forkserver/heap.h"
 #include "forkserver/loop.h"
 #include "forkserver/session.h"
 #include "image/dynamic.h"
@@ -59,27 +60,37 @@ static int build_arguments(struct runner *runner)
     return result ?: vec_push(&runner->argv, NULL);
 }
 
+const char *launch_take_variable(struct runner *runner, const char *name)
+{
+    size_t length = strlen(name);
+    vec_each (variable, &runner->environment) {
+        const char *found = *variable;
+        if (strncmp(found, name, length) == 0 && found[length] == '=') {
+            *variable = runner->environment.items[--runner->environment.count];
+            return found + length + 1;
+        }
+    }
+    return "";
+}
+
+int launch_add_variable(struct runner *runner, char *assignment)
+{
+    return add_owned(runner, &runner->environment, assignment);
+}
+
 int launch_preload(struct runner *runner, const char *path)
 {
-    static const char name[] = "LD_PRELOAD=";
     if (strpbrk(path, " :"))
         return fail(ERROR_INPUT,
                     "the loader cannot preload %s, as its path has a space or a colon; "
                     "move it",
                     path);
-    const char *others = "";
-    vec_each (variable, &runner->environment) {
-        if (strncmp(*variable, name, strlen(name)) == 0) {
-            others = *variable + strlen(name);
-            *variable = runner->environment.items[--runner->environment.count];
-            break;
-        }
-    }
-    return add_owned(runner, &runner->environment,
-                     text_format("%s%s%s%s", name, path, *others ? ":" : "", others));
+    const char *others = launch_take_variable(runner, "LD_PRELOAD");
+    return launch_add_variable(runner,
+                               text_format("LD_PRELOAD=%s%s%s", path, *others ? ":" : "", others));
 }
 
-static int build_environment(struct runner *runner)
+static int build_environment(struct runner *runner, const struct module *executable)
 {
     const char *const *variable = runner->options.environment ?: (const char *const *)environ;
     int result = 0;
@@ -87,7 +98,7 @@ static int build_environment(struct runner *runner)
         result = vec_push(&runner->environment, *variable);
     if (result == 0 && runner->hook)
         result = launch_preload(runner, runner->hook->path);
-    return result ?: vec_push(&runner->environment, NULL);
+    return result ?: heap_prepare(runner, executable) ?: vec_push(&runner->environment, NULL);
 }
 
 static int plan_probes(struct runner *runner)
@@ -143,7 +154,7 @@ int launch_prepare(struct runner *runner)
         ?: choose_source(runner);
     runner->loop.takes_input &=
         runner->options.input == RUNNER_INPUT_GIVEN || runner->options.passes_input;
-    return result ?: build_arguments(runner) ?: build_environment(runner) ?: channel_init(&runner->channel);
+    return result ?: build_arguments(runner) ?: build_environment(runner, executable) ?: channel_init(&runner->channel);
 }
 
 static bool can_load_more(const struct space *space)

@@ -28,6 +28,8 @@ struct program {
     VEC(struct space *) spaces;
     struct table space_forks;
     VEC(struct range) agent_memory;
+    uint64_t heap_address;    /* of the heap checker's control block, or 0 */
+    struct heap_control heap; /* as it was at the ELF entry point */
 };
 
 /* One process of a program, looked at once. */

@@ -53,6 +53,8 @@ void runner_destroy(struct runner *runner)
     vec_finish(&runner->programs);
     if (runner->null_fd > 0)
         close(runner->null_fd);
+    if (runner->heap_library_fd > 0)
+        close(runner->heap_library_fd);
     pthread_cond_destroy(&runner->followers_done);
     pthread_mutex_destroy(&runner->lock);
     free(runner->failure_message);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "forkserver/heap.h"
 #include "forkserver/session.h"
 
 #define MILLISECOND 1000000ULL
@@ -199,6 +200,7 @@ static int on_entry(struct request *request)
         return ANSWER_NOW;
     struct range block = {message->values[1], message->values[1] + message->values[2]};
     return vec_push(&request->program->agent_memory, block)
+               ?: heap_claim_arena(request->program, message->pid)
                ?: pages_describe(&runner->pages, message->pid, request->program->agent_memory.items,
                                  request->program->agent_memory.count, message->values[0]);
 }

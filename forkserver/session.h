@@ -45,7 +45,7 @@ struct runner {
     VEC(char *) strings; /* those of the two lists that are owned */
     struct input_file input;
     bool names_input; /* an argument does; otherwise it is standard input */
-    int null_fd;
+    int null_fd, heap_library_fd;
     const struct module *hook;
 
     const struct source_ops *ops;
@@ -98,6 +98,10 @@ int launch_loaded(struct runner *runner, const struct program *program, struct l
 int launch_check_found(struct runner *runner);
 /* Before the environment is complete: puts a library first in the target's LD_PRELOAD. */
 int launch_preload(struct runner *runner, const char *path);
+/* The same: takes a variable out, and gives its value or "". */
+const char *launch_take_variable(struct runner *runner, const char *name);
+/* The same: adds a new "NAME=VALUE" string, which the runner then owns. */
+int launch_add_variable(struct runner *runner, char *assignment);
 
 /* inject.c: gives a tracee at its entry point a program and an agent, and lets it go. */
 int inject_agent(struct runner *runner, struct tracee *tracee, enum agent_role role, uint32_t lane);

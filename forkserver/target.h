@@ -15,6 +15,13 @@ enum clock_kind {
     CLOCK_KIND_REAL,
 };
 
+struct heap_options {
+    bool enabled;
+    bool leaks, lifetimes; /* either implies `enabled` */
+    bool full_stacks;      /* of allocations and frees; otherwise only their call sites */
+    bool symbolize;        /* reports give names and lines, from libraries that the target loads */
+};
+
 /* Zero means the default. All strings are borrowed. */
 struct target {
     const char *const *argv; /* ends with NULL; "@@" stands for the input file */
@@ -29,4 +36,5 @@ struct target {
     uint64_t loop_count;
     enum reset_kind reset;
     enum clock_kind clock;
+    struct heap_options heap;
 };

@@ -1,18 +1,14 @@
 #include "shadow/arena.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "shadow/options.h"
 #include "shadow/packed.h"
-
-#ifndef MADV_GUARD_INSTALL
-#define MADV_GUARD_INSTALL 102
-#define MADV_GUARD_REMOVE 103
-#endif
 
 enum {
     MIN_GRANULE = 64 * KIB,
@@ -25,18 +21,11 @@ enum {
     WRITABLE_STEP = 256 * MIB,
     GUARD_STEP = 2 * MIB,
     /* Without guards, freed pages go back to the system in batches. */
-    RELEASE_BATCH = 16 * MIB,
-};
-
-/* How pages between blocks, and freed ones, are kept from the program. */
-enum fence {
-    FENCE_REGIONS,
-    FENCE_MAPPINGS,
-    FENCE_NONE,
+    RELEASE_BATCH = 64 * MIB,
+    CLEARED_BY_HAND = 1 * MIB,
 };
 
 static struct {
-    enum fence fence;
     size_t page, granule, granules;
     struct block *records; /* one for each granule */
     struct range tables;
@@ -58,24 +47,45 @@ static struct range whole_pages(struct range range)
     return (struct range){ALIGN_DOWN(range.start, arena.page), ALIGN_UP(range.end, arena.page)};
 }
 
+static bool is_older_than_runs(uintptr_t address)
+{
+    return address < control.fresh_start;
+}
+
+/* mprotect(), madvise(), or mmap() of fresh memory. */
+static bool change(long number, struct range range, int how)
+{
+    const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    size_t size = range.end - range.start;
+    if (control.system_call && control.fresh_start && !is_older_than_runs(range.start))
+        return control.system_call(number, range.start, size, how, flags, -1, 0) >= 0;
+    return syscall(number, range.start, size, how, flags, -1, 0L) >= 0;
+}
+
 static bool advise(struct range range, int advice)
 {
-    return madvise((void *)range.start, range.end - range.start, advice) == 0;
+    return change(SYS_madvise, range, advice);
 }
 
 static bool make_writable(struct range range)
 {
-    return mprotect((void *)range.start, range.end - range.start, PROT_READ | PROT_WRITE) == 0;
+    return change(SYS_mprotect, range, PROT_READ | PROT_WRITE);
 }
 
-/* An emulator may accept advice that it does not know, so the guard is put to the test. */
+/* Whoever searches memory must be able to tell a guard, which the page map allows from Linux 6.15.
+ * That also exposes an emulator that accepts advice without knowing it. */
 static bool guard_regions_work(void)
 {
     char *page = runtime_map(arena.page, PROT_READ | PROT_WRITE);
-    bool works = page && madvise(page, arena.page, MADV_GUARD_INSTALL) == 0 &&
-                 access(page, F_OK) < 0 && errno == EFAULT;
-    if (page)
-        munmap(page, arena.page);
+    if (!page)
+        return false;
+    uint64_t entry = 0;
+    int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    off_t offset = (uintptr_t)page / arena.page * sizeof(entry);
+    bool works = madvise(page, arena.page, MADV_GUARD_INSTALL) == 0 &&
+                 pread(pagemap, &entry, sizeof(entry), offset) > 0 && (entry & PAGEMAP_GUARD);
+    close(pagemap);
+    munmap(page, arena.page);
     return works;
 }
 
@@ -83,13 +93,13 @@ static void choose_fence(void)
 {
     arena.max_runs = SIZE_MAX;
     if (options.guards == GUARDS_INLINE) {
-        arena.fence = FENCE_NONE;
+        control.fence = HEAP_FENCE_NONE;
     } else if (options.guards == GUARDS_AUTO && guard_regions_work()) {
-        arena.fence = FENCE_REGIONS;
+        control.fence = HEAP_FENCE_REGIONS;
     } else {
         char limit[32];
         runtime_read_file("/proc/sys/vm/max_map_count", limit, sizeof(limit));
-        arena.fence = FENCE_MAPPINGS;
+        control.fence = HEAP_FENCE_MAPPINGS;
         /* A quarter of the mappings is left to the program. */
         arena.max_runs = (strtoul(limit, NULL, 10) ?: DEFAULT_MAPPING_LIMIT) / 8 * 3;
     }
@@ -108,16 +118,17 @@ static bool reserve(size_t granules)
     size_t size = granules * arena.granule;
     size_t table_size = granules * (sizeof(struct block) + sizeof(struct heap_bounds));
     char *tables = runtime_map(table_size, PROT_READ | PROT_WRITE);
-    char *span = tables ? runtime_map(size, PROT_NONE) : NULL;
+    char *span = tables ? runtime_map(size + arena.granule, PROT_NONE) : NULL;
     if (!span) {
         if (tables)
             munmap(tables, table_size);
         return false;
     }
+    span = (char *)ALIGN_UP((uintptr_t)span, arena.granule);
     /* A huge page would make each block cost 64 KiB. But mappings with different advice do not
      * merge, and those that mprotect() leaves are too small for one anyway. */
     madvise(tables, table_size, MADV_NOHUGEPAGE);
-    if (arena.fence != FENCE_MAPPINGS) {
+    if (control.fence != HEAP_FENCE_MAPPINGS) {
         madvise(span, size, MADV_NOHUGEPAGE);
         madvise(span, size, MADV_DONTDUMP);
     }
@@ -126,7 +137,7 @@ static bool reserve(size_t granules)
     arena.records = (struct block *)tables;
     control.shadow = (struct heap_bounds *)(arena.records + granules);
     control.granule_shift = __builtin_ctzl(arena.granule);
-    control.arena = arena.writable_end = arena.guarded_end = (uintptr_t)span;
+    control.arena = control.frontier = arena.writable_end = arena.guarded_end = (uintptr_t)span;
     control.arena_size = size;
     return true;
 }
@@ -139,7 +150,7 @@ static uintptr_t next_step(uintptr_t address, size_t step)
 /* Readies the arena below `end` for open_pages(). */
 static bool extend(uintptr_t end)
 {
-    if (arena.fence == FENCE_MAPPINGS)
+    if (control.fence == HEAP_FENCE_MAPPINGS)
         return true;
     if (end > arena.writable_end) {
         struct range more = {arena.writable_end, next_step(end + WRITABLE_STEP, GUARD_STEP)};
@@ -147,7 +158,8 @@ static bool extend(uintptr_t end)
             return false;
         arena.writable_end = more.end;
     }
-    if (arena.fence == FENCE_REGIONS && end > arena.guarded_end) {
+    arena.guarded_end = MAX(arena.guarded_end, control.used_end);
+    if (control.fence == HEAP_FENCE_REGIONS && end > arena.guarded_end) {
         struct range more = {arena.guarded_end, next_step(end, GUARD_STEP)};
         if (!advise(more, MADV_GUARD_INSTALL))
             return false;
@@ -164,7 +176,7 @@ bool arena_init(void)
     size_t granules = granules_within(RLIMIT_AS, granules_within(RLIMIT_DATA, options.budget));
     for (; granules >= MIN_GRANULES; granules /= 4)
         if (reserve(granules))
-            return true;
+            return extend(control.arena + 1);
     return false;
 }
 
@@ -173,26 +185,41 @@ bool arena_owns(uintptr_t address)
     return arena_holds(address) || range_holds(arena.tables, address);
 }
 
-static bool open_pages(struct range pages)
+static bool open_pages(struct range usable)
 {
-    if (arena.fence == FENCE_NONE || pages.start == pages.end)
+    struct range pages = whole_pages(usable);
+    if (pages.start == pages.end)
         return true;
-    return arena.fence == FENCE_REGIONS ? advise(pages, MADV_GUARD_REMOVE) : make_writable(pages);
+    if (control.fence == HEAP_FENCE_NONE) {
+        /* Pages are kept from run to run, to spare the faults. */
+        if (usable.start < control.used_end && usable.end - usable.start <= CLEARED_BY_HAND)
+            fill_unchecked(usable, 0);
+        else if (usable.start < control.used_end)
+            return advise(pages, MADV_DONTNEED);
+        return true;
+    }
+    if (is_older_than_runs(pages.start)) /* close_pages() has kept the content */
+        change(SYS_mmap, pages, PROT_READ | PROT_WRITE);
+    return control.fence == HEAP_FENCE_REGIONS ? advise(pages, MADV_GUARD_REMOVE)
+                                               : make_writable(pages);
 }
 
-/* Each way also discards the content. */
+/* Discards the content, unless a snapshot may need it back. */
 static void close_pages(struct range pages)
 {
     if (pages.start == pages.end)
         return;
-    if (arena.fence == FENCE_NONE && advise(pages, MADV_DONTNEED))
+    if (control.fence != HEAP_FENCE_NONE && is_older_than_runs(pages.start) &&
+        change(SYS_mprotect, pages, PROT_NONE))
         return;
-    if (arena.fence == FENCE_REGIONS && advise(pages, MADV_GUARD_INSTALL))
+    if (control.fence == HEAP_FENCE_MAPPINGS) {
+        change(SYS_mmap, pages, PROT_NONE);
         return;
+    }
+    int advice = control.fence == HEAP_FENCE_NONE ? MADV_DONTNEED : MADV_GUARD_INSTALL;
     /* Advice fails on pages that the program has locked. */
-    int protection = arena.fence == FENCE_MAPPINGS ? PROT_NONE : PROT_READ | PROT_WRITE;
-    (void)mmap((void *)pages.start, pages.end - pages.start, protection,
-               MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (!advise(pages, advice) && change(SYS_munlock, pages, 0))
+        advise(pages, advice);
 }
 
 /* Releases the queue, with one call for each series of neighbours. */
@@ -248,26 +275,35 @@ static struct block *next_run(size_t count)
     return extend(run_start(run) + count * arena.granule) ? run : NULL;
 }
 
+static void set_bounds(const struct block *run, struct range range)
+{
+    struct heap_bounds *bounds = &control.shadow[run - arena.records];
+    for (size_t i = 0; i < run->granules; i++)
+        bounds[i] = (struct heap_bounds){range.start, range.end};
+}
+
 /* Makes `usable` accessible, and records that the run is taken. */
 static bool take_run(struct block *run, size_t count, struct range usable)
 {
-    if (!open_pages(whole_pages(usable)))
-        return false;
     *run =
         (struct block){.start = usable.start, .size = usable.end - usable.start, .granules = count};
     for (size_t i = 1; i < count; i++)
         run[i] = (struct block){.state = BLOCK_TAIL, .next = run};
-    struct heap_bounds *bounds = arena_bounds(run_start(run));
-    for (size_t i = 0; i < count; i++)
-        bounds[i] = (struct heap_bounds){usable.start, usable.end};
+    set_bounds(run, usable);
+    control.frontier = MAX(control.frontier, run_start(run) + count * arena.granule);
+    if (!open_pages(usable)) {
+        set_bounds(run, (struct range){0, 0});
+        *run = (struct block){0};
+        return false;
+    }
     arena.cursor = run - arena.records + count;
     arena.live_runs++;
     /* A loop that ends its runs may pass the arena's end once in a run without harm. */
     if (arena.laps_in_run > arena.looping)
-        NOTE_ONCE("the budget of %zu addresses is used up, so freed ones are used again and a "
-                  "very late use after free may be missed; raise it with " HEAP_OPTIONS_VARIABLE
-                  "=budget=N\n",
-                  arena.granules);
+        NOTE_LIMIT("the budget of %zu addresses is used up, so freed ones are used again and a "
+                   "very late use after free may be missed; raise it with " HEAP_OPTIONS_VARIABLE
+                   "=budget=N\n",
+                   arena.granules);
     return true;
 }
 
@@ -276,7 +312,7 @@ static bool take_run(struct block *run, size_t count, struct range usable)
 static uintptr_t place(const struct block *run, size_t size, size_t alignment)
 {
     uintptr_t first = run_start(run) + arena.granule / 4;
-    if (arena.fence != FENCE_NONE)
+    if (control.fence != HEAP_FENCE_NONE)
         return ALIGN_DOWN(ALIGN_UP(first, alignment) + ALIGN_UP(size, arena.page) - size,
                           alignment);
     size_t colours = size < arena.page / 4 ? arena.page / 2 / CACHE_LINE : 1;
@@ -327,13 +363,11 @@ void *arena_allocate_chunk(size_t size)
 
 void arena_free(struct block *block)
 {
-    struct heap_bounds *bounds = arena_bounds(run_start(block));
-    for (size_t i = 0; i < block->granules; i++)
-        bounds[i] = (struct heap_bounds){0, 0};
+    set_bounds(block, (struct range){0, 0});
     arena.live_runs--;
     arena.live_small -= block->size <= PACKED_MAX_SIZE;
     struct range pages = whole_pages(arena_extent(block));
-    if (arena.fence != FENCE_NONE) {
+    if (control.fence != HEAP_FENCE_NONE) {
         close_pages(pages);
         block->state = BLOCK_RELEASED;
         return;
@@ -353,7 +387,7 @@ struct block *arena_find(uintptr_t address)
 
 struct range arena_extent(const struct block *block)
 {
-    if (arena.fence == FENCE_NONE)
+    if (control.fence == HEAP_FENCE_NONE)
         return (struct range){block->start - INLINE_SLACK, block_end(block) + INLINE_SLACK};
     return whole_pages((struct range){block->start, block_end(block)});
 }

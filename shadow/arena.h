@@ -1,7 +1,7 @@
 /* One reserved span of addresses, cut into granules. A block takes a run of granules to itself,
  * mostly empty, so the shadow entry of any address in or near it is found by one shift. Runs are
  * handed out in rising order, and none is used again until the arena's end is reached.
- * All but arena_holds() and arena_bounds() need the lock. */
+ * All but arena_holds() and arena_find() need the lock. */
 #pragma once
 
 #include "shadow/block.h"
@@ -12,11 +12,6 @@ bool arena_init(void);
 static inline bool arena_holds(uintptr_t address)
 {
     return address - control.arena < control.arena_size;
-}
-
-static inline struct heap_bounds *arena_bounds(uintptr_t address)
-{
-    return &control.shadow[(address - control.arena) >> control.granule_shift];
 }
 
 /* Whether `address` is in the arena or its tables. */

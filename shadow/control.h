@@ -1,4 +1,5 @@
-/* What the heap checker shares with the supervisor, which finds it by name in the target. */
+/* What the heap checker shares with the supervisor, which finds it by name in the target, and with
+ * the agent. */
 #pragma once
 
 #include <stdint.h>
@@ -7,8 +8,18 @@
 #define HEAP_CONTROL_SYMBOL "hwcov_heap_control"
 #define HEAP_OPTIONS_VARIABLE "HWCOV_HEAP"
 
+/* From Linux 6.13. */
+#ifndef MADV_GUARD_INSTALL
+#define MADV_GUARD_INSTALL 102
+#define MADV_GUARD_REMOVE 103
+#endif
+
 enum {
-    HEAP_CONTROL_VERSION = 1
+    HEAP_CONTROL_VERSION = 1,
+    HEAP_LIFETIME_SLOTS = 1 << 12,
+    /* The si_code of a SIGSEGV that stands for a failed inline check. */
+    HEAP_BAD_READ = 0x4801,
+    HEAP_BAD_WRITE,
 };
 
 enum heap_status {
@@ -18,22 +29,64 @@ enum heap_status {
     HEAP_NO_ROOM,       /* no address space could be reserved */
 };
 
+/* How pages between blocks, and freed ones, are kept from the program. */
+enum heap_fence {
+    HEAP_FENCE_REGIONS,
+    HEAP_FENCE_MAPPINGS,
+    HEAP_FENCE_NONE, /* translated code checks the shadow */
+};
+
 /* The shadow has one of these for each granule of the arena. An access that starts in a granule
  * is good if it lies within these addresses. Both are zero where no block lives. */
 struct heap_bounds {
     uint64_t start, end;
 };
 
+/* What a run tells the supervisor. */
+struct heap_news {
+    uint32_t reached_limit;
+    uint8_t lifetimes[HEAP_LIFETIME_SLOTS]; /* by a hash of the allocating and the freeing site */
+};
+
 struct heap_control {
     uint32_t version;
     uint32_t status; /* enum heap_status */
-    uint64_t arena, arena_size;
-    uint64_t granule_shift;
+    uint32_t fence;  /* enum heap_fence */
+    uint32_t granule_shift;
+    uint64_t arena, arena_size; /* whole granules */
+    uint64_t frontier;          /* no address from here on has been handed out */
     struct heap_bounds *shadow;
     /* Checks slack and leaks, for a run that ends without exit(). */
     void (*end_run)(void);
 
-    /* Set by the supervisor: counters for pairs of an allocating and a freeing site. */
-    uint8_t *lifetime_map;
-    uint64_t lifetime_slots;
+    /* The rest is the agent's to set. */
+    struct heap_news *news;
+    uint32_t counts_lifetimes;
+    /* If not 0, the frontier at the entry point. The agent closes what lies above after each run.
+     * Below, a snapshot has to be able to undo every change. */
+    uint64_t fresh_start;
+    /* Earlier runs used addresses up to here. Those are guarded, or if there are no guards, stale.
+     */
+    uint64_t used_end;
+    /* For changes above `fresh_start`: a system call that the agent does not see. */
+    long (*system_call)(long number, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+    uint64_t bad_size; /* of the access that failed an inline check */
+};
+
+enum heap_repeat {
+    HEAP_ONCE,
+    HEAP_REPEATED,
+    HEAP_SEARCHING, /* repeated until a match, so only the first access is certain */
+};
+
+/* One access of an instruction. It may miss its block by `margin` bytes. */
+struct heap_access {
+    uint8_t size, margin, writes;
+    uint8_t repeat; /* enum heap_repeat */
+};
+
+/* Translated code passes an access to the agent as one word. */
+union heap_access_word {
+    struct heap_access access;
+    uint32_t word;
 };

@@ -62,10 +62,10 @@ static struct block *place_block(size_t size, size_t alignment)
         return block;
     block = packed_allocate(size, alignment);
     if (block)
-        NOTE_ONCE("too many blocks are live for each to have its own pages, so some get weaker "
-                  "checks; see live=N in " HEAP_OPTIONS_VARIABLE ", and vm.max_map_count\n");
+        NOTE_LIMIT("too many blocks are live for each to have its own pages, so some get weaker "
+                   "checks; see live=N in " HEAP_OPTIONS_VARIABLE ", and vm.max_map_count\n");
     else
-        NOTE_ONCE("no room for a block of %zu bytes; such blocks go unchecked\n", size);
+        NOTE_LIMIT("no room for a block of %zu bytes; such blocks go unchecked\n", size);
     return block;
 }
 
@@ -143,7 +143,7 @@ void heap_free(const void *pointer, enum family family, size_t size, uintptr_t c
     else
         packed_free(block);
     runtime_unlock();
-    if (control.lifetime_map)
+    if (control.counts_lifetimes)
         lifetime_count(stack_site(allocated_at), caller);
     errno = saved;
 }

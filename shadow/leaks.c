@@ -23,10 +23,6 @@ enum {
     THREAD_POLL_MICROSECONDS = 1000,
 };
 
-/* Bits of /proc/self/pagemap. */
-#define PAGE_IN_USE (3ULL << 62) /* present or swapped */
-#define PAGE_GUARD (1ULL << 58)
-
 struct search {
     struct block **pending;
     size_t pending_count;
@@ -69,9 +65,9 @@ static void scan_used_pages(struct search *search, struct range range)
         size_t count = MIN(PAGES_AT_ONCE, (range.end - at) / page), size = count * sizeof(*entries);
         if (pread(search->pagemap, entries, size, at / page * sizeof(*entries)) != (ssize_t)size)
             for (size_t i = 0; i < count; i++)
-                entries[i] = PAGE_IN_USE;
+                entries[i] = PAGEMAP_IN_USE;
         for (size_t i = 0; i < count; i++, at += page)
-            if ((entries[i] & PAGE_IN_USE) && !(entries[i] & PAGE_GUARD) && !arena_owns(at))
+            if ((entries[i] & PAGEMAP_IN_USE) && !(entries[i] & PAGEMAP_GUARD) && !arena_owns(at))
                 scan(search, (struct range){MAX(at, range.start), at + page});
     }
 }

@@ -11,6 +11,10 @@
 #include "base/util.h"
 #include "shadow/control.h"
 
+/* Bits of /proc/self/pagemap. */
+#define PAGEMAP_IN_USE (3ULL << 62) /* present or swapped */
+#define PAGEMAP_GUARD (1ULL << 58)
+
 #define EXPORTED __attribute__((visibility("default")))
 #define NORETURN __attribute__((noreturn, cold))
 #define FORMAT_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
@@ -65,4 +69,12 @@ void say(const char *pattern, ...) FORMAT_LIKE(1);
             noted = true;                    \
             say("hwcov-heap: " __VA_ARGS__); \
         }                                    \
+    } while (0)
+
+/* The same for a limit that weakens the checks, which the supervisor hears of too. */
+#define NOTE_LIMIT(...)                         \
+    do {                                        \
+        if (control.news)                       \
+            control.news->reached_limit = true; \
+        NOTE_ONCE(__VA_ARGS__);                 \
     } while (0)

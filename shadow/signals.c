@@ -93,6 +93,9 @@ static void pass_on(int number, siginfo_t *info, void *context)
 static void on_fault(int number, siginfo_t *info, void *context)
 {
     report_cut_short();
+    if (info->si_code == HEAP_BAD_READ || info->si_code == HEAP_BAD_WRITE)
+        report_instruction(context, pointer_address(info->si_addr), control.bad_size,
+                           info->si_code == HEAP_BAD_WRITE ? ACCESS_WRITE : ACCESS_READ);
     /* Within a live block, the protection is the program's own doing. */
     if (info->si_code > 0 && heap_room(info->si_addr) == 0)
         report_instruction(context, pointer_address(info->si_addr), 0, ACCESS_READ);

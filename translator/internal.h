@@ -13,6 +13,7 @@ struct waiting_branch {
 struct translator {
     struct translator_config config;
     struct glue glue[AREA_COUNT];
+    uint64_t shadow_constants[AREA_COUNT]; /* 0 until emitted */
     counter_list counters;
     VEC(struct waiting_branch) waiting;
     struct table waiting_at; /* from an address and a region's entrance to an index plus 1 */
@@ -51,6 +52,9 @@ int counting_indirect_route(struct translation *translation, const struct op *op
 /* For a way out of `linkable`. */
 struct route counting_direct_route(const struct translation *translation, uint64_t destination,
                                    bool is_branch);
+
+/* heap.c: emits the checks of what the instruction loads and stores. */
+void heap_check_accesses(struct translation *translation, const struct node *node);
 
 /* links.c: points a branch at a block of the unit's region, now or once it is translated. */
 int links_connect(struct translation *translation, struct branch branch, uint64_t pc,

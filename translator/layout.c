@@ -237,6 +237,7 @@ static int emit_node(struct layout *layout, struct node *node)
         probe_set_find(layout->translation->translator->config.probes, layout->unit->region, pc);
     if (probe)
         codegen_visit(layout->out, EXIT_PROBE, pc, probe - 1);
+    heap_check_accesses(layout->translation, node);
     /* Signals wait for a clean point, so none comes between a probe and its instruction. */
     if (layout->out->address != node->code)
         codegen_point(layout->out, pc, POINT_PARTIAL);

@@ -1,1 +1,1 @@
-core_sources += files('counting.c', 'layout.c', 'links.c', 'translator.c', 'unit.c')
+core_sources += files('counting.c', 'heap.c', 'layout.c', 'links.c', 'translator.c', 'unit.c')

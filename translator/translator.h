@@ -15,7 +15,8 @@ struct translator_config {
     const struct numbering *numbering;
     struct code_cache *cache; /* with its areas placed */
     const struct probe_set *probes;
-    uint64_t lookup; /* the address of the target's struct lookup_tables */
+    uint64_t lookup;                 /* the address of the target's struct lookup_tables */
+    const struct heap_control *heap; /* a copy of the target's, to check accesses by; or NULL */
 };
 
 struct translation_request {

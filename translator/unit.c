@@ -190,3 +190,9 @@ bool unit_needs_flags(const struct unit *unit, uint64_t pc)
     int budget = LIVENESS_BUDGET;
     return unit->is_checked || may_read_flags(unit, pc, codegen_counter_flags(), &budget);
 }
+
+bool unit_needs_any_flag(const struct unit *unit, uint64_t pc)
+{
+    int budget = LIVENESS_BUDGET;
+    return unit->is_checked || may_read_flags(unit, pc, codegen_arithmetic_flags(), &budget);
+}

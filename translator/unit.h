@@ -35,3 +35,5 @@ struct node *unit_find(const struct unit *unit, uint64_t pc);
 bool node_falls_through(const struct node *node);
 /* Whether code from `pc` on may read a flag that a counter would change. */
 bool unit_needs_flags(const struct unit *unit, uint64_t pc);
+/* The same for any arithmetic flag. */
+bool unit_needs_any_flag(const struct unit *unit, uint64_t pc);

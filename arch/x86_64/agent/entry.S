@@ -78,7 +78,7 @@ label machine_resume
         jmp qword ptr gs:[HEAD_NEXT]
 label machine_resume_end
 
-label machine_syscall
+.macro  plain_syscall
         mov rax, rdi
         mov rdi, rsi
         mov rsi, rdx
@@ -88,6 +88,14 @@ label machine_syscall
         mov r9, [rsp + 8]
         syscall
         ret
+.endm
+
+label machine_syscall
+        plain_syscall
+
+label machine_gate
+        plain_syscall
+label machine_gate_end
 
 label machine_syscall_interruptible
         load_syscall

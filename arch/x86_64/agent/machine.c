@@ -62,6 +62,11 @@ void machine_adopt(struct thread_head *head)
     arch_prctl(ARCH_SET_GS, (uint64_t)head);
 }
 
+bool machine_gate_holds(uint64_t pc)
+{
+    return pc >= (uint64_t)machine_gate && pc < (uint64_t)machine_gate_end;
+}
+
 long machine_trap_syscalls(struct range agent_code)
 {
     return machine_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,

@@ -5,7 +5,14 @@
 #include <string.h>
 
 enum opcode {
+    OPCODE_ADD = 0x03, /* the other operations follow in steps of 8 */
+    OPCODE_ADD_TO_AL = 0x04,
     OPCODE_POP = 0x58,
+    OPCODE_GROUP1 = 0x81,
+    OPCODE_SAHF = 0x9e,
+    OPCODE_LAHF = 0x9f,
+    OPCODE_GROUP2 = 0xc1,
+    OPCODE_SETO = 0x0f90,
     OPCODE_STORE_BYTE = 0x88,
     OPCODE_STORE = 0x89,
     OPCODE_LOAD = 0x8b,
@@ -172,12 +179,17 @@ void emit_move(struct emitter *out, int into, int from)
     emit_with_register(out, OPCODE_LOAD, true, into, from);
 }
 
+static struct branch emit_with_relative(struct emitter *out, unsigned opcode, int reg)
+{
+    emit_rex(out, true, reg, NO_REGISTER, NO_REGISTER);
+    emit_opcode(out, opcode);
+    emit_fields(out, 0, reg, RM_DISPLACEMENT);
+    return emit_displacement(out);
+}
+
 struct branch emit_lea_later(struct emitter *out, int into)
 {
-    emit_rex(out, true, into, NO_REGISTER, NO_REGISTER);
-    emit_opcode(out, OPCODE_LEA);
-    emit_fields(out, 0, into, RM_DISPLACEMENT);
-    return emit_displacement(out);
+    return emit_with_relative(out, OPCODE_LEA, into);
 }
 
 void emit_constant(struct emitter *out, int into, uint64_t value)
@@ -213,6 +225,48 @@ void emit_pop(struct emitter *out, int into)
 {
     emit_rex(out, false, NO_REGISTER, NO_REGISTER, into);
     emit_opcode(out, OPCODE_POP + (into & 7));
+}
+
+void emit_arithmetic(struct emitter *out, enum arithmetic operation, int reg, int32_t value)
+{
+    emit_with_register(out, OPCODE_GROUP1, true, operation, reg);
+    emit_bytes(out, &value, sizeof value);
+}
+
+void emit_arithmetic_memory(struct emitter *out, enum arithmetic operation, int reg,
+                            struct memory operand)
+{
+    emit_with_memory(out, OPCODE_ADD + 8 * operation, true, reg, operand);
+}
+
+struct branch emit_add_relative(struct emitter *out, int reg)
+{
+    return emit_with_relative(out, OPCODE_ADD, reg);
+}
+
+void emit_compare(struct emitter *out, int left, int right)
+{
+    emit_with_register(out, OPCODE_ADD + 8 * ARITHMETIC_CMP, true, left, right);
+}
+
+void emit_shift(struct emitter *out, enum shift direction, int reg, unsigned count)
+{
+    emit_with_register(out, OPCODE_GROUP2, true, direction, reg);
+    emit_byte(out, count);
+}
+
+void emit_flags_to_ax(struct emitter *out)
+{
+    emit_opcode(out, OPCODE_LAHF);
+    emit_with_register(out, OPCODE_SETO, false, 0, X86_RAX);
+}
+
+/* The sum overflows just if al is 1. */
+void emit_flags_from_ax(struct emitter *out)
+{
+    emit_opcode(out, OPCODE_ADD_TO_AL);
+    emit_byte(out, INT8_MAX);
+    emit_opcode(out, OPCODE_SAHF);
 }
 
 /* A displacement may be changed while other threads run it, so it must be fetched in one piece. */

@@ -60,6 +60,33 @@ void emit_bswap(struct emitter *out, int reg, unsigned size);
 void emit_push_memory(struct emitter *out, struct memory from);
 void emit_pop(struct emitter *out, int into);
 
+/* These change the flags. The values are those of the encoding. */
+enum arithmetic {
+    ARITHMETIC_ADD = 0,
+    ARITHMETIC_SUB = 5,
+    ARITHMETIC_CMP = 7,
+};
+enum shift {
+    SHIFT_LEFT = 4,
+    SHIFT_RIGHT = 5,
+};
+void emit_arithmetic(struct emitter *out, enum arithmetic operation, int reg, int32_t value);
+void emit_arithmetic_memory(struct emitter *out, enum arithmetic operation, int reg,
+                            struct memory operand);
+/* Adds a word that lies within reach of the code. */
+struct branch emit_add_relative(struct emitter *out, int reg);
+void emit_compare(struct emitter *out, int left, int right);
+void emit_shift(struct emitter *out, enum shift direction, int reg, unsigned count);
+/* The arithmetic flags, without using the stack. */
+void emit_flags_to_ax(struct emitter *out);
+void emit_flags_from_ax(struct emitter *out);
+
+enum condition {
+    CONDITION_BELOW = 0x2,
+    CONDITION_NOT_BELOW = 0x3,
+    CONDITION_GREATER = 0xf,
+};
+
 struct branch emit_jmp(struct emitter *out);
 struct branch emit_jcc(struct emitter *out, unsigned condition);
 struct branch emit_call(struct emitter *out);

@@ -1,23 +1,18 @@
 /* Decoding instructions, and copying them to another address. */
 #include "arch/x86_64/codegen/relocate.h"
 
-#include <Zydis/Zydis.h>
 #include <string.h>
 
 enum {
     /* `inc` leaves the carry alone. */
     COUNTER_FLAGS = ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF |
                     ZYDIS_CPUFLAG_OF,
+    ARITHMETIC_FLAGS = COUNTER_FLAGS | ZYDIS_CPUFLAG_CF,
     MODRM_REG_MASK = 0x38,
     MODRM_DISPLACEMENT_32 = 0x80,
     REX_B = 0x01,
     VEX_NOT_B = 0x20,
     VEX_THREE_BYTES = 3,
-};
-
-struct decoded {
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
 
 static const ZydisDecoder *decoder(void)
@@ -30,8 +25,7 @@ static const ZydisDecoder *decoder(void)
     return &instance;
 }
 
-/* `op` has been decoded before, so this cannot fail. */
-static void decode_operands(const struct op *op, struct decoded *decoded)
+void relocate_decode(const struct op *op, struct decoded *decoded)
 {
     ZydisDecoderDecodeFull(decoder(), op->bytes, op->insn.size, &decoded->instruction,
                            decoded->operands);
@@ -75,10 +69,10 @@ bool codegen_decode(const uint8_t *bytes, size_t available, uint64_t pc, struct 
         op->relative_offset = instruction.raw.disp.offset;
     const ZydisAccessedFlags *flags = instruction.cpu_flags;
     if (flags) {
-        op->flags_read = flags->tested & COUNTER_FLAGS;
+        op->flags_read = flags->tested & ARITHMETIC_FLAGS;
         if (always_writes_flags(&instruction))
-            op->flags_killed =
-                (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & COUNTER_FLAGS;
+            op->flags_killed = (flags->modified | flags->set_0 | flags->set_1 | flags->undefined) &
+                               ARITHMETIC_FLAGS;
     }
     return true;
 }
@@ -93,10 +87,15 @@ uint16_t codegen_counter_flags(void)
     return COUNTER_FLAGS;
 }
 
+uint16_t codegen_arithmetic_flags(void)
+{
+    return ARITHMETIC_FLAGS;
+}
+
 bool codegen_may_store(const struct op *op)
 {
     struct decoded decoded;
-    decode_operands(op, &decoded);
+    relocate_decode(op, &decoded);
     for (unsigned i = 0; i < decoded.instruction.operand_count; i++) {
         const ZydisDecodedOperand *operand = &decoded.operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base != ZYDIS_REGISTER_RSP &&
@@ -119,7 +118,7 @@ static uint64_t relative_target(const struct op *op)
     return op_next(op) + displacement;
 }
 
-static int register_number(ZydisRegister reg)
+int relocate_register(ZydisRegister reg)
 {
     ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
     return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64 ? ZydisRegisterGetId(whole)
@@ -134,8 +133,8 @@ static int unused_register(const struct decoded *decoded)
     for (unsigned i = 0; i < decoded->instruction.operand_count; i++) {
         const ZydisDecodedOperand *operand = &decoded->operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            register_number(operand->reg.value) != NO_REGISTER)
-            free &= ~(1U << register_number(operand->reg.value));
+            relocate_register(operand->reg.value) != NO_REGISTER)
+            free &= ~(1U << relocate_register(operand->reg.value));
     }
     return __builtin_ctz(free);
 }
@@ -158,7 +157,7 @@ static void clear_base_extension(const ZydisDecodedInstruction *instruction, uin
 static void copy_through_register(struct emitter *out, const struct op *op, uint8_t *bytes)
 {
     struct decoded decoded;
-    decode_operands(op, &decoded);
+    relocate_decode(op, &decoded);
     int reg = unused_register(&decoded);
     clear_base_extension(&decoded.instruction, bytes);
     bytes[op->modrm_offset] =
@@ -207,19 +206,19 @@ void relocate_branch_operand(struct emitter *out, const struct op *op)
 {
     const uint32_t saved = POINT_PARTIAL | POINT_FIRST_SAVED | POINT_SECOND_SAVED;
     struct decoded decoded;
-    decode_operands(op, &decoded);
+    relocate_decode(op, &decoded);
     const ZydisDecodedOperand *operand = &decoded.operands[0];
     if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-        emit_move(out, SECOND, register_number(operand->reg.value));
+        emit_move(out, SECOND, relocate_register(operand->reg.value));
         return;
     }
     struct memory memory = memory_at(SECOND, 0);
     if (op->relative_offset)
         emit_constant(out, SECOND, relative_target(op));
     else
-        memory =
-            memory_indexed(register_number(operand->mem.base), register_number(operand->mem.index),
-                           operand->mem.scale ?: 1, (int32_t)operand->mem.disp.value);
+        memory = memory_indexed(relocate_register(operand->mem.base),
+                                relocate_register(operand->mem.index), operand->mem.scale ?: 1,
+                                (int32_t)operand->mem.disp.value);
     codegen_point(out, op->pc, saved);
     /* Segment and address-size prefixes mean the same on a load. */
     for (unsigned i = 0; i < decoded.instruction.raw.prefix_count; i++) {

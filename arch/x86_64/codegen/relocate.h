@@ -1,6 +1,8 @@
 /* Moving instructions, for the other files of the code generator. */
 #pragma once
 
+#include <Zydis/Zydis.h>
+
 #include "arch/x86_64/codegen/emit.h"
 
 /* The two registers that sequences borrow. They are saved in the thread's own register block. */
@@ -16,3 +18,17 @@ static inline struct memory saved_register(int reg)
 
 /* Loads the destination of an indirect jump or call into SECOND. */
 void relocate_branch_operand(struct emitter *out, const struct op *op);
+
+struct decoded {
+    ZydisDecodedInstruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+/* `op` has been decoded before, so this cannot fail. */
+void relocate_decode(const struct op *op, struct decoded *decoded);
+/* The number of the general register that holds `reg`, or NO_REGISTER. */
+int relocate_register(ZydisRegister reg);
+
+/* sequences.c: goes to the agent, with both registers saved. Gives the place for the code to come
+ * back to. */
+struct branch sequence_exit(struct emitter *out, enum exit_reason reason, uint64_t pc);

@@ -210,8 +210,7 @@ void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance
     restore(out, SECOND);
 }
 
-/* With both registers saved. Gives the place for the code to come back to. */
-static struct branch exit_and_come_back(struct emitter *out, enum exit_reason reason, uint64_t pc)
+struct branch sequence_exit(struct emitter *out, enum exit_reason reason, uint64_t pc)
 {
     struct branch resume = emit_lea_later(out, SECOND);
     emit_store(out, THREAD_FIELD(next), SECOND, 8);
@@ -224,7 +223,7 @@ void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc, uin
 {
     save_both(out);
     if (resume) {
-        codegen_link(exit_and_come_back(out, reason, pc), resume);
+        codegen_link(sequence_exit(out, reason, pc), resume);
         return;
     }
     emit_constant(out, SECOND, pc);
@@ -235,7 +234,7 @@ void codegen_visit(struct emitter *out, enum exit_reason reason, uint64_t pc, ui
 {
     save_both(out);
     emit_store_immediate(out, THREAD_FIELD(site), (int32_t)site, 4);
-    struct branch resume = exit_and_come_back(out, reason, pc);
+    struct branch resume = sequence_exit(out, reason, pc);
     codegen_link(resume, out->address);
 }
 
@@ -243,7 +242,7 @@ void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const
                    size_t size)
 {
     uint64_t stale = cold->address;
-    codegen_link(exit_and_come_back(cold, EXIT_STALE, pc), out->address);
+    codegen_link(sequence_exit(cold, EXIT_STALE, pc), out->address);
     save_both(out);
     emit_constant(out, SECOND, pc);
     /* The last piece overlaps the one before, so nothing past the code is read. */
@@ -279,7 +278,7 @@ void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint
     struct memory bits = in_lane(offsetof(struct lane, bits));
     uint64_t full = cold->address;
     save(cold, SECOND);
-    struct branch resume = exit_and_come_back(cold, EXIT_FLUSH, pc);
+    struct branch resume = sequence_exit(cold, EXIT_FLUSH, pc);
     save(out, FIRST);
     emit_load(out, FIRST, bits, 8);
     emit_lea(out, FIRST, memory_indexed(FIRST, FIRST, 1, taken), 8);

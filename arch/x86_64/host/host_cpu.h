@@ -109,6 +109,13 @@ static inline void cpu_finish_syscall(struct cpu_state *cpu, long result)
     cpu->registers[X86_R11] = cpu->flags;
 }
 
+/* How often a repeated string instruction goes up through memory: 0 if it goes down. */
+static inline uint64_t cpu_repeat_count(const struct cpu_state *cpu)
+{
+    const uint64_t direction_flag = 1 << 10;
+    return cpu->flags & direction_flag ? 0 : cpu->registers[X86_RCX];
+}
+
 /* Fills `numbered` by DWARF register number. */
 static inline void cpu_to_dwarf(const struct cpu_state *cpu, uint64_t *numbered)
 {

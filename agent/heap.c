@@ -1,0 +1,104 @@
+/* The agent's side of the heap checker.
+ *
+ * The part of its arena that is still unused at the entry point is kept out of snapshots, and put
+ * back here in one step. So the checker may change it behind the journal's back, which on native
+ * code spares it a trap for every guard. */
+#include <sys/mman.h>
+
+#include "agent/agent.h"
+
+/* Without guards, pages stay for the next run, unless this one has spread over more than this. */
+#define KEPT_ADDRESSES GIB
+
+static struct thread *checking;
+
+void heap_adopt(void)
+{
+    struct heap_control *control = agent.boot->heap;
+    if (!control)
+        return;
+    control->news = &agent.channel->heap;
+    control->counts_lifetimes = agent.boot->counts_lifetimes;
+    if (!agent_translates())
+        control->system_call = machine_gate;
+}
+
+void heap_reach_entry(void)
+{
+    struct heap_control *control = agent.boot->heap;
+    if (control && agent.boot->role == ROLE_SERVER)
+        control->fresh_start = control->frontier;
+}
+
+uint64_t heap_undo(void)
+{
+    const struct heap_control *control = agent.boot->heap;
+    if (!control)
+        return 0;
+    uint64_t start = control->fresh_start, size = control->frontier - start;
+    uint64_t used_end = MAX(control->used_end, control->frontier);
+    long result = 0;
+    if (size && control->fence == HEAP_FENCE_MAPPINGS) {
+        result = sys(mmap, start, size, PROT_NONE,
+                     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    } else if (size) {
+        /* The program may have protected a block. */
+        result = sys(mprotect, start, size, PROT_READ | PROT_WRITE);
+        if (result == 0 && control->fence == HEAP_FENCE_REGIONS)
+            result = sys(madvise, start, size, MADV_GUARD_INSTALL);
+    }
+    if (result == 0 && control->fence == HEAP_FENCE_NONE && size > KEPT_ADDRESSES) {
+        result = sys(madvise, start, used_end - start, MADV_DONTNEED);
+        used_end = 0;
+    }
+    if (sys_failed(result))
+        snapshot_spoil(RETIRE_MAPPING, 0);
+    code_forget((struct range){start, start + size});
+    return used_end;
+}
+
+void heap_restored(uint64_t used_end)
+{
+    if (agent.boot->heap)
+        agent.boot->heap->used_end = used_end;
+}
+
+/* The check is the checker's code, so it runs as the target's does, on the target's stack. */
+bool heap_begin_check(struct thread *thread)
+{
+    if (!agent.boot->heap || checking == thread) {
+        checking = NULL;
+        return false;
+    }
+    struct cpu_state *cpu = &thread->head.cpu;
+    cpu_call(cpu, (uint64_t)agent.boot->heap->end_run, *cpu_sp(cpu) - CPU_RED_ZONE,
+             (uint64_t)machine_call_done);
+    thread->head.next = 0;
+    thread->paused = true;
+    checking = thread;
+    return true;
+}
+
+bool heap_check_done(struct thread *thread)
+{
+    if (checking != thread)
+        return false;
+    worker_end_run(thread, 0, false);
+    return true;
+}
+
+void heap_bad_access(struct thread *thread)
+{
+    struct thread_head *head = &thread->head;
+    struct heap_access access = (union heap_access_word){.word = head->site}.access;
+    uint64_t size = access.size;
+    if (access.repeat != HEAP_ONCE) {
+        uint64_t count = cpu_repeat_count(&head->cpu);
+        size *= access.repeat == HEAP_REPEATED ? count : !!count;
+    }
+    if (!size)
+        return;
+    agent.boot->heap->bad_size = size;
+    delivery_raise(thread, SIGSEGV, access.writes ? HEAP_BAD_WRITE : HEAP_BAD_READ,
+                   head->spare[1] - access.margin);
+}

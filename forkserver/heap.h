@@ -1,0 +1,17 @@
+/* The supervisor's side of the heap checker: it has the library preloaded, makes sure that it is
+ * in charge, and takes in what each run tells. All of these do nothing unless it is enabled. */
+#pragma once
+
+#include "forkserver/session.h"
+
+/* Before the environment is complete. Refuses an executable that cannot be checked. */
+int heap_prepare(struct runner *runner, const struct module *executable);
+/* At a program's ELF entry point: fills its `heap` and `heap_address`, and the agent's boot block.
+ * For the target's own program, it is an error if the checker is not in charge. */
+int heap_attach(struct runner *runner, struct program *program, pid_t pid, struct agent_boot *boot);
+/* Where runs start: leaves the unused arena to the agent, and out of snapshots. */
+int heap_claim_arena(struct program *program, pid_t pid);
+
+void heap_begin_run(struct runner *runner);
+/* Adds the run's heap lifetimes to the map. */
+void heap_end_run(struct runner *runner);
