@@ -10,6 +10,11 @@ static void run_correct_cases(const char *way)
     assert_clean(way, "own-operators", "ok_every_operator");
 }
 
+Test(correct, with_inline_checks)
+{
+    run_correct_cases(UNDER("soft"));
+}
+
 Test(correct, with_guards)
 {
     run_correct_cases(PRELOADED(""));
@@ -24,7 +29,7 @@ Test(correct, on_an_older_kernel)
  * does natively. */
 static void assert_same_work(const char *program, const char *work)
 {
-    static const char *const ways[] = {PRELOADED("")};
+    static const char *const ways[] = {PRELOADED(""), UNDER("soft")};
     require_program(program);
     struct outcome native = shell("check() { \"$@\"; }; %s", work);
     cr_assert(native.code == 0 && *native.out, "%s", native.err);

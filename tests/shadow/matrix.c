@@ -49,9 +49,27 @@ static void run_matrix(const char *way, const char *program, const char *judge, 
     }
 }
 
+Test(matrix, with_inline_checks)
+{
+    run_matrix(NAMELESS UNDER("soft"), "faults", "faults-asan", true);
+    run_matrix(NAMELESS UNDER("soft"), "operators", "operators-asan", true);
+}
+
+Test(matrix, of_special_instructions)
+{
+    if (access(PROGRAMS "instructions", X_OK) != 0)
+        cr_skip_test("this host has no translator");
+    for (const char **name = list_cases("instructions"); *name; name++) {
+        if (has_prefix(*name, "ok_"))
+            assert_clean(UNDER("soft"), "instructions", *name);
+        else
+            assert_finding(NAMELESS UNDER("soft"), "instructions", *name, "heap-buffer-overflow");
+    }
+}
+
 Test(matrix, with_guards)
 {
-    run_matrix(PRELOADED("symbolize=0"), "faults", "faults-asan", false);
+    run_matrix(NAMELESS UNDER("none"), "faults", "faults-asan", false);
     run_matrix(PRELOADED("symbolize=0"), "operators", "operators-asan", false);
 }
 

@@ -9,8 +9,14 @@ heap_programs = {
   'correct': ['correct.c', ['-O2', '-fno-builtin'], []],
   'limits': ['limits.c', optimized, []],
   'limits-static': ['limits.c', [], ['-static']],
+  'turns': ['turns.c', ['-O1', '-fno-builtin'], []],
+  'own-allocator-hidden': ['own_allocator.c', ['-fno-builtin'],
+    ['-Wl,--version-script=' + meson.current_source_dir() / 'programs/hide_all.map']],
   'own-allocator': ['own_allocator.c', ['-fno-builtin'], []],
 }
+if host_arch == 'x86_64'
+  heap_programs += {'instructions': ['x86_64/instructions.c', ['-O1'], []]}
+endif
 # The judge.
 asan = ['-fsanitize=address']
 if cc.links('int main(void) { return 0; }', args: asan, name: 'AddressSanitizer')
@@ -28,4 +34,5 @@ endforeach
 test_depends += [heap_library,
   shared_module('wrapper', 'programs/wrapper.c', override_options: as_target)]
 
-test_programs += {'shadow': files('correct.c', 'library.c', 'matrix.c', 'ways.c')}
+test_programs += {'shadow': files('correct.c', 'library.c', 'matrix.c', 'option.c', 'resets.c',
+  'ways.c')}

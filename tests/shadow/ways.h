@@ -9,6 +9,7 @@
 /* Prefixes for a shell command. */
 #define PRELOADED(settings) "env HWCOV_HEAP=" settings " LD_PRELOAD='" LIBRARY "' "
 #define UNDER(source) "'" HWCOV "' run --heap --source " source " -- "
+#define NAMELESS "env HWCOV_HEAP=symbolize=0 " /* which is quicker */
 
 enum {
     ABORTED = 134

@@ -1,0 +1,48 @@
+/* --heap on the command line. */
+#include <string.h>
+
+#include "tests/shadow/ways.h"
+
+Test(option, run_gives_full_stacks_with_names)
+{
+    const char *report =
+        assert_finding(UNDER("soft"), "limits", "two_makers", "heap-use-after-free");
+    assert_contains(report, "READ of size 4 at");
+    assert_contains(report, " in inlined_reader ");
+    assert_contains(report, " in second_maker ");
+}
+
+Test(option, leaks)
+{
+    const char *way = "'" HWCOV "' run --heap-leaks -- ";
+    assert_contains(run_case(way, "limits", "leak").err, "Direct leak of 40 byte(s)");
+    assert_clean(way, "limits", "no_leak");
+}
+
+Test(option, checks_the_programs_that_the_target_starts)
+{
+    assert_finding(UNDER("soft") "env ", "faults", "quiet_read_in_slack", "heap-buffer-overflow");
+}
+
+Test(option, refuses_what_it_cannot_check)
+{
+    static const char *const refusals[][2] = {
+        {"limits-static", "it is static"},
+        {"own-allocator", "an allocator of its own"},
+        {"own-allocator-hidden", "an allocator of its own"},
+    };
+    for (size_t i = 0; i < COUNT_OF(refusals); i++) {
+        struct outcome outcome = run_case(UNDER("soft"), refusals[i][0], "");
+        cr_assert_eq(outcome.code, 125);
+        assert_contains(outcome.err, "--heap cannot check");
+        assert_contains(outcome.err, refusals[i][1]);
+    }
+}
+
+Test(option, works_from_a_folder_with_a_space)
+{
+    struct outcome outcome =
+        shell("mkdir -p 'a b/shadow' && cp '" HWCOV "' 'a b' && cp '" LIBRARY "' 'a b/shadow' && "
+              "'a b/hwcov' run --heap --source none -- '" PROGRAMS "faults' double_free");
+    cr_assert_str_eq(kind_in(outcome.err), "double-free");
+}

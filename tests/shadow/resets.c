@@ -1,0 +1,97 @@
+/* --heap in a runner: with each way to reset a process, and with each kind of check. */
+#include <string.h>
+#include <sys/wait.h>
+
+#include "forkserver/runner.h"
+#include "tests/shadow/ways.h"
+
+static struct runner *start(struct target *target)
+{
+    static const char *const argv[] = {PROGRAMS "turns", "@@", NULL};
+    target->argv = argv;
+    target->heap.enabled = true;
+    struct runner *runner;
+    assert_ok(runner_create(&(struct runner_options){.target = target}, &runner));
+    return runner;
+}
+
+static struct run_result run(struct runner *runner, const char *input)
+{
+    struct run_result result;
+    assert_ok(runner_run(runner, input, strlen(input), 0, &result));
+    return result;
+}
+
+/* Small letters are correct work, and capitals are faults. */
+static void run_each(struct runner *runner, const char *inputs)
+{
+    for (const char *input = inputs; *input; input++) {
+        int status = run(runner, format("%c", *input)).status;
+        cr_assert_eq(status & ~WCOREFLAG, *input >= 'a' ? 0 : SIGABRT, "%c of %s gave %#x", *input,
+                     inputs, status);
+    }
+}
+
+static void try_reset(struct target target, const char *expected)
+{
+    struct runner *runner = start(&target);
+    run_each(runner, "sloslosxs");
+    cr_assert_str_eq(runner_stats(runner)->reset, expected);
+    if (target.reset != RESET_FORK)
+        cr_assert_eq(runner_stats(runner)->forks, 1);
+    run_each(runner, "UsoOslFsWs");
+    cr_assert_eq(runner_stats(runner)->unconfirmed_crashes, 0);
+    runner_destroy(runner);
+}
+
+static void try_resets(enum source_kind source)
+{
+    try_reset((struct target){.source = source, .reset = RESET_FORK}, "fork");
+    try_reset((struct target){.source = source, .reset = RESET_SNAPSHOT}, "snapshot");
+    try_reset(
+        (struct target){
+            .source = source, .reset = RESET_SNAPSHOT, .entry = "take_input", .exit = "finished"},
+        "snapshot");
+    try_reset((struct target){.source = source, .persistent = "take_input"}, "persistent");
+}
+
+Test(resets, with_inline_checks)
+{
+    try_resets(SOURCE_SOFT);
+}
+
+Test(resets, with_a_trace)
+{
+    try_resets(SOURCE_SOFT_PT);
+}
+
+Test(resets, with_guards)
+{
+    try_resets(SOURCE_NONE);
+}
+
+Test(resets, on_an_older_kernel)
+{
+    setenv("HWCOV_HEAP", "guards=mprotect", true);
+    try_resets(SOURCE_NONE);
+}
+
+static bool give_one_map(bool lifetimes, const char *first, const char *second)
+{
+    struct target target = {.source = SOURCE_SOFT, .heap.lifetimes = lifetimes};
+    /* Two launches have two address-space layouts. */
+    struct runner *one = start(&target), *other = start(&target);
+    size_t size = numbering_layout(runner_numbering(one))->size;
+    run(other, "s");
+    bool same = memcmp(run(one, first).map, run(other, second).map, size) == 0;
+    runner_destroy(one);
+    runner_destroy(other);
+    return same;
+}
+
+Test(lifetimes, tell_sites_apart_but_not_layouts)
+{
+    cr_assert(give_one_map(false, "xb", "xc"));
+    cr_assert_not(give_one_map(true, "xb", "xc"));
+    cr_assert(give_one_map(true, "xb", "xz"));
+}
