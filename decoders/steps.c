@@ -21,7 +21,7 @@ static struct step *place(struct steps *steps, const struct step *step)
         index++;
     index &= steps->mask;
     steps->table[index] = *step;
-    if (step->count)
+    if (step->count && steps_record(steps, step->record)->edge_count)
         steps->taken[steps->taken_count++] = index;
     steps->used++;
     return &steps->table[index];
@@ -86,6 +86,7 @@ struct step *steps_add(struct steps *steps, const struct step *step, const uint3
     return place(steps, &(struct step){.token = step->token,
                                        .state = step->state,
                                        .next = step->next,
+                                       .count = edge_count == 0,
                                        .record = index,
                                        .note = step->note});
 }

@@ -13,7 +13,8 @@ struct step {
     uint64_t token;
     uint32_t state; /* never 0, which marks a free entry */
     uint32_t next;
-    uint64_t count;  /* since the last collection */
+    uint64_t
+        count; /* since the last collection; without edges never 0, so that it is not visited */
     uint32_t record; /* see steps_record() */
     uint32_t note;   /* the decoder's own */
 };
@@ -28,7 +29,7 @@ struct step_record {
 struct steps {
     struct step *table; /* open addressing */
     uint32_t mask, used;
-    uint32_t *taken; /* the entries whose count is not zero */
+    uint32_t *taken; /* the entries with edges whose count is not zero */
     size_t taken_count;
     VEC(uint32_t) records;
 };

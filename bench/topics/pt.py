@@ -79,7 +79,6 @@ def campaign(bench: Bench) -> Iterator[Comparison]:
         raise Unavailable('readelf is not installed')
     run(['setarch', '-R', 'true'])
     code, traces = record(bench, str(Path(readelf).resolve()), '-a')
-    shutil.copytree(bench.scratch, "/tmp/wt/pt-campaign", dirs_exist_ok=True); print(code)
     megabytes = sum(trace.stat().st_size for trace in traces) / 1e6
     yield from compare(bench, f'{len(traces)} traces of readelf ({megabytes:.0f} MB)',
                        [*code, *traces])
@@ -87,4 +86,5 @@ def campaign(bench: Bench) -> Iterator[Comparison]:
 
 PEERS = [LIBXDC]
 ROWS = [Row('pt-decode', 'PT decoding of real recordings, to the map', recordings),
-        Row('pt-campaign', 'PT decoding of different soft-pt traces from a campaign', campaign)]
+        Row('pt-campaign', 'PT decoding of different soft-pt traces from a campaign', campaign,
+            long=True)]

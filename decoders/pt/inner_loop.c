@@ -40,8 +40,9 @@ static const struct ip_form ip_forms[256] = {
 /* The next packet waits for this, so it is not read from the table. */
 static inline size_t ip_packet_size(unsigned first)
 {
-    const uint32_t sizes = 0x09077530; /* a digit for each value of the top three bits */
-    return sizes >> (first >> 5 << 2) & 15;
+    if (LIKELY(first < 0x80))
+        return first >> 4 | 1;
+    return first & 0x40 ? 9 : 7;
 }
 
 /* Copies of what the loop changes, which the compiler can keep in registers. */

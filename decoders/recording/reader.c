@@ -15,6 +15,7 @@ struct recording {
     VEC(const struct module *) modules;
     VEC(struct space *) spaces; /* the manifest's, then the one that the map is numbered from */
     size_t space_count;         /* of the manifest's */
+    bool has_spaces;
     struct numbering *numbering;
     uint64_t done, total;
 };
@@ -171,6 +172,10 @@ static int read_space(struct recording *recording, const json_t *placements)
     if (result != 0)
         return result;
     recording->spaces.items[recording->spaces.count++] = space;
+    /* --image and --pages take precedence, but do not change how the map is numbered. */
+    const struct space *given = recording->container.space;
+    for (size_t i = 0; !recording->has_spaces && i < space_count(given) && result == 0; i++)
+        result = space_add(space, space_at(given, i));
     for (size_t i = 0; i < json_array_size(placements) && result == 0; i++)
         result = read_placement(recording, json_array_get(placements, i), space);
     return result;
@@ -217,6 +222,7 @@ static int open_recording(struct container *container)
     if (result < 0)
         return result;
     recording->space_count = recording->spaces.count;
+    recording->has_spaces = true;
     container->scoped = json_is_true(json_object_get(recording->manifest, "scoped"));
     return read_numbering(recording);
 }

@@ -13,12 +13,14 @@ static void add_code(struct space *space, uint64_t address, const uint8_t *code)
         space_add(space, &(struct placement){{address, address + 4}, code, .in_scope = true}));
 }
 
+/* It lives until the test ends, unless the test destroys it. */
 static struct space *space_with(const uint8_t *code)
 {
-    struct space *space;
-    assert_ok(space_create(&space));
-    add_code(space, 0x1000, code);
-    return space;
+    static struct space *spaces[128];
+    static size_t count;
+    assert_ok(space_create(&spaces[count]));
+    add_code(spaces[count], 0x1000, code);
+    return spaces[count++];
 }
 
 static struct pipeline *create(struct pipeline_options options)
