@@ -101,9 +101,11 @@ def agreement(bench: Bench) -> Iterator[Comparison]:
         for case, part, whole, limit in [
             ("gcov's lines listed", len(both), len(theirs), 90),
             ('lines agree', agreeing, len(both), 99),
-            ('counts equal', sum(ours[key] == theirs[key] for key in both), len(both), 99),
         ]:
             yield Comparison(f'{program.name}: {case}', '%', 100 * part / whole, 'limit', limit, 1)
+        # gcov counts a statement of several lines again each time that it returns to a line.
+        equal = sum(ours[key] == theirs[key] for key in both)
+        yield Comparison(f'{program.name}: counts equal', '%', 100 * equal / len(both), 'all', 100)
 
 
 def large_binary(bench: Bench) -> Iterator[Comparison]:

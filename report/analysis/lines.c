@@ -36,6 +36,16 @@ static struct row read_row(Dwarf_Lines *lines, size_t index)
     return row;
 }
 
+/* A row may hold several blocks, as when it starts in one arm of a conditional expression. */
+static uint64_t highest_count(const struct profile_module *counts, const struct source_row *row)
+{
+    uint64_t highest = profile_count_at(counts, row->start);
+    for (const struct profile_span *span = profile_span_from(counts, row->start);
+         span && span < counts->spans.items + counts->spans.count && span->start < row->end; span++)
+        highest = MAX(highest, span->count);
+    return highest;
+}
+
 /* `is_sample` is false for an instruction that the compiler moved away from its statement. */
 static int add_row(struct unit *unit, const struct row *row, uint64_t end, bool is_sample)
 {
@@ -49,7 +59,7 @@ static int add_row(struct unit *unit, const struct row *row, uint64_t end, bool 
     if (result < 0 || !code.place.line)
         return result;
     struct sample sample = {offset, function - module->functions.items, 0, code.place,
-                            profile_count_at(module->counts, offset)};
+                            highest_count(module->counts, &code)};
     if (code.start < code.end)
         result = vec_push(&module->rows, code);
     return result < 0 || !is_sample ? result : vec_push(&unit->samples, sample);
