@@ -167,6 +167,8 @@ static int run(struct cli_arguments *arguments)
     }
     if (result == 0 && arguments->target.source == SOURCE_NONE)
         result = fail(ERROR_USAGE, "--source none gives no coverage; choose another source");
+    /* Counts do not come from the map, so its folding is nothing to warn of. */
+    arguments->target.map_size = NUMBERING_MAX_SIZE;
     result = result ?: reports_prepare(&settings->reports);
     if (result == 0)
         result = settings->inputs.count ? replay(arguments, &corpus, &profile)

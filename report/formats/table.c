@@ -41,11 +41,17 @@ static uint32_t missed_blocks(const struct function *function)
     return function->ratios[METRIC_BLOCKS].total - function->ratios[METRIC_BLOCKS].covered;
 }
 
+static bool is_partial(const struct function *function)
+{
+    return function->ratios[METRIC_BLOCKS].covered && missed_blocks(function);
+}
+
+/* Otherwise a library's table would hold nothing but functions that the program never uses. */
 static int compare_functions(const void *left, const void *right)
 {
     const struct function *a = *(const struct function *const *)left;
     const struct function *b = *(const struct function *const *)right;
-    return COMPARE(missed_blocks(b), missed_blocks(a)) ?: COMPARE(a, b);
+    return COMPARE(is_partial(b), is_partial(a)) ?: COMPARE(missed_blocks(b), missed_blocks(a)) ?: COMPARE(a, b);
 }
 
 static int print_functions(FILE *stream, const struct module_analysis *module, size_t rows)
@@ -61,7 +67,7 @@ static int print_functions(FILE *stream, const struct module_analysis *module, s
     vec_sort(&order, compare_functions);
     struct columns columns = fit_columns(METRIC_BLOCKS, largest);
     print_plain(stream, module->module->name);
-    fprintf(stream, ", by blocks missed:\n%12s  ", "calls");
+    fprintf(stream, ", partly covered functions first:\n%12s  ", "calls");
     print_columns(stream, columns, NULL);
     fputs("function\n", stream);
     for (size_t i = 0; i < MIN(rows, order.count) && result == 0; i++) {

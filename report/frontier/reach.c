@@ -1,6 +1,7 @@
 #include "report/frontier/reach.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/error.h"
 #include "image/symbols.h"
@@ -29,8 +30,28 @@ struct reach_graph {
     VEC(uint32_t) links, queue;
     VEC(struct risk_site) sites;
     struct table index; /* by module and first block */
+    struct table names; /* of functions, hashed: the module's index, and the offset below it */
     uint32_t search;
 };
+
+static uint64_t hash_name(const char *name)
+{
+    return XXH3_64bits(name, strlen(name));
+}
+
+static int index_names(struct reach_graph *graph)
+{
+    int result = 0;
+    for (size_t i = 0; i < graph->analysis->modules.count; i++) {
+        const struct module *module = graph->analysis->modules.items[i].module;
+        const struct symbol *symbol;
+        for (size_t n = 0; result == 0 && (symbol = symbols_nth(module, n)); n++)
+            if (symbol->is_function && symbol->offset < UINT32_MAX)
+                result = table_set(&graph->names, hash_name(symbol->name), 0,
+                                   (uint64_t)i << 32 | symbol->offset);
+    }
+    return result;
+}
 
 int reach_graph_create(const struct analysis *analysis, struct reach_graph **graph)
 {
@@ -38,7 +59,7 @@ int reach_graph_create(const struct analysis *analysis, struct reach_graph **gra
     if (!*graph)
         return fail_memory();
     (*graph)->analysis = analysis;
-    return 0;
+    return index_names(*graph);
 }
 
 void reach_graph_destroy(struct reach_graph *graph)
@@ -52,6 +73,7 @@ void reach_graph_destroy(struct reach_graph *graph)
     vec_finish(&graph->queue);
     vec_finish(&graph->sites);
     table_finish(&graph->index);
+    table_finish(&graph->names);
     free(graph);
 }
 
@@ -89,12 +111,9 @@ static int link_to(struct reach_graph *graph, const struct module_analysis *modu
 
 static int link_import(struct reach_graph *graph, const char *name)
 {
-    vec_each (module, &graph->analysis->modules) {
-        const struct symbol *symbol = symbols_find(module->module, name);
-        if (symbol && symbol->is_function)
-            return link_to(graph, module, symbol->offset);
-    }
-    return 0;
+    const uint64_t *place = table_find(&graph->names, hash_name(name), 0);
+    return place ? link_to(graph, &graph->analysis->modules.items[*place >> 32], (uint32_t)*place)
+                 : 0;
 }
 
 static int link_referent(struct reach_graph *graph, const struct node_code *code,

@@ -21,6 +21,7 @@ struct risk_site {
 
 struct reach_graph;
 
+/* Destroy `graph` whatever the result. */
 int reach_graph_create(const struct analysis *analysis, struct reach_graph **graph);
 void reach_graph_destroy(struct reach_graph *graph);
 
