@@ -139,8 +139,8 @@ const struct block *code_refresh(struct thread *thread, uint64_t pc, uint64_t st
 void code_announce(struct thread *thread, uint64_t address);
 /* Repeats the look-ups that workers have missed. */
 void code_learn_wanted(void);
-/* The probe that a breakpoint at `pc` stands for: its index plus 1, or 0. */
-uint32_t code_find_breakpoint(struct thread *thread, uint64_t pc);
+/* The block with the probes that a breakpoint at `pc` stands for, or NULL. */
+const struct block *code_find_breakpoint(struct thread *thread, uint64_t pc);
 /* For the signal handler, which must take no lock. `*point` is NULL between points. */
 bool code_is_emitted(uint64_t address, const struct code_point **point);
 
@@ -204,6 +204,10 @@ bool input_watch_stops(struct thread *thread, const struct syscall *call);
 void probes_run(struct thread *thread, uint32_t index);
 /* For a trap at `cpu.pc`, which may be the target's own. */
 void probes_handle_breakpoint(struct thread *thread);
+/* In the signal handler of a thread that the agent does not know. False if the trap is no probe. */
+bool probes_pass_breakpoint(ucontext_t *context, uint64_t pc);
+/* A run is about to start just behind the probes of the entry point. */
+void probes_begin_run(struct thread *thread);
 
 /* ---- server.c and worker.c ---- */
 

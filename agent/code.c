@@ -215,13 +215,13 @@ void code_learn_wanted(void)
     agent.channel->wanted_count = 0;
 }
 
-uint32_t code_find_breakpoint(struct thread *thread, uint64_t pc)
+const struct block *code_find_breakpoint(struct thread *thread, uint64_t pc)
 {
     struct code_range range;
     if (find_range(thread, pc, &range) != CODE_EXECUTABLE)
-        return 0;
+        return NULL;
     const struct block *block = catalog_find(&agent.boot->catalog, range.region, pc);
-    return block ? block->probe : 0;
+    return block && block->probe ? block : NULL;
 }
 
 bool code_is_emitted(uint64_t address, const struct code_point **point)

@@ -94,6 +94,9 @@ static void handle_fault(struct thread *thread, siginfo_t *info, ucontext_t *con
 /* Threads that ran before the agent came stay native, and get their handlers directly. */
 static void pass_to_native_thread(int signal, siginfo_t *info, void *context)
 {
+    uint64_t trap = signal == SIGTRAP ? context_breakpoint(context, info) : 0;
+    if (trap && probes_pass_breakpoint(context, trap))
+        return;
     const struct thread *first = agent.threads;
     while (first->next)
         first = first->next;

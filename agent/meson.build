@@ -1,5 +1,6 @@
 # A freestanding image that is built into the supervisor, which loads it into each target.
 agent_image = executable('hwcov-agent',
+  files('annotations.c', 'comparisons.c'),
   files('clock.c', 'code.c', 'coverage.c', 'delivery.c', 'heap.c', 'input_watch.c',
     'journal.c', 'journal_files.c',
     'journal_memory.c', 'journal_process.c', 'link.c', 'main.c', 'memmove.c', 'probes.c', 'pt_writer.c',

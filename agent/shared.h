@@ -6,6 +6,7 @@
  * - The boot block is copied into the agent's private memory. */
 #pragma once
 
+#include "agent/findings.h"
 #include "host_cpu.h"
 #include "shadow/control.h"
 
@@ -42,7 +43,7 @@ enum request_kind {
     REQUEST_SCAN,
     /* Puts a breakpoint where the looped function returns to. Asks: {address}. */
     REQUEST_PLANT,
-    /* Takes a breakpoint out. Asks: {address}. */
+    /* Takes a breakpoint out. Asks: {address, whether only until the next run}. */
     REQUEST_UNPLANT,
     /* The agent cannot go on. Asks: {enum agent_failure, errno}. Never answered. */
     REQUEST_FAIL,
@@ -237,7 +238,7 @@ struct block {
     uint64_t entrances[ENTRANCE_KINDS]; /* 0 until emitted */
     uint32_t slot;                      /* numbering_target() */
     uint32_t flags;
-    uint32_t probe; /* in native code: its index plus 1 */
+    uint32_t probe; /* in native code: its index plus 1. The body then steps over it. */
 };
 
 /* Ties emitted code to the original. Only a point with no flag is a whole original state; the
@@ -254,21 +255,9 @@ struct code_point {
     uint64_t pc;
 };
 
-enum probe_kind {
-    PROBE_ENTRY,
-    PROBE_EXIT,
-    PROBE_LOOP_END,
-};
-
-struct probe_site {
-    uint32_t kind;
-    uint32_t next; /* another probe at the same address: its index plus 1 */
-};
-
 enum {
     AREA_COUNT = 2,
     CATALOG_BUCKETS = 1 << 17,
-    PROBE_CAPACITY = 1 << 20,
 };
 
 struct catalog {
@@ -345,6 +334,7 @@ struct agent_boot {
     struct loop_options loop;
     struct heap_control *heap; /* or NULL */
     bool counts_lifetimes;
+    struct findings_options findings;
     struct channel_block *channel;
     uint64_t lane_size;
     uint32_t hashed_start;

@@ -90,6 +90,7 @@ static void pass_input(struct thread *thread)
     }
     if (loop->hook)
         call_hook(thread, HOOK_RUN);
+    probes_begin_run(thread);
 }
 
 void worker_call_done(struct thread *thread)
@@ -111,6 +112,7 @@ void worker_call_done(struct thread *thread)
     machine_vectors_restore(&vectors);
     if (thread->head.cpu.pc != start.cpu.pc)
         thread->head.next = 0;
+    probes_begin_run(thread);
 }
 
 static _Noreturn void exit_process(int status)

@@ -43,8 +43,7 @@ static int run_and_write(struct runner *runner, const struct settings *settings,
     if (settings->edges)
         result = write_edges(settings->edges, outcome.edges);
     if (result == 0 && settings->map)
-        result = file_write(settings->map, outcome.map,
-                            numbering_layout(runner_numbering(runner))->size);
+        result = file_write(settings->map, outcome.map, runner_map_size(runner));
     return result ?: report_losses(&outcome.losses, settings->strict);
 }
 

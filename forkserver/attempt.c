@@ -156,6 +156,7 @@ static int collect(struct runner *runner, struct run_result *result)
         output.stops = &runner->stops;
     }
     int outcome = runner->ops->end ? runner->ops->end(runner->source, &output) : 0;
+    outcome = outcome ?: feedback_collect(runner, &output);
     heap_end_run(runner);
     runner->in_run = false;
     result->losses = output.losses;
@@ -191,6 +192,7 @@ static int begin(struct runner *runner, pid_t pid, bool is_muted)
     int result =
         lane->space == space ? 0 : service_assign_lane(runner, 0, pid, root, standing->entry_space);
     lane->tid = pid;
+    result = result ?: feedback_begin(runner, pid);
     if (result == 0 && runner->ops->begin)
         result = runner->ops->begin(runner->source, pid, space);
     if (result < 0)

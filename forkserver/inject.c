@@ -99,6 +99,18 @@ static int map_channel(struct injection *injection)
     return remote_close(injection, fd, result);
 }
 
+static int map_findings(struct injection *injection)
+{
+    uint64_t fd, *address = &injection->program->probes.findings;
+    int own_fd = injection->runner->feedback.fd;
+    int result = own_fd ? remote_open(injection, own_fd, O_RDWR, &fd) : 0;
+    if (!own_fd || result < 0)
+        return result;
+    result = remote_map(injection, 0, ALIGN_UP(sizeof(struct findings), CHANNEL_UNIT),
+                        PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0, address);
+    return remote_close(injection, fd, result);
+}
+
 /* The highest free `size` bytes below `limit`, with a gap on either side so that a stray access
  * still faults. 0 if there are none. */
 static uint64_t find_room(const struct injection *injection, uint64_t limit, size_t size)
@@ -237,6 +249,7 @@ static int start_translator(struct injection *injection)
     struct translator_config config = {
         .coverage = runner->context.coverage,
         .return_compression = runner->target.soft_pt.return_compression,
+        .counts_nothing = runner->options.logs_comparisons,
         .numbering = runner->numbering,
         .cache = &program->cache,
         .probes = &program->probes,
@@ -280,7 +293,7 @@ static int build(struct injection *injection)
     struct agent_boot *boot = &injection->boot;
     /* The mappings are read first, so that they hold none of the agent's. */
     int result = mappings_init(&injection->process.mappings, injection->tracee->tid)
-                     ?: load_image(injection) ?: map_channel(injection)
+                     ?: load_image(injection) ?: map_channel(injection) ?: map_findings(injection)
                      ?: map_lookup_tables(injection) ?: map_code_cache(injection)
                      ?: tracee_restore_entry(injection->tracee) ?: divert_vdso(injection)
                      ?: find_code(injection);
@@ -291,6 +304,9 @@ static int build(struct injection *injection)
                     ?: service_assign_lane(runner, boot->lane, injection->tracee->tid, program, 0);
     if (result < 0)
         return result;
+    boot->findings = (struct findings_options){
+        (struct findings *)program->probes.findings, runner->options.logs_comparisons,
+        runner->feedback.matched_size, runner->feedback.annotated_size};
     boot->lane_size = runner->channel.lane_size;
     boot->hashed_start = numbering_layout(runner->numbering)->hashed_start;
     return process_write(injection->tracee->tid, injection->boot_address, boot, sizeof *boot);

@@ -112,7 +112,7 @@ static int plan_probes(struct runner *runner)
 
 static int choose_source(struct runner *runner)
 {
-    enum source_kind kind = runner->target.source;
+    enum source_kind kind = feedback_source(runner);
     int result = source_choose(kind, &runner->ops);
     /* A recording needs packets. */
     if (result == 0 && runner->options.record_folder && kind == SOURCE_AUTO &&
@@ -151,7 +151,7 @@ int launch_prepare(struct runner *runner)
         ?: plan_probes(runner)
         ?: executable_find(context->modules, target->argv[0], target->directory, &runner->path, &executable)
         ?: loop_configure(target, executable, context, &runner->loop, &runner->hook)
-        ?: choose_source(runner);
+        ?: choose_source(runner) ?: feedback_prepare(runner);
     runner->loop.takes_input &=
         runner->options.input == RUNNER_INPUT_GIVEN || runner->options.passes_input;
     return result ?: build_arguments(runner) ?: build_environment(runner, executable) ?: channel_init(&runner->channel);
@@ -189,10 +189,10 @@ int launch_check_found(struct runner *runner)
 
 static int create_source(struct runner *runner, const struct space *space)
 {
-    int result = numbering_create(space, runner->target.map_size, &runner->numbering);
+    int result = numbering_create(space, feedback_divide_map(runner), &runner->numbering);
     if (result < 0)
         return result;
-    runner->map = runner->own_map = calloc(1, numbering_layout(runner->numbering)->size);
+    runner->map = runner->own_map = calloc(1, runner_map_size(runner));
     if (!runner->map)
         return fail_memory();
     channel_size_lanes(&runner->channel, runner->context.coverage, runner->numbering);

@@ -2,3 +2,4 @@ core_sources += files('attempt.c', 'executable.c', 'follow.c', 'heap.c', 'histor
   'keeper.c', 'launch.c', 'loop.c', 'pages.c', 'policy.c', 'program.c', 'runner.c', 'service.c',
   'tracee.c')
 core_sources += files('afl/client.c', 'afl/handshake.c', 'afl/server.c', 'afl/status.c')
+core_sources += files('feedback.c', 'afl/cmplog.c')

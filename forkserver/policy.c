@@ -69,7 +69,7 @@ static int repeat(struct job *job, bool fresh)
     job->was_repeated = true;
     runner->stats.repeats++;
     int result = attempt_prepare(runner, fresh);
-    memset(runner->map, 0, numbering_layout(runner->numbering)->size);
+    memset(runner->map, 0, runner_map_size(runner));
     return result ?: session_deliver(runner, job->input, job->size, true) ?: attempt_run(runner, attempt);
 }
 
@@ -107,7 +107,7 @@ static int confirm_crash(struct job *job)
 
 static uint64_t fingerprint(const struct job *job)
 {
-    return XXH3_64bits_withSeed(job->runner->map, numbering_layout(job->runner->numbering)->size,
+    return XXH3_64bits_withSeed(job->runner->map, runner_map_size(job->runner),
                                 job->attempt.result.status);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "probes/plant.h"
 
 enum {
     PAGEMAP_BATCH = 2048
@@ -19,7 +20,8 @@ int program_create(struct program_context *context, uint32_t id, uint64_t entry,
     if (!program)
         return fail_memory();
     *program = (struct program){id, context, clock_now(), .entry = entry};
-    program->probes.cache = &program->cache;
+    program->probes = (struct probe_set){&program->cache, .is_traced = context->is_traced,
+                                         .uses_jumps = context->uses_jumps};
     struct space *space = NULL;
     int result =
         code_cache_init(&program->cache) ?: space_create(&space) ?: vec_push(&program->spaces, space);
@@ -149,7 +151,8 @@ static int intern_region(struct program *program, struct region wanted, struct r
     bool is_executable = wanted.module == program->executable;
     return scope_select(program->context->scope, wanted.module, is_executable, &(*region)->scope)
                ?: probe_set_add_planned(&program->probes, &program->context->plan, wanted.module,
-                                        is_executable);
+                                        is_executable)
+               ?: comparison_list_place(&program->context->comparisons, *region, &program->probes);
 }
 
 static bool page_is_changed(pid_t pid, uint64_t entry, uint64_t address, const uint8_t *file,
@@ -244,7 +247,7 @@ int program_resolve(struct program *program, struct process_view *process, uint6
     if (result == 0 && region->module)
         result = place_module(program, process, region);
     if (result == 0 && region->module && !program->context->coverage)
-        result = probe_set_plant(&program->probes, region, addresses, process->pid);
+        result = plant_probes(&program->probes, region, addresses, process->pid);
     if (result == 0)
         *resolution = (struct resolution){CODE_EXECUTABLE, {addresses, region->id}};
     return result;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/process.h"
+#include "probes/comparisons.h"
 #include "translator/translator.h"
 
 /* What all programs of a target share. */
@@ -10,7 +11,9 @@ struct program_context {
     struct module_store *modules;
     struct scope *scope;
     struct probe_plan plan;
+    struct comparison_list comparisons;
     enum coverage_mode coverage;
+    bool is_traced, uses_jumps; /* as in struct probe_set */
 };
 
 struct program {

@@ -37,6 +37,8 @@ void runner_destroy(struct runner *runner)
         runner->ops->destroy(runner->source);
     channel_finish(&runner->channel);
     numbering_destroy(runner->numbering);
+    feedback_finish(&runner->feedback);
+    comparison_list_finish(&runner->context.comparisons);
     probe_plan_finish(&runner->context.plan);
     scope_destroy(runner->context.scope);
     module_store_destroy(runner->context.modules);
@@ -101,7 +103,7 @@ static int check_first_run(struct runner *runner)
     const uint8_t *map = runner->map;
     size_t size = numbering_layout(runner->numbering)->size;
     if (result == 0 || runner->options.single_run ||
-        (!map[0] && memcmp(map, map + 1, size - 1) == 0))
+        (!runner->options.logs_comparisons && !map[0] && memcmp(map, map + 1, size - 1) == 0))
         return result;
     log_warning("after the first run, %s", error_message());
     return 0;
@@ -112,7 +114,7 @@ int runner_run(struct runner *runner, const void *input, size_t size, uint64_t t
 {
     pthread_mutex_lock(&runner->lock);
     if (runner->map == runner->own_map)
-        memset(runner->map, 0, numbering_layout(runner->numbering)->size);
+        memset(runner->map, 0, runner_map_size(runner));
     int outcome = attempt_prepare(runner, false) ?: session_deliver(runner, input, size, false)
                       ?: policy_run(runner, input, size, timeout_ms, result);
     if (outcome == 0 && runner->stats.runs == 1)

@@ -42,8 +42,10 @@ struct runner_options {
     bool last_branches;        /* for runner_last_branches(); slows decoding */
     uint64_t memory_limit;     /* a run with more bytes resident is out of time; 0 for none */
     const char *record_folder; /* or NULL */
-    bool waits_for_children;   /* a single run lasts until its last descendant has ended */
-    bool stops_at_input; /* a run that touches its input gets SIGKILL, with RUNNER_CODE_INPUT */
+    bool logs_comparisons;     /* for runner_findings(), in place of all coverage */
+    bool folds_extremes;     /* IJON's extremes show as edges, for a client that knows no others */
+    bool waits_for_children; /* a single run lasts until its last descendant has ended */
+    bool stops_at_input;     /* a run that touches its input gets SIGKILL, with RUNNER_CODE_INPUT */
     /* With RUNNER_INPUT_INHERITED: runner_run() gets the bytes all the same, and writes them to
      * `input_file` if that is set. */
     bool passes_input;
@@ -85,6 +87,8 @@ struct runner_stats {
 };
 
 struct runner;
+struct dictionary;
+struct findings;
 
 /* Starts the target, and returns once it waits at its entry point. */
 int runner_create(const struct runner_options *options, struct runner **runner);
@@ -121,4 +125,12 @@ const struct numbering *runner_numbering(const struct runner *runner);
 const struct space *runner_space(const struct runner *runner);
 /* What stands for @@, or NULL. */
 const char *runner_input_path(const struct runner *runner);
+/* Of the whole map: the numbering's, and what --compcov and --ijon add after it. */
+size_t runner_map_size(const struct runner *runner);
+/* Whether the map ends with IJON's part, as AFL++ lays it out. */
+bool runner_has_extremes(const struct runner *runner);
+/* What the probes saw in the last run, or NULL if they report nothing. */
+const struct findings *runner_findings(const struct runner *runner);
+/* Adds the tokens of the code in scope. */
+int runner_fill_dictionary(struct runner *runner, struct dictionary *dictionary);
 enum source_kind runner_source(const struct runner *runner);

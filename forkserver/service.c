@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "forkserver/heap.h"
 #include "forkserver/session.h"
+#include "probes/plant.h"
 
 #define MILLISECOND 1000000ULL
 /* How often to look whether the keeper itself was killed. */
@@ -199,7 +200,7 @@ static int on_entry(struct request *request)
     if (runner->options.single_run)
         return ANSWER_NOW;
     struct range block = {message->values[1], message->values[1] + message->values[2]};
-    return vec_push(&request->program->agent_memory, block)
+    return plant_again(&request->program->probes, message->pid) ?: vec_push(&request->program->agent_memory, block)
                ?: heap_claim_arena(request->program, message->pid)
                ?: pages_describe(&runner->pages, message->pid, request->program->agent_memory.items,
                                  request->program->agent_memory.count, message->values[0]);
@@ -239,7 +240,8 @@ static int on_unplant(struct request *request)
     if (!placement)
         return ANSWER_NOW;
     struct region region = {.module = placement->module, .base = placement->base};
-    return probe_set_unplant(&region, address, request->message.tid);
+    return plant_lift(&request->program->probes, &region, address, request->message.pid,
+                      request->message.values[1]);
 }
 
 static int on_fail(struct request *request)

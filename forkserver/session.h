@@ -8,6 +8,7 @@
 
 #include <pthread.h>
 
+#include "forkserver/feedback.h"
 #include "forkserver/history.h"
 #include "forkserver/input.h"
 #include "forkserver/keeper.h"
@@ -55,6 +56,7 @@ struct runner {
     const struct module *vdso;
     struct loop_options loop;
     struct channel channel;
+    struct feedback feedback;
     struct keeper keeper;
     struct page_tracker pages;
 

@@ -22,6 +22,12 @@ struct heap_options {
     bool symbolize;        /* reports give names and lines, from libraries that the target loads */
 };
 
+enum probes_kind {
+    PROBES_AUTO,
+    PROBES_TRAPS,
+    PROBES_JUMPS,
+};
+
 /* Zero means the default. All strings are borrowed. */
 struct target {
     const char *const *argv; /* ends with NULL; "@@" stands for the input file */
@@ -37,4 +43,7 @@ struct target {
     enum reset_kind reset;
     enum clock_kind clock;
     struct heap_options heap;
+    bool compcov;
+    const char *ijon;
+    enum probes_kind probes; /* those of CmpLog */
 };

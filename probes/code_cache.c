@@ -12,7 +12,8 @@
 /* The whole cache is about five areas, so this keeps it to a sixth of a limited address space. */
 enum {
     LIMIT_SHARE = 32,
-    AREA_BYTES_A_BLOCK = 96
+    AREA_BYTES_A_BLOCK = 96,
+    AREA_BYTES_A_PROBE = 256
 };
 
 static size_t choose_area_size(void)
@@ -28,6 +29,11 @@ static size_t choose_area_size(void)
 static size_t block_capacity(const struct code_cache *cache)
 {
     return cache->area_size / AREA_BYTES_A_BLOCK;
+}
+
+size_t code_cache_probe_capacity(const struct code_cache *cache)
+{
+    return cache->area_size / AREA_BYTES_A_PROBE;
 }
 
 static size_t total_size(const struct code_cache *cache)
@@ -48,7 +54,7 @@ static uint64_t lay_out(const struct code_cache *cache, uint64_t address, struct
     view->blocks = (struct block *)address;
     address += ALIGN_UP(block_capacity(cache) * sizeof(struct block), CHANNEL_UNIT);
     view->probes = (struct probe_site *)address;
-    address += ALIGN_UP(PROBE_CAPACITY * sizeof(struct probe_site), CHANNEL_UNIT);
+    address += ALIGN_UP(code_cache_probe_capacity(cache) * sizeof(struct probe_site), CHANNEL_UNIT);
     for (unsigned i = 0; i < AREA_COUNT; i++, address += cache->area_size)
         view->points[i] = (struct code_point *)address;
     return address;

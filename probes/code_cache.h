@@ -24,6 +24,7 @@ struct code_cache {
 int code_cache_init(struct code_cache *cache);
 void code_cache_finish(struct code_cache *cache);
 
+size_t code_cache_probe_capacity(const struct code_cache *cache);
 size_t code_cache_area_offset(const struct code_cache *cache, unsigned index);
 /* Tells where the target has mapped an area. */
 void code_cache_place(struct code_cache *cache, unsigned index, uint64_t address);

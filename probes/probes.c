@@ -1,20 +1,34 @@
 #include "probes/probes.h"
 
-#include "arch/host.h"
+#include <string.h>
+
 #include "base/error.h"
-#include "base/process.h"
+
+static void finish_planned(struct planned_probe *probe)
+{
+    location_finish(&probe->location);
+    location_finish(&probe->data);
+    free(probe->option);
+}
+
+int probe_plan_take(struct probe_plan *plan, struct planned_probe *probe, int result)
+{
+    result = result ?: vec_push(&plan->probes, *probe);
+    if (result < 0) {
+        error_set("%s: %s", probe->option, error_message());
+        finish_planned(probe);
+    }
+    return result;
+}
 
 int probe_plan_add(struct probe_plan *plan, const char *option, const char *location,
                    struct probe_site site)
 {
     if (!location)
         return 0;
-    struct planned_probe probe = {.option = option, .site = site};
-    int result = location_init(&probe.location, location) ?: vec_push(&plan->probes, probe);
-    if (result == 0)
-        return 0;
-    location_finish(&probe.location);
-    return fail(-result, "%s: %s", option, error_message());
+    struct planned_probe probe = {.option = strdup(option), .site = site};
+    return probe.option ? probe_plan_take(plan, &probe, location_init(&probe.location, location))
+                        : fail_memory();
 }
 
 int probe_plan_check_found(const struct probe_plan *plan)
@@ -31,7 +45,7 @@ int probe_plan_check_found(const struct probe_plan *plan)
 void probe_plan_finish(struct probe_plan *plan)
 {
     vec_each (probe, &plan->probes)
-        location_finish(&probe->location);
+        finish_planned(probe);
     vec_finish(&plan->probes);
 }
 
@@ -39,22 +53,44 @@ void probe_set_finish(struct probe_set *set)
 {
     table_finish(&set->at);
     table_finish(&set->modules);
+    table_finish(&set->compared);
+    vec_finish(&set->places);
+    vec_finish(&set->lifted);
 }
 
 int probe_set_add(struct probe_set *set, const struct module *module, uint64_t offset,
                   struct probe_site site)
 {
     struct code_cache *cache = set->cache;
-    if (cache->probe_count == PROBE_CAPACITY)
-        return fail(ERROR_LIMIT, "there are more than %d probes; narrow the scope with --module",
-                    PROBE_CAPACITY);
+    if (cache->probe_count == code_cache_probe_capacity(cache))
+        return fail(ERROR_LIMIT,
+                    "there are more than %u probes; narrow the scope with --module, or raise the "
+                    "memory limit",
+                    cache->probe_count);
     uint64_t *first = table_insert(&set->at, (uintptr_t)module, offset);
-    if (!first)
+    if (!first || (!*first && vec_push(&set->places, (struct probe_place){module, offset}) < 0))
         return -ERROR_MEMORY;
     site.next = (uint32_t)*first;
     cache->view.probes[cache->probe_count++] = site;
     *first = cache->probe_count;
     return 0;
+}
+
+static int add_planned(struct probe_set *set, const struct planned_probe *probe,
+                       const struct module *module, bool is_executable, uint64_t offset)
+{
+    struct probe_site site = probe->site;
+    if (probe->data.text) {
+        uint64_t data = 0;
+        int result = location_find(&probe->data, module, is_executable, &data);
+        if (result < 0)
+            return result;
+        if (result == 0 || data >= module->extent)
+            return fail(ERROR_INPUT, "%s is neither a register nor a place in %s, where %s lies",
+                        probe->data.text, module->name, probe->location.text);
+        site.operands[0] = operand_memory(OPERAND_PC, (int64_t)(data - offset));
+    }
+    return probe_set_add(set, module, offset, site);
 }
 
 int probe_set_add_planned(struct probe_set *set, struct probe_plan *plan,
@@ -70,7 +106,7 @@ int probe_set_add_planned(struct probe_set *set, struct probe_plan *plan,
         int result = location_resolve(&probe->location, module, is_executable, &offset);
         if (result > 0) {
             probe->found = true;
-            result = probe_set_add(set, module, offset, probe->site)
+            result = add_planned(set, probe, module, is_executable, offset)
                          ?: table_set(&set->modules, (uintptr_t)probe, 1, true);
         }
         if (result < 0)
@@ -85,30 +121,11 @@ uint32_t probe_set_find(const struct probe_set *set, const struct region *region
     return first ? (uint32_t)*first : 0;
 }
 
-int probe_set_plant(struct probe_set *set, const struct region *region, struct range addresses,
-                    pid_t pid)
+uint64_t probe_set_gate(const struct probe_set *set, uint32_t first)
 {
-    table_each (entry, &set->at) {
-        uint64_t pc = region->base + entry->second;
-        if (entry->first != (uintptr_t)region->module || !range_holds(addresses, pc))
-            continue;
-        struct block *block;
-        int result = code_cache_block(set->cache, region->id, pc, &block);
-        if (result < 0)
-            return result;
-        block->probe = (uint32_t)entry->value;
-        result = process_patch(pid, pc, host_breakpoint(), CPU_BREAKPOINT_SIZE);
-        if (result < 0)
-            return result;
-    }
-    return 0;
-}
-
-int probe_set_unplant(const struct region *region, uint64_t pc, pid_t pid)
-{
-    size_t available = 0;
-    const uint8_t *original =
-        region->module ? module_bytes_at(region->module, pc - region->base, &available) : NULL;
-    return available < CPU_BREAKPOINT_SIZE ? 0
-                                           : process_patch(pid, pc, original, CPU_BREAKPOINT_SIZE);
+    const struct probe_site *probe = &set->cache->view.probes[first - 1];
+    if (probe->next || !probe_is_comparison(probe))
+        return 0;
+    return set->findings + offsetof(struct findings, gauges) + probe->id * sizeof(struct gauge) +
+           offsetof(struct gauge, is_closed);
 }

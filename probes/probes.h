@@ -11,7 +11,8 @@
 
 struct planned_probe {
     struct location location;
-    const char *option; /* that asked for it, for messages */
+    char *option;         /* that asked for it, for messages */
+    struct location data; /* if it has a text: the first operand lies there, in the same module */
     struct probe_site site;
     bool found;
 };
@@ -24,15 +25,34 @@ struct probe_plan {
 /* Does nothing if `location` is NULL. */
 int probe_plan_add(struct probe_plan *plan, const char *option, const char *location,
                    struct probe_site site);
+/* Takes what `probe` owns, and adds it unless `result` is an error, which then names the option. */
+int probe_plan_take(struct probe_plan *plan, struct planned_probe *probe, int result);
 /* Fails, naming the option, if some location is in none of the modules seen so far. */
 int probe_plan_check_found(const struct probe_plan *plan);
 void probe_plan_finish(struct probe_plan *plan);
 
+struct probe_place {
+    const struct module *module;
+    uint64_t offset;
+};
+
+struct lifted_probe {
+    pid_t pid;
+    uint64_t pc;
+    const uint8_t *original;
+};
+
 /* The probes of one program. */
 struct probe_set {
     struct code_cache *cache;
-    struct table at;      /* from a module and an offset to an index plus 1 */
-    struct table modules; /* those already searched */
+    uint64_t findings;     /* their address in the target, or 0 */
+    bool is_traced;        /* native code, under a trace unit */
+    bool uses_jumps;       /* native code whose comparisons may jump to their probes */
+    struct table at;       /* from a module and an offset to an index plus 1 */
+    struct table modules;  /* those already searched for planned probes */
+    struct table compared; /* those whose comparisons have probes */
+    VEC(struct probe_place) places;
+    VEC(struct lifted_probe) lifted;
 };
 
 void probe_set_finish(struct probe_set *set);
@@ -43,9 +63,6 @@ int probe_set_add_planned(struct probe_set *set, struct probe_plan *plan,
                           const struct module *module, bool is_executable);
 /* The first probe at an address: its index plus 1, or 0. */
 uint32_t probe_set_find(const struct probe_set *set, const struct region *region, uint64_t pc);
-
-/* Writes the breakpoints of `region` that lie within `addresses` into a process. */
-int probe_set_plant(struct probe_set *set, const struct region *region, struct range addresses,
-                    pid_t pid);
-/* Puts back the file's instruction. */
-int probe_set_unplant(const struct region *region, uint64_t pc, pid_t pid);
+/* For that result, if it is a comparison and alone: the address of a byte that is not 0 while the
+ * probe has nothing to do. Otherwise 0. */
+uint64_t probe_set_gate(const struct probe_set *set, uint32_t first);

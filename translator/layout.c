@@ -2,6 +2,7 @@
  *
  * A fall-through edge is counted in line. A taken edge is counted just before its destination if
  * that costs no jump, or closes a loop; otherwise in a stub, which costs one more jump. */
+#include "arch/probing.h"
 #include "base/error.h"
 #include "translator/internal.h"
 
@@ -215,6 +216,17 @@ static void emit_check(struct layout *layout, const struct node *first)
                   op_next(&last->op) - first->op.pc);
 }
 
+static void emit_probes(struct layout *layout, uint64_t pc)
+{
+    const struct probe_set *probes = layout->translation->translator->config.probes;
+    uint32_t first = probe_set_find(probes, layout->unit->region, pc);
+    uint64_t gate = first ? probe_set_gate(probes, first) : 0;
+    if (gate)
+        probing_emit_visit(layout->out, pc, first - 1, gate);
+    else if (first)
+        codegen_visit(layout->out, EXIT_PROBE, pc, first - 1);
+}
+
 static int emit_node(struct layout *layout, struct node *node)
 {
     uint64_t pc = node->op.pc;
@@ -233,10 +245,7 @@ static int emit_node(struct layout *layout, struct node *node)
     if (layout->unit->is_checked && (node->is_label || layout->needs_check))
         emit_check(layout, node);
     layout->needs_check = layout->unit->is_checked && may_change_code(node);
-    uint32_t probe =
-        probe_set_find(layout->translation->translator->config.probes, layout->unit->region, pc);
-    if (probe)
-        codegen_visit(layout->out, EXIT_PROBE, pc, probe - 1);
+    emit_probes(layout, pc);
     heap_check_accesses(layout->translation, node);
     /* Signals wait for a clean point, so none comes between a probe and its instruction. */
     if (layout->out->address != node->code)

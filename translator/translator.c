@@ -203,7 +203,8 @@ int translator_translate(struct translator *translator, const struct translation
         .unit = {.region = region,
                  .entry = request->pc,
                  .linkable = region_scope_run(region, request->pc),
-                 .in_scope = region_in_scope(region, request->pc)},
+                 .in_scope =
+                     !translator->config.counts_nothing && region_in_scope(region, request->pc)},
         .area = &cache->areas[area],
         .glue = &translator->glue[area],
     };

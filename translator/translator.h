@@ -12,6 +12,7 @@ typedef VEC(struct edge) counter_list;
 struct translator_config {
     enum coverage_mode coverage;
     bool return_compression;
+    bool counts_nothing; /* the code runs for its probes alone */
     const struct numbering *numbering;
     struct code_cache *cache; /* with its areas placed */
     const struct probe_set *probes;

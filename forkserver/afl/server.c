@@ -11,8 +11,11 @@
 #include "base/file.h"
 #include "base/futex.h"
 #include "base/text.h"
+#include "forkserver/afl/cmplog.h"
 #include "forkserver/afl/handshake.h"
 #include "forkserver/afl/status.h"
+#include "forkserver/feedback.h"
+#include "probes/dictionary.h"
 
 #define SECOND 1000000000ULL
 
@@ -24,7 +27,8 @@ enum futex_state {
 };
 
 enum {
-    LARGEST_INPUT = 1 << 20
+    LARGEST_INPUT = 1 << 20,
+    EARLY_RUN_MS = 1000
 };
 
 struct server {
@@ -38,6 +42,9 @@ struct server {
     uint8_t *input_copy;
     char *unconfirmed_folder;
     uint64_t status_due;
+    struct dictionary dictionary;
+    struct cmplog_map cmplog;
+    bool runs_early;
 };
 
 static bool is_writable_file(int fd)
@@ -84,7 +91,10 @@ static int start_runner(struct server *server)
 {
     const struct afl_client *client = server->client;
     size_t limit = afl_client_map_limit(client);
-    if (limit && limit < (server->target.map_size ?: NUMBERING_DEFAULT_LIMIT))
+    if (getenv("AFL_NO_IJON"))
+        server->target.ijon = NULL;
+    size_t added = server->target.compcov || server->target.ijon ? FEEDBACK_MAX_SIZE : 0;
+    if (limit && limit < (server->target.map_size ?: NUMBERING_DEFAULT_LIMIT + added))
         server->target.map_size = limit;
     if (client->output_folder &&
         !(server->unconfirmed_folder = text_format("%s/hwcov-unconfirmed", client->output_folder)))
@@ -94,6 +104,8 @@ static int start_runner(struct server *server)
         .input = RUNNER_INPUT_INHERITED,
         .single_run = !client->has_pipes,
         .passes_input = client->has_pipes,
+        .logs_comparisons = client->cmplog.memory != NULL,
+        .folds_extremes = !client->speaks_new_protocol,
         .unconfirmed_folder = server->unconfirmed_folder ?: "hwcov-unconfirmed",
         .stdout_fd = STDOUT_FILENO,
         .stderr_fd = STDERR_FILENO,
@@ -101,6 +113,9 @@ static int start_runner(struct server *server)
         .environment = client->environment.items,
     };
     int result = client->has_pipes ? find_input(server) ?: write_placeholder(server) : 0;
+    if (result == 0 && client->cmplog.memory)
+        result = cmplog_map_init(&server->cmplog, client->cmplog.memory, client->cmplog.size);
+    server->runs_early = client->cmplog.memory != NULL;
     result = result ?: runner_create(&options, &server->runner);
     if (result == 0 && client->map.memory)
         runner_use_map(server->runner, client->map.memory);
@@ -126,13 +141,15 @@ static const uint8_t *current_input(struct server *server, size_t *size)
     return count < 0 ? NULL : server->input_copy;
 }
 
-static int run(struct server *server, struct run_result *outcome)
+static int run(struct server *server, uint64_t timeout_ms, struct run_result *outcome)
 {
     size_t size = 0;
     const uint8_t *input = server->client->has_pipes ? current_input(server, &size) : NULL;
-    int result = runner_run(server->runner, input, size, 0, outcome);
+    int result = runner_run(server->runner, input, size, timeout_ms, outcome);
     if (result < 0)
         return result;
+    if (server->client->cmplog.memory && !outcome->timed_out)
+        cmplog_map_write(&server->cmplog, runner_findings(server->runner));
     /* An empty map means "not instrumented" to the client. */
     if (server->client->map.memory)
         server->client->map.memory[0] = 1;
@@ -182,7 +199,7 @@ static int serve_request(struct server *server)
     if (!afl_send(pid))
         return 0;
     struct run_result outcome;
-    while ((result = run(server, &outcome)) == 0) {
+    while ((result = run(server, 0, &outcome)) == 0) {
         update_status(server);
         if (!futex || !outcome.process_survives ||
             (result = runner_prepare(server->runner, &next)) < 0 || next != pid)
@@ -204,15 +221,40 @@ static int serve_request(struct server *server)
     return runner_prepare(server->runner, &next) ?: 1;
 }
 
+/* The client's time limit is made for plain runs, and starts when it gets the pid. So a CmpLog run
+ * comes before that. One that takes long even so is left to the client's own limit. */
+static int serve_early(struct server *server)
+{
+    struct run_result outcome;
+    pid_t pid;
+    int result = run(server, EARLY_RUN_MS, &outcome) ?: runner_prepare(server->runner, &pid);
+    if (result < 0 || !outcome.timed_out)
+        return result ?: afl_send(pid) && afl_send(outcome.status);
+    server->runs_early = false;
+    if (server->stdin_is_input)
+        lseek(STDIN_FILENO, 0, SEEK_SET);
+    return serve_request(server);
+}
+
+static int make_dictionary(struct server *server)
+{
+    return server->client->cmplog.memory || getenv("AFL_NO_AUTODICT")
+               ? 0
+               : runner_fill_dictionary(server->runner, &server->dictionary);
+}
+
 static bool agree_on_terms(struct server *server)
 {
     const struct afl_client *client = server->client;
     bool can_write = server->input_path || server->stdin_is_input;
     bool wants_shared = client->input.memory && (can_write || server->target.input_args);
     server->terms = (struct afl_terms){
-        .map_size = numbering_layout(runner_numbering(server->runner))->size,
+        .map_size = runner_map_size(server->runner),
         .shared_input = wants_shared && !client->cmplog.memory,
         .futex = client->futex != NULL,
+        .ijon = runner_has_extremes(server->runner),
+        .dictionary = server->dictionary.records.items,
+        .dictionary_size = server->dictionary.records.count,
     };
     if (!afl_handshake(client, &server->terms))
         return false;
@@ -234,7 +276,8 @@ static int serve_pipes(struct server *server)
         /* The kill may have come just too late to show in that run. */
         if (was_killed)
             runner_retire(server->runner);
-        result = serve_request(server);
+        server->runs_early |= was_killed && server->client->cmplog.memory;
+        result = server->runs_early ? serve_early(server) : serve_request(server);
     }
     server->status_due = 0;
     if (result >= 0)
@@ -248,10 +291,13 @@ int afl_serve(struct afl_client *client, const struct target *target, int *statu
     struct run_result outcome = {0};
     int result = start_runner(&server);
     if (result == 0)
-        result = client->has_pipes ? serve_pipes(&server) : run(&server, &outcome);
+        result = client->has_pipes ? make_dictionary(&server) ?: serve_pipes(&server)
+                                   : run(&server, 0, &outcome);
     *status = outcome.status;
     runner_destroy(server.runner);
     input_file_finish(&server.input_file);
+    dictionary_finish(&server.dictionary);
+    cmplog_map_finish(&server.cmplog);
     free(server.input_copy);
     free(server.unconfirmed_folder);
     return result;

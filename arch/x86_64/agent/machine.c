@@ -101,6 +101,11 @@ uint64_t context_pc(const ucontext_t *context)
     return context->uc_mcontext.gregs[REG_RIP];
 }
 
+void context_set_pc(ucontext_t *context, uint64_t pc)
+{
+    context->uc_mcontext.gregs[REG_RIP] = (greg_t)pc;
+}
+
 struct fault_details context_fault(const ucontext_t *context)
 {
     const greg_t *registers = context->uc_mcontext.gregs;

@@ -307,12 +307,25 @@ void emit_ret(struct emitter *out, uint16_t extra_bytes)
     emit_bytes(out, &extra_bytes, extra_bytes ? sizeof extra_bytes : 0);
 }
 
-void emit_jmp_unless_rcx_zero(struct emitter *out, uint64_t destination)
+void emit_jmp_absolute(struct emitter *out, uint64_t destination)
+{
+    emit_opcode(out, OPCODE_GROUP5);
+    emit_fields(out, 0, GROUP_JMP, RM_DISPLACEMENT);
+    emit_displacement(out);
+    emit_bytes(out, &destination, sizeof destination);
+}
+
+struct branch emit_jmp_later_unless_rcx_zero(struct emitter *out)
 {
     emit_opcode(out, OPCODE_JRCXZ);
     emit_byte(out, JMP_SIZE);
     emit_opcode(out, OPCODE_JMP);
-    codegen_link(emit_displacement(out), destination);
+    return emit_displacement(out);
+}
+
+void emit_jmp_unless_rcx_zero(struct emitter *out, uint64_t destination)
+{
+    codegen_link(emit_jmp_later_unless_rcx_zero(out), destination);
 }
 
 struct branch emit_short_branch(struct emitter *out, const uint8_t *bytes, size_t size)

@@ -91,8 +91,11 @@ struct branch emit_jmp(struct emitter *out);
 struct branch emit_jcc(struct emitter *out, unsigned condition);
 struct branch emit_call(struct emitter *out);
 void emit_jmp_memory(struct emitter *out, struct memory target);
+/* An indirect jump, through the address that follows it. */
+void emit_jmp_absolute(struct emitter *out, uint64_t destination);
 void emit_ret(struct emitter *out, uint16_t extra_bytes);
 /* Jumps to `destination` unless rcx is 0, without reading or writing the flags. */
 void emit_jmp_unless_rcx_zero(struct emitter *out, uint64_t destination);
+struct branch emit_jmp_later_unless_rcx_zero(struct emitter *out);
 /* One of jrcxz, loop, loope and loopne, given by its bytes up to the displacement. */
 struct branch emit_short_branch(struct emitter *out, const uint8_t *bytes, size_t size);

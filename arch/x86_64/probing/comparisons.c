@@ -1,0 +1,311 @@
+/* Finds the instructions that compare, and the conditions that consume them. */
+#include <string.h>
+
+#include "arch/x86_64/probing/decode.h"
+#include "arch/x86_64/probing/terms.h"
+
+enum {
+    NO_RELATION = -1,
+    /* Instructions that a compiler may schedule between a result and its use. */
+    FLAGS_DISTANCE = 24,
+    VALUE_DISTANCE = 10,
+    RESULT_DISTANCE = 6,
+    COMPARED_FLAGS = ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_PF,
+    STACK_GUARD_OFFSET = 0x28,
+};
+
+/* The first bytes of what may be a comparison. All else is refused without being decoded. */
+static bool may_compare(const uint8_t *bytes, size_t available)
+{
+    enum {
+        ESCAPE = 0x0f,
+        GROUP1 = 0x81,
+        GROUP1_BYTE = 0x83,
+        LEA = 0x8d,
+        REX = 0x40
+    };
+    enum {
+        GROUP_ADD = 0,
+        GROUP_SUB = 5,
+        MOD_DISPLACEMENT_32 = 2
+    };
+    static const uint8_t prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x66, 0x67, 0xf0, 0xf2, 0xf3};
+    /* add, sub, xor and cmp; cmpsb; VEX. Then ucomis, comis, pcmpeq, cmps and pxor. */
+    static const uint8_t plain[] = {0x05, 0x29, 0x2b, 0x2d, 0x31, 0x33, 0x35,
+                                    0x39, 0x3b, 0x3d, 0xa6, 0xc4, 0xc5};
+    static const uint8_t escaped[] = {0x2e, 0x2f, 0x74, 0x76, 0xc2, 0xef};
+    for (; available > 2 && ((*bytes & 0xf0) == REX || memchr(prefixes, *bytes, sizeof prefixes));
+         available--)
+        bytes++;
+    if (available < 2)
+        return false;
+    unsigned group = bytes[1] >> 3 & 7;
+    switch (*bytes) {
+    case ESCAPE:
+        return memchr(escaped, bytes[1], sizeof escaped);
+    case GROUP1:
+        return group >= GROUP_SUB || group == GROUP_ADD;
+    case GROUP1_BYTE:
+        return group >= GROUP_SUB;
+    case LEA:
+        return bytes[1] >> 6 == MOD_DISPLACEMENT_32;
+    default:
+        return memchr(plain, *bytes, sizeof plain);
+    }
+}
+
+static bool is_category(const struct x86_insn *insn, ZydisInstructionCategory category)
+{
+    return insn->info.meta.category == category;
+}
+
+/* Moves on to the next instruction, through direct jumps. False where the way is not plain. */
+static bool advance(const struct code_window *code, struct x86_insn *insn)
+{
+    uint64_t next = insn->pc + insn->info.length;
+    if (is_category(insn, ZYDIS_CATEGORY_UNCOND_BR)) {
+        if (insn->operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+            return false;
+        next += insn->operands[0].imm.value.s;
+    }
+    return !is_category(insn, ZYDIS_CATEGORY_RET) && x86_decode(code, next, insn) &&
+           !is_category(insn, ZYDIS_CATEGORY_CALL);
+}
+
+static int relation_of(unsigned condition)
+{
+    const int all = RELATION_EQUAL | RELATION_GREATER | RELATION_LESS;
+    if ((condition & ~1U) == CONDITION_EQUAL)
+        return condition & 1 ? 0 : RELATION_EQUAL;
+    bool or_equal = (condition & ~1U) == CONDITION_BELOW_OR_EQUAL ||
+                    (condition & ~1U) == CONDITION_LESS_OR_EQUAL;
+    int relation = RELATION_LESS | (or_equal ? RELATION_EQUAL : 0);
+    return condition & 1 ? all & ~relation : relation;
+}
+
+static bool changes_flags(const struct x86_insn *insn)
+{
+    const ZydisAccessedFlags *flags = insn->info.cpu_flags;
+    return flags && ((flags->modified | flags->set_0 | flags->undefined) & COMPARED_FLAGS);
+}
+
+/* What the code makes of the flags that `insn` leaves. */
+static int find_consumer(const struct code_window *code, struct x86_insn insn)
+{
+    int found = NO_RELATION;
+    for (unsigned i = 0; i < FLAGS_DISTANCE && advance(code, &insn); i++) {
+        const ZydisAccessedFlags *flags = insn.info.cpu_flags;
+        bool tests = flags && (flags->tested & COMPARED_FLAGS);
+        /* A test for "unordered" comes with the one that matters. */
+        if (tests && (flags->tested & COMPARED_FLAGS) == ZYDIS_CPUFLAG_PF)
+            found = RELATION_EQUAL;
+        else if (tests && changes_flags(&insn))
+            return RELATION_LESS; /* sbb or adc */
+        else if (tests)
+            return relation_of(insn.info.opcode & CONDITION_BITS);
+        else if (changes_flags(&insn))
+            break;
+    }
+    return found;
+}
+
+static ZydisRegister register_at(const struct x86_insn *insn, unsigned index)
+{
+    const ZydisDecodedOperand *operand = &insn->operands[index];
+    return index < insn->info.operand_count_visible && operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+               ? x86_whole_register(operand->reg.value)
+               : ZYDIS_REGISTER_NONE;
+}
+
+static bool uses(const struct x86_insn *insn, ZydisRegister reg, ZydisOperandActions actions)
+{
+    for (unsigned i = 0; i < insn->info.operand_count_visible; i++)
+        if (register_at(insn, i) == reg && (insn->operands[i].actions & actions))
+            return true;
+    return false;
+}
+
+/* Whether the first operand becomes a summary of the sources, as in an inlined memcmp. */
+static bool gathers(const struct x86_insn *insn)
+{
+    switch (insn->info.mnemonic) {
+    case ZYDIS_MNEMONIC_OR:
+    case ZYDIS_MNEMONIC_MOVZX:
+    case ZYDIS_MNEMONIC_POR:
+    case ZYDIS_MNEMONIC_VPOR:
+    case ZYDIS_MNEMONIC_PAND:
+    case ZYDIS_MNEMONIC_VPAND:
+    case ZYDIS_MNEMONIC_PMOVMSKB:
+    case ZYDIS_MNEMONIC_VPMOVMSKB:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool only_tests(const struct x86_insn *insn)
+{
+    ZydisMnemonic mnemonic = insn->info.mnemonic;
+    return mnemonic == ZYDIS_MNEMONIC_TEST || mnemonic == ZYDIS_MNEMONIC_PTEST ||
+           mnemonic == ZYDIS_MNEMONIC_VPTEST ||
+           (mnemonic == ZYDIS_MNEMONIC_CMP &&
+            insn->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE);
+}
+
+/* What the code makes of the register that `insn` writes. */
+static int find_later_consumer(const struct code_window *code, struct x86_insn insn)
+{
+    ZydisRegister value = register_at(&insn, 0);
+    for (unsigned i = 0; value && i < VALUE_DISTANCE && advance(code, &insn); i++) {
+        bool reads = uses(&insn, value, ZYDIS_OPERAND_ACTION_MASK_READ);
+        if (reads && only_tests(&insn))
+            return find_consumer(code, insn);
+        if (reads && gathers(&insn)) {
+            int relation = changes_flags(&insn) ? find_consumer(code, insn) : NO_RELATION;
+            if (relation != NO_RELATION)
+                return relation;
+            value = register_at(&insn, 0);
+        } else if (uses(&insn, value, ZYDIS_OPERAND_ACTION_MASK_WRITE) ||
+                   is_category(&insn, ZYDIS_CATEGORY_COND_BR)) {
+            break;
+        }
+    }
+    return NO_RELATION;
+}
+
+static int find_any_consumer(const struct code_window *code, const struct x86_insn *insn)
+{
+    int relation = changes_flags(insn) ? find_consumer(code, *insn) : NO_RELATION;
+    return relation == NO_RELATION ? find_later_consumer(code, *insn) : relation;
+}
+
+static bool is_stack_guard(const struct operand *operand)
+{
+    return (operand->modifier & MODIFIER_FS) && operand->constant == STACK_GUARD_OFFSET &&
+           operand->base == OPERAND_ABSENT;
+}
+
+/* The sources are the last two operands, but for the predicate of cmpss and its like. */
+static bool describe_sources(const struct x86_insn *insn, enum comparison_kind kind, unsigned size,
+                             struct comparison *found)
+{
+    unsigned last = insn->info.operand_count_visible - 1;
+    last -= kind == COMPARISON_FLOAT && insn->operands[last].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    *found = (struct comparison){kind, size};
+    ZydisRegister first = register_at(insn, last - 1);
+    return first != ZYDIS_REGISTER_RSP && (!first || first != register_at(insn, last)) &&
+           x86_describe_operand(insn, last - 1, &found->operands[0]) &&
+           x86_describe_operand(insn, last, &found->operands[1]) &&
+           !is_stack_guard(&found->operands[0]) && !is_stack_guard(&found->operands[1]);
+}
+
+/* A range check, or a switch, subtracts its lowest value by adding. */
+static bool describe_offset(const struct x86_insn *insn, struct comparison *found)
+{
+    if (!describe_sources(insn, COMPARISON_INTEGER, insn->info.operand_width / 8, found))
+        return false;
+    struct operand *second = &found->operands[1];
+    if (insn->info.mnemonic == ZYDIS_MNEMONIC_LEA) {
+        if (second->index != OPERAND_ABSENT || second->base == X86_RSP)
+            return false;
+        found->operands[0] = operand_register(second->base);
+    }
+    *second = operand_constant(-second->constant);
+    return second->constant > UINT8_MAX || (second->constant < -UINT16_MAX && found->size < 8);
+}
+
+static int predicate_relation(const struct x86_insn *insn)
+{
+    static const uint8_t relations[] = {RELATION_EQUAL,
+                                        RELATION_LESS,
+                                        RELATION_LESS | RELATION_EQUAL,
+                                        0,
+                                        0,
+                                        RELATION_GREATER | RELATION_EQUAL,
+                                        RELATION_GREATER,
+                                        RELATION_EQUAL};
+    return relations[insn->info.raw.imm[0].value.u % COUNT_OF(relations)];
+}
+
+static int describe_float(const struct code_window *code, const struct x86_insn *insn,
+                          unsigned size, struct comparison *found)
+{
+    if (insn->info.operand_count_visible < 2 ||
+        !describe_sources(insn, COMPARISON_FLOAT, size, found))
+        return NO_RELATION;
+    return changes_flags(insn) ? find_consumer(code, *insn) : predicate_relation(insn);
+}
+
+static int describe(const struct code_window *code, const struct x86_insn *insn,
+                    struct comparison *found)
+{
+    unsigned width = insn->info.operand_width / 8, vector_size = insn->operands[0].size / 8;
+    switch (insn->info.mnemonic) {
+    case ZYDIS_MNEMONIC_CMP:
+        return describe_sources(insn, COMPARISON_INTEGER, width, found) ? find_consumer(code, *insn)
+                                                                        : NO_RELATION;
+    case ZYDIS_MNEMONIC_SUB:
+    case ZYDIS_MNEMONIC_XOR:
+        return describe_sources(insn, COMPARISON_INTEGER, width, found)
+                   ? find_any_consumer(code, insn)
+                   : NO_RELATION;
+    case ZYDIS_MNEMONIC_ADD:
+    case ZYDIS_MNEMONIC_LEA:
+        return describe_offset(insn, found) ? find_any_consumer(code, insn) : NO_RELATION;
+    case ZYDIS_MNEMONIC_COMISS:
+    case ZYDIS_MNEMONIC_UCOMISS:
+    case ZYDIS_MNEMONIC_VCOMISS:
+    case ZYDIS_MNEMONIC_VUCOMISS:
+    case ZYDIS_MNEMONIC_CMPSS:
+    case ZYDIS_MNEMONIC_VCMPSS:
+        return describe_float(code, insn, sizeof(float), found);
+    case ZYDIS_MNEMONIC_COMISD:
+    case ZYDIS_MNEMONIC_UCOMISD:
+    case ZYDIS_MNEMONIC_VCOMISD:
+    case ZYDIS_MNEMONIC_VUCOMISD:
+    case ZYDIS_MNEMONIC_CMPSD:
+    case ZYDIS_MNEMONIC_VCMPSD:
+        return describe_float(code, insn, sizeof(double), found);
+    case ZYDIS_MNEMONIC_PCMPEQB:
+    case ZYDIS_MNEMONIC_PCMPEQD:
+    case ZYDIS_MNEMONIC_PXOR:
+    case ZYDIS_MNEMONIC_VPCMPEQB:
+    case ZYDIS_MNEMONIC_VPCMPEQD:
+    case ZYDIS_MNEMONIC_VPXOR:
+    case ZYDIS_MNEMONIC_VXORPS:
+        return describe_sources(insn, COMPARISON_VECTOR, vector_size, found)
+                   ? find_later_consumer(code, *insn)
+                   : NO_RELATION;
+    case ZYDIS_MNEMONIC_CMPSB:
+        *found = (struct comparison){COMPARISON_MEMORY, .operands = {operand_register(X86_RSI),
+                                                                     operand_register(X86_RDI),
+                                                                     operand_register(X86_RCX)}};
+        return insn->info.attributes & ZYDIS_ATTRIB_HAS_REPE ? RELATION_EQUAL : NO_RELATION;
+    default:
+        return NO_RELATION;
+    }
+}
+
+bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct comparison *found)
+{
+    struct x86_insn insn;
+    if (!may_compare(code->bytes + (pc - code->addresses.start), code->addresses.end - pc) ||
+        !x86_decode(code, pc, &insn))
+        return false;
+    int relation = describe(code, &insn, found);
+    found->relation = relation;
+    return relation != NO_RELATION;
+}
+
+bool probing_tests_result(const struct code_window *code, uint64_t pc)
+{
+    struct x86_insn insn = {.pc = pc};
+    for (unsigned i = 0; i < RESULT_DISTANCE && advance(code, &insn); i++) {
+        /* A comparing function returns an int or a bool; a pointer is some other's result. */
+        if (only_tests(&insn) && register_at(&insn, 0) == ZYDIS_REGISTER_RAX)
+            return insn.info.operand_width < 64;
+        if (uses(&insn, ZYDIS_REGISTER_RAX, ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            break;
+    }
+    return false;
+}

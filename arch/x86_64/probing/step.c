@@ -1,0 +1,112 @@
+/* Code that stands in for one instruction of native code. It borrows no register and needs no
+ * thread block, as long as the instruction's data is within reach. */
+#include <string.h>
+
+#include "arch/probing.h"
+#include "arch/x86_64/codegen/relocate.h"
+
+enum {
+    MODRM_REG_MASK = 0x38,
+    MODRM_PUSH = 6 << 3,
+    JUMP_SIZE = 5,
+};
+
+static void store_address(struct emitter *out, int32_t stack_offset, uint64_t address)
+{
+    emit_store_immediate(out, memory_at(X86_RSP, stack_offset), (int32_t)address, 4);
+    emit_store_immediate(out, memory_at(X86_RSP, stack_offset + 4), (int32_t)(address >> 32), 4);
+}
+
+/* An indirect branch and a push differ in three bits, and read their operand alike. */
+static void push_destination(struct emitter *out, const struct op *op)
+{
+    uint8_t bytes[INSN_MAX_SIZE];
+    memcpy(bytes, op->bytes, op->insn.size);
+    bytes[op->modrm_offset] = (bytes[op->modrm_offset] & ~MODRM_REG_MASK) | MODRM_PUSH;
+    struct op push = *op;
+    push.bytes = bytes;
+    codegen_copy(out, &push);
+}
+
+static void step_call(struct emitter *out, const struct op *op)
+{
+    emit_push_memory(out, memory_at(X86_RSP, -8));
+    store_address(out, 0, op_next(op));
+    emit_jmp_absolute(out, op->insn.target);
+}
+
+static void step_indirect_call(struct emitter *out, const struct op *op)
+{
+    push_destination(out, op);
+    codegen_point(out, op->pc, POINT_PARTIAL);
+    emit_push_memory(out, memory_at(X86_RSP, 0));
+    store_address(out, 8, op_next(op));
+    emit_ret(out, 0);
+}
+
+/* A copy of a slot's address would need a register, which a jump could not give back. */
+static void step_jump_by_slot(struct emitter *out, const struct op *op)
+{
+    emit_lea(out, X86_RSP, memory_at(X86_RSP, -CPU_RED_ZONE), 8);
+    codegen_point(out, op->pc, POINT_PARTIAL);
+    push_destination(out, op);
+    emit_ret(out, CPU_RED_ZONE);
+}
+
+static void step_conditional(struct emitter *out, const struct op *op)
+{
+    struct branch taken = codegen_conditional(out, op);
+    emit_jmp_absolute(out, op_next(op));
+    codegen_link(taken, out->address);
+    emit_jmp_absolute(out, op->insn.target);
+}
+
+bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc)
+{
+    struct op op;
+    if (!range_holds(code->addresses, pc) ||
+        !codegen_decode(code->bytes + (pc - code->addresses.start), code->addresses.end - pc, pc,
+                        &op))
+        return false;
+    /* The probe has run, so a signal waits until the instruction has too. */
+    codegen_point(out, op.pc, POINT_PARTIAL);
+    if (op.insn.class == INSN_CONDITIONAL) {
+        step_conditional(out, &op);
+    } else if (op.insn.class == INSN_JUMP) {
+        emit_jmp_absolute(out, op.insn.target);
+    } else if (op.insn.class == INSN_CALL) {
+        step_call(out, &op);
+    } else if (op.insn.class == INSN_INDIRECT_CALL) {
+        step_indirect_call(out, &op);
+    } else if (op.insn.class == INSN_INDIRECT_JUMP && op.relative_offset) {
+        step_jump_by_slot(out, &op);
+    } else {
+        codegen_copy(out, &op);
+        emit_jmp_absolute(out, op_next(&op));
+    }
+    return true;
+}
+
+void probing_emit_visit(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate)
+{
+    codegen_point(out, pc, 0);
+    emit_store(out, saved_register(FIRST), FIRST, 8);
+    emit_constant(out, FIRST, gate);
+    emit_load(out, FIRST, memory_at(FIRST, 0), 1);
+    struct branch closed = emit_jmp_later_unless_rcx_zero(out);
+    emit_load(out, FIRST, saved_register(FIRST), 8);
+    codegen_visit(out, EXIT_PROBE, pc, site);
+    codegen_link(closed, out->address);
+    emit_load(out, FIRST, saved_register(FIRST), 8);
+}
+
+bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct host_code *jump)
+{
+    if (room < JUMP_SIZE || !fits_32_bits((int64_t)(destination - pc - JUMP_SIZE)))
+        return false;
+    /* At an aligned address, so that it gets no padding. */
+    struct emitter out = {jump->bytes, jump->bytes + sizeof jump->bytes};
+    codegen_link(emit_jmp(&out), destination - pc);
+    jump->size = JUMP_SIZE;
+    return true;
+}

@@ -1,0 +1,159 @@
+#include "forkserver/afl/cmplog.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+
+enum {
+    ATTRIBUTE_FLOAT = 8,
+    LENGTH_IS_STRING = 0x80,
+    SHAPE_MASK = 31,
+};
+
+/* A header's fields lie at these bits; its count of hits is at bit 0. */
+struct header_layout {
+    unsigned size, hits_mask, shape_at, type_at, attribute_at;
+    unsigned numbers_type, bytes_type;
+};
+
+struct entry_layout {
+    unsigned size, second_at;
+    unsigned capacity, length_at[2]; /* for bytes */
+};
+
+struct cmplog_layout {
+    size_t size;
+    const struct header_layout *header;
+    unsigned row_size;
+    struct entry_layout numbers, bytes;
+};
+
+static const struct header_layout wide_header = {8, 0xffffff, 48, 53, 55, 1, 2};
+static const struct header_layout narrow_header = {2, 0x3f, 6, 11, 12, 0, 1};
+
+/* From 4.00c, 4.20c, 4.22a and 5.03. What the last one adds may be left zero. */
+static const struct cmplog_layout layouts[] = {
+    {67633152, &wide_header, 1024, {32, 8}, {64, 32, 31, {31, 63}}},
+    {88211456, &narrow_header, 1344, {42, 8}, {66, 33, 32, {32, 65}}},
+    {151126016, &narrow_header, 2304, {72, 32}, {72, 32, 32, {64, 65}}},
+    {151519232, &narrow_header, 2304, {72, 32}, {72, 32, 32, {64, 65}}},
+};
+
+int cmplog_map_init(struct cmplog_map *map, uint8_t *memory, size_t size)
+{
+    *map = (struct cmplog_map){memory};
+    for (size_t i = 0; i < COUNT_OF(layouts); i++)
+        if (layouts[i].size == size)
+            map->layout = &layouts[i];
+    if (!map->layout)
+        return fail(ERROR_UNSUPPORTED,
+                    "the CmpLog map has %zu bytes, which is no layout that hwcov knows; use AFL++ "
+                    "from 4.00c to 5.03 with its default CmpLog sizes, or leave out -c",
+                    size);
+    map->rows = calloc(PROBE_CAPACITY, sizeof *map->rows);
+    return map->rows ? 0 : fail_memory();
+}
+
+void cmplog_map_finish(struct cmplog_map *map)
+{
+    free(map->rows);
+    map->rows = NULL;
+}
+
+/* A site's row is its number, if that is free; so mostly it is the same in every server too. */
+static uint32_t find_row(struct cmplog_map *map, uint32_t site)
+{
+    uint32_t *known = &map->rows[site % PROBE_CAPACITY], row = site % CMPLOG_ROWS;
+    if (*known)
+        return *known - 1;
+    if (map->taken_count < CMPLOG_ROWS) {
+        while (map->is_taken[row])
+            row = (row + 1) % CMPLOG_ROWS;
+        map->is_taken[row] = true;
+        map->taken_count++;
+    } else {
+        log_warning_once("more than %d comparisons have run, so some share a CmpLog row; narrow "
+                         "the scope with --module",
+                         CMPLOG_ROWS);
+    }
+    *known = row + 1;
+    return row;
+}
+
+struct addition {
+    uint32_t site;
+    unsigned type, size, attribute;
+    unsigned capacity; /* of the row */
+    const struct entry_layout *entry;
+};
+
+/* Gives the next entry of the site's row, or NULL if that is full or has another type. */
+static uint8_t *add_entry(struct cmplog_map *map, struct addition addition)
+{
+    const struct header_layout *bits = map->layout->header;
+    size_t row = find_row(map, addition.site);
+    uint8_t *place = map->memory + row * bits->size;
+    uint64_t header = bits->size == sizeof(uint64_t) ? *(uint64_t *)place : *(uint16_t *)place;
+    uint64_t hits = header & bits->hits_mask, shape = (addition.size - 1) & SHAPE_MASK;
+    unsigned type_mask = (1U << (bits->attribute_at - bits->type_at)) - 1;
+    if (hits >= addition.capacity ||
+        (hits && (header >> bits->type_at & type_mask) != addition.type))
+        return NULL;
+    if (hits)
+        shape = MAX(shape, header >> bits->shape_at & SHAPE_MASK);
+    header = (hits + 1) | shape << bits->shape_at | (uint64_t)addition.type << bits->type_at |
+             (uint64_t)addition.attribute << bits->attribute_at;
+    if (bits->size == sizeof(uint64_t))
+        *(uint64_t *)place = header;
+    else
+        *(uint16_t *)place = header;
+    return map->memory + (size_t)CMPLOG_ROWS * bits->size + row * map->layout->row_size +
+           hits * addition.entry->size;
+}
+
+static void write_numbers(struct cmplog_map *map, struct compared_numbers compared)
+{
+    const struct entry_layout *layout = &map->layout->numbers;
+    unsigned attribute = compared.relation % ATTRIBUTE_FLOAT |
+                         (compared.traits & PROBE_IS_FLOAT ? ATTRIBUTE_FLOAT : 0);
+    if (compared.size < 1 || compared.size > sizeof(uint64_t))
+        return;
+    uint8_t *entry =
+        add_entry(map, (struct addition){compared.id, map->layout->header->numbers_type,
+                                         compared.size, attribute, NUMBERS_A_SITE, layout});
+    /* The rest of an entry is read only for wider numbers. */
+    for (size_t i = 0; entry && i < 2; i++)
+        memcpy(entry + i * layout->second_at, &compared.values[i], sizeof(uint64_t));
+}
+
+static void write_bytes(struct cmplog_map *map, struct compared_bytes compared)
+{
+    const struct entry_layout *layout = &map->layout->bytes;
+    unsigned size = MIN(compared.size, layout->capacity);
+    if (!size)
+        return;
+    uint8_t *entry = add_entry(map, (struct addition){compared.id, map->layout->header->bytes_type,
+                                                      size, 0, BYTES_A_SITE, layout});
+    if (!entry)
+        return;
+    memset(entry, 0, layout->size);
+    for (size_t i = 0; i < 2; i++) {
+        memcpy(entry + i * layout->second_at, compared.values[i], size);
+        entry[layout->length_at[i]] =
+            size | (compared.traits & PROBE_IS_STRING ? LENGTH_IS_STRING : 0);
+    }
+}
+
+void cmplog_map_write(struct cmplog_map *map, const struct findings *findings)
+{
+    uint32_t numbers = *(const volatile uint32_t *)&findings->numbers_count;
+    uint32_t bytes = *(const volatile uint32_t *)&findings->bytes_count;
+    if (numbers > NUMBERS_CAPACITY || bytes > BYTES_CAPACITY)
+        log_warning_once("a run compares more than CmpLog can hold, so its last comparisons are "
+                         "dropped; narrow the scope with --module");
+    for (uint32_t i = 0; i < MIN(numbers, NUMBERS_CAPACITY); i++)
+        write_numbers(map, findings->numbers[i]);
+    for (uint32_t i = 0; i < MIN(bytes, BYTES_CAPACITY); i++)
+        write_bytes(map, findings->bytes[i]);
+}

@@ -1,0 +1,163 @@
+#include "probes/dictionary.h"
+
+#include <elf.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/error.h"
+#include "probes/sites.h"
+
+enum {
+    SHORTEST_TOKEN = 2,
+    /* The mutator's own arithmetic reaches numbers this close to 0. */
+    SMALL_NUMBER = 1024,
+};
+
+struct search {
+    struct dictionary *dictionary;
+    const struct module *module;
+    uint64_t end;
+};
+
+static int add_token(struct dictionary *dictionary, const void *token, size_t size, size_t *count,
+                     size_t limit)
+{
+    if (size < SHORTEST_TOKEN || size > DICTIONARY_MAX_TOKEN || *count == limit)
+        return 0;
+    uint64_t *is_known = table_insert(&dictionary->known, XXH3_64bits(token, size), size);
+    if (!is_known || *is_known)
+        return is_known ? 0 : -ERROR_MEMORY;
+    *is_known = true;
+    ++*count;
+    int result = vec_push(&dictionary->records, size);
+    for (size_t i = 0; result == 0 && i < size; i++)
+        result = vec_push(&dictionary->records, ((const uint8_t *)token)[i]);
+    return result;
+}
+
+static int add_string(struct dictionary *dictionary, const void *token, size_t size)
+{
+    return add_token(dictionary, token, size, &dictionary->string_count, DICTIONARY_MAX_STRINGS);
+}
+
+/* Data that the program cannot change, or NULL. */
+static const uint8_t *constant_data(const struct module *module, uint64_t offset, size_t *size)
+{
+    vec_each (segment, &module->segments)
+        if (range_holds(segment->offsets, offset) && !(segment->flags & PF_W))
+            return module_bytes_at(module, offset, size);
+    return NULL;
+}
+
+static const uint8_t *operand_data(const struct search *search, const struct site *site,
+                                   const struct operand *operand)
+{
+    size_t size = 0;
+    const uint8_t *bytes =
+        operand->kind == OPERAND_MEMORY && operand->base == OPERAND_PC
+            ? constant_data(search->module, site->offset + operand->constant, &size)
+            : NULL;
+    return size >= site->probe.size ? bytes : NULL;
+}
+
+/* Limits and masks are one run of ones, or of zeros, and the mutator has those. */
+static bool is_telling(uint64_t value, unsigned size)
+{
+    unsigned unused = 64 - 8 * size;
+    int64_t number = (int64_t)(value << unused) >> unused;
+    uint64_t changes = (uint64_t)(number ^ number >> 1);
+    return (number > SMALL_NUMBER || number < -SMALL_NUMBER) && __builtin_popcountll(changes) > 2;
+}
+
+static int add_number(const struct search *search, const struct site *site,
+                      const struct operand *operand)
+{
+    const struct probe_site *probe = &site->probe;
+    struct dictionary *dictionary = search->dictionary;
+    const uint8_t *data = operand_data(search, site, operand);
+    uint64_t value = 0;
+    if (dictionary->number_count == DICTIONARY_MAX_NUMBERS ||
+        (operand->kind == OPERAND_REGISTER && probe->relation > RELATION_EQUAL))
+        return 0;
+    if (data)
+        memcpy(&value, data, probe->size);
+    else if (!site_find_constant(site, operand, &value))
+        return 0;
+    /* A narrow field is widened before it is compared. */
+    size_t size = probe->size;
+    while (size > SHORTEST_TOKEN && !(value << (64 - 8 * size) >> (64 - 4 * size)))
+        size /= 2;
+    return is_telling(value, probe->size)
+               ? add_token(dictionary, &value, size, &dictionary->number_count,
+                           DICTIONARY_MAX_NUMBERS)
+               : 0;
+}
+
+static bool is_text(const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        if (bytes[i] < ' ' || bytes[i] > '~' || bytes[i] == '%')
+            return false;
+    return true;
+}
+
+static int add_pointed(const struct search *search, const struct site *site,
+                       const struct operand *operand)
+{
+    const struct probe_site *probe = &site->probe;
+    uint64_t address, length = 0;
+    size_t available;
+    if (!site->is_likely || !site_find_constant(site, operand, &address) ||
+        address - search->module->link_base < sizeof(Elf64_Ehdr))
+        return 0;
+    const uint8_t *bytes =
+        constant_data(search->module, address - search->module->link_base, &available);
+    if (!bytes)
+        return 0;
+    size_t size = strnlen((const char *)bytes, available);
+    if (site_find_constant(site, &probe->operands[2], &length))
+        size = MIN(length, probe->traits & PROBE_IS_STRING ? size : available);
+    /* An unknown function may as well print or open what it gets. */
+    if ((probe->traits & PROBE_IS_GUESS) && (size > COMPARED_BYTES || !is_text(bytes, size)))
+        return 0;
+    return add_string(search->dictionary, bytes, MIN(size, DICTIONARY_MAX_TOKEN));
+}
+
+static int add_operand(const struct search *search, const struct site *site,
+                       const struct operand *operand)
+{
+    if (site->probe.kind == PROBE_NUMBERS)
+        return add_number(search, site, operand);
+    if (site->probe.kind == PROBE_POINTERS)
+        return add_pointed(search, site, operand);
+    const uint8_t *data = operand_data(search, site, operand);
+    return data ? add_string(search->dictionary, data, site->probe.size) : 0;
+}
+
+static int add_site(void *context, const struct site *site)
+{
+    const struct search *search = context;
+    if (site->offset >= search->end)
+        return 1;
+    return add_operand(search, site, &site->probe.operands[0])
+               ?: add_operand(search, site, &site->probe.operands[1]);
+}
+
+int dictionary_add(struct dictionary *dictionary, const struct module *module,
+                   const range_list *scope)
+{
+    if (!scope->count || dictionary->searched >= DICTIONARY_MAX_CODE)
+        return 0;
+    struct search search = {dictionary, module,
+                            scope->items[0].start + DICTIONARY_MAX_CODE - dictionary->searched};
+    vec_each (offsets, scope)
+        dictionary->searched += offsets->end - offsets->start;
+    int result = sites_each(module, scope, add_site, &search);
+    return MIN(result, 0);
+}
+
+void dictionary_finish(struct dictionary *dictionary)
+{
+    vec_finish(&dictionary->records);
+    table_finish(&dictionary->known);
+}

@@ -1,0 +1,191 @@
+#include "probes/plant.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "probes/sites.h"
+
+struct planting {
+    struct probe_set *set;
+    const struct region *region;
+    struct code_area *area;
+    bool may_jump;
+    struct range addresses, changed;
+    uint8_t *bytes; /* of `addresses`, as the process has them */
+};
+
+static struct code_area *nearest_area(struct code_cache *cache, uint64_t address)
+{
+    struct code_area *nearest = cache->areas;
+    for (struct code_area *area = nearest; area < cache->areas + AREA_COUNT; area++)
+        if (llabs((int64_t)(area->addresses.start - address)) <
+            llabs((int64_t)(nearest->addresses.start - address)))
+            nearest = area;
+    return nearest;
+}
+
+/* A branch that runs elsewhere is hidden from the trace unit, so the agent has to report it. */
+static int watch_decision(struct planting *planting, const struct code_window *code, uint64_t pc)
+{
+    const struct region *region = planting->region;
+    struct probe_set *set = planting->set;
+    struct decision decision;
+    const struct probe_site *first = &set->cache->view.probes[probe_set_find(set, region, pc) - 1];
+    for (const struct probe_site *probe = first;;
+         probe = &set->cache->view.probes[probe->next - 1]) {
+        if (probe->kind == PROBE_DECISION)
+            return 0;
+        if (!probe->next)
+            break;
+    }
+    /* The entry point alone is lifted before anything is traced. */
+    if (!set->is_traced || (first->kind == PROBE_ENTRY && !first->next) ||
+        !probing_find_decision(code, pc, &decision))
+        return 0;
+    return probe_set_add(set, region->module, pc - region->base,
+                         (struct probe_site){.kind = PROBE_DECISION,
+                                             .condition = decision.condition,
+                                             .size = decision.size,
+                                             .operands = {decision.destination}});
+}
+
+/* The block's body is the step; its entrance for jumps, if it has one, is the trampoline. */
+static int emit_step(struct planting *planting, const struct code_window *code, size_t size,
+                     struct block *block)
+{
+    struct emitter *out = &planting->area->hot;
+    uint32_t probe = probe_set_find(planting->set, planting->region, block->pc);
+    uint64_t gate = probe_set_gate(planting->set, probe);
+    struct host_code jump;
+    if (planting->may_jump && gate && probing_make_jump(block->pc, size, out->address, &jump)) {
+        block->entrances[ENTRANCE_JUMP] = out->address;
+        probing_emit_visit(out, block->pc, probe - 1, gate);
+    }
+    block->entrances[ENTRANCE_BODY] = out->address;
+    if (!probing_emit_step(out, code, block->pc))
+        return fail(ERROR_UNSUPPORTED, "the instruction at %s+%#lx cannot have a probe",
+                    planting->region->module->name, block->pc - planting->region->base);
+    return 0;
+}
+
+static void patch(struct planting *planting, const struct block *block, const uint8_t *original,
+                  size_t size)
+{
+    uint8_t *live = planting->bytes + (block->pc - planting->addresses.start);
+    bool is_optional = probe_set_gate(planting->set, block->probe);
+    /* What the loader or the program has changed is not the instruction that was copied. */
+    if (is_optional && memcmp(live, original, size) != 0)
+        return;
+    struct host_code code = {.size = CPU_BREAKPOINT_SIZE};
+    if (!is_optional || !planting->may_jump || !block->entrances[ENTRANCE_JUMP] ||
+        !probing_make_jump(block->pc, size, block->entrances[ENTRANCE_JUMP], &code))
+        memcpy(code.bytes, host_breakpoint(), CPU_BREAKPOINT_SIZE);
+    memcpy(live, code.bytes, code.size);
+    planting->changed.start = MIN(planting->changed.start, block->pc);
+    planting->changed.end = MAX(planting->changed.end, block->pc + code.size);
+}
+
+static int plant_one(struct planting *planting, uint64_t offset)
+{
+    const struct region *region = planting->region;
+    uint64_t pc = region->base + offset;
+    struct code_window code = module_code_window(region->module, offset, region->base);
+    if (!code.bytes)
+        return 0;
+    const uint8_t *original = code.bytes + (pc - code.addresses.start);
+    struct insn insn;
+    struct block *block;
+    if (!insn_classify(host_isa(), original, MIN(code.addresses.end, planting->addresses.end) - pc,
+                       pc, &insn))
+        return 0;
+    int result = watch_decision(planting, &code, pc)
+                     ?: code_cache_block(planting->set->cache, region->id, pc, &block);
+    if (result == 0 && !block->entrances[ENTRANCE_BODY])
+        result = emit_step(planting, &code, insn.size, block);
+    if (result < 0)
+        return result;
+    __atomic_store_n(&block->probe, probe_set_find(planting->set, region, pc), __ATOMIC_RELEASE);
+    patch(planting, block, original, insn.size);
+    return 0;
+}
+
+static int read_code(struct planting *planting, pid_t pid)
+{
+    size_t size = planting->addresses.end - planting->addresses.start;
+    int fd = process_open(pid, "mem", O_RDONLY);
+    if (fd < 0)
+        return fd;
+    planting->bytes = calloc(1, size);
+    int result = planting->bytes ? 0 : fail_memory();
+    if (result == 0 && pread(fd, planting->bytes, size, (off_t)planting->addresses.start) < 0)
+        result = fail_errno("cannot read the code of process %d", pid);
+    close(fd);
+    return result;
+}
+
+int plant_probes(struct probe_set *set, const struct region *region, struct range addresses,
+                 pid_t pid)
+{
+    struct planting planting = {set, region, nearest_area(set->cache, addresses.start),
+                                .addresses = {addresses.end, addresses.start},
+                                .changed = {UINT64_MAX, 0}};
+    vec_each (place, &set->places) {
+        uint64_t pc = region->base + place->offset;
+        if (place->module == region->module && range_holds(addresses, pc))
+            planting.addresses = (struct range){MIN(planting.addresses.start, pc),
+                                                MAX(planting.addresses.end, pc + INSN_MAX_SIZE)};
+    }
+    if (planting.addresses.start >= planting.addresses.end)
+        return 0;
+    planting.addresses.end = MIN(planting.addresses.end, addresses.end);
+    /* Another thread could run half a jump, or be one that the agent does not know. */
+    planting.may_jump = set->uses_jumps && process_thread_count(pid) == 1;
+    int result = read_code(&planting, pid);
+    vec_each (place, &set->places)
+        if (result == 0 && place->module == region->module &&
+            range_holds(addresses, region->base + place->offset))
+            result = plant_one(&planting, place->offset);
+    result = result ?: code_cache_publish(set->cache, planting.area);
+    struct range changed = planting.changed;
+    if (result == 0 && changed.end)
+        result = process_patch(pid, changed.start,
+                               planting.bytes + (changed.start - planting.addresses.start),
+                               changed.end - changed.start);
+    free(planting.bytes);
+    return result;
+}
+
+int plant_lift(struct probe_set *set, const struct region *region, uint64_t pc, pid_t pid,
+               bool for_now)
+{
+    size_t available = 0;
+    const uint8_t *original = probe_set_find(set, region, pc)
+                                  ? module_bytes_at(region->module, pc - region->base, &available)
+                                  : NULL;
+    if (available < CPU_BREAKPOINT_SIZE || set->lifted.count == PROBE_CAPACITY)
+        return 0;
+    int result = for_now ? vec_push(&set->lifted, (struct lifted_probe){pid, pc, original}) : 0;
+    return result ?: process_patch(pid, pc, original, CPU_BREAKPOINT_SIZE);
+}
+
+int plant_again(struct probe_set *set, pid_t pid)
+{
+    /* A process that was killed meanwhile needs nothing, nor does code that has been unloaded. */
+    int fd = set->lifted.count ? process_open(pid, "mem", O_RDWR) : -1, result = 0;
+    vec_each (lifted, &set->lifted) {
+        uint8_t live[CPU_BREAKPOINT_SIZE];
+        if (fd >= 0 && lifted->pid == pid &&
+            pread(fd, live, sizeof live, (off_t)lifted->pc) == sizeof live &&
+            memcmp(live, lifted->original, sizeof live) == 0 &&
+            pwrite(fd, host_breakpoint(), sizeof live, (off_t)lifted->pc) < 0 &&
+            process_is_running(pid))
+            result = fail_errno("cannot change the code of process %d", pid);
+    }
+    if (fd >= 0)
+        close(fd);
+    set->lifted.count = 0;
+    return result;
+}

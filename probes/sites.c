@@ -1,0 +1,201 @@
+#include "probes/sites.h"
+
+#include "arch/disassembler.h"
+#include "base/table.h"
+#include "image/survey.h"
+#include "image/symbols.h"
+#include "probes/routines.h"
+
+enum {
+    HISTORY = 16
+};
+
+struct site_walk {
+    const struct module *module;
+    const struct sweep *sweep;
+    struct code_window code; /* in offsets */
+    struct disassembler *disassembler;
+    struct table callees; /* from an offset to its routine */
+    /* The instructions that lead straight to this one, in a ring. */
+    uint64_t history[HISTORY];
+    size_t history_count;
+    struct insn_facts previous;
+};
+
+struct code_window module_code_window(const struct module *module, uint64_t offset, uint64_t base)
+{
+    vec_each (segment, &module->segments) {
+        struct range code = module_segment_code(segment);
+        size_t size;
+        const uint8_t *bytes =
+            range_holds(code, offset) ? module_bytes_at(module, code.start, &size) : NULL;
+        if (bytes)
+            return (struct code_window){bytes, {base + code.start, base + code.start + size}};
+    }
+    return (struct code_window){0};
+}
+
+bool site_find_constant(const struct site *site, const struct operand *operand, uint64_t *value)
+{
+    const struct site_walk *walk = site->walk;
+    *value = operand->constant;
+    if (operand->kind != OPERAND_REGISTER)
+        return operand->kind == OPERAND_CONSTANT;
+    unsigned wanted = operand->base;
+    for (size_t back = 1; back <= MIN(walk->history_count, HISTORY); back++) {
+        uint64_t offset = walk->history[(walk->history_count - back) % HISTORY];
+        struct insn_effect effect;
+        disassembler_effect(
+            walk->disassembler, walk->code.bytes + (offset - walk->code.addresses.start),
+            walk->code.addresses.end - offset, walk->module->link_base + offset, &effect);
+        if (!(effect.written >> wanted & 1))
+            continue;
+        *value += effect.constant;
+        if (effect.destination != wanted)
+            return false;
+        if (effect.value != VALUE_OFFSET || effect.source == REGISTER_NONE)
+            return effect.value == VALUE_NUMBER || effect.value == VALUE_ADDRESS;
+        wanted = effect.source;
+    }
+    return false;
+}
+
+static bool find_instruction(const struct site_walk *walk, struct site *site)
+{
+    static const enum probe_kind kinds[] = {
+        [COMPARISON_INTEGER] = PROBE_NUMBERS,
+        [COMPARISON_FLOAT] = PROBE_NUMBERS,
+        [COMPARISON_VECTOR] = PROBE_VECTORS,
+        [COMPARISON_MEMORY] = PROBE_POINTERS,
+    };
+    struct comparison found;
+    if (!probing_find_comparison(&walk->code, site->offset, &found))
+        return false;
+    site->is_likely = true;
+    site->probe = (struct probe_site){
+        .kind = kinds[found.kind],
+        .size = found.size,
+        .relation = found.relation,
+        .traits = found.kind == COMPARISON_FLOAT ? PROBE_IS_FLOAT : 0,
+        .operands = {found.operands[0], found.operands[1], found.operands[2]},
+    };
+    return true;
+}
+
+/* `offset` is that of a function, its PLT entry or its GOT slot. */
+static const struct routine *find_callee(struct site_walk *walk, uint64_t offset)
+{
+    const uint64_t *known = table_find(&walk->callees, offset, 0);
+    if (known)
+        return (const struct routine *)*known;
+    const char *name = symbols_import_at(walk->module, offset);
+    const struct symbol *symbol = name ? NULL : symbols_at(walk->module, offset);
+    const struct routine *routine =
+        routine_find(symbol && symbol->offset == offset ? symbol->name : name);
+    /* Without room, it is only looked up again. */
+    table_set(&walk->callees, offset, 0, (uintptr_t)routine);
+    return routine;
+}
+
+/* A PLT entry is left out: its callers are sites, each with a row of its own. */
+static bool is_tail_call(const struct site_walk *walk, uint64_t offset,
+                         const struct insn_facts *facts)
+{
+    if (facts->insn.class == INSN_INDIRECT_JUMP)
+        return (facts->traits & TRAIT_ACCESS) && walk->history_count &&
+               walk->previous.insn.class == INSN_OTHER &&
+               !(walk->previous.traits & (TRAIT_PADDING | TRAIT_OPENER));
+    const struct range *own = sweep_function_at(walk->sweep, offset);
+    if (own && range_holds(*own, facts->insn.target))
+        return false;
+    const struct range *other = sweep_function_at(walk->sweep, facts->insn.target);
+    return (other && other->start == facts->insn.target) ||
+           symbols_import_at(walk->module, facts->insn.target);
+}
+
+static struct operand argument(const struct site_walk *walk, unsigned number)
+{
+    return number == NO_ARGUMENT
+               ? (struct operand){0}
+               : operand_register(disassembler_argument(walk->disassembler, number));
+}
+
+static bool find_call(struct site_walk *walk, const struct insn_facts *facts, struct site *site)
+{
+    bool returns = facts->insn.class == INSN_CALL || facts->insn.class == INSN_INDIRECT_CALL;
+    if (!returns && !is_tail_call(walk, site->offset, facts))
+        return false;
+    const struct routine *routine =
+        insn_is_direct(&facts->insn)   ? find_callee(walk, facts->insn.target)
+        : facts->traits & TRAIT_ACCESS ? find_callee(walk, facts->reference)
+                                       : routine_find(NULL);
+    if (!routine)
+        return false;
+    site->is_likely =
+        *routine->name ||
+        (returns && probing_tests_result(&walk->code, site->offset + facts->insn.size));
+    site->probe = (struct probe_site){
+        .kind = PROBE_POINTERS,
+        .traits = routine->traits,
+        .operands = {argument(walk, 0), argument(walk, routine->second),
+                     argument(walk, routine->length)},
+    };
+    return true;
+}
+
+static bool find_site(struct site_walk *walk, const struct insn_facts *facts, struct site *site)
+{
+    switch (facts->insn.class) {
+    case INSN_OTHER:
+        return find_instruction(walk, site);
+    case INSN_JUMP:
+    case INSN_CALL:
+    case INSN_INDIRECT_JUMP:
+    case INSN_INDIRECT_CALL:
+        return find_call(walk, facts, site);
+    default:
+        return false;
+    }
+}
+
+static int walk_range(struct site_walk *walk, struct range offsets, site_visitor visit,
+                      void *context)
+{
+    int result = 0;
+    for (uint64_t offset = offsets.start; result == 0 && offset < offsets.end;) {
+        struct insn_facts facts;
+        if (!sweep_is_instruction(walk->sweep, offset) ||
+            !survey_examine(walk->module, offset, &facts)) {
+            walk->history_count = 0;
+            offset++;
+            continue;
+        }
+        if (!range_holds(walk->code.addresses, offset)) {
+            walk->code = module_code_window(walk->module, offset, 0);
+            walk->history_count = 0;
+        }
+        struct site site = {.offset = offset, .walk = walk};
+        if (walk->code.bytes && find_site(walk, &facts, &site))
+            result = visit(context, &site);
+        walk->history[walk->history_count++ % HISTORY] = offset;
+        if (facts.insn.class > INSN_CONDITIONAL)
+            walk->history_count = 0;
+        walk->previous = facts;
+        offset += facts.insn.size;
+    }
+    return result;
+}
+
+int sites_each(const struct module *module, const range_list *scope, site_visitor visit,
+               void *context)
+{
+    if (!scope->count || module->isa != host_isa())
+        return 0;
+    struct site_walk walk = {module, .disassembler = disassembler_create(module->isa)};
+    int result = walk.disassembler ? sweep_get(module, &walk.sweep) : fail_memory();
+    vec_each (offsets, scope)
+        result = result ?: walk_range(&walk, *offsets, visit, context);
+    disassembler_destroy(walk.disassembler);
+    table_finish(&walk.callees);
+    return result;
+}
