@@ -178,6 +178,7 @@ static int begin_run(struct capture *capture, pid_t pid, const struct space *spa
     if (capture->events.open)
         end_run(capture, &(struct source_output){0});
     capture->streams.first_space = space;
+    capture->backlog.census.first_task = pid;
     filters_clear(&capture->filters);
     int result = backlog_set_space(&capture->backlog, pid, space)
                      ?: events_open(&capture->events, &capture->pmu, &capture->drain.ring, pid)
@@ -208,7 +209,13 @@ static int follow_code(struct capture *capture, pid_t pid, const struct space *s
         result = backlog_fill(backlog, &capture->drain.ring, false)
                      ?: backlog_set_space(backlog, pid, space);
     }
-    return result ?: widen_filters(capture, space);
+    result = result ?: widen_filters(capture, space) ?: refill(capture);
+    /* New tasks copy their ranges from the first task's event, which the kernel stops updating when
+     * that task ends. From then on only the absence of filters reaches them all. */
+    if (result == 0 && capture->pmu.filter_count && backlog->census.first_task_ended &&
+        !events_filter(&capture->events, ""))
+        return fail_errno("%s refused to drop its address filters", capture->pmu.name);
+    return result;
 }
 
 static int capture_begin(struct source *source, pid_t pid, const struct space *space)

@@ -12,6 +12,7 @@ int census_count(struct census *census, const struct ring_record *record)
         tasks = table_find(&census->tasks, record->fork.pid, 0);
         if (tasks && *tasks)
             --*tasks;
+        census->first_task_ended |= record->fork.tid == census->first_task;
     } else if (record->header.type == PERF_RECORD_FORK) {
         tasks = table_insert(&census->tasks, record->fork.pid, 0);
         if (!tasks)
@@ -58,6 +59,7 @@ bool census_has_missing(const struct census *census)
 
 void census_clear(struct census *census)
 {
+    census->first_task_ended = false;
     table_clear(&census->tasks);
     table_clear(&census->observed);
 }

@@ -8,6 +8,8 @@
 
 /* A zeroed one is empty. */
 struct census {
+    uint32_t first_task; /* set by the owner */
+    bool first_task_ended;
     struct table tasks;    /* by process: how many have no exit yet */
     struct table observed; /* by process: how many census_observe() saw */
 };

@@ -31,7 +31,7 @@ struct ring_record {
             struct ring_sample sample;
         } aux;
         struct {
-            uint32_t pid, parent;
+            uint32_t pid, parent, tid;
         } fork; /* or exit */
         uint64_t hardware_id;
     };

@@ -96,6 +96,12 @@ test_filters_follow_dlopen() {
     check_exact
 }
 
+test_filters_outlive_the_first_thread() {
+    flow=$BUILD/tests/guest/libflow.so
+    trace "orphan 20 0x3c" --module libflow.so -- "$subject" "$flow"
+    check_exact
+}
+
 # With its filters, the hardware is silent about a long run that is out of scope.
 test_filters_reach_the_hardware() {
     cp "$BUILD/tests/guest/libflow.so" .

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,19 +83,42 @@ static void execute(void)
     plain();
 }
 
-static void plug_ins(void)
+static void *load(const char *path UNUSED)
 {
 #ifdef WITH_PLUG_INS
+    void *library = dlopen(path, RTLD_NOW);
+    if (library)
+        return library;
+#endif
+    abort();
+}
+
+static void plug_ins(void)
+{
     for (char **path = arguments + 1; *path; path++) {
-        void *library = dlopen(*path, RTLD_NOW);
-        if (!library)
-            abort();
+        void *library = load(*path);
         ((__typeof__(&known_flow))dlsym(library, "known_flow"))(rounds, pattern);
         print_edges(dlsym(library, "known_flow_labels"), 1);
     }
-#else
-    abort();
-#endif
+}
+
+static void *load_then_fork(void *first_thread)
+{
+    pthread_join(*(pthread_t *)first_thread, NULL);
+    load(arguments[1]);
+    if (fork() == 0)
+        plug_ins();
+    wait(NULL);
+    _exit(0);
+}
+
+/* Code is loaded, and a task that runs it is started, after the first thread has ended. */
+static void orphan(void)
+{
+    static pthread_t first, second;
+    first = pthread_self();
+    pthread_create(&second, NULL, load_then_fork, &first);
+    syscall(SYS_exit, 0);
 }
 
 static void crash(void)
@@ -126,7 +150,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } modes[] = {{"plain", plain},  {"threads", threads},   {"children", children},
                  {"exec", execute}, {"plug-ins", plug_ins}, {"crash", crash},
-                 {"hang", hang},    {"escape", escape}};
+                 {"hang", hang},    {"escape", escape},     {"orphan", orphan}};
     char line[64] = "plain 7 0x35", *rest = line;
     if ((argc != 2 || strcmp(argv[1], "again") != 0) && !fgets(line, sizeof line, stdin))
         return 2;
