@@ -123,7 +123,7 @@ static int run_once(const struct cli_arguments *arguments, struct profile *profi
     struct run_result outcome;
     int result = runner_create(&options, &runner)
                      ?: foreground_run(runner, settings->timeout_ms, &outcome)
-                     ?: profile_run(profile, runner, &outcome);
+                     ?: profile_run(profile, &arguments->target, runner, &outcome);
     if (result == 0)
         describe_end(arguments->target.argv[0], &outcome);
     runner_destroy(runner);

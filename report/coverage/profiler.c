@@ -7,6 +7,7 @@
 
 /* What one runner has seen. */
 struct share {
+    const struct target *target;
     struct tally *tally;
     struct profile_totals totals;
 };
@@ -19,7 +20,7 @@ struct profiler {
 
 static int follow_space(struct share *share, const struct runner *runner)
 {
-    return (share->tally ? 0 : tally_create(&share->tally))
+    return (share->tally ? 0 : tally_create(&share->target->scope, &share->tally))
                ?: tally_add_space(share->tally, runner_space(runner));
 }
 
@@ -78,6 +79,8 @@ int profile_corpus(struct profile *profile, const struct corpus *corpus,
     own.runner.exact = true;
     struct replay_totals totals = {0};
     bool allocated = profiler.shares && profiler.parts;
+    for (size_t i = 0; i < jobs && allocated; i++)
+        profiler.shares[i].target = own.runner.target;
     int result = allocated ? 0 : fail_memory();
     result = result ?: replay_corpus(corpus, &own, &totals)
              ?: profile_merge(profile, profiler.parts, jobs);
@@ -92,9 +95,10 @@ int profile_corpus(struct profile *profile, const struct corpus *corpus,
     return result;
 }
 
-int profile_run(struct profile *profile, const struct runner *runner, const struct run_result *run)
+int profile_run(struct profile *profile, const struct target *target, const struct runner *runner,
+                const struct run_result *run)
 {
-    struct share share = {0};
+    struct share share = {target};
     struct profile part = {0};
     int result = add_result(&share, runner, NULL, run) ?: take_part(&share, runner, &part)
                  ?: profile_merge(profile, &part, 1);

@@ -9,4 +9,5 @@
 int profile_corpus(struct profile *profile, const struct corpus *corpus,
                    const struct replay_options *options);
 /* `run` is the last result of `runner`, which must be exact. */
-int profile_run(struct profile *profile, const struct runner *runner, const struct run_result *run);
+int profile_run(struct profile *profile, const struct target *target, const struct runner *runner,
+                const struct run_result *run);

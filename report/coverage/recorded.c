@@ -141,7 +141,7 @@ int profile_recorded(struct profile *profile, const struct recorded_trace *trace
     struct edge_set edges = {0};
     struct tally *tally = NULL;
     struct profile part = {0};
-    int result = adopt_edges(&dumps, &edges) ?: tally_create(&tally)
+    int result = adopt_edges(&dumps, &edges) ?: tally_create(NULL, &tally)
                  ?: tally_add_space(tally, trace->space)
                  ?: tally_add_run(tally, &(struct tally_run){.edges = &edges})
                  ?: tally_take_profile(tally, &part)

@@ -35,6 +35,7 @@ struct tally_module {
 };
 
 struct tally {
+    struct scope *scope; /* or NULL */
     struct profile profile;
     VEC(struct tally_module) modules; /* as in the profile */
     struct table module_index, fact_index;
@@ -44,10 +45,12 @@ struct tally {
     VEC(struct sighting) sightings; /* of the run at hand */
 };
 
-int tally_create(struct tally **tally)
+int tally_create(const struct scope_options *scope, struct tally **tally)
 {
     *tally = calloc(1, sizeof **tally);
-    return *tally ? 0 : fail_memory();
+    if (!*tally)
+        return fail_memory();
+    return scope ? scope_create(scope, &(*tally)->scope) : 0;
 }
 
 void tally_destroy(struct tally *tally)
@@ -67,6 +70,7 @@ void tally_destroy(struct tally *tally)
     vec_finish(&tally->sightings);
     table_finish(&tally->module_index);
     table_finish(&tally->fact_index);
+    scope_destroy(tally->scope);
     free(tally);
 }
 
@@ -115,14 +119,28 @@ int tally_add_space(struct tally *tally, const struct space *space)
     return MIN(result, 0);
 }
 
+/* For a module that no space has shown, such as one of a program that a child started. */
+static int select_scope(const struct tally *tally, struct spread *spread)
+{
+    const struct module *module = spread->module;
+    bool is_executable = !module->soname && (module->interpreter || module->link_base);
+    int result =
+        tally->scope ? scope_select(tally->scope, module, is_executable, &spread->scope) : 0;
+    if (result < 0 || spread->scope.count)
+        return result;
+    vec_each (segment, &module->segments)
+        if ((segment->flags & PF_X) && segment->offsets.start < segment->offsets.end)
+            result = result ?: vec_push(&spread->scope, segment->offsets);
+    range_list_normalize(&spread->scope);
+    return result;
+}
+
 static int module_of(struct tally *tally, const struct module *module, uint32_t *index)
 {
     if (module != tally->last_module) {
         int result = find_module(tally, module, &tally->last_index);
         if (result > 0)
-            vec_each (segment, &module->segments)
-                if (result >= 0 && (segment->flags & PF_X))
-                    result = widen_scope(tally, tally->last_index, segment->offsets);
+            result = select_scope(tally, &tally->modules.items[tally->last_index].spread);
         if (result < 0)
             return result;
         tally->last_module = module;

@@ -14,11 +14,12 @@ struct tally_run {
 
 struct tally;
 
-int tally_create(struct tally **tally);
+/* `scope` is for modules that turn up only in edges; if it is NULL, they count as a whole. Destroy
+ * `tally` whatever the result. */
+int tally_create(const struct scope_options *scope, struct tally **tally);
 void tally_destroy(struct tally *tally);
 
-/* Takes the modules and the scope from `space`; cheap if nothing is new. A module that turns up
- * only in edges is in scope as a whole. */
+/* Takes the modules and the scope from `space`; cheap if nothing is new. */
 int tally_add_space(struct tally *tally, const struct space *space);
 int tally_add_run(struct tally *tally, const struct tally_run *run);
 /* Moves the result into an empty profile, which is fit only for profile_merge(). */

@@ -33,15 +33,15 @@
   await follow(having('nav a', 'Frontier'));
   check(texts('#branches tbody tr')[0].includes('0x5a'), 'the first guard');
   await follow(all('#branches tbody a')[0]);
-  check(texts('#function h2')[0].startsWith('<img src'), 'the function name');
-  check(texts('#function h3')[0].endsWith('<b>&.c'), 'the file name');
+  check(texts('#function-view h2')[0].startsWith('<img src'), 'the function name');
+  check(texts('#function-view h3')[0].endsWith('<b>&.c'), 'the file name');
   check(having('.one-sided.chosen', 'the guard'), 'the one-sided line');
-  check(having('#function .miss', 'risky(input);'), 'a missed line');
-  check(having('#function .hit', 'harmless(input);').children[1].textContent === '1', 'a count');
+  check(having('#function-view .miss', 'risky(input);'), 'a missed line');
+  check(having('#function-view .hit', 'harmless(input);').children[1].textContent === '1', 'a count');
   all('#switch')[0].click();
   check(all('.one-sided.chosen')[0].previousSibling.textContent.includes('0x5a'), 'disassembly');
-  await follow(having('#function a', 'risky'));
-  check(!all('#function .hit').length && all('#function .miss').length, 'a function that never ran');
+  await follow(having('#function-view a', 'risky'));
+  check(!all('#function-view .hit').length && all('#function-view .miss').length, 'a function that never ran');
   check(!all('img, h1 i, h3 b').length, 'no markup from names');
 })().then(() => 'passed', error => `failed: ${error.message}`).then(verdict => {
   document.title = verdict;

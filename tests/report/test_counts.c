@@ -119,6 +119,49 @@ Test(counts, are_exact_with_a_fault_in_a_signal_handler)
     assert_as_stepped(TARGETS "crash", "in-handler", "");
 }
 
+/* For what cannot be stepped twice alike: a branch ran exactly as often as its two sides did. */
+static void assert_balanced(const char *options, const char *command)
+{
+    must(COV " --data-only %s -o out -- %s", options, command);
+    struct profile profile;
+    assert_ok(profile_read(&profile, scratch("out")));
+    size_t checked = 0;
+    vec_each (module, &profile.modules) {
+        vec_each (edge, &module->edges) {
+            if (edge->kind == EDGE_INDIRECT)
+                continue;
+            const struct profile_edge *other = profile_find_side(module, edge->from, !edge->kind);
+            uint64_t sides = edge->count + (other ? other->count : 0);
+            cr_expect_eq(profile_count_at(module, edge->from), sides, "%s+%#x: %lu, not %lu",
+                         module->path, edge->from, profile_count_at(module, edge->from), sides);
+            checked++;
+        }
+    }
+    cr_assert_gt(checked, 0, "%s", command);
+    profile_finish(&profile);
+}
+
+Test(counts, balance_across_threads_processes_signals_and_exceptions)
+{
+    static const char *const programs[] = {
+        "threads", "processes",  "signal_handlers", "signal_restart",    "coroutines",
+        "plugins", "exceptions", "branches-static", "exceptions-static", "linked"};
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        assert_balanced("", format("'" TARGETS "%s'", programs[i]));
+    assert_balanced("--module '*'", "'" TARGETS "threads'");
+    assert_balanced("--module '*'", "'" TARGETS "processes'");
+}
+
+Test(counts, keep_to_the_scope_in_a_program_that_a_child_starts)
+{
+    build_app("maze.c", "-O0");
+    must("echo abd > input && " COV
+         " --exclude app:leaf-app:store -o out -- sh -c './app < input; :'");
+    json_t *report = read_report("out");
+    assert_number(report_function(report, "store"), "calls", 1);
+    cr_assert_null(strstr(read_file(scratch("out/report.json"), NULL), "leaf"));
+}
+
 Test(counts, give_calls_of_callbacks_and_of_main)
 {
     build_app("maze.c", "-O2");

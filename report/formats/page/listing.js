@@ -15,7 +15,7 @@ function listingRow({place, count, text, branches = [], title, classes = []}) {
   const oneSided = branches.filter(isOneSided);
   const state = count === undefined ? '' : oneSided.length ? 'one-sided' : count ? 'hit' : 'miss';
   const note = branches.length > 1 ? `${oneSided.length} of ${branches.length} branches one-sided`
-    : oneSided[0]?.[1] ? 'always taken' : 'never taken';
+    : oneSided[0]?.[1] ? 'one-sided: always jumps' : 'one-sided: never jumps';
   const sides = branches.map(([notTaken, taken]) => `taken ${number(taken)}, not taken ${number(notTaken)}`);
   return element('tr', {class: [state, ...classes].join(' ').trim(), title},
     numberCell(place), numberCell(count === undefined ? '' : number(count)),
@@ -38,7 +38,7 @@ function sourceRows(lines, branchesAt, chosenLine) {
   return rows;
 }
 
-// The function's own file comes first, then those of the code inlined into it.
+// The function's own lines come first, then those of the code inlined into it.
 function sourceListing(shown, code, chosenOffset) {
   const branchesAt = new Map();
   let chosenLine;
@@ -47,10 +47,11 @@ function sourceListing(shown, code, chosenOffset) {
     branchesAt.set(key, [...branchesAt.get(key) ?? [], branch]);
     if (shown.offset + insns.at(-1)[0] === chosenOffset) chosenLine = key;
   }
-  return groupBy(code.lines, ([file]) => file).filter(lines => linesOf(lines[0][0]))
-    .sort((a, b) => (b[0][0] === shown.file) - (a[0][0] === shown.file))
+  const isOwn = ([file, line]) => file === shown.file && line >= shown.line;
+  return groupBy(code.lines, line => isOwn(line) || line[0]).filter(lines => linesOf(lines[0][0]))
+    .sort((a, b) => isOwn(b[0]) - isOwn(a[0]))
     .flatMap(lines => [
-      element('h3', {}, report.files[lines[0][0]]),
+      element('h3', {}, isOwn(lines[0]) || shown.file < 0 ? '' : 'Inlined from ', report.files[lines[0][0]]),
       element('table', {class: 'listing'}, sourceRows(lines, branchesAt, chosenLine)),
     ]);
 }
@@ -101,6 +102,6 @@ function showFunction(shown, chosenOffset, wantsDisassembly = false) {
     content.push(element('p', {}, 'The code of this function was left out to keep the page small. ' +
       'A larger --page-budget, or a narrower scope, brings it in.'));
   }
-  byId('function').replaceChildren(...content);
-  byId('function').querySelector('.chosen')?.scrollIntoView({block: 'center'});
+  byId('function-view').replaceChildren(...content);
+  byId('function-view').querySelector('.chosen')?.scrollIntoView({block: 'center'});
 }

@@ -74,7 +74,7 @@ const placeText = place =>
 
 function guardCell({guard, went, count}) {
   const text = [guard.compare, guard.branch].filter(Boolean).join('; ');
-  const note = `${went === 'taken' ? 'always' : 'never'} taken in ${number(count)}` +
+  const note = `${went === 'taken' ? 'always' : 'never'} taken (${number(count)}×)` +
     (guard.after ? `, after ${guard.after}` : '');
   return nameCell(`${text}\n${note}`, element('code', {}, text), element('div', {class: 'faint'}, note));
 }
@@ -99,7 +99,7 @@ function showFrontier() {
       cell: ({place}) => nameCell(place.function, placeLink(place, place.function),
         element('div', {class: 'faint'}, placeText(place))),
     },
-    {title: 'Guard', key: branch => branch.guard.compare, cell: guardCell},
+    {title: 'Guard', class: 'name wide', key: branch => branch.guard.compare, cell: guardCell},
     numberColumn('Blocks behind', branch => branch.behind.blocks),
     numberColumn('Risky sites', branch => branch.behind.risky_sites),
     {title: 'Kinds, and the nearest', key: branch => branch.behind.risky_sites, cell: risksCell},
@@ -121,7 +121,7 @@ function route() {
   const [moduleIndex, index] = id.split('-').map(Number);
   const shown = name === 'function' && report.modules[moduleIndex]?.functions[index];
   const view = shown ? 'function' : name === 'frontier' ? name : 'overview';
-  for (const each of ['overview', 'frontier', 'function']) byId(each).hidden = each !== view;
+  for (const each of ['overview', 'frontier', 'function']) byId(`${each}-view`).hidden = each !== view;
   for (const link of document.querySelectorAll('nav a'))
     link.classList.toggle('current', link.dataset.view === view);
   undrawn[view]?.();
