@@ -17,6 +17,9 @@ const struct cli_command *const cli_commands[] = {
     &frontier_command,
 
     /* campaigns and crashes */
+    &fuzz_command,
+    &triage_command,
+    &regress_command,
 
     NULL,
 };

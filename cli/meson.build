@@ -11,4 +11,5 @@ cli_sources += files('decode.c', 'decode_report.c')
 cli_sources += files('cov.c', 'diff.c', 'frontier.c', 'merge.c', 'reports.c')
 
 # campaigns and crashes
+cli_sources += files('fuzz.c', 'fuzz_watch.c', 'regress.c', 'triage.c', 'triage_shared.c')
 cli_sources += files('saved_target.c')

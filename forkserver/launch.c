@@ -96,6 +96,7 @@ static int build_environment(struct runner *runner, const struct module *executa
     int result = 0;
     for (; result == 0 && *variable; variable++)
         result = vec_push(&runner->environment, *variable);
+    result = result ?: launch_apply_afl_variables(runner);
     if (result == 0 && runner->hook)
         result = launch_preload(runner, runner->hook->path);
     return result ?: heap_prepare(runner, executable) ?: vec_push(&runner->environment, NULL);

@@ -105,6 +105,9 @@ const char *launch_take_variable(struct runner *runner, const char *name);
 /* The same: adds a new "NAME=VALUE" string, which the runner then owns. */
 int launch_add_variable(struct runner *runner, char *assignment);
 
+/* variables.c: gives the target what afl-fuzz would, so that a replay is like the campaign. */
+int launch_apply_afl_variables(struct runner *runner);
+
 /* inject.c: gives a tracee at its entry point a program and an agent, and lets it go. */
 int inject_agent(struct runner *runner, struct tracee *tracee, enum agent_role role, uint32_t lane);
 

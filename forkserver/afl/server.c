@@ -42,6 +42,7 @@ struct server {
     uint8_t *input_copy;
     char *unconfirmed_folder;
     uint64_t status_due;
+    uint64_t status_time, status_runs; /* when it was last written */
     struct dictionary dictionary;
     struct cmplog_map cmplog;
     bool runs_early;
@@ -164,8 +165,12 @@ static void update_status(struct server *server)
     const struct afl_client *client = server->client;
     if (!client->output_folder || client->cmplog.memory || clock_now() < server->status_due)
         return;
-    afl_status_write(client->output_folder, server->runner);
-    server->status_due = clock_now() + SECOND;
+    uint64_t now = clock_now(), runs = runner_stats(server->runner)->runs;
+    uint64_t speed = (runs - server->status_runs) * SECOND / (now - server->status_time);
+    afl_status_write(client->output_folder, server->runner, speed);
+    server->status_time = now;
+    server->status_runs = runs;
+    server->status_due = now + SECOND;
 }
 
 /* Tells the client that the run is over, and waits for the next. False if there is to be none. */

@@ -10,7 +10,7 @@ enum {
     STATUS_VERSION = 1
 };
 
-void afl_status_write(const char *folder, struct runner *runner)
+void afl_status_write(const char *folder, struct runner *runner, uint64_t speed)
 {
     const struct runner_stats *stats = runner_stats(runner);
     json_t *status = json_pack(
@@ -20,6 +20,7 @@ void afl_status_write(const char *folder, struct runner *runner)
         (json_int_t)stats->repeats, "lost_runs", (json_int_t)stats->lost_runs,
         "unconfirmed_crashes", (json_int_t)stats->unconfirmed_crashes, "untraced_programs",
         (json_int_t)stats->untraced_programs);
+    json_object_set_new(status, "speed", json_integer((json_int_t)speed));
     char *text = json_dumps(status, JSON_INDENT(2));
     char *path = text_format("%s/hwcov-status.json", folder);
     if (text && path && file_write(path, text, strlen(text)) < 0)

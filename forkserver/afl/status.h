@@ -3,5 +3,6 @@
 
 #include "forkserver/runner.h"
 
-/* A campaign does not end over this file, so a failure is only logged. */
-void afl_status_write(const char *folder, struct runner *runner);
+/* A campaign does not end over this file, so a failure is only logged. `speed` is in runs a
+ * second, since the last call. */
+void afl_status_write(const char *folder, struct runner *runner, uint64_t speed);

@@ -66,6 +66,20 @@ bool frame_function_returns(const struct frame *frame)
     return false;
 }
 
+bool frame_function_jumps_to(const struct frame *frame, struct range offsets)
+{
+    struct range function = frame_function(frame);
+    struct insn insn;
+    uint64_t at = function.start;
+    for (unsigned steps = 0;
+         at < function.end && steps < MAX_STEPS && insn_at(frame->module, at, &insn);
+         steps++, at += insn.size)
+        if ((insn.class == INSN_JUMP || insn.class == INSN_CONDITIONAL) &&
+            range_holds(offsets, insn.target))
+            return true;
+    return false;
+}
+
 bool frame_loops_blindly(const struct frame *frame)
 {
     uint64_t start = frame->offset + 1, at = start;

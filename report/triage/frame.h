@@ -26,6 +26,8 @@ bool frame_insn(const struct frame *frame, struct insn *insn);
 bool frame_ends_call(const struct frame *frame, enum insn_class class);
 /* Whether its function holds a return instruction. */
 bool frame_function_returns(const struct frame *frame);
+/* Whether its function has a direct jump into those offsets of the same module. */
+bool frame_function_jumps_to(const struct frame *frame, struct range offsets);
 /* Whether control comes back to a caller's frame with no decision on the way. */
 bool frame_loops_blindly(const struct frame *frame);
 /* A hash of its function's instruction classes and of its place among them: the same in another

@@ -18,7 +18,7 @@ struct source_line {
 
 struct unwinder;
 
-int unwinder_create(struct unwinder **unwinder);
+int unwinder_create(struct unwinder **created);
 void unwinder_destroy(struct unwinder *unwinder);
 
 /* Makes the two functions below work on this code. It keeps no pointer to the space. */

@@ -1,0 +1,248 @@
+/* hwcov fuzz: a campaign of afl-fuzz instances. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <wordexp.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/fuzz_watch.h"
+#include "cli/progress.h"
+#include "cli/saved_target.h"
+#include "cli/triage_shared.h"
+#include "report/campaign/seeds.h"
+#include "report/replay.h"
+
+struct settings {
+    text_list seeds, dictionaries, afl;
+    const char *output, *time, *afl_fuzz;
+    uint64_t jobs, timeout_ms;
+    bool plan, status;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct cli_option options[] = {
+    {"input", 'i', OPTION_LIST, AT(seeds), "SEEDS", "a folder of inputs; not needed to resume"},
+    {"output", 'o', OPTION_TEXT, AT(output), "OUT", "the campaign's folder; an old one is resumed"},
+    {"jobs", 'j', OPTION_NUMBER, AT(jobs), "N", "instances; by default one for each core"},
+    {"time", 'V', OPTION_TEXT, AT(time), "DURATION", "stop after this, such as 90, 30m, 8h or 2d"},
+    {"timeout", 't', OPTION_NUMBER, AT(timeout_ms), "MS",
+     "for one run; by default afl-fuzz chooses"},
+    {"dictionary", 'x', OPTION_LIST, AT(dictionaries), "FILE", "an AFL dictionary"},
+    {"afl", 0, OPTION_LIST, AT(afl), "'OPTIONS'", "more options for every afl-fuzz"},
+    {"afl-fuzz", 0, OPTION_TEXT, AT(afl_fuzz), "PROGRAM",
+     "which afl-fuzz; by default the one on PATH"},
+    {"plan", 0, OPTION_FLAG, AT(plan), NULL,
+     "prepare OUT, and print the commands instead of running them"},
+    {"status", 0, OPTION_FLAG, AT(status), NULL, "only print how the campaign in OUT is doing"},
+    {0},
+};
+
+struct campaign {
+    const struct settings *settings;
+    struct target *target;
+    const volatile sig_atomic_t *interrupted;
+    char directory[PATH_MAX], folder[PATH_MAX], hwcov[PATH_MAX], afl_fuzz[PATH_MAX];
+    uint64_t seconds;
+    struct saved_target saved;
+    struct corpus seeds;
+    wordexp_t afl_words;
+    int lock_fd;
+    struct plan_options plan_options;
+    struct plan plan;
+};
+
+static int find_afl_fuzz(struct campaign *campaign)
+{
+    const char *name = campaign->settings->afl_fuzz ?: "afl-fuzz";
+    const char *search = strchr(name, '/') ? NULL : getenv("PATH");
+    do {
+        char path[PATH_MAX];
+        int length = search ? (int)strcspn(search, ":") : 0;
+        snprintf(path, sizeof path, "%.*s%s%s", length, search ?: "", length ? "/" : "", name);
+        if (access(path, X_OK) == 0 && realpath(path, campaign->afl_fuzz))
+            return 0;
+        search = search && search[length] ? search + length + 1 : NULL;
+    } while (search);
+    return fail(ERROR_INPUT, "cannot find %s; install AFL++ (Debian: afl++), or give --afl-fuzz",
+                name);
+}
+
+static int split_afl_options(struct campaign *campaign)
+{
+    int flags = WRDE_NOCMD;
+    vec_each (text, &campaign->settings->afl) {
+        if (wordexp(*text, &campaign->afl_words, flags) != 0)
+            return fail(ERROR_USAGE, "cannot split --afl '%s' into words; quote it as for a shell",
+                        *text);
+        flags |= WRDE_APPEND;
+    }
+    int result = 0;
+    for (size_t i = 0; i < campaign->afl_words.we_wordc; i++)
+        result =
+            result ?: vec_push(&campaign->plan_options.afl_words, campaign->afl_words.we_wordv[i]);
+    return result;
+}
+
+static int check_settings(struct campaign *campaign)
+{
+    const struct settings *settings = campaign->settings;
+    if (settings->jobs > PLAN_MAX_INSTANCES)
+        return fail(ERROR_USAGE, "--jobs can be %d at most", PLAN_MAX_INSTANCES);
+    if (!campaign->target->argv && access(settings->output, F_OK) < 0)
+        return fail(ERROR_USAGE, "no program given; usage: hwcov fuzz %s", fuzz_command.usage);
+    if (!settings->seeds.count && access(settings->output, F_OK) < 0)
+        return fail(ERROR_USAGE, "a new campaign needs seeds; give -i SEEDS");
+    vec_each (dictionary, &settings->dictionaries)
+        if (access(*dictionary, R_OK) < 0)
+            return fail(ERROR_INPUT, "cannot read the dictionary %s: %m", *dictionary);
+    int result = triage_check_timeout(settings->timeout_ms);
+    if (settings->time)
+        result = result ?: triage_parse_duration("--time", settings->time, &campaign->seconds);
+    vec_each (path, &settings->seeds)
+        result = result ?: corpus_add(&campaign->seeds, *path, CORPUS_QUEUE);
+    return result ?: split_afl_options(campaign) ?: find_afl_fuzz(campaign);
+}
+
+static int open_folder(struct campaign *campaign)
+{
+    const char *output = campaign->settings->output;
+    int result = file_make_folder(output);
+    if (result < 0)
+        return result;
+    if (!realpath(output, campaign->folder) || !realpath("/proc/self/exe", campaign->hwcov) ||
+        !getcwd(campaign->directory, PATH_MAX))
+        return fail_errno("cannot find the full path of %s", output);
+    campaign->lock_fd = open(output, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (flock(campaign->lock_fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return fail(ERROR_INPUT, "another hwcov is fuzzing in %s; stop it, or look with --status",
+                    output);
+    return 0;
+}
+
+/* afl-fuzz runs its whole queue again when it resumes, so a new build needs no more than a word. */
+static int notice_changes(const struct campaign *campaign, const struct space *space)
+{
+    struct saved_target before = {0};
+    int found = saved_target_read(&before, campaign->folder);
+    const char *module = found > 0 ? saved_target_changed(&before, space) : NULL;
+    if (found > 0)
+        log_info("resuming the campaign in %s", campaign->settings->output);
+    if (module)
+        log_warning(
+            "the target has changed: %s is not the file that was fuzzed before. The queue is "
+            "kept and measured anew; `hwcov triage` tells which crashes remain",
+            module);
+    if (found > 0 && saved_target_differs(&before, campaign->target))
+        log_warning("the target has changed: its arguments or options are not those saved before. "
+                    "The new ones apply from now on");
+    saved_target_finish(&before);
+    return MIN(found, 0);
+}
+
+static int prepare_target(struct campaign *campaign)
+{
+    const struct settings *settings = campaign->settings;
+    struct examiner_options trial = {campaign->target, .heap = campaign->plan_options.count > 1};
+    struct seeds_options seeds = {settings->output, .cancelled = campaign->interrupted,
+                                  .timeout_ms =
+                                      settings->timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS};
+    int result = examiner_try_target(&trial, &seeds.runner);
+    if (result < 0)
+        return result;
+    campaign->plan_options.has_heap = trial.heap;
+    const struct space *space = runner_space(seeds.runner);
+    result = open_folder(campaign) ?: notice_changes(campaign, space);
+    result = result ?: saved_target_write(campaign->folder, campaign->target, space);
+    result = result ?: seeds_import(&seeds, &campaign->seeds);
+    runner_destroy(seeds.runner);
+    return result;
+}
+
+static int make_plan(struct campaign *campaign)
+{
+    const struct settings *settings = campaign->settings;
+    struct plan_options *plan = &campaign->plan_options;
+    plan->directory = campaign->directory;
+    plan->folder = campaign->folder;
+    plan->afl_fuzz = campaign->afl_fuzz;
+    plan->hwcov = campaign->hwcov;
+    plan->timeout_ms = settings->timeout_ms;
+    plan->seconds = settings->plan ? campaign->seconds : 0;
+    plan->dictionaries = settings->dictionaries;
+    return saved_target_words(campaign->target, &plan->target_words)
+               ?: plan_init(&campaign->plan, plan);
+}
+
+static void announce(const struct plan *plan)
+{
+    plan_explain_system();
+    fputs("hwcov: starting", stderr);
+    vec_each (instance, &plan->instances)
+        fprintf(stderr, "%s %s", instance == plan->instances.items ? "" : ",", instance->name);
+    fputs("; Ctrl-C stops\n", stderr);
+}
+
+static int fuzz(struct campaign *campaign)
+{
+    const struct settings *settings = campaign->settings;
+    campaign->plan_options.count =
+        settings->jobs
+            ?: replay_job_count(&(struct corpus){.inputs.count = PLAN_MAX_INSTANCES},
+                                &(struct replay_options){0});
+    int result = check_settings(campaign);
+    result = result ?: saved_target_complete(&campaign->saved, settings->output, campaign->target);
+    result = result ?: prepare_target(campaign) ?: make_plan(campaign);
+    if (result < 0)
+        return result;
+    if (settings->plan)
+        return plan_write(&campaign->plan, stdout);
+    announce(&campaign->plan);
+    return fuzz_watch(&campaign->plan, campaign->folder, campaign->seconds, campaign->interrupted);
+}
+
+static void finish_campaign(struct campaign *campaign)
+{
+    plan_finish(&campaign->plan);
+    vec_each (word, &campaign->plan_options.target_words)
+        free((void *)*word);
+    vec_finish(&campaign->plan_options.target_words);
+    vec_finish(&campaign->plan_options.afl_words);
+    wordfree(&campaign->afl_words);
+    corpus_finish(&campaign->seeds);
+    saved_target_finish(&campaign->saved);
+    if (campaign->lock_fd >= 0)
+        close(campaign->lock_fd);
+}
+
+static int run(struct cli_arguments *arguments)
+{
+    const struct settings *settings = arguments->settings;
+    int result = triage_refuse_operands(arguments, 0);
+    if (result == 0 && !settings->output)
+        result =
+            fail(ERROR_USAGE, "no output folder given; usage: hwcov fuzz %s", fuzz_command.usage);
+    if (result < 0 || settings->status)
+        return cli_exit_code(result ?: fuzz_print_status(settings->output));
+    struct campaign campaign = {settings, &arguments->target, progress_catch_interrupts(),
+                                .lock_fd = -1};
+    int code = cli_exit_code(fuzz(&campaign));
+    finish_campaign(&campaign);
+    return code;
+}
+
+const struct cli_command fuzz_command = {
+    .name = "fuzz",
+    .summary = "Fuzz a program on every core, with a mix of afl-fuzz instances.",
+    .usage = "[OPTIONS] -i SEEDS -o OUT -- PROGRAM ARGS",
+    .example = "hwcov fuzz -i seeds -o out --time 8h -- ./program @@",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .target = CLI_OPTIONAL_TARGET,
+    .run = run,
+};

@@ -1,0 +1,206 @@
+/* hwcov triage: from crashing inputs to a store of distinct, small ones. */
+#include "report/triage/triage.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/saved_target.h"
+#include "cli/triage_shared.h"
+#include "report/triage/crashfile.h"
+#include "report/triage/render.h"
+
+enum {
+    DEFAULT_MINIMIZE_SECONDS = 60
+};
+
+struct settings {
+    struct replay_settings replay;
+    text_list inputs;
+    const char *store, *report, *minimize_time;
+    enum render_format format;
+    bool no_minimize;
+};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct cli_option options[] = {
+    {"input", 'i', OPTION_LIST, AT(inputs), "CRASHES",
+     "a file, a folder or a campaign; without it, only report"},
+    {"output", 'o', OPTION_TEXT, AT(store), "STORE",
+     "to make or add to; for a campaign, by default OUT/triage"},
+    TRIAGE_REPLAY_OPTIONS("for one run; by default 1000"),
+    {"no-minimize", 0, OPTION_FLAG, AT(no_minimize), NULL, "only sort into buckets"},
+    {"minimize-time", 0, OPTION_TEXT, AT(minimize_time), "DURATION",
+     "for one bucket; by default 60s"},
+    {"format", 0, OPTION_CHOICE, AT(format), NULL, "of the report",
+     (const char *const[]){"text", "markdown", "json", NULL}},
+    {"report", 0, OPTION_TEXT, AT(report), "FILE",
+     "where the report goes; by default standard output"},
+    {0},
+};
+
+struct session {
+    const struct settings *settings;
+    struct target *target;
+    char *store_path;
+    struct saved_target saved;
+    struct corpus corpus;
+    struct store store;
+    struct progress progress;
+    struct triage_options options;
+};
+
+static bool has_saved_target(const char *folder)
+{
+    struct saved_target saved = {0};
+    int found = saved_target_read(&saved, folder);
+    saved_target_finish(&saved);
+    return found != 0;
+}
+
+static int choose_store(struct session *session)
+{
+    const struct settings *settings = session->settings;
+    const char *input = settings->inputs.count ? settings->inputs.items[0] : NULL;
+    if (!settings->store && !(input && has_saved_target(input)))
+        return fail(ERROR_USAGE, "no store given; usage: hwcov triage %s", triage_command.usage);
+    session->store_path =
+        settings->store ? strdup(settings->store) : text_format("%s/triage", input);
+    return session->store_path ? 0 : fail_memory();
+}
+
+/* `folder` is a full path. */
+static bool lies_in(const char *path, const char *folder)
+{
+    char full[PATH_MAX];
+    size_t length = strlen(folder);
+    return realpath(path, full) && strncmp(full, folder, length) == 0 && full[length] == '/';
+}
+
+/* A store inside the folder of crashes must not feed on itself. */
+static void drop_own_files(struct corpus *corpus, const char *store)
+{
+    size_t kept = 0;
+    vec_each (input, &corpus->inputs) {
+        if (lies_in(input->path, store))
+            free(input->path);
+        else
+            corpus->inputs.items[kept++] = *input;
+    }
+    corpus->inputs.count = kept;
+}
+
+static int list_inputs(struct session *session)
+{
+    char store[PATH_MAX] = "", input[PATH_MAX];
+    bool store_exists = realpath(session->store_path, store);
+    vec_each (path, &session->settings->inputs) {
+        int result = corpus_add(&session->corpus, *path, CORPUS_CRASHES | CORPUS_HANGS);
+        if (result < 0)
+            return result;
+        if (!store_exists || !realpath(*path, input))
+            continue;
+        if (strcmp(input, store) == 0)
+            return fail(ERROR_USAGE, "the store cannot be the folder of inputs; give -o another");
+        if (lies_in(store, input))
+            drop_own_files(&session->corpus, store);
+    }
+    return 0;
+}
+
+/* The campaign's target, or else the one that the store was made with. */
+static int find_target(struct session *session)
+{
+    int result =
+        saved_target_complete(&session->saved, session->settings->inputs.items[0], session->target);
+    if (result == -ERROR_USAGE && has_saved_target(session->store_path))
+        return saved_target_complete(&session->saved, session->store_path, session->target);
+    return result;
+}
+
+static int prepare(struct session *session)
+{
+    const struct settings *settings = session->settings;
+    struct triage_options *triage = &session->options;
+    uint64_t seconds = DEFAULT_MINIMIZE_SECONDS;
+    int result = settings->minimize_time
+                     ? triage_parse_duration("--minimize-time", settings->minimize_time, &seconds)
+                     : 0;
+    triage->minimize_ms = settings->no_minimize ? 0 : seconds * 1000;
+    triage->timeout_ms = settings->replay.timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS;
+    triage->runs = settings->replay.runs ?: EXAMINER_DEFAULT_RUNS;
+    struct runner *runner = NULL;
+    result = result ?: list_inputs(session) ?: find_target(session);
+    result = result
+                 ?: triage_prepare_crew(&settings->replay, session->target, &session->progress,
+                                        &triage->crew, &runner);
+    result = result ?: store_init(&session->store, session->store_path, STORE_CREATE);
+    result =
+        result ?: saved_target_write(session->store_path, session->target, runner_space(runner));
+    if (result == 0 && !(triage->build = crashfile_build(runner_space(runner))))
+        result = fail_memory();
+    runner_destroy(runner);
+    return result;
+}
+
+static int sort_inputs(struct session *session)
+{
+    struct triage_totals totals;
+    int result = prepare(session)
+                     ?: triage_run(&session->options, &session->corpus, &session->store, &totals);
+    progress_finish(&session->progress);
+    if (result < 0)
+        return result;
+    if (crew_is_cancelled(&session->options.crew))
+        return fail(ERROR_TARGET, "interrupted; the store is whole, and the same command goes on");
+    log_info("inputs: %zu fail, %zu fail only sometimes, %zu do not fail; new buckets: %zu",
+             totals.failing, totals.sometimes, totals.passing, totals.new_buckets);
+    if (totals.unreadable)
+        log_warning("inputs that could not be read: %zu", totals.unreadable);
+    return 0;
+}
+
+static int write_report(const struct session *session)
+{
+    struct file_output output;
+    int result = file_output_init(&output, session->settings->report ?: "-");
+    result = result ?: render_store(&session->store, session->settings->format, output.stream);
+    result = result ?: file_output_commit(&output);
+    file_output_finish(&output);
+    return result;
+}
+
+static int run(struct cli_arguments *arguments)
+{
+    const struct settings *settings = arguments->settings;
+    struct session session = {settings, &arguments->target};
+    int result = triage_refuse_operands(arguments, 0) ?: choose_store(&session);
+    if (result == 0 && settings->inputs.count)
+        result = sort_inputs(&session);
+    else if (result == 0 && arguments->target.argv)
+        result = fail(ERROR_USAGE, "no inputs given; usage: hwcov triage %s", triage_command.usage);
+    else if (result == 0)
+        result = store_init(&session.store, session.store_path, STORE_READ);
+    int code = cli_exit_code(result ?: write_report(&session));
+    json_decref(session.options.build);
+    store_finish(&session.store);
+    corpus_finish(&session.corpus);
+    saved_target_finish(&session.saved);
+    free(session.store_path);
+    return code;
+}
+
+const struct cli_command triage_command = {
+    .name = "triage",
+    .summary = "Sort crashes and hangs into buckets, and minimize one input for each.",
+    .usage = "[OPTIONS] -i CRASHES -o STORE -- PROGRAM ARGS",
+    .example = "hwcov triage -i crashes -o store -- ./program @@",
+    .options = options,
+    .settings_size = sizeof(struct settings),
+    .target = CLI_OPTIONAL_TARGET,
+    .run = run,
+};

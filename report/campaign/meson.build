@@ -1,0 +1,1 @@
+core_sources += files('plan.c', 'seeds.c', 'status.c', 'supervisor.c')

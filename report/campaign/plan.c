@@ -1,0 +1,228 @@
+#include "report/campaign/plan.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "report/campaign/seeds.h"
+#include "report/plain.h"
+
+#define HEAP_OPTION "--heap"
+
+struct role {
+    const char *name, *schedule;
+    const char *cmplog_level;  /* or NULL for no CmpLog */
+    const char *target_option; /* or NULL */
+};
+
+/* In the order of worth, as a small machine gets only the first few. */
+static const struct role main_role = {"main", "fast", "2"};
+static const struct role roles[] = {
+    {"heap", "explore", NULL, HEAP_OPTION},
+    {"compcov", "coe", NULL, "--compcov"},
+    {"exploit", "exploit"},
+    {"cmplog", "explore", "2AT"},
+    {"rare", "rare"},
+    {"explore", "explore"},
+    {"quad", "quad"},
+    {"fast", "fast"},
+    {"lin", "lin"},
+};
+
+/* Unless the user has set them. */
+static const char *const default_variables[] = {
+    "AFL_AUTORESUME=1",
+    "AFL_NO_FASTRESUME=1", /* it would notice a change of hwcov, but not of the target */
+    "AFL_NO_UI=1",
+    "AFL_TRY_AFFINITY=1",
+    "AFL_SKIP_CPUFREQ=1",
+    "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1",
+    "AFL_SYNC_TIME=1",
+    "AFL_FORKSRV_INIT_TMOUT=120000",
+    "AFL_FUZZER_STATS_UPDATE_INTERVAL=2",
+    "AFL_IGNORE_UNKNOWN_ENVS=1", /* older versions lack two of these */
+};
+
+/* Remembers the first error, so that the words can be listed as they will stand. */
+struct builder {
+    const struct plan_options *options;
+    text_list *words;
+    int result;
+};
+
+static void add_owned(struct builder *builder, char *word)
+{
+    builder->result = builder->result ?: word ? vec_push(builder->words, word) : fail_memory();
+    if (builder->result < 0)
+        free(word);
+}
+
+static void add(struct builder *builder, const char *word)
+{
+    add_owned(builder, strdup(word));
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool user_gave(const struct plan_options *options, const char *option)
+{
+    vec_each (word, &options->afl_words)
+        if (starts_with(*word, option))
+            return true;
+    return false;
+}
+
+static void add_option(struct builder *builder, const char *option, const char *value)
+{
+    if (user_gave(builder->options, option))
+        return;
+    add(builder, option);
+    add(builder, value);
+}
+
+static void add_number_option(struct builder *builder, const char *option, uint64_t number)
+{
+    char text[sizeof "18446744073709551615"];
+    snprintf(text, sizeof text, "%" PRIu64, number);
+    if (number)
+        add_option(builder, option, text);
+}
+
+static bool is_set(const char *assignment)
+{
+    size_t length = strcspn(assignment, "=") + 1;
+    for (char **variable = environ; *variable; variable++)
+        if (strncmp(*variable, assignment, length) == 0)
+            return true;
+    return false;
+}
+
+/* With the user's own, so that the command does the same on another machine. */
+static void add_variables(struct builder *builder)
+{
+    for (size_t i = 0; i < COUNT_OF(default_variables); i++)
+        if (!is_set(default_variables[i]))
+            add(builder, default_variables[i]);
+    for (char **variable = environ; *variable; variable++)
+        if (starts_with(*variable, "AFL_") || starts_with(*variable, "LD_LIBRARY_PATH="))
+            add(builder, *variable);
+}
+
+static void add_afl_options(struct builder *builder, const struct role *role, const char *name)
+{
+    const struct plan_options *options = builder->options;
+    add(builder, "-i");
+    add_owned(builder, text_format("%s/" SEEDS_FOLDER "/queue", options->folder));
+    add_option(builder, "-o", options->folder);
+    add_option(builder, role == &main_role ? "-M" : "-S", name);
+    add_option(builder, "-p", role->schedule);
+    if (role->cmplog_level) {
+        add_option(builder, "-c", "0");
+        add_option(builder, "-l", role->cmplog_level);
+    }
+    add_number_option(builder, "-t", options->timeout_ms);
+    add_number_option(builder, "-V", options->seconds);
+    vec_each (dictionary, &options->dictionaries) {
+        add(builder, "-x");
+        add(builder, *dictionary);
+    }
+    vec_each (word, &options->afl_words)
+        add(builder, *word);
+}
+
+static int build_command(const struct plan_options *options, const struct role *role,
+                         struct plan_instance *instance)
+{
+    struct builder builder = {options, &instance->words};
+    add(&builder, "env");
+    add(&builder, "-C");
+    add(&builder, options->directory);
+    add_variables(&builder);
+    add(&builder, options->afl_fuzz);
+    add_afl_options(&builder, role, instance->name);
+    add(&builder, "--");
+    add(&builder, options->hwcov);
+    add(&builder, "afl");
+    if (role->target_option)
+        add(&builder, role->target_option);
+    vec_each (word, &options->target_words)
+        add(&builder, *word);
+    return builder.result ?: vec_push(&instance->words, NULL);
+}
+
+static int add_instance(struct plan *plan, const struct plan_options *options,
+                        const struct role *role, size_t round)
+{
+    struct plan_instance instance = {0};
+    snprintf(instance.name, sizeof instance.name, round ? "%s-%zu" : "%s", role->name, round + 1);
+    return vec_push(&plan->instances, instance)
+               ?: build_command(options, role, &plan->instances.items[plan->instances.count - 1]);
+}
+
+int plan_init(struct plan *plan, const struct plan_options *options)
+{
+    static const char *const reserved[] = {"-i", "-o", "-M", "-S", "--"};
+    *plan = (struct plan){0};
+    for (size_t i = 0; i < COUNT_OF(reserved); i++)
+        if (user_gave(options, reserved[i]))
+            return fail(ERROR_USAGE, "hwcov gives afl-fuzz its %s; take that out of --afl",
+                        reserved[i]);
+    int result = add_instance(plan, options, &main_role, 0);
+    for (size_t turn = 0; result == 0 && plan->instances.count < options->count; turn++) {
+        const struct role *role = &roles[turn % COUNT_OF(roles)];
+        if (options->has_heap || !role->target_option ||
+            strcmp(role->target_option, HEAP_OPTION) != 0)
+            result = add_instance(plan, options, role, turn / COUNT_OF(roles));
+    }
+    return result;
+}
+
+void plan_finish(struct plan *plan)
+{
+    vec_each (instance, &plan->instances) {
+        vec_each (word, &instance->words)
+            free((void *)*word);
+        vec_finish(&instance->words);
+    }
+    vec_finish(&plan->instances);
+}
+
+int plan_write(const struct plan *plan, FILE *stream)
+{
+    vec_each (instance, &plan->instances) {
+        for (const char *const *word = instance->words.items; *word; word++) {
+            if (!plain_write_shell(stream, *word))
+                return fail(ERROR_INPUT,
+                            "a path or an argument ends in a line feed, which one line "
+                            "of shell cannot hold; rename it, or leave out --plan");
+            fputc(word[1] ? ' ' : '\n', stream);
+        }
+    }
+    return 0;
+}
+
+static bool setting_starts_with(const char *path, const char *start)
+{
+    char *text = NULL;
+    bool found = file_read(path, 4 * KIB, &text, NULL) == 0 && starts_with(text, start);
+    free(text);
+    return found;
+}
+
+void plan_explain_system(void)
+{
+    static const char governor[] = "/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor";
+    if (setting_starts_with("/proc/sys/kernel/core_pattern", "|"))
+        log_info(
+            "core_pattern sends crashes to a program, which can make them slow; it stays as it "
+            "is, and afl-fuzz gets AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1");
+    if (access(governor, R_OK) == 0 && !setting_starts_with(governor, "performance"))
+        log_info(
+            "the CPU governor is not 'performance', which costs some speed; it stays as it is, "
+            "and afl-fuzz gets AFL_SKIP_CPUFREQ=1");
+}

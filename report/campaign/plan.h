@@ -1,0 +1,44 @@
+/* The afl-fuzz instances of a campaign, and the command of each. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/util.h"
+#include "base/vec.h"
+
+enum {
+    PLAN_MAX_INSTANCES = 1024,
+    PLAN_NAME_SIZE = 24,
+};
+
+/* All borrowed. */
+struct plan_options {
+    const char *directory;        /* where the commands start */
+    const char *folder;           /* the campaign's, in full */
+    const char *afl_fuzz, *hwcov; /* in full */
+    size_t count;
+    bool has_heap;       /* the heap checker works with this target */
+    uint64_t timeout_ms; /* or 0: afl-fuzz chooses */
+    uint64_t seconds;    /* or 0: until it is stopped */
+    text_list dictionaries;
+    text_list afl_words;    /* the user's; they replace the plan's options of the same letter */
+    text_list target_words; /* what follows `hwcov afl` */
+};
+
+struct plan_instance {
+    char name[PLAN_NAME_SIZE];
+    text_list words; /* ends with NULL */
+};
+
+/* A zeroed plan is empty. The first instance is the main one. */
+struct plan {
+    VEC(struct plan_instance) instances;
+};
+
+int plan_init(struct plan *plan, const struct plan_options *options);
+void plan_finish(struct plan *plan);
+/* One line for each instance, for a POSIX shell. */
+int plan_write(const struct plan *plan, FILE *stream);
+/* Says which of this machine's settings afl-fuzz would object to, and how the plan gets round it.
+ */
+void plan_explain_system(void);

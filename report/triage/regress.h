@@ -1,0 +1,31 @@
+/* Replays a store against a build, and says what has become of each bucket. */
+#pragma once
+
+#include "report/triage/crew.h"
+#include "report/triage/store.h"
+
+#define REGRESS_OPEN "open"           /* still fails, as expected */
+#define REGRESS_FIXED "fixed"         /* fails no more */
+#define REGRESS_REGRESSED "regressed" /* marked as fixed, and fails as it used to */
+#define REGRESS_DIFFERENT "different" /* fails, but not as it used to */
+#define REGRESS_UNCHECKED "unchecked" /* only the heap checker could tell, and it cannot run */
+
+struct regress_options {
+    struct crew crew;
+    uint64_t timeout_ms; /* 0: each bucket's own */
+    unsigned runs;
+    bool strict; /* whatever is not fixed counts as a failure */
+};
+
+/* Gives the new JSON report that docs/triage.md describes. Changes nothing in the store. */
+int regress_run(const struct regress_options *options, const struct store *store, json_t **report);
+/* `ticket` may be NULL. */
+int regress_mark_fixed(const struct store *store, struct bucket *bucket, const char *ticket);
+
+/* Judges a bucket's input. `timeout_ms` is 0 for the bucket's own. */
+int regress_replay(const struct store *store, const struct bucket *bucket,
+                   struct examiner *examiner, uint64_t timeout_ms, unsigned runs,
+                   struct verdict *verdict);
+/* Whether that verdict, from any build, shows the bucket's own fault. */
+bool regress_is_same_fault(const struct store *store, const struct bucket *bucket,
+                           const struct verdict *verdict);

@@ -1,0 +1,355 @@
+#include "report/triage/store.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "report/corpus.h"
+#include "report/triage/crashfile.h"
+
+#define RECORD_NAME "crash.json"
+#define INDEX_NAME "store.json"
+#define WORK_NAME ".work" /* files and buckets that are not yet whole */
+#define MAX_JSON_SIZE (256 * MIB)
+
+static int parse_json(const char *text, size_t size, const char *path, json_t **json)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    size_t skipped = size >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
+    json_error_t error;
+    *json = json_loadb(text + skipped, size - skipped, 0, &error);
+    if (!*json)
+        return fail(ERROR_INPUT, "%s, line %d: %s; repair the file", path, error.line, error.text);
+    if (crashfile_number(*json, "version") != STORE_VERSION)
+        return fail(ERROR_INPUT, "%s is not of version %d; use the hwcov that wrote it", path,
+                    STORE_VERSION);
+    return 0;
+}
+
+int store_parse_record(const char *text, size_t size, const char *path, struct bucket *bucket)
+{
+    json_t *record;
+    int result = parse_json(text, size, path, &record);
+    if (result == 0 &&
+        !signature_from_json(json_object_get(record, "signature"), &bucket->signature))
+        result = fail(ERROR_INPUT, "%s has no signature; restore it, or remove the bucket", path);
+    json_decref(result < 0 ? record : bucket->record);
+    if (result == 0)
+        bucket->record = record;
+    return result;
+}
+
+/* 0 if there is no such file, 1 if it was read. */
+static int read_if_there(const char *path, char **text, size_t *size)
+{
+    if (!path)
+        return -ERROR_MEMORY;
+    if (access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
+        return 0;
+    return file_read(path, MAX_JSON_SIZE, text, size) ?: 1;
+}
+
+/* 0 if the folder is no bucket. */
+static int read_record(const struct store *store, struct bucket *bucket)
+{
+    char *path = text_format("%s/%s/" RECORD_NAME, store->path, bucket->name), *text = NULL;
+    size_t size;
+    int result = read_if_there(path, &text, &size);
+    if (result > 0)
+        result = store_parse_record(text, size, path, bucket) ?: 1;
+    free(text);
+    free(path);
+    return result;
+}
+
+static void destroy_bucket(struct bucket *bucket)
+{
+    if (!bucket)
+        return;
+    json_decref(bucket->record);
+    free(bucket->name);
+    free(bucket);
+}
+
+static int list_bucket(struct store *store, struct bucket *bucket)
+{
+    if (store->buckets.count == STORE_MAX_BUCKETS)
+        return fail(ERROR_LIMIT, "%s has more than %d buckets; split it", store->path,
+                    STORE_MAX_BUCKETS);
+    return vec_push(&store->buckets, bucket);
+}
+
+static int load_bucket(struct store *store, const char *name)
+{
+    struct bucket *bucket = calloc(1, sizeof *bucket);
+    int result =
+        bucket && (bucket->name = strdup(name)) ? read_record(store, bucket) : fail_memory();
+    if (result > 0)
+        result = list_bucket(store, bucket) ?: 1;
+    if (result <= 0)
+        destroy_bucket(bucket);
+    return MIN(result, 0);
+}
+
+static int load_buckets(struct store *store)
+{
+    DIR *folder = opendir(store->path);
+    if (!folder)
+        return fail(ERROR_INPUT, "cannot open the store %s: %m", store->path);
+    int result = 0;
+    for (const struct dirent *entry; result == 0 && (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            result = load_bucket(store, entry->d_name);
+    closedir(folder);
+    store_sort(store);
+    return result;
+}
+
+/* 0 if there is none. */
+static int load_index(struct store *store)
+{
+    char *path = text_format("%s/" INDEX_NAME, store->path), *text = NULL;
+    size_t size;
+    json_t *index = NULL;
+    int result = read_if_there(path, &text, &size);
+    if (result > 0)
+        result = parse_json(text, size, path, &index) ?: 1;
+    json_t *list = json_object_get(index, "unreproduced");
+    store->unreproduced = json_is_array(list) ? json_incref(list) : json_array();
+    json_decref(index);
+    free(text);
+    free(path);
+    return result;
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
+                        UNUSED struct FTW *position)
+{
+    return remove(path);
+}
+
+static void remove_work(const struct store *store)
+{
+    char *path = text_format("%s/" WORK_NAME, store->path);
+    if (path)
+        nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    free(path);
+}
+
+static int lock_store(struct store *store)
+{
+    int fd = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return fail(ERROR_INPUT, "cannot open the store %s: %m", store->path);
+    /* Some network file systems lock no folders; that must not stop the work. */
+    if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+        close(fd);
+        return fail(ERROR_INPUT, "another hwcov is changing %s; wait for it to end", store->path);
+    }
+    store->lock_fd = fd;
+    return 0;
+}
+
+int store_init(struct store *store, const char *path, enum store_use use)
+{
+    *store = (struct store){strdup(path), -1, PTHREAD_MUTEX_INITIALIZER};
+    if (!store->path)
+        return fail_memory();
+    int result = use == STORE_CREATE ? file_make_folder(path) : 0;
+    result = result ?: use == STORE_READ ? 0 : lock_store(store);
+    result = result ?: load_buckets(store) ?: load_index(store);
+    if (result != 0 || store->buckets.count)
+        return MIN(result, 0);
+    if (use != STORE_CREATE)
+        return fail(ERROR_INPUT, "%s is not a crash store; `hwcov triage` makes one", path);
+    return store_save(store);
+}
+
+void store_finish(struct store *store)
+{
+    if (store->path && store->lock_fd >= 0) {
+        remove_work(store);
+        close(store->lock_fd);
+    }
+    vec_each (bucket, &store->buckets)
+        destroy_bucket(*bucket);
+    vec_finish(&store->buckets);
+    json_decref(store->unreproduced);
+    free(store->path);
+    *store = (struct store){0};
+}
+
+static int compare_buckets(const void *left, const void *right)
+{
+    const struct bucket *const *a = left, *const *b = right;
+    return strcmp((*a)->name, (*b)->name);
+}
+
+void store_sort(struct store *store)
+{
+    vec_sort(&store->buckets, compare_buckets);
+}
+
+int store_find(const struct store *store, const char *name, struct bucket **found)
+{
+    size_t count = 0;
+    vec_each (bucket, &store->buckets) {
+        if (!*name || !strcasestr((*bucket)->name, name))
+            continue;
+        *found = *bucket;
+        if (strcmp((*bucket)->name, name) == 0)
+            return 0;
+        count++;
+    }
+    if (count == 1)
+        return 0;
+    return fail(ERROR_USAGE, "%zu buckets match '%s'; `hwcov triage -o %s` lists their names",
+                count, name, store->path);
+}
+
+/* Gives a new, empty folder. */
+static int make_work_folder(const struct store *store, char **folder)
+{
+    *folder = text_format("%s/" WORK_NAME "/XXXXXX", store->path);
+    if (!*folder)
+        return -ERROR_MEMORY;
+    char *slash = strrchr(*folder, '/');
+    *slash = '\0';
+    int result = file_make_folder(*folder);
+    *slash = '/';
+    if (result == 0 && !mkdtemp(*folder))
+        result = fail_errno("cannot write in %s", store->path);
+    return result;
+}
+
+static int write_in(const char *folder, const char *name, const void *bytes, size_t size)
+{
+    char *path = text_format("%s/%s", folder, name);
+    int result = path ? file_write(path, bytes, size) : -ERROR_MEMORY;
+    free(path);
+    return result;
+}
+
+/* By way of the work folder, so that a kill leaves nothing half-written among the buckets. */
+static int replace_file(const struct store *store, const char *folder, const char *name,
+                        const void *bytes, size_t size)
+{
+    char *work = NULL;
+    int result = make_work_folder(store, &work) ?: write_in(work, name, bytes, size);
+    char *from = result < 0 ? NULL : text_format("%s/%s", work, name);
+    char *to = text_format("%s/%s/%s", store->path, folder, name);
+    if (result == 0 && (!from || !to || rename(from, to) < 0))
+        result = fail_errno("cannot write %s/%s/%s", store->path, folder, name);
+    free(to);
+    free(from);
+    free(work);
+    return result;
+}
+
+static char *json_to_text(const json_t *json)
+{
+    char *body = json_dumps(json, JSON_INDENT(2));
+    char *text = body ? text_format("%s\n", body) : NULL;
+    free(body);
+    return text;
+}
+
+static int replace_json(const struct store *store, const char *folder, const char *name,
+                        const json_t *json)
+{
+    char *text = json_to_text(json);
+    int result = text ? replace_file(store, folder, name, text, strlen(text)) : fail_memory();
+    free(text);
+    return result;
+}
+
+/* After another build, a different fault may lie at the offsets that named an old bucket. */
+static int publish(struct store *store, const char *work, struct bucket *bucket)
+{
+    char name[SIGNATURE_NAME_SIZE];
+    signature_name(&bucket->signature, name);
+    for (unsigned number = 1;; number++) {
+        free(bucket->name);
+        bucket->name = number == 1 ? strdup(name) : text_format("%s-%u", name, number);
+        char *path = bucket->name ? text_format("%s/%s", store->path, bucket->name) : NULL;
+        if (!path)
+            return fail_memory();
+        int cause = rename(work, path) == 0 ? 0 : errno;
+        free(path);
+        errno = cause;
+        if (cause != ENOTEMPTY && cause != EEXIST && cause != ENOTDIR)
+            return cause ? fail_errno("cannot add a bucket to %s", store->path) : 0;
+    }
+}
+
+int store_add(struct store *store, json_t *record, const struct specimen *input,
+              struct bucket **added)
+{
+    struct bucket *bucket = calloc(1, sizeof *bucket);
+    char *text = json_to_text(record), *work = NULL;
+    json_decref(record);
+    int result = bucket && text ? store_parse_record(text, strlen(text), store->path, bucket)
+                                : fail_memory();
+    result = result ?: make_work_folder(store, &work);
+    result = result ?: write_in(work, "original", input->bytes, input->size);
+    result = result ?: write_in(work, "input", input->bytes, input->size);
+    result = result ?: write_in(work, RECORD_NAME, text, strlen(text));
+    pthread_mutex_lock(&store->lock);
+    result = result ?: publish(store, work, bucket) ?: list_bucket(store, bucket);
+    pthread_mutex_unlock(&store->lock);
+    if (result < 0)
+        destroy_bucket(bucket);
+    else
+        *added = bucket;
+    free(work);
+    free(text);
+    return result;
+}
+
+int store_update(const struct store *store, struct bucket *bucket, json_t *changes)
+{
+    int result = changes ? read_record(store, bucket) : fail_memory();
+    if (result == 0)
+        result =
+            fail(ERROR_INPUT, "%s/%s has gone; run the command again", store->path, bucket->name);
+    if (result > 0) {
+        json_t *record = bucket->record, *summary = json_object_get(changes, "summary");
+        if (summary &&
+            strcmp(crashfile_text(record, "description"), crashfile_text(record, "summary")) == 0)
+            json_object_set(record, "description", summary);
+        json_object_update(record, changes);
+        result = replace_json(store, bucket->name, RECORD_NAME, record);
+    }
+    json_decref(changes);
+    return result;
+}
+
+int store_read_input(const struct store *store, const struct bucket *bucket, char **bytes,
+                     size_t *size)
+{
+    char *path = text_format("%s/%s/input", store->path, bucket->name);
+    int result = path ? file_read(path, CORPUS_MAX_INPUT_SIZE, bytes, size) : -ERROR_MEMORY;
+    free(path);
+    return result;
+}
+
+int store_write_input(const struct store *store, const struct bucket *bucket,
+                      const struct specimen *input)
+{
+    return replace_file(store, bucket->name, "input", input->bytes, input->size);
+}
+
+int store_save(const struct store *store)
+{
+    json_t *index =
+        json_pack("{si sO}", "version", STORE_VERSION, "unreproduced", store->unreproduced);
+    int result = replace_json(store, ".", INDEX_NAME, index);
+    json_decref(index);
+    return result;
+}

@@ -1,0 +1,33 @@
+/* What triage reads: a target's standard error, and a crash.json that someone has edited. */
+#include "report/plain.h"
+#include "report/triage/render.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void render_all(const char *text, size_t size)
+{
+    static FILE *nowhere;
+    nowhere = nowhere ?: fopen("/dev/null", "we");
+    struct bucket bucket = {(char *)"name"}, *buckets[] = {&bucket};
+    if (!nowhere || store_parse_record(text, size, "crash.json", &bucket) < 0)
+        return;
+    struct store store = {(char *)"store", .buckets = {buckets, 1},
+                          .unreproduced = json_object_get(bucket.record, "originals")};
+    for (enum render_format format = RENDER_TEXT; format <= RENDER_JSON; format++)
+        render_store(&store, format, nowhere);
+    json_decref(bucket.record);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    const char *text = (const char *)bytes;
+    struct heap_report report;
+    heap_report_parse(text, size, 7, &report);
+    /* jansson refuses what is not UTF-8. */
+    json_t *plain = plain_json(text, size, true);
+    if (!plain)
+        abort();
+    json_decref(plain);
+    render_all(text, size);
+    return 0;
+}
