@@ -159,7 +159,8 @@ static int prepare_target(struct campaign *campaign)
     const struct space *space = runner_space(seeds.runner);
     result = open_folder(campaign) ?: notice_changes(campaign, space);
     result = result ?: saved_target_write(campaign->folder, campaign->target, space);
-    result = result ?: seeds_import(&seeds, &campaign->seeds);
+    result =
+        result ?: seeds_import(&seeds, &campaign->seeds, &campaign->plan_options.slowest_seed_ms);
     runner_destroy(seeds.runner);
     return result;
 }

@@ -1,5 +1,6 @@
 #include "report/campaign/plan.h"
 
+#include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,6 +11,12 @@
 #include "report/plain.h"
 
 #define HEAP_OPTION "--heap"
+
+enum {
+    AFL_SEED_LIMIT_MS = 1000, /* without -t, afl-fuzz gives up on a seed that takes longer */
+    TIME_MARGIN = 5,          /* over the slowest seed */
+    CHECKED_SLOWDOWN = 4,     /* of a role with a target option */
+};
 
 struct role {
     const char *name, *schedule;
@@ -34,15 +41,18 @@ static const struct role roles[] = {
 /* Unless the user has set them. */
 static const char *const default_variables[] = {
     "AFL_AUTORESUME=1",
-    "AFL_NO_FASTRESUME=1", /* it would notice a change of hwcov, but not of the target */
     "AFL_NO_UI=1",
     "AFL_TRY_AFFINITY=1",
     "AFL_SKIP_CPUFREQ=1",
     "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1",
     "AFL_SYNC_TIME=1",
     "AFL_FORKSRV_INIT_TMOUT=120000",
+};
+
+/* The same, for those that an older afl-fuzz would take for typing errors. */
+static const char *const newer_variables[] = {
+    "AFL_NO_FASTRESUME=1", /* it would notice a change of hwcov, but not of the target */
     "AFL_FUZZER_STATS_UPDATE_INTERVAL=2",
-    "AFL_IGNORE_UNKNOWN_ENVS=1", /* older versions lack two of these */
 };
 
 /* Remembers the first error, so that the words can be listed as they will stand. */
@@ -102,15 +112,43 @@ static bool is_set(const char *assignment)
     return false;
 }
 
+/* A wrapper script gets the benefit of the doubt. */
+static bool is_known_to(const char *program, const char *assignment)
+{
+    struct file_view file;
+    bool is_known = file_view_init(&file, program) < 0 || file.size < SELFMAG ||
+                    memcmp(file.bytes, ELFMAG, SELFMAG) != 0 ||
+                    memmem(file.bytes, file.size, assignment, strcspn(assignment, "="));
+    file_view_finish(&file);
+    return is_known;
+}
+
 /* With the user's own, so that the command does the same on another machine. */
 static void add_variables(struct builder *builder)
 {
     for (size_t i = 0; i < COUNT_OF(default_variables); i++)
         if (!is_set(default_variables[i]))
             add(builder, default_variables[i]);
+    for (size_t i = 0; i < COUNT_OF(newer_variables); i++)
+        if (!is_set(newer_variables[i]) &&
+            is_known_to(builder->options->afl_fuzz, newer_variables[i]))
+            add(builder, newer_variables[i]);
     for (char **variable = environ; *variable; variable++)
         if (starts_with(*variable, "AFL_") || starts_with(*variable, "LD_LIBRARY_PATH="))
             add(builder, *variable);
+}
+
+static bool is_heap_role(const struct role *role)
+{
+    return role->target_option && strcmp(role->target_option, HEAP_OPTION) == 0;
+}
+
+/* Gives 0 where afl-fuzz can be left to choose. */
+static uint64_t choose_timeout(const struct plan_options *options, const struct role *role)
+{
+    uint64_t slowdown = role->target_option ? CHECKED_SLOWDOWN : 1;
+    uint64_t needed = options->slowest_seed_ms * TIME_MARGIN * slowdown;
+    return options->timeout_ms * slowdown ?: needed > AFL_SEED_LIMIT_MS ? needed : 0;
 }
 
 static void add_afl_options(struct builder *builder, const struct role *role, const char *name)
@@ -125,7 +163,7 @@ static void add_afl_options(struct builder *builder, const struct role *role, co
         add_option(builder, "-c", "0");
         add_option(builder, "-l", role->cmplog_level);
     }
-    add_number_option(builder, "-t", options->timeout_ms);
+    add_number_option(builder, "-t", choose_timeout(options, role));
     add_number_option(builder, "-V", options->seconds);
     vec_each (dictionary, &options->dictionaries) {
         add(builder, "-x");
@@ -175,8 +213,7 @@ int plan_init(struct plan *plan, const struct plan_options *options)
     int result = add_instance(plan, options, &main_role, 0);
     for (size_t turn = 0; result == 0 && plan->instances.count < options->count; turn++) {
         const struct role *role = &roles[turn % COUNT_OF(roles)];
-        if (options->has_heap || !role->target_option ||
-            strcmp(role->target_option, HEAP_OPTION) != 0)
+        if (options->has_heap || !is_heap_role(role))
             result = add_instance(plan, options, role, turn / COUNT_OF(roles));
     }
     return result;

@@ -19,7 +19,8 @@ struct plan_options {
     size_t count;
     bool has_heap;       /* the heap checker works with this target */
     uint64_t timeout_ms; /* or 0: afl-fuzz chooses */
-    uint64_t seconds;    /* or 0: until it is stopped */
+    uint64_t slowest_seed_ms;
+    uint64_t seconds; /* or 0: until it is stopped */
     text_list dictionaries;
     text_list afl_words;    /* the user's; they replace the plan's options of the same letter */
     text_list target_words; /* what follows `hwcov afl` */

@@ -6,10 +6,12 @@
 #include <sys/wait.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #define HASH_LABEL ",hash:"
+#define NANOSECONDS_IN_MS 1000000
 
 enum shelf {
     SHELF_QUEUE,
@@ -28,6 +30,7 @@ struct importer {
     uint64_t empty_map;  /* the hash of the map for no input */
     bool has_edges, reads_input;
     int last_status;
+    uint64_t slowest_ms; /* of the seeds that passed */
 };
 
 static int open_shelf(struct importer *importer, enum shelf shelf)
@@ -95,7 +98,9 @@ static int import_bytes(struct importer *importer, const char *bytes, size_t siz
 {
     struct run_result result;
     uint64_t map;
+    uint64_t start = clock_now();
     int status = run(importer, bytes, size, &result, &map);
+    uint64_t elapsed_ms = (clock_now() - start) / NANOSECONDS_IN_MS;
     if (status < 0)
         return status;
     importer->last_status = result.status;
@@ -104,6 +109,7 @@ static int import_bytes(struct importer *importer, const char *bytes, size_t siz
         importer->failed++;
         return file_seed(importer, result.timed_out ? SHELF_HANGS : SHELF_CRASHES, bytes, size);
     }
+    importer->slowest_ms = MAX(importer->slowest_ms, elapsed_ms);
     if (!importer->passed++)
         status = check_steadiness(importer, bytes, size, map);
     return status ?: file_seed(importer, SHELF_QUEUE, bytes, size);
@@ -145,18 +151,26 @@ static int judge_seeds(const struct importer *importer)
     return 0;
 }
 
-int seeds_import(const struct seeds_options *options, const struct corpus *corpus)
+int seeds_import(const struct seeds_options *options, const struct corpus *corpus,
+                 uint64_t *slowest_ms)
 {
+    struct corpus filed = {0};
     struct importer importer = {options};
     struct run_result empty;
     int result = run(&importer, "", 0, &empty, &importer.empty_map);
     for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)
         result = result ?: open_shelf(&importer, shelf);
+    if (result == 0 && !corpus->inputs.count) {
+        result = corpus_add(&filed, importer.shelves[SHELF_QUEUE], 0);
+        corpus = &filed;
+    }
     vec_each (input, &corpus->inputs)
         result = result ?: import_file(&importer, input->path);
     result = result ?: judge_seeds(&importer);
     for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)
         free(importer.shelves[shelf]);
     table_finish(&importer.hashes);
+    corpus_finish(&filed);
+    *slowest_ms = importer.slowest_ms;
     return result;
 }

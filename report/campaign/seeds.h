@@ -15,5 +15,7 @@ struct seeds_options {
     const volatile sig_atomic_t *cancelled;
 };
 
-/* Fails, with the reason, if the campaign would have no seed or no coverage to work with. */
-int seeds_import(const struct seeds_options *options, const struct corpus *corpus);
+/* Fails, with the reason, if the campaign would have no seed or no coverage to work with.
+ * Without new seeds, it tries those that are filed. */
+int seeds_import(const struct seeds_options *options, const struct corpus *corpus,
+                 uint64_t *slowest_ms);
