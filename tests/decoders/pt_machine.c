@@ -89,8 +89,9 @@ static void encode(const struct machine *machine, unsigned slot)
     enum operation operation = machine->program[slot].operation;
     uint8_t *end = machine->run->code + (size_t)(slot + 1) * SLOT_SIZE;
     memset(end - SLOT_SIZE, 0x90, SLOT_SIZE);
-    const char *opcode = encodings[operation].opcode;
-    memcpy(end - encodings[operation].size, opcode, strlen(opcode));
+    uint8_t *next = end - encodings[operation].size;
+    for (const char *opcode = encodings[operation].opcode; *opcode; opcode++)
+        *next++ = *opcode;
     int32_t distance = ((int)machine->program[slot].target - (int)slot - 1) * SLOT_SIZE;
     if (encodings[operation].size >= 5)
         memcpy(end - sizeof distance, &distance, sizeof distance);
