@@ -17,6 +17,7 @@ subdir('reset')
 subdir('report')
 subdir('triage')
 subdir('shadow')
+subdir('lib')
 
 foreach name, sources : test_programs
   test(name, executable('test-' + name, sources, dependencies: test_support),
