@@ -53,6 +53,7 @@ subdir('lib')
 subdir('cli')
 hwcov = executable('hwcov', cli_sources, dependencies: core, install: true)
 subdir('cli/afl')
+subdir('cli/manual')
 
 criterion = dependency('criterion', required: get_option('tests'))
 if criterion.found() and not meson.is_subproject()

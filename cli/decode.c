@@ -171,17 +171,6 @@ static int decode(struct job *job)
     return result;
 }
 
-static int write_edges(const struct edge_set *edges, const char *path)
-{
-    struct file_output output;
-    int result = file_output_init(&output, path);
-    if (result < 0)
-        return result;
-    result = edge_set_write(edges, output.stream) ?: file_output_commit(&output);
-    file_output_finish(&output);
-    return result;
-}
-
 static int write_reports(const struct job *job)
 {
     const struct report_settings *settings = &job->settings->reports;
@@ -204,7 +193,7 @@ static int write_reports(const struct job *job)
 static int write_results(const struct job *job)
 {
     const struct settings *settings = job->settings;
-    int result = settings->edges ? write_edges(&job->result.edges, settings->edges) : 0;
+    int result = settings->edges ? edge_set_save(&job->result.edges, settings->edges) : 0;
     if (result == 0 && settings->map)
         result = file_write(settings->map, job->map, numbering_layout(job->numbering)->size);
     if (result < 0)

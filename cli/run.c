@@ -24,15 +24,6 @@ static int report_losses(const struct trace_losses *losses, bool strict)
     return strict ? -ERROR_TARGET : 0;
 }
 
-static int write_edges(const char *path, const struct edge_set *edges)
-{
-    struct file_output output;
-    int result = file_output_init(&output, path) ?: edge_set_write(edges, output.stream)
-                     ?: file_output_commit(&output);
-    file_output_finish(&output);
-    return result;
-}
-
 static int run_and_write(struct runner *runner, const struct settings *settings, int *status)
 {
     struct run_result outcome;
@@ -41,7 +32,7 @@ static int run_and_write(struct runner *runner, const struct settings *settings,
         return result;
     *status = outcome.status;
     if (settings->edges)
-        result = write_edges(settings->edges, outcome.edges);
+        result = edge_set_save(outcome.edges, settings->edges);
     if (result == 0 && settings->map)
         result = file_write(settings->map, outcome.map, runner_map_size(runner));
     return result ?: report_losses(&outcome.losses, settings->strict);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/error.h"
+#include "base/file.h"
 
 struct edge_end edge_end_at(const struct space *space, uint64_t address)
 {
@@ -91,4 +92,12 @@ int edge_set_write(const struct edge_set *set, FILE *stream)
     }
     vec_finish(&lines);
     return ferror(stream) ? fail_errno("cannot write the edges") : 0;
+}
+
+int edge_set_save(const struct edge_set *set, const char *path)
+{
+    struct file_output output;
+    int result = file_output_init(&output, path) ?: edge_set_write(set, output.stream) ?: file_output_commit(&output);
+    file_output_finish(&output);
+    return result;
 }

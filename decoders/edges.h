@@ -40,3 +40,4 @@ void edge_set_clear(struct edge_set *set);
 void edge_set_finish(struct edge_set *set);
 /* Lines of "0xFROM 0xTO COUNT", sorted, with the counts of equal addresses added up. */
 int edge_set_write(const struct edge_set *set, FILE *stream);
+int edge_set_save(const struct edge_set *set, const char *path);

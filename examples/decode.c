@@ -18,7 +18,8 @@ int main(int argc, char **argv)
                                             .images = (const char *const *)argv + 2};
     struct hwcov_decoder *decoder = NULL;
     const struct hwcov_coverage *coverage;
-    if (hwcov_decoder_create(&options, &decoder) < 0 || hwcov_decoder_collect(decoder, &coverage) < 0) {
+    if (hwcov_decoder_create(&options, &decoder) < 0 ||
+        hwcov_decoder_collect(decoder, &coverage) < 0) {
         fprintf(stderr, "%s\n", hwcov_error_message());
         hwcov_decoder_destroy(decoder);
         return 1;

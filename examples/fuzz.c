@@ -10,7 +10,12 @@
 #include <string.h>
 #include <sys/wait.h>
 
-enum { INPUT_SIZE = 4, QUEUE_SIZE = 1024, RUNS = 1000000, TIMEOUT_MS = 1000 };
+enum {
+    INPUT_SIZE = 4,
+    QUEUE_SIZE = 1024,
+    RUNS = 1000000,
+    TIMEOUT_MS = 1000
+};
 
 static unsigned char queue[QUEUE_SIZE][INPUT_SIZE];
 

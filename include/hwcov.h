@@ -3,11 +3,12 @@
  * A decoder turns Intel PT or Arm CoreSight traces into edges and an AFL map. A target runs a
  * program on one input after another, and gives the same for each run.
  *
- * - Functions that can fail give 0 or a negated enum hwcov_error. hwcov_error_message() then has the
- *   cause and the way out. The library never prints, and never exits.
+ * - Functions that can fail give 0 or a negated enum hwcov_error. hwcov_error_message() then has
+ * the cause and the way out. The library never prints, and never exits.
  * - Option structs start with their size. Zero means the default, so write
- *   `struct hwcov_target_options options = {sizeof options, .argv = argv};`. A program built against
- *   another version of this header keeps working, unless it sets a field that the library lacks.
+ *   `struct hwcov_target_options options = {sizeof options, .argv = argv};`. A program built
+ * against another version of this header keeps working, unless it sets a field that the library
+ * lacks.
  * - Options are copied. Results are borrowed, as each function says.
  * - One thread at a time may use a handle. Different handles are independent.
  * - `destroy` functions accept NULL. */
@@ -86,7 +87,8 @@ enum hwcov_decoder_flag {
 
 struct hwcov_decoder_options {
     size_t size;
-    /* A raw stream, perf.data file, Arm snapshot folder or recording. NULL: the bytes will be fed. */
+    /* A raw stream, perf.data file, Arm snapshot folder or recording. NULL: the bytes will be fed.
+     */
     const char *trace;
     uint32_t format; /* enum hwcov_format */
     uint32_t flags;  /* enum hwcov_decoder_flag */
@@ -99,11 +101,12 @@ struct hwcov_decoder_options {
 
 struct hwcov_decoder;
 
-int hwcov_decoder_create(const struct hwcov_decoder_options *options, struct hwcov_decoder **decoder);
+int hwcov_decoder_create(const struct hwcov_decoder_options *options,
+                         struct hwcov_decoder **decoder);
 void hwcov_decoder_destroy(struct hwcov_decoder *decoder);
 
-/* For a decoder without `trace`: the next bytes of a raw stream, split anywhere. Damage is no error;
- * it counts as a gap. */
+/* For a decoder without `trace`: the next bytes of a raw stream, split anywhere. Damage is no
+ * error; it counts as a gap. */
 int hwcov_decoder_feed(struct hwcov_decoder *decoder, const void *bytes, size_t size);
 /* Decodes `trace`, or ends the stream that was fed. Another may follow, over warm caches.
  * `*coverage` is valid until the next collection. It is also set if a file that is cut short gives
@@ -137,7 +140,7 @@ enum hwcov_target_flag {
 /* Fields that are not explained are the target options of the command line. Lists end with NULL. */
 struct hwcov_target_options {
     size_t size;
-    const char *const *argv;        /* "@@" stands for the input file; without it, input is on stdin */
+    const char *const *argv; /* "@@" stands for the input file; without it, input is on stdin */
     const char *const *environment; /* NULL for that of the caller */
     const char *directory;
     uint32_t source; /* enum hwcov_source */
@@ -163,8 +166,8 @@ struct hwcov_run {
 
 struct hwcov_target;
 
-/* Starts the program, and returns once it waits at its entry point. The caller gets a child process,
- * which it must not reap. Nothing of the program outlives the handle, or the caller. */
+/* Starts the program, and returns once it waits at its entry point. The caller gets a child
+ * process, which it must not reap. Nothing of the program outlives the handle, or the caller. */
 int hwcov_target_create(const struct hwcov_target_options *options, struct hwcov_target **target);
 void hwcov_target_destroy(struct hwcov_target *target);
 

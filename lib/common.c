@@ -8,7 +8,9 @@ _Static_assert((int)HWCOV_ERROR_USAGE == ERROR_USAGE && (int)HWCOV_ERROR_INTERNA
                "internal codes are returned as they are");
 _Static_assert((int)HWCOV_LOG_DEBUG == LOG_LEVEL_DEBUG, "levels are passed on as they are");
 
-enum { LARGEST_OPTIONS = 4096 };
+enum {
+    LARGEST_OPTIONS = 4096
+};
 
 static hwcov_log_function log_function;
 
@@ -40,7 +42,8 @@ int options_copy(void *options, size_t size, const void *given)
         return fail(ERROR_USAGE, "set the first field of the options to their size");
     for (size_t i = size; i < given_size; i++)
         if (((const char *)given)[i])
-            return fail(ERROR_UNSUPPORTED, "an option is newer than libhwcov " HWCOV_VERSION "; upgrade it");
+            return fail(ERROR_UNSUPPORTED,
+                        "an option is newer than libhwcov " HWCOV_VERSION "; upgrade it");
     memset(options, 0, size);
     memcpy(options, given, MIN(size, given_size));
     return 0;

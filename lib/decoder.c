@@ -2,10 +2,11 @@
 #include <string.h>
 
 #include "decoders/containers/container.h"
-#include "decoders/etm/format.h"
+#include "decoders/etm/unit.h"
 #include "lib/common.h"
 
-_Static_assert((int)HWCOV_FORMAT_ETM_FRAMES == CONTAINER_ETM_FRAMES, "formats are passed on as they are");
+_Static_assert((int)HWCOV_FORMAT_ETM_FRAMES == CONTAINER_ETM_FRAMES,
+               "formats are passed on as they are");
 
 struct hwcov_decoder {
     struct string_store strings;
@@ -23,8 +24,9 @@ struct hwcov_decoder {
 
 static int open_parts(struct hwcov_decoder *decoder, enum decoder_kind kind)
 {
-    int result = decoder->options.path ? container_open(&decoder->options, &decoder->container)
-                                       : container_open_code(&decoder->options, &decoder->container);
+    int result = decoder->options.path
+                     ? container_open(&decoder->options, &decoder->container)
+                     : container_open_code(&decoder->options, &decoder->container);
     if (result < 0)
         return result;
     const struct container *container = decoder->container;
@@ -44,7 +46,8 @@ int hwcov_decoder_create(const struct hwcov_decoder_options *given, struct hwcov
     if (result < 0)
         return result;
     if (options.format > (options.trace ? HWCOV_FORMAT_ETM_FRAMES : HWCOV_FORMAT_ETM) ||
-        (options.flags & ~(HWCOV_DECODE_REFERENCE | HWCOV_DECODE_MAP_ONLY)) || options.trace_id > INT8_MAX)
+        (options.flags & ~(HWCOV_DECODE_REFERENCE | HWCOV_DECODE_MAP_ONLY)) ||
+        options.trace_id > INT8_MAX)
         return fail(ERROR_USAGE, "the format, flags or trace ID are not possible here");
     struct hwcov_decoder *decoder = calloc(1, sizeof *decoder);
     if (!decoder)
@@ -57,8 +60,9 @@ int hwcov_decoder_create(const struct hwcov_decoder_options *given, struct hwcov
                                                   .sysroot = strings_keep(strings, options.sysroot),
                                                   .trace_id = options.trace_id};
     strings_keep_list(strings, options.images, &decoder->options.images);
-    result = strings->result ?: open_parts(decoder, options.flags & HWCOV_DECODE_REFERENCE
-                                                        ? DECODER_REFERENCE : DECODER_TUNED);
+    result = strings->result
+                 ?: open_parts(decoder, options.flags & HWCOV_DECODE_REFERENCE ? DECODER_REFERENCE
+                                                                               : DECODER_TUNED);
     if (result < 0)
         hwcov_decoder_destroy(decoder);
     else
@@ -88,9 +92,10 @@ int hwcov_decoder_feed(struct hwcov_decoder *decoder, const void *bytes, size_t 
                     decoder->options.path);
     struct trace_format format = {TRACE_PT};
     if (decoder->options.format == CONTAINER_ETM)
-        format = (struct trace_format){TRACE_ETM, .etm = etm_format_or_usual(&decoder->options.etm)};
-    int result = decoder->stream ? 0 : pipeline_open(decoder->pipeline, &format,
-                                                     decoder->container->space, 0, &decoder->stream);
+        format = (struct trace_format){TRACE_ETM, .etm = etm_usual_format};
+    int result = decoder->stream ? 0
+                                 : pipeline_open(decoder->pipeline, &format,
+                                                 decoder->container->space, 0, &decoder->stream);
     return result ?: pipeline_feed(decoder->stream, bytes, size);
 }
 

@@ -6,7 +6,8 @@ _Static_assert((int)HWCOV_SOURCE_NONE == SOURCE_NONE && (int)HWCOV_RESET_SNAPSHO
                "choices are passed on as they are");
 
 enum {
-    KNOWN_FLAGS = HWCOV_TARGET_EDGES | HWCOV_TARGET_REAL_CLOCK | HWCOV_TARGET_HEAP | HWCOV_TARGET_COMPCOV
+    KNOWN_FLAGS =
+        HWCOV_TARGET_EDGES | HWCOV_TARGET_REAL_CLOCK | HWCOV_TARGET_HEAP | HWCOV_TARGET_COMPCOV
 };
 
 struct hwcov_target {
@@ -93,8 +94,9 @@ int hwcov_target_run(struct hwcov_target *target, const void *input, size_t size
     struct run_result outcome;
     int result = runner_run(target->runner, input, size, timeout_ms, &outcome);
     if (result == 0)
-        result = public_coverage_set(&target->coverage, outcome.map, runner_numbering(target->runner),
-                                     outcome.edges, trace_losses_total(&outcome.losses));
+        result =
+            public_coverage_set(&target->coverage, outcome.map, runner_numbering(target->runner),
+                                outcome.edges, trace_losses_total(&outcome.losses));
     if (result < 0)
         return result;
     target->run = (struct hwcov_run){outcome.status, outcome.timed_out, &target->coverage.view};

@@ -59,28 +59,45 @@ static int add_given_code(struct container *container)
     return result;
 }
 
-int container_open(const struct container_options *options, struct container **container)
+static int open_as(const struct container_ops *ops, const struct container_options *options,
+                   struct file_view piped, struct container **container)
 {
-    struct file_view piped = {0};
-    int format = pipe_is_at(options->path) ? pipe_map(options->path, &piped) : 0;
-    format = format ?: (int)options->format ?: recognize(options->path, piped);
-    const struct container_ops *ops = format < 0 ? NULL : kinds[format];
-    struct container *opened = ops ? calloc(1, ops->size) : NULL;
+    struct container *opened = calloc(1, ops->size);
     if (!opened) {
         file_view_finish(&piped);
-        return format < 0 ? format : fail_memory();
+        return fail_memory();
     }
     opened->piped = piped;
     opened->ops = ops;
     opened->options = *options;
-    opened->options.format = format;
-    int result = module_store_create(&opened->modules) ?: space_create(&opened->space)
-                 ?: add_given_code(opened) ?: ops->open(opened);
+    int result = module_store_create(&opened->modules) ?: space_create(&opened->space) ?: add_given_code(opened);
+    if (result == 0 && ops->open)
+        result = ops->open(opened);
     if (result < 0)
         container_close(opened);
     else
         *container = opened;
     return result;
+}
+
+int container_open_code(const struct container_options *options, struct container **container)
+{
+    static const struct container_ops code_only = {sizeof(struct container)};
+    return open_as(&code_only, options, (struct file_view){0}, container);
+}
+
+int container_open(const struct container_options *options, struct container **container)
+{
+    struct file_view piped = {0};
+    int format = pipe_is_at(options->path) ? pipe_map(options->path, &piped) : 0;
+    format = format ?: (int)options->format ?: recognize(options->path, piped);
+    if (format < 0) {
+        file_view_finish(&piped);
+        return format;
+    }
+    struct container_options recognized = *options;
+    recognized.format = format;
+    return open_as(kinds[format], &recognized, piped, container);
 }
 
 int container_feed(struct container *container, struct pipeline *pipeline)

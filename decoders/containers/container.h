@@ -73,6 +73,8 @@ struct container_ops {
 
 /* The table of kinds, and how each is recognized, is in container.c. */
 int container_open(const struct container_options *options, struct container **container);
+/* Holds only the code of `pages` and `images`, for a caller that has the trace bytes itself. */
+int container_open_code(const struct container_options *options, struct container **container);
 /* With ERROR_INPUT, whatever could be decoded has been fed. */
 int container_feed(struct container *container, struct pipeline *pipeline);
 void container_close(struct container *container);

@@ -27,7 +27,8 @@ Test(library, decodes_bytes_fed_in_pieces_again_and_again)
 {
     size_t size;
     const char *trace = read_file(recording_path("pt/unzip/trace.pt"), &size);
-    struct hwcov_decoder_options options = {sizeof options, .pages = format("%s/pages", recording_path("pt/unzip"))};
+    struct hwcov_decoder_options options = {
+        sizeof options, .pages = format("%s/pages", recording_path("pt/unzip"))};
     struct hwcov_decoder *decoder;
     assert_done(hwcov_decoder_create(&options, &decoder));
     for (size_t piece = 7; piece < size; piece *= 30) {
@@ -87,7 +88,9 @@ Test(library, exports_its_header_and_nothing_else)
 {
     struct outcome outcome = shell(
         "grep -o 'hwcov_[a-z_]*(' " SOURCE_ROOT "/include/hwcov.h | tr -d '(' | sort -u >declared;"
-        "nm -D --defined-only " BUILD_ROOT "/lib/libhwcov.so | sed -n 's/.* T \\(.*\\)@@HWCOV_.*/\\1/p' | sort | diff declared -;"
-        "nm -g --defined-only " BUILD_ROOT "/lib/libhwcov.a | sed -n 's/.* [TDBR] //p' | sort | diff declared -");
+        "nm -D --defined-only " BUILD_ROOT
+        "/lib/libhwcov.so | sed -n 's/.* T \\(.*\\)@@HWCOV_.*/\\1/p' | sort | diff declared -;"
+        "nm -g --defined-only " BUILD_ROOT
+        "/lib/libhwcov.a | sed -n 's/.* [TDBR] //p' | sort | diff declared -");
     cr_assert_str_empty(outcome.out, "%s", outcome.out);
 }
