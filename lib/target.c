@@ -36,6 +36,7 @@ static void describe(struct hwcov_target *handle, const struct hwcov_target_opti
         .input_args = strings_keep(strings, options->input_args),
         .hook = strings_keep(strings, options->hook),
         .loop_count = options->loop_count,
+        .heap.enabled = options->flags & HWCOV_TARGET_HEAP,
         .reset = options->reset,
         .clock = options->flags & HWCOV_TARGET_REAL_CLOCK ? CLOCK_KIND_REAL : CLOCK_KIND_FIXED,
     };
