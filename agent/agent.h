@@ -43,7 +43,7 @@ struct thread {
     struct lane *lane;
     bool paused; /* coverage has been told that control left the program's flow */
     bool stepping;
-    bool pending_is_fault;
+    bool pending_is_fault, pending_ended_wait;
     bool has_waiting_mask;
     uint64_t waiting_mask; /* in force during sigsuspend and its like */
     struct signal_state signals;
@@ -60,8 +60,9 @@ struct agent {
     struct range code;
     uint32_t space;
     bool threaded;
-    bool in_run;   /* this process is a worker past its entry point, or descends from one */
-    bool is_muted; /* the run repeats one whose output has been seen */
+    bool is_filtered; /* seccomp holds its system calls */
+    bool in_run;      /* this process is a worker past its entry point, or descends from one */
+    bool is_muted;    /* the run repeats one whose output has been seen */
     uint32_t lock;
     struct thread *threads;
     struct thread *worker; /* the thread that runs began in, while one is under way */
@@ -112,10 +113,17 @@ struct range thread_block(const struct thread *thread);
 /* Makes the block the calling thread's. */
 void thread_start(struct thread *thread);
 void thread_map_lane(struct thread *thread, uint32_t index);
+
+/* ---- interception.c: system calls of native code ---- */
+
 /* Needed in each new thread and process. */
-void thread_hook_syscalls(struct thread *thread);
-/* The thread whose signal stack this is, or NULL for one that the agent does not know. */
-struct thread *thread_from_signal_stack(const stack_t *stack);
+void interception_start(struct thread *thread);
+bool interception_raised(const siginfo_t *info);
+/* Where the call is that such a signal stands for; 0 if another signal has overtaken it. */
+uint64_t interception_address(const siginfo_t *info, const ucontext_t *context);
+/* Under the filter every action has SA_RESTART, or a call that is held could fail with EINTR.
+ * This tells whether a call that gave SYSCALL_RESTART is to fail so after all. */
+bool interception_interrupts(const struct thread *thread, const struct syscall *call);
 
 /* ---- tasks.c: clone, exec and exit ---- */
 

@@ -5,11 +5,6 @@
  * that the kernel would have built there. */
 #include "agent/agent.h"
 
-/* si_code of SIGSYS. */
-enum {
-    SYSCALL_DISPATCHED = 2
-};
-
 static bool is_fault(const siginfo_t *info)
 {
     return info->si_code > 0 && !signals_real_mask(signal_bit(info->si_signo));
@@ -35,6 +30,7 @@ static void record(struct thread *thread, const siginfo_t *info, ucontext_t *con
     thread->pending_info = *info;
     thread->pending_fault = context_fault(context);
     thread->pending_is_fault = is_fault(info);
+    thread->pending_ended_wait = context_is_at_syscall(context);
     __atomic_store_n(&thread->head.pending, info->si_signo, __ATOMIC_RELEASE);
     block_others(context);
 }
@@ -91,6 +87,14 @@ static void handle_fault(struct thread *thread, siginfo_t *info, ucontext_t *con
     leave_target(thread, context, point, EXIT_RESUME);
 }
 
+static void take_syscall(struct thread *thread, ucontext_t *context, uint64_t pc)
+{
+    if (!pc)
+        return;
+    leave_target(thread, context, NULL, EXIT_SYSCALL);
+    thread->head.cpu.pc = pc;
+}
+
 /* Threads that ran before the agent came stay native, and get their handlers directly. */
 static void pass_to_native_thread(int signal, siginfo_t *info, void *context)
 {
@@ -110,15 +114,31 @@ static void pass_to_native_thread(int signal, siginfo_t *info, void *context)
     }
 }
 
+/* Moves a trap in emitted code to the address that it stands for. True if that is all it wants. */
+static bool follow_trap(struct thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    const struct code_point *point = NULL;
+    uint64_t pc = context_breakpoint(context, info);
+    enum emitted_trap trap = pc && code_is_emitted(pc, &point) && point
+                                 ? context_emitted_trap(context)
+                                 : EMITTED_TRAP_NONE;
+    if (trap != EMITTED_TRAP_NONE)
+        context_set_pc(context, point->pc);
+    if (trap == EMITTED_TRAP_JUMP && thread && thread->head.pending)
+        steer(thread, context);
+    return trap == EMITTED_TRAP_JUMP;
+}
+
 void delivery_handler(int signal, siginfo_t *info, void *untyped_context)
 {
     ucontext_t *context = untyped_context;
     struct thread *thread = thread_from_signal_stack(&context->uc_stack);
+    if (signal == SIGTRAP && follow_trap(thread, info, context))
+        return;
     if (!thread) {
         pass_to_native_thread(signal, info, context);
-    } else if (signal == SIGSYS && info->si_code == SYSCALL_DISPATCHED) {
-        leave_target(thread, context, NULL, EXIT_SYSCALL);
-        thread->head.cpu.pc -= CPU_SYSCALL_SIZE;
+    } else if (interception_raised(info)) {
+        take_syscall(thread, context, interception_address(info, context));
     } else if (signal == SIGTRAP && info->si_code == TRAP_TRACE && thread->stepping) {
         steer(thread, context);
     } else if (signal == SIGTRAP && !agent_translates() && context_breakpoint(context, info)) {

@@ -2,7 +2,7 @@
 agent_image = executable('hwcov-agent',
   files('annotations.c', 'comparisons.c'),
   files('clock.c', 'code.c', 'coverage.c', 'delivery.c', 'heap.c', 'input_watch.c',
-    'journal.c', 'journal_files.c',
+    'interception.c', 'journal.c', 'journal_files.c',
     'journal_memory.c', 'journal_process.c', 'link.c', 'main.c', 'memmove.c', 'probes.c', 'pt_writer.c',
     'server.c', 'signals.c', 'snapshot.c', 'syscalls.c', 'tasks.c', 'threads.c', 'worker.c'),
   machine_sources,

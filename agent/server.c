@@ -57,7 +57,7 @@ static void become_worker(struct thread *thread, bool ignores_children)
         if (other != thread && other->actions != other->own_actions)
             other->gone = true;
     agent.threaded = false;
-    thread_hook_syscalls(thread);
+    interception_start(thread);
     signals_set_mask(thread, thread->signals.mask);
 }
 

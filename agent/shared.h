@@ -45,8 +45,18 @@ enum request_kind {
     REQUEST_PLANT,
     /* Takes a breakpoint out. Asks: {address, whether only until the next run}. */
     REQUEST_UNPLANT,
+    /* A seccomp filter holds system calls from now on. Asks: {its descriptor}. */
+    REQUEST_LISTEN,
     /* The agent cannot go on. Asks: {enum agent_failure, errno}. Never answered. */
     REQUEST_FAIL,
+};
+
+enum {
+    /* A prctl option that the filter holds. With it, a thread tells the supervisor that it has an
+     * agent: {this, pid, where its tid is stored, the start and end of the agent's code}. */
+    LISTENER_GREETING = 0x68776376,
+    /* si_code of the SIGSYS for a call that was held. Its value is the address after the call. */
+    CODE_SYSCALL_HELD = -0x6877,
 };
 
 enum agent_failure {
@@ -193,6 +203,7 @@ struct thread_head {
     uint32_t site;
     uint32_t pending; /* a signal that waits for delivery */
     uint64_t spare[2];
+    _Alignas(8) uint8_t parked[CPU_PARKED_SIZE]; /* registers that a system call would lose */
 };
 
 #define THREAD_LANE_OFFSET CHANNEL_UNIT
@@ -327,6 +338,7 @@ struct agent_boot {
     uint32_t role, coverage, program, lane;
     uint32_t page_size;
     bool has_entry_probe, fixed_clock, reports_crashes, may_spin;
+    bool forces_filter; /* even where syscall user dispatch works */
     bool stops_at_input;
     char watched_path[256]; /* of that input; empty for standard input */
     struct cpu_state cpu;

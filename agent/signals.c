@@ -37,7 +37,8 @@ void signals_install(const struct thread *thread, int signal)
         action = (struct kernel_sigaction){
             .handler = (uint64_t)delivery_handler,
             .flags = SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER |
-                     (is_function(action.handler) ? kept : SA_RESTART),
+                     (is_function(action.handler) ? kept : SA_RESTART) |
+                     (agent.is_filtered ? SA_RESTART : 0),
             .restorer = (uint64_t)machine_signal_return,
             .mask = ~0ULL,
         };

@@ -144,6 +144,8 @@ void syscalls_handle(struct thread *thread)
     if (!snapshot_before_syscall(&call, &result)) {
         signals_note_wait(thread, &call);
         result = perform(thread, &call);
+        if (result == SYSCALL_RESTART && interception_interrupts(thread, &call))
+            result = -EINTR;
         thread->has_waiting_mask &= result == -EINTR && thread->head.pending;
     }
     if (result == SYSCALL_RESTART || result == SYSCALL_DONE)

@@ -106,7 +106,7 @@ static void become_child_process(struct thread *thread, const struct clone_reque
     thread->pid = thread->tid = (int)sys(getpid);
     thread->signals.deferred = 0;
     *cpu_sp(&thread->head.cpu) = request->sp ?: *cpu_sp(&thread->head.cpu);
-    thread_hook_syscalls(thread);
+    interception_start(thread);
     attach(thread);
     clear_handlers(thread, request->flags);
 }

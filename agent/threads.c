@@ -57,13 +57,6 @@ struct thread *thread_allocate(void)
     return thread;
 }
 
-void thread_hook_syscalls(struct thread *thread)
-{
-    long result = agent_translates() ? 0 : machine_trap_syscalls(agent.code);
-    if (result < 0)
-        link_fail(thread, FAILURE_SYSCALL_HOOK, -result);
-}
-
 void thread_start(struct thread *thread)
 {
     thread->pid = (int)sys(getpid);
@@ -71,7 +64,7 @@ void thread_start(struct thread *thread)
     machine_adopt(&thread->head);
     stack_t stack = {.ss_sp = (void *)thread_block(thread).start, .ss_size = SIGNAL_STACK_SIZE};
     sys(sigaltstack, &stack);
-    thread_hook_syscalls(thread);
+    interception_start(thread);
 }
 
 /* The agent keeps no descriptor of the channel. But mremap from a size of 0 maps the same file

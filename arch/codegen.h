@@ -1,6 +1,6 @@
 /* What the translator needs of an architecture: decoded instructions, and the code sequences that
  * stand for them. No sequence changes the flags unless told that it may, or the memory below the
- * stack pointer. A host without a code generator has codegen_available() false. */
+ * stack pointer. A host without a code generator has only codegen_available(), false. */
 #pragma once
 
 #include "agent/shared.h"

@@ -42,6 +42,8 @@ struct signal_frame {
 struct thread;
 _Noreturn void agent_dispatch(struct thread_head *head, enum exit_reason reason);
 _Noreturn void agent_child_start(struct thread *thread);
+/* The thread whose signal stack this is, or NULL for one that the agent does not know. */
+struct thread *thread_from_signal_stack(const stack_t *stack);
 
 /* ---- System calls ---- */
 
@@ -58,8 +60,6 @@ long machine_syscall_interruptible(const struct syscall *call);
 long machine_clone(const struct syscall *call, struct thread *child);
 /* Sets `*gone` and ends the thread, using no stack. */
 _Noreturn void machine_exit_thread(uint32_t *gone, long status);
-/* From now on, a system call outside `agent_code` raises SIGSYS in this thread. */
-long machine_trap_syscalls(struct range agent_code);
 /* Whether the call would take or show the register that leads to the thread's head. */
 bool machine_syscall_needs_thread_register(const struct syscall *call);
 
@@ -102,6 +102,8 @@ void context_capture(const ucontext_t *context, struct thread_head *head, uint32
 /* Makes the handler return into agent_dispatch(). */
 void context_enter_agent(ucontext_t *context, const struct thread_head *head,
                          enum exit_reason reason);
+/* Whether the signal has ended a wait in machine_syscall_interruptible(), or came just before. */
+bool context_is_at_syscall(const ucontext_t *context);
 /* In agent code: calls off a resume or a system call that has not taken effect. */
 void context_cancel(ucontext_t *context, const struct thread_head *head);
 /* In agent code: turns a fault in machine_copy() and its like into their failure. */
@@ -109,6 +111,16 @@ bool context_recover(ucontext_t *context);
 void context_set_stepping(ucontext_t *context, bool stepping);
 /* The address of the breakpoint that raised this SIGTRAP, or 0. */
 uint64_t context_breakpoint(const ucontext_t *context, const siginfo_t *info);
+
+/* Emitted code with no register to spare uses a breakpoint to reach its point's address. */
+enum emitted_trap {
+    EMITTED_TRAP_NONE,
+    EMITTED_TRAP_JUMP,  /* and go on there */
+    EMITTED_TRAP_VISIT, /* as if the breakpoint were there */
+};
+
+/* For a breakpoint at a point of emitted code. */
+enum emitted_trap context_emitted_trap(const ucontext_t *context);
 
 /* ---- The target's signal frames ---- */
 

@@ -48,9 +48,10 @@ bool probing_find_register(const char *name, struct operand *operand, unsigned *
 bool probing_find_decision(const struct code_window *code, uint64_t pc, struct decision *found);
 
 /* Emits code that does what the instruction at `pc` does, of whatever class, and goes on in the
- * original code. It has a point wherever it may fault. So that a trace unit shows where it goes
- * on, it leaves by an indirect branch if it can. False if there is no valid instruction. */
-bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc);
+ * original code. It has a point wherever it may fault. With `is_traced`, it leaves so that a trace
+ * unit shows where it goes on. False if there is no valid instruction. */
+bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc,
+                       bool is_traced);
 
 /* Emits a visit to the agent with EXIT_PROBE, `site` and the state at `pc`, which comes back to
  * what is emitted next. It is passed by while the byte at the address `gate` is not 0. */

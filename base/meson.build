@@ -1,1 +1,2 @@
-core_sources += files('error.c', 'file.c', 'process.c', 'ranges.c', 'table.c', 'text.c', 'vec.c')
+core_sources += files('error.c', 'file.c', 'process.c', 'ranges.c', 'table.c', 'text.c',
+  'thread.c', 'vec.c')

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/thread.h"
 #include "forkserver/session.h"
 
 /* A forked child is unknown until its first request, so a quiet program is kept a while. */
@@ -90,13 +91,8 @@ static bool gains_privilege(const struct follower *follower)
 
 static bool start_thread(struct follower *follower)
 {
-    sigset_t all, mask;
     pthread_t thread;
-    /* The host's handlers are no business of this thread. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask);
-    bool started = pthread_create(&thread, NULL, follow, follower) == 0;
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    bool started = thread_spawn(&thread, follow, follower) == 0;
     if (started)
         pthread_detach(thread);
     return started;

@@ -140,7 +140,7 @@ static int map_code_cache(struct injection *injection)
     if (result < 0)
         return result;
     for (unsigned i = 0; result == 0 && i < AREA_COUNT; i++) {
-        uint64_t near = MAX(injection->tracee->entry, LOW_MEMORY_END);
+        uint64_t near = MAX(injection->tracee->entry, MIN(LOW_MEMORY_END, CPU_JUMP_REACH));
         result = remote_map(injection, i == 0 ? find_room(injection, near, cache->area_size) : 0,
                             cache->area_size, PROT_READ | PROT_EXEC, MAP_SHARED, fd,
                             code_cache_area_offset(cache, i), &address);
@@ -278,6 +278,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->reports_crashes = runner->options.on_crash || runner->options.exact;
     boot->stops_at_input = runner->options.stops_at_input;
     snprintf(boot->watched_path, sizeof boot->watched_path, "%s", runner->input.path ?: "");
+    boot->forces_filter = getenv("HWCOV_SECCOMP") != NULL;
     boot->may_spin = runner->may_spin;
     boot->cpu = injection->tracee->cpu;
     boot->pt = (struct pt_writer_options){pt->return_compression, pt->timing, pt->interrupt_period,

@@ -339,6 +339,8 @@ void launch_stop(struct runner *runner)
     keeper_finish(&runner->keeper);
     pthread_mutex_lock(&runner->lock);
     follow_finish(runner);
+    listener_destroy(runner->listener);
+    runner->listener = NULL;
     vec_each (program, &runner->programs)
         follow_drop_program(runner, *program);
     runner->programs.count = 0;

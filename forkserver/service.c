@@ -258,8 +258,8 @@ static int on_fail(struct request *request)
                                        "needs it; such programs cannot be run");
     case FAILURE_SYSCALL_HOOK:
         return fail(ERROR_UNSUPPORTED,
-                    "native code needs syscall user dispatch, from Linux 5.11 "
-                    "(%s); use --source soft",
+                    "native code needs syscall user dispatch or seccomp user notification, "
+                    "and both are refused (%s)",
                     strerror((int)values[1]));
     default:
         return fail(ERROR_INTERNAL,
@@ -275,6 +275,15 @@ static int on_exec(struct request *request)
     return ANSWER_LATER;
 }
 
+static int on_listen(struct request *request)
+{
+    struct runner *runner = request->runner;
+    if (runner->listener)
+        return ANSWER_NOW;
+    return listener_create(request->message.pid, (int)request->message.values[0],
+                           &runner->listener);
+}
+
 static int (*const handlers[])(struct request *request) = {
     [REQUEST_SERVE] = on_serve,         [REQUEST_READY] = on_ready,
     [REQUEST_ENTRY] = on_entry,         [REQUEST_RESOLVE] = on_resolve,
@@ -282,7 +291,7 @@ static int (*const handlers[])(struct request *request) = {
     [REQUEST_DRAIN] = on_drain,         [REQUEST_EXEC] = on_exec,
     [REQUEST_CRASH] = on_crash,         [REQUEST_SCAN] = on_scan,
     [REQUEST_PLANT] = on_plant,         [REQUEST_UNPLANT] = on_unplant,
-    [REQUEST_FAIL] = on_fail,
+    [REQUEST_LISTEN] = on_listen,       [REQUEST_FAIL] = on_fail,
 };
 
 static bool is_sound(struct request *request)

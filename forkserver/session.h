@@ -12,6 +12,7 @@
 #include "forkserver/history.h"
 #include "forkserver/input.h"
 #include "forkserver/keeper.h"
+#include "forkserver/listener.h"
 #include "forkserver/pages.h"
 #include "forkserver/program.h"
 #include "forkserver/runner.h"
@@ -58,6 +59,7 @@ struct runner {
     struct channel channel;
     struct feedback feedback;
     struct keeper keeper;
+    struct listener *listener; /* NULL unless a filter holds the system calls */
     struct page_tracker pages;
 
     /* Threads that follow exec share all of this with the one that runs the target. */

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-#define LARGEST_AREA (256 * MIB)
+#define LARGEST_AREA MIN(256 * MIB, CPU_JUMP_REACH / 2)
 #define SMALLEST_AREA (2 * MIB)
 
 /* The whole cache is about five areas, so this keeps it to a sixth of a limited address space. */

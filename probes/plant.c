@@ -65,7 +65,7 @@ static int emit_step(struct planting *planting, const struct code_window *code, 
         probing_emit_visit(out, block->pc, probe - 1, gate);
     }
     block->entrances[ENTRANCE_BODY] = out->address;
-    if (!probing_emit_step(out, code, block->pc))
+    if (!probing_emit_step(out, code, block->pc, planting->set->is_traced))
         return fail(ERROR_UNSUPPORTED, "the instruction at %s+%#lx cannot have a probe",
                     planting->region->module->name, block->pc - planting->region->base);
     return 0;

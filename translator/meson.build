@@ -1,1 +1,5 @@
-core_sources += files('counting.c', 'heap.c', 'layout.c', 'links.c', 'translator.c', 'unit.c')
+if has_codegen
+  core_sources += files('counting.c', 'heap.c', 'layout.c', 'links.c', 'translator.c', 'unit.c')
+else
+  core_sources += files('absent.c')
+endif

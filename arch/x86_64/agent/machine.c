@@ -1,7 +1,6 @@
 /* The thread's registers, and the context that the agent's signal handler gets. */
 #include <asm/prctl.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "arch/x86_64/agent/labels.h"
@@ -65,12 +64,6 @@ void machine_adopt(struct thread_head *head)
 bool machine_gate_holds(uint64_t pc)
 {
     return pc >= (uint64_t)machine_gate && pc < (uint64_t)machine_gate_end;
-}
-
-long machine_trap_syscalls(struct range agent_code)
-{
-    return machine_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON,
-                           agent_code.start, agent_code.end - agent_code.start, 0, 0);
 }
 
 bool machine_syscall_needs_thread_register(const struct syscall *call)
@@ -141,6 +134,11 @@ static bool is_between(const ucontext_t *context, uint64_t start, const char *en
     return range_holds((struct range){start, (uint64_t)end}, context_pc(context));
 }
 
+bool context_is_at_syscall(const ucontext_t *context)
+{
+    return context_pc(context) + CPU_SYSCALL_SIZE == (uint64_t)machine_syscall_done;
+}
+
 void context_cancel(ucontext_t *context, const struct thread_head *head)
 {
     if (is_between(context, (uint64_t)machine_resume, machine_resume_end))
@@ -162,6 +160,11 @@ void context_set_stepping(ucontext_t *context, bool stepping)
 {
     greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
     *flags = stepping ? *flags | FLAG_TRAP : *flags & ~FLAG_TRAP;
+}
+
+enum emitted_trap context_emitted_trap(UNUSED const ucontext_t *context)
+{
+    return EMITTED_TRAP_NONE;
 }
 
 uint64_t context_breakpoint(const ucontext_t *context, const siginfo_t *info)

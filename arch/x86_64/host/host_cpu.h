@@ -35,7 +35,10 @@ enum {
     CPU_RED_ZONE = 128,
     CPU_ENTRY_MISALIGNMENT = 8,   /* of the stack, at the first instruction of a function */
     CPU_VECTOR_STATE_SIZE = 2816, /* XSAVE up to the protection keys */
+    CPU_PARKED_SIZE = 0,
 };
+
+#define CPU_JUMP_REACH (2 * GIB)
 
 struct cpu_state {
     uint64_t registers[X86_REGISTER_COUNT];

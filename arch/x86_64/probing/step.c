@@ -61,7 +61,8 @@ static void step_conditional(struct emitter *out, const struct op *op)
     emit_jmp_absolute(out, op->insn.target);
 }
 
-bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc)
+bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc,
+                       UNUSED bool is_traced)
 {
     struct op op;
     if (!range_holds(code->addresses, pc) ||

@@ -1,0 +1,142 @@
+/* How a system call in native code becomes a SIGSYS, with the call not done.
+ *
+ * Syscall user dispatch does just that. Where the kernel lacks it, a seccomp filter holds the call
+ * and tells the supervisor, which sends the signal (forkserver/listener.c). A filter that raised
+ * the signal itself would outlive exec, and kill every program that has no agent yet. */
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+
+#include "agent/agent.h"
+
+/* si_code of SIGSYS. */
+enum {
+    SYSCALL_DISPATCHED = 2
+};
+
+/* These never wait, and are nothing to a snapshot or the clock. */
+static const short unseen[] = {
+    SYS_newfstatat, SYS_fstat,   SYS_statx,  SYS_lseek,       SYS_pread64,
+    SYS_getpid,     SYS_gettid,  SYS_getuid, SYS_geteuid,     SYS_faccessat,
+    SYS_getgid,     SYS_getegid, SYS_uname,  SYS_sched_yield, SYS_getdents64,
+};
+
+/* Those whose wait a handler without SA_RESTART ends, and one with it does not. */
+static const short restartable[] = {
+    SYS_read,     SYS_readv,        SYS_write,           SYS_writev,  SYS_ioctl,
+    SYS_open,     SYS_openat,       SYS_wait4,           SYS_waitid,  SYS_accept,
+    SYS_accept4,  SYS_connect,      SYS_sendto,          SYS_sendmsg, SYS_sendmmsg,
+    SYS_recvfrom, SYS_recvmsg,      SYS_recvmmsg,        SYS_flock,   SYS_fcntl,
+    SYS_futex,    SYS_mq_timedsend, SYS_mq_timedreceive, SYS_splice,  SYS_sendfile};
+
+#define LOAD(field, half) \
+    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field) + 4UL * (half))
+/* Skips so many instructions if the test holds, or else so many. */
+#define SKIP(test, value, if_so, if_not) \
+    BPF_JUMP(BPF_JMP | BPF_##test | BPF_K, (uint32_t)(value), if_so, if_not)
+#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
+
+/* Gives the listener's descriptor. */
+static long install_filter(void)
+{
+    const struct sock_filter head[] = {
+        /* No 32-bit program has an agent. */
+        LOAD(arch, 0),
+        SKIP(JSET, __AUDIT_ARCH_64BIT, 1, 0),
+        RETURN(ALLOW),
+        /* The greeting. */
+        LOAD(nr, 0),
+        SKIP(JEQ, SYS_prctl, 0, 3),
+        LOAD(args[0], 0),
+        SKIP(JEQ, LISTENER_GREETING, 0, 1),
+        RETURN(USER_NOTIF),
+        /* The agent's own calls: from its start, */
+        LOAD(instruction_pointer, 1),
+        SKIP(JGT, agent.code.start >> 32, 3, 0),
+        SKIP(JEQ, agent.code.start >> 32, 0, 8),
+        LOAD(instruction_pointer, 0),
+        SKIP(JGE, agent.code.start, 0, 6),
+        /* to its end. */
+        LOAD(instruction_pointer, 1),
+        SKIP(JGT, agent.code.end >> 32, 4, 0),
+        SKIP(JEQ, agent.code.end >> 32, 0, 2),
+        LOAD(instruction_pointer, 0),
+        SKIP(JGT, agent.code.end, 1, 0),
+        RETURN(ALLOW),
+        LOAD(nr, 0),
+    };
+    struct sock_filter code[COUNT_OF(head) + COUNT_OF(unseen) + 2];
+    memcpy(code, head, sizeof head);
+    size_t size = COUNT_OF(head), count = agent.boot->stops_at_input ? 0 : COUNT_OF(unseen);
+    for (size_t i = 0; i < count; i++)
+        code[size++] = (struct sock_filter)SKIP(JEQ, unseen[i], count - i, 0);
+    code[size++] = (struct sock_filter)RETURN(USER_NOTIF);
+    code[size++] = (struct sock_filter)RETURN(ALLOW);
+    struct sock_fprog program = {size, code};
+    return sys(seccomp, SECCOMP_SET_MODE_FILTER,
+               SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
+}
+
+/* Fails if this thread has inherited no filter. */
+static long greet_listener(const struct thread *thread)
+{
+    return sys(prctl, LISTENER_GREETING, thread->pid, &thread->tid, agent.code.start,
+               agent.code.end);
+}
+
+static long use_filter(struct thread *thread)
+{
+    agent.is_filtered = true;
+    if (greet_listener(thread) == 0)
+        return 0;
+    long fd = install_filter();
+    if (fd == -EACCES && sys(prctl, PR_SET_NO_NEW_PRIVS, 1) == 0)
+        fd = install_filter();
+    if (fd < 0)
+        return fd;
+    link_ask(thread, REQUEST_LISTEN, fd, 0, 0, 0);
+    sys(close, fd);
+    return greet_listener(thread);
+}
+
+static bool use_dispatch(void)
+{
+    return !agent.boot->forces_filter && !agent.is_filtered &&
+           sys(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, agent.code.start,
+               agent.code.end - agent.code.start) == 0;
+}
+
+void interception_start(struct thread *thread)
+{
+    long result = agent_translates() || use_dispatch() ? 0 : use_filter(thread);
+    if (result < 0)
+        link_fail(thread, FAILURE_SYSCALL_HOOK, -result);
+}
+
+bool interception_raised(const siginfo_t *info)
+{
+    return info->si_signo == SIGSYS &&
+           (info->si_code == SYSCALL_DISPATCHED || info->si_code == CODE_SYSCALL_HELD);
+}
+
+uint64_t interception_address(const siginfo_t *info, const ucontext_t *context)
+{
+    uint64_t pc = context_pc(context);
+    if (info->si_code == SYSCALL_DISPATCHED)
+        return pc - CPU_SYSCALL_SIZE;
+    /* The kernel has stepped back, to restart the call. */
+    return pc + CPU_SYSCALL_SIZE == (uint64_t)info->si_value.sival_ptr ? pc : 0;
+}
+
+bool interception_interrupts(const struct thread *thread, const struct syscall *call)
+{
+    const struct kernel_sigaction *action = &thread->actions[thread->head.pending];
+    if (!agent.is_filtered || !thread->pending_ended_wait || (action->flags & SA_RESTART) ||
+        action->handler <= (uint64_t)SIG_IGN)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(restartable); i++)
+        if (restartable[i] == call->number)
+            return true;
+    return false;
+}

@@ -1,0 +1,190 @@
+/* The agent's ways in and out, and the few routines whose every instruction the signal handler
+ * has to know. The agent is compiled to leave x28 alone, which holds the thread's head. */
+#include <sys/syscall.h>
+
+#include "arch/aarch64/agent/offsets.h"
+
+        .text
+
+.macro  label name
+        .globl \name
+        .hidden \name
+\name:
+.endm
+
+/* From the struct syscall at x0. */
+.macro  load_syscall
+        ldr x8, [x0]
+        ldp x4, x5, [x0, 40]
+        ldp x2, x3, [x0, 24]
+        ldp x0, x1, [x0, 8]
+.endm
+
+.macro  system_call number
+        mov x8, \number
+        svc 0
+.endm
+
+label machine_call_done
+        b machine_finish_call
+
+label machine_switch
+        mov x28, x0
+/* w1 is the reason; the head has the rest. */
+label machine_reenter
+        ldr x0, [x28, HEAD_STACK]
+        mov sp, x0
+        mov x0, x28
+        bl agent_dispatch
+
+/* A branch needs a register, so only the kernel can set all of them and the pc. */
+label machine_leave
+        mov sp, x0
+        mov w1, REASON_RESUME
+        ldr w9, [x28, HEAD_PENDING]
+        cbnz w9, machine_reenter
+        mov x1, 0
+        add x2, sp, FRAME_MASK
+        mov x3, 8
+        system_call SYS_rt_sigprocmask
+        system_call SYS_rt_sigreturn
+label machine_leave_end
+
+.macro  syscall_function
+        mov x8, x0
+        mov x0, x1
+        mov x1, x2
+        mov x2, x3
+        mov x3, x4
+        mov x4, x5
+        mov x5, x6
+        svc 0
+        ret
+.endm
+
+label machine_syscall
+        syscall_function
+
+label machine_gate
+        syscall_function
+label machine_gate_end
+
+label machine_syscall_interruptible
+        load_syscall
+        ldr w9, [x28, HEAD_PENDING]
+        cbnz w9, machine_syscall_cancelled
+        svc 0
+label machine_syscall_done
+        ret
+label machine_syscall_cancelled
+        mov x0, RESULT_RESTART
+        ret
+
+label machine_clone
+        mov x9, x1
+        load_syscall
+        svc 0
+        cbz x0, 1f
+        ret
+1:      mov x0, x9
+        bl agent_child_start
+
+label machine_exit_thread
+        mov w9, 1
+        stlr w9, [x0]
+        mov x0, x1
+        system_call SYS_exit
+
+label machine_signal_return
+        system_call SYS_rt_sigreturn
+
+/* Copies x2 bytes from x1 to x3. */
+.macro  copy
+        b 2f
+1:      ldp x4, x5, [x1]
+        ldp x6, x7, [x1, 16]
+        stp x4, x5, [x3]
+        stp x6, x7, [x3, 16]
+        add x1, x1, 32
+        add x3, x3, 32
+2:      subs x2, x2, 32
+        b.hs 1b
+        adds x2, x2, 32
+        b.eq 4f
+3:      ldrb w4, [x1], 1
+        strb w4, [x3], 1
+        subs x2, x2, 1
+        b.ne 3b
+4:
+.endm
+
+/* A fault from here to machine_guarded_failed gives false. */
+label machine_guarded
+label machine_copy
+        mov x3, x0
+        copy
+        mov w0, 1
+        ret
+label machine_guarded_failed
+        mov w0, 0
+        ret
+
+/* The compiler may call these two even in freestanding code. */
+label memcpy
+        mov x3, x0
+        copy
+        ret
+
+label memset
+        mov x3, x0
+        and x1, x1, 0xff
+        mov x4, 0x0101010101010101
+        mul x1, x1, x4
+        b 2f
+1:      stp x1, x1, [x3, 16]
+        stp x1, x1, [x3], 32
+2:      subs x2, x2, 32
+        b.hs 1b
+        adds x2, x2, 32
+        b.eq 4f
+3:      strb w1, [x3], 1
+        subs x2, x2, 1
+        b.ne 3b
+4:      ret
+
+.macro  each_vector do
+        \do {v0.2d-v3.2d}, [x0], 64
+        \do {v4.2d-v7.2d}, [x0], 64
+        \do {v8.2d-v11.2d}, [x0], 64
+        \do {v12.2d-v15.2d}, [x0], 64
+        \do {v16.2d-v19.2d}, [x0], 64
+        \do {v20.2d-v23.2d}, [x0], 64
+        \do {v24.2d-v27.2d}, [x0], 64
+        \do {v28.2d-v31.2d}, [x0], 64
+.endm
+
+label vectors_store
+        mrs x1, fpsr
+        mrs x2, fpcr
+        stp w1, w2, [x0, 8]
+        add x0, x0, 16
+        each_vector st1
+        ret
+
+label vectors_load
+        ldp w1, w2, [x0, 8]
+        msr fpsr, x1
+        msr fpcr, x2
+        add x0, x0, 16
+        each_vector ld1
+        ret
+
+/* Where the target's handlers return to. It shares the agent's executable segment but lies outside
+ * its code, so the call counts as the target's. Unwinders know a signal frame by these bytes. */
+        .section .rodata
+        .balign 4
+        nop
+label machine_handler_return
+        system_call SYS_rt_sigreturn
+
+        .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,100 @@
+/* The A64 instructions that hwcov writes, and takes apart to move them. */
+#pragma once
+
+#include "host_cpu.h"
+
+enum {
+    A64_SIZE = 4
+};
+
+#define A64_SVC 0xd4000001U
+#define A64_BRK 0xd4200000U
+#define A64_RET 0xd65f03c0U
+#define A64_BTI_C 0xd503245fU
+
+/* movz, or with `keeps` movk, of the `part`-th 16 bits of `value`. */
+static inline uint32_t a64_move_part(unsigned into, uint64_t value, unsigned part, bool keeps)
+{
+    return (keeps ? 0xf2800000 : 0xd2800000) | part << 21 | (uint16_t)(value >> 16 * part) << 5 |
+           into;
+}
+
+static inline bool a64_jump_reaches(int64_t distance)
+{
+    return distance >= -(int64_t)CPU_JUMP_REACH && distance < (int64_t)CPU_JUMP_REACH;
+}
+
+static inline uint32_t a64_jump(int64_t distance)
+{
+    return 0x14000000 | ((uint32_t)(distance / A64_SIZE) & 0x03ffffff);
+}
+
+static inline uint32_t a64_field(uint32_t word, unsigned lowest, unsigned width)
+{
+    return word >> lowest & ((1U << width) - 1);
+}
+
+static inline int64_t a64_signed_field(uint32_t word, unsigned lowest, unsigned width)
+{
+    return (int32_t)(word << (32 - lowest - width)) >> (32 - width);
+}
+
+static inline bool a64_is_flag_branch(uint32_t word)
+{
+    return (word & 0xff000000) == 0x54000000;
+}
+
+/* cbz or cbnz. */
+static inline bool a64_is_zero_branch(uint32_t word)
+{
+    return (word & 0x7e000000) == 0x34000000;
+}
+
+/* tbz or tbnz. */
+static inline bool a64_is_bit_branch(uint32_t word)
+{
+    return (word & 0x7e000000) == 0x36000000;
+}
+
+/* Any conditional branch, made to go so many instructions ahead. */
+static inline uint32_t a64_retarget(uint32_t word, uint32_t ahead)
+{
+    return (word & ~(a64_is_bit_branch(word) ? 0x0007ffe0U : 0x00ffffe0U)) | ahead << 5;
+}
+
+static inline uint32_t a64_move(unsigned into, unsigned from)
+{
+    return 0xaa0003e0 | from << 16 | into;
+}
+
+/* A return to the address in a register, which BTI lets land anywhere. */
+static inline uint32_t a64_return_to(unsigned reg)
+{
+    return 0xd65f0000 | reg << 5;
+}
+
+static inline uint32_t a64_load_literal(unsigned into, uint32_t ahead)
+{
+    return 0x58000000 | ahead << 5 | into;
+}
+
+static inline uint32_t a64_load_byte(unsigned into, unsigned base)
+{
+    return 0x39400000 | base << 5 | into;
+}
+
+static inline uint32_t a64_branch_unless_zero(unsigned reg, uint32_t ahead)
+{
+    return 0x35000000 | ahead << 5 | reg;
+}
+
+/* These move sp by 32, past the frame pointer that Go keeps just below it. */
+static inline uint32_t a64_push(unsigned reg)
+{
+    return 0xf81e0fe0 | reg;
+}
+
+static inline uint32_t a64_pop(unsigned reg)
+{
+    return 0xf84207e0 | reg;
+}

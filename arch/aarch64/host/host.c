@@ -1,0 +1,88 @@
+#include "arch/host.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+
+#include "arch/aarch64/host/encode.h"
+#include "arch/codegen.h"
+
+_Static_assert(sizeof(struct cpu_state) == sizeof(struct user_regs_struct), "one layout");
+
+enum isa host_isa(void)
+{
+    return ISA_A64;
+}
+
+const char *host_name(void)
+{
+    return "AArch64";
+}
+
+bool codegen_available(void)
+{
+    return false;
+}
+
+const uint8_t *host_breakpoint(void)
+{
+    static const uint32_t brk = A64_BRK;
+    return (const uint8_t *)&brk;
+}
+
+bool host_get_registers(pid_t tid, struct cpu_state *cpu)
+{
+    struct iovec io = {cpu, sizeof *cpu};
+    if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &io) < 0)
+        return false;
+    cpu->flags &= ~A64_BRANCH_TYPE;
+    errno = ENOEXEC;
+    return io.iov_len == sizeof *cpu;
+}
+
+bool host_set_registers(pid_t tid, const struct cpu_state *cpu)
+{
+    struct iovec io = {(void *)cpu, sizeof *cpu};
+    return ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &io) == 0;
+}
+
+void host_load_syscall(struct cpu_state *cpu, long number, const uint64_t arguments[6])
+{
+    cpu->registers[A64_SYSCALL_NUMBER] = number;
+    memcpy(cpu->registers, arguments, 6 * sizeof *arguments);
+}
+
+static struct host_code code_of(const uint32_t *words, size_t size)
+{
+    struct host_code code = {.size = size};
+    memcpy(code.bytes, words, size);
+    return code;
+}
+
+struct host_code host_syscall_and_trap(void)
+{
+    const uint32_t words[] = {A64_SVC, A64_BRK};
+    return code_of(words, sizeof words);
+}
+
+struct host_code host_syscall_function(long number)
+{
+    const uint32_t words[] = {A64_BTI_C, a64_move_part(A64_SYSCALL_NUMBER, number, 0, false),
+                              A64_SVC, A64_RET};
+    return code_of(words, sizeof words);
+}
+
+const struct host_vdso_function *host_vdso_functions(void)
+{
+    static const struct host_vdso_function functions[] = {
+        {"__kernel_clock_gettime", SYS_clock_gettime},
+        {"__kernel_gettimeofday", SYS_gettimeofday},
+        {"__kernel_getrandom", SYS_getrandom},
+        {0},
+    };
+    return functions;
+}

@@ -1,0 +1,192 @@
+/* Code that stands in for one instruction of native code. A thread cannot be stepped here, so
+ * nearly every emitted instruction is a whole original state: before the instruction, or after. */
+#include "arch/aarch64/probing/window.h"
+
+enum {
+    REGISTER_ZERO = 31,
+    BRANCH_LINKS = 1 << 21,
+};
+
+static void emit(struct emitter *out, uint32_t word)
+{
+    out->overflowed |= out->end - out->cursor < A64_SIZE;
+    if (out->overflowed)
+        return;
+    memcpy(out->cursor, &word, sizeof word);
+    out->cursor += A64_SIZE;
+    out->address += A64_SIZE;
+}
+
+/* An instruction before which the state is the original one at `pc`. */
+static void emit_at(struct emitter *out, uint64_t pc, uint32_t word)
+{
+    out->overflowed |= out->point_count == out->point_capacity;
+    if (!out->overflowed)
+        out->points[out->point_count++] =
+            (struct code_point){out->address - out->points_base, 0, pc};
+    emit(out, word);
+}
+
+/* The register must be one that the code at `pc` overwrites. */
+static void emit_constant(struct emitter *out, uint64_t pc, unsigned into, uint64_t value)
+{
+    for (unsigned part = 0; part < 4; part++)
+        if (part == 0 || (uint16_t)(value >> 16 * part))
+            emit_at(out, pc, a64_move_part(into, value, part, part != 0));
+}
+
+/* One instruction. With no register to spare, only a trap goes far, or shows a trace unit where. */
+static void emit_leave(struct emitter *out, uint64_t pc, bool is_traced)
+{
+    int64_t distance = (int64_t)(pc - out->address);
+    emit_at(out, pc, !is_traced && a64_jump_reaches(distance) ? a64_jump(distance) : A64_TRAP_JUMP);
+}
+
+/* Any call may pass through a linker's veneer, and so lose x16. */
+static void step_call(struct emitter *out, uint64_t pc, uint64_t target)
+{
+    emit_constant(out, pc, A64_LR, pc + A64_SIZE);
+    emit_constant(out, target, A64_IP0, target);
+    emit_at(out, target, a64_return_to(A64_IP0));
+}
+
+static void step_indirect_call(struct emitter *out, uint64_t pc, uint32_t word)
+{
+    uint32_t jump = word & ~BRANCH_LINKS;
+    if (a64_field(word, 5, 5) != A64_LR) {
+        emit_constant(out, pc, A64_LR, pc + A64_SIZE);
+        emit_at(out, pc, jump);
+        return;
+    }
+    emit_at(out, pc, a64_move(A64_IP0, A64_LR));
+    for (unsigned part = 0; part < 4; part++)
+        emit(out, a64_move_part(A64_LR, pc + A64_SIZE, part, part != 0));
+    emit(out, (jump & ~(31U << 5)) | A64_IP0 << 5);
+}
+
+static bool is_address(uint32_t word)
+{
+    return (word & 0x1f000000) == 0x10000000;
+}
+
+static bool is_literal_load(uint32_t word)
+{
+    return (word & 0x3b000000) == 0x18000000;
+}
+
+/* adr or adrp. */
+static void step_address(struct emitter *out, uint64_t pc, uint32_t word)
+{
+    const int64_t page = 4096;
+    int64_t distance = a64_signed_field(word, 5, 19) * 4 + a64_field(word, 29, 2);
+    emit_constant(out, pc, a64_field(word, 0, 5),
+                  word >> 31 ? ALIGN_DOWN(pc, (uint64_t)page) + distance * page : pc + distance);
+}
+
+static void step_literal_load(struct emitter *out, uint64_t pc, uint32_t word)
+{
+    /* The same loads through a register: w, x and signed w; s, d and q. */
+    static const uint32_t loads[2][3] = {{0xb9400000, 0xf9400000, 0xb9800000},
+                                         {0xbd400000, 0xfd400000, 0x3dc00000}};
+    uint64_t address = pc + a64_signed_field(word, 5, 19) * A64_SIZE;
+    unsigned into = a64_field(word, 0, 5), kind = word >> 30, is_vector = a64_field(word, 26, 1);
+    if (kind == COUNT_OF(loads[0]) || (!is_vector && into == REGISTER_ZERO))
+        return; /* a prefetch */
+    if (!is_vector) {
+        emit_constant(out, pc, into, address);
+        emit_at(out, pc, loads[0][kind] | into << 5 | into);
+        return;
+    }
+    emit_at(out, pc, a64_push(A64_IP0));
+    for (unsigned part = 0; part < 4; part++)
+        emit(out, a64_move_part(A64_IP0, address, part, part != 0));
+    emit(out, loads[1][kind] | A64_IP0 << 5 | into);
+    emit(out, a64_pop(A64_IP0));
+}
+
+/* The target runs this memory through a mapping of its own, but the caches go by the physical. */
+static void make_visible(const struct emitter *out, uint8_t *start)
+{
+    __builtin___clear_cache((char *)start, (char *)out->cursor);
+}
+
+bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc,
+                       bool is_traced)
+{
+    struct insn insn;
+    if (!window_classify(code, pc, &insn))
+        return false;
+    uint8_t *start = out->cursor;
+    uint32_t word = window_word(code, pc);
+    if (insn.class == INSN_CONDITIONAL) {
+        emit_at(out, pc, a64_retarget(word, 2));
+        emit_leave(out, pc + A64_SIZE, is_traced);
+        emit_leave(out, insn.target, is_traced);
+    } else if (insn.class == INSN_JUMP) {
+        emit_leave(out, insn.target, is_traced);
+    } else if (insn.class == INSN_CALL) {
+        step_call(out, pc, insn.target);
+    } else if (insn.class == INSN_INDIRECT_CALL) {
+        step_indirect_call(out, pc, word);
+    } else {
+        if (is_address(word))
+            step_address(out, pc, word);
+        else if (is_literal_load(word))
+            step_literal_load(out, pc, word);
+        else
+            emit_at(out, pc, word);
+        emit_leave(out, pc + A64_SIZE, is_traced);
+    }
+    make_visible(out, start);
+    return true;
+}
+
+/* No register leads to the thread's head, so an open gate leads to a trap. The agent knows the
+ * site by its address. */
+void probing_emit_visit(struct emitter *out, uint64_t pc, UNUSED uint32_t site, uint64_t gate)
+{
+    const uint32_t words[VISIT_SLOTS] = {
+        [VISIT_SAVE] = a64_push(A64_IP0),
+        [VISIT_LOAD_GATE] = a64_load_literal(A64_IP0, VISIT_GATE - VISIT_LOAD_GATE),
+        [VISIT_READ_GATE] = a64_load_byte(A64_IP0, A64_IP0),
+        [VISIT_TEST_GATE] = a64_branch_unless_zero(A64_IP0, VISIT_RESTORE_CLOSED - VISIT_TEST_GATE),
+        [VISIT_RESTORE_OPEN] = a64_pop(A64_IP0),
+        [VISIT_TRAP] = A64_TRAP_VISIT,
+        [VISIT_GATE] = (uint32_t)gate,
+        [VISIT_GATE_HIGH] = gate >> 32,
+        [VISIT_RESTORE_CLOSED] = a64_pop(A64_IP0),
+    };
+    uint8_t *start = out->cursor;
+    for (enum visit_slot slot = 0; slot < VISIT_SLOTS; slot++) {
+        if (slot == VISIT_SAVE || slot == VISIT_TRAP)
+            emit_at(out, pc, words[slot]);
+        else
+            emit(out, words[slot]);
+    }
+    make_visible(out, start);
+}
+
+bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct host_code *jump)
+{
+    int64_t distance = (int64_t)(destination - pc);
+    if (room < A64_SIZE || !a64_jump_reaches(distance))
+        return false;
+    uint32_t word = a64_jump(distance);
+    memcpy(jump->bytes, &word, sizeof word);
+    jump->size = sizeof word;
+    return true;
+}
+
+bool probing_find_decision(const struct code_window *code, uint64_t pc, struct decision *found)
+{
+    struct insn insn;
+    if (!window_classify(code, pc, &insn))
+        return false;
+    uint32_t word = window_word(code, pc);
+    *found = (struct decision){operand_constant((int64_t)(insn.target - pc)), word, A64_SIZE};
+    if (insn.class == INSN_CONDITIONAL)
+        return true;
+    found->destination = operand_register(a64_field(word, 5, 5));
+    found->destination.modifier = MODIFIER_ADDRESS;
+    return insn.class == INSN_INDIRECT_JUMP || insn.class == INSN_INDIRECT_CALL;
+}

@@ -1,0 +1,37 @@
+/* Takes the translator's place on a host that has no code generator. */
+#include "base/error.h"
+#include "translator/translator.h"
+
+static int refuse(void)
+{
+    return fail(ERROR_UNSUPPORTED, "this architecture has no software source");
+}
+
+int translator_create(UNUSED const struct translator_config *config,
+                      UNUSED struct translator **translator)
+{
+    return refuse();
+}
+
+void translator_destroy(UNUSED struct translator *translator)
+{
+}
+
+int translator_translate(UNUSED struct translator *translator,
+                         UNUSED const struct translation_request *request,
+                         UNUSED struct block **block)
+{
+    return refuse();
+}
+
+const counter_list *translator_counters(UNUSED const struct translator *translator)
+{
+    static const counter_list none;
+    return &none;
+}
+
+uint64_t translator_lookup_miss(UNUSED const struct translator *translator,
+                                UNUSED enum entrance kind)
+{
+    return 0;
+}
