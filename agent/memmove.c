@@ -1,5 +1,7 @@
 /* Compilers turn loops into calls of this. memcpy and memset are the architecture's. */
-#include <string.h>
+#include <stddef.h>
+
+void *memmove(void *into, const void *from, size_t size);
 
 void *memmove(void *into, const void *from, size_t size)
 {

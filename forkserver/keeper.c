@@ -119,10 +119,10 @@ static void note_deaths(struct duty *duty)
                 ? info.si_status << 8
                 : info.si_status | (info.si_code == CLD_DUMPED ? STATUS_CORE_DUMPED : 0);
     /* One that ends during the walk may leave children that the walk does not show. */
-    bool is_alone = signal_children(duty, 0) == 0 && signal_children(duty, 0) == 0;
+    size_t alive = signal_children(duty, 0) ?: signal_children(duty, 0);
     if (!news->root_ended && !info.si_pid)
         return;
-    news->is_alone = is_alone;
+    news->is_alone = !alive;
     __atomic_store_n(&news->root_ended, true, __ATOMIC_RELEASE);
     channel_ring(duty->channel);
 }

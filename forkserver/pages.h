@@ -17,9 +17,10 @@ struct page_tracker {
     VEC(uint64_t) found;
 };
 
-/* Studies the forkserver at its entry point, and fills its struct process_description. */
+/* Studies the forkserver at its entry point, and fills the struct process_description at
+ * `address`. */
 int pages_describe(struct page_tracker *tracker, pid_t server, const struct range *agent_memory,
-                   size_t agent_range_count, uint64_t description);
+                   size_t agent_range_count, uint64_t address);
 /* Adds newly written pages to the worker's struct hot_pages. Fails if they do not fit. */
 int pages_scan(struct page_tracker *tracker, pid_t worker, uint64_t hot_pages, struct range heap);
 /* The next scan is of another worker, even if it has the same pid. */

@@ -48,7 +48,7 @@ struct resolution {
 };
 
 int program_create(struct program_context *context, uint32_t id, uint64_t entry,
-                   struct program **program);
+                   struct program **created);
 void program_destroy(struct program *program);
 
 /* Finds what is at `address`. A module met for the first time enters the process's space, which may

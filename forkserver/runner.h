@@ -91,7 +91,7 @@ struct dictionary;
 struct findings;
 
 /* Starts the target, and returns once it waits at its entry point. */
-int runner_create(const struct runner_options *options, struct runner **runner);
+int runner_create(const struct runner_options *options, struct runner **created);
 void runner_destroy(struct runner *runner);
 
 /* One run. A crash or a timeout is a result, not an error. `timeout_ms` is 0 for none. */

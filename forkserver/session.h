@@ -154,6 +154,6 @@ int attempt_run(struct runner *runner, struct attempt *attempt);
 int policy_init(struct runner *runner);
 /* Runs the input that is in place, and again as often as it takes to trust the result. */
 int policy_run(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
-               struct run_result *result);
+               struct run_result *outcome);
 /* runner.c: puts the input in place again. */
 int session_deliver(struct runner *runner, const void *input, size_t size, bool again);

@@ -39,34 +39,35 @@ static int open_parts(struct hwcov_decoder *decoder, enum decoder_kind kind)
     return decoder->map ? pipeline_create(&options, &decoder->pipeline) : fail_memory();
 }
 
-int hwcov_decoder_create(const struct hwcov_decoder_options *given, struct hwcov_decoder **created)
+int hwcov_decoder_create(const struct hwcov_decoder_options *options,
+                         struct hwcov_decoder **decoder)
 {
-    struct hwcov_decoder_options options;
-    int result = options_copy(&options, sizeof options, given);
+    struct hwcov_decoder_options known;
+    int result = options_copy(&known, sizeof known, options);
     if (result < 0)
         return result;
-    if (options.format > (options.trace ? HWCOV_FORMAT_ETM_FRAMES : HWCOV_FORMAT_ETM) ||
-        (options.flags & ~(HWCOV_DECODE_REFERENCE | HWCOV_DECODE_MAP_ONLY)) ||
-        options.trace_id > INT8_MAX)
+    if (known.format > (known.trace ? HWCOV_FORMAT_ETM_FRAMES : HWCOV_FORMAT_ETM) ||
+        (known.flags & ~(HWCOV_DECODE_REFERENCE | HWCOV_DECODE_MAP_ONLY)) ||
+        known.trace_id > INT8_MAX)
         return fail(ERROR_USAGE, "the format, flags or trace ID are not possible here");
-    struct hwcov_decoder *decoder = calloc(1, sizeof *decoder);
-    if (!decoder)
+    struct hwcov_decoder *handle = calloc(1, sizeof *handle);
+    if (!handle)
         return fail_memory();
-    struct string_store *strings = &decoder->strings;
-    decoder->has_edges = !(options.flags & HWCOV_DECODE_MAP_ONLY);
-    decoder->options = (struct container_options){.path = strings_keep(strings, options.trace),
-                                                  .format = options.format,
-                                                  .pages = strings_keep(strings, options.pages),
-                                                  .sysroot = strings_keep(strings, options.sysroot),
-                                                  .trace_id = options.trace_id};
-    strings_keep_list(strings, options.images, &decoder->options.images);
+    struct string_store *strings = &handle->strings;
+    handle->has_edges = !(known.flags & HWCOV_DECODE_MAP_ONLY);
+    handle->options = (struct container_options){.path = strings_keep(strings, known.trace),
+                                                 .format = known.format,
+                                                 .pages = strings_keep(strings, known.pages),
+                                                 .sysroot = strings_keep(strings, known.sysroot),
+                                                 .trace_id = known.trace_id};
+    strings_keep_list(strings, known.images, &handle->options.images);
     result = strings->result
-                 ?: open_parts(decoder, options.flags & HWCOV_DECODE_REFERENCE ? DECODER_REFERENCE
-                                                                               : DECODER_TUNED);
+                 ?: open_parts(handle, known.flags & HWCOV_DECODE_REFERENCE ? DECODER_REFERENCE
+                                                                            : DECODER_TUNED);
     if (result < 0)
-        hwcov_decoder_destroy(decoder);
+        hwcov_decoder_destroy(handle);
     else
-        *created = decoder;
+        *decoder = handle;
     return result;
 }
 

@@ -36,6 +36,7 @@ static void describe(struct hwcov_target *handle, const struct hwcov_target_opti
         .input_args = strings_keep(strings, options->input_args),
         .hook = strings_keep(strings, options->hook),
         .loop_count = options->loop_count,
+        .compcov = options->flags & HWCOV_TARGET_COMPCOV,
         .heap.enabled = options->flags & HWCOV_TARGET_HEAP,
         .reset = options->reset,
         .clock = options->flags & HWCOV_TARGET_REAL_CLOCK ? CLOCK_KIND_REAL : CLOCK_KIND_FIXED,
@@ -45,25 +46,25 @@ static void describe(struct hwcov_target *handle, const struct hwcov_target_opti
     strings_keep_list(strings, options->excludes, &handle->target.scope.excludes);
 }
 
-int hwcov_target_create(const struct hwcov_target_options *given, struct hwcov_target **target)
+int hwcov_target_create(const struct hwcov_target_options *options, struct hwcov_target **target)
 {
-    struct hwcov_target_options options;
-    int result = options_copy(&options, sizeof options, given);
+    struct hwcov_target_options known;
+    int result = options_copy(&known, sizeof known, options);
     if (result < 0)
         return result;
-    if (options.source > HWCOV_SOURCE_NONE || options.reset > HWCOV_RESET_SNAPSHOT ||
-        (options.flags & ~(uint64_t)KNOWN_FLAGS))
+    if (known.source > HWCOV_SOURCE_NONE || known.reset > HWCOV_RESET_SNAPSHOT ||
+        (known.flags & ~(uint64_t)KNOWN_FLAGS))
         return fail(ERROR_USAGE, "the source, reset or flags are unknown to this libhwcov");
     struct hwcov_target *handle = calloc(1, sizeof *handle);
     if (!handle)
         return fail_memory();
-    describe(handle, &options);
+    describe(handle, &known);
     struct runner_options runner_options = {
         .target = &handle->target,
-        .exact = options.flags & HWCOV_TARGET_EDGES,
-        .unconfirmed_folder = strings_keep(&handle->strings, options.unconfirmed_folder),
-        .stdout_fd = options.stdout_fd,
-        .stderr_fd = options.stderr_fd,
+        .exact = known.flags & HWCOV_TARGET_EDGES,
+        .unconfirmed_folder = strings_keep(&handle->strings, known.unconfirmed_folder),
+        .stdout_fd = known.stdout_fd,
+        .stderr_fd = known.stderr_fd,
         .environment = handle->environment.items,
     };
     result = handle->strings.result ?: runner_create(&runner_options, &handle->runner);
