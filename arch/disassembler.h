@@ -29,7 +29,8 @@ enum effect_action {
 };
 
 struct insn_effect {
-    uint32_t written; /* a bit for each register */
+    uint32_t written,
+        read; /* a bit for each register; those that only form an address are not read */
     enum effect_value value;
     uint8_t destination, source, addend;
     uint64_t constant;

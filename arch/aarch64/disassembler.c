@@ -68,6 +68,9 @@ static void describe_operands(const cs_insn *insn, struct insn_effect *effect)
     effect->tests_flags = detail->cc != ARM64_CC_INVALID && !is_register_branch;
     if (!is_store && !is_compare && !is_register_branch)
         note_written(effect, effect->destination = operand_register(detail, 0));
+    for (unsigned i = effect->destination != REGISTER_NONE; i < detail->op_count; i++)
+        if (operand_register(detail, i) != REGISTER_NONE)
+            effect->read |= 1u << operand_register(detail, i);
     if (insn->id == ARM64_INS_LDP || insn->id == ARM64_INS_LDPSW)
         note_written(effect, operand_register(detail, 1));
     for (unsigned i = 0; i < detail->op_count && is_store; i++) {

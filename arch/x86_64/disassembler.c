@@ -55,6 +55,9 @@ static void describe_operands(const struct decoded *decoded, uint64_t next,
         bool is_written = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
         if (is_written && operand_register(operand) != REGISTER_NONE)
             effect->written |= 1u << operand_register(operand);
+        if ((operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ) &&
+            operand_register(operand) != REGISTER_NONE)
+            effect->read |= 1u << operand_register(operand);
         if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || i >= decoded->insn.operand_count_visible)
             continue;
         if (operand->mem.base == ZYDIS_REGISTER_RIP)

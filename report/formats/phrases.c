@@ -1,9 +1,14 @@
 #include "report/formats/phrases.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "image/symbols.h"
+
+enum {
+    MAX_WHOLE_NAME = 120
+};
 
 const char *phrase_ratio(struct ratio ratio, char text[RATIO_TEXT_SIZE])
 {
@@ -35,12 +40,32 @@ void phrase_runs(FILE *stream, const struct profile_totals *totals)
     fputs(".\n", stream);
 }
 
+/* Cuts template arguments out in place, unless an operator's name upsets the brackets. */
+static void drop_template_arguments(char *name)
+{
+    int depth = 0;
+    for (const char *from = name; *from && depth >= 0; from++)
+        depth += (*from == '<') - (*from == '>');
+    if (depth != 0)
+        return;
+    char *into = name;
+    for (const char *from = name; *from; from++) {
+        depth -= *from == '>';
+        if (depth == 0)
+            *into++ = *from;
+        depth += *from == '<';
+    }
+    *into = '\0';
+}
+
 int phrase_function(FILE *stream, text_printer print, const struct module_analysis *module,
                     const struct function *function)
 {
     char *name = analysis_function_name(module, function);
     if (!name)
         return -ERROR_MEMORY;
+    if (strlen(name) > MAX_WHOLE_NAME)
+        drop_template_arguments(name);
     print(stream, name);
     free(name);
     return 0;

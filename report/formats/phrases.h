@@ -14,6 +14,7 @@ enum {
 const char *phrase_ratio(struct ratio ratio, char text[RATIO_TEXT_SIZE]);
 /* "120 runs: 2 crashed, 1 timed out." */
 void phrase_runs(FILE *stream, const struct profile_totals *totals);
+/* A long name loses its template arguments. */
 int phrase_function(FILE *stream, text_printer print, const struct module_analysis *module,
                     const struct function *function);
 /* "parse (app+0x1234, parse.c:12)" */

@@ -127,14 +127,16 @@ static const char *find_callee(const struct module_analysis *module, const struc
     if (!before || before->class != INSN_CALL)
         return NULL;
     struct insn insn;
+    struct insn_effect effect;
     for (uint64_t offset = block->start;
          offset < compare && code_decode(module->module, offset, &insn); offset += insn.size) {
-        struct insn_effect effect;
         analysis_insn_effect(module, offset, &effect);
         if (effect.written >> REGISTER_RESULT & 1)
             return NULL;
     }
-    return code_callee_name(module->module, before->target);
+    analysis_insn_effect(module, compare, &effect);
+    return effect.read >> REGISTER_RESULT & 1 ? code_callee_name(module->module, before->target)
+                                              : NULL;
 }
 
 void frontier_find_guard(const struct frontier_branch *branch, struct frontier_guard *guard)

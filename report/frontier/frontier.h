@@ -35,7 +35,7 @@ struct frontier {
 struct frontier_guard {
     char compare[DISASSEMBLY_MAX_SIZE]; /* empty if the branch tests a register itself */
     char branch[DISASSEMBLY_MAX_SIZE];
-    const char *callee; /* borrowed: the function called just before, or NULL */
+    const char *callee; /* borrowed: the function whose result it tests, or NULL */
 };
 
 /* Finish `frontier` whatever the result. */

@@ -29,6 +29,16 @@ Test(frontier, puts_the_guard_of_risky_code_before_that_of_more_code)
     }
 }
 
+Test(frontier, names_a_callee_only_if_the_guard_tests_its_result)
+{
+    must("echo 'int main(int count, char **words) { if (!strcmp(*words, \"x\")) puts(*words);"
+         " getpid(); if (count == 77) puts(*words); }' | gcc -w -fno-builtin -xc - -o app");
+    must(COV " -o out -- ./app");
+    const char *text = must(HWCOV " frontier --top 99 out");
+    assert_contains(text, ", after strcmp\n");
+    cr_assert_null(strstr(text, "getpid"));
+}
+
 Test(frontier, reaches_into_a_library_from_a_stripped_program)
 {
     build_app("guarded.c", "-O0 -fPIC -shared -Dmain=unused");

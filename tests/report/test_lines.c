@@ -69,6 +69,7 @@ Test(lines, agree_with_gcov_in_cpp)
 {
     assert_agrees_with_gcov("containers.cpp", 400);
     assert_number(report_function(read_report("out"), "int shapes::square<int>(int)"), "calls", 97);
+    assert_contains(must(HWCOV " merge --top 999 -o out out"), "  void std::__sort<>(");
 }
 
 static void assert_line(json_t *lines, const char *comment, json_int_t count)
