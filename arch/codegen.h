@@ -12,6 +12,7 @@ struct op {
     const uint8_t *bytes;
     struct insn insn;
     bool is_syscall;
+    bool is_padding; /* does nothing, so needs no copy */
     uint8_t opcode_offset, modrm_offset;
     uint8_t relative_offset; /* of a displacement from the program counter, or 0 */
     /* Of the arithmetic flags: */

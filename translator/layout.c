@@ -179,7 +179,11 @@ static int emit_instruction(struct layout *layout, const struct node *node)
     case INSN_CONDITIONAL:
         return emit_conditional(layout, node);
     case INSN_JUMP:
-        return jump_to(layout, op->insn.target, true);
+        if (!unit_find(layout->unit, op->insn.target))
+            return jump_to(layout, op->insn.target, true);
+        /* Its destination may come next, now that padding is gone. */
+        fall_to(layout, op->insn.target);
+        return 0;
     case INSN_CALL:
     case INSN_INDIRECT_CALL:
         return emit_call(layout, node);
@@ -194,7 +198,8 @@ static int emit_instruction(struct layout *layout, const struct node *node)
         emit_far(layout, op);
         return 0;
     default:
-        codegen_copy(layout->out, op);
+        if (!op->is_padding)
+            codegen_copy(layout->out, op);
         if (op->insn.class == INSN_OTHER)
             fall_to(layout, op_next(op));
         return 0;

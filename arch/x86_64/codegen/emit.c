@@ -48,7 +48,7 @@ enum {
     RM_DISPLACEMENT = 5,
     MOD_REGISTER = 3,
     JMP_SIZE = 5,
-    FETCH_UNIT = 16,
+    CACHE_LINE = 64,
 };
 
 void emit_bytes(struct emitter *out, const void *bytes, size_t size)
@@ -269,10 +269,10 @@ void emit_flags_from_ax(struct emitter *out)
     emit_opcode(out, OPCODE_SAHF);
 }
 
-/* A displacement may be changed while other threads run it, so it must be fetched in one piece. */
+/* A displacement may be changed while other threads run it, so it must lie in one cache line. */
 static struct branch emit_linkable(struct emitter *out, unsigned opcode)
 {
-    unsigned room = FETCH_UNIT - (out->address + 1 + (opcode > UINT8_MAX)) % FETCH_UNIT;
+    unsigned room = CACHE_LINE - (out->address + 1 + (opcode > UINT8_MAX)) % CACHE_LINE;
     if (room < sizeof(int32_t))
         emit_nop(out, room);
     emit_opcode(out, opcode);
