@@ -141,6 +141,8 @@ void code_remember(struct thread *thread, const struct block *block, enum entran
 void code_forget_address(uint64_t pc);
 /* The memory is no longer what it was. */
 void code_forget(struct range addresses);
+/* Changes whenever code that the process has run is no longer what it was. */
+uint64_t code_drop_count(void);
 /* The block at `pc`, translated again if `stale_body` is still its body. */
 const struct block *code_refresh(struct thread *thread, uint64_t pc, uint64_t stale_body);
 /* Tells the supervisor of new code. */

@@ -1,5 +1,7 @@
 /* Which executable memory this process has, and the look-up tables that lead into translations.
  * All of it is private, so it forks with the process. */
+#include <sys/mman.h>
+
 #include "agent/agent.h"
 
 enum {
@@ -11,6 +13,12 @@ static uint64_t remembered[REMEMBERED_CAPACITY];
 static size_t remembered_count;
 /* Changes whenever memory does, which makes an answer that was on its way void. */
 static uint64_t generation;
+static uint64_t drop_count;
+
+uint64_t code_drop_count(void)
+{
+    return drop_count;
+}
 
 static void clear_slots(uint64_t pc, enum entrance kind)
 {
@@ -24,6 +32,9 @@ static void clear_slots(uint64_t pc, enum entrance kind)
 
 void code_init(void)
 {
+    /* One huge page for the first tables, so that a fork copies one entry and not hundreds. */
+    if (agent_translates())
+        sys(madvise, agent.boot->lookup, LOOKUP_ALIGNMENT, MADV_HUGEPAGE);
     for (enum entrance kind = 0; agent_translates() && kind < LANDING_KINDS; kind++) {
         for (size_t i = 0; i < LOOKUP_SLOTS; i++)
             agent.boot->lookup->first[kind][i] = agent.boot->lookup_miss[kind];
@@ -73,6 +84,7 @@ static void drop_ranges(struct range addresses)
         last++;
     if (last == first)
         return;
+    drop_count++;
     forget_landings(
         (struct range){boot->ranges[first].addresses.start, boot->ranges[last - 1].addresses.end});
     while (last < boot->range_count)

@@ -20,7 +20,8 @@ void agent_lock(void)
 
 void agent_unlock(void)
 {
-    __atomic_store_n(&agent.lock, 0, __ATOMIC_RELEASE);
+    if (agent.lock)
+        __atomic_store_n(&agent.lock, 0, __ATOMIC_RELEASE);
 }
 
 /* No loader has seen this image. Its relocations are all relative. */
@@ -139,6 +140,9 @@ static bool prepare_resume(struct thread *thread)
         head->next = head->next ?: head->cpu.pc;
         return true;
     }
+    /* A map needs no telling, and a forked worker would fault the catalog in for nothing. */
+    if (head->next && agent.boot->coverage == COVERAGE_MAP)
+        thread->paused = false;
     if (head->next && !thread->paused)
         return true;
     const struct block *block = code_block(thread, head->cpu.pc, ENTRANCE_BODY);

@@ -220,7 +220,8 @@ enum entrance {
 };
 
 enum {
-    LOOKUP_SLOTS = 1 << 16
+    LOOKUP_SLOTS = 1 << 16,
+    LOOKUP_ALIGNMENT = 2 << 20,
 };
 
 /* `first` is indexed by the low bits of an address, and its landing checks the rest. */

@@ -136,6 +136,10 @@ void syscalls_handle(struct thread *thread)
     struct syscall call = {.number = cpu_syscall_number(cpu)};
     for (unsigned i = 0; i < COUNT_OF(call.arguments); i++)
         call.arguments[i] = cpu_syscall_argument(cpu, i);
+    /* The translation goes on after the call, unless the call goes elsewhere or changes the code.
+     */
+    uint64_t resume = thread->head.next, drops = code_drop_count();
+    thread->head.next = 0;
     /* A signal that came first goes first; the call is then made again. */
     if (thread->head.pending || (agent.boot->stops_at_input && input_watch_stops(thread, &call)))
         return;
@@ -152,4 +156,5 @@ void syscalls_handle(struct thread *thread)
         return;
     snapshot_after_syscall(&call, result);
     cpu_finish_syscall(cpu, result);
+    thread->head.next = drops == code_drop_count() ? resume : 0;
 }

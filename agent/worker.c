@@ -37,6 +37,11 @@ bool worker_loop_returned(const struct thread *thread)
 
 void worker_prepare(struct thread *thread)
 {
+    const struct block *block = agent_translates() && !thread->head.next
+                                    ? code_block(thread, thread->head.cpu.pc, ENTRANCE_BODY)
+                                    : NULL;
+    if (block)
+        thread->head.next = block->entrances[ENTRANCE_BODY];
     start.cpu = thread->head.cpu;
     start.next = thread->head.next;
     start.space = agent.space;

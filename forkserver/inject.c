@@ -126,7 +126,7 @@ static uint64_t find_room(const struct injection *injection, uint64_t limit, siz
             if (!moved && (moved = range_overlaps(*taken, room)))
                 limit = taken->start;
         if (!moved)
-            return ALIGN_DOWN(room.start + gap, CHANNEL_UNIT);
+            return ALIGN_DOWN(room.start + gap, LOOKUP_ALIGNMENT);
     }
     return 0;
 }

@@ -157,7 +157,9 @@ static int emit_dispatch(struct layout *layout, const struct op *op)
 static void emit_far(struct layout *layout, const struct op *op)
 {
     if (op->is_syscall) {
-        codegen_exit(layout->out, EXIT_SYSCALL, op->pc, 0);
+        codegen_visit(layout->out, EXIT_SYSCALL, op->pc, 0);
+        codegen_point(layout->out, op_next(op), 0);
+        fall_to(layout, op_next(op));
         return;
     }
     codegen_visit(layout->out, EXIT_OPAQUE, op->pc, 0);
