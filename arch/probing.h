@@ -31,6 +31,7 @@ enum relation {
 struct comparison {
     enum comparison_kind kind;
     uint8_t size, relation;
+    bool is_piece; /* its result is merged with that of another before it is tested */
     struct operand operands[3];
 };
 

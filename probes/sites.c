@@ -76,7 +76,7 @@ static bool find_instruction(const struct site_walk *walk, struct site *site)
         .kind = kinds[found.kind],
         .size = found.size,
         .relation = found.relation,
-        .traits = found.kind == COMPARISON_FLOAT ? PROBE_IS_FLOAT : 0,
+        .traits = (found.kind == COMPARISON_FLOAT ? PROBE_IS_FLOAT : 0) | (found.is_piece ? PROBE_IS_PIECE : 0),
         .operands = {found.operands[0], found.operands[1], found.operands[2]},
     };
     return true;

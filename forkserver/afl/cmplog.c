@@ -4,11 +4,15 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "probes/pieces.h"
 
 enum {
     ATTRIBUTE_FLOAT = 8,
     LENGTH_IS_STRING = 0x80,
     SHAPE_MASK = 31,
+    /* Added to a site's number, for the row of its pieces when they are joined. */
+    JOINED_SITE = PROBE_CAPACITY + CMPLOG_ROWS / 2,
+    SITE_CAPACITY = JOINED_SITE + PROBE_CAPACITY,
 };
 
 /* A header's fields lie at these bits; its count of hits is at bit 0. */
@@ -51,7 +55,7 @@ int cmplog_map_init(struct cmplog_map *map, uint8_t *memory, size_t size)
                     "the CmpLog map has %zu bytes, which is no layout that hwcov knows; use AFL++ "
                     "from 4.00c to 5.03 with its default CmpLog sizes, or leave out -c",
                     size);
-    map->rows = calloc(PROBE_CAPACITY, sizeof *map->rows);
+    map->rows = calloc(SITE_CAPACITY, sizeof *map->rows);
     return map->rows ? 0 : fail_memory();
 }
 
@@ -64,7 +68,7 @@ void cmplog_map_finish(struct cmplog_map *map)
 /* A site's row is its number, if that is free; so mostly it is the same in every server too. */
 static uint32_t find_row(struct cmplog_map *map, uint32_t site)
 {
-    uint32_t *known = &map->rows[site % PROBE_CAPACITY], row = site % CMPLOG_ROWS;
+    uint32_t *known = &map->rows[site % SITE_CAPACITY], row = site % CMPLOG_ROWS;
     if (*known)
         return *known - 1;
     if (map->taken_count < CMPLOG_ROWS) {
@@ -145,6 +149,19 @@ static void write_bytes(struct cmplog_map *map, struct compared_bytes compared)
     }
 }
 
+static void write_joined(struct cmplog_map *map, struct compared_bytes first,
+                         struct compared_bytes second)
+{
+    struct compared_bytes joined[PIECE_JOININGS];
+    if (!pieces_belong_together(&first, &second))
+        return;
+    pieces_join(&first, &second, joined);
+    for (size_t i = 0; i < PIECE_JOININGS; i++) {
+        joined[i].id += JOINED_SITE;
+        write_bytes(map, joined[i]);
+    }
+}
+
 void cmplog_map_write(struct cmplog_map *map, const struct findings *findings)
 {
     uint32_t numbers = *(const volatile uint32_t *)&findings->numbers_count;
@@ -152,8 +169,16 @@ void cmplog_map_write(struct cmplog_map *map, const struct findings *findings)
     if (numbers > NUMBERS_CAPACITY || bytes > BYTES_CAPACITY)
         log_warning_once("a run compares more than CmpLog can hold, so its last comparisons are "
                          "dropped; narrow the scope with --module");
-    for (uint32_t i = 0; i < MIN(numbers, NUMBERS_CAPACITY); i++)
-        write_numbers(map, findings->numbers[i]);
-    for (uint32_t i = 0; i < MIN(bytes, BYTES_CAPACITY); i++)
-        write_bytes(map, findings->bytes[i]);
+    for (uint32_t i = 0; i < MIN(numbers, NUMBERS_CAPACITY); i++) {
+        const struct compared_numbers *compared = &findings->numbers[i];
+        write_numbers(map, *compared);
+        if (i && (compared->traits & PROBE_IS_PIECE))
+            write_joined(map, piece_from_numbers(compared - 1), piece_from_numbers(compared));
+    }
+    for (uint32_t i = 0; i < MIN(bytes, BYTES_CAPACITY); i++) {
+        const struct compared_bytes *compared = &findings->bytes[i];
+        write_bytes(map, *compared);
+        if (i && (compared->traits & PROBE_IS_PIECE))
+            write_joined(map, compared[-1], *compared);
+    }
 }

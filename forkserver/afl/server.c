@@ -92,6 +92,9 @@ static int start_runner(struct server *server)
 {
     const struct afl_client *client = server->client;
     size_t limit = afl_client_map_limit(client);
+    /* What CmpLog runs is checked by the main server too. */
+    if (client->cmplog.memory)
+        server->target.heap = (struct heap_options){0};
     if (getenv("AFL_NO_IJON"))
         server->target.ijon = NULL;
     size_t added = server->target.compcov || server->target.ijon ? FEEDBACK_MAX_SIZE : 0;

@@ -125,22 +125,20 @@ static bool uses(const struct x86_insn *insn, ZydisRegister reg, ZydisOperandAct
     return false;
 }
 
-/* Whether the first operand becomes a summary of the sources, as in an inlined memcmp. */
-static bool gathers(const struct x86_insn *insn)
+/* As an inlined memcmp does with its pieces. */
+static bool merges(const struct x86_insn *insn)
 {
-    switch (insn->info.mnemonic) {
-    case ZYDIS_MNEMONIC_OR:
-    case ZYDIS_MNEMONIC_MOVZX:
-    case ZYDIS_MNEMONIC_POR:
-    case ZYDIS_MNEMONIC_VPOR:
-    case ZYDIS_MNEMONIC_PAND:
-    case ZYDIS_MNEMONIC_VPAND:
-    case ZYDIS_MNEMONIC_PMOVMSKB:
-    case ZYDIS_MNEMONIC_VPMOVMSKB:
-        return true;
-    default:
-        return false;
-    }
+    ZydisMnemonic mnemonic = insn->info.mnemonic;
+    return mnemonic == ZYDIS_MNEMONIC_OR || mnemonic == ZYDIS_MNEMONIC_POR ||
+           mnemonic == ZYDIS_MNEMONIC_VPOR || mnemonic == ZYDIS_MNEMONIC_VORPS ||
+           mnemonic == ZYDIS_MNEMONIC_PAND || mnemonic == ZYDIS_MNEMONIC_VPAND;
+}
+
+static bool converts(const struct x86_insn *insn)
+{
+    ZydisMnemonic mnemonic = insn->info.mnemonic;
+    return mnemonic == ZYDIS_MNEMONIC_MOVZX || mnemonic == ZYDIS_MNEMONIC_PMOVMSKB ||
+           mnemonic == ZYDIS_MNEMONIC_VPMOVMSKB;
 }
 
 static bool only_tests(const struct x86_insn *insn)
@@ -153,14 +151,15 @@ static bool only_tests(const struct x86_insn *insn)
 }
 
 /* What the code makes of the register that `insn` writes. */
-static int find_later_consumer(const struct code_window *code, struct x86_insn insn)
+static int find_later_consumer(const struct code_window *code, struct x86_insn insn, struct comparison *found)
 {
     ZydisRegister value = register_at(&insn, 0);
     for (unsigned i = 0; value && i < VALUE_DISTANCE && advance(code, &insn); i++) {
         bool reads = uses(&insn, value, ZYDIS_OPERAND_ACTION_MASK_READ);
         if (reads && only_tests(&insn))
             return find_consumer(code, insn);
-        if (reads && gathers(&insn)) {
+        if (reads && (merges(&insn) || converts(&insn))) {
+            found->is_piece |= merges(&insn);
             int relation = changes_flags(&insn) ? find_consumer(code, insn) : NO_RELATION;
             if (relation != NO_RELATION)
                 return relation;
@@ -173,10 +172,10 @@ static int find_later_consumer(const struct code_window *code, struct x86_insn i
     return NO_RELATION;
 }
 
-static int find_any_consumer(const struct code_window *code, const struct x86_insn *insn)
+static int find_any_consumer(const struct code_window *code, const struct x86_insn *insn, struct comparison *found)
 {
     int relation = changes_flags(insn) ? find_consumer(code, *insn) : NO_RELATION;
-    return relation == NO_RELATION ? find_later_consumer(code, *insn) : relation;
+    return relation == NO_RELATION ? find_later_consumer(code, *insn, found) : relation;
 }
 
 static bool is_stack_guard(const struct operand *operand)
@@ -247,11 +246,11 @@ static int describe(const struct code_window *code, const struct x86_insn *insn,
     case ZYDIS_MNEMONIC_SUB:
     case ZYDIS_MNEMONIC_XOR:
         return describe_sources(insn, COMPARISON_INTEGER, width, found)
-                   ? find_any_consumer(code, insn)
+                   ? find_any_consumer(code, insn, found)
                    : NO_RELATION;
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_LEA:
-        return describe_offset(insn, found) ? find_any_consumer(code, insn) : NO_RELATION;
+        return describe_offset(insn, found) ? find_any_consumer(code, insn, found) : NO_RELATION;
     case ZYDIS_MNEMONIC_COMISS:
     case ZYDIS_MNEMONIC_UCOMISS:
     case ZYDIS_MNEMONIC_VCOMISS:
@@ -274,7 +273,7 @@ static int describe(const struct code_window *code, const struct x86_insn *insn,
     case ZYDIS_MNEMONIC_VPXOR:
     case ZYDIS_MNEMONIC_VXORPS:
         return describe_sources(insn, COMPARISON_VECTOR, vector_size, found)
-                   ? find_later_consumer(code, *insn)
+                   ? find_later_consumer(code, *insn, found)
                    : NO_RELATION;
     case ZYDIS_MNEMONIC_CMPSB:
         *found = (struct comparison){COMPARISON_MEMORY, .operands = {operand_register(X86_RSI),

@@ -80,6 +80,11 @@ PUZZLE(inlined_memcmp)
     return memcmp(input + 4, "0pen-Sesame+Now!", 16) == 0;
 }
 
+PUZZLE(overlapping_memcmp)
+{
+    return memcmp(input + 4, "This is a longer secret", 23) == 0;
+}
+
 PUZZLE(by_strcmp)
 {
     return strcmp(input + 8, "xyzzy-plugh") == 0;
@@ -90,7 +95,7 @@ PUZZLE(by_strncasecmp)
     return strncasecmp(input + 2, "Content-Type", twelve) == 0;
 }
 
-__attribute__((noinline)) static int own_compare(const char *a, const char *volatile b)
+__attribute__((noinline)) static int own_compare(const char *a, const char *b)
 {
     for (; *a && *a == *b; a++)
         b++;
@@ -99,7 +104,8 @@ __attribute__((noinline)) static int own_compare(const char *a, const char *vola
 
 PUZZLE(own_strcmp)
 {
-    return own_compare(input + 1, "frobnicate") == 0;
+    static const char *volatile word = "frobnicate";
+    return own_compare(input + 1, word) == 0;
 }
 
 PUZZLE(checksum)
@@ -123,7 +129,7 @@ static const struct {
     {"big-endian", big_endian},
     {"switch", sparse_switch},
     {"memcmp", by_memcmp},
-    {"inlined", inlined_memcmp},
+    {"inlined", inlined_memcmp}, {"overlapping", overlapping_memcmp},
     {"strcmp", by_strcmp},
     {"strncasecmp", by_strncasecmp},
     {"own-strcmp", own_strcmp},

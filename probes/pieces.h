@@ -1,0 +1,16 @@
+/* An inlined memcmp compares in pieces, and branches once on them all. Getting one piece right
+ * shows no progress, so the fuzzer has to be told of them together. */
+#pragma once
+
+#include "agent/findings.h"
+
+enum {
+    PIECE_JOININGS = 4
+};
+
+struct compared_bytes piece_from_numbers(const struct compared_numbers *numbers);
+/* Whether `second`, which was logged just after `first`, is the other half of one comparison. */
+bool pieces_belong_together(const struct compared_bytes *first, const struct compared_bytes *second);
+/* Neither the order of the pieces is known, nor which operands go together; this gives each way. */
+void pieces_join(const struct compared_bytes *first, const struct compared_bytes *second,
+                 struct compared_bytes joined[PIECE_JOININGS]);
