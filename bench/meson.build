@@ -6,3 +6,5 @@ executable('pt-decode', 'pt_decode.c', dependencies: [core, dependency('dl')],
   build_by_default: false)
 executable('heap-pairs', 'heap_pairs.c', override_options: ['b_sanitize=none'],
   build_by_default: false)
+executable('serve-time', 'serve_time.c', '../tests/run/afl_client.c', dependencies: core,
+  build_by_default: false)

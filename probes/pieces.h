@@ -10,7 +10,8 @@ enum {
 
 struct compared_bytes piece_from_numbers(const struct compared_numbers *numbers);
 /* Whether `second`, which was logged just after `first`, is the other half of one comparison. */
-bool pieces_belong_together(const struct compared_bytes *first, const struct compared_bytes *second);
+bool pieces_belong_together(const struct compared_bytes *first,
+                            const struct compared_bytes *second);
 /* Neither the order of the pieces is known, nor which operands go together; this gives each way. */
 void pieces_join(const struct compared_bytes *first, const struct compared_bytes *second,
                  struct compared_bytes joined[PIECE_JOININGS]);

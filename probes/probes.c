@@ -70,9 +70,17 @@ int probe_set_add(struct probe_set *set, const struct module *module, uint64_t o
     uint64_t *first = table_insert(&set->at, (uintptr_t)module, offset);
     if (!first || (!*first && vec_push(&set->places, (struct probe_place){module, offset}) < 0))
         return -ERROR_MEMORY;
-    site.next = (uint32_t)*first;
+    site.next = 0;
     cache->view.probes[cache->probe_count++] = site;
-    *first = cache->probe_count;
+    if (!*first) {
+        *first = cache->probe_count;
+        return 0;
+    }
+    /* Probes at one address act in the order of their addition. */
+    struct probe_site *last = &cache->view.probes[*first - 1];
+    while (last->next)
+        last = &cache->view.probes[last->next - 1];
+    __atomic_store_n(&last->next, cache->probe_count, __ATOMIC_RELEASE);
     return 0;
 }
 

@@ -76,7 +76,8 @@ static bool find_instruction(const struct site_walk *walk, struct site *site)
         .kind = kinds[found.kind],
         .size = found.size,
         .relation = found.relation,
-        .traits = (found.kind == COMPARISON_FLOAT ? PROBE_IS_FLOAT : 0) | (found.is_piece ? PROBE_IS_PIECE : 0),
+        .traits = (found.kind == COMPARISON_FLOAT ? PROBE_IS_FLOAT : 0) |
+                  (found.is_piece ? PROBE_IS_PIECE : 0),
         .operands = {found.operands[0], found.operands[1], found.operands[2]},
     };
     return true;
@@ -102,7 +103,8 @@ static bool is_tail_call(const struct site_walk *walk, uint64_t offset,
                          const struct insn_facts *facts)
 {
     if (facts->insn.class == INSN_INDIRECT_JUMP)
-        return (facts->traits & TRAIT_ACCESS) && walk->history_count &&
+        return (facts->traits & TRAIT_ACCESS) &&
+               symbols_import_at(walk->module, facts->reference) && walk->history_count &&
                walk->previous.insn.class == INSN_OTHER &&
                !(walk->previous.traits & (TRAIT_PADDING | TRAIT_OPENER));
     const struct range *own = sweep_function_at(walk->sweep, offset);

@@ -215,3 +215,11 @@ test_afl_showmap_fork() {
 test_afl_showmap_snapshot() {
     check_showmap --reset snapshot
 }
+
+# Each branch then runs outside the filter, and the agent has to report it.
+test_probes_add_no_edge_and_lose_none() {
+    objdump --disassemble=known_flow "$subject" |
+        awk -F: '/^ +[0-9a-f]+:/ { print "0x" $1 ", inc, 0, 1" }' | tr -d ' ' >notes
+    trace "plain 20 0x1234" --ijon notes
+    check_exact
+}

@@ -49,13 +49,12 @@ static int send_word(struct afl_client *client, uint32_t word)
     return file_write_all(client->request_fd, &word, 4) ? 0 : fail_errno("the server has gone");
 }
 
-static int skip_dictionary(struct afl_client *client)
+static int receive_dictionary(struct afl_client *client)
 {
-    uint32_t size = 0;
-    int result = receive(client, &size, 4);
-    for (char byte; result == 0 && size; size--)
-        result = receive(client, &byte, 1);
-    return result;
+    int result = receive(client, &client->dictionary_size, 4);
+    if (result == 0 && client->dictionary_size > sizeof client->dictionary)
+        return fail(ERROR_TARGET, "the dictionary has %u bytes", client->dictionary_size);
+    return result ?: receive(client, client->dictionary, client->dictionary_size);
 }
 
 static int shake_old(struct afl_client *client, uint32_t hello)
@@ -68,7 +67,7 @@ static int shake_old(struct afl_client *client, uint32_t hello)
     client->takes_shared_input = hello & OLD_SHARED_INPUT;
     uint32_t accepted = hello & (OLD_SHARED_INPUT | OLD_DICTIONARY);
     return (accepted ? send_word(client, OLD_OPTIONS | accepted) : 0)
-               ?: (hello & OLD_DICTIONARY ? skip_dictionary(client) : 0);
+               ?: (hello & OLD_DICTIONARY ? receive_dictionary(client) : 0);
 }
 
 static int shake_new(struct afl_client *client)
@@ -83,7 +82,7 @@ static int shake_new(struct afl_client *client)
     client->takes_shared_input = client->flags & NEW_SHARED_INPUT;
     uint32_t last = 0;
     result = receive(client, &client->map_size, 4)
-                 ?: (client->flags & NEW_DICTIONARY ? skip_dictionary(client) : 0)
+                 ?: (client->flags & NEW_DICTIONARY ? receive_dictionary(client) : 0)
                  ?: receive(client, &last, 4);
     return result ?: last == NEW_HELLO ? 0 : fail(ERROR_TARGET, "the handshake ends in %#x", last);
 }

@@ -28,7 +28,8 @@ struct afl_client {
     struct afl_segment map, input, cmplog;
     /* What the server announced. */
     bool new_handshake, takes_shared_input;
-    uint32_t flags, map_size;
+    uint32_t flags, map_size, dictionary_size;
+    uint8_t dictionary[1 << 17];
     bool was_killed;
 };
 

@@ -151,7 +151,8 @@ static bool only_tests(const struct x86_insn *insn)
 }
 
 /* What the code makes of the register that `insn` writes. */
-static int find_later_consumer(const struct code_window *code, struct x86_insn insn, struct comparison *found)
+static int find_later_consumer(const struct code_window *code, struct x86_insn insn,
+                               struct comparison *found)
 {
     ZydisRegister value = register_at(&insn, 0);
     for (unsigned i = 0; value && i < VALUE_DISTANCE && advance(code, &insn); i++) {
@@ -172,7 +173,8 @@ static int find_later_consumer(const struct code_window *code, struct x86_insn i
     return NO_RELATION;
 }
 
-static int find_any_consumer(const struct code_window *code, const struct x86_insn *insn, struct comparison *found)
+static int find_any_consumer(const struct code_window *code, const struct x86_insn *insn,
+                             struct comparison *found)
 {
     int relation = changes_flags(insn) ? find_consumer(code, *insn) : NO_RELATION;
     return relation == NO_RELATION ? find_later_consumer(code, *insn, found) : relation;

@@ -1,5 +1,5 @@
-/* Code that stands in for one instruction of native code. It borrows no register and needs no
- * thread block, as long as the instruction's data is within reach. */
+/* Code that stands in for one instruction of native code. It needs no thread block, but for a
+ * system call and for data that is out of reach. */
 #include <string.h>
 
 #include "arch/probing.h"
@@ -71,7 +71,10 @@ bool probing_emit_step(struct emitter *out, const struct code_window *code, uint
         return false;
     /* The probe has run, so a signal waits until the instruction has too. */
     codegen_point(out, op.pc, POINT_PARTIAL);
-    if (op.insn.class == INSN_CONDITIONAL) {
+    if (op.is_syscall) {
+        /* A copy would leave its own address in rcx. */
+        codegen_exit(out, EXIT_SYSCALL, pc, 0);
+    } else if (op.insn.class == INSN_CONDITIONAL) {
         step_conditional(out, &op);
     } else if (op.insn.class == INSN_JUMP) {
         emit_jmp_absolute(out, op.insn.target);

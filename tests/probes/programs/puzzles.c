@@ -125,15 +125,11 @@ static const struct {
     const char *name;
     bool (*is_solved)(const char *input);
 } puzzles[] = {
-    {"chained", chained},
-    {"big-endian", big_endian},
-    {"switch", sparse_switch},
-    {"memcmp", by_memcmp},
+    {"chained", chained},        {"big-endian", big_endian},
+    {"switch", sparse_switch},   {"memcmp", by_memcmp},
     {"inlined", inlined_memcmp}, {"overlapping", overlapping_memcmp},
-    {"strcmp", by_strcmp},
-    {"strncasecmp", by_strncasecmp},
-    {"own-strcmp", own_strcmp},
-    {"checksum", checksum},
+    {"strcmp", by_strcmp},       {"strncasecmp", by_strncasecmp},
+    {"own-strcmp", own_strcmp},  {"checksum", checksum},
     {"floats", floats},
 };
 

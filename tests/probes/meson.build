@@ -1,0 +1,21 @@
+# The tests share the AFL client of tests/run, and so need what it needs.
+if not is_variable('run_support') or not import('fs').is_dir(host_arch)
+  subdir_done()
+endif
+
+foreach name, program : {
+  'puzzles': ['programs/puzzles.c', ['-s']],
+  'puzzles-static': ['programs/puzzles.c', ['-s', '-static']],
+  'maze': ['programs/maze.c', []],
+  'comparer': ['programs/comparer.c', ['-pthread']],
+  'trapper': ['programs/trapper.c', []],
+  'strings': ['programs/strings.cpp', ['-s']],
+  'forms': [host_arch / 'forms.S', []],
+}
+  test_depends += executable(name, program[0], link_args: program[1], override_options: plain)
+endforeach
+
+test_programs += {
+  'probes': run_support + files('rows.c', 'test_cmplog.c', 'test_compcov.c', 'test_ijon.c',
+    'test_solving.c', 'test_stepping.c', host_arch / 'test_forms.c'),
+}

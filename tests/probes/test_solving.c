@@ -1,0 +1,44 @@
+/* The real afl-fuzz, with its dictionary off. Limits are in executions, so load changes nothing. */
+#include "tests/probes/rows.h"
+
+static bool finds_crash(const char *options, const char *arguments, unsigned executions)
+{
+    require_program("afl-fuzz");
+    struct outcome outcome = shell(
+        "rm -rf out; mkdir -p in; printf ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv "
+        ">in/seed; "
+        "AFL_SKIP_CPUFREQ=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_NO_AFFINITY=1 AFL_NO_UI=1 "
+        "AFL_NO_AUTODICT=1 AFL_BENCH_UNTIL_CRASH=1 AFL_DISABLE_TRIM=1 "
+        "afl-fuzz -i in -o out -s 1 -t 5000 -E %u %s -- " HWCOV " afl %s",
+        executions, options, arguments);
+    cr_assert_eq(outcome.code, 0, "%s%s", outcome.out, outcome.err);
+    return shell("ls out/default/crashes/id*").code == 0;
+}
+
+static void solve_puzzles(const char *way)
+{
+    static const char *const puzzles[] = {
+        "puzzles chained",     "puzzles big-endian",    "puzzles switch",   "puzzles memcmp",
+        "puzzles inlined",     "puzzles strcmp",        "puzzles checksum", "puzzles floats",
+        "puzzles strncasecmp", "puzzles-static strcmp",
+    };
+    for (size_t i = 0; i < COUNT_OF(puzzles); i++)
+        cr_assert(finds_crash("-c 0", format("%s -- " SUBJECTS "%s @@", way, puzzles[i]), 1000000),
+                  "%s", puzzles[i]);
+}
+
+Test(solving, puzzles_by_translator)
+{
+    solve_puzzles("--source soft");
+}
+
+Test(solving, puzzles_by_traps)
+{
+    solve_puzzles("--probes traps");
+}
+
+Test(solving, a_maze_by_ijon)
+{
+    shell("echo 'step, ijon_set, position, 4' >notes");
+    cr_assert(finds_crash("", "--ijon notes -- " SUBJECTS "maze", 20000000));
+}
