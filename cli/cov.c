@@ -12,6 +12,8 @@
 #include "cli/saved_target.h"
 #include "report/coverage/profiler.h"
 
+#define DEFAULT_FOLDER "hwcov-report"
+
 enum {
     DEFAULT_TIMEOUT_MS = 5000
 };
@@ -153,7 +155,8 @@ static int check_complete(const struct profile_totals *totals)
 
 static int run(struct cli_arguments *arguments)
 {
-    const struct settings *settings = arguments->settings;
+    struct settings *settings = arguments->settings;
+    settings->reports.folder = settings->reports.folder ?: DEFAULT_FOLDER;
     struct shard shard = {1, 1};
     struct saved_target saved = {0};
     struct corpus corpus = {0};
@@ -198,7 +201,7 @@ static const struct cli_option options[] = {
 const struct cli_command cov_command = {
     .name = "cov",
     .summary = "Report what a corpus, or one command, covers",
-    .usage = "[OPTIONS] [-i INPUTS] -o DIR -- PROGRAM ARGS",
+    .usage = "[OPTIONS] [-i INPUTS] [-o DIR] [-- PROGRAM ARGS]",
     .example = "hwcov cov -i corpus -o report -- xmllint --noout @@",
     .options = options,
     .settings_size = sizeof(struct settings),

@@ -51,6 +51,15 @@ Test(cov, takes_every_instance_of_an_afl_folder_in_order_of_time)
     assert_number(report, "growth/3/blocks", number_at(report, "totals/blocks/covered"));
 }
 
+Test(cov, needs_only_the_folder_of_a_campaign)
+{
+    require_program("afl-fuzz");
+    build_maze();
+    must(HWCOV " fuzz --plan --source soft -j 1 -i in -o campaign -- ./app");
+    must("mkdir elsewhere && cd elsewhere && " HWCOV " cov -i ../campaign");
+    assert_number(report_function(read_report("elsewhere/hwcov-report"), "leaf"), "calls", 4);
+}
+
 Test(cov, follows_the_children_of_one_command)
 {
     build_maze();
@@ -84,7 +93,7 @@ Test(cov, applies_thresholds_and_appends_to_the_history)
 Test(cov, explains_bad_usage)
 {
     must("mkdir empty && touch input");
-    assert_refused(shell(COV " -i input -- true"), 2, "-o DIR");
+    assert_refused(shell(HWCOV " merge '" SAMPLES "coverage-1.hwcov'"), 2, "-o DIR");
     assert_refused(shell(COV " -o out -- cat @@"), 2, "give the inputs with -i");
     assert_refused(shell(COV " -i input --shard 0/2 -o out -- true"), 2, "from 1 to N");
     assert_refused(shell(COV " -i absent -o out -- true"), 1, "absent");
