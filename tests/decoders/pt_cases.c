@@ -167,8 +167,8 @@ Test(pt_cases, the_mode_changes_at_the_next_ip)
 Test(pt_cases, the_fup_of_another_packet_is_no_interrupt)
 {
     static const char *const owners[] = {"\x02\xe2", "\x02\x92wxyz",
-                                         "\x02\x63\x81\x0c"
-                                         "abcd\x02\xb3"};
+                                         ("\x02\x63\x81\x0c"
+                                          "abcd\x02\xb3")};
     for (size_t i = 0; i < COUNT_OF(owners); i++) {
         start_at(0x1002);
         write_bytes(trace, owners[i], strlen(owners[i])); /* EXSTOP; PTW; BBP, BIP and BEP */
