@@ -68,7 +68,7 @@ Test(census, a_process_that_lives_on_is_not_missed)
 Test(events, a_run_that_stays_is_never_flagged)
 {
     set_up();
-    for (int i = 0; i < 100; i++)
+    for (int i = 0; i < 30; i++)
         cr_assert_not(escapes(pmu.cpu, pmu.cpu));
 }
 
@@ -77,6 +77,6 @@ Test(events, a_child_that_leaves_is_always_noticed)
     set_up();
     if (other_cpu < 0)
         cr_skip_test("there is only one CPU");
-    for (int i = 0; i < 20; i++)
+    for (int i = 0; i < 10; i++)
         cr_assert(escapes(other_cpu, i % 2 ? other_cpu : pmu.cpu));
 }

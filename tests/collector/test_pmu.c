@@ -1,6 +1,7 @@
 /* Discovery, on a made-up sysfs. */
 #include <errno.h>
 
+#include "base/file.h"
 #include "collector/perf/pmu.h"
 #include "tests/support/support.h"
 
@@ -11,8 +12,9 @@ static struct pmu pmu;
 
 static void put(const char *path, const char *content)
 {
-    cr_assert_eq(shell("mkdir -p $(dirname %s) && printf '%s\\n' >%s", path, content, path).code,
-                 0);
+    const char *file = scratch(path), *line = format("%s\n", content);
+    assert_ok(file_make_folder(format("%.*s", (int)(strrchr(file, '/') - file), file)));
+    assert_ok(file_write(file, line, strlen(line)));
 }
 
 /* On a machine of four CPUs. */
@@ -26,9 +28,9 @@ static int discover(pmu_discover function, const char *sink)
 
 static void put_processor(const char *vendor, const char *flags)
 {
-    put("proc/cpuinfo", format("processor\\t: 0\\nvendor_id\\t: %s\\ncpu family\\t: 6\\n"
-                               "model\\t\\t: 158\\nmodel name\\t: 7\\nstepping\\t: 10\\n"
-                               "flags\\t\\t: fpu %s\\n\\nmodel\\t: 1",
+    put("proc/cpuinfo", format("processor\t: 0\nvendor_id\t: %s\ncpu family\t: 6\n"
+                               "model\t\t: 158\nmodel name\t: 7\nstepping\t: 10\n"
+                               "flags\t\t: fpu %s\n\nmodel\t: 1",
                                vendor, flags));
 }
 
