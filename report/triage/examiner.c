@@ -41,17 +41,18 @@ static bool wants_heap(const struct target *target)
 static struct target target_for(const struct target *given, unsigned way)
 {
     struct target target = *given;
-    if (way & WAY_HEAP)
-        target.heap.enabled = target.heap.full_stacks = true;
-    else
-        target.heap = (struct heap_options){0};
+    const struct source_ops *source;
+    bool is_soft = source_choose(target.source, &source) == 0 && source->kind == SOURCE_SOFT;
+    /* The soft source counts edges, but keeps no order. */
+    if (way & WAY_BRANCHES && is_soft)
+        target.source = SOURCE_SOFT_PT;
     if (target.reset == RESET_AUTO)
         target.reset = RESET_FORK;
-    /* The soft source counts edges, but keeps no order. */
-    const struct source_ops *source;
-    if (way & WAY_BRANCHES && source_choose(target.source, &source) == 0 &&
-        source->kind == SOURCE_SOFT)
-        target.source = SOURCE_SOFT_PT;
+    target.heap.enabled = true;
+    /* They slow every allocation. Soft needs them only for the record, as it sees each write. */
+    target.heap.full_stacks = way & WAY_BRANCHES || !is_soft;
+    if (!(way & WAY_HEAP))
+        target.heap = (struct heap_options){0};
     return target;
 }
 
@@ -92,21 +93,30 @@ int examiner_create(const struct examiner_options *options, struct examiner **cr
     return result;
 }
 
-void examiner_restart(struct examiner *examiner)
+static void close_lanes(struct examiner *examiner, unsigned spared_ways)
 {
     crash_clear(&examiner->crash);
-    for (struct lane *lane = examiner->lanes; lane < examiner->lanes + WAY_COUNT; lane++) {
+    for (unsigned way = 0; way < WAY_COUNT; way++) {
+        struct lane *lane = &examiner->lanes[way];
+        if (way & spared_ways)
+            continue;
         unwinder_destroy(lane->unwinder);
         runner_destroy(lane->runner);
         *lane = (struct lane){0};
     }
 }
 
+/* A traced start is slow, and decides nothing. */
+void examiner_restart(struct examiner *examiner)
+{
+    close_lanes(examiner, WAY_BRANCHES);
+}
+
 void examiner_destroy(struct examiner *examiner)
 {
     if (!examiner)
         return;
-    examiner_restart(examiner);
+    close_lanes(examiner, 0);
     output_tail_destroy(examiner->output);
     crash_finish(&examiner->crash);
     free(examiner);
@@ -218,7 +228,11 @@ static bool can_trace(struct examiner *examiner, unsigned way)
 
 static int observe_once(struct examiner *examiner, const struct specimen *specimen, unsigned way)
 {
+    bool is_first = !examiner->lanes[way].runner;
     int result = run(examiner, specimen, way, true);
+    /* The first run also pays for translating the code, which must not pass for a hang. */
+    if (result > 0 && is_first && examiner->result.timed_out && !examiner->result.out_of_memory)
+        result = run(examiner, specimen, way, true);
     if (result <= 0)
         return result;
     result = complete_crash(examiner, specimen, way);

@@ -220,8 +220,17 @@ bool signature_matches(const struct signature *a, const struct signature *b)
     return a->count == b->count && memcmp(a->places, b->places, a->count * sizeof(uint64_t)) == 0;
 }
 
+static bool is_runaway(const struct signature *signature)
+{
+    return strcmp(signature->kind, CRASH_TIMEOUT) == 0 ||
+           strcmp(signature->kind, CRASH_OUT_OF_MEMORY) == 0;
+}
+
 bool signature_resembles(const struct signature *a, const struct signature *b)
 {
+    /* Which limit a loop that allocates reaches first depends on the machine. */
+    if (is_runaway(a) && is_runaway(b) && strcmp(a->kind, b->kind) != 0)
+        return true;
     /* The first place of a recursion is only the lowest, which a build may change. */
     bool has_names = a->function && b->function && strcmp(a->kind, CRASH_STACK_EXHAUSTION) != 0;
     return strcmp(a->kind, b->kind) == 0 && (!has_names || a->function == b->function);
