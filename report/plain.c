@@ -1,5 +1,6 @@
 #include "report/plain.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,15 +77,18 @@ void plain_write_line(FILE *stream, const char *text)
     plain_write(stream, text, strlen(text), false);
 }
 
-/* Markdown and XML both read numeric references. */
+/* Markdown and XML both read numeric references. An underscore inside a word is no markup. */
 static void write_with_references(FILE *stream, const char *text, const char *special)
 {
     while (*text) {
         size_t length = strcspn(text, special);
         plain_write(stream, text, length, false);
         text += length;
-        if (*text)
-            fprintf(stream, "&#%d;", *text++);
+        if (!*text)
+            break;
+        bool is_inner =
+            *text == '_' && length && isalnum((uint8_t)text[-1]) && isalnum((uint8_t)text[1]);
+        fprintf(stream, is_inner ? "%c" : "&#%d;", *text++);
     }
 }
 

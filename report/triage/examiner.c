@@ -287,6 +287,21 @@ static int judge_in(struct examiner *examiner, const struct specimen *specimen, 
     return result;
 }
 
+/* 1 if it passes a limit in the fastest way, and again in the way that finds its loop. Otherwise
+ * the verdict is empty. */
+static int judge_runaway(struct examiner *examiner, const struct specimen *specimen,
+                         struct verdict *verdict)
+{
+    *verdict = (struct verdict){0};
+    int result = observe_once(examiner, specimen, WAY_PLAIN);
+    if (result > 0 && examiner->result.timed_out)
+        result = attempt(examiner, specimen, WAY_EXACT, verdict);
+    if (result < 0 || (verdict->failures && examiner->crash.state.signal == SIGKILL))
+        return result ?: 1;
+    *verdict = (struct verdict){0};
+    return 0;
+}
+
 int examiner_judge(struct examiner *examiner, const struct specimen *specimen, unsigned runs,
                    struct verdict *verdict)
 {
@@ -299,11 +314,9 @@ int examiner_judge(struct examiner *examiner, const struct specimen *specimen, u
         return failed;
     *verdict = (struct verdict){.runs = 1, .failures = failed, .way = way};
     if (examiner->result.timed_out) {
-        *verdict = (struct verdict){0};
-        int result = attempt(examiner, specimen, WAY_EXACT, verdict);
-        if (result < 0 || (verdict->failures && crash->state.signal == SIGKILL))
-            return result;
-        *verdict = (struct verdict){0};
+        int result = judge_runaway(examiner, specimen, verdict);
+        if (result != 0)
+            return MIN(result, 0);
     } else if (failed) {
         signature_of(crash, &verdict->signature);
     } else {

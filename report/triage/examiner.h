@@ -54,8 +54,8 @@ void examiner_restart(struct examiner *examiner);
 /* 1 if the input crashes or runs out of time, with `crash` borrowed until the next call; else 0. */
 int examiner_observe(struct examiner *examiner, const struct specimen *specimen, unsigned way,
                      const struct crash **crash);
-/* Finds a way in which the input fails, and counts how many of `runs` runs do. A timeout takes
- * its whole limit only once. */
+/* Finds a way in which the input fails, and counts how many of `runs` runs do. A timeout is not
+ * repeated so often. */
 int examiner_judge(struct examiner *examiner, const struct specimen *specimen, unsigned runs,
                    struct verdict *verdict);
 /* What the last verdict's failure showed, or NULL if a later run has outdated that. */

@@ -8,7 +8,8 @@
 #include "report/triage/crashfile.h"
 
 enum {
-    REPORT_VERSION = 1
+    REPORT_VERSION = 1,
+    PATIENCE = 10, /* times the limit, before a crash is said to have become a hang */
 };
 
 struct regress {
@@ -31,6 +32,11 @@ int regress_replay(const struct store *store, const struct bucket *bucket,
         return result;
     input.bytes = (uint8_t *)bytes;
     result = examiner_judge(examiner, &input, runs, verdict);
+    if (result == 0 && verdict->failures && strcmp(verdict->signature.kind, CRASH_TIMEOUT) == 0 &&
+        !signature_resembles(&bucket->signature, &verdict->signature)) {
+        input.timeout_ms *= PATIENCE;
+        result = examiner_judge(examiner, &input, runs, verdict);
+    }
     free(bytes);
     return result;
 }
