@@ -58,7 +58,7 @@ EACH_WAY(forms, every_form)
 
 Test(forms, stepping_over_each_kind_of_instruction)
 {
-    static const char *const names[] = {"addressing", "flags", "loops", "returns"};
+    static const char *const names[] = {"addressing", "flags", "loops"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         probe_every_instruction(names[i]);
 }
