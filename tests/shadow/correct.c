@@ -42,7 +42,8 @@ static void assert_same_work(const char *program, const char *work)
 
 Test(real, python)
 {
-    assert_same_work("python3", "check python3 -S -c 'import json, re, zlib; "
+    assert_same_work("python3", "check \"$(python3 -c 'import sys; print(sys.executable)')\" -S "
+                                "-c 'import json, re, zlib; "
                                 "text = json.dumps({str(i): [i] * (i % 9) for i in range(2000)}); "
                                 "print(len(json.loads(text)), len(re.findall(r\"\\d+\", text)), "
                                 "zlib.crc32(zlib.compress(text.encode())))'");
