@@ -154,7 +154,7 @@ static int confirm(struct program *program, pid_t pid)
 static bool imports_an_allocator(const struct program *program)
 {
     static const char *const names[] = {"malloc", "calloc", "realloc", "free",   "posix_memalign",
-                                        "strdup", "_Znwm",  "_Znam",   "_ZdlPv", "_ZdlPvm"};
+                                        "_Znwm",  "_Znam",  "_ZdlPv",  "_ZdlPvm"};
     const struct space *space = program->spaces.items[0];
     for (size_t i = 0; i < space_count(space); i++) {
         const struct placement *placement = space_at(space, i);

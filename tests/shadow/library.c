@@ -141,7 +141,7 @@ Test(library, works_on_either_side_of_another_preloaded_one)
 
 Test(library, says_when_the_program_has_its_own_allocator)
 {
-    struct outcome outcome = run_case(PRELOADED(""), "own-allocator", "");
+    struct outcome outcome = run_case(PRELOADED(""), "own-allocator", "text");
     cr_assert_eq(outcome.code, 0);
     assert_contains(outcome.err, "cannot check");
 }

@@ -39,6 +39,14 @@ Test(option, refuses_what_it_cannot_check)
     }
 }
 
+Test(option, warns_of_an_allocator_without_a_name)
+{
+    require_program("strip");
+    assert_contains(
+        shell("strip -o bare '" PROGRAMS "own-allocator-hidden' && " UNDER("soft") "./bare").err,
+        "--heap cannot check");
+}
+
 Test(option, works_from_a_folder_with_a_space)
 {
     struct outcome outcome =

@@ -2,17 +2,24 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "agent/findings.h"
 #include "forkserver/runner.h"
 #include "tests/shadow/ways.h"
 
-static struct runner *start(struct target *target)
+static struct runner *start_with(struct target *target, struct runner_options options)
 {
     static const char *const argv[] = {PROGRAMS "turns", "@@", NULL};
     target->argv = argv;
     target->heap.enabled = true;
     struct runner *runner;
-    assert_ok(runner_create(&(struct runner_options){.target = target}, &runner));
+    options.target = target;
+    assert_ok(runner_create(&options, &runner));
     return runner;
+}
+
+static struct runner *start(struct target *target)
+{
+    return start_with(target, (struct runner_options){0});
 }
 
 static struct run_result run(struct runner *runner, const char *input)
@@ -74,6 +81,22 @@ Test(resets, on_an_older_kernel)
 {
     setenv("HWCOV_HEAP", "guards=mprotect", true);
     try_resets(SOURCE_NONE);
+}
+
+/* The string ends just before a guard, or the end of its bounds, and the log reads further. */
+Test(resets, beside_cmplog)
+{
+    static const enum source_kind sources[] = {SOURCE_SOFT, SOURCE_NONE};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        struct runner *runner = start_with(&(struct target){.source = sources[i]},
+                                           (struct runner_options){.logs_comparisons = true});
+        run_each(runner, "csUc");
+        const struct findings *findings = runner_findings(runner);
+        size_t size = findings->bytes_count * sizeof(*findings->bytes);
+        cr_assert_not_null(memmem(findings->bytes, size, "open sesame", 11));
+        cr_assert_not_null(memmem(findings->bytes, size, "aaaaaaaaaaaa", 12));
+        runner_destroy(runner);
+    }
 }
 
 static bool give_one_map(bool lifetimes, const char *first, const char *second)

@@ -19,7 +19,8 @@ void free(void *ptr)
 
 int main(int argc, char **argv)
 {
-    char *volatile copy = strdup(argv[argc - 1]);
+    /* The C library calls an allocator only if it is exported. */
+    char *volatile copy = argc > 1 ? strdup(argv[1]) : malloc(1);
     free(copy);
     return 0;
 }

@@ -45,6 +45,10 @@ __attribute__((noinline)) void take_input(const char *path)
         free(letters(1 + (unsigned char)input[1] * 1000));
         cross_lifetimes(input[1] & 1);
         break;
+    case 'c':
+        block[12] = '\0';
+        USE(strcmp(block, "open sesame"));
+        break;
     case 'o':
         free(older_block);
         older_block = letters(20);
