@@ -14,6 +14,11 @@ static size_t remembered_count;
 /* Changes whenever memory does, which makes an answer that was on its way void. */
 static uint64_t generation;
 static uint64_t drop_count;
+/* With packets or exact counts, most transfers come to the agent, and the same ones again. */
+static struct recent {
+    const struct block *block;
+    uint64_t drop_count;
+} recents[1024];
 
 uint64_t code_drop_count(void)
 {
@@ -167,7 +172,15 @@ static const struct block *find_block(struct thread *thread, uint64_t pc, enum e
 
 const struct block *code_block(struct thread *thread, uint64_t pc, enum entrance entrance)
 {
-    return find_block(thread, pc, entrance, 0);
+    if (agent.boot->coverage == COVERAGE_MAP || agent.threaded)
+        return find_block(thread, pc, entrance, 0);
+    struct recent *recent = &recents[(pc ^ pc >> 10) % COUNT_OF(recents)];
+    if (recent->block && recent->block->pc == pc && recent->drop_count == drop_count &&
+        recent->block->entrances[entrance])
+        return recent->block;
+    const struct block *block = find_block(thread, pc, entrance, 0);
+    *recent = (struct recent){block, drop_count};
+    return block;
 }
 
 const struct block *code_refresh(struct thread *thread, uint64_t pc, uint64_t stale_body)

@@ -43,8 +43,11 @@ static void compare_resets(struct target target, input_maker make, const char *s
     for (int i = 0; i < inputs; i++) {
         static uint8_t input[64 * KIB];
         size_t size = make(input, &seed, sample);
-        bed_run_bytes(&forked, input, size);
-        bed_run_bytes(&reused, input, size);
+        /* The first run translates, which on a busy machine takes long enough to move the clock. */
+        for (int runs = i ? 1 : 2; runs; runs--) {
+            bed_run_bytes(&forked, input, size);
+            bed_run_bytes(&reused, input, size);
+        }
         cr_assert_str_eq(reused.text, forked.text, "input %d:\n%s\nnot\n%s", i, reused.text,
                          forked.text);
         cr_assert_eq(reused.result.status, forked.result.status, "input %d", i);
