@@ -12,6 +12,8 @@
 #include "forkserver/session.h"
 
 #define MILLISECOND 1000000ULL
+/* A timer that is due before the kernel's next tick is costly to set. */
+#define LONG_RUN_TIME (4 * MILLISECOND)
 /* For a run that is out of time to say where it is. */
 #define REPORT_TIME (500 * MILLISECOND)
 /* For what a single run leaves behind to end by itself. */
@@ -99,6 +101,12 @@ int attempt_prepare(struct runner *runner, bool fresh)
 static int wait_for_run(struct runner *runner, pid_t pid, uint64_t deadline, bool *out_of_memory)
 {
     uint64_t limit = runner->options.memory_limit;
+    if (runner->options.on_long_run) {
+        int result = service_until(runner, run_ended, clock_now() + LONG_RUN_TIME);
+        if (result != 0)
+            return result;
+        runner->options.on_long_run(runner->options.context);
+    }
     while (limit && (!deadline || clock_now() + MEMORY_CHECK_TIME < deadline)) {
         int result = service_until(runner, run_ended, clock_now() + MEMORY_CHECK_TIME);
         if (result != 0 || (*out_of_memory = process_resident_size(pid) > limit))

@@ -60,6 +60,8 @@ struct runner_options {
     /* Called while the process still stands, so that its memory and
      * /proc/PID/maps can be read. Also for a run that is out of time, with signal SIGKILL. */
     void (*on_crash)(void *context, const struct runner_crash *crash);
+    /* Called once a run has lasted a few milliseconds. */
+    void (*on_long_run)(void *context);
     void *context;
 };
 

@@ -19,6 +19,7 @@ subdir('report')
 subdir('triage')
 subdir('shadow')
 subdir('lib')
+subdir('fuzz')
 
 foreach name, sources : test_programs
   test(name, executable('test-' + name, sources, dependencies: test_support),

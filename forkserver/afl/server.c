@@ -42,6 +42,7 @@ struct server {
     uint8_t *input_copy;
     char *unconfirmed_folder;
     uint64_t status_due;
+    pid_t unsent_pid;
     uint64_t status_time, status_runs; /* when it was last written */
     struct dictionary dictionary;
     struct cmplog_map cmplog;
@@ -88,6 +89,24 @@ static int write_placeholder(struct server *server)
                                : 0;
 }
 
+/* The client needs the pid only to kill a run that hangs. Sent together with the status, it wakes
+ * the client once and not twice, which is a tenth of a short run. */
+static void send_pid(void *context)
+{
+    struct server *server = context;
+    if (server->unsent_pid)
+        afl_send(server->unsent_pid);
+    server->unsent_pid = 0;
+}
+
+static bool send_status(struct server *server, int status)
+{
+    const int32_t words[] = {server->unsent_pid, status};
+    size_t skipped = server->unsent_pid ? 0 : 1;
+    server->unsent_pid = 0;
+    return file_write_all(AFL_STATUS_FD, words + skipped, sizeof words - skipped * sizeof *words);
+}
+
 static int start_runner(struct server *server)
 {
     const struct afl_client *client = server->client;
@@ -115,6 +134,8 @@ static int start_runner(struct server *server)
         .stderr_fd = STDERR_FILENO,
         .client_fd = client->has_pipes ? AFL_REQUEST_FD : 0,
         .environment = client->environment.items,
+        .on_long_run = client->futex ? NULL : send_pid,
+        .context = server,
     };
     int result = client->has_pipes ? find_input(server) ?: write_placeholder(server) : 0;
     if (result == 0 && client->cmplog.memory)
@@ -204,8 +225,9 @@ static int serve_request(struct server *server)
         return result;
     if (futex)
         __atomic_store_n(futex, FUTEX_IDLE, __ATOMIC_RELEASE);
-    if (!afl_send(pid))
-        return 0;
+    server->unsent_pid = pid;
+    if (server->client->futex)
+        send_pid(server);
     struct run_result outcome;
     while ((result = run(server, 0, &outcome)) == 0) {
         update_status(server);
@@ -219,7 +241,7 @@ static int serve_request(struct server *server)
             break;
         }
     }
-    if (result < 0 || !afl_send(outcome.status))
+    if (result < 0 || !send_status(server, outcome.status))
         return MIN(result, 0);
     if (futex) {
         __atomic_store_n(futex, FUTEX_EXITED, __ATOMIC_RELEASE);
