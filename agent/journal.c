@@ -156,7 +156,6 @@ static const short harmless[] = {
     SYS_rt_sigqueueinfo,
     SYS_rt_tgsigqueueinfo,
     SYS_sigaltstack,
-    SYS_kill,
     SYS_tkill,
     SYS_tgkill,
 };
@@ -245,6 +244,9 @@ static bool admit(const struct syscall *call)
     case SYS_pipe2:
     case SYS_socketpair:
         return true;
+    case SYS_kill:
+        /* It may hit the forkserver, whose death must show in this run and not in the next. */
+        return !command || (int)arguments[0] == agent.worker->pid;
     case SYS_prlimit64:
         return !arguments[2];
     case SYS_prctl:

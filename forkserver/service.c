@@ -358,6 +358,9 @@ static bool await_doorbell(struct runner *runner, uint32_t seen, uint64_t now, u
                  deadline ? MIN(deadline - MIN(now, deadline), LONGEST_SLEEP) : LONGEST_SLEEP);
     if (__atomic_load_n(doorbell, __ATOMIC_ACQUIRE) != seen)
         return true;
+    /* A run may have stopped its parent or its group, and then nobody would report its end. */
+    if (runner->standing.at_entry && !runner->options.single_run && !session_root_ended(runner))
+        kill(runner->keeper.news->root, SIGCONT);
     if (!keeper_is_alive(&runner->keeper)) {
         runner->keeper.news->root_status = SIGKILL;
         runner->keeper.news->root_ended = runner->keeper.news->is_alone = true;

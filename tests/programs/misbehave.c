@@ -117,6 +117,17 @@ static void stop_and_continue(void)
     kill(child, SIGKILL);
 }
 
+static void stop_group(void)
+{
+    say("stopping\n");
+    kill(0, SIGSTOP);
+}
+
+static void kill_parent(void)
+{
+    kill(getppid(), SIGKILL);
+}
+
 static void hang_with_children(void)
 {
     leave_children();
@@ -158,6 +169,8 @@ static const struct behaviour behaviours[] = {
     {"leave-thread", leave_thread},
     {"stop", stop},
     {"stop-and-continue", stop_and_continue},
+    {"stop-group", stop_group},
+    {"kill-parent", kill_parent},
     {"hang-with-children", hang_with_children},
     {"write-without-end", write_without_end},
     {"overwrite-shared-memory", overwrite_shared_memory},

@@ -101,6 +101,22 @@ Test(misbehaving, stops_itself)
     check_timeout("stop", "stopping");
 }
 
+Test(misbehaving, stops_its_group)
+{
+    check_timeout("stop-group", "stopping");
+}
+
+Test(misbehaving, kills_its_parent)
+{
+    struct afl_client client;
+    start(&client, "soft", "kill-parent");
+    for (int round = 0; round < 5; round++) {
+        cr_assert_eq(serve_input(&client, ""), 128 + SIGKILL);
+        cr_assert_eq(serve_input(&client, "good"), USUAL_CODE);
+    }
+    stop(&client, SIGTERM);
+}
+
 Test(misbehaving, writes_without_end)
 {
     check_timeout("write-without-end", "more");
