@@ -32,6 +32,7 @@ static struct mailbox *claim(enum request_kind kind)
 
 static void post(struct mailbox *mailbox, const struct message *message)
 {
+    mailbox->owner = message->tid;
     mailbox->message = *message;
     __atomic_store_n(&mailbox->state, MAILBOX_POSTED, __ATOMIC_RELEASE);
     __atomic_fetch_add(&agent.channel->doorbell, 1, __ATOMIC_SEQ_CST);

@@ -98,6 +98,7 @@ enum mailbox_state {
 
 struct mailbox {
     uint32_t state; /* a futex */
+    int32_t owner;  /* the thread that last posted here */
     struct message message;
 };
 

@@ -58,8 +58,18 @@ static int restart(struct runner *runner)
     return launch_start(runner);
 }
 
+/* A thread that is killed in the middle of a request never gives its mailbox back. */
+static void reclaim_mailboxes(struct runner *runner)
+{
+    struct mailbox *mailboxes = runner->channel.block->mailboxes;
+    for (unsigned i = MAILBOX_FIRST_FREE; i < MAILBOX_COUNT; i++)
+        if (mailboxes[i].state && !process_is_running(mailboxes[i].owner))
+            mailboxes[i].state = 0;
+}
+
 static int fork_worker(struct runner *runner)
 {
+    reclaim_mailboxes(runner);
     runner->standing.server_waits = false;
     runner->channel.block->mailboxes[MAILBOX_WORKER].state = 0;
     pages_forget_worker(&runner->pages);
@@ -147,8 +157,7 @@ static int end_other_tasks(struct runner *runner)
     /* A loop's process may go on, and its children with it. */
     if (!runner->standing.worker_waits) {
         follow_finish(runner);
-        for (unsigned i = MAILBOX_FIRST_FREE; i < MAILBOX_COUNT; i++)
-            runner->channel.block->mailboxes[i].state = 0;
+        reclaim_mailboxes(runner);
     }
     return MIN(result, 0);
 }

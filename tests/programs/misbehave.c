@@ -128,6 +128,14 @@ static void kill_parent(void)
     kill(getppid(), SIGKILL);
 }
 
+/* Each new mapping of a file's code makes the agent ask the supervisor. */
+static void map_without_end(void)
+{
+    int fd = open("/proc/self/exe", O_RDONLY);
+    for (;;)
+        munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), 4096);
+}
+
 static void hang_with_children(void)
 {
     leave_children();
@@ -171,6 +179,7 @@ static const struct behaviour behaviours[] = {
     {"stop-and-continue", stop_and_continue},
     {"stop-group", stop_group},
     {"kill-parent", kill_parent},
+    {"map-without-end", map_without_end},
     {"hang-with-children", hang_with_children},
     {"write-without-end", write_without_end},
     {"overwrite-shared-memory", overwrite_shared_memory},

@@ -117,6 +117,19 @@ Test(misbehaving, kills_its_parent)
     stop(&client, SIGTERM);
 }
 
+Test(misbehaving, is_often_killed_in_the_middle_of_a_request)
+{
+    struct afl_client client;
+    start(&client, "soft", "map-without-end");
+    for (int round = 0; round < 100; round++) {
+        assert_ok(afl_client_begin(&client, "", 0));
+        usleep(3000);
+        cr_assert_eq(afl_client_kill(&client), SIGKILL);
+        cr_assert_eq(serve_input(&client, "good"), USUAL_CODE);
+    }
+    stop(&client, SIGTERM);
+}
+
 Test(misbehaving, writes_without_end)
 {
     check_timeout("write-without-end", "more");
