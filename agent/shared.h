@@ -117,6 +117,7 @@ struct channel_block {
     uint64_t run_taken; /* the number of the last run that a worker began */
     uint64_t run_time;  /* the real time of day at which it began, in nanoseconds */
     uint32_t out_of_time;
+    uint32_t has_cloned;                   /* the child may not get to say so before the run ends */
     uint32_t retire_reason, retire_detail; /* why the last worker ended and did not reset */
     uint32_t input_size;
     uint32_t wanted_count;

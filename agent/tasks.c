@@ -131,6 +131,7 @@ long tasks_clone(struct thread *thread, const struct syscall *call)
         return result;
     if (!signals_hold())
         return SYSCALL_RESTART;
+    agent.channel->has_cloned = true;
     result = request.flags & CLONE_VM ? clone_sharing_memory(thread, &request)
                                       : clone_copying_memory(thread, &request);
     signals_set_mask(thread, thread->signals.mask);

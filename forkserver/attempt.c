@@ -214,7 +214,7 @@ static int begin(struct runner *runner, pid_t pid, bool is_muted)
         result = runner->ops->begin(runner->source, pid, space);
     if (result < 0)
         return result;
-    block->out_of_time = block->retire_reason = 0;
+    block->out_of_time = block->has_cloned = block->retire_reason = 0;
     heap_begin_run(runner);
     block->run_time = clock_time_of_day();
     block->run_taken = runner->run_number;
@@ -253,6 +253,7 @@ int attempt_run(struct runner *runner, struct attempt *attempt)
                            block->run_taken == runner->run_number - 1;
     attempt->retired = block->retire_reason;
     attempt->retire_detail = block->retire_detail;
+    standing->has_other_tasks |= block->has_cloned != 0;
     result = standing->has_other_tasks || session_root_ended(runner) ? end_other_tasks(runner) : 0;
     attempt->result.process_survives = standing->worker_waits;
     return result ?: collect(runner, &attempt->result) ?: release_other_tasks(runner);

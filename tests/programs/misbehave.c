@@ -136,6 +136,16 @@ static void map_without_end(void)
         munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), 4096);
 }
 
+/* Mostly the child is stopped before it has run at all. */
+static void leave_unborn_child(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        sleep_for_ever();
+    kill(child, SIGSTOP);
+    dprintf(STDOUT_FILENO, "%d\n", child);
+}
+
 static void hang_with_children(void)
 {
     leave_children();
@@ -180,6 +190,7 @@ static const struct behaviour behaviours[] = {
     {"stop-group", stop_group},
     {"kill-parent", kill_parent},
     {"map-without-end", map_without_end},
+    {"leave-unborn-child", leave_unborn_child},
     {"hang-with-children", hang_with_children},
     {"write-without-end", write_without_end},
     {"overwrite-shared-memory", overwrite_shared_memory},

@@ -130,6 +130,18 @@ Test(misbehaving, is_often_killed_in_the_middle_of_a_request)
     stop(&client, SIGTERM);
 }
 
+Test(misbehaving, ends_before_its_child_has_begun)
+{
+    struct afl_client client;
+    start(&client, "soft", "leave-unborn-child");
+    for (int round = 0; round < 20; round++) {
+        cr_assert_eq(serve_input(&client, ""), USUAL_CODE);
+        pid_t child = atoi(shell("tail -n 1 served.out").out);
+        cr_assert(child > 1 && kill(child, 0) < 0, "child %d is left in round %d", child, round);
+    }
+    stop(&client, SIGTERM);
+}
+
 Test(misbehaving, writes_without_end)
 {
     check_timeout("write-without-end", "more");
