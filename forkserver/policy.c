@@ -74,9 +74,16 @@ static int repeat(struct job *job, bool fresh)
 }
 
 /* SIGKILL comes from outside: a time limit, or the kernel's lack of memory. */
-static bool has_crashed(const struct run_result *result)
+static bool was_killed(const struct job *job)
 {
-    return WIFSIGNALED(result->status) && WTERMSIG(result->status) != SIGKILL;
+    int status = job->attempt.result.status;
+    return WIFSIGNALED(status) &&
+           (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == job->runner->options.client_signal);
+}
+
+static bool has_crashed(const struct job *job)
+{
+    return WIFSIGNALED(job->attempt.result.status) && !was_killed(job);
 }
 
 static void keep_unconfirmed(struct runner *runner, int signal)
@@ -100,7 +107,7 @@ static int confirm_crash(struct job *job)
 {
     int status = job->attempt.result.status;
     int result = repeat(job, true);
-    if (result == 0 && !has_crashed(&job->attempt.result))
+    if (result == 0 && !has_crashed(job))
         keep_unconfirmed(job->runner, WTERMSIG(status));
     return result;
 }
@@ -175,10 +182,10 @@ static void weigh_retirement(struct runner *runner, const struct attempt *attemp
 }
 
 /* Code that is missing or changed would be so again. */
-static bool may_be_whole_next_time(const struct run_result *result)
+static bool may_be_whole_next_time(const struct job *job)
 {
-    return (result->losses.overflows || result->losses.truncations) &&
-           !(WIFSIGNALED(result->status) && WTERMSIG(result->status) == SIGKILL);
+    const struct run_result *result = &job->attempt.result;
+    return (result->losses.overflows || result->losses.truncations) && !was_killed(job);
 }
 
 static int settle(struct job *job)
@@ -188,12 +195,11 @@ static int settle(struct job *job)
     /* A worker that was killed while it waited says nothing about this input. */
     int result = attempt->never_began ? repeat(job, true) : 0;
     weigh_retirement(runner, attempt);
-    if (result == 0 && attempt->was_reused && has_crashed(&attempt->result))
+    if (result == 0 && attempt->was_reused && has_crashed(job))
         result = confirm_crash(job);
     else if (result == 0 && is_comparison_due(job))
         result = compare_with_fork(job);
-    for (int i = 0; result == 0 && i < LOSS_REPEATS && may_be_whole_next_time(&attempt->result);
-         i++)
+    for (int i = 0; result == 0 && i < LOSS_REPEATS && may_be_whole_next_time(job); i++)
         result = repeat(job, false);
     return result;
 }

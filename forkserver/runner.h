@@ -56,6 +56,7 @@ struct runner_options {
     int stdout_fd, stderr_fd;
     /* 0, or a pipe from whoever keeps the time. If its other end closes, a run that hangs fails. */
     int client_fd;
+    int client_signal;              /* with which that one ends a late run, if not SIGKILL */
     const char *const *environment; /* NULL for that of the caller */
     /* Called while the process still stands, so that its memory and
      * /proc/PID/maps can be read. Also for a run that is out of time, with signal SIGKILL. */

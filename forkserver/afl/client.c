@@ -107,6 +107,10 @@ int afl_client_init(struct afl_client *client)
                      fcntl(AFL_STATUS_FD, F_SETFD, FD_CLOEXEC) == 0,
         .output_folder = getenv("__AFL_OUT_DIR"),
     };
+    const char *signal_text = getenv("AFL_KILL_SIGNAL");
+    uint64_t signal;
+    if (signal_text && text_to_number(signal_text, &signal))
+        client->kill_signal = (int)signal;
     int result = attach(&client->map, map_variable, "__AFL_SHM_FD")
                      ?: attach(&client->cmplog, "__AFL_CMPLOG_SHM_ID", "__AFL_CMPLOG_SHM_FD");
     client->map_capacity = client->map.size;

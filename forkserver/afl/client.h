@@ -20,6 +20,7 @@ struct afl_segment {
 struct afl_client {
     bool has_pipes; /* otherwise it wants a single run */
     bool speaks_new_protocol;
+    int kill_signal; /* for a run that is out of time; 0 for the default */
     struct afl_segment map, input, cmplog;
     size_t map_capacity;
     struct afl_segment own_futex; /* 5.00c and 5.01c */

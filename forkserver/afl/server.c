@@ -133,6 +133,7 @@ static int start_runner(struct server *server)
         .stdout_fd = STDOUT_FILENO,
         .stderr_fd = STDERR_FILENO,
         .client_fd = client->has_pipes ? AFL_REQUEST_FD : 0,
+        .client_signal = client->kill_signal,
         .environment = client->environment.items,
         .on_long_run = client->futex ? NULL : send_pid,
         .context = server,

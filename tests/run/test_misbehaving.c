@@ -142,6 +142,20 @@ Test(misbehaving, ends_before_its_child_has_begun)
     stop(&client, SIGTERM);
 }
 
+Test(misbehaving, a_timeout_by_another_signal_is_no_crash)
+{
+    struct afl_client client;
+    setenv("AFL_KILL_SIGNAL", "15", true);
+    start(&client, "soft", "write-without-end");
+    cr_assert_eq(serve_input(&client, "good"), USUAL_CODE);
+    assert_ok(afl_client_begin(&client, "", 0));
+    await_output("served.out", "more");
+    kill(client.child, SIGTERM);
+    cr_assert_eq(afl_client_wait(&client), SIGTERM);
+    cr_assert_neq(access(scratch("hwcov-unconfirmed"), F_OK), 0);
+    stop(&client, SIGTERM);
+}
+
 Test(misbehaving, writes_without_end)
 {
     check_timeout("write-without-end", "more");
