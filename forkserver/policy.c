@@ -86,6 +86,12 @@ static bool has_crashed(const struct job *job)
     return WIFSIGNALED(job->attempt.result.status) && !was_killed(job);
 }
 
+/* As with afl-fuzz -f. The run may have changed or removed it, and it cannot be kept. */
+static bool is_input_unseen(const struct job *job)
+{
+    return !job->input && job->runner->options.input == RUNNER_INPUT_INHERITED;
+}
+
 static void keep_unconfirmed(struct runner *runner, int signal)
 {
     char *folder = NULL;
@@ -133,6 +139,26 @@ static int compare_with_fork(struct job *job)
     if (++policy->disagreements == DISAGREEMENT_LIMIT)
         give_up_snapshots(job->runner, "runs from a snapshot take other paths than forked ones");
     return 0;
+}
+
+/* The first result stands if the repeats may have had another input, or met a time limit that the
+ * client knows nothing of: it would take that kill for a crash. */
+static int compare_for_client(struct job *job)
+{
+    struct runner *runner = job->runner;
+    struct attempt first = job->attempt;
+    size_t size = runner_map_size(runner);
+    uint8_t *map = malloc(size);
+    if (!map)
+        return fail_memory();
+    memcpy(map, runner->map, size);
+    int result = compare_with_fork(job);
+    if (is_input_unseen(job) || job->attempt.result.timed_out) {
+        job->attempt = first;
+        memcpy(runner->map, map, size);
+    }
+    free(map);
+    return result;
 }
 
 static bool is_comparison_due(const struct job *job)
@@ -195,10 +221,10 @@ static int settle(struct job *job)
     /* A worker that was killed while it waited says nothing about this input. */
     int result = attempt->never_began ? repeat(job, true) : 0;
     weigh_retirement(runner, attempt);
-    if (result == 0 && attempt->was_reused && has_crashed(job))
+    if (result == 0 && attempt->was_reused && has_crashed(job) && !is_input_unseen(job))
         result = confirm_crash(job);
     else if (result == 0 && is_comparison_due(job))
-        result = compare_with_fork(job);
+        result = runner->options.client_fd ? compare_for_client(job) : compare_with_fork(job);
     for (int i = 0; result == 0 && i < LOSS_REPEATS && may_be_whole_next_time(job); i++)
         result = repeat(job, false);
     return result;

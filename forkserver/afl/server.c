@@ -37,7 +37,8 @@ struct server {
     struct runner *runner;
     struct afl_terms terms;
     const char *input_path; /* that the client has put in place of @@, or NULL */
-    bool stdin_is_input;
+    bool stdin_is_file;
+    bool stdin_is_input; /* and hwcov can write it */
     struct input_file input_file;
     uint8_t *input_copy;
     char *unconfirmed_folder;
@@ -49,13 +50,6 @@ struct server {
     bool runs_early;
 };
 
-static bool is_writable_file(int fd)
-{
-    struct stat status;
-    return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-           (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR;
-}
-
 static bool loop_takes_input(const struct server *server)
 {
     return server->target.input_args || server->target.hook;
@@ -66,7 +60,10 @@ static bool loop_takes_input(const struct server *server)
 static int find_input(struct server *server)
 {
     server->input_path = afl_client_input_path(server->target.argv);
-    server->stdin_is_input = !server->input_path && is_writable_file(STDIN_FILENO);
+    struct stat status;
+    server->stdin_is_file = fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+    server->stdin_is_input = !server->input_path && server->stdin_is_file &&
+                             (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR;
     server->input_copy = malloc(LARGEST_INPUT);
     if (!server->input_copy)
         return fail_memory();
@@ -157,7 +154,8 @@ static const uint8_t *current_input(struct server *server, size_t *size)
         return shared->memory + sizeof(uint32_t);
     }
     *size = 0;
-    if (!loop_takes_input(server) && server->target.reset == RESET_FORK)
+    if ((!loop_takes_input(server) && server->target.reset == RESET_FORK) ||
+        (!server->input_path && !server->stdin_is_file))
         return NULL;
     int fd = server->input_path ? open(server->input_path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
     ssize_t count = pread(fd, server->input_copy, LARGEST_INPUT, 0);

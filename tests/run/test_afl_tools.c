@@ -85,6 +85,12 @@ Test(afl, fuzz_saves_a_crash_that_recurs_natively)
     cr_assert_eq(shell(MAGIC " out/default/crashes/id:000000*").code, 128 + SIGABRT);
 }
 
+Test(afl, a_program_may_remove_the_file_of_option_f)
+{
+    succeed("afl-fuzz -s 1 -E 30 -f file -i in -o out" SERVER "-- unlink file");
+    cr_assert_eq(statistic("stability"), 100);
+}
+
 static void check_campaign(const char *seed, const char *arguments)
 {
     succeed(format("mkdir seeds; %s >seeds/seed; afl-fuzz -s 1 -E 1500 -i seeds -o out" SERVER "%s",
