@@ -42,6 +42,12 @@ static void enter(struct follower *follower, struct tracee *tracee, int outcome)
     struct runner *runner = follower->runner;
     if (outcome == TRACEE_FOREIGN)
         report_untraced(runner, follower->path, "it is a 32-bit program");
+    if (outcome == TRACEE_AT_ENTRY && !runner->options.single_run &&
+        follower->message.pid == runner->standing.worker)
+        log_warning_once(
+            "%s replaces itself with %s, which is then loaded anew for every run and shares "
+            "a small part of the map; give hwcov that program itself",
+            runner->target.argv[0], follower->path);
     if (outcome == TRACEE_AT_ENTRY) {
         outcome = follow_drop_programs(runner, false)
                       ?: inject_agent(runner, tracee, ROLE_DESCENDANT, follower->message.lane);

@@ -125,6 +125,13 @@ Test(afl, fuzzes_xmllint_through_packets)
     check_campaign(XML_FILE, "--source soft-pt -- xmllint @@");
 }
 
+Test(afl, a_wrapper_is_followed_with_a_warning)
+{
+    succeed("afl-fuzz -E 1 -i in -o out" SERVER "-- env " MAGIC " @@");
+    assert_contains(read_file(scratch("out/default/hwcov.log"), NULL),
+                    "env replaces itself with " MAGIC);
+}
+
 Test(afl, errors_can_be_found_in_the_output_folder)
 {
     cr_assert_neq(shell("afl-fuzz -E 100 -i in -o out" SERVER "--entry nonesuch -- " MAGIC).code,
