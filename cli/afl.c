@@ -20,10 +20,18 @@ static bool is_same_file(int fd, const char *path)
            own.st_ino == other.st_ino;
 }
 
-static void append_to_output_folder(const char *name, const char *line)
+static const char error_file[] = "hwcov-error.txt";
+
+/* NULL if the client has no such folder. */
+static char *in_output_folder(const char *name)
 {
     const char *folder = getenv("__AFL_OUT_DIR");
-    char *path = folder ? text_format("%s/%s", folder, name) : NULL;
+    return folder ? text_format("%s/%s", folder, name) : NULL;
+}
+
+static void append_to_output_folder(const char *name, const char *line)
+{
+    char *path = in_output_folder(name);
     int fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
     if (fd >= 0) {
         dprintf(fd, "%s\n", line);
@@ -57,13 +65,18 @@ static void log_everywhere(UNUSED void *context, enum log_level level, const cha
 void afl_log_everywhere(void)
 {
     log_set_sink(log_everywhere, NULL);
+    /* The client leaves it in a folder that it uses again. */
+    char *old_error = in_output_folder(error_file);
+    if (old_error)
+        unlink(old_error);
+    free(old_error);
 }
 
 void afl_report_error(void)
 {
     char *message = strdup(error_message());
     if (message && (getenv("__AFL_SHM_ID") || getenv("__AFL_SHM_FD"))) {
-        append_to_output_folder("hwcov-error.txt", message);
+        append_to_output_folder(error_file, message);
         if (is_same_file(STDERR_FILENO, "/dev/null"))
             tell_client_terminal(message);
     }

@@ -137,6 +137,8 @@ Test(afl, errors_can_be_found_in_the_output_folder)
     cr_assert_neq(shell("afl-fuzz -E 100 -i in -o out" SERVER "--entry nonesuch -- " MAGIC).code,
                   0);
     succeed("grep -r --exclude=cmdline --exclude=fuzzer_setup nonesuch out");
+    succeed("afl-fuzz -E 1 -i in -o out" SERVER "-- " MAGIC);
+    succeed("test ! -e out/default/hwcov-error.txt");
     cr_assert_neq(
         shell("afl-fuzz -E 100 -i in -o out2" SERVER "--module 'libnothing*' -- " MAGIC).code, 0);
     succeed("grep -r --exclude=cmdline --exclude=fuzzer_setup 'libnothing.*magic' out2");
