@@ -7,13 +7,14 @@ agent_image = executable('hwcov-agent',
     'server.c', 'signals.c', 'snapshot.c', 'syscalls.c', 'tasks.c', 'threads.c', 'worker.c'),
   machine_sources,
   include_directories: root,
-  c_args: ['-fPIE', '-mgeneral-regs-only', '-fno-stack-protector', '-fno-strict-aliasing',
+  pie: true,
+  c_args: ['-mgeneral-regs-only', '-fno-stack-protector', '-fno-strict-aliasing',
     '-fno-asynchronous-unwind-tables', '-U_FORTIFY_SOURCE', '-fno-sanitize=all',
     machine_c_args],
   link_args: ['-nostdlib', '-static-pie', '-Wl,-e,agent_start', '-Wl,-z,norelro',
     '-Wl,-z,noseparate-code'],
   gnu_symbol_visibility: 'hidden',
-  override_options: ['b_sanitize=none', 'b_coverage=false', 'b_lto=false', 'b_pie=false',
+  override_options: ['b_sanitize=none', 'b_coverage=false', 'b_lto=false',
     'optimization=2'])
 
 # Compilers do not report what .incbin reads, so this file is made anew whenever the image is.
