@@ -42,7 +42,7 @@ def draw(rows: list[dict[str, Any]]) -> str:
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{bottom + MARGIN}" '
              'font-family="sans-serif" font-size="12">',
              '<rect width="100%" height="100%" fill="#fff"/>',
-             f'<text x="{position(1)}" y="18">times better than the peer; | marks the target</text>']
+             f'<text x="{position(1)}" y="18">times better than the peer; | is the target</text>']
     parts += [f'<path d="M{position(tick)} {MARGIN}V{bottom}" stroke="#ddd"/><text '
               f'x="{position(tick)}" y="{bottom + 15}" text-anchor="middle">{tick}</text>'
               for tick in TICKS]
