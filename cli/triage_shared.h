@@ -17,7 +17,7 @@ struct replay_settings {
     {"jobs", 'j', OPTION_NUMBER, REPLAY_AT(jobs), "N", "inputs at a time; by default one a core"}, \
     {"timeout", 't', OPTION_NUMBER, REPLAY_AT(timeout_ms), "MS", timeout_help},                   \
     {"memory", 0, OPTION_NUMBER, REPLAY_AT(memory_mib), "MIB", "for one run; by default 2048"},   \
-    {"runs", 0, OPTION_NUMBER, REPLAY_AT(runs), "N", "of each input; by default 5"},              \
+    {"runs", 0, OPTION_NUMBER, REPLAY_AT(runs), "N", "of each input; by default 3"},              \
     {"no-heap", 0, OPTION_FLAG, REPLAY_AT(no_heap), NULL, "do not try the heap checker"}
 // clang-format on
 

@@ -8,7 +8,7 @@
 enum {
     EXAMINER_DEFAULT_TIMEOUT_MS = 1000,
     EXAMINER_DEFAULT_MEMORY_MIB = 2048,
-    EXAMINER_DEFAULT_RUNS = 5,
+    EXAMINER_DEFAULT_RUNS = 3,
 };
 
 struct examiner_options {
