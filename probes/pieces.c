@@ -43,3 +43,14 @@ void pieces_join(const struct compared_bytes *first, const struct compared_bytes
             memcpy(joined[way].values[i] + start, tail->values[i ^ crosses], tail->size);
     }
 }
+
+bool piece_keep_rest(struct compared_bytes *piece)
+{
+    size_t size = MIN(piece->size, COMPARED_BYTES), shared = 0;
+    while (shared < size && piece->values[0][shared] == piece->values[1][shared])
+        shared++;
+    for (size_t i = 0; i < 2; i++)
+        memmove(piece->values[i], piece->values[i] + shared, size - shared);
+    piece->size = size - shared;
+    return shared && piece->size;
+}

@@ -15,3 +15,6 @@ bool pieces_belong_together(const struct compared_bytes *first,
 /* Neither the order of the pieces is known, nor which operands go together; this gives each way. */
 void pieces_join(const struct compared_bytes *first, const struct compared_bytes *second,
                  struct compared_bytes joined[PIECE_JOININGS]);
+/* Cuts off the start that both operands share. False if that is nothing, or all. A fuzzer leaves
+ * alone the bytes that steer a run, so it would not find the whole in what it may change. */
+bool piece_keep_rest(struct compared_bytes *piece);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/probing.h"
 #include "base/error.h"
 #include "probes/pieces.h"
 
@@ -10,9 +11,10 @@ enum {
     ATTRIBUTE_FLOAT = 8,
     LENGTH_IS_STRING = 0x80,
     SHAPE_MASK = 31,
-    /* Added to a site's number, for the row of its pieces when they are joined. */
+    /* Added to a site's number, for the rows of its joined pieces, and of what is yet to match. */
     JOINED_SITE = PROBE_CAPACITY + CMPLOG_ROWS / 2,
-    SITE_CAPACITY = JOINED_SITE + PROBE_CAPACITY,
+    REST_SITE = JOINED_SITE + PROBE_CAPACITY + CMPLOG_ROWS / 4,
+    SITE_CAPACITY = REST_SITE + PROBE_CAPACITY,
 };
 
 /* A header's fields lie at these bits; its count of hits is at bit 0. */
@@ -149,6 +151,13 @@ static void write_bytes(struct cmplog_map *map, struct compared_bytes compared)
     }
 }
 
+static void write_rest(struct cmplog_map *map, struct compared_bytes compared)
+{
+    compared.id += REST_SITE;
+    if (piece_keep_rest(&compared))
+        write_bytes(map, compared);
+}
+
 static void write_joined(struct cmplog_map *map, struct compared_bytes first,
                          struct compared_bytes second)
 {
@@ -172,12 +181,16 @@ void cmplog_map_write(struct cmplog_map *map, const struct findings *findings)
     for (uint32_t i = 0; i < MIN(numbers, NUMBERS_CAPACITY); i++) {
         const struct compared_numbers *compared = &findings->numbers[i];
         write_numbers(map, *compared);
+        /* The last word of an inlined memcmp may reach back into what has matched. */
+        if (compared->size == sizeof(uint64_t) && compared->relation <= RELATION_EQUAL)
+            write_rest(map, piece_from_numbers(compared));
         if (i && (compared->traits & PROBE_IS_PIECE))
             write_joined(map, piece_from_numbers(compared - 1), piece_from_numbers(compared));
     }
     for (uint32_t i = 0; i < MIN(bytes, BYTES_CAPACITY); i++) {
         const struct compared_bytes *compared = &findings->bytes[i];
         write_bytes(map, *compared);
+        write_rest(map, *compared);
         if (i && (compared->traits & PROBE_IS_PIECE))
             write_joined(map, compared[-1], *compared);
     }

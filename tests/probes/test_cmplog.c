@@ -26,6 +26,16 @@ Test(cmplog, every_layout)
     }
 }
 
+Test(cmplog, what_is_yet_to_match_has_a_row_of_its_own)
+{
+    struct afl_client client;
+    serve_cmplog(&client, 2, "-- " COMPARER " library");
+    entry_list entries = log_run(&client, "keyhole", 0);
+    cr_assert_neq(find_bytes(entries, "hole", "word")->row,
+                  find_bytes(entries, "keyhole", "keyword")->row);
+    afl_client_finish(&client, SIGTERM);
+}
+
 Test(cmplog, unknown_layout_is_refused_with_its_size)
 {
     struct afl_client client;

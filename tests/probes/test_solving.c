@@ -18,9 +18,9 @@ static bool finds_crash(const char *options, const char *arguments, unsigned exe
 static void solve_puzzles(const char *way)
 {
     static const char *const puzzles[] = {
-        "puzzles chained",     "puzzles big-endian",    "puzzles switch",   "puzzles memcmp",
-        "puzzles inlined",     "puzzles strcmp",        "puzzles checksum", "puzzles floats",
-        "puzzles strncasecmp", "puzzles-static strcmp",
+        "puzzles chained",     "puzzles big-endian",    "puzzles switch",     "puzzles memcmp",
+        "puzzles inlined",     "puzzles strcmp",        "puzzles checksum",   "puzzles floats",
+        "puzzles strncasecmp", "puzzles-static strcmp", "puzzles own-strcmp", "puzzles overlapping",
     };
     for (size_t i = 0; i < COUNT_OF(puzzles); i++)
         cr_assert(finds_crash("-c 0", format("%s -- " SUBJECTS "%s @@", way, puzzles[i]), 1000000),
