@@ -380,6 +380,8 @@ enum {
     HOT_PAGE_BYTES = 64 << 20
 };
 
+#define HUGE_PAGE_SIZE (2 * MIB)
+
 struct described_mapping {
     struct range addresses;
     uint32_t protection;

@@ -18,6 +18,11 @@ enum {
     WASTE_A_PAGE = 32
 };
 
+#define ADVICE_COLLAPSE 25 /* MADV_COLLAPSE, from Linux 6.1 */
+#define SMALLEST_COLLAPSED (16 * MIB)
+/* Collapsing copies, and the client waits only so long for a start. */
+#define MOST_COLLAPSED (2 * GIB)
+
 struct process_description entry_description;
 
 static struct hot_pages *hot;
@@ -44,8 +49,36 @@ void snapshot_spoil(enum retire_reason reason, long detail)
     agent.channel->retire_detail = (uint32_t)detail;
 }
 
+static bool is_all_present(uint64_t huge_page)
+{
+    uint8_t present[HUGE_PAGE_SIZE / 4096] = {0};
+    bool all = sys(mincore, huge_page, HUGE_PAGE_SIZE, present) == 0;
+    for (size_t i = 0; all && i < HUGE_PAGE_SIZE / agent.boot->page_size; i++)
+        all = present[i] & 1;
+    return all;
+}
+
+/* Both a fork and a search for written pages take a step for each page, be it small or huge. */
+static void collapse_large_mappings(void)
+{
+    uint64_t seen = 0;
+    for (size_t i = 0; i < entry_description.mapping_count; i++) {
+        const struct described_mapping *mapping = &entry_description.mappings[i];
+        struct range range = mapping->addresses;
+        if (mapping->is_blank || !(mapping->protection & PROT_WRITE) ||
+            range.end - range.start < SMALLEST_COLLAPSED)
+            continue;
+        for (uint64_t at = ALIGN_UP(range.start, HUGE_PAGE_SIZE);
+             at + HUGE_PAGE_SIZE <= range.end && seen < MOST_COLLAPSED;
+             at += HUGE_PAGE_SIZE, seen += HUGE_PAGE_SIZE)
+            if (is_all_present(at) && sys(madvise, at, HUGE_PAGE_SIZE, ADVICE_COLLAPSE) < 0)
+                break;
+    }
+}
+
 void snapshot_prepare(struct thread *thread)
 {
+    collapse_large_mappings();
     journal_prepare();
     journal_memory_prepare();
     journal_files_prepare();

@@ -38,7 +38,8 @@ struct scan_region {
 #define SCAN_REQUEST _IOWR('f', 16, struct scan_arguments)
 enum {
     SCAN_PRESENT = 1 << 3,
-    SCAN_SWAPPED = 1 << 4
+    SCAN_SWAPPED = 1 << 4,
+    SCAN_HUGE = 1 << 6,
 };
 
 typedef int (*page_visitor)(void *context, uint64_t address, uint64_t entry);
@@ -58,6 +59,23 @@ static int visit_dense(int pagemap, struct range range, page_visitor visit, void
     return result;
 }
 
+/* A write splits a huge page or copies it whole, so for one that is shared its first page speaks.
+ */
+static int visit_huge(int pagemap, struct range range, page_visitor visit, void *context)
+{
+    int result = 0;
+    for (uint64_t at = range.start, end; result == 0 && at < range.end; at = end) {
+        uint64_t entry;
+        end = MIN(ALIGN_UP(at + 1, HUGE_PAGE_SIZE), range.end);
+        result = pagemap_read(pagemap, at, &entry, 1);
+        if (result == 0 && (entry & (PAGEMAP_EXCLUSIVE | PAGEMAP_SWAPPED)))
+            result = visit_dense(pagemap, (struct range){at, end}, visit, context);
+        else if (result == 0 && pagemap_is_private(entry))
+            result = visit(context, at, entry);
+    }
+    return result;
+}
+
 /* Visits the pages that are neither absent nor a file's, until `visit` gives other than 0. */
 static int visit_private_pages(int pagemap, struct range range, page_visitor visit, void *context)
 {
@@ -70,12 +88,15 @@ static int visit_private_pages(int pagemap, struct range range, page_visitor vis
                                            range.end,
                                            .vec = (uint64_t)regions,
                                            .vec_len = COUNT_OF(regions),
-                                           .category_anyof_mask = SCAN_PRESENT | SCAN_SWAPPED};
+                                           .category_anyof_mask = SCAN_PRESENT | SCAN_SWAPPED,
+                                           .return_mask = SCAN_HUGE};
         int count = ioctl(pagemap, SCAN_REQUEST, &arguments);
         if (count < 0)
             break;
         for (int i = 0; result == 0 && i < count; i++)
-            result = visit_dense(pagemap, regions[i].addresses, visit, context);
+            result = regions[i].categories & SCAN_HUGE
+                         ? visit_huge(pagemap, regions[i].addresses, visit, context)
+                         : visit_dense(pagemap, regions[i].addresses, visit, context);
         range.start = arguments.walk_end;
     }
     if (result == 0 && range.end - range.start > LARGEST_SCAN)

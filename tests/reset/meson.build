@@ -5,6 +5,7 @@ test_depends += [
   executable('residue-static', 'programs/residue.c', dependencies: libm, link_args: '-static',
     override_options: as_target),
   executable('parser', 'programs/parser.c', link_args: '-Wl,-z,now', override_options: as_target),
+  executable('large', 'programs/large.c', override_options: as_target),
   shared_library('hook', 'programs/hook.c', override_options: as_target),
   dropins,
 ]

@@ -83,6 +83,13 @@ Test(snapshot, takes_back_the_start_of_a_static_program)
                    make_letters, NULL, INPUTS / 5);
 }
 
+Test(snapshot, takes_back_writes_to_a_large_heap)
+{
+    compare_resets(
+        (struct target){ARGV(RESET_PROGRAMS "large"), .source = SOURCE_SOFT, .entry = "work"},
+        make_letters, NULL, INPUTS / 10);
+}
+
 Test(snapshot, agrees_on_readelf)
 {
     require_program("readelf");
