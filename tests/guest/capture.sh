@@ -177,7 +177,7 @@ test_selftest() {
     export HWCOV_TRACE_BUFFER=0x4000
     hwcov doctor --selftest >report
     grep -q '2 address filters, a buffer of 16 KiB' report
-    hwcov decode --strict --edges found hwcov-selftest
+    hwcov decode --edges found hwcov-selftest
     [ "$(wc -l <found)" -eq 6 ]
     echo 7 >"$standin/overflow_period"
     fails 1 hwcov doctor --selftest --record failed

@@ -29,6 +29,8 @@ aarch64)
     debian_arch=arm64
     # The architected cipher for pointer authentication is many times slower to emulate.
     machine=(-machine virt -cpu 'max,pauth-impdef=on')
+    # The clock counts instructions, so that a busy host causes no timeouts in the guest.
+    machine+=(-icount shift=1)
     console=ttyAMA0
     ;;
 *)
