@@ -135,7 +135,8 @@ int feedback_begin(struct runner *runner, pid_t pid)
     memset(findings, 0, offsetof(struct findings, annotated) + feedback->annotated_size);
     memset(findings->matched, 0, feedback->matched_size);
     memset(findings->gauges, 0, runner->context.comparisons.sites.count * sizeof(struct gauge));
-    return plant_again(&session_root(runner)->probes, pid);
+    struct probe_set *probes = &session_root(runner)->probes;
+    return plant_again(probes, pid) ?: plant_deferred(probes, pid);
 }
 
 static const struct space *find_space(const struct runner *runner,

@@ -12,7 +12,7 @@ struct planting {
     struct probe_set *set;
     const struct region *region;
     struct code_area *area;
-    bool may_jump;
+    bool may_jump, only_steers;
     struct range addresses, changed;
     uint8_t *bytes; /* of `addresses`, as the process has them */
 };
@@ -93,7 +93,9 @@ static int plant_one(struct planting *planting, uint64_t offset)
     const struct region *region = planting->region;
     uint64_t pc = region->base + offset;
     struct code_window code = module_code_window(region->module, offset, region->base);
-    if (!code.bytes)
+    uint32_t first = probe_set_find(planting->set, region, pc);
+    if (!code.bytes || (planting->only_steers &&
+                        planting->set->cache->view.probes[first - 1].kind >= PROBE_NUMBERS))
         return 0;
     const uint8_t *original = code.bytes + (pc - code.addresses.start);
     struct insn insn;
@@ -142,8 +144,12 @@ int plant_probes(struct probe_set *set, const struct region *region, struct rang
         return 0;
     planting.addresses.end = MIN(planting.addresses.end, addresses.end);
     /* Another thread could run half a jump, or be one that the agent does not know. */
-    planting.may_jump = set->uses_jumps && process_thread_count(pid) == 1;
+    bool has_threads = process_thread_count(pid) > 1;
+    planting.may_jump = set->uses_jumps && !has_threads;
+    planting.only_steers = has_threads && !set->worker;
     int result = read_code(&planting, pid);
+    if (result == 0 && planting.only_steers)
+        result = vec_push(&set->deferred, (struct deferred_code){region, addresses});
     vec_each (place, &set->places)
         if (result == 0 && place->module == region->module &&
             range_holds(addresses, region->base + place->offset))
@@ -188,4 +194,15 @@ int plant_again(struct probe_set *set, pid_t pid)
         close(fd);
     set->lifted.count = 0;
     return result;
+}
+
+int plant_deferred(struct probe_set *set, pid_t worker)
+{
+    bool is_new = set->worker != worker;
+    int result = 0;
+    set->worker = worker;
+    vec_each (code, &set->deferred)
+        if (result == 0 && is_new)
+            result = plant_probes(set, code->region, code->addresses, worker);
+    return result < 0 && process_is_running(worker) ? result : 0;
 }

@@ -15,6 +15,10 @@ foreach name, program : {
   test_depends += executable(name, program[0], link_args: program[1], override_options: plain)
 endforeach
 
+early = shared_library('early', 'programs/early_thread.c', override_options: plain)
+test_depends += executable('early-thread', 'programs/maze.c', link_with: early,
+  link_args: ['-Wl,--no-as-needed', early.full_path()], override_options: plain)
+
 test_programs += {
   'probes': run_support + files('rows.c', 'test_cmplog.c', 'test_compcov.c', 'test_ijon.c',
     'test_solving.c', 'test_stepping.c', host_arch / 'test_forms.c'),

@@ -53,6 +53,18 @@ Test(stepping, own_traps_and_masks)
     assert_as_native("--probes traps", SUBJECTS "trapper");
 }
 
+Test(stepping, a_thread_that_is_older_than_the_agent)
+{
+    struct outcome outcome =
+        shell("AWAIT_ROUNDS=1 " HWCOV " run --source none --compcov -- " SUBJECTS "early-thread");
+    cr_assert_eq(outcome.code, 0, "%s", outcome.err);
+    struct afl_client client;
+    serve_cmplog(&client, 2, "--probes traps --reset fork -- " SUBJECTS "early-thread");
+    for (int run = 0; run < 2; run++)
+        cr_assert_not_null(find_bytes(log_run(&client, "", 0), "early", "last"));
+    afl_client_finish(&client, SIGTERM);
+}
+
 /* Its tables lie among its code. */
 Test(stepping, openssl_digests)
 {
