@@ -79,7 +79,7 @@ static int feed_outcomes(struct trace_stream *stream, uint64_t bits)
     return pipeline_feed(stream, packets, size);
 }
 
-static int feed_lane(struct soft_pt *soft, uint32_t index, struct lane state, bool ends)
+static int feed_lane(struct soft_pt *soft, uint32_t index, const struct lane *state, bool ends)
 {
     const struct lane_owner *lane = &soft->config.channel->lanes.items[index];
     int result = open_stream(soft, index);
@@ -87,14 +87,13 @@ static int feed_lane(struct soft_pt *soft, uint32_t index, struct lane state, bo
         return result;
     struct trace_stream *stream = soft->streams.items[index];
     /* Killed while it moved its bits into the ring: they are still where they were. */
-    if (state.head_before && state.bits != 1)
-        state.head = state.head_before - 1;
-    result = feed_ring(stream, lane->memory->data, state.tail, state.head);
+    uint64_t head = state->head_before && state->bits != 1 ? state->head_before - 1 : state->head;
+    result = feed_ring(stream, lane->memory->data, state->tail, head);
     if (!ends)
         return result;
-    soft->untraced += state.untraced != 0;
+    soft->untraced += state->untraced != 0;
     soft->streams.items[index] = NULL;
-    result = result ?: feed_outcomes(stream, state.bits);
+    result = result ?: feed_outcomes(stream, state->bits);
     int closed = pipeline_close(stream);
     return result ?: closed;
 }
@@ -107,7 +106,7 @@ static int drain(struct source *source, uint32_t index, bool ends)
     bool is_open = index < soft->streams.count && soft->streams.items[index];
     int result = 0;
     if (soft->in_run && lane->space && (is_open || state.head || state.untraced))
-        result = feed_lane(soft, index, state, ends);
+        result = feed_lane(soft, index, &state, ends);
     if (ends)
         *lane->memory = (struct lane){.bits = 1};
     else

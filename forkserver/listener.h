@@ -8,6 +8,6 @@
 struct listener;
 
 /* Takes over the filter whose descriptor in the process is `remote_fd`. */
-int listener_create(pid_t pid, int remote_fd, struct listener **listener);
+int listener_create(pid_t pid, int remote_fd, struct listener **created);
 /* Calls that the filter holds fail from then on. Takes NULL. */
 void listener_destroy(struct listener *listener);

@@ -10,7 +10,8 @@
 #include "forkserver/session.h"
 
 enum {
-    REPEAT_TIME_MS = 1000, /* or ten times the first attempt */
+    REPEAT_TIME_MS = 1000,     /* or ten times the first attempt */
+    FIRST_RUN_TIME_MS = 20000, /* where there was none to go by */
     LOSS_REPEATS = 2,
     FIRST_COMPARISON = 3, /* runs; then ever more rarely */
     LONGEST_COMPARISON_GAP = 1 << 16,
@@ -64,7 +65,8 @@ static int repeat(struct job *job, bool fresh)
 {
     struct runner *runner = job->runner;
     struct attempt *attempt = &job->attempt;
-    uint64_t limit = MAX(REPEAT_TIME_MS, attempt->duration / 100000);
+    uint64_t limit =
+        attempt->never_began ? FIRST_RUN_TIME_MS : MAX(REPEAT_TIME_MS, attempt->duration / 100000);
     *attempt = (struct attempt){attempt->timeout_ms ?: limit, .is_muted = !attempt->never_began};
     job->was_repeated = true;
     runner->stats.repeats++;

@@ -63,7 +63,7 @@ bool codegen_decode(const uint8_t *bytes, size_t available, uint64_t pc, struct 
         return false;
     op->is_syscall = instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL;
     op->is_padding = instruction.mnemonic == ZYDIS_MNEMONIC_NOP ||
- instruction.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+                     instruction.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
     op->opcode_offset = opcode_offset(&instruction);
     op->modrm_offset = instruction.raw.modrm.offset;
     if ((instruction.attributes & ZYDIS_ATTRIB_HAS_MODRM) && instruction.raw.modrm.mod == 0 &&
