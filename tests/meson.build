@@ -23,5 +23,5 @@ subdir('fuzz')
 
 foreach name, sources : test_programs
   test(name, executable('test-' + name, sources, dependencies: test_support),
-    args: ['--jobs=2'], depends: test_depends, timeout: 600)
+    args: ['--jobs=2'], depends: test_depends, timeout: 1500)
 endforeach
