@@ -6,3 +6,7 @@ executable('subject', 'subject.c', known_flow_source, include_directories: root,
 executable('subject-static', 'subject.c', known_flow_source, include_directories: root,
   link_args: '-static-pie', override_options: guest_options)
 shared_module('flow', known_flow_source, link_args: '-nostdlib', override_options: guest_options)
+
+if host_arch == 'aarch64'
+  subdir('aarch64')
+endif

@@ -1,3 +1,5 @@
+test_depends += executable('afl-drive', 'afl_drive.c', 'afl_client.c', dependencies: core)
+
 # These tests need the software source, and so an architecture that has one.
 if not import('fs').is_dir(host_arch)
   subdir_done()
@@ -5,7 +7,6 @@ endif
 
 test_depends += executable('stepper', 'stepper.c', host_arch / 'step.c', include_directories: root,
   override_options: ['b_sanitize=none'])
-test_depends += executable('afl-drive', 'afl_drive.c', 'afl_client.c', dependencies: core)
 
 run_support = files('afl_client.c', 'agreement.c', 'oracle.c', 'serving.c')
 test_programs += {

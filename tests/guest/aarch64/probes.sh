@@ -1,0 +1,53 @@
+# shellcheck shell=bash disable=SC2154
+# Probes on AArch64.
+
+# Writes the file everywhere, with an annotation at each instruction of workout.
+annotate_workout() {
+    local start end address
+    read -r start end < <(nm "$1" | awk '$3 ~ /^workout(_end)?$/ { print $1 }' | sort | paste -s)
+    for ((address = 0x$start; address < 0x$end; address += 4)); do
+        printf '%#x, ijon_set, w4, 4\n' "$address"
+    done >everywhere
+}
+
+test_every_instruction_can_have_a_probe() {
+    local program
+    for program in "$own"/workout{,-no-pie}; do
+        annotate_workout "$program"
+        diff <("$program" 30) <(hwcov run --source none --ijon everywhere -- "$program" 30 storm)
+    done
+}
+
+test_probes_leave_the_edges_alone() {
+    local run=(hwcov run --source etm --range workout-workout_end) code=0
+    annotate_workout "$own/workout"
+    "$own/workout" 4 || code=$?
+    fails "$code" "${run[@]}" --edges wanted -- "$own/workout" 4
+    fails "$code" "${run[@]}" --edges found --ijon everywhere -- "$own/workout" 4 2>errors
+    check_exact
+}
+
+test_cmplog_keeps_all_registers() {
+    local code=0 probes
+    "$own/workout" 100000 || code=$?
+    for probes in jumps traps; do
+        fails "$code" "$BUILD/tests/run/afl-drive" cmplog 2 \
+            "hwcov afl --source none --probes $probes -- '$own/workout' 100000 storm"
+    done
+}
+
+# solves PUZZLE OPTIONS: afl-fuzz finds the crash, which takes CmpLog.
+solves() {
+    mkdir -p seeds
+    echo "The quick brown fox jumps over the lazy dog, twice" >seeds/1
+    AFL_BENCH_UNTIL_CRASH=1 AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 AFL_DISABLE_TRIM=1 \
+        AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_FAST_CAL=1 \
+        afl-fuzz -s 1 -E 3000 -t 20000 -c 0 -i seeds -o "$1" -- \
+        "$BUILD/hwcov" afl "${@:2}" -- "$own/puzzles" "$1" @@ | tail -n 20
+    fails 134 "$own/puzzles" "$1" "$1"/default/crashes/id*0000,*
+}
+
+test_afl_fuzz_solves_a_magic_value_and_a_string() {
+    solves switch --source none
+    solves strcmp --source none --probes traps
+}

@@ -1,0 +1,131 @@
+# shellcheck shell=bash disable=SC2154
+# The agent on AArch64: native runs, resets, loops, the heap checker and the reports.
+
+programs=$BUILD/tests/programs
+own=$BUILD/tests/guest/aarch64
+
+# as_native PROGRAM ARGS: the output and exit code are those of a plain run.
+as_native() {
+    local wanted=0
+    "$programs/$1" "${@:2}" >wanted || wanted=$?
+    fails "$wanted" hwcov run --source none -- "$programs/$1" "${@:2}" >found
+    diff wanted found
+}
+
+# serve "INPUTS" OPTIONS -- PROGRAM: one forkserver runs each word. Leaves the file printed.
+serve() {
+    local number=10 input
+    rm -rf inputs maps
+    mkdir inputs
+    for input in $1; do
+        printf %s "$input" >"inputs/$((number++))"
+    done
+    afl-showmap -q -r -t 20000 -i inputs -o maps -- \
+        bash -c 'exec "$@" >printed 2>errors' - hwcov afl "${@:2}" || true
+    cat errors
+}
+
+test_signals_are_as_native() {
+    as_native signal_handlers
+    as_native signal_altstack
+    as_native signal_suspend
+    as_native signal_restart
+    as_native linked
+    diff <("$own/workout" 200000 storm) <(hwcov run --source none -- "$own/workout" 200000 storm)
+}
+
+test_tasks_are_as_native() {
+    as_native threads
+    as_native thread_life cancel
+    as_native processes fork-exec
+    as_native processes spawn
+    as_native branches-static
+    as_native crash in-handler
+}
+
+test_a_program_without_an_agent_runs_on() {
+    cp /usr/bin/id setuid
+    chown 65534 setuid
+    chmod u+s setuid
+    hwcov run --source none -- sh -c './setuid -u' >found 2>errors
+    diff <(./setuid -u) found
+    grep -q "runs untraced" errors
+}
+
+test_snapshot_agrees_with_fork() {
+    local program inputs="abc def ghi jkl mno pqr aT bS cq a"
+    for program in residue residue-static; do
+        serve "$inputs" --source none --reset fork -- "$BUILD/tests/reset/$program" @@
+        mv printed forked
+        [ "$(wc -l <forked)" -ge 10 ]
+        serve "$inputs" --source none --reset snapshot -- "$BUILD/tests/reset/$program" @@
+        diff forked printed
+    done
+}
+
+test_persistent_loop() {
+    local loop=(--source none --persistent parse)
+    serve "one two" "${loop[@]}" --input-args 2,3 -- "$own/parser"
+    diff printed - <<<$'call 1: one 1.5\ncall 2: two 1.5'
+    serve "one two" "${loop[@]}" --input-args 2,3 --reset snapshot -- "$own/parser"
+    diff printed - <<<$'call 1: one 1.5\ncall 1: two 1.5'
+    serve "one three" "${loop[@]}" --hook "$own/libhook.so" -- "$own/parser"
+    diff printed - <<<$'call 1: one 4.5\ncall 2: three 6.5'
+}
+
+test_persistent_loop_is_traced() {
+    serve "abc abcd abc" --source etm --persistent parse --input-args 2,3 -- "$own/parser"
+    cmp maps/10 maps/12
+    fails 1 cmp maps/10 maps/11
+}
+
+test_heap() {
+    local faults=$BUILD/tests/shadow/faults
+    fails 134 hwcov run --source none --heap -- "$faults" read_past_page 2>errors
+    grep -q heap-buffer-overflow errors
+    grep -q read_past_page errors
+    serve "s U s" --source none --heap --reset snapshot -- "$BUILD/tests/shadow/turns"
+    [ "$(grep -c "ERROR.*use-after-free" errors)" -eq 1 ]
+}
+
+test_coverage_and_frontier() {
+    mkdir inputs
+    echo BUx >inputs/1
+    hwcov cov --source etm -j 1 -t 60000 -i inputs -o report -- "$programs/magic" @@ >summary
+    grep -q magic summary
+    hwcov frontier report >ranked
+    grep -q main ranked
+}
+
+test_triage() {
+    mkdir crashes
+    echo segv >crashes/1
+    echo BUG >crashes/2
+    hwcov triage --source none -j 1 -t 20000 --runs 1 --no-heap --no-minimize -i crashes -o store \
+        -- "$programs/magic" @@
+    [ "$(grep -l '"main"' store/*/crash.json | wc -l)" -eq 2 ]
+    grep -q write store/*/crash.json
+}
+
+# foreign MACHINE: a copy of a program, whose header claims another machine.
+foreign() {
+    cp "$programs/magic" foreign
+    printf '%b' "\\x$1" | dd of=foreign bs=1 seek=18 conv=notrunc
+    fails 125 hwcov run --source none -- ./foreign 2>errors
+}
+
+test_other_architectures_are_refused() {
+    foreign 28
+    grep -q "another machine, ARM" errors
+    foreign 3e
+    grep -q "an x86-64 program.*only 64-bit AArch64" errors
+    fails 125 hwcov run --source soft -- "$programs/magic" 2>errors
+    grep -q -e "--source none" errors
+}
+
+test_afl_cs_proxy() {
+    echo "plain 37 0x1f3" >input
+    AFL_PATH=$BUILD/cli/afl HWCOV_OPTIONS="${only_flow[*]}" \
+        afl-showmap -A -q -r -t 20000 -o map -- "$subject" <input
+    diff <("$subject" <input | cut -d' ' -f3 | sort -n) <(map_counts map)
+}
