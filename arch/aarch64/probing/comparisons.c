@@ -214,6 +214,21 @@ static bool is_stack_guard(const struct code_window *code, const struct instruct
            window_word(code, at->pc + A64_SIZE) == a64_move_part(at->second, 0, 0, false);
 }
 
+/* An inlined memcmp is a chain of ccmp on equality, or of eor and orr. */
+static bool is_piece(const struct code_window *code, struct instruction at)
+{
+    bool is_eor = at.form == FORM_EOR;
+    if (at.form == FORM_CONDITIONAL_COMPARE)
+        return relation_of(a64_field(at.word, 12, 4)) == RELATION_EQUAL;
+    for (unsigned i = 0; i < VALUE_DISTANCE && advance(code, &at); i++) {
+        if (is_eor && at.form == FORM_ORR)
+            return true;
+        if (sets_flags(&at))
+            return at.form == FORM_CONDITIONAL_COMPARE && is_piece(code, at);
+    }
+    return false;
+}
+
 static int describe_integers(const struct code_window *code, const struct instruction *at,
                              struct comparison *found)
 {
@@ -223,6 +238,7 @@ static int describe_integers(const struct code_window *code, const struct instru
     if (at->first == REGISTER_ZERO || (second->kind == OPERAND_CONSTANT && !second->constant) ||
         is_stack_guard(code, at))
         return NO_RELATION;
+    found->is_piece = second->kind == OPERAND_REGISTER && is_piece(code, *at);
     if (sets_flags(at))
         return find_consumer(code, *at);
     if (at->form == FORM_IMMEDIATE)

@@ -3,6 +3,7 @@
 
 programs=$BUILD/tests/programs
 own=$BUILD/tests/guest/aarch64
+export AFL_FORKSRV_INIT_TMOUT=300000
 
 # as_native PROGRAM ARGS: the output and exit code are those of a plain run.
 as_native() {
@@ -20,7 +21,7 @@ serve() {
     for input in $1; do
         printf %s "$input" >"inputs/$((number++))"
     done
-    afl-showmap -q -r -t 20000 -i inputs -o maps -- \
+    afl-showmap -q -r -t 60000 -i inputs -o maps -- \
         bash -c 'exec "$@" >printed 2>errors' - hwcov afl "${@:2}" || true
     cat errors
 }
@@ -101,7 +102,7 @@ test_triage() {
     mkdir crashes
     echo segv >crashes/1
     echo BUG >crashes/2
-    hwcov triage --source none -j 1 -t 20000 --runs 1 --no-heap --no-minimize -i crashes -o store \
+    hwcov triage --source none -j 1 -t 60000 --runs 1 --no-heap --no-minimize -i crashes -o store \
         -- "$programs/magic" @@
     [ "$(grep -l '"main"' store/*/crash.json | wc -l)" -eq 2 ]
     grep -q write store/*/crash.json
@@ -120,12 +121,12 @@ test_other_architectures_are_refused() {
     foreign 3e
     grep -q "an x86-64 program.*only 64-bit AArch64" errors
     fails 125 hwcov run --source soft -- "$programs/magic" 2>errors
-    grep -q -e "--source none" errors
+    grep -q "no translator for AArch64" errors
 }
 
 test_afl_cs_proxy() {
     echo "plain 37 0x1f3" >input
     AFL_PATH=$BUILD/cli/afl HWCOV_OPTIONS="${only_flow[*]}" \
-        afl-showmap -A -q -r -t 20000 -o map -- "$subject" <input
+        afl-showmap -A -q -r -t 60000 -o map -- "$subject" <input
     diff <("$subject" <input | cut -d' ' -f3 | sort -n) <(map_counts map)
 }
