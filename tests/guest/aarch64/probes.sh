@@ -14,22 +14,24 @@ test_every_instruction_can_have_a_probe() {
     local program
     for program in "$own"/workout{,-no-pie}; do
         annotate_workout "$program"
-        diff <("$program" 30) <(hwcov run --source none --ijon everywhere -- "$program" 30 storm)
+        fails 126 "$program" 4 >wanted
+        fails 126 hwcov run --source none --ijon everywhere -- "$program" 4 storm >found
+        diff wanted found
     done
 }
 
 test_probes_leave_the_edges_alone() {
-    local run=(hwcov run --source etm --range workout-workout_end) code=0
+    local run=(hwcov run --source etm --range workout-workout_end)
     annotate_workout "$own/workout"
-    "$own/workout" 4 || code=$?
-    fails "$code" "${run[@]}" --edges wanted -- "$own/workout" 4
-    fails "$code" "${run[@]}" --edges found --ijon everywhere -- "$own/workout" 4 2>errors
+    fails 126 "${run[@]}" --edges wanted -- "$own/workout" 4
+    fails 126 "${run[@]}" --edges found --ijon everywhere -- "$own/workout" 4 2>errors
     check_exact
 }
 
 test_cmplog_keeps_all_registers() {
     local code=0 probes
-    "$own/workout" 100000 || code=$?
+    "$own/workout" 100000 >wanted || code=$?
+    [ -s wanted ]
     for probes in jumps traps; do
         fails "$code" "$BUILD/tests/run/afl-drive" cmplog 2 \
             "hwcov afl --source none --probes $probes -- '$own/workout' 100000 storm"

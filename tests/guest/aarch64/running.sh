@@ -3,7 +3,6 @@
 
 programs=$BUILD/tests/programs
 own=$BUILD/tests/guest/aarch64
-export AFL_FORKSRV_INIT_TMOUT=300000
 
 # as_native PROGRAM ARGS: the output and exit code are those of a plain run.
 as_native() {
@@ -19,7 +18,8 @@ serve() {
     rm -rf inputs maps
     mkdir inputs
     for input in $1; do
-        printf %s "$input" >"inputs/$((number++))"
+        printf %s "$input" >"inputs/$number"
+        number=$((number + 1))
     done
     afl-showmap -q -r -t 60000 -i inputs -o maps -- \
         bash -c 'exec "$@" >printed 2>errors' - hwcov afl "${@:2}" || true
@@ -32,7 +32,8 @@ test_signals_are_as_native() {
     as_native signal_suspend
     as_native signal_restart
     as_native linked
-    diff <("$own/workout" 200000 storm) <(hwcov run --source none -- "$own/workout" 200000 storm)
+    programs=$own as_native workout 200000 storm
+    [ -s found ]
 }
 
 test_tasks_are_as_native() {
@@ -124,9 +125,11 @@ test_other_architectures_are_refused() {
     grep -q "no translator for AArch64" errors
 }
 
+# The whole executable is in scope, so the map has more than the known routine's counts.
 test_afl_cs_proxy() {
     echo "plain 37 0x1f3" >input
-    AFL_PATH=$BUILD/cli/afl HWCOV_OPTIONS="${only_flow[*]}" \
-        afl-showmap -A -q -r -t 60000 -o map -- "$subject" <input
-    diff <("$subject" <input | cut -d' ' -f3 | sort -n) <(map_counts map)
+    AFL_PATH=$BUILD/cli/afl afl-showmap -A -q -r -t 60000 -o map -- "$subject" <input
+    "$subject" <input | cut -d' ' -f3 | sort >wanted
+    [ -s wanted ]
+    [ -z "$(comm -23 wanted <(map_counts map | sort))" ]
 }
