@@ -22,10 +22,11 @@ test_every_instruction_can_have_a_probe() {
 
 test_probes_leave_the_edges_alone() {
     local run=(hwcov run --source etm --range workout-workout_end)
-    annotate_workout "$own/workout"
-    fails 126 "${run[@]}" --edges wanted -- "$own/workout" 4
-    fails 126 "${run[@]}" --edges found --ijon everywhere -- "$own/workout" 4 2>errors
-    check_exact
+    annotate_workout "$own/workout-no-pie"
+    fails 126 "${run[@]}" --edges wanted -- "$own/workout-no-pie" 4
+    fails 126 "${run[@]}" --edges found --ijon everywhere -- "$own/workout-no-pie" 4
+    [ -s wanted ]
+    diff <(summed wanted) <(summed found)
 }
 
 test_cmplog_keeps_all_registers() {

@@ -85,9 +85,9 @@ test_heap() {
     local faults=$BUILD/tests/shadow/faults
     fails 134 hwcov run --source none --heap -- "$faults" read_past_page 2>errors
     grep -q heap-buffer-overflow errors
-    grep -q read_past_page errors
-    serve "s U s" --source none --heap --reset snapshot -- "$BUILD/tests/shadow/turns"
-    [ "$(grep -c "ERROR.*use-after-free" errors)" -eq 1 ]
+    grep -q "^[^+].*read_past_page" errors
+    serve "s U s" --source none --heap --reset snapshot -- "$BUILD/tests/shadow/turns" @@
+    [ "$(grep -c "ERROR.*heap-use-after-free" errors)" -eq 1 ]
 }
 
 test_coverage_and_frontier() {
