@@ -199,11 +199,22 @@ int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, s
     return unwinder->result;
 }
 
-static const char *inlined_function(Dwfl_Module *module, uint64_t address)
+/* libdw goes by .debug_aranges alone, which clang does not write. */
+static Dwarf_Die *find_unit(Dwfl_Module *module, uint64_t address, Dwarf_Addr *bias)
 {
-    Dwarf_Addr bias;
-    Dwarf_Die *unit = dwfl_module_addrdie(module, address, &bias), *scopes = NULL;
-    int count = unit ? dwarf_getscopes(unit, address - bias, &scopes) : 0;
+    Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
+    if (unit && dwarf_haspc(unit, address - *bias) > 0)
+        return unit;
+    for (unit = NULL; (unit = dwfl_module_nextcu(module, unit, bias));)
+        if (dwarf_haspc(unit, address - *bias) > 0)
+            break;
+    return unit;
+}
+
+static const char *inlined_function(Dwarf_Die *unit, uint64_t address)
+{
+    Dwarf_Die *scopes = NULL;
+    int count = dwarf_getscopes(unit, address, &scopes);
     const char *name = NULL;
     for (int i = 0; i < count && !name; i++)
         if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine)
@@ -216,10 +227,13 @@ struct source_line unwinder_source_line(struct unwinder *unwinder, uint64_t addr
 {
     struct source_line found = {0};
     Dwfl_Module *module = dwfl_addrmodule(unwinder->dwfl, address);
-    Dwfl_Line *line = module ? dwfl_module_getsrc(module, address) : NULL;
+    Dwarf_Addr bias = 0;
+    Dwarf_Die *unit = module ? find_unit(module, address, &bias) : NULL;
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, address - bias) : NULL;
     if (line) {
-        found.file = dwfl_lineinfo(line, NULL, &found.line, NULL, NULL, NULL);
-        found.inlined = inlined_function(module, address);
+        found.file = dwarf_linesrc(line, NULL, NULL);
+        dwarf_lineno(line, &found.line);
+        found.inlined = inlined_function(unit, address - bias);
     }
     return found;
 }

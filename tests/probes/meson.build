@@ -7,12 +7,13 @@ foreach name, program : {
   'puzzles': ['programs/puzzles.c', ['-s']],
   'puzzles-static': ['programs/puzzles.c', ['-s', '-static']],
   'maze': ['programs/maze.c', []],
-  'comparer': ['programs/comparer.c', ['-pthread']],
+  'comparer': ['programs/comparer.c', ['-pthread'], ['-fno-builtin-strcmp']],
   'trapper': ['programs/trapper.c', []],
   'strings': ['programs/strings.cpp', ['-s']],
   'forms': [host_arch / 'forms.S', []],
 }
-  test_depends += executable(name, program[0], link_args: program[1], override_options: plain)
+  test_depends += executable(name, program[0], c_args: program.get(2, []), link_args: program[1],
+    override_options: plain)
 endforeach
 
 early = shared_library('early', 'programs/early_thread.c', override_options: plain)
