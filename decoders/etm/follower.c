@@ -106,7 +106,8 @@ static int find_waypoint(struct etm_follower *follower, const struct block **blo
         return id;
     *block = blocks_at(blocks, id);
     if ((*block)->class == BLOCK_NO_CODE || (*block)->class == BLOCK_INVALID) {
-        decoder_report_missing_code(follower->decoder, (*block)->last);
+        if ((*block)->class == BLOCK_INVALID || decoder_needs_all_code(follower->decoder))
+            decoder_report_missing_code(follower->decoder, (*block)->last);
         follower->position = ETM_NOWHERE;
         *block = NULL;
     }

@@ -205,7 +205,8 @@ int etm_ranges_take(struct etm_ranges *ranges, ocsd_trc_index_t index,
     case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
         return settle_branch(ranges, index, element) ?: take_range(ranges, index, element);
     case OCSD_GEN_TRC_ELEM_ADDR_NACC:
-        decoder_report_missing_code(ranges->decoder, element->st_addr);
+        if (decoder_needs_all_code(ranges->decoder))
+            decoder_report_missing_code(ranges->decoder, element->st_addr);
         return settle_branch(ranges, index, element);
     case OCSD_GEN_TRC_ELEM_NO_SYNC:
         ranges->decoder->context.losses->damage += element->unsync_eot_info == UNSYNC_BAD_PACKET;

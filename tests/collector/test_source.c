@@ -18,7 +18,7 @@ Test(source, auto_gives_coverage_or_says_what_still_works)
     /* A request that no trace unit can meet. */
     setenv("HWCOV_TRACE_BUFFER", "1", true);
     int result = source_choose(SOURCE_AUTO, &ops);
-    if (source_find(SOURCE_SOFT))
+    if (source_find(SOURCE_SOFT)->check() == 0)
         cr_assert(result == 0 && ops->kind == SOURCE_SOFT);
     else
         assert_contains(error_message(), "--source none");

@@ -51,6 +51,6 @@ solves() {
 }
 
 test_afl_fuzz_solves_a_magic_value_and_a_string() {
-    solves switch --source none
+    solves magic --source none
     solves strcmp --source none --probes traps
 }

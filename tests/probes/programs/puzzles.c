@@ -39,6 +39,12 @@ PUZZLE(chained)
            passed(FIELD(uint64_t, 8) == 0x1badc0de8c0ffee5);
 }
 
+/* One step, so that it needs no coverage. */
+PUZZLE(magic)
+{
+    return FIELD(uint32_t, 4) == 0x5eed1e55;
+}
+
 PUZZLE(big_endian)
 {
     /* Or the compiler would swap the constants instead. */
@@ -130,7 +136,7 @@ static const struct {
     {"inlined", inlined_memcmp}, {"overlapping", overlapping_memcmp},
     {"strcmp", by_strcmp},       {"strncasecmp", by_strncasecmp},
     {"own-strcmp", own_strcmp},  {"checksum", checksum},
-    {"floats", floats},
+    {"floats", floats},          {"magic", magic},
 };
 
 int main(int argc, char **argv)
