@@ -18,7 +18,6 @@ struct decoder {
     struct decoder_context context; /* set by the pipeline before `start` */
 };
 
-/* Counts a visit to an address without code. */
 /* In a run, code that the space lacks (the agent, generated code) is out of scope. With no return
  * stack, which hwcov never turns on, an ETM gives the address that it leaves for. */
 static inline bool decoder_needs_all_code(const struct decoder *decoder)
@@ -26,6 +25,7 @@ static inline bool decoder_needs_all_code(const struct decoder *decoder)
     return !decoder->context.options->scoped;
 }
 
+/* Counts a visit to an address without code. */
 static inline void decoder_report_missing_code(const struct decoder *decoder, uint64_t address)
 {
     const struct decoder_context *context = &decoder->context;
