@@ -17,8 +17,9 @@ Test(source, auto_gives_coverage_or_says_what_still_works)
     const struct source_ops *ops;
     /* A request that no trace unit can meet. */
     setenv("HWCOV_TRACE_BUFFER", "1", true);
+    bool has_translator = source_find(SOURCE_SOFT)->check() == 0;
     int result = source_choose(SOURCE_AUTO, &ops);
-    if (source_find(SOURCE_SOFT)->check() == 0)
+    if (has_translator)
         cr_assert(result == 0 && ops->kind == SOURCE_SOFT);
     else
         assert_contains(error_message(), "--source none");
