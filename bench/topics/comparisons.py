@@ -16,7 +16,7 @@ from programs import folder, make
 PUZZLES = ['chained', 'big-endian', 'switch', 'memcmp', 'inlined', 'strcmp', 'strncasecmp',
            'own-strcmp', 'checksum', 'floats']
 SEED = b'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv'
-SECONDS = 30  # what a puzzle counts as if it stays unsolved
+SECONDS = 10  # what a puzzle counts as if it stays unsolved
 RUNS = 300
 PEER = 'afl-clang-fast, CmpLog'
 
@@ -63,12 +63,12 @@ def build_puzzles(bench: Bench, name: str, compiler: Command) -> str:
 
 def solving_times(bench: Bench) -> Iterator[Comparison]:
     plain = build_puzzles(bench, 'puzzles', ['clang'])
-    counting = build_puzzles(bench, 'puzzles-afl', ['afl-clang-fast'])
     logging = build_puzzles(bench, 'puzzles-cmplog', ['env', 'AFL_LLVM_CMPLOG=1', 'afl-clang-fast'])
     for puzzle in PUZZLES:
         setups = {way: replace(under_hwcov(bench, f'--probes {way}', [plain, puzzle, '@@']),
                                options=['-c', '0']) for way in ['auto', 'traps']}
-        setups[PEER] = Setup([counting, puzzle, '@@'], ['-c', logging])
+        # Debian's afl-fuzz 4.04c runs the main program as both servers, whatever -c names.
+        setups[PEER] = Setup([logging, puzzle, '@@'], ['-c', '0'])
         times = bench.in_turn({name: partial(solving_time, bench, setup)
                                for name, setup in setups.items()}, median)
         for case, way in [(puzzle, 'auto'), (f'{puzzle}, traps', 'traps')]:

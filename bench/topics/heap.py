@@ -61,7 +61,7 @@ def peak_memory(bench: Bench) -> Iterator[Comparison]:
         sample.write_bytes(program.sample(1))
         plain = [program.stripped(bench), sample]
         peers = {
-            'QASan': peak_mib([qemu, '-E', f'LD_PRELOAD={qasan}', *plain], {'AFL_USE_QASAN': '1'})
+            'QASan': peak_mib([qemu, *plain], {'AFL_USE_QASAN': '1', 'AFL_PATH': str(qasan.parent)})
             if qemu and qasan else None,
             ASAN_BUILD: peak_mib([program.build(bench, 'afl-asan'), sample],
                                  {'ASAN_OPTIONS': 'detect_leaks=0'}),
