@@ -13,6 +13,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -191,7 +192,8 @@ static _Noreturn void keep(const struct launch *launch, struct duty duty, int so
         start_target(launch, gate, &mask, duty.news);
     }
     duty.spared = duty.news->root = root;
-    prctl(PR_SET_NAME, "hwcov-keeper");
+    /* Sanitizers wrap this prctl in a lock, which another thread may have held at the fork. */
+    syscall(SYS_prctl, PR_SET_NAME, "hwcov-keeper");
     /* A kill that is aimed at the group must leave someone to clean up. */
     setpgid(0, 0);
     each_number("/proc/self/fd", close_unless_kept, &socket);
