@@ -3,6 +3,10 @@
 #include <stdint.h>
 #include <time.h>
 
+/* In nanoseconds, as the functions below count. */
+#define MILLISECOND 1000000ULL
+#define SECOND (1000 * MILLISECOND)
+
 /* Nanoseconds on a clock that never steps. */
 static inline uint64_t clock_now(void)
 {

@@ -9,8 +9,6 @@
 #include "report/campaign/supervisor.h"
 #include "report/plain.h"
 
-#define MILLISECOND 1000000ULL
-#define SECOND (1000 * MILLISECOND)
 #define ERASE_STATUS "\033[3A\033[J" /* up three lines, and clear all below */
 
 enum {

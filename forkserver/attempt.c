@@ -11,7 +11,6 @@
 #include "forkserver/heap.h"
 #include "forkserver/session.h"
 
-#define MILLISECOND 1000000ULL
 /* A timer that is due before the kernel's next tick is costly to set. */
 #define LONG_RUN_TIME (4 * MILLISECOND)
 /* For a run that is out of time to say where it is. */

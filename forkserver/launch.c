@@ -14,7 +14,6 @@
 #include "forkserver/session.h"
 #include "image/dynamic.h"
 
-#define SECOND 1000000000ULL
 /* afl-fuzz gives up after 10 seconds, and its message says less. */
 #define SLOW_START (5 * SECOND)
 #define LONGEST_START (120 * SECOND)

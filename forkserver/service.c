@@ -9,7 +9,6 @@
 #include "forkserver/session.h"
 #include "probes/plant.h"
 
-#define MILLISECOND 1000000ULL
 /* How often to look whether the keeper itself was killed. */
 #define LONGEST_SLEEP (500 * MILLISECOND)
 #define CLIENT_CHECK_ROUNDS 256

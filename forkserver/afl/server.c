@@ -17,8 +17,6 @@
 #include "forkserver/feedback.h"
 #include "probes/dictionary.h"
 
-#define SECOND 1000000000ULL
-
 enum futex_state {
     FUTEX_IDLE,
     FUTEX_RUN,

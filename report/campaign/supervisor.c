@@ -14,7 +14,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define SECOND 1000000000ULL
 #define MAX_LOG_SIZE (16 * MIB)
 #define ERROR_FILE "%s/%s/hwcov-error.txt"
 
