@@ -1,6 +1,7 @@
 #include "collector/perf/backlog.h"
 
 #include "base/error.h"
+#include "decoders/etm/packet.h"
 
 /* From the kernel's interface, for headers older than the kernel. */
 enum {
@@ -56,6 +57,18 @@ static void append(struct backlog *backlog, struct piece *piece)
     backlog->size += sizeof *piece + piece->size;
 }
 
+/* Whether there is trace before `position` whose records were dropped. Bytes that the TRBE driver
+ * skips have no record either: it fills them with Ignore packets, to align each start. */
+static bool skips_trace(const struct backlog *backlog, const struct ring *ring, uint64_t position)
+{
+    uint64_t at = ring_trace_tail(ring);
+    if (backlog->protocol != TRACE_ETM || position - at > ring->trace_size)
+        return at != position;
+    while (at != position && ring_trace_byte(ring, at) == ETM_HEADER_IGNORE)
+        at++;
+    return at != position;
+}
+
 static int take_trace(struct backlog *backlog, struct ring *ring, const struct ring_record *record,
                       bool crowded)
 {
@@ -70,8 +83,8 @@ static int take_trace(struct backlog *backlog, struct ring *ring, const struct r
         .origin = record->aux.sample,
         .space = backlog_space(backlog, (pid_t)record->aux.sample.pid),
         .framed = is_etm && !(flags & FLAG_CORESIGHT_RAW),
-        /* The records for what lies in between were dropped. */
-        .gap_before = record->aux.offset != ring_trace_tail(ring) || flags & PERF_AUX_FLAG_PARTIAL,
+        .gap_before =
+            skips_trace(backlog, ring, record->aux.offset) || flags & PERF_AUX_FLAG_PARTIAL,
         .gap_after = truncated || flags & (PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION),
         .size = size,
     };
@@ -81,7 +94,7 @@ static int take_trace(struct backlog *backlog, struct ring *ring, const struct r
     ring_release_trace(ring, record->aux.offset + size);
     append(backlog, piece);
 
-    if (is_etm && truncated && size == 0 && !crowded) {
+    if (piece->framed && truncated && size == 0 && !crowded) {
         backlog->faults.failed_starts++;
         return 0;
     }
@@ -108,9 +121,9 @@ int backlog_fill(struct backlog *backlog, struct ring *ring, bool final)
             backlog->trace_id = record.hardware_id & 0xff;
         result = result ?: census_count(&backlog->census, &record);
     }
-    if (final && ring_trace_head(ring) != ring_trace_tail(ring)) {
+    if (final) {
+        full |= skips_trace(backlog, ring, ring_trace_head(ring));
         ring_release_trace(ring, ring_trace_head(ring));
-        full = true;
     }
     backlog->faults.gaps += full && backlog->faults.gaps == gaps;
     backlog->stopped |= full;

@@ -203,6 +203,11 @@ uint64_t ring_trace_tail(const struct ring *ring)
     return ring->header->aux_tail;
 }
 
+uint8_t ring_trace_byte(const struct ring *ring, uint64_t position)
+{
+    return ring->trace[position & (ring->trace_size - 1)];
+}
+
 void ring_copy_trace(const struct ring *ring, uint64_t position, size_t size, uint8_t *bytes)
 {
     copy_wrapped(ring->trace, ring->trace_size, position, size, bytes);

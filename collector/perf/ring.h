@@ -57,6 +57,7 @@ bool ring_is_full(const struct ring *ring);
 /* Positions in the trace only grow. Bytes from the tail to the head are unread. */
 uint64_t ring_trace_head(const struct ring *ring);
 uint64_t ring_trace_tail(const struct ring *ring);
+uint8_t ring_trace_byte(const struct ring *ring, uint64_t position);
 void ring_copy_trace(const struct ring *ring, uint64_t position, size_t size, uint8_t *bytes);
 /* Hands everything before `position` back to the hardware. */
 void ring_release_trace(struct ring *ring, uint64_t position);

@@ -245,7 +245,7 @@ static enum etm_packet_kind take_versioned(struct parse *parse, uint8_t header)
         return version >= ETM_ETE ? ETM_TRANSACTION_START : ETM_BAD;
     case 0x0b: /* Transaction Commit */
         return version >= ETM_ETE ? ETM_IGNORED : ETM_BAD;
-    case 0x70: /* Ignore */
+    case ETM_HEADER_IGNORE:
         return version >= ETM_V4_3 ? ETM_IGNORED : ETM_BAD;
     case 0x88: /* Timestamp Marker */
         return version >= ETM_V4_6 ? ETM_IGNORED : ETM_BAD;

@@ -17,6 +17,7 @@ enum etm_header {
     ETM_HEADER_EXCEPTION = 0x06,
     ETM_HEADER_EXCEPTION_RETURN = 0x07,
     ETM_HEADER_COMMIT = 0x2d,
+    ETM_HEADER_IGNORE = 0x70,
     ETM_HEADER_ASYNC_END = 0x80,
     ETM_HEADER_LONG_64_CONTEXT = 0x85, /* here and below, the next value is for Thumb */
     ETM_HEADER_MATCH = 0x90,           /* plus an index into the history */

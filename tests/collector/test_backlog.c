@@ -80,6 +80,31 @@ Test(backlog, trace_without_a_record_is_a_gap)
     cr_assert_eq(mapping.header.aux_tail, 30, "the next run must not see it");
 }
 
+/* As trbe_pad_buf() does. */
+static void pad_trace(size_t size)
+{
+    for (; size; size--)
+        trace[mapping.header.aux_head++ % sizeof trace] = 0x70;
+}
+
+Test(backlog, the_padding_of_trbe_is_no_gap)
+{
+    start(TRACE_ETM);
+    for (int run = 0; run < 5; run++) {
+        put_trace(PID, 10, RAW);
+        pad_trace(54);
+        put_trace(PID, 20, RAW);
+        pad_trace(45);
+        assert_ok(backlog_fill(&backlog, &ring, true));
+        cr_assert(!backlog.last->gap_before && backlog.faults.gaps == 0);
+    }
+    pad_trace(10);
+    trace[mapping.header.aux_head++ % sizeof trace] = 0xf7;
+    put_trace(PID, 10, RAW);
+    assert_ok(backlog_fill(&backlog, &ring, true));
+    cr_assert(backlog.last->gap_before && backlog.faults.gaps == 1);
+}
+
 Test(backlog, a_full_ring_is_a_gap_without_any_flag)
 {
     start(TRACE_PT);
@@ -102,6 +127,9 @@ Test(backlog, coresight_tells_a_failed_start_from_a_full_buffer)
     put_trace(PID, 0, PERF_AUX_FLAG_TRUNCATED);
     assert_ok(backlog_fill(&backlog, &ring, false));
     cr_assert(backlog.faults.failed_starts == 1 && backlog.faults.gaps == 1);
+    put_trace(PID, 0, RAW | PERF_AUX_FLAG_TRUNCATED);
+    assert_ok(backlog_fill(&backlog, &ring, false));
+    cr_assert(backlog.faults.failed_starts == 1 && backlog.faults.gaps == 2, "TRBE is never busy");
 }
 
 Test(backlog, an_announced_trace_id_outlives_its_run)

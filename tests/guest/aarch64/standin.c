@@ -17,6 +17,7 @@
 
 #define COMPARATORS 2
 #define SYNC_PERIOD 4096
+#define TRBE_ALIGNMENT 64
 #define FRAME_SIZE 16
 #define FRAME_PAYLOAD 14
 
@@ -321,6 +322,21 @@ struct event_data {
     struct buffer *buffer;
 };
 
+static void store(const struct buffer *buffer, unsigned long position, u8 byte)
+{
+    position &= buffer->size - 1;
+    ((u8 *)buffer->pages[position / PAGE_SIZE])[position % PAGE_SIZE] = byte;
+}
+
+/* Like TRBE's driver, which writes no record for these bytes. */
+static void align_start(const struct buffer *buffer, struct perf_output_handle *handle)
+{
+    unsigned long size = min(-handle->head % TRBE_ALIGNMENT, handle->size);
+    for (unsigned long i = 0; i < size; i++)
+        store(buffer, handle->head + i, 0x70);
+    perf_aux_output_skip(handle, size);
+}
+
 static int sink_enable(struct coresight_device *device, u32 mode, void *handle)
 {
     struct unit *unit = this_cpu_ptr(&units);
@@ -335,6 +351,8 @@ static int sink_enable(struct coresight_device *device, u32 mode, void *handle)
         }
         raw_spin_unlock(&shared_lock);
     }
+    if (!taken && device != shared_sink)
+        align_start(buffer, handle);
     unit->buffer = buffer;
     unit->written = 0;
     return taken ? -EBUSY : 0;
@@ -346,12 +364,6 @@ static int sink_disable(struct coresight_device *device)
     shared_users -= device == shared_sink;
     raw_spin_unlock(&shared_lock);
     return 0;
-}
-
-static void store(const struct buffer *buffer, unsigned long position, u8 byte)
-{
-    position &= buffer->size - 1;
-    ((u8 *)buffer->pages[position / PAGE_SIZE])[position % PAGE_SIZE] = byte;
 }
 
 static u8 staged_at(const struct unit *unit, unsigned long index)
