@@ -17,5 +17,5 @@ core_sources += files('containers/demux.c', 'containers/pipe.c', 'containers/raw
   'containers/snapshot/devices.c', 'containers/snapshot/ini.c', 'containers/snapshot/snapshot.c')
 core_sources += files('containers/perf/code.c', 'containers/perf/etm.c', 'containers/perf/feed.c',
   'containers/perf/file.c', 'containers/perf/index.c', 'containers/perf/inflate.c',
-  'containers/perf/layouts.c', 'containers/perf/perf.c', 'containers/perf/pt.c',
-  'containers/perf/pt_clock.c', 'containers/perf/tasks.c')
+  'containers/perf/kcore.c', 'containers/perf/layouts.c', 'containers/perf/perf.c',
+  'containers/perf/pt.c', 'containers/perf/pt_clock.c', 'containers/perf/tasks.c')

@@ -2,12 +2,7 @@
 
 #include "base/error.h"
 #include "decoders/etm/packet.h"
-
-/* From the kernel's interface, for headers older than the kernel. */
-enum {
-    RECORD_HARDWARE_ID = 21,    /* PERF_RECORD_AUX_OUTPUT_HW_ID */
-    FLAG_CORESIGHT_RAW = 0x100, /* PERF_AUX_FLAG_CORESIGHT_FORMAT_RAW */
-};
+#include "decoders/perf_abi.h"
 
 void backlog_init(struct backlog *backlog, const struct trace_format *format)
 {
@@ -73,7 +68,7 @@ static int take_trace(struct backlog *backlog, struct ring *ring, const struct r
                       bool crowded)
 {
     uint64_t flags = record->aux.flags, size = record->aux.size;
-    bool is_etm = backlog->protocol == TRACE_ETM, truncated = flags & PERF_AUX_FLAG_TRUNCATED;
+    bool truncated = flags & PERF_AUX_FLAG_TRUNCATED;
     if (size > ring->trace_size)
         return fail(ERROR_SYSTEM, "the kernel reports more trace than its buffer holds");
     struct piece *piece = malloc(sizeof *piece + size);
@@ -82,10 +77,10 @@ static int take_trace(struct backlog *backlog, struct ring *ring, const struct r
     *piece = (struct piece){
         .origin = record->aux.sample,
         .space = backlog_space(backlog, (pid_t)record->aux.sample.pid),
-        .framed = is_etm && !(flags & FLAG_CORESIGHT_RAW),
+        .framed = backlog->protocol == TRACE_ETM && !(flags & AUX_FLAG_CORESIGHT_RAW),
         .gap_before =
             skips_trace(backlog, ring, record->aux.offset) || flags & PERF_AUX_FLAG_PARTIAL,
-        .gap_after = truncated || flags & (PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION),
+        .gap_after = flags & AUX_FLAGS_OF_LOSS,
         .size = size,
     };
     /* An ETR or ETF keeps the newest trace. */

@@ -10,8 +10,8 @@ enum {
     DUMP_PAGE_SIZE = 4096
 };
 
-static int add_flat(struct container *container, uint64_t address, const uint8_t *bytes,
-                    size_t size)
+int container_add_flat(struct container *container, uint64_t address, const uint8_t *bytes,
+                       size_t size)
 {
     /* A range cannot hold the very last address. */
     uint64_t end = address + MIN(size, UINT64_MAX - address);
@@ -48,7 +48,8 @@ int container_add_pages(struct container *container, const char *prefix)
         memcpy(&address, addresses.bytes + i * sizeof address, sizeof address);
         address = le64toh(address);
         if (address % DUMP_PAGE_SIZE == 0) /* otherwise the page could not be read */
-            result = add_flat(container, address, dump.bytes + i * DUMP_PAGE_SIZE, DUMP_PAGE_SIZE);
+            result = container_add_flat(container, address, dump.bytes + i * DUMP_PAGE_SIZE,
+                                        DUMP_PAGE_SIZE);
     }
     return result;
 }
@@ -64,7 +65,7 @@ static int place_file(struct container *container, const char *path, uint64_t ba
     if (view.size < SELFMAG || memcmp(view.bytes, ELFMAG, SELFMAG) != 0) {
         if (view.size - 1 > UINT64_MAX - base)
             return fail(ERROR_USAGE, "%s would pass the last address; give a lower base", path);
-        return add_flat(container, base, view.bytes, view.size);
+        return container_add_flat(container, base, view.bytes, view.size);
     }
     const struct module *module;
     result = module_store_open(container->modules, path, &module);

@@ -11,7 +11,6 @@
 #include "decoders/containers/kinds.h"
 #include "decoders/containers/perf/file.h"
 #include "decoders/containers/pipe.h"
-#include "decoders/containers/raw_pt.h"
 #include "decoders/recording/reader.h"
 
 #define LARGE_FILE_SIZE (64 * MIB)
@@ -35,6 +34,28 @@ static bool is_perf_data(const char *folder, const char *name)
     return found;
 }
 
+static bool holds(const char *folder, const char *name)
+{
+    char *path = text_format("%s/%s", folder, name);
+    bool found = path && access(path, F_OK) == 0;
+    free(path);
+    return found;
+}
+
+static int recognize_folder(const char *path)
+{
+    if (is_perf_data(path, "/data"))
+        return CONTAINER_PERF;
+    if (recording_is_in(path))
+        return CONTAINER_RECORDING;
+    if (holds(path, "snapshot.ini"))
+        return CONTAINER_SNAPSHOT;
+    return fail(ERROR_INPUT,
+                "the folder %s has neither a snapshot.ini nor a recording.json; for perf.data or "
+                "a raw stream, name the file",
+                path);
+}
+
 /* Gives an enum container_format, or an error. */
 static int recognize(const char *path, struct file_view piped)
 {
@@ -43,10 +64,10 @@ static int recognize(const char *path, struct file_view piped)
         return perf_file_has_magic(piped) ? CONTAINER_PERF : CONTAINER_PT;
     if (stat(path, &status) < 0)
         return fail(ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
-    if (is_perf_data(path, S_ISDIR(status.st_mode) ? "/data" : ""))
-        return CONTAINER_PERF;
     if (S_ISDIR(status.st_mode))
-        return recording_is_in(path) ? CONTAINER_RECORDING : CONTAINER_SNAPSHOT;
+        return recognize_folder(path);
+    if (is_perf_data(path, ""))
+        return CONTAINER_PERF;
     return strcmp(text_base_name(path), "snapshot.ini") == 0 ? CONTAINER_SNAPSHOT : CONTAINER_PT;
 }
 
@@ -70,7 +91,8 @@ static int open_as(const struct container_ops *ops, const struct container_optio
     opened->piped = piped;
     opened->ops = ops;
     opened->options = *options;
-    int result = module_store_create(&opened->modules) ?: space_create(&opened->space) ?: add_given_code(opened);
+    int result = module_store_create(&opened->modules) ?: space_create(&opened->space);
+    result = result ?: add_given_code(opened);
     if (result == 0 && ops->open)
         result = ops->open(opened);
     if (result < 0)
@@ -188,19 +210,6 @@ void container_report_progress(const struct container *container, uint64_t done,
         container->options.progress(container->options.progress_context, done, total);
 }
 
-int container_feed_bytes(const struct container *container, struct trace_stream *stream,
-                         const struct file_view *trace)
-{
-    int result = 0;
-    for (size_t done = 0; done < trace->size && result == 0;) {
-        size_t size = MIN(trace->size - done, CONTAINER_PIECE_SIZE);
-        result = pipeline_feed(stream, trace->bytes + done, size);
-        container_release(trace, done, size);
-        container_report_progress(container, done += size, trace->size);
-    }
-    return result;
-}
-
 int container_feed_stream(struct container *container, struct pipeline *pipeline,
                           const struct trace_format *format, const struct file_view *trace)
 {
@@ -208,6 +217,11 @@ int container_feed_stream(struct container *container, struct pipeline *pipeline
     int result = pipeline_open(pipeline, format, container->space, 0, &stream);
     if (result < 0)
         return result;
-    result = container_feed_bytes(container, stream, trace);
+    for (size_t done = 0; done < trace->size && result == 0;) {
+        size_t size = MIN(trace->size - done, CONTAINER_PIECE_SIZE);
+        result = pipeline_feed(stream, trace->bytes + done, size);
+        container_release(trace, done, size);
+        container_report_progress(container, done += size, trace->size);
+    }
     return pipeline_close(stream) ?: result;
 }

@@ -97,6 +97,3 @@ void container_report_progress(const struct container *container, uint64_t done,
 /* Feeds all of `trace` as one stream over container->space, reporting progress. */
 int container_feed_stream(struct container *container, struct pipeline *pipeline,
                           const struct trace_format *format, const struct file_view *trace);
-/* The same into a stream that is open. */
-int container_feed_bytes(const struct container *container, struct trace_stream *stream,
-                         const struct file_view *trace);

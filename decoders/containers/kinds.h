@@ -4,4 +4,4 @@
 #include "decoders/containers/container.h"
 
 extern const struct container_ops perf_container, snapshot_container;
-extern const struct container_ops raw_etm_container, raw_etm_frames_container;
+extern const struct container_ops raw_pt_container, raw_etm_container, raw_etm_frames_container;

@@ -1,8 +1,8 @@
-#include "decoders/containers/raw_pt.h"
-
+/* A file that holds Intel PT packets and nothing else. */
 #include <string.h>
 
 #include "base/error.h"
+#include "decoders/containers/kinds.h"
 #include "decoders/pt/packet.h"
 
 struct raw_pt {
@@ -33,14 +33,9 @@ static int feed_raw_pt(struct container *container, struct pipeline *pipeline)
 {
     const struct raw_pt *raw = (const struct raw_pt *)container;
     struct trace_format format = {TRACE_PT, .pt = container->options.pt};
-    struct trace_stream *stream;
-    int result = pipeline_open(pipeline, &format, container->space, 0, &stream);
-    if (result < 0)
-        return result;
     if (raw->starts_late)
-        result = pipeline_lose(stream);
-    result = result ?: container_feed_bytes(container, stream, &raw->trace);
-    return pipeline_close(stream) ?: result;
+        pipeline_count_truncation(pipeline);
+    return container_feed_stream(container, pipeline, &format, &raw->trace);
 }
 
 const struct container_ops raw_pt_container = {

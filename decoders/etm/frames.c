@@ -101,10 +101,11 @@ static int take_sync(struct batch *batch, uint8_t second_byte)
     struct etm_frames *frames = batch->frames;
     bool is_frame_sync = frames->half_sync && second_byte == SYNC_END;
     frames->half_sync = second_byte == SYNC_BYTE;
+    frames->from_port |= !is_frame_sync && second_byte == SYNC_END;
     if (!is_frame_sync)
         return 0;
     frames->filled = 0;
-    if (++frames->syncs < SYNCS_IN_BARRIER)
+    if (frames->from_port || ++frames->syncs < SYNCS_IN_BARRIER)
         return 0;
     frames->syncs = 0;
     return select_id(batch, 0) ?: batch->sink->barrier(batch->sink->context);
@@ -121,6 +122,7 @@ static int take_byte(struct batch *batch, uint8_t byte)
         frames->filled -= 2;
         return take_sync(batch, byte);
     }
+    frames->from_port |= frames->syncs;
     frames->syncs = 0;
     frames->half_sync = false;
     if (frames->filled < ETM_FRAME_SIZE)

@@ -14,7 +14,7 @@ struct etm_frames_sink {
     /* `bytes` is borrowed for the call. Padding and reserved IDs never arrive. */
     int (*data)(void *context, uint8_t trace_id, const uint8_t *bytes, size_t size);
     /* A frame made of four frame syncs, which Linux writes where a buffer has wrapped: every ID
-     * may have lost bytes here. */
+     * may have lost bytes here. A trace port has no barriers: it sends syncs while it is idle. */
     int (*barrier)(void *context);
     void *context;
 };
@@ -27,6 +27,7 @@ struct etm_frames {
     uint8_t trace_id;
     uint8_t syncs;  /* frame syncs in a row */
     bool half_sync; /* the first half of a frame sync has been seen */
+    bool from_port; /* set by the caller, or by any sync that is no part of a barrier */
 };
 
 /* Any split of the bytes gives the same data. All whole frames are passed on before it returns.

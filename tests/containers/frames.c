@@ -44,11 +44,29 @@ Test(frames, ids_change_at_once_or_after_a_byte)
                    "10:16 10:17 10:18 10:19 10:1a 10:1b 10:1c 10:1d 10:1f ");
 }
 
-Test(frames, port_syncs_are_dropped_and_four_make_a_barrier)
+/* The rest of a frame that ends by naming an ID, four syncs, and a frame that relies on that ID. */
+static void put_syncs_between_frames(byte_list *input)
+{
+    put(input, 0x01, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x21, 0);
+    put(input, FRAME_SYNC, FRAME_SYNC, FRAME_SYNC, FRAME_SYNC);
+    put(input, 0x02, 0x03, 0x21, 0x04, 0x01, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+}
+
+Test(frames, four_syncs_in_a_buffer_make_a_barrier)
 {
     byte_list input = {0};
-    put(&input, FRAME_SYNC, 0x21, 0x01, 0xff, 0x7f, 0x01, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0x21, 0);
-    put(&input, FRAME_SYNC, FRAME_SYNC, FRAME_SYNC, FRAME_SYNC);
-    put(&input, 0x02, 0x03, 0x21, 0x04, 0x01, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+    put(&input, 0x21, 0x01);
+    put_syncs_between_frames(&input);
     expect(&input, "10:01 | 10:04 ");
+}
+
+Test(frames, the_syncs_of_a_trace_port_lose_nothing)
+{
+    byte_list full = {0}, half = {0};
+    put(&full, FRAME_SYNC, 0x21, 0x01);
+    put_syncs_between_frames(&full);
+    expect(&full, "10:01 10:02 10:03 10:04 ");
+    put(&half, 0x21, 0x01, 0xff, 0x7f);
+    put_syncs_between_frames(&half);
+    expect(&half, "10:01 10:02 10:03 10:04 ");
 }

@@ -1,9 +1,9 @@
 #include <elf.h>
-#include <linux/perf_event.h>
 #include <string.h>
 
 #include "config.h"
 #include "decoders/containers/perf/file.h"
+#include "decoders/perf_abi.h"
 #include "tests/containers/perf_writer.h"
 
 #define DECODE "HOME=$PWD " HWCOV " decode --edges - perf.data"
@@ -12,10 +12,6 @@
 /* Programs "a" and "b" both start with a conditional branch, but to different places. */
 #define A_EDGE(count) "0x402000 0x402008 " #count "\n"
 #define B_EDGE(count) "0x402000 0x40200c " #count "\n"
-
-enum {
-    RAW_FLAG = 0x100
-};
 
 static struct perf_writer writer = {.pid = 100, .time = 1000};
 
@@ -292,11 +288,53 @@ Test(perf, a_file_without_a_trace_says_how_to_record_one)
     expect_with("", 1, "", "record with -e intel_pt//");
 }
 
-static void start_etm(void)
+Test(perf, ways_of_recording_that_give_no_edges_are_named)
+{
+    start_pt(false);
+    writer.sample_type = PERF_SAMPLE_AUX;
+    expect_with("", 1, "", "record without --aux-sample");
+    writer.sample_type = 0;
+    writer.config = 1ULL << 55;
+    expect_with("", 1, "", "record without notnt");
+    writer.config = 1ULL << 13;
+    expect_with("", 0, "", "record without branch=0");
+}
+
+Test(perf, a_kcore_folder_has_the_code_of_the_kernel)
+{
+    start_pt(false);
+    byte_list trace = pt_sync(0);
+    put(&trace, 0x51, TEXT_OFFSET & 0xff, TEXT_OFFSET >> 8, 0, 0, 0x06, 0x01);
+    write_trace(&writer, &trace, 0);
+    save_perf_data(&writer);
+    struct outcome outcome =
+        shell("mkdir -p folder/kcore_dir && mv perf.data folder/data && "
+              "mv root/bin/a folder/kcore_dir/kcore && " HWCOV " decode --strict --edges - folder");
+    cr_assert_str_eq(outcome.out, "0x2000 0x2008 1\n", "%s", outcome.err);
+    outcome = shell("echo >folder/kcore_dir/kcore; " HWCOV " decode folder");
+    cr_assert_eq(outcome.code, 1);
+    assert_contains(outcome.err, "kcore is no ELF core file");
+}
+
+Test(perf, a_compression_bomb_is_refused)
+{
+    enum {
+        BLOCKS = 15000 /* of 128 KiB */
+    };
+    write_simple_pt(0);
+    byte_list bomb = {0};
+    put(&bomb, 0x28, 0xb5, 0x2f, 0xfd, 0x00, 0x38); /* a frame of unknown size */
+    for (int i = 0; i < BLOCKS; i++)
+        put(&bomb, 0x02, 0x00, 0x10, 0x08); /* one byte, repeated */
+    write_record(&writer, PERF_TOOL_COMPRESSED, 0, bomb.items, bomb.count);
+    expect_with("--sysroot root", 1, A_EDGE(1), "or 2048 times its size");
+}
+
+static void start_etm(bool is_ete)
 {
     write_program("root/bin/a", EM_AARCH64, 0xaa, (const uint32_t[]){A64_B_EQ(2)}, 4);
     write_program("root/bin/b", EM_AARCH64, 0xbb, (const uint32_t[]){A64_B_EQ(3)}, 4);
-    write_etm_info(&writer);
+    write_etm_info(&writer, is_ete);
     write_mapping(&writer, "/bin/a", BASE, 0xaa);
 }
 
@@ -312,23 +350,47 @@ static byte_list etm_run(uint8_t trace_id)
 
 Test(perf, etm_pieces_are_framed_or_raw)
 {
-    start_etm();
+    start_etm(false);
     byte_list framed = etm_run(0x10), other = etm_run(0x12), raw = etm_run(0);
     put_bytes(&framed, other.items, other.count);
     write_trace(&writer, &framed, 0);
     writer.cpu = 1;
-    write_trace(&writer, &raw, RAW_FLAG);
+    write_trace(&writer, &raw, AUX_FLAG_CORESIGHT_RAW);
     expect(A_EDGE(3));
     expect_with("--sysroot root --trace-id 0x10", 0, A_EDGE(1), "1 edge");
 }
 
+Test(perf, the_padding_of_trbe_is_no_piece)
+{
+    start_etm(true);
+    byte_list raw = etm_run(0), buffer = {0};
+    for (int i = 0; i < 2; i++) {
+        write_aux(&writer, buffer.count, raw.count, AUX_FLAG_CORESIGHT_RAW);
+        put_bytes(&buffer, raw.items, raw.count);
+        while (buffer.count % 61)
+            put(&buffer, 0x70);
+    }
+    write_auxtrace(&writer, &buffer);
+    expect(A_EDGE(2));
+    cr_assert_str_eq(shell(HWCOV " decode --stats perf.data | cut -d' ' -f2").out,
+                     "offset=0\noffset=61\n");
+}
+
+Test(perf, ete_snapshots_from_an_etr_have_frames)
+{
+    start_etm(true);
+    byte_list framed = etm_run(0x10);
+    write_trace(&writer, &framed, PERF_AUX_FLAG_OVERWRITE);
+    expect(A_EDGE(1));
+}
+
 Test(perf, the_kernel_may_hand_out_trace_ids)
 {
-    start_etm();
+    start_etm(false);
     const uint64_t trace_id = 5;
-    write_record(&writer, PERF_TOOL_HW_ID, 0, &trace_id, sizeof(trace_id));
+    write_record(&writer, RECORD_HARDWARE_ID, 0, &trace_id, sizeof(trace_id));
     byte_list raw = etm_run(0);
-    write_trace(&writer, &raw, RAW_FLAG);
+    write_trace(&writer, &raw, AUX_FLAG_CORESIGHT_RAW);
     expect_with("--sysroot root --stats", 0, A_EDGE(1), "trace_id=0x5 async=1 atoms=1 ");
 }
 
@@ -337,7 +399,7 @@ Test(perf, etm_tasks_are_told_apart_by_context_id)
     enum {
         HAS_CONTEXT_ID = 0x80
     };
-    start_etm();
+    start_etm(false);
     writer.pid = 200;
     write_mapping(&writer, "/bin/b", BASE, 0xbb);
     struct etm_writer etm = {0};
@@ -347,13 +409,13 @@ Test(perf, etm_tasks_are_told_apart_by_context_id)
         write_address_with_context(&etm, ENTRY, AARCH64_CONTEXT | HAS_CONTEXT_ID);
         put(&etm.bytes, i == 1 ? 200 : 100, 0, 0, 0, ATOM_E);
     }
-    write_trace(&writer, &etm.bytes, RAW_FLAG);
+    write_trace(&writer, &etm.bytes, AUX_FLAG_CORESIGHT_RAW);
     expect(A_EDGE(2) B_EDGE(1));
 }
 
 Test(perf, simpleperf_compresses_the_trace_too)
 {
-    start_etm();
+    start_etm(false);
     byte_list frames = etm_run(0x10), packed = zstd_compress(frames.items, frames.count);
     write_aux(&writer, 0, frames.count, 0);
     compress_records(&writer, 0, PERF_TOOL_COMPRESSED);

@@ -87,14 +87,15 @@ void write_pt_info(struct perf_writer *writer, bool is_snapshot)
     put_record(&writer->records, PERF_TOOL_AUXTRACE_INFO, 0, &body);
 }
 
-void write_etm_info(struct perf_writer *writer)
+void write_etm_info(struct perf_writer *writer, bool is_ete)
 {
     const struct etm_format *usual = &etm_usual_format;
     byte_list body = {0};
     put_words(&body, 3, 1, pair(2, PMU_TYPE), 0);
     for (uint64_t cpu = 0; cpu < 2; cpu++)
-        put_words(&body, 0x4040404040404040, cpu, 7, 0x41, 0x10 + 2 * cpu, usual->trcidr0,
-                  usual->trcidr1, usual->trcidr2, 0, 0xcc);
+        put_words(&body, is_ete ? 0x5050505050505050 : 0x4040404040404040, cpu, 8, 0x41,
+                  0x10 + 2 * cpu, usual->trcidr0, usual->trcidr1, usual->trcidr2, 0, 0xcc,
+                  is_ete ? ETM_USUAL_ETE_DEVARCH : 0);
     put_record(&writer->records, PERF_TOOL_AUXTRACE_INFO, 0, &body);
 }
 
@@ -193,10 +194,10 @@ void save_perf_data(const struct perf_writer *writer)
     struct perf_event_attr attr = {
         .type = PMU_TYPE,
         .size = PERF_ATTR_SIZE_VER5,
-        .config = 0xe601, /* for PT: TSC, and an MTC for every 8 crystal ticks */
+        .config = 0xe601 ^ writer->config, /* for PT: TSC, and an MTC for every 8 crystal ticks */
         .sample_period = 1,
         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
-                       PERF_SAMPLE_IDENTIFIER,
+                       PERF_SAMPLE_IDENTIFIER | writer->sample_type,
         .exclude_kernel = true,
         .sample_id_all = true,
         .context_switch = true,

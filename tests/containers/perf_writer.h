@@ -9,6 +9,8 @@
 struct perf_writer {
     byte_list records, build_ids;
     bool is_pipe;
+    uint64_t config,
+        sample_type; /* bits to flip in the event's config, and to add to its samples */
     /* For the records that follow. */
     uint32_t pid, cpu;
     uint64_t time;
@@ -21,7 +23,7 @@ void write_program(const char *name, unsigned machine, uint8_t id, const void *c
 /* One nanosecond is one TSC tick, and an MTC packet comes every 800. */
 void write_pt_info(struct perf_writer *writer, bool is_snapshot);
 /* For two CPUs, with the trace IDs 0x10 and 0x12. */
-void write_etm_info(struct perf_writer *writer);
+void write_etm_info(struct perf_writer *writer, bool is_ete);
 /* A record of the kernel's, with the writer's task, time and CPU after it. */
 void write_record(struct perf_writer *writer, uint32_t type, uint16_t misc, const void *body,
                   size_t size);

@@ -88,7 +88,7 @@ Test(snapshot, a_buffer_may_be_several_files)
     expect(" --strict", 0, FIRST_EDGE SECOND_EDGE, "2 edges");
 }
 
-Test(snapshot, dstream_blocks_lose_their_trailers)
+Test(snapshot, dstream_blocks_lose_their_trailers_and_syncs)
 {
     byte_list port = {0};
     while (port.count < 490)
@@ -96,7 +96,10 @@ Test(snapshot, dstream_blocks_lose_their_trailers)
     put(&port, 0xff, 0xff, 0xff, 0x7f);
     put_bytes(&port, frames.items, 10);
     put(&port, 1, 2, 3, 4, 5, 6, 7, 8);
-    put_bytes(&port, frames.items + 10, frames.count - 10);
+    put_bytes(&port, frames.items + 10, 6);
+    for (int idle = 0; idle < 8; idle++)
+        put(&port, 0xff, 0xff, 0xff, 0x7f);
+    put_bytes(&port, frames.items + 16, frames.count - 16);
     write_scratch("snap é/trace.bin", port.items, port.count);
     edit("trace.ini", "s/=coresight/=dstream_coresight/");
     expect(" --strict", 0, FIRST_EDGE SECOND_EDGE, "2 edges");
@@ -129,4 +132,21 @@ Test(snapshot, older_protocols_are_refused_by_name)
 {
     edit("etm?.ini", "s/ETM4/PTM1.1/");
     expect("", 1, "", "PTM1.1 is passed over");
+}
+
+Test(snapshot, a_folder_of_another_kind_is_named_as_such)
+{
+    cr_assert_eq(shell("rm 'snap é/snapshot.ini'").code, 0);
+    expect("", 1, "", "neither a snapshot.ini nor a recording.json");
+}
+
+Test(snapshot, limits_are_refused_by_name)
+{
+    edit("trace.ini",
+         "2{s/buffer0,/&&&&&&&&&&&/g;s/buffer0,/&&&&&&&&&&/g;s/buffer0,/&&&&&&&&&&/g}");
+    expect("", 1, "", "more than 1024 buffers");
+    cr_assert_eq(shell("cd 'snap é'; yes etm0=etr | head -n 5000 >>trace.ini").code, 0);
+    expect("", 1, "", "more than 4096 trace sources");
+    cr_assert_eq(shell("cd 'snap é'; truncate -s 3M cpu0.ini cpu1.ini").code, 0);
+    expect("", 1, "", "hold more than 4 MiB");
 }

@@ -85,10 +85,9 @@ static int etm_open(struct perf *perf, struct file_view info)
     if (result == 0 && !perf->units.count)
         return fail(ERROR_UNSUPPORTED,
                     "%s has no ETMv4 or ETE trace unit; older ones cannot be decoded", perf->path);
-    /* Without an AUX record to say: ETE comes with TRBE, which writes no frames. */
-    perf->is_raw = result == 0 && etm_config_of(&perf->units.items[0].format).version >= ETM_ETE;
-    vec_each (piece, &perf->pieces)
-        perf->is_raw = piece->is_raw;
+    /* Without an AUX record to say: ETE mostly comes with TRBE, which writes no frames. */
+    if (result == 0 && !perf->has_aux)
+        perf->is_raw = etm_config_of(&perf->units.items[0].format).version >= ETM_ETE;
     return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "decoders/containers/perf/perf.h"
+#include "decoders/etm/packet.h"
 
 enum {
     MAX_PADDING = 7,
@@ -112,6 +113,16 @@ static int feed_part(struct feeder *feeder, struct perf_buffer *buffer, struct f
     return result;
 }
 
+/* Whether bytes that no piece describes are only the Ignore packets with which TRBE's driver aligns
+ * each start, and then at most `zeros` of perf's own. */
+static bool is_padding(const struct perf *perf, struct file_view bytes, size_t zeros)
+{
+    size_t ignores = 0;
+    while (perf->is_raw && ignores < bytes.size && bytes.bytes[ignores] == ETM_HEADER_IGNORE)
+        ignores++;
+    return bytes.size - ignores <= zeros;
+}
+
 /* Feeds the chunk's bytes from `at` on. */
 static int feed_pieces(struct feeder *feeder, struct perf_buffer *buffer,
                        const struct perf_chunk *chunk, struct file_view bytes, size_t at)
@@ -125,8 +136,9 @@ static int feed_pieces(struct feeder *feeder, struct perf_buffer *buffer,
         uint64_t end = !piece ? UINT64_MAX : is_inside ? piece->offsets.end : piece->offsets.start;
         struct file_view part = perf_slice(bytes, at, end - offset);
         at += part.size;
-        if (!is_inside && after_piece && at == bytes.size && part.size <= MAX_PADDING)
-            break;
+        if (!is_inside &&
+            is_padding(feeder->perf, part, after_piece && at == bytes.size ? MAX_PADDING : 0))
+            continue;
         after_piece = is_inside;
         buffer->part = (struct perf_part){.chunk = chunk, .piece = is_inside ? piece : &made_up};
         if (is_inside)
@@ -161,10 +173,9 @@ static int read_chunk(struct feeder *feeder, const struct perf_chunk *chunk,
 {
     const struct perf_file *file = &feeder->perf->file;
     *bytes = perf_slice(chunk->bytes, 0, chunk->bytes.size - chunk->padding);
-    feeder->inflater.output.count = 0;
+    perf_inflater_restart(&feeder->inflater);
     if (!file->is_compressed || !perf_is_zstd(chunk->bytes))
         return 0;
-    perf_inflater_finish(&feeder->inflater);
     int result = perf_inflate(&feeder->inflater, perf_zstd_unpadded(chunk->bytes));
     *bytes = (struct file_view){feeder->inflater.output.items, feeder->inflater.output.count};
     feeder->done += chunk->bytes.size;

@@ -13,9 +13,8 @@ enum {
 
 #define PERF_NONE UINT32_MAX /* no pid, tid or CPU */
 
-/* Records that perf itself writes, and those newer than Debian 12's headers may know. */
+/* Records that perf itself writes. */
 enum perf_tool_record {
-    PERF_TOOL_HW_ID = 21,
     PERF_TOOL_ATTR = 64,
     PERF_TOOL_TRACING_DATA = 66,
     PERF_TOOL_BUILD_ID = 67,

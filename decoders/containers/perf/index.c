@@ -1,17 +1,15 @@
 /* The first pass over the records. */
-#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/error.h"
 #include "decoders/containers/perf/perf.h"
+#include "decoders/perf_abi.h"
 
 enum {
     INFO_INTEL_PT = 1,
     INFO_CS_ETM = 3,
     MISC_BUILD_ID_SIZE = 1 << 15,
-    AUX_LOSS_FLAGS = PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL | PERF_AUX_FLAG_COLLISION,
-    AUX_RAW_FLAG = 0x100,
     CHUNK_ALIGNMENT = 8,
 };
 
@@ -188,8 +186,13 @@ static int take_itrace_start(struct indexer *indexer)
 static int take_aux(struct indexer *indexer)
 {
     const struct aux_body *body = &indexer->body.aux;
+    if (body->size) {
+        indexer->perf->has_aux = true;
+        indexer->perf->is_raw = body->flags & AUX_FLAG_CORESIGHT_RAW;
+    }
     /* In snapshot mode the offsets do not tell which bytes perf kept. */
-    if (body->flags & PERF_AUX_FLAG_OVERWRITE || (!body->size && !(body->flags & AUX_LOSS_FLAGS)))
+    if (body->flags & PERF_AUX_FLAG_OVERWRITE ||
+        (!body->size && !(body->flags & AUX_FLAGS_OF_LOSS)))
         return 0;
     struct perf_piece piece = {
         .offsets = {body->offset, body->offset + MIN(body->size, ~body->offset)},
@@ -197,8 +200,8 @@ static int take_aux(struct indexer *indexer)
         .pid = indexer->stamp.pid,
         .tid = indexer->stamp.tid,
         .cpu = indexer->stamp.cpu,
-        .is_raw = body->flags & AUX_RAW_FLAG,
-        .lost_trace = body->flags & AUX_LOSS_FLAGS,
+        .is_raw = body->flags & AUX_FLAG_CORESIGHT_RAW,
+        .lost_trace = body->flags & AUX_FLAGS_OF_LOSS,
     };
     return vec_push(&indexer->perf->pieces, piece);
 }
@@ -265,15 +268,15 @@ static int take_hardware_id(struct indexer *indexer)
 /* Such as "GenuineIntel,6,78,3", or "GenuineIntel-6-4E-3" with the last two in hex. */
 static int take_cpuid(struct indexer *indexer)
 {
-    char text[64] = "";
+    static const char vendor[] = "GenuineIntel";
+    char text[64] = "", *at = text + strlen(vendor);
     if (indexer->rest.size)
         memcpy(text, indexer->rest.bytes, MIN(indexer->rest.size, sizeof(text) - 1));
+    if (strncmp(text, vendor, strlen(vendor)) != 0)
+        return 0;
     unsigned long numbers[3] = {0};
-    char *at = text + strlen("GenuineIntel");
     int radix = *at == '-' ? 16 : 10;
-    for (size_t i = 0;
-         i < COUNT_OF(numbers) && !strncmp(text, "GenuineIntel", strlen("GenuineIntel")) && *at;
-         i++)
+    for (size_t i = 0; i < COUNT_OF(numbers) && *at; i++)
         numbers[i] = strtoul(at + 1, &at, i ? radix : 10);
     indexer->perf->pt = (struct pt_format){numbers[0], numbers[1], numbers[2]};
     return 0;
@@ -299,7 +302,7 @@ static const struct record_kind {
     {PERF_RECORD_FORK, sizeof(struct fork_body), take_fork},
     {PERF_RECORD_ITRACE_START, sizeof(struct task_body), take_itrace_start},
     {PERF_RECORD_LOST, 0, take_lost},
-    {PERF_TOOL_HW_ID, sizeof(uint64_t), take_hardware_id},
+    {RECORD_HARDWARE_ID, sizeof(uint64_t), take_hardware_id},
     {PERF_TOOL_BUILD_ID, sizeof(struct build_id_body), take_build_id},
     {PERF_TOOL_AUXTRACE_INFO, sizeof(uint64_t), take_info},
     {PERF_TOOL_AUXTRACE, sizeof(struct auxtrace_body), take_auxtrace},
@@ -347,7 +350,8 @@ static int take_record(void *context, const struct perf_record *record)
 static int compare_pieces(const void *first, const void *second)
 {
     const struct perf_piece *a = first, *b = second;
-    return COMPARE(a->buffer, b->buffer) ?: COMPARE(a->offsets.start, b->offsets.start) ?: COMPARE(a->moment.order, b->moment.order);
+    int order = COMPARE(a->buffer, b->buffer) ?: COMPARE(a->offsets.start, b->offsets.start);
+    return order ?: COMPARE(a->moment.order, b->moment.order);
 }
 
 /* Sorts the pieces into their buffers. An empty one only tells of a loss after the one before. */
@@ -386,6 +390,20 @@ static int place_code(struct perf *perf, const struct indexer *indexer)
     return result ?: perf_tasks_replay(&perf->tasks, &perf->layouts);
 }
 
+static int check_has_trace(const struct perf *perf)
+{
+    if (!perf->protocol)
+        return fail(ERROR_INPUT,
+                    "%s holds no hardware trace; record with -e intel_pt// or -e cs_etm//",
+                    perf->path);
+    vec_each (attr, &perf->file.attrs)
+        if (attr->sample_type & PERF_SAMPLE_AUX && !perf->chunks.count)
+            return fail(ERROR_UNSUPPORTED,
+                        "%s has trace only inside samples; record without --aux-sample",
+                        perf->path);
+    return 0;
+}
+
 int perf_index(struct perf *perf)
 {
     struct indexer indexer = {.perf = perf};
@@ -395,10 +413,7 @@ int perf_index(struct perf *perf)
     perf->file.context = NULL;
     if (result == -ERROR_INPUT && perf->protocol)
         result = container_note_damage(&perf->container);
-    if (result == 0 && !perf->protocol)
-        result = fail(ERROR_INPUT,
-                      "%s holds no hardware trace; record with -e intel_pt// or -e cs_etm//",
-                      perf->path);
+    result = result ?: check_has_trace(perf);
     if (result == 0) {
         sort_pieces(perf, &indexer.buffers);
         result = perf->protocol->open(perf, (struct file_view){perf->info.items, perf->info.count})

@@ -23,10 +23,14 @@ int perf_inflate(struct perf_inflater *inflater, struct file_view input)
         inflater->stream = ZSTD_createDCtx();
     if (!inflater->stream)
         return fail_memory();
+    inflater->total_in += input.size;
     ZSTD_inBuffer in = {input.bytes, input.size, 0};
     for (bool is_full = true; in.pos < in.size || is_full;) {
-        if (inflater->output.count > PERF_MAX_INFLATED)
-            return fail(ERROR_INPUT, "a compressed record holds more than 1 GiB");
+        if (inflater->output.count > PERF_MAX_INFLATED ||
+            inflater->total_out > PERF_FREE_INFLATED + PERF_MAX_RATIO * inflater->total_in)
+            return fail(ERROR_INPUT,
+                        "a compressed record holds more than %zu MiB, or %d times its size",
+                        PERF_MAX_INFLATED / MIB, PERF_MAX_RATIO);
         size_t wanted = inflater->output.count + ZSTD_DStreamOutSize();
         if (vec_reserve(&inflater->output, wanted) < 0)
             return -ERROR_MEMORY;
@@ -34,10 +38,18 @@ int perf_inflate(struct perf_inflater *inflater, struct file_view input)
         size_t result = ZSTD_decompressStream(inflater->stream, &out, &in);
         if (ZSTD_isError(result))
             return fail(ERROR_INPUT, "zstd cannot read a record (%s)", ZSTD_getErrorName(result));
+        inflater->total_out += out.pos - inflater->output.count;
         inflater->output.count = out.pos;
         is_full = out.pos == out.size;
     }
     return 0;
+}
+
+void perf_inflater_restart(struct perf_inflater *inflater)
+{
+    if (inflater->stream)
+        ZSTD_DCtx_reset(inflater->stream, ZSTD_reset_session_only);
+    inflater->output.count = 0;
 }
 
 void perf_inflater_finish(struct perf_inflater *inflater)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "decoders/containers/kinds.h"
+#include "decoders/containers/perf/kcore.h"
 
 static int perf_open(struct container *container)
 {
@@ -17,7 +18,8 @@ static int perf_open(struct container *container)
         return -ERROR_MEMORY;
     perf->file.path = perf->path;
     perf->code.container = container;
-    return container_map_file(container, perf->path, &perf->file.view) ?: perf_index(perf);
+    int result = is_folder ? perf_add_kcore(container, path) : 0;
+    return result ?: container_map_file(container, perf->path, &perf->file.view) ?: perf_index(perf);
 }
 
 static int perf_feed_container(struct container *container, struct pipeline *pipeline)

@@ -64,7 +64,8 @@ struct perf {
     VEC(uint8_t) info; /* the body of AUXTRACE_INFO */
     uint64_t info_offset;
     bool is_snapshot; /* buffers were overwritten, and copied on demand */
-    bool is_raw;      /* what to take for granted of bytes without an AUX record */
+    bool has_aux;     /* there is an AUX record with trace, if only one of snapshot mode */
+    bool is_raw;      /* what to take for granted of bytes that no piece describes */
     struct pt_format pt;
     struct pt_clock_config pt_clock;
     VEC(struct perf_etm_unit) units;

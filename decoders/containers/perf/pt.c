@@ -1,6 +1,12 @@
 /* Intel PT in perf.data (Linux, tools/perf/util/intel-pt.h). */
+#include "base/error.h"
 #include "decoders/containers/perf/perf.h"
 #include "decoders/pt/packet.h"
+
+/* Bits of the event's config that AUXTRACE_INFO does not name. They are those of IA32_RTIT_CTL. */
+#define CONFIG_PASS_THROUGH (1ULL << 0) /* without it, the driver sets the next one itself */
+#define CONFIG_BRANCH (1ULL << 13)
+#define CONFIG_NO_TNT (1ULL << 55)
 
 /* The words of AUXTRACE_INFO. Those named for a bit hold its mask in the event's config. */
 enum info_word {
@@ -39,6 +45,12 @@ static int pt_open(struct perf *perf, struct file_view info)
     vec_each (attr, &perf->file.attrs)
         if (attr->type == words[INFO_PMU_TYPE])
             config = attr->config;
+    if (config & CONFIG_NO_TNT)
+        return fail(ERROR_UNSUPPORTED,
+                    "%s lacks the outcomes of conditional branches; record without notnt",
+                    perf->path);
+    if (config & CONFIG_PASS_THROUGH && !(config & CONFIG_BRANCH))
+        log_warning("%s holds no branches; record without branch=0", perf->path);
     uint64_t period_bits = words[INFO_MTC_PERIOD_BITS];
     perf->is_snapshot = words[INFO_SNAPSHOT];
     perf->has_times &= words[INFO_HAS_TIME_ZERO] != 0;

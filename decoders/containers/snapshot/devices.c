@@ -101,7 +101,8 @@ static int read_core(struct snapshot *snapshot, size_t core)
 
 static int read_source(struct snapshot_device *device, const char *type)
 {
-    device->is_etm = starts_with(type, "ETM4") || starts_with(type, "ETE");
+    device->is_etm =
+        starts_with(type, "ETM4") || starts_with(type, "ETMv4") || starts_with(type, "ETE");
     if (starts_with(type, "ETM3") || starts_with(type, "PTM") || starts_with(type, "PFT"))
         log_warning("%s: %s is passed over, as only ETMv4 and ETE can be decoded", device->ini.path,
                     type);
@@ -132,7 +133,7 @@ static int read_device(struct snapshot *snapshot, const struct ini_entry *entry)
         return -ERROR_MEMORY;
     size_t index = snapshot->devices.count - 1;
     struct snapshot_device *device = &snapshot->devices.items[index];
-    int result = ini_init(&device->ini, snapshot->folder, entry->value);
+    int result = ini_init(&device->ini, snapshot->folder, entry->value, &snapshot->text_size);
     if (result == 0) {
         const struct ini_section *about = ini_section(&device->ini, "device");
         device->name = ini_value(about, "name");
@@ -167,12 +168,17 @@ static bool is_hidden(const struct space *space, const struct placement *dump)
 static int place_memory(struct snapshot *snapshot)
 {
     struct space *shared = snapshot->container.space;
-    size_t given = space_count(shared);
+    size_t given = space_count(shared), private_dumps = 0;
     int result = place_dumps(snapshot, SIZE_MAX, shared);
     vec_each (dump, &snapshot->dumps) {
         struct space **own = &snapshot->devices.items[dump->core].space;
         if (result < 0 || *own || !dump->placement.bytes || !is_hidden(shared, &dump->placement))
             continue;
+        private_dumps += snapshot->dumps.count;
+        if (private_dumps > SNAPSHOT_MAX_PRIVATE_DUMPS)
+            return fail(ERROR_LIMIT,
+                        "%s: the cores whose memory differs, times the dumps, are more than %d",
+                        snapshot->index.path, SNAPSHOT_MAX_PRIVATE_DUMPS);
         result = container_copy_space(&snapshot->container, given, own);
         result = result ?: place_dumps(snapshot, dump->core, *own);
         result = result ?: place_dumps(snapshot, SIZE_MAX, *own);

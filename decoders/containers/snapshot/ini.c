@@ -40,10 +40,15 @@ static int add_line(struct ini *ini, char *text, unsigned line)
     return vec_push(&section->entries, entry);
 }
 
-int ini_init(struct ini *ini, const char *folder, const char *name)
+int ini_init(struct ini *ini, const char *folder, const char *name, size_t *total_size)
 {
     *ini = (struct ini){.path = ini_path(folder, name, (int)strlen(name))};
-    int result = ini->path ? file_read(ini->path, INI_MAX_SIZE, &ini->text, NULL) : -ERROR_MEMORY;
+    size_t size = 0;
+    int result = ini->path ? file_read(ini->path, INI_MAX_SIZE, &ini->text, &size) : -ERROR_MEMORY;
+    *total_size += size;
+    if (*total_size > INI_MAX_SIZE)
+        return fail(ERROR_LIMIT, "%s: the snapshot's .ini files hold more than %zu MiB", ini->path,
+                    INI_MAX_SIZE / MIB);
     char *cursor = ini->text, *text;
     for (unsigned line = 1; result >= 0 && (text = text_next_line(&cursor)); line++) {
         cut_comment(text);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/vec.h"
 
-#define INI_MAX_SIZE (16 * MIB)
+#define INI_MAX_SIZE (4 * MIB) /* of all the files of a snapshot together */
 
 struct ini_entry {
     const char *key, *value;
@@ -23,8 +23,8 @@ struct ini {
     VEC(struct ini_section) sections;
 };
 
-/* Call ini_finish() whatever the result. */
-int ini_init(struct ini *ini, const char *folder, const char *name);
+/* Adds the file's size to `*total_size`. Call ini_finish() whatever the result. */
+int ini_init(struct ini *ini, const char *folder, const char *name, size_t *total_size);
 void ini_finish(struct ini *ini);
 
 /* The first of that name. Without one, an empty section. */

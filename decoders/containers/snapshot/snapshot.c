@@ -21,27 +21,55 @@ static bool key_is(const char *key, const char *name)
     return !strncasecmp(key, name, length) && strchr("( \t", key[length]);
 }
 
+static struct snapshot_device *find_device(const struct snapshot *snapshot, const char *key)
+{
+    vec_each (device, &snapshot->devices)
+        if (key_is(key, device->name))
+            return device;
+    return NULL;
+}
+
 static const struct space *space_of(const struct snapshot *snapshot,
                                     const struct snapshot_device *source)
 {
     vec_each (entry, &ini_section(&snapshot->trace, "core_trace_sources")->entries) {
         if (!ini_list_holds(entry->value, source->name))
             continue;
-        vec_each (core, &snapshot->devices)
-            if (core->space && key_is(entry->key, core->name))
-                return core->space;
+        const struct snapshot_device *core = find_device(snapshot, entry->key);
+        return core && core->space ? core->space : snapshot->container.space;
     }
     return snapshot->container.space;
 }
 
-/* Without a list, every source writes to every buffer. */
-static bool writes_to(const struct snapshot *snapshot, const char *source, const char *buffer)
+static int too_many_sources(const struct snapshot *snapshot)
+{
+    return fail(ERROR_LIMIT, "%s has more than %d trace sources", snapshot->trace.path,
+                SNAPSHOT_MAX_SOURCES);
+}
+
+static int read_source_buffers(struct snapshot *snapshot)
 {
     const struct ini_section *list = ini_section(&snapshot->trace, "source_buffers");
-    vec_each (entry, &list->entries)
-        if (ini_list_holds(entry->value, buffer) && key_is(entry->key, source))
+    if (list->entries.count > SNAPSHOT_MAX_SOURCES ||
+        ini_section(&snapshot->trace, "core_trace_sources")->entries.count > SNAPSHOT_MAX_SOURCES)
+        return too_many_sources(snapshot);
+    snapshot->lists_buffers = list->entries.count;
+    vec_each (entry, &list->entries) {
+        struct snapshot_device *source = find_device(snapshot, entry->key);
+        if (source && vec_push(&source->buffer_lists, entry->value) < 0)
+            return -ERROR_MEMORY;
+    }
+    return 0;
+}
+
+/* Without a list, every source writes to every buffer. */
+static bool writes_to(const struct snapshot *snapshot, const struct snapshot_device *source,
+                      const char *buffer)
+{
+    vec_each (list, &source->buffer_lists)
+        if (ini_list_holds(*list, buffer))
             return true;
-    return !list->entries.count;
+    return !snapshot->lists_buffers;
 }
 
 static int find_sources(struct snapshot *snapshot, const char *name, struct snapshot_buffer *buffer)
@@ -50,12 +78,14 @@ static int find_sources(struct snapshot *snapshot, const char *name, struct snap
     int result = 0;
     bool has_writer = false;
     vec_each (device, &snapshot->devices) {
-        if (!writes_to(snapshot, device->name, name))
+        if (!writes_to(snapshot, device, name))
             continue;
         has_writer = true;
         if (result < 0 || !device->is_etm ||
             (wanted && wanted != etm_format_trace_id(&device->format)))
             continue;
+        if (++snapshot->source_count > SNAPSHOT_MAX_SOURCES)
+            return too_many_sources(snapshot);
         struct snapshot_source source = {&device->format, space_of(snapshot, device)};
         result = vec_push(&buffer->sources, source);
     }
@@ -86,8 +116,6 @@ static int read_framing(const struct ini *ini, const struct ini_section *section
 static int read_buffer(struct snapshot *snapshot, const struct ini_section *section)
 {
     const struct ini *ini = &snapshot->trace;
-    if (snapshot->buffers.count == SNAPSHOT_MAX_BUFFERS)
-        return fail(ERROR_LIMIT, "%s has more than %d buffers", ini->path, SNAPSHOT_MAX_BUFFERS);
     if (vec_push(&snapshot->buffers, (struct snapshot_buffer){0}) < 0)
         return -ERROR_MEMORY;
     struct snapshot_buffer *buffer = &snapshot->buffers.items[snapshot->buffers.count - 1];
@@ -127,13 +155,13 @@ static int read_buffers(struct snapshot *snapshot)
     const struct ini_entry *list =
         ini_entry(ini_section(&snapshot->trace, "trace_buffers"), "buffers");
     const char *cursor = list ? list->value : "", *item;
-    int result = 0;
-    for (int length; result == 0 && ini_next_item(&cursor, &item, &length);)
+    int result = read_source_buffers(snapshot);
+    for (int length, count = 0; result == 0 && ini_next_item(&cursor, &item, &length); count++) {
+        if (count == SNAPSHOT_MAX_BUFFERS)
+            return fail(ERROR_LIMIT, "%s lists more than %d buffers", snapshot->trace.path, count);
         result = read_listed_buffer(snapshot, list, item, length);
-    size_t sources = 0;
-    vec_each (buffer, &snapshot->buffers)
-        sources += buffer->sources.count;
-    if (result < 0 || sources || snapshot->container.damage)
+    }
+    if (result < 0 || snapshot->source_count || snapshot->container.damage)
         return result;
     return fail(ERROR_INPUT, "%s has no buffer from an ETMv4 or ETE source%s", snapshot->trace.path,
                 snapshot->container.options.trace_id ? " with that --trace-id" : "");
@@ -150,15 +178,16 @@ static int snapshot_open(struct container *container)
         name = text_base_name(path);
         snapshot->folder = text_format("%.*s.", (int)(name - path), path);
     }
-    int result =
-        snapshot->folder ? ini_init(&snapshot->index, snapshot->folder, name) : -ERROR_MEMORY;
+    if (!snapshot->folder)
+        return -ERROR_MEMORY;
+    int result = ini_init(&snapshot->index, snapshot->folder, name, &snapshot->text_size);
     if (result < 0)
         return result;
     const char *metadata = ini_value(ini_section(&snapshot->index, "trace"), "metadata");
     if (!*metadata)
         return fail(ERROR_INPUT, "%s names no trace: it needs metadata= under [trace]",
                     snapshot->index.path);
-    result = ini_init(&snapshot->trace, snapshot->folder, metadata);
+    result = ini_init(&snapshot->trace, snapshot->folder, metadata, &snapshot->text_size);
     return result ?: snapshot_read_devices(snapshot) ?: read_buffers(snapshot);
 }
 
@@ -214,7 +243,9 @@ static int feed_slice(struct buffer_feed *feed, const uint8_t *bytes, size_t at,
 static int feed_file(struct buffer_feed *feed, const struct snapshot_file *file, bool is_first)
 {
     const struct file_view *view = &file->view;
-    size_t at = is_first && feed->buffer->framing == SNAPSHOT_DSTREAM ? first_frame(view) : 0;
+    bool is_dstream = feed->buffer->framing == SNAPSHOT_DSTREAM;
+    size_t at = is_first && is_dstream ? first_frame(view) : 0;
+    feed->demux.frames.from_port |= is_dstream;
     int result = 0;
     for (size_t end; at < view->size && result >= 0; at = end) {
         end = MIN(ALIGN_UP(at + 1, CONTAINER_PIECE_SIZE), view->size);
@@ -275,6 +306,7 @@ static void snapshot_finish(struct container *container)
     }
     vec_each (device, &snapshot->devices) {
         ini_finish(&device->ini);
+        vec_finish(&device->buffer_lists);
         space_destroy(device->space);
     }
     vec_each (file, &snapshot->files) {

@@ -6,8 +6,10 @@
 
 enum {
     SNAPSHOT_MAX_DEVICES = 4096,
-    SNAPSHOT_MAX_BUFFERS = 4096,
-    SNAPSHOT_MAX_FILES = 16384, /* counting each time that one is named */
+    SNAPSHOT_MAX_BUFFERS = 1024,
+    SNAPSHOT_MAX_SOURCES = 4096,          /* counting one for each buffer that it writes to */
+    SNAPSHOT_MAX_PRIVATE_DUMPS = 1 << 20, /* all dumps, times the cores with a space of their own */
+    SNAPSHOT_MAX_FILES = 16384,           /* counting each time that one is named */
 };
 
 struct snapshot_file {
@@ -27,7 +29,8 @@ struct snapshot_device {
     const char *name;
     bool is_etm;
     struct etm_format format;
-    struct space *space; /* of a core whose memory differs from the others', or NULL */
+    text_list buffer_lists; /* what [source_buffers] says of it */
+    struct space *space;    /* of a core whose memory differs from the others', or NULL */
 };
 
 enum snapshot_framing {
@@ -51,11 +54,14 @@ struct snapshot {
     struct container container;
     char *folder;
     struct ini index, trace;
+    size_t text_size; /* of all .ini files */
     VEC(struct snapshot_device) devices;
     VEC(struct snapshot_file) files;
     size_t file_mentions;
     VEC(struct snapshot_dump) dumps;
     VEC(struct snapshot_buffer) buffers;
+    size_t source_count;
+    bool lists_buffers; /* there is a [source_buffers] */
 };
 
 /* Maps the file that `name` in `entry` stands for. A missing one is noted, and is no error yet. */
