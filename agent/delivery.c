@@ -58,7 +58,7 @@ static void steer(struct thread *thread, ucontext_t *context)
             context_set_stepping(context, false);
         thread->stepping = false;
         context_cancel(context, &thread->head);
-    } else if (code_is_emitted(pc, &point) && (!point || point->flags)) {
+    } else if (code_is_emitted(pc, &point) && (!point || (point->flags & POINT_PARTIAL))) {
         thread->stepping = true;
         context_set_stepping(context, true);
     } else {
@@ -75,7 +75,7 @@ static void handle_fault(struct thread *thread, siginfo_t *info, ucontext_t *con
     if (context_recover(context))
         return;
     if (info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE &&
-        (is_lost || (point && (point->flags || point->pc == thread->head.cpu.pc))))
+        (is_lost || (point && ((point->flags & POINT_PARTIAL) || point->pc == thread->head.cpu.pc))))
         return; /* the target steps itself, and its instruction is not done yet */
     if (is_lost)
         link_fail(thread, FAILURE_FAULT, (long)pc);

@@ -255,8 +255,8 @@ struct block {
     uint32_t probe; /* in native code: its index plus 1. The body then steps over it. */
 };
 
-/* Ties emitted code to the original. Only a point with no flag is a whole original state; the
- * others are where emitted code may fault, and say what to take back from the thread's head. */
+/* Ties emitted code to the original. A point is a whole original state, or else a partial one
+ * where emitted code may fault. The other flags say what to take back from the thread's head. */
 enum point_flag {
     POINT_PARTIAL = 1,
     POINT_FIRST_SAVED = 2,

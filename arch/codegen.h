@@ -12,7 +12,8 @@ struct op {
     const uint8_t *bytes;
     struct insn insn;
     bool is_syscall;
-    bool is_padding; /* does nothing, so needs no copy */
+    bool is_padding;      /* does nothing, so needs no copy */
+    bool may_use_scratch; /* the register that sequences borrow most */
     uint8_t opcode_offset, modrm_offset;
     uint8_t relative_offset; /* of a displacement from the program counter, or 0 */
     /* Of the arithmetic flags: */
@@ -29,6 +30,9 @@ struct emitter {
     uint8_t *cursor, *end;
     uint64_t address; /* of `cursor`, in the target */
     bool overflowed;
+    /* No instruction here uses the scratch register, so its value stays parked in the thread's
+     * head, and sequences neither save nor restore it. */
+    bool parks_scratch;
     struct code_point *points; /* NULL for code that needs none */
     size_t point_count, point_capacity;
     uint64_t points_base;
@@ -76,6 +80,8 @@ void codegen_copy(struct emitter *out, const struct op *op);
 /* Raises the signal that the bytes at `pc` would. */
 void codegen_invalid(struct emitter *out);
 struct branch codegen_jump(struct emitter *out);
+/* Comes before a jump to other code, which may or may not park the scratch register. */
+void codegen_hand_over(struct emitter *out);
 struct branch codegen_conditional(struct emitter *out, const struct op *op);
 
 /* A call goes to a prologue, which puts the original return address on the stack. The landing for
@@ -94,7 +100,7 @@ void codegen_return(struct emitter *out, const struct glue *glue, const struct o
 /* Where a look-up arrives. If `map_offset` is not 0, it counts the lane's byte at that offset plus
  * the site. */
 void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc,
-                     uint32_t map_offset);
+                     uint32_t map_offset, bool keep_flags);
 
 /* Goes to the agent with the state at `pc`. `resume` is the code to come back to, or 0. */
 void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint64_t resume);

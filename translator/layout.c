@@ -50,8 +50,10 @@ static int jump_to(struct layout *layout, uint64_t pc, bool is_branch)
     layout->is_falling = false;
     if (node)
         return defer(layout, LATER_BODY, codegen_jump(layout->out), node);
-    if (is_linkable(layout->unit, pc))
+    if (is_linkable(layout->unit, pc)) {
+        codegen_hand_over(layout->out);
         return links_connect(layout->translation, codegen_jump(layout->out), pc, ENTRANCE_BODY);
+    }
     codegen_load_constant(layout->out, pc);
     codegen_dispatch(layout->out, layout->translation->glue,
                      counting_direct_route(layout->translation, pc, is_branch));
@@ -76,8 +78,9 @@ int layout_entrance(struct translation *translation, enum entrance entrance, uin
         codegen_prologue(out);
     if (entrance >= LANDING_KINDS)
         return 0;
-    codegen_landing(out, translation->glue, entrance, pc,
-                    entrance == ENTRANCE_JUMP ? counting_landing_offset(translation, pc) : 0);
+    uint32_t counter = entrance == ENTRANCE_JUMP ? counting_landing_offset(translation, pc) : 0;
+    codegen_landing(out, translation->glue, entrance, pc, counter,
+                    counter && unit_needs_flags(&translation->unit, pc));
     return entrance == ENTRANCE_RETURN ? counting_return(translation, pc) : 0;
 }
 
@@ -298,11 +301,17 @@ static void choose_counted_edges(struct layout *layout)
     }
 }
 
+static void park_scratch(struct code_area *area, bool parks)
+{
+    area->hot.parks_scratch = area->cold.parks_scratch = parks;
+}
+
 int layout_unit(struct translation *translation, enum entrance entrance, uint64_t *code)
 {
     struct unit *unit = &translation->unit;
     struct layout layout = {translation, unit, &translation->area->hot};
     choose_counted_edges(&layout);
+    park_scratch(translation->area, !unit_uses_scratch(unit));
     int result = 0;
     for (size_t i = 0; result == 0 && i < unit->nodes.count; i++) {
         struct node *node = &unit->nodes.items[i];
@@ -318,6 +327,7 @@ int layout_unit(struct translation *translation, enum entrance entrance, uint64_
     result = result ?: stop_falling(&layout);
     for (size_t i = 0; result == 0 && i < layout.later.count; i++)
         result = emit_later(&layout, layout.later.items[i]);
+    park_scratch(translation->area, false);
     vec_finish(&layout.later);
     return result;
 }

@@ -156,6 +156,14 @@ int unit_discover(struct unit *unit, const struct catalog_view *translated)
     return result;
 }
 
+bool unit_uses_scratch(const struct unit *unit)
+{
+    vec_each (node, &unit->nodes)
+        if (node->op.may_use_scratch)
+            return true;
+    return false;
+}
+
 /* Whatever cannot be seen through counts as a reader: hand-written code does pass flags through
  * calls and returns. */
 static bool may_read_flags(const struct unit *unit, uint64_t pc, uint16_t flags, int *budget)

@@ -33,6 +33,7 @@ struct range region_scope_run(const struct region *region, uint64_t pc);
 int unit_discover(struct unit *unit, const struct catalog_view *translated);
 struct node *unit_find(const struct unit *unit, uint64_t pc);
 bool node_falls_through(const struct node *node);
+bool unit_uses_scratch(const struct unit *unit);
 /* Whether code from `pc` on may read a flag that a counter would change. */
 bool unit_needs_flags(const struct unit *unit, uint64_t pc);
 /* The same for any arithmetic flag. */

@@ -21,6 +21,7 @@ enum opcode {
     OPCODE_RET_IMMEDIATE = 0xc2,
     OPCODE_RET = 0xc3,
     OPCODE_STORE_IMMEDIATE = 0xc7,
+    OPCODE_LOOP = 0xe2,
     OPCODE_JRCXZ = 0xe3,
     OPCODE_CALL = 0xe8,
     OPCODE_JMP = 0xe9,
@@ -46,6 +47,7 @@ enum {
     PREFIX_REX = 0x40,
     RM_SIB = 4,
     RM_DISPLACEMENT = 5,
+    MOD_DISPLACEMENT_32 = 2,
     MOD_REGISTER = 3,
     JMP_SIZE = 5,
     CACHE_LINE = 64,
@@ -97,7 +99,7 @@ static void emit_with_memory(struct emitter *out, unsigned opcode, bool wide, in
     bool has_base = memory.base != NO_REGISTER, has_index = memory.index != NO_REGISTER;
     bool is_short = has_base && memory.displacement == (int8_t)memory.displacement;
     bool is_absent = is_short && !memory.displacement && (memory.base & 7) != RM_DISPLACEMENT;
-    unsigned mod = !has_base || is_absent ? 0 : is_short ? 1 : 2;
+    unsigned mod = !has_base || is_absent ? 0 : is_short ? 1 : MOD_DISPLACEMENT_32;
     if (has_base && !has_index && (memory.base & 7) != RM_SIB) {
         emit_fields(out, mod, reg, memory.base);
     } else {
@@ -187,6 +189,11 @@ static struct branch emit_with_relative(struct emitter *out, unsigned opcode, in
     return emit_displacement(out);
 }
 
+struct branch emit_load_relative(struct emitter *out, int into)
+{
+    return emit_with_relative(out, OPCODE_LOAD, into);
+}
+
 struct branch emit_lea_later(struct emitter *out, int into)
 {
     return emit_with_relative(out, OPCODE_LEA, into);
@@ -195,8 +202,7 @@ struct branch emit_lea_later(struct emitter *out, int into)
 void emit_constant(struct emitter *out, int into, uint64_t value)
 {
     bool wide = value > UINT32_MAX;
-    int64_t distance = (int64_t)(value - out->address);
-    if (wide && distance > INT32_MIN + INSN_MAX_SIZE && distance < INT32_MAX) {
+    if (wide && emit_reaches(out, value)) {
         codegen_link(emit_lea_later(out, into), value);
         return;
     }
@@ -328,6 +334,21 @@ void emit_jmp_unless_rcx_zero(struct emitter *out, uint64_t destination)
     codegen_link(emit_jmp_later_unless_rcx_zero(out), destination);
 }
 
+/* The jump hides in the operand of a nop, its opcode as the SIB byte, so nothing is taken on the way
+ * past it. */
+void emit_jmp_unless_rcx_one(struct emitter *out, uint64_t destination)
+{
+    enum {
+        NOP_HEAD_SIZE = 3
+    };
+    emit_opcode(out, OPCODE_LOOP);
+    emit_byte(out, NOP_HEAD_SIZE);
+    emit_opcode(out, OPCODE_NOP);
+    emit_fields(out, MOD_DISPLACEMENT_32, 0, RM_SIB);
+    emit_opcode(out, OPCODE_JMP);
+    codegen_link(emit_displacement(out), destination);
+}
+
 struct branch emit_short_branch(struct emitter *out, const uint8_t *bytes, size_t size)
 {
     emit_bytes(out, bytes, size);
@@ -357,6 +378,8 @@ void codegen_point(struct emitter *out, uint64_t pc, uint32_t flags)
     if (!out->points)
         return;
     uint32_t offset = out->address - out->points_base;
+    if (out->parks_scratch)
+        flags |= POINT_SECOND_SAVED;
     /* A later claim on the same code is the more exact one. */
     if (out->point_count && out->points[out->point_count - 1].offset == offset)
         out->point_count--;

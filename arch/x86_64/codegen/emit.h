@@ -38,6 +38,13 @@ static inline bool fits_32_bits(int64_t value)
     return value == (int32_t)value;
 }
 
+/* Whether the next instruction can address this relative to itself. */
+static inline bool emit_reaches(const struct emitter *out, uint64_t address)
+{
+    int64_t distance = (int64_t)(address - out->address);
+    return distance > INT32_MIN + 2 * INSN_MAX_SIZE && distance < INT32_MAX;
+}
+
 void emit_bytes(struct emitter *out, const void *bytes, size_t size);
 void emit_nop(struct emitter *out, unsigned size);
 void emit_ud2(struct emitter *out);
@@ -52,6 +59,8 @@ void emit_inc(struct emitter *out, struct memory counter, unsigned size);
 void emit_move(struct emitter *out, int into, int from);
 /* The shortest way that leaves the flags alone. */
 void emit_constant(struct emitter *out, int into, uint64_t value);
+/* Loads a word that lies within reach of the code. */
+struct branch emit_load_relative(struct emitter *out, int into);
 /* Loads the address of code that is emitted later. */
 struct branch emit_lea_later(struct emitter *out, int into);
 /* Keeps the low 1 or 2 bytes of `from`. */
@@ -97,5 +106,7 @@ void emit_ret(struct emitter *out, uint16_t extra_bytes);
 /* Jumps to `destination` unless rcx is 0, without reading or writing the flags. */
 void emit_jmp_unless_rcx_zero(struct emitter *out, uint64_t destination);
 struct branch emit_jmp_later_unless_rcx_zero(struct emitter *out);
+/* The same for 1, which rcx is then less by. */
+void emit_jmp_unless_rcx_one(struct emitter *out, uint64_t destination);
 /* One of jrcxz, loop, loope and loopne, given by its bytes up to the displacement. */
 struct branch emit_short_branch(struct emitter *out, const uint8_t *bytes, size_t size);

@@ -54,6 +54,38 @@ static uint8_t opcode_offset(const ZydisDecodedInstruction *instruction)
     return instruction->raw.imm[0].offset ? instruction->raw.imm[0].offset - 1 : 0;
 }
 
+static bool names_second(const struct op *op)
+{
+    struct decoded decoded;
+    relocate_decode(op, &decoded);
+    for (unsigned i = 0; i < decoded.instruction.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &decoded.operands[i];
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+                ? relocate_register(operand->reg.value) == SECOND
+                : operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                      (relocate_register(operand->mem.base) == SECOND ||
+                       relocate_register(operand->mem.index) == SECOND))
+            return true;
+    }
+    return false;
+}
+
+/* Decoding operands is slow, so the encoding's fields rule most instructions out first. */
+static bool may_use_second(const struct op *op, const ZydisDecodedInstruction *instruction)
+{
+    const unsigned low_bits = SECOND & 7;
+    const ZydisDecodedInstructionRaw *raw = &instruction->raw;
+    if (op->insn.class == INSN_FAR)
+        return !op->is_syscall;
+    if (instruction->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+        return names_second(op);
+    unsigned base = instruction->attributes & ZYDIS_ATTRIB_HAS_SIB     ? raw->sib.base
+                    : instruction->attributes & ZYDIS_ATTRIB_HAS_MODRM ? raw->modrm.rm
+                                                                       : instruction->opcode & 7U;
+    return (raw->rex.R && raw->modrm.reg == low_bits) ||
+           (raw->rex.X && raw->sib.index == low_bits) || (raw->rex.B && base == low_bits);
+}
+
 bool codegen_decode(const uint8_t *bytes, size_t available, uint64_t pc, struct op *op)
 {
     ZydisDecodedInstruction instruction;
@@ -64,6 +96,7 @@ bool codegen_decode(const uint8_t *bytes, size_t available, uint64_t pc, struct 
     op->is_syscall = instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL;
     op->is_padding = instruction.mnemonic == ZYDIS_MNEMONIC_NOP ||
                      instruction.mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+    op->may_use_scratch = may_use_second(op, &instruction);
     op->opcode_offset = opcode_offset(&instruction);
     op->modrm_offset = instruction.raw.modrm.offset;
     if ((instruction.attributes & ZYDIS_ATTRIB_HAS_MODRM) && instruction.raw.modrm.mod == 0 &&
@@ -215,9 +248,10 @@ void relocate_branch_operand(struct emitter *out, const struct op *op)
         return;
     }
     struct memory memory = memory_at(SECOND, 0);
-    if (op->relative_offset)
+    bool is_near = op->relative_offset && emit_reaches(out, relative_target(op));
+    if (op->relative_offset && !is_near)
         emit_constant(out, SECOND, relative_target(op));
-    else
+    else if (!op->relative_offset)
         memory = memory_indexed(relocate_register(operand->mem.base),
                                 relocate_register(operand->mem.index), operand->mem.scale ?: 1,
                                 (int32_t)operand->mem.disp.value);
@@ -229,5 +263,8 @@ void relocate_branch_operand(struct emitter *out, const struct op *op)
         if (prefix == prefix_fs || prefix == prefix_address_size)
             emit_bytes(out, &prefix, 1);
     }
-    emit_load(out, SECOND, memory, 8);
+    if (is_near)
+        codegen_link(emit_load_relative(out, SECOND), relative_target(op));
+    else
+        emit_load(out, SECOND, memory, 8);
 }

@@ -15,20 +15,10 @@ enum {
     OPCODE_RET_IMMEDIATE = 0xc2,
 };
 
-static void save(struct emitter *out, int reg)
-{
-    emit_store(out, saved_register(reg), reg, 8);
-}
-
-static void restore(struct emitter *out, int reg)
-{
-    emit_load(out, reg, saved_register(reg), 8);
-}
-
 static void save_both(struct emitter *out)
 {
-    save(out, FIRST);
-    save(out, SECOND);
+    save_register(out, FIRST);
+    save_register(out, SECOND);
 }
 
 static struct memory in_lane(uint32_t offset)
@@ -97,6 +87,14 @@ struct branch codegen_jump(struct emitter *out)
     return emit_jmp(out);
 }
 
+void codegen_hand_over(struct emitter *out)
+{
+    if (out->parks_scratch)
+        emit_load(out, SECOND, saved_register(SECOND), 8);
+    else
+        save_register(out, SECOND);
+}
+
 struct branch codegen_conditional(struct emitter *out, const struct op *op)
 {
     uint8_t opcode = op->bytes[op->opcode_offset];
@@ -120,7 +118,7 @@ static struct branch emit_faulting_call(struct emitter *out, const struct op *op
 
 struct branch codegen_call(struct emitter *out, const struct op *op)
 {
-    save(out, SECOND);
+    save_register(out, SECOND);
     emit_constant(out, SECOND, op_next(op));
     return emit_faulting_call(out, op, POINT_PARTIAL | POINT_SECOND_SAVED);
 }
@@ -128,7 +126,7 @@ struct branch codegen_call(struct emitter *out, const struct op *op)
 void codegen_prologue(struct emitter *out)
 {
     emit_store(out, memory_at(X86_RSP, 0), SECOND, 8);
-    restore(out, SECOND);
+    restore_register(out, SECOND);
 }
 
 void codegen_load_target(struct emitter *out, const struct op *op)
@@ -185,16 +183,38 @@ void codegen_return(struct emitter *out, const struct glue *glue, const struct o
     ask_agent(out, EXIT_RETURN);
 }
 
-void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc,
-                     uint32_t map_offset)
+/* Elsewhere `loop` is microcoded, and costs more than the taken branch that it saves. */
+static bool has_fast_loop(void)
 {
-    if (pc <= INT32_MAX) {
-        emit_lea(out, FIRST, memory_at(SECOND, -(int32_t)pc), 8);
+    return __builtin_cpu_is("amd");
+}
+
+static void emit_jmp_unless_arrived(struct emitter *out, uint64_t pc, uint64_t miss)
+{
+    uint64_t addend = has_fast_loop() - pc;
+    if (fits_32_bits((int64_t)addend)) {
+        emit_lea(out, FIRST, memory_at(SECOND, (int32_t)addend), 8);
     } else {
-        emit_constant(out, FIRST, -pc);
+        emit_constant(out, FIRST, addend);
         emit_lea(out, FIRST, memory_indexed(FIRST, SECOND, 1, 0), 8);
     }
-    emit_jmp_unless_rcx_zero(out, glue->miss[kind]);
+    if (has_fast_loop())
+        emit_jmp_unless_rcx_one(out, miss);
+    else
+        emit_jmp_unless_rcx_zero(out, miss);
+}
+
+static void emit_increment(struct emitter *out, struct memory counter, unsigned size, int through)
+{
+    emit_load(out, through, counter, size);
+    emit_lea(out, through, memory_at(through, 1), 8);
+    emit_store(out, counter, through, size);
+}
+
+void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc,
+                     uint32_t map_offset, bool keep_flags)
+{
+    emit_jmp_unless_arrived(out, pc, glue->miss[kind]);
     /* Even the dead stack is left as a native return leaves it. */
     if (kind == ENTRANCE_RETURN)
         emit_store(out, memory_at(X86_RSP, -8), SECOND, 8);
@@ -202,12 +222,13 @@ void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance
         struct memory counter = in_lane(map_offset);
         counter.base = SECOND;
         emit_load(out, SECOND, THREAD_FIELD(site), 4);
-        emit_load(out, FIRST, counter, 1);
-        emit_lea(out, FIRST, memory_at(FIRST, 1), 4);
-        emit_store(out, counter, FIRST, 1);
+        if (keep_flags)
+            emit_increment(out, counter, 1, FIRST);
+        else
+            emit_inc(out, counter, 1);
     }
-    restore(out, FIRST);
-    restore(out, SECOND);
+    restore_register(out, FIRST);
+    restore_register(out, SECOND);
 }
 
 struct branch sequence_exit(struct emitter *out, enum exit_reason reason, uint64_t pc)
@@ -256,8 +277,8 @@ void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const
         emit_lea(out, FIRST, memory_at(FIRST, (int32_t)-expected), 4);
         emit_jmp_unless_rcx_zero(out, stale);
     }
-    restore(out, FIRST);
-    restore(out, SECOND);
+    restore_register(out, FIRST);
+    restore_register(out, SECOND);
 }
 
 void codegen_count(struct emitter *out, uint32_t offset, unsigned size, bool keep_flags)
@@ -266,20 +287,18 @@ void codegen_count(struct emitter *out, uint32_t offset, unsigned size, bool kee
         emit_inc(out, in_lane(offset), size);
         return;
     }
-    save(out, SECOND);
-    emit_load(out, SECOND, in_lane(offset), size);
-    emit_lea(out, SECOND, memory_at(SECOND, 1), 8);
-    emit_store(out, in_lane(offset), SECOND, size);
-    restore(out, SECOND);
+    save_register(out, SECOND);
+    emit_increment(out, in_lane(offset), size, SECOND);
+    restore_register(out, SECOND);
 }
 
 void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint64_t pc)
 {
     struct memory bits = in_lane(offsetof(struct lane, bits));
     uint64_t full = cold->address;
-    save(cold, SECOND);
+    save_register(cold, SECOND);
     struct branch resume = sequence_exit(cold, EXIT_FLUSH, pc);
-    save(out, FIRST);
+    save_register(out, FIRST);
     emit_load(out, FIRST, bits, 8);
     emit_lea(out, FIRST, memory_indexed(FIRST, FIRST, 1, taken), 8);
     emit_store(out, bits, FIRST, 8);
@@ -287,6 +306,6 @@ void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint
     emit_bswap(out, FIRST, 8);
     emit_movzx(out, FIRST, FIRST, 1);
     emit_jmp_unless_rcx_zero(out, full);
-    restore(out, FIRST);
+    restore_register(out, FIRST);
     codegen_link(resume, out->address);
 }

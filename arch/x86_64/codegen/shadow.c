@@ -159,8 +159,8 @@ void codegen_check_access(struct emitter *out, struct emitter *cold, const struc
     const struct heap_control *heap = check->heap;
     uint64_t failure = cold->address;
     struct branch resume = emit_failure(cold, op, access->kind, check->keep_flags);
-    emit_store(out, saved_register(FIRST), FIRST, 8);
-    emit_store(out, saved_register(SECOND), SECOND, 8);
+    save_register(out, FIRST);
+    save_register(out, SECOND);
     emit_lea(out, SECOND,
              memory_indexed(access->base, access->index, access->scale, access->displacement), 8);
     if (access->kind.margin)
@@ -180,7 +180,7 @@ void codegen_check_access(struct emitter *out, struct emitter *cold, const struc
     codegen_link(outside, out->address);
     if (check->keep_flags)
         restore_flags(out);
-    emit_load(out, FIRST, saved_register(FIRST), 8);
-    emit_load(out, SECOND, saved_register(SECOND), 8);
+    restore_register(out, FIRST);
+    restore_register(out, SECOND);
     codegen_link(resume, out->address);
 }
