@@ -75,7 +75,8 @@ static void handle_fault(struct thread *thread, siginfo_t *info, ucontext_t *con
     if (context_recover(context))
         return;
     if (info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE &&
-        (is_lost || (point && ((point->flags & POINT_PARTIAL) || point->pc == thread->head.cpu.pc))))
+        (is_lost ||
+         (point && ((point->flags & POINT_PARTIAL) || point->pc == thread->head.cpu.pc))))
         return; /* the target steps itself, and its instruction is not done yet */
     if (is_lost)
         link_fail(thread, FAILURE_FAULT, (long)pc);

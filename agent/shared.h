@@ -287,9 +287,11 @@ struct catalog_view {
     struct code_point *points[AREA_COUNT]; /* sorted */
 };
 
+/* Neighbours in the code are neighbours here, as the translator asks for one after the other. */
 static inline uint32_t *catalog_bucket(const struct catalog_view *view, uint64_t pc)
 {
-    return &view->catalog->buckets[((pc * 0x9e3779b97f4a7c15ULL) >> 40) % CATALOG_BUCKETS];
+    return &view->catalog
+                ->buckets[(pc / 4 + ((pc >> 16) * 0x9e3779b97f4a7c15ULL >> 40)) % CATALOG_BUCKETS];
 }
 
 static inline struct block *catalog_find(const struct catalog_view *view, uint32_t region,

@@ -14,6 +14,7 @@ struct op {
     bool is_syscall;
     bool is_padding;      /* does nothing, so needs no copy */
     bool may_use_scratch; /* the register that sequences borrow most */
+    uint8_t stem_size;    /* so many of its bytes decide all here but `pc` and the target */
     uint8_t opcode_offset, modrm_offset;
     uint8_t relative_offset; /* of a displacement from the program counter, or 0 */
     /* Of the arithmetic flags: */

@@ -40,6 +40,28 @@ struct comparison {
 bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct comparison *found);
 /* Whether the code from `pc` on, just after a call, soon tests what the call returned. */
 bool probing_tests_result(const struct code_window *code, uint64_t pc);
+
+enum constant_role {
+    CONSTANT_NONE,
+    CONSTANT_USED,   /* by the instruction itself */
+    CONSTANT_LOADED, /* into a register, for those that follow */
+};
+
+/* Whether a mutator is unlikely to hit on this number. Its arithmetic reaches the small ones, and
+ * it knows limits and masks, which are one run of ones or of zeros. */
+static inline bool probing_is_telling(uint64_t value, unsigned size)
+{
+    const int64_t small = 1024;
+    unsigned unused = 64 - 8 * size;
+    int64_t number = (int64_t)(value << unused) >> unused;
+    return (number > small || number < -small) &&
+           __builtin_popcountll((uint64_t)(number ^ number >> 1)) > 2;
+}
+
+/* A quick guess at whether the instruction holds a telling number or an address. It may see one
+ * where there is none. */
+enum constant_role probing_constant_role(const struct code_window *code, uint64_t pc);
+
 /* A general register by its name in lower case, and how many bytes that name covers. */
 bool probing_find_register(const char *name, struct operand *operand, unsigned *size);
 

@@ -5,18 +5,16 @@
 #include <xxhash.h>
 
 #include "base/error.h"
+#include "probes/constants.h"
 #include "probes/sites.h"
 
 enum {
     SHORTEST_TOKEN = 2,
-    /* The mutator's own arithmetic reaches numbers this close to 0. */
-    SMALL_NUMBER = 1024,
 };
 
 struct search {
     struct dictionary *dictionary;
     const struct module *module;
-    uint64_t end;
 };
 
 static int add_token(struct dictionary *dictionary, const void *token, size_t size, size_t *count,
@@ -40,33 +38,15 @@ static int add_string(struct dictionary *dictionary, const void *token, size_t s
     return add_token(dictionary, token, size, &dictionary->string_count, DICTIONARY_MAX_STRINGS);
 }
 
-/* Data that the program cannot change, or NULL. */
-static const uint8_t *constant_data(const struct module *module, uint64_t offset, size_t *size)
-{
-    vec_each (segment, &module->segments)
-        if (range_holds(segment->offsets, offset) && !(segment->flags & PF_W))
-            return module_bytes_at(module, offset, size);
-    return NULL;
-}
-
 static const uint8_t *operand_data(const struct search *search, const struct site *site,
                                    const struct operand *operand)
 {
     size_t size = 0;
     const uint8_t *bytes =
         operand->kind == OPERAND_MEMORY && operand->base == OPERAND_PC
-            ? constant_data(search->module, site->offset + operand->constant, &size)
+            ? constants_data_at(search->module, site->offset + operand->constant, &size)
             : NULL;
     return size >= site->probe.size ? bytes : NULL;
-}
-
-/* Limits and masks are one run of ones, or of zeros, and the mutator has those. */
-static bool is_telling(uint64_t value, unsigned size)
-{
-    unsigned unused = 64 - 8 * size;
-    int64_t number = (int64_t)(value << unused) >> unused;
-    uint64_t changes = (uint64_t)(number ^ number >> 1);
-    return (number > SMALL_NUMBER || number < -SMALL_NUMBER) && __builtin_popcountll(changes) > 2;
 }
 
 static int add_number(const struct search *search, const struct site *site,
@@ -87,7 +67,7 @@ static int add_number(const struct search *search, const struct site *site,
     size_t size = probe->size;
     while (size > SHORTEST_TOKEN && !(value << (64 - 8 * size) >> (64 - 4 * size)))
         size /= 2;
-    return is_telling(value, probe->size)
+    return probing_is_telling(value, probe->size)
                ? add_token(dictionary, &value, size, &dictionary->number_count,
                            DICTIONARY_MAX_NUMBERS)
                : 0;
@@ -111,7 +91,7 @@ static int add_pointed(const struct search *search, const struct site *site,
         address - search->module->link_base < sizeof(Elf64_Ehdr))
         return 0;
     const uint8_t *bytes =
-        constant_data(search->module, address - search->module->link_base, &available);
+        constants_data_at(search->module, address - search->module->link_base, &available);
     if (!bytes)
         return 0;
     size_t size = strnlen((const char *)bytes, available);
@@ -137,8 +117,6 @@ static int add_operand(const struct search *search, const struct site *site,
 static int add_site(void *context, const struct site *site)
 {
     const struct search *search = context;
-    if (site->offset >= search->end)
-        return 1;
     return add_operand(search, site, &site->probe.operands[0])
                ?: add_operand(search, site, &site->probe.operands[1]);
 }
@@ -146,14 +124,23 @@ static int add_site(void *context, const struct site *site)
 int dictionary_add(struct dictionary *dictionary, const struct module *module,
                    const range_list *scope)
 {
-    if (!scope->count || dictionary->searched >= DICTIONARY_MAX_CODE)
+    if (module->isa != host_isa())
         return 0;
-    struct search search = {dictionary, module,
-                            scope->items[0].start + DICTIONARY_MAX_CODE - dictionary->searched};
-    vec_each (offsets, scope)
-        dictionary->searched += offsets->end - offsets->start;
-    int result = sites_each(module, scope, add_site, &search);
-    return MIN(result, 0);
+    range_list stretches = {0};
+    int result = 0;
+    vec_each (offsets, scope) {
+        size_t size =
+            MIN(offsets->end - offsets->start, DICTIONARY_MAX_CODE - dictionary->searched);
+        dictionary->searched += size;
+        result = result
+                     ?: constants_find_uses(module,
+                                            (struct range){offsets->start, offsets->start + size},
+                                            &stretches);
+    }
+    result =
+        result ?: sites_each(module, &stretches, add_site, &(struct search){dictionary, module});
+    vec_finish(&stretches);
+    return result;
 }
 
 void dictionary_finish(struct dictionary *dictionary)

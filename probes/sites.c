@@ -164,6 +164,7 @@ static int walk_range(struct site_walk *walk, struct range offsets, site_visitor
                       void *context)
 {
     int result = 0;
+    walk->history_count = 0;
     for (uint64_t offset = offsets.start; result == 0 && offset < offsets.end;) {
         struct insn_facts facts;
         if (!sweep_is_instruction(walk->sweep, offset) ||

@@ -19,6 +19,7 @@ struct translator {
     struct table waiting_at; /* from an address and a region's entrance to an index plus 1 */
     struct table checked;    /* from an address and a hash of its code to an index in `versions` */
     VEC(struct block) versions;
+    struct op_cache ops;
 };
 
 /* A unit on its way into an area. */

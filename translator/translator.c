@@ -201,6 +201,7 @@ int translator_translate(struct translator *translator, const struct translation
     struct translation translation = {
         .translator = translator,
         .unit = {.region = region,
+                 .ops = &translator->ops,
                  .entry = request->pc,
                  .linkable = region_scope_run(region, request->pc),
                  .in_scope =

@@ -42,8 +42,8 @@ struct range region_scope_run(const struct region *region, uint64_t pc)
 static bool decode(const struct unit *unit, uint64_t pc, struct op *op)
 {
     return range_holds(unit->readable, pc) &&
-           codegen_decode(unit->bytes + (pc - unit->readable.start), unit->readable.end - pc, pc,
-                          op);
+           op_cache_decode(unit->ops, unit->bytes + (pc - unit->readable.start),
+                           unit->readable.end - pc, pc, op);
 }
 
 bool node_falls_through(const struct node *node)
@@ -106,16 +106,10 @@ static int compare_nodes(const void *a, const void *b)
 
 struct node *unit_find(const struct unit *unit, uint64_t pc)
 {
-    size_t low = 0, high = unit->nodes.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (unit->nodes.items[middle].op.pc < pc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low < unit->nodes.count && unit->nodes.items[low].op.pc == pc ? &unit->nodes.items[low]
-                                                                         : NULL;
+    struct node *node = unit->nodes.items;
+    for (size_t count = unit->nodes.count; count > 1; count -= count / 2)
+        node += node[count / 2].op.pc <= pc ? count / 2 : 0;
+    return unit->nodes.count && node->op.pc == pc ? node : NULL;
 }
 
 static void mark_label(const struct unit *unit, uint64_t pc)
@@ -169,11 +163,8 @@ bool unit_uses_scratch(const struct unit *unit)
 static bool may_read_flags(const struct unit *unit, uint64_t pc, uint16_t flags, int *budget)
 {
     while (--*budget >= 0) {
-        const struct node *node = unit_find(unit, pc);
         struct op op;
-        if (node && !node->is_invalid)
-            op = node->op;
-        else if (!decode(unit, pc, &op))
+        if (!decode(unit, pc, &op))
             return true;
         if (op.flags_read & flags)
             return true;

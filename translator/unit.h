@@ -2,6 +2,7 @@
  * mostly a function. It keeps the compiler's order, and so its fall-through paths. */
 #pragma once
 
+#include "translator/op_cache.h"
 #include "translator/translator.h"
 
 struct node {
@@ -15,6 +16,7 @@ struct node {
 
 struct unit {
     const struct region *region;
+    struct op_cache *ops;
     uint64_t entry;
     struct range readable; /* what `bytes` holds */
     const uint8_t *bytes;

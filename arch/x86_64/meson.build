@@ -1,7 +1,8 @@
 # What is built only where this is the host.
-core_sources += files('host/host.c', 'codegen/emit.c', 'codegen/relocate.c', 'codegen/sequences.c',
-  'codegen/shadow.c')
-core_sources += files('probing/comparisons.c', 'probing/decode.c', 'probing/step.c')
+core_sources += files('host/host.c', 'codegen/decode.c', 'codegen/emit.c', 'codegen/relocate.c',
+  'codegen/sequences.c', 'codegen/shadow.c')
+core_sources += files('probing/comparisons.c', 'probing/constants.c', 'probing/decode.c',
+  'probing/step.c')
 has_codegen = true
 machine_sources = files('agent/entry.S', 'agent/machine.c', 'agent/operands.c', 'agent/vectors.c')
 machine_c_args = ['-fcf-protection=none']

@@ -28,6 +28,7 @@ enum form {
     FORM_SELECT,
     FORM_TEST,
     FORM_EXCLUSIVE,
+    FORM_LOAD_CONSTANT, /* adr, adrp and the wide moves */
 };
 
 static const struct {
@@ -47,6 +48,8 @@ static const struct {
     {0x7f000000, 0x6a000000, FORM_TEST},
     {0x7f800000, 0x72000000, FORM_TEST},
     {0x3f800000, 0x08000000, FORM_EXCLUSIVE},
+    {0x1f000000, 0x10000000, FORM_LOAD_CONSTANT},
+    {0x1f800000, 0x12800000, FORM_LOAD_CONSTANT},
 };
 
 struct instruction {
@@ -283,6 +286,14 @@ bool probing_tests_result(const struct code_window *code, uint64_t pc)
             break;
     }
     return false;
+}
+
+enum constant_role probing_constant_role(const struct code_window *code, uint64_t pc)
+{
+    struct instruction at = instruction_at(code, pc);
+    if (at.form == FORM_LOAD_CONSTANT)
+        return CONSTANT_LOADED;
+    return at.form == FORM_IMMEDIATE ? CONSTANT_USED : CONSTANT_NONE;
 }
 
 bool probing_find_register(const char *name, struct operand *operand, unsigned *size)

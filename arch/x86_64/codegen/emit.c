@@ -334,8 +334,8 @@ void emit_jmp_unless_rcx_zero(struct emitter *out, uint64_t destination)
     codegen_link(emit_jmp_later_unless_rcx_zero(out), destination);
 }
 
-/* The jump hides in the operand of a nop, its opcode as the SIB byte, so nothing is taken on the way
- * past it. */
+/* The jump hides in the operand of a nop, its opcode as the SIB byte, so nothing is taken on the
+ * way past it. */
 void emit_jmp_unless_rcx_one(struct emitter *out, uint64_t destination)
 {
     enum {

@@ -8,13 +8,14 @@ function hot_loop
     lea callee(%rip), %rsi
     lea 2f(%rip), %rdx
 1:  mov %rax, -64(%rsp)
+    mov %rax, %r11
     stc
     call *%rsi
     jnc broken
     call callee
     jmp *%rdx
 2:  jnc broken
-    cmp %rax, -64(%rsp)
+    cmp %r11, -64(%rsp)
     jne broken
     add $2, %rax
     cmp %rax, %rcx

@@ -1,0 +1,101 @@
+#include "probes/constants.h"
+
+#include <elf.h>
+#include <string.h>
+
+#include "image/survey.h"
+#include "probes/sites.h"
+
+enum {
+    LEAD_IN = 12, /* bytes before a load that may set a call's other arguments */
+    STRIDE = 56,
+    LIFE = 16, /* instructions that may still use what was loaded */
+};
+
+struct search {
+    const struct module *module;
+    struct range offsets;
+    range_list *stretches;
+    const struct sweep *sweep;
+    struct code_window code;
+};
+
+const uint8_t *constants_data_at(const struct module *module, uint64_t offset, size_t *size)
+{
+    vec_each (segment, &module->segments)
+        if (range_holds(segment->offsets, offset) && !(segment->flags & PF_W))
+            return module_bytes_at(module, offset, size);
+    return NULL;
+}
+
+static bool refers_to_no_constant(const struct search *search, uint64_t offset)
+{
+    const struct module *module = search->module;
+    struct insn_facts facts;
+    size_t size;
+    return survey_examine(module, offset, &facts) &&
+           (facts.traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) &&
+           (!constants_data_at(module, facts.reference, &size) ||
+            sweep_is_instruction(search->sweep, facts.reference));
+}
+
+/* Up to the first call or jump, and with it. */
+static uint64_t end_of_life(const struct module *module, uint64_t offset)
+{
+    struct insn_facts facts;
+    for (unsigned i = 0; i <= LIFE && survey_examine(module, offset, &facts); i++) {
+        offset += facts.insn.size;
+        if (facts.insn.class > INSN_CONDITIONAL)
+            break;
+    }
+    return offset;
+}
+
+static int add_stretch(range_list *stretches, struct range stretch)
+{
+    struct range *last = stretches->count ? &stretches->items[stretches->count - 1] : NULL;
+    if (!last || stretch.start > last->end)
+        return vec_push(stretches, stretch);
+    last->end = MAX(last->end, stretch.end);
+    return 0;
+}
+
+static int examine(struct search *search, uint64_t offset)
+{
+    struct range within = search->offsets;
+    if (!range_holds(search->code.addresses, offset))
+        search->code = module_code_window(search->module, offset, 0);
+    enum constant_role role = probing_constant_role(&search->code, offset);
+    if (role == CONSTANT_NONE || !range_holds(within, offset) ||
+        refers_to_no_constant(search, offset))
+        return 0;
+    struct range stretch = {offset, offset + 1};
+    if (role == CONSTANT_LOADED)
+        stretch = (struct range){offset - MIN(offset - within.start, LEAD_IN),
+                                 MIN(end_of_life(search->module, offset), within.end)};
+    return add_stretch(search->stretches, stretch);
+}
+
+/* A bit for each of the STRIDE offsets from `bit` on where an instruction of 4 bytes or more
+ * starts. No shorter one has room for a constant. */
+static uint64_t long_instructions(const struct sweep *sweep, uint64_t bit)
+{
+    uint64_t starts;
+    memcpy(&starts, sweep->starts + bit / 8, sizeof starts);
+    return starts & ~(starts >> 1 | starts >> 2 | starts >> 3) & ((1ULL << STRIDE) - 1);
+}
+
+int constants_find_uses(const struct module *module, struct range offsets, range_list *stretches)
+{
+    struct search search = {module, offsets, stretches};
+    int result = sweep_get(module, &search.sweep);
+    if (result < 0)
+        return result;
+    uint64_t start = search.sweep->code.start, end = MIN(offsets.end, search.sweep->code.end);
+    for (uint64_t bit = ALIGN_DOWN(MAX(offsets.start, start) - start, 8); start + bit < end;
+         bit += STRIDE)
+        for (uint64_t left = long_instructions(search.sweep, bit); left && !result;
+             left &= left - 1)
+            result = examine(&search, start + bit + __builtin_ctzll(left));
+    return result;
+}
