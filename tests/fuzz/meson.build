@@ -1,7 +1,8 @@
 # Every build compiles the harnesses; scripts/fuzz-parsers links and runs them.
-foreach name : ['coverage_file', 'elf', 'etm', 'ijon', 'pages', 'perf_data', 'pt', 'recording',
-                'snapshot', 'triage']
+cli_parts = {'saved_target': files('../../cli/saved_target.c', '../../cli/target_options.c')}
+foreach name : ['coverage_file', 'elf', 'etm', 'frames', 'ijon', 'location', 'pages', 'perf_data',
+                'pt', 'recording', 'saved_target', 'snapshot', 'triage']
   harness = static_library(name + '-harness', name + '.c', dependencies: core)
-  executable(name, link_whole: harness, dependencies: core, link_args: '-fsanitize=fuzzer',
-    build_by_default: false)
+  executable(name, cli_parts.get(name, []), link_whole: harness, dependencies: core,
+    link_args: '-fsanitize=fuzzer', build_by_default: false)
 endforeach
