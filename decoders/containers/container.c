@@ -34,7 +34,7 @@ static bool is_perf_data(const char *folder, const char *name)
     return found;
 }
 
-static bool holds(const char *folder, const char *name)
+bool container_folder_has(const char *folder, const char *name)
 {
     char *path = text_format("%s/%s", folder, name);
     bool found = path && access(path, F_OK) == 0;
@@ -48,7 +48,7 @@ static int recognize_folder(const char *path)
         return CONTAINER_PERF;
     if (recording_is_in(path))
         return CONTAINER_RECORDING;
-    if (holds(path, "snapshot.ini"))
+    if (container_folder_has(path, "snapshot.ini"))
         return CONTAINER_SNAPSHOT;
     return fail(ERROR_INPUT,
                 "the folder %s has neither a snapshot.ini nor a recording.json; for perf.data or "

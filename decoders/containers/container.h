@@ -83,6 +83,7 @@ void container_close(struct container *container);
 
 #define CONTAINER_PIECE_SIZE MIB /* between reports of progress */
 
+bool container_folder_has(const char *folder, const char *name);
 /* Maps a file until the container is closed. A pipe, or "-", goes to a temporary file. */
 int container_map_file(struct container *container, const char *path, struct file_view *view);
 /* Lets a part of a large file leave memory, as it has been dealt with. It can still be read. */

@@ -1,13 +1,13 @@
 #include "decoders/recording/reader.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "decoders/recording/manifest.h"
 
 #define MAX_MANIFEST_SIZE (64 * MIB)
+#define MAX_MODULES 4096
 
 struct recording {
     struct container container;
@@ -20,18 +20,11 @@ struct recording {
     uint64_t done, total;
 };
 
-static bool has_file(const char *folder, const char *name)
-{
-    char *path = text_format("%s/%s", folder, name);
-    bool found = path && access(path, F_OK) == 0;
-    free(path);
-    return found;
-}
-
 bool recording_is_in(const char *folder)
 {
-    return has_file(folder, RECORDING_MANIFEST) || has_file(folder, "stream-0.pt") ||
-           has_file(folder, "stream-0.etm");
+    return container_folder_has(folder, RECORDING_MANIFEST) ||
+           container_folder_has(folder, "stream-0.pt") ||
+           container_folder_has(folder, "stream-0.etm");
 }
 
 static int damaged(const struct recording *recording, const char *part)
@@ -67,7 +60,7 @@ static int map_part(const struct recording *recording, const json_t *name, struc
 static int read_manifest(struct recording *recording)
 {
     const char *folder = recording->container.options.path;
-    if (!has_file(folder, RECORDING_MANIFEST))
+    if (!container_folder_has(folder, RECORDING_MANIFEST))
         return fail(ERROR_INPUT,
                     "%s has no " RECORDING_MANIFEST ", so its run did not finish; record it again, "
                     "or decode a stream in it with --image",
@@ -109,6 +102,9 @@ static int check_version(const struct recording *recording)
 
 static int read_module(struct recording *recording, const json_t *json)
 {
+    if (recording->modules.count == MAX_MODULES)
+        return fail(ERROR_LIMIT, "%s has more than %d modules; record less",
+                    recording->container.options.path, MAX_MODULES);
     const json_t *file = json_object_get(json, "file");
     struct file_view view = {0};
     int result = map_part(recording, file, &view);
@@ -244,6 +240,7 @@ static int feed_range(struct recording *recording, struct trace_stream *stream,
     for (end = MIN(end, trace->size); start < end && result == 0; start += CONTAINER_PIECE_SIZE) {
         size_t size = MIN(end - start, CONTAINER_PIECE_SIZE);
         result = pipeline_feed(stream, trace->bytes + start, size);
+        container_release(trace, start, size);
         container_report_progress(&recording->container, recording->done += size, recording->total);
     }
     return result;

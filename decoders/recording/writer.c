@@ -9,8 +9,11 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "decoders/containers/container.h"
 #include "decoders/decoder.h"
 #include "decoders/recording/manifest.h"
+
+#define STAGING_FOLDER "unfinished"
 
 enum {
     NAME_SIZE = 48
@@ -25,7 +28,8 @@ struct recorded_stream {
 };
 
 struct recording_writer {
-    char *folder;
+    char *folder;      /* where files are written */
+    char *destination; /* if they are to replace the recording there; else NULL */
     const struct numbering *numbering;
     json_t *manifest;
     VEC(struct recorded_stream *) streams;
@@ -54,21 +58,68 @@ static bool is_ours(const char *name)
     return false;
 }
 
-static int remove_earlier_recording(const char *path)
+static void remove_recording(DIR *folder)
+{
+    unlinkat(dirfd(folder), RECORDING_MANIFEST, 0);
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (is_ours(entry->d_name))
+            unlinkat(dirfd(folder), entry->d_name, 0);
+}
+
+static void remove_staging_folder(const char *path)
 {
     DIR *folder = opendir(path);
-    if (!folder || access(path, W_OK) < 0) {
-        int result = fail_errno("cannot record in %s", path);
-        if (folder)
-            closedir(folder);
-        return result;
-    }
-    if (unlinkat(dirfd(folder), RECORDING_MANIFEST, 0) == 0)
-        for (const struct dirent *entry; (entry = readdir(folder));)
-            if (is_ours(entry->d_name))
-                unlinkat(dirfd(folder), entry->d_name, 0);
+    if (!folder)
+        return;
+    remove_recording(folder);
     closedir(folder);
-    return 0;
+    rmdir(path);
+}
+
+/* An earlier recording stays as it is until the new one is whole. */
+static int choose_folder(struct recording_writer *writer, const char *path)
+{
+    int result = file_make_folder(path);
+    if (result < 0 || access(path, W_OK) < 0)
+        return result ?: fail_errno("cannot record in %s", path);
+    if (!container_folder_has(path, RECORDING_MANIFEST)) {
+        writer->folder = strdup(path);
+        return writer->folder ? 0 : fail_memory();
+    }
+    writer->folder = text_format("%s/" STAGING_FOLDER, path);
+    writer->destination = writer->folder ? strdup(path) : NULL;
+    if (!writer->destination)
+        return fail_memory();
+    remove_staging_folder(writer->folder);
+    return file_make_folder(writer->folder);
+}
+
+static bool move_recording(DIR *from, DIR *to)
+{
+    for (const struct dirent *entry; (entry = readdir(from));)
+        if (is_ours(entry->d_name) &&
+            renameat(dirfd(from), entry->d_name, dirfd(to), entry->d_name) < 0)
+            return false;
+    return renameat(dirfd(from), RECORDING_MANIFEST, dirfd(to), RECORDING_MANIFEST) == 0;
+}
+
+static int replace_earlier_recording(struct recording_writer *writer)
+{
+    DIR *from = opendir(writer->folder), *to = from ? opendir(writer->destination) : NULL;
+    if (to)
+        remove_recording(to);
+    int result = to && move_recording(from, to)
+                     ? 0
+                     : fail_errno("cannot move the recording out of %s", writer->folder);
+    if (from)
+        closedir(from);
+    if (to)
+        closedir(to);
+    rmdir(writer->folder);
+    free(writer->folder);
+    writer->folder = writer->destination;
+    writer->destination = NULL;
+    return result;
 }
 
 int recording_writer_create(const struct pipeline_options *options,
@@ -77,15 +128,11 @@ int recording_writer_create(const struct pipeline_options *options,
     struct recording_writer *created = calloc(1, sizeof *created);
     if (!created)
         return fail_memory();
-    created->folder = strdup(options->record_folder);
     created->numbering = options->numbering;
     created->manifest =
         json_pack("{s:s, s:i, s:b, s:[], s:[], s:[]}", "format", RECORDING_FORMAT, "version",
                   RECORDING_VERSION, "scoped", options->scoped, "modules", "spaces", "streams");
-    int result =
-        created->folder && created->manifest
-            ? file_make_folder(created->folder) ?: remove_earlier_recording(created->folder)
-            : fail_memory();
+    int result = created->manifest ? choose_folder(created, options->record_folder) : fail_memory();
     if (result < 0)
         recording_writer_destroy(created);
     else
@@ -107,7 +154,10 @@ void recording_writer_destroy(struct recording_writer *writer)
     vec_finish(&writer->spaces);
     vec_finish(&writer->modules);
     json_decref(writer->manifest);
+    if (writer->destination)
+        remove_staging_folder(writer->folder);
     free(writer->folder);
+    free(writer->destination);
     free(writer);
 }
 
@@ -282,5 +332,5 @@ int recording_save(struct recording_writer *writer)
     char *text = json_dumps(writer->manifest, JSON_INDENT(1));
     result = text ? write_file(writer, RECORDING_MANIFEST, text, strlen(text)) : fail_memory();
     free(text);
-    return result;
+    return result == 0 && writer->destination ? replace_earlier_recording(writer) : result;
 }

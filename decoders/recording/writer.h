@@ -7,7 +7,7 @@
 struct recording_writer;
 struct recorded_stream; /* belongs to the writer */
 
-/* Replaces an earlier recording in options->record_folder. */
+/* An earlier recording in options->record_folder is replaced by recording_save(). */
 int recording_writer_create(const struct pipeline_options *options,
                             struct recording_writer **writer);
 void recording_writer_destroy(struct recording_writer *writer);

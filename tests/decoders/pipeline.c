@@ -163,7 +163,7 @@ Test(pipeline, a_recording_gives_the_edges_and_the_map_of_its_run)
         struct space *space = space_with(loop);
         struct numbering *numbering;
         assert_ok(numbering_create(space, 0, &numbering));
-        const char *folder = scratch("a récording");
+        const char *folder = scratch(format("récording %d", kind));
         struct pipeline *pipeline =
             create((struct pipeline_options){kind, true, numbering, folder});
         run_two_threads(pipeline, space);
@@ -211,4 +211,27 @@ Test(pipeline, a_bad_recording_is_refused_by_name)
         cr_assert_eq(outcome.code, 1, "%s", cases[i][0]);
         assert_contains(outcome.err, cases[i][1]);
     }
+}
+
+Test(pipeline, an_earlier_recording_stays_until_the_next_is_whole)
+{
+    cr_assert_eq(shell("cp -r '" SAMPLE "' folder && chmod -R u+w folder").code, 0);
+    struct space *space;
+    assert_ok(space_create(&space));
+    for (int saves = 0; saves < 2; saves++) {
+        struct pipeline *pipeline;
+        struct trace_stream *stream;
+        assert_ok(pipeline_create(&(struct pipeline_options){.record_folder = scratch("folder")},
+                                  &pipeline));
+        assert_ok(pipeline_open(pipeline, &(struct trace_format){TRACE_PT}, space, 0, &stream));
+        assert_ok(pipeline_feed(stream, (const uint8_t *)"new", 3));
+        assert_ok(pipeline_close(stream));
+        cr_assert_eq(shell("diff -r -x unfinished '" SAMPLE "' folder").code, 0);
+        assert_ok(saves ? pipeline_save_recording(pipeline) : 0);
+        pipeline_destroy(pipeline);
+        cr_assert_eq(shell("diff -r '" SAMPLE "' folder").code, saves);
+    }
+    cr_assert_str_eq(shell("ls folder; cat folder/stream-0.pt").out,
+                     "recording.json\nstream-0.pt\nnew");
+    space_destroy(space);
 }
