@@ -12,11 +12,12 @@ enum {
 };
 
 enum option_kind {
-    OPTION_FLAG,   /* bool */
-    OPTION_TEXT,   /* const char * */
-    OPTION_LIST,   /* text_list */
-    OPTION_NUMBER, /* uint64_t */
-    OPTION_CHOICE, /* an enum: the index in `choices` */
+    OPTION_FLAG,     /* bool */
+    OPTION_TEXT,     /* const char * */
+    OPTION_LIST,     /* text_list */
+    OPTION_NUMBER,   /* uint64_t */
+    OPTION_DURATION, /* uint64_t seconds, from a number with s, m, h or d */
+    OPTION_CHOICE,   /* an enum: the index in `choices` */
 };
 
 /* A table ends with a zeroed entry. */
@@ -28,6 +29,7 @@ struct cli_option {
     const char *value; /* its name in the help, such as FILE */
     const char *help;
     const char *const *choices; /* ends with NULL; an empty name cannot be chosen */
+    uint64_t most;              /* of a number, which must then be 1 or more; 0 for no limits */
 };
 
 struct cli_arguments {
@@ -49,7 +51,8 @@ struct cli_command {
     const struct cli_option *options;
     size_t settings_size;
     enum cli_target_use target;
-    int usage_exit; /* the exit code for bad usage, if not EXIT_USAGE */
+    size_t operand_count; /* with a target: how many may stand before "--" */
+    int usage_exit;       /* the exit code for bad usage, if not EXIT_USAGE */
     int (*run)(struct cli_arguments *arguments); /* gives the exit code */
 };
 
@@ -57,6 +60,11 @@ struct cli_command {
 extern const struct cli_command *const cli_commands[];
 /* Offsets are in struct target. */
 extern const struct cli_option cli_target_options[];
+
+/* Whether the option whose value lies there was given. */
+bool cli_option_is_set(const struct cli_option *option, const void *value);
+/* Appends the target's options, "--" and the program to `words`, which owns the new strings. */
+int cli_target_words(const struct target *target, text_list *words);
 
 /* `argv` holds what follows the command's name. Returns 1 if help was asked for. */
 int cli_parse(const struct cli_command *command, const char *const *argv,
@@ -77,5 +85,5 @@ void afl_log_everywhere(void);
 void afl_report_error(void);
 /* Prints the message of a negative result. Gives the exit code: 0, 1, or 2 for ERROR_USAGE. */
 int cli_exit_code(int result);
-/* The number of single-letter edits between two words, for suggestions. */
-size_t cli_word_distance(const char *a, const char *b);
+/* For a suggestion: how far `typed` is from `name`, or SIZE_MAX if it is no slip for that. */
+size_t cli_typo_distance(const char *typed, const char *name);

@@ -43,12 +43,6 @@ static int parse_shard(const char *text, struct shard *shard)
 static int check_usage(const struct cli_arguments *arguments, struct shard *shard)
 {
     const struct settings *settings = arguments->settings;
-    if (arguments->operands.count)
-        return fail(ERROR_USAGE,
-                    "unexpected '%s'; give each input with -i, and the program after --",
-                    arguments->operands.items[0]);
-    if (settings->jobs > REPLAY_MAX_JOBS)
-        return fail(ERROR_USAGE, "--jobs goes up to %d", REPLAY_MAX_JOBS);
     if (settings->inputs.count)
         return settings->shard ? parse_shard(settings->shard, shard) : 0;
     if (!arguments->target.argv)
@@ -65,7 +59,7 @@ static int check_usage(const struct cli_arguments *arguments, struct shard *shar
 static int list_inputs(const struct settings *settings, struct corpus *corpus)
 {
     unsigned parts = CORPUS_QUEUE | (settings->queue_only ? 0 : CORPUS_CRASHES | CORPUS_HANGS);
-    int result = 0;
+    int result = corpus_exclude(corpus, settings->reports.folder);
     vec_each (given, &settings->inputs) {
         char *whole = realpath(*given, NULL);
         result = result ?: corpus_add(corpus, whole ?: *given, parts);
@@ -83,15 +77,10 @@ static int replay(const struct cli_arguments *arguments, const struct corpus *co
                   struct profile *profile)
 {
     const struct settings *settings = arguments->settings;
-    struct progress progress = {.label = "replaying"};
-    struct replay_options options = {
-        .runner.target = &arguments->target,
-        .jobs = settings->jobs,
-        .timeout_ms = settings->timeout_ms ?: DEFAULT_TIMEOUT_MS,
-        .cancelled = progress_catch_interrupts(),
-        .on_progress = progress_update,
-        .context = &progress,
-    };
+    struct progress progress = {0};
+    struct profiler_options options = {&arguments->target,
+                                       settings->timeout_ms ?: DEFAULT_TIMEOUT_MS,
+                                       progress_pool(&progress, settings->jobs)};
     int result = profile_corpus(profile, corpus, &options);
     progress_finish(&progress);
     return result;
@@ -189,9 +178,10 @@ static int run(struct cli_arguments *arguments)
 static const struct cli_option options[] = {
     {"input", 'i', OPTION_LIST, AT(inputs), "INPUTS",
      "a file, a folder or an AFL output folder; without it, run PROGRAM once"},
-    {"jobs", 'j', OPTION_NUMBER, AT(jobs), "N", "run N inputs at a time (default: one a core)"},
+    {"jobs", 'j', OPTION_NUMBER, AT(jobs), "N", "run N inputs at a time (default: one a core)",
+     .most = POOL_MAX_JOBS},
     {"timeout", 't', OPTION_NUMBER, AT(timeout_ms), "MS",
-     "the time limit of a run (default: 5000 with -i, else none)"},
+     "the time limit of a run (default: 5000 with -i, else none)", .most = CORPUS_MAX_TIMEOUT_MS},
     {"shard", 0, OPTION_TEXT, AT(shard), "I/N", "replay only part I of N, counted from 1"},
     {"queue-only", 0, OPTION_FLAG, AT(queue_only), NULL, "leave out AFL's crashes and hangs"},
     REPORT_OPTIONS(AT(reports)),

@@ -14,9 +14,9 @@ struct settings {
 
 static int show(const struct settings *settings, const struct diff *diff)
 {
-    int result = reports_flush(
-        settings->json ? format_diff_json(stdout, diff)
-                       : format_diff_table(stdout, diff, settings->rows ?: DEFAULT_ROWS));
+    int result = settings->json ? format_diff_json(stdout, diff)
+                                : format_diff_table(stdout, diff, settings->rows ?: DEFAULT_ROWS);
+    fflush(stdout); /* ahead of the message */
     if (result == 0 && settings->fail_on_loss &&
         (diff->counts[DIFF_LOST][METRIC_BLOCKS] || diff->edges[DIFF_LOST]))
         return fail(ERROR_TARGET, "coverage was lost, and --fail-on-loss was given");

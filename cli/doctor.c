@@ -14,6 +14,8 @@
 #include "config.h"
 #include "report/checkup.h"
 #include "report/corpus.h"
+#include "report/document.h"
+#include "report/plain.h"
 
 enum {
     REPORT_VERSION = 1
@@ -24,17 +26,10 @@ struct settings {
     const char *seed, *record;
 };
 
-/* Paths need not be UTF-8, which JSON strings must be. */
-static json_t *text(const char *bytes)
-{
-    json_t *string = bytes ? json_string(bytes) : json_null();
-    return string ?: json_string("(not UTF-8)");
-}
-
 static json_t *verdict(const char *name, int result)
 {
     return json_pack("{ss sb so}", "name", name, "works", result >= 0, "why_not",
-                     text(result < 0 ? error_message() : NULL));
+                     plain_json_exact(result < 0 ? error_message() : NULL));
 }
 
 static json_t *examine_sources(void)
@@ -45,7 +40,7 @@ static json_t *examine_sources(void)
         json_t *found =
             verdict(source_names[kind],
                     ops ? ops->check() : fail(ERROR_UNSUPPORTED, "not for this architecture"));
-        json_object_set_new(found, "details", text(doctor_describe_hardware(kind)));
+        json_object_set_new(found, "details", plain_json_exact(doctor_describe_hardware(kind)));
         json_array_append_new(sources, found);
     }
     return sources;
@@ -123,15 +118,16 @@ static json_t *describe_checkup(const struct checkup *checkup)
 {
     json_t *modules = json_array();
     vec_each (path, &checkup->modules)
-        json_array_append_new(modules, text(*path));
-    return json_pack(
-        "{ss so si si so so so so so so so}", "source", source_names[checkup->source], "modules",
-        modules, "map_size", checkup->layout.size, "map_size_unfolded", checkup->layout.wanted,
-        "fork", describe_trial(&checkup->fork), "snapshot", describe_trial(&checkup->snapshot),
-        "why_no_snapshot", text(checkup->no_snapshot), "snapshot_agrees",
-        agreement(checkup, &checkup->snapshot, true), "untraced_agrees",
-        agreement(checkup, &checkup->untraced, false), "suggested_entry",
-        text(checkup->later_entry), "with_suggested_entry", describe_trial(&checkup->later));
+        json_array_append_new(modules, plain_json_exact(*path));
+    return json_pack("{ss so si si so so so so so so so}", "source", source_names[checkup->source],
+                     "modules", modules, "map_size", checkup->layout.size, "map_size_unfolded",
+                     checkup->layout.wanted, "fork", describe_trial(&checkup->fork), "snapshot",
+                     describe_trial(&checkup->snapshot), "why_no_snapshot",
+                     plain_json_exact(checkup->no_snapshot), "snapshot_agrees",
+                     agreement(checkup, &checkup->snapshot, true), "untraced_agrees",
+                     agreement(checkup, &checkup->untraced, false), "suggested_entry",
+                     plain_json_exact(checkup->later_entry), "with_suggested_entry",
+                     describe_trial(&checkup->later));
 }
 
 static int read_seed(const char *path, char **seed, size_t *size)
@@ -155,10 +151,10 @@ static int examine_target(const struct target *target, const char *seed_path, js
     struct checkup checkup = {0};
     int result = (seed_path ? read_seed(seed_path, &seed, &size) : 0)
                      ?: checkup_init(&checkup, target, seed ?: RUNNER_PLACEHOLDER, size);
-    json_t *found =
-        result < 0 ? json_pack("{so}", "error", text(error_message())) : describe_checkup(&checkup);
-    json_object_set_new(found, "program", text(target->argv[0]));
-    json_object_set_new(found, "seed", text(seed_path));
+    json_t *found = result < 0 ? json_pack("{so}", "error", plain_json_exact(error_message()))
+                               : describe_checkup(&checkup);
+    json_object_set_new(found, "program", plain_json_exact(target->argv[0]));
+    json_object_set_new(found, "seed", plain_json_exact(seed_path));
     json_object_set_new(report, "target", found);
     checkup_finish(&checkup);
     free(seed);
@@ -178,7 +174,8 @@ static int run_selftest(enum source_kind source, const char *folder, json_t *rep
     int result = selftest_run(source, folder, note_selftest_case, cases);
     json_t *found = verdict("selftest", result);
     json_object_set_new(found, "passed", cases);
-    json_object_set_new(found, "recording", text(access(folder, F_OK) == 0 ? folder : NULL));
+    json_object_set_new(found, "recording",
+                        plain_json_exact(access(folder, F_OK) == 0 ? folder : NULL));
     json_object_set_new(report, "selftest", found);
     return result;
 }
@@ -187,26 +184,21 @@ static int examine(struct cli_arguments *arguments)
 {
     const struct settings *settings = arguments->settings;
     const struct target *target = &arguments->target;
-    if (arguments->operands.count)
-        return cli_exit_code(
-            fail(ERROR_USAGE, "put -- before the program: %s", doctor_command.example));
     const struct source_ops *chosen = NULL;
     source_choose(SOURCE_AUTO, &chosen);
-    json_t *report =
-        json_pack("{si ss so so so}", "version", REPORT_VERSION, "hwcov", HWCOV_VERSION, "sources",
-                  examine_sources(), "auto", text(chosen ? source_names[chosen->kind] : NULL),
-                  "checks", examine_machine(chosen ? chosen->kind : SOURCE_NONE));
+    json_t *report = json_pack("{si ss so so so}", "version", REPORT_VERSION, "hwcov",
+                               HWCOV_VERSION, "sources", examine_sources(), "auto",
+                               plain_json_exact(chosen ? source_names[chosen->kind] : NULL),
+                               "checks", examine_machine(chosen ? chosen->kind : SOURCE_NONE));
     int result = 0;
     if (settings->selftest)
         result = run_selftest(target->source, settings->record ?: "hwcov-selftest", report);
     if (result == 0 && target->argv)
         result = examine_target(target, settings->seed, report);
-    if (settings->json) {
-        json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-        putchar('\n');
-    } else {
+    if (settings->json)
+        document_print(stdout, report);
+    else
         doctor_print(report);
-    }
     json_decref(report);
     fflush(stdout);
     return cli_exit_code(result);

@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "report/document.h"
+
 /* Below this gain, a later entry point is not worth the coverage that it skips. */
 #define WORTHWHILE_GAIN 1.05
 
@@ -16,17 +18,12 @@ static double number_at(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
-static bool is_true_at(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
-}
-
 static void print_verdicts(const char *title, const json_t *verdicts)
 {
     printf("%s\n", title);
     for (size_t i = 0; i < json_array_size(verdicts); i++) {
         const json_t *verdict = json_array_get(verdicts, i);
-        bool works = is_true_at(verdict, "works");
+        bool works = document_is_true(verdict, "works");
         printf("  %-13s %s%s\n", string_at(verdict, "name"),
                works ? "works" : "no: ", works ? "" : string_at(verdict, "why_not"));
         if (string_at(verdict, "details"))
@@ -44,7 +41,8 @@ static void print_selftest(const json_t *selftest)
                number_at(outcome, "decisions"),
                number_at(outcome, "gaps") != 0 ? ", with gaps that the sink reported" : "");
     }
-    printf("  %s\n", is_true_at(selftest, "works") ? "The hardware gives exact edges." : "FAILED");
+    printf("  %s\n",
+           document_is_true(selftest, "works") ? "The hardware gives exact edges." : "FAILED");
     if (string_at(selftest, "recording"))
         printf("  The recording, for a bug report, is in %s.\n", string_at(selftest, "recording"));
 }
@@ -54,7 +52,7 @@ static void print_trial(const char *name, const json_t *trial)
     if (!json_is_object(trial))
         return;
     printf("  %-13s ", name);
-    if (is_true_at(trial, "timed_out")) {
+    if (document_is_true(trial, "timed_out")) {
         printf("timed out; does the program wait for other input than @@ or its stdin?\n");
         return;
     }
@@ -73,9 +71,9 @@ static void print_snapshot_advice(const json_t *target)
     const json_t *snapshot = json_object_get(target, "snapshot");
     if (string_at(target, "why_no_snapshot"))
         printf("  %s\n", string_at(target, "why_no_snapshot"));
-    else if (json_is_object(snapshot) && !is_true_at(snapshot, "keeps_process"))
+    else if (json_is_object(snapshot) && !document_is_true(snapshot, "keeps_process"))
         printf("  Runs do what a snapshot cannot undo, so --reset auto will fork.\n");
-    else if (is_true_at(target, "snapshot_agrees"))
+    else if (document_is_true(target, "snapshot_agrees"))
         printf("  Snapshot and fork agree in map, output and status.\n");
     else if (json_is_object(snapshot))
         printf("  Snapshot and fork DIFFER in map, output or status; if fork is steady, use "
@@ -90,7 +88,7 @@ static void print_entry_advice(const json_t *target)
     double speed = number_at(json_object_get(target, "with_suggested_entry"), "execs_per_sec");
     const json_t *snapshot = json_object_get(target, "snapshot");
     double before = number_at(
-        is_true_at(snapshot, "keeps_process") ? snapshot : json_object_get(target, "fork"),
+        document_is_true(snapshot, "keeps_process") ? snapshot : json_object_get(target, "fork"),
         "execs_per_sec");
     printf("  --entry %s starts runs just before the input is first read: %.0f exec/s%s.\n", entry,
            speed, speed < before * WORTHWHILE_GAIN ? ", which gains little" : "");

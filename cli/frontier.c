@@ -51,8 +51,8 @@ static int rank(const struct settings *settings, const struct analysis *analysis
     if (result == 0 && settings->folder)
         result = export_seeds(settings, &frontier, &attempts, path);
     if (result == 0)
-        result = reports_flush((settings->json ? format_frontier_json : format_frontier_table)(
-            stdout, &frontier, settings->rows ?: DEFAULT_ROWS));
+        result = (settings->json ? format_frontier_json : format_frontier_table)(
+            stdout, &frontier, settings->rows ?: DEFAULT_ROWS);
     frontier_finish(&frontier);
     attempts_finish(&attempts);
     free(path);

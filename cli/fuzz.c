@@ -13,14 +13,13 @@
 #include "cli/fuzz_watch.h"
 #include "cli/progress.h"
 #include "cli/saved_target.h"
-#include "cli/triage_shared.h"
 #include "report/campaign/seeds.h"
-#include "report/replay.h"
+#include "report/triage/examiner.h"
 
 struct settings {
     text_list seeds, dictionaries, afl;
-    const char *output, *time, *afl_fuzz;
-    uint64_t jobs, timeout_ms;
+    const char *output, *afl_fuzz;
+    uint64_t jobs, timeout_ms, seconds;
     bool plan, status;
 };
 
@@ -29,10 +28,12 @@ struct settings {
 static const struct cli_option options[] = {
     {"input", 'i', OPTION_LIST, AT(seeds), "SEEDS", "a folder of inputs; not needed to resume"},
     {"output", 'o', OPTION_TEXT, AT(output), "OUT", "the campaign's folder; an old one is resumed"},
-    {"jobs", 'j', OPTION_NUMBER, AT(jobs), "N", "instances; by default one for each core"},
-    {"time", 'V', OPTION_TEXT, AT(time), "DURATION", "stop after this, such as 90, 30m, 8h or 2d"},
+    {"jobs", 'j', OPTION_NUMBER, AT(jobs), "N", "instances; by default one for each core",
+     .most = PLAN_MAX_INSTANCES},
+    {"time", 'V', OPTION_DURATION, AT(seconds), "DURATION",
+     "stop after this, such as 90, 30m, 8h or 2d"},
     {"timeout", 't', OPTION_NUMBER, AT(timeout_ms), "MS",
-     "for one run; by default afl-fuzz chooses"},
+     "for one run; by default afl-fuzz chooses", .most = CORPUS_MAX_TIMEOUT_MS},
     {"dictionary", 'x', OPTION_LIST, AT(dictionaries), "FILE", "an AFL dictionary"},
     {"afl", 0, OPTION_LIST, AT(afl), "'OPTIONS'", "more options for every afl-fuzz"},
     {"afl-fuzz", 0, OPTION_TEXT, AT(afl_fuzz), "PROGRAM",
@@ -48,7 +49,6 @@ struct campaign {
     struct target *target;
     const volatile sig_atomic_t *interrupted;
     char directory[PATH_MAX], folder[PATH_MAX], hwcov[PATH_MAX], afl_fuzz[PATH_MAX];
-    uint64_t seconds;
     struct saved_target saved;
     struct corpus seeds;
     wordexp_t afl_words;
@@ -92,8 +92,6 @@ static int split_afl_options(struct campaign *campaign)
 static int check_settings(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
-    if (settings->jobs > PLAN_MAX_INSTANCES)
-        return fail(ERROR_USAGE, "--jobs can be %d at most", PLAN_MAX_INSTANCES);
     if (!campaign->target->argv && access(settings->output, F_OK) < 0)
         return fail(ERROR_USAGE, "no program given; usage: hwcov fuzz %s", fuzz_command.usage);
     if (!settings->seeds.count && access(settings->output, F_OK) < 0)
@@ -101,9 +99,7 @@ static int check_settings(struct campaign *campaign)
     vec_each (dictionary, &settings->dictionaries)
         if (access(*dictionary, R_OK) < 0)
             return fail(ERROR_INPUT, "cannot read the dictionary %s: %m", *dictionary);
-    int result = triage_check_timeout(settings->timeout_ms);
-    if (settings->time)
-        result = result ?: triage_parse_duration("--time", settings->time, &campaign->seconds);
+    int result = corpus_exclude(&campaign->seeds, settings->output);
     vec_each (path, &settings->seeds)
         result = result ?: corpus_add(&campaign->seeds, *path, CORPUS_QUEUE);
     return result ?: split_afl_options(campaign) ?: find_afl_fuzz(campaign);
@@ -174,9 +170,9 @@ static int make_plan(struct campaign *campaign)
     plan->afl_fuzz = campaign->afl_fuzz;
     plan->hwcov = campaign->hwcov;
     plan->timeout_ms = settings->timeout_ms;
-    plan->seconds = settings->plan ? campaign->seconds : 0;
+    plan->seconds = settings->plan ? settings->seconds : 0;
     plan->dictionaries = settings->dictionaries;
-    return saved_target_words(campaign->target, &plan->target_words)
+    return cli_target_words(campaign->target, &plan->target_words)
                ?: plan_init(&campaign->plan, plan);
 }
 
@@ -192,10 +188,7 @@ static void announce(const struct plan *plan)
 static int fuzz(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
-    campaign->plan_options.count =
-        settings->jobs
-            ?: replay_job_count(&(struct corpus){.inputs.count = PLAN_MAX_INSTANCES},
-                                &(struct replay_options){0});
+    campaign->plan_options.count = settings->jobs ?: pool_core_count();
     int result = check_settings(campaign);
     result = result ?: saved_target_complete(&campaign->saved, settings->output, campaign->target);
     result = result ?: prepare_target(campaign) ?: make_plan(campaign);
@@ -204,7 +197,7 @@ static int fuzz(struct campaign *campaign)
     if (settings->plan)
         return plan_write(&campaign->plan, stdout);
     announce(&campaign->plan);
-    return fuzz_watch(&campaign->plan, campaign->folder, campaign->seconds, campaign->interrupted);
+    return fuzz_watch(&campaign->plan, campaign->folder, settings->seconds, campaign->interrupted);
 }
 
 static void finish_campaign(struct campaign *campaign)
@@ -224,12 +217,11 @@ static void finish_campaign(struct campaign *campaign)
 static int run(struct cli_arguments *arguments)
 {
     const struct settings *settings = arguments->settings;
-    int result = triage_refuse_operands(arguments, 0);
-    if (result == 0 && !settings->output)
-        result =
-            fail(ERROR_USAGE, "no output folder given; usage: hwcov fuzz %s", fuzz_command.usage);
-    if (result < 0 || settings->status)
-        return cli_exit_code(result ?: fuzz_print_status(settings->output));
+    if (!settings->output)
+        return cli_exit_code(
+            fail(ERROR_USAGE, "no output folder given; usage: hwcov fuzz %s", fuzz_command.usage));
+    if (settings->status)
+        return cli_exit_code(fuzz_print_status(settings->output));
     struct campaign campaign = {settings, &arguments->target, progress_catch_interrupts(),
                                 .lock_fd = -1};
     int code = cli_exit_code(fuzz(&campaign));

@@ -4,20 +4,31 @@
 #include "cli/cli.h"
 #include "cli/dropin.h"
 #include "config.h"
+#include "report/plain.h"
 
 char **cli_process_arguments;
+
+/* Messages quote file names and symbols. */
+static void print_line(const char *label, const char *message)
+{
+    flockfile(stderr);
+    fprintf(stderr, "hwcov: %s", label);
+    plain_write(stderr, message, strlen(message), true);
+    fputc('\n', stderr);
+    funlockfile(stderr);
+}
 
 void cli_print_message(UNUSED void *context, enum log_level level, const char *message)
 {
     if (level != LOG_LEVEL_DEBUG || getenv("HWCOV_DEBUG"))
-        fprintf(stderr, "hwcov: %s%s\n", level == LOG_LEVEL_WARNING ? "warning: " : "", message);
+        print_line(level == LOG_LEVEL_WARNING ? "warning: " : "", message);
 }
 
 int cli_exit_code(int result)
 {
     if (result >= 0)
         return EXIT_SUCCESS;
-    fprintf(stderr, "hwcov: error: %s\n", error_message());
+    print_line("error: ", error_message());
     afl_report_error();
     return result == -ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }
@@ -44,24 +55,36 @@ int cli_run_command(const struct cli_command *command, const char *const *argv)
     else
         code = command->run(&arguments);
     cli_arguments_finish(command, &arguments);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_SUCCESS)
+        return cli_exit_code(
+            fail(ERROR_SYSTEM, "cannot write to standard output; is the disk full?"));
     return code;
 }
 
 static int dispatch(const char *name, const char *const *argv)
 {
-    for (const struct cli_command *const *command = cli_commands; *command; command++)
+    size_t least = MIN(cli_typo_distance(name, "help"), cli_typo_distance(name, "version"));
+    const char *nearest = least == cli_typo_distance(name, "help") ? "--help" : "--version";
+    for (const struct cli_command *const *command = cli_commands; *command; command++) {
         if (strcmp((*command)->name, name) == 0)
             return cli_run_command(*command, argv);
-    for (const struct cli_command *const *command = cli_commands; *command; command++)
-        if (cli_word_distance(name, (*command)->name) <= 2)
-            return cli_exit_code(
-                fail(ERROR_USAGE, "unknown command %s; did you mean %s?", name, (*command)->name));
-    return cli_exit_code(fail(ERROR_USAGE, "unknown command %s; see `hwcov --help`", name));
+        size_t distance = cli_typo_distance(name, (*command)->name);
+        if (distance < least) {
+            least = distance;
+            nearest = (*command)->name;
+        }
+    }
+    return cli_exit_code(
+        least == SIZE_MAX
+            ? fail(ERROR_USAGE, "unknown command %s; see `hwcov --help`", name)
+            : fail(ERROR_USAGE, "unknown command %s; did you mean %s?", name, nearest));
 }
 
 int main(int argc, char **argv)
 {
     cli_process_arguments = argv;
+    /* One write a message, so that those of several jobs never mix. */
+    setvbuf(stderr, NULL, _IOLBF, 0);
     log_set_sink(cli_print_message, NULL);
     if (argc && dropin_is_called(argv[0]))
         return dropin_main((const char *const *)argv + 1);
@@ -71,6 +94,8 @@ int main(int argc, char **argv)
     }
     const char *first = argv[1];
     if (strcmp(first, "--help") == 0 || strcmp(first, "-h") == 0 || strcmp(first, "help") == 0) {
+        if (argc > 2)
+            return dispatch(argv[2], (const char *const[]){"--help", NULL});
         print_overview(stdout);
         return EXIT_SUCCESS;
     }

@@ -1,4 +1,6 @@
 /* Parsing a command line by option tables. */
+#include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -11,8 +13,8 @@ struct option_group {
 
 enum {
     GROUP_COUNT = 2,
-    MAX_WORD = 64,
-    MAX_TYPOS = 3
+    DAY = 24 * 60 * 60,
+    MAX_SECONDS = 3650 * DAY,
 };
 
 static void init_groups(const struct cli_command *command, struct cli_arguments *arguments,
@@ -24,40 +26,27 @@ static void init_groups(const struct cli_command *command, struct cli_arguments 
                                       (char *)&arguments->target};
 }
 
-size_t cli_word_distance(const char *a, const char *b)
+/* The name of the option that is nearest to `word`, if one is nearer than `limit`. */
+static const char *find_nearest(const struct option_group *groups, const char *word, size_t limit)
 {
-    size_t row[MAX_WORD + 1];
-    size_t length = strnlen(b, MAX_WORD);
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (size_t i = 0; a[i]; i++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t best = MIN(MIN(row[j], row[j - 1]) + 1, diagonal + (a[i] != b[j - 1]));
-            diagonal = row[j];
-            row[j] = best;
+    const char *nearest = cli_typo_distance(word, "help") < limit ? "help" : NULL;
+    limit = MIN(limit, cli_typo_distance(word, "help"));
+    for (size_t i = 0; i < GROUP_COUNT; i++) {
+        for (const struct cli_option *option = groups[i].options; option->name; option++) {
+            size_t distance = cli_typo_distance(word, option->name);
+            if (distance < limit) {
+                limit = distance;
+                nearest = option->name;
+            }
         }
     }
-    return row[length];
+    return nearest;
 }
 
 static int refuse_option(const struct cli_command *command, const struct option_group *groups,
                          const char *word)
 {
-    char name[MAX_WORD];
-    const char *start = word + strspn(word, "-");
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(start, "="), start);
-    const char *nearest = NULL;
-    size_t best = MIN(MAX_TYPOS + 1, strlen(name));
-    for (size_t i = 0; i < GROUP_COUNT; i++) {
-        for (const struct cli_option *option = groups[i].options; option->name; option++) {
-            size_t distance = cli_word_distance(name, option->name);
-            if (distance < best) {
-                best = distance;
-                nearest = option->name;
-            }
-        }
-    }
+    const char *nearest = find_nearest(groups, word, SIZE_MAX);
     if (nearest)
         return fail(ERROR_USAGE, "unknown option %s; did you mean --%s?", word, nearest);
     return fail(ERROR_USAGE, "unknown option %s; see `hwcov %s --help`", word, command->name);
@@ -91,6 +80,33 @@ static int store_choice(const struct cli_option *option, int *into, const char *
     return fail(ERROR_USAGE, "--%s cannot be '%s'; choose one of: %s", option->name, value, list);
 }
 
+static int store_number(const struct cli_option *option, uint64_t *into, const char *value)
+{
+    if (!text_to_number(value, into))
+        return fail(ERROR_USAGE, "--%s needs a number, not '%s'", option->name, value);
+    if (option->most && (!*into || *into > option->most))
+        return fail(ERROR_USAGE, "--%s must be from 1 to %" PRIu64, option->name, option->most);
+    return 0;
+}
+
+static int store_duration(const struct cli_option *option, uint64_t *into, const char *value)
+{
+    static const char letters[] = "smhd";
+    static const double units[] = {1, 60, 60 * 60, DAY};
+    char *rest;
+    double count = strtod(value, &rest);
+    rest += strspn(rest, " ");
+    const char *letter = strchr(letters, *rest ? tolower((uint8_t)*rest++) : 's');
+    double seconds = letter && !rest[strspn(rest, " ")] ? count * units[letter - letters] : 0;
+    if (!(seconds >= 1 && seconds <= MAX_SECONDS))
+        return fail(
+            ERROR_USAGE,
+            "--%s needs a time from a second to ten years, such as 90, 30m, 8h or 2d, not '%s'",
+            option->name, value);
+    *into = (uint64_t)seconds;
+    return 0;
+}
+
 static int store(const struct cli_option *option, void *into, const char *value)
 {
     if (option->kind == OPTION_FLAG) {
@@ -105,9 +121,9 @@ static int store(const struct cli_option *option, void *into, const char *value)
     case OPTION_CHOICE:
         return store_choice(option, into, value);
     case OPTION_NUMBER:
-        if (!text_to_number(value, into))
-            return fail(ERROR_USAGE, "--%s needs a number, not '%s'", option->name, value);
-        return 0;
+        return store_number(option, into, value);
+    case OPTION_DURATION:
+        return store_duration(option, into, value);
     default:
         *(const char **)into = value;
         return 0;
@@ -118,6 +134,9 @@ static int store(const struct cli_option *option, void *into, const char *value)
 static int parse_option(const struct cli_command *command, const struct option_group *groups,
                         const char *const *words)
 {
+    /* Otherwise -json would be -j with the value "son". */
+    if (words[0][1] != '-' && find_nearest(groups, words[0], 1))
+        return refuse_option(command, groups, words[0]);
     for (size_t i = 0; i < GROUP_COUNT; i++) {
         for (const struct cli_option *option = groups[i].options; option->name; option++) {
             const char *value;
@@ -165,6 +184,11 @@ int cli_parse(const struct cli_command *command, const char *const *argv,
             return 1;
         if (!is_option && command->target == CLI_NEEDS_TARGET)
             break;
+        if (!is_option && command->target && arguments->operands.count == command->operand_count)
+            return fail(ERROR_USAGE,
+                        "unexpected '%s'; an option takes one value, and the program comes after "
+                        "--, as in: %s",
+                        word, command->example);
         int used = is_option ? parse_option(command, groups, argv)
                              : vec_push(&arguments->operands, word) ?: 1;
         if (used < 0)

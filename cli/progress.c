@@ -32,12 +32,14 @@ void progress_update(void *context, size_t done, size_t total)
     uint64_t left = (now - progress->started) / done * (total - done) / 1000000000;
     fprintf(stderr, ERASE_LINE "%s [%s] %zu/%zu, %" PRIu64 ":%02" PRIu64 " left", progress->label,
             bar, done, total, left / 60, left % 60);
+    fflush(stderr);
 }
 
 void progress_finish(struct progress *progress)
 {
     if (progress->drawn && isatty(STDERR_FILENO))
         fputs(ERASE_LINE, stderr);
+    fflush(stderr);
     progress->started = progress->drawn = 0;
 }
 
@@ -52,4 +54,18 @@ const volatile sig_atomic_t *progress_catch_interrupts(void)
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
     return &interrupted;
+}
+
+static void show_stage(void *context, const char *stage, size_t done, size_t total)
+{
+    struct progress *progress = context;
+    progress->label = stage;
+    progress_update(progress, done, total);
+    if (done == total)
+        progress_finish(progress);
+}
+
+struct pool progress_pool(struct progress *progress, size_t jobs)
+{
+    return (struct pool){jobs, progress_catch_interrupts(), show_stage, progress};
 }

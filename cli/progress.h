@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/util.h"
+#include "report/pool.h"
 
 /* Drawn on standard error, if that is a terminal. Set `label`, and zero the rest. */
 struct progress {
@@ -19,3 +20,5 @@ void progress_finish(struct progress *progress);
 /* From now on, the first SIGINT or SIGTERM only sets the flag, to its number; a second one kills.
  */
 const volatile sig_atomic_t *progress_catch_interrupts(void);
+/* Threads that show their progress here, and stop at Ctrl-C. `progress` is borrowed. */
+struct pool progress_pool(struct progress *progress, size_t jobs);

@@ -5,13 +5,13 @@
 
 #include "base/file.h"
 #include "cli/commands.h"
+#include "cli/crew_options.h"
 #include "cli/saved_target.h"
-#include "cli/triage_shared.h"
 #include "report/triage/crashfile.h"
 #include "report/triage/render.h"
 
 struct settings {
-    struct replay_settings replay;
+    struct crew_settings crew;
     text_list fixed;
     const char *ticket, *junit, *json;
     bool update, strict;
@@ -28,7 +28,7 @@ static const struct cli_option options[] = {
     {"update", 0, OPTION_FLAG, AT(update), NULL,
      "mark as fixed every open bucket that fails no more"},
     {"ticket", 0, OPTION_TEXT, AT(ticket), "TEXT", "a reference to keep with what is marked"},
-    TRIAGE_REPLAY_OPTIONS("for one run; by default that of the triage"),
+    CREW_OPTIONS("for one run; by default that of the triage"),
     {0},
 };
 
@@ -62,21 +62,21 @@ static int mark_passing(const struct settings *settings, const struct store *sto
     for (size_t i = 0; i < store->buckets.count && result == 0; i++) {
         const json_t *entry = json_array_get(json_object_get(report, "results"), i);
         const struct bucket *bucket = store->buckets.items[i];
-        if (strcmp(crashfile_text(entry, "outcome"), REGRESS_FIXED) == 0 &&
+        if (strcmp(document_text(entry, "outcome"), REGRESS_FIXED) == 0 &&
             !crashfile_is_fixed(bucket->record))
             result = mark(settings, store, bucket->name);
     }
     return result;
 }
 
-static int write_report(const char *path, void (*render)(const json_t *, FILE *),
+static int write_report(const char *path, void (*render)(FILE *, const json_t *),
                         const json_t *report)
 {
     struct file_output output;
     int result = path ? file_output_init(&output, path) : 0;
     if (!path || result < 0)
         return result;
-    render(report, output.stream);
+    render(output.stream, report);
     return file_output_commit(&output);
 }
 
@@ -88,24 +88,37 @@ static bool is_standard_output(const char *path)
 static int write_reports(const struct settings *settings, const json_t *report)
 {
     bool is_taken = is_standard_output(settings->junit) || is_standard_output(settings->json);
-    render_regress_text(report, is_taken ? stderr : stdout);
+    render_regress_text(is_taken ? stderr : stdout, report);
     fflush(stdout);
     return write_report(settings->junit, render_regress_junit, report)
-               ?: write_report(settings->json, render_json, report);
+               ?: write_report(settings->json, document_print, report);
+}
+
+/* A program that never sees its inputs would seem to have every fault fixed. */
+static void check_delivery(const struct store *store, const struct target *target)
+{
+    struct saved_target saved = {0};
+    if (saved_target_read(&saved, store->path) > 0 && saved_target_lacks_input(&saved, target))
+        log_warning(
+            "the store was made with @@ or --input-args, and this command has neither, so the "
+            "inputs go to standard input; if the program reads none there, every fault seems "
+            "fixed");
+    saved_target_finish(&saved);
 }
 
 static int replay(const struct settings *settings, const struct store *store, struct target *target,
                   json_t **report)
 {
-    struct regress_options regress = {.timeout_ms = settings->replay.timeout_ms,
-                                      .runs = settings->replay.runs ?: EXAMINER_DEFAULT_RUNS,
+    struct regress_options regress = {.timeout_ms = settings->crew.timeout_ms,
+                                      .runs = settings->crew.runs ?: EXAMINER_DEFAULT_RUNS,
                                       .strict = settings->strict};
     struct saved_target saved;
     struct progress progress = {0};
     struct runner *runner = NULL;
     int result = saved_target_complete(&saved, store->path, target);
-    result =
-        result ?: triage_prepare_crew(&settings->replay, target, &progress, &regress.crew, &runner);
+    if (result == 0)
+        check_delivery(store, target);
+    result = result ?: crew_prepare(&settings->crew, target, &progress, &regress.crew, &runner);
     runner_destroy(runner);
     result = result ?: regress_run(&regress, store, report);
     progress_finish(&progress);
@@ -121,7 +134,7 @@ static int check_usage(const struct cli_arguments *arguments)
         return fail(ERROR_USAGE, "no store given; usage: hwcov regress %s", regress_command.usage);
     if (settings->ticket && !settings->fixed.count && !settings->update)
         return fail(ERROR_USAGE, "--ticket goes with --mark-fixed or --update");
-    return triage_refuse_operands(arguments, 1);
+    return 0;
 }
 
 static int run(struct cli_arguments *arguments)
@@ -137,8 +150,8 @@ static int run(struct cli_arguments *arguments)
     if (result == 0 && !only_marks)
         result = replay(settings, &store, &arguments->target, &report);
     int code = cli_exit_code(result)
-                   ?: crashfile_number(report, "failures") ? EXIT_FAILURE
-                                                           : EXIT_SUCCESS;
+                   ?: document_number(report, "failures") ? EXIT_FAILURE
+                                                          : EXIT_SUCCESS;
     json_decref(report);
     store_finish(&store);
     return code;
@@ -152,5 +165,6 @@ const struct cli_command regress_command = {
     .options = options,
     .settings_size = sizeof(struct settings),
     .target = CLI_OPTIONAL_TARGET,
+    .operand_count = 1,
     .run = run,
 };

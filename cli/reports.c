@@ -76,12 +76,6 @@ int reports_prepare(const struct report_settings *settings)
     return result;
 }
 
-int reports_flush(int result)
-{
-    bool is_written = fflush(stdout) == 0 && !ferror(stdout);
-    return result < 0 || is_written ? result : fail_errno("cannot write to standard output");
-}
-
 static int write_formats(const struct report_settings *settings, const struct analysis *analysis)
 {
     char *path = text_format("%s/" ATTEMPTS_FILE_NAME, settings->folder);
@@ -110,7 +104,8 @@ int reports_write(const struct report_settings *settings, const struct profile *
     struct analysis analysis;
     result = analysis_init(&analysis, profile, &settings->analysis)
                  ?: write_formats(settings, &analysis)
-                 ?: reports_flush(format_table(stdout, &analysis, settings->rows ?: DEFAULT_ROWS));
+                 ?: format_table(stdout, &analysis, settings->rows ?: DEFAULT_ROWS);
+    fflush(stdout); /* ahead of the messages */
     if (result == 0)
         log_info("the reports are in %s; start with index.html", settings->folder);
     vec_each (text, &settings->thresholds)

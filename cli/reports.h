@@ -46,5 +46,3 @@ int reports_prepare(const struct report_settings *settings);
 int reports_write(const struct report_settings *settings, const struct profile *profile);
 /* Refuses a --source-map without "=". */
 int reports_check_analysis(const struct analysis_options *options);
-/* Gives `result`, or an error if standard output could not be written. */
-int reports_flush(int result);

@@ -1,18 +1,18 @@
 #include "cli/saved_target.h"
 
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "report/document.h"
 
 enum {
     FORMAT_VERSION = 1,
-    MAX_FILE_SIZE = 16 << 20,
+
     MAX_LEVELS_UP = 3,
 };
 
@@ -41,25 +41,13 @@ static const char *word_from_json(struct saved_target *saved, const json_t *valu
         free(word);
         return NULL;
     }
-    for (size_t i = 0; i < json_array_size(value); i++)
-        word[i] = (char)json_integer_value(json_array_get(value, i));
-    return word;
-}
-
-static bool option_is_set(const struct cli_option *option, const void *value)
-{
-    switch (option->kind) {
-    case OPTION_FLAG:
-        return *(const bool *)value;
-    case OPTION_TEXT:
-        return *(const char *const *)value;
-    case OPTION_LIST:
-        return ((const text_list *)value)->count;
-    case OPTION_NUMBER:
-        return *(const uint64_t *)value;
-    default:
-        return *(const int *)value;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        json_int_t byte = json_integer_value(json_array_get(value, i));
+        if (byte < 1 || byte > UINT8_MAX)
+            return NULL;
+        word[i] = (char)byte;
     }
+    return word;
 }
 
 /* A path is made absolute, as later commands start elsewhere. */
@@ -96,7 +84,7 @@ static json_t *options_to_json(const struct target *target)
     json_t *options = json_object();
     for (const struct cli_option *option = cli_target_options; option->name; option++) {
         const void *value = (const char *)target + option->offset;
-        if (option_is_set(option, value))
+        if (cli_option_is_set(option, value))
             json_object_set_new(options, option->name, option_to_json(option, value));
     }
     json_object_del(options, "directory"); /* which is saved even if it was not given */
@@ -114,7 +102,7 @@ static json_t *command_to_json(const struct target *target)
 /* Not the build id, which stays the same when a binary is patched. */
 static json_t *content_hash(const struct module *module)
 {
-    return json_sprintf("%016" PRIx64, (uint64_t)XXH3_64bits(module->bytes, module->size));
+    return document_hash(XXH3_64bits(module->bytes, module->size));
 }
 
 static json_t *modules_to_json(const struct space *space)
@@ -152,37 +140,17 @@ int saved_target_write(const char *folder, const struct target *target, const st
                                  command_to_json(target), "options", options_to_json(target),
                                  "directory", word_to_json(directory), "environment",
                                  environment_to_json(), "modules", modules_to_json(space));
-    char *text = json_dumps(document, JSON_INDENT(2));
     char *path = text_format("%s/" SAVED_TARGET_NAME, folder);
-    int result = text && path ? file_write(path, text, strlen(text)) : fail_memory();
+    int result = path ? document_write(path, document) : -ERROR_MEMORY;
     free(path);
-    free(text);
     json_decref(document);
     return result;
 }
 
-static int parse_document(struct saved_target *saved, const char *path, const char *text)
-{
-    json_error_t error;
-    saved->document = json_loads(text + strspn(text, "\xef\xbb\xbf"), 0, &error);
-    if (!saved->document)
-        return fail(ERROR_INPUT, "%s, line %d: %s; repair it, or give the program after --", path,
-                    error.line, error.text);
-    if (json_integer_value(json_object_get(saved->document, "version")) != FORMAT_VERSION)
-        return fail(ERROR_INPUT, "%s is not of version %d; use the hwcov that wrote it", path,
-                    FORMAT_VERSION);
-    return 1;
-}
-
 int saved_target_read(struct saved_target *saved, const char *folder)
 {
-    char *path = text_format("%s/" SAVED_TARGET_NAME, folder), *text = NULL;
-    if (!path)
-        return fail_memory();
-    int result = 0;
-    if (access(path, F_OK) == 0)
-        result = file_read(path, MAX_FILE_SIZE, &text, NULL) ?: parse_document(saved, path, text);
-    free(text);
+    char *path = text_format("%s/" SAVED_TARGET_NAME, folder);
+    int result = path ? document_read(path, FORMAT_VERSION, &saved->document) : -ERROR_MEMORY;
     free(path);
     return result;
 }
@@ -219,7 +187,9 @@ static bool option_from_json(struct saved_target *saved, const struct cli_option
         return (*(const char **)into = word_from_json(saved, json)) != NULL;
     case OPTION_NUMBER:
         *(uint64_t *)into = json_integer_value(json);
-        return json_is_integer(json);
+        /* JSON has no hex, so that comes as a string. */
+        return json_is_string(json) ? text_to_number(json_string_value(json), into)
+                                    : json_is_integer(json) && json_integer_value(json) >= 0;
     case OPTION_CHOICE:
         return choice_from_json(option, json, into);
     default:
@@ -230,15 +200,17 @@ static bool option_from_json(struct saved_target *saved, const struct cli_option
 static int fill_options(struct saved_target *saved, struct target *target)
 {
     const char *name;
-    json_t *value;
-    json_object_foreach (json_object_get(saved->document, "options"), name, value) {
+    json_t *options = json_object_get(saved->document, "options"), *value;
+    if (options && !json_is_object(options))
+        return fail(ERROR_INPUT, "\"options\" must be an object");
+    json_object_foreach (options, name, value) {
         const struct cli_option *option = cli_target_options;
         while (option->name && strcmp(option->name, name) != 0)
             option++;
         if (!option->name)
             return fail(ERROR_INPUT, "this hwcov has no option --%s", name);
         void *into = (char *)target + option->offset;
-        if (!option_is_set(option, into) && !option_from_json(saved, option, value, into))
+        if (!cli_option_is_set(option, into) && !option_from_json(saved, option, value, into))
             return fail(ERROR_INPUT, "--%s has a bad value", name);
     }
     return 0;
@@ -248,7 +220,7 @@ static int fill_target(struct saved_target *saved, struct target *target)
 {
     if (!words_from_json(saved, json_object_get(saved->document, "command"), &saved->argv) ||
         !saved->argv.count)
-        return fail(ERROR_INPUT, "it has no command");
+        return fail(ERROR_INPUT, "\"command\" must be an array of words");
     int result = vec_push(&saved->argv, NULL) ?: fill_options(saved, target);
     if (result < 0)
         return result;
@@ -266,6 +238,34 @@ static int fill_target(struct saved_target *saved, struct target *target)
     return 0;
 }
 
+/* Anyone may write to a folder above, such as /tmp, and the file names a command to run. */
+static int check_owner(const char *folder, uid_t inputs_owner)
+{
+    char path[PATH_MAX + sizeof SAVED_TARGET_NAME];
+    snprintf(path, sizeof path, "%s/" SAVED_TARGET_NAME, folder);
+    struct stat status;
+    if (lstat(path, &status) < 0 || status.st_uid == inputs_owner || status.st_uid == geteuid())
+        return 0;
+    return fail(
+        ERROR_INPUT,
+        "%s belongs neither to you nor to the owner of the inputs; give the program after --",
+        path);
+}
+
+/* Shortens `folder` to the one that has the description. */
+static int read_nearest(struct saved_target *saved, char *folder)
+{
+    struct stat inputs;
+    if (stat(folder, &inputs) < 0)
+        return fail_errno("cannot open %s", folder);
+    int found = saved_target_read(saved, folder);
+    for (int level = 0; !found && level < MAX_LEVELS_UP && strrchr(folder, '/'); level++) {
+        *strrchr(folder, '/') = '\0';
+        found = check_owner(folder, inputs.st_uid) ?: saved_target_read(saved, folder);
+    }
+    return found;
+}
+
 int saved_target_complete(struct saved_target *saved, const char *path, struct target *target)
 {
     *saved = (struct saved_target){0};
@@ -274,11 +274,7 @@ int saved_target_complete(struct saved_target *saved, const char *path, struct t
     char folder[PATH_MAX];
     if (!realpath(path, folder))
         return fail(ERROR_INPUT, "cannot open %s: %m", path);
-    int found = saved_target_read(saved, folder);
-    for (int level = 0; !found && level < MAX_LEVELS_UP && strrchr(folder, '/'); level++) {
-        *strrchr(folder, '/') = '\0';
-        found = saved_target_read(saved, folder);
-    }
+    int found = read_nearest(saved, folder);
     if (found < 0)
         return found;
     if (!found)
@@ -299,7 +295,8 @@ static bool holds_module(const json_t *modules, const struct module *module)
     json_t *hash = content_hash(module);
     bool held = false;
     for (size_t i = 0; i < json_array_size(modules) && !held; i++)
-        held = json_equal(json_object_get(json_array_get(modules, i), "hash"), hash);
+        held = strcasecmp(document_text(json_array_get(modules, i), "hash"),
+                          json_string_value(hash) ?: "") == 0;
     json_decref(hash);
     return held;
 }
@@ -325,6 +322,24 @@ int saved_target_differs(const struct saved_target *saved, const struct target *
     return !same;
 }
 
+static bool has_placeholder(const json_t *command)
+{
+    for (size_t i = 0; i < json_array_size(command); i++)
+        if (strstr(json_string_value(json_array_get(command, i)) ?: "", "@@"))
+            return true;
+    return false;
+}
+
+bool saved_target_lacks_input(const struct saved_target *saved, const struct target *target)
+{
+    json_t *command = command_to_json(target);
+    bool has_input = has_placeholder(command) || target->input_args;
+    json_decref(command);
+    return !has_input &&
+           (has_placeholder(json_object_get(saved->document, "command")) ||
+            json_object_get(json_object_get(saved->document, "options"), "input-args"));
+}
+
 void saved_target_finish(struct saved_target *saved)
 {
     vec_each (text, &saved->texts)
@@ -333,48 +348,4 @@ void saved_target_finish(struct saved_target *saved)
     vec_finish(&saved->argv);
     json_decref(saved->document);
     saved->document = NULL;
-}
-
-static int push_owned(text_list *words, char *word)
-{
-    int result = word ? vec_push(words, word) : fail_memory();
-    if (result < 0)
-        free(word);
-    return result;
-}
-
-static int push_option(text_list *words, const struct cli_option *option, const void *value)
-{
-    const char *name = option->name;
-    switch (option->kind) {
-    case OPTION_FLAG:
-        return push_owned(words, text_format("--%s", name));
-    case OPTION_TEXT:
-        return push_owned(words, text_format("--%s=%s", name, *(const char *const *)value));
-    case OPTION_NUMBER:
-        return push_owned(words, text_format("--%s=%" PRIu64, name, *(const uint64_t *)value));
-    case OPTION_CHOICE:
-        return push_owned(words,
-                          text_format("--%s=%s", name, option->choices[*(const int *)value]));
-    default:
-        break;
-    }
-    int result = 0;
-    vec_each (text, (text_list *)value)
-        result = result ?: push_owned(words, text_format("--%s=%s", name, *text));
-    return result;
-}
-
-int saved_target_words(const struct target *target, text_list *words)
-{
-    int result = 0;
-    for (const struct cli_option *option = cli_target_options; option->name; option++) {
-        const void *value = (const char *)target + option->offset;
-        if (option_is_set(option, value))
-            result = result ?: push_option(words, option, value);
-    }
-    result = result ?: push_owned(words, strdup("--"));
-    for (const char *const *word = target->argv; *word; word++)
-        result = result ?: push_owned(words, strdup(*word));
-    return result;
 }

@@ -1,5 +1,9 @@
 /* The options of every command that runs a program. */
+#include "base/text.h"
 #include "cli/cli.h"
+
+#include <inttypes.h>
+#include <string.h>
 
 #define AT(field) offsetof(struct target, field)
 
@@ -47,3 +51,63 @@ const struct cli_option cli_target_options[] = {
      "soft-pt: overflow at every Nth transfer"},
     {0},
 };
+
+bool cli_option_is_set(const struct cli_option *option, const void *value)
+{
+    switch (option->kind) {
+    case OPTION_FLAG:
+        return *(const bool *)value;
+    case OPTION_TEXT:
+        return *(const char *const *)value;
+    case OPTION_LIST:
+        return ((const text_list *)value)->count;
+    case OPTION_NUMBER:
+        return *(const uint64_t *)value;
+    default:
+        return *(const int *)value;
+    }
+}
+
+static int push_owned(text_list *words, char *word)
+{
+    int result = word ? vec_push(words, word) : fail_memory();
+    if (result < 0)
+        free(word);
+    return result;
+}
+
+static int push_option(text_list *words, const struct cli_option *option, const void *value)
+{
+    const char *name = option->name;
+    switch (option->kind) {
+    case OPTION_FLAG:
+        return push_owned(words, text_format("--%s", name));
+    case OPTION_TEXT:
+        return push_owned(words, text_format("--%s=%s", name, *(const char *const *)value));
+    case OPTION_NUMBER:
+        return push_owned(words, text_format("--%s=%" PRIu64, name, *(const uint64_t *)value));
+    case OPTION_CHOICE:
+        return push_owned(words,
+                          text_format("--%s=%s", name, option->choices[*(const int *)value]));
+    default:
+        break;
+    }
+    int result = 0;
+    vec_each (text, (text_list *)value)
+        result = result ?: push_owned(words, text_format("--%s=%s", name, *text));
+    return result;
+}
+
+int cli_target_words(const struct target *target, text_list *words)
+{
+    int result = 0;
+    for (const struct cli_option *option = cli_target_options; option->name; option++) {
+        const void *value = (const char *)target + option->offset;
+        if (cli_option_is_set(option, value))
+            result = result ?: push_option(words, option, value);
+    }
+    result = result ?: push_owned(words, strdup("--"));
+    for (const char *const *word = target->argv; *word; word++)
+        result = result ?: push_owned(words, strdup(*word));
+    return result;
+}

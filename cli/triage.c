@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/crew_options.h"
 #include "cli/saved_target.h"
-#include "cli/triage_shared.h"
 #include "report/triage/crashfile.h"
 #include "report/triage/render.h"
 
@@ -18,9 +18,10 @@ enum {
 };
 
 struct settings {
-    struct replay_settings replay;
+    struct crew_settings crew;
     text_list inputs;
-    const char *store, *report, *minimize_time;
+    const char *store, *report;
+    uint64_t minimize_seconds;
     enum render_format format;
     bool no_minimize;
 };
@@ -32,9 +33,9 @@ static const struct cli_option options[] = {
      "a file, a folder or a campaign; without it, only report"},
     {"output", 'o', OPTION_TEXT, AT(store), "STORE",
      "to make or add to; for a campaign, by default OUT/triage"},
-    TRIAGE_REPLAY_OPTIONS("for one run; by default 1000"),
+    CREW_OPTIONS("for one run; by default 1000"),
     {"no-minimize", 0, OPTION_FLAG, AT(no_minimize), NULL, "only sort into buckets"},
-    {"minimize-time", 0, OPTION_TEXT, AT(minimize_time), "DURATION",
+    {"minimize-time", 0, OPTION_DURATION, AT(minimize_seconds), "DURATION",
      "for one bucket; by default 60s"},
     {"format", 0, OPTION_CHOICE, AT(format), NULL, "of the report",
      (const char *const[]){"text", "markdown", "json", NULL}},
@@ -73,43 +74,17 @@ static int choose_store(struct session *session)
     return session->store_path ? 0 : fail_memory();
 }
 
-/* `folder` is a full path. */
-static bool lies_in(const char *path, const char *folder)
-{
-    char full[PATH_MAX];
-    size_t length = strlen(folder);
-    return realpath(path, full) && strncmp(full, folder, length) == 0 && full[length] == '/';
-}
-
-/* A store inside the folder of crashes must not feed on itself. */
-static void drop_own_files(struct corpus *corpus, const char *store)
-{
-    size_t kept = 0;
-    vec_each (input, &corpus->inputs) {
-        if (lies_in(input->path, store))
-            free(input->path);
-        else
-            corpus->inputs.items[kept++] = *input;
-    }
-    corpus->inputs.count = kept;
-}
-
 static int list_inputs(struct session *session)
 {
-    char store[PATH_MAX] = "", input[PATH_MAX];
-    bool store_exists = realpath(session->store_path, store);
+    char store[PATH_MAX], input[PATH_MAX];
+    int result = corpus_exclude(&session->corpus, session->store_path);
     vec_each (path, &session->settings->inputs) {
-        int result = corpus_add(&session->corpus, *path, CORPUS_CRASHES | CORPUS_HANGS);
-        if (result < 0)
-            return result;
-        if (!store_exists || !realpath(*path, input))
-            continue;
-        if (strcmp(input, store) == 0)
+        if (realpath(session->store_path, store) && realpath(*path, input) &&
+            strcmp(input, store) == 0)
             return fail(ERROR_USAGE, "the store cannot be the folder of inputs; give -o another");
-        if (lies_in(store, input))
-            drop_own_files(&session->corpus, store);
+        result = result ?: corpus_add(&session->corpus, *path, CORPUS_CRASHES | CORPUS_HANGS);
     }
-    return 0;
+    return result;
 }
 
 /* The campaign's target, or else the one that the store was made with. */
@@ -126,18 +101,15 @@ static int prepare(struct session *session)
 {
     const struct settings *settings = session->settings;
     struct triage_options *triage = &session->options;
-    uint64_t seconds = DEFAULT_MINIMIZE_SECONDS;
-    int result = settings->minimize_time
-                     ? triage_parse_duration("--minimize-time", settings->minimize_time, &seconds)
-                     : 0;
+    uint64_t seconds = settings->minimize_seconds ?: DEFAULT_MINIMIZE_SECONDS;
     triage->minimize_ms = settings->no_minimize ? 0 : seconds * 1000;
-    triage->timeout_ms = settings->replay.timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS;
-    triage->runs = settings->replay.runs ?: EXAMINER_DEFAULT_RUNS;
+    triage->timeout_ms = settings->crew.timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS;
+    triage->runs = settings->crew.runs ?: EXAMINER_DEFAULT_RUNS;
     struct runner *runner = NULL;
-    result = result ?: list_inputs(session) ?: find_target(session);
+    int result = list_inputs(session) ?: find_target(session);
     result = result
-                 ?: triage_prepare_crew(&settings->replay, session->target, &session->progress,
-                                        &triage->crew, &runner);
+                 ?: crew_prepare(&settings->crew, session->target, &session->progress,
+                                 &triage->crew, &runner);
     result = result ?: store_init(&session->store, session->store_path, STORE_CREATE);
     result =
         result ?: saved_target_write(session->store_path, session->target, runner_space(runner));
@@ -155,7 +127,7 @@ static int sort_inputs(struct session *session)
     progress_finish(&session->progress);
     if (result < 0)
         return result;
-    if (crew_is_cancelled(&session->options.crew))
+    if (pool_is_cancelled(&session->options.crew.pool))
         return fail(ERROR_TARGET, "interrupted; the store is whole, and the same command goes on");
     log_info("inputs: %zu fail, %zu fail only sometimes, %zu do not fail; new buckets: %zu",
              totals.failing, totals.sometimes, totals.passing, totals.new_buckets);
@@ -178,7 +150,7 @@ static int run(struct cli_arguments *arguments)
 {
     const struct settings *settings = arguments->settings;
     struct session session = {settings, &arguments->target};
-    int result = triage_refuse_operands(arguments, 0) ?: choose_store(&session);
+    int result = choose_store(&session);
     if (result == 0 && settings->inputs.count)
         result = sort_inputs(&session);
     else if (result == 0 && arguments->target.argv)

@@ -11,7 +11,7 @@
 #include "image/symbols.h"
 #include "report/triage/unwind.h"
 
-#define TRIAL_TIME 300000000ULL
+#define TRIAL_TIME (300 * MILLISECOND)
 
 enum {
     TIME_LIMIT_MS = 5000,

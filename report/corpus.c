@@ -18,7 +18,7 @@ static const struct {
 /* A folder on the way down, and what is wanted from it. */
 struct visit {
     struct corpus *corpus;
-    const struct visit *parent;
+
     const char *path;
     struct stat status;
     unsigned parts, depth;
@@ -93,13 +93,11 @@ static int add_file(const struct visit *file)
 
 static int add_folder(const struct visit *folder);
 
-static bool is_link_cycle(const struct visit *folder)
+/* Gives 1 the first time. Links may lead to one folder in any number of ways. */
+static int meet_folder(struct corpus *corpus, const struct stat *status)
 {
-    for (const struct visit *above = folder->parent; above; above = above->parent)
-        if (above->status.st_dev == folder->status.st_dev &&
-            above->status.st_ino == folder->status.st_ino)
-            return true;
-    return false;
+    uint64_t *meetings = table_insert(&corpus->folders, status->st_dev, status->st_ino);
+    return meetings ? !(*meetings)++ : -ERROR_MEMORY;
 }
 
 static int add_child(const struct visit *folder, const char *name, enum corpus_part part,
@@ -108,8 +106,7 @@ static int add_child(const struct visit *folder, const char *name, enum corpus_p
     char *path = text_format("%s/%s", folder->path, name);
     if (!path)
         return -ERROR_MEMORY;
-    struct visit child = {folder->corpus,    folder, path, {0}, folder->parts,
-                          folder->depth + 1, part};
+    struct visit child = {folder->corpus, path, {0}, folder->parts, folder->depth + 1, part};
     int result = 0;
     if (only_instances && !is_instance(path))
         result = 0;
@@ -117,7 +114,8 @@ static int add_child(const struct visit *folder, const char *name, enum corpus_p
         result = skip_unreadable(child.corpus, path);
     else if (S_ISREG(child.status.st_mode))
         result = add_file(&child);
-    else if (S_ISDIR(child.status.st_mode) && !is_link_cycle(&child))
+    else if (S_ISDIR(child.status.st_mode) &&
+             (result = meet_folder(child.corpus, &child.status)) > 0)
         result = add_folder(&child);
     free(path);
     return result;
@@ -149,12 +147,12 @@ static int add_folder(const struct visit *folder)
         return fail(ERROR_LIMIT, "%s is more than %d folders deep; name a folder further down",
                     folder->path, CORPUS_MAX_DEPTH);
     struct dirent **entries;
-    int count = scandir(folder->path, &entries, is_visible, NULL);
+    int count = scandir(folder->path, &entries, is_visible, alphasort);
     if (count < 0)
-        return folder->parent ? skip_unreadable(folder->corpus, folder->path)
-                              : fail_errno("cannot read the folder %s", folder->path);
+        return folder->depth ? skip_unreadable(folder->corpus, folder->path)
+                             : fail_errno("cannot read the folder %s", folder->path);
     bool has_parts = is_instance(folder->path);
-    bool is_output = !has_parts && !folder->parent && holds_instances(folder->path, entries, count);
+    bool is_output = !has_parts && !folder->depth && holds_instances(folder->path, entries, count);
     bool is_afl_part = folder->part || holds_afl_names(entries, count);
     int result = 0;
     for (int i = 0; i < count; i++) {
@@ -217,7 +215,7 @@ int corpus_add(struct corpus *corpus, const char *path, unsigned parts)
     if (stat(trimmed, &top.status) != 0 || access(trimmed, R_OK) != 0)
         result = fail(ERROR_INPUT, "cannot read the inputs at %s: %s", path, strerror(errno));
     else if (S_ISDIR(top.status.st_mode))
-        result = add_folder(&top);
+        result = meet_folder(corpus, &top.status) < 0 ? -ERROR_MEMORY : add_folder(&top);
     else if (S_ISREG(top.status.st_mode))
         result = add_file(&top);
     else
@@ -226,6 +224,12 @@ int corpus_add(struct corpus *corpus, const char *path, unsigned parts)
     date_synced_inputs(corpus);
     vec_sort(&corpus->inputs, compare_inputs);
     return result;
+}
+
+int corpus_exclude(struct corpus *corpus, const char *folder)
+{
+    struct stat status;
+    return stat(folder, &status) == 0 && meet_folder(corpus, &status) < 0 ? -ERROR_MEMORY : 0;
 }
 
 void corpus_keep_shard(struct corpus *corpus, size_t index, size_t count)
@@ -248,5 +252,6 @@ void corpus_finish(struct corpus *corpus)
     vec_each (input, &corpus->inputs)
         free(input->path);
     vec_finish(&corpus->inputs);
+    table_finish(&corpus->folders);
     corpus->skipped = 0;
 }

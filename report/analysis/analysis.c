@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "image/symbols.h"
 #include "report/analysis/steps.h"
+#include "report/code.h"
 
 const char *const metric_names[] = {"functions", "blocks", "branches", "lines", NULL};
 
@@ -45,6 +46,7 @@ static int analyze_module(struct analysis *analysis, struct module_analysis *mod
 {
     if (module->module->extent >= UINT32_MAX - INSN_MAX_SIZE)
         return fail(ERROR_LIMIT, "%s spans more than 4 GiB", module->module->path);
+    module->runtime_start = code_runtime_start(module->module);
     module->disassembler = disassembler_create(module->module->isa);
     if (!module->disassembler)
         return fail_memory();

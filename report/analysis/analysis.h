@@ -49,6 +49,7 @@ struct module_analysis {
     const struct profile_module *counts;
     const struct module *module;
     struct disassembler *disassembler;
+    uint64_t runtime_start;         /* see code_runtime_start() */
     VEC(struct function) functions; /* sorted */
     VEC(struct block) blocks;       /* sorted */
     VEC(struct source_row) rows;    /* sorted; empty without DWARF */

@@ -1,7 +1,7 @@
 /* Cuts functions into blocks, and counts them. */
 #include "base/error.h"
 #include "report/analysis/steps.h"
-#include "report/coverage/code.h"
+#include "report/code.h"
 
 /* The first pass cuts after transfers, and notes their targets. The second cuts at those. */
 struct cutter {

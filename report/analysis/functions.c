@@ -4,7 +4,7 @@
 #include "image/sweep.h"
 #include "image/symbols.h"
 #include "report/analysis/steps.h"
-#include "report/coverage/code.h"
+#include "report/code.h"
 
 enum {
     MAX_UNKNOWN_FUNCTION = 1 << 20, /* bytes */

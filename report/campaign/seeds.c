@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
@@ -11,7 +12,6 @@
 #include "base/text.h"
 
 #define HASH_LABEL ",hash:"
-#define NANOSECONDS_IN_MS 1000000
 
 enum shelf {
     SHELF_QUEUE,
@@ -46,9 +46,14 @@ static int open_shelf(struct importer *importer, enum shelf shelf)
         const char *label = strstr(entry->d_name, HASH_LABEL);
         if (!label)
             continue;
+        char *rest;
+        uint64_t hash = strtoull(label + strlen(HASH_LABEL), &rest, 16);
+        if (*rest == '.') {
+            unlinkat(dirfd(folder), entry->d_name, 0); /* what a kill has left of a copy */
+            continue;
+        }
         importer->filed[shelf]++;
-        result =
-            table_set(&importer->hashes, strtoull(label + strlen(HASH_LABEL), NULL, 16), shelf, 1);
+        result = table_set(&importer->hashes, hash, shelf, 1);
     }
     closedir(folder);
     return result;
@@ -100,7 +105,7 @@ static int import_bytes(struct importer *importer, const char *bytes, size_t siz
     uint64_t map;
     uint64_t start = clock_now();
     int status = run(importer, bytes, size, &result, &map);
-    uint64_t elapsed_ms = (clock_now() - start) / NANOSECONDS_IN_MS;
+    uint64_t elapsed_ms = (clock_now() - start) / MILLISECOND;
     if (status < 0)
         return status;
     importer->last_status = result.status;

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "image/sweep.h"
-#include "report/coverage/code.h"
+#include "report/code.h"
 
 #define NOWHERE UINT64_MAX
 

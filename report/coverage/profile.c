@@ -73,10 +73,10 @@ const char *profile_input_path(const struct profile *profile, uint32_t input)
 const struct profile_module *profile_find_module(const struct profile *profile,
                                                  const char *build_id)
 {
-    vec_each (module, &profile->modules)
-        if (strcmp(module->build_id, build_id) == 0)
-            return module;
-    return NULL;
+    size_t index = vec_partition(&profile->modules, module, strcmp(module->build_id, build_id) < 0);
+    const struct profile_module *found =
+        index < profile->modules.count ? &profile->modules.items[index] : NULL;
+    return found && strcmp(found->build_id, build_id) == 0 ? found : NULL;
 }
 
 const struct profile_span *profile_span_from(const struct profile_module *module, uint64_t offset)

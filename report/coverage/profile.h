@@ -2,6 +2,8 @@
  * so profiles can be added up without the binaries. A zeroed profile is empty. */
 #pragma once
 
+#include <stdio.h>
+
 #include "decoders/edges.h"
 
 #define PROFILE_FILE_NAME "coverage.hwcov"
@@ -74,8 +76,7 @@ int profile_add_module(struct profile *profile, const char *path, const char *bu
 
 /* `path` is a coverage file, or a folder that holds one. Finish `profile` whatever the result. */
 int profile_read(struct profile *profile, const char *path);
-/* The same from text, which it changes. */
-int profile_parse(struct profile *profile, char *text);
+int profile_parse(struct profile *profile, FILE *stream);
 int profile_write(const struct profile *profile, const char *path);
 
 /* Fails, naming both files, if a module has one build in `a` and another in `b`. Otherwise gives

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "report/corpus.h"
 #include "report/coverage/profile.h"
 #include "report/coverage/records.h"
 
@@ -106,6 +107,8 @@ static int take_input(struct reader *reader, struct record *record)
 {
     uint64_t time_ms = record_number(record, INT64_MAX);
     const char *path = record_word(record);
+    if (reader->profile->inputs.count == CORPUS_MAX_INPUTS)
+        return fail(ERROR_LIMIT, "it has more than %d inputs", CORPUS_MAX_INPUTS);
     if (reader->profile->inputs.count) {
         struct profile_input *last =
             &reader->profile->inputs.items[reader->profile->inputs.count - 1];
@@ -216,10 +219,11 @@ static int take_record(void *context, struct record *record)
     return 0;
 }
 
-int profile_parse(struct profile *profile, char *text)
+int profile_parse(struct profile *profile, FILE *stream)
 {
+    static const struct record_format format = {KIND, VERSION, take_record};
     *profile = (struct profile){0};
-    return records_parse(text, KIND, VERSION, take_record, &(struct reader){profile});
+    return records_parse(stream, &format, &(struct reader){profile});
 }
 
 int profile_read(struct profile *profile, const char *path)
@@ -227,15 +231,16 @@ int profile_read(struct profile *profile, const char *path)
     *profile = (struct profile){0};
     struct stat status;
     bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    char *file = text_format("%s%s", path, is_folder ? "/" PROFILE_FILE_NAME : ""), *text;
-    int result = file ? file_read(file, RECORDS_MAX_FILE_SIZE, &text, NULL) : -ERROR_MEMORY;
-    if (result == 0) {
-        result = profile_parse(profile, text);
-        if (result < 0)
-            error_set("cannot use the coverage file %s: %s; `hwcov cov` writes a new one", file,
-                      error_message());
-        free(text);
-    }
+    char *file = text_format("%s%s", path, is_folder ? "/" PROFILE_FILE_NAME : "");
+    if (!file)
+        return -ERROR_MEMORY;
+    FILE *stream = fopen(file, "re");
+    int result = stream ? profile_parse(profile, stream) : fail(ERROR_INPUT, "%m");
+    if (result < 0)
+        error_set("cannot use the coverage file %s: %s%s", file, error_message(),
+                  result == -ERROR_INPUT ? "; `hwcov cov` writes a new one" : "");
+    if (stream)
+        fclose(stream);
     profile->origin = file;
     return result;
 }

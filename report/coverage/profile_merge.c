@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/search.h"
 #include "base/text.h"
+#include "report/corpus.h"
 #include "report/coverage/profile.h"
 
 typedef VEC(uint32_t) index_list;
@@ -73,6 +74,9 @@ static int merge_inputs(struct merger *merger)
         if (input == all.items || compare_inputs(input - 1, input) != 0)
             result = result ?: profile_add_input(sum, input->path, input->time_ms);
     vec_finish(&all);
+    if (result == 0 && sum->inputs.count > CORPUS_MAX_INPUTS)
+        return fail(ERROR_LIMIT, "the sum has more than %d inputs; merge fewer files",
+                    CORPUS_MAX_INPUTS);
     vec_each (part, &merger->parts) {
         vec_each (input, &part->profile->inputs) {
             size_t index = vec_partition(&sum->inputs, other, compare_inputs(other, input) < 0);

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "report/coverage/tally.h"
 
 /* What one runner has seen. */
@@ -13,9 +14,9 @@ struct share {
 };
 
 struct profiler {
-    const struct replay_options *options;
-    struct share *shares;
-    struct profile *parts;
+    const struct profiler_options *options;
+    const struct corpus *corpus;
+    struct profile *parts; /* one for each worker */
 };
 
 static int follow_space(struct share *share, const struct runner *runner)
@@ -43,54 +44,53 @@ static int take_part(struct share *share, const struct runner *runner, struct pr
     return result;
 }
 
-static int on_run(void *context, const struct replay_run *run)
+static int replay_input(const struct profiler *profiler, struct share *share, struct runner *runner,
+                        const struct corpus_input *input)
 {
-    struct profiler *profiler = context;
-    return add_result(&profiler->shares[run->worker], run->runner, run->input, &run->result);
+    char *bytes;
+    size_t size;
+    if (file_read(input->path, CORPUS_MAX_INPUT_SIZE, &bytes, &size) < 0) {
+        log_warning_once("skipping an input: %s", error_message());
+        share->totals.skipped++;
+        return 0;
+    }
+    struct run_result run;
+    int result = runner_run(runner, bytes, size, profiler->options->timeout_ms, &run);
+    free(bytes);
+    if (pool_is_cancelled(&profiler->options->pool))
+        return 0;
+    if (result < 0)
+        error_set("%s: %s", input->path, error_message());
+    return result ?: add_result(share, runner, input, &run);
 }
 
-static int on_worker_end(void *context, size_t worker, struct runner *runner)
+static int replay_share(void *context, struct pool_worker *worker)
 {
-    struct profiler *profiler = context;
-    return take_part(&profiler->shares[worker], runner, &profiler->parts[worker]);
-}
-
-static void on_progress(void *context, size_t done, size_t total)
-{
-    const struct replay_options *options = ((struct profiler *)context)->options;
-    if (options->on_progress)
-        options->on_progress(options->context, done, total);
+    const struct profiler *profiler = context;
+    struct share share = {profiler->options->target};
+    struct runner *runner = NULL;
+    int result = runner_create(&(struct runner_options){share.target, .exact = true}, &runner);
+    for (size_t index; result == 0 && pool_take(worker, &index);)
+        result = replay_input(profiler, &share, runner, &profiler->corpus->inputs.items[index]);
+    result = result ?: take_part(&share, runner, &profiler->parts[worker->number]);
+    tally_destroy(share.tally);
+    runner_destroy(runner);
+    return result;
 }
 
 int profile_corpus(struct profile *profile, const struct corpus *corpus,
-                   const struct replay_options *options)
+                   const struct profiler_options *options)
 {
-    size_t jobs = replay_job_count(corpus, options);
-    struct profiler profiler = {options, calloc(jobs, sizeof *profiler.shares),
-                                calloc(jobs, sizeof *profiler.parts)};
-    struct replay_options own = {.runner = options->runner,
-                                 .jobs = jobs,
-                                 .timeout_ms = options->timeout_ms,
-                                 .cancelled = options->cancelled,
-                                 .on_run = on_run,
-                                 .on_worker_end = on_worker_end,
-                                 .on_progress = on_progress,
-                                 .context = &profiler};
-    own.runner.exact = true;
-    struct replay_totals totals = {0};
-    bool allocated = profiler.shares && profiler.parts;
-    for (size_t i = 0; i < jobs && allocated; i++)
-        profiler.shares[i].target = own.runner.target;
-    int result = allocated ? 0 : fail_memory();
-    result = result ?: replay_corpus(corpus, &own, &totals)
-             ?: profile_merge(profile, profiler.parts, jobs);
-    profile->totals.skipped = totals.skipped;
-    profile->totals.not_run = corpus->inputs.count + corpus->skipped - totals.runs - totals.skipped;
-    for (size_t i = 0; i < jobs && allocated; i++) {
-        tally_destroy(profiler.shares[i].tally);
+    size_t count = corpus->inputs.count, jobs = pool_size(&options->pool, count);
+    struct profiler profiler = {options, corpus, calloc(jobs, sizeof *profiler.parts)};
+    if (!profiler.parts)
+        return fail_memory();
+    int result = pool_run(&options->pool, "replaying", count, replay_share, &profiler)
+                     ?: profile_merge(profile, profiler.parts, jobs);
+    profile->totals.not_run = count - profile->totals.runs - profile->totals.skipped;
+    profile->totals.skipped += corpus->skipped;
+    for (size_t i = 0; i < jobs; i++)
         profile_finish(&profiler.parts[i]);
-    }
-    free(profiler.shares);
     free(profiler.parts);
     return result;
 }

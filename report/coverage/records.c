@@ -9,6 +9,9 @@
 
 #include "base/text.h"
 
+#define MAX_FILE_SIZE (4 * GIB)
+#define MAX_LINE (8 * MIB) /* room for a set of CORPUS_MAX_INPUTS */
+
 static uint64_t checksum_line(uint64_t checksum, const char *line)
 {
     return XXH3_64bits_withSeed(line, strlen(line), checksum);
@@ -108,46 +111,81 @@ uint32_t record_index(struct record *record, size_t count)
     return index;
 }
 
-static int check_header(struct record *record, const char *kind, unsigned version)
+static int refuse_header(const struct record_format *format)
+{
+    return fail(ERROR_INPUT, "it does not start with \"%s\" and a version", format->kind);
+}
+
+static int check_header(struct record *record, const struct record_format *format)
 {
     uint64_t found = record_number(record, UINT32_MAX);
-    if (strcmp(record->name, kind) != 0 || record->damaged)
-        return fail(ERROR_INPUT, "it does not start with \"%s\" and a version", kind);
-    if (found != version)
+    if (strcmp(record->name, format->kind) != 0 || record->damaged)
+        return refuse_header(format);
+    if (found != format->version)
         return fail(ERROR_INPUT, "it has format version %" PRIu64 ", but this hwcov reads %u",
-                    found, version);
+                    found, format->version);
     return 0;
 }
 
-int records_parse(char *text, const char *kind, unsigned version,
-                  int (*take)(void *context, struct record *record), void *context)
+struct parser {
+    const struct record_format *format;
+    void *context;
+    uint64_t checksum;
+    size_t line_number;
+    bool started, ended;
+};
+
+static int parse_line(struct parser *parser, char *line)
 {
-    uint64_t checksum = 0;
-    size_t number = 0;
-    bool started = false, ended = false;
-    for (char *line; (line = text_next_line(&text));) {
-        number++;
-        if (!*line)
-            continue;
-        uint64_t before = checksum;
-        checksum = checksum_line(checksum, line);
-        struct record record = {.rest = line, .damaged = ended};
-        record.name = record_word(&record);
-        int result = 0;
-        if (!started) {
-            result = check_header(&record, kind, version);
-            started = true;
-        } else if (strcmp(record.name, "end") == 0) {
-            if (record_number(&record, UINT64_MAX) != before)
-                return fail(ERROR_INPUT, "it is damaged: the checksum is wrong");
-            ended = true;
-        } else {
-            result = take(context, &record);
-        }
-        if (result < 0)
-            return result;
-        if (record.damaged || *record.rest)
-            return fail(ERROR_INPUT, "it is damaged at line %zu", number);
+    parser->line_number++;
+    if (!*line)
+        return 0;
+    uint64_t before = parser->checksum;
+    parser->checksum = checksum_line(before, line);
+    struct record record = {.rest = line, .damaged = parser->ended};
+    record.name = record_word(&record);
+    int result = 0;
+    if (!parser->started) {
+        result = check_header(&record, parser->format);
+        parser->started = true;
+    } else if (strcmp(record.name, "end") == 0) {
+        if (record_number(&record, UINT64_MAX) != before)
+            return fail(ERROR_INPUT, "it is damaged: the checksum is wrong");
+        parser->ended = true;
+    } else {
+        result = parser->format->take(parser->context, &record);
     }
-    return ended ? 0 : fail(ERROR_INPUT, "it is %s", started ? "cut short" : "empty");
+    if (result == 0 && (record.damaged || *record.rest))
+        return fail(ERROR_INPUT, "it is damaged at line %zu", parser->line_number);
+    return result;
+}
+
+static int parse_lines(struct parser *parser, FILE *stream, char *buffer)
+{
+    int result = 0;
+    for (uint64_t size = 0; result == 0 && fgets(buffer, MAX_LINE, stream);) {
+        size_t length = strlen(buffer);
+        bool is_whole = length && (buffer[length - 1] == '\n' || feof(stream));
+        if ((size += length) > MAX_FILE_SIZE)
+            return fail(ERROR_LIMIT, "it is larger than the limit of %zu GiB", MAX_FILE_SIZE / GIB);
+        if (!is_whole && !parser->started)
+            return refuse_header(parser->format);
+        if (!is_whole)
+            return fail(ERROR_INPUT, "line %zu is not text, or is longer than %zu MiB",
+                        parser->line_number + 1, MAX_LINE / MIB);
+        for (char *rest = buffer, *line; result == 0 && (line = text_next_line(&rest));)
+            result = parse_line(parser, line);
+    }
+    return result == 0 && ferror(stream) ? fail(ERROR_INPUT, "%m") : result;
+}
+
+int records_parse(FILE *stream, const struct record_format *format, void *context)
+{
+    struct parser parser = {format, context};
+    char *buffer = malloc(MAX_LINE);
+    int result = buffer ? parse_lines(&parser, stream, buffer) : fail_memory();
+    free(buffer);
+    if (result == 0 && !parser.ended)
+        return fail(ERROR_INPUT, "it is %s", parser.started ? "cut short" : "empty");
+    return result;
 }

@@ -5,8 +5,6 @@
 #include "base/error.h"
 #include "base/file.h"
 
-#define RECORDS_MAX_FILE_SIZE (4 * GIB)
-
 struct record_writer {
     struct file_output output;
     uint64_t checksum;
@@ -34,7 +32,12 @@ uint32_t record_index(struct record *record, size_t count);
 /* Unescaped in place; never NULL. */
 char *record_word(struct record *record);
 
-/* Hands each line of `text`, which it changes, to `take`. Refuses another kind or version, a wrong
- * checksum and any record that `take` leaves damaged or unfinished. */
-int records_parse(char *text, const char *kind, unsigned version,
-                  int (*take)(void *context, struct record *record), void *context);
+struct record_format {
+    const char *kind;
+    unsigned version;
+    int (*take)(void *context, struct record *record);
+};
+
+/* Hands each line to `take`, as it is read. Refuses another kind or version, a wrong checksum and
+ * any record that `take` leaves damaged or unfinished. */
+int records_parse(FILE *stream, const struct record_format *format, void *context);

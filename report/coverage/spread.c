@@ -1,7 +1,7 @@
 #include "report/coverage/spread.h"
 
 #include "base/error.h"
-#include "report/coverage/code.h"
+#include "report/code.h"
 
 #define NO_NODE UINT32_MAX
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "report/coverage/code.h"
-#include "report/formats/escape.h"
+#include "report/code.h"
 #include "report/formats/formats.h"
+#include "report/plain.h"
 
 /* Runs have no one base, so modules that can move get made-up ones, a whole offset range apart. */
 #define FIRST_MADE_UP_BASE 0x7f0000000000
@@ -79,7 +79,7 @@ int format_drcov(FILE *stream, const struct report *report)
             base = FIRST_MADE_UP_BASE + id * MADE_UP_BASE_STEP;
         fprintf(stream, "%zu, 0x%" PRIx64 ", 0x%" PRIx64 ", 0x%" PRIx64 ", ", id, base,
                 base + module->extent, module->entry ? base + module->entry : 0);
-        escape_print(stream, module->path, ",");
+        plain_write_field(stream, module->path, ",");
         fputc('\n', stream);
     }
     fprintf(stream, "BB Table: %zu bbs\n", write_records(NULL, analysis));
@@ -92,7 +92,7 @@ int format_module_offsets(FILE *stream, const struct report *report)
     vec_each (module, &report->analysis->modules) {
         vec_each (block, &module->blocks) {
             if (block->count) {
-                escape_print(stream, module->module->name, "");
+                plain_write_line(stream, module->module->name);
                 fprintf(stream, "+%" PRIx32 "\n", block->start);
             }
         }

@@ -1,5 +1,7 @@
 /* The files of a report folder. */
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -30,21 +32,38 @@ static int write_output(const struct report *report, const struct output *output
     return result;
 }
 
-/* The line is shorter than the stream's buffer, so jobs that share the file never interleave. */
+/* Jobs may share the file. One that fails takes its part of a line back; after one that was killed,
+ * the next starts a line of its own. */
+static bool append_line(int fd, const char *line, size_t size)
+{
+    flock(fd, LOCK_EX);
+    off_t end = lseek(fd, 0, SEEK_END);
+    char last = '\n';
+    bool is_torn = end > 0 && pread(fd, &last, 1, end - 1) == 1 && last != '\n';
+    if (file_write_all(fd, "\n", is_torn) && file_write_all(fd, line, size))
+        return true;
+    int cause = errno;
+    if (end >= 0 && ftruncate(fd, end) < 0)
+        log_debug("cannot take back a part of a line: %m");
+    errno = cause;
+    return false;
+}
+
 static int append_history(const struct report *report, const char *path)
 {
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
-    FILE *stream = fd < 0 ? NULL : fdopen(fd, "a");
-    if (!stream) {
-        int result = fail_errno("cannot append to %s", path);
-        if (fd >= 0)
-            close(fd);
-        return result;
-    }
-    char buffer[64 * KIB];
-    setvbuf(stream, buffer, _IOFBF, sizeof buffer);
-    int result = format_history(stream, report);
-    return fclose(stream) == 0 ? result : fail_errno("cannot append to %s", path);
+    char *line = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&line, &size);
+    int result = stream ? format_history(stream, report) : fail_memory();
+    if (stream && fclose(stream) != 0)
+        result = fail_memory();
+    int fd = result < 0 ? -1 : open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    if (result == 0 && (fd < 0 || !append_line(fd, line, size)))
+        result = fail_errno("cannot append to %s", path);
+    if (fd >= 0)
+        close(fd);
+    free(line);
+    return result;
 }
 
 int formats_write_all(const struct report *report, const char *folder, const char *history)

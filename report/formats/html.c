@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "image/symbols.h"
-#include "report/coverage/code.h"
+#include "report/code.h"
 #include "report/formats/json.h"
 #include "report/formats/page_assets.h"
 
@@ -35,7 +35,7 @@ static json_t *name_input(struct page *page, uint32_t input)
 static int write_data(FILE *stream, const char *id, json_t *value)
 {
     fprintf(stream, "<script type=\"application/json\" id=\"%s\">", id);
-    int result = escape_dump_json(stream, value);
+    int result = document_dump(stream, value);
     fputs("</script>\n", stream);
     return result;
 }
@@ -52,7 +52,8 @@ static json_t *json_of_insns(struct page *page, const struct module_analysis *mo
         analysis_insn_text(module, offset, text);
         json_t *row = json_pack("[Is]", (json_int_t)(offset - function->offsets.start), text);
         uint64_t count = block->count ? profile_count_at(module->counts, offset) : 0;
-        insns = json_push(insns, count == block->count ? row : json_push(row, json_integer(count)));
+        insns = document_push(
+            insns, count == block->count ? row : document_push(row, json_integer(count)));
         page->budget -= page->budget != 0;
     }
     return insns;
@@ -69,7 +70,7 @@ static json_t *json_of_callee(const struct module_analysis *module, const struct
                    : json_null();
     const char *import = code_callee_name(module->module, block->target);
     char *name = import ? symbols_demangle(import) : NULL;
-    json_t *string = escape_json(name);
+    json_t *string = plain_json_exact(name);
     free(name);
     return string;
 }
@@ -85,9 +86,9 @@ static json_t *json_of_block(struct page *page, const struct module_analysis *mo
     if (!analysis_branch_counts(module, block, counts))
         return row;
     struct source_place place = analysis_place_at(module, block->last);
-    return json_push(row, json_pack("[IIII]", (json_int_t)counts[EDGE_NOT_TAKEN],
-                                    (json_int_t)counts[EDGE_TAKEN], (json_int_t)place.file,
-                                    (json_int_t)place.line));
+    return document_push(row, json_pack("[IIII]", (json_int_t)counts[EDGE_NOT_TAKEN],
+                                        (json_int_t)counts[EDGE_TAKEN], (json_int_t)place.file,
+                                        (json_int_t)place.line));
 }
 
 static int write_listing(struct page *page, const struct module_analysis *module,
@@ -97,10 +98,11 @@ static int write_listing(struct page *page, const struct module_analysis *module
         return 0;
     json_t *blocks = json_array(), *lines = json_array();
     function_each_block (block, module, function)
-        blocks = json_push(blocks, json_of_block(page, module, function, block));
+        blocks = document_push(blocks, json_of_block(page, module, function, block));
     for (size_t i = function->lines.start; i < function->lines.end; i++) {
         const struct function_line *line = &module->lines.items[i];
-        lines = json_push(lines, json_pack("[III]", (json_int_t)line->place.file,
+        lines =
+            document_push(lines, json_pack("[III]", (json_int_t)line->place.file,
                                            (json_int_t)line->place.line, (json_int_t)line->count));
     }
     char id[64];
@@ -141,7 +143,7 @@ static int write_sources(const struct page *page)
             continue;
         room -= size;
         snprintf(id, sizeof id, "file-%zu", i);
-        result = write_data(page->stream, id, escape_json(text));
+        result = write_data(page->stream, id, plain_json_exact(text));
         free(text);
     }
     return result;
@@ -159,8 +161,8 @@ static json_t *json_of_function(struct page *page, const struct module_analysis 
                             (json_int_t)function->calls, name_input(page, function->first_input),
                             place.line ? (json_int_t)place.file : -1, (json_int_t)place.line);
     for (enum metric metric = METRIC_BLOCKS; metric < METRIC_COUNT; metric++) {
-        row = json_push(row, json_integer(function->ratios[metric].covered));
-        row = json_push(row, json_integer(function->ratios[metric].total));
+        row = document_push(row, json_integer(function->ratios[metric].covered));
+        row = document_push(row, json_integer(function->ratios[metric].total));
     }
     return row;
 }
@@ -171,12 +173,12 @@ static json_t *json_of_modules(struct page *page)
     vec_each (module, &page->analysis->modules) {
         json_t *functions = json_array();
         vec_each (function, &module->functions)
-            functions = json_push(functions, json_of_function(page, module, function));
-        modules =
-            json_push(modules, json_pack("{sosssososo}", "name", escape_json(module->module->name),
-                                         "build_id", module->module->build_id, "link_base",
-                                         json_of_offset(module->module->link_base), "totals",
-                                         json_of_ratios(module->ratios), "functions", functions));
+            functions = document_push(functions, json_of_function(page, module, function));
+        modules = document_push(
+            modules, json_pack("{sosssososo}", "name", plain_json_exact(module->module->name),
+                               "build_id", module->module->build_id, "link_base",
+                               document_hex(module->module->link_base), "totals",
+                               json_of_ratios(module->ratios), "functions", functions));
     }
     return modules;
 }
@@ -187,11 +189,11 @@ static json_t *json_of_page(struct page *page, const struct frontier *frontier)
     const struct profile *profile = analysis->profile;
     json_t *modules = json_of_modules(page), *files = json_array(), *inputs = json_array();
     vec_each (file, &analysis->sources.files)
-        files = json_push(files, escape_json(file->path));
+        files = document_push(files, plain_json_exact(file->path));
     table_each (input, &page->inputs)
-        inputs =
-            json_push(inputs, json_pack("[Io]", (json_int_t)input->first,
-                                        escape_json(profile_input_path(profile, input->first))));
+        inputs = document_push(
+            inputs, json_pack("[Io]", (json_int_t)input->first,
+                              plain_json_exact(profile_input_path(profile, input->first))));
     size_t count = profile->inputs.count;
     return json_pack("{sososososososIsIso}", "runs", json_of_runs(profile), "totals",
                      json_of_ratios(analysis->ratios), "modules", modules, "files", files, "inputs",

@@ -1,10 +1,10 @@
 /* The parts of report.json that the page has too. Each is new, or NULL if memory ran out. */
 #pragma once
 
-#include "report/formats/escape.h"
+#include "report/document.h"
 #include "report/formats/formats.h"
+#include "report/plain.h"
 
-json_t *json_of_offset(uint64_t offset);
 /* An index in the profile's inputs, or null. */
 json_t *json_of_input(uint32_t input);
 json_t *json_of_function_name(const struct module_analysis *module,

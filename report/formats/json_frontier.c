@@ -7,10 +7,10 @@ static json_t *json_of_place(const struct analysis *analysis, const struct modul
     const struct function *function = analysis_function_at(module, offset);
     struct source_place place = analysis_place_at(module, offset);
     const char *path = place.line ? analysis->sources.files.items[place.file].path : NULL;
-    return json_pack("{sosssosososo}", "module", escape_json(module->module->name), "build_id",
-                     module->module->build_id, "offset", json_of_offset(offset), "function",
+    return json_pack("{sosssosososo}", "module", plain_json_exact(module->module->name), "build_id",
+                     module->module->build_id, "offset", document_hex(offset), "function",
                      function ? json_of_function_name(module, function) : json_null(), "file",
-                     escape_json(path), "line", path ? json_integer(place.line) : json_null());
+                     plain_json_exact(path), "line", path ? json_integer(place.line) : json_null());
 }
 
 static json_t *json_of_guard(const struct frontier_branch *branch)
@@ -19,7 +19,7 @@ static json_t *json_of_guard(const struct frontier_branch *branch)
     frontier_find_guard(branch, &guard);
     char *callee = guard.callee ? symbols_demangle(guard.callee) : NULL;
     json_t *object = json_pack("{ssssso}", "compare", guard.compare, "branch", guard.branch,
-                               "after", escape_json(callee));
+                               "after", plain_json_exact(callee));
     free(callee);
     return object;
 }
@@ -33,8 +33,8 @@ static json_t *json_of_reach(const struct analysis *analysis, const struct front
     for (size_t i = 0; i < MIN(reach->sites, COUNT_OF(branch->nearest)); i++) {
         const struct risk_site *site = &branch->nearest[i];
         nearest =
-            json_push(nearest, json_pack("{ssso}", "kind", risk_names[site->kind], "place",
-                                         json_of_place(analysis, site->module, site->offset)));
+            document_push(nearest, json_pack("{ssso}", "kind", risk_names[site->kind], "place",
+                                             json_of_place(analysis, site->module, site->offset)));
     }
     return json_pack("{sIsIsIsoso}", "blocks", (json_int_t)reach->blocks, "functions",
                      (json_int_t)reach->functions, "risky_sites", (json_int_t)reach->sites, "risks",
@@ -46,9 +46,9 @@ static json_t *json_of_branch(const struct frontier *frontier, const struct fron
     return json_pack("{sososssIsosIsoso}", "place",
                      json_of_place(frontier->analysis, branch->module, branch->block->last),
                      "guard", json_of_guard(branch), "went", profile_edge_kinds[branch->edge->kind],
-                     "count", (json_int_t)branch->edge->count, "blocked",
-                     json_of_offset(branch->blocked), "attempts", (json_int_t)branch->attempts,
-                     "input", escape_json(frontier_branch_input(frontier, branch)), "behind",
+                     "count", (json_int_t)branch->count, "blocked", document_hex(branch->blocked),
+                     "attempts", (json_int_t)branch->attempts, "input",
+                     plain_json_exact(frontier_branch_input(frontier, branch)), "behind",
                      json_of_reach(frontier->analysis, branch));
 }
 
@@ -56,11 +56,12 @@ json_t *json_of_frontier(const struct frontier *frontier, size_t rows)
 {
     json_t *branches = json_array(), *seeds = json_array();
     for (size_t i = 0; i < MIN(rows, frontier->branches.count); i++)
-        branches = json_push(branches, json_of_branch(frontier, &frontier->branches.items[i]));
+        branches = document_push(branches, json_of_branch(frontier, &frontier->branches.items[i]));
     for (size_t i = 0; i < MIN(rows, frontier->seeds.count); i++) {
         const struct frontier_seed *seed = &frontier->seeds.items[i];
         const char *path = profile_input_path(frontier->analysis->profile, seed->input);
-        seeds = json_push(seeds, json_pack("{sosfsI}", "input", escape_json(path), "score",
+        seeds =
+            document_push(seeds, json_pack("{sosfsI}", "input", plain_json_exact(path), "score",
                                            seed->score, "branches", (json_int_t)seed->branches));
     }
     return json_pack("{sIsoso}", "one_sided", (json_int_t)frontier->branches.count, "branches",

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "base/search.h"
-#include "report/formats/escape.h"
 #include "report/formats/formats.h"
+#include "report/plain.h"
 
 /* genhtml copies names into its pages as they are, and a comma would end the field. */
 #define UNSAFE_IN_NAMES ",<>&\"'"
@@ -14,9 +14,9 @@ static void write_functions(FILE *stream, const struct source_file *file)
     struct ratio ratio = {0};
     vec_each (function, &file->functions) {
         fprintf(stream, "FN:%" PRIu32 ",", function->line);
-        escape_print(stream, function->name, UNSAFE_IN_NAMES);
+        plain_write_field(stream, function->name, UNSAFE_IN_NAMES);
         fprintf(stream, "\nFNDA:%" PRIu64 ",", function->calls);
-        escape_print(stream, function->name, UNSAFE_IN_NAMES);
+        plain_write_field(stream, function->name, UNSAFE_IN_NAMES);
         fputc('\n', stream);
         ratio_count(&ratio, function->calls);
     }
@@ -50,7 +50,7 @@ static void write_branches(FILE *stream, const struct source_file *file)
 static void write_file(FILE *stream, const struct source_file *file)
 {
     fputs("TN:\nSF:", stream);
-    escape_print(stream, file->path, "");
+    plain_write_line(stream, file->path);
     fputc('\n', stream);
     write_functions(stream, file);
     write_branches(stream, file);

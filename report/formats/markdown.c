@@ -1,8 +1,8 @@
 /* A summary that fits a pull request or a CI job's page. */
 #include <inttypes.h>
 
-#include "report/formats/escape.h"
 #include "report/formats/phrases.h"
+#include "report/plain.h"
 
 enum {
     FRONTIER_ROWS = 10
@@ -25,10 +25,10 @@ static int write_frontier(FILE *stream, const struct frontier *frontier)
     for (size_t i = 0; i < MIN(frontier->branches.count, (size_t)FRONTIER_ROWS) && !result; i++) {
         const struct frontier_branch *branch = &frontier->branches.items[i];
         fputs("| ", stream);
-        result = phrase_place(stream, escape_print_markdown, frontier->analysis, branch->module,
+        result = phrase_place(stream, plain_write_markdown, frontier->analysis, branch->module,
                               branch->block->last);
         fputs(" | ", stream);
-        phrase_guard(stream, escape_print_markdown, branch);
+        phrase_guard(stream, plain_write_markdown, branch);
         fprintf(stream, " | %" PRIu32 " | %" PRIu32 " |\n", branch->reach.blocks,
                 branch->reach.sites);
     }
@@ -43,7 +43,7 @@ int format_markdown(FILE *stream, const struct report *report)
     fputs("\n| Module | Functions | Blocks | Branches | Lines |\n|---|--:|--:|--:|--:|\n", stream);
     vec_each (module, &analysis->modules) {
         fputs("| ", stream);
-        escape_print_markdown(stream, module->module->name);
+        plain_write_markdown(stream, module->module->name);
         write_ratios(stream, module->ratios);
     }
     fputs("| **Total**", stream);

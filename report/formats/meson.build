@@ -1,4 +1,4 @@
-core_sources += files('drcov.c', 'escape.c', 'folder.c', 'html.c', 'json.c', 'json_frontier.c',
+core_sources += files('drcov.c',  'folder.c', 'html.c', 'json.c', 'json_frontier.c',
   'lcov.c', 'markdown.c', 'phrases.c', 'table.c')
 
 # The files of page/, as C strings.

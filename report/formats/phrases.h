@@ -3,7 +3,7 @@
 
 #include "report/formats/formats.h"
 
-/* How text from a binary or a path is written: escape_print_markdown(), or plainly. */
+/* How text from a binary or a path is written: plain_write_markdown(), or plainly. */
 typedef void (*text_printer)(FILE *stream, const char *text);
 
 enum {

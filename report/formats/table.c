@@ -2,13 +2,8 @@
 #include <inttypes.h>
 
 #include "base/error.h"
-#include "report/formats/escape.h"
 #include "report/formats/phrases.h"
-
-static void print_plain(FILE *stream, const char *text)
-{
-    escape_print(stream, text, "");
-}
+#include "report/plain.h"
 
 /* The columns of one table: the metrics from `first` on that there is anything to show for. */
 struct columns {
@@ -66,14 +61,14 @@ static int print_functions(FILE *stream, const struct module_analysis *module, s
     }
     vec_sort(&order, compare_functions);
     struct columns columns = fit_columns(METRIC_BLOCKS, largest);
-    print_plain(stream, module->module->name);
+    plain_write_line(stream, module->module->name);
     fprintf(stream, ", partly covered functions first:\n%12s  ", "calls");
     print_columns(stream, columns, NULL);
     fputs("function\n", stream);
     for (size_t i = 0; i < MIN(rows, order.count) && result == 0; i++) {
         fprintf(stream, "%12" PRIu64 "  ", order.items[i]->calls);
         print_columns(stream, columns, order.items[i]->ratios);
-        result = phrase_function(stream, print_plain, module, order.items[i]);
+        result = phrase_function(stream, plain_write_line, module, order.items[i]);
         fputc('\n', stream);
     }
     if (order.count > rows)
@@ -94,7 +89,7 @@ int format_table(FILE *stream, const struct analysis *analysis, size_t rows)
     fputs("module\n", stream);
     vec_each (module, &analysis->modules) {
         print_columns(stream, columns, module->ratios);
-        print_plain(stream, module->module->name);
+        plain_write_line(stream, module->module->name);
         fputc('\n', stream);
     }
     if (analysis->modules.count > 1) {
@@ -124,12 +119,14 @@ static int print_branch(FILE *stream, const struct frontier *frontier, size_t in
 {
     const struct frontier_branch *branch = &frontier->branches.items[index];
     fprintf(stream, "%3zu. ", index + 1);
-    int result =
-        phrase_place(stream, print_plain, frontier->analysis, branch->module, branch->block->last);
+    int result = phrase_place(stream, plain_write_line, frontier->analysis, branch->module,
+                              branch->block->last);
     fputs("\n     guard   ", stream);
-    phrase_guard(stream, print_plain, branch);
-    fprintf(stream, "\n     went    %s, %" PRIu64 " of %" PRIu64 " times",
-            profile_edge_kinds[branch->edge->kind], branch->edge->count, branch->edge->count);
+    phrase_guard(stream, plain_write_line, branch);
+    const char *way = branch->edge->kind == EDGE_INDIRECT ? "to other cases"
+                                                          : profile_edge_kinds[branch->edge->kind];
+    fprintf(stream, "\n     went    %s, %" PRIu64 " of %" PRIu64 " times", way, branch->count,
+            branch->count);
     if (branch->attempts)
         fprintf(stream, "; earlier attempts: %" PRIu64, branch->attempts);
     print_reach(stream, &branch->reach);
@@ -137,13 +134,13 @@ static int print_branch(FILE *stream, const struct frontier *frontier, size_t in
         const struct risk_site *site = branch->nearest;
         fprintf(stream, "\n     nearest %s in ", risk_names[site->kind]);
         result = result
-                     ?: phrase_place(stream, print_plain, frontier->analysis, site->module,
+                     ?: phrase_place(stream, plain_write_line, frontier->analysis, site->module,
                                      site->offset);
     }
     const char *input = frontier_branch_input(frontier, branch);
     if (input) {
         fputs("\n     input   ", stream);
-        print_plain(stream, input);
+        plain_write_line(stream, input);
     }
     fputs("\n\n", stream);
     return result;
@@ -151,7 +148,7 @@ static int print_branch(FILE *stream, const struct frontier *frontier, size_t in
 
 int format_frontier_table(FILE *stream, const struct frontier *frontier, size_t rows)
 {
-    fprintf(stream, "%zu branches have gone only one way.\n\n", frontier->branches.count);
+    fprintf(stream, "%zu branches have a way that they never took.\n\n", frontier->branches.count);
     int result = 0;
     for (size_t i = 0; i < MIN(rows, frontier->branches.count) && result == 0; i++)
         result = print_branch(stream, frontier, i);
@@ -160,7 +157,7 @@ int format_frontier_table(FILE *stream, const struct frontier *frontier, size_t 
     for (size_t i = 0; i < MIN(rows, frontier->seeds.count); i++) {
         const struct frontier_seed *seed = &frontier->seeds.items[i];
         fprintf(stream, "%12.3f  %8" PRIu32 "  ", seed->score, seed->branches);
-        print_plain(stream, profile_input_path(frontier->analysis->profile, seed->input));
+        plain_write_line(stream, profile_input_path(frontier->analysis->profile, seed->input));
         fputc('\n', stream);
     }
     return result;
@@ -183,11 +180,11 @@ static int print_changes(FILE *stream, const struct diff *diff, enum diff_side s
         fprintf(stream, "%c %5" PRIu32 " blocks %5" PRIu32 " branches  ",
                 side == DIFF_GAINED ? '+' : '-', counts[METRIC_BLOCKS], counts[METRIC_BRANCHES]);
         result = result
-                     ?: phrase_place(stream, print_plain, &diff->analysis, change->module,
+                     ?: phrase_place(stream, plain_write_line, &diff->analysis, change->module,
                                      change->offsets[side]);
         if (change->inputs[side]) {
             fputs("  ", stream);
-            print_plain(stream, change->inputs[side]);
+            plain_write_line(stream, change->inputs[side]);
         }
         fputc('\n', stream);
     }

@@ -36,25 +36,23 @@ static int take_record(void *context, struct record *record)
     return add_by_key(context, module, offset, record_number(record, INT64_MAX));
 }
 
-int attempts_parse(struct attempts *attempts, char *text)
+int attempts_parse(struct attempts *attempts, FILE *stream)
 {
+    static const struct record_format format = {KIND, VERSION, take_record};
     *attempts = (struct attempts){0};
-    return records_parse(text, KIND, VERSION, take_record, attempts);
+    return records_parse(stream, &format, attempts);
 }
 
 int attempts_read(struct attempts *attempts, const char *path)
 {
     *attempts = (struct attempts){0};
-    if (access(path, F_OK) != 0 && errno == ENOENT)
-        return 0;
-    char *text;
-    int result = file_read(path, RECORDS_MAX_FILE_SIZE, &text, NULL);
-    if (result < 0)
-        return result;
-    result = attempts_parse(attempts, text);
+    FILE *stream = fopen(path, "re");
+    if (!stream)
+        return errno == ENOENT ? 0 : fail_errno("cannot open %s", path);
+    int result = attempts_parse(attempts, stream);
     if (result < 0)
         error_set("cannot use %s: %s; remove it to count attempts afresh", path, error_message());
-    free(text);
+    fclose(stream);
     return result;
 }
 

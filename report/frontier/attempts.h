@@ -1,6 +1,8 @@
 /* How often seeds were handed out for each branch. A zeroed set is empty. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/table.h"
 
 #define ATTEMPTS_FILE_NAME "attempts.hwcov"
@@ -11,8 +13,7 @@ struct attempts {
 
 /* A missing file holds no attempts. Finish `attempts` whatever the result. */
 int attempts_read(struct attempts *attempts, const char *path);
-/* The same from text, which it changes. */
-int attempts_parse(struct attempts *attempts, char *text);
+int attempts_parse(struct attempts *attempts, FILE *stream);
 int attempts_write(const struct attempts *attempts, const char *path);
 void attempts_finish(struct attempts *attempts);
 

@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "report/code.h"
 #include "report/corpus.h"
-#include "report/coverage/code.h"
 
 #define ATTEMPT_DECAY 0.05
 
@@ -26,6 +26,7 @@ static int add_branches(struct frontier *frontier, const struct module_analysis 
             .module = module,
             .block = block,
             .edge = profile_find_side(module->counts, block->last, kind),
+            .count = counts[kind],
             .blocked = kind == EDGE_TAKEN ? block->end : block->target,
             .attempts = attempts_at(attempts, module->counts->build_id, block->last),
         };
@@ -36,9 +37,53 @@ static int add_branches(struct frontier *frontier, const struct module_analysis 
     return result;
 }
 
+/* An edge from the block's indirect jump to its own function, or NULL. */
+static const struct profile_edge *find_case(const struct module_analysis *module,
+                                            const struct function *function,
+                                            const struct block *block)
+{
+    const struct profile_edge *edge =
+        block->class == INSN_INDIRECT_JUMP
+            ? profile_find_side(module->counts, block->last, EDGE_INDIRECT)
+            : NULL;
+    for (; edge && edge < module->counts->edges.items + module->counts->edges.count &&
+           edge->from == block->last;
+         edge++)
+        if (range_holds(function->offsets, edge->to))
+            return edge;
+    return NULL;
+}
+
+/* Jump tables are not read, so the function's busiest stands for all of them. */
+static int add_switch(struct frontier *frontier, const struct module_analysis *module,
+                      const struct function *function, struct reach_graph *graph,
+                      const struct attempts *attempts)
+{
+    struct frontier_branch branch = {module};
+    function_each_block (block, module, function) {
+        const struct profile_edge *edge =
+            block->count > branch.count ? find_case(module, function, block) : NULL;
+        if (edge)
+            branch = (struct frontier_branch){module, block, edge, block->count};
+    }
+    if (!branch.block)
+        return 0;
+    branch.attempts = attempts_at(attempts, module->counts->build_id, branch.block->last);
+    int result = reach_measure_cases(graph, module, function, &branch.blocked, &branch.reach,
+                                     branch.nearest, COUNT_OF(branch.nearest));
+    return result < 0 || !branch.reach.blocks ? result : vec_push(&frontier->branches, branch);
+}
+
+static bool is_in_runtime(const struct frontier_branch *branch)
+{
+    return branch->block->start >= branch->module->runtime_start;
+}
+
 static int compare_branches(const void *left, const void *right)
 {
     const struct frontier_branch *a = left, *b = right;
+    if (is_in_runtime(a) != is_in_runtime(b))
+        return is_in_runtime(a) ? 1 : -1;
     if (a->reach.sites != b->reach.sites || a->reach.blocks != b->reach.blocks)
         return COMPARE(b->reach.sites, a->reach.sites) ?: COMPARE(b->reach.blocks, a->reach.blocks);
     return COMPARE(a->module, b->module) ?: COMPARE(a->block, b->block);
@@ -50,12 +95,15 @@ static int compare_seeds(const void *left, const void *right)
     return COMPARE(b->score, a->score) ?: COMPARE(a->input, b->input);
 }
 
-static const input_set *inputs_of(const struct frontier *frontier,
-                                  const struct frontier_branch *branch)
+/* The first input from `input` on that is known to come to the branch, or PROFILE_NONE. Of a
+ * switch, only the very first is known. */
+static uint32_t next_input(const struct frontier *frontier, const struct frontier_branch *branch,
+                           uint32_t input)
 {
-    static const input_set empty;
-    uint32_t set = branch->edge->inputs;
-    return set == PROFILE_NONE ? &empty : &frontier->analysis->profile->sets.items[set];
+    uint32_t set = branch->edge->inputs, first = branch->block->first_input;
+    if (set != PROFILE_NONE)
+        return input_set_next(&frontier->analysis->profile->sets.items[set], input);
+    return first >= input ? first : PROFILE_NONE;
 }
 
 static int score_seeds(struct frontier *frontier)
@@ -64,9 +112,11 @@ static int score_seeds(struct frontier *frontier)
         if (vec_push(&frontier->seeds, (struct frontier_seed){input}) < 0)
             return -ERROR_MEMORY;
     vec_each (branch, &frontier->branches) {
+        if (is_in_runtime(branch))
+            break;
         double worth = branch->reach.sites * exp(-ATTEMPT_DECAY * branch->attempts);
-        const input_set *inputs = inputs_of(frontier, branch);
-        input_set_each (input, inputs) {
+        for (uint32_t input = 0; (input = next_input(frontier, branch, input)) != PROFILE_NONE;
+             input++) {
             frontier->seeds.items[input].score += worth;
             frontier->seeds.items[input].branches++;
         }
@@ -83,8 +133,11 @@ int frontier_init(struct frontier *frontier, const struct analysis *analysis,
     *frontier = (struct frontier){analysis};
     struct reach_graph *graph;
     int result = reach_graph_create(analysis, &graph);
-    vec_each (module, &analysis->modules)
+    vec_each (module, &analysis->modules) {
         result = result ?: add_branches(frontier, module, graph, attempts);
+        vec_each (function, &module->functions)
+            result = result ?: add_switch(frontier, module, function, graph, attempts);
+    }
     reach_graph_destroy(graph);
     vec_sort(&frontier->branches, compare_branches);
     return result ?: score_seeds(frontier);
@@ -160,8 +213,7 @@ void frontier_find_guard(const struct frontier_branch *branch, struct frontier_g
 const char *frontier_branch_input(const struct frontier *frontier,
                                   const struct frontier_branch *branch)
 {
-    return profile_input_path(frontier->analysis->profile,
-                              input_set_next(inputs_of(frontier, branch), 0));
+    return profile_input_path(frontier->analysis->profile, next_input(frontier, branch, 0));
 }
 
 /* Gives 1 if it was copied. The name has the rank, and a hash so that no other seed is replaced. */
@@ -189,7 +241,7 @@ static int add_attempts(const struct frontier *frontier, uint32_t input, struct 
 {
     int result = 0;
     vec_each (branch, &frontier->branches)
-        if (input_set_next(inputs_of(frontier, branch), input) == input)
+        if (next_input(frontier, branch, input) == input)
             result = result
                          ?: attempts_add(attempts, branch->module->counts->build_id,
                                          branch->block->last, 1);

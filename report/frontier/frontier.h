@@ -1,5 +1,6 @@
-/* Where to push next: the branches that have gone only one way, by the risky code that they block,
- * and the seeds that come to them. The ranking of seeds is SAVIOR's (Chen et al., 2020). */
+/* Where to push next: the branches that have gone only one way, and the switches with cases that
+ * never ran, by the risky code that they block, and the seeds that come to them. The ranking of
+ * seeds is SAVIOR's (Chen et al., 2020). */
 #pragma once
 
 #include "report/frontier/attempts.h"
@@ -12,8 +13,9 @@ enum {
 struct frontier_branch {
     const struct module_analysis *module;
     const struct block *block;       /* which the branch ends */
-    const struct profile_edge *edge; /* the way that it went */
-    uint32_t blocked;                /* the offset of the other side */
+    const struct profile_edge *edge; /* the way that it went; for a switch, one of its ways */
+    uint64_t count;
+    uint32_t blocked; /* the offset of the other side, or of a case */
     uint64_t attempts;
     struct reach reach;
     struct risk_site nearest[FRONTIER_NEAREST_SITES]; /* as many as `reach` has */
@@ -27,8 +29,9 @@ struct frontier_seed {
 
 struct frontier {
     const struct analysis *analysis;
-    VEC(struct frontier_branch) branches; /* by risky sites, then by blocks */
-    VEC(struct frontier_seed) seeds;      /* best first */
+    VEC(struct frontier_branch)
+    branches;                        /* by risky sites, then by blocks; a static C library's last */
+    VEC(struct frontier_seed) seeds; /* best first */
 };
 
 /* The instructions that decide a branch. */

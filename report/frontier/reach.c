@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "image/symbols.h"
-#include "report/coverage/code.h"
+#include "report/code.h"
 
 /* What a search reads, kept apart from the rest so that it stays in the cache. */
 struct node {
@@ -13,7 +13,7 @@ struct node {
     uint32_t blocks; /* 0 until it is scanned */
     uint32_t first_site, site_count;
     uint32_t risks[RISK_KIND_COUNT];
-    bool is_function;
+    bool is_function, is_runtime;
 };
 
 struct node_code {
@@ -32,6 +32,7 @@ struct reach_graph {
     struct table index; /* by module and first block */
     struct table names; /* of functions, hashed: the module's index, and the offset below it */
     uint32_t search;
+    bool enters_runtime; /* only a search that starts there does */
 };
 
 static uint64_t hash_name(const char *name)
@@ -86,7 +87,8 @@ static int find_node(struct reach_graph *graph, const struct module_analysis *mo
     if (!function)
         return 0;
     struct node_code code = {module, function, function->blocks};
-    struct node node = {.is_function = !function->ratios[METRIC_FUNCTIONS].covered};
+    struct node node = {.is_function = !function->ratios[METRIC_FUNCTIONS].covered,
+                        .is_runtime = offset >= module->runtime_start};
     if (!node.is_function) {
         const struct block *block = analysis_block_at(module, offset);
         if (!block || block->count)
@@ -191,22 +193,26 @@ static int scan_node(struct reach_graph *graph, uint32_t index)
 
 static int enqueue(struct reach_graph *graph, uint32_t index)
 {
-    if (graph->seen_by.items[index] == graph->search)
+    if (graph->seen_by.items[index] == graph->search ||
+        (graph->nodes.items[index].is_runtime && !graph->enters_runtime))
         return 0;
     graph->seen_by.items[index] = graph->search;
     return vec_push(&graph->queue, index);
 }
 
-int reach_measure(struct reach_graph *graph, const struct module_analysis *module, uint64_t offset,
-                  struct reach *reach, struct risk_site *nearest, size_t room)
+static void begin_search(struct reach_graph *graph, const struct module_analysis *module,
+                         uint64_t offset)
 {
-    *reach = (struct reach){0};
     graph->search++;
     graph->queue.count = 0;
-    uint32_t start;
-    int result = find_node(graph, module, offset, &start);
-    if (result == 0 && start != PROFILE_NONE)
-        result = enqueue(graph, start);
+    graph->enters_runtime = offset >= module->runtime_start;
+}
+
+static int finish_search(struct reach_graph *graph, struct reach *reach, struct risk_site *nearest,
+                         size_t room)
+{
+    *reach = (struct reach){0};
+    int result = 0;
     for (size_t next = 0; next < graph->queue.count && result == 0; next++) {
         uint32_t index = graph->queue.items[next];
         if (!graph->nodes.items[index].blocks)
@@ -223,4 +229,31 @@ int reach_measure(struct reach_graph *graph, const struct module_analysis *modul
             result = enqueue(graph, graph->links.items[node->first_link + i]);
     }
     return result;
+}
+
+int reach_measure(struct reach_graph *graph, const struct module_analysis *module, uint64_t offset,
+                  struct reach *reach, struct risk_site *nearest, size_t room)
+{
+    begin_search(graph, module, offset);
+    uint32_t start;
+    int result = find_node(graph, module, offset, &start);
+    if (result == 0 && start != PROFILE_NONE)
+        result = enqueue(graph, start);
+    return result ?: finish_search(graph, reach, nearest, room);
+}
+
+int reach_measure_cases(struct reach_graph *graph, const struct module_analysis *module,
+                        const struct function *function, uint32_t *first_case, struct reach *reach,
+                        struct risk_site *nearest, size_t room)
+{
+    begin_search(graph, module, function->offsets.start);
+    size_t first_link = graph->links.count;
+    int result = link_cases(graph, &(struct node_code){module, function});
+    for (size_t i = first_link; i < graph->links.count && result == 0; i++)
+        result = enqueue(graph, graph->links.items[i]);
+    graph->links.count = first_link;
+    if (graph->queue.count)
+        *first_case =
+            module->blocks.items[graph->code.items[graph->queue.items[0]].blocks.start].start;
+    return result ?: finish_search(graph, reach, nearest, room);
 }

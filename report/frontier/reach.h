@@ -28,3 +28,8 @@ void reach_graph_destroy(struct reach_graph *graph);
 /* Also fills `nearest` with as many sites as there are, up to `room`. */
 int reach_measure(struct reach_graph *graph, const struct module_analysis *module, uint64_t offset,
                   struct reach *reach, struct risk_site *nearest, size_t room);
+/* The same for the cases of the function's jump tables that never ran. If there are any, sets the
+ * offset of the first. */
+int reach_measure_cases(struct reach_graph *graph, const struct module_analysis *module,
+                        const struct function *function, uint32_t *first_case, struct reach *reach,
+                        struct risk_site *nearest, size_t room);

@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "report/coverage/code.h"
+#include "report/code.h"
 
 #define ARGUMENT(number) (1u << (number))
 

@@ -4,12 +4,16 @@
 #include "report/triage/crash.h"
 
 enum {
-    LAST_WORDS = 1024,       /* of the output; the runtime speaks last */
+    LAST_WORDS = 4096,       /* of the output; the runtime speaks last */
     MAX_RUNTIME_FRAMES = 16, /* between the program and the signal */
 };
 
 #define SMASHING "stack-smashing"
 #define EXCEPTION "uncaught-exception"
+
+/* Of libstdc++, and of libc++ in two wordings. */
+static const char *const exception_openings[] = {
+    "terminate called after throwing", "terminating due to uncaught", "terminating with uncaught"};
 
 /* The first that matches wins. */
 static const struct cause {
@@ -21,7 +25,9 @@ static const struct cause {
     {CRASH_OUT_OF_MEMORY, "std::bad_alloc"},
     {EXCEPTION, "terminate called after throwing", "__cxa_throw"},
     {EXCEPTION, "terminating due to uncaught", "__cxa_rethrow"},
+    {EXCEPTION, "terminating with uncaught"},
     {"assertion", "Assertion ", "__assert_fail"},
+    {"assertion", "assertion failed"},
     {"abort", "*** buffer overflow detected ***", "__chk_fail"},
     {"double-free", "free(): double free"},
     {"double-free", "double free or corruption (fasttop)"},
@@ -49,7 +55,8 @@ static bool was_called(const struct crash *crash, const char *function)
     return false;
 }
 
-/* The last line of the output, or with C++'s "what():" the last two, as one. */
+/* The last line of the output; or, as an exception's text may have several, all from C++'s opening
+ * words on, as one line. */
 static void copy_last_words(const struct crash *crash, char words[LAST_WORDS])
 {
     size_t end = crash->output_size;
@@ -59,20 +66,21 @@ static void copy_last_words(const struct crash *crash, char words[LAST_WORDS])
     for (size_t i = 0; i < length; i++)
         words[i] = (char)(crash->output[end - length + i] ?: ' ');
     words[length] = '\0';
-    char *line = strrchr(words, '\n');
-    if (line && strstr(line, "what():")) {
-        *line = ';';
-        line = strrchr(words, '\n');
-    }
-    if (line)
-        memmove(words, line + 1, strlen(line));
+    const char *line = strrchr(words, '\n'), *start = line ? line + 1 : words;
+    for (size_t i = 0; i < COUNT_OF(exception_openings); i++)
+        for (const char *found = words; (found = strstr(found, exception_openings[i])); found++)
+            start = found;
+    memmove(words, start, strlen(start) + 1);
+    for (char *at = words; (at = strchr(at, '\n'));)
+        *at = ';';
 }
 
 /* In a static program, abort() and its callers in the runtime are in scope. None of them returns.
  */
 static size_t first_frame_past_runtime(const frame_list *stack)
 {
-    if (!stack->count || !stack->items[0].in_scope)
+    const struct frame *innermost = stack->items;
+    if (!stack->count || !innermost->module || (!innermost->in_scope && innermost->module->soname))
         return 0;
     size_t limit = MIN(stack->count, (size_t)MAX_RUNTIME_FRAMES), at = 0;
     while (at < limit && frame_function_returns(&stack->items[at]))

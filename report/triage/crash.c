@@ -19,6 +19,7 @@ void crash_clear(struct crash *crash)
     crash->culprit = crash->output_size = 0;
     crash->stack_destroyed = crash->from_heap_checker = crash->has_state = false;
     crash->state = (struct runner_crash){0};
+    crash->loop = (struct frame){0};
     crash->stack.count = crash->allocated.count = crash->freed.count = crash->branches.count = 0;
 }
 

@@ -20,6 +20,7 @@ enum crash_rule {
     RULE_STACK,      /* the innermost ones in scope */
     RULE_ALLOCATION, /* the same, of the block's allocation */
     RULE_FUNCTION,   /* only the function of frame `culprit`, or of the next in scope */
+    RULE_LOOP,       /* the function of `loop` */
     RULE_RECURSION,  /* the functions that repeat */
     RULE_BRANCH,     /* no stack is left: the function of the last branch */
 };
@@ -28,7 +29,8 @@ struct crash {
     char kind[HEAP_REPORT_KIND_SIZE];
     char detail[HEAP_REPORT_DETAIL_SIZE]; /* for people; may hold any bytes */
     enum crash_rule rule;
-    size_t culprit; /* frames inside this one say nothing of the fault */
+    size_t culprit;    /* frames inside this one say nothing of the fault */
+    struct frame loop; /* of a hang, if it was found */
     bool stack_destroyed, from_heap_checker;
     bool has_state;            /* false for a death that nothing could watch */
     struct runner_crash state; /* its space is gone */

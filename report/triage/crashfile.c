@@ -15,11 +15,6 @@ enum {
     MAX_STORED_OUTPUT = 16 << 10,
 };
 
-static json_t *hex(uint64_t number)
-{
-    return json_sprintf("0x%" PRIx64, number);
-}
-
 static json_t *function_to_json(const struct frame *frame)
 {
     const char *symbol = frame_symbol(frame);
@@ -32,13 +27,14 @@ static json_t *function_to_json(const struct frame *frame)
 static json_t *frame_to_json(const struct crash *crash, const struct frame *frame)
 {
     if (!frame->module)
-        return json_pack("{so}", "address", hex(frame->address));
+        return json_pack("{so}", "address", document_hex(frame->address));
     struct source_line source = {0};
     if (frame->in_scope && crash->unwinder)
         source = unwinder_source_line(crash->unwinder, frame->address);
-    return json_pack("{so so so sb so* so* so* so*}", "address", hex(frame->address), "module",
-                     plain_json_line(frame->module->name), "offset", hex(frame->offset), "in_scope",
-                     frame->in_scope, "function", function_to_json(frame), "inlined",
+    return json_pack("{so so so sb so* so* so* so*}", "address", document_hex(frame->address),
+                     "module", plain_json_line(frame->module->name), "offset",
+                     document_hex(frame->offset), "in_scope", frame->in_scope, "function",
+                     function_to_json(frame), "inlined",
                      source.inlined ? plain_json_line(source.inlined) : NULL, "file",
                      source.file ? plain_json_line(source.file) : NULL, "line",
                      source.file ? json_integer(source.line) : NULL);
@@ -79,11 +75,11 @@ static json_t *registers_to_json(const struct crash *crash)
     json_t *registers = json_object();
     if (!crash->has_state)
         return registers;
-    json_object_set_new(registers, "pc", hex(crash->state.pc));
+    json_object_set_new(registers, "pc", document_hex(crash->state.pc));
     for (unsigned i = 0; i < postmortem_machine.register_count; i++)
         json_object_set_new(registers, postmortem_machine.register_names[i],
-                            hex(crash->state.registers[i]));
-    json_object_set_new(registers, "flags", hex(crash->state.flags));
+                            document_hex(crash->state.registers[i]));
+    json_object_set_new(registers, "flags", document_hex(crash->state.flags));
     return registers;
 }
 
@@ -131,7 +127,7 @@ json_t *crashfile_evidence(const struct crash *crash)
         "summary", summary_to_json(crash),
         "signal", signal_to_json(state->signal),
         "signal_number", state->signal,
-        "fault_address", has_address ? hex(state->address) : NULL,
+        "fault_address", has_address ? document_hex(state->address) : NULL,
         "heap_checker", crash->from_heap_checker,
         "stack_destroyed", crash->stack_destroyed,
         "stack", stack_to_json(crash, &crash->stack),
@@ -152,36 +148,12 @@ json_t *crashfile_build(const struct space *space)
             hash += XXH3_64bits(placement->bytes,
                                 placement->addresses.end - placement->addresses.start);
     }
-    return crashfile_hash(hash);
-}
-
-json_t *crashfile_date(time_t date)
-{
-    struct tm parts = {0};
-    char text[64] = "";
-    if (gmtime_r(&date, &parts))
-        strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts);
-    return json_string(text);
-}
-
-json_t *crashfile_hash(uint64_t hash)
-{
-    return json_sprintf("%016" PRIx64, hash);
-}
-
-const char *crashfile_text(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key)) ?: "";
-}
-
-json_int_t crashfile_number(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
+    return document_hash(hash);
 }
 
 bool crashfile_is_fixed(const json_t *record)
 {
     char status[32];
-    snprintf(status, sizeof status, "%s", crashfile_text(record, "status"));
+    snprintf(status, sizeof status, "%s", document_text(record, "status"));
     return strcasecmp(text_trim(status), "fixed") == 0;
 }

@@ -3,14 +3,19 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "report/triage/spin.h"
+#include "report/triage/waiting.h"
 
 enum {
     FIRST_TRY_SHARE = 4, /* the first run gets this part of the time, so that a hang costs little */
     SHORT_RUN_SHARE = 4,
     HEAP_SLOWDOWN = 4,
+    STRETCH_STEP = 4, /* of a time limit, on a busy machine */
+    MAX_STRETCH = 64,
 };
 
 /* The target, started in one way. */
@@ -29,6 +34,7 @@ struct examiner {
     /* Of the run under way. */
     bool is_capturing;
     int capture_result;
+    uint64_t waited; /* for a core, by a run that is out of time */
     struct run_result result;
     struct crash crash;
 };
@@ -127,6 +133,8 @@ static void capture(void *context, const struct runner_crash *state)
 {
     struct lane *lane = context;
     struct examiner *examiner = lane->examiner;
+    if (state->signal == SIGKILL)
+        examiner->waited = waiting_time(state->tid);
     if (!examiner->is_capturing)
         return;
     crash_clear(&examiner->crash);
@@ -155,23 +163,42 @@ static int open_lane(struct examiner *examiner, unsigned way)
 }
 
 /* 1 if it failed. */
-static int run(struct examiner *examiner, const struct specimen *specimen, unsigned way,
-               bool is_capturing)
+static int run_once(struct examiner *examiner, const struct specimen *specimen, unsigned way,
+                    bool is_capturing)
 {
-    int result = open_lane(examiner, way);
-    if (result < 0)
-        return result;
     if (is_capturing)
         crash_clear(&examiner->crash);
     output_tail_take(examiner->output, NULL);
     examiner->is_capturing = is_capturing;
     examiner->capture_result = 0;
-    result = runner_run(examiner->lanes[way].runner, specimen->bytes, specimen->size,
-                        specimen->timeout_ms, &examiner->result);
+    examiner->waited = 0;
+    int result = runner_run(examiner->lanes[way].runner, specimen->bytes, specimen->size,
+                            specimen->timeout_ms, &examiner->result);
     examiner->is_capturing = false;
     if (result == 0 && examiner->capture_result < 0)
         result = fail_memory();
     return result ?: examiner->result.timed_out || WIFSIGNALED(examiner->result.status);
+}
+
+/* As run_once(). A run is out of time only if a quarter of its time was its own, and not spent by
+ * it or by this thread in waiting for a core; otherwise it is repeated with more. */
+static int run(struct examiner *examiner, const struct specimen *specimen, unsigned way,
+               bool is_capturing)
+{
+    int result = open_lane(examiner, way);
+    struct specimen stretched = *specimen;
+    for (; result == 0; stretched.timeout_ms *= STRETCH_STEP) {
+        uint64_t before = waiting_time(gettid());
+        int failed = run_once(examiner, &stretched, way, is_capturing);
+        if (failed <= 0 || !examiner->result.timed_out || examiner->result.out_of_memory ||
+            specimen->is_hurried)
+            return failed;
+        uint64_t lost_ms = MAX(examiner->waited, waiting_time(gettid()) - before) / MILLISECOND;
+        if (lost_ms + specimen->timeout_ms / STRETCH_STEP <= stretched.timeout_ms ||
+            stretched.timeout_ms >= specimen->timeout_ms * MAX_STRETCH)
+            return failed;
+    }
+    return result;
 }
 
 /* What only the end of the run tells. */
@@ -209,9 +236,11 @@ static int find_loop(struct examiner *examiner, const struct specimen *specimen,
     struct table counts = {0};
     int result =
         spin_remember(examiner->result.edges, &counts) ?: run(examiner, &shorter, way, false);
+    struct crash *crash = &examiner->crash;
     if (result > 0)
-        examiner->crash.culprit =
-            spin_find(&examiner->crash.stack, &counts, examiner->result.edges);
+        crash->loop = spin_find(&crash->stack, &counts, examiner->result.edges);
+    if (crash->loop.module)
+        crash->rule = RULE_LOOP;
     table_finish(&counts);
     return MIN(result, 0);
 }
@@ -308,6 +337,7 @@ int examiner_judge(struct examiner *examiner, const struct specimen *specimen, u
     unsigned way = examiner->options->heap ? WAY_HEAP : WAY_PLAIN;
     struct specimen hurried = *specimen;
     hurried.timeout_ms = specimen->timeout_ms / FIRST_TRY_SHARE ?: 1;
+    hurried.is_hurried = true;
     const struct crash *crash;
     int failed = examiner_observe(examiner, &hurried, way, &crash);
     if (failed < 0)

@@ -7,6 +7,7 @@
 
 enum {
     EXAMINER_DEFAULT_TIMEOUT_MS = 1000,
+
     EXAMINER_DEFAULT_MEMORY_MIB = 2048,
     EXAMINER_DEFAULT_RUNS = 3,
 };
@@ -21,6 +22,8 @@ struct specimen {
     const uint8_t *bytes;
     size_t size;
     uint64_t timeout_ms;
+    bool
+        is_hurried; /* running out of time decides nothing, so a busy machine does not stretch it */
 };
 
 /* How to make one run. */

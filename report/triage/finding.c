@@ -77,8 +77,8 @@ static json_t *finding_to_json(const struct finding *finding)
 {
     return json_pack("{so sI so so}", finding->path ? "path" : "met_while_minimizing",
                      finding->path ? path_to_json(finding->path) : plain_json_line(finding->met_in),
-                     "size", (json_int_t)finding->size, "hash", crashfile_hash(finding->hash),
-                     "date", crashfile_date(finding->date));
+                     "size", (json_int_t)finding->size, "hash", document_hash(finding->hash),
+                     "date", document_date(finding->date));
 }
 
 /* From a hash to the entries that have it, by path. */
@@ -87,10 +87,10 @@ json_t *finding_index_originals(const json_t *originals)
     json_t *index = json_object(), *entry;
     size_t position;
     json_array_foreach (originals, position, entry) {
-        const char *hash = crashfile_text(entry, "hash");
+        const char *hash = document_text(entry, "hash");
         if (!json_object_get(index, hash))
             json_object_set_new(index, hash, json_object());
-        json_object_set(json_object_get(index, hash), crashfile_text(entry, "path"), entry);
+        json_object_set(json_object_get(index, hash), document_text(entry, "path"), entry);
     }
     return index;
 }
@@ -112,8 +112,8 @@ static json_t *take_moved_entry(json_t *twins)
 void finding_add_original(const struct finding *finding, json_t *originals, json_t *index)
 {
     json_t *entry = finding_to_json(finding);
-    json_t *twins = json_object_get(index, crashfile_text(entry, "hash"));
-    if (!json_object_get(twins, crashfile_text(entry, "path"))) {
+    json_t *twins = json_object_get(index, document_text(entry, "hash"));
+    if (!json_object_get(twins, document_text(entry, "path"))) {
         json_t *moved = take_moved_entry(twins);
         if (moved)
             json_object_update(moved, entry);
@@ -141,16 +141,16 @@ int finding_list_update_unreproduced(const finding_list *list, json_t *unreprodu
         return fail_memory();
     size_t index;
     json_array_foreach (unreproduced, index, entry)
-        json_object_set(by_path, crashfile_text(entry, "path"), entry);
+        json_object_set(by_path, document_text(entry, "path"), entry);
     vec_each (finding, list) {
         if (!finding->path || !finding->verdict.runs)
             continue;
         entry = finding_to_json(finding);
         add_outcome(entry, &finding->verdict);
         if (verdict_is_steady(&finding->verdict))
-            json_object_del(by_path, crashfile_text(entry, "path"));
+            json_object_del(by_path, document_text(entry, "path"));
         else
-            json_object_set(by_path, crashfile_text(entry, "path"), entry);
+            json_object_set(by_path, document_text(entry, "path"), entry);
         json_decref(entry);
     }
     json_array_clear(unreproduced);

@@ -4,6 +4,7 @@
 
 #include "image/sweep.h"
 #include "image/symbols.h"
+#include "report/code.h"
 
 enum {
     MAX_STEPS = 4096 /* instructions that one question may look at */
@@ -14,8 +15,9 @@ struct frame frame_at(const struct space *space, uint64_t address)
     const struct placement *placement = space_find(space, address);
     if (!placement || !placement->module)
         return (struct frame){.address = address};
-    return (struct frame){address, placement->module, address - placement->base,
-                          placement->in_scope};
+    uint64_t offset = address - placement->base;
+    bool in_scope = placement->in_scope && offset < code_runtime_start(placement->module);
+    return (struct frame){address, placement->module, offset, in_scope};
 }
 
 struct range frame_function(const struct frame *frame)
@@ -35,9 +37,7 @@ const char *frame_symbol(const struct frame *frame)
 
 static bool insn_at(const struct module *module, uint64_t offset, struct insn *insn)
 {
-    size_t available;
-    const uint8_t *bytes = module ? module_bytes_at(module, offset, &available) : NULL;
-    return bytes && insn_classify(module->isa, bytes, available, offset, insn);
+    return module && code_decode(module, offset, insn);
 }
 
 bool frame_insn(const struct frame *frame, struct insn *insn)
@@ -45,14 +45,25 @@ bool frame_insn(const struct frame *frame, struct insn *insn)
     return insn_at(frame->module, frame->offset, insn);
 }
 
-bool frame_ends_call(const struct frame *frame, enum insn_class class)
+static bool find_call(const struct frame *frame, enum insn_class class, struct insn *call)
 {
-    struct insn insn;
     for (unsigned size = 1; size <= INSN_MAX_SIZE; size++)
-        if (insn_at(frame->module, frame->offset + 1 - size, &insn) && insn.size == size &&
-            insn.class == class)
+        if (insn_at(frame->module, frame->offset + 1 - size, call) && call->size == size &&
+            call->class == class)
             return true;
     return false;
+}
+
+bool frame_ends_call(const struct frame *frame, enum insn_class class)
+{
+    return find_call(frame, class, &(struct insn){0});
+}
+
+bool frame_calls_runtime(const struct frame *frame)
+{
+    struct insn call;
+    return find_call(frame, INSN_CALL, &call) && (symbols_import_at(frame->module, call.target) ||
+                                                  call.target >= code_runtime_start(frame->module));
 }
 
 bool frame_function_returns(const struct frame *frame)

@@ -8,7 +8,7 @@ struct frame {
     uint64_t address;
     const struct module *module; /* borrowed from the runner; NULL where there is no known code */
     uint64_t offset;             /* in the module */
-    bool in_scope;
+    bool in_scope;               /* never in the C library, even that of a static program */
 };
 
 /* Innermost first. */
@@ -24,6 +24,8 @@ bool frame_insn(const struct frame *frame, struct insn *insn);
 
 /* Whether a call of that class ends with the frame's byte. */
 bool frame_ends_call(const struct frame *frame, enum insn_class class);
+/* Whether that is a direct call of an import, or of the C library in a static program. */
+bool frame_calls_runtime(const struct frame *frame);
 /* Whether its function holds a return instruction. */
 bool frame_function_returns(const struct frame *frame);
 /* Whether its function has a direct jump into those offsets of the same module. */

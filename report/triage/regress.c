@@ -22,10 +22,8 @@ int regress_replay(const struct store *store, const struct bucket *bucket,
                    struct examiner *examiner, uint64_t timeout_ms, unsigned runs,
                    struct verdict *verdict)
 {
-    json_int_t own = crashfile_number(bucket->record, "timeout_ms");
-    struct specimen input = {.timeout_ms = timeout_ms
-                                               ?: own > 0 ? (uint64_t)own
-                                                          : EXAMINER_DEFAULT_TIMEOUT_MS};
+    uint64_t own = document_number(bucket->record, "timeout_ms") ?: EXAMINER_DEFAULT_TIMEOUT_MS;
+    struct specimen input = {.timeout_ms = timeout_ms ?: own};
     char *bytes;
     int result = store_read_input(store, bucket, &bytes, &input.size);
     if (result < 0)
@@ -72,7 +70,7 @@ static const char *name_outcome(const struct regress *regress, const struct buck
         return crashfile_is_fixed(bucket->record) ? REGRESS_REGRESSED : REGRESS_OPEN;
     if (verdict->failures)
         return REGRESS_DIFFERENT;
-    bool needs_heap = json_is_true(json_object_get(bucket->record, "heap_checker"));
+    bool needs_heap = document_is_true(bucket->record, "heap_checker");
     return needs_heap && !regress->options->crew.examiner.heap ? REGRESS_UNCHECKED : REGRESS_FIXED;
 }
 
@@ -113,9 +111,9 @@ static int check_bucket(void *context, struct examiner *examiner, size_t index)
         "outcome", outcome,
         "failure", is_failure,
         "kind", bucket->signature.kind,
-        "status", crashfile_text(bucket->record, "status"),
-        "ticket", crashfile_text(bucket->record, "ticket"),
-        "description", crashfile_text(bucket->record, "description"),
+        "status", document_text(bucket->record, "status"),
+        "ticket", document_text(bucket->record, "ticket"),
+        "description", document_text(bucket->record, "description"),
         "failures", verdict.failures,
         "runs", verdict.runs,
         "seconds", (double)(clock_now() - start) / 1e9);
@@ -137,13 +135,13 @@ static json_t *make_report(const struct regress *regress)
     int failures = 0;
     for (size_t i = 0; i < regress->store->buckets.count; i++) {
         json_t *result = regress->results[i],
-               *count = json_object_get(counts, crashfile_text(result, "outcome"));
+               *count = json_object_get(counts, document_text(result, "outcome"));
         json_integer_set(count, json_integer_value(count) + 1);
-        failures += json_is_true(json_object_get(result, "failure"));
+        failures += document_is_true(result, "failure");
         json_array_append(results, result);
     }
     return json_pack("{si so si so so}", "version", REPORT_VERSION, "date",
-                     crashfile_date(time(NULL)), "failures", failures, "counts", counts, "results",
+                     document_date(time(NULL)), "failures", failures, "counts", counts, "results",
                      results);
 }
 
@@ -154,7 +152,7 @@ int regress_run(const struct regress_options *options, const struct store *store
     if (!regress.results)
         return fail_memory();
     int result = crew_run(&options->crew, "replaying", count, check_bucket, &regress);
-    if (result == 0 && crew_is_cancelled(&options->crew))
+    if (result == 0 && pool_is_cancelled(&options->crew.pool))
         result = fail(ERROR_TARGET, "interrupted, so there is no report");
     if (result == 0 && !(*report = make_report(&regress)))
         result = fail_memory();
@@ -168,6 +166,6 @@ int regress_mark_fixed(const struct store *store, struct bucket *bucket, const c
 {
     return store_update(store, bucket,
                         json_pack("{ss so so*}", "status", "fixed", "fixed_on",
-                                  crashfile_date(time(NULL)), "ticket",
+                                  document_date(time(NULL)), "ticket",
                                   ticket ? plain_json_line(ticket) : NULL));
 }

@@ -13,9 +13,8 @@ enum render_format {
 
 int render_store(const struct store *store, enum render_format format, FILE *stream);
 /* Each takes the report of regress_run(). */
-void render_regress_text(const json_t *report, FILE *stream);
-void render_regress_junit(const json_t *report, FILE *stream);
-void render_json(const json_t *report, FILE *stream);
+void render_regress_text(FILE *stream, const json_t *report);
+void render_regress_junit(FILE *stream, const json_t *report);
 
 /* One line's worth, without its end, for a frame of crash.json. */
 void render_frame(const json_t *frame, FILE *stream);

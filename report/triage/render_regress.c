@@ -6,36 +6,31 @@
 #include "report/triage/regress.h"
 #include "report/triage/render.h"
 
-static bool is_failure(const json_t *result)
-{
-    return json_is_true(json_object_get(result, "failure"));
-}
-
 static bool has_outcome(const json_t *result, const char *outcome)
 {
-    return strcmp(crashfile_text(result, "outcome"), outcome) == 0;
+    return strcmp(document_text(result, "outcome"), outcome) == 0;
 }
 
 static const char *explain(const json_t *result)
 {
     if (has_outcome(result, REGRESS_UNCHECKED))
         return "only the heap checker sees this fault, and it cannot run this build";
-    return crashfile_text(json_object_get(result, "now"), "summary");
+    return document_text(json_object_get(result, "now"), "summary");
 }
 
 static void write_text_result(const json_t *result, FILE *stream)
 {
-    fprintf(stream, "%-4s %-9s ", is_failure(result) ? "FAIL" : "",
-            crashfile_text(result, "outcome"));
-    plain_write_line(stream, crashfile_text(result, "bucket"));
-    if (*crashfile_text(result, "ticket")) {
+    fprintf(stream, "%-4s %-9s ", document_is_true(result, "failure") ? "FAIL" : "",
+            document_text(result, "outcome"));
+    plain_write_line(stream, document_text(result, "bucket"));
+    if (*document_text(result, "ticket")) {
         fputs("  ", stream);
-        plain_write_line(stream, crashfile_text(result, "ticket"));
+        plain_write_line(stream, document_text(result, "ticket"));
     }
-    if (*crashfile_text(result, "same_as"))
-        fprintf(stream, "  now leads to %s", crashfile_text(result, "same_as"));
-    json_int_t failures = crashfile_number(result, "failures"),
-               runs = crashfile_number(result, "runs");
+    if (*document_text(result, "same_as"))
+        fprintf(stream, "  now leads to %s", document_text(result, "same_as"));
+    json_int_t failures = document_number(result, "failures"),
+               runs = document_number(result, "runs");
     if (failures && failures < runs)
         fprintf(stream, "  in %" JSON_INTEGER_FORMAT " of %" JSON_INTEGER_FORMAT " runs", failures,
                 runs);
@@ -44,7 +39,7 @@ static void write_text_result(const json_t *result, FILE *stream)
     fputc('\n', stream);
 }
 
-void render_regress_text(const json_t *report, FILE *stream)
+void render_regress_text(FILE *stream, const json_t *report)
 {
     size_t index;
     const json_t *result, *counts = json_object_get(report, "counts");
@@ -56,9 +51,9 @@ void render_regress_text(const json_t *report, FILE *stream)
         ALWAYS_SHOWN = 3
     };
     for (size_t i = 0; i < COUNT_OF(outcomes); i++)
-        if (i < ALWAYS_SHOWN || crashfile_number(counts, outcomes[i]))
+        if (i < ALWAYS_SHOWN || document_number(counts, outcomes[i]))
             fprintf(stream, "%s%" JSON_INTEGER_FORMAT " %s", i ? ", " : "",
-                    crashfile_number(counts, outcomes[i]), outcomes[i]);
+                    document_number(counts, outcomes[i]), outcomes[i]);
     fputc('\n', stream);
 }
 
@@ -83,29 +78,29 @@ static void write_xml_stack(const json_t *result, FILE *stream)
 static void write_test_case(const json_t *result, FILE *stream)
 {
     fputs("    <testcase classname=\"hwcov.regress\" name=\"", stream);
-    plain_write_xml(stream, crashfile_text(result, "bucket"));
+    plain_write_xml(stream, document_text(result, "bucket"));
     fprintf(stream, "\" time=\"%.3f\"", json_real_value(json_object_get(result, "seconds")));
     if (has_outcome(result, REGRESS_FIXED)) {
         fputs("/>\n", stream);
         return;
     }
-    const char *element = is_failure(result) ? "failure" : "skipped";
-    fprintf(stream, ">\n      <%s message=\"%s: ", element, crashfile_text(result, "outcome"));
+    const char *element = document_is_true(result, "failure") ? "failure" : "skipped";
+    fprintf(stream, ">\n      <%s message=\"%s: ", element, document_text(result, "outcome"));
     plain_write_xml(stream, explain(result));
     fputs("\">", stream);
-    plain_write_xml(stream, crashfile_text(result, "description"));
-    if (*crashfile_text(result, "ticket"))
+    plain_write_xml(stream, document_text(result, "description"));
+    if (*document_text(result, "ticket"))
         fputs("\nTicket: ", stream);
-    plain_write_xml(stream, crashfile_text(result, "ticket"));
+    plain_write_xml(stream, document_text(result, "ticket"));
     write_xml_stack(result, stream);
     fprintf(stream, "</%s>\n    </testcase>\n", element);
 }
 
-void render_regress_junit(const json_t *report, FILE *stream)
+void render_regress_junit(FILE *stream, const json_t *report)
 {
     const json_t *results = json_object_get(report, "results"), *result;
-    size_t tests = json_array_size(results), failures = crashfile_number(report, "failures"), index;
-    size_t fixed = crashfile_number(json_object_get(report, "counts"), REGRESS_FIXED);
+    size_t tests = json_array_size(results), failures = document_number(report, "failures"), index;
+    size_t fixed = document_number(json_object_get(report, "counts"), REGRESS_FIXED);
     fprintf(stream,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
             "  <testsuite name=\"hwcov regress\" tests=\"%zu\" failures=\"%zu\" errors=\"0\" "

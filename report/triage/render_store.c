@@ -24,10 +24,10 @@ static const struct {
 
 static void write_member(FILE *stream, const char *before, const json_t *object, const char *key)
 {
-    if (!*crashfile_text(object, key))
+    if (!*document_text(object, key))
         return;
     fputs(before, stream);
-    plain_write_line(stream, crashfile_text(object, key));
+    plain_write_line(stream, document_text(object, key));
 }
 
 void render_frame(const json_t *frame, FILE *stream)
@@ -37,8 +37,8 @@ void render_frame(const json_t *frame, FILE *stream)
     write_member(stream, " in ", frame, "function");
     write_member(stream, ", inlined ", frame, "inlined");
     write_member(stream, " at ", frame, "file");
-    if (crashfile_number(frame, "line"))
-        fprintf(stream, ":%" JSON_INTEGER_FORMAT, crashfile_number(frame, "line"));
+    if (document_number(frame, "line"))
+        fprintf(stream, ":%" JSON_INTEGER_FORMAT, document_number(frame, "line"));
 }
 
 /* With a limit, the runtime's frames give way to the program's. */
@@ -46,8 +46,8 @@ static void write_frames(FILE *stream, const json_t *frames, size_t limit)
 {
     size_t first = 0;
     while (limit != ALL && first + 1 < json_array_size(frames) &&
-           !json_is_true(json_object_get(json_array_get(frames, first), "in_scope")) &&
-           !json_is_true(json_object_get(json_array_get(frames, first + 1), "in_scope")))
+           !document_is_true(json_array_get(frames, first), "in_scope") &&
+           !document_is_true(json_array_get(frames, first + 1), "in_scope"))
         first++;
     for (size_t i = first; i < MIN(json_array_size(frames), first + limit); i++) {
         fprintf(stream, "    #%zu ", i);
@@ -78,7 +78,7 @@ static size_t count_outcome(const struct store *store, const char *outcome)
     size_t count = 0, index;
     const json_t *entry;
     json_array_foreach (store->unreproduced, index, entry)
-        count += strcmp(crashfile_text(entry, "outcome"), outcome) == 0;
+        count += strcmp(document_text(entry, "outcome"), outcome) == 0;
     return count;
 }
 
@@ -87,13 +87,13 @@ static void write_inputs(const struct store *store, const char *outcome, size_t 
     size_t count = 0, index;
     const json_t *entry;
     json_array_foreach (store->unreproduced, index, entry) {
-        if (strcmp(crashfile_text(entry, "outcome"), outcome) != 0 || count++ >= limit)
+        if (strcmp(document_text(entry, "outcome"), outcome) != 0 || count++ >= limit)
             continue;
         write_member(stream, "    ", entry, "path");
         write_member(stream, ": ", entry, "kind");
-        if (crashfile_number(entry, "failures"))
+        if (document_number(entry, "failures"))
             fprintf(stream, " in %" JSON_INTEGER_FORMAT " of %" JSON_INTEGER_FORMAT " runs",
-                    crashfile_number(entry, "failures"), crashfile_number(entry, "runs"));
+                    document_number(entry, "failures"), document_number(entry, "runs"));
         fputc('\n', stream);
     }
     if (count > limit)
@@ -108,12 +108,12 @@ static void write_text_bucket(const struct bucket *bucket, FILE *stream)
     write_member(stream, "  ", record, "ticket");
     fprintf(stream,
             "  inputs: %zu  bytes: %" JSON_INTEGER_FORMAT " (from %" JSON_INTEGER_FORMAT ")",
-            count_originals(record), crashfile_number(record, "size"),
-            crashfile_number(record, "original_size"));
+            count_originals(record), document_number(record, "size"),
+            document_number(record, "original_size"));
     write_member(stream, "\n  ", record, "description");
     fputc('\n', stream);
     write_frames(stream, json_object_get(record, "stack"), TEXT_FRAMES);
-    if (json_is_true(json_object_get(record, "stack_destroyed")) && json_array_size(branches)) {
+    if (document_is_true(record, "stack_destroyed") && json_array_size(branches)) {
         fputs("  The stack is destroyed. The last branches:\n", stream);
         write_branches(stream, branches, TEXT_BRANCHES);
     }
@@ -150,16 +150,16 @@ static void write_block(FILE *stream, const char *text)
 
 static void write_markdown_row(const struct bucket *bucket, FILE *stream)
 {
-    const char *cells[] = {bucket->name, crashfile_text(bucket->record, "status"),
-                           crashfile_text(bucket->record, "ticket"),
-                           crashfile_text(bucket->record, "description")};
+    const char *cells[] = {bucket->name, document_text(bucket->record, "status"),
+                           document_text(bucket->record, "ticket"),
+                           document_text(bucket->record, "description")};
     for (size_t i = 0; i < COUNT_OF(cells); i++) {
         fputs("| ", stream);
         plain_write_markdown(stream, cells[i]);
         fputc(' ', stream);
     }
     fprintf(stream, "| %zu | %" JSON_INTEGER_FORMAT " |\n", count_originals(bucket->record),
-            crashfile_number(bucket->record, "size"));
+            document_number(bucket->record, "size"));
 }
 
 static void write_markdown_bucket(const struct bucket *bucket, FILE *stream)
@@ -168,9 +168,9 @@ static void write_markdown_bucket(const struct bucket *bucket, FILE *stream)
     fputs("\n## ", stream);
     plain_write_markdown(stream, bucket->name);
     fputs("\n\nFirst seen ", stream);
-    plain_write_markdown(stream, crashfile_text(record, "first_seen"));
+    plain_write_markdown(stream, document_text(record, "first_seen"));
     fputs(": ", stream);
-    plain_write_markdown(stream, crashfile_text(record, "summary"));
+    plain_write_markdown(stream, document_text(record, "summary"));
     fputc('\n', stream);
     for (size_t i = 0; i < COUNT_OF(stacks); i++) {
         if (!json_array_size(json_object_get(record, stacks[i].key)))
@@ -182,9 +182,9 @@ static void write_markdown_bucket(const struct bucket *bucket, FILE *stream)
         fputs("\nLast branches, oldest first:\n\n", stream);
         write_branches(stream, branches, ALL);
     }
-    if (*crashfile_text(record, "output")) {
+    if (*document_text(record, "output")) {
         fputs("\nStandard error:\n\n", stream);
-        write_block(stream, crashfile_text(record, "output"));
+        write_block(stream, document_text(record, "output"));
     }
 }
 
@@ -205,12 +205,6 @@ static void write_markdown(const struct store *store, FILE *stream)
     }
 }
 
-void render_json(const json_t *report, FILE *stream)
-{
-    json_dumpf(report, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    fputc('\n', stream);
-}
-
 static int write_json(const struct store *store, FILE *stream)
 {
     json_t *buckets = json_array();
@@ -223,7 +217,7 @@ static int write_json(const struct store *store, FILE *stream)
                                "unreproduced", store->unreproduced);
     if (!report)
         return fail_memory();
-    render_json(report, stream);
+    document_print(stream, report);
     json_decref(report);
     return 0;
 }

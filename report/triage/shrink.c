@@ -13,7 +13,6 @@ enum {
     TRIAL_TIME_FACTOR = 10, /* over the time of a run that crashes */
     MIN_TRIAL_MS = 50,
     HANG_TRIAL_SHARE = 10,
-    NANOSECONDS_IN_MS = 1000000,
 };
 
 struct shrinker {
@@ -80,7 +79,7 @@ static int judge_trial(void *context, const uint8_t *bytes, size_t size)
     struct specimen trial = {bytes, size, shrinker->trial_ms};
     const struct crash *crash;
     int failed = run_trial(shrinker, &trial, &crash);
-    if (crew_is_cancelled(job->crew) || clock_now() > shrinker->deadline)
+    if (pool_is_cancelled(&job->crew->pool) || clock_now() > shrinker->deadline)
         return MINIMIZE_STOP;
     if (failed <= 0)
         return failed ?: MINIMIZE_REJECT;
@@ -111,10 +110,10 @@ static int prepare(struct shrinker *shrinker, const struct specimen *input)
         if (result <= 0)
             return result;
         shrinker->way = verdict.way;
-        shrinker->trial_ms = (clock_now() - start) * TRIAL_TIME_FACTOR / NANOSECONDS_IN_MS;
+        shrinker->trial_ms = (clock_now() - start) * TRIAL_TIME_FACTOR / MILLISECOND;
     }
     shrinker->trial_ms = MIN(MAX(shrinker->trial_ms, (uint64_t)MIN_TRIAL_MS), job->timeout_ms);
-    shrinker->deadline = clock_now() + job->time_limit_ms * NANOSECONDS_IN_MS;
+    shrinker->deadline = clock_now() + job->time_limit_ms * MILLISECOND;
     return 1;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "report/document.h"
 #include "report/plain.h"
 
 enum {
@@ -118,6 +119,9 @@ size_t signature_frames(const struct crash *crash, struct frame frames[SIGNATURE
         return pick_innermost(&crash->allocated, 0, frames);
     case RULE_FUNCTION:
         return pick_function(&crash->stack, crash->culprit, frames);
+    case RULE_LOOP:
+        frames[0] = function_start(crash->loop);
+        return 1;
     case RULE_RECURSION:
         return pick_recursion(&crash->stack, frames);
     case RULE_BRANCH:
@@ -156,7 +160,7 @@ json_t *signature_to_json(const struct crash *crash)
         "{ss so so so* so}", "kind", crash->kind, "frames",
         places_to_json(frames, crash->rule == RULE_ALLOCATION ? 0 : count), "allocation",
         places_to_json(origin, pick_innermost(&crash->allocated, 0, origin)), "function",
-        count ? function_to_json(&frames[0]) : NULL, "shape", json_sprintf("%016" PRIx64, shape));
+        count ? function_to_json(&frames[0]) : NULL, "shape", document_hash(shape));
 }
 
 static uint64_t hash_string(const json_t *string, uint64_t seed)
@@ -181,7 +185,7 @@ bool signature_from_json(const json_t *json, struct signature *signature)
         signature->places[i] = hash_string(json_array_get(frames, i), 0);
     for (size_t i = 0; i < json_array_size(allocation); i++)
         signature->allocation = hash_string(json_array_get(allocation, i), signature->allocation);
-    return kind && json_is_array(frames);
+    return kind && strlen(kind) < sizeof signature->kind && json_is_array(frames);
 }
 
 /* By way of JSON, so that a stored signature cannot differ from a fresh one. */

@@ -8,5 +8,7 @@
 
 /* Keeps one run's counts. */
 int spin_remember(const struct edge_set *edges, struct table *counts);
-/* The index of the outermost frame that was still at work, or 0. */
-size_t spin_find(const frame_list *stack, const struct table *counts, const struct edge_set *edges);
+/* The outermost frame that was still at work; else a place where another thread was busy; else a
+ * frame without a module. */
+struct frame spin_find(const frame_list *stack, const struct table *counts,
+                       const struct edge_set *edges);

@@ -16,26 +16,31 @@
 #define RECORD_NAME "crash.json"
 #define INDEX_NAME "store.json"
 #define WORK_NAME ".work" /* files and buckets that are not yet whole */
-#define MAX_JSON_SIZE (256 * MIB)
 
-static int parse_json(const char *text, size_t size, const char *path, json_t **json)
+/* What users edit must not be misread. A ticket's number is as good as its text. */
+static int check_edits(json_t *record, const char *path)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
-    size_t skipped = size >= 3 && memcmp(text, byte_order_mark, 3) == 0 ? 3 : 0;
-    json_error_t error;
-    *json = json_loadb(text + skipped, size - skipped, 0, &error);
-    if (!*json)
-        return fail(ERROR_INPUT, "%s, line %d: %s; repair the file", path, error.line, error.text);
-    if (crashfile_number(*json, "version") != STORE_VERSION)
-        return fail(ERROR_INPUT, "%s is not of version %d; use the hwcov that wrote it", path,
-                    STORE_VERSION);
+    static const char *const texts[] = {"status", "ticket", "description"};
+    if (json_is_integer(json_object_get(record, "ticket")))
+        json_object_set_new(
+            record, "ticket",
+            json_sprintf("%" JSON_INTEGER_FORMAT, document_number(record, "ticket")));
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        const json_t *value = json_object_get(record, texts[i]);
+        if (value && !json_is_string(value) && !json_is_null(value))
+            return fail(ERROR_INPUT, "%s: \"%s\" must be text in quotes", path, texts[i]);
+    }
+    json_int_t timeout_ms = document_number(record, "timeout_ms");
+    if (json_object_get(record, "timeout_ms") &&
+        (timeout_ms < 1 || timeout_ms > CORPUS_MAX_TIMEOUT_MS))
+        return fail(ERROR_INPUT, "%s: \"timeout_ms\" must be a whole number from 1 to %d", path,
+                    CORPUS_MAX_TIMEOUT_MS);
     return 0;
 }
 
-int store_parse_record(const char *text, size_t size, const char *path, struct bucket *bucket)
+int store_take_record(struct bucket *bucket, json_t *record, const char *path)
 {
-    json_t *record;
-    int result = parse_json(text, size, path, &record);
+    int result = check_edits(record, path);
     if (result == 0 &&
         !signature_from_json(json_object_get(record, "signature"), &bucket->signature))
         result = fail(ERROR_INPUT, "%s has no signature; restore it, or remove the bucket", path);
@@ -45,25 +50,14 @@ int store_parse_record(const char *text, size_t size, const char *path, struct b
     return result;
 }
 
-/* 0 if there is no such file, 1 if it was read. */
-static int read_if_there(const char *path, char **text, size_t *size)
-{
-    if (!path)
-        return -ERROR_MEMORY;
-    if (access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
-        return 0;
-    return file_read(path, MAX_JSON_SIZE, text, size) ?: 1;
-}
-
 /* 0 if the folder is no bucket. */
 static int read_record(const struct store *store, struct bucket *bucket)
 {
-    char *path = text_format("%s/%s/" RECORD_NAME, store->path, bucket->name), *text = NULL;
-    size_t size;
-    int result = read_if_there(path, &text, &size);
+    char *path = text_format("%s/%s/" RECORD_NAME, store->path, bucket->name);
+    json_t *record;
+    int result = path ? document_read(path, STORE_VERSION, &record) : -ERROR_MEMORY;
     if (result > 0)
-        result = store_parse_record(text, size, path, bucket) ?: 1;
-    free(text);
+        result = store_take_record(bucket, record, path) ?: 1;
     free(path);
     return result;
 }
@@ -114,16 +108,12 @@ static int load_buckets(struct store *store)
 /* 0 if there is none. */
 static int load_index(struct store *store)
 {
-    char *path = text_format("%s/" INDEX_NAME, store->path), *text = NULL;
-    size_t size;
+    char *path = text_format("%s/" INDEX_NAME, store->path);
     json_t *index = NULL;
-    int result = read_if_there(path, &text, &size);
-    if (result > 0)
-        result = parse_json(text, size, path, &index) ?: 1;
+    int result = path ? document_read(path, STORE_VERSION, &index) : -ERROR_MEMORY;
     json_t *list = json_object_get(index, "unreproduced");
     store->unreproduced = json_is_array(list) ? json_incref(list) : json_array();
     json_decref(index);
-    free(text);
     free(path);
     return result;
 }
@@ -228,20 +218,29 @@ static int make_work_folder(const struct store *store, char **folder)
     return result;
 }
 
-static int write_in(const char *folder, const char *name, const void *bytes, size_t size)
+/* What a file is to hold: one of the two. */
+struct content {
+    const json_t *document;
+    const struct specimen *input;
+};
+
+static int write_in(const char *folder, const char *name, struct content content)
 {
     char *path = text_format("%s/%s", folder, name);
-    int result = path ? file_write(path, bytes, size) : -ERROR_MEMORY;
+    if (!path)
+        return -ERROR_MEMORY;
+    int result = content.input ? file_write(path, content.input->bytes, content.input->size)
+                               : document_write(path, content.document);
     free(path);
     return result;
 }
 
 /* By way of the work folder, so that a kill leaves nothing half-written among the buckets. */
 static int replace_file(const struct store *store, const char *folder, const char *name,
-                        const void *bytes, size_t size)
+                        struct content content)
 {
     char *work = NULL;
-    int result = make_work_folder(store, &work) ?: write_in(work, name, bytes, size);
+    int result = make_work_folder(store, &work) ?: write_in(work, name, content);
     char *from = result < 0 ? NULL : text_format("%s/%s", work, name);
     char *to = text_format("%s/%s/%s", store->path, folder, name);
     if (result == 0 && (!from || !to || rename(from, to) < 0))
@@ -249,23 +248,6 @@ static int replace_file(const struct store *store, const char *folder, const cha
     free(to);
     free(from);
     free(work);
-    return result;
-}
-
-static char *json_to_text(const json_t *json)
-{
-    char *body = json_dumps(json, JSON_INDENT(2));
-    char *text = body ? text_format("%s\n", body) : NULL;
-    free(body);
-    return text;
-}
-
-static int replace_json(const struct store *store, const char *folder, const char *name,
-                        const json_t *json)
-{
-    char *text = json_to_text(json);
-    int result = text ? replace_file(store, folder, name, text, strlen(text)) : fail_memory();
-    free(text);
     return result;
 }
 
@@ -292,14 +274,15 @@ int store_add(struct store *store, json_t *record, const struct specimen *input,
               struct bucket **added)
 {
     struct bucket *bucket = calloc(1, sizeof *bucket);
-    char *text = json_to_text(record), *work = NULL;
-    json_decref(record);
-    int result = bucket && text ? store_parse_record(text, strlen(text), store->path, bucket)
-                                : fail_memory();
-    result = result ?: make_work_folder(store, &work);
-    result = result ?: write_in(work, "original", input->bytes, input->size);
-    result = result ?: write_in(work, "input", input->bytes, input->size);
-    result = result ?: write_in(work, RECORD_NAME, text, strlen(text));
+    if (!bucket) {
+        json_decref(record);
+        return fail_memory();
+    }
+    char *work = NULL;
+    int result = store_take_record(bucket, record, store->path) ?: make_work_folder(store, &work)
+        ?: write_in(work, "original", (struct content){.input = input})
+        ?: write_in(work, "input", (struct content){.input = input})
+        ?: write_in(work, RECORD_NAME, (struct content){record});
     pthread_mutex_lock(&store->lock);
     result = result ?: publish(store, work, bucket) ?: list_bucket(store, bucket);
     pthread_mutex_unlock(&store->lock);
@@ -308,7 +291,6 @@ int store_add(struct store *store, json_t *record, const struct specimen *input,
     else
         *added = bucket;
     free(work);
-    free(text);
     return result;
 }
 
@@ -321,10 +303,10 @@ int store_update(const struct store *store, struct bucket *bucket, json_t *chang
     if (result > 0) {
         json_t *record = bucket->record, *summary = json_object_get(changes, "summary");
         if (summary &&
-            strcmp(crashfile_text(record, "description"), crashfile_text(record, "summary")) == 0)
+            strcmp(document_text(record, "description"), document_text(record, "summary")) == 0)
             json_object_set(record, "description", summary);
         json_object_update(record, changes);
-        result = replace_json(store, bucket->name, RECORD_NAME, record);
+        result = replace_file(store, bucket->name, RECORD_NAME, (struct content){record});
     }
     json_decref(changes);
     return result;
@@ -342,14 +324,14 @@ int store_read_input(const struct store *store, const struct bucket *bucket, cha
 int store_write_input(const struct store *store, const struct bucket *bucket,
                       const struct specimen *input)
 {
-    return replace_file(store, bucket->name, "input", input->bytes, input->size);
+    return replace_file(store, bucket->name, "input", (struct content){.input = input});
 }
 
 int store_save(const struct store *store)
 {
     json_t *index =
         json_pack("{si sO}", "version", STORE_VERSION, "unreproduced", store->unreproduced);
-    int result = replace_json(store, ".", INDEX_NAME, index);
+    int result = replace_file(store, ".", INDEX_NAME, (struct content){index});
     json_decref(index);
     return result;
 }

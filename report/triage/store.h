@@ -52,5 +52,5 @@ int store_write_input(const struct store *store, const struct bucket *bucket,
 /* Writes `unreproduced`. */
 int store_save(const struct store *store);
 
-/* Reads the content of a crash.json. `path` is for messages. */
-int store_parse_record(const char *text, size_t size, const char *path, struct bucket *bucket);
+/* Takes the content of a crash.json, and checks it. `path` is for messages. */
+int store_take_record(struct bucket *bucket, json_t *record, const char *path);

@@ -57,8 +57,8 @@ static int remember_originals(struct triage *triage, const struct group *group)
     json_array_foreach (json_object_get(group->bucket->record, "originals"), index, original)
         result =
             result
-                ?: table_set(&triage->known, strtoull(crashfile_text(original, "hash"), NULL, 16),
-                             crashfile_number(original, "size"), group - triage->groups.items);
+                ?: table_set(&triage->known, strtoull(document_text(original, "hash"), NULL, 16),
+                             document_number(original, "size"), group - triage->groups.items);
     return result;
 }
 
@@ -96,7 +96,7 @@ static int examine_finding(void *context, struct examiner *examiner, size_t inde
         result = examiner_judge(examiner, &input, options->runs, &verdict);
     if (result < 0 && finding->path)
         error_set("%s: %s", finding->path, error_message());
-    if (result == 0 && !crew_is_cancelled(&options->crew))
+    if (result == 0 && !pool_is_cancelled(&options->crew.pool))
         finding->verdict = verdict;
     free(bytes);
     return result;
@@ -153,8 +153,8 @@ static json_t *new_record(const struct triage *triage, const struct group *group
         "size", (json_int_t)size,
         "original_size", (json_int_t)size,
         "minimized", false,
-        "first_seen", crashfile_date(time(NULL)),
-        "last_seen", crashfile_date(time(NULL)),
+        "first_seen", document_date(time(NULL)),
+        "last_seen", document_date(time(NULL)),
         "timeout_ms", (json_int_t)triage->options->timeout_ms,
         "build", triage->options->build,
         "signature", signature_to_json(crash));
@@ -216,7 +216,7 @@ static int extend_bucket(const struct triage *triage, struct group *group)
         log_warning("%s is marked as fixed, but new inputs lead to it", group->bucket->name);
     return store_update(
         triage->store, group->bucket,
-        json_pack("{so so}", "originals", originals, "last_seen", crashfile_date(time(NULL))));
+        json_pack("{so so}", "originals", originals, "last_seen", document_date(time(NULL))));
 }
 
 static int file_group(void *context, struct examiner *examiner, size_t index)
@@ -236,7 +236,7 @@ static int shrink_group(void *context, struct examiner *examiner, size_t index)
     const struct triage *triage = context;
     const struct triage_options *options = triage->options;
     struct group *group = &triage->groups.items[index];
-    if (!group->can_shrink || json_is_true(json_object_get(group->bucket->record, "minimized")))
+    if (!group->can_shrink || document_is_true(group->bucket->record, "minimized"))
         return 0;
     group->can_shrink = false;
     struct shrink_job job = {

@@ -12,7 +12,8 @@
 #include "base/process.h"
 
 enum {
-    WINDOW_SIZE = 4096
+    WINDOW_SIZE = 4096,
+    SEARCHED_WORDS = 1024, /* of the stack, where there are no unwind rules */
 };
 
 struct unwinder {
@@ -187,6 +188,32 @@ static int add_frame(Dwfl_Frame *step, void *argument)
                                                                               : DWARF_CB_OK;
 }
 
+/* A C library without unwind rules, such as musl, hides the frame that called it. The nearest
+ * return address behind a call that leaves the scope is the best guess. */
+static int search_for_caller(struct unwinder *unwinder)
+{
+    const struct runner_crash *state = unwinder->state;
+    uint64_t top = state->registers[postmortem_machine.stack_pointer];
+    Dwarf_Word word;
+    for (size_t i = 0;
+         i < SEARCHED_WORDS && read_word(NULL, top + i * sizeof word, &word, unwinder); i++) {
+        struct frame frame = frame_at(state->space, word - 1);
+        if (frame.in_scope && frame_calls_runtime(&frame))
+            return vec_push(unwinder->frames, frame);
+    }
+    return 0;
+}
+
+static bool is_stuck_out_of_scope(const struct unwinder *unwinder)
+{
+    const frame_list *frames = unwinder->frames;
+    vec_each (frame, frames)
+        if (frame->in_scope)
+            return false;
+    return frames->count && frames->count < unwinder->limit && frames->items->module &&
+           !has_unwind_rule(unwinder->dwfl, frames->items->address);
+}
+
 int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, size_t limit,
                   frame_list *frames)
 {
@@ -196,7 +223,9 @@ int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, s
     unwinder->result = UNWIND_DONE;
     unwinder->window = (struct range){0};
     dwfl_getthread_frames(unwinder->dwfl, state->tid, add_frame, unwinder);
-    return unwinder->result;
+    return unwinder->result == UNWIND_DONE && is_stuck_out_of_scope(unwinder)
+               ? search_for_caller(unwinder)
+               : unwinder->result;
 }
 
 /* libdw goes by .debug_aranges alone, which clang does not write. */

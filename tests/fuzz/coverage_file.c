@@ -9,21 +9,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    char *text = strndup((const char *)bytes, size), *copy = strndup((const char *)bytes, size);
+    FILE *stream = fmemopen((void *)bytes, size, "r");
+    if (!stream)
+        return 0;
     struct profile parts[2] = {0}, sum = {0};
     struct attempts attempts = {0};
     /* Without its last line, every record is still checked, and no checksum is in the way. */
-    if (text && (profile_parse(parts, text) == 0 || strstr(error_message(), "cut short"))) {
+    if (profile_parse(parts, stream) == 0 || strstr(error_message(), "cut short")) {
         parts[1] = parts[0];
         if (profile_merge(&sum, parts, 2) == 0 && sum.inputs.count != parts->inputs.count)
             abort();
     }
-    if (copy)
-        attempts_parse(&attempts, copy);
+    rewind(stream);
+    attempts_parse(&attempts, stream);
     attempts_finish(&attempts);
     profile_finish(&sum);
     profile_finish(parts);
-    free(text);
-    free(copy);
+    fclose(stream);
     return 0;
 }

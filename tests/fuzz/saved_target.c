@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     text_list words = {0};
     if (saved_target_complete(&saved, FOLDER, &target) == 0) {
         saved_target_differs(&saved, &target);
-        saved_target_words(&target, &words);
+        cli_target_words(&target, &words);
     }
     vec_each (word, &words)
         free((void *)*word);

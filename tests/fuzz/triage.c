@@ -1,4 +1,5 @@
 /* What triage reads: a target's standard error, and a crash.json that someone has edited. */
+#include "report/document.h"
 #include "report/plain.h"
 #include "report/triage/render.h"
 
@@ -9,7 +10,9 @@ static void render_all(const char *text, size_t size)
     static FILE *nowhere;
     nowhere = nowhere ?: fopen("/dev/null", "we");
     struct bucket bucket = {(char *)"name"}, *buckets[] = {&bucket};
-    if (!nowhere || store_parse_record(text, size, "crash.json", &bucket) < 0)
+    json_t *record;
+    if (!nowhere || document_parse(text, size, "crash.json", STORE_VERSION, &record) < 0 ||
+        store_take_record(&bucket, record, "crash.json") < 0)
         return;
     struct store store = {(char *)"store", .buckets = {buckets, 1},
                           .unreproduced = json_object_get(bucket.record, "originals")};

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "report/coverage/code.h"
+#include "report/code.h"
 #include "report/coverage/profile.h"
 #include "tests/report/fixture.h"
 

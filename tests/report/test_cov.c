@@ -90,6 +90,26 @@ Test(cov, applies_thresholds_and_appends_to_the_history)
                          json_at(read_report("out"), "totals")));
 }
 
+Test(cov, takes_no_folder_twice_nor_its_own_results)
+{
+    must("mkdir -p in/0 && cd in && for i in $(seq 28); do mkdir $i && ln -s ../$i $((i - 1))/a && "
+         "ln -s ../$i $((i - 1))/b; done && echo > 28/input");
+    for (int round = 0; round < 2; round++)
+        must(COV " --data-only -i in -o in/out -- true && grep -qx 'runs 1' in/out/coverage.hwcov");
+}
+
+Test(cov, keeps_the_history_whole_after_a_kill_or_a_full_disk)
+{
+    must(COV " -o out -- true && printf '{\"cut' > log");
+    must(HWCOV " merge --history log -o out out");
+    assert_number(parse_json(must("sed -n 2p log")), "version", 1);
+    /* The limit falls inside the next line. */
+    must("truncate -s $((4096 * 512 - 9)) log");
+    assert_refused(shell("trap '' XFSZ; ulimit -f 4096; " HWCOV " merge --history log -o out out"),
+                   1, "cannot append");
+    must("test $(wc -c < log) = $((4096 * 512 - 9))");
+}
+
 Test(cov, explains_bad_usage)
 {
     must("mkdir empty && touch input");

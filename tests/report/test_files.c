@@ -33,9 +33,11 @@ Test(files, are_refused_after_any_cut_or_changed_byte)
     const char *whole = read_file(SAMPLE, &size);
     for (size_t i = 0; i < 2 * (size - 1); i++) {
         char *text = strdup(whole);
-        text[i / 2] = i % 2 ? text[i / 2] ^ 1 : '\0';
+        text[i / 2] ^= 1;
         struct profile profile;
-        cr_assert_eq(profile_parse(&profile, text), -ERROR_INPUT, "at byte %zu", i / 2);
+        FILE *stream = fmemopen(text, i % 2 ? size : i / 2, "r");
+        cr_assert_eq(profile_parse(&profile, stream), -ERROR_INPUT, "at byte %zu", i / 2);
+        fclose(stream);
         profile_finish(&profile);
         free(text);
     }
@@ -49,6 +51,14 @@ Test(files, are_refused_by_name)
     assert_refused(shell(HWCOV " diff newer short"), 1, "file newer: it has format version 2");
     assert_refused(shell(HWCOV " frontier /bin/sh"), 1, "/bin/sh: it does not start with");
     assert_refused(shell(HWCOV " frontier '" SAMPLE "'"), 1, "--binary");
+}
+
+Test(files, are_refused_at_once_however_large)
+{
+    must("head -9 '" SAMPLE "' > holes && truncate -s 100G holes");
+    assert_refused(shell(HWCOV " frontier holes"), 1, "line 10 is not text");
+    assert_refused(shell(HWCOV " frontier /dev/zero"), 1, "does not start with");
+    assert_refused(shell("yes | " HWCOV " frontier /dev/stdin"), 1, "does not start with");
 }
 
 Test(files, version_1_of_attempts_reads)

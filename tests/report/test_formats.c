@@ -66,7 +66,7 @@ Test(formats, keep_odd_names_as_text)
     assert_contains(terminal, "|\\x1b[31m,\\x0aé\\xff");
     cr_assert_null(strpbrk(terminal, "\033\xff"));
     assert_contains(read_file(scratch("out/summary.md"), NULL),
-                    "| \\<img src\\:x onerror\\:alert\\(1\\)\\>\\|\\x1b\\[31m");
+                    "| \\<img src:x onerror:alert(1)\\>\\|\\x1b\\[31m");
     assert_contains(text_at(read_report("out"), "inputs/0"), "\033[31m,\né\\xff");
     must("grep -aq '<i>.x2capp$' out/coverage.drcov && ! grep -q '<img' out/index.html "
          "out/lcov.info");

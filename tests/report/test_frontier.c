@@ -29,6 +29,26 @@ Test(frontier, puts_the_guard_of_risky_code_before_that_of_more_code)
     }
 }
 
+Test(frontier, puts_the_c_library_of_a_static_program_last)
+{
+    build_app("guarded.c", "-O1 -g -w -fno-builtin -static");
+    json_t *first = json_at(profile_guarded(), "branches/0");
+    assert_number(first, "place/line", line_of("guarded.c", "the guard"));
+    assert_number(first, "behind/risky_sites", RISK_KIND_COUNT);
+}
+
+Test(frontier, lists_a_switch_with_cases_that_never_ran)
+{
+    must("echo 'int main(int n, char **v) { switch (n) { case 1: return 0; case 2: puts(*v); break;"
+         "case 3: return 9 / **v; case 4: return getpid(); case 5: strcpy(*v, v[1]); case 6: n++; "
+         "}}' | gcc -w -fno-builtin -xc - -o app");
+    json_t *first = json_at(profile_guarded(), "branches/0");
+    cr_assert_str_eq(text_at(first, "went"), "indirect");
+    assert_number(first, "count", 3);
+    assert_number(first, "behind/risky_sites", 2);
+    assert_contains(text_at(first, "input"), "/in/GX");
+}
+
 Test(frontier, names_a_callee_only_if_the_guard_tests_its_result)
 {
     must("echo 'int main(int count, char **words) { if (!strcmp(*words, \"x\")) puts(*words);"

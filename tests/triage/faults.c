@@ -4,6 +4,7 @@
 
 #include <assert.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -20,6 +21,16 @@ FAULT static void read_in_libc(size_t size)
     const char *text = (const char *)0x700000 + size;
     HIDE(text);
     USE(size % 2 ? strlen(text) : (size_t)strchr(text, 'x'));
+}
+
+FAULT static void copy_to_null(size_t size)
+{
+    static char bytes[1024];
+    char *pointer = NULL;
+    size = 1 + size * size * size % sizeof bytes;
+    HIDE(pointer);
+    HIDE(size);
+    USE(memcpy(pointer, bytes, size));
 }
 
 FAULT static void write_wild(size_t size)
@@ -154,6 +165,20 @@ FAULT static void loop_blindly(void)
         work(1000);
 }
 
+FAULT static void *loop_in_thread(void *unused)
+{
+    while (sink != 1)
+        sink = 3;
+    return unused;
+}
+
+FAULT static void await_thread(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, loop_in_thread, NULL);
+    pthread_join(thread, NULL);
+}
+
 FAULT static void hoard(void)
 {
     for (;;)
@@ -181,6 +206,7 @@ FAULT static void dispatch(char letter, size_t size)
     case 'N': write_null(); break;
     case 'O': overflow_heap(size); break;
     case 'R': read_in_libc(size); break;
+    case 'M': copy_to_null(size); break;
     case 'W': write_wild(size); break;
     case 'J': jump_wild(size); break;
     case 'S': smash_bare(size); break;
@@ -198,6 +224,7 @@ FAULT static void dispatch(char letter, size_t size)
     case 'q': fail_by_size(size); break;
     case 'h': loop_around(size); break;
     case 'g': loop_blindly(); break;
+    case 'y': await_thread(); break;
     case 'm': hoard(); break;
     case 'k': fail_in_turn(); break;
     case 'p': flood(); break;

@@ -38,7 +38,7 @@ json_t *triage(const char *arguments)
 
 const char *input_of(const json_t *bucket)
 {
-    return read_file(scratch(format("store/%s/input", crashfile_text(bucket, "bucket"))), NULL);
+    return read_file(scratch(format("store/%s/input", document_text(bucket, "bucket"))), NULL);
 }
 
 json_t *bucket_for(const json_t *buckets, const char *start)
@@ -48,8 +48,8 @@ json_t *bucket_for(const json_t *buckets, const char *start)
     json_array_foreach (buckets, index, bucket) {
         if (strncmp(input_of(bucket), start, strlen(start)) != 0)
             continue;
-        cr_assert_null(found, "%s leads to %s and to %s", start, crashfile_text(found, "summary"),
-                       crashfile_text(bucket, "summary"));
+        cr_assert_null(found, "%s leads to %s and to %s", start, document_text(found, "summary"),
+                       document_text(bucket, "summary"));
         found = bucket;
     }
     cr_assert_not_null(found, "no bucket's input starts with %s", start);

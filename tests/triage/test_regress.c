@@ -14,7 +14,7 @@ static json_t *result_for(const json_t *report, const char *input)
 
 static const char *outcome_of(const json_t *report, const char *input)
 {
-    return crashfile_text(result_for(report, input), "outcome");
+    return document_text(result_for(report, input), "outcome");
 }
 
 Test(regress, open_fixed_and_regressed)
@@ -22,7 +22,7 @@ Test(regress, open_fixed_and_regressed)
     require_program("xmllint");
     write_inputs("in", "!N !B !O");
     triage(PATIENT "-- " FAULTS);
-    cr_expect_eq(crashfile_number(json_object_get(regress(0, ""), "counts"), "open"), 3);
+    cr_expect_eq(document_number(json_object_get(regress(0, ""), "counts"), "open"), 3);
     regress(1, "--strict");
 
     json_t *report = regress(0, "-- " FIXED_FAULTS);
@@ -34,7 +34,7 @@ Test(regress, open_fixed_and_regressed)
     report = regress(1, "--junit junit.xml -- " FAULTS);
     cr_expect_str_eq(outcome_of(report, "!N"), "regressed");
     cr_expect_str_eq(outcome_of(report, "!O"), "open");
-    cr_expect_str_eq(crashfile_text(result_for(report, "!N"), "ticket"), "BUG-1 <&>");
+    cr_expect_str_eq(document_text(result_for(report, "!N"), "ticket"), "BUG-1 <&>");
     const char *counts =
         shell("xmllint --xpath 'concat(count(//testcase), count(//failure), count(//skipped), "
               "//testsuite/@failures)' junit.xml")
@@ -45,12 +45,12 @@ Test(regress, open_fixed_and_regressed)
 Test(regress, an_input_that_runs_on_into_another_fault_has_not_regressed)
 {
     write_inputs("in", "!n !D");
-    const char *name = crashfile_text(
+    const char *name = document_text(
         bucket_for(triage(PATIENT "--no-minimize -- " FAULTS " counter"), "!D"), "bucket");
     hwcov(0, "regress store --mark-fixed null");
     json_t *result = result_for(regress(0, "-- " FIXED_FAULTS " counter"), "!n");
-    cr_expect_str_eq(crashfile_text(result, "outcome"), "different");
-    cr_expect_str_eq(crashfile_text(result, "same_as"), name);
+    cr_expect_str_eq(document_text(result, "outcome"), "different");
+    cr_expect_str_eq(document_text(result, "same_as"), name);
     shell("rm -r store/%s", name);
     regress(1, "-- " FIXED_FAULTS " counter");
 }
@@ -71,4 +71,10 @@ Test(regress, a_wrong_name_marks_nothing)
                     "0 buckets match");
     cr_expect_eq(shell("diff -r store '" SAMPLES "/store'").code, 0);
     hwcov(2, "regress store --ticket BUG-1");
+}
+
+Test(regress, warns_of_a_program_that_may_never_see_its_input)
+{
+    shell("cp -r '" SAMPLES "/store' . && cp '" SAMPLES "/hwcov-target.json' store");
+    assert_contains(hwcov(0, "regress store " PATIENT "--no-heap -- true").err, "was made with @@");
 }

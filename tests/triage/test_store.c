@@ -6,7 +6,7 @@
 Test(store, again_adds_and_keeps_edits)
 {
     write_inputs("in", "one!N");
-    const char *name = crashfile_text(json_array_get(triage(QUICK FAULTS), 0), "bucket");
+    const char *name = document_text(json_array_get(triage(QUICK FAULTS), 0), "bucket");
     /* As an editor on Windows would leave it. */
     shell(
         "sed -i -e 's/\"status\": \"open\"/\"status\": \"later\", \"owner\": \"me\"/' -e "
@@ -15,10 +15,10 @@ Test(store, again_adds_and_keeps_edits)
     write_inputs("in", "two!N three!D");
     json_t *buckets = triage(QUICK FAULTS), *bucket = bucket_for(buckets, "!N");
     cr_expect_eq(json_array_size(buckets), 2);
-    cr_expect_str_eq(crashfile_text(bucket, "bucket"), name);
-    cr_expect_str_eq(crashfile_text(bucket, "status"), "later");
-    cr_expect_str_eq(crashfile_text(bucket, "owner"), "me");
-    cr_expect_str_eq(crashfile_text(bucket, "description"), "mine");
+    cr_expect_str_eq(document_text(bucket, "bucket"), name);
+    cr_expect_str_eq(document_text(bucket, "status"), "later");
+    cr_expect_str_eq(document_text(bucket, "owner"), "me");
+    cr_expect_str_eq(document_text(bucket, "description"), "mine");
     cr_expect_eq(size_of(bucket, "originals"), 2);
     shell("mv in/two!N in/moved");
     cr_expect_eq(size_of(bucket_for(triage(QUICK FAULTS), "!N"), "originals"), 2);
@@ -81,7 +81,7 @@ Test(store, a_kill_at_any_moment_leaves_it_valid)
         cr_assert_eq(code, 128 + SIGKILL);
         json_t *buckets = triage("--source none " QUICK FAULTS);
         cr_assert_eq(json_array_size(buckets), 1);
-        cr_expect_eq(crashfile_number(bucket_for(buckets, "!D"), "size"), 2);
+        cr_expect_eq(document_number(bucket_for(buckets, "!D"), "size"), 2);
         cr_expect_str_eq(shell("ls -A store/*/").out, "crash.json\ninput\noriginal\n");
     }
     cr_expect_gt(count, 5);
@@ -97,6 +97,39 @@ Test(store, damage_is_named_and_nothing_is_lost)
     shell("echo '{\"version\": 2}' | tee store/*/crash.json");
     assert_contains(hwcov(1, "regress store").err, "not of version 1");
     assert_contains(hwcov(1, "regress in -- " FAULTS).err, "not a crash store");
+}
+
+Test(store, an_edit_is_read_right_or_refused)
+{
+    static const struct {
+        const char *edit;
+        int code;
+        const char *shown;
+    } cases[] = {
+        {"s/\"ticket\": \"\"/\"ticket\": 4711/", 0, "open  4711"},
+        {"s/\"status\": \"open\"/\"status\": true/", 1, "\"status\" must be text"},
+        {"2i \"status\": \"fixed\",", 1, "duplicate object key"},
+        {"s/\"timeout_ms\": [0-9]*/\"timeout_ms\": -1/", 1, "from 1 to 86400000"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        shell("cp -r '" SAMPLES "/store' .; sed -i '%s' store/*/crash.json", cases[i].edit);
+        struct outcome outcome = hwcov(cases[i].code, "triage -o store");
+        assert_contains(cases[i].code ? outcome.err : outcome.out, cases[i].shown);
+    }
+    shell("truncate -s 100G store/*/crash.json");
+    assert_contains(hwcov(1, "triage -o store").err, "limit of 128 MiB");
+    shell("cd store/*/ && rm crash.json && mkfifo crash.json");
+    assert_contains(hwcov(1, "triage -o store").err, "not a regular file");
+}
+
+Test(store, a_full_disk_leaves_it_as_it_was)
+{
+    shell("cp -r '" SAMPLES "/store' .");
+    struct outcome outcome =
+        shell("trap '' XFSZ; ulimit -f 1; '" HWCOV "' regress store --mark-fixed arith");
+    cr_expect_eq(outcome.code, 1);
+    assert_contains(outcome.err, "cannot write");
+    cr_expect_eq(shell("diff -r store '" SAMPLES "/store'").code, 0);
 }
 
 Test(store, one_writer_at_a_time)

@@ -12,7 +12,7 @@ int main() // NOLINT(bugprone-exception-escape)
 {
     int letter = std::getchar();
     if (letter == 'r')
-        throw std::runtime_error("planted");
+        throw std::runtime_error("planted\nout of memory\nin lines");
     if (letter == 'm')
         throw std::bad_alloc();
     return letter == 'v' ? look_up(letter) : 0;

@@ -74,7 +74,8 @@ const placeText = place =>
 
 function guardCell({guard, went, count}) {
   const text = [guard.compare, guard.branch].filter(Boolean).join('; ');
-  const note = `${went === 'taken' ? 'always' : 'never'} taken (${number(count)}×)` +
+  const way = {'taken': 'always taken', 'not-taken': 'never taken', 'indirect': 'a switch with cases left'}[went];
+  const note = `${way} (${number(count)}×)` +
     (guard.after ? `, after ${guard.after}` : '');
   return nameCell(`${text}\n${note}`, element('code', {}, text), element('div', {class: 'faint'}, note));
 }
@@ -92,7 +93,7 @@ function showFrontier() {
     title: 'Input', key: row => row.input ?? '',
     cell: row => nameCell(row.input ?? '', baseName(row.input ?? '-')),
   };
-  byId('one-sided').textContent = `${number(branches.length)} of ${number(oneSided)} that have gone only one way`;
+  byId('one-sided').textContent = `${number(branches.length)} of ${number(oneSided)} with a way that they never took`;
   sortableTable(byId('branches'), [
     {
       title: 'Branch', key: ({place}) => place.function,

@@ -9,3 +9,6 @@ bool code_decode(const struct module *module, uint64_t offset, struct insn *insn
 const char *code_callee_name(const struct module *module, uint64_t offset);
 /* Whether that is a runtime function that is known never to return, such as abort. */
 bool code_callee_exits(const struct module *module, uint64_t offset);
+/* Where the C library begins in a static program, or else UINT64_MAX. Linkers put it after the
+ * program's own code, with __libc_start_main near its head; only its cold parts come earlier. */
+uint64_t code_runtime_start(const struct module *module);
