@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
+#include "forkserver/heap.h"
 #include "forkserver/session.h"
 
 /* A forked child is unknown until its first request, so a quiet program is kept a while. */
@@ -65,6 +66,8 @@ static void *follow(void *argument)
     struct tracee tracee;
     bool seized = tracee_seize(&tracee, follower->message.pid, follower->message.tid) == 0;
     answer(follower->mailbox, seized);
+    tracee.after_exec = heap_after_exec;
+    tracee.context = runner;
     int outcome =
         seized ? tracee_run_to_entry(&tracee, runner->target.clock == CLOCK_KIND_FIXED) : 0;
     pthread_mutex_lock(&runner->lock);

@@ -1,6 +1,7 @@
 #include "forkserver/heap.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "image/symbols.h"
 
 #define CANNOT_CHECK "--heap cannot check %s: "
+#define PRELOAD "LD_PRELOAD="
 
 static bool is_enabled(const struct runner *runner)
 {
@@ -36,15 +38,11 @@ static int refuse_own_allocator(const struct module *executable)
                 executable->path);
 }
 
-static int check_executable(const struct module *executable)
+/* Fails for a program that does not start with the library preloaded. */
+static int check_runtime(const struct module *executable)
 {
     static const char *const sanitizers[] = {"__asan_init", "__hwasan_init", "__lsan_init",
                                              "__msan_init", "__tsan_init"};
-    if (!executable->interpreter)
-        return fail(ERROR_UNSUPPORTED,
-                    CANNOT_CHECK "it is static, so its allocator cannot be replaced; use a "
-                                 "dynamically linked build, or leave --heap out",
-                    executable->path);
     if (strstr(text_base_name(executable->interpreter), "musl"))
         return fail(ERROR_UNSUPPORTED, CANNOT_CHECK "it uses musl, and the checker needs glibc",
                     executable->path);
@@ -54,10 +52,19 @@ static int check_executable(const struct module *executable)
                         CANNOT_CHECK "it is built with a sanitizer, which has its own allocator; "
                                      "leave --heap out",
                         executable->path);
+    return 0;
+}
+
+static int check_executable(const struct module *executable)
+{
+    if (!executable->interpreter)
+        return fail(ERROR_UNSUPPORTED,
+                    CANNOT_CHECK "it is static, so its allocator cannot be replaced; use a "
+                                 "dynamically linked build, or leave --heap out",
+                    executable->path);
     /* An exported malloc may pass its calls on. The checker finds that out when it starts. */
-    return symbols_find(executable, "malloc") && !exports(executable, "malloc")
-               ? refuse_own_allocator(executable)
-               : 0;
+    bool hides_malloc = symbols_find(executable, "malloc") && !exports(executable, "malloc");
+    return check_runtime(executable) ?: hides_malloc ? refuse_own_allocator(executable) : 0;
 }
 
 /* Beside this program in a build folder or an installed tree, or else where it was installed. */
@@ -114,6 +121,61 @@ int heap_prepare(struct runner *runner, const struct module *executable)
     return result;
 }
 
+/* The name by which the library is preloaded: the first in the target's list. */
+static const char *preloaded_name(const struct runner *runner, size_t *length)
+{
+    const char *const *variable = runner->environment.items;
+    while (strncmp(*variable, PRELOAD, strlen(PRELOAD)) != 0)
+        variable++;
+    *length = strcspn(*variable + strlen(PRELOAD), ":");
+    return *variable + strlen(PRELOAD);
+}
+
+/* Turns the library's name into separators, if the variable at `address` is LD_PRELOAD. */
+static void strike_out(const struct runner *runner, pid_t pid, uint64_t address)
+{
+    char variable[2 * PATH_MAX];
+    variable[process_read(pid, address, variable, sizeof variable - 1)] = '\0';
+    size_t length;
+    const char *name = preloaded_name(runner, &length);
+    char *found = memmem(variable, strlen(variable), name, length);
+    if (found && strncmp(variable, PRELOAD, strlen(PRELOAD)) == 0)
+        process_write(pid, address + (found - variable), memset(found, ':', length), length);
+}
+
+static uint64_t read_word(pid_t pid, uint64_t address)
+{
+    uint64_t word = 0;
+    process_read(pid, address, &word, sizeof word);
+    return word;
+}
+
+static bool is_killed_by_library(struct runner *runner, pid_t pid)
+{
+    char link[32];
+    snprintf(link, sizeof link, "/proc/%d/exe", pid);
+    char *path = realpath(link, NULL);
+    const struct module *executable;
+    pthread_mutex_lock(&runner->lock);
+    bool is_killed = path && module_store_open(runner->context.modules, path, &executable) == 0 &&
+                     executable->interpreter && check_runtime(executable) < 0;
+    pthread_mutex_unlock(&runner->lock);
+    free(path);
+    return is_killed;
+}
+
+void heap_after_exec(void *runner, struct tracee *tracee)
+{
+    pid_t pid = tracee->tid;
+    if (!is_enabled(runner) || !is_killed_by_library(runner, pid))
+        return;
+    /* A new stack holds a count, the arguments, NULL, the variables and NULL. */
+    uint64_t stack = *cpu_sp(&tracee->cpu);
+    uint64_t slot = stack + (read_word(pid, stack) + 2) * sizeof(uint64_t);
+    for (uint64_t variable; (variable = read_word(pid, slot)); slot += sizeof(uint64_t))
+        strike_out(runner, pid, variable);
+}
+
 static bool read_control(const struct program *program, pid_t pid, struct heap_control *control)
 {
     return process_read(pid, program->heap_address, control, sizeof *control) == sizeof *control;
@@ -139,7 +201,9 @@ static int confirm(struct program *program, pid_t pid)
     const struct heap_control *control = &program->heap;
     program->heap_address = find_control(program->spaces.items[0]);
     if (!program->heap_address || !read_control(program, pid, &program->heap))
-        return fail(ERROR_TARGET, CANNOT_CHECK "the loader did not preload " HEAP_LIBRARY, path);
+        return check_executable(program->executable)
+                   ?: fail(ERROR_TARGET, CANNOT_CHECK "the loader did not preload " HEAP_LIBRARY,
+                           path);
     if (control->version != HEAP_CONTROL_VERSION)
         return fail(ERROR_SYSTEM, HEAP_LIBRARY " is of another version; install hwcov again");
     if (control->status == HEAP_OWN_ALLOCATOR)

@@ -6,6 +6,9 @@
 
 /* Before the environment is complete. Refuses an executable that cannot be checked. */
 int heap_prepare(struct runner *runner, const struct module *executable);
+/* For a tracee's `after_exec`, without the runner's lock: keeps the library out of a program that
+ * it would kill. */
+void heap_after_exec(void *runner, struct tracee *tracee);
 /* At a program's ELF entry point: fills its `heap` and `heap_address`, and the agent's boot block.
  * For the target's own program, it is an error if the checker is not in charge. */
 int heap_attach(struct runner *runner, struct program *program, pid_t pid, struct agent_boot *boot);

@@ -118,6 +118,8 @@ int tracee_run_to_entry(struct tracee *tracee, bool fixed_random)
             int result = prepare_entry(tracee, fixed_random);
             if (result < 0)
                 return result;
+            if (tracee->after_exec)
+                tracee->after_exec(tracee->context, tracee);
         } else if (!tracee->entry) {
             return TRACEE_EXEC_FAILED;
         } else if (is_at_entry(tracee)) {

@@ -13,6 +13,9 @@ struct tracee {
     struct cpu_state cpu; /* at the entry point */
     uint64_t entry, random_bytes, vdso;
     uint64_t held_signals; /* came while the supervisor ran code in it */
+    /* If set, this is called after each exec, before the loader has run. */
+    void (*after_exec)(void *context, struct tracee *tracee);
+    void *context;
 };
 
 enum tracee_outcome {

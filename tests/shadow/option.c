@@ -1,5 +1,6 @@
 /* --heap on the command line. */
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/shadow/ways.h"
 
@@ -22,6 +23,16 @@ Test(option, leaks)
 Test(option, checks_the_programs_that_the_target_starts)
 {
     assert_finding(UNDER("soft") "env ", "faults", "quiet_read_in_slack", "heap-buffer-overflow");
+}
+
+Test(option, stays_out_of_a_child_that_it_would_kill)
+{
+    if (access(PROGRAMS "faults-asan", X_OK) != 0)
+        cr_skip_test("the compiler has no AddressSanitizer");
+    struct outcome outcome =
+        run_case(UNDER("none") "env ASAN_OPTIONS=detect_leaks=0 ", "faults-asan", "");
+    cr_assert_eq(outcome.code, 0, "%s", outcome.err);
+    assert_contains(outcome.err, "it is built with a sanitizer");
 }
 
 Test(option, refuses_what_it_cannot_check)
