@@ -17,7 +17,7 @@ struct code_window {
 enum comparison_kind {
     COMPARISON_INTEGER, /* of 2, 4 or 8 bytes */
     COMPARISON_FLOAT,   /* of 4 or 8 */
-    COMPARISON_VECTOR,  /* of 16 or 32: a memcmp that the compiler inlined */
+    COMPARISON_VECTOR,  /* of up to 32 bytes: an inlined memcmp, or a long double */
     COMPARISON_MEMORY,  /* the same by a string instruction: two pointers, then a length */
 };
 

@@ -54,3 +54,98 @@ bool piece_keep_rest(struct compared_bytes *piece)
     piece->size = size - shared;
     return shared && piece->size;
 }
+
+/* A piece as the input would have it. */
+struct field {
+    uint8_t now[sizeof(uint64_t)], wanted[sizeof(uint64_t)];
+    size_t size;
+};
+
+enum {
+    FIELD_WAYS = 4 /* either operand, in either byte order */
+};
+
+static struct field field_of(const struct compared_numbers *piece, unsigned way)
+{
+    struct field field = {.size = MIN(piece->size, sizeof(uint64_t))};
+    /* A narrow field is widened before it is compared. */
+    while (field.size > 2 && !((piece->values[0] | piece->values[1]) >> 4 * field.size))
+        field.size /= 2;
+    for (size_t i = 0; i < field.size; i++) {
+        size_t shift = 8 * (way & 2 ? field.size - 1 - i : i);
+        field.now[i] = piece->values[way & 1] >> shift;
+        field.wanted[i] = piece->values[~way & 1] >> shift;
+    }
+    return field;
+}
+
+/* The input round the first field that was found. Offsets are those of the input. */
+struct patch {
+    const uint8_t *input;
+    size_t size, origin;
+    struct range used;
+    uint64_t taken; /* a bit for each byte from `origin` on */
+    uint8_t bytes[64];
+};
+
+static bool place_field(struct patch *patch, const struct field *field, size_t at)
+{
+    struct range used = {MIN(at, patch->used.start), MAX(at + field->size, patch->used.end)};
+    if (used.end > patch->size || used.end - used.start > SPAN_MAX_SIZE)
+        return false;
+    uint64_t bits = ((1ULL << field->size) - 1) << (at - patch->origin);
+    if ((patch->taken & bits) || memcmp(patch->input + at, field->now, field->size) != 0)
+        return false;
+    memcpy(patch->bytes + (at - patch->origin), field->wanted, field->size);
+    patch->taken |= bits;
+    patch->used = used;
+    return true;
+}
+
+static bool place_anywhere(struct patch *patch, const struct compared_numbers *piece)
+{
+    for (unsigned way = 0; way < FIELD_WAYS; way++) {
+        struct field field = field_of(piece, way);
+        const uint8_t *found = memmem(patch->input, patch->size, field.now, field.size);
+        if (!found)
+            continue;
+        size_t at = found - patch->input;
+        patch->origin = at - MIN(at, SPAN_MAX_SIZE);
+        patch->used = (struct range){at, at};
+        memcpy(patch->bytes, patch->input + patch->origin,
+               MIN(sizeof patch->bytes, patch->size - patch->origin));
+        return place_field(patch, &field, at);
+    }
+    return false;
+}
+
+static bool place_nearby(struct patch *patch, const struct compared_numbers *piece)
+{
+    size_t start = patch->used.start;
+    for (unsigned way = 0; way < FIELD_WAYS; way++) {
+        struct field field = field_of(piece, way);
+        for (size_t distance = 1; distance < SPAN_MAX_SIZE; distance++)
+            if ((distance <= start && place_field(patch, &field, start - distance)) ||
+                place_field(patch, &field, start + distance))
+                return true;
+    }
+    return false;
+}
+
+bool pieces_span(const struct compared_numbers *pieces, size_t count, const uint8_t *input,
+                 size_t size, struct compared_bytes *span)
+{
+    struct patch patch = {input, size};
+    size_t placed = 0;
+    /* The widest first, as it is the least likely to be found by chance. */
+    for (size_t width = sizeof(uint64_t); width >= 2; width /= 2)
+        for (const struct compared_numbers *piece = pieces; piece < pieces + count; piece++)
+            if (field_of(piece, 0).size == width && piece->values[0] != piece->values[1])
+                placed += placed ? place_nearby(&patch, piece) : place_anywhere(&patch, piece);
+    if (placed < 2)
+        return false;
+    *span = (struct compared_bytes){pieces->id, patch.used.end - patch.used.start};
+    memcpy(span->values[0], input + patch.used.start, span->size);
+    memcpy(span->values[1], patch.bytes + (patch.used.start - patch.origin), span->size);
+    return true;
+}

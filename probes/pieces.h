@@ -5,7 +5,9 @@
 #include "agent/findings.h"
 
 enum {
-    PIECE_JOININGS = 4
+    PIECE_JOININGS = 4,
+    SPAN_MAX_PIECES = 8,
+    SPAN_MAX_SIZE = 31, /* what every version of AFL++ takes */
 };
 
 struct compared_bytes piece_from_numbers(const struct compared_numbers *numbers);
@@ -18,3 +20,8 @@ void pieces_join(const struct compared_bytes *first, const struct compared_bytes
 /* Cuts off the start that both operands share. False if that is nothing, or all. A fuzzer leaves
  * alone the bytes that steer a run, so it would not find the whole in what it may change. */
 bool piece_keep_rest(struct compared_bytes *piece);
+
+/* Fields that one branch depends on may lie apart. This looks for them in the input, and gives the
+ * stretch that holds them, as it is and as it should be. False unless two can be put right. */
+bool pieces_span(const struct compared_numbers *pieces, size_t count, const uint8_t *input,
+                 size_t size, struct compared_bytes *span);

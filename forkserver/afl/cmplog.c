@@ -11,10 +11,12 @@ enum {
     ATTRIBUTE_FLOAT = 8,
     LENGTH_IS_STRING = 0x80,
     SHAPE_MASK = 31,
-    /* Added to a site's number, for the rows of its joined pieces, and of what is yet to match. */
+    /* Added to a site's number, for the rows of what pieces.h makes of it. */
     JOINED_SITE = PROBE_CAPACITY + CMPLOG_ROWS / 2,
     REST_SITE = JOINED_SITE + PROBE_CAPACITY + CMPLOG_ROWS / 4,
-    SITE_CAPACITY = REST_SITE + PROBE_CAPACITY,
+    SPAN_SITE = REST_SITE + PROBE_CAPACITY + CMPLOG_ROWS / 8,
+    SITE_CAPACITY = SPAN_SITE + PROBE_CAPACITY,
+    SEARCHED_A_RUN = 1 * MIB, /* of input, for spans */
 };
 
 /* A header's fields lie at these bits; its count of hits is at bit 0. */
@@ -171,7 +173,39 @@ static void write_joined(struct cmplog_map *map, struct compared_bytes first,
     }
 }
 
-void cmplog_map_write(struct cmplog_map *map, const struct findings *findings)
+/* Copies the pieces of one comparison from the start of `list`, and says how many there are. */
+static size_t take_pieces(const struct compared_numbers *list, size_t count,
+                          struct compared_numbers pieces[SPAN_MAX_PIECES])
+{
+    size_t taken = 0;
+    for (; taken < MIN(count, SPAN_MAX_PIECES); taken++) {
+        pieces[taken] = list[taken];
+        if (!(pieces[taken].traits & PROBE_IS_PIECE) || pieces[taken].id != pieces->id + taken)
+            break;
+    }
+    return taken;
+}
+
+static void write_spans(struct cmplog_map *map, const struct compared_numbers *list, size_t count,
+                        const uint8_t *input, size_t size)
+{
+    for (size_t i = 0, taken, searched = 0; i < count && searched < SEARCHED_A_RUN;
+         i += taken ?: 1) {
+        struct compared_numbers pieces[SPAN_MAX_PIECES];
+        struct compared_bytes span;
+        taken = take_pieces(list + i, count - i, pieces);
+        if (taken < 2)
+            continue;
+        searched += size;
+        if (pieces_span(pieces, taken, input, size, &span)) {
+            span.id += SPAN_SITE;
+            write_bytes(map, span);
+        }
+    }
+}
+
+void cmplog_map_write(struct cmplog_map *map, const struct findings *findings, const uint8_t *input,
+                      size_t size)
 {
     uint32_t numbers = *(const volatile uint32_t *)&findings->numbers_count;
     uint32_t bytes = *(const volatile uint32_t *)&findings->bytes_count;
@@ -187,6 +221,8 @@ void cmplog_map_write(struct cmplog_map *map, const struct findings *findings)
         if (i && (compared->traits & PROBE_IS_PIECE))
             write_joined(map, piece_from_numbers(compared - 1), piece_from_numbers(compared));
     }
+    if (input)
+        write_spans(map, findings->numbers, MIN(numbers, NUMBERS_CAPACITY), input, size);
     for (uint32_t i = 0; i < MIN(bytes, BYTES_CAPACITY); i++) {
         const struct compared_bytes *compared = &findings->bytes[i];
         write_bytes(map, *compared);

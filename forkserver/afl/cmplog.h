@@ -21,5 +21,6 @@ struct cmplog_map {
 /* The size tells the layout, and one that is unknown is refused. */
 int cmplog_map_init(struct cmplog_map *map, uint8_t *memory, size_t size);
 void cmplog_map_finish(struct cmplog_map *map);
-/* Appends a run's comparisons to their rows. The client empties those. */
-void cmplog_map_write(struct cmplog_map *map, const struct findings *findings);
+/* Appends a run's comparisons to their rows. The client empties those. `input` may be NULL. */
+void cmplog_map_write(struct cmplog_map *map, const struct findings *findings, const uint8_t *input,
+                      size_t size);

@@ -152,8 +152,9 @@ static const uint8_t *current_input(struct server *server, size_t *size)
         return shared->memory + sizeof(uint32_t);
     }
     *size = 0;
-    if ((!loop_takes_input(server) && server->target.reset == RESET_FORK) ||
-        (!server->input_path && !server->stdin_is_file))
+    bool has_use = loop_takes_input(server) || server->target.reset != RESET_FORK ||
+                   server->client->cmplog.memory;
+    if (!has_use || (!server->input_path && !server->stdin_is_file))
         return NULL;
     int fd = server->input_path ? open(server->input_path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
     ssize_t count = pread(fd, server->input_copy, LARGEST_INPUT, 0);
@@ -171,7 +172,7 @@ static int run(struct server *server, uint64_t timeout_ms, struct run_result *ou
     if (result < 0)
         return result;
     if (server->client->cmplog.memory && !outcome->timed_out)
-        cmplog_map_write(&server->cmplog, runner_findings(server->runner));
+        cmplog_map_write(&server->cmplog, runner_findings(server->runner), input, size);
     /* An empty map means "not instrumented" to the client. */
     if (server->client->map.memory)
         server->client->map.memory[0] = 1;

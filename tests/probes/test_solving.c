@@ -21,6 +21,7 @@ static void solve_puzzles(const char *way)
         "puzzles chained",     "puzzles big-endian",    "puzzles switch",     "puzzles memcmp",
         "puzzles inlined",     "puzzles strcmp",        "puzzles checksum",   "puzzles floats",
         "puzzles strncasecmp", "puzzles-static strcmp", "puzzles own-strcmp", "puzzles overlapping",
+        "puzzles merged",
     };
     for (size_t i = 0; i < COUNT_OF(puzzles); i++)
         cr_assert(finds_crash("-c 0", format("%s -- " SUBJECTS "%s @@", way, puzzles[i]), 1000000),

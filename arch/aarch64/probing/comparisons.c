@@ -241,7 +241,7 @@ static int describe_integers(const struct code_window *code, const struct instru
     if (at->first == REGISTER_ZERO || (second->kind == OPERAND_CONSTANT && !second->constant) ||
         is_stack_guard(code, at))
         return NO_RELATION;
-    found->is_piece = second->kind == OPERAND_REGISTER && is_piece(code, *at);
+    found->is_piece = is_piece(code, *at);
     if (sets_flags(at))
         return find_consumer(code, *at);
     if (at->form == FORM_IMMEDIATE)

@@ -37,6 +37,16 @@ static void read_vector(unsigned number, struct vector *into, size_t size)
     }
 }
 
+/* The layout is that of the Intel SDM, volume 1, table 10-2. */
+static bool read_x87(unsigned number, void *value, size_t size)
+{
+    _Alignas(16) struct {
+        uint8_t control[32], stack[8][16], rest[352];
+    } state;
+    __asm__ volatile("fxsave64 %0" : "=m"(state));
+    return machine_copy(value, state.stack[number], size);
+}
+
 static uint64_t address_of(const struct cpu_state *cpu, const struct operand *operand)
 {
     uint64_t address = operand->constant;
@@ -73,6 +83,8 @@ bool machine_read_operand(const struct cpu_state *cpu, const struct operand *ope
         store_low(value, cpu->registers[operand->base] >> operand->shift, size);
         return true;
     case OPERAND_VECTOR:
+        if (operand->modifier & MODIFIER_X87)
+            return read_x87(operand->base, value, size);
         read_vector(operand->base, &vector, size);
         return machine_copy(value, &vector, size);
     case OPERAND_MEMORY:

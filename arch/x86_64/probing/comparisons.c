@@ -14,6 +14,20 @@ enum {
     STACK_GUARD_OFFSET = 0x28,
 };
 
+enum {
+    REX = 0x40,
+    MOV_IMMEDIATE = 0xb8, /* plus a register */
+};
+
+/* Whether an add may follow the mov whose opcode is at `bytes`, with 4 or 8 bytes of value. */
+static bool may_add_next(const uint8_t *bytes, size_t available)
+{
+    for (size_t at = 5; at <= 9 && at + 1 < available; at += 4)
+        if ((bytes[at + ((bytes[at] & 0xf0) == REX)] | 2) == 0x03)
+            return true;
+    return false;
+}
+
 /* The first bytes of what may be a comparison. All else is refused without being decoded. */
 static bool may_compare(const uint8_t *bytes, size_t available)
 {
@@ -22,7 +36,8 @@ static bool may_compare(const uint8_t *bytes, size_t available)
         GROUP1 = 0x81,
         GROUP1_BYTE = 0x83,
         LEA = 0x8d,
-        REX = 0x40
+        FCOMI = 0xdb,
+        FCOMIP = 0xdf,
     };
     enum {
         GROUP_ADD = 0,
@@ -39,6 +54,8 @@ static bool may_compare(const uint8_t *bytes, size_t available)
         bytes++;
     if (available < 2)
         return false;
+    if ((*bytes & ~7) == MOV_IMMEDIATE)
+        return may_add_next(bytes, available);
     unsigned group = bytes[1] >> 3 & 7;
     switch (*bytes) {
     case ESCAPE:
@@ -49,6 +66,9 @@ static bool may_compare(const uint8_t *bytes, size_t available)
         return group >= GROUP_SUB;
     case LEA:
         return bytes[1] >> 6 == MOD_DISPLACEMENT_32;
+    case FCOMI:
+    case FCOMIP:
+        return group >= GROUP_SUB;
     default:
         return memchr(plain, *bytes, sizeof plain);
     }
@@ -90,15 +110,18 @@ static bool changes_flags(const struct x86_insn *insn)
 }
 
 /* What the code makes of the flags that `insn` leaves. */
-static int find_consumer(const struct code_window *code, struct x86_insn insn)
+static int find_consumer(const struct code_window *code, struct x86_insn insn,
+                         struct comparison *found)
 {
-    int found = NO_RELATION;
+    int relation = NO_RELATION;
     for (unsigned i = 0; i < FLAGS_DISTANCE && advance(code, &insn); i++) {
         const ZydisAccessedFlags *flags = insn.info.cpu_flags;
         bool tests = flags && (flags->tested & COMPARED_FLAGS);
+        /* A compiler turns `a == b && c == d` into two setcc and one branch. */
+        found->is_piece |= tests && !is_category(&insn, ZYDIS_CATEGORY_COND_BR);
         /* A test for "unordered" comes with the one that matters. */
         if (tests && (flags->tested & COMPARED_FLAGS) == ZYDIS_CPUFLAG_PF)
-            found = RELATION_EQUAL;
+            relation = RELATION_EQUAL;
         else if (tests && changes_flags(&insn))
             return RELATION_LESS; /* sbb or adc */
         else if (tests)
@@ -106,7 +129,7 @@ static int find_consumer(const struct code_window *code, struct x86_insn insn)
         else if (changes_flags(&insn))
             break;
     }
-    return found;
+    return relation;
 }
 
 static ZydisRegister register_at(const struct x86_insn *insn, unsigned index)
@@ -117,12 +140,22 @@ static ZydisRegister register_at(const struct x86_insn *insn, unsigned index)
                : ZYDIS_REGISTER_NONE;
 }
 
-static bool uses(const struct x86_insn *insn, ZydisRegister reg, ZydisOperandActions actions)
+/* A bit for each general and each vector register. */
+static uint64_t register_bit(ZydisRegister whole)
 {
+    ZydisRegisterClass class = ZydisRegisterGetClass(whole);
+    if (class != ZYDIS_REGCLASS_GPR64 && class != ZYDIS_REGCLASS_ZMM)
+        return 0;
+    return 1ULL << (ZydisRegisterGetId(whole) + (class == ZYDIS_REGCLASS_ZMM ? 32 : 0));
+}
+
+static uint64_t registers_used(const struct x86_insn *insn, ZydisOperandActions actions)
+{
+    uint64_t bits = 0;
     for (unsigned i = 0; i < insn->info.operand_count_visible; i++)
-        if (register_at(insn, i) == reg && (insn->operands[i].actions & actions))
-            return true;
-    return false;
+        if (insn->operands[i].actions & actions)
+            bits |= register_bit(register_at(insn, i));
+    return bits;
 }
 
 /* As an inlined memcmp does with its pieces. */
@@ -134,11 +167,11 @@ static bool merges(const struct x86_insn *insn)
            mnemonic == ZYDIS_MNEMONIC_PAND || mnemonic == ZYDIS_MNEMONIC_VPAND;
 }
 
-static bool converts(const struct x86_insn *insn)
+static bool copies(const struct x86_insn *insn)
 {
     ZydisMnemonic mnemonic = insn->info.mnemonic;
-    return mnemonic == ZYDIS_MNEMONIC_MOVZX || mnemonic == ZYDIS_MNEMONIC_PMOVMSKB ||
-           mnemonic == ZYDIS_MNEMONIC_VPMOVMSKB;
+    return mnemonic == ZYDIS_MNEMONIC_MOV || mnemonic == ZYDIS_MNEMONIC_MOVZX ||
+           mnemonic == ZYDIS_MNEMONIC_PMOVMSKB || mnemonic == ZYDIS_MNEMONIC_VPMOVMSKB;
 }
 
 static bool only_tests(const struct x86_insn *insn)
@@ -154,21 +187,22 @@ static bool only_tests(const struct x86_insn *insn)
 static int find_later_consumer(const struct code_window *code, struct x86_insn insn,
                                struct comparison *found)
 {
-    ZydisRegister value = register_at(&insn, 0);
-    for (unsigned i = 0; value && i < VALUE_DISTANCE && advance(code, &insn); i++) {
-        bool reads = uses(&insn, value, ZYDIS_OPERAND_ACTION_MASK_READ);
+    uint64_t holders = register_bit(register_at(&insn, 0));
+    for (unsigned i = 0; holders && i < VALUE_DISTANCE && advance(code, &insn) &&
+                         !is_category(&insn, ZYDIS_CATEGORY_COND_BR);
+         i++) {
+        bool reads = holders & registers_used(&insn, ZYDIS_OPERAND_ACTION_MASK_READ);
+        uint64_t written = registers_used(&insn, ZYDIS_OPERAND_ACTION_MASK_WRITE);
         if (reads && only_tests(&insn))
-            return find_consumer(code, insn);
-        if (reads && (merges(&insn) || converts(&insn))) {
-            found->is_piece |= merges(&insn);
-            int relation = changes_flags(&insn) ? find_consumer(code, insn) : NO_RELATION;
-            if (relation != NO_RELATION)
-                return relation;
-            value = register_at(&insn, 0);
-        } else if (uses(&insn, value, ZYDIS_OPERAND_ACTION_MASK_WRITE) ||
-                   is_category(&insn, ZYDIS_CATEGORY_COND_BR)) {
-            break;
-        }
+            return find_consumer(code, insn, found);
+        holders &= ~written;
+        if (!reads || !(merges(&insn) || copies(&insn)))
+            continue;
+        holders |= written;
+        found->is_piece |= merges(&insn);
+        int relation = changes_flags(&insn) ? find_consumer(code, insn, found) : NO_RELATION;
+        if (relation != NO_RELATION)
+            return relation;
     }
     return NO_RELATION;
 }
@@ -176,7 +210,7 @@ static int find_later_consumer(const struct code_window *code, struct x86_insn i
 static int find_any_consumer(const struct code_window *code, const struct x86_insn *insn,
                              struct comparison *found)
 {
-    int relation = changes_flags(insn) ? find_consumer(code, *insn) : NO_RELATION;
+    int relation = changes_flags(insn) ? find_consumer(code, *insn, found) : NO_RELATION;
     return relation == NO_RELATION ? find_later_consumer(code, *insn, found) : relation;
 }
 
@@ -200,6 +234,12 @@ static bool describe_sources(const struct x86_insn *insn, enum comparison_kind k
            !is_stack_guard(&found->operands[0]) && !is_stack_guard(&found->operands[1]);
 }
 
+/* Other constants are more likely to be part of a sum or an address. */
+static bool is_lowest_value(int64_t constant, unsigned size)
+{
+    return constant > UINT8_MAX || (constant < -UINT16_MAX && size < 8);
+}
+
 /* A range check, or a switch, subtracts its lowest value by adding. */
 static bool describe_offset(const struct x86_insn *insn, struct comparison *found)
 {
@@ -212,7 +252,41 @@ static bool describe_offset(const struct x86_insn *insn, struct comparison *foun
         found->operands[0] = operand_register(second->base);
     }
     *second = operand_constant(-second->constant);
-    return second->constant > UINT8_MAX || (second->constant < -UINT16_MAX && found->size < 8);
+    return is_lowest_value(second->constant, found->size);
+}
+
+/* The same as `mov eax, -LOWEST; add eax, VALUE`. The site is the mov, so VALUE must not need eax.
+ */
+static int describe_loaded_offset(const struct code_window *code, const struct x86_insn *mov,
+                                  struct comparison *found)
+{
+    struct x86_insn add = *mov;
+    struct operand sum, *value = &found->operands[0];
+    if (!advance(code, &add) || add.info.mnemonic != ZYDIS_MNEMONIC_ADD ||
+        register_at(&add, 0) != register_at(mov, 0) ||
+        !describe_sources(&add, COMPARISON_INTEGER, add.info.operand_width / 8, found))
+        return NO_RELATION;
+    sum = found->operands[0];
+    *value = found->operands[1];
+    if (value->kind == OPERAND_MEMORY && (value->base == sum.base || value->index == sum.base))
+        return NO_RELATION;
+    if (value->kind == OPERAND_MEMORY && value->base == OPERAND_PC)
+        value->constant += mov->info.length;
+    uint64_t lowest = -mov->operands[1].imm.value.u;
+    found->operands[1] = operand_constant(found->size < 8 ? (int32_t)lowest : (int64_t)lowest);
+    return is_lowest_value(found->operands[1].constant, found->size)
+               ? find_any_consumer(code, &add, found)
+               : NO_RELATION;
+}
+
+/* As bytes: no fuzzer knows numbers of this size. */
+static int describe_long_double(const struct code_window *code, const struct x86_insn *insn,
+                                struct comparison *found)
+{
+    struct operand top = {.kind = OPERAND_VECTOR, .modifier = MODIFIER_X87}, other = top;
+    other.base = insn->info.raw.modrm.rm;
+    *found = (struct comparison){COMPARISON_VECTOR, X87_SIZE, .operands = {top, other}};
+    return find_consumer(code, *insn, found);
 }
 
 static int predicate_relation(const struct x86_insn *insn)
@@ -234,7 +308,8 @@ static int describe_float(const struct code_window *code, const struct x86_insn 
     if (insn->info.operand_count_visible < 2 ||
         !describe_sources(insn, COMPARISON_FLOAT, size, found))
         return NO_RELATION;
-    return changes_flags(insn) ? find_consumer(code, *insn) : predicate_relation(insn);
+    found->is_piece = !changes_flags(insn);
+    return changes_flags(insn) ? find_consumer(code, *insn, found) : predicate_relation(insn);
 }
 
 static int describe(const struct code_window *code, const struct x86_insn *insn,
@@ -243,8 +318,9 @@ static int describe(const struct code_window *code, const struct x86_insn *insn,
     unsigned width = insn->info.operand_width / 8, vector_size = insn->operands[0].size / 8;
     switch (insn->info.mnemonic) {
     case ZYDIS_MNEMONIC_CMP:
-        return describe_sources(insn, COMPARISON_INTEGER, width, found) ? find_consumer(code, *insn)
-                                                                        : NO_RELATION;
+        return describe_sources(insn, COMPARISON_INTEGER, width, found)
+                   ? find_consumer(code, *insn, found)
+                   : NO_RELATION;
     case ZYDIS_MNEMONIC_SUB:
     case ZYDIS_MNEMONIC_XOR:
         return describe_sources(insn, COMPARISON_INTEGER, width, found)
@@ -253,6 +329,13 @@ static int describe(const struct code_window *code, const struct x86_insn *insn,
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_LEA:
         return describe_offset(insn, found) ? find_any_consumer(code, insn, found) : NO_RELATION;
+    case ZYDIS_MNEMONIC_MOV:
+        return describe_loaded_offset(code, insn, found);
+    case ZYDIS_MNEMONIC_FCOMI:
+    case ZYDIS_MNEMONIC_FCOMIP:
+    case ZYDIS_MNEMONIC_FUCOMI:
+    case ZYDIS_MNEMONIC_FUCOMIP:
+        return describe_long_double(code, insn, found);
     case ZYDIS_MNEMONIC_COMISS:
     case ZYDIS_MNEMONIC_UCOMISS:
     case ZYDIS_MNEMONIC_VCOMISS:
@@ -293,8 +376,10 @@ bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct
     if (!may_compare(code->bytes + (pc - code->addresses.start), code->addresses.end - pc) ||
         !x86_decode(code, pc, &insn))
         return false;
+    *found = (struct comparison){0};
     int relation = describe(code, &insn, found);
     found->relation = relation;
+    found->is_piece &= relation <= RELATION_EQUAL;
     return relation != NO_RELATION;
 }
 
@@ -305,7 +390,8 @@ bool probing_tests_result(const struct code_window *code, uint64_t pc)
         /* A comparing function returns an int or a bool; a pointer is some other's result. */
         if (only_tests(&insn) && register_at(&insn, 0) == ZYDIS_REGISTER_RAX)
             return insn.info.operand_width < 64;
-        if (uses(&insn, ZYDIS_REGISTER_RAX, ZYDIS_OPERAND_ACTION_MASK_WRITE))
+        if (registers_used(&insn, ZYDIS_OPERAND_ACTION_MASK_WRITE) &
+            register_bit(ZYDIS_REGISTER_RAX))
             break;
     }
     return false;

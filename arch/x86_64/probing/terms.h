@@ -5,6 +5,11 @@
 enum {
     MODIFIER_FS = 1,
     MODIFIER_ADDRESS_32 = 2,
+    MODIFIER_X87 = 4, /* the vector register is st(`base`) */
+};
+
+enum {
+    X87_SIZE = 10
 };
 
 /* A decision's `condition`: below these, the four bits that jcc, setcc and cmovcc share. The

@@ -39,6 +39,14 @@ PUZZLE(chained)
            passed(FIELD(uint64_t, 8) == 0x1badc0de8c0ffee5);
 }
 
+/* Optimized `&&` often comes to this: one branch, so one right field shows no progress. */
+PUZZLE(merged)
+{
+    volatile uint32_t swapped = be32toh(FIELD(uint32_t, 12));
+    return (FIELD(uint16_t, 2) == 0xbe17) & (swapped == 0x5eed1e55) &
+           (FIELD(uint64_t, 20) == 0x1badc0de8c0ffee5);
+}
+
 /* One step, so that it needs no coverage. */
 PUZZLE(magic)
 {
@@ -137,6 +145,7 @@ static const struct {
     {"strcmp", by_strcmp},       {"strncasecmp", by_strncasecmp},
     {"own-strcmp", own_strcmp},  {"checksum", checksum},
     {"floats", floats},          {"magic", magic},
+    {"merged", merged},
 };
 
 int main(int argc, char **argv)

@@ -50,6 +50,10 @@ main:
         cmp eax, 0x2000b
         jmp 2f
 2:      by jl
+        mov r8d, -0x2000c
+        add r8d, [rip + data + 8]
+        cmp r8d, 7
+        by jb
 
         movss xmm9, [rip + floats]
         ucomiss xmm9, [rip + floats + 4]
@@ -60,6 +64,12 @@ main:
         comisd xmm1, xmm2
         by ja
         cmpeqsd xmm2, xmm1
+        fld tbyte ptr [rip + left + 3]
+        fldz
+        fld tbyte ptr [rip + right + 3]
+        fucomip st, st(2)
+        fcompp
+        by jne
 
         movdqu xmm3, [rip + left]
         pcmpeqb xmm3, [rip + right]
@@ -74,9 +84,10 @@ main:
         /* The second half comes first, with its operands the other way round, and overlaps. */
         mov rax, [rip + right + 7]
         xor rax, [rip + left + 7]
+        mov r8, rax
         mov rdx, [rip + left + 2]
         xor rdx, [rip + right + 2]
-        or rax, rdx
+        or r8, rdx
         by jne
 
         /* None of these is to be logged. */
@@ -95,7 +106,7 @@ main:
         .balign 16
 left:   .ascii "ABCDEFGHIJKLMNOP"
 right:  .ascii "abcdefghijklmnop"
-data:   .long 0x10004, 0x10005
+data:   .long 0x10004, 0x10005, 0x1000c
 floats: .float 1.5, 2.5
 doubles: .double 3.5, 4.5
 

@@ -26,6 +26,7 @@ static const struct {
     {0x10009, 0x20009, 4, EQUAL},
     {0x1000a, 0x2000a, 4, GREATER},
     {0x1000b, 0x2000b, 4, LESS},
+    {0x1000c, 0x2000c, 4, LESS},
     {0x3fc00000, 0x40200000, 4, FLOAT | NOT_EQUAL},
     {0x400c000000000000, 0x4012000000000000, 8, FLOAT | GREATER},
 };
@@ -49,6 +50,7 @@ static void every_form(const char *way)
     cr_assert_not_null(find_bytes(entries, "ABCDEFGHIJKLMNOP", "abcdefghijklmnop"));
     cr_assert_eq(find_bytes(entries, "BCDEF", "bcdef")->size, 5);
     cr_assert_eq(find_bytes(entries, "CDEFGHIJKLMNO", "cdefghijklmno")->size, 13);
+    cr_assert_eq(find_bytes(entries, "DEFGHIJKLM", "defghijklm")->size, 10);
     cr_assert_null(find_numbers(entries, 0x100f0, 0x200f0));
     cr_assert_null(find_numbers(entries, 0xf1, 0xf2));
     afl_client_finish(&client, SIGTERM);
