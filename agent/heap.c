@@ -87,18 +87,44 @@ bool heap_check_done(struct thread *thread)
     return true;
 }
 
+static bool is_in_bounds(uint64_t address, uint64_t size)
+{
+    const struct heap_control *control = agent.boot->heap;
+    if (address - control->arena >= control->arena_size)
+        return true;
+    struct heap_bounds bounds =
+        control->shadow[(address - control->arena) >> control->granule_shift];
+    return address >= bounds.start && address + size <= bounds.end;
+}
+
+/* Moves `address` on to the first chosen element that is out of bounds, and gives its size or 0. */
+static uint64_t find_bad_element(const struct cpu_state *cpu, struct heap_access access,
+                                 uint64_t *address)
+{
+    int8_t mask[OPERAND_MAX_SIZE];
+    struct operand vector = {.kind = OPERAND_VECTOR, .base = access.mask};
+    machine_read_operand(cpu, &vector, mask, access.size);
+    for (size_t end = access.element_size; end <= access.size; end += access.element_size) {
+        if (mask[end - 1] < 0 && !is_in_bounds(*address, access.element_size))
+            return access.element_size;
+        *address += access.element_size;
+    }
+    return 0;
+}
+
 void heap_bad_access(struct thread *thread)
 {
     struct thread_head *head = &thread->head;
     struct heap_access access = (union heap_access_word){.word = head->site}.access;
-    uint64_t size = access.size;
-    if (access.repeat != HEAP_ONCE) {
+    uint64_t address = head->spare[1] - access.margin, size = access.size;
+    if (access.element_size) {
+        size = find_bad_element(&head->cpu, access, &address);
+    } else if (access.repeat != HEAP_ONCE) {
         uint64_t count = cpu_repeat_count(&head->cpu);
         size *= access.repeat == HEAP_REPEATED ? count : !!count;
     }
     if (!size)
         return;
     agent.boot->heap->bad_size = size;
-    delivery_raise(thread, SIGSEGV, access.writes ? HEAP_BAD_WRITE : HEAP_BAD_READ,
-                   head->spare[1] - access.margin);
+    delivery_raise(thread, SIGSEGV, access.writes ? HEAP_BAD_WRITE : HEAP_BAD_READ, address);
 }

@@ -6,10 +6,7 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "shadow/heap.h"
-
-#define WIDE sizeof(wchar_t)
-#define NO_LIMIT SIZE_MAX
+#include "shadow/checks.h"
 
 enum {
     MAX_ARGUMENTS = 64, /* later ones go unchecked */
@@ -198,8 +195,6 @@ static void check_output(void *to, size_t limit, const void *format, va_list lis
     check_write(to, MIN(limit, length + 1) * unit);
 }
 
-#define LIST(...) __VA_ARGS__
-
 /* Defines the function that takes a va_list, and the one that takes "...". `parameters` and
  * `arguments` are what comes before the format. */
 #define PRINT(name, list_name, unit, output, limit, parameters, arguments)    \
@@ -239,6 +234,8 @@ TO_OBJECT(dprintf, 1, int)
 TO_OBJECT(asprintf, 1, char **)
 TO_BUFFER(snprintf, 1)
 TO_BUFFER(swprintf, WIDE)
+PRINT(syslog, vsyslog, 1, NULL, 0, (int priority, ), (priority, ))
+PRINT(__syslog_chk, __vsyslog_chk, 1, NULL, 0, (int priority, int flag, ), (priority, flag, ))
 PRINT(sprintf, vsprintf, 1, to, NO_LIMIT, (void *to, ), (to, ))
 PRINT(__sprintf_chk, __vsprintf_chk, 1, to, NO_LIMIT, (void *to, int flag, size_t size, ),
       (to, flag, size, ))
@@ -280,3 +277,4 @@ static size_t measure(const char *format, va_list list, size_t unit)
 
 SCAN(sscanf, vsscanf)
 SCAN(__isoc99_sscanf, __isoc99_vsscanf)
+SCAN(__isoc23_sscanf, __isoc23_vsscanf)

@@ -8,20 +8,9 @@
 #include <sys/uio.h>
 #include <wchar.h>
 
-#include "shadow/heap.h"
+#include "shadow/checks.h"
 
-#define WIDE sizeof(wchar_t)
-#define NO_LIMIT SIZE_MAX
-#define LIST(...) __VA_ARGS__
-
-/* Asking for more than a buffer holds is no fault until that much arrives. But the kernel would
- * stop quietly at a guard, so such a read lands in memory of its own, and is judged there. */
-struct landing {
-    void *buffer, *place;
-    size_t room, size;
-};
-
-static struct landing landing_begin(void *buffer, size_t size)
+struct landing landing_begin(void *buffer, size_t size)
 {
     struct landing landing = {buffer, buffer, heap_room(buffer), size};
     if (LIKELY(size <= landing.room))
@@ -33,7 +22,7 @@ static struct landing landing_begin(void *buffer, size_t size)
     return landing;
 }
 
-static void landing_end(const struct landing *landing, ssize_t arrived)
+void landing_end(const struct landing *landing, ssize_t arrived)
 {
     if (LIKELY(landing->place == landing->buffer))
         return;
@@ -67,6 +56,7 @@ READ(pread, NO_LIMIT, (, off_t offset), (, offset))
 READ(pread64, NO_LIMIT, (, off_t offset), (, offset))
 READ(__pread_chk, known, (, off_t offset, size_t known), (, offset, known))
 READ(__pread64_chk, known, (, off_t offset, size_t known), (, offset, known))
+READ(getdents64, NO_LIMIT, (), ())
 READ(recv, NO_LIMIT, (, int flags), (, flags))
 READ(__recv_chk, known, (, size_t known, int flags), (, known, flags))
 READ(recvfrom, NO_LIMIT, (, int flags, void *from, socklen_t *length), (, flags, from, length))
@@ -79,9 +69,12 @@ READ(__recvfrom_chk, known, (, size_t known, int flags, void *from, socklen_t *l
     {                                                                                            \
         check_known(buffer, times(count, size), known);                                          \
         struct landing landing = landing_begin(buffer, times(count, size));                      \
-        size_t items = REAL(name)(landing.place LIST arguments, size, count, stream);            \
-        landing_end(&landing, items *size);                                                      \
-        return items;                                                                            \
+        if (LIKELY(landing.place == buffer))                                                     \
+            return REAL(name)(buffer LIST arguments, size, count, stream);                       \
+        /* By bytes, as part of an item is stored too. */                                        \
+        size_t arrived = REAL(name)(landing.place LIST arguments, 1, landing.size, stream);      \
+        landing_end(&landing, arrived);                                                          \
+        return arrived / size;                                                                   \
     }
 
 READ_ITEMS(fread, NO_LIMIT, (), ())
@@ -256,13 +249,9 @@ WRITE_ITEMS(fwrite_unlocked)
         return REAL(name)(string, second);                \
     }
 
+TAKE_STRING(int, perror, 1)
 TAKE_STRING(int, puts, 1)
 TAKE_STRING(int, fputs, 1)
 TAKE_STRING(int, fputs_unlocked, 1)
 TAKE_STRING(int, fputws, WIDE)
 TAKE_STRING(int, fputws_unlocked, WIDE)
-TAKE_STRING(void *, fopen, 1)
-TAKE_STRING(void *, fopen64, 1)
-TAKE_STRING(void *, opendir, 1)
-TAKE_STRING(int, stat, 1)
-TAKE_STRING(int, lstat, 1)

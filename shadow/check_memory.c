@@ -3,9 +3,7 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "shadow/heap.h"
-
-#define WIDE sizeof(wchar_t)
+#include "shadow/checks.h"
 
 static void check_copy(void *to, const void *from, size_t size)
 {

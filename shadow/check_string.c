@@ -4,9 +4,7 @@
 #include <wchar.h>
 
 #include "shadow/allocator.h"
-
-#define WIDE sizeof(wchar_t)
-#define NO_LIMIT SIZE_MAX
+#include "shadow/checks.h"
 
 #define BOUNDED_LENGTH(name, unit)                          \
     REPLACE(size_t, name, const void *string, size_t limit) \
@@ -94,6 +92,23 @@ ALL_FORMS(COPY_AND_PAD, stpncpy, wcpncpy)
 ALL_FORMS(APPEND, strcat, wcscat)
 ALL_FORMS(APPEND_SOME, strncat, wcsncat)
 
+/* Done here: before glibc 2.38 the real ones are libbsd's, which RTLD_NEXT may not see. */
+REPLACE(size_t, strlcpy, char *to, const char *from, size_t size)
+{
+    size_t length = check_length(from, NO_LIMIT, 1), copied = MIN(length, size - 1);
+    if (size) {
+        check_write(to, copied + 1);
+        *(char *)mempcpy(to, from, copied) = '\0';
+    }
+    return length;
+}
+
+REPLACE(size_t, strlcat, char *to, const char *from, size_t size)
+{
+    size_t used = check_length(to, size, 1);
+    return used + replaced_strlcpy(to + used, from, size - used);
+}
+
 /* Done here, so that the block's call site is the program's and not the C library's. */
 static void *duplicate(const void *string, size_t limit, size_t unit, uintptr_t caller)
 {
@@ -150,16 +165,19 @@ COMPARE_STRINGS(strcasecmp, strncasecmp, 1)
 COMPARE_STRINGS(wcscmp, wcsncmp, WIDE)
 COMPARE_STRINGS(wcscasecmp, wcsncasecmp, WIDE)
 
-#define COLLATE(name, unit)                                 \
-    REPLACE(int, name, const void *left, const void *right) \
-    {                                                       \
-        check_string(left, NO_LIMIT, unit);                 \
-        check_string(right, NO_LIMIT, unit);                \
-        return REAL(name)(left, right);                     \
+/* The plain forms ignore `locale`. */
+#define COLLATE(name, unit)                                               \
+    REPLACE(int, name, const void *left, const void *right, void *locale) \
+    {                                                                     \
+        check_string(left, NO_LIMIT, unit);                               \
+        check_string(right, NO_LIMIT, unit);                              \
+        return REAL(name)(left, right, locale);                           \
     }
 
 COLLATE(strcoll, 1)
+COLLATE(strcoll_l, 1)
 COLLATE(wcscoll, WIDE)
+COLLATE(wcscoll_l, WIDE)
 
 #define TRANSFORM(name, unit)                                                        \
     REPLACE(size_t, name, void *to, const void *from, size_t count)                  \
@@ -267,32 +285,38 @@ REPLACE(wchar_t *, wcstok, wchar_t *string, const wchar_t *separators, wchar_t *
 
 /* Numbers. A parser reads one character more than it takes. */
 
-#define PARSE(type, name)                                         \
+#define PARSE(type, name, unit)                                   \
     REPLACE(type, name, const char *string, char **end, int base) \
     {                                                             \
         char *stop = (char *)string;                              \
-        check_read(string, 1);                                    \
+        check_read(string, unit);                                 \
         type value = REAL(name)(string, &stop, base);             \
-        check_searched(string, stop, 1, 1);                       \
+        check_searched(string, stop, 1, unit);                    \
         if (end)                                                  \
             *end = stop;                                          \
         return value;                                             \
     }
 
-#define PARSE_DECIMAL(type, name)                 \
-    REPLACE(type, name, const char *string)       \
-    {                                             \
-        return replaced_strtol(string, NULL, 10); \
+#define PARSE_BOTH(type, suffix) PARSE(type, strto##suffix, 1) PARSE(type, wcsto##suffix, WIDE)
+/* From glibc 2.38, most programs call the second name. */
+#define PARSE_INTEGER(suffix) PARSE_BOTH(long, suffix) PARSE(long, __isoc23_strto##suffix, 1)
+
+#define PARSE_DECIMAL(type, name, parser)           \
+    REPLACE(type, name, const char *string)         \
+    {                                               \
+        return replaced_##parser(string, NULL, 10); \
     }
 
-PARSE(long, strtol)
-PARSE(long long, strtoll)
-PARSE(unsigned long, strtoul)
-PARSE(unsigned long long, strtoull)
-PARSE(intmax_t, strtoimax)
-PARSE(uintmax_t, strtoumax)
-PARSE(double, strtod)
-PARSE(float, strtof)
-PARSE_DECIMAL(int, atoi)
-PARSE_DECIMAL(long, atol)
-PARSE_DECIMAL(long long, atoll)
+PARSE_INTEGER(l)
+PARSE_INTEGER(ll)
+PARSE_INTEGER(ul)
+PARSE_INTEGER(ull)
+PARSE_INTEGER(imax)
+PARSE_INTEGER(umax)
+PARSE_BOTH(float, f)
+PARSE_BOTH(double, d)
+PARSE_BOTH(long double, ld)
+PARSE_DECIMAL(int, atoi, strtol)
+PARSE_DECIMAL(long, atol, strtol)
+PARSE_DECIMAL(long long, atoll, strtol)
+PARSE_DECIMAL(double, atof, strtod)

@@ -81,8 +81,13 @@ enum heap_repeat {
 
 /* One access of an instruction. It may miss its block by `margin` bytes. */
 struct heap_access {
-    uint8_t size, margin, writes;
-    uint8_t repeat; /* enum heap_repeat */
+    uint8_t size, margin;
+    uint8_t writes : 1;
+    uint8_t repeat : 2; /* enum heap_repeat */
+    /* If `element_size` is not 0, only the elements whose top bit is set in the vector register
+     * `mask` are accessed. */
+    uint8_t mask : 5;
+    uint8_t element_size;
 };
 
 /* Translated code passes an access to the agent as one word. */

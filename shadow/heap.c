@@ -23,6 +23,8 @@ bool heap_start(void)
     if (UNLIKELY(!started) && environ) {
         int saved = errno;
         started = true;
+        /* Not from free(): dlsym() frees its last error, and would come back for ever. */
+        runtime_resolve_all();
         runtime_thread();
         options_parse(getenv(HEAP_OPTIONS_VARIABLE));
         arena_init();

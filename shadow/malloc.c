@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "shadow/allocator.h"
+#include "shadow/checks.h"
 
 /* These reach the C library's allocator without a look-up, which might allocate. */
 void *__libc_memalign(size_t alignment, size_t size);
@@ -25,15 +26,25 @@ void *malloc_request(struct request request)
                           : __libc_memalign(request.alignment, request.size);
 }
 
+/* Asking takes longer with every free chunk, so a yes is kept. */
+static bool libc_has_allocated(void)
+{
+    static bool has_allocated;
+    if (!has_allocated) {
+        struct mallinfo2 libc = mallinfo2();
+        has_allocated = libc.arena + libc.hblkhd;
+    }
+    return has_allocated;
+}
+
 /* A pointer from outside the arena is no proof of a bug: the C library may have made it. But not
  * if it is misaligned, or in a module or on the stack, or that allocator has nothing out. */
 static void check_foreign(const void *pointer)
 {
     uintptr_t address = pointer_address(pointer);
-    struct mallinfo2 libc = mallinfo2();
-    Dl_info module;
-    if (address % MIN_ALIGNMENT || !(libc.arena + libc.hblkhd) || dladdr(pointer, &module) ||
-        stack_holds(address))
+    struct dl_find_object module;
+    if (address % MIN_ALIGNMENT || !libc_has_allocated() ||
+        _dl_find_object((void *)pointer, &module) == 0 || stack_holds(address))
         report_bad_free(address);
 }
 

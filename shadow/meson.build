@@ -12,9 +12,9 @@ heap_loading = static_library('hwcov-heap-loading', 'loading.c', c_args: heap_fl
   gnu_symbol_visibility: 'hidden')
 
 heap_library = shared_module('hwcov-heap',
-  files('arena.c', 'check_format.c', 'check_io.c', 'check_memory.c', 'check_string.c', 'heap.c',
-    'leaks.c', 'lifetimes.c', 'malloc.c', 'operators.c', 'options.c', 'packed.c', 'report.c',
-    'runtime.c', 'signals.c', 'stacks.c', 'startup.c', 'symbols.c',
+  files('arena.c', 'check_format.c', 'check_io.c', 'check_memory.c', 'check_string.c',
+    'check_system.c', 'heap.c', 'leaks.c', 'lifetimes.c', 'malloc.c', 'operators.c', 'options.c',
+    'packed.c', 'report.c', 'runtime.c', 'signals.c', 'stacks.c', 'startup.c', 'symbols.c',
     '../arch' / host_arch / 'fault.c'),
   c_args: heap_flags + ['-fno-optimize-sibling-calls'],
   link_args: ['-static-libgcc', '-Wl,-Bsymbolic-functions,-z,now,-z,defs'],

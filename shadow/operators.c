@@ -35,7 +35,7 @@ static bool program_has_operators(void)
     if (UNLIKELY(answer == UNKNOWN)) {
         bool found = false;
         for (size_t i = 0; i < COUNT_OF(names); i++)
-            found |= !runtime_owns_code((uintptr_t)dlsym(RTLD_DEFAULT, names[i]));
+            found |= !runtime_provides(names[i]);
         answer = found ? YES : NO;
         /* Its operators may use malloc(), and be inlined into one side of a pair. */
         options.mismatch &= !found;

@@ -3,9 +3,12 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -38,10 +41,23 @@ void *runtime_resolve(struct real_function *function)
     return function->address;
 }
 
+/* A failed look-up would allocate its message. Only the __isoc23 functions may be missing. */
+static bool exists(const char *name)
+{
+    const char *version = gnu_get_libc_version();
+    if (version[0] > '2' || (version[2] - '0') * 10 + (version[3] - '0') >= 38)
+        return true;
+    const char *prefix = "__isoc23";
+    while (*prefix && *prefix == *name++)
+        prefix++;
+    return *prefix;
+}
+
 void runtime_resolve_all(void)
 {
     for (struct real_function *each = __start_hwcov_real; each != __stop_hwcov_real; each++)
-        runtime_resolve(each);
+        if (!each->address && exists(each->name))
+            runtime_resolve(each);
 }
 
 static void futex(int operation, int value)
@@ -87,6 +103,27 @@ uint32_t runtime_thread(void)
 bool runtime_owns_code(uintptr_t pc)
 {
     return pc >= (uintptr_t)__ehdr_start && pc < (uintptr_t)&lock;
+}
+
+static bool is_first_library(void)
+{
+    const struct link_map *map = _r_debug.r_map->l_next;
+    if (map->l_addr == getauxval(AT_SYSINFO_EHDR)) /* the vDSO */
+        map = map->l_next;
+    return map->l_addr == (uintptr_t)__ehdr_start;
+}
+
+/* A program at a fixed address that takes a function's address exports a stub for it. That is no
+ * definition, and leads to the first library that has one. */
+bool runtime_provides(const char *function)
+{
+    void *address = dlsym(RTLD_DEFAULT, function);
+    if (runtime_owns_code((uintptr_t)address))
+        return true;
+    Dl_info module;
+    const Elf64_Sym *symbol = NULL;
+    return dladdr1(address, &module, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx == SHN_UNDEF && is_first_library();
 }
 
 void *runtime_map(size_t size, int protection)

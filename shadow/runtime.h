@@ -31,8 +31,8 @@ struct real_function {
     void *address;
 };
 
-/* The next definition of a function that this file replaces, or NULL. The constructor looks them
- * all up, so that no run has to. */
+/* The next definition of a function that this file replaces, or NULL. They are all looked up at the
+ * start, so that no run has to. */
 #define REAL(function)                                                                     \
     ({                                                                                     \
         static struct real_function real                                                   \
@@ -53,6 +53,8 @@ bool runtime_holds_lock(void);
 /* Threads are numbered as they first show up; the main thread is 0. */
 uint32_t runtime_thread(void);
 bool runtime_owns_code(uintptr_t pc);
+/* Whether the program's calls of `function` come straight to this library. */
+bool runtime_provides(const char *function);
 
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *runtime_map(size_t size, int protection);

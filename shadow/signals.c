@@ -72,6 +72,12 @@ SIGNAL(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 SET_MASK(sigprocmask)
 SET_MASK(pthread_sigmask)
 
+REPLACE(int, sigsuspend, const sigset_t *set)
+{
+    sigset_t copy;
+    return REAL(sigsuspend)(without_segv(set, &copy));
+}
+
 static void pass_on(int number, siginfo_t *info, void *context)
 {
     struct sigaction action = program_action;
@@ -108,4 +114,8 @@ void signals_init(void)
     replaced_sigaction(SIGSEGV, NULL, &current);
     installed = true;
     replaced_sigaction(SIGSEGV, &current, NULL);
+    /* The mask is inherited. */
+    sigset_t mask;
+    replaced_sigprocmask(SIG_BLOCK, NULL, &mask);
+    replaced_sigprocmask(SIG_SETMASK, &mask, NULL);
 }

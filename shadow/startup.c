@@ -1,6 +1,5 @@
 /* The start of the process, and the end of each run. */
 #include <dlfcn.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -54,16 +53,30 @@ REPLACE(int, fclose, FILE *stream)
     return REAL(fclose)(stream);
 }
 
+typedef void (*fork_handler)(void);
+
+/* What pthread_atfork() calls. The lock is taken by the first handler to be registered, and so the
+ * last to run: the others may wait for a thread that is about to allocate. */
+REPLACE(int, __register_atfork, fork_handler before, fork_handler in_parent, fork_handler in_child,
+        void *module)
+{
+    static bool is_ours_registered;
+    if (!is_ours_registered)
+        REAL(__register_atfork)(runtime_lock, runtime_unlock, runtime_unlock, NULL);
+    is_ours_registered = true;
+    return REAL(__register_atfork)(before, in_parent, in_child, module);
+}
+
 /* The program's malloc() may be another library's wrapper round ours, so it is tried out. */
 static enum heap_status find_status(void)
 {
     if (!heap_start())
         return HEAP_NO_ROOM;
-    void *(*allocate)(size_t) = dlsym(RTLD_DEFAULT, "malloc");
-    void (*release)(void *) = dlsym(RTLD_DEFAULT, "free");
-    malloc_is_ours = runtime_owns_code((uintptr_t)allocate);
+    malloc_is_ours = runtime_provides("malloc");
     if (malloc_is_ours)
         return HEAP_ACTIVE;
+    void *(*allocate)(size_t) = dlsym(RTLD_DEFAULT, "malloc");
+    void (*release)(void *) = dlsym(RTLD_DEFAULT, "free");
     void *block = allocate(1);
     bool ours = arena_holds(pointer_address(block));
     release(block);
@@ -72,7 +85,6 @@ static enum heap_status find_status(void)
 
 __attribute__((constructor)) static void start(void)
 {
-    runtime_resolve_all();
     control.end_run = end_run;
     control.status = find_status();
     if (control.status == HEAP_OWN_ALLOCATOR)
@@ -81,7 +93,7 @@ __attribute__((constructor)) static void start(void)
         say("hwcov-heap: cannot check this program: too little address space; raise ulimit -v\n");
     operators_init();
     signals_init();
-    pthread_atfork(runtime_lock, runtime_unlock, runtime_unlock);
+    replaced___register_atfork(NULL, NULL, NULL, NULL);
     /* Registered before the loader's own handler, so it runs after every destructor. */
     on_exit(at_exit, NULL);
 }

@@ -5,8 +5,8 @@
 
 static void run_correct_cases(const char *way)
 {
-    for (const char **name = list_cases("correct"); *name; name++)
-        assert_clean(way, "correct", *name);
+    for (const struct case_result *each = run_cases(way, "correct"); each->name; each++)
+        expect_clean(each);
     assert_clean(way, "own-operators", "ok_every_operator");
 }
 

@@ -139,6 +139,12 @@ Test(library, works_on_either_side_of_another_preloaded_one)
     }
 }
 
+Test(library, takes_no_stub_for_an_allocator)
+{
+    assert_finding(PRELOADED("symbolize=0"), "fixed-operators", "free_of_new",
+                   "alloc-dealloc-mismatch");
+}
+
 Test(library, says_when_the_program_has_its_own_allocator)
 {
     struct outcome outcome = run_case(PRELOADED(""), "own-allocator", "text");

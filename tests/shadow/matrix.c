@@ -36,15 +36,17 @@ static void run_matrix(const char *way, const char *program, const char *judge, 
 {
     if (access(format(PROGRAMS "%s", judge), X_OK) != 0)
         cr_skip_test("the compiler has no AddressSanitizer");
-    for (const char **name = list_cases(program); *name; name++) {
-        if (has_prefix(*name, "ok_")) {
-            assert_clean(way, program, *name);
-        } else if (has_prefix(*name, "beyond_asan_")) {
-            assert_finding(way, program, *name, "heap-buffer-overflow");
-        } else if (every_read || !has_prefix(*name, "quiet_")) {
-            const char *judged = run_case(JUDGE, judge, *name).err;
-            cr_assert_str_not_empty(kind_in(judged), "ASan missed %s", *name);
-            compare_details(*name, assert_finding(way, program, *name, kind_in(judged)), judged);
+    const struct case_result *judged = run_cases(JUDGE, judge);
+    for (const struct case_result *ours = run_cases(way, program); ours->name; ours++, judged++) {
+        cr_assert_str_eq(ours->name, judged->name);
+        if (has_prefix(ours->name, "ok_")) {
+            expect_clean(ours);
+        } else if (has_prefix(ours->name, "beyond_asan_")) {
+            expect_finding(ours, "heap-buffer-overflow");
+        } else if (every_read || !has_prefix(ours->name, "quiet_")) {
+            cr_assert_str_not_empty(kind_in(judged->report), "ASan missed %s", ours->name);
+            expect_finding(ours, kind_in(judged->report));
+            compare_details(ours->name, ours->report, judged->report);
         }
     }
 }
@@ -59,11 +61,12 @@ Test(matrix, of_special_instructions)
 {
     if (access(PROGRAMS "instructions", X_OK) != 0)
         cr_skip_test("this host has no translator");
-    for (const char **name = list_cases("instructions"); *name; name++) {
-        if (has_prefix(*name, "ok_"))
-            assert_clean(UNDER("soft"), "instructions", *name);
+    for (const struct case_result *each = run_cases(NAMELESS UNDER("soft"), "instructions");
+         each->name; each++) {
+        if (has_prefix(each->name, "ok_"))
+            expect_clean(each);
         else
-            assert_finding(NAMELESS UNDER("soft"), "instructions", *name, "heap-buffer-overflow");
+            expect_finding(each, "heap-buffer-overflow");
     }
 }
 

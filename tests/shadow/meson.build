@@ -5,6 +5,7 @@ heap_programs = {
   'faults': ['faults.c', ['-O0', '-fno-builtin'], []],
   'faults-fortified': ['faults.c', optimized, []],
   'operators': ['operators.cc', ['-O0', '-fsized-deallocation'], []],
+  'fixed-operators': ['operators.cc', ['-O0', '-fno-pie'], ['-no-pie']],
   'own-operators': ['operators.cc', ['-O0', '-fsized-deallocation', '-DOWN_OPERATORS'], []],
   'correct': ['correct.c', ['-O2', '-fno-builtin'], []],
   'limits': ['limits.c', optimized, []],

@@ -15,11 +15,19 @@ enum {
     ABORTED = 134
 };
 
+struct case_result {
+    const char *name, *report;
+    int code;
+};
+
 struct outcome run_case(const char *way, const char *program, const char *name);
-/* The names of a program's cases, ending with NULL. */
-const char **list_cases(const char *program);
+/* Runs each of a program's cases. The last result has no name. */
+const struct case_result *run_cases(const char *way, const char *program);
 /* The word after "SUMMARY: AddressSanitizer:", or "". */
 const char *kind_in(const char *report);
+
+void expect_clean(const struct case_result *result);
+void expect_finding(const struct case_result *result, const char *kind);
 
 void assert_clean(const char *way, const char *program, const char *name);
 /* Returns the report. */

@@ -22,17 +22,29 @@ static bool may_skip_bytes(const ZydisDecodedInstruction *instruction)
     case ZYDIS_MNEMONIC_CLDEMOTE:
     case ZYDIS_MNEMONIC_PREFETCHWT1:
     case ZYDIS_MNEMONIC_MASKMOVQ:
-    case ZYDIS_MNEMONIC_MASKMOVDQU:
-    case ZYDIS_MNEMONIC_VMASKMOVDQU:
-    case ZYDIS_MNEMONIC_VMASKMOVPS:
-    case ZYDIS_MNEMONIC_VMASKMOVPD:
-    case ZYDIS_MNEMONIC_VPMASKMOVD:
-    case ZYDIS_MNEMONIC_VPMASKMOVQ:
     case ZYDIS_MNEMONIC_XLAT:
         return true;
     default:
         return instruction->meta.category == ZYDIS_CATEGORY_PREFETCH ||
                instruction->avx.mask.reg > ZYDIS_REGISTER_K0;
+    }
+}
+
+/* For a move whose second operand chooses the elements to move; otherwise 0. */
+static uint8_t masked_element_size(const ZydisDecodedInstruction *instruction)
+{
+    switch (instruction->mnemonic) {
+    case ZYDIS_MNEMONIC_MASKMOVDQU:
+    case ZYDIS_MNEMONIC_VMASKMOVDQU:
+        return 1;
+    case ZYDIS_MNEMONIC_VMASKMOVPS:
+    case ZYDIS_MNEMONIC_VPMASKMOVD:
+        return 4;
+    case ZYDIS_MNEMONIC_VMASKMOVPD:
+    case ZYDIS_MNEMONIC_VPMASKMOVQ:
+        return 8;
+    default:
+        return 0;
     }
 }
 
@@ -95,7 +107,10 @@ size_t codegen_accesses(const struct op *op, struct op_access *accesses)
             .size = operand->size / 8,
             .writes = !!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE),
             .repeat = repeat_of(instruction),
+            .element_size = masked_element_size(instruction),
         };
+        if (access.element_size)
+            access.mask = ZydisRegisterGetId(decoded.operands[1].reg.value);
         if (access.size >= VECTOR_SIZE && !access.writes && may_read_on(instruction))
             access.margin = access.size - 1;
         accesses[count++] = (struct op_access){access, relocate_register(operand->mem.base),

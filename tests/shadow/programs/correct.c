@@ -136,6 +136,15 @@ CASE(unterminated_but_bounded)
     USE(memcpy(HIDE(text + 5), copy, HIDE(0)));
 }
 
+CASE(truncated_copies)
+{
+    size_t (*copy)(char *, const char *, size_t) = dlsym(RTLD_DEFAULT, "strlcpy");
+    size_t (*append)(char *, const char *, size_t) = dlsym(RTLD_DEFAULT, "strlcat");
+    char *text = letters(4);
+    REQUIRE(append(text, "xy", 4) == 6 && copy(text, "xy", 0) == 2 && memcmp(text, "aaaa", 4) == 0);
+    REQUIRE(copy(text, "xy", 99) == 2 && append(text, "zzz", 4) == 5 && strcmp(text, "xyz") == 0);
+}
+
 CASE(short_reads_into_small_buffers)
 {
     int ends[2];
@@ -148,7 +157,9 @@ CASE(short_reads_into_small_buffers)
     REQUIRE(write(ends[1], "ab\nwxyz", 7) == 7 && close(ends[1]) == 0);
     FILE *stream = fdopen(ends[0], "r");
     REQUIRE(fgets(buffer, 100, stream) == buffer && strcmp(buffer, "ab\n") == 0);
-    REQUIRE(fread(buffer, 1, 100, stream) == 4 && memcmp(buffer, "wxyz", 4) == 0);
+    REQUIRE(fread(buffer, 3, 100, stream) == 1 && memcmp(buffer, "wxyz", 4) == 0);
+    REQUIRE(chdir("/") == 0 && getcwd(buffer, 100) == buffer &&
+            strcmp(buffer, getcwd(NULL, 0)) == 0);
 }
 
 CASE(every_allocator)

@@ -1,7 +1,9 @@
 /* One heap fault a case. The "quiet_" ones are reads within a block's own page, which no guard
  * can stop. The "beyond_asan_" ones are overflows that ASan misses, or finds only by luck. */
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -132,6 +134,25 @@ CASE(write_with_own_handler)
 {
     signal(SIGSEGV, _exit);
     letters(16)[16] = 1;
+}
+
+static char *volatile for_handler;
+
+static void overflow(int number)
+{
+    for_handler[16] = number;
+}
+
+CASE(write_while_suspended)
+{
+    sigset_t set;
+    sigfillset(&set);
+    for_handler = letters(16);
+    signal(SIGUSR1, overflow);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    raise(SIGUSR1);
+    sigdelset(&set, SIGUSR1);
+    sigsuspend(&set);
 }
 
 CASE(read_past_end)
@@ -453,6 +474,32 @@ CASE(write_from)
 CASE(fwrite_from)
 {
     USE(fwrite(letters(10), 1, HIDE(11), stdout));
+}
+
+CASE(beyond_asan_stat_to)
+{
+    USE(stat("/", (struct stat *)letters(16)));
+}
+
+CASE(getcwd_to)
+{
+    REQUIRE(chdir("/dev") == 0);
+    USE(getcwd(letters(4), HIDE(100)));
+}
+
+CASE(beyond_asan_open_past)
+{
+    USE(open(letters(16), O_RDONLY));
+}
+
+CASE(beyond_asan_fread_part_of_item)
+{
+    USE(fread(letters(20), HIDE(100), 1, fdopen(text_pipe(), "r")));
+}
+
+CASE(beyond_asan_wcstol_past)
+{
+    USE(wcstol(wmemset((wchar_t *)letters(8), '1', HIDE(2)), NULL, 10));
 }
 
 CASE(beyond_asan_write)

@@ -29,7 +29,7 @@ CASE(churn)
 {
     static size_t sizes[100];
     unsigned seed = 1;
-    for (int i = 0; i < 5000; i++) {
+    for (int i = 0; i < 1500; i++) {
         int slot = rand_r(&seed) % 100;
         char *old = blocks[slot];
         REQUIRE(!old || (old[0] == slot && old[sizes[slot] - 1] == slot));

@@ -68,6 +68,7 @@ CASE(double_delete)
 
 CASE(free_of_new)
 {
+    USE(&malloc); // at a fixed address, the program then exports a stub of that name
     free(HIDE(new int));
 }
 

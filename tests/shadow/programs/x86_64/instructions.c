@@ -1,4 +1,6 @@
 /* Instructions that the inline check must judge with care. The "ok_" cases are correct. */
+#include <immintrin.h>
+
 #include "../cases.h"
 
 static void copy_words(char *to, const char *from, size_t count)
@@ -37,6 +39,47 @@ CASE(through_borrowed_registers)
                      :
                      : "r"(letters(15))
                      : "rax", "rcx", "r11");
+}
+
+/* Every x86-64 has this masked move, and the agent judges the later ones in the same way. */
+static void store_chosen_bytes(char *to, size_t first, size_t last)
+{
+    __m128i mask = {0};
+    memset((char *)&mask + first, 0x80, last + 1 - first);
+    _mm_maskmoveu_si128(_mm_setzero_si128(), mask, to);
+}
+
+CASE(masked_store)
+{
+    store_chosen_bytes(letters(13), 5, 13);
+}
+
+CASE(ok_masked_store)
+{
+    store_chosen_bytes(letters(13), 0, 12);
+    store_chosen_bytes(letters(13) - 3, 3, 15);
+}
+
+__attribute__((target("avx2"))) static void load_chosen_words(const char *from, int count)
+{
+    __m256i mask =
+        _mm256_cmpgt_epi32(_mm256_set1_epi32(count), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+    volatile __m256i loaded = _mm256_maskload_epi32((const int *)from, mask);
+    (void)loaded;
+}
+
+CASE(masked_load)
+{
+    if (__builtin_cpu_supports("avx2"))
+        load_chosen_words(letters(23), HIDE(6));
+    else
+        store_chosen_bytes(letters(1), 1, 1);
+}
+
+CASE(ok_masked_load)
+{
+    for (int count = 0; count <= 8 && __builtin_cpu_supports("avx2"); count++)
+        load_chosen_words(letters(4 * count), HIDE(count));
 }
 
 CASE(ok_aligned_vector_partly_outside)
