@@ -21,7 +21,8 @@ int flow_end_step(struct flow *flow, uint32_t state, uint64_t token, uint32_t ne
     if (flow->step_edge_count > STEP_MAX_EDGES || flow->observer)
         return 0;
     struct step step = {.token = token, .state = state, .next = next, .note = note};
-    if (!steps_add(&flow->steps, &step, flow->step_edges, flow->step_edge_count, 0))
+    if (!steps_add(&flow->steps, &step, steps_hash(state, token), flow->step_edges,
+                   flow->step_edge_count, 0))
         return -ERROR_MEMORY;
     return 0;
 }

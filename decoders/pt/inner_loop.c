@@ -7,50 +7,31 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    READ_AHEAD = 1 + WORD,
+    READ_AHEAD = 2 * (1 + WORD),
 };
 
 static const uint64_t EACH_BYTE = 0x0101010101010101;
 
-/* How a packet's payload and the last IP make its IP. */
-struct ip_form {
-    uint64_t new_bits, kept_bits, sign_bit;
-    uint32_t key; /* 0 for other packets */
+/* First bytes of packets. The top three bits of one with an IP tell how that is compressed. */
+enum {
+    TIP = 0x0d,
+    TIP_PGE = 0x11,
+    TIP_PGD = 0x01,
+    FUP = 0x1d,
+    OPCODE_MASK = 0x1f,
+    IP_16 = 1 << 5,
+    IP_32 = 2 << 5,
+    IP_SIGNED_48 = 3 << 5,
+    IP_48 = 4 << 5,
+    IP_64 = 6 << 5,
 };
-
-#define LOW(bytes) (UINT64_MAX >> (64 - 8 * (bytes)))
-#define UPDATE(input, bytes)                                  \
-    {                                                         \
-        LOW(bytes), ~LOW(bytes), 0, (input) << PT_INPUT_SHIFT \
-    }
-#define IP_FORMS(opcode, input)                                                                \
-    [(opcode) | 1 << 5] = UPDATE(input, 2), [(opcode) | 2 << 5] = UPDATE(input, 4),            \
-                     [(opcode) | 3 << 5] = {LOW(6), 0, 1ULL << 47, (input) << PT_INPUT_SHIFT}, \
-                     [(opcode) | 4 << 5] = UPDATE(input, 6),                                   \
-                     [(opcode) | 6 << 5] = UPDATE(input, 8)
-
-/* By a packet's first byte. */
-static const struct ip_form ip_forms[256] = {
-    IP_FORMS(0x0d, PT_INPUT_TIP),
-    IP_FORMS(0x11, PT_INPUT_ENABLE),
-    IP_FORMS(0x01, PT_INPUT_DISABLE),
-    IP_FORMS(0x1d, PT_INPUT_FUP),
-};
-
-/* The next packet waits for this, so it is not read from the table. */
-static inline size_t ip_packet_size(unsigned first)
-{
-    if (LIKELY(first < 0x80))
-        return first >> 4 | 1;
-    return first & 0x40 ? 9 : 7;
-}
 
 /* Copies of what the loop changes, which the compiler can keep in registers. */
 struct loop {
     struct steps steps;
     const uint8_t *next;
     uint32_t *journal;
-    uint32_t state, isa;
+    uint32_t state, state_hash, isa;
     uint64_t last_ip;
 };
 
@@ -61,34 +42,60 @@ static inline uint64_t load_word(const uint8_t *bytes)
     return le64toh(word);
 }
 
-/* The bits of `key` are too high to change where a step lies, so the hash need not wait for them.
- */
-static inline struct step *find_plain(const struct loop *loop, uint32_t key, uint64_t token)
+static inline struct step *find(const struct loop *loop, enum pt_input input, uint32_t key,
+                                uint64_t token)
 {
-    struct step *step =
-        steps_probe(&loop->steps, steps_hash(loop->state, token), loop->state | key, token);
-    return step && !step->note ? step : NULL;
+    return steps_probe(&loop->steps, pt_step_hash(loop->state_hash, input, token),
+                       loop->state | key, token);
 }
 
-static inline void take(struct loop *loop, struct step *step, size_t size)
+static inline void take(struct loop *loop, struct step *step, uint32_t state_hash, size_t size)
 {
     steps_take(&loop->steps, step);
     *loop->journal++ = step->record;
     loop->state = step->next;
+    loop->state_hash = state_hash;
     loop->next += size;
 }
 
-static inline bool take_ip(struct loop *loop, unsigned first)
+static inline void pass_padding(struct loop *loop)
 {
-    const struct ip_form *form = &ip_forms[first];
-    uint64_t payload = load_word(loop->next + 1) & form->new_bits;
-    uint64_t ip = (loop->last_ip & form->kept_bits) | payload | -(payload & form->sign_bit);
-    struct step *step = find_plain(loop, loop->isa | form->key, ip);
+    uint64_t more = load_word(loop->next + 1);
+    loop->next += more ? 1 + (unsigned)__builtin_ctzll(more) / 8 : 1 + WORD;
+}
+
+static inline bool take_ip(struct loop *loop, enum pt_input input, uint64_t ip, size_t size)
+{
+    struct step *step = find(loop, input, loop->isa | input << PT_INPUT_SHIFT, ip);
     if (UNLIKELY(!step))
         return false;
-    loop->last_ip = ip;
-    take(loop, step, ip_packet_size(first));
+    if (size > 1)
+        loop->last_ip = ip;
+    take(loop, step, input <= PT_INPUT_ENABLE ? steps_mix(ip) : step->note, size);
+    /* Hardware pads after a long packet; asking here predicts better than the next dispatch. */
+    if (size == 7 && !*loop->next)
+        pass_padding(loop);
     return true;
+}
+
+static inline uint64_t updated_ip(const struct loop *loop, uint64_t new_bits)
+{
+    return loop->last_ip ^ ((loop->last_ip ^ load_word(loop->next + 1)) & new_bits);
+}
+
+/* Which of the two short forms comes is hard to predict, so no branch asks. */
+static inline bool take_ip_packet(struct loop *loop, enum pt_input input, unsigned form)
+{
+    static const uint32_t new_bits[] = {[IP_16 >> 5] = UINT16_MAX, [IP_32 >> 5] = UINT32_MAX};
+    if (form - IP_16 <= IP_32 - IP_16)
+        return take_ip(loop, input, updated_ip(loop, new_bits[form >> 5]), 1 + (form >> 4));
+    if (LIKELY(form == IP_SIGNED_48))
+        return take_ip(loop, input, (int64_t)(load_word(loop->next + 1) << 16) >> 16, 7);
+    if (form == IP_48)
+        return take_ip(loop, input, updated_ip(loop, UINT64_MAX >> 16), 7);
+    if (form == IP_64)
+        return take_ip(loop, input, load_word(loop->next + 1), 9);
+    return input == PT_INPUT_DISABLE && !form && take_ip(loop, input, 0, 1);
 }
 
 /* No byte may be odd, 0 or 2. */
@@ -100,31 +107,33 @@ static inline bool is_eight_tnts(uint64_t word)
 /* Only a word that comes again soon is worth a step of its own. */
 static inline bool is_recurring(uint32_t *recent, uint32_t state, uint64_t word)
 {
-    uint32_t hash = steps_hash(state, word), *seen = &recent[hash % PT_RECENT_WORDS];
+    uint32_t hash = steps_hash(state, word),
+             *seen = &recent[hash / sizeof(struct step) % PT_RECENT_WORDS];
     bool recurs = *seen == hash;
     *seen = hash;
     return recurs;
 }
 
-static inline bool take_tnt(struct loop *loop, struct pt_tuned *tuned)
+static inline bool take_tnt(struct loop *loop, struct pt_tuned *tuned, unsigned first)
 {
     uint64_t word = load_word(loop->next);
     struct step *step;
     if (is_eight_tnts(word) && is_recurring(tuned->recent_words, loop->state, word)) {
-        step = steps_find(&loop->steps, pt_key(loop->state, PT_INPUT_EIGHT_TNTS, 0), word);
+        step = pt_find_step(&loop->steps, pt_step_hash(loop->state_hash, PT_INPUT_EIGHT_TNTS, word),
+                            pt_key(loop->state, PT_INPUT_EIGHT_TNTS, 0), word);
         if (!step) {
             tuned->wanted_word = word;
             return false;
         }
-        if (!step->note) {
-            take(loop, step, WORD);
+        if (!(step->state & PT_KEY_STOPS)) {
+            take(loop, step, step->note, WORD);
             return true;
         }
     }
-    step = find_plain(loop, loop->isa, (uint8_t)word >> 1);
+    step = find(loop, PT_INPUT_OUTCOMES, 0, first >> 1);
     if (UNLIKELY(!step))
         return false;
-    take(loop, step, 1);
+    take(loop, step, step->note, 1);
     return true;
 }
 
@@ -146,35 +155,44 @@ static inline bool pass_timing(struct loop *loop)
 
 static inline bool take_packet(struct loop *loop, struct pt_tuned *tuned)
 {
-    unsigned first = *loop->next;
-    if (first & 1)
-        return LIKELY(ip_forms[first].key) ? take_ip(loop, first) : pass_timing(loop);
-    if (first > 2)
-        return take_tnt(loop, tuned);
-    if (first)
-        return false;
-    loop->next++;
-    loop->next += (size_t)(unsigned)__builtin_ctzll(load_word(loop->next) | (uint64_t)1 << 63) / 8;
-    return true;
+    unsigned first = *loop->next, opcode = first & OPCODE_MASK;
+    if (!(first & 1)) {
+        if (first > 2)
+            return take_tnt(loop, tuned, first);
+        if (!first)
+            pass_padding(loop);
+        return !first;
+    }
+    if (opcode == TIP)
+        return take_ip_packet(loop, PT_INPUT_TIP, first - TIP);
+    if (opcode == TIP_PGD)
+        return take_ip_packet(loop, PT_INPUT_DISABLE, first - TIP_PGD);
+    if (opcode == TIP_PGE)
+        return take_ip_packet(loop, PT_INPUT_ENABLE, first - TIP_PGE);
+    if (UNLIKELY(opcode == FUP))
+        return take_ip_packet(loop, PT_INPUT_FUP, first - FUP);
+    return pass_timing(loop);
 }
 
-const uint8_t *pt_run_known_steps(struct pt_tuned *tuned, const uint8_t *bytes, const uint8_t *end)
+__attribute__((flatten)) const uint8_t *pt_run_known_steps(struct pt_tuned *tuned,
+                                                           const uint8_t *bytes, const uint8_t *end)
 {
     if (end - bytes <= READ_AHEAD)
         return bytes;
     struct pt_journal *journal = &tuned->journal;
-    struct steps *steps = &tuned->decoder.context.flow->steps;
-    struct loop loop = {*steps,
+    struct flow *flow = tuned->decoder.context.flow;
+    struct loop loop = {flow->steps,
                         bytes,
                         journal->records + journal->count,
                         tuned->state,
+                        pt_state_hash(flow, tuned->state),
                         pt_key(0, 0, tuned->isa),
                         tuned->parser.last_ip};
     /* A step takes a byte at least, so this also keeps within the journal. */
     end = bytes + MIN((size_t)(end - bytes) - READ_AHEAD, PT_JOURNAL_SIZE - journal->count);
     while (loop.next < end && take_packet(&loop, tuned))
         continue;
-    steps->taken_count = loop.steps.taken_count;
+    flow->steps.taken_end = loop.steps.taken_end;
     journal->count = loop.journal - journal->records;
     tuned->state = loop.state;
     tuned->parser.last_ip = loop.last_ip;

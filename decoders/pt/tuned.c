@@ -14,8 +14,9 @@ static struct flow *flow_of(const struct pt_tuned *tuned)
 static int take_step(struct pt_tuned *tuned, enum pt_input input, uint64_t token)
 {
     struct flow *flow = flow_of(tuned);
-    uint32_t key = pt_key(tuned->state, input, tuned->isa);
-    struct step *step = steps_find(&flow->steps, key, token);
+    uint32_t key = pt_key(tuned->state, input, input == PT_INPUT_OUTCOMES ? 0 : tuned->isa);
+    uint32_t hash = pt_step_hash(pt_state_hash(flow, tuned->state), input, token);
+    struct step *step = pt_find_step(&flow->steps, hash, key, token);
     int result = step ? 0 : pt_walk(flow, key, token, &step);
     if (result < 0)
         return result;
@@ -24,7 +25,7 @@ static int take_step(struct pt_tuned *tuned, enum pt_input input, uint64_t token
     tuned->state = step->next;
     if (UNLIKELY(flow->observer))
         result = pt_observe(flow, key, token);
-    return result ?: (int)step->note;
+    return result ?: (step->state & PT_KEY_STOPS ? (int)step->note : 0);
 }
 
 static void forget_flow(struct pt_tuned *tuned, uint32_t state)

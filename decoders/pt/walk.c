@@ -6,7 +6,8 @@
 #include "decoders/pt/packet.h"
 
 enum {
-    MAX_EDGES = 8 * PT_STEP_OUTCOMES
+    MAX_EDGES = 8 * PT_STEP_OUTCOMES,
+    STATE_MASK = (1 << PT_INPUT_SHIFT) - 1,
 };
 
 struct walk {
@@ -254,16 +255,20 @@ static struct step *remember(const struct walk *walk, uint32_t key)
     size_t kept = MIN(walk->call_count, (size_t)PT_RETURN_STACK_SIZE);
     for (size_t i = walk->call_count - kept; i < walk->call_count; i++)
         words[count++] = walk->calls[i % PT_RETURN_STACK_SIZE];
-    struct step step = {
-        .token = walk->token, .state = key, .next = walk->state, .note = walk->note};
-    return steps_add(&walk->flow->steps, &step, words, walk->edge_count, 1 + kept);
+    struct step step = {.token = walk->token,
+                        .state = key | (walk->note ? PT_KEY_STOPS : 0),
+                        .next = walk->state,
+                        .note = walk->note ?: pt_state_hash(walk->flow, walk->state)};
+    uint32_t hash =
+        pt_step_hash(pt_state_hash(walk->flow, key & STATE_MASK), walk->input, walk->token);
+    return steps_add(&walk->flow->steps, &step, hash, words, walk->edge_count, 1 + kept);
 }
 
 static int walk_from(struct walk *walk, uint32_t key)
 {
     walk->input = key >> PT_INPUT_SHIFT & 7;
     walk->isa = key >> PT_ISA_SHIFT;
-    walk->state = key & ((1 << PT_INPUT_SHIFT) - 1);
+    walk->state = key & STATE_MASK;
     return walk->state < PT_OFF ? walk_from_block(walk) : walk_without_block(walk);
 }
 

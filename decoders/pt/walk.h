@@ -43,8 +43,24 @@ static inline uint32_t pt_key(uint32_t state, enum pt_input input, enum isa isa)
     return state | input << PT_INPUT_SHIFT | isa << PT_ISA_SHIFT;
 }
 
-/* The note of a step: 0 if the walk used up the packet. Otherwise one of these, added to the
- * outcomes that are left, and the step's next state is the block where the walk stopped. */
+/* Steps are hashed by the address of their state, not its number. After a packet with an IP, the
+ * next look-up then need not wait for this one's result. */
+static inline uint32_t pt_state_hash(const struct flow *flow, uint32_t state)
+{
+    return state < PT_UNCONFIRMED ? steps_mix(blocks_at(&flow->blocks, state)->start) : 0;
+}
+
+static inline uint32_t pt_step_hash(uint32_t state_hash, enum pt_input input, uint64_t token)
+{
+    return input == PT_INPUT_OUTCOMES ? state_hash + (uint32_t)token * 0x2545f4a1
+                                      : 2 * state_hash + steps_mix(token);
+}
+
+/* In the key of a step whose walk did not use up the packet. Its next state is the block where it
+ * stopped. The note of any other step is the pt_state_hash() of the next state. */
+#define PT_KEY_STOPS (1U << 31)
+
+/* The note of a step that stops: one of these, added to the outcomes that are left. */
 enum pt_stop {
     PT_STOP_OUTCOMES = (1 << 24) - 1,
     PT_STOP_RETURN = 1 << 24,   /* an outcome fell to a return */
@@ -60,6 +76,13 @@ enum pt_effect {
     PT_EFFECT_RETURN = 1, /* after those calls came a return that was not compressed */
     PT_EFFECT_FITS = 2,   /* a packet with an IP came just where the code called for one */
 };
+
+static inline struct step *pt_find_step(const struct steps *steps, uint32_t hash, uint32_t key,
+                                        uint64_t token)
+{
+    return steps_probe(steps, hash, key, token)
+               ?: steps_probe(steps, hash, key | PT_KEY_STOPS, token);
+}
 
 /* Walks, and adds the step without taking it. */
 int pt_walk(struct flow *flow, uint32_t key, uint64_t token, struct step **step);
