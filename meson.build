@@ -54,6 +54,7 @@ subdir('cli')
 hwcov = executable('hwcov', cli_sources, dependencies: core, install: true)
 subdir('cli/afl')
 subdir('cli/manual')
+alias_target('product', hwcov, heap_library, dropins)
 
 criterion = dependency('criterion', required: get_option('tests'))
 if criterion.found() and not meson.is_subproject()

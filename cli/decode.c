@@ -272,7 +272,7 @@ static const struct cli_option options[] = {
 
 const struct cli_command decode_command = {
     .name = "decode",
-    .summary = "turn a recorded Intel PT or CoreSight trace into edges",
+    .summary = "Turn a recorded Intel PT or CoreSight trace into edges",
     .usage = "[OPTIONS] TRACE",
     .example = "hwcov decode --edges edges.txt perf.data",
     .options = options,

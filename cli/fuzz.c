@@ -231,7 +231,7 @@ static int run(struct cli_arguments *arguments)
 
 const struct cli_command fuzz_command = {
     .name = "fuzz",
-    .summary = "Fuzz a program on every core, with a mix of afl-fuzz instances.",
+    .summary = "Fuzz a program on every core, with a mix of afl-fuzz instances",
     .usage = "[OPTIONS] -i SEEDS -o OUT -- PROGRAM ARGS",
     .example = "hwcov fuzz -i seeds -o out --time 8h -- ./program @@",
     .options = options,

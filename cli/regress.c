@@ -159,7 +159,7 @@ static int run(struct cli_arguments *arguments)
 
 const struct cli_command regress_command = {
     .name = "regress",
-    .summary = "Replay a store of crashes against a build; fail if a fixed one is back.",
+    .summary = "Replay a store of crashes against a build; fail if a fixed one is back",
     .usage = "STORE [OPTIONS] [-- PROGRAM ARGS]",
     .example = "hwcov regress store --junit regress.xml -- ./program @@",
     .options = options,

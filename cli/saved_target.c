@@ -167,8 +167,10 @@ static bool words_from_json(struct saved_target *saved, const json_t *array, tex
 
 static bool choice_from_json(const struct cli_option *option, const json_t *json, int *into)
 {
-    for (int i = 0; json_is_string(json) && option->choices[i]; i++) {
-        if (strcmp(option->choices[i], json_string_value(json)) == 0) {
+    char word[32];
+    snprintf(word, sizeof word, "%s", json_string_value(json) ?: "?");
+    for (int i = 0; option->choices[i]; i++) {
+        if (strcasecmp(option->choices[i], text_trim(word)) == 0) {
             *into = i;
             return true;
         }

@@ -168,7 +168,7 @@ static int run(struct cli_arguments *arguments)
 
 const struct cli_command triage_command = {
     .name = "triage",
-    .summary = "Sort crashes and hangs into buckets, and minimize one input for each.",
+    .summary = "Sort crashes and hangs into buckets, and minimize one input for each",
     .usage = "[OPTIONS] -i CRASHES -o STORE -- PROGRAM ARGS",
     .example = "hwcov triage -i crashes -o store -- ./program @@",
     .options = options,

@@ -16,7 +16,8 @@ libhwcov_static = static_library('hwcov', localized, install: true)
 
 install_headers('../include/hwcov.h')
 import('pkgconfig').generate(libhwcov, name: 'hwcov',
-  description: 'Edge coverage of unmodified Linux binaries')
+  description: 'Edge coverage of unmodified Linux binaries',
+  libraries_private: [core_dependencies, opencsd.found() ? ['-lopencsd', '-lstdc++'] : []])
 
 public_headers = include_directories('../include')
 hwcov_dep = declare_dependency(link_with: libhwcov, include_directories: public_headers)

@@ -26,7 +26,10 @@ int document_parse(const char *text, size_t size, const char *path, int version,
         return 0;
     json_decref(*document);
     *document = NULL;
-    return fail(ERROR_INPUT, "%s is not of version %d; use the hwcov that wrote it", path, version);
+    return fail(ERROR_INPUT,
+                "%s is not of version %d; its \"version\" must be that number. Repair it, or use "
+                "the hwcov that wrote it",
+                path, version);
 }
 
 int document_read(const char *path, int version, json_t **document)

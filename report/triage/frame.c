@@ -1,5 +1,6 @@
 #include "report/triage/frame.h"
 
+#include <string.h>
 #include <xxhash.h>
 
 #include "image/sweep.h"
@@ -10,13 +11,25 @@ enum {
     MAX_STEPS = 4096 /* instructions that one question may look at */
 };
 
+/* Static programs hold their C library, and clang links its sanitizers into any program. */
+static bool is_runtime(const struct module *module, uint64_t offset)
+{
+    static const char *const marks[] = {"__asan", "__msan", "__ubsan", "__sanitizer",
+                                        "__interceptor"};
+    const struct symbol *symbol = symbols_at(module, offset);
+    for (size_t i = 0; symbol && i < COUNT_OF(marks); i++)
+        if (strstr(symbol->name, marks[i]))
+            return true;
+    return offset >= code_runtime_start(module);
+}
+
 struct frame frame_at(const struct space *space, uint64_t address)
 {
     const struct placement *placement = space_find(space, address);
     if (!placement || !placement->module)
         return (struct frame){.address = address};
     uint64_t offset = address - placement->base;
-    bool in_scope = placement->in_scope && offset < code_runtime_start(placement->module);
+    bool in_scope = placement->in_scope && !is_runtime(placement->module, offset);
     return (struct frame){address, placement->module, offset, in_scope};
 }
 

@@ -8,7 +8,7 @@ struct frame {
     uint64_t address;
     const struct module *module; /* borrowed from the runner; NULL where there is no known code */
     uint64_t offset;             /* in the module */
-    bool in_scope;               /* never in the C library, even that of a static program */
+    bool in_scope;               /* never in a runtime, even one that is linked into the program */
 };
 
 /* Innermost first. */

@@ -110,7 +110,8 @@ static void write_text_bucket(const struct bucket *bucket, FILE *stream)
             "  inputs: %zu  bytes: %" JSON_INTEGER_FORMAT " (from %" JSON_INTEGER_FORMAT ")",
             count_originals(record), document_number(record, "size"),
             document_number(record, "original_size"));
-    write_member(stream, "\n  ", record, "description");
+    write_member(stream, "\n  ", record,
+                 *document_text(record, "description") ? "description" : "summary");
     fputc('\n', stream);
     write_frames(stream, json_object_get(record, "stack"), TEXT_FRAMES);
     if (document_is_true(record, "stack_destroyed") && json_array_size(branches)) {

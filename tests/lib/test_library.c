@@ -11,7 +11,7 @@
 Test(library, the_fuzzer_example_finds_a_crash)
 {
     cr_assert_str_eq(shell(EXAMPLES "fuzz " MAGIC " @@ | head -c 3").out, "BUG");
-    struct outcome refused = shell(EXAMPLES "fuzz-static ./absent");
+    struct outcome refused = shell(EXAMPLES "fuzz ./absent");
     cr_assert_eq(refused.code, 1);
     assert_contains(refused.err, "./absent");
 }
@@ -82,6 +82,17 @@ Test(library, takes_options_of_other_versions)
     options.known.source = UINT32_MAX;
     assert_done(hwcov_target_create(&options.known, &target));
     hwcov_target_destroy(target);
+}
+
+Test(library, links_statically_through_pkg_config)
+{
+    /* Only the archive is in this folder, so the linker cannot take the shared library. */
+    struct outcome outcome = shell(
+        "cp " BUILD_ROOT "/lib/libhwcov.a . && " LINK_COMMAND " -I" SOURCE_ROOT
+        "/include -L. " SOURCE_ROOT "/examples/decode.c "
+        "$(pkg-config --static --libs " BUILD_ROOT "/meson-private/hwcov.pc) && ./a.out absent");
+    cr_assert_eq(outcome.code, 1);
+    assert_contains(outcome.err, "absent");
 }
 
 Test(library, exports_its_header_and_nothing_else)

@@ -89,6 +89,16 @@ Test(kinds, the_cold_part_of_a_recursive_function_is_that_function)
     cr_expect_eq(json_array_size(triage(PATIENT "--no-minimize -- " FAULTS " counter")), 1);
 }
 
+Test(kinds, a_sanitizer_hides_no_crash_behind_its_exit_code)
+{
+    shell("gcc -w -fsanitize=address '" SOURCE_ROOT "'/tests/triage/faults*.c -o sanitized");
+    write_inputs("in", "!U !N");
+    json_t *buckets = triage(PATIENT "--runs 1 --no-minimize --source none -- ./sanitized");
+    cr_expect_str_eq(document_text(bucket_for(buckets, "!N"), "kind"), "null-dereference");
+    assert_contains(document_text(bucket_for(buckets, "!U"), "summary"),
+                    "heap-use-after-free in use_freed");
+}
+
 Test(kinds, exceptions)
 {
     write_inputs("in", "r m v");
