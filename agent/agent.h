@@ -90,6 +90,12 @@ static inline bool agent_translates(void)
     return agent.boot->coverage != COVERAGE_NONE;
 }
 
+/* The whole pages that a system call means by these arguments. */
+static inline struct range agent_pages(uint64_t address, uint64_t size)
+{
+    return (struct range){address, ALIGN_UP(address + size, agent.boot->page_size)};
+}
+
 static inline uint64_t signal_bit(int signal)
 {
     return 1ULL << (signal - 1);
@@ -98,6 +104,8 @@ static inline uint64_t signal_bit(int signal)
 /* Guards the thread list and code.c's tables. */
 void agent_lock(void);
 void agent_unlock(void);
+/* Private memory that is never freed. NULL if there is none. */
+void *agent_map(size_t size);
 
 /* ---- link.c: requests to the supervisor ---- */
 

@@ -34,11 +34,6 @@ static uint64_t page_up(uint64_t address)
     return ALIGN_UP(address, agent.boot->page_size);
 }
 
-static struct range pages(uint64_t address, uint64_t size)
-{
-    return (struct range){address, page_up(address + size)};
-}
-
 static const struct described_mapping *first_described(struct range addresses)
 {
     for (size_t i = 0; i < entry_description.mapping_count; i++)
@@ -171,9 +166,9 @@ void journal_memory_before(const struct syscall *call)
     if ((call->number == SYS_mmap && !(arguments[3] & MAP_FIXED)) ||
         (call->number == SYS_madvise && is_harmless_advice((int)arguments[2])))
         return;
-    note_replacement(call, pages(arguments[0], arguments[1]));
+    note_replacement(call, agent_pages(arguments[0], arguments[1]));
     if (call->number == SYS_mremap && (arguments[3] & MREMAP_FIXED))
-        note_replacement(call, pages(arguments[4], arguments[2]));
+        note_replacement(call, agent_pages(arguments[4], arguments[2]));
 }
 
 static void note_added(struct range addresses)
@@ -199,9 +194,9 @@ void journal_memory_after(const struct syscall *call, long result)
     const uint64_t *arguments = call->arguments;
     if (call->number == SYS_munmap ||
         (call->number == SYS_mremap && !(arguments[3] & MREMAP_DONTUNMAP)))
-        note_removed(pages(arguments[0], arguments[1]));
+        note_removed(agent_pages(arguments[0], arguments[1]));
     if (call->number == SYS_mmap || call->number == SYS_mremap)
-        note_added(pages(result, arguments[call->number == SYS_mmap ? 1 : 2]));
+        note_added(agent_pages(result, arguments[call->number == SYS_mmap ? 1 : 2]));
 }
 
 void journal_memory_undo(void)

@@ -1,5 +1,6 @@
 /* The agent's start, and its one loop. */
 #include <elf.h>
+#include <sys/mman.h>
 
 #include "agent/agent.h"
 
@@ -22,6 +23,19 @@ void agent_unlock(void)
 {
     if (agent.lock)
         __atomic_store_n(&agent.lock, 0, __ATOMIC_RELEASE);
+}
+
+/* The target's next mapping will lie just below. An overflow of it must fault, and not run on into
+ * the agent or the coverage. */
+void *agent_map(size_t size)
+{
+    size_t guard = agent.boot->page_size;
+    long memory = sys(mmap, 0, guard + size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (sys_failed(memory))
+        return NULL;
+    sys(mprotect, memory, guard, PROT_NONE);
+    return (char *)memory + guard;
 }
 
 /* No loader has seen this image. Its relocations are all relative. */

@@ -5,10 +5,6 @@
 
 #include "agent/agent.h"
 
-enum {
-    STATUS_CORE_DUMPED = 0x80
-};
-
 /* What the C library told the kernel of its thread, which its own fork would tell again. */
 static struct {
     int *tid_field;
@@ -67,9 +63,7 @@ static int await_worker(long pid)
     siginfo_t info = {0};
     while (sys(waitid, P_PID, pid, &info, WEXITED | WNOWAIT, 0) == -EINTR)
         continue;
-    if (info.si_code == CLD_EXITED)
-        return info.si_status << 8;
-    return info.si_status | (info.si_code == CLD_DUMPED ? STATUS_CORE_DUMPED : 0);
+    return wait_status_of(&info);
 }
 
 /* Returns in a worker, and says whether it is to reset itself. */

@@ -6,6 +6,8 @@
  * - The boot block is copied into the agent's private memory. */
 #pragma once
 
+#include <signal.h>
+
 #include "agent/findings.h"
 #include "host_cpu.h"
 #include "shadow/control.h"
@@ -13,6 +15,15 @@
 enum {
     AGENT_VERSION = 1
 };
+
+/* The status that wait4 would give, from what waitid has told of a process that has ended. */
+static inline int wait_status_of(const siginfo_t *info)
+{
+    const int core_dumped = 0x80;
+    if (info->si_code == CLD_EXITED)
+        return info->si_status << 8;
+    return info->si_status | (info->si_code == CLD_DUMPED ? core_dumped : 0);
+}
 
 /* ---- Requests: an agent thread posts a message and sleeps until it is answered. ---- */
 
@@ -63,7 +74,7 @@ enum agent_failure {
     FAILURE_MEMORY,
     FAILURE_SEGMENT_REGISTER,
     FAILURE_SYSCALL_HOOK,
-    FAILURE_FAULT,
+    FAILURE_FAULT, /* the detail is where */
 };
 
 enum retire_reason {
@@ -393,6 +404,7 @@ struct described_mapping {
 /* A process at its entry point. */
 struct process_description {
     bool complete;
+    uint64_t hot_bytes; /* what a worker may write, up to HOT_PAGE_BYTES */
     uint32_t mapping_count, file_count;
     int32_t files[DESCRIBED_FILES];
     bool is_inherited[DESCRIBED_FILES]; /* from hwcov, not opened by the program */
@@ -407,6 +419,6 @@ struct hot_page {
 
 struct hot_pages {
     uint64_t count;
-    uint64_t contents; /* HOT_PAGE_BYTES for the copies */
+    uint64_t contents; /* `hot_bytes` for the copies */
     struct hot_page pages[HOT_PAGE_BYTES / 4096];
 };

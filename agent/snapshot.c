@@ -88,15 +88,13 @@ void snapshot_prepare(struct thread *thread)
 void snapshot_begin(void)
 {
     size_t list_size = ALIGN_UP(sizeof *hot, CHANNEL_UNIT);
-    long memory = sys(mmap, 0, list_size + HOT_PAGE_BYTES, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    hot = entry_description.complete ? agent_map(list_size + entry_description.hot_bytes) : NULL;
     recording = true;
-    if (sys_failed(memory) || !entry_description.complete) {
+    if (!hot) {
         snapshot_spoil(RETIRE_TOO_MUCH, 0);
         return;
     }
-    hot = (struct hot_pages *)memory;
-    hot->contents = memory + list_size;
+    hot->contents = (uint64_t)hot + list_size;
     faults_seen = -1;
     /* Collapsing pages into a huge one makes them writable with no fault. */
     sys(prctl, PR_SET_THP_DISABLE, 1);

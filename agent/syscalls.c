@@ -12,11 +12,6 @@
 /* The supervisor cannot look into a process that is not dumpable, so this is only pretended. */
 static long dumpable = 1;
 
-static struct range pages(uint64_t address, uint64_t size)
-{
-    return (struct range){address, ALIGN_UP(address + size, agent.boot->page_size)};
-}
-
 /* Before, so that no thread enters stale code; and after, in case one has asked meanwhile. */
 static long change_memory(const struct syscall *call, struct range affected)
 {
@@ -34,7 +29,7 @@ static long map_memory(struct thread *thread, const struct syscall *call)
     long result = machine_syscall_interruptible(call);
     if (sys_failed(result))
         return result;
-    code_forget(pages(result, arguments[1]));
+    code_forget(agent_pages(result, arguments[1]));
     /* Probes and address filters have to be in place before the code runs. */
     if ((arguments[2] & PROT_EXEC) && !(arguments[3] & MAP_ANONYMOUS))
         code_announce(thread, result);
@@ -43,9 +38,9 @@ static long map_memory(struct thread *thread, const struct syscall *call)
 
 static long move_memory(const struct syscall *call)
 {
-    long result = change_memory(call, pages(call->arguments[0], call->arguments[1]));
+    long result = change_memory(call, agent_pages(call->arguments[0], call->arguments[1]));
     if (!sys_failed(result))
-        code_forget(pages(result, call->arguments[2]));
+        code_forget(agent_pages(result, call->arguments[2]));
     return result;
 }
 
@@ -115,9 +110,9 @@ static long perform(struct thread *thread, struct syscall *call)
     case SYS_munmap:
     case SYS_mprotect:
     case SYS_pkey_mprotect:
-        return change_memory(call, pages(call->arguments[0], call->arguments[1]));
+        return change_memory(call, agent_pages(call->arguments[0], call->arguments[1]));
     case SYS_shmdt:
-        return change_memory(call, pages(call->arguments[0], 1));
+        return change_memory(call, agent_pages(call->arguments[0], 1));
     case SYS_write:
     case SYS_writev:
         return write_unless_muted(call);

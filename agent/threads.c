@@ -32,9 +32,8 @@ static struct thread *find_or_map(void)
     for (struct thread *thread = agent.threads; thread; thread = thread->next)
         if (__atomic_load_n(&thread->gone, __ATOMIC_ACQUIRE))
             return thread;
-    long block = sys(mmap, 0, block_size(), PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (sys_failed(block))
+    char *block = agent_map(block_size());
+    if (!block)
         return NULL;
     struct thread *thread = (struct thread *)(block + SIGNAL_STACK_AREA);
     thread->next = agent.threads;

@@ -75,12 +75,23 @@ int file_read(const char *path, size_t limit, char **content, size_t *size)
     return 0;
 }
 
+/* What a link leads to is replaced, and the link stays. But /dev/stdout and its like stand for a
+ * file that is open already. */
+static char *follow_link(const char *path)
+{
+    struct stat status;
+    bool is_followed = lstat(path, &status) == 0 && S_ISLNK(status.st_mode) &&
+                       stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+                       !text_starts_with(path, "/dev/std") && !strstr(path, "/fd/");
+    return (is_followed ? realpath(path, NULL) : NULL) ?: strdup(path);
+}
+
 static int open_output(struct file_output *output)
 {
     struct stat status;
     if (strcmp(output->path, "-") == 0)
         return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
-    /* Renaming would replace a device, or a link such as /dev/stdout. */
+    /* Renaming would replace a device or a pipe. */
     if (lstat(output->path, &status) == 0 && !S_ISREG(status.st_mode))
         return open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     char *temporary = text_format("%s.partial-XXXXXX", output->path);
@@ -94,7 +105,7 @@ static int open_output(struct file_output *output)
 
 int file_output_init(struct file_output *output, const char *path)
 {
-    *output = (struct file_output){.path = strdup(path)};
+    *output = (struct file_output){.path = follow_link(path)};
     if (!output->path)
         return fail_memory();
     int fd = open_output(output);
@@ -164,15 +175,19 @@ int file_make_folder(const char *path)
     char *prefix = strdup(path);
     if (!prefix)
         return fail_memory();
+    int parent_error = 0;
     for (char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        mkdir(prefix, 0700);
+        if (mkdir(prefix, 0700) < 0 && errno != EEXIST)
+            parent_error = parent_error ?: errno;
         *slash = '/';
     }
     free(prefix);
     struct stat status;
-    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+    if (mkdir(path, 0700) < 0 && errno != EEXIST) {
+        errno = parent_error ?: errno;
         return fail_errno("cannot create the folder %s", path);
+    }
     if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
         return fail(ERROR_INPUT, "%s exists and is not a folder; choose another name", path);
     return 0;

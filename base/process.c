@@ -11,19 +11,31 @@
 #include "base/error.h"
 #include "base/file.h"
 
+/* The slower way, for containers that refuse process_vm_readv and process_vm_writev. */
+static bool needs_memory_file(ssize_t count)
+{
+    return count < 0 && (errno == EPERM || errno == ENOSYS);
+}
+
 size_t process_read(pid_t pid, uint64_t address, void *bytes, size_t size)
 {
     struct iovec local = {bytes, size}, remote = {(void *)address, size};
     ssize_t count = process_vm_readv(pid, &local, 1, &remote, 1, 0);
-    return count < 0 ? 0 : count;
+    int fd = needs_memory_file(count) ? process_open(pid, "mem", O_RDONLY) : -1;
+    if (fd >= 0) {
+        count = pread(fd, bytes, size, (off_t)address);
+        close(fd);
+    }
+    return MAX(count, 0);
 }
 
 int process_write(pid_t pid, uint64_t address, const void *bytes, size_t size)
 {
     struct iovec local = {(void *)bytes, size}, remote = {(void *)address, size};
-    if (process_vm_writev(pid, &local, 1, &remote, 1, 0) != (ssize_t)size)
-        return fail_errno("cannot write to process %d", pid);
-    return 0;
+    ssize_t count = process_vm_writev(pid, &local, 1, &remote, 1, 0);
+    if (needs_memory_file(count))
+        return process_patch(pid, address, bytes, size);
+    return count == (ssize_t)size ? 0 : fail_errno("cannot write to process %d", pid);
 }
 
 int process_open(pid_t pid, const char *name, int flags)
@@ -41,7 +53,7 @@ int process_patch(pid_t pid, uint64_t address, const void *bytes, size_t size)
         return fd;
     int result = 0;
     if (pwrite(fd, bytes, size, (off_t)address) != (ssize_t)size)
-        result = fail_errno("cannot change the code of process %d", pid);
+        result = fail_errno("cannot write to /proc/%d/mem", pid);
     close(fd);
     return result;
 }

@@ -43,7 +43,7 @@ char *text_next_line(char **cursor)
     char *end = line + strcspn(line, "\r\n");
     *cursor = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
     *end = '\0';
-    if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+    if (text_starts_with(line, byte_order_mark))
         line += strlen(byte_order_mark);
     return text_trim(line);
 }
@@ -65,4 +65,9 @@ const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
 }

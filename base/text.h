@@ -14,3 +14,4 @@ char *text_next_line(char **cursor);
 char *text_format(const char *format, ...) PRINTF_LIKE(1);
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
+bool text_starts_with(const char *text, const char *start);

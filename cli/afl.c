@@ -111,16 +111,11 @@ static int end_like(int status)
     return 128 + WTERMSIG(status);
 }
 
-static void do_nothing(UNUSED int signal)
-{
-}
-
 static int serve(struct cli_arguments *arguments)
 {
     shed_preload();
     afl_log_everywhere();
-    /* A client that goes away is a failed write. Not SIG_IGN, which the target would inherit. */
-    signal(SIGPIPE, do_nothing);
+    cli_outlive_signal(SIGPIPE);
     struct afl_client client;
     int status = 0;
     int result = afl_client_init(&client);

@@ -87,3 +87,5 @@ void afl_report_error(void);
 int cli_exit_code(int result);
 /* For a suggestion: how far `typed` is from `name`, or SIZE_MAX if it is no slip for that. */
 size_t cli_typo_distance(const char *typed, const char *name);
+/* Makes the write that raises this signal fail, and not end hwcov. */
+void cli_outlive_signal(int number);

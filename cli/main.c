@@ -1,4 +1,5 @@
 /* Finds the command, and owns the process's messages. */
+#include <signal.h>
 #include <string.h>
 
 #include "cli/cli.h"
@@ -80,12 +81,24 @@ static int dispatch(const char *name, const char *const *argv)
             : fail(ERROR_USAGE, "unknown command %s; did you mean %s?", name, nearest));
 }
 
+static void do_nothing(UNUSED int signal)
+{
+}
+
+void cli_outlive_signal(int number)
+{
+    /* Not SIG_IGN, which the target would inherit. */
+    if (signal(number, do_nothing) == SIG_IGN)
+        signal(number, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
     cli_process_arguments = argv;
     /* One write a message, so that those of several jobs never mix. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     log_set_sink(cli_print_message, NULL);
+    cli_outlive_signal(SIGXFSZ);
     if (argc && dropin_is_called(argv[0]))
         return dropin_main((const char *const *)argv + 1);
     if (argc < 2) {

@@ -5,24 +5,14 @@
 
 #include "base/error.h"
 #include "base/futex.h"
-
-static int map_part(const struct channel *channel, size_t offset, size_t size, void **memory)
-{
-    if (ftruncate(channel->fd, (off_t)(offset + size)) < 0)
-        return fail_errno("cannot size the memory shared with the target (see `ulimit -f`)");
-    void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, channel->fd, (off_t)offset);
-    if (mapped == MAP_FAILED)
-        return fail_errno("cannot map the memory shared with the target; raise the memory limit");
-    *memory = mapped;
-    return 0;
-}
+#include "base/shared_memory.h"
 
 int channel_init(struct channel *channel)
 {
-    *channel = (struct channel){.fd = memfd_create("hwcov-channel", MFD_CLOEXEC)};
-    if (channel->fd < 0)
-        return fail_errno("cannot create the memory shared with the target");
-    int result = map_part(channel, 0, CHANNEL_LANES_OFFSET, (void **)&channel->block);
+    *channel = (struct channel){.fd = shared_memory_create("hwcov-channel")};
+    int result =
+        MIN(channel->fd, 0)
+            ?: shared_memory_map(channel->fd, 0, CHANNEL_LANES_OFFSET, (void **)&channel->block);
     if (result == 0)
         channel->block->version = AGENT_VERSION;
     return result;
@@ -63,8 +53,8 @@ int channel_add_lane(struct channel *channel)
     struct lane_owner lane = {0};
     int result = vec_reserve(&channel->lanes, index + 1);
     if (result == 0 && channel->lane_size)
-        result = map_part(channel, CHANNEL_LANES_OFFSET + index * channel->lane_size,
-                          channel->lane_size, (void **)&lane.memory);
+        result = shared_memory_map(channel->fd, CHANNEL_LANES_OFFSET + index * channel->lane_size,
+                                   channel->lane_size, (void **)&lane.memory);
     if (lane.memory)
         lane.memory->bits = 1;
     return result ?: vec_push(&channel->lanes, lane) ?: (int)index;

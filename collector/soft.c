@@ -112,15 +112,29 @@ static void hand_over(struct edge_set *own, struct edge_set *output)
     edge_set_clear(own);
 }
 
+/* No code of this source writes there, so the target has, and the counts are its scribble. */
+static bool is_overwritten(struct lane *lane)
+{
+    bool found = lane->bits != 1;
+    if (found)
+        lane->bits = 1;
+    return found;
+}
+
 static int end(struct source *source, struct source_output *output)
 {
     struct soft *soft = (struct soft *)source;
     const struct channel *channel = soft->config.channel;
     int result = 0;
     for (uint32_t i = 0; result == 0 && i < channel->lanes.count; i++) {
+        const struct lane_owner *lane = &channel->lanes.items[i];
+        if (lane->tid && is_overwritten(lane->memory)) {
+            memset(lane->memory->data, 0, channel->lane_size - sizeof(struct lane));
+            output->losses.damage++;
+        }
         result = drain(source, i, true);
-        if (!soft->config.exact && channel->lanes.items[i].tid)
-            move_map(output->map, channel->lanes.items[i].memory->data,
+        if (!soft->config.exact && lane->tid)
+            move_map(output->map, lane->memory->data,
                      numbering_layout(soft->config.numbering)->size);
     }
     vec_each (edge, &soft->edges.edges)

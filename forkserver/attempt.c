@@ -20,7 +20,9 @@
 #define MEMORY_CHECK_TIME (20 * MILLISECOND)
 
 enum {
-    FORK_TRIES = 50
+    FORK_TRIES = 50,
+    START_TRIES = 3,
+    ABANDONED_RUNS_TOLD = 8
 };
 
 static void answer(struct runner *runner, unsigned mailbox, uint64_t value)
@@ -50,11 +52,16 @@ static bool is_alone(const struct runner *runner)
     return runner->keeper.news->is_alone || runner->stops_waiting;
 }
 
+/* It has started before, so a failure is likely to be another kill. */
 static int restart(struct runner *runner)
 {
-    launch_stop(runner);
-    runner->stats.restarts++;
-    return launch_start(runner);
+    int result = -1;
+    for (unsigned tries = 0; result < 0 && tries < START_TRIES; tries++) {
+        launch_stop(runner);
+        runner->stats.restarts++;
+        result = launch_start(runner);
+    }
+    return result;
 }
 
 /* A thread that is killed in the middle of a request never gives its mailbox back. */
@@ -110,11 +117,12 @@ int attempt_prepare(struct runner *runner, bool fresh)
 static int wait_for_run(struct runner *runner, pid_t pid, uint64_t deadline, bool *out_of_memory)
 {
     uint64_t limit = runner->options.memory_limit;
-    if (runner->options.on_long_run) {
+    const struct runner_client *client = runner->options.client;
+    if (client && client->on_long_run) {
         int result = service_until(runner, run_ended, clock_now() + LONG_RUN_TIME);
         if (result != 0)
             return result;
-        runner->options.on_long_run(runner->options.context);
+        client->on_long_run(client->context);
     }
     while (limit && (!deadline || clock_now() + MEMORY_CHECK_TIME < deadline)) {
         int result = service_until(runner, run_ended, clock_now() + MEMORY_CHECK_TIME);
@@ -138,6 +146,59 @@ static int stop_late_run(struct runner *runner, pid_t pid)
     kill(pid, SIGKILL);
     runner->standing.worker_waits = false;
     return service_until(runner, server_waits, 0);
+}
+
+/* Other inputs would not meet it, so it must not end a campaign. */
+static bool is_failure_of_run(const struct runner *runner)
+{
+    return !runner->options.single_run &&
+           (runner->failure == -ERROR_MEMORY || runner->failure == -ERROR_LIMIT ||
+            runner->failure == -ERROR_INTERNAL);
+}
+
+/* A run that has wrecked the agent counts as the crash that it would be with nothing mapped there.
+ * One that needs more than hwcov has is out of memory. */
+static int abandon_run(struct runner *runner, struct run_result *outcome)
+{
+    bool is_crash = runner->failure == -ERROR_INTERNAL;
+    *outcome = (struct run_result){is_crash ? SIGSEGV : SIGKILL, !is_crash, !is_crash};
+    snprintf(runner->stats.why_abandoned, sizeof runner->stats.why_abandoned, "%s",
+             error_message());
+    if (runner->stats.abandoned_runs++ < ABANDONED_RUNS_TOLD)
+        log_warning("a run was stopped, and counts as %s: %s",
+                    is_crash ? "a crash" : "out of memory", error_message());
+    if (!session_root_ended(runner))
+        kill(runner->keeper.news->root, SIGKILL);
+    int result;
+    do {
+        service_forget_failure(runner);
+        result = service_until(runner, session_root_ended, 0);
+    } while (result < 0 && runner->failure);
+    runner->standing.worker_waits = false;
+    return result;
+}
+
+/* Fills in how the run has ended. */
+static int await_end(struct runner *runner, pid_t pid, uint64_t deadline, struct attempt *attempt)
+{
+    const struct standing *standing = &runner->standing;
+    struct run_result *outcome = &attempt->result;
+    *outcome = (struct run_result){.status = SIGKILL};
+    int result = wait_for_run(runner, pid, deadline, &outcome->out_of_memory);
+    outcome->timed_out = result == 0;
+    if (outcome->timed_out)
+        result = stop_late_run(runner, pid);
+    if (result < 0 && is_failure_of_run(runner))
+        return abandon_run(runner, outcome);
+    if (result < 0 || outcome->timed_out)
+        return result;
+    if (standing->run_ended)
+        outcome->status = standing->status;
+    else if (runner->options.single_run)
+        outcome->status = runner->keeper.news->root_status;
+    else
+        attempt->lost_server = true;
+    return result;
 }
 
 static int end_other_tasks(struct runner *runner)
@@ -206,7 +267,7 @@ static int begin(struct runner *runner, pid_t pid, bool is_muted)
     struct lane_owner *lane = runner->channel.lanes.items;
     const struct space *space = root->spaces.items[standing->entry_space];
     int result =
-        lane->space == space ? 0 : service_assign_lane(runner, 0, pid, root, standing->entry_space);
+        lane->space == space ? 0 : session_assign_lane(runner, 0, pid, root, standing->entry_space);
     lane->tid = pid;
     result = result ?: feedback_begin(runner, pid);
     if (result == 0 && runner->ops->begin)
@@ -233,21 +294,11 @@ int attempt_run(struct runner *runner, struct attempt *attempt)
     uint64_t start = clock_now();
     attempt->was_reused = standing->worker_runs > 0;
     uint64_t deadline = attempt->timeout_ms ? start + attempt->timeout_ms * MILLISECOND : 0;
-    bool out_of_memory = false;
-    int result = begin(runner, pid, attempt->is_muted)
-                     ?: wait_for_run(runner, pid, deadline, &out_of_memory);
-    attempt->result = (struct run_result){.timed_out = result == 0, .out_of_memory = out_of_memory};
-    if (result == 0)
-        result = stop_late_run(runner, pid);
+    int result = begin(runner, pid, attempt->is_muted) ?: await_end(runner, pid, deadline, attempt);
     if (result < 0)
         return result;
     attempt->duration = clock_now() - start;
-    int status = standing->run_ended ? standing->status : runner->keeper.news->root_status;
-    /* The run has killed the forkserver, and so itself. */
-    if (attempt->result.timed_out || (!standing->run_ended && !runner->options.single_run))
-        status = SIGKILL;
-    attempt->result.status = status;
-    attempt->never_began = !attempt->result.timed_out && WIFSIGNALED(status) &&
+    attempt->never_began = !attempt->result.timed_out && WIFSIGNALED(attempt->result.status) &&
                            !runner->options.single_run &&
                            block->run_taken == runner->run_number - 1;
     attempt->retired = block->retire_reason;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/shared_memory.h"
 #include "forkserver/session.h"
 #include "probes/dictionary.h"
 #include "probes/ijon.h"
@@ -19,15 +20,10 @@ enum {
 
 static int create_findings(struct feedback *feedback)
 {
-    feedback->fd = memfd_create("hwcov-findings", MFD_CLOEXEC);
-    if (feedback->fd < 0 || ftruncate(feedback->fd, sizeof(struct findings)) < 0)
-        return fail_errno("cannot create the memory for probes (see `ulimit -f` and `ulimit -n`)");
-    void *memory =
-        mmap(NULL, sizeof(struct findings), PROT_READ | PROT_WRITE, MAP_SHARED, feedback->fd, 0);
-    if (memory == MAP_FAILED)
-        return fail_errno("cannot map the memory for probes; raise the memory limit");
-    feedback->findings = memory;
-    return 0;
+    feedback->fd = shared_memory_create("hwcov-findings");
+    return feedback->fd < 0 ? feedback->fd
+                            : shared_memory_map(feedback->fd, 0, sizeof(struct findings),
+                                                (void **)&feedback->findings);
 }
 
 /* The CmpLog server needs no coverage, so it runs in the way that suits its probes. */

@@ -302,7 +302,7 @@ static int build(struct injection *injection)
         result = launch_loaded(runner, program, &boot->loop);
     result = result ?: heap_attach(runner, program, injection->tracee->tid, boot)
  ?: start_translator(injection)
-                    ?: service_assign_lane(runner, boot->lane, injection->tracee->tid, program, 0);
+                    ?: session_assign_lane(runner, boot->lane, injection->tracee->tid, program, 0);
     if (result < 0)
         return result;
     boot->findings = (struct findings_options){

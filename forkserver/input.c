@@ -1,5 +1,6 @@
 #include "forkserver/input.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,9 +76,12 @@ int input_file_write(struct input_file *file, const void *bytes, size_t size)
             return result;
         status.st_size = 0;
     }
+    errno = ENOSPC; /* what a short write means */
     if ((size && pwrite(file->fd, bytes, size, 0) != (ssize_t)size) ||
         (status.st_size > (off_t)size && ftruncate(file->fd, (off_t)size) < 0) ||
         (!file->path && lseek(file->fd, 0, SEEK_SET) < 0))
-        return fail_errno("cannot write the input to %s", file->path ?: "standard input's file");
+        return fail(ERROR_SYSTEM, "cannot write the input to %s: %m%s",
+                    file->path ?: "standard input's file",
+                    file->folder ? "; set TMPDIR to another folder" : "");
     return 0;
 }

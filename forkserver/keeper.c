@@ -22,8 +22,7 @@
 /* Any other command is the number of a signal to pass on. */
 enum {
     COMMAND_KILL_STRAYS = 0,
-    EXIT_NOT_STARTED = 127,
-    STATUS_CORE_DUMPED = 0x80
+    EXIT_NOT_STARTED = 127
 };
 
 struct duty {
@@ -115,10 +114,7 @@ static void note_deaths(struct duty *duty)
     siginfo_t info = {0};
     if (!news->root_ended && waitid(P_PID, news->root, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
         info.si_pid)
-        news->root_status =
-            info.si_code == CLD_EXITED
-                ? info.si_status << 8
-                : info.si_status | (info.si_code == CLD_DUMPED ? STATUS_CORE_DUMPED : 0);
+        news->root_status = wait_status_of(&info);
     /* One that ends during the walk may leave children that the walk does not show. */
     size_t alive = signal_children(duty, 0) ?: signal_children(duty, 0);
     if (!news->root_ended && !info.si_pid)

@@ -3,13 +3,15 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/shared_memory.h"
 #include "forkserver/executable.h"
-#include "forkserver/heap.h"
 #include "forkserver/loop.h"
 #include "forkserver/session.h"
 #include "image/dynamic.h"
@@ -26,79 +28,6 @@ const char *launch_entry(const struct runner *runner)
 static const char *entry_option(const struct runner *runner)
 {
     return runner->target.persistent ? "--persistent" : "--entry";
-}
-
-/* Adds a new string, which the runner then owns, to a list. */
-static int add_owned(struct runner *runner, text_list *list, char *text)
-{
-    if (!text || vec_push(&runner->strings, text) < 0) {
-        free(text);
-        return -ERROR_MEMORY;
-    }
-    return vec_push(list, text);
-}
-
-static int build_arguments(struct runner *runner)
-{
-    bool is_given = runner->options.input == RUNNER_INPUT_GIVEN;
-    int result = is_given ? input_file_init_temporary(&runner->input) : 0;
-    for (const char *const *word = runner->target.argv; result == 0 && *word; word++) {
-        const char *mark = is_given ? strstr(*word, "@@") : NULL;
-        runner->names_input |= mark != NULL;
-        result = mark ? add_owned(runner, &runner->argv,
-                                  text_format("%.*s%s%s", (int)(mark - *word), *word,
-                                              runner->input.path, mark + 2))
-                      : vec_push(&runner->argv, *word);
-    }
-    if (result == 0 && is_given && !runner->names_input) {
-        /* Then only the descriptor counts, and its offset has to be rewound. */
-        struct input_file named = runner->input;
-        result = input_file_init_fd(&runner->input, named.fd);
-        input_file_finish(&named);
-    }
-    return result ?: vec_push(&runner->argv, NULL);
-}
-
-const char *launch_take_variable(struct runner *runner, const char *name)
-{
-    size_t length = strlen(name);
-    vec_each (variable, &runner->environment) {
-        const char *found = *variable;
-        if (strncmp(found, name, length) == 0 && found[length] == '=') {
-            *variable = runner->environment.items[--runner->environment.count];
-            return found + length + 1;
-        }
-    }
-    return "";
-}
-
-int launch_add_variable(struct runner *runner, char *assignment)
-{
-    return add_owned(runner, &runner->environment, assignment);
-}
-
-int launch_preload(struct runner *runner, const char *path)
-{
-    if (strpbrk(path, " :"))
-        return fail(ERROR_INPUT,
-                    "the loader cannot preload %s, as its path has a space or a colon; "
-                    "move it",
-                    path);
-    const char *others = launch_take_variable(runner, "LD_PRELOAD");
-    return launch_add_variable(runner,
-                               text_format("LD_PRELOAD=%s%s%s", path, *others ? ":" : "", others));
-}
-
-static int build_environment(struct runner *runner, const struct module *executable)
-{
-    const char *const *variable = runner->options.environment ?: (const char *const *)environ;
-    int result = 0;
-    for (; result == 0 && *variable; variable++)
-        result = vec_push(&runner->environment, *variable);
-    result = result ?: launch_apply_afl_variables(runner);
-    if (result == 0 && runner->hook)
-        result = launch_preload(runner, runner->hook->path);
-    return result ?: heap_prepare(runner, executable) ?: vec_push(&runner->environment, NULL);
 }
 
 static int plan_probes(struct runner *runner)
@@ -130,6 +59,19 @@ static int choose_source(struct runner *runner)
     return 0;
 }
 
+/* Without one, a side that spins only keeps the other from running. */
+static bool has_spare_core(void)
+{
+    cpu_set_t cpus;
+    char *load = NULL;
+    int runnable = 0;
+    if (file_read("/proc/loadavg", KIB, &load, NULL) == 0)
+        sscanf(load, "%*s %*s %*s %d", &runnable);
+    free(load);
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1 &&
+           runnable < sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 int launch_prepare(struct runner *runner)
 {
     struct target *target = &runner->target;
@@ -141,9 +83,7 @@ int launch_prepare(struct runner *runner)
                     NUMBERING_MAX_SIZE);
     if (target->clock == CLOCK_KIND_DEFAULT)
         target->clock = CLOCK_KIND_FIXED;
-    cpu_set_t cpus;
-    runner->may_spin = sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1 &&
-                       runner->options.single_run;
+    runner->may_spin = runner->options.single_run && has_spare_core();
     runner->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
     struct program_context *context = &runner->context;
     const struct module *executable = NULL;
@@ -154,7 +94,7 @@ int launch_prepare(struct runner *runner)
         ?: choose_source(runner) ?: feedback_prepare(runner);
     runner->loop.takes_input &=
         runner->options.input == RUNNER_INPUT_GIVEN || runner->options.passes_input;
-    return result ?: build_arguments(runner) ?: build_environment(runner, executable) ?: channel_init(&runner->channel);
+    return result ?: launch_build_command(runner, executable) ?: channel_init(&runner->channel);
 }
 
 static bool can_load_more(const struct space *space)
@@ -276,6 +216,8 @@ static int start_process(struct runner *runner)
         result =
             explain_early_end(runner, tracee.status,
                               "its entry point; run it alone to see whether its libraries load");
+    if (result < 0 && tracee.is_attached && !process_is_running(tracee.tid))
+        result = fail(ERROR_TARGET, "%s was killed while hwcov entered it", runner->path);
     if (result < 0 && tracee.is_attached)
         kill(tracee.tid, SIGKILL);
     tracee_detach(&tracee, NULL);
@@ -304,8 +246,21 @@ static int explain_unreached(struct runner *runner, bool has_ended)
                 has_ended ? error_message() : "the program has run for two minutes");
 }
 
+/* A program that just fits natively may then fail, which must not pass for its own fault. */
+static void warn_of_memory_limit(const struct runner *runner)
+{
+    uint64_t limit = shared_memory_limit(RLIMIT_AS), own = runner->pages.hot_bytes;
+    vec_each (range, &session_root(runner)->agent_memory)
+        own += range->end - range->start;
+    if (limit != RLIM_INFINITY && !runner->options.single_run)
+        log_warning_once("hwcov takes %lu MiB of the %lu MiB that the program may map; if it runs "
+                         "out of memory only here, raise the limit (`ulimit -v`, afl-fuzz -m)",
+                         own / MIB, limit / MIB);
+}
+
 int launch_start(struct runner *runner)
 {
+    service_forget_failure(runner);
     runner->standing = (struct standing){0};
     memset(runner->channel.block->mailboxes, 0, sizeof runner->channel.block->mailboxes);
     /* The program may read its input on the way to a late entry point. */
@@ -325,15 +280,16 @@ int launch_start(struct runner *runner)
     }
     if (result == 0 || (result > 0 && session_root_ended(runner)))
         return explain_unreached(runner, result > 0);
+    if (result < 0)
+        return result;
     runner->standing.has_other_tasks = false;
-    return result < 0 || !runner->ops->discard ? MIN(result, 0)
-                                               : runner->ops->discard(runner->source);
+    warn_of_memory_limit(runner);
+    return runner->ops->discard ? runner->ops->discard(runner->source) : 0;
 }
 
 void launch_stop(struct runner *runner)
 {
-    /* A process that is on its way through exec is reaped only once its follower has seen it die.
-     */
+    /* A process on its way through exec is reaped only once its follower has seen it die. */
     pthread_mutex_unlock(&runner->lock);
     keeper_finish(&runner->keeper);
     pthread_mutex_lock(&runner->lock);

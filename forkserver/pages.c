@@ -13,6 +13,7 @@
 
 #include "agent/shared.h"
 #include "base/error.h"
+#include "base/shared_memory.h"
 
 /* Above this size, a range is searched for its present pages first. */
 #define SPARSE_SIZE (4 * MIB)
@@ -24,6 +25,8 @@ enum {
     BATCH = 1024,
     /* Reading this many entries costs as much as another system call. */
     BRIDGED_PAGES = 96,
+    /* Of a limited address space. What the copies take, the program lacks. */
+    HOT_SHARE = 32,
 };
 
 /* PAGEMAP_SCAN, from Linux 6.7. */
@@ -209,6 +212,8 @@ int pages_describe(struct page_tracker *tracker, pid_t server, const struct rang
 {
     pages_finish(tracker);
     tracker->server = server;
+    tracker->hot_bytes =
+        ALIGN_DOWN(MIN(HOT_PAGE_BYTES, shared_memory_limit(RLIMIT_AS) / HOT_SHARE), CHANNEL_UNIT);
     struct study study = {tracker, agent_memory, agent_range_count,
                           process_open(server, "pagemap", O_RDONLY),
                           calloc(1, sizeof *study.description)};
@@ -218,6 +223,7 @@ int pages_describe(struct page_tracker *tracker, pid_t server, const struct rang
                                     : describe_memory(&study) ?: describe_files(&study);
     if (result == 0) {
         study.description->complete = !tracker->obstacle;
+        study.description->hot_bytes = tracker->hot_bytes;
         size_t size = offsetof(struct process_description, mappings) +
                       study.description->mapping_count * sizeof(struct described_mapping);
         result = process_write(server, address, study.description, size);
@@ -242,7 +248,7 @@ static int note_if_written(void *context, uint64_t address, uint64_t entry)
     if (!(entry & (PAGEMAP_EXCLUSIVE | PAGEMAP_SWAPPED)) || scan->ranges == scan->end ||
         address < scan->ranges->start || table_find(&scan->tracker->hot, address, 0))
         return 0;
-    if (scan->tracker->hot.count >= HOT_PAGE_BYTES / (size_t)getpagesize())
+    if (scan->tracker->hot.count >= scan->tracker->hot_bytes / getpagesize())
         return fail(ERROR_LIMIT, "a run writes too much memory");
     return table_set(&scan->tracker->hot, address, 0, true)
                ?: vec_push(&scan->tracker->found, address);

@@ -9,6 +9,7 @@ struct page_tracker {
     pid_t server;
     VEC(struct range) writable; /* the forkserver's private memory, less the agent's */
     const char *obstacle;       /* why snapshots cannot work, or NULL */
+    uint64_t hot_bytes;         /* as in struct process_description */
 
     pid_t worker;
     int pagemap;

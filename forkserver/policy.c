@@ -6,13 +6,16 @@
 #include <sys/wait.h>
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "forkserver/session.h"
 
 enum {
-    REPEAT_TIME_MS = 1000,     /* or ten times the first attempt */
+    REPEAT_TIME_MS = 1000,
+    REPEAT_TIME_FACTOR = 10,   /* of the first attempt, if that is longer */
     FIRST_RUN_TIME_MS = 20000, /* where there was none to go by */
     LOSS_REPEATS = 2,
+    CUT_OFF_REPEATS = 2,
     FIRST_COMPARISON = 3, /* runs; then ever more rarely */
     LONGEST_COMPARISON_GAP = 1 << 16,
     SLOW_RUN_NS = 5000000, /* three of them might pass afl-fuzz's time limit */
@@ -61,12 +64,14 @@ int policy_init(struct runner *runner)
     return 0;
 }
 
-static int repeat(struct job *job, bool fresh)
+static int run_again(struct job *job, bool fresh)
 {
     struct runner *runner = job->runner;
     struct attempt *attempt = &job->attempt;
     uint64_t limit =
-        attempt->never_began ? FIRST_RUN_TIME_MS : MAX(REPEAT_TIME_MS, attempt->duration / 100000);
+        attempt->never_began || attempt->lost_server
+            ? FIRST_RUN_TIME_MS
+            : MAX(REPEAT_TIME_MS, REPEAT_TIME_FACTOR * attempt->duration / MILLISECOND);
     *attempt = (struct attempt){attempt->timeout_ms ?: limit, .is_muted = !attempt->never_began};
     job->was_repeated = true;
     runner->stats.repeats++;
@@ -75,17 +80,44 @@ static int repeat(struct job *job, bool fresh)
     return result ?: session_deliver(runner, job->input, job->size, true) ?: attempt_run(runner, attempt);
 }
 
-/* SIGKILL comes from outside: a time limit, or the kernel's lack of memory. */
+/* Such a signal comes from outside: a time limit, or the kernel's lack of memory. */
 static bool was_killed(const struct job *job)
 {
+    const struct runner_client *client = job->runner->options.client;
     int status = job->attempt.result.status;
     return WIFSIGNALED(status) &&
-           (WTERMSIG(status) == SIGKILL || WTERMSIG(status) == job->runner->options.client_signal);
+           (WTERMSIG(status) == SIGKILL || (client && WTERMSIG(status) == client->kill_signal));
 }
 
 static bool has_crashed(const struct job *job)
 {
-    return WIFSIGNALED(job->attempt.result.status) && !was_killed(job);
+    int status = job->attempt.result.status;
+    return WIFSIGNALED(status) ? !was_killed(job)
+                               : runner_client_sees_crash(job->runner->options.client, status);
+}
+
+/* Then the run says nothing about its input, unless a repeat ends the same way. */
+static bool was_cut_off(const struct job *job)
+{
+    const struct runner_client *client = job->runner->options.client;
+    const struct attempt *attempt = &job->attempt;
+    if (attempt->never_began || attempt->lost_server)
+        return true;
+    return was_killed(job) && !attempt->result.timed_out && !job->runner->options.stops_at_input &&
+           !(client && client->may_have_killed(client->context));
+}
+
+static int repeat_if_cut_off(struct job *job)
+{
+    int result = 0;
+    for (int i = 0; result == 0 && i < CUT_OFF_REPEATS && was_cut_off(job); i++)
+        result = run_again(job, true);
+    return result;
+}
+
+static int repeat(struct job *job, bool fresh)
+{
+    return run_again(job, fresh) ?: repeat_if_cut_off(job);
 }
 
 /* As with afl-fuzz -f. The run may have changed or removed it, and it cannot be kept. */
@@ -220,13 +252,12 @@ static int settle(struct job *job)
 {
     struct runner *runner = job->runner;
     const struct attempt *attempt = &job->attempt;
-    /* A worker that was killed while it waited says nothing about this input. */
-    int result = attempt->never_began ? repeat(job, true) : 0;
+    int result = repeat_if_cut_off(job);
     weigh_retirement(runner, attempt);
     if (result == 0 && attempt->was_reused && has_crashed(job) && !is_input_unseen(job))
         result = confirm_crash(job);
     else if (result == 0 && is_comparison_due(job))
-        result = runner->options.client_fd ? compare_for_client(job) : compare_with_fork(job);
+        result = runner->options.client ? compare_for_client(job) : compare_with_fork(job);
     for (int i = 0; result == 0 && i < LOSS_REPEATS && may_be_whole_next_time(job); i++)
         result = repeat(job, false);
     return result;

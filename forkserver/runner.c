@@ -59,7 +59,7 @@ void runner_destroy(struct runner *runner)
         close(runner->heap_library_fd);
     pthread_cond_destroy(&runner->followers_done);
     pthread_mutex_destroy(&runner->lock);
-    free(runner->failure_message);
+    service_forget_failure(runner);
     free(runner->own_map);
     free(runner->path);
     free(runner);

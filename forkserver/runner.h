@@ -3,6 +3,7 @@
 #pragma once
 
 #include <signal.h>
+#include <sys/wait.h>
 
 #include "forkserver/input.h"
 #include "forkserver/target.h"
@@ -11,10 +12,7 @@
 #define RUNNER_PLACEHOLDER "hwcov\n"
 
 enum {
-    RUNNER_MAX_REGISTERS = 40
-};
-
-enum {
+    RUNNER_MAX_REGISTERS = 40,
     RUNNER_CODE_INPUT = 0x1000
 };
 
@@ -33,6 +31,24 @@ enum runner_input {
     RUNNER_INPUT_GIVEN,     /* runner_run() gets the bytes, and delivers them by file or stdin */
     RUNNER_INPUT_INHERITED, /* the arguments and stdin already lead to the input */
 };
+
+/* Another process that asks for the runs, and keeps their time by killing the late ones. */
+struct runner_client {
+    int fd;              /* a pipe from it. If the other end closes, a run that hangs fails */
+    int kill_signal;     /* that it may use, beside SIGKILL */
+    int crash_exit_code; /* that it takes for a crash, or 0 */
+    /* Called once a run has lasted a few milliseconds; or NULL. */
+    void (*on_long_run)(void *context);
+    /* False if a kill of this run cannot have come from it. */
+    bool (*may_have_killed)(void *context);
+    void *context;
+};
+
+/* For a status of a run that has exited. `client` may be NULL. */
+static inline bool runner_client_sees_crash(const struct runner_client *client, int status)
+{
+    return client && client->crash_exit_code && WEXITSTATUS(status) == client->crash_exit_code;
+}
 
 struct runner_options {
     const struct target *target; /* borrowed */
@@ -54,16 +70,12 @@ struct runner_options {
     const char *unconfirmed_folder;
     /* Where the target writes: 0 discards, otherwise a borrowed descriptor. */
     int stdout_fd, stderr_fd;
-    /* 0, or a pipe from whoever keeps the time. If its other end closes, a run that hangs fails. */
-    int client_fd;
-    int client_signal;              /* with which that one ends a late run, if not SIGKILL */
     const char *const *environment; /* NULL for that of the caller */
     /* Called while the process still stands, so that its memory and
      * /proc/PID/maps can be read. Also for a run that is out of time, with signal SIGKILL. */
     void (*on_crash)(void *context, const struct runner_crash *crash);
-    /* Called once a run has lasted a few milliseconds. */
-    void (*on_long_run)(void *context);
     void *context;
+    const struct runner_client *client; /* or NULL; borrowed */
 };
 
 struct run_result {
@@ -83,10 +95,12 @@ struct run_result {
 
 struct runner_stats {
     uint64_t runs, forks, repeats, restarts;
-    uint64_t lost_runs; /* whose maps are incomplete even so */
+    uint64_t lost_runs;      /* whose maps are incomplete even so */
+    uint64_t abandoned_runs; /* that went past a limit of hwcov, or wrecked the agent */
     uint64_t unconfirmed_crashes, untraced_programs;
-    const char *reset;  /* "fork", "snapshot" or "persistent" */
-    char why_fork[128]; /* if --reset auto has given up snapshots */
+    const char *reset;       /* "fork", "snapshot" or "persistent" */
+    char why_fork[128];      /* if --reset auto has given up snapshots */
+    char why_abandoned[256]; /* the last such run */
 };
 
 struct runner;

@@ -1,9 +1,10 @@
 /* The inside of a runner, for the files that share its work:
  *
- *   launch.c    starts the target          inject.c   loads the agent into a program
- *   service.c   answers the agents         follow.c   follows exec
- *   pages.c     finds what a run wrote     attempt.c  one execution of one input
- *   runner.c    the interface              policy.c   when to trust a reset, or repeat a run */
+ *   command.c   arguments and environment  launch.c   starts the target
+ *   inject.c    loads the agent            follow.c   follows exec
+ *   service.c   waits for the agents       requests.c answers them
+ *   attempt.c   one execution of an input  policy.c   when to trust a reset, or repeat a run
+ *   runner.c    the interface */
 #pragma once
 
 #include <pthread.h>
@@ -29,6 +30,7 @@ struct standing {
     int fork_error;
     bool run_ended;
     int status;
+    bool lost_keeper;
     bool has_other_tasks; /* the run has started threads or processes */
 };
 
@@ -100,15 +102,15 @@ const char *launch_entry(const struct runner *runner);
 int launch_loaded(struct runner *runner, const struct program *program, struct loop_options *loop);
 /* Fails if options name what the target has not loaded so far. */
 int launch_check_found(struct runner *runner);
+
+/* command.c */
+int launch_build_command(struct runner *runner, const struct module *executable);
 /* Before the environment is complete: puts a library first in the target's LD_PRELOAD. */
 int launch_preload(struct runner *runner, const char *path);
 /* The same: takes a variable out, and gives its value or "". */
 const char *launch_take_variable(struct runner *runner, const char *name);
 /* The same: adds a new "NAME=VALUE" string, which the runner then owns. */
 int launch_add_variable(struct runner *runner, char *assignment);
-
-/* variables.c: gives the target what afl-fuzz would, so that a replay is like the campaign. */
-int launch_apply_afl_variables(struct runner *runner);
 
 /* inject.c: gives a tracee at its entry point a program and an agent, and lets it go. */
 int inject_agent(struct runner *runner, struct tracee *tracee, enum agent_role role, uint32_t lane);
@@ -118,12 +120,17 @@ typedef bool (*service_goal)(const struct runner *runner);
 /* Answers requests until the goal holds (1), the deadline on clock_now() passes (0), or something
  * fails. A deadline of 0 is none. */
 int service_until(struct runner *runner, service_goal goal, uint64_t deadline);
-/* Gives a lane, emptied, to a thread. */
-int service_assign_lane(struct runner *runner, uint32_t lane, pid_t tid, struct program *program,
-                        uint32_t space);
-/* Keeps the thread's error for service_until() to return. */
+/* Keeps the thread's error for service_until() to return from now on. */
 void service_fail(struct runner *runner, int result);
+void service_forget_failure(struct runner *runner);
 bool session_root_ended(const struct runner *runner);
+
+/* requests.c */
+/* Answers what is posted in the mailbox, now or later. */
+void requests_serve(struct runner *runner, struct mailbox *mailbox);
+/* Gives a lane, emptied, to a thread. */
+int session_assign_lane(struct runner *runner, uint32_t lane, pid_t tid, struct program *program,
+                        uint32_t space);
 
 /* follow.c */
 /* Answers REQUEST_EXEC, perhaps from another thread. */
@@ -141,6 +148,7 @@ struct attempt {
     struct run_result result;
     bool was_reused; /* its worker had done runs before */
     bool never_began;
+    bool lost_server; /* the forkserver or the keeper was killed, by the run or from outside */
     uint64_t duration;
     enum retire_reason retired;
     uint32_t retire_detail;

@@ -148,7 +148,7 @@ int tracee_syscall(struct tracee *tracee, const char *purpose, long number,
         return 0;
     errno = -(int)*result;
     return fail(ERROR_SYSTEM, "the target cannot %s: %s%s", purpose, strerror(errno),
-                errno == ENOMEM ? "; raise the memory limit (afl-fuzz -m none)" : "");
+                errno == ENOMEM ? "; raise the memory limit (`ulimit -v`, afl-fuzz -m none)" : "");
 }
 
 int tracee_restore_entry(struct tracee *tracee)

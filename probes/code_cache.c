@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/shared_memory.h"
 
 #define LARGEST_AREA MIN(256 * MIB, CPU_JUMP_REACH / 2)
 #define SMALLEST_AREA (2 * MIB)
@@ -12,17 +13,18 @@
 /* The whole cache is about five areas, so this keeps it to a sixth of a limited address space. */
 enum {
     LIMIT_SHARE = 32,
+    FILE_LIMIT_SHARE = 6,
     AREA_BYTES_A_BLOCK = 96,
     AREA_BYTES_A_PROBE = 256
 };
 
 static size_t choose_area_size(void)
 {
-    struct rlimit limit;
+    uint64_t most = MIN(shared_memory_limit(RLIMIT_AS) / LIMIT_SHARE,
+                        shared_memory_limit(RLIMIT_FSIZE) / FILE_LIMIT_SHARE);
     size_t size = LARGEST_AREA;
-    if (getrlimit(RLIMIT_AS, &limit) == 0)
-        while (size > SMALLEST_AREA && size > limit.rlim_cur / LIMIT_SHARE)
-            size /= 2;
+    while (size > SMALLEST_AREA && size > most)
+        size /= 2;
     return size;
 }
 
@@ -71,15 +73,12 @@ int code_cache_init(struct code_cache *cache)
 {
     *cache = (struct code_cache){.area_size = choose_area_size()};
     cache->catalog_size = lay_out(cache, 0, &cache->view);
-    cache->fd = memfd_create("hwcov-code", MFD_CLOEXEC);
-    if (cache->fd < 0 || ftruncate(cache->fd, (off_t)total_size(cache)) < 0)
-        return fail_errno("cannot create the code cache (see `ulimit -f` and `ulimit -n`)");
-    void *memory = mmap(NULL, total_size(cache), PROT_READ | PROT_WRITE, MAP_SHARED, cache->fd, 0);
-    if (memory == MAP_FAILED)
-        return fail_errno("cannot map the code cache; raise the memory limit (afl-fuzz -m none)");
-    cache->memory = memory;
-    cache->view = code_cache_view_at(cache, (uint64_t)memory);
-    return 0;
+    cache->fd = shared_memory_create("hwcov-code");
+    int result = cache->fd < 0
+                     ? cache->fd
+                     : shared_memory_map(cache->fd, 0, total_size(cache), (void **)&cache->memory);
+    cache->view = code_cache_view_at(cache, (uint64_t)cache->memory);
+    return result;
 }
 
 void code_cache_finish(struct code_cache *cache)

@@ -50,7 +50,8 @@ static int attach(struct afl_segment *segment, const char *variable, const char 
         return fail_errno("cannot find the shared memory %s=%s", variable, value);
     void *memory = shmat((int)number, NULL, 0);
     if (memory == (void *)-1)
-        return fail_errno("cannot attach the shared memory %s=%s", variable, value);
+        return fail(ERROR_SYSTEM, "cannot attach the shared memory %s=%s: %m%s", variable, value,
+                    errno == ENOMEM ? "; raise the memory limit (afl-fuzz -m none)" : "");
     *segment = (struct afl_segment){memory, status.shm_segsz, false};
     return 0;
 }
@@ -81,23 +82,25 @@ static int attach_futex(struct afl_client *client)
     return result;
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* A target that was built with afl-cc must not answer the client itself. */
 static int copy_environment(struct afl_client *client)
 {
     int result = 0;
     for (char **variable = environ; result == 0 && *variable; variable++) {
-        if (starts_with(*variable, AFL_KEPT_PRELOAD "="))
+        if (text_starts_with(*variable, AFL_KEPT_PRELOAD "="))
             result = vec_push(&client->environment, strstr(*variable, "LD_PRELOAD="));
-        else if (!starts_with(*variable, "__AFL_") && !starts_with(*variable, "___AFL_") &&
-                 !starts_with(*variable, "AFL_CHILD_SYNC_SHM="))
+        else if (!text_starts_with(*variable, "__AFL_") &&
+                 !text_starts_with(*variable, "___AFL_") &&
+                 !text_starts_with(*variable, "AFL_CHILD_SYNC_SHM="))
             result = vec_push(&client->environment, *variable);
     }
     return result ?: vec_push(&client->environment, NULL);
+}
+
+/* 0 if it is not set. */
+static int number_in(const char *variable)
+{
+    return (int)strtol(getenv(variable) ?: "", NULL, 10);
 }
 
 int afl_client_init(struct afl_client *client)
@@ -106,11 +109,10 @@ int afl_client_init(struct afl_client *client)
         .has_pipes = fcntl(AFL_REQUEST_FD, F_SETFD, FD_CLOEXEC) == 0 &&
                      fcntl(AFL_STATUS_FD, F_SETFD, FD_CLOEXEC) == 0,
         .output_folder = getenv("__AFL_OUT_DIR"),
+        /* LibAFL's own choice shows in no variable. */
+        .kill_signal = number_in("AFL_KILL_SIGNAL") ?: SIGTERM,
+        .crash_exit_code = (uint8_t)number_in("AFL_CRASH_EXITCODE"),
     };
-    const char *signal_text = getenv("AFL_KILL_SIGNAL");
-    uint64_t signal;
-    if (signal_text && text_to_number(signal_text, &signal))
-        client->kill_signal = (int)signal;
     int result = attach(&client->map, map_variable, "__AFL_SHM_FD")
                      ?: attach(&client->cmplog, "__AFL_CMPLOG_SHM_ID", "__AFL_CMPLOG_SHM_FD");
     client->map_capacity = client->map.size;
@@ -138,22 +140,6 @@ void afl_client_finish(struct afl_client *client)
 size_t afl_client_map_limit(const struct afl_client *client)
 {
     return client->map.memory ? ALIGN_DOWN(client->map_capacity, 64) : 0;
-}
-
-const char *afl_client_input_path(const char *const *argv)
-{
-    static const char *const names[] = {".cur_input", ".afl-showmap-temp-", ".afl-tmin-temp-",
-                                        ".afl-analyze-temp-"};
-    for (argv++; *argv; argv++) {
-        const char *path = *argv;
-        /* As in --file=@@. The client gives a whole path. */
-        if (path[0] == '-' && strchr(path, '/'))
-            path = strchr(path, '/');
-        for (size_t i = 0; i < COUNT_OF(names); i++)
-            if (path[0] == '/' && starts_with(text_base_name(path), names[i]))
-                return path;
-    }
-    return NULL;
 }
 
 bool afl_send(uint32_t word)

@@ -20,7 +20,7 @@ struct afl_segment {
 struct afl_client {
     bool has_pipes; /* otherwise it wants a single run */
     bool speaks_new_protocol;
-    int kill_signal; /* for a run that is out of time; 0 for the default */
+    int kill_signal, crash_exit_code; /* as in struct runner_client */
     struct afl_segment map, input, cmplog;
     size_t map_capacity;
     struct afl_segment own_futex; /* 5.00c and 5.01c */
@@ -34,8 +34,6 @@ void afl_client_finish(struct afl_client *client);
 
 /* The largest map that the client can be brought to take, or 0 for no limit. */
 size_t afl_client_map_limit(const struct afl_client *client);
-/* The argument that the client has put in place of @@, from its path on, or NULL. */
-const char *afl_client_input_path(const char *const *argv);
 
 /* Both are false once the client has gone. */
 bool afl_send(uint32_t word);

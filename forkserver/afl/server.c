@@ -1,9 +1,7 @@
 #include "forkserver/afl/server.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +11,7 @@
 #include "base/text.h"
 #include "forkserver/afl/cmplog.h"
 #include "forkserver/afl/handshake.h"
+#include "forkserver/afl/input.h"
 #include "forkserver/afl/status.h"
 #include "forkserver/feedback.h"
 #include "probes/dictionary.h"
@@ -25,7 +24,6 @@ enum futex_state {
 };
 
 enum {
-    LARGEST_INPUT = 1 << 20,
     EARLY_RUN_MS = 1000
 };
 
@@ -34,11 +32,8 @@ struct server {
     struct target target;
     struct runner *runner;
     struct afl_terms terms;
-    const char *input_path; /* that the client has put in place of @@, or NULL */
-    bool stdin_is_file;
-    bool stdin_is_input; /* and hwcov can write it */
-    struct input_file input_file;
-    uint8_t *input_copy;
+    struct afl_input input;
+    struct runner_client timekeeper;
     char *unconfirmed_folder;
     uint64_t status_due;
     pid_t unsent_pid;
@@ -53,37 +48,6 @@ static bool loop_takes_input(const struct server *server)
     return server->target.input_args || server->target.hook;
 }
 
-/* The client makes its file anew for every run, which costs more than many a run does. Where hwcov
- * can tell which file that is, it takes the bytes from shared memory and writes them in place. */
-static int find_input(struct server *server)
-{
-    server->input_path = afl_client_input_path(server->target.argv);
-    struct stat status;
-    server->stdin_is_file = fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
-    server->stdin_is_input = !server->input_path && server->stdin_is_file &&
-                             (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR;
-    server->input_copy = malloc(LARGEST_INPUT);
-    if (!server->input_copy)
-        return fail_memory();
-    if (server->stdin_is_input)
-        return input_file_init_fd(&server->input_file, STDIN_FILENO);
-    return server->input_path ? input_file_init_path(&server->input_file, server->input_path) : 0;
-}
-
-/* The program may read its input on the way to a late entry point, before the client has one. */
-static int write_placeholder(struct server *server)
-{
-    struct stat status;
-    bool is_late = server->target.entry || server->target.persistent;
-    bool is_empty =
-        server->input_path
-            ? stat(server->input_path, &status) < 0
-            : server->stdin_is_input && fstat(STDIN_FILENO, &status) == 0 && status.st_size == 0;
-    return is_late && is_empty ? input_file_write(&server->input_file, RUNNER_PLACEHOLDER,
-                                                  strlen(RUNNER_PLACEHOLDER))
-                               : 0;
-}
-
 /* The client needs the pid only to kill a run that hangs. Sent together with the status, it wakes
  * the client once and not twice, which is a tenth of a short run. */
 static void send_pid(void *context)
@@ -94,6 +58,15 @@ static void send_pid(void *context)
     server->unsent_pid = 0;
 }
 
+/* It can kill only a pid that it has, and by futex it says so first. */
+static bool may_have_killed(void *context)
+{
+    const struct server *server = context;
+    return server->terms.futex
+               ? __atomic_load_n(server->client->futex, __ATOMIC_ACQUIRE) == FUTEX_EXITED
+               : !server->unsent_pid;
+}
+
 static bool send_status(struct server *server, int status)
 {
     const int32_t words[] = {server->unsent_pid, status};
@@ -102,7 +75,7 @@ static bool send_status(struct server *server, int status)
     return file_write_all(AFL_STATUS_FD, words + skipped, sizeof words - skipped * sizeof *words);
 }
 
-static int start_runner(struct server *server)
+static void fit_target_to_client(struct server *server)
 {
     const struct afl_client *client = server->client;
     size_t limit = afl_client_map_limit(client);
@@ -114,6 +87,32 @@ static int start_runner(struct server *server)
     size_t added = server->target.compcov || server->target.ijon ? FEEDBACK_MAX_SIZE : 0;
     if (limit && limit < (server->target.map_size ?: NUMBERING_DEFAULT_LIMIT + added))
         server->target.map_size = limit;
+    /* The mutator hands each input over itself, so a repeat would have none. */
+    if (getenv("AFL_CUSTOM_MUTATOR_LATE_SEND") && server->target.reset == RESET_AUTO &&
+        !server->target.persistent)
+        server->target.reset = RESET_FORK;
+}
+
+static int find_input(struct server *server)
+{
+    bool starts_late = server->target.entry || server->target.persistent;
+    return afl_input_init(&server->input, server->target.argv)
+               ?: starts_late ? afl_input_write_placeholder(&server->input)
+                              : 0;
+}
+
+static int start_runner(struct server *server)
+{
+    const struct afl_client *client = server->client;
+    fit_target_to_client(server);
+    server->timekeeper = (struct runner_client){
+        .fd = AFL_REQUEST_FD,
+        .kill_signal = client->kill_signal,
+        .crash_exit_code = client->crash_exit_code,
+        .on_long_run = client->futex ? NULL : send_pid,
+        .may_have_killed = may_have_killed,
+        .context = server,
+    };
     if (client->output_folder &&
         !(server->unconfirmed_folder = text_format("%s/hwcov-unconfirmed", client->output_folder)))
         return -ERROR_MEMORY;
@@ -127,13 +126,10 @@ static int start_runner(struct server *server)
         .unconfirmed_folder = server->unconfirmed_folder ?: "hwcov-unconfirmed",
         .stdout_fd = STDOUT_FILENO,
         .stderr_fd = STDERR_FILENO,
-        .client_fd = client->has_pipes ? AFL_REQUEST_FD : 0,
-        .client_signal = client->kill_signal,
         .environment = client->environment.items,
-        .on_long_run = client->futex ? NULL : send_pid,
-        .context = server,
+        .client = client->has_pipes ? &server->timekeeper : NULL,
     };
-    int result = client->has_pipes ? find_input(server) ?: write_placeholder(server) : 0;
+    int result = client->has_pipes ? find_input(server) : 0;
     if (result == 0 && client->cmplog.memory)
         result = cmplog_map_init(&server->cmplog, client->cmplog.memory, client->cmplog.size);
     server->runs_early = client->cmplog.memory != NULL;
@@ -146,22 +142,11 @@ static int start_runner(struct server *server)
 /* NULL if hwcov cannot tell, or has no use for it. */
 static const uint8_t *current_input(struct server *server, size_t *size)
 {
-    const struct afl_segment *shared = &server->client->input;
-    if (server->terms.shared_input) {
-        *size = MIN(*(const uint32_t *)shared->memory, shared->size - sizeof(uint32_t));
-        return shared->memory + sizeof(uint32_t);
-    }
-    *size = 0;
+    if (server->terms.shared_input)
+        return afl_input_shared(&server->client->input, size);
     bool has_use = loop_takes_input(server) || server->target.reset != RESET_FORK ||
                    server->client->cmplog.memory;
-    if (!has_use || (!server->input_path && !server->stdin_is_file))
-        return NULL;
-    int fd = server->input_path ? open(server->input_path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    ssize_t count = pread(fd, server->input_copy, LARGEST_INPUT, 0);
-    if (server->input_path && fd >= 0)
-        close(fd);
-    *size = MAX(count, 0);
-    return count < 0 ? NULL : server->input_copy;
+    return has_use ? afl_input_read(&server->input, size) : NULL;
 }
 
 static int run(struct server *server, uint64_t timeout_ms, struct run_result *outcome)
@@ -171,6 +156,13 @@ static int run(struct server *server, uint64_t timeout_ms, struct run_result *ou
     int result = runner_run(server->runner, input, size, timeout_ms, outcome);
     if (result < 0)
         return result;
+    /* Every later run would fare the same. */
+    if (outcome->out_of_memory && runner_stats(server->runner)->runs == 1)
+        return fail(ERROR_LIMIT, "the first run was stopped: %s",
+                    runner_stats(server->runner)->why_abandoned);
+    /* A client takes any kill but its own for a crash. */
+    if (outcome->timed_out)
+        outcome->status = 0;
     if (server->client->cmplog.memory && !outcome->timed_out)
         cmplog_map_write(&server->cmplog, runner_findings(server->runner), input, size);
     /* An empty map means "not instrumented" to the client. */
@@ -229,7 +221,9 @@ static int serve_request(struct server *server)
     struct run_result outcome;
     while ((result = run(server, 0, &outcome)) == 0) {
         update_status(server);
+        /* The futex has no way to tell a status. */
         if (!futex || !outcome.process_survives ||
+            runner_client_sees_crash(&server->timekeeper, outcome.status) ||
             (result = runner_prepare(server->runner, &next)) < 0 || next != pid)
             break;
         if (!hand_back_by_futex(futex)) {
@@ -259,7 +253,7 @@ static int serve_early(struct server *server)
     if (result < 0 || !outcome.timed_out)
         return result ?: afl_send(pid) && afl_send(outcome.status);
     server->runs_early = false;
-    if (server->stdin_is_input)
+    if (server->input.is_on_stdin)
         lseek(STDIN_FILENO, 0, SEEK_SET);
     return serve_request(server);
 }
@@ -274,7 +268,7 @@ static int make_dictionary(struct server *server)
 static bool agree_on_terms(struct server *server)
 {
     const struct afl_client *client = server->client;
-    bool can_write = server->input_path || server->stdin_is_input;
+    bool can_write = server->input.is_writable;
     bool wants_shared = client->input.memory && (can_write || server->target.input_args);
     server->terms = (struct afl_terms){
         .map_size = runner_map_size(server->runner),
@@ -289,7 +283,7 @@ static bool agree_on_terms(struct server *server)
     /* The CmpLog server has no say: it gets inputs the way that the main one chose. */
     server->terms.shared_input |= wants_shared && client->cmplog.memory;
     if (server->terms.shared_input && can_write)
-        runner_use_input_file(server->runner, &server->input_file);
+        runner_use_input_file(server->runner, &server->input.file);
     return true;
 }
 
@@ -323,10 +317,9 @@ int afl_serve(struct afl_client *client, const struct target *target, int *statu
                                    : run(&server, 0, &outcome);
     *status = outcome.status;
     runner_destroy(server.runner);
-    input_file_finish(&server.input_file);
+    afl_input_finish(&server.input);
     dictionary_finish(&server.dictionary);
     cmplog_map_finish(&server.cmplog);
-    free(server.input_copy);
     free(server.unconfirmed_folder);
     return result;
 }

@@ -20,6 +20,7 @@ void afl_status_write(const char *folder, struct runner *runner, uint64_t speed)
         (json_int_t)stats->repeats, "lost_runs", (json_int_t)stats->lost_runs,
         "unconfirmed_crashes", (json_int_t)stats->unconfirmed_crashes, "untraced_programs",
         (json_int_t)stats->untraced_programs);
+    json_object_set_new(status, "abandoned_runs", json_integer((json_int_t)stats->abandoned_runs));
     json_object_set_new(status, "speed", json_integer((json_int_t)speed));
     char *text = json_dumps(status, JSON_INDENT(2));
     char *path = text_format("%s/hwcov-status.json", folder);

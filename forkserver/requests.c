@@ -1,0 +1,314 @@
+/* Answers the agents' requests. Every number in a message may be the target's scribble. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "forkserver/heap.h"
+#include "forkserver/session.h"
+#include "probes/plant.h"
+
+/* Requests for translations come in bursts. */
+#define SPIN_TIME (MILLISECOND / 10)
+
+/* Results of a handler, beside errors. */
+enum {
+    ANSWER_NOW,
+    ANSWER_LATER
+};
+
+struct request {
+    struct runner *runner;
+    struct program *program;
+    struct mailbox *mailbox;
+    struct message message, answer;
+};
+
+static int drain_lane(struct runner *runner, uint32_t lane, bool ends)
+{
+    return runner->ops->drain ? runner->ops->drain(runner->source, lane, ends) : 0;
+}
+
+int session_assign_lane(struct runner *runner, uint32_t lane, pid_t tid, struct program *program,
+                        uint32_t space)
+{
+    struct lane_owner *owner = &runner->channel.lanes.items[lane];
+    int result = owner->space ? drain_lane(runner, lane, true) : 0;
+    owner->tid = tid;
+    owner->program = program->id;
+    owner->space = program->spaces.items[space];
+    owner->counters = program->translator ? translator_counters(program->translator) : NULL;
+    return result;
+}
+
+static int on_serve(struct request *request)
+{
+    struct standing *standing = &request->runner->standing;
+    const uint64_t *values = request->message.values;
+    standing->server_waits = true;
+    standing->worker_waits = false;
+    standing->worker = 0;
+    standing->fork_error = (int)values[2];
+    if (!standing->run_ended)
+        standing->status = (int)values[1];
+    standing->run_ended = true;
+    return ANSWER_LATER;
+}
+
+static int on_ready(struct request *request)
+{
+    struct standing *standing = &request->runner->standing;
+    standing->worker_waits = true;
+    if (request->message.values[0]) {
+        standing->run_ended = true;
+        standing->status = (int)(request->message.values[1] & 0xff00);
+    } else if (!standing->worker && request->message.pid > 1) {
+        standing->worker = request->message.pid;
+        standing->worker_runs = 0;
+    }
+    return ANSWER_LATER;
+}
+
+static int resolve(struct request *request, uint64_t address, struct resolution *found)
+{
+    struct runner *runner = request->runner;
+    struct process_view process = {request->message.tid, request->message.space};
+    size_t known = space_count(request->program->spaces.items[process.space]);
+    int result = mappings_init(&process.mappings, process.pid)
+                     ?: program_resolve(request->program, &process, address, found);
+    mappings_finish(&process.mappings);
+    request->answer.space = process.space;
+    const struct space *space = request->program->spaces.items[process.space];
+    bool is_file = result == 0 && found->access == CODE_EXECUTABLE &&
+                   request->program->regions.items[found->range.region]->module;
+    if ((is_file || space_count(space) != known) && runner->in_run && runner->ops->code_changed)
+        result = result ?: runner->ops->code_changed(runner->source, request->message.pid, space);
+    return result;
+}
+
+static int on_resolve(struct request *request)
+{
+    struct resolution found = {0};
+    int result = resolve(request, request->message.values[0], &found);
+    const uint64_t values[] = {found.access, found.range.addresses.start, found.range.addresses.end,
+                               found.range.region};
+    memcpy(request->answer.values, values, sizeof values);
+    return result;
+}
+
+static int on_translate(struct request *request)
+{
+    const uint64_t *values = request->message.values;
+    const struct program *program = request->program;
+    if (!program->translator || values[0] >= program->regions.count || values[2] <= values[1] ||
+        values[3] / 2 >= ENTRANCE_KINDS)
+        return ANSWER_NOW;
+    struct translation_request wanted = {program->regions.items[values[0]],
+                                         values[1],
+                                         values[3] / 2,
+                                         values[3] % 2,
+                                         values[2],
+                                         request->message.tid};
+    if (wanted.region->bytes && !range_holds(wanted.region->addresses, wanted.pc))
+        return ANSWER_NOW;
+    struct block *block = NULL;
+    int result = translator_translate(program->translator, &wanted, &block);
+    request->answer.values[0] = block != NULL;
+    if (request->runner->may_spin)
+        request->runner->spin_until = clock_now() + SPIN_TIME;
+    return result;
+}
+
+static int on_attach(struct request *request)
+{
+    struct runner *runner = request->runner;
+    size_t count = runner->channel.lanes.count;
+    int lane = 0;
+    /* From where the last search ended, or a thousand live threads would be asked each time. */
+    for (size_t tried = 0; !lane && tried < MIN(count, 16); tried++) {
+        size_t index = ++runner->lane_cursor % count;
+        pid_t tid = runner->channel.lanes.items[index].tid;
+        if (index && (!tid || (kill(tid, 0) < 0 && errno == ESRCH)))
+            lane = (int)index;
+    }
+    lane = lane ?: channel_add_lane(&runner->channel);
+    if (lane < 0)
+        return lane;
+    runner->standing.has_other_tasks = true;
+    request->answer.lane = lane;
+    return session_assign_lane(runner, lane, request->message.tid, request->program,
+                               request->message.space);
+}
+
+static int on_drain(struct request *request)
+{
+    const struct message *message = &request->message;
+    return message->values[0] ? session_assign_lane(request->runner, message->lane, message->tid,
+                                                    request->program, message->space)
+                              : drain_lane(request->runner, message->lane, false);
+}
+
+static int on_crash(struct request *request)
+{
+    const struct runner *runner = request->runner;
+    const struct message *message = &request->message;
+    struct crash_record record;
+    if (!runner->options.on_crash || !runner->in_run ||
+        process_read(message->tid, message->values[0], &record, sizeof record) != sizeof record)
+        return ANSWER_NOW;
+    struct runner_crash crash = {message->pid,  message->tid,    record.signal,
+                                 record.code,   record.address,  record.fault_info,
+                                 record.cpu.pc, record.cpu.flags};
+    crash.space = request->program->spaces.items[message->space];
+    cpu_to_dwarf(&record.cpu, crash.registers);
+    runner->options.on_crash(runner->options.context, &crash);
+    return ANSWER_NOW;
+}
+
+static int on_entry(struct request *request)
+{
+    struct runner *runner = request->runner;
+    const struct message *message = &request->message;
+    if (runner->standing.at_entry)
+        return ANSWER_NOW;
+    if (message->tid != runner->keeper.news->root)
+        return fail(ERROR_TARGET,
+                    "%s is first reached in a thread or child process; choose a location that the "
+                    "program's first thread reaches",
+                    launch_entry(runner));
+    runner->standing.at_entry = true;
+    runner->standing.entry_space = message->space;
+    if (process_thread_count(message->pid) > 1)
+        log_warning("the program has threads at its entry point already. %s",
+                    runner->options.single_run
+                        ? "Those that library constructors started run untraced"
+                        : "Runs are forked without them; if they hang, choose an earlier --entry");
+    if (runner->options.single_run)
+        return ANSWER_NOW;
+    struct range block = {message->values[1], message->values[1] + message->values[2]};
+    return plant_again(&request->program->probes, message->pid) ?: vec_push(&request->program->agent_memory, block)
+               ?: heap_claim_arena(request->program, message->pid)
+               ?: pages_describe(&runner->pages, message->pid, request->program->agent_memory.items,
+                                 request->program->agent_memory.count, message->values[0]);
+}
+
+static int on_scan(struct request *request)
+{
+    struct runner *runner = request->runner;
+    const uint64_t *values = request->message.values;
+    request->answer.values[0] =
+        runner->standing.worker && pages_scan(&runner->pages, runner->standing.worker, values[0],
+                                              (struct range){values[1], values[2]}) == 0;
+    return ANSWER_NOW;
+}
+
+/* Resolving plants all the breakpoints of a mapping. */
+static int on_plant(struct request *request)
+{
+    struct program *program = request->program;
+    uint64_t address = request->message.values[0];
+    const struct placement *placement =
+        space_find(program->spaces.items[request->message.space], address);
+    if (!placement || !placement->module)
+        return fail(ERROR_TARGET, "--persistent: the location is not the start of a function, as "
+                                  "no return address is on the stack; give --persistent-end too");
+    struct resolution found;
+    return probe_set_add(&program->probes, placement->module, address - placement->base,
+                         (struct probe_site){PROBE_LOOP_END})
+               ?: resolve(request, address, &found);
+}
+
+static int on_unplant(struct request *request)
+{
+    uint64_t address = request->message.values[0];
+    const struct placement *placement =
+        space_find(request->program->spaces.items[request->message.space], address);
+    if (!placement)
+        return ANSWER_NOW;
+    struct region region = {.module = placement->module, .base = placement->base};
+    return plant_lift(&request->program->probes, &region, address, request->message.pid,
+                      request->message.values[1]);
+}
+
+static int on_fail(struct request *request)
+{
+    const uint64_t *values = request->message.values;
+    switch (values[0]) {
+    case FAILURE_MEMORY:
+        return fail(ERROR_MEMORY,
+                    "the agent cannot map memory in the target (%s); raise the memory "
+                    "limit (`ulimit -v`, afl-fuzz -m none)",
+                    strerror((int)values[1]));
+    case FAILURE_SEGMENT_REGISTER:
+        return fail(ERROR_UNSUPPORTED, "the program sets the gs register, as Wine does, and hwcov "
+                                       "needs it; such programs cannot be run");
+    case FAILURE_SYSCALL_HOOK:
+        return fail(ERROR_UNSUPPORTED,
+                    "native code needs syscall user dispatch or seccomp user notification, "
+                    "and both are refused (%s)",
+                    strerror((int)values[1]));
+    default:
+        return fail(ERROR_INTERNAL,
+                    "hwcov's own code faulted in the target at %#lx; the program may "
+                    "have overwritten or unmapped it",
+                    values[1]);
+    }
+}
+
+static int on_exec(struct request *request)
+{
+    follow_exec(request->runner, request->mailbox, &request->message);
+    return ANSWER_LATER;
+}
+
+static int on_listen(struct request *request)
+{
+    struct runner *runner = request->runner;
+    if (runner->listener)
+        return ANSWER_NOW;
+    return listener_create(request->message.pid, (int)request->message.values[0],
+                           &runner->listener);
+}
+
+static int (*const handlers[])(struct request *request) = {
+    [REQUEST_SERVE] = on_serve,         [REQUEST_READY] = on_ready,
+    [REQUEST_ENTRY] = on_entry,         [REQUEST_RESOLVE] = on_resolve,
+    [REQUEST_TRANSLATE] = on_translate, [REQUEST_ATTACH] = on_attach,
+    [REQUEST_DRAIN] = on_drain,         [REQUEST_EXEC] = on_exec,
+    [REQUEST_CRASH] = on_crash,         [REQUEST_SCAN] = on_scan,
+    [REQUEST_PLANT] = on_plant,         [REQUEST_UNPLANT] = on_unplant,
+    [REQUEST_LISTEN] = on_listen,       [REQUEST_FAIL] = on_fail,
+};
+
+static bool is_sound(struct request *request)
+{
+    const struct message *message = &request->message;
+    const struct mailbox *mailboxes = request->runner->channel.block->mailboxes;
+    vec_each (program, &request->runner->programs)
+        if ((*program)->id == message->program)
+            request->program = *program;
+    return request->program && message->kind < COUNT_OF(handlers) && handlers[message->kind] &&
+           message->space < request->program->spaces.count &&
+           message->lane < request->runner->channel.lanes.count && message->pid > 0 &&
+           (message->kind == REQUEST_SERVE) == (request->mailbox == &mailboxes[MAILBOX_SERVER]) &&
+           (message->kind == REQUEST_READY) == (request->mailbox == &mailboxes[MAILBOX_WORKER]);
+}
+
+void requests_serve(struct runner *runner, struct mailbox *mailbox)
+{
+    struct request request = {runner, .mailbox = mailbox};
+    request.message = *(volatile struct message *)&mailbox->message;
+    request.answer.space = request.message.space;
+    mailbox->state = MAILBOX_CLAIMED;
+    int result = ANSWER_NOW;
+    if (is_sound(&request)) {
+        if (request.program != session_root(runner))
+            request.program->last_heard = clock_now();
+        result = handlers[request.message.kind](&request);
+    }
+    /* One that was killed while it asked has only made its own request fail. */
+    if (result < 0 && process_is_running(request.message.tid))
+        service_fail(runner, result);
+    else if (result != ANSWER_LATER)
+        channel_answer(mailbox, &request.answer);
+}
