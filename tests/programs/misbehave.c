@@ -57,12 +57,43 @@ static void exhaust_stack(void)
     say("returned\n");
 }
 
+static void leave_from_handler(UNUSED int number, UNUSED siginfo_t *info, UNUSED void *context)
+{
+    _exit(work(7));
+}
+
+static void exhaust_stack_with_another(void)
+{
+    size_t size = 1 << 16;
+    stack_t stack = {.ss_sp = map_memory(size, PROT_READ | PROT_WRITE), .ss_size = size};
+    CHECK(sigaltstack(&stack, NULL) == 0);
+    handle(SIGSEGV, leave_from_handler, SA_ONSTACK);
+    exhaust_stack();
+}
+
 static void exhaust_memory(void)
 {
     CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){1 << 26, 1 << 26}) == 0);
     for (size_t size = 1 << 24; size >= 4096; size /= 2)
         while (mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED)
             continue;
+}
+
+static void fork_without_memory(void)
+{
+    exhaust_memory();
+    if (fork() == 0)
+        _exit(0);
+    wait(NULL);
+}
+
+/* Too large for a hole, the block lies just below the newest mapping. */
+static void overflow_mapping(void)
+{
+    size_t size = 1 << 27;
+    volatile uint8_t *end = map_memory(size, PROT_READ | PROT_WRITE) + size;
+    for (;;)
+        *end++ = 0xa5;
 }
 
 static void sleep_for_ever(void)
@@ -154,22 +185,56 @@ static void hang_with_children(void)
     sleep_for_ever();
 }
 
+static void hang_once(void)
+{
+    if (open("has-hung", O_CREAT | O_EXCL, 0600) >= 0)
+        hang_with_children();
+}
+
 static void write_without_end(void)
 {
     for (;;)
         say("more\n");
 }
 
-/* A wild write that reaches everything shared with another process. */
-static void overwrite_shared_memory(void)
+static void each_mapping(const char *permissions, void (*harm)(void *start, size_t size))
 {
     FILE *maps = fopen("/proc/self/maps", "r");
     char line[4352], *rest;
     while (fgets(line, sizeof line, maps)) {
         uintptr_t start = strtoul(line, &rest, 16), end = strtoul(rest + 1, &rest, 16);
-        if (rest[2] == 'w' && rest[4] == 's')
-            memset((void *)start, 0xa5, end - start < 1 << 22 ? end - start : 1 << 22);
+        if (strncmp(rest + 1, permissions, 4) == 0)
+            harm((void *)start, end - start);
     }
+}
+
+static int filler;
+
+static void fill(void *start, size_t size)
+{
+    memset(start, filler, size < 1 << 22 ? size : 1 << 22);
+}
+
+/* A wild write that reaches everything shared with another process. */
+static void clear_shared_memory(void)
+{
+    each_mapping("rw-s", fill);
+}
+
+static void overwrite_shared_memory(void)
+{
+    filler = 0xa5;
+    clear_shared_memory();
+}
+
+static void unmap(void *start, size_t size)
+{
+    munmap(start, size);
+}
+
+static void unmap_shared_memory(void)
+{
+    each_mapping("r--s", unmap);
 }
 
 static const struct behaviour behaviours[] = {
@@ -194,6 +259,12 @@ static const struct behaviour behaviours[] = {
     {"hang-with-children", hang_with_children},
     {"write-without-end", write_without_end},
     {"overwrite-shared-memory", overwrite_shared_memory},
+    {"clear-shared-memory", clear_shared_memory},
+    {"unmap-shared-memory", unmap_shared_memory},
+    {"exhaust-stack-with-another", exhaust_stack_with_another},
+    {"fork-without-memory", fork_without_memory},
+    {"overflow-mapping", overflow_mapping},
+    {"hang-once", hang_once},
     {0},
 };
 

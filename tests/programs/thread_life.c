@@ -3,9 +3,11 @@
 #include <semaphore.h>
 
 #include "tests/programs/program.h"
+#include "tests/programs/unwinder.h"
 
 static sem_t ready;
 static pthread_t main_thread;
+static int thread_count;
 
 static pthread_t start(void *(*function)(void *))
 {
@@ -30,6 +32,7 @@ static void *sleep_for_ever(UNUSED void *argument)
 
 static void cancel(void)
 {
+    load_unwinder();
     pthread_t thread = start(sleep_for_ever);
     void *result;
     sem_wait(&ready);
@@ -46,6 +49,7 @@ static void *outlive_main(UNUSED void *argument)
 
 static void main_ends_first(void)
 {
+    load_unwinder();
     main_thread = pthread_self();
     start(outlive_main);
     pthread_exit(NULL);
@@ -53,12 +57,12 @@ static void main_ends_first(void)
 
 static void *brief(UNUSED void *argument)
 {
-    return (void *)(intptr_t)work(3);
+    pthread_exit((void *)(intptr_t)work(3));
 }
 
 static void one_after_another(void)
 {
-    for (int i = 0; i < 2000; i++)
+    for (int i = 0; i < thread_count; i++)
         CHECK(pthread_join(start(brief), NULL) == 0);
 }
 
@@ -98,8 +102,9 @@ static void crash_in_thread(void)
     pthread_join(start(do_crash), NULL);
 }
 
-int main(UNUSED int argc, char **argv)
+int main(int argc, char **argv)
 {
+    thread_count = argc > 2 ? atoi(argv[2]) : 0;
     sem_init(&ready, 0, 0);
     show_behaviour((const struct behaviour[]){{"cancel", cancel},
                                               {"main-first", main_ends_first},

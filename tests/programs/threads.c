@@ -2,6 +2,7 @@
 #include <pthread.h>
 
 #include "tests/programs/program.h"
+#include "tests/programs/unwinder.h"
 
 static pthread_barrier_t all_started;
 static __thread intptr_t total = 1000;
@@ -28,6 +29,7 @@ int main(void)
 {
     pthread_t thread;
     void *result;
+    load_unwinder();
     pthread_barrier_init(&all_started, NULL, 3);
     CHECK(pthread_create(&thread, NULL, outer, NULL) == 0);
     pthread_barrier_wait(&all_started);

@@ -57,9 +57,8 @@ static void begin(const char *input)
 }
 
 /* 0 for DONE; otherwise the exit code, or 128 plus the signal. */
-static int run(const char *input)
+static int await_end(void)
 {
-    begin(input);
     uint32_t state;
     for (int waits = 0; (state = __atomic_load_n(word, __ATOMIC_ACQUIRE)) < DONE; waits++) {
         cr_assert_lt(waits, 600);
@@ -72,6 +71,12 @@ static int run(const char *input)
     int status = afl_client_wait(&client);
     post(IDLE);
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static int run(const char *input)
+{
+    begin(input);
+    return await_end();
 }
 
 Test(futex, needs_no_pipe_while_the_process_lives)
@@ -126,4 +131,29 @@ Test(futex, ends_when_the_client_goes_away)
     start("--reset snapshot");
     cr_assert_eq(run("x"), 0);
     cr_assert_eq(afl_client_finish(&client, 0), 0);
+}
+
+Test(futex, an_exit_code_that_means_a_crash_is_told)
+{
+    setenv("AFL_CRASH_EXITCODE", "4", true);
+    start("--reset snapshot");
+    cr_assert_eq(run("x"), 0);
+    cr_assert_eq(run("exit"), 4);
+    cr_assert_eq(run("x"), 0);
+    cr_assert_eq(run("exit"), 4);
+    afl_client_finish(&client, SIGTERM);
+}
+
+Test(futex, a_kill_that_is_no_timeout_is_no_crash)
+{
+    start("--reset snapshot");
+    for (int i = 0; i < 20; i++) {
+        cr_assert_lt(run("x"), 128);
+        if (!has_child)
+            continue;
+        begin("x");
+        kill(client.child, SIGKILL);
+        cr_assert_lt(await_end(), 128);
+    }
+    afl_client_finish(&client, SIGTERM);
 }

@@ -34,7 +34,8 @@ enum {
 static int receive(struct afl_client *client, void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        if (poll(&(struct pollfd){client->reply_fd, POLLIN}, 1, PATIENCE_MS) <= 0)
+        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){client->reply_fd, POLLIN}, 1, PATIENCE_MS)) <=
+            0)
             return fail(ERROR_TARGET, "the server is silent");
         ssize_t got = read(client->reply_fd, (char *)bytes + done, size - done);
         if (got <= 0)

@@ -4,16 +4,6 @@
 
 #define AS_PERF_DEFAULTS " --pt-return-compression --pt-timing --pt-interrupts 7"
 
-static const char *const tracers[] = {
-    "--source soft",
-    "--source soft-pt",
-    "--source soft-pt" AS_PERF_DEFAULTS,
-#if HAVE_LIBIPT
-    "--source soft-pt --decoder reference",
-    "--source soft-pt --decoder reference" AS_PERF_DEFAULTS,
-#endif
-};
-
 static struct outcome run_natively(const char *command, int code)
 {
     struct outcome native = run_under("", command);
@@ -21,14 +11,10 @@ static struct outcome run_natively(const char *command, int code)
     return native;
 }
 
-/* Each run leaves a map, in a file named after the source. */
-static void check_single_runs(const char *command, struct outcome native)
+static void check_single_run(const char *source, const char *command, struct outcome native)
 {
-    static const char *const sources[] = {"none", "soft", "soft-pt"};
-    for (size_t i = 0; i < COUNT_OF(sources); i++) {
-        const char *wrapper = format(HWCOV " run --source %s --map %s --", sources[i], sources[i]);
-        assert_same_outcome(run_under(wrapper, command), native, wrapper);
-    }
+    const char *wrapper = format(HWCOV " run --source %s --", source);
+    assert_same_outcome(run_under(wrapper, command), native, wrapper);
 }
 
 /* Later runs differ from the first in that they find translations and decoder caches ready. */
@@ -46,7 +32,7 @@ static void check_served_runs(const char *options, const char *command, struct o
                                              read_file(scratch("served.err"), NULL)},
                             wanted, what);
         if (same_map)
-            assert_same_map(client.map.bytes, client.map_size, "soft", what);
+            assert_same_map(client.map.bytes, client.map_size, "map", what);
     }
     afl_client_finish(&client, SIGTERM);
 }
@@ -63,8 +49,29 @@ static void check_servers(const char *command, struct outcome native, bool same_
 void assert_runs_as_native(const char *command, int code)
 {
     struct outcome native = run_natively(command, code);
-    check_single_runs(command, native);
+    check_single_run("none", command, native);
+    check_single_run("soft", command, native);
+    check_single_run("soft-pt", command, native);
     check_servers(command, native, false);
+}
+
+static void check_exact_run(const char *options, const char *command, struct observation stepped)
+{
+    struct observation traced = observe_hwcov(options, command);
+    assert_same_outcome(traced.outcome, stepped.outcome, options);
+    assert_same_decisions(traced.decisions, stepped.decisions, options);
+}
+
+/* Decoding a recording costs a third of another run. */
+static void check_both_decoders(const char *options, const char *command,
+                                struct observation stepped)
+{
+    check_exact_run(format("--source soft-pt --record packets %s", options), command, stepped);
+    if (!HAVE_LIBIPT)
+        return;
+    struct outcome decoded =
+        shell(HWCOV " decode --decoder reference --edges - packets | cmp edges - && rm -r packets");
+    cr_assert_eq(decoded.code, 0, "libipt, %s: %s%s", options, decoded.out, decoded.err);
 }
 
 void assert_sources_agree(const char *command, int code)
@@ -72,15 +79,18 @@ void assert_sources_agree(const char *command, int code)
     struct outcome native = run_natively(command, code);
     struct observation stepped = observe_stepped(command);
     assert_same_outcome(stepped.outcome, native, "the stepper");
-    check_single_runs(command, native);
-    for (size_t i = 0; i < COUNT_OF(tracers); i++) {
-        struct observation traced = observe_hwcov(tracers[i], command);
-        assert_same_outcome(traced.outcome, native, tracers[i]);
-        assert_same_decisions(traced.decisions, stepped.decisions, tracers[i]);
-    }
+    check_exact_run("--source soft --map map", command, stepped);
+    check_both_decoders("--map packets-map", command, stepped);
+    check_both_decoders(AS_PERF_DEFAULTS, command, stepped);
     size_t size;
-    const char *map = read_file(scratch("soft-pt"), &size);
-    assert_same_map((const uint8_t *)map, size, "soft", "soft-pt");
+    const char *map = read_file(scratch("packets-map"), &size);
+    assert_same_map((const uint8_t *)map, size, "map", "soft-pt");
     /* A static program's start-up is in scope, and a server has another environment. */
-    check_servers(command, native, !strstr(command, "static"));
+    bool is_static = strstr(command, "static");
+    if (is_static) {
+        run_under(HWCOV " run --source soft --map counted --", command);
+        map = read_file(scratch("counted"), &size);
+        assert_same_map((const uint8_t *)map, size, "map", "soft");
+    }
+    check_servers(command, native, !is_static);
 }

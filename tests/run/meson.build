@@ -5,13 +5,15 @@ if not import('fs').is_dir(host_arch)
   subdir_done()
 endif
 
-test_depends += executable('stepper', 'stepper.c', host_arch / 'step.c', include_directories: root,
+test_depends += executable('stepper', 'stepper.c', 'shortcut.c', host_arch / 'step.c',
+  include_directories: root, override_options: ['b_sanitize=none'])
+test_depends += executable('confine', 'confine.c', include_directories: root,
   override_options: ['b_sanitize=none'])
 
 run_support = files('afl_client.c', 'agreement.c', 'oracle.c', 'serving.c')
 test_programs += {
-  'run': run_support + files('test_afl_tools.c', 'test_errors.c', 'test_misbehaving.c',
-    'test_programs.c', 'test_protocol.c', 'test_scope.c', 'test_setup.c',
+  'run': run_support + files('test_afl_tools.c', 'test_errors.c', 'test_faults.c',
+    'test_misbehaving.c', 'test_programs.c', 'test_protocol.c', 'test_scope.c', 'test_setup.c',
     'test_stepper.c', 'test_stock.c',
     host_arch / 'test_instructions.c'),
 }

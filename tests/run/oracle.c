@@ -85,7 +85,7 @@ decision_list decisions_within(decision_list all, bool (*is_kept)(struct place))
     return own(kept);
 }
 
-static bool is_announced(struct place place)
+bool is_announced(struct place place)
 {
     return place.role != ROLE_UNKNOWN;
 }

@@ -35,6 +35,8 @@ struct observation observe_hwcov(const char *options, const char *command);
 /* Reads an edge file in the scratch folder by the load addresses of the last run. */
 decision_list read_decisions(const char *name);
 
+/* Whether it lies in one of the program's own modules. */
+bool is_announced(struct place place);
 /* Those with both ends where `is_kept` holds. */
 decision_list decisions_within(decision_list all, bool (*is_kept)(struct place));
 /* The same code and standard output. */

@@ -1,5 +1,6 @@
 #include "tests/run/serving.h"
 
+#include <glob.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -8,13 +9,18 @@
 /* Only a test that fails waits this long. */
 #define PATIENCE_NS 30000000000
 
-struct afl_client_options serving_options(const char *arguments)
+struct afl_client_options serving_options_under(const char *wrapper, const char *arguments)
 {
     return (struct afl_client_options){
-        .command = format("cd %s; ulimit -c 0; exec " HWCOV " afl %s >served.out 2>served.err",
-                          scratch(""), arguments),
+        .command = format("cd %s; ulimit -c 0; exec %s " HWCOV " afl %s >served.out 2>served.err",
+                          scratch(""), wrapper, arguments),
         .input_path = scratch("input"),
     };
+}
+
+struct afl_client_options serving_options(const char *arguments)
+{
+    return serving_options_under("", arguments);
 }
 
 void serve_with(struct afl_client *client, struct afl_client_options options)
@@ -48,9 +54,10 @@ void await_output(const char *name, const char *text)
 void adopt_orphans(void)
 {
     cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    setenv("TMPDIR", scratch(""), true);
 }
 
-void assert_nothing_left(pid_t creator)
+void assert_nothing_left(void)
 {
     uint64_t deadline = clock_now() + PATIENCE_NS;
     for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
@@ -63,7 +70,6 @@ void assert_nothing_left(pid_t creator)
         if (ended == 0)
             usleep(2000);
     }
-    cr_assert_str_empty(
-        shell("awk '$5 == %d' /proc/sysvipc/shm; ls /dev/shm | grep 'hwcov.*%d'", creator, creator)
-            .out);
+    glob_t folders;
+    cr_assert_eq(glob(scratch("hwcov-[0-9]*"), 0, NULL, &folders), GLOB_NOMATCH);
 }

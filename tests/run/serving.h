@@ -10,6 +10,8 @@
 /* `arguments` follow "hwcov afl". The input is the file "input"; the server and the target write to
  * "served.out" and "served.err". */
 struct afl_client_options serving_options(const char *arguments);
+/* The same, started by a command that execs its arguments. */
+struct afl_client_options serving_options_under(const char *wrapper, const char *arguments);
 void serve_with(struct afl_client *client, struct afl_client_options options);
 void serve(struct afl_client *client, const char *arguments);
 /* A whole run. Gives the exit code, or 128 plus the signal. */
@@ -19,5 +21,5 @@ void await_output(const char *name, const char *text);
 
 /* Makes this test the parent of every process that its children leave behind. */
 void adopt_orphans(void);
-/* Fails unless all of them end, and `creator` has left no shared memory. */
-void assert_nothing_left(pid_t creator);
+/* Fails unless all of them end, and hwcov has left no temporary folder. */
+void assert_nothing_left(void);

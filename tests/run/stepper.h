@@ -5,7 +5,15 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+enum {
+    STEPPER_FAILURE = 125
+};
+
 uint64_t step_pc(pid_t thread);
+void step_set_pc(pid_t thread, uint64_t pc);
+/* Where the breakpoint is that the thread has hit. */
+uint64_t step_breakpoint_address(pid_t thread);
+void step_fill_with_breakpoints(void *bytes, size_t size);
 /* Whether the instruction is a conditional branch, or an indirect jump or call. */
 bool step_is_decision(pid_t thread, uint64_t address);
 /* Gives the word that the breakpoint replaced. */

@@ -79,10 +79,19 @@ Test(afl, tmin_finds_the_core_of_a_crash)
 
 Test(afl, fuzz_saves_a_crash_that_recurs_natively)
 {
-    /* The deterministic stages try every bit of the seed. */
-    succeed("mkdir seeds; printf BUF >seeds/near; AFL_BENCH_UNTIL_CRASH=1 afl-fuzz -D -E 20000 -i "
+    /* The deterministic stages flip each bit in turn, and the first makes the B. */
+    succeed("mkdir seeds; printf '\\302UG' >seeds/near; AFL_BENCH_UNTIL_CRASH=1 AFL_NO_AUTODICT=1 "
+            "afl-fuzz -D -s 1 -E 100 -i "
             "seeds -o out" SERVER "-- " MAGIC " @@");
     cr_assert_eq(shell(MAGIC " out/default/crashes/id:000000*").code, 128 + SIGABRT);
+}
+
+Test(afl, the_input_is_found_within_an_argument)
+{
+    succeed("afl-showmap -r -i in -o plain" SERVER "-- dd if=@@ conv=block cbs=4 status=none");
+    succeed("afl-showmap -r -i in -o marked" SERVER "--module magic -- sh -c 'exec " MAGIC
+            " ${0%,x}' @@,x");
+    succeed("! cmp plain/B plain/BU && ! cmp marked/B marked/BU");
 }
 
 Test(afl, a_program_may_remove_the_file_of_option_f)

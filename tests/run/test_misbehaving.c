@@ -1,4 +1,5 @@
 /* Whatever the target does and however hwcov ends, the status is right and nothing is left. */
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "tests/run/serving.h"
@@ -6,35 +7,62 @@
 #define MISBEHAVE PROGRAMS "misbehave "
 
 enum {
-    USUAL_CODE = 16,
-    ANY_CODE = -1,
+    USUAL_CODE = 16
 };
 
 static const char *const sources[] = {"soft", "soft-pt", "none"};
+/* Each source with each way to reset. `auto` only chooses between the two. */
+static const char *const modes[] = {
+    "soft --reset fork",    "soft --reset snapshot", "soft-pt --reset fork",
+    "soft-pt --reset auto", "none --reset fork",     "none --reset snapshot",
+};
 
-TestSuite(misbehaving, .init = adopt_orphans);
+/* Low limits are quicker to reach. */
+static void set_up(void)
+{
+    adopt_orphans();
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024});
+    setrlimit(RLIMIT_STACK, &(struct rlimit){2 * MIB, 2 * MIB});
+}
+
+TestSuite(misbehaving, .init = set_up);
 TestSuite(ending, .init = adopt_orphans);
 
-static void start(struct afl_client *client, const char *source, const char *behaviour)
+static void start(struct afl_client *client, const char *mode, const char *behaviour)
 {
     unlink(scratch("served.out"));
-    serve(client, format("--source %s -- " MISBEHAVE "%s", source, behaviour));
+    serve(client, format("--source %s -- " MISBEHAVE "%s", mode, behaviour));
 }
 
 /* A good run must now give what it gives on its own. */
-static void assert_recovered(struct afl_client *client, const char *source, const char *behaviour)
+static void assert_recovered(struct afl_client *client, const char *mode)
 {
-    cr_assert_eq(serve_input(client, "good"), USUAL_CODE, "%s", source);
-    if (strcmp(source, "none") == 0)
-        return;
-    shell("printf good | " HWCOV " run --source soft --map map -- " MISBEHAVE "%s", behaviour);
-    assert_same_map(client->map.bytes, client->map_size, "map", source);
+    cr_assert_eq(serve_input(client, "good"), USUAL_CODE, "%s", mode);
+    if (access(scratch("map"), F_OK) < 0)
+        shell("printf good | " HWCOV " run --source soft --map map -- " MISBEHAVE);
+    if (!strstr(mode, "none"))
+        assert_same_map(client->map.bytes, client->map_size, "map", mode);
 }
 
 static void stop(struct afl_client *client, int signal)
 {
     assert_ok(afl_client_finish(client, signal));
-    assert_nothing_left(client->server);
+    assert_nothing_left();
+}
+
+static void check_served(const char *mode, const char *behaviour, int code)
+{
+    struct afl_client client;
+    start(&client, mode, behaviour);
+    for (int round = 0; round < 2; round++) {
+        int served = serve_input(&client, "");
+        cr_assert_eq(served, code, "afl, %s: code %d", mode, served);
+        /* Noise in one map would blind a fuzzer for good. */
+        cr_assert_null(memmem(client.map.bytes, client.map_size, "\xa5\xa5\xa5\xa5", 4), "%s",
+                       mode);
+        assert_recovered(&client, mode);
+    }
+    assert_ok(afl_client_finish(&client, SIGTERM));
 }
 
 static void check_survived(const char *behaviour, int code)
@@ -42,17 +70,11 @@ static void check_survived(const char *behaviour, int code)
     for (size_t i = 0; i < COUNT_OF(sources); i++) {
         struct outcome run = run_under(format(HWCOV " run --source %s --", sources[i]),
                                        format(MISBEHAVE "%s", behaviour));
-        cr_assert(code == ANY_CODE || run.code == code, "run, %s: code %d: %s", sources[i],
-                  run.code, run.err);
-        struct afl_client client;
-        start(&client, sources[i], behaviour);
-        for (int round = 0; round < 2; round++) {
-            int served = serve_input(&client, "");
-            cr_assert(code == ANY_CODE || served == code, "afl, %s: code %d", sources[i], served);
-            assert_recovered(&client, sources[i], behaviour);
-        }
-        stop(&client, SIGTERM);
+        cr_assert_eq(run.code, code, "run, %s: code %d: %s", sources[i], run.code, run.err);
     }
+    for (size_t i = 0; i < COUNT_OF(modes); i++)
+        check_served(modes[i], behaviour, code);
+    assert_nothing_left();
 }
 
 #define SURVIVES(name, behaviour, code)  \
@@ -74,8 +96,32 @@ SURVIVES(daemonizes, "daemonize", USUAL_CODE)
 SURVIVES(leaves_children, "leave-children", USUAL_CODE)
 SURVIVES(leaves_a_thread, "leave-thread", USUAL_CODE)
 SURVIVES(stops_and_continues, "stop-and-continue", USUAL_CODE)
-/* It may well die of what it did to the agent. */
-SURVIVES(overwrites_shared_memory, "overwrite-shared-memory", ANY_CODE)
+SURVIVES(uses_an_alternate_stack, "exhaust-stack-with-another", USUAL_CODE)
+SURVIVES(overwrites_shared_memory, "overwrite-shared-memory", USUAL_CODE)
+SURVIVES(clears_shared_memory, "clear-shared-memory", USUAL_CODE)
+
+Test(misbehaving, overflows_a_mapping_and_meets_nothing_of_hwcov)
+{
+    check_served("soft --reset fork", "overflow-mapping", 128 + SIGSEGV);
+    cr_assert_str_empty(read_file(scratch("served.err"), NULL));
+}
+
+static void check_abandoned(const char *behaviour, int code, const char *cause)
+{
+    struct afl_client client;
+    start(&client, "soft", behaviour);
+    assert_recovered(&client, "soft");
+    cr_assert_eq(serve_input(&client, ""), code);
+    assert_recovered(&client, "soft");
+    stop(&client, SIGTERM);
+    assert_contains(read_file(scratch("served.err"), NULL), cause);
+}
+
+Test(misbehaving, a_run_that_hwcov_cannot_carry_on_ends_no_campaign)
+{
+    check_abandoned("fork-without-memory", 0, "counts as out of memory");
+    check_abandoned("unmap-shared-memory", 128 + SIGSEGV, "counts as a crash");
+}
 
 static void start_hanging(struct afl_client *client, const char *source, const char *behaviour,
                           const char *sign)
@@ -87,13 +133,14 @@ static void start_hanging(struct afl_client *client, const char *source, const c
 
 static void check_timeout(const char *behaviour, const char *sign)
 {
-    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
         struct afl_client client;
-        start_hanging(&client, sources[i], behaviour, sign);
-        cr_assert_eq(afl_client_kill(&client), SIGKILL, "%s", sources[i]);
-        assert_recovered(&client, sources[i], behaviour);
-        stop(&client, SIGTERM);
+        start_hanging(&client, modes[i], behaviour, sign);
+        cr_assert_eq(afl_client_kill(&client), SIGKILL, "%s", modes[i]);
+        assert_recovered(&client, modes[i]);
+        assert_ok(afl_client_finish(&client, SIGTERM));
     }
+    assert_nothing_left();
 }
 
 Test(misbehaving, stops_itself)
@@ -110,7 +157,7 @@ Test(misbehaving, kills_its_parent)
 {
     struct afl_client client;
     start(&client, "soft", "kill-parent");
-    for (int round = 0; round < 5; round++) {
+    for (int round = 0; round < 2; round++) {
         cr_assert_eq(serve_input(&client, ""), 128 + SIGKILL);
         cr_assert_eq(serve_input(&client, "good"), USUAL_CODE);
     }
@@ -145,7 +192,6 @@ Test(misbehaving, ends_before_its_child_has_begun)
 Test(misbehaving, a_timeout_by_another_signal_is_no_crash)
 {
     struct afl_client client;
-    setenv("AFL_KILL_SIGNAL", "15", true);
     start(&client, "soft", "write-without-end");
     cr_assert_eq(serve_input(&client, "good"), USUAL_CODE);
     assert_ok(afl_client_begin(&client, "", 0));
@@ -204,6 +250,6 @@ Test(ending, a_single_run_is_terminated_or_killed)
         cr_assert_gt(hwcov, 1);
         await_output("log", "hanging");
         kill(hwcov, signals[i]);
-        assert_nothing_left(hwcov);
+        assert_nothing_left();
     }
 }

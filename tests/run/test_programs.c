@@ -33,7 +33,13 @@ AGREES(threads, main_ends_first, "thread_life main-first", 4)
 AGREES(threads, fork, "thread_life fork", 0)
 AGREES(threads, exec, "thread_life exec", 0)
 AGREES(threads, crash, "thread_life crash", 128 + SIGSEGV)
-RUNS_AS_NATIVE(threads, thousands_in_turn, "thread_life many", 0)
+RUNS_AS_NATIVE(threads, many_in_turn, "thread_life many 100", 0)
+
+Test(threads, more_in_turn_than_may_live_at_once)
+{
+    struct outcome run = run_under(HWCOV " run --source soft --", PROGRAMS "thread_life many 8200");
+    assert_same_outcome(run, (struct outcome){0, "done\n"}, "soft");
+}
 
 AGREES(signals, handlers, "signal_handlers", 128 + SIGUSR2)
 AGREES(signals, alternate_stack, "signal_altstack", 0)

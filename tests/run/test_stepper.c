@@ -26,3 +26,16 @@ Test(stepper, follows_threads)
         most = MAX(most, decision->count);
     cr_assert(most == 8 * 49UL || most == 8 * 50UL, "%lu", most);
 }
+
+Test(stepper, misses_nothing_by_its_shortcut)
+{
+    const char *command = PROGRAMS "linked";
+    decision_list quick = observe_stepped(command).decisions;
+    size_t quick_size, whole_size;
+    read_file(scratch("steps"), &quick_size);
+    run_under("STEP_EVERYWHERE=1 " BUILD_ROOT "/tests/run/stepper steps", command);
+    read_file(scratch("steps"), &whole_size);
+    cr_assert_gt(whole_size, 2 * quick_size);
+    assert_same_decisions(quick, decisions_within(read_decisions("steps"), is_announced),
+                          "shortcut");
+}

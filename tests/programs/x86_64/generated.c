@@ -12,9 +12,16 @@ extern const uint8_t rewriter_start[], rewriter_end[];
 extern uint8_t patchable_value[], patchable_branch[];
 int patchable(void);
 
+/* Not by the C library, which sees only breakpoints there under the stepper. */
+static void copy_code(uint8_t *to, const volatile uint8_t *start, const uint8_t *end)
+{
+    while (start < end)
+        *to++ = *start++;
+}
+
 static void emit(uint8_t *code, int value)
 {
-    memcpy(code, template_start, template_end - template_start);
+    copy_code(code, template_start, template_end);
     memcpy(code + (template_value - template_start), &value, sizeof value);
 }
 
@@ -82,7 +89,7 @@ static void written_by_kernel(void)
 static void rewrites_itself(void)
 {
     uint8_t *code = map_memory(PAGE, ALL);
-    memcpy(code, rewriter_start, rewriter_end - rewriter_start);
+    copy_code(code, rewriter_start, rewriter_end);
     for (int i = 0; i < 4; i++)
         call(code);
 }

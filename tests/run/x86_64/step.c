@@ -6,10 +6,26 @@
 #include "tests/run/stepper.h"
 
 #define PC_OFFSET offsetof(struct user, regs.rip)
+#define INT3 0xcc
 
 uint64_t step_pc(pid_t thread)
 {
     return ptrace(PTRACE_PEEKUSER, thread, PC_OFFSET, NULL);
+}
+
+void step_set_pc(pid_t thread, uint64_t pc)
+{
+    ptrace(PTRACE_POKEUSER, thread, PC_OFFSET, pc);
+}
+
+uint64_t step_breakpoint_address(pid_t thread)
+{
+    return step_pc(thread) - 1;
+}
+
+void step_fill_with_breakpoints(void *bytes, size_t size)
+{
+    memset(bytes, INT3, size);
 }
 
 /* Aligned words never reach into the next page, which may be absent. */
@@ -44,12 +60,12 @@ bool step_is_decision(pid_t thread, uint64_t address)
 long step_plant_breakpoint(pid_t thread, uint64_t address)
 {
     long word = ptrace(PTRACE_PEEKTEXT, thread, address, NULL);
-    ptrace(PTRACE_POKETEXT, thread, address, (word & ~0xffL) | 0xcc);
+    ptrace(PTRACE_POKETEXT, thread, address, (word & ~0xffL) | INT3);
     return word;
 }
 
 void step_lift_breakpoint(pid_t thread, uint64_t address, long word)
 {
     ptrace(PTRACE_POKETEXT, thread, address, word);
-    ptrace(PTRACE_POKEUSER, thread, PC_OFFSET, address);
+    step_set_pc(thread, address);
 }
