@@ -282,7 +282,7 @@ struct code_point {
 
 enum {
     AREA_COUNT = 2,
-    CATALOG_BUCKETS = 1 << 17,
+    CATALOG_BUCKETS = 1 << 20,
 };
 
 struct catalog {
@@ -302,7 +302,7 @@ struct catalog_view {
 static inline uint32_t *catalog_bucket(const struct catalog_view *view, uint64_t pc)
 {
     return &view->catalog
-                ->buckets[(pc / 4 + ((pc >> 16) * 0x9e3779b97f4a7c15ULL >> 40)) % CATALOG_BUCKETS];
+                ->buckets[(pc / 16 + ((pc >> 20) * 0x9e3779b97f4a7c15ULL >> 40)) % CATALOG_BUCKETS];
 }
 
 static inline struct block *catalog_find(const struct catalog_view *view, uint32_t region,

@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -108,7 +109,6 @@ class Row:
 class Finished:
     output: str  # standard output and standard error
     cpu_seconds: float  # of the process and the descendants that it waited for
-    peak_bytes: int  # resident, in the largest of those
 
 
 def on_one_core(command: Command) -> Command:
@@ -128,4 +128,16 @@ def run(command: Command, environment: Mapping[str, str] | None = None) -> Finis
         output = log.read().decode(errors='replace')
     if process.returncode != 0:
         raise Failed(f'{" ".join(map(str, command))} gave {process.returncode}:\n{output[-2000:]}')
-    return Finished(output, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss)
+    return Finished(output, usage.ru_utime + usage.ru_stime)
+
+
+def seconds(command: Command) -> float:
+    start = time.monotonic()
+    run(command)
+    return time.monotonic() - start
+
+
+def peak_mib(command: Command, environment: Mapping[str, str] | None = None) -> float:
+    """Resident, in the largest process. Our own child's figure would include this interpreter."""
+    variables = map('='.join, (environment or {}).items())
+    return int(run(['time', '-f', '%M', 'env', *variables, *command]).output.split()[-1]) / 1024

@@ -76,6 +76,14 @@ class Program:
         return f"0x{re.findall(r'([0-9a-f]+) T process$', symbols, re.MULTILINE)[0]}"
 
 
+def write_corpus(bench: Bench, program: Program, size: int) -> Path:
+    corpus = bench.scratch / f'{program.name}-{size}'
+    corpus.mkdir()
+    for number, variant in enumerate(samples.variants(program.sample(1), size)):
+        (corpus / str(number)).write_bytes(variant)
+    return corpus
+
+
 PROGRAMS = [
     Program('image', ['image.c'], samples.png, 400),
     Program('json', ['json.cpp'], samples.json_text, 200),

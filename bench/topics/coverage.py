@@ -2,15 +2,13 @@
 
 import json
 import os
-import time
 from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Iterator
 
-import samples
-from harness import Bench, Command, Comparison, Failed, Row, on_one_core, run
-from programs import PROGRAMS, SOURCES, Program, folder, make
+from harness import Bench, Command, Comparison, Failed, Row, on_one_core, peak_mib, run, seconds
+from programs import PROGRAMS, SOURCES, Program, folder, make, write_corpus
 
 CORPUS_SIZE = 10000
 AGREEMENT_CORPUS_SIZE = 200
@@ -27,14 +25,6 @@ def build(bench: Bench, program: Program, level: str, with_gcov: bool) -> Path:
                                   *sources, '-Wl,--as-needed', '-lstdc++', '-lm', '-o', output])
 
 
-def write_corpus(bench: Bench, program: Program, size: int) -> Path:
-    corpus = bench.scratch / f'{program.name}-corpus'
-    corpus.mkdir()
-    for number, variant in enumerate(samples.variants(program.sample(1), size)):
-        (corpus / str(number)).write_bytes(variant)
-    return corpus
-
-
 def gcov_replay(program: Path, corpus: Path) -> Command:
     for counts in program.parent.glob('*.gcda'):
         counts.unlink()
@@ -43,12 +33,6 @@ def gcov_replay(program: Path, corpus: Path) -> Command:
 
 def hwcov_replay(bench: Bench, program: Path, corpus: Path) -> Command:
     return [bench.hwcov, 'cov', '-i', corpus, '-o', bench.scratch / 'report', '--', program, '@@']
-
-
-def seconds(command: Command) -> float:
-    start = time.monotonic()
-    run(command)
-    return time.monotonic() - start
 
 
 def replay_speed(bench: Bench) -> Iterator[Comparison]:
@@ -120,10 +104,10 @@ def large_binary(bench: Bench) -> Iterator[Comparison]:
         *(['--no-sandbox'] if os.geteuid() == 0 else []),
         f'--user-data-dir={bench.scratch}/profile', f'--screenshot={bench.scratch}/page.png',
         (report / 'index.html').as_uri()]
-    peak = run(command).peak_bytes
+    peak = peak_mib(command)
     times = bench.in_turn({'report': partial(seconds, command), 'page': partial(seconds, browser)})
     for case, unit, ours, limit in [('libLLVM: report', 's', times['report'], 30),
-                                    ('libLLVM: memory', 'MiB', peak / 2 ** 20, 2048),
+                                    ('libLLVM: memory', 'MiB', peak, 2048),
                                     ('libLLVM: page drawn in Chromium', 's', times['page'], 10)]:
         yield Comparison(case, unit, ours, 'limit', limit, target=1, lower_is_better=True)
 

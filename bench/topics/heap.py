@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Iterator
 
 from fuzzing import QEMU, Setup, replay_rate, under_hwcov, under_qemu
-from harness import Bench, Command, Comparison, Peer, Row, mean_of, run
+from harness import Bench, Command, Comparison, Peer, Row, mean_of, peak_mib, run
 from programs import PROGRAMS, Program
 
 QASAN = Peer('qasan', "libqasan.so, from the same AFL++ as --qemu")
@@ -49,12 +49,6 @@ def fuzzing(bench: Bench, source: str) -> Iterator[Comparison]:
     yield mean_of(with_qasan, TARGETS[source])
 
 
-def peak_mib(command: Command, environment: dict[str, str]) -> float:
-    """Of the largest process."""
-    return int(run(['time', '-f', '%M', 'env', *map('='.join, environment.items()), *command])
-               .output.split()[-1]) / 1024
-
-
 def peak_memory(bench: Bench) -> Iterator[Comparison]:
     qemu, qasan, sample = bench.peers[QEMU.name], bench.peers[QASAN.name], bench.scratch / 'sample'
     for program in PROGRAMS:
@@ -69,7 +63,7 @@ def peak_memory(bench: Bench) -> Iterator[Comparison]:
                                               'AFL_ALIGNED_ALLOC': '1'})
             if DISLOCATOR.exists() else None,
         }
-        ours = peak_mib([bench.hwcov, 'run', '--heap', '--source', 'soft', '--', *plain], {})
+        ours = peak_mib([bench.hwcov, 'run', '--heap', '--source', 'soft', '--', *plain])
         for peer, theirs in peers.items():
             yield Comparison(program.name, 'MiB', ours, peer, theirs, lower_is_better=True)
 

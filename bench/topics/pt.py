@@ -1,27 +1,39 @@
-"""The tuned PT decoder against libxdc and libipt."""
+"""The tuned PT decoder against libxdc and libipt, and what its speed means for fuzzing."""
 
 import configparser
 import json
 import random
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
-from typing import Iterator
+from typing import Iterable, Iterator
 
-from fuzzing import fuzz, under_hwcov
-from harness import Bench, Command, Comparison, Failed, Peer, Row, Unavailable, on_one_core, run
+import samples
+from fuzzing import INPUT_COUNT, fuzz, under_hwcov, write_files
+from harness import (Bench, Command, Comparison, Failed, Peer, Row, Unavailable, mean_of,
+                     on_one_core, run)
+from programs import PROGRAMS, Program
+from topics.capture import set_up_cost
+from topics.throughput import AFL_FORK, PEER_SETUPS, compare_rates
 
 LIBXDC = Peer('libxdc', 'libxdc.so')
 TRACE_COUNT = 1000
 CAMPAIGN_SECONDS = 20
 
 
-def compare(bench: Bench, case: str, arguments: Command) -> Iterator[Comparison]:
+def best_times(bench: Bench, arguments: Command) -> dict[str, float]:
+    """In milliseconds."""
     command = [bench.built('bench/pt-decode'), bench.peers[LIBXDC.name] or '-', *arguments]
     best: dict[str, float] = {}
     for _ in range(bench.rounds):
         for name, value in map(str.split, run(on_one_core(command)).output.splitlines()):
             best[name] = min(float(value) / 1000, best.get(name, float('inf')))
+    return best
+
+
+def compare(bench: Bench, case: str, arguments: Command) -> Iterator[Comparison]:
+    best = best_times(bench, arguments)
     for state, word, target in (('warm', 'warm', 2), ('cold', 'first time', 1)):
         yield Comparison(f'{case}, {word}', 'ms', best[f'hwcov-{state}'], 'libxdc',
                          best.get(f'libxdc-{state}'), target, lower_is_better=True)
@@ -52,39 +64,64 @@ def campaign_inputs(bench: Bench, command: Command) -> Iterator[bytes]:
         yield bytes(mutant)
 
 
-def record(bench: Bench, program: str, option: str) -> tuple[Command, list[Path]]:
-    """Gives where the code is, and different traces. libxdc needs it at one address in all."""
-    folder, sample = bench.scratch / 'recording', bench.scratch / 'input'
-    traces: dict[int, Path] = {}
-    for content in campaign_inputs(bench, [program, option]):
+def record(bench: Bench, command: Command,
+           inputs: Iterable[bytes]) -> Iterator[tuple[Command, bytes]]:
+    """Gives where the code is, and a trace. libxdc needs the code at one address in all."""
+    folder, sample, program = bench.scratch / 'recording', bench.scratch / 'input', command[0]
+    run(['setarch', '-R', 'true'])
+    for content in inputs:
         sample.write_bytes(content)
         finished = subprocess.run(
             ['setarch', '-R', 'timeout', '10', bench.hwcov, 'run', '--source', 'soft-pt',
-             '--module', Path(program).name, '--record', folder, '--', program, option, sample],
+             '--module', Path(program).name, '--record', folder, '--', *command, sample],
             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False)
-        if finished.returncode not in (0, 1) or not (folder / 'recording.json').exists():
-            continue
-        trace = (folder / 'stream-0.pt').read_bytes()
-        traces.setdefault(hash(trace), bench.scratch / f'{len(traces)}.pt').write_bytes(trace)
-        if len(traces) == TRACE_COUNT:
+        if finished.returncode in (0, 1) and (folder / 'recording.json').exists():
             code = json.loads((folder / 'recording.json').read_text())['map']['placements'][0]
-            return ([code['start'], code['end'], 'image', f'{program}@{code["base"]}'],
-                    list(traces.values()))
-    raise Failed(f'only {len(traces)} different traces of {program} could be recorded')
+            yield ([code['start'], code['end'], 'image', f'{program}@{code["base"]}'],
+                   (folder / 'stream-0.pt').read_bytes())
 
 
 def campaign(bench: Bench) -> Iterator[Comparison]:
     readelf = shutil.which('readelf')
     if not readelf:
         raise Unavailable('readelf is not installed')
-    run(['setarch', '-R', 'true'])
-    code, traces = record(bench, str(Path(readelf).resolve()), '-a')
-    megabytes = sum(trace.stat().st_size for trace in traces) / 1e6
-    yield from compare(bench, f'{len(traces)} traces of readelf ({megabytes:.0f} MB)',
-                       [*code, *traces])
+    command: Command = [Path(readelf).resolve(), '-a']
+    traces: dict[bytes, None] = {}
+    for code, trace in record(bench, command, campaign_inputs(bench, command)):
+        traces[trace] = None
+        if len(traces) == TRACE_COUNT:
+            files = write_files(bench, list(traces)).iterdir()
+            return compare(bench, f'{TRACE_COUNT} traces, {sum(map(len, traces)) / 1e6:.0f} MB',
+                           [*code, *files])
+    raise Failed(f'only {len(traces)} different traces of readelf could be recorded')
+
+
+def estimate_rates(bench: Bench, program: Program) -> Comparison:
+    """A run on native code, the perf events of a run, and decoding what it would trace. It leaves
+    out what the trace unit and its driver cost, which only hardware can tell."""
+    seed, stripped = program.sample(1), program.stripped(bench)
+    recorded = list(record(bench, [stripped], samples.variants(seed, INPUT_COUNT)))
+    traces = [trace for _, trace in recorded]
+    decoding = best_times(bench, [*recorded[0][0], *write_files(bench, traces).iterdir()])
+    native = compare_rates(bench, program.name, seed,
+                           under_hwcov(bench, '--source none', [stripped, '@@']), AFL_FORK,
+                           PEER_SETUPS[AFL_FORK](bench, program), None)
+    events = next(iter(set_up_cost('software', bench))).ours
+    each = 1 / native.ours + events / 1e6 + decoding['hwcov-warm'] / 1e3 / len(traces)
+    kilobytes = sum(map(len, traces)) / len(traces) / 1e3
+    return replace(native, case=f'{program.name}, {kilobytes:.0f} kB a run', ours=1 / each)
+
+
+def estimate(bench: Bench) -> Iterator[Comparison]:
+    lines = []
+    for program in PROGRAMS:
+        lines.append(estimate_rates(bench, program))
+        yield lines[-1]
+    yield mean_of(lines, None)
 
 
 PEERS = [LIBXDC]
 ROWS = [Row('pt-decode', 'PT decoding of real recordings, to the map', recordings),
         Row('pt-campaign', 'PT decoding of different soft-pt traces from a campaign', campaign,
-            long=True)]
+            long=True),
+        Row('pt-estimate', 'AN ESTIMATE of afl-fuzz on Intel PT hardware', estimate, long=True)]

@@ -22,8 +22,8 @@ PEER_SETUPS: dict[str, Callable[[Bench, Program], Setup | None]] = {
 }
 
 
-def compare(bench: Bench, case: str, seed: bytes, ours: Setup, peer: str, theirs: Setup | None,
-            target: float | None) -> Comparison:
+def compare_rates(bench: Bench, case: str, seed: bytes, ours: Setup, peer: str,
+                  theirs: Setup | None, target: float | None) -> Comparison:
     rates = bench.in_turn({name: partial(replay_rate, bench, setup, seed)
                            for name, setup in [('hwcov', ours), (peer, theirs)] if setup}, max)
     return Comparison(case, 'exec/s', rates['hwcov'], peer, rates.get(peer), target)
@@ -36,8 +36,8 @@ def on_programs(bench: Bench, options: str, peer: str, each_target: float | None
     for program in PROGRAMS:
         ours = under_hwcov(bench, options.format(loop=program.loop_address(bench)),
                            [program.stripped(bench), '@@'])
-        lines.append(compare(bench, program.name, program.sample(1), ours, peer,
-                             PEER_SETUPS[peer](bench, program), each_target))
+        lines.append(compare_rates(bench, program.name, program.sample(1), ours, peer,
+                                   PEER_SETUPS[peer](bench, program), each_target))
         yield lines[-1]
     yield mean_of(lines, mean_target)
 
@@ -50,8 +50,8 @@ def on_stock_programs(bench: Bench) -> Iterator[Comparison]:
                                ('xmllint', '--noent', samples.xml(1))]:
         command = [shutil.which(name) or name, option, '@@']
         # The code of xmllint is in libxml2, which QEMU mode leaves out unless it is told.
-        yield compare(bench, name, seed, under_hwcov(bench, '', command), QEMU_MODE,
-                      under_qemu(bench, command, libraries=name == 'xmllint'), None)
+        yield compare_rates(bench, name, seed, under_hwcov(bench, '', command), QEMU_MODE,
+                            under_qemu(bench, command, libraries=name == 'xmllint'), None)
 
 
 def on_hardware(bench: Bench) -> Iterator[Comparison]:

@@ -2,12 +2,11 @@
 
 import re
 import shlex
-import time
 from functools import partial
 from typing import Iterator
 
 import samples
-from harness import Bench, Command, Comparison, Failed, Row, mean_of, on_one_core, run
+from harness import Bench, Command, Comparison, Failed, Row, mean_of, on_one_core, run, seconds
 from programs import PROGRAMS, Program
 
 LARGE_SCALE = 100
@@ -49,14 +48,9 @@ def start_up(bench: Bench) -> Iterator[Comparison]:
     client, page = bench.built('tests/run/afl-drive'), bench.scratch / 'page.xml'
     page.write_bytes(samples.xml(1))
     server = shlex.join(['exec', str(bench.hwcov), 'afl', '--', 'xmllint', str(page)])
-
-    def milliseconds() -> float:
-        start = time.monotonic()
-        run(on_one_core(['env', '-C', bench.scratch, client, 'plain', '1', server]))
-        return 1000 * (time.monotonic() - start)
-
-    yield Comparison('xmllint', 'ms', bench.in_turn({'hwcov': milliseconds})['hwcov'], 'limit', 100,
-                     target=1, lower_is_better=True)
+    command = on_one_core(['env', '-C', bench.scratch, client, 'plain', '1', server])
+    best = bench.in_turn({'hwcov': partial(seconds, command)})['hwcov']
+    yield Comparison('xmllint', 'ms', 1000 * best, 'limit', 100, target=1, lower_is_better=True)
 
 
 ROWS = [

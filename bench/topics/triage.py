@@ -3,12 +3,11 @@
 import json
 import random
 import shutil
-import time
 from functools import partial
 from pathlib import Path
 from typing import Iterator
 
-from harness import Bench, Command, Comparison, Failed, Peer, Row, run
+from harness import Bench, Comparison, Failed, Peer, Row, seconds
 
 INPUTS = 1000
 LIMIT_SECONDS = 10
@@ -23,16 +22,10 @@ def crashing_input(dice: random.Random, fault: str, size: int) -> bytes:
     return noise[:place] + f'!{fault}'.encode() + noise[place:]
 
 
-def wall_seconds(command: Command) -> float:
-    start = time.monotonic()
-    run(command)
-    return time.monotonic() - start
-
-
 def triage_seconds(bench: Bench, inputs: Path, options: list[str]) -> float:
     shutil.rmtree(bench.scratch / 'store', ignore_errors=True)
-    return wall_seconds([bench.hwcov, 'triage', '-i', inputs, '-o', bench.scratch / 'store',
-                         *options, '--', bench.build / 'tests/triage/faults', '@@'])
+    return seconds([bench.hwcov, 'triage', '-i', inputs, '-o', bench.scratch / 'store',
+                    *options, '--', bench.build / 'tests/triage/faults', '@@'])
 
 
 def bucketing(bench: Bench) -> Iterator[Comparison]:
@@ -42,12 +35,12 @@ def bucketing(bench: Bench) -> Iterator[Comparison]:
     for number in range(INPUTS):
         content = crashing_input(dice, FAULTS[number % len(FAULTS)], 1000)
         (folder / str(number)).write_bytes(content)
-    seconds = bench.in_turn({'hwcov': partial(triage_seconds, bench, folder, [])})
+    times = bench.in_turn({'hwcov': partial(triage_seconds, bench, folder, [])})
     sizes = [len(json.loads(path.read_text())['originals'])
              for path in bench.scratch.glob('store/*/crash.json')]
     if len(sizes) != len(FAULTS) or sum(sizes) != INPUTS:
         raise Failed(f'{len(FAULTS)} faults gave buckets of {sizes}')
-    yield Comparison(f'{INPUTS} inputs, {len(FAULTS)} faults', 's', seconds['hwcov'], 'limit',
+    yield Comparison(f'{INPUTS} inputs, {len(FAULTS)} faults', 's', times['hwcov'], 'limit',
                      LIMIT_SECONDS, 1, lower_is_better=True)
 
 
@@ -59,12 +52,12 @@ def minimizing(bench: Bench) -> Iterator[Comparison]:
         crash.write_bytes(crashing_input(random.Random(size), 'N', size))
         contenders = {'hwcov': partial(triage_seconds, bench, crash, ['-j', '1'])}
         if tmin:
-            contenders[TMIN.name] = partial(wall_seconds, [
+            contenders[TMIN.name] = partial(seconds, [
                 tmin, '-i', crash, '-o', theirs, '--', bench.hwcov, 'afl', '--', program, '@@'])
-        seconds = bench.in_turn(contenders)
+        times = bench.in_turn(contenders)
         ours, = bench.scratch.glob('store/null-dereference-*/input')
-        yield Comparison(f'{size} bytes: time', 's', seconds['hwcov'], TMIN.name,
-                         seconds.get(TMIN.name), lower_is_better=True)
+        yield Comparison(f'{size} bytes: time', 's', times['hwcov'], TMIN.name,
+                         times.get(TMIN.name), lower_is_better=True)
         yield Comparison(f'{size} bytes: result', 'bytes', ours.stat().st_size, TMIN.name,
                          theirs.stat().st_size if tmin else None, 1, lower_is_better=True)
 
