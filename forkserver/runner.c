@@ -153,7 +153,11 @@ void runner_signal(struct runner *runner, int signal)
     if (!runner->keeper.news)
         return;
     if (!session_root_ended(runner)) {
-        kill(runner->standing.worker ?: runner->keeper.news->root, signal);
+        pid_t pid = runner->standing.worker ?: runner->keeper.news->root;
+        kill(pid, signal);
+        /* The news of its end may be on its way. */
+        if (runner->options.single_run && !process_is_running(pid))
+            keeper_signal_strays(&runner->keeper, signal);
         return;
     }
     /* Daemons get one chance to end by themselves. */

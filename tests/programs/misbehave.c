@@ -112,6 +112,18 @@ static void daemonize(void)
     wait(NULL);
 }
 
+static void serve_as_daemon(void)
+{
+    pid_t parent = getpid();
+    if (fork() != 0)
+        return;
+    setsid();
+    while (getppid() == parent)
+        usleep(1000);
+    say("serving %d\n", work(27));
+    sleep_for_ever();
+}
+
 static void leave_children(void)
 {
     for (int i = 0; i < 3; i++)
@@ -265,6 +277,7 @@ static const struct behaviour behaviours[] = {
     {"fork-without-memory", fork_without_memory},
     {"overflow-mapping", overflow_mapping},
     {"hang-once", hang_once},
+    {"serve-as-daemon", serve_as_daemon},
     {0},
 };
 

@@ -123,6 +123,27 @@ static void patched_branch(void)
     patch(patchable_branch, *patchable_branch ^ 1);
 }
 
+/* Runs code at addresses that the input chooses, so that each run needs new translations. */
+static void flood(void)
+{
+    enum {
+        COPIES = 300,
+        SPACING = 32,
+        AREA = COPIES * SPACING,
+        MOST_AREAS = 256
+    };
+    uint8_t index = 0;
+    CHECK(read(STDIN_FILENO, &index, 1) == 1);
+    uint8_t *code = map_memory(MOST_AREAS * AREA, ALL) + index * AREA;
+    int sum = 0;
+    for (int i = 0; i < COPIES; i++, code += SPACING) {
+        emit(code, 1);
+        sum += ((int (*)(void))code)();
+    }
+    CHECK(sum == COPIES);
+    say("%d\n", getppid());
+}
+
 int main(UNUSED int argc, char **argv)
 {
     show_behaviour((const struct behaviour[]){{"rwx", writable_and_executable},
@@ -134,6 +155,7 @@ int main(UNUSED int argc, char **argv)
                                               {"fork", differs_in_child},
                                               {"patched-value", patched_value},
                                               {"patched-branch", patched_branch},
+                                              {"flood", flood},
                                               {0}},
                    argv[1]);
 }

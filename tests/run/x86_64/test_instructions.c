@@ -37,6 +37,25 @@ AGREES(generated, differs_in_child, "generated fork", 0)
 RUNS_AS_NATIVE(generated, patched_value, "generated patched-value", 0)
 RUNS_AS_NATIVE(generated, patched_branch, "generated patched-branch", 0)
 
+Test(generated, a_full_code_cache_is_recycled)
+{
+    struct afl_client client;
+    /* This limit gives the smallest cache. */
+    serve_with(&client,
+               serving_options_under("prlimit --fsize=16000000",
+                                     "--source soft --reset fork -- " PROGRAMS "generated flood"));
+    shell("printf x | " HWCOV " run --source soft --map map -- " PROGRAMS "generated flood");
+    int forkservers = 0;
+    for (uint8_t index = 1; forkservers < 2; index++) {
+        cr_assert_neq(index, 0, "the cache never fills");
+        cr_assert_eq(serve_input(&client, format("%c", index)), 0);
+        assert_same_map(client.map.bytes, client.map_size, "map", "a run");
+        forkservers = atoi(shell("uniq served.out | wc -l").out);
+    }
+    afl_client_finish(&client, SIGTERM);
+    cr_assert_str_empty(read_file(scratch("served.err"), NULL));
+}
+
 AGREES(crashes, trap, "crash trap", 128 + SIGILL)
 AGREES(crashes, divide, "wild divide", 128 + SIGFPE)
 AGREES(crashes, breakpoint, "wild breakpoint", 128 + SIGTRAP)
