@@ -131,6 +131,9 @@ static int sort_inputs(struct session *session)
         return fail(ERROR_TARGET, "interrupted; the store is whole, and the same command goes on");
     log_info("inputs: %zu fail, %zu fail only sometimes, %zu do not fail; new buckets: %zu",
              totals.failing, totals.sometimes, totals.passing, totals.new_buckets);
+    if (totals.passing && !totals.failing && !totals.sometimes)
+        log_warning("no input fails; if the program wants a file, put @@ in its place, and for "
+                    "hangs try a lower --timeout");
     if (totals.unreadable)
         log_warning("inputs that could not be read: %zu", totals.unreadable);
     return 0;

@@ -124,3 +124,20 @@ uint64_t code_runtime_start(const struct module *module)
     known_identity = module->identity;
     return known_start;
 }
+
+bool code_find_section(Elf *elf, const char *name, struct range *addresses)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) ||
+            strcmp(elf_strptr(elf, names, header.sh_name) ?: "", name) != 0)
+            continue;
+        if (addresses)
+            *addresses = (struct range){header.sh_addr, header.sh_addr + header.sh_size};
+        return true;
+    }
+    return false;
+}

@@ -1,6 +1,8 @@
 /* A module's instructions and callees, by offset. */
 #pragma once
 
+#include <gelf.h>
+
 #include "image/module.h"
 
 /* The target in `insn` is an offset too. False where there is no valid instruction. */
@@ -12,3 +14,5 @@ bool code_callee_exits(const struct module *module, uint64_t offset);
 /* Where the C library begins in a static program, or else UINT64_MAX. Linkers put it after the
  * program's own code, with __libc_start_main near its head; only its cold parts come earlier. */
 uint64_t code_runtime_start(const struct module *module);
+/* Whether the file, which may be NULL, has that section. `addresses` may be NULL too. */
+bool code_find_section(Elf *elf, const char *name, struct range *addresses);

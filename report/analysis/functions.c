@@ -117,12 +117,24 @@ static bool is_linkage_table(const struct module *module, const struct function 
     return false;
 }
 
+/* Their addresses. With -fcf-protection they name no import, so only the section tells. */
+static struct range find_lazy_stubs(const struct module *module)
+{
+    struct range addresses = {0};
+    Elf *elf = elf_memory((char *)module->bytes, module->size);
+    code_find_section(elf, ".plt", &addresses);
+    elf_end(elf);
+    return addresses;
+}
+
 int functions_find(struct module_analysis *module)
 {
     int result = add_known(module) ?: add_executed(module);
+    struct range lazy_stubs = find_lazy_stubs(module->module);
     size_t kept = 0;
     vec_each (function, &module->functions)
-        if (!is_linkage_table(module->module, function))
+        if (!range_holds(lazy_stubs, module->module->link_base + function->offsets.start) &&
+            !is_linkage_table(module->module, function))
             module->functions.items[kept++] = *function;
     module->functions.count = kept;
     return result;

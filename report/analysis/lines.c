@@ -8,6 +8,7 @@
 #include "image/symbols.h"
 #include "report/analysis/steps.h"
 #include "report/analysis/unit.h"
+#include "report/code.h"
 
 struct line_reader {
     struct unit unit;
@@ -176,6 +177,24 @@ static int add_branches(const struct module_analysis *module, struct sources *so
     return result;
 }
 
+/* With only line tables, as from -gline-tables-only, a function is where its first instruction is.
+ */
+static int place_other_functions(struct module_analysis *module, struct sources *sources)
+{
+    int result = 0;
+    vec_each (function, &module->functions) {
+        /* A symbol with a dot is a part or a clone of another function. */
+        if (function->place.line || !function->symbol || strchr(function->symbol, '.'))
+            continue;
+        function->place = analysis_place_at(module, function->offsets.start);
+        if (function->place.line)
+            result = result
+                         ?: sources_add_function(sources, function->place, function->symbol,
+                                                 function->calls);
+    }
+    return result;
+}
+
 static int read_dwarf(struct module_analysis *module, struct sources *sources, Dwarf *dwarf)
 {
     struct line_reader reader = {
@@ -192,22 +211,7 @@ static int read_dwarf(struct module_analysis *module, struct sources *sources, D
     table_finish(&reader.unit.file_index);
     vec_finish(&reader.unit.samples);
     table_finish(&reader.lines);
-    return result ?: add_branches(module, sources);
-}
-
-static bool has_line_table(Elf *elf)
-{
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return false;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && (strcmp(name, ".debug_line") == 0 || strcmp(name, ".zdebug_line") == 0))
-            return true;
-    }
-    return false;
+    return result ?: place_other_functions(module, sources) ?: add_branches(module, sources);
 }
 
 int lines_read(struct module_analysis *module, struct sources *sources)
@@ -219,7 +223,8 @@ int lines_read(struct module_analysis *module, struct sources *sources)
         return 0;
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
     int result = 0;
-    if (elf && has_line_table(elf)) {
+    if (code_find_section(elf, ".debug_line", NULL) ||
+        code_find_section(elf, ".zdebug_line", NULL)) {
         Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
         result = read_dwarf(module, sources, dwarf);
         dwarf_end(dwarf);

@@ -123,13 +123,15 @@ static bool apply_rules(const struct risk_scanner *scanner, const char *name, si
     return is_known;
 }
 
+/* __NAME_chk, and in a static program __NAME and __libc_NAME, are other names of NAME. */
 static unsigned judge_call(const struct risk_scanner *scanner, const char *name)
 {
     unsigned risks = 0;
-    size_t length = strlen(name);
-    if (!apply_rules(scanner, name, length, &risks) && length > strlen("___chk") &&
-        strncmp(name, "__", 2) == 0 && strcmp(name + length - strlen("_chk"), "_chk") == 0)
-        apply_rules(scanner, name + 2, length - strlen("___chk"), &risks);
+    if (apply_rules(scanner, name, strlen(name), &risks) || strncmp(name, "__", 2) != 0)
+        return risks;
+    name += strncmp(name, "__libc_", strlen("__libc_")) == 0 ? strlen("__libc_") : 2;
+    const char *suffix = strstr(name, "_chk");
+    apply_rules(scanner, name, suffix ? (size_t)(suffix - name) : strlen(name), &risks);
     return risks;
 }
 

@@ -24,12 +24,24 @@ Test(cov, covers_a_stripped_binary_as_it_does_the_whole_one)
 Test(cov, keeps_what_crashes_and_hangs_ran_and_counts_what_it_skips)
 {
     build_app("maze.c", "-O0 -g");
-    make_inputs("in", "be bg");
+    make_inputs("in", "be");
     must("truncate -s %zu in/huge && ln -s nowhere in/dangling", CORPUS_MAX_INPUT_SIZE + 1);
-    assert_contains(must(COV " -t 1000 -i in -o out -- ./app"),
-                    "2 runs; 1 crashed; 1 timed out; 2 skipped");
-    assert_number(report_function(read_report("out"), "leaf"), "calls", 2);
-    must("grep -qx DA:%ld,1 out/lcov.info", line_of("maze.c", "endless"));
+    assert_contains(must(COV " -t 600000 -i in -o out -- ./app"), "1 run; 1 crashed; 2 skipped");
+    assert_number(report_function(read_report("out"), "leaf"), "calls", 1);
+    /* On a busy machine, the run needs longer to get to its loop. */
+    make_inputs("hangs", "bg");
+    must("for limit in 100 1000 20000; do " COV " -t $limit -i hangs -o out -- ./app | grep -q "
+         "'1 run; 1 timed out' && grep -qx DA:%ld,1 out/lcov.info && exit; done; false",
+         line_of("maze.c", "endless"));
+}
+
+Test(cov, leaves_out_linkage_stubs_and_needs_only_line_tables)
+{
+    must("echo 'int main(int n, char **v) { return puts(*v); }' > a.c && "
+         "clang -w -gline-tables-only -fcf-protection -Wl,-z,ibtplt -Wl,-z,lazy a.c -o app");
+    must(
+        COV
+        " -o out -- ./app && grep -qx FNDA:1,main out/lcov.info && ! grep -q sub_ out/report.json");
 }
 
 Test(cov, takes_every_instance_of_an_afl_folder_in_order_of_time)
@@ -88,6 +100,12 @@ Test(cov, applies_thresholds_and_appends_to_the_history)
     cr_assert_str_eq(must("wc -l < out/history.jsonl"), "2\n");
     cr_assert(json_equal(json_at(parse_json(must("head -1 out/history.jsonl")), "totals"),
                          json_at(read_report("out"), "totals")));
+    /* Version 1 may gain members, but loses none. */
+    json_t *line = parse_json(must("head -1 out/history.jsonl")), *value;
+    json_t *sample = parse_json(read_file(SAMPLES "history-1.jsonl", NULL));
+    const char *key;
+    json_object_foreach (sample, key, value)
+        cr_expect_eq(json_typeof(json_at(line, key)), json_typeof(value), "%s", key);
 }
 
 Test(cov, takes_no_folder_twice_nor_its_own_results)

@@ -31,7 +31,7 @@ Test(frontier, puts_the_guard_of_risky_code_before_that_of_more_code)
 
 Test(frontier, puts_the_c_library_of_a_static_program_last)
 {
-    build_app("guarded.c", "-O1 -g -w -fno-builtin -static");
+    build_app("guarded.c", "-O1 -g -w -fno-builtin -static-pie");
     json_t *first = json_at(profile_guarded(), "branches/0");
     assert_number(first, "place/line", line_of("guarded.c", "the guard"));
     assert_number(first, "behind/risky_sites", RISK_KIND_COUNT);
