@@ -15,7 +15,7 @@ enum {
 struct search {
     const struct module *module;
     struct range offsets;
-    range_list *stretches;
+    struct constant_uses *uses;
     const struct sweep *sweep;
     struct code_window code;
 };
@@ -28,15 +28,23 @@ const uint8_t *constants_data_at(const struct module *module, uint64_t offset, s
     return NULL;
 }
 
-static bool refers_to_no_constant(const struct search *search, uint64_t offset)
+static bool refers_to_no_constant(const struct search *search, const struct insn_facts *facts)
+{
+    size_t size;
+    return (facts->traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) &&
+           (!constants_data_at(search->module, facts->reference, &size) ||
+            sweep_is_instruction(search->sweep, facts->reference));
+}
+
+static int note_address(struct search *search, uint64_t offset, const struct insn_facts *facts)
 {
     const struct module *module = search->module;
-    struct insn_facts facts;
-    size_t size;
-    return survey_examine(module, offset, &facts) &&
-           (facts.traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) &&
-           (!constants_data_at(module, facts.reference, &size) ||
-            sweep_is_instruction(search->sweep, facts.reference));
+    struct address_load load = {offset, facts->reference};
+    if (module->link_base && (facts->traits & TRAIT_CONSTANT))
+        load.address = facts->constant - module->link_base;
+    else if (!(facts->traits & TRAIT_ADDRESS))
+        return 0;
+    return vec_push(&search->uses->addresses, load);
 }
 
 /* Up to the first call or jump, and with it. */
@@ -66,14 +74,18 @@ static int examine(struct search *search, uint64_t offset)
     if (!range_holds(search->code.addresses, offset))
         search->code = module_code_window(search->module, offset, 0);
     enum constant_role role = probing_constant_role(&search->code, offset);
+    struct insn_facts facts;
     if (role == CONSTANT_NONE || !range_holds(within, offset) ||
-        refers_to_no_constant(search, offset))
+        !survey_examine(search->module, offset, &facts))
         return 0;
+    int result = note_address(search, offset, &facts);
+    if (result < 0 || refers_to_no_constant(search, &facts))
+        return result;
     struct range stretch = {offset, offset + 1};
     if (role == CONSTANT_LOADED)
         stretch = (struct range){offset - MIN(offset - within.start, LEAD_IN),
                                  MIN(end_of_life(search->module, offset), within.end)};
-    return add_stretch(search->stretches, stretch);
+    return add_stretch(&search->uses->stretches, stretch);
 }
 
 /* A bit for each of the STRIDE offsets from `bit` on where an instruction of 4 bytes or more
@@ -85,9 +97,10 @@ static uint64_t long_instructions(const struct sweep *sweep, uint64_t bit)
     return starts & ~(starts >> 1 | starts >> 2 | starts >> 3) & ((1ULL << STRIDE) - 1);
 }
 
-int constants_find_uses(const struct module *module, struct range offsets, range_list *stretches)
+int constants_find_uses(const struct module *module, struct range offsets,
+                        struct constant_uses *uses)
 {
-    struct search search = {module, offsets, stretches};
+    struct search search = {module, offsets, uses};
     int result = sweep_get(module, &search.sweep);
     if (result < 0)
         return result;
@@ -98,4 +111,10 @@ int constants_find_uses(const struct module *module, struct range offsets, range
              left &= left - 1)
             result = examine(&search, start + bit + __builtin_ctzll(left));
     return result;
+}
+
+void constant_uses_finish(struct constant_uses *uses)
+{
+    vec_finish(&uses->stretches);
+    vec_finish(&uses->addresses);
 }

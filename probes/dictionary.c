@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 #include "base/error.h"
-#include "probes/constants.h"
+#include "probes/keywords.h"
 #include "probes/sites.h"
 
 enum {
@@ -121,25 +121,30 @@ static int add_site(void *context, const struct site *site)
                ?: add_operand(search, site, &site->probe.operands[1]);
 }
 
+static int add_keyword(void *context, const uint8_t *text, size_t size)
+{
+    struct dictionary *dictionary = context;
+    return add_token(dictionary, text, size, &dictionary->keyword_count, DICTIONARY_MAX_KEYWORDS);
+}
+
 int dictionary_add(struct dictionary *dictionary, const struct module *module,
                    const range_list *scope)
 {
-    if (module->isa != host_isa())
+    if (!scope->count || module->isa != host_isa())
         return 0;
-    range_list stretches = {0};
+    struct constant_uses uses = {0};
     int result = 0;
     vec_each (offsets, scope) {
         size_t size =
             MIN(offsets->end - offsets->start, DICTIONARY_MAX_CODE - dictionary->searched);
         dictionary->searched += size;
         result = result
-                     ?: constants_find_uses(module,
-                                            (struct range){offsets->start, offsets->start + size},
-                                            &stretches);
+                     ?: constants_find_uses(
+                            module, (struct range){offsets->start, offsets->start + size}, &uses);
     }
     result =
-        result ?: sites_each(module, &stretches, add_site, &(struct search){dictionary, module});
-    vec_finish(&stretches);
+        result ?: sites_each(module, &uses.stretches, add_site, &(struct search){dictionary, module}) ?: keywords_each(module, &uses, add_keyword, dictionary);
+    constant_uses_finish(&uses);
     return result;
 }
 

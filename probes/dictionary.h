@@ -7,6 +7,7 @@
 enum {
     DICTIONARY_MAX_STRINGS = 768,
     DICTIONARY_MAX_NUMBERS = 256,
+    DICTIONARY_MAX_KEYWORDS = 256, /* from tables */
     DICTIONARY_MAX_TOKEN = 128,
     DICTIONARY_MAX_CODE = 16 << 20, /* bytes that are searched, as the client waits meanwhile */
 };
@@ -15,7 +16,7 @@ enum {
 struct dictionary {
     VEC(uint8_t) records; /* each a length byte and a token */
     struct table known;
-    size_t string_count, number_count, searched;
+    size_t string_count, number_count, keyword_count, searched;
 };
 
 /* Adds what the code within `scope` has, as far as there is room. */

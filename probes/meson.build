@@ -1,2 +1,2 @@
 core_sources += files('code_cache.c', 'comparisons.c', 'constants.c', 'dictionary.c',
-  'ijon.c', 'pieces.c', 'plant.c', 'probes.c', 'routines.c', 'sites.c')
+  'ijon.c', 'keywords.c', 'pieces.c', 'plant.c', 'probes.c', 'routines.c', 'sites.c')

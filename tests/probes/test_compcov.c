@@ -86,6 +86,8 @@ Test(dictionary, constants_and_strings_in_both_protocols)
         assert_token(&client, "\xe5\xfe\x0f\x8c\xde\xc0\xad\x1b");
         assert_token(&client, "xyzzy-plugh");
         assert_token(&client, "Content-Type");
+        assert_token(&client, "SELECT");
+        assert_token(&client, "VACUUM");
         cr_assert_eq(serve_input(&client, ""), 1);
         afl_client_finish(&client, SIGTERM);
     }

@@ -122,6 +122,18 @@ PUZZLE(own_strcmp)
     return own_compare(input + 1, word) == 0;
 }
 
+PUZZLE(keyword_table)
+{
+    static const struct {
+        const char *name;
+        long code;
+    } words[] = {{"SELECT", 3}, {"INSERT", 1}, {"UPDATE", 4}, {"DELETE", 1}, {"VACUUM", 5}, {0}};
+    for (size_t i = sink; words[i].name; i++)
+        if (strcmp(input, words[i].name) == 0)
+            return words[i].code == 5;
+    return false;
+}
+
 PUZZLE(checksum)
 {
     uint32_t sum = 0x811c9dc5;
@@ -145,7 +157,7 @@ static const struct {
     {"strcmp", by_strcmp},       {"strncasecmp", by_strncasecmp},
     {"own-strcmp", own_strcmp},  {"checksum", checksum},
     {"floats", floats},          {"magic", magic},
-    {"merged", merged},
+    {"merged", merged},          {"table", keyword_table},
 };
 
 int main(int argc, char **argv)

@@ -1,0 +1,135 @@
+#include "probes/keywords.h"
+
+#include <string.h>
+
+#include "base/table.h"
+#include "image/dynamic.h"
+#include "image/sweep.h"
+#include "probes/sites.h"
+
+enum {
+    WORD = sizeof(uint64_t),
+    LARGEST_ENTRY = 4 * WORD, /* a struct that holds the string's address */
+    FEWEST_ENTRIES = 3,
+    LARGEST_FUNCTION = 8 * KIB,
+};
+
+struct search {
+    const struct module *module;
+    const struct sweep *sweep;
+    struct table pointers;  /* from a place to its target */
+    struct table loaded;    /* the addresses that code loads */
+    struct table functions; /* from a start to whether it compares */
+};
+
+static int note_pointer(void *context, const struct relocation *relocation)
+{
+    return relocation->kind == RELOCATION_POINTER
+               ? table_set(context, relocation->place, 0, relocation->target)
+               : 0;
+}
+
+/* An offset, or 0. A program that is linked at an address has its pointers in the file. */
+static uint64_t pointer_at(const struct search *search, uint64_t place)
+{
+    if (!search->module->link_base) {
+        const uint64_t *target = table_find(&search->pointers, place, 0);
+        return target ? *target : 0;
+    }
+    size_t size = 0;
+    uint64_t address = search->module->link_base;
+    const uint8_t *bytes = module_bytes_at(search->module, place, &size);
+    if (bytes && size >= WORD)
+        memcpy(&address, bytes, WORD);
+    return address - search->module->link_base;
+}
+
+/* The word that `place` points to, or NULL. A text with spaces is more likely a message. */
+static const uint8_t *keyword_at(const struct search *search, uint64_t place, size_t *size)
+{
+    uint64_t target = pointer_at(search, place);
+    size_t available = 0;
+    const uint8_t *text = target && !sweep_is_instruction(search->sweep, target)
+                              ? constants_data_at(search->module, target, &available)
+                              : NULL;
+    for (*size = 0; text && *size < MIN(available, COMPARED_BYTES + 1); ++*size)
+        if (text[*size] <= ' ' || text[*size] > '~')
+            return *size && !text[*size] ? text : NULL;
+    return NULL;
+}
+
+static bool is_table(const struct search *search, uint64_t place)
+{
+    size_t size, count = 0;
+    for (uint64_t end = place + LARGEST_ENTRY; place < end && count < FEWEST_ENTRIES;
+         place += WORD) {
+        if (keyword_at(search, place, &size)) {
+            count++;
+            end = place + WORD + LARGEST_ENTRY;
+        }
+    }
+    return count == FEWEST_ENTRIES;
+}
+
+static int compares_variables(UNUSED void *context, const struct site *site)
+{
+    uint64_t value;
+    return site->probe.kind == PROBE_POINTERS && site->is_likely &&
+           !site_find_constant(site, &site->probe.operands[0], &value) &&
+           !site_find_constant(site, &site->probe.operands[1], &value);
+}
+
+/* 1 if the function that holds `offset` does, else 0 or an error. */
+static int function_compares(struct search *search, uint64_t offset)
+{
+    const struct range *found = sweep_function_at(search->sweep, offset);
+    if (!found || found->end - found->start > LARGEST_FUNCTION)
+        return 0;
+    struct range function = *found;
+    const uint64_t *known = table_find(&search->functions, function.start, 0);
+    if (known)
+        return (int)*known;
+    int result = sites_each(search->module, &(range_list){.items = &function, .count = 1},
+                            compares_variables, NULL);
+    return result < 0 ? result : table_set(&search->functions, function.start, 0, result) ?: result;
+}
+
+/* It ends at a gap, or at an address that code loads: its own end, or the next table. */
+static int visit_table(const struct search *search, uint64_t table, keyword_visitor visit,
+                       void *context)
+{
+    /* A loop often has the first entry at hand, and the address of the second. */
+    uint64_t place = table - LARGEST_ENTRY / 2, last = table;
+    int result = 0;
+    for (size_t size; result == 0 && place <= last + LARGEST_ENTRY; place += WORD) {
+        if (place > table + LARGEST_ENTRY && table_find(&search->loaded, place, 0))
+            break;
+        const uint8_t *text = keyword_at(search, place, &size);
+        if (text) {
+            last = MAX(last, place);
+            result = visit(context, text, size);
+        }
+    }
+    return result;
+}
+
+int keywords_each(const struct module *module, const struct constant_uses *uses,
+                  keyword_visitor visit, void *context)
+{
+    struct search search = {module};
+    int result = sweep_get(module, &search.sweep)
+                     ?: dynamic_each_relocation(module, note_pointer, &search.pointers);
+    vec_each (load, &uses->addresses)
+        result = result ?: table_set(&search.loaded, load->address, 0, true);
+    vec_each (load, &uses->addresses) {
+        if (result != 0 || load->address % WORD || !is_table(&search, load->address))
+            continue;
+        result = function_compares(&search, load->instruction);
+        if (result > 0)
+            result = visit_table(&search, load->address, visit, context);
+    }
+    table_finish(&search.pointers);
+    table_finish(&search.loaded);
+    table_finish(&search.functions);
+    return result;
+}
