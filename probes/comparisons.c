@@ -3,8 +3,19 @@
 #include "base/error.h"
 #include "probes/sites.h"
 
+/* The second key of `modules`. */
+enum {
+    FIRST_ID,
+    END_ID
+};
+
+enum {
+    STOP = 1 /* ends a walk */
+};
+
 struct search {
     struct comparison_list *list;
+    size_t capacity;
     uint32_t next_slot;
 };
 
@@ -35,10 +46,8 @@ static int add_site(void *context, const struct site *site)
     unsigned slots = list->matches ? count_slots(site) : 0;
     if (!slots && !list->logs)
         return 0;
-    if (list->sites.count == PROBE_CAPACITY)
-        return fail(ERROR_LIMIT,
-                    "there are more than %d comparisons; narrow the scope with --module",
-                    PROBE_CAPACITY);
+    if (list->sites.count >= search->capacity)
+        return STOP;
     struct comparison_site added = {site->offset, site->probe};
     added.probe.id = list->sites.count;
     added.probe.slot = search->next_slot;
@@ -48,15 +57,20 @@ static int add_site(void *context, const struct site *site)
 }
 
 /* A module's slots start where its identity says, so they depend on no other module. */
-static int search_module(struct comparison_list *list, const struct region *region)
+static int search_module(struct comparison_list *list, const struct region *region, size_t capacity)
 {
     uintptr_t key = (uintptr_t)region->module;
-    struct search search = {list, (uint32_t)region->module->identity};
-    if (table_find(&list->modules, key, 1))
+    struct search search = {list, capacity, (uint32_t)region->module->identity};
+    if (table_find(&list->modules, key, END_ID))
         return 0;
-    return table_set(&list->modules, key, 0, list->sites.count)
-               ?: sites_each(region->module, &region->scope, add_site, &search)
-               ?: table_set(&list->modules, key, 1, list->sites.count);
+    int result = table_set(&list->modules, key, FIRST_ID, list->sites.count)
+                     ?: sites_each(region->module, &region->scope, add_site, &search);
+    if (result == STOP)
+        log_warning_once(
+            "only the first %zu comparisons get probes, so some of %s and of later modules "
+            "have none; narrow the scope with --module",
+            capacity, region->module->name);
+    return result < 0 ? result : table_set(&list->modules, key, END_ID, list->sites.count);
 }
 
 int comparison_list_place(struct comparison_list *list, const struct region *region,
@@ -65,11 +79,13 @@ int comparison_list_place(struct comparison_list *list, const struct region *reg
     uintptr_t key = (uintptr_t)region->module;
     if ((!list->logs && !list->matches) || table_find(&set->compared, key, 0))
         return 0;
-    int result = search_module(list, region) ?: table_set(&set->compared, key, 0, true);
+    /* The rest is for the probes that the user has placed, and for traced branches. */
+    size_t capacity = code_cache_probe_capacity(set->cache) / 8 * 7;
+    int result = search_module(list, region, capacity) ?: table_set(&set->compared, key, 0, true);
     if (result < 0)
         return result;
-    size_t end = *table_find(&list->modules, key, 1);
-    for (size_t id = *table_find(&list->modules, key, 0); result == 0 && id < end; id++)
+    size_t end = *table_find(&list->modules, key, END_ID);
+    for (size_t id = *table_find(&list->modules, key, FIRST_ID); result == 0 && id < end; id++)
         result = probe_set_add(set, region->module, list->sites.items[id].offset,
                                list->sites.items[id].probe);
     return result;

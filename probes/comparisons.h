@@ -13,7 +13,7 @@ struct comparison_list {
     bool logs;                         /* all of them, for CmpLog */
     bool matches;                      /* those that suit compare coverage */
     VEC(struct comparison_site) sites; /* by id */
-    struct table modules;              /* to the first id, and with 1 to one past the last */
+    struct table modules;              /* to the ids of their sites */
     uint64_t slot_count;               /* that compare coverage would like for those so far */
 };
 

@@ -21,6 +21,6 @@ test_depends += executable('early-thread', 'programs/maze.c', link_with: early,
   link_args: ['-Wl,--no-as-needed', early.full_path()], override_options: plain)
 
 test_programs += {
-  'probes': run_support + files('rows.c', 'test_cmplog.c', 'test_compcov.c', 'test_ijon.c',
-    'test_solving.c', 'test_stepping.c', host_arch / 'test_forms.c'),
+  'probes': run_support + files('rows.c', 'test_cmplog.c', 'test_comparisons.c', 'test_compcov.c',
+    'test_ijon.c', 'test_solving.c', 'test_stepping.c', host_arch / 'test_forms.c'),
 }
