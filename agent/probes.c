@@ -14,9 +14,6 @@ static const struct probe_site *probe_at(uint32_t link)
     return link ? &agent.boot->catalog.probes[link - 1] : NULL;
 }
 
-#define each_probe(probe, first) \
-    for (const struct probe_site *probe = probe_at(first); probe; probe = probe_at(probe->next))
-
 static void credit_decision(const struct cpu_state *cpu, const struct probe_site *probe)
 {
     struct findings *findings = agent.boot->findings.memory;
@@ -36,8 +33,7 @@ static void credit_decision(const struct cpu_state *cpu, const struct probe_site
 static void observe(struct thread *thread, uint32_t first)
 {
     struct cpu_state *cpu = &thread->head.cpu;
-    each_probe(probe, first)
-    {
+    for (const struct probe_site *probe = probe_at(first); probe; probe = probe_at(probe->next)) {
         if (probe_is_comparison(probe))
             comparisons_observe(cpu, probe);
         else if (probe->kind == PROBE_DECISION)
@@ -56,8 +52,8 @@ void probes_begin_run(struct thread *thread)
 void probes_run(struct thread *thread, uint32_t index)
 {
     bool is_entry = false;
-    each_probe(probe, index + 1)
-    {
+    for (const struct probe_site *probe = probe_at(index + 1); probe;
+         probe = probe_at(probe->next)) {
         if ((probe->kind == PROBE_EXIT && agent.in_run) ||
             (probe->kind == PROBE_LOOP_END && worker_loop_returned(thread))) {
             worker_end_run(thread, 0, false);

@@ -27,6 +27,13 @@ static struct code_area *nearest_area(struct code_cache *cache, uint64_t address
     return nearest;
 }
 
+static bool watches_decision(const struct probe_set *set, const struct probe_site *probe)
+{
+    while (probe->kind != PROBE_DECISION && probe->next)
+        probe = &set->cache->view.probes[probe->next - 1];
+    return probe->kind == PROBE_DECISION;
+}
+
 /* A branch that runs elsewhere is hidden from the trace unit, so the agent has to report it. */
 static int watch_decision(struct planting *planting, const struct code_window *code, uint64_t pc)
 {
@@ -34,16 +41,9 @@ static int watch_decision(struct planting *planting, const struct code_window *c
     struct probe_set *set = planting->set;
     struct decision decision;
     const struct probe_site *first = &set->cache->view.probes[probe_set_find(set, region, pc) - 1];
-    for (const struct probe_site *probe = first;;
-         probe = &set->cache->view.probes[probe->next - 1]) {
-        if (probe->kind == PROBE_DECISION)
-            return 0;
-        if (!probe->next)
-            break;
-    }
     /* The entry point alone is lifted before anything is traced. */
-    if (!set->is_traced || (first->kind == PROBE_ENTRY && !first->next) ||
-        !probing_find_decision(code, pc, &decision))
+    if (!set->is_traced || watches_decision(set, first) ||
+        (first->kind == PROBE_ENTRY && !first->next) || !probing_find_decision(code, pc, &decision))
         return 0;
     return probe_set_add(set, region->module, pc - region->base,
                          (struct probe_site){.kind = PROBE_DECISION,

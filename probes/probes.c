@@ -53,6 +53,7 @@ void probe_set_finish(struct probe_set *set)
 {
     table_finish(&set->at);
     table_finish(&set->modules);
+    table_finish(&set->placed);
     table_finish(&set->compared);
     vec_finish(&set->places);
     vec_finish(&set->lifted);
@@ -109,14 +110,14 @@ int probe_set_add_planned(struct probe_set *set, struct probe_plan *plan,
         return 0;
     vec_each (probe, &plan->probes) {
         /* As with the loader, a bare symbol means its first definition. */
-        if (table_find(&set->modules, (uintptr_t)probe, 1))
+        if (table_find(&set->placed, (uintptr_t)probe, 0))
             continue;
         uint64_t offset;
         int result = location_resolve(&probe->location, module, is_executable, &offset);
         if (result > 0) {
             probe->found = true;
             result = add_planned(set, probe, module, is_executable, offset)
-                         ?: table_set(&set->modules, (uintptr_t)probe, 1, true);
+                         ?: table_set(&set->placed, (uintptr_t)probe, 0, true);
         }
         if (result < 0)
             return fail(-result, "%s: %s", probe->option, error_message());

@@ -55,7 +55,8 @@ struct probe_set {
     bool uses_jumps;       /* native code whose comparisons may jump to their probes */
     struct table at;       /* from a module and an offset to an index plus 1 */
     struct table modules;  /* those already searched for planned probes */
-    struct table compared; /* those whose comparisons have probes */
+    struct table placed;   /* the planned probes that have been found */
+    struct table compared; /* the modules whose comparisons have probes */
     VEC(struct probe_place) places;
     VEC(struct lifted_probe) lifted;
     VEC(struct deferred_code) deferred;
