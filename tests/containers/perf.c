@@ -316,6 +316,19 @@ Test(perf, a_kcore_folder_has_the_code_of_the_kernel)
     assert_contains(outcome.err, "kcore is no ELF core file");
 }
 
+Test(perf, a_crowd_of_processes_is_spread_over_several_layouts)
+{
+    start_pt(false);
+    for (uint32_t pid = 1000; pid < 10000; pid++) {
+        writer.pid = pid;
+        write_mapping(&writer, "/bin/b", (uint64_t)pid << 24, 0);
+    }
+    writer.pid = 100;
+    write_mapping(&writer, "/bin/a", BASE, 0);
+    write_pt_run();
+    expect_with("--strict --sysroot root", 0, A_EDGE(1), "1 edge");
+}
+
 Test(perf, a_compression_bomb_is_refused)
 {
     enum {

@@ -7,7 +7,9 @@
 
 enum {
     /* Trying every layout would make a recording of many processes take quadratic time. */
-    LAYOUTS_TRIED = 32
+    LAYOUTS_TRIED = 32,
+    /* So would keeping one list sorted. A layout with this many claims of others takes no more. */
+    CROWD = 8192,
 };
 
 static struct perf_code_file *file_of(const struct perf_layouts *layouts,
@@ -47,6 +49,11 @@ static bool suits(const struct perf_layout *layout, const struct perf_mapping *m
     return true;
 }
 
+static bool has_room(const struct perf_layout *layout, const perf_mapping_list *live)
+{
+    return layout->claims.count < CROWD + live->count;
+}
+
 static struct perf_mapping cut_to(const struct perf_mapping *mapping, struct range addresses)
 {
     struct perf_mapping part = *mapping;
@@ -75,6 +82,15 @@ static int cover(perf_mapping_list *list, const struct perf_mapping *mapping)
     memcpy(items + first, added, count * sizeof(*items));
     list->count = list->count + count - (end - first);
     return 0;
+}
+
+static int add_live(const struct perf_layouts *layouts, perf_mapping_list *live,
+                    const struct perf_mapping *mapping)
+{
+    if (live->count >= PERF_MAX_MAPPINGS)
+        return fail(ERROR_LIMIT, "%s has a process with more than %d mappings of code; record less",
+                    layouts->code->container->options.path, PERF_MAX_MAPPINGS);
+    return cover(live, mapping);
 }
 
 /* A loader first maps a whole file in one piece, so only the segments tell where its code is. */
@@ -115,9 +131,13 @@ static int place(const struct perf_layouts *layouts, struct space *space,
     return space_add(space, &(struct placement){addresses, bytes, .in_scope = true});
 }
 
-static int claim(const struct perf_layouts *layouts, struct perf_layout *layout,
+static int claim(struct perf_layouts *layouts, struct perf_layout *layout,
                  const struct perf_mapping *mapping)
 {
+    if (++layouts->claim_count > PERF_MAX_CLAIMS)
+        return fail(ERROR_LIMIT,
+                    "%s has more than %d mappings in its address spaces; record fewer processes",
+                    layouts->code->container->options.path, PERF_MAX_CLAIMS);
     return cover(&layout->claims, mapping) ?: place(layouts, layout->space, mapping);
 }
 
@@ -149,7 +169,8 @@ static int move_process(struct perf_layouts *layouts, const perf_mapping_list *l
                         uint32_t *layout)
 {
     size_t count = layouts->list.count, chosen = count - MIN(count, LAYOUTS_TRIED);
-    while (chosen < count && !suits(&layouts->list.items[chosen], live->items, live->count))
+    while (chosen < count && !(has_room(&layouts->list.items[chosen], live) &&
+                               suits(&layouts->list.items[chosen], live->items, live->count)))
         chosen++;
     int result = chosen == count ? add_layout(layouts) : 0;
     vec_each (mapping, live)
@@ -170,12 +191,13 @@ int perf_layouts_add(struct perf_layouts *layouts, struct perf_mapping mapping,
     else if (!file->module ||
              !module_base_from_mapping(file->module, start, mapping.file_offset, &mapping.base))
         mapping.base = start - mapping.file_offset;
-    result = result ?: cover(live, &mapping);
+    result = result ?: add_live(layouts, live, &mapping);
     if (result < 0)
         return result;
     struct perf_layout *current = &layouts->list.items[*layout];
-    return suits(current, &mapping, 1) ? claim(layouts, current, &mapping)
-                                       : move_process(layouts, live, layout);
+    return has_room(current, live) && suits(current, &mapping, 1)
+               ? claim(layouts, current, &mapping)
+               : move_process(layouts, live, layout);
 }
 
 /* Gives 0 unless the file is the kernel itself. Its modules would need linking, and stay out. */
@@ -197,7 +219,7 @@ int perf_layouts_add_kernel(struct perf_layouts *layouts, const struct perf_mapp
     file->reason = file->reason ?: "kernel modules are not read";
     vec_each (layout, &layouts->list)
         result = result ?: place_kernel(layouts, layout->space, &placed);
-    return result ?: cover(&layouts->kernel, &placed);
+    return result ?: add_live(layouts, &layouts->kernel, &placed);
 }
 
 static const struct perf_mapping *mapping_at(const perf_mapping_list *list, uint64_t address)

@@ -8,6 +8,8 @@
 
 enum {
     PERF_MAX_LAYOUTS = 4096,
+    PERF_MAX_MAPPINGS = 65536, /* of one process, or of the kernel */
+    PERF_MAX_CLAIMS = 4 << 20, /* mappings, counted for each layout that they enter */
 };
 
 struct perf_mapping {
@@ -30,6 +32,7 @@ struct perf_layouts {
     size_t given;                 /* placements in the container's space that came from options */
     VEC(struct perf_layout) list; /* the first has the container's space */
     perf_mapping_list kernel;
+    size_t claim_count;
 };
 
 int perf_layouts_init(struct perf_layouts *layouts, struct perf_code *code);
