@@ -1,5 +1,8 @@
 # shellcheck shell=bash disable=SC2154
-# Live capture, the same for both trace units. The architecture's file sets $source.
+# Live capture, the same for both trace units. The architecture's file sets $source; $timeout, in
+# milliseconds, for runs that end by themselves; and $wrap_size, for the buffer that must wrap.
+#
+# Starting a program takes a guest a tenth of a second, so the checks start few.
 
 subject=$BUILD/tests/guest/subject
 only_flow=(--range known_flow-known_flow_end)
@@ -8,7 +11,10 @@ as_nobody=(setpriv --reuid 65534 --regid 65534 --clear-groups)
 prefix=()
 
 reset_machine() {
-    echo 0 | tee "$standin"/[bops]* >/dev/null
+    local parameter
+    for parameter in "$standin"/[bops]*; do
+        echo 0 >"$parameter"
+    done
     echo 2 >/proc/sys/kernel/perf_event_paranoid
     echo 516 >/proc/sys/kernel/perf_event_mlock_kb
 }
@@ -21,17 +27,20 @@ trace() {
     echo "$1" >input
     "${prefix[@]}" hwcov run --source "$source" --edges found "${options[@]}" <input >wanted \
         2>errors || code=$?
-    cat errors
+    [ ! -s errors ] || cat errors
     return "$code"
 }
 
-summed() {
-    awk '{ count[$1 " " $2] += $3 } END { for (edge in count) print edge, count[edge] }' "$1" | sort
+# The files wanted and found add up to the same edges, of which there are some.
+check_edges() {
+    [ -s wanted ]
+    awk '{ excess[$1 " " $2] += FILENAME == "found" ? $3 : -$3 }
+        END { for (edge in excess) if (excess[edge]) { print edge, excess[edge]; code = 1 }
+              exit code }' wanted found
 }
 
 check_exact() {
-    [ -s wanted ]
-    diff <(summed wanted) <(summed found)
+    check_edges
     [ ! -s errors ]
 }
 
@@ -60,7 +69,7 @@ test_reference_decoder_and_recording() {
     trace "plain 100 0x1234" --decoder reference --record recording
     check_exact
     hwcov decode --edges found recording
-    diff <(summed wanted) <(summed found)
+    check_edges
 }
 
 test_threads() {
@@ -114,10 +123,10 @@ test_filters_reach_the_hardware() {
 # Over twice the buffer, read from the other CPU and from the target's own.
 test_ring_wraps() {
     echo 32 >"$standin/padding"
-    export HWCOV_TRACE_BUFFER=0x40000
+    export HWCOV_TRACE_BUFFER=$wrap_size
     for cpus in 0,1 1; do
         prefix=(taskset -c "$cpus")
-        trace "plain 12000 0xf0f0f0f0f0f0f0f0"
+        trace "plain $((wrap_size * 12000 / 0x40000)) 0xf0f0f0f0f0f0f0f0"
         check_exact
     done
 }
@@ -184,28 +193,30 @@ test_selftest() {
     [ -s failed/recording.json ]
 }
 
-# The counts in a map that afl-showmap wrote, without those of the reserved slots.
-map_counts() {
-    awk -F: '$1 >= 4 { print $2 + 0 }' "$1" | sort -n
+# check_map EDGES MAP: but for its reserved slots, afl-showmap's map has the counts of the edges.
+check_map() {
+    awk -F'[: ]' 'NR == FNR { left[$3]++; next } $1 >= 4 { left[$2 + 0]-- }
+        END { for (count in left) if (left[count]) exit 1 }' "$1" "$2"
 }
 
-# One forkserver serves all inputs, so a crash or a timeout must leave no mark on
-# the next run.
+# One forkserver serves all inputs, so a crash or a timeout must leave no mark on the next run.
 check_showmap() {
-    mkdir -p inputs
-    echo "plain 37 0x1f3" | tee inputs/1 >inputs/6
-    echo "plain 90 0" >inputs/2
-    echo "crash 11 0x30" >inputs/3
-    echo "hang 12 0x7" >inputs/4
-    echo "threads 9 0x3" >inputs/5
-    rm -rf maps
-    afl-showmap -q -r -t 3000 -i inputs -o maps -- \
-        hwcov afl --source "$source" "${only_flow[@]}" "$@" -- "$subject" || true
-    for input in 1 2 3 4 5 6; do
-        sed 's/^crash\|^hang/plain/' "inputs/$input" | "$subject" | cut -d' ' -f3 | sort -n >wanted
-        diff wanted <(map_counts "maps/$input")
+    local runs=("plain 37 0x1f3" "plain 90 0" "crash 11 0x30" "hang 12 0x7" "threads 9 0x3") run
+    mkdir inputs
+    for run in "${!runs[@]}"; do
+        echo "${runs[run]}" >"inputs/$run"
+        "$subject" <<<"${runs[run]/@(crash|hang)/plain}" >"wanted-$run"
+        [ -s "wanted-$run" ]
     done
-    cmp maps/1 maps/6
+    echo "${runs[0]}" >inputs/again
+    # afl-showmap gives the forkserver 10 seconds, whatever it is told, so hwcov is loaded before.
+    hwcov --version
+    afl-showmap -q -r -t "$timeout" -i inputs -o maps -- \
+        hwcov afl --source "$source" "${only_flow[@]}" "$@" -- "$subject" || true
+    for run in "${!runs[@]}"; do
+        check_map "wanted-$run" "maps/$run"
+    done
+    cmp maps/0 maps/again
 }
 
 test_afl_showmap_fork() {

@@ -18,6 +18,11 @@ need() {
     done
 }
 
+# Lists the words of a file, but for its comments, one a line.
+words_of() {
+    sed 's/#.*//' "$1" | xargs -rn1
+}
+
 case $arch in
 x86_64)
     debian_arch=amd64

@@ -1,14 +1,10 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # What only CoreSight has. The default sink is like TRBE; tmc_etr0 is shared, and writes frames.
-source=etm
+source=etm timeout=1500 wrap_size=0x20000
 
+# The tests below have the trace IDs of both CPUs.
 test_shared_sink() {
-    export HWCOV_SINK=tmc_etr0
-    for cpu in 0 1; do
-        prefix=(taskset -c "$cpu")
-        trace "threads 50 0x77"
-        check_exact
-    done
+    HWCOV_SINK=tmc_etr0 test_threads
 }
 
 test_shared_sink_drains_during_a_run() {

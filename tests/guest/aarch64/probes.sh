@@ -25,8 +25,7 @@ test_probes_leave_the_edges_alone() {
     annotate_workout "$own/workout-no-pie"
     fails 126 "${run[@]}" --edges wanted -- "$own/workout-no-pie" 4
     fails 126 "${run[@]}" --edges found --ijon everywhere -- "$own/workout-no-pie" 4
-    [ -s wanted ]
-    diff <(summed wanted) <(summed found)
+    check_edges
 }
 
 test_cmplog_keeps_all_registers() {

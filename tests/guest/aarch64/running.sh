@@ -23,7 +23,7 @@ serve() {
     done
     afl-showmap -q -r -t 60000 -i inputs -o maps -- \
         bash -c 'exec "$@" >printed 2>errors' - hwcov afl "${@:2}" || true
-    cat errors
+    [ ! -s errors ] || cat errors
 }
 
 test_signals_are_as_native() {
@@ -90,6 +90,15 @@ test_heap() {
     [ "$(grep -c "ERROR.*heap-use-after-free" errors)" -eq 1 ]
 }
 
+test_heap_takes_tagged_pointers() {
+    local run=(hwcov run --source none --heap -- "$own/tagged")
+    "${run[@]}" correct
+    fails 134 "${run[@]}" overflow_in_a_call 2>errors
+    grep -q heap-buffer-overflow errors
+    fails 134 "${run[@]}" use_after_free 2>errors
+    grep -q heap-use-after-free errors
+}
+
 test_coverage_and_frontier() {
     mkdir inputs
     echo BUx >inputs/1
@@ -131,5 +140,5 @@ test_afl_cs_proxy() {
     AFL_PATH=$BUILD/cli/afl afl-showmap -A -q -r -t 60000 -o map -- "$subject" <input
     "$subject" <input | cut -d' ' -f3 | sort >wanted
     [ -s wanted ]
-    [ -z "$(comm -23 wanted <(map_counts map | sort))" ]
+    [ -z "$(comm -23 wanted <(awk -F: '{ print $2 + 0 }' map | sort))" ]
 }

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # What only Intel PT has.
-source=pt
+# This guest's clock is the host's, so the timeout leaves room for a busy one.
+source=pt timeout=15000 wrap_size=0x40000
 
 # with_filters COUNT
 with_filters() {
@@ -34,7 +35,7 @@ test_perf_record() {
     echo "plain 100 0x1234" >input
     perf record -q -e intel_pt/tsc=0/u --per-thread --no-bpf-event -o perf.data -- \
         "$subject-static" <input >wanted
-    hwcov decode --edges found perf.data
-    [ -s wanted ]
-    diff <(summed wanted) <(summed found | grep -Ff <(cut -d' ' -f1 wanted | sed 's/$/ 0x/'))
+    hwcov decode --edges all perf.data
+    awk 'NR == FNR { known[$1]; next } $1 in known' wanted all >found
+    check_edges
 }
