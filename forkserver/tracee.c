@@ -32,14 +32,33 @@ int tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
     return 0;
 }
 
+/* As waitpid(). A host's SIGCHLD handler may wait for any child, and so take the news of a stop;
+ * with one, the tracee itself is asked whether it has stopped. */
+static pid_t wait_for(const struct tracee *tracee, int *status)
+{
+    struct sigaction host;
+    sigaction(SIGCHLD, NULL, &host);
+    int flags = host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN ? 0 : WNOHANG;
+    /* A thread that calls exec takes the id of its process. */
+    pid_t wanted = tracee->is_leader ? tracee->tid : -1, tid;
+    while (!(tid = TEMP_FAILURE_RETRY(waitpid(wanted, status, __WALL | __WNOTHREAD | flags)))) {
+        siginfo_t info;
+        if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &info) == 0) {
+            bool is_event = info.si_code > 0xff && (info.si_code & 0xff) == info.si_signo;
+            *status = W_STOPCODE(is_event ? info.si_code : info.si_signo);
+            return tracee->tid;
+        }
+        usleep(100);
+    }
+    return tid;
+}
+
 /* Other signals are passed on, or with `holds` kept for later. */
 static enum stop await_stop(struct tracee *tracee, bool holds)
 {
     for (;;) {
         int status;
-        /* A thread that calls exec takes the id of its process. */
-        pid_t wanted = tracee->is_leader ? tracee->tid : -1;
-        pid_t tid = TEMP_FAILURE_RETRY(waitpid(wanted, &status, __WALL | __WNOTHREAD));
+        pid_t tid = wait_for(tracee, &status);
         if (tid < 0 || !WIFSTOPPED(status)) {
             tracee->has_ended = true;
             tracee->is_attached = false;

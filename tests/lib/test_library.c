@@ -108,7 +108,7 @@ Test(library, exports_its_header_and_nothing_else)
 
 Test(library, serves_a_host_with_threads_signals_and_children_of_its_own)
 {
-    static const char *const habits[] = {"plain", "ignores", "closes"};
+    static const char *const habits[] = {"plain", "reaps", "ignores", "closes"};
     for (size_t i = 0; i < COUNT_OF(habits); i++) {
         struct outcome outcome = shell(EXAMPLES "host %s " MAGIC, habits[i]);
         cr_expect_eq(outcome.code, 0, "%s: %s", habits[i], outcome.err);
