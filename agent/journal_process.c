@@ -61,8 +61,7 @@ static bool is_same_action(const struct kernel_sigaction *a, const struct kernel
            a->restorer == b->restorer;
 }
 
-/* A signal that is pending belongs to this run, and must not reach the next. Ignoring discards it.
- */
+/* A pending signal belongs to this run, and must not reach the next. Ignoring discards it. */
 static void drop_pending_signals(struct thread *thread)
 {
     uint64_t pending = 0;

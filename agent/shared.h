@@ -74,6 +74,7 @@ enum agent_failure {
     FAILURE_MEMORY,
     FAILURE_SEGMENT_REGISTER,
     FAILURE_SYSCALL_HOOK,
+    FAILURE_PID_NAMESPACE,
     FAILURE_FAULT, /* the detail is where */
 };
 

@@ -131,8 +131,7 @@ void syscalls_handle(struct thread *thread)
     struct syscall call = {.number = cpu_syscall_number(cpu)};
     for (unsigned i = 0; i < COUNT_OF(call.arguments); i++)
         call.arguments[i] = cpu_syscall_argument(cpu, i);
-    /* The translation goes on after the call, unless the call goes elsewhere or changes the code.
-     */
+    /* The translation goes on after it, unless the call goes elsewhere or changes the code. */
     uint64_t resume = thread->head.next, drops = code_drop_count();
     thread->head.next = 0;
     /* A signal that came first goes first; the call is then made again. */

@@ -47,6 +47,14 @@ static void set_kernel_stack(struct clone_request *request, uint64_t top)
         request->call.arguments[1] = top;
 }
 
+/* In another namespace, the ids in its requests would name other processes to the supervisor. So
+ * this comes while the thread still has its parent's. */
+static void check_namespace(struct thread *thread)
+{
+    if (sys(getppid) == 0)
+        link_fail(thread, FAILURE_PID_NAMESPACE, 0);
+}
+
 static void attach(struct thread *thread)
 {
     thread_map_lane(thread, link_ask(thread, REQUEST_ATTACH, 0, 0, 0, 0).lane);
@@ -64,6 +72,7 @@ static void clear_handlers(struct thread *thread, uint64_t flags)
 
 _Noreturn void agent_child_start(struct thread *thread)
 {
+    check_namespace(thread);
     thread_start(thread);
     attach(thread);
     clear_handlers(thread, thread->head.spare[0]);
@@ -81,6 +90,8 @@ static long clone_sharing_memory(struct thread *thread, struct clone_request *re
     child->head.spare[0] = request->flags;
     cpu_finish_syscall(&child->head.cpu, 0);
     *cpu_sp(&child->head.cpu) = request->sp ?: *cpu_sp(&thread->head.cpu);
+    child->pid = thread->pid;
+    child->tid = thread->tid;
     child->paused = true;
     child->signals.mask = thread->signals.mask;
     if (request->flags & CLONE_VFORK)
@@ -96,6 +107,7 @@ static long clone_sharing_memory(struct thread *thread, struct clone_request *re
 
 static void become_child_process(struct thread *thread, const struct clone_request *request)
 {
+    check_namespace(thread);
     if (thread->actions != thread->own_actions)
         memcpy(thread->own_actions, thread->actions, sizeof thread->own_actions);
     thread->actions = thread->own_actions;

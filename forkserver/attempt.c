@@ -21,6 +21,7 @@
 
 enum {
     FORK_TRIES = 50,
+    FORK_PAUSE_MICROSECONDS = 20000,
     START_TRIES = 3,
     ABANDONED_RUNS_TOLD = 8
 };
@@ -107,7 +108,7 @@ int attempt_prepare(struct runner *runner, bool fresh)
                         standing->fork_error ? strerror(standing->fork_error)
                                              : "each child is killed at once");
         if (standing->fork_error)
-            usleep(20000);
+            usleep(FORK_PAUSE_MICROSECONDS);
         result = session_root_ended(runner) ? restart(runner) : fork_worker(runner);
     }
     return MIN(result, 0);

@@ -14,10 +14,11 @@
 #include "forkserver/session.h"
 
 /* A forked child is unknown until its first request, so a quiet program is kept a while. */
-#define QUIET_TIME 2000000000ULL
+#define QUIET_TIME (2 * SECOND)
 
 enum {
-    PROGRAMS_KEPT = 16
+    PROGRAMS_KEPT = 16,
+    UNTRACED_PROGRAMS_TOLD = 8
 };
 
 struct follower {
@@ -34,7 +35,7 @@ static void answer(struct mailbox *mailbox, bool followed)
 
 static void report_untraced(struct runner *runner, const char *path, const char *why)
 {
-    if (runner->stats.untraced_programs++ < 8)
+    if (runner->stats.untraced_programs++ < UNTRACED_PROGRAMS_TOLD)
         log_warning("%s runs untraced: %s", path, why);
 }
 

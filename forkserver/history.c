@@ -12,7 +12,7 @@ enum {
 
 static void drop_oldest(struct history *history)
 {
-    __typeof__(&history->inputs[0]) oldest = &history->inputs[history->first++ % HISTORY_LENGTH];
+    history_input *oldest = &history->inputs[history->first++ % HISTORY_LENGTH];
     history->bytes -= oldest->count;
     if (oldest->capacity > KEPT_CAPACITY)
         vec_finish(oldest);
@@ -23,7 +23,7 @@ int history_add(struct history *history, const void *input, size_t size)
     while (history->first < history->count && (history->count - history->first == HISTORY_LENGTH ||
                                                history->bytes + size > HISTORY_BYTES))
         drop_oldest(history);
-    __typeof__(&history->inputs[0]) slot = &history->inputs[history->count % HISTORY_LENGTH];
+    history_input *slot = &history->inputs[history->count % HISTORY_LENGTH];
     int result = vec_reserve(slot, size + 1);
     if (result < 0)
         return result;
@@ -57,9 +57,8 @@ int history_save(const struct history *history, const char *parent, int signal, 
     for (uint64_t run = history->first; result == 0 && run < history->count; run++) {
         char *path =
             text_format("%s/%09lu%s", *folder, run, run + 1 == history->count ? "-crash" : "");
-        result = path ? file_write(path, history->inputs[run % HISTORY_LENGTH].items,
-                                   history->inputs[run % HISTORY_LENGTH].count)
-                      : -ERROR_MEMORY;
+        const history_input *input = &history->inputs[run % HISTORY_LENGTH];
+        result = path ? file_write(path, input->items, input->count) : -ERROR_MEMORY;
         free(path);
     }
     return result;

@@ -9,9 +9,11 @@ enum {
     HISTORY_BYTES = 16 << 20
 };
 
+typedef VEC(uint8_t) history_input;
+
 /* A zeroed history is empty. */
 struct history {
-    VEC(uint8_t) inputs[HISTORY_LENGTH];
+    history_input inputs[HISTORY_LENGTH];
     uint64_t first, count; /* run numbers: the oldest that is kept, and one past the newest */
     size_t bytes;
 };

@@ -62,8 +62,7 @@ static int visit_dense(int pagemap, struct range range, page_visitor visit, void
     return result;
 }
 
-/* A write splits a huge page or copies it whole, so for one that is shared its first page speaks.
- */
+/* A write splits a huge page or copies it whole, so the first page speaks for a shared one. */
 static int visit_huge(int pagemap, struct range range, page_visitor visit, void *context)
 {
     int result = 0;

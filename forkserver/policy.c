@@ -18,7 +18,7 @@ enum {
     CUT_OFF_REPEATS = 2,
     FIRST_COMPARISON = 3, /* runs; then ever more rarely */
     LONGEST_COMPARISON_GAP = 1 << 16,
-    SLOW_RUN_NS = 5000000, /* three of them might pass afl-fuzz's time limit */
+    SLOW_RUN_NS = 5 * MILLISECOND, /* three of them might pass afl-fuzz's time limit */
     DISAGREEMENT_LIMIT = 2,
     /* A run that cannot be undone costs only what a fork would, so it takes most runs to lose. */
     SPOILED_WEIGHT = 1,

@@ -247,6 +247,10 @@ static int on_fail(struct request *request)
                     "native code needs syscall user dispatch or seccomp user notification, "
                     "and both are refused (%s)",
                     strerror((int)values[1]));
+    case FAILURE_PID_NAMESPACE:
+        return fail(ERROR_UNSUPPORTED,
+                    "the program starts a process in another PID namespace, which hwcov cannot "
+                    "follow; turn its sandbox off, or run hwcov inside the sandbox");
     default:
         return fail(ERROR_INTERNAL,
                     "hwcov's own code faulted in the target at %#lx; the program may "
@@ -307,7 +311,8 @@ void requests_serve(struct runner *runner, struct mailbox *mailbox)
         result = handlers[request.message.kind](&request);
     }
     /* One that was killed while it asked has only made its own request fail. */
-    if (result < 0 && process_is_running(request.message.tid))
+    if (result < 0 &&
+        (request.message.kind == REQUEST_FAIL || process_is_running(request.message.tid)))
         service_fail(runner, result);
     else if (result != ANSWER_LATER)
         channel_answer(mailbox, &request.answer);

@@ -13,15 +13,24 @@ enum {
 void afl_status_write(const char *folder, struct runner *runner, uint64_t speed)
 {
     const struct runner_stats *stats = runner_stats(runner);
-    json_t *status = json_pack(
-        "{si ss ss ss sI sI sI sI sI sI}", "version", STATUS_VERSION, "source",
-        source_names[runner_source(runner)], "reset", stats->reset, "why_fork", stats->why_fork,
-        "runs", (json_int_t)stats->runs, "forks", (json_int_t)stats->forks, "repeats",
-        (json_int_t)stats->repeats, "lost_runs", (json_int_t)stats->lost_runs,
-        "unconfirmed_crashes", (json_int_t)stats->unconfirmed_crashes, "untraced_programs",
-        (json_int_t)stats->untraced_programs);
-    json_object_set_new(status, "abandoned_runs", json_integer((json_int_t)stats->abandoned_runs));
-    json_object_set_new(status, "speed", json_integer((json_int_t)speed));
+    const struct {
+        const char *name;
+        uint64_t value;
+    } counts[] = {
+        {"runs", stats->runs},
+        {"forks", stats->forks},
+        {"repeats", stats->repeats},
+        {"lost_runs", stats->lost_runs},
+        {"abandoned_runs", stats->abandoned_runs},
+        {"unconfirmed_crashes", stats->unconfirmed_crashes},
+        {"untraced_programs", stats->untraced_programs},
+        {"speed", speed},
+    };
+    json_t *status = json_pack("{si ss ss ss}", "version", STATUS_VERSION, "source",
+                               source_names[runner_source(runner)], "reset", stats->reset,
+                               "why_fork", stats->why_fork);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        json_object_set_new(status, counts[i].name, json_integer((json_int_t)counts[i].value));
     char *text = json_dumps(status, JSON_INDENT(2));
     char *path = text_format("%s/hwcov-status.json", folder);
     if (text && path && file_write(path, text, strlen(text)) < 0)

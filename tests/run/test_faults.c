@@ -95,6 +95,15 @@ Test(faults, a_refused_call_is_named_with_the_way_out)
     assert_nothing_left();
 }
 
+Test(faults, another_pid_namespace_is_refused)
+{
+    const char *own = "unshare --user --map-root-user --pid --fork --mount-proc";
+    if (shell("%s unshare --pid --fork true", own).code != 0)
+        cr_skip_test("this machine allows no user namespaces");
+    assert_fails(format("%s " HWCOV " run -- unshare --pid --fork true", own), 125,
+                 "PID namespace");
+}
+
 static const char *const writers[] = {
     "run --edges out/link -- " MAGIC,           "decode --edges out/edges packets",
     "cov -i in -o out/cov -- " MAGIC,           "merge -o out/cov out/cov/coverage.hwcov",
