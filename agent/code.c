@@ -206,7 +206,9 @@ static void insert_landing(uint64_t pc, enum entrance kind)
     if (remembered_count == REMEMBERED_CAPACITY)
         forget_landings((struct range){0, UINT64_MAX});
     remembered[remembered_count++] = pc * 2 + kind;
-    if (*first == agent.boot->lookup_miss[kind]) {
+    /* The second table costs a mispredicted branch, and what it knows comes here only if it is hot.
+     */
+    if (*first == agent.boot->lookup_miss[kind] || pair->negated_pc == -pc) {
         *first = landing;
         return;
     }
@@ -217,6 +219,7 @@ static void insert_landing(uint64_t pc, enum entrance kind)
 
 void code_remember(struct thread *thread, const struct block *block, enum entrance kind)
 {
+    thread->head.patience = LOOKUP_PATIENCE;
     if (!block->entrances[kind] && !code_block(thread, block->pc, kind))
         return;
     agent_lock();

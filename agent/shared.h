@@ -217,6 +217,7 @@ struct thread_head {
     uint32_t site;
     uint32_t pending; /* a signal that waits for delivery */
     uint64_t spare[2];
+    uint32_t patience; /* look-ups that the second table may answer before the agent sees one */
     _Alignas(8) uint8_t parked[CPU_PARKED_SIZE]; /* registers that a system call would lose */
 };
 
@@ -235,6 +236,7 @@ enum entrance {
 
 enum {
     LOOKUP_SLOTS = 1 << 16,
+    LOOKUP_PATIENCE = 4000,
     LOOKUP_ALIGNMENT = 2 << 20,
 };
 

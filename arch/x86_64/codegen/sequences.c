@@ -61,6 +61,12 @@ static void emit_second_lookup(struct emitter *out, const struct glue *glue, enu
     emit_load(out, FIRST, memory_indexed(NO_REGISTER, FIRST, 8, table), 8);
     emit_lea(out, FIRST, memory_indexed(FIRST, SECOND, 1, 0), 8);
     emit_jmp_unless_rcx_zero(out, give_up);
+    emit_load(out, FIRST, THREAD_FIELD(patience), 4);
+    struct branch is_patient = emit_jmp_later_unless_rcx_zero(out);
+    codegen_link(emit_jmp(out), give_up);
+    codegen_link(is_patient, out->address);
+    emit_lea(out, FIRST, memory_at(FIRST, -1), 4);
+    emit_store(out, THREAD_FIELD(patience), FIRST, 4);
     emit_load(out, FIRST, THREAD_FIELD(spare[0]), 8);
     emit_jmp_memory(out, memory_indexed(NO_REGISTER, FIRST, 8,
                                         table + (int32_t)offsetof(struct lookup_pair, landing)));

@@ -1,7 +1,7 @@
 exercise = static_library('exercise', 'exercise.c', include_directories: root,
   override_options: plain)
-foreach name : ['addressing', 'avx2', 'avx512', 'data_in_text', 'flags', 'long_blocks', 'loops',
-                'overlap', 'red_zone', 'returns', 'scratch']
+foreach name : ['addressing', 'avx2', 'avx512', 'collisions', 'data_in_text', 'flags',
+                'long_blocks', 'loops', 'overlap', 'red_zone', 'returns', 'scratch']
   programs += {name: {'sources': files(name + '.S'), 'libraries': exercise}}
 endforeach
 programs += {
