@@ -1,31 +1,11 @@
-/* Writes what an Intel PT unit with an address filter would, into the thread's lane. Packets are
- * those of the Intel SDM, volume 3, section 33.4. Translated code collects the outcomes of
- * conditional branches in the lane's `bits`; everything else comes here. */
+/* Writes what an Intel PT unit with an address filter would, into the thread's lane. Translated
+ * code collects the outcomes of conditional branches in the lane's `bits`; everything else comes
+ * here. */
 #include "agent/agent.h"
-
-enum packet {
-    PACKET_TIP_PGD = 0x01,
-    PACKET_CYC = 0x03,
-    PACKET_TIP = 0x0d,
-    PACKET_TIP_PGE = 0x11,
-    PACKET_TSC = 0x19,
-    PACKET_FUP = 0x1d,
-    PACKET_MTC = 0x59,
-    PACKET_MODE = 0x99,
-    PACKET_CBR = 0x0302,
-    PACKET_PSBEND = 0x2302,
-    PACKET_TMA = 0x7302,
-    PACKET_PSB = 0x8202, /* eight times */
-    PACKET_OVF = 0xf302,
-};
+#include "arch/x86_64/pt_packets.h"
 
 enum {
-    IP_LOW_16 = 1 << 5,
-    IP_LOW_32 = 2 << 5,
-    IP_SIGNED_48 = 3 << 5,
-    IP_WHOLE = 6 << 5,
     MODE_EXEC_64 = 1,
-    SHORT_TNT_BITS = 6,
     PSB_PERIOD = 4096,
     MTC_PERIOD = 8, /* transfers */
     BUS_RATIO = 24,
@@ -44,15 +24,15 @@ static inline void put(struct packets *out, uint64_t value, unsigned size)
     out->cursor += size;
 }
 
-static inline void put_ip(struct packets *out, enum packet packet, uint64_t ip)
+static inline void put_ip(struct packets *out, enum pt_opcode packet, uint64_t ip)
 {
     uint64_t changed = ip ^ out->pt->last_ip;
     bool is_signed = (uint64_t)((int64_t)(ip << 16) >> 16) == ip;
     unsigned size = !(changed >> 16) ? 2 : !(changed >> 32) ? 4 : is_signed ? 6 : 8;
-    unsigned form = size == 2   ? IP_LOW_16
-                    : size == 4 ? IP_LOW_32
-                    : size == 6 ? IP_SIGNED_48
-                                : IP_WHOLE;
+    unsigned form = size == 2   ? PT_IP_LOW_16
+                    : size == 4 ? PT_IP_LOW_32
+                    : size == 6 ? PT_IP_SIGNED_48
+                                : PT_IP_WHOLE;
     put(out, packet | form, 1);
     put(out, ip, size);
     out->pt->last_ip = ip;
@@ -60,11 +40,7 @@ static inline void put_ip(struct packets *out, enum packet packet, uint64_t ip)
 
 static inline void put_outcomes(struct packets *out, uint64_t bits)
 {
-    for (unsigned left = 63 - __builtin_clzll(bits | 1); left;) {
-        unsigned count = MIN(left, SHORT_TNT_BITS);
-        left -= count;
-        put(out, (1U << count | ((bits >> left) & ((1U << count) - 1))) << 1, 1);
-    }
+    out->cursor = pt_pack_outcomes(out->cursor, bits);
 }
 
 /* Hardware forgets the last IP and the call stack wherever a decoder might begin. */
@@ -78,17 +54,17 @@ static void put_sync(struct packets *out)
 {
     struct pt_writer *pt = out->pt;
     for (int i = 0; i < 8; i++)
-        put(out, PACKET_PSB, 2);
+        put(out, PT_OPCODE_PSB, 2);
     forget_history(pt);
     if (agent.boot->pt.timing) {
-        put(out, PACKET_TSC | (pt->transfers + 1) << 16, 8);
-        put(out, PACKET_TMA | (pt->transfers / MTC_PERIOD % 256) << 16, 7);
-        put(out, PACKET_CBR | BUS_RATIO << 16, 4);
+        put(out, PT_OPCODE_TSC | (pt->transfers + 1) << 16, 8);
+        put(out, PT_OPCODE_TMA | (pt->transfers / MTC_PERIOD % 256) << 16, 7);
+        put(out, PT_OPCODE_CBR | BUS_RATIO << 16, 4);
     }
-    put(out, PACKET_MODE | MODE_EXEC_64 << 8, 2);
+    put(out, PT_OPCODE_MODE | MODE_EXEC_64 << 8, 2);
     if (pt->tracing)
-        put_ip(out, PACKET_FUP, out->thread->head.cpu.pc);
-    put(out, PACKET_PSBEND, 2);
+        put_ip(out, PT_OPCODE_FUP, out->thread->head.cpu.pc);
+    put(out, PT_OPCODE_PSBEND, 2);
     pt->started = true;
     pt->sync_at = out->thread->lane->head + PSB_PERIOD;
 }
@@ -127,15 +103,15 @@ static inline void commit(struct packets *out)
 static void put_enable(struct packets *out)
 {
     sync_if_due(out);
-    put_ip(out, PACKET_TIP_PGE, out->thread->head.cpu.pc);
+    put_ip(out, PT_OPCODE_TIP_PGE, out->thread->head.cpu.pc);
     out->pt->tracing = true;
 }
 
 static void put_interruption(struct packets *out, bool by_instruction)
 {
     if (!by_instruction)
-        put_ip(out, PACKET_FUP, out->thread->head.cpu.pc);
-    put(out, PACKET_TIP_PGD, 1);
+        put_ip(out, PT_OPCODE_FUP, out->thread->head.cpu.pc);
+    put(out, PT_OPCODE_TIP_PGD, 1);
     out->pt->tracing = false;
     out->pt->depth = 0;
 }
@@ -184,7 +160,7 @@ static void put_return(struct packets *out, uint64_t to)
         return;
     }
     pt->depth = 0;
-    put_ip(out, PACKET_TIP, to);
+    put_ip(out, PT_OPCODE_TIP, to);
 }
 
 static void put_transfer(struct packets *out, enum exit_reason reason, bool to_traced)
@@ -199,9 +175,9 @@ static void put_transfer(struct packets *out, enum exit_reason reason, bool to_t
         if (reason == EXIT_RETURN)
             put_return(out, to);
         else if (is_indirect)
-            put_ip(out, PACKET_TIP, to);
+            put_ip(out, PT_OPCODE_TIP, to);
     } else if (is_indirect || reason == EXIT_RETURN || reason == EXIT_LEAVE) {
-        put_ip(out, PACKET_TIP_PGD, to);
+        put_ip(out, PT_OPCODE_TIP_PGD, to);
         out->pt->tracing = false;
         out->pt->depth = 0;
     } else {
@@ -221,16 +197,16 @@ static void put_transfer_with_noise(struct packets *out, enum exit_reason reason
     struct pt_writer *pt = out->pt;
     pt->transfers++;
     if (options->timing) {
-        put(out, PACKET_CYC | (pt->transfers % 31 + 1) << 3, 1);
+        put(out, PT_OPCODE_CYC | (pt->transfers % 31 + 1) << 3, 1);
         if (is_due(pt, MTC_PERIOD))
-            put(out, PACKET_MTC | (pt->transfers / MTC_PERIOD % 256) << 8, 2);
+            put(out, PT_OPCODE_MTC | (pt->transfers / MTC_PERIOD % 256) << 8, 2);
     }
     if (is_due(pt, options->overflow_period)) {
-        put(out, PACKET_OVF, 2);
+        put(out, PT_OPCODE_OVF, 2);
         forget_history(pt);
         pt->tracing = to_traced;
         if (to_traced)
-            put_ip(out, PACKET_FUP, out->thread->head.cpu.pc);
+            put_ip(out, PT_OPCODE_FUP, out->thread->head.cpu.pc);
         return;
     }
     put_transfer(out, reason, to_traced);

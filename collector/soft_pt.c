@@ -1,10 +1,7 @@
 /* `soft-pt`: lanes hold rings of Intel PT packets, for the decoders of the hardware path. */
+#include "arch/x86_64/pt_packets.h"
 #include "base/error.h"
 #include "collector/soft.h"
-
-enum {
-    SHORT_TNT_BITS = 6
-};
 
 struct soft_pt {
     struct source source;
@@ -69,14 +66,8 @@ static int feed_ring(struct trace_stream *stream, const uint8_t *ring, uint64_t 
 /* What a trace unit does with its last outcomes when it is turned off. */
 static int feed_outcomes(struct trace_stream *stream, uint64_t bits)
 {
-    uint8_t packets[64 / SHORT_TNT_BITS + 1];
-    size_t size = 0;
-    for (unsigned left = 63 - __builtin_clzll(bits | 1); left;) {
-        unsigned count = MIN(left, SHORT_TNT_BITS);
-        left -= count;
-        packets[size++] = (1U << count | ((bits >> left) & ((1U << count) - 1))) << 1;
-    }
-    return pipeline_feed(stream, packets, size);
+    uint8_t packets[PT_PACKED_OUTCOMES_SIZE];
+    return pipeline_feed(stream, packets, pt_pack_outcomes(packets, bits) - packets);
 }
 
 static int feed_lane(struct soft_pt *soft, uint32_t index, const struct lane *state, bool ends)

@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <string.h>
 
+#include "arch/x86_64/pt_packets.h"
 #include "decoders/pt/tuned.h"
 
 enum {
@@ -11,20 +12,6 @@ enum {
 };
 
 static const uint64_t EACH_BYTE = 0x0101010101010101;
-
-/* First bytes of packets. The top three bits of one with an IP tell how that is compressed. */
-enum {
-    TIP = 0x0d,
-    TIP_PGE = 0x11,
-    TIP_PGD = 0x01,
-    FUP = 0x1d,
-    OPCODE_MASK = 0x1f,
-    IP_16 = 1 << 5,
-    IP_32 = 2 << 5,
-    IP_SIGNED_48 = 3 << 5,
-    IP_48 = 4 << 5,
-    IP_64 = 6 << 5,
-};
 
 /* Copies of what the loop changes, which the compiler can keep in registers. */
 struct loop {
@@ -71,7 +58,9 @@ static inline bool take_ip(struct loop *loop, enum pt_input input, uint64_t ip, 
         return false;
     if (size > 1)
         loop->last_ip = ip;
-    take(loop, step, input <= PT_INPUT_ENABLE ? steps_mix(ip) : step->note, size);
+    /* What the step's note says too, but known without waiting for it. */
+    uint32_t state_hash = input == PT_INPUT_DISABLE ? 0 : steps_mix(ip);
+    take(loop, step, input == PT_INPUT_FUP ? step->note : state_hash, size);
     /* Hardware pads after a long packet; asking here predicts better than the next dispatch. */
     if (size == 7 && !*loop->next)
         pass_padding(loop);
@@ -86,16 +75,17 @@ static inline uint64_t updated_ip(const struct loop *loop, uint64_t new_bits)
 /* Which of the two short forms comes is hard to predict, so no branch asks. */
 static inline bool take_ip_packet(struct loop *loop, enum pt_input input, unsigned form)
 {
-    static const uint32_t new_bits[] = {[IP_16 >> 5] = UINT16_MAX, [IP_32 >> 5] = UINT32_MAX};
-    if (form - IP_16 <= IP_32 - IP_16)
+    static const uint32_t new_bits[] = {[PT_IP_LOW_16 >> 5] = UINT16_MAX,
+                                        [PT_IP_LOW_32 >> 5] = UINT32_MAX};
+    if (form - PT_IP_LOW_16 <= PT_IP_LOW_32 - PT_IP_LOW_16)
         return take_ip(loop, input, updated_ip(loop, new_bits[form >> 5]), 1 + (form >> 4));
-    if (LIKELY(form == IP_SIGNED_48))
+    if (LIKELY(form == PT_IP_SIGNED_48))
         return take_ip(loop, input, (int64_t)(load_word(loop->next + 1) << 16) >> 16, 7);
-    if (form == IP_48)
+    if (form == PT_IP_LOW_48)
         return take_ip(loop, input, updated_ip(loop, UINT64_MAX >> 16), 7);
-    if (form == IP_64)
+    if (form == PT_IP_WHOLE)
         return take_ip(loop, input, load_word(loop->next + 1), 9);
-    return input == PT_INPUT_DISABLE && !form && take_ip(loop, input, 0, 1);
+    return input == PT_INPUT_DISABLE && form == PT_IP_ABSENT && take_ip(loop, input, 0, 1);
 }
 
 /* No byte may be odd, 0 or 2. */
@@ -107,8 +97,8 @@ static inline bool is_eight_tnts(uint64_t word)
 /* Only a word that comes again soon is worth a step of its own. */
 static inline bool is_recurring(uint32_t *recent, uint32_t state, uint64_t word)
 {
-    uint32_t hash = steps_hash(state, word),
-             *seen = &recent[hash / sizeof(struct step) % PT_RECENT_WORDS];
+    uint32_t hash = steps_hash(state, word);
+    uint32_t *seen = &recent[hash / sizeof(struct step) % PT_RECENT_WORDS];
     bool recurs = *seen == hash;
     *seen = hash;
     return recurs;
@@ -141,21 +131,20 @@ static inline bool take_tnt(struct loop *loop, struct pt_tuned *tuned, unsigned 
 static inline bool pass_timing(struct loop *loop)
 {
     enum {
-        MTC = 0x59,
-        CYC = 3,
         CYC_GOES_ON = 4
     };
     const uint8_t *packet = loop->next;
-    if ((packet[0] & (CYC | CYC_GOES_ON)) == CYC)
+    if ((packet[0] & (PT_OPCODE_CYC | CYC_GOES_ON)) == PT_OPCODE_CYC)
         loop->next += 1;
-    else if (packet[0] == MTC || ((packet[0] & CYC) == CYC && !(packet[1] & 1)))
+    else if (packet[0] == PT_OPCODE_MTC ||
+             ((packet[0] & PT_OPCODE_CYC) == PT_OPCODE_CYC && !(packet[1] & 1)))
         loop->next += 2;
     return loop->next != packet;
 }
 
 static inline bool take_packet(struct loop *loop, struct pt_tuned *tuned)
 {
-    unsigned first = *loop->next, opcode = first & OPCODE_MASK;
+    unsigned first = *loop->next, form = first & PT_IP_FORM_MASK, opcode = first - form;
     if (!(first & 1)) {
         if (first > 2)
             return take_tnt(loop, tuned, first);
@@ -163,14 +152,14 @@ static inline bool take_packet(struct loop *loop, struct pt_tuned *tuned)
             pass_padding(loop);
         return !first;
     }
-    if (opcode == TIP)
-        return take_ip_packet(loop, PT_INPUT_TIP, first - TIP);
-    if (opcode == TIP_PGD)
-        return take_ip_packet(loop, PT_INPUT_DISABLE, first - TIP_PGD);
-    if (opcode == TIP_PGE)
-        return take_ip_packet(loop, PT_INPUT_ENABLE, first - TIP_PGE);
-    if (UNLIKELY(opcode == FUP))
-        return take_ip_packet(loop, PT_INPUT_FUP, first - FUP);
+    if (opcode == PT_OPCODE_TIP)
+        return take_ip_packet(loop, PT_INPUT_TIP, form);
+    if (opcode == PT_OPCODE_TIP_PGD)
+        return take_ip_packet(loop, PT_INPUT_DISABLE, form);
+    if (opcode == PT_OPCODE_TIP_PGE)
+        return take_ip_packet(loop, PT_INPUT_ENABLE, form);
+    if (UNLIKELY(opcode == PT_OPCODE_FUP))
+        return take_ip_packet(loop, PT_INPUT_FUP, form);
     return pass_timing(loop);
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "arch/x86_64/pt_packets.h"
+
 enum {
     MAX_CYC_SIZE = 10 /* enough for 64 bits */
 };
@@ -178,23 +180,23 @@ static size_t parse_odd(struct pt_parser *parser, const uint8_t *bytes, size_t s
     if ((bytes[0] & 3) == 3)
         return parse_cyc(parser, bytes, size, packet);
     switch (bytes[0] & 0x1f) {
-    case 0x0d:
+    case PT_OPCODE_TIP:
         return parse_ip(parser, bytes, size, PT_TIP, packet);
-    case 0x11:
+    case PT_OPCODE_TIP_PGE:
         return parse_ip(parser, bytes, size, PT_TIP_PGE, packet);
-    case 0x01:
+    case PT_OPCODE_TIP_PGD:
         return parse_ip(parser, bytes, size, PT_TIP_PGD, packet);
-    case 0x1d:
+    case PT_OPCODE_FUP:
         return parse_ip(parser, bytes, size, PT_FUP, packet);
     default:
         break;
     }
     switch (bytes[0]) {
-    case 0x99:
+    case PT_OPCODE_MODE:
         return parse_mode(parser, bytes, size, packet);
-    case 0x19:
+    case PT_OPCODE_TSC:
         return fixed(packet, PT_TSC, 8, size);
-    case 0x59:
+    case PT_OPCODE_MTC:
         return fixed(packet, PT_MTC, 2, size);
     default:
         return invalid(parser, packet);
