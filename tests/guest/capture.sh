@@ -209,10 +209,11 @@ check_showmap() {
         [ -s "wanted-$run" ]
     done
     echo "${runs[0]}" >inputs/again
-    # afl-showmap gives the forkserver 10 seconds, whatever it is told, so hwcov is loaded before.
-    hwcov --version
-    afl-showmap -q -r -t "$timeout" -i inputs -o maps -- \
-        hwcov afl --source "$source" "${only_flow[@]}" "$@" -- "$subject" || true
+    # Only with -Q does afl-showmap wait more than 10 seconds for a forkserver to start.
+    printf '#!/bin/sh\nexec hwcov afl %s "$@"\n' "--source $source ${only_flow[*]} $*" >afl-qemu-trace
+    chmod +x afl-qemu-trace
+    AFL_PATH=$PWD AFL_FORKSRV_INIT_TMOUT=600000 \
+        afl-showmap -Q -q -r -t "$timeout" -i inputs -o maps -- "$subject" || true
     for run in "${!runs[@]}"; do
         check_map "wanted-$run" "maps/$run"
     done
