@@ -12,7 +12,6 @@
 
 enum {
     FORMAT_VERSION = 1,
-
     MAX_LEVELS_UP = 3,
 };
 
