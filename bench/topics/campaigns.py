@@ -1,6 +1,8 @@
 """What real campaigns find. The judge is clang's source coverage, which no contender uses."""
 
 import json
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -13,10 +15,11 @@ from topics.throughput import AFL_FORK, PEER_SETUPS, QEMU_MODE
 
 SECONDS = 120
 CAMPAIGNS = 3
+RIVALS = (AFL_FORK, QEMU_MODE)
 
 
-def branches_found(bench: Bench, program: Program, setup: Setup) -> float:
-    out, _ = fuzz(bench, setup, program.sample(1), ['-V', str(SECONDS)], {})
+def branches_found(bench: Bench, program: Program, setup: Setup, core: int) -> float:
+    out, _ = fuzz(bench, setup, program.sample(1), ['-V', str(SECONDS)], {}, core)
     judge, merged = program.build(bench, 'profile'), out / 'merged'
     run(['find', out / 'queue', '-maxdepth', '1', '-type', 'f', '-exec', 'timeout', '10', judge,
          '{}', ';'], {'LLVM_PROFILE_FILE': str(out / '%m.profraw')})
@@ -25,15 +28,23 @@ def branches_found(bench: Bench, program: Program, setup: Setup) -> float:
     return float(json.loads(report.output)['data'][0]['totals']['branches']['covered'])
 
 
+def setups_of(bench: Bench, program: Program) -> dict[str, Setup | None]:
+    program.build(bench, 'profile')
+    return {**{peer: PEER_SETUPS[peer](bench, program) for peer in RIVALS},
+            'hwcov': under_hwcov(bench, '', [program.stripped(bench), '@@'])}
+
+
 def campaigns(bench: Bench) -> Iterator[Comparison]:
-    for program in PROGRAMS[:2]:
-        peers = {peer: PEER_SETUPS[peer](bench, program) for peer in (AFL_FORK, QEMU_MODE)}
-        setups = peers | {'hwcov': under_hwcov(bench, '', [program.stripped(bench), '@@'])}
-        found = replace(bench, rounds=CAMPAIGNS).in_turn(
-            {name: partial(branches_found, bench, program, setup)
-             for name, setup in setups.items() if setup}, median)
-        for peer in peers:
-            yield Comparison(program.name, 'branches', found['hwcov'], peer, found.get(peer), 1)
+    """Each program's contenders take turns on a core of their own, if there are two."""
+    programs, cores = PROGRAMS[:2], len(os.sched_getaffinity(0))
+    contests = [{name: partial(branches_found, bench, program, setup, -1 - index % cores)
+                 for name, setup in setups_of(bench, program).items() if setup}
+                for index, program in enumerate(programs)]
+    hold = partial(replace(bench, rounds=CAMPAIGNS).in_turn, best=median)
+    with ThreadPoolExecutor(cores) as pool:
+        for program, found in zip(programs, pool.map(hold, contests)):
+            for peer in RIVALS:
+                yield Comparison(program.name, 'branches', found['hwcov'], peer, found.get(peer), 1)
 
 
 PEERS = [QEMU]
