@@ -157,6 +157,25 @@ static bool is_failure_of_run(const struct runner *runner)
             runner->failure == -ERROR_INTERNAL);
 }
 
+/* The code cache and the counters also hold what earlier runs have needed. */
+static bool may_fit_new_server(const struct runner *runner)
+{
+    return runner->failure == -ERROR_LIMIT && runner->standing.server_runs > 1;
+}
+
+static int end_failed_server(struct runner *runner)
+{
+    if (!session_root_ended(runner))
+        kill(runner->keeper.news->root, SIGKILL);
+    int result;
+    do {
+        service_forget_failure(runner);
+        result = service_until(runner, session_root_ended, 0);
+    } while (result < 0 && runner->failure);
+    runner->standing.worker_waits = false;
+    return result;
+}
+
 /* A run that has wrecked the agent counts as the crash that it would be with nothing mapped there.
  * One that needs more than hwcov has is out of memory. */
 static int abandon_run(struct runner *runner, struct run_result *outcome)
@@ -168,15 +187,7 @@ static int abandon_run(struct runner *runner, struct run_result *outcome)
     if (runner->stats.abandoned_runs++ < ABANDONED_RUNS_TOLD)
         log_warning("a run was stopped, and counts as %s: %s",
                     is_crash ? "a crash" : "out of memory", error_message());
-    if (!session_root_ended(runner))
-        kill(runner->keeper.news->root, SIGKILL);
-    int result;
-    do {
-        service_forget_failure(runner);
-        result = service_until(runner, session_root_ended, 0);
-    } while (result < 0 && runner->failure);
-    runner->standing.worker_waits = false;
-    return result;
+    return end_failed_server(runner);
 }
 
 /* Fills in how the run has ended. */
@@ -189,6 +200,10 @@ static int await_end(struct runner *runner, pid_t pid, uint64_t deadline, struct
     outcome->timed_out = result == 0;
     if (outcome->timed_out)
         result = stop_late_run(runner, pid);
+    if (result < 0 && !outcome->timed_out && may_fit_new_server(runner)) {
+        attempt->lost_server = true;
+        return end_failed_server(runner);
+    }
     if (result < 0 && is_failure_of_run(runner))
         return abandon_run(runner, outcome);
     if (result < 0 || outcome->timed_out)
@@ -281,6 +296,7 @@ static int begin(struct runner *runner, pid_t pid, bool is_muted)
     block->run_taken = runner->run_number;
     standing->worker_waits = standing->run_ended = false;
     standing->worker_runs++;
+    standing->server_runs++;
     runner->in_run = true;
     channel_answer(&block->mailboxes[MAILBOX_WORKER],
                    &(struct message){.values = {++runner->run_number, is_muted}});

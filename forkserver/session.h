@@ -23,6 +23,7 @@
 struct standing {
     bool at_entry;
     bool server_waits, worker_waits;
+    uint64_t server_runs; /* begun since the program was started */
     pid_t worker;         /* 0 once it is dead */
     uint32_t entry_space; /* the one that runs start in */
     uint64_t worker_runs; /* that it has begun */
@@ -148,7 +149,7 @@ struct attempt {
     struct run_result result;
     bool was_reused; /* its worker had done runs before */
     bool never_began;
-    bool lost_server; /* the forkserver or the keeper was killed, by the run or from outside */
+    bool lost_server; /* the forkserver or the keeper was killed, or the code cache had no room */
     uint64_t duration;
     enum retire_reason retired;
     uint32_t retire_detail;

@@ -124,24 +124,34 @@ static void patched_branch(void)
 }
 
 /* Runs code at addresses that the input chooses, so that each run needs new translations. */
-static void flood(void)
+static void run_copies(size_t copies)
 {
     enum {
-        COPIES = 300,
         SPACING = 32,
-        AREA = COPIES * SPACING,
         MOST_AREAS = 256
     };
     uint8_t index = 0;
     CHECK(read(STDIN_FILENO, &index, 1) == 1);
-    uint8_t *code = map_memory(MOST_AREAS * AREA, ALL) + index * AREA;
-    int sum = 0;
-    for (int i = 0; i < COPIES; i++, code += SPACING) {
+    uint8_t *code = map_memory(MOST_AREAS * copies * SPACING, ALL) + index * copies * SPACING;
+    size_t sum = 0;
+    for (size_t i = 0; i < copies; i++, code += SPACING) {
         emit(code, 1);
         sum += ((int (*)(void))code)();
     }
-    CHECK(sum == COPIES);
+    CHECK(sum == copies);
+}
+
+static void flood(void)
+{
+    run_copies(300);
     say("%d\n", getppid());
+}
+
+/* One such run fits in the smallest code cache, and two do not. */
+static void flood_and_crash(void)
+{
+    run_copies(3400);
+    abort();
 }
 
 int main(UNUSED int argc, char **argv)
@@ -156,6 +166,7 @@ int main(UNUSED int argc, char **argv)
                                               {"patched-value", patched_value},
                                               {"patched-branch", patched_branch},
                                               {"flood", flood},
+                                              {"flood-and-crash", flood_and_crash},
                                               {0}},
                    argv[1]);
 }

@@ -57,6 +57,18 @@ Test(generated, a_full_code_cache_is_recycled)
     cr_assert_str_empty(read_file(scratch("served.err"), NULL));
 }
 
+Test(generated, a_cache_that_earlier_runs_have_filled_hides_no_crash)
+{
+    struct afl_client client;
+    serve_with(&client, serving_options_under("prlimit --fsize=16000000",
+                                              "--source soft --reset fork -- " PROGRAMS
+                                              "generated flood-and-crash"));
+    cr_assert_eq(serve_input(&client, "a"), 128 + SIGABRT);
+    cr_assert_eq(serve_input(&client, "b"), 128 + SIGABRT);
+    afl_client_finish(&client, SIGTERM);
+    cr_assert_str_empty(read_file(scratch("served.err"), NULL));
+}
+
 AGREES(crashes, trap, "crash trap", 128 + SIGILL)
 AGREES(crashes, divide, "wild divide", 128 + SIGFPE)
 AGREES(crashes, breakpoint, "wild breakpoint", 128 + SIGTRAP)
