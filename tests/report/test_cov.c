@@ -153,6 +153,36 @@ Test(merge, gives_the_same_file_however_the_work_was_split)
          "cmp whole/report.json $other/report.json || exit; done");
 }
 
+/* Merges the shards two at a time, in a random tree, into the folder "part-0". */
+static void merge_at_random(unsigned count, unsigned short *seed)
+{
+    for (; count > 1; count--) {
+        long other = nrand48(seed) % (count - 1);
+        must(HWCOV " merge --data-only -o both part-%u part-%ld && rm -r part-%u part-%ld && "
+                   "mv both part-%ld",
+             count - 1, other, count - 1, other, other);
+    }
+}
+
+Test(merge, is_associative_on_random_corpora)
+{
+    build_app("maze.c", "-O1");
+    for (unsigned round = 0; round < 3; round++) {
+        unsigned short seed[3] = {round, 1, 2};
+        unsigned shards = 3 + round;
+        char words[12 * 4] = {0};
+        for (size_t i = 0; i < sizeof words - 1; i++)
+            words[i] = (char)(i % 4 == 3 ? ' ' : 'a' + nrand48(seed) % 6);
+        must("rm -rf in part-0");
+        make_inputs("in", words);
+        must(COV " --data-only -i in -o whole -- ./app");
+        for (unsigned i = 0; i < shards; i++)
+            must(COV " --data-only --shard %u/%u -i in -o part-%u -- ./app", i + 1, shards, i);
+        merge_at_random(shards, seed);
+        must("cmp whole/coverage.hwcov part-0/coverage.hwcov");
+    }
+}
+
 Test(merge, refuses_another_build_by_name)
 {
     build_maze();
