@@ -80,16 +80,31 @@ void pt_journal_forget_calls(struct pt_journal *journal)
     journal->depth = 0;
 }
 
+/* Of the step's last packets, up to `*budget`. How a stream was split decides which TNTs share a
+ * step, so the limit counts packets and not steps. */
+static size_t edges_within(const struct step_record *record, size_t *budget)
+{
+    uint32_t effects = record->words[record->edge_count];
+    if (!(effects & PT_EFFECT_EIGHT)) {
+        --*budget;
+        return record->edge_count;
+    }
+    size_t count = 0;
+    for (unsigned packet = 8; packet-- && *budget; --*budget)
+        count += effects >> pt_effect_shift(packet) & 7;
+    return count;
+}
+
 void pt_journal_take_back(struct pt_journal *journal, struct flow *flow, unsigned fits)
 {
     steps_flush(&flow->steps, &flow->tally);
-    size_t first = MAX(journal->settled, journal->count - MIN(journal->count, (size_t)KEPT_STEPS));
-    for (size_t i = journal->count; i > first; i--) {
+    size_t budget = KEPT_STEPS;
+    for (size_t i = journal->count; i > journal->settled && budget; i--) {
         const struct step_record *record = steps_record(&flow->steps, journal->records[i - 1]);
         if (record->words[record->edge_count] & PT_EFFECT_FITS && !fits--)
             break;
-        for (size_t j = 0; j < record->edge_count; j++)
-            tally_take_back(&flow->tally, record->words[j]);
+        for (size_t left = edges_within(record, &budget); left; left--)
+            tally_take_back(&flow->tally, record->words[record->edge_count - left]);
     }
     journal->settled = journal->count;
 }

@@ -140,8 +140,12 @@ static int take_outcomes(struct walk *walk, uint32_t outcomes)
 static int take_eight_tnts(struct walk *walk)
 {
     int result = 0;
-    for (uint64_t bytes = walk->token; bytes && !result && !walk->note; bytes >>= 8)
-        result = take_outcomes(walk, (uint8_t)bytes >> 1);
+    walk->effects = PT_EFFECT_EIGHT;
+    for (unsigned i = 0; i < 8 && !result && !walk->note; i++) {
+        size_t before = walk->edge_count;
+        result = take_outcomes(walk, (uint8_t)(walk->token >> 8 * i) >> 1);
+        walk->effects |= (walk->edge_count - before) << pt_effect_shift(i);
+    }
     return result;
 }
 

@@ -75,7 +75,15 @@ enum pt_stop {
 enum pt_effect {
     PT_EFFECT_RETURN = 1, /* after those calls came a return that was not compressed */
     PT_EFFECT_FITS = 2,   /* a packet with an IP came just where the code called for one */
+    /* The step is of eight TNTs. Each has 3 bits above this for its number of edges, the first
+     * lowest, so that they can be taken back one by one. */
+    PT_EFFECT_EIGHT = 4,
 };
+
+static inline unsigned pt_effect_shift(unsigned packet)
+{
+    return 3 + 3 * packet;
+}
 
 static inline struct step *pt_find_step(const struct steps *steps, uint32_t hash, uint32_t key,
                                         uint64_t token)

@@ -104,3 +104,32 @@ Test(pt_damage, however_it_is_split_the_result_is_the_same)
         machine_run_finish(&run);
     }
 }
+
+Test(pt_damage, a_long_loop_loses_its_last_1024_packets_however_it_is_split)
+{
+    static const uint8_t spin[] = {0x75, 0xfe}; /* jne to itself */
+    struct space *space;
+    struct pt_writer trace = {0};
+    assert_ok(space_create(&space)
+                  ?: space_add(space, &(struct placement){{0x1000, 0x1002}, spin}));
+    write_psb(&trace, ISA_X86_64, 0x1000);
+    for (int i = 0; i < 1024 + 2001; i++)
+        write_tnt(&trace, "TTTTTT");
+    write_ip(&trace, TIP, 0x1000);
+    for (size_t piece = 1; piece < 4 * trace.bytes.count; piece = 3 * piece + 1) {
+        struct pipeline *pipeline;
+        struct trace_stream *stream;
+        int result =
+            pipeline_create(&(struct pipeline_options){0}, &pipeline)
+                ?: pipeline_open(pipeline, &(struct trace_format){TRACE_PT}, space, 0, &stream);
+        for (size_t at = 0; at < trace.bytes.count && result == 0; at += piece)
+            result =
+                pipeline_feed(stream, trace.bytes.items + at, MIN(piece, trace.bytes.count - at));
+        assert_ok(result ?: pipeline_close(stream));
+        /* The TIP that does not fit is one of them. */
+        cr_assert_str_eq(collect(pipeline).edges, "0x1000 0x1000 12012\n", "by %zu", piece);
+        pipeline_destroy(pipeline);
+    }
+    vec_finish(&trace.bytes);
+    space_destroy(space);
+}

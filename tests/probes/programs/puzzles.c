@@ -43,8 +43,8 @@ PUZZLE(chained)
 PUZZLE(merged)
 {
     volatile uint32_t swapped = be32toh(FIELD(uint32_t, 12));
-    return (FIELD(uint16_t, 2) == 0xbe17) & (swapped == 0x5eed1e55) &
-           (FIELD(uint64_t, 20) == 0x1badc0de8c0ffee5);
+    return (int)(FIELD(uint16_t, 2) == 0xbe17) & (int)(swapped == 0x5eed1e55) &
+           (int)(FIELD(uint64_t, 20) == 0x1badc0de8c0ffee5);
 }
 
 /* One step, so that it needs no coverage. */
