@@ -23,5 +23,6 @@ subdir('fuzz')
 
 foreach name, sources : test_programs
   test(name, executable('test-' + name, sources, dependencies: test_support),
-    args: ['--jobs=2'], depends: test_depends, timeout: 1500)
+    args: ['--jobs=2'], depends: test_depends, timeout: 1500,
+    priority: name == 'run' ? 1 : 0)  # the longest goes first
 endforeach
