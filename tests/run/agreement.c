@@ -1,5 +1,7 @@
 #include "tests/run/agreement.h"
 
+#include <sys/personality.h>
+
 #include "config.h"
 
 #define AS_PERF_DEFAULTS " --pt-return-compression --pt-timing --pt-interrupts 7"
@@ -76,6 +78,11 @@ static void check_both_decoders(const char *options, const char *command,
 
 void assert_sources_agree(const char *command, int code)
 {
+    /* The C library's string routines are in its scope, and decide by where in a page they start.
+     */
+    bool is_static = strstr(command, "static");
+    if (is_static && personality(ADDR_NO_RANDOMIZE) < 0)
+        cr_skip_test("ASLR cannot be turned off here, and a static program's edges depend on it");
     struct outcome native = run_natively(command, code);
     struct observation stepped = observe_stepped(command);
     assert_same_outcome(stepped.outcome, native, "the stepper");
@@ -86,7 +93,6 @@ void assert_sources_agree(const char *command, int code)
     const char *map = read_file(scratch("packets-map"), &size);
     assert_same_map((const uint8_t *)map, size, "map", "soft-pt");
     /* A static program's start-up is in scope, and a server has another environment. */
-    bool is_static = strstr(command, "static");
     if (is_static) {
         run_under(HWCOV " run --source soft --map counted --", command);
         map = read_file(scratch("counted"), &size);
