@@ -80,26 +80,36 @@ static void fork_in_thread(void)
     pthread_join(start(do_fork), NULL);
 }
 
+/* The thread ends the process, so it waits until this one has made its last decision. */
+static void give_way_to(void *(*function)(void *))
+{
+    pthread_t thread = start(function);
+    sem_post(&ready);
+    pthread_join(thread, NULL);
+}
+
 static void *do_exec(UNUSED void *argument)
 {
+    sem_wait(&ready);
     execl("/proc/self/exe", "again", "fork", NULL);
     return NULL;
 }
 
 static void exec_in_thread(void)
 {
-    pthread_join(start(do_exec), NULL);
+    give_way_to(do_exec);
 }
 
 static void *do_crash(void *argument)
 {
+    sem_wait(&ready);
     *(volatile int *)argument = work(13);
     return NULL;
 }
 
 static void crash_in_thread(void)
 {
-    pthread_join(start(do_crash), NULL);
+    give_way_to(do_crash);
 }
 
 int main(int argc, char **argv)
