@@ -26,6 +26,7 @@ struct injection {
     struct process_view process;
     struct agent_boot boot;
     uint64_t image, boot_address, stack_top;
+    uint64_t heap_start; /* of what brk may add: nothing is mapped there yet */
 };
 
 static int remote_map(struct injection *injection, uint64_t address, size_t size, int protection,
@@ -111,6 +112,13 @@ static int map_findings(struct injection *injection)
     return remote_close(injection, fd, result);
 }
 
+/* ASLR may put it anywhere in a gigabyte, and a static program dies at once if it is taken. */
+static int find_heap(struct injection *injection)
+{
+    return tracee_syscall(injection->tracee, "find the heap", SYS_brk, (const uint64_t[6]){0},
+                          &injection->heap_start);
+}
+
 /* The highest free `size` bytes below `limit`, with a gap on either side so that a stray access
  * still faults. 0 if there are none. */
 static uint64_t find_room(const struct injection *injection, uint64_t limit, size_t size)
@@ -125,6 +133,8 @@ static uint64_t find_room(const struct injection *injection, uint64_t limit, siz
         vec_each (taken, &injection->program->agent_memory)
             if (!moved && (moved = range_overlaps(*taken, room)))
                 limit = taken->start;
+        if (!moved && (moved = range_holds(room, injection->heap_start)))
+            limit = injection->heap_start;
         if (!moved)
             return ALIGN_DOWN(room.start + gap, LOOKUP_ALIGNMENT);
     }
@@ -295,7 +305,7 @@ static int build(struct injection *injection)
     /* The mappings are read first, so that they hold none of the agent's. */
     int result = mappings_init(&injection->process.mappings, injection->tracee->tid)
                      ?: load_image(injection) ?: map_channel(injection) ?: map_findings(injection)
-                     ?: map_lookup_tables(injection) ?: map_code_cache(injection)
+                     ?: find_heap(injection) ?: map_lookup_tables(injection) ?: map_code_cache(injection)
                      ?: tracee_restore_entry(injection->tracee) ?: divert_vdso(injection)
                      ?: find_code(injection);
     if (result == 0 && boot->role != ROLE_DESCENDANT)
