@@ -104,3 +104,12 @@ const struct entry *find_bytes(entry_list entries, const char *a, const char *b)
 {
     return find(entries, true, a, strlen(a), b, strlen(b));
 }
+
+const struct entry *require_numbers(entry_list entries, const struct wanted_numbers *wanted)
+{
+    const struct entry *entry = find_numbers(entries, wanted->first, wanted->second);
+    cr_assert_not_null(entry, "%#lx", wanted->first);
+    cr_assert(entry->size == wanted->size && entry->attribute == wanted->attribute,
+              "%#lx: size %u, attribute %u", wanted->first, entry->size, entry->attribute);
+    return entry;
+}

@@ -35,6 +35,20 @@ struct entry {
 
 typedef VEC(struct entry) entry_list;
 
+/* The bits of an attribute. */
+enum {
+    NOT_EQUAL = 0,
+    EQUAL = 1,
+    GREATER = 2,
+    LESS = 4,
+    FLOAT = 8
+};
+
+struct wanted_numbers {
+    uint64_t first, second;
+    unsigned size, attribute;
+};
+
 /* `layout` counts from that of the oldest AFL++. */
 void serve_cmplog(struct afl_client *client, unsigned layout, const char *arguments);
 /* Empties the rows and does a run, which must give `code`. */
@@ -44,6 +58,9 @@ entry_list log_run(struct afl_client *client, const char *input, int code);
 const struct entry *find_numbers(entry_list entries, uint64_t a, uint64_t b);
 /* The same for operands that start with these strings. */
 const struct entry *find_bytes(entry_list entries, const char *a, const char *b);
+
+/* The entry with these operands, which must have that size and attribute. */
+const struct entry *require_numbers(entry_list entries, const struct wanted_numbers *wanted);
 
 /* test_stepping.c: counts each instruction of one of tests/programs, translated and behind a
  * breakpoint. The counts must agree, and the program must behave as it does natively. */

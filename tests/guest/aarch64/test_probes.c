@@ -5,18 +5,7 @@
 
 #define OWN BUILD_ROOT "/tests/guest/aarch64/"
 
-enum {
-    NOT_EQUAL = 0,
-    EQUAL = 1,
-    GREATER = 2,
-    LESS = 4,
-    FLOAT = 8
-};
-
-static const struct {
-    uint64_t first, second;
-    unsigned size, attribute;
-} numbers[] = {
+static const struct wanted_numbers numbers[] = {
     {0x10001, 0x20001, 4, EQUAL},
     {0x1000000000000002, 0x2000000000000020, 8, GREATER},
     {0x10003, (uint32_t)-0x203, 4, NOT_EQUAL},
@@ -33,12 +22,8 @@ Test(a64_probes, cmplog_has_the_operands_of_every_form)
     struct afl_client client;
     serve_cmplog(&client, 0, "--source none -- " OWN "forms");
     entry_list entries = log_run(&client, "", 0);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        const struct entry *entry = find_numbers(entries, numbers[i].first, numbers[i].second);
-        cr_assert_not_null(entry, "%#lx", numbers[i].first);
-        cr_assert(entry->size == numbers[i].size && entry->attribute == numbers[i].attribute,
-                  "%#lx: size %u, attribute %u", numbers[i].first, entry->size, entry->attribute);
-    }
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        require_numbers(entries, &numbers[i]);
     cr_assert_null(find_numbers(entries, 0x100f0, 0x200f0));
     afl_client_finish(&client, SIGTERM);
 }

@@ -1,20 +1,9 @@
 /* What CmpLog makes of each comparison in forms.S. */
 #include "tests/probes/rows.h"
 
-enum {
-    NOT_EQUAL = 0,
-    EQUAL = 1,
-    GREATER = 2,
-    LESS = 4,
-    FLOAT = 8
-};
-
 const char first_argument[] = "rdi";
 
-static const struct {
-    uint64_t first, second;
-    unsigned size, attribute;
-} numbers[] = {
+static const struct wanted_numbers numbers[] = {
     {0x1001, 0x2001, 2, EQUAL},
     {0x10002, 0xfffffffe, 4, NOT_EQUAL},
     {0x1000000000000003, 0x2000000000000003, 8, GREATER},
@@ -37,11 +26,9 @@ static void every_form(const char *way)
     serve_cmplog(&client, 2, format("%s -- " SUBJECTS "forms", way));
     entry_list entries = log_run(&client, "", 0);
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        const struct entry *entry = find_numbers(entries, numbers[i].first, numbers[i].second);
-        cr_assert_not_null(entry, "%#lx", numbers[i].first);
-        cr_assert(entry->size == numbers[i].size && entry->attribute == numbers[i].attribute &&
-                      entry->hits == 1 && memcmp(entry->values[0], &numbers[i].first, 8) == 0,
-                  "%#lx: size %u, attribute %u", numbers[i].first, entry->size, entry->attribute);
+        const struct entry *entry = require_numbers(entries, &numbers[i]);
+        cr_assert(entry->hits == 1 && memcmp(entry->values[0], &numbers[i].first, 8) == 0, "%#lx",
+                  numbers[i].first);
     }
     unsigned float_equalities = 0;
     vec_each (entry, &entries)
