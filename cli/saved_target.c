@@ -53,8 +53,8 @@ static const char *word_from_json(struct saved_target *saved, const json_t *valu
 static json_t *text_to_json(const struct cli_option *option, const char *text)
 {
     char full[PATH_MAX];
-    bool is_path = option->value && (strncmp(option->value, "FILE", strlen("FILE")) == 0 ||
-                                     strcmp(option->value, "DIR") == 0);
+    bool is_path = option->value &&
+                   (text_starts_with(option->value, "FILE") || strcmp(option->value, "DIR") == 0);
     return word_to_json(is_path && realpath(text, full) ? full : text);
 }
 

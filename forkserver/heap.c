@@ -125,7 +125,7 @@ int heap_prepare(struct runner *runner, const struct module *executable)
 static const char *preloaded_name(const struct runner *runner, size_t *length)
 {
     const char *const *variable = runner->environment.items;
-    while (strncmp(*variable, PRELOAD, strlen(PRELOAD)) != 0)
+    while (!text_starts_with(*variable, PRELOAD))
         variable++;
     *length = strcspn(*variable + strlen(PRELOAD), ":");
     return *variable + strlen(PRELOAD);
@@ -139,7 +139,7 @@ static void strike_out(const struct runner *runner, pid_t pid, uint64_t address)
     size_t length;
     const char *name = preloaded_name(runner, &length);
     char *found = memmem(variable, strlen(variable), name, length);
-    if (found && strncmp(variable, PRELOAD, strlen(PRELOAD)) == 0)
+    if (found && text_starts_with(variable, PRELOAD))
         process_write(pid, address + (found - variable), memset(found, ':', length), length);
 }
 

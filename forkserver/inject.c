@@ -305,7 +305,8 @@ static int build(struct injection *injection)
     /* The mappings are read first, so that they hold none of the agent's. */
     int result = mappings_init(&injection->process.mappings, injection->tracee->tid)
                      ?: load_image(injection) ?: map_channel(injection) ?: map_findings(injection)
-                     ?: find_heap(injection) ?: map_lookup_tables(injection) ?: map_code_cache(injection)
+                     ?: find_heap(injection) ?: map_lookup_tables(injection);
+    result = result ?: map_code_cache(injection)
                      ?: tracee_restore_entry(injection->tracee) ?: divert_vdso(injection)
                      ?: find_code(injection);
     if (result == 0 && boot->role != ROLE_DESCENDANT)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "image/symbols.h"
 
 /* From the C++ runtime, which has no C header. */
@@ -10,7 +11,7 @@ char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
 
 static bool is_mangled(const char *name)
 {
-    return strncmp(name, "_Z", 2) == 0;
+    return text_starts_with(name, "_Z");
 }
 
 char *symbols_demangle(const char *name)
@@ -41,7 +42,7 @@ static const char *skip_written(const char *name, const char *written)
             name++, written++;
         else if (*name == ' ')
             name++;
-        else if (strncmp(name, "[abi:", 5) == 0 && strchr(name, ']'))
+        else if (text_starts_with(name, "[abi:") && strchr(name, ']'))
             name = strchr(name, ']') + 1;
         else
             return *written ? NULL : name;

@@ -160,7 +160,7 @@ static bool is_forbidden(const struct scope *scope, const struct module *module)
     vec_each (path, &scope->forbidden)
         if (strcmp(*path, module->path) == 0 || pattern_is_same_file(*path, module->path))
             return true;
-    return strncmp(module->name, "libhwcov-", strlen("libhwcov-")) == 0;
+    return text_starts_with(module->name, "libhwcov-");
 }
 
 static bool holds_code(const struct module *module, struct range range)

@@ -142,8 +142,9 @@ int dictionary_add(struct dictionary *dictionary, const struct module *module,
                      ?: constants_find_uses(
                             module, (struct range){offsets->start, offsets->start + size}, &uses);
     }
-    result =
-        result ?: sites_each(module, &uses.stretches, add_site, &(struct search){dictionary, module}) ?: keywords_each(module, &uses, add_keyword, dictionary);
+    struct search search = {dictionary, module};
+    result = result ?: sites_each(module, &uses.stretches, add_site, &search);
+    result = result ?: keywords_each(module, &uses, add_keyword, dictionary);
     constant_uses_finish(&uses);
     return result;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "arch/insn_facts.h"
+#include "base/text.h"
 #include "image/symbols.h"
 
 enum {
@@ -77,7 +78,7 @@ bool code_callee_exits(const struct module *module, uint64_t offset)
         if (strcmp(name, names[i]) == 0)
             return true;
     /* std::__throw_length_error and its kin. */
-    return name && strncmp(name, "_ZSt", 4) == 0 && strstr(name, "__throw_");
+    return name && text_starts_with(name, "_ZSt") && strstr(name, "__throw_");
 }
 
 /* The entry code sets up several arguments, and then leaves for good: glibc's by a call with a trap

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/search.h"
+#include "base/text.h"
 
 enum {
     MAX_SCOPE_DEPTH = 512
@@ -37,7 +38,7 @@ int unit_place(struct unit *unit, const char *name, uint64_t line, struct source
     Dwarf_Attribute attribute;
     const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
     /* A relative folder is already part of the names that libdw gives. */
-    if (folder && folder[0] != '/' && strncmp(name, folder, strlen(folder)) == 0)
+    if (folder && folder[0] != '/' && text_starts_with(name, folder))
         folder = NULL;
     return sources_find(unit->sources, folder, name, &place->file)
                ?: table_set(&unit->file_index, (uintptr_t)name, 0, place->file);

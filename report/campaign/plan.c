@@ -74,15 +74,10 @@ static void add(struct builder *builder, const char *word)
     add_owned(builder, strdup(word));
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool user_gave(const struct plan_options *options, const char *option)
 {
     vec_each (word, &options->afl_words)
-        if (starts_with(*word, option))
+        if (text_starts_with(*word, option))
             return true;
     return false;
 }
@@ -134,7 +129,7 @@ static void add_variables(struct builder *builder)
             is_known_to(builder->options->afl_fuzz, newer_variables[i]))
             add(builder, newer_variables[i]);
     for (char **variable = environ; *variable; variable++)
-        if (starts_with(*variable, "AFL_") || starts_with(*variable, "LD_LIBRARY_PATH="))
+        if (text_starts_with(*variable, "AFL_") || text_starts_with(*variable, "LD_LIBRARY_PATH="))
             add(builder, *variable);
 }
 
@@ -246,7 +241,7 @@ int plan_write(const struct plan *plan, FILE *stream)
 static bool setting_starts_with(const char *path, const char *start)
 {
     char *text = NULL;
-    bool found = file_read(path, 4 * KIB, &text, NULL) == 0 && starts_with(text, start);
+    bool found = file_read(path, 4 * KIB, &text, NULL) == 0 && text_starts_with(text, start);
     free(text);
     return found;
 }

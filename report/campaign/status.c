@@ -136,13 +136,12 @@ static uint64_t count_finds(DIR *instance, const char *name)
     uint64_t count = 0;
     rewinddir(instance);
     for (const struct dirent *entry; (entry = readdir(instance));) {
-        DIR *finds = strncmp(entry->d_name, name, strlen(name)) == 0
-                         ? open_child(instance, entry->d_name)
-                         : NULL;
+        DIR *finds =
+            text_starts_with(entry->d_name, name) ? open_child(instance, entry->d_name) : NULL;
         if (!finds)
             continue;
         for (const struct dirent *find; (find = readdir(finds));)
-            count += strncmp(find->d_name, "id", strlen("id")) == 0;
+            count += text_starts_with(find->d_name, "id");
         closedir(finds);
     }
     return count;
@@ -165,7 +164,7 @@ static void add_instance(DIR *instance, const char *name, struct campaign_status
     if (figures.stability > 0 && (status->stability == 0 || figures.stability < status->stability))
         status->stability = figures.stability;
     /* Compare coverage fills slots that are no edges. */
-    if (strncmp(name, "compcov", strlen("compcov")) != 0) {
+    if (!text_starts_with(name, "compcov")) {
         status->edges = MAX(status->edges, (uint64_t)figures.edges);
         status->queue = MAX(status->queue, (uint64_t)figures.queue);
     }

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "report/code.h"
 
 #define ARGUMENT(number) (1u << (number))
@@ -127,9 +128,9 @@ static bool apply_rules(const struct risk_scanner *scanner, const char *name, si
 static unsigned judge_call(const struct risk_scanner *scanner, const char *name)
 {
     unsigned risks = 0;
-    if (apply_rules(scanner, name, strlen(name), &risks) || strncmp(name, "__", 2) != 0)
+    if (apply_rules(scanner, name, strlen(name), &risks) || !text_starts_with(name, "__"))
         return risks;
-    name += strncmp(name, "__libc_", strlen("__libc_")) == 0 ? strlen("__libc_") : 2;
+    name += text_starts_with(name, "__libc_") ? strlen("__libc_") : 2;
     const char *suffix = strstr(name, "_chk");
     apply_rules(scanner, name, suffix ? (size_t)(suffix - name) : strlen(name), &risks);
     return risks;

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 enum {
     MAX_LINE = 256 /* what matters is at the start of a line */
 };
@@ -50,7 +52,7 @@ static bool read_line(struct parser *parser, const char *line)
     const char *rest;
     if (line[strspn(line, " ")] == '#') {
         add_frame(parser, line);
-    } else if (strncmp(line, "SUMMARY: ", strlen("SUMMARY: ")) == 0) {
+    } else if (text_starts_with(line, "SUMMARY: ")) {
         if (!report->kind[0] && (rest = after(line, "Sanitizer: ")))
             set_kind(report, rest);
         return true;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "decoders/containers/perf/perf.h"
 #include "decoders/perf_abi.h"
 
@@ -272,7 +273,7 @@ static int take_cpuid(struct indexer *indexer)
     char text[64] = "", *at = text + strlen(vendor);
     if (indexer->rest.size)
         memcpy(text, indexer->rest.bytes, MIN(indexer->rest.size, sizeof(text) - 1));
-    if (strncmp(text, vendor, strlen(vendor)) != 0)
+    if (!text_starts_with(text, vendor))
         return 0;
     unsigned long numbers[3] = {0};
     int radix = *at == '-' ? 16 : 10;
