@@ -5,7 +5,11 @@
 #include "arch/x86_64/pt_packets.h"
 
 enum {
-    MAX_CYC_SIZE = 10 /* enough for 64 bits */
+    MAX_CYC_SIZE = 10, /* enough for 64 bits */
+    OPCODE_TRIG = 0xd9,
+    /* In the first payload byte of CFE and TRIG. */
+    HAS_FUP = 0x80,
+    TRIG_HAS_COUNT = 0x40,
 };
 
 const uint8_t pt_psb[PT_PSB_SIZE] = {0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82,
@@ -57,17 +61,6 @@ static size_t invalid(struct pt_parser *parser, struct pt_parsed *packet)
     return 1;
 }
 
-/* The FUP of a CFE for an interrupt, SMI, INIT, VM exit or shutdown is that of the transfer. */
-static bool cfe_owns_fup(uint8_t payload)
-{
-    enum {
-        HAS_IP = 0x80,
-        TYPE = 0x1f,
-        ASYNCHRONOUS = 1 << 1 | 1 << 3 | 1 << 6 | 1 << 8 | 1 << 9 | 1 << 10 | 1 << 12,
-    };
-    return payload & HAS_IP && !(ASYNCHRONOUS >> (payload & TYPE) & 1);
-}
-
 static size_t parse_extended(struct pt_parser *parser, const uint8_t *bytes, size_t size,
                              struct pt_parsed *packet)
 {
@@ -84,6 +77,7 @@ static size_t parse_extended(struct pt_parser *parser, const uint8_t *bytes, siz
             return invalid(parser, packet);
         __attribute__((fallthrough));
     case 0xf3:
+        packet->value = parser->last_ip;
         *parser = (struct pt_parser){.in_sync = true};
         break;
     case 0xa3:
@@ -97,7 +91,7 @@ static size_t parse_extended(struct pt_parser *parser, const uint8_t *bytes, siz
         parser->block_item_size = 0;
         break;
     case 0x13:
-        packet->kind = cfe_owns_fup(bytes[2]) ? PT_OWNS_FUP : PT_OTHER;
+        packet->kind = bytes[2] & HAS_FUP ? PT_OWNS_FUP : PT_OTHER;
         break;
     default:
         break;
@@ -157,6 +151,14 @@ static size_t parse_cyc(struct pt_parser *parser, const uint8_t *bytes, size_t s
     return fixed(packet, PT_CYC, length, size);
 }
 
+static size_t parse_trig(const uint8_t *bytes, size_t size, struct pt_parsed *packet)
+{
+    if (size < 2)
+        return 0;
+    return fixed(packet, bytes[1] & HAS_FUP ? PT_OWNS_FUP : PT_OTHER,
+                 bytes[1] & TRIG_HAS_COUNT ? 5 : 3, size);
+}
+
 /* A payload may end like a PSB, so the PSB is the last 16 bytes of the pattern. */
 static size_t find_sync(struct pt_parser *parser, const uint8_t *bytes, size_t size,
                         struct pt_parsed *packet)
@@ -198,6 +200,8 @@ static size_t parse_odd(struct pt_parser *parser, const uint8_t *bytes, size_t s
         return fixed(packet, PT_TSC, 8, size);
     case PT_OPCODE_MTC:
         return fixed(packet, PT_MTC, 2, size);
+    case OPCODE_TRIG:
+        return parse_trig(bytes, size, packet);
     default:
         return invalid(parser, packet);
     }

@@ -27,7 +27,7 @@ enum pt_kind {
     PT_TSC,
     PT_MTC,
     PT_CYC,
-    PT_OWNS_FUP, /* PTW, EXSTOP, BEP or CFE whose FUP is a position, not an interrupt */
+    PT_OWNS_FUP, /* PTW, EXSTOP, BEP, CFE or TRIG whose FUP is a position, not an interrupt */
     PT_OTHER,    /* tells nothing of control flow */
 };
 
@@ -38,8 +38,8 @@ enum {
 struct pt_parsed {
     enum pt_kind kind;
     bool has_ip;
-    /* The whole IP; an enum isa; the bits of MODE.TSX; or a TNT's outcomes, oldest highest, below
-     * a stop bit. */
+    /* The whole IP; an enum isa; the bits of MODE.TSX; a TNT's outcomes, oldest highest, below
+     * a stop bit; or the last IP before an OVF, which the parser forgets as libipt does. */
     uint64_t value;
 };
 

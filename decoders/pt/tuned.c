@@ -88,8 +88,11 @@ static int take_compressed_return(struct pt_tuned *tuned, uint64_t outcomes)
     uint64_t target;
     if (!(outcomes >> (pt_outcome_count(outcomes) - 1) & 1))
         return mismatch(tuned);
-    if (pt_journal_pop(&tuned->journal, flow_of(tuned), &target))
+    if (pt_journal_pop(&tuned->journal, flow_of(tuned), &target)) {
+        /* The call may have been made in 64-bit mode. */
+        target = tuned->isa == ISA_X86_64 ? target : (uint32_t)target;
         return take_step(tuned, PT_INPUT_RETURNED, target) ?: 1;
+    }
     if (!tuned->calls_unknown)
         return mismatch(tuned);
     lose_code(tuned);
@@ -227,6 +230,18 @@ static int expect_fup(struct pt_tuned *tuned, enum pt_fup_role role)
     return 0;
 }
 
+/* The SDM keeps the last IP across an OVF. Traces that name no CPU are read as libipt reads them.
+ */
+static int take_overflow(struct pt_tuned *tuned, uint64_t last_ip)
+{
+    if (tuned->decoder.context.format->pt.family)
+        tuned->parser.last_ip = last_ip;
+    tuned->decoder.context.losses->overflows++;
+    forget_flow(tuned, PT_OVERFLOWED);
+    tuned->journal.settled = tuned->journal.count;
+    return 0;
+}
+
 static int take_packet(struct pt_tuned *tuned, const struct pt_parsed *packet)
 {
     if (tuned->skipping && packet->kind != PT_PSB && packet->kind != PT_INVALID)
@@ -243,10 +258,7 @@ static int take_packet(struct pt_tuned *tuned, const struct pt_parsed *packet)
     case PT_PSBEND:
         return tuned->in_psb ? end_psb(tuned) : mismatch(tuned);
     case PT_OVF:
-        tuned->decoder.context.losses->overflows++;
-        forget_flow(tuned, PT_OVERFLOWED);
-        tuned->journal.settled = tuned->journal.count;
-        return 0;
+        return take_overflow(tuned, packet->value);
     case PT_MODE_EXEC:
         tuned->isa = packet->value;
         /* With Event Trace, a FUP follows if only the interrupt flag changed. */
@@ -352,8 +364,22 @@ static int start(struct decoder *decoder)
     return 0;
 }
 
+/* `into` writes no packet unless it traps, and then a FUP tells where. */
+static bool classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
+                     struct insn *insn)
+{
+    enum {
+        INTO = 0xce
+    };
+    bool is_valid = insn_classify(isa, bytes, available, address, insn);
+    if (is_valid && bytes[0] == INTO)
+        insn->class = INSN_OTHER;
+    return is_valid;
+}
+
 const struct decoder_ops pt_tuned_decoder = {
     .size = sizeof(struct pt_tuned),
+    .classify = classify,
     .start = start,
     .feed = feed,
     .end = end,

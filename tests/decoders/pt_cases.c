@@ -178,6 +178,69 @@ Test(pt_cases, the_fup_of_another_packet_is_no_interrupt)
     expect_from(DECODER_TUNED, "0x1004 0x1002 3\n", no_losses);
 }
 
+Test(pt_cases, the_fup_of_an_event_is_no_interrupt_while_tracing_is_off)
+{
+    start_at(0);
+    write_raw(trace, "\x02\x13\x81\x0e"); /* CFE: an interrupt, with an IP */
+    write_ip(trace, FUP, 0x5000);
+    write_ip(trace, TIP_PGE, 0x1002);
+    write_raw(trace, "\x02\x13\x01\x0e"); /* and one that shares the FUP of its transfer */
+    write_ip(trace, FUP, 0x1004);
+    write_ip(trace, TIP, 0x1000);
+    write_tnt(trace, "T");
+    expect_from(DECODER_TUNED, "0x1000 0x1004 1\n", no_losses);
+}
+
+Test(pt_cases, trigger_packets_are_passed_over)
+{
+    start_at(0x1000);
+    write_raw(trace, "\xd9\x00\x04");
+    write_raw(trace, "\xd9\x40\x04\x06\x06"); /* with a count of instructions */
+    write_raw(trace, "\xd9\xc0\x04\x00\x00"); /* and with an IP */
+    write_ip(trace, FUP, 0x1000);
+    write_tnt(trace, "T");
+    expect_from(DECODER_TUNED, "0x1000 0x1004 1\n", no_losses);
+}
+
+static void add_code(uint64_t address, const char *bytes, size_t size)
+{
+    assert_ok(
+        space_add(space, &(struct placement){{address, address + size}, (const void *)bytes}));
+}
+
+Test(pt_cases, silicon_keeps_the_last_ip_across_an_overflow)
+{
+    unit = (struct pt_format){6, 0x8f};
+    add_code(0x7f0000002000, "\x74\xfe", 2); /* je to itself */
+    start_at(0x7f0000002000);
+    write_raw(trace, "\x02\xf3");
+    write_ip(trace, FUP, 0x7f0000002000);
+    write_tnt(trace, "T");
+    expect_from(DECODER_TUNED, "0x7f0000002000 0x7f0000002000 1\n",
+                (struct trace_losses){.overflows = 1});
+}
+
+Test(pt_cases, a_return_in_32_bit_mode_pops_half_of_a_64_bit_call)
+{
+    add_code(0x100001006, "\xe8\x01\x00\x00\x00\x90\xcb", 7); /* call, over a nop, to a lret */
+    start_at(0x100001006);
+    write_mode(trace, ISA_X86_32);
+    write_ip(trace, TIP, 0x100f);
+    write_tnt(trace, "TT");
+    expect_from(DECODER_TUNED, "0x100b 0x1000 1\n", no_losses);
+}
+
+Test(pt_cases, into_has_packets_only_if_it_traps)
+{
+    add_code(0x2000, "\xce\x74\xfd", 3); /* into, and a je back to it */
+    write_psb(trace, ISA_X86_32, 0x2000);
+    write_tnt(trace, "T");
+    write_ip(trace, FUP, 0x2000);
+    write_ip(trace, TIP, 0x1000);
+    write_tnt(trace, "T");
+    expect_from(DECODER_TUNED, "0x1000 0x1004 1\n0x2001 0x2000 1\n", no_losses);
+}
+
 static void write_visit_to_missing_code(void)
 {
     start_at(0x1004);

@@ -37,7 +37,7 @@ void write_tnt(struct pt_writer *writer, const char *letters)
 void write_ip_in(struct pt_writer *writer, enum pt_opcode opcode, uint64_t ip, unsigned least_bytes)
 {
     static const uint8_t payload_sizes[] = {0, 2, 4, 6, 6, 0, 8};
-    uint64_t changed = ip ^ writer->last_ip;
+    uint64_t changed = writer->overflowed ? UINT64_MAX : ip ^ writer->last_ip;
     unsigned form = 6;
     if (!ip)
         form = 0;
@@ -52,6 +52,7 @@ void write_ip_in(struct pt_writer *writer, enum pt_opcode opcode, uint64_t ip, u
     write_number(writer, opcode | form << 5, 1);
     write_number(writer, ip, payload_sizes[form]);
     writer->last_ip = ip ?: writer->last_ip;
+    writer->overflowed &= !ip;
 }
 
 void write_ip(struct pt_writer *writer, enum pt_opcode opcode, uint64_t ip)
@@ -78,5 +79,5 @@ void write_psb(struct pt_writer *writer, enum isa isa, uint64_t ip)
 void write_overflow(struct pt_writer *writer)
 {
     write_raw(writer, "\x02\xf3");
-    writer->last_ip = 0;
+    writer->overflowed = true;
 }

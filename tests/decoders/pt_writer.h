@@ -15,6 +15,7 @@ enum pt_opcode {
 struct pt_writer {
     VEC(uint8_t) bytes;
     uint64_t last_ip;
+    bool overflowed; /* the next IP is whole, which the SDM and libipt read alike */
 };
 
 void write_bytes(struct pt_writer *writer, const void *bytes, size_t size);
