@@ -78,6 +78,7 @@ static uint8_t *put_packet(uint8_t *at, const struct etm_packet *packet)
         return at;
     case ETM_TRACE_INFO:
         return put_sync(at);
+    case ETM_Q:
     case ETM_Q_ADDRESS:
     case ETM_TRACE_ON:
     case ETM_RESET:

@@ -79,7 +79,8 @@ static int settle_target(struct etm_follower *follower)
 {
     if (!awaits_target(follower))
         return 0;
-    if (!follower->config->has_return_stack || follower->return_stack_rests) {
+    if (!follower->config->has_return_stack ||
+        (follower->return_stack_rests && !follower->return_count)) {
         follower->decoder->context.losses->damage++;
         follower->position = ETM_NOWHERE;
         return 0;
@@ -93,6 +94,17 @@ static int settle_target(struct etm_follower *follower)
     return arrive(follower, address);
 }
 
+/* If the block's end has none, the position is lost. */
+static bool has_code(struct etm_follower *follower, const struct block *block)
+{
+    if (block->class != BLOCK_NO_CODE && block->class != BLOCK_INVALID)
+        return true;
+    if (block->class == BLOCK_INVALID || decoder_needs_all_code(follower->decoder))
+        decoder_report_missing_code(follower->decoder, block->last);
+    follower->position = ETM_NOWHERE;
+    return false;
+}
+
 /* Finds the block that ends with the next instruction to take an atom. Without code, `*block` is
  * NULL and the position is lost. */
 static int find_waypoint(struct etm_follower *follower, const struct block **block)
@@ -104,13 +116,7 @@ static int find_waypoint(struct etm_follower *follower, const struct block **blo
         id = blocks_follow(blocks, id, false);
     if (id < 0)
         return id;
-    *block = blocks_at(blocks, id);
-    if ((*block)->class == BLOCK_NO_CODE || (*block)->class == BLOCK_INVALID) {
-        if ((*block)->class == BLOCK_INVALID || decoder_needs_all_code(follower->decoder))
-            decoder_report_missing_code(follower->decoder, (*block)->last);
-        follower->position = ETM_NOWHERE;
-        *block = NULL;
-    }
+    *block = has_code(follower, blocks_at(blocks, id)) ? blocks_at(blocks, id) : NULL;
     return 0;
 }
 
@@ -161,17 +167,24 @@ static int take_atoms(struct etm_follower *follower, struct etm_atoms atoms)
     return result;
 }
 
-/* Every branch before `source` was not taken, and the one at it was. */
+/* No branch from the position up to `end` was taken. */
+static int pass_untaken(struct etm_follower *follower, uint64_t end)
+{
+    struct blocks *blocks = &follower->decoder->context.flow->blocks;
+    int result = 0;
+    while (result == 0 && tag_of(follower) == ETM_AT_ADDRESS && follower->position < end) {
+        int id = blocks_find(blocks, follower->position, ISA_A64);
+        if (id < 0 || blocks_at(blocks, id)->last >= end)
+            return MIN(id, 0);
+        if (has_code(follower, blocks_at(blocks, id)))
+            result = pass_waypoint(follower, blocks_at(blocks, id), false);
+    }
+    return result;
+}
+
 static int take_source_address(struct etm_follower *follower, uint64_t source)
 {
-    int result = settle_target(follower);
-    while (result == 0 && tag_of(follower) == ETM_AT_ADDRESS && follower->position < source) {
-        const struct block *block = NULL;
-        result = find_waypoint(follower, &block);
-        if (!block || block->last >= source)
-            break;
-        result = pass_waypoint(follower, block, false);
-    }
+    int result = settle_target(follower) ?: pass_untaken(follower, source);
     if (result != 0)
         return result;
     follower->position = source & ETM_TAG_MASK ? ETM_NOWHERE : source;
@@ -180,8 +193,35 @@ static int take_source_address(struct etm_follower *follower, uint64_t source)
 
 static int take_target(struct etm_follower *follower, uint64_t address)
 {
+    if (follower->return_stack_rests)
+        follower->return_count = 0;
     follower->return_stack_rests = false;
     return arrive(follower, address);
+}
+
+/* Whether the flow can fall through to `address`: 1, 0 or an error. */
+static int falls_through_to(struct etm_follower *follower, uint64_t address)
+{
+    struct blocks *blocks = &follower->decoder->context.flow->blocks;
+    int id = blocks_find(blocks, follower->position, ISA_A64);
+    for (; id > 0 && blocks_at(blocks, id)->last < address; id = blocks_follow(blocks, id, false)) {
+        uint8_t class = blocks_at(blocks, id)->class;
+        if (class != INSN_CONDITIONAL &&
+            (class != CLASS_WAIT || follower->config->waits_take_atoms))
+            return 0;
+    }
+    return MIN(id, 1);
+}
+
+/* An ETE may leave out the N atoms before an exception. A system error's address may be imprecise,
+ * so one that the flow cannot reach tells nothing. */
+static int pass_omitted_atoms(struct etm_follower *follower, uint64_t address)
+{
+    if (follower->config->version < ETM_ETE || follower->state != ETM_STATE_AARCH64 ||
+        follower->position >= address)
+        return 0;
+    int result = falls_through_to(follower, address);
+    return result > 0 ? pass_untaken(follower, address) : result;
 }
 
 /* The flow stops at the return address. The handler's address, or a Trace On, comes next. */
@@ -193,8 +233,18 @@ static int take_exception(struct etm_follower *follower, const struct etm_packet
     else if (follower->config->has_return_stack)
         result = settle_target(follower);
     bool is_known = tag_of(follower) == ETM_AT_ADDRESS && !(packet->address & ETM_TAG_MASK);
+    if (result == 0 && is_known)
+        result = pass_omitted_atoms(follower, packet->address);
     follower->position = is_known ? packet->address : ETM_NOWHERE;
     return result;
+}
+
+static int take_q(struct etm_follower *follower, const struct etm_packet *packet)
+{
+    int result = follower->config->has_return_stack ? settle_target(follower) : 0;
+    follower->position = ETM_NOWHERE;
+    return result == 0 && packet->kind == ETM_Q_ADDRESS ? take_target(follower, packet->address)
+                                                        : result;
 }
 
 static int take_in_aarch64(struct etm_follower *follower, const struct etm_packet *packet)
@@ -209,11 +259,12 @@ static int take_in_aarch64(struct etm_follower *follower, const struct etm_packe
     case ETM_EXCEPTION_ADDRESS:
     case ETM_EXCEPTION_AT_TARGET:
         return take_exception(follower, packet);
+    case ETM_Q:
     case ETM_Q_ADDRESS:
-        follower->position = ETM_NOWHERE;
-        return take_target(follower, packet->address);
+        return take_q(follower, packet);
     case ETM_TRACE_INFO:
-        follower->return_count = 0;
+        /* The last branch may have taken its target from the stack before that was emptied. */
+        follower->return_count = follower->return_count && awaits_target(follower);
         follower->return_stack_rests = true;
         return 0;
     case ETM_TRACE_ON:
@@ -232,7 +283,8 @@ static int take_in_aarch64(struct etm_follower *follower, const struct etm_packe
 /* Each state keeps its own part of the return stack, so both hear of what empties it. */
 int etm_follower_take(struct etm_follower *follower, const struct etm_packet *packet)
 {
-    follower->decoder->context.losses->overflows += packet->kind == ETM_Q_ADDRESS;
+    follower->decoder->context.losses->overflows +=
+        packet->kind == ETM_Q || packet->kind == ETM_Q_ADDRESS;
     if (packet->state) {
         if (follower->state == ETM_STATE_AARCH32)
             follower->position = packet->address & ETM_TAG_MASK ? ETM_NOWHERE : packet->address;

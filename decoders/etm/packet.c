@@ -226,7 +226,6 @@ static enum etm_packet_kind take_q(struct parse *parse, unsigned form)
         return ETM_BAD;
     if (form != EMPTY)
         take_number(parse);
-    parse->owed_address = has_address ? 0 : ETM_Q_ADDRESS;
     return has_address ? ETM_Q_ADDRESS : ETM_Q;
 }
 

@@ -45,8 +45,8 @@ enum etm_packet_kind {
     ETM_EXCEPTION_ADDRESS,   /* the preferred return address */
     ETM_EXCEPTION_AT_TARGET, /* the same, and also where the last branch went */
     ETM_EXCEPTION_RETURN,
-    ETM_Q,         /* the next address comes as ETM_Q_ADDRESS */
-    ETM_Q_ADDRESS, /* where the flow is after instructions that were not traced */
+    ETM_Q,         /* instructions that were not traced */
+    ETM_Q_ADDRESS, /* the same, and where the flow is after them */
     ETM_RESET,
     ETM_TRANSACTION_START,
     ETM_TRANSACTION_FAILURE,

@@ -10,7 +10,8 @@ enum mark_kind {
     MARK_NONE,
     MARK_ADDRESS,
     MARK_FLOW, /* the flow has moved on, so a later address is no target of an earlier branch */
-    MARK_NO_OUTCOME, /* the same, and the packet's range does not end with a decision */
+    MARK_Q,    /* the same, and the packet's range tells no outcome */
+    MARK_EXCEPTION, /* the same, and no branch in the packet's range was taken */
 };
 
 void etm_ranges_init(struct etm_ranges *ranges, const struct decoder *decoder)
@@ -28,8 +29,9 @@ static enum mark_kind mark_kind_of(const struct etm_ranges *ranges, ocsd_etmv4_i
     case ETM4_PKT_I_ADDR_MATCH ... ETM4_PKT_I_ADDR_L_64IS1:
         return MARK_ADDRESS;
     case ETM4_PKT_I_EXCEPT:
+        return MARK_EXCEPTION;
     case ETM4_PKT_I_Q:
-        return MARK_NO_OUTCOME;
+        return MARK_Q;
     case ETM4_PKT_I_TRACE_ON:
     case ETM4_PKT_I_OVERFLOW:
     case ETM4_PKT_I_DISCARD:
@@ -185,14 +187,31 @@ static int take_branch(struct etm_ranges *ranges, ocsd_trc_index_t index,
                       to == range->en_addr ? EDGE_NOT_TAKEN : EDGE_TAKEN);
 }
 
+/* An ETE may leave out the N atoms before an exception, and OpenCSD gives one range for them all.
+ */
+static int take_untaken(struct etm_ranges *ranges, const ocsd_generic_trace_elem *range)
+{
+    int result = 0;
+    for (uint64_t at = range->st_addr; at < range->en_addr && result == 0; at += A64_INSN_SIZE) {
+        uint32_t word = word_at(ranges, at);
+        struct insn insn = {0};
+        insn_classify(ISA_A64, (const uint8_t *)&word, sizeof(word), at, &insn);
+        if (insn.class == INSN_CONDITIONAL)
+            result =
+                flow_count(ranges->decoder->context.flow, at, at + A64_INSN_SIZE, EDGE_NOT_TAKEN);
+    }
+    return result;
+}
+
 static int take_range(struct etm_ranges *ranges, ocsd_trc_index_t index,
                       const ocsd_generic_trace_elem *range)
 {
     const struct etm_mark *mark = mark_at(ranges, 0);
-    if (ranges->mark_count && mark->index == index && mark->kind == MARK_NO_OUTCOME)
-        return 0;
-    bool may_be_recent = ranges->config.version >= ETM_ETE && range->isa == ocsd_isa_aarch64;
-    int result = may_be_recent ? check_branches_known(ranges, range) : 0;
+    enum mark_kind kind = ranges->mark_count && mark->index == index ? mark->kind : MARK_NONE;
+    bool is_ete_a64 = ranges->config.version >= ETM_ETE && range->isa == ocsd_isa_aarch64;
+    if (kind == MARK_Q || kind == MARK_EXCEPTION)
+        return kind == MARK_EXCEPTION && is_ete_a64 ? take_untaken(ranges, range) : 0;
+    int result = is_ete_a64 ? check_branches_known(ranges, range) : 0;
     bool is_branch =
         range->last_i_type == OCSD_INSTR_BR || range->last_i_type == OCSD_INSTR_BR_INDIRECT;
     return result == 0 && is_branch ? take_branch(ranges, index, range) : result;

@@ -21,6 +21,7 @@ static uint32_t weight_of(const struct etm_packet *packet, const struct etm_conf
     case ETM_SOURCE_ADDRESS:
     case ETM_EXCEPTION_ADDRESS:
     case ETM_EXCEPTION_AT_TARGET:
+    case ETM_Q:
     case ETM_Q_ADDRESS:
     case ETM_RESET:
         return 1;

@@ -157,6 +157,77 @@ Test(etm_decoders, an_empty_return_stack_is_damage)
     cr_assert_eq(expect("0x1000 0x1008 1\n0x1008 0x100c 1\n0x1010 0x1014 1\n").damage, 1);
 }
 
+/* For the rules of the Arm ARM that OpenCSD 1.3.3 does not follow. */
+static void expect_from_tuned(const char *edges, uint64_t losses)
+{
+    for (size_t piece = 1; piece <= writer.bytes.count; piece++) {
+        struct decoded decoded = decode_etm(DECODER_TUNED, &unit, space, &writer.bytes, piece);
+        cr_assert_str_eq(decoded.edges, edges);
+        cr_assert_eq(trace_losses_total(&decoded.losses), losses);
+    }
+}
+
+Test(etm_decoders, an_ete_may_leave_out_the_n_atoms_before_an_exception)
+{
+    unit = ete;
+    write_exception(&writer, 0x1004, false);
+    write_address(&writer, 0x1008);
+    write_exception(&writer, 0x1008, false);
+    expect("0x1000 0x1004 1\n");
+}
+
+Test(etm_decoders, an_exception_that_the_flow_cannot_reach_tells_no_outcome)
+{
+    unit = ete;
+    write_exception(&writer, 0x100c, false);
+    expect_from_tuned("", 0);
+}
+
+Test(etm_decoders, a_q_element_is_a_gap_whatever_follows)
+{
+    unit = ete;
+    unit.trcidr8 = 16;
+    put(&writer.bytes, 0xac, 0x01, ETM_HEADER_COMMIT, 1, TRACE_ON);
+    write_address(&writer, 0x1000);
+    write_atoms(&writer, "E");
+    put(&writer.bytes, ETM_HEADER_COMMIT, 1);
+    expect_from_tuned("0x1000 0x1008 1\n", 1);
+}
+
+/* Leaves 0x1010 and then 0x2004 on the return stack, and the flow at the return. */
+static void write_two_calls(void)
+{
+    static const uint32_t more[] = {A64_BL(-0x3fb), A64_B_EQ(1)};
+    assert_ok(space_add(space, &(struct placement){{0x2000, 0x2008}, (const void *)more}));
+    unit.trcconfigr |= 1 << 12;
+    write_address(&writer, 0x100c);
+    write_atoms(&writer, "E");
+    write_exception(&writer, 0x1014, false);
+    write_address(&writer, 0x2000);
+    write_atoms(&writer, "E");
+}
+
+Test(etm_decoders, a_return_before_a_q_element_pops_the_stack)
+{
+    unit = ete;
+    write_two_calls();
+    write_atoms(&writer, "E");
+    put(&writer.bytes, 0xac, 0x01);
+    write_address(&writer, 0x1014);
+    write_atoms(&writer, "EN");
+    expect_from_tuned("0x1010 0x1014 1\n", 1);
+}
+
+Test(etm_decoders, a_return_before_a_trace_info_pops_the_stack)
+{
+    write_two_calls();
+    write_atoms(&writer, "E");
+    put(&writer.bytes, ETM_HEADER_TRACE_INFO, 0);
+    write_atoms(&writer, "N");
+    write_address_with_context(&writer, 0x2008, AARCH64_CONTEXT);
+    expect_from_tuned("0x2004 0x2008 1\n", 0);
+}
+
 #if HAVE_OPENCSD
 static void add_aarch32_code(void)
 {

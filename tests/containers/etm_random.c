@@ -252,7 +252,7 @@ static void break_flow(struct model *model, unsigned how)
 static void maybe_disturb(struct model *model)
 {
     unsigned choice = below(model, 300);
-    if (model->omits_atoms || (model->target_unsaid && choice > 3))
+    if ((model->omits_atoms || model->target_unsaid) && choice > 3)
         return;
     if (choice <= 3) {
         interrupt(model, false);
