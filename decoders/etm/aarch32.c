@@ -10,7 +10,6 @@ enum {
     NO_SECTIONS = 0,
     /* The byte after an Exception header, for an IRQ. */
     EXCEPTION_INFO = 0x1d,
-    EXCEPTION_AT_TARGET_INFO = 0x5c,
 };
 
 static const struct decoder_ops *reference_ops(void)
@@ -69,9 +68,8 @@ static uint8_t *put_packet(uint8_t *at, const struct etm_packet *packet)
     case ETM_SOURCE_ADDRESS:
         return put_long(at, ETM_HEADER_SOURCE_64, packet->address);
     case ETM_EXCEPTION_ADDRESS:
-    case ETM_EXCEPTION_AT_TARGET:
         *at++ = ETM_HEADER_EXCEPTION;
-        *at++ = packet->kind == ETM_EXCEPTION_ADDRESS ? EXCEPTION_INFO : EXCEPTION_AT_TARGET_INFO;
+        *at++ = EXCEPTION_INFO;
         return put_address(at, packet);
     case ETM_EXCEPTION_RETURN:
         *at++ = ETM_HEADER_EXCEPTION_RETURN;

@@ -124,8 +124,6 @@ static int pass_waypoint(struct etm_follower *follower, const struct block *bloc
 {
     uint64_t next = block->last + A64_INSN_SIZE;
     follower->position = next;
-    if (taken && (block->class == INSN_CALL || block->class == INSN_INDIRECT_CALL))
-        push_return(follower, next);
     switch (taken ? block->class : INSN_OTHER) {
     case INSN_CONDITIONAL:
     case INSN_JUMP:
@@ -148,7 +146,8 @@ static int pass_waypoint(struct etm_follower *follower, const struct block *bloc
                       follower->position == next ? EDGE_NOT_TAKEN : EDGE_TAKEN);
 }
 
-static int take_atom(struct etm_follower *follower, bool taken)
+/* The trace unit stacks a call by its first atom, whatever a Mispredict makes of that. */
+static int take_atom(struct etm_follower *follower, bool taken, bool was_inverted)
 {
     const struct block *block = NULL;
     int result = settle_target(follower);
@@ -156,14 +155,18 @@ static int take_atom(struct etm_follower *follower, bool taken)
         follower->position = ETM_NOWHERE;
     if (result == 0 && tag_of(follower) == ETM_AT_ADDRESS)
         result = find_waypoint(follower, &block);
-    return result == 0 && block ? pass_waypoint(follower, block, taken) : result;
+    if (result != 0 || !block)
+        return result;
+    if (taken != was_inverted && (block->class == INSN_CALL || block->class == INSN_INDIRECT_CALL))
+        push_return(follower, block->last + A64_INSN_SIZE);
+    return pass_waypoint(follower, block, taken);
 }
 
-static int take_atoms(struct etm_follower *follower, struct etm_atoms atoms)
+static int take_atoms(struct etm_follower *follower, struct etm_atoms atoms, uint32_t inverted)
 {
     int result = 0;
     for (unsigned i = 0; i < atoms.count && result == 0 && tag_of(follower) != ETM_NOWHERE; i++)
-        result = take_atom(follower, atoms.bits >> i & 1);
+        result = take_atom(follower, atoms.bits >> i & 1, inverted >> i & 1);
     return result;
 }
 
@@ -188,7 +191,7 @@ static int take_source_address(struct etm_follower *follower, uint64_t source)
     if (result != 0)
         return result;
     follower->position = source & ETM_TAG_MASK ? ETM_NOWHERE : source;
-    return tag_of(follower) == ETM_AT_ADDRESS ? take_atom(follower, true) : 0;
+    return tag_of(follower) == ETM_AT_ADDRESS ? take_atom(follower, true, false) : 0;
 }
 
 static int take_target(struct etm_follower *follower, uint64_t address)
@@ -227,11 +230,7 @@ static int pass_omitted_atoms(struct etm_follower *follower, uint64_t address)
 /* The flow stops at the return address. The handler's address, or a Trace On, comes next. */
 static int take_exception(struct etm_follower *follower, const struct etm_packet *packet)
 {
-    int result = 0;
-    if (packet->kind == ETM_EXCEPTION_AT_TARGET)
-        result = arrive(follower, packet->address);
-    else if (follower->config->has_return_stack)
-        result = settle_target(follower);
+    int result = follower->config->has_return_stack ? settle_target(follower) : 0;
     bool is_known = tag_of(follower) == ETM_AT_ADDRESS && !(packet->address & ETM_TAG_MASK);
     if (result == 0 && is_known)
         result = pass_omitted_atoms(follower, packet->address);
@@ -251,13 +250,12 @@ static int take_in_aarch64(struct etm_follower *follower, const struct etm_packe
 {
     switch (packet->kind) {
     case ETM_ATOMS:
-        return take_atoms(follower, packet->atoms);
+        return take_atoms(follower, packet->atoms, packet->inverted);
     case ETM_ADDRESS:
         return take_target(follower, packet->address);
     case ETM_SOURCE_ADDRESS:
         return take_source_address(follower, packet->address);
     case ETM_EXCEPTION_ADDRESS:
-    case ETM_EXCEPTION_AT_TARGET:
         return take_exception(follower, packet);
     case ETM_Q:
     case ETM_Q_ADDRESS:

@@ -35,7 +35,8 @@ struct etm_follower {
 /* Forgets where the flow is. */
 int etm_follower_stop(struct etm_follower *follower);
 void etm_follower_finish(struct etm_follower *follower);
-/* 0, ETM_OUT_OF_STEP or an error. Packets that say nothing about the flow are ignored. */
+/* 0, ETM_OUT_OF_STEP or an error. Packets that say nothing about the flow are ignored.
+ * ETM_EXCEPTION_AT_TARGET must come as an address and an exception. */
 int etm_follower_take(struct etm_follower *follower, const struct etm_packet *packet);
 
 /* A block_classifier that ends blocks at whatever may take an atom. */

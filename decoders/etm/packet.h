@@ -68,7 +68,10 @@ struct etm_atoms {
 
 struct etm_packet {
     uint64_t address;
-    uint32_t count;
+    union {
+        uint32_t count;
+        uint32_t inverted; /* of ETM_ATOMS: the bits that a Mispredict has changed */
+    };
     uint32_t task; /* the thread that a context names, or 0 */
     struct etm_atoms atoms;
     uint8_t kind;  /* enum etm_packet_kind */

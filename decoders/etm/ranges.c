@@ -78,20 +78,21 @@ static bool is_before(ocsd_trc_index_t a, ocsd_trc_index_t b)
 static bool find_target(struct etm_ranges *ranges, ocsd_trc_index_t index,
                         const ocsd_generic_trace_elem *next, uint64_t *target)
 {
+    bool is_exception = next->elem_type == OCSD_GEN_TRC_ELEM_EXCEPTION;
+    bool is_code = next->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE ||
+                   next->elem_type == OCSD_GEN_TRC_ELEM_ADDR_NACC;
     bool moved_on = false;
     for (uint32_t i = 0; i < ranges->mark_count; i++) {
         const struct etm_mark *mark = mark_at(ranges, i);
         if (!is_before(ranges->branch_index, mark->index) || is_before(index, mark->index))
             continue;
-        *target = mark->address;
+        /* With speculation, a later address may have corrected this one. */
+        *target = ranges->config.max_speculation && is_code ? next->st_addr : mark->address;
         if (mark->kind == MARK_ADDRESS)
             return !moved_on;
         moved_on = true;
     }
     /* Without an address, OpenCSD goes on from the return stack. */
-    bool is_exception = next->elem_type == OCSD_GEN_TRC_ELEM_EXCEPTION;
-    bool is_code = next->elem_type == OCSD_GEN_TRC_ELEM_INSTR_RANGE ||
-                   next->elem_type == OCSD_GEN_TRC_ELEM_ADDR_NACC;
     *target = is_exception ? next->en_addr : next->st_addr;
     return (is_exception && next->excep_ret_addr_br_tgt) ||
            (ranges->config.has_return_stack && (is_exception || is_code));

@@ -20,7 +20,6 @@ static uint32_t weight_of(const struct etm_packet *packet, const struct etm_conf
         return packet->count;
     case ETM_SOURCE_ADDRESS:
     case ETM_EXCEPTION_ADDRESS:
-    case ETM_EXCEPTION_AT_TARGET:
     case ETM_Q:
     case ETM_Q_ADDRESS:
     case ETM_RESET:
@@ -52,6 +51,7 @@ static struct etm_packet cut_oldest(struct etm_packet *packet, uint32_t count)
     struct etm_packet oldest = *packet;
     if (packet->kind == ETM_ATOMS) {
         oldest.atoms.count = count;
+        packet->inverted >>= count;
         packet->atoms =
             (struct etm_atoms){packet->atoms.bits >> count, packet->atoms.count - count};
     } else {
@@ -60,9 +60,9 @@ static struct etm_packet cut_oldest(struct etm_packet *packet, uint32_t count)
     return oldest;
 }
 
-/* What follows the last committed element and has no weight is certain too. */
-static int commit(struct etm_speculation *speculation, struct etm_follower *follower,
-                  uint64_t count)
+/* Of the oldest `count` elements, and what has no weight before the next. */
+static int pass_on(struct etm_speculation *speculation, struct etm_follower *follower,
+                   uint64_t count)
 {
     int result = 0;
     while (result == 0 && speculation->count) {
@@ -78,10 +78,32 @@ static int commit(struct etm_speculation *speculation, struct etm_follower *foll
             speculation->count--;
         }
         count -= weight;
-        speculation->depth -= weight;
         result = etm_follower_take(follower, &certain);
     }
-    return result ?: count ? ETM_OUT_OF_STEP : 0;
+    if (result != 0)
+        etm_speculation_restart(speculation, 0);
+    return result;
+}
+
+static int commit(struct etm_speculation *speculation, struct etm_follower *follower,
+                  uint64_t count)
+{
+    uint64_t known = MIN(count, speculation->depth);
+    int result = 0;
+    if (known) {
+        uint64_t final = known - !speculation->holds_committed;
+        speculation->depth -= known;
+        speculation->holds_committed = true;
+        result = pass_on(speculation, follower, final);
+    }
+    return result ?: known < count ? ETM_OUT_OF_STEP : 0;
+}
+
+int etm_speculation_flush(struct etm_speculation *speculation, struct etm_follower *follower)
+{
+    bool held = speculation->holds_committed;
+    speculation->holds_committed = false;
+    return pass_on(speculation, follower, held);
 }
 
 static int cancel(struct etm_speculation *speculation, const struct etm_config *config,
@@ -111,8 +133,10 @@ static int mispredict(struct etm_speculation *speculation)
         struct etm_packet *packet = packet_at(speculation, index);
         if (packet->kind == ETM_ADDRESS)
             packet->kind = ETM_CONTEXT;
-        if (packet->kind == ETM_ATOMS)
+        if (packet->kind == ETM_ATOMS) {
             packet->atoms.bits ^= 1U << (packet->atoms.count - 1);
+            packet->inverted ^= 1U << (packet->atoms.count - 1);
+        }
         if (packet->kind == ETM_ATOMS || packet->kind == UNSEEN)
             return 0;
     }
@@ -133,6 +157,33 @@ static int add(struct etm_speculation *speculation, struct etm_follower *followe
     return commit(speculation, follower, speculation->depth - limit);
 }
 
+/* An address corrects any earlier one for the same target. */
+static int add_address(struct etm_speculation *speculation, struct etm_follower *follower,
+                       const struct etm_packet *packet)
+{
+    for (uint32_t index = speculation->count; index-- > 0;) {
+        struct etm_packet *earlier = packet_at(speculation, index);
+        if (weight_of(earlier, follower->config) || earlier->kind == ETM_TRACE_ON ||
+            earlier->kind == ETM_TRANSACTION_FAILURE)
+            break;
+        if (earlier->kind == ETM_ADDRESS) {
+            earlier->kind = ETM_CONTEXT;
+            break;
+        }
+    }
+    return add(speculation, follower, packet);
+}
+
+/* This is two elements, and a Cancel of the exception leaves the target. */
+static int add_exception_at_target(struct etm_speculation *speculation,
+                                   struct etm_follower *follower, struct etm_packet packet)
+{
+    packet.kind = ETM_ADDRESS;
+    int result = add_address(speculation, follower, &packet);
+    packet.kind = ETM_EXCEPTION_ADDRESS;
+    return result ?: add(speculation, follower, &packet);
+}
+
 int etm_speculation_take(struct etm_speculation *speculation, struct etm_follower *follower,
                          const struct etm_packet *packet)
 {
@@ -151,6 +202,10 @@ int etm_speculation_take(struct etm_speculation *speculation, struct etm_followe
             result = add(speculation, follower, &atoms);
         result = result ?: cancel(speculation, follower->config, packet->count);
         return result ?: mispredict(speculation);
+    case ETM_ADDRESS:
+        return add_address(speculation, follower, packet);
+    case ETM_EXCEPTION_AT_TARGET:
+        return add_exception_at_target(speculation, follower, *packet);
     default:
         return add(speculation, follower, packet);
     }
@@ -160,6 +215,7 @@ int etm_speculation_restart(struct etm_speculation *speculation, uint32_t unseen
 {
     speculation->count = 0;
     speculation->depth = 0;
+    speculation->holds_committed = false;
     struct etm_packet packet = {.kind = UNSEEN, .count = unseen};
     return unseen ? append(speculation, &packet, unseen) : 0;
 }

@@ -12,10 +12,21 @@ struct tuned {
     bool has_trace_info;
 };
 
+static int tuned_flush(struct decoder *decoder)
+{
+    struct tuned *tuned = (struct tuned *)decoder;
+    int result = etm_speculation_flush(&tuned->speculation, &tuned->follower);
+    if (result != ETM_OUT_OF_STEP)
+        return result;
+    decoder->context.losses->damage++;
+    tuned->has_trace_info = false;
+    return etm_follower_stop(&tuned->follower);
+}
+
 static int wait_for_trace_info(struct tuned *tuned)
 {
     tuned->has_trace_info = false;
-    return etm_follower_stop(&tuned->follower);
+    return tuned_flush(&tuned->decoder) ?: etm_follower_stop(&tuned->follower);
 }
 
 static int tuned_start(struct decoder *decoder)
@@ -24,6 +35,7 @@ static int tuned_start(struct decoder *decoder)
     tuned->reader = (struct etm_reader){.config = etm_config_of(&decoder->context.format->etm)};
     tuned->follower.decoder = decoder;
     tuned->follower.config = &tuned->reader.config;
+    etm_speculation_restart(&tuned->speculation, 0);
     return etm_format_check(&decoder->context.format->etm) ?: wait_for_trace_info(tuned);
 }
 
@@ -93,5 +105,7 @@ const struct decoder_ops etm_tuned_decoder = {
     .start = tuned_start,
     .feed = tuned_feed,
     .end = tuned_end,
+    .flush = tuned_flush,
+    .leave_space = tuned_flush,
     .finish = tuned_finish,
 };

@@ -228,6 +228,51 @@ Test(etm_decoders, a_return_before_a_trace_info_pops_the_stack)
     expect_from_tuned("0x2004 0x2008 1\n", 0);
 }
 
+Test(etm_decoders, a_call_that_was_first_traced_as_n_is_not_stacked)
+{
+    unit.trcidr8 = 16;
+    write_two_calls();
+    writer.bytes.items[writer.bytes.count - 1] = ATOM_N;
+    put(&writer.bytes, MISPREDICT);
+    write_atoms(&writer, "EN");
+    put(&writer.bytes, ETM_HEADER_COMMIT, 5);
+    expect_from_tuned("0x1010 0x1014 1\n", 0);
+}
+
+Test(etm_decoders, a_mispredict_may_follow_the_commit)
+{
+    unit.trcidr8 = 16;
+    write_atoms(&writer, "N");
+    put(&writer.bytes, ETM_HEADER_COMMIT, 1, MISPREDICT);
+    write_atoms(&writer, "N");
+    put(&writer.bytes, ETM_HEADER_COMMIT, 1);
+    expect_from_tuned("0x1000 0x1008 1\n0x1008 0x100c 1\n", 0);
+}
+
+Test(etm_decoders, a_second_address_corrects_a_mispredicted_target)
+{
+    unit.trcidr8 = 16;
+    write_atoms(&writer, "NE");
+    write_address(&writer, 0x1010);
+    write_atoms(&writer, "N");
+    put(&writer.bytes, ETM_HEADER_COMMIT, 2, CANCEL, 1);
+    write_address(&writer, 0x1008);
+    write_atoms(&writer, "N");
+    put(&writer.bytes, ETM_HEADER_COMMIT, 1);
+    expect("0x1000 0x1004 1\n0x1004 0x1008 1\n0x1008 0x100c 1\n");
+}
+
+Test(etm_decoders, a_cancelled_exception_leaves_the_target_that_it_told)
+{
+    unit.trcidr8 = 16;
+    write_atoms(&writer, "NE");
+    write_exception(&writer, 0x1008, true);
+    put(&writer.bytes, CANCEL, 1);
+    write_atoms(&writer, "N");
+    put(&writer.bytes, ETM_HEADER_COMMIT, 3);
+    expect_from_tuned("0x1000 0x1004 1\n0x1004 0x1008 1\n0x1008 0x100c 1\n", 0);
+}
+
 #if HAVE_OPENCSD
 static void add_aarch32_code(void)
 {
@@ -264,7 +309,7 @@ Test(etm_decoders, the_return_stack_and_speculation_run_on_across_aarch32)
     write_exception(&writer, 0x1014, false);
     write_address_with_context(&writer, 0x2000, AARCH32_CONTEXT);
     write_atoms(&writer, "N");
-    put(&writer.bytes, 0x30); /* Mispredict */
+    put(&writer.bytes, MISPREDICT);
     write_exception(&writer, 0x2008, false);
     write_address_with_context(&writer, 0x1014, AARCH64_CONTEXT);
     write_atoms(&writer, "EN");

@@ -43,6 +43,7 @@ struct model {
     uint32_t depth;
     bool omits_atoms;   /* until a Source Address */
     bool target_unsaid; /* the last branch went to the top of the return stack */
+    bool in_block;      /* a sync point may not name this place, as it is no branch's target */
     uint64_t overflows;
     struct etm_writer writer;
     struct edge_set edges;
@@ -213,6 +214,7 @@ static void branch_indirectly(struct model *model, enum kind kind)
 static void execute(struct model *model)
 {
     enum kind kind = model->kinds[model->pc];
+    model->in_block = kind == PLAIN;
     if (kind >= INDIRECT_JUMP && kind <= RETURN) {
         branch_indirectly(model, kind);
         return;
@@ -257,7 +259,8 @@ static void maybe_disturb(struct model *model)
     if (choice <= 3) {
         interrupt(model, false);
     } else if (choice < 7) {
-        break_flow(model, choice - 4);
+        if (choice > 4 || !model->in_block)
+            break_flow(model, choice - 4);
     } else if (choice < 10) {
         put(&model->writer.bytes, 0x02, 0x81, 0x82, 0x03, 0x71); /* a timestamp and an event */
     } else if (choice < 30) {

@@ -14,6 +14,8 @@ enum {
     ATOM_N = 0xf6,
     ATOM_E = 0xf7,
     TRACE_ON = 0x04,
+    CANCEL = 0x2e,
+    MISPREDICT = 0x30,
     AARCH64_CONTEXT = 0x30,
     AARCH32_CONTEXT = 0x20,
 };
