@@ -26,6 +26,7 @@ struct parse {
     struct etm_packet *packet;
     bool has_address;
     bool is_malformed;
+    bool in_async;
     uint8_t owed_address;
 };
 
@@ -138,6 +139,13 @@ static void take_context(struct parse *parse)
     parse->packet->task = config->task_in_vmid && vmid ? vmid : id;
 }
 
+/* An ETE's A-sync may have any number of further zeros. */
+static enum etm_packet_kind take_async_end(struct parse *parse, uint8_t byte)
+{
+    parse->in_async = !byte && parse->reader->config.version >= ETM_ETE;
+    return parse->in_async ? ETM_IGNORED : byte == ETM_HEADER_ASYNC_END ? ETM_ASYNC : ETM_BAD;
+}
+
 static enum etm_packet_kind take_extension(struct parse *parse)
 {
     uint8_t byte = *parse->at++;
@@ -148,7 +156,7 @@ static enum etm_packet_kind take_extension(struct parse *parse)
     unsigned zeros = 1;
     for (; !byte && zeros < ETM_ASYNC_ZEROS; zeros++)
         byte = *parse->at++;
-    return zeros == ETM_ASYNC_ZEROS && byte == ETM_HEADER_ASYNC_END ? ETM_ASYNC : ETM_BAD;
+    return zeros == ETM_ASYNC_ZEROS ? take_async_end(parse, byte) : ETM_BAD;
 }
 
 static enum etm_packet_kind take_trace_info(struct parse *parse)
@@ -262,6 +270,8 @@ static enum etm_packet_kind take_versioned(struct parse *parse, uint8_t header)
 static enum etm_packet_kind take_packet(struct parse *parse)
 {
     uint8_t header = *parse->at++;
+    if (parse->reader->in_async)
+        return take_async_end(parse, header);
     switch (header) {
     case ETM_HEADER_ATOMS ... 0xff:
         parse->packet->atoms = etm_atoms_of(header);
@@ -307,6 +317,7 @@ static enum etm_packet_kind take_packet(struct parse *parse)
 static void remember(struct etm_reader *reader, const struct parse *parse)
 {
     struct etm_packet *packet = parse->packet;
+    reader->in_async = parse->in_async;
     if (packet->kind == ETM_TRACE_INFO)
         memset(reader->history, 0, sizeof(reader->history));
     if (parse->has_address) {

@@ -86,6 +86,7 @@ struct etm_reader {
     const uint8_t *bytes;
     uint8_t size;
     bool synced;
+    bool in_async;        /* past the least number of its zeros */
     uint8_t zeros;        /* in a row, while waiting */
     uint8_t owed_address; /* the kind for the next address, or 0 */
     uint8_t held_size;

@@ -62,7 +62,7 @@ static int take_packet(struct tuned *tuned, const struct etm_packet *packet)
 static bool can_take_runs(const struct tuned *tuned)
 {
     return etm_runs_apply(&tuned->reader.config) && tuned->follower.state == ETM_STATE_AARCH64 &&
-           !tuned->reader.held_size && !tuned->reader.owed_address &&
+           !tuned->reader.held_size && !tuned->reader.owed_address && !tuned->reader.in_async &&
            !tuned->decoder.context.flow->observer;
 }
 

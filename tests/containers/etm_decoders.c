@@ -273,6 +273,17 @@ Test(etm_decoders, a_cancelled_exception_leaves_the_target_that_it_told)
     expect_from_tuned("0x1000 0x1004 1\n0x1004 0x1008 1\n0x1008 0x100c 1\n", 0);
 }
 
+Test(etm_decoders, the_async_of_an_ete_may_be_longer)
+{
+    unit = ete;
+    put(&writer.bytes, 0, 0, 0);
+    write_sync(&writer, 0x1000, AARCH64_CONTEXT);
+    write_atoms(&writer, "E");
+    expect_from_tuned("0x1000 0x1008 1\n", 0);
+    put(&writer.bytes, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, ATOM_N);
+    expect_from_tuned("0x1000 0x1008 1\n", 1);
+}
+
 #if HAVE_OPENCSD
 static void add_aarch32_code(void)
 {
