@@ -16,11 +16,12 @@ bool insn_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t
     return x86_examine(isa, bytes, available, address, facts);
 }
 
-size_t insn_skip_plain(enum isa isa, const uint8_t *bytes, size_t available, size_t limit,
-                       uint64_t *starts)
+void insn_scan(enum isa isa, const uint8_t *bytes, size_t available, size_t limit,
+               struct insn_run *run)
 {
-    *starts = 0;
-    return isa == ISA_X86_64 ? x86_skip_plain(bytes, available, limit, starts) : 0;
+    run->size = run->starts = run->note_count = 0;
+    if (isa == ISA_X86_64)
+        x86_scan(bytes, available, limit, run);
 }
 
 bool insn_find_jump_table(enum isa isa, const struct insn_step *path, size_t length,

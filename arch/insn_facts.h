@@ -23,11 +23,29 @@ struct insn_facts {
 bool insn_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                   struct insn_facts *facts);
 
-/* Quickly passes over instructions of which there is nothing to say: INSN_OTHER, not padding, not
- * odd, and with no access or address as a reference. It may stop early, and takes none that starts
- * past `limit` or 48 bytes. Gives the bytes passed, and in `starts` a bit for each instruction. */
-size_t insn_skip_plain(enum isa isa, const uint8_t *bytes, size_t available, size_t limit,
-                       uint64_t *starts);
+enum {
+    INSN_MAX_RUN = 56
+};
+
+/* An instruction that branches, pads, is odd, or has a reference. */
+struct insn_note {
+    uint8_t at, size;
+    uint8_t class, traits; /* without TRAIT_OPENER and TRAIT_CONSTANT */
+    int32_t distance;      /* from its end to its target or reference, if it has one */
+};
+
+/* Instructions in a row. */
+struct insn_run {
+    size_t size;
+    uint64_t starts; /* a bit for the offset of each */
+    size_t note_count;
+    struct insn_note notes[INSN_MAX_RUN];
+};
+
+/* Several times as quick as insn_examine(), but it may stop early, even at once. It takes no
+ * instruction that starts at or past `limit` or INSN_MAX_RUN. */
+void insn_scan(enum isa isa, const uint8_t *bytes, size_t available, size_t limit,
+               struct insn_run *run);
 
 static inline bool insn_falls_through(const struct insn *insn)
 {

@@ -14,6 +14,6 @@ bool x86_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t
 bool x86_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                  struct insn_facts *facts);
 /* For 64-bit code only. */
-size_t x86_skip_plain(const uint8_t *bytes, size_t available, size_t limit, uint64_t *starts);
+void x86_scan(const uint8_t *bytes, size_t available, size_t limit, struct insn_run *run);
 bool x86_find_jump_table(const struct insn_step *path, size_t length, struct jump_table *table);
 bool x86_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address, uint64_t *slot);

@@ -126,7 +126,7 @@ static int follow_reference(struct descent *descent, const struct range *listed,
 {
     const struct module *module = descent->module;
     bool is_start_up = listed && listed->start == module->entry;
-    survey_note_reference(descent->survey, facts);
+    survey_note_reference(descent->survey, facts->traits, facts->reference);
     if (listed && !is_start_up)
         return 0;
     if (facts->traits & TRAIT_ADDRESS)

@@ -6,8 +6,9 @@
 
 /* What is worth a second look once the function has been read. */
 struct remark {
-    struct insn_facts facts;
-    uint64_t offset;
+    uint64_t place; /* an offset: the target, or the reference */
+    uint32_t offset;
+    uint8_t class, traits;
 };
 
 struct reading {
@@ -19,33 +20,41 @@ struct reading {
     struct insn last; /* padding aside */
 };
 
-static void note_flow(struct reading *reading, uint64_t offset, enum insn_class class)
+/* The kinds of instructions come in no order that a CPU could predict. So here and below, each is
+ * written to its list, and only the count depends on what it is. */
+static void note_flow(struct reading *reading, uint64_t offset, enum insn_class class, bool counts)
 {
     reading->heads.items[reading->heads.count] = offset;
-    reading->heads.count += !insn_falls_through(&reading->last);
-    reading->last.class = class;
+    reading->heads.count += counts & !insn_falls_through(&reading->last);
+    reading->last.class ^= (reading->last.class ^ class) & -counts;
 }
 
-/* The classes of instructions come in no order that a CPU could predict, so each one is written
- * to the list, and only the count depends on what it is. Gives its size, or 0 if it is invalid. */
-static unsigned read_instruction(struct survey *survey, struct reading *reading, uint64_t offset,
-                                 const uint8_t *bytes, size_t available)
+static bool is_branch(const struct remark *remark)
 {
-    const struct module *module = survey->module;
-    struct remark *remark = &reading->remarks.items[reading->remarks.count];
-    const struct insn *insn = &remark->facts.insn;
-    if (!insn_examine(module->isa, bytes, available, module->link_base + offset, &remark->facts))
+    return insn_is_direct(&(struct insn){.class = remark->class});
+}
+
+static void note_instruction(struct reading *reading, struct remark remark)
+{
+    reading->remarks.items[reading->remarks.count] = remark;
+    reading->remarks.count +=
+        is_branch(&remark) | !!(remark.traits & (TRAIT_ACCESS | TRAIT_ADDRESS));
+    reading->has_indirect_jump |= remark.class == INSN_INDIRECT_JUMP;
+    if (UNLIKELY(remark.traits & TRAIT_ODD))
+        reading->last_odd = remark.offset;
+    note_flow(reading, remark.offset, remark.class, !(remark.traits & TRAIT_PADDING));
+}
+
+/* Gives its size, or 0 if it is invalid. */
+static size_t read_instruction(struct survey *survey, struct reading *reading, uint64_t offset)
+{
+    struct insn_facts facts;
+    if (!survey_examine(survey->module, offset, &facts))
         return 0;
-    unsigned traits = remark->facts.traits;
-    remark->offset = offset;
-    reading->remarks.count += insn_is_direct(insn) | !!(traits & (TRAIT_ACCESS | TRAIT_ADDRESS));
-    reading->has_indirect_jump |= insn->class == INSN_INDIRECT_JUMP;
-    if (UNLIKELY(traits & TRAIT_ODD))
-        reading->last_odd = offset;
-    if (LIKELY(!(traits & TRAIT_PADDING)))
-        note_flow(reading, offset, insn->class);
+    uint64_t place = insn_is_direct(&facts.insn) ? facts.insn.target : facts.reference;
+    note_instruction(reading, (struct remark){place, offset, facts.insn.class, facts.traits});
     survey_mark(survey, MARK_START, offset);
-    return insn->size;
+    return facts.insn.size;
 }
 
 /* `starts` has a bit for each of up to 56 offsets. */
@@ -57,44 +66,49 @@ static void mark_starts(struct survey *survey, uint64_t offset, uint64_t starts)
     memcpy(survey->marks[MARK_START] + bit / 8, &word, sizeof word);
 }
 
+static void note_run(struct reading *reading, uint64_t offset, const struct insn_run *run)
+{
+    uint64_t plain = offset;
+    for (const struct insn_note *note = run->notes; note < run->notes + run->note_count; note++) {
+        uint64_t noted = offset + note->at;
+        note_flow(reading, plain, INSN_OTHER, plain < noted);
+        plain = noted + note->size;
+        note_instruction(reading,
+                         (struct remark){plain + note->distance, noted, note->class, note->traits});
+    }
+    note_flow(reading, plain, INSN_OTHER, plain < offset + run->size);
+}
+
 static int read_instructions(struct survey *survey, struct reading *reading)
 {
-    uint64_t offset = reading->range.start, end = reading->range.end, starts;
+    uint64_t offset = reading->range.start, end = reading->range.end;
     size_t available, size = 1;
     const uint8_t *bytes = module_bytes_at(survey->module, offset, &available);
     for (; size && offset < end; offset += size, bytes += size, available -= size) {
-        if (vec_reserve(&reading->remarks, reading->remarks.count + 1) < 0 ||
-            vec_reserve(&reading->heads, reading->heads.count + 2) < 0)
+        struct insn_run run;
+        if (vec_reserve(&reading->remarks, reading->remarks.count + INSN_MAX_RUN) < 0 ||
+            vec_reserve(&reading->heads, reading->heads.count + INSN_MAX_RUN + 1) < 0)
             return -ERROR_MEMORY;
-        size = insn_skip_plain(survey->module->isa, bytes, available, end - offset, &starts);
-        mark_starts(survey, offset, starts);
-        if (size)
-            note_flow(reading, offset, INSN_OTHER);
-        if (offset + size >= end)
-            continue;
-        size_t next =
-            read_instruction(survey, reading, offset + size, bytes + size, available - size);
-        size = next ? size + next : 0;
+        insn_scan(survey->module->isa, bytes, available, end - offset, &run);
+        mark_starts(survey, offset, run.starts);
+        note_run(reading, offset, &run);
+        size = run.size ?: read_instruction(survey, reading, offset);
     }
     reading->is_whole = offset == end;
     return 0;
 }
 
-static bool are_remarks_sound(struct survey *survey, struct reading *reading)
+static bool are_remarks_sound(struct survey *survey, const struct reading *reading)
 {
     vec_each (remark, &reading->remarks) {
-        struct insn_facts *facts = &remark->facts;
-        facts->insn.target -= survey->module->link_base;
-        facts->reference -= survey->module->link_base;
-        bool is_branch = insn_is_direct(&facts->insn);
-        uint64_t place = is_branch ? facts->insn.target : facts->reference;
+        uint64_t place = remark->place;
         if (!range_holds(reading->range, place)) {
-            if (is_branch && !range_holds(survey->sweep->code, place) &&
+            if (is_branch(remark) && !range_holds(survey->sweep->code, place) &&
                 place != -survey->module->link_base && reading->heads.count)
                 return false;
-        } else if (!survey_has(survey, MARK_START, place) || (facts->traits & TRAIT_ACCESS)) {
+        } else if (!survey_has(survey, MARK_START, place) || (remark->traits & TRAIT_ACCESS)) {
             return false;
-        } else if (is_branch) {
+        } else if (is_branch(remark)) {
             survey_mark(survey, MARK_TARGET, place);
         } else if (place != reading->range.start && !reading->has_indirect_jump) {
             return false;
@@ -107,12 +121,11 @@ static bool are_remarks_sound(struct survey *survey, struct reading *reading)
 static bool is_part_of_another(const struct survey *survey, const struct reading *reading)
 {
     vec_each (remark, &reading->remarks) {
-        const struct insn *insn = &remark->facts.insn;
-        if (!insn_is_direct(insn) || insn->class == INSN_CALL ||
-            range_holds(reading->range, insn->target))
+        if (!is_branch(remark) || remark->class == INSN_CALL ||
+            range_holds(reading->range, remark->place))
             continue;
-        const struct range *other = sweep_function_at(survey->sweep, insn->target);
-        if (other && other->start != insn->target)
+        const struct range *other = sweep_function_at(survey->sweep, remark->place);
+        if (other && other->start != remark->place)
             return true;
     }
     return false;
@@ -134,14 +147,13 @@ static bool are_heads_sound(const struct survey *survey, const struct reading *r
 static int accept(struct survey *survey, const struct reading *reading)
 {
     vec_each (remark, &reading->remarks) {
-        const struct insn *insn = &remark->facts.insn;
-        if (insn->class == INSN_CONDITIONAL)
+        if (remark->class == INSN_CONDITIONAL)
             survey_mark(survey, MARK_BRANCH, remark->offset);
-        if (!insn_is_direct(insn))
-            survey_note_reference(survey, &remark->facts);
-        else if (range_holds(survey->sweep->code, insn->target) &&
-                 !range_holds(reading->range, insn->target))
-            survey_mark(survey, insn->class == INSN_CALL ? MARK_ENTRY : MARK_EXIT, insn->target);
+        if (!is_branch(remark))
+            survey_note_reference(survey, remark->traits, remark->place);
+        else if (range_holds(survey->sweep->code, remark->place) &&
+                 !range_holds(reading->range, remark->place))
+            survey_mark(survey, remark->class == INSN_CALL ? MARK_ENTRY : MARK_EXIT, remark->place);
     }
     /* A listed range may stop short, as it does before the system call in glibc's clone. */
     if (reading->last.class == INSN_OTHER || reading->last.class == INSN_CONDITIONAL)

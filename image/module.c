@@ -167,12 +167,22 @@ struct range module_segment_code(const struct module_segment *segment)
     return (struct range){start, start + (segment->flags & PF_X ? segment->file_size : 0)};
 }
 
+const uint8_t *module_code_at(const struct module *module, uint64_t offset, size_t *available)
+{
+    vec_each (segment, &module->segments) {
+        uint64_t inside = offset - segment->offsets.start;
+        if (inside < segment->file_size && (segment->flags & PF_X)) {
+            *available = segment->file_size - inside;
+            return module->bytes + segment->file_offset + inside;
+        }
+    }
+    return NULL;
+}
+
 bool module_is_code(const struct module *module, uint64_t offset)
 {
-    vec_each (segment, &module->segments)
-        if (range_holds(module_segment_code(segment), offset))
-            return true;
-    return false;
+    size_t available;
+    return module_code_at(module, offset, &available);
 }
 
 bool module_base_from_mapping(const struct module *module, uint64_t address, uint64_t file_offset,

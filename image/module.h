@@ -49,5 +49,7 @@ bool module_base_from_mapping(const struct module *module, uint64_t address, uin
                               uint64_t *base);
 /* The offsets of the code that the file holds for a segment: empty unless it is executable. */
 struct range module_segment_code(const struct module_segment *segment);
+/* As module_bytes_at(), for executable bytes alone. */
+const uint8_t *module_code_at(const struct module *module, uint64_t offset, size_t *available);
 /* Whether the file holds executable bytes for `offset`. */
 bool module_is_code(const struct module *module, uint64_t offset);

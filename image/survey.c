@@ -34,20 +34,17 @@ int survey_add_entry(struct survey *survey, uint64_t offset)
     return survey_add_lead(survey, LEAD_CERTAIN, offset, 0);
 }
 
-void survey_note_reference(struct survey *survey, const struct insn_facts *facts)
+void survey_note_reference(struct survey *survey, unsigned traits, uint64_t reference)
 {
-    if ((facts->traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) &&
-        range_holds(survey->sweep->code, facts->reference))
-        survey_mark(survey, facts->traits & TRAIT_ACCESS ? MARK_DATA : MARK_POINTED,
-                    facts->reference);
+    if ((traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) && range_holds(survey->sweep->code, reference))
+        survey_mark(survey, traits & TRAIT_ACCESS ? MARK_DATA : MARK_POINTED, reference);
 }
 
 bool survey_examine(const struct module *module, uint64_t offset, struct insn_facts *facts)
 {
     size_t available;
-    const uint8_t *bytes = module_bytes_at(module, offset, &available);
-    if (!bytes || !module_is_code(module, offset) ||
-        !insn_examine(module->isa, bytes, available, module->link_base + offset, facts))
+    const uint8_t *bytes = module_code_at(module, offset, &available);
+    if (!bytes || !insn_examine(module->isa, bytes, available, module->link_base + offset, facts))
         return false;
     facts->insn.target -= module->link_base;
     facts->reference -= module->link_base;

@@ -73,7 +73,7 @@ int survey_add_lead(struct survey *survey, enum lead_kind kind, uint64_t offset,
 /* A function certainly starts at `offset`, if that is code. */
 int survey_add_entry(struct survey *survey, uint64_t offset);
 /* Records the address that a proven instruction mentions, if it is in the code. */
-void survey_note_reference(struct survey *survey, const struct insn_facts *facts);
+void survey_note_reference(struct survey *survey, unsigned traits, uint64_t reference);
 /* Gives the instruction's target and reference as offsets. */
 bool survey_examine(const struct module *module, uint64_t offset, struct insn_facts *facts);
 

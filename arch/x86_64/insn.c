@@ -249,53 +249,9 @@ bool x86_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t 
     return true;
 }
 
-enum {
-    MAX_PLAIN_RUN = 48,
-    PLAIN_UNKNOWN = 0,
-    PLAIN_SIZE = 0x0f, /* from the opcode on, less a displacement that only the SIB byte asks for */
-    PLAIN_BY_SIB = 0x10, /* there is one if SIB.base is 5 */
-    PLAIN_NOT = 0x80,
-};
-
-/* What parts_from_tables() has said, by REX.W, opcode and the next byte. Threads that race to fill
- * an entry write the same value. */
-static uint8_t plain_entries[2][X86_MAP_OTHER][256];
-
-static __attribute__((noinline)) uint8_t learn_plain(const uint8_t *bytes, const uint8_t *opcode)
+bool x86_parts_without_prefix(const uint8_t *bytes, struct x86_parts *parts)
 {
-    struct x86_parts parts;
-    if (prefixes[*bytes] || !parts_from_tables(ISA_X86_64, bytes, 0, &parts) ||
-        parts.insn.class != INSN_OTHER || (parts.modrm & 0xc7) == 0x05 ||
-        (opcode_traits[parts.opcode] & (TRAIT_ODD | TRAIT_PADDING)) ||
-        !(parts.opcode | parts.modrm))
-        return PLAIN_NOT;
-    unsigned size = parts.insn.size - (opcode - bytes);
-    if ((parts.modrm & 0xc7) != 0x04)
-        return size;
-    return PLAIN_BY_SIB | (size - ((opcode[2] & 7) == 5 ? 4 : 0));
-}
-
-size_t x86_skip_plain(const uint8_t *bytes, size_t available, size_t limit, uint64_t *starts)
-{
-    size_t at = 0, end = available < INSN_MAX_SIZE ? 0 : available - INSN_MAX_SIZE;
-    uint64_t found = 0;
-    for (end = MIN(end, MIN(limit, MAX_PLAIN_RUN)); at < end;) {
-        const uint8_t *opcode = bytes + at + (bytes[at] >> 4 == 4);
-        unsigned is_wide = bytes[at] >> 3 == 9, is_escaped = *opcode == 0x0f;
-        opcode += is_escaped;
-        uint8_t *known = &plain_entries[is_wide][is_escaped * X86_MAP_0F + *opcode][opcode[1]];
-        unsigned entry = __atomic_load_n(known, __ATOMIC_RELAXED);
-        if (UNLIKELY(entry == PLAIN_UNKNOWN))
-            __atomic_store_n(known, entry = learn_plain(bytes + at, opcode), __ATOMIC_RELAXED);
-        if (entry == PLAIN_NOT)
-            break;
-        found |= 1ULL << at;
-        at = opcode - bytes + (entry & PLAIN_SIZE);
-        if (UNLIKELY(entry & PLAIN_BY_SIB) && (opcode[2] & 7) == 5)
-            at += 4;
-    }
-    *starts = found;
-    return at;
+    return !prefixes[*bytes] && parts_from_tables(ISA_X86_64, bytes, 0, parts);
 }
 
 /* [endbr64;] [mov r11d, index;] jmp [rip + slot]. The mov is the mold linker's. */

@@ -15,6 +15,9 @@ struct x86_parts {
     uint8_t immediate_size;
 };
 
+/* False unless the tables hold this 64-bit instruction, and its only prefix is REX. Needs
+ * INSN_MAX_SIZE bytes. */
+bool x86_parts_without_prefix(const uint8_t *bytes, struct x86_parts *parts);
 /* Every encoding in every mode, at several times the cost of the tables. */
 bool x86_parts_from_zydis(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                           struct x86_parts *parts);

@@ -111,17 +111,30 @@ static void check_against_zydis(enum isa isa, const uint8_t *bytes, size_t avail
                        bytes[3], bytes[4], bytes[5]);
 }
 
-static void check_plain_run(const uint8_t *bytes, size_t available)
+static bool is_noted(const struct insn_note *note, size_t at, const struct insn_facts *facts)
 {
-    uint64_t starts, expected = 0;
-    size_t size = insn_skip_plain(ISA_X86_64, bytes, available, available, &starts), at = 0;
-    for (struct insn_facts facts; at < size; at += facts.insn.size) {
-        if (!insn_examine(ISA_X86_64, bytes + at, available - at, AT, &facts) ||
-            facts.insn.class != INSN_OTHER || (facts.traits & ~(TRAIT_OPENER | TRAIT_CONSTANT)))
+    uint64_t place = insn_is_direct(&facts->insn) ? facts->insn.target : facts->reference;
+    return note->at == at && note->size == facts->insn.size && note->class == facts->insn.class &&
+           note->traits == facts->traits &&
+           (!place || place == AT + note->size + (uint64_t)note->distance);
+}
+
+static void check_run(const uint8_t *bytes, size_t available)
+{
+    struct insn_run run;
+    insn_scan(ISA_X86_64, bytes, available, available, &run);
+    size_t at = 0, count = 0;
+    uint64_t starts = 0;
+    for (struct insn_facts facts; at < run.size; at += facts.insn.size) {
+        if (!insn_examine(ISA_X86_64, bytes + at, available - at, AT, &facts))
             break;
-        expected |= 1ULL << at;
+        facts.traits &= ~(TRAIT_OPENER | TRAIT_CONSTANT);
+        if ((facts.insn.class != INSN_OTHER || facts.traits) &&
+            !is_noted(&run.notes[count++], at, &facts))
+            break;
+        starts |= 1ULL << at;
     }
-    if (at != size || starts != expected)
+    if (at != run.size || starts != run.starts || count != run.note_count)
         cr_assert_fail("a run from %02x %02x %02x %02x", bytes[0], bytes[1], bytes[2], bytes[3]);
 }
 
@@ -137,7 +150,7 @@ Test(insn, tables_agree_with_zydis_on_every_opcode)
     static const char *const prefixes[] = {
         "",         "\x66",     "\xf2",     "\xf3",     "\x48",         "\x47",    "\x66\x48",
         "\x66\xf3", "\xf2\x66", "\xf3\xf2", "\xf2\xf3", "\x64\x3e\x4f", "\x48\x66"};
-    uint8_t bytes[INSN_MAX_SIZE + 1];
+    uint8_t bytes[INSN_MAX_SIZE + 5]; /* with the margin that a scan leaves */
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         for (unsigned code = 0; code < 2 << 16; code++) {
             fill_randomly(bytes, sizeof bytes);
@@ -148,7 +161,7 @@ Test(insn, tables_agree_with_zydis_on_every_opcode)
             at[1] = code;
             check_against_zydis(ISA_X86_64, bytes, sizeof bytes);
             check_against_zydis(ISA_X86_32, bytes, sizeof bytes);
-            check_plain_run(bytes, sizeof bytes);
+            check_run(bytes, sizeof bytes);
         }
     }
 }
@@ -157,7 +170,7 @@ static void check_every_offset(const uint8_t *bytes, size_t size)
 {
     for (size_t at = 0; at + INSN_MAX_SIZE <= size; at++) {
         check_against_zydis(ISA_X86_64, bytes + at, size - at);
-        check_plain_run(bytes + at, size - at);
+        check_run(bytes + at, size - at);
     }
 }
 
