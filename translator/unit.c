@@ -3,7 +3,6 @@
 #include "base/error.h"
 
 enum {
-    REACH = 64 << 10, /* a unit lies within this many bytes around its entry */
     MAX_NODES = 8192,
     LIVENESS_BUDGET = 40, /* instructions */
 };
@@ -11,8 +10,7 @@ enum {
 struct search {
     struct unit *unit;
     const struct catalog_view *translated;
-    struct range reach;
-    uint8_t seen[REACH / 8];
+    uint8_t seen[UNIT_REACH / 8];
     VEC(uint64_t) work;
 };
 
@@ -62,9 +60,9 @@ bool node_falls_through(const struct node *node)
 
 static bool claim(struct search *search, uint64_t pc)
 {
-    if (!range_holds(search->reach, pc) || search->unit->nodes.count >= MAX_NODES)
+    if (!range_holds(search->unit->reach, pc) || search->unit->nodes.count >= MAX_NODES)
         return false;
-    size_t bit = pc - search->reach.start;
+    size_t bit = pc - search->unit->reach.start;
     if (search->seen[bit / 8] & (1U << bit % 8))
         return false;
     search->seen[bit / 8] |= 1U << bit % 8;
@@ -99,17 +97,39 @@ static int follow(struct search *search, uint64_t pc)
     return result;
 }
 
-static int compare_nodes(const void *a, const void *b)
+static size_t rank_of(const struct unit *unit, size_t bit)
 {
-    return COMPARE(((const struct node *)a)->op.pc, ((const struct node *)b)->op.pc);
+    return unit->ranks[bit / 64] +
+           __builtin_popcountll(unit->starts[bit / 64] << 1 << (63 - bit % 64));
+}
+
+static int sort_nodes(struct unit *unit)
+{
+    struct node *sorted = malloc(MAX(unit->nodes.count, 1) * sizeof *sorted);
+    if (!sorted)
+        return fail_memory();
+    vec_each (node, &unit->nodes) {
+        size_t bit = node->op.pc - unit->reach.start;
+        unit->starts[bit / 64] |= 1ULL << bit % 64;
+    }
+    for (size_t word = 0, rank = 0; rank < unit->nodes.count; word++) {
+        unit->ranks[word] = rank;
+        rank += unit->starts[word] ? __builtin_popcountll(unit->starts[word]) : 0;
+    }
+    vec_each (node, &unit->nodes)
+        sorted[rank_of(unit, node->op.pc - unit->reach.start)] = *node;
+    free(unit->nodes.items);
+    unit->nodes.items = sorted;
+    unit->nodes.capacity = unit->nodes.count;
+    return 0;
 }
 
 struct node *unit_find(const struct unit *unit, uint64_t pc)
 {
-    struct node *node = unit->nodes.items;
-    for (size_t count = unit->nodes.count; count > 1; count -= count / 2)
-        node += node[count / 2].op.pc <= pc ? count / 2 : 0;
-    return unit->nodes.count && node->op.pc == pc ? node : NULL;
+    size_t bit = pc - unit->reach.start;
+    return range_holds(unit->reach, pc) && (unit->starts[bit / 64] >> bit % 64 & 1)
+               ? &unit->nodes.items[rank_of(unit, bit)]
+               : NULL;
 }
 
 static void mark_label(const struct unit *unit, uint64_t pc)
@@ -138,15 +158,17 @@ static void mark_labels(struct unit *unit)
 int unit_discover(struct unit *unit, const struct catalog_view *translated)
 {
     struct search search = {.unit = unit, .translated = translated};
-    search.reach.start = MAX(MAX(unit->linkable.start, unit->readable.start),
-                             unit->entry - MIN(unit->entry, REACH / 4));
-    search.reach.end = MIN(MIN(unit->linkable.end, unit->readable.end), search.reach.start + REACH);
+    unit->reach.start = MAX(MAX(unit->linkable.start, unit->readable.start),
+                            unit->entry - MIN(unit->entry, UNIT_REACH / 4));
+    unit->reach.end =
+        MIN(MIN(unit->linkable.end, unit->readable.end), unit->reach.start + UNIT_REACH);
     int result = follow(&search, unit->entry);
     while (result == 0 && search.work.count)
         result = follow(&search, search.work.items[--search.work.count]);
     vec_finish(&search.work);
-    vec_sort(&unit->nodes, compare_nodes);
-    mark_labels(unit);
+    result = result ?: sort_nodes(unit);
+    if (result == 0)
+        mark_labels(unit);
     return result;
 }
 
@@ -163,8 +185,11 @@ bool unit_uses_scratch(const struct unit *unit)
 static bool may_read_flags(const struct unit *unit, uint64_t pc, uint16_t flags, int *budget)
 {
     while (--*budget >= 0) {
+        const struct node *node = unit_find(unit, pc);
         struct op op;
-        if (!decode(unit, pc, &op))
+        if (node && !node->is_invalid)
+            op = node->op;
+        else if (!decode(unit, pc, &op))
             return true;
         if (op.flags_read & flags)
             return true;

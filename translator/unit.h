@@ -5,6 +5,10 @@
 #include "translator/op_cache.h"
 #include "translator/translator.h"
 
+enum {
+    UNIT_REACH = 64 << 10 /* a unit lies within this many bytes around its entry */
+};
+
 struct node {
     struct op op;
     bool is_invalid;
@@ -25,6 +29,9 @@ struct unit {
     bool in_scope;
     bool is_untraceable;
     VEC(struct node) nodes; /* sorted */
+    struct range reach;
+    uint64_t starts[UNIT_REACH / 64]; /* a bit for each node, by its distance from reach.start */
+    uint16_t ranks[UNIT_REACH / 64];  /* the nodes before each word of those */
 };
 
 bool region_in_scope(const struct region *region, uint64_t pc);
