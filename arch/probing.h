@@ -61,6 +61,8 @@ static inline bool probing_is_telling(uint64_t value, unsigned size)
 /* A quick guess at whether the instruction holds a telling number or an address. It may see one
  * where there is none. */
 enum constant_role probing_constant_role(const struct code_window *code, uint64_t pc);
+/* `starts` has a bit for each instruction from `pc` on. Clears most of those that have no role. */
+uint64_t probing_screen_constants(const struct code_window *code, uint64_t pc, uint64_t starts);
 
 /* A general register by its name in lower case, and how many bytes that name covers. */
 bool probing_find_register(const char *name, struct operand *operand, unsigned *size);

@@ -18,6 +18,7 @@ struct search {
     struct constant_uses *uses;
     const struct sweep *sweep;
     struct code_window code;
+    uint64_t last_exit; /* the end of the call or jump that ended the last life */
 };
 
 const uint8_t *constants_data_at(const struct module *module, uint64_t offset, size_t *size)
@@ -48,13 +49,15 @@ static int note_address(struct search *search, uint64_t offset, const struct ins
 }
 
 /* Up to the first call or jump, and with it. */
-static uint64_t end_of_life(const struct module *module, uint64_t offset)
+static uint64_t end_of_life(struct search *search, uint64_t offset)
 {
+    if (offset < search->last_exit)
+        return search->last_exit;
     struct insn_facts facts;
-    for (unsigned i = 0; i <= LIFE && survey_examine(module, offset, &facts); i++) {
+    for (unsigned i = 0; i <= LIFE && survey_examine(search->module, offset, &facts); i++) {
         offset += facts.insn.size;
         if (facts.insn.class > INSN_CONDITIONAL)
-            break;
+            return search->last_exit = offset;
     }
     return offset;
 }
@@ -84,7 +87,7 @@ static int examine(struct search *search, uint64_t offset)
     struct range stretch = {offset, offset + 1};
     if (role == CONSTANT_LOADED)
         stretch = (struct range){offset - MIN(offset - within.start, LEAD_IN),
-                                 MIN(end_of_life(search->module, offset), within.end)};
+                                 MIN(end_of_life(search, offset), within.end)};
     return add_stretch(&search->uses->stretches, stretch);
 }
 
@@ -106,10 +109,12 @@ int constants_find_uses(const struct module *module, struct range offsets,
         return result;
     uint64_t start = search.sweep->code.start, end = MIN(offsets.end, search.sweep->code.end);
     for (uint64_t bit = ALIGN_DOWN(MAX(offsets.start, start) - start, 8); start + bit < end;
-         bit += STRIDE)
-        for (uint64_t left = long_instructions(search.sweep, bit); left && !result;
+         bit += STRIDE) {
+        uint64_t left = long_instructions(search.sweep, bit);
+        for (left = probing_screen_constants(&search.code, start + bit, left); left && !result;
              left &= left - 1)
             result = examine(&search, start + bit + __builtin_ctzll(left));
+    }
     return result;
 }
 

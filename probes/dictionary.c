@@ -144,7 +144,8 @@ int dictionary_add(struct dictionary *dictionary, const struct module *module,
     }
     struct search search = {dictionary, module};
     result = result ?: sites_each(module, &uses.stretches, add_site, &search);
-    result = result ?: keywords_each(module, &uses, add_keyword, dictionary);
+    if (result == 0 && dictionary->keyword_count < DICTIONARY_MAX_KEYWORDS)
+        result = keywords_each(module, &uses, add_keyword, dictionary);
     constant_uses_finish(&uses);
     return result;
 }

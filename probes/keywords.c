@@ -1,7 +1,9 @@
 #include "probes/keywords.h"
 
+#include <elf.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/table.h"
 #include "image/dynamic.h"
 #include "image/sweep.h"
@@ -12,28 +14,53 @@ enum {
     LARGEST_ENTRY = 4 * WORD, /* a struct that holds the string's address */
     FEWEST_ENTRIES = 3,
     LARGEST_FUNCTION = 8 * KIB,
+    LARGEST_DATA = 16 * MIB,
 };
 
 struct search {
     const struct module *module;
     const struct sweep *sweep;
-    struct table pointers;  /* from a place to its target */
-    struct table loaded;    /* the addresses that code loads */
+    struct range data;      /* the offsets that relocations are taken from */
+    uint32_t *pointers;     /* for each word of those, its target or 0 */
+    struct table loaded;    /* the aligned addresses that code loads */
     struct table functions; /* from a start to whether it compares */
 };
 
+static uint32_t *pointer_slot(const struct search *search, uint64_t place)
+{
+    return range_holds(search->data, place) && place % WORD == 0
+               ? &search->pointers[(place - search->data.start) / WORD]
+               : NULL;
+}
+
 static int note_pointer(void *context, const struct relocation *relocation)
 {
-    return relocation->kind == RELOCATION_POINTER
-               ? table_set(context, relocation->place, 0, relocation->target)
-               : 0;
+    uint32_t *slot = pointer_slot(context, relocation->place);
+    if (slot && relocation->kind == RELOCATION_POINTER && relocation->target <= UINT32_MAX)
+        *slot = relocation->target;
+    return 0;
+}
+
+static int read_pointers(struct search *search)
+{
+    struct range *data = &search->data;
+    vec_each (segment, &search->module->segments) {
+        uint64_t start = segment->offsets.start, end = start + segment->file_size;
+        if (segment->flags & PF_W)
+            *data =
+                (struct range){data->end ? MIN(data->start, start) : start, MAX(data->end, end)};
+    }
+    data->end = data->start + MIN(data->end - data->start, LARGEST_DATA);
+    search->pointers = calloc((data->end - data->start) / WORD + 1, sizeof *search->pointers);
+    return search->pointers ? dynamic_each_relocation(search->module, note_pointer, search)
+                            : fail_memory();
 }
 
 /* An offset, or 0. A program that is linked at an address has its pointers in the file. */
 static uint64_t pointer_at(const struct search *search, uint64_t place)
 {
     if (!search->module->link_base) {
-        const uint64_t *target = table_find(&search->pointers, place, 0);
+        const uint32_t *target = pointer_slot(search, place);
         return target ? *target : 0;
     }
     size_t size = 0;
@@ -117,10 +144,10 @@ int keywords_each(const struct module *module, const struct constant_uses *uses,
                   keyword_visitor visit, void *context)
 {
     struct search search = {module};
-    int result = sweep_get(module, &search.sweep)
-                     ?: dynamic_each_relocation(module, note_pointer, &search.pointers);
+    int result = sweep_get(module, &search.sweep) ?: read_pointers(&search);
     vec_each (load, &uses->addresses)
-        result = result ?: table_set(&search.loaded, load->address, 0, true);
+        if (result == 0 && load->address % WORD == 0)
+            result = table_set(&search.loaded, load->address, 0, true);
     vec_each (load, &uses->addresses) {
         if (result != 0 || load->address % WORD || !is_table(&search, load->address))
             continue;
@@ -128,7 +155,7 @@ int keywords_each(const struct module *module, const struct constant_uses *uses,
         if (result > 0)
             result = visit_table(&search, load->address, visit, context);
     }
-    table_finish(&search.pointers);
+    free(search.pointers);
     table_finish(&search.loaded);
     table_finish(&search.functions);
     return result;

@@ -10,6 +10,12 @@ enum {
     HISTORY = 16
 };
 
+struct step {
+    uint64_t offset;
+    bool has_effect; /* it is worked out when it is first needed */
+    struct insn_effect effect;
+};
+
 struct site_walk {
     const struct module *module;
     const struct sweep *sweep;
@@ -17,7 +23,7 @@ struct site_walk {
     struct disassembler *disassembler;
     struct table callees; /* from an offset to its routine */
     /* The instructions that lead straight to this one, in a ring. */
-    uint64_t history[HISTORY];
+    struct step history[HISTORY];
     size_t history_count;
     struct insn_facts previous;
 };
@@ -35,27 +41,35 @@ struct code_window module_code_window(const struct module *module, uint64_t offs
     return (struct code_window){0};
 }
 
+static const struct insn_effect *effect_of(const struct site_walk *walk, struct step *step)
+{
+    struct range code = walk->code.addresses;
+    if (!step->has_effect)
+        disassembler_effect(walk->disassembler, walk->code.bytes + (step->offset - code.start),
+                            code.end - step->offset, walk->module->link_base + step->offset,
+                            &step->effect);
+    step->has_effect = true;
+    return &step->effect;
+}
+
 bool site_find_constant(const struct site *site, const struct operand *operand, uint64_t *value)
 {
-    const struct site_walk *walk = site->walk;
+    struct site_walk *walk = site->walk;
     *value = operand->constant;
     if (operand->kind != OPERAND_REGISTER)
         return operand->kind == OPERAND_CONSTANT;
     unsigned wanted = operand->base;
     for (size_t back = 1; back <= MIN(walk->history_count, HISTORY); back++) {
-        uint64_t offset = walk->history[(walk->history_count - back) % HISTORY];
-        struct insn_effect effect;
-        disassembler_effect(
-            walk->disassembler, walk->code.bytes + (offset - walk->code.addresses.start),
-            walk->code.addresses.end - offset, walk->module->link_base + offset, &effect);
-        if (!(effect.written >> wanted & 1))
+        const struct insn_effect *effect =
+            effect_of(walk, &walk->history[(walk->history_count - back) % HISTORY]);
+        if (!(effect->written >> wanted & 1))
             continue;
-        *value += effect.constant;
-        if (effect.destination != wanted)
+        *value += effect->constant;
+        if (effect->destination != wanted)
             return false;
-        if (effect.value != VALUE_OFFSET || effect.source == REGISTER_NONE)
-            return effect.value == VALUE_NUMBER || effect.value == VALUE_ADDRESS;
-        wanted = effect.source;
+        if (effect->value != VALUE_OFFSET || effect->source == REGISTER_NONE)
+            return effect->value == VALUE_NUMBER || effect->value == VALUE_ADDRESS;
+        wanted = effect->source;
     }
     return false;
 }
@@ -180,7 +194,9 @@ static int walk_range(struct site_walk *walk, struct range offsets, site_visitor
         struct site site = {.offset = offset, .walk = walk};
         if (walk->code.bytes && find_site(walk, &facts, &site))
             result = visit(context, &site);
-        walk->history[walk->history_count++ % HISTORY] = offset;
+        struct step *step = &walk->history[walk->history_count++ % HISTORY];
+        step->offset = offset;
+        step->has_effect = false;
         if (facts.insn.class > INSN_CONDITIONAL)
             walk->history_count = 0;
         walk->previous = facts;

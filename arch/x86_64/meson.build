@@ -2,7 +2,7 @@
 core_sources += files('host/host.c', 'codegen/decode.c', 'codegen/emit.c', 'codegen/relocate.c',
   'codegen/sequences.c', 'codegen/shadow.c')
 core_sources += files('probing/comparisons.c', 'probing/constants.c', 'probing/decode.c',
-  'probing/step.c')
+  'probing/screen.c', 'probing/step.c')
 has_codegen = true
 machine_sources = files('agent/entry.S', 'agent/machine.c', 'agent/operands.c', 'agent/vectors.c')
 machine_c_args = ['-fcf-protection=none']

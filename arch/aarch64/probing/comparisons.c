@@ -296,6 +296,12 @@ enum constant_role probing_constant_role(const struct code_window *code, uint64_
     return at.form == FORM_IMMEDIATE ? CONSTANT_USED : CONSTANT_NONE;
 }
 
+uint64_t probing_screen_constants(UNUSED const struct code_window *code, UNUSED uint64_t pc,
+                                  uint64_t starts)
+{
+    return starts;
+}
+
 bool probing_find_register(const char *name, struct operand *operand, unsigned *size)
 {
     static const char *const aliases[] = {"fp", "lr", "sp"};

@@ -1,7 +1,6 @@
 /* Finds the instructions that compare, and the conditions that consume them. */
-#include <string.h>
-
 #include "arch/x86_64/probing/decode.h"
+#include "arch/x86_64/probing/screen.h"
 #include "arch/x86_64/probing/terms.h"
 
 enum {
@@ -13,66 +12,6 @@ enum {
     COMPARED_FLAGS = ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_PF,
     STACK_GUARD_OFFSET = 0x28,
 };
-
-enum {
-    REX = 0x40,
-    MOV_IMMEDIATE = 0xb8, /* plus a register */
-};
-
-/* Whether an add may follow the mov whose opcode is at `bytes`, with 4 or 8 bytes of value. */
-static bool may_add_next(const uint8_t *bytes, size_t available)
-{
-    for (size_t at = 5; at <= 9 && at + 1 < available; at += 4)
-        if ((bytes[at + ((bytes[at] & 0xf0) == REX)] | 2) == 0x03)
-            return true;
-    return false;
-}
-
-/* The first bytes of what may be a comparison. All else is refused without being decoded. */
-static bool may_compare(const uint8_t *bytes, size_t available)
-{
-    enum {
-        ESCAPE = 0x0f,
-        GROUP1 = 0x81,
-        GROUP1_BYTE = 0x83,
-        LEA = 0x8d,
-        FCOMI = 0xdb,
-        FCOMIP = 0xdf,
-    };
-    enum {
-        GROUP_ADD = 0,
-        GROUP_SUB = 5,
-        MOD_DISPLACEMENT_32 = 2
-    };
-    static const uint8_t prefixes[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x66, 0x67, 0xf0, 0xf2, 0xf3};
-    /* add, sub, xor and cmp; cmpsb; VEX. Then ucomis, comis, pcmpeq, cmps and pxor. */
-    static const uint8_t plain[] = {0x05, 0x29, 0x2b, 0x2d, 0x31, 0x33, 0x35,
-                                    0x39, 0x3b, 0x3d, 0xa6, 0xc4, 0xc5};
-    static const uint8_t escaped[] = {0x2e, 0x2f, 0x74, 0x76, 0xc2, 0xef};
-    for (; available > 2 && ((*bytes & 0xf0) == REX || memchr(prefixes, *bytes, sizeof prefixes));
-         available--)
-        bytes++;
-    if (available < 2)
-        return false;
-    if ((*bytes & ~7) == MOV_IMMEDIATE)
-        return may_add_next(bytes, available);
-    unsigned group = bytes[1] >> 3 & 7;
-    switch (*bytes) {
-    case ESCAPE:
-        return memchr(escaped, bytes[1], sizeof escaped);
-    case GROUP1:
-        return group >= GROUP_SUB || group == GROUP_ADD;
-    case GROUP1_BYTE:
-        return group >= GROUP_SUB;
-    case LEA:
-        return bytes[1] >> 6 == MOD_DISPLACEMENT_32;
-    case FCOMI:
-    case FCOMIP:
-        return group >= GROUP_SUB;
-    default:
-        return memchr(plain, *bytes, sizeof plain);
-    }
-}
 
 static bool is_category(const struct x86_insn *insn, ZydisInstructionCategory category)
 {
@@ -373,7 +312,7 @@ static int describe(const struct code_window *code, const struct x86_insn *insn,
 bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct comparison *found)
 {
     struct x86_insn insn;
-    if (!may_compare(code->bytes + (pc - code->addresses.start), code->addresses.end - pc) ||
+    if (!x86_may_compare(code->bytes + (pc - code->addresses.start), code->addresses.end - pc) ||
         !x86_decode(code, pc, &insn))
         return false;
     *found = (struct comparison){0};
@@ -385,6 +324,8 @@ bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct
 
 bool probing_tests_result(const struct code_window *code, uint64_t pc)
 {
+    if (!x86_may_test_result(code, pc, RESULT_DISTANCE))
+        return false;
     struct x86_insn insn = {.pc = pc};
     for (unsigned i = 0; i < RESULT_DISTANCE && advance(code, &insn); i++) {
         /* A comparing function returns an int or a bool; a pointer is some other's result. */

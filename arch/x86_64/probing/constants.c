@@ -81,6 +81,48 @@ static enum constant_role role_of(const uint8_t *opcode, bool is_wide)
     }
 }
 
+/* No branch here depends on the instruction, which a CPU could not predict. */
+static inline bool may_have_role(uint64_t bytes)
+{
+    enum {
+        ALWAYS = 1,
+        RELATIVE = 2,
+        FAR = 4,
+        REGISTER = 8,
+        ESCAPED_RELATIVE = 16,
+        LARGE = 32
+    };
+    static const uint8_t needs[] = {
+        [FORM_PREFIX] = ALWAYS,        [FORM_ACCUMULATOR] = ALWAYS,
+        [FORM_GROUP_1] = ALWAYS,       [FORM_ARITHMETIC] = RELATIVE,
+        [FORM_MOVE_IMMEDIATE] = LARGE, [FORM_MOVE_TO_OPERAND] = REGISTER,
+        [FORM_LEA] = RELATIVE | FAR,   [FORM_ESCAPE] = ESCAPED_RELATIVE,
+        [FORM_VEX_2] = ALWAYS,         [FORM_VEX_3] = ALWAYS,
+    };
+    static const uint8_t by_mod[] = {ALWAYS, ALWAYS, ALWAYS | FAR, ALWAYS | REGISTER};
+    bool is_wide = (bytes & 0xf8) == 0x48;
+    bytes >>= 8 * is_rex(bytes);
+    uint8_t modrm = bytes >> 8;
+    unsigned has = by_mod[modrm >> 6] | RELATIVE * is_relative(modrm) |
+                   ESCAPED_RELATIVE * is_relative(bytes >> 16) |
+                   LARGE * (is_wide | ((uint32_t)(bytes >> 8) > UINT8_MAX));
+    return needs[forms[(uint8_t)bytes]] & has;
+}
+
+uint64_t probing_screen_constants(const struct code_window *code, uint64_t pc, uint64_t starts)
+{
+    if (!range_holds(code->addresses, pc) || code->addresses.end - pc < 64 + sizeof(uint64_t))
+        return starts;
+    uint64_t kept = 0;
+    for (const uint8_t *first = code->bytes + (pc - code->addresses.start); starts;
+         starts &= starts - 1) {
+        uint64_t bytes, at = __builtin_ctzll(starts);
+        memcpy(&bytes, first + at, sizeof bytes);
+        kept |= (uint64_t)may_have_role(bytes) << at;
+    }
+    return kept;
+}
+
 enum constant_role probing_constant_role(const struct code_window *code, uint64_t pc)
 {
     if (!range_holds(code->addresses, pc))
