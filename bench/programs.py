@@ -15,6 +15,9 @@ FLAGS = ['-O2', '-w', '-D_GLIBCXX_USE_CXX11_ABI=0', f'-I{SOURCES}']
 # kind: (the compiler for C, that for C++, flags). All share one code generator.
 TOOLCHAINS: dict[str, tuple[str, str, list[str]]] = {
     'plain': ('clang', 'clang++', []),
+    # gcc-multilib would link the kernel's headers into place, but conflicts with cross compilers.
+    '32-bit': ('clang', 'clang++', ['-m32', '-static', '-msse2', '-fno-strict-aliasing',
+                                    '-idirafter/usr/include/x86_64-linux-gnu']),
     'afl': ('afl-clang-fast', 'afl-clang-fast++', []),
     'afl-asan': ('afl-clang-fast', 'afl-clang-fast++', ['-fsanitize=address']),
     'profile': ('clang', 'clang++', ['-fprofile-instr-generate', '-fcoverage-mapping',

@@ -2,9 +2,12 @@
 
 import configparser
 import json
+import platform
 import random
+import re
 import shutil
 import subprocess
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Iterable, Iterator
@@ -20,6 +23,7 @@ from topics.throughput import AFL_FORK, PEER_SETUPS, compare_rates
 LIBXDC = Peer('libxdc', 'libxdc.so')
 TRACE_COUNT = 1000
 CAMPAIGN_SECONDS = 20
+STEPPED = {'script': 2, 'sql': 10}  # and the scale of the input
 
 
 def best_times(bench: Bench, arguments: Command) -> dict[str, float]:
@@ -48,6 +52,32 @@ def recordings(bench: Bench) -> Iterator[Comparison]:
         case.read(folder / 'case.ini')
         yield from compare(bench, name, [*case['case']['range'].split('-'), 'pages',
                                          folder / 'pages', folder / 'trace.pt'])
+
+
+def code_of(program: Path) -> tuple[str, str, str]:
+    """Of a program that is linked at an address: its code's start and end, and FILE@BASE."""
+    headers = run(['readelf', '--segments', '--wide', program]).output
+    base = re.findall(r'LOAD +\S+ (\S+)', headers)[0]
+    start, size = re.findall(r'LOAD +\S+ (\S+) \S+ (\S+) \S+ R E', headers)[0]
+    return start, hex(int(start, 16) + int(size, 16)), f'{program}@{base}'
+
+
+def stepped(bench: Bench) -> Iterator[Comparison]:
+    """There is no recording of 32-bit code, so the traces are written from single steps."""
+    if platform.machine() != 'x86_64':
+        raise Unavailable('this machine cannot run 32-bit x86 programs')
+    sample, trace, edges = (bench.scratch / name for name in ('input', 'trace.pt', 'edges'))
+    for program in (each for each in PROGRAMS if each.name in STEPPED):
+        built = program.build(bench, '32-bit')
+        start, end, image = code_of(built)
+        sample.write_bytes(program.sample(STEPPED[program.name]))
+        run(on_one_core([bench.built('bench/pt-step'), trace, edges, built, sample]))
+        taken = Counter(edges.read_text().splitlines())
+        run([bench.hwcov, 'decode', '--format', 'pt', '--image', image, '--edges', edges, trace])
+        if set(edges.read_text().splitlines()) != {f'{edge} {n}' for edge, n in taken.items()}:
+            raise Failed(f'the edges decoded for {program.name} are not those that were stepped')
+        yield from compare(bench, f'{program.name}, {trace.stat().st_size / 1e3:.0f} kB',
+                           [start, end, 'image', image, trace])
 
 
 def campaign_inputs(bench: Bench, command: Command) -> Iterator[bytes]:
@@ -122,6 +152,8 @@ def estimate(bench: Bench) -> Iterator[Comparison]:
 
 PEERS = [LIBXDC]
 ROWS = [Row('pt-decode', 'PT decoding of real recordings, to the map', recordings),
+        Row('pt-32-bit', 'PT decoding of 32-bit programs, traced by single-stepping', stepped,
+            long=True),
         Row('pt-campaign', 'PT decoding of different soft-pt traces from a campaign', campaign,
             long=True),
         Row('pt-estimate', 'AN ESTIMATE of afl-fuzz on Intel PT hardware', estimate, long=True)]
