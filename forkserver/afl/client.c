@@ -142,6 +142,22 @@ size_t afl_client_map_limit(const struct afl_client *client)
     return client->map.memory ? ALIGN_DOWN(client->map_capacity, 64) : 0;
 }
 
+/* The protocol does not tell it, but afl-fuzz lists it among its figures. */
+uint64_t afl_client_time_limit_ms(const struct afl_client *client)
+{
+    char *path =
+        client->output_folder ? text_format("%s/fuzzer_stats", client->output_folder) : NULL;
+    char *figures = NULL;
+    uint64_t limit = 0;
+    if (path && file_read(path, MIB, &figures, NULL) == 0)
+        for (char *rest = figures, *line; (line = text_next_line(&rest));)
+            if (text_starts_with(line, "exec_timeout ") && strchr(line, ':'))
+                text_to_number(strchr(line, ':') + 1, &limit);
+    free(figures);
+    free(path);
+    return limit;
+}
+
 bool afl_send(uint32_t word)
 {
     return file_write_all(AFL_STATUS_FD, &word, sizeof word);

@@ -34,6 +34,8 @@ void afl_client_finish(struct afl_client *client);
 
 /* The largest map that the client can be brought to take, or 0 for no limit. */
 size_t afl_client_map_limit(const struct afl_client *client);
+/* The least time after which it kills a run, or 0 if that is not known. */
+uint64_t afl_client_time_limit_ms(const struct afl_client *client);
 
 /* Both are false once the client has gone. */
 bool afl_send(uint32_t word);

@@ -37,6 +37,7 @@ struct server {
     char *unconfirmed_folder;
     uint64_t status_due;
     pid_t unsent_pid;
+    uint64_t pid_time;                 /* when the client got the last one */
     uint64_t status_time, status_runs; /* when it was last written */
     struct dictionary dictionary;
     struct cmplog_map cmplog;
@@ -53,18 +54,21 @@ static bool loop_takes_input(const struct server *server)
 static void send_pid(void *context)
 {
     struct server *server = context;
-    if (server->unsent_pid)
-        afl_send(server->unsent_pid);
+    if (!server->unsent_pid)
+        return;
+    server->pid_time = clock_now();
+    afl_send(server->unsent_pid);
     server->unsent_pid = 0;
 }
 
-/* It can kill only a pid that it has, and by futex it says so first. */
+/* By futex it says so first. Otherwise it needs the pid, and its time limit runs from then. */
 static bool may_have_killed(void *context)
 {
     const struct server *server = context;
-    return server->terms.futex
-               ? __atomic_load_n(server->client->futex, __ATOMIC_ACQUIRE) == FUTEX_EXITED
-               : !server->unsent_pid;
+    if (server->terms.futex)
+        return __atomic_load_n(server->client->futex, __ATOMIC_ACQUIRE) == FUTEX_EXITED;
+    uint64_t waited_ms = (clock_now() - server->pid_time) / MILLISECOND;
+    return !server->unsent_pid && waited_ms + 1 >= afl_client_time_limit_ms(server->client);
 }
 
 static bool send_status(struct server *server, int status)

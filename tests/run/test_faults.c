@@ -194,6 +194,28 @@ Test(faults, a_run_is_repeated_if_the_keeper_or_the_forkserver_is_killed)
     check_killed_in_a_run(FORKSERVER, "fork");
 }
 
+static int status_after_a_kill_of_the_worker(unsigned time_limit_ms)
+{
+    struct afl_client client;
+    shell("rm -f served.out has-hung; printf 'run_time : 9\\nexec_timeout : %u\\n' >fuzzer_stats",
+          time_limit_ms);
+    serve(&client, "-- " MISBEHAVE "hang-once");
+    assert_ok(afl_client_begin(&client, "", 0));
+    await_output("served.out", "hanging");
+    usleep(5000);
+    cr_assert_eq(kill(client.child, SIGKILL), 0);
+    int status = afl_client_wait(&client);
+    stop(&client);
+    return status;
+}
+
+Test(faults, a_kill_before_the_clients_time_limit_is_no_crash)
+{
+    setenv("__AFL_OUT_DIR", scratch(""), true);
+    cr_assert_eq(status_after_a_kill_of_the_worker(600000), USUAL_CODE << 8);
+    cr_assert_eq(status_after_a_kill_of_the_worker(5), SIGKILL);
+}
+
 static volatile pid_t doomed;
 
 static void kill_doomed(UNUSED int signal)
