@@ -58,6 +58,14 @@ static inline bool probing_is_telling(uint64_t value, unsigned size)
            __builtin_popcountll((uint64_t)(number ^ number >> 1)) > 2;
 }
 
+/* The size, of 2 bytes at least, that a number had before it was widened to be compared. */
+static inline unsigned probing_field_size(uint64_t value, unsigned size)
+{
+    while (size > 2 && !(value << (64 - 8 * size) >> (64 - 4 * size)))
+        size /= 2;
+    return size;
+}
+
 /* A quick guess at whether the instruction holds a telling number or an address. It may see one
  * where there is none. */
 enum constant_role probing_constant_role(const struct code_window *code, uint64_t pc);

@@ -235,9 +235,10 @@ int dropin_main(const char *const *argv)
     char *path = NULL;
     afl_log_everywhere();
     argv += *argv && strcmp(*argv, "--") == 0;
-    conversion.result = !*argv ? fail(ERROR_USAGE, "no program given; afl-fuzz -Q and -A start this")
-                               : module_store_create(&modules)
-                                     ?: executable_find(modules, *argv, NULL, &path, &conversion.executable);
+    int result = *argv ? module_store_create(&modules)
+                       : fail(ERROR_USAGE, "no program given; afl-fuzz -Q and -A start this");
+    conversion.result =
+        result ?: executable_find(modules, *argv, NULL, &path, &conversion.executable);
     if (conversion.result == 0)
         convert(&conversion, argv);
     int code =

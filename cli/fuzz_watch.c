@@ -121,7 +121,8 @@ int fuzz_watch(const struct plan *plan, const char *folder, uint64_t seconds,
     display.next = display.started + (display.is_terminal ? 0 : LOG_PERIOD_SECONDS * SECOND);
     struct supervisor supervisor = {0};
     struct campaign_status before;
-    int result = campaign_status_read(folder, &before) ?: supervisor_init(&supervisor, plan, folder) ?: 1;
+    int result = campaign_status_read(folder, &before);
+    result = result ?: supervisor_init(&supervisor, plan, folder) ?: 1;
     while (result > 0 && !*interrupted &&
            (!seconds || (clock_now() - display.started) / SECOND < seconds)) {
         usleep(POLL_MICROSECONDS);

@@ -97,7 +97,8 @@ int edge_set_write(const struct edge_set *set, FILE *stream)
 int edge_set_save(const struct edge_set *set, const char *path)
 {
     struct file_output output;
-    int result = file_output_init(&output, path) ?: edge_set_write(set, output.stream) ?: file_output_commit(&output);
+    int result = file_output_init(&output, path) ?: edge_set_write(set, output.stream);
+    result = result ?: file_output_commit(&output);
     file_output_finish(&output);
     return result;
 }

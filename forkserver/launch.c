@@ -34,9 +34,10 @@ static int plan_probes(struct runner *runner)
 {
     struct probe_plan *plan = &runner->context.plan;
     const struct target *target = &runner->target;
-    return probe_plan_add(plan, entry_option(runner), launch_entry(runner), (struct probe_site){PROBE_ENTRY})
-        ?: probe_plan_add(plan, "--exit", target->exit, (struct probe_site){PROBE_EXIT})
-        ?: probe_plan_add(plan, "--persistent-end", target->persistent_end, (struct probe_site){PROBE_EXIT});
+    struct probe_site entry = {PROBE_ENTRY}, end = {PROBE_EXIT};
+    int result = probe_plan_add(plan, entry_option(runner), launch_entry(runner), entry);
+    result = result ?: probe_plan_add(plan, "--exit", target->exit, end);
+    return result ?: probe_plan_add(plan, "--persistent-end", target->persistent_end, end);
 }
 
 static int choose_source(struct runner *runner)
@@ -87,11 +88,13 @@ int launch_prepare(struct runner *runner)
     runner->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
     struct program_context *context = &runner->context;
     const struct module *executable = NULL;
-    int result = module_store_create(&context->modules) ?: scope_create(&target->scope, &context->scope)
-        ?: plan_probes(runner)
-        ?: executable_find(context->modules, target->argv[0], target->directory, &runner->path, &executable)
-        ?: loop_configure(target, executable, context, &runner->loop, &runner->hook)
-        ?: choose_source(runner) ?: feedback_prepare(runner);
+    int result = module_store_create(&context->modules);
+    result = result ?: scope_create(&target->scope, &context->scope) ?: plan_probes(runner);
+    result = result
+                 ?: executable_find(context->modules, target->argv[0], target->directory,
+                                    &runner->path, &executable);
+    result = result ?: loop_configure(target, executable, context, &runner->loop, &runner->hook);
+    result = result ?: choose_source(runner) ?: feedback_prepare(runner);
     runner->loop.takes_input &=
         runner->options.input == RUNNER_INPUT_GIVEN || runner->options.passes_input;
     return result ?: launch_build_command(runner, executable) ?: channel_init(&runner->channel);

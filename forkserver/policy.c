@@ -77,7 +77,8 @@ static int run_again(struct job *job, bool fresh)
     runner->stats.repeats++;
     int result = attempt_prepare(runner, fresh);
     memset(runner->map, 0, runner_map_size(runner));
-    return result ?: session_deliver(runner, job->input, job->size, true) ?: attempt_run(runner, attempt);
+    result = result ?: session_deliver(runner, job->input, job->size, true);
+    return result ?: attempt_run(runner, attempt);
 }
 
 /* Such a signal comes from outside: a time limit, or the kernel's lack of memory. */

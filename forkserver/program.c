@@ -23,8 +23,8 @@ int program_create(struct program_context *context, uint32_t id, uint64_t entry,
     program->probes = (struct probe_set){&program->cache, .is_traced = context->is_traced,
                                          .uses_jumps = context->uses_jumps};
     struct space *space = NULL;
-    int result =
-        code_cache_init(&program->cache) ?: space_create(&space) ?: vec_push(&program->spaces, space);
+    int result = code_cache_init(&program->cache) ?: space_create(&space);
+    result = result ?: vec_push(&program->spaces, space);
     if (result < 0) {
         space_destroy(space);
         program_destroy(program);

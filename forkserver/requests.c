@@ -186,10 +186,13 @@ static int on_entry(struct request *request)
     if (runner->options.single_run)
         return ANSWER_NOW;
     struct range block = {message->values[1], message->values[1] + message->values[2]};
-    return plant_again(&request->program->probes, message->pid) ?: vec_push(&request->program->agent_memory, block)
-               ?: heap_claim_arena(request->program, message->pid)
-               ?: pages_describe(&runner->pages, message->pid, request->program->agent_memory.items,
-                                 request->program->agent_memory.count, message->values[0]);
+    struct program *program = request->program;
+    int result = plant_again(&program->probes, message->pid);
+    result = result ?: vec_push(&program->agent_memory, block);
+    result = result ?: heap_claim_arena(program, message->pid);
+    return result
+               ?: pages_describe(&runner->pages, message->pid, program->agent_memory.items,
+                                 program->agent_memory.count, message->values[0]);
 }
 
 static int on_scan(struct request *request)

@@ -9,9 +9,11 @@
 
 /* clang-format off */
 static const char *const runtimes[] = {
-    "ld.so*", "ld-linux*", "ld-musl-*", "ld-[0-9]*.so", "[[]vdso]", "linux-vdso.so*", "linux-gate.so*",
+    "ld.so*", "ld-linux*", "ld-musl-*", "ld-[0-9]*.so",
+    "[[]vdso]", "linux-vdso.so*", "linux-gate.so*",
     "libc", "libm", "libmvec", "libpthread", "libdl", "librt", "libutil", "libresolv", "libanl",
-    "libnsl.so.1", "libBrokenLocale", "libthread_db", "libc_malloc_debug", "libnss_*", "*/gconv/*.so",
+    "libnsl.so.1", "libBrokenLocale", "libthread_db", "libc_malloc_debug",
+    "libnss_*", "*/gconv/*.so",
     "libstdc++", "libc++", "libc++abi", "libgcc_s", "libatomic", "libunwind", "libunwind-*",
     "libasan", "libhwasan", "liblsan", "libtsan", "libubsan", "libclang_rt.*",
 };

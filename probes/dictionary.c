@@ -63,10 +63,7 @@ static int add_number(const struct search *search, const struct site *site,
         memcpy(&value, data, probe->size);
     else if (!site_find_constant(site, operand, &value))
         return 0;
-    /* A narrow field is widened before it is compared. */
-    size_t size = probe->size;
-    while (size > SHORTEST_TOKEN && !(value << (64 - 8 * size) >> (64 - 4 * size)))
-        size /= 2;
+    size_t size = probing_field_size(value, probe->size);
     return probing_is_telling(value, probe->size)
                ? add_token(dictionary, &value, size, &dictionary->number_count,
                            DICTIONARY_MAX_NUMBERS)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "arch/probing.h"
+
 struct compared_bytes piece_from_numbers(const struct compared_numbers *numbers)
 {
     struct compared_bytes piece = {numbers->id, MIN(numbers->size, sizeof(uint64_t)),
@@ -67,10 +69,8 @@ enum {
 
 static struct field field_of(const struct compared_numbers *piece, unsigned way)
 {
-    struct field field = {.size = MIN(piece->size, sizeof(uint64_t))};
-    /* A narrow field is widened before it is compared. */
-    while (field.size > 2 && !((piece->values[0] | piece->values[1]) >> 4 * field.size))
-        field.size /= 2;
+    uint64_t bits = piece->values[0] | piece->values[1];
+    struct field field = {.size = probing_field_size(bits, MIN(piece->size, sizeof bits))};
     for (size_t i = 0; i < field.size; i++) {
         size_t shift = 8 * (way & 2 ? field.size - 1 - i : i);
         field.now[i] = piece->values[way & 1] >> shift;

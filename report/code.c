@@ -47,7 +47,8 @@ static const char *resolver_name(const struct module *module, uint64_t stub)
 
 const char *code_callee_name(const struct module *module, uint64_t offset)
 {
-    return symbols_import_at(module, offset) ?: symbol_name(module, offset) ?: resolver_name(module, offset);
+    const char *name = symbols_import_at(module, offset) ?: symbol_name(module, offset);
+    return name ?: resolver_name(module, offset);
 }
 
 bool code_callee_exits(const struct module *module, uint64_t offset)

@@ -214,9 +214,11 @@ static int add_placement(struct recording_writer *writer, json_t *placements,
     int result = checked(json_array_append_new(placements, json));
     if (result == 0 && placement->module) {
         int module = find_module(writer, placement->module);
-        result = MIN(module, 0) ?: checked(json_object_set_new(json, "module", json_integer(module)))
-                 ?: checked(json_object_set_new(json, "base",
-                                                manifest_address_to_json(placement->base)));
+        result = MIN(module, 0);
+        result = result ?: checked(json_object_set_new(json, "module", json_integer(module)));
+        result = result
+                     ?: checked(json_object_set_new(json, "base",
+                                                    manifest_address_to_json(placement->base)));
     }
     if (result < 0 || is_module_code(placement))
         return result;

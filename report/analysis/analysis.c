@@ -50,7 +50,8 @@ static int analyze_module(struct analysis *analysis, struct module_analysis *mod
     module->disassembler = disassembler_create(module->module->isa);
     if (!module->disassembler)
         return fail_memory();
-    int result = functions_find(module) ?: blocks_cut(module) ?: lines_read(module, &analysis->sources);
+    int result = functions_find(module) ?: blocks_cut(module);
+    result = result ?: lines_read(module, &analysis->sources);
     vec_each (function, &module->functions)
         add_ratios(module->ratios, function->ratios);
     add_ratios(analysis->ratios, module->ratios);

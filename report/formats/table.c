@@ -46,7 +46,8 @@ static int compare_functions(const void *left, const void *right)
 {
     const struct function *a = *(const struct function *const *)left;
     const struct function *b = *(const struct function *const *)right;
-    return COMPARE(is_partial(b), is_partial(a)) ?: COMPARE(missed_blocks(b), missed_blocks(a)) ?: COMPARE(a, b);
+    int order = COMPARE(is_partial(b), is_partial(a));
+    return order ?: COMPARE(missed_blocks(b), missed_blocks(a)) ?: COMPARE(a, b);
 }
 
 static int print_functions(FILE *stream, const struct module_analysis *module, size_t rows)

@@ -30,9 +30,10 @@ static int add_branches(struct frontier *frontier, const struct module_analysis 
             .blocked = kind == EDGE_TAKEN ? block->end : block->target,
             .attempts = attempts_at(attempts, module->counts->build_id, block->last),
         };
-        result = result ?: reach_measure(graph, module, branch.blocked, &branch.reach, branch.nearest,
-                                         COUNT_OF(branch.nearest))
-                 ?: vec_push(&frontier->branches, branch);
+        result = result
+                     ?: reach_measure(graph, module, branch.blocked, &branch.reach, branch.nearest,
+                                      COUNT_OF(branch.nearest));
+        result = result ?: vec_push(&frontier->branches, branch);
     }
     return result;
 }

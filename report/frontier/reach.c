@@ -100,8 +100,9 @@ static int find_node(struct reach_graph *graph, const struct module_analysis *mo
     *index = known ? *known : graph->nodes.count;
     if (known)
         return 0;
-    return vec_push(&graph->code, code) ?: vec_push(&graph->seen_by, 0) ?: vec_push(&graph->nodes, node)
-           ?: table_set(&graph->index, (uintptr_t)module, code.blocks.start, *index);
+    int result = vec_push(&graph->code, code) ?: vec_push(&graph->seen_by, 0);
+    result = result ?: vec_push(&graph->nodes, node);
+    return result ?: table_set(&graph->index, (uintptr_t)module, code.blocks.start, *index);
 }
 
 static int link_to(struct reach_graph *graph, const struct module_analysis *module, uint64_t offset)

@@ -314,7 +314,8 @@ int triage_run(const struct triage_options *options, const struct corpus *corpus
         result = result ?: vec_push(&triage.findings, (struct finding){.path = input->path});
     result = result ?: file_findings(&triage);
     count_findings(&triage.findings, totals);
-    result = result ?: finding_list_update_unreproduced(&triage.findings, store->unreproduced) ?: store_save(store);
+    result = result ?: finding_list_update_unreproduced(&triage.findings, store->unreproduced);
+    result = result ?: store_save(store);
     if (result == 0 && options->minimize_ms)
         result = shrink_all(&triage);
     totals->new_buckets = store->buckets.count - old_buckets;

@@ -43,8 +43,9 @@ bool x86_may_compare(const uint8_t *bytes, size_t available)
     };
     /* clang-format off */
     static const uint8_t kinds[256] = {
-        [0x26] = PREFIX, [0x2e] = PREFIX, [0x36] = PREFIX, [0x3e] = PREFIX, [0x40 ... 0x4f] = PREFIX,
-        [0x64] = PREFIX, [0x66 ... 0x67] = PREFIX, [0xf0] = PREFIX, [0xf2 ... 0xf3] = PREFIX,
+        [0x26] = PREFIX, [0x2e] = PREFIX, [0x36] = PREFIX, [0x3e] = PREFIX, [0x64] = PREFIX,
+        [0x66 ... 0x67] = PREFIX, [0xf0] = PREFIX, [0xf2 ... 0xf3] = PREFIX,
+        [0x40 ... 0x4f] = PREFIX,                                           /* REX */
         [0x05] = ALWAYS, [0x29] = ALWAYS, [0x2b] = ALWAYS, [0x2d] = ALWAYS, /* add, sub */
         [0x31] = XOR, [0x33] = XOR, [0x35] = ALWAYS,
         [0x39] = ALWAYS, [0x3b] = ALWAYS, [0x3d] = ALWAYS, [0xa6] = ALWAYS, /* cmp, cmpsb */

@@ -19,7 +19,8 @@ static int perf_open(struct container *container)
     perf->file.path = perf->path;
     perf->code.container = container;
     int result = is_folder ? perf_add_kcore(container, path) : 0;
-    return result ?: container_map_file(container, perf->path, &perf->file.view) ?: perf_index(perf);
+    result = result ?: container_map_file(container, perf->path, &perf->file.view);
+    return result ?: perf_index(perf);
 }
 
 static int perf_feed_container(struct container *container, struct pipeline *pipeline)
