@@ -132,6 +132,7 @@ static bool follow_trap(struct thread *thread, const siginfo_t *info, ucontext_t
 
 void delivery_handler(int signal, siginfo_t *info, void *untyped_context)
 {
+    machine_allow_unaligned();
     ucontext_t *context = untyped_context;
     struct thread *thread = thread_from_signal_stack(&context->uc_stack);
     if (signal == SIGTRAP && follow_trap(thread, info, context))

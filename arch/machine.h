@@ -66,6 +66,8 @@ bool machine_syscall_needs_thread_register(const struct syscall *call);
 /* ---- Entering and leaving ---- */
 
 void machine_init(void);
+/* A signal handler inherits the program's wish that unaligned accesses fault. */
+void machine_allow_unaligned(void);
 /* Makes `head` this thread's. */
 void machine_adopt(struct thread_head *head);
 /* Goes on at `next` with the state in the head, unless a signal is pending. */

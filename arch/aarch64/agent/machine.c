@@ -19,6 +19,10 @@ void machine_init(void)
 {
 }
 
+void machine_allow_unaligned(void)
+{
+}
+
 void machine_adopt(struct thread_head *head)
 {
     __asm__ volatile("mov x28, %0" : : "r"(head) : "memory");

@@ -4,6 +4,8 @@
 
 #include "arch/x86_64/agent/offsets.h"
 
+#define ALIGNMENT_CHECK_BIT 18
+
         .intel_syntax noprefix
         .text
 
@@ -63,6 +65,7 @@ label machine_reenter
         mov rsp, gs:[HEAD_STACK]
         mov rdi, gs:[HEAD_SELF]
         cld
+        call machine_allow_unaligned
         call agent_dispatch
 
 label machine_resume
@@ -77,6 +80,15 @@ label machine_resume
         load rsp, 4
         jmp qword ptr gs:[HEAD_NEXT]
 label machine_resume_end
+
+label machine_allow_unaligned
+        pushfq
+        btr dword ptr [rsp], ALIGNMENT_CHECK_BIT
+        jc 1f
+        pop rax
+        ret
+1:      popfq
+        ret
 
 .macro  plain_syscall
         mov rax, rdi

@@ -272,10 +272,10 @@ void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const
     codegen_link(sequence_exit(cold, EXIT_STALE, pc), out->address);
     save_both(out);
     emit_constant(out, SECOND, pc);
-    /* The last piece overlaps the one before, so nothing past the code is read. */
-    size_t piece = size >= 4 ? 4 : size >= 2 ? 2 : 1;
-    for (size_t done = 0; done < size; done += piece) {
-        size_t offset = MIN(done, size - piece);
+    /* Aligned pieces, as the program may have asked that other accesses fault. */
+    for (size_t offset = 0, piece; offset < size; offset += piece) {
+        for (piece = 4; (pc + offset) % piece || piece > size - offset;)
+            piece /= 2;
         uint32_t expected = 0;
         memcpy(&expected, bytes + offset, piece);
         codegen_point(out, pc, BOTH_SAVED);

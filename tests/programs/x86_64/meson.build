@@ -5,6 +5,7 @@ foreach name : ['addressing', 'avx2', 'avx512', 'collisions', 'data_in_text', 'f
   programs += {name: {'sources': files(name + '.S'), 'libraries': exercise}}
 endforeach
 programs += {
+  'alignment_check': {'sources': files('alignment_check.c')},
   'branches-cet': {'sources': files('../branches.c'), 'flags': ['-fcf-protection=full']},
   'generated': {'sources': files('generated.c', 'templates.S')},
   'signal_pc': {'sources': files('signal_pc.c', 'faults.S')},

@@ -11,6 +11,7 @@ AGREES(instructions, collisions, "collisions", 0)
 AGREES(instructions, scratch, "scratch", 0)
 AGREES(instructions, addressing, "addressing", 0)
 AGREES(instructions, long_blocks, "long_blocks", 0)
+RUNS_AS_NATIVE(instructions, alignment_check, "alignment_check", 0)
 AGREES(instructions, control_flow_protection, "branches-cet", 7)
 
 Test(instructions, avx2)
