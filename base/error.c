@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -13,13 +14,29 @@ static _Thread_local char last_message[MESSAGE_SIZE];
 static log_sink current_sink;
 static void *sink_context;
 
+/* A message that is too long loses its middle, since the reason comes last. */
+static __attribute__((format(printf, 2, 0))) void format_into(char text[MESSAGE_SIZE],
+                                                              const char *format, va_list arguments)
+{
+    va_list again;
+    va_copy(again, arguments);
+    char *whole = NULL;
+    int length = vsnprintf(text, MESSAGE_SIZE, format, arguments);
+    if (length >= MESSAGE_SIZE && vasprintf(&whole, format, again) == length) {
+        snprintf(text + MESSAGE_SIZE / 2, MESSAGE_SIZE / 2, "...%s",
+                 whole + length - MESSAGE_SIZE / 4);
+        free(whole);
+    }
+    va_end(again);
+}
+
 /* In a function whose last named parameter is `format`. */
-#define FORMAT_INTO(text)                                \
-    do {                                                 \
-        va_list arguments;                               \
-        va_start(arguments, format);                     \
-        vsnprintf(text, sizeof text, format, arguments); \
-        va_end(arguments);                               \
+#define FORMAT_INTO(text)                     \
+    do {                                      \
+        va_list arguments;                    \
+        va_start(arguments, format);          \
+        format_into(text, format, arguments); \
+        va_end(arguments);                    \
     } while (0)
 
 void error_set(const char *format, ...)

@@ -9,10 +9,11 @@
 #include "image/survey.h"
 #include "image/symbols.h"
 
-/* A colon that is no half of C++'s "::", nor part of an ABI tag. */
+/* A colon that is no half of C++'s "::", nor part of an ABI tag or of a folder's name. */
 static char *find_module_colon(char *text)
 {
-    for (char *at = text; (at = strchr(at, ':')); at += strspn(at, ":"))
+    char *name = strchr(text, '/') && !strstr(text, "operator") ? strrchr(text, '/') : text;
+    for (char *at = name; (at = strchr(at, ':')); at += strspn(at, ":"))
         if (at[1] != ':' && !(at - text >= 4 && strncmp(at - 4, "[abi", 4) == 0))
             return at;
     return NULL;

@@ -39,6 +39,10 @@ Test(location, takes_every_form)
     assert_location("a-*:shapes::box::volume", module, "_ZNK6shapes3box6volumeEv");
     assert_location("shapes::box::operator-(int) const", module, "_ZNK6shapes3boxmiEi");
     assert_location("shapes::twice<int>", module, "_ZN6shapes5twiceIiEET_S1_");
+    struct location location;
+    assert_ok(location_init(&location, "/a:b/c:first"));
+    cr_assert_str_eq(location.module, "/a:b/c");
+    location_finish(&location);
     cr_assert_eq(resolve("absent", module, true, &offset), 0);
     cr_assert_eq(resolve("libz:first", module, true, &offset), 0);
     cr_assert_eq(resolve("0x401000", module, false, &offset), 0);
@@ -49,6 +53,7 @@ Test(location, takes_every_form)
     assert_bad_location(format("a-c+++%#lx", first + 2), module, "not the start");
     assert_bad_location("0x10", module, "a-c++.1+0x10");
     assert_bad_location("libz+0xg", module, "not a location");
+    assert_bad_location(format("libz+0x%05000dg", 0), module, "not a location");
     assert_bad_location("libz:", module, "not a location");
 }
 
