@@ -14,7 +14,6 @@ enum {
     LARGEST_ENTRY = 4 * WORD, /* a struct that holds the string's address */
     FEWEST_ENTRIES = 3,
     LARGEST_FUNCTION = 8 * KIB,
-    LARGEST_DATA = 16 * MIB,
 };
 
 struct search {
@@ -50,7 +49,6 @@ static int read_pointers(struct search *search)
             *data =
                 (struct range){data->end ? MIN(data->start, start) : start, MAX(data->end, end)};
     }
-    data->end = data->start + MIN(data->end - data->start, LARGEST_DATA);
     search->pointers = calloc((data->end - data->start) / WORD + 1, sizeof *search->pointers);
     return search->pointers ? dynamic_each_relocation(search->module, note_pointer, search)
                             : fail_memory();
