@@ -52,6 +52,10 @@ static int attach(struct afl_segment *segment, const char *variable, const char 
     if (memory == (void *)-1)
         return fail(ERROR_SYSTEM, "cannot attach the shared memory %s=%s: %m%s", variable, value,
                     errno == ENOMEM ? "; raise the memory limit (afl-fuzz -m none)" : "");
+    /* Then it goes with its last user, even if the client is killed. Until then, Linux lets others
+     * attach it. */
+    if (status.shm_nattch)
+        shmctl((int)number, IPC_RMID, NULL);
     *segment = (struct afl_segment){memory, status.shm_segsz, false};
     return 0;
 }

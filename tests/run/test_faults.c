@@ -216,6 +216,21 @@ Test(faults, a_kill_before_the_clients_time_limit_is_no_crash)
     cr_assert_eq(status_after_a_kill_of_the_worker(5), SIGKILL);
 }
 
+Test(faults, a_kill_of_afl_fuzz_leaves_no_shared_memory)
+{
+    require_program("afl-fuzz");
+    struct outcome ended = shell(
+        "unset ASAN_OPTIONS; mkdir in; printf seed >in/a\n"
+        "AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 AFL_NO_UI=1 "
+        "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 afl-fuzz -t 10000 -V 60 -i in -o out -- " HWCOV
+        " afl -- " MAGIC " >log 2>&1 & pid=$!\n"
+        "has_segments() { awk -v pid=$pid '$5 == pid' /proc/sysvipc/shm | grep -q .; }\n"
+        "until [ -s out/default/fuzzer_stats ]; do kill -0 $pid || exit; sleep 0.05; done\n"
+        "has_segments && kill -KILL $pid || exit\n"
+        "for _ in $(seq 600); do has_segments || exit 0; sleep 0.05; done; exit 1");
+    cr_assert_eq(ended.code, 0, "%s", read_file(scratch("log"), NULL));
+}
+
 static volatile pid_t doomed;
 
 static void kill_doomed(UNUSED int signal)
