@@ -262,6 +262,13 @@ void heap_bad_access(struct thread *thread);
 void clock_begin_run(void);
 long clock_perform(struct syscall *call);
 
+/* ---- limits.c ---- */
+
+/* getrlimit, setrlimit or prlimit64. */
+long limits_perform(const struct syscall *call);
+/* Comes before the agent maps so much more. */
+void limits_make_room(size_t size);
+
 /* ---- snapshot.c and its journal ---- */
 
 extern struct process_description entry_description;

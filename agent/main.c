@@ -30,6 +30,7 @@ void agent_unlock(void)
 void *agent_map(size_t size)
 {
     size_t guard = agent.boot->page_size;
+    limits_make_room(guard + size);
     long memory = sys(mmap, 0, guard + size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (sys_failed(memory))

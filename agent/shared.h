@@ -367,6 +367,7 @@ struct agent_boot {
     bool counts_lifetimes;
     struct findings_options findings;
     struct channel_block *channel;
+    uint64_t injected_size; /* of all that the supervisor has mapped */
     uint64_t lane_size;
     uint32_t hashed_start;
     struct catalog_view catalog;

@@ -116,6 +116,10 @@ static long perform(struct thread *thread, struct syscall *call)
     case SYS_write:
     case SYS_writev:
         return write_unless_muted(call);
+    case SYS_getrlimit:
+    case SYS_setrlimit:
+    case SYS_prlimit64:
+        return limits_perform(call);
     case SYS_prctl:
         return control_process(call);
     default:

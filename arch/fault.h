@@ -2,6 +2,7 @@
  * Built into the checker only. */
 #pragma once
 
+#include <signal.h>
 #include <ucontext.h>
 
 #include "base/util.h"
@@ -22,6 +23,9 @@ struct fault_state {
 
 /* `context` is a signal handler's, or from getcontext(); then `write` means nothing. */
 void fault_read_state(const ucontext_t *context, struct fault_state *state);
+/* Whether returning from the handler raises the signal again. One that was sent does not, nor one
+ * for a signal frame that the kernel could not use. */
+bool fault_recurs(const siginfo_t *info, const ucontext_t *context);
 
 /* How many bytes the instruction at `pc` loads or stores, or 0 if unknown. May load a library. */
 size_t fault_access_size(uintptr_t pc);

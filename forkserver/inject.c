@@ -319,6 +319,7 @@ static int build(struct injection *injection)
     boot->findings = (struct findings_options){
         (struct findings *)program->probes.findings, runner->options.logs_comparisons,
         runner->feedback.matched_size, runner->feedback.annotated_size};
+    boot->injected_size = program_agent_size(program);
     boot->lane_size = runner->channel.lane_size;
     boot->hashed_start = numbering_layout(runner->numbering)->hashed_start;
     return process_write(injection->tracee->tid, injection->boot_address, boot, sizeof *boot);

@@ -186,11 +186,11 @@ static int explain_early_end(const struct runner *runner, int status, const char
                 where);
 }
 
-static int start_process(struct runner *runner)
+static struct launch describe_launch(const struct runner *runner)
 {
     const struct runner_options *options = &runner->options;
     bool is_given = options->input == RUNNER_INPUT_GIVEN;
-    struct launch launch = {
+    return (struct launch){
         .path = runner->path,
         .argv = runner->argv.items,
         .environment = runner->environment.items,
@@ -200,9 +200,32 @@ static int start_process(struct runner *runner)
                                           : runner->input.fd,
                     options->stdout_fd ?: runner->null_fd, options->stderr_fd ?: runner->null_fd},
         .is_detached = !options->single_run || is_given,
-        .temporary_file = runner->input.path,
-        .temporary_folder = runner->input.folder,
     };
+}
+
+int runner_run_alone(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
+                     int *status)
+{
+    struct launch launch = describe_launch(runner);
+    struct keeper keeper = {0};
+    int result = input_file_write(&runner->input, input, size);
+    result = result ?: keeper_init(&keeper, &launch, &runner->channel);
+    if (result == 0) {
+        keeper_release(&keeper);
+        for (uint64_t waited = 0; waited < timeout_ms && !keeper.news->root_ended; waited++)
+            usleep(1000);
+        *status = keeper.news->root_ended ? keeper.news->root_status : SIGKILL;
+    }
+    keeper_finish(&keeper);
+    return result;
+}
+
+static int start_process(struct runner *runner)
+{
+    const struct runner_options *options = &runner->options;
+    struct launch launch = describe_launch(runner);
+    launch.temporary_file = runner->input.path;
+    launch.temporary_folder = runner->input.folder;
     struct tracee tracee = {0};
     int result = keeper_init(&runner->keeper, &launch, &runner->channel)
                      ?: tracee_seize(&tracee, runner->keeper.news->root, runner->keeper.news->root);
@@ -252,9 +275,8 @@ static int explain_unreached(struct runner *runner, bool has_ended)
 /* A program that just fits natively may then fail, which must not pass for its own fault. */
 static void warn_of_memory_limit(const struct runner *runner)
 {
-    uint64_t limit = shared_memory_limit(RLIMIT_AS), own = runner->pages.hot_bytes;
-    vec_each (range, &session_root(runner)->agent_memory)
-        own += range->end - range->start;
+    uint64_t limit = shared_memory_limit(RLIMIT_AS);
+    uint64_t own = runner->pages.hot_bytes + program_agent_size(session_root(runner));
     if (limit != RLIM_INFINITY && !runner->options.single_run)
         log_warning_once("hwcov takes %lu MiB of the %lu MiB that the program may map; if it runs "
                          "out of memory only here, raise the limit (`ulimit -v`, afl-fuzz -m)",

@@ -252,3 +252,11 @@ int program_resolve(struct program *program, struct process_view *process, uint6
         *resolution = (struct resolution){CODE_EXECUTABLE, {addresses, region->id}};
     return result;
 }
+
+uint64_t program_agent_size(const struct program *program)
+{
+    uint64_t size = 0;
+    vec_each (range, &program->agent_memory)
+        size += range->end - range->start;
+    return size;
+}

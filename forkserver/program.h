@@ -55,3 +55,5 @@ void program_destroy(struct program *program);
  * change `process->space`, and gets its probes. */
 int program_resolve(struct program *program, struct process_view *process, uint64_t address,
                     struct resolution *resolution);
+/* The sum of `agent_memory`. */
+uint64_t program_agent_size(const struct program *program);

@@ -127,6 +127,16 @@ static int describe_scope(const struct subject *subject)
     return 0;
 }
 
+/* An untraced run still has the agent in it. Only a whole run can be had without. */
+static int check_without_agent(const struct subject *subject, struct checkup_trial *trial)
+{
+    const struct target *target = &subject->target;
+    if (target->persistent || target->exit || trial->status != subject->checkup->fork.status)
+        return 0;
+    return runner_run_alone(subject->runner, subject->input, subject->size, TIME_LIMIT_MS,
+                            &trial->status);
+}
+
 static int try_target(struct subject subject, struct checkup_trial *trial)
 {
     struct runner_options options = {.target = &subject.target, .stdout_fd = subject.output};
@@ -139,6 +149,8 @@ static int try_target(struct subject subject, struct checkup_trial *trial)
     result = map.first ? measure(&subject, &map, trial) : fail_memory();
     if (result == 0 && trial == &subject.checkup->fork)
         result = describe_scope(&subject);
+    if (result == 0 && trial == &subject.checkup->untraced)
+        result = check_without_agent(&subject, trial);
     free(map.first);
     runner_destroy(subject.runner);
     return result;

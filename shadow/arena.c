@@ -85,7 +85,7 @@ static bool guard_regions_work(void)
     bool works = madvise(page, arena.page, MADV_GUARD_INSTALL) == 0 &&
                  pread(pagemap, &entry, sizeof(entry), offset) > 0 && (entry & PAGEMAP_GUARD);
     close(pagemap);
-    munmap(page, arena.page);
+    runtime_unmap(page, arena.page);
     return works;
 }
 
@@ -121,7 +121,7 @@ static bool reserve(size_t granules)
     char *span = tables ? runtime_map(size + arena.granule, PROT_NONE) : NULL;
     if (!span) {
         if (tables)
-            munmap(tables, table_size);
+            runtime_unmap(tables, table_size);
         return false;
     }
     span = (char *)ALIGN_UP((uintptr_t)span, arena.granule);

@@ -29,7 +29,7 @@ void landing_end(const struct landing *landing, ssize_t arrived)
     /* A truncated datagram counts bytes that were not stored. */
     check_write(landing->buffer, MIN((size_t)MAX(arrived, 0), landing->size));
     memcpy(landing->buffer, landing->place, landing->room);
-    munmap(landing->place, landing->size);
+    runtime_unmap(landing->place, landing->size);
 }
 
 /* A _chk form aborts if the size asked for is above `known`, whatever arrives. */
@@ -157,7 +157,7 @@ static void scatter_end(const struct scatter *scatter, ssize_t arrived)
     if (!scatter->copy)
         return;
     landing_end(&scatter->landing, arrived - scatter->before);
-    munmap(scatter->copy, scatter->count * sizeof(*scatter->copy));
+    runtime_unmap(scatter->copy, scatter->count * sizeof(*scatter->copy));
 }
 
 /* The plain form ignores the arguments that it does not have, here and below. */

@@ -56,6 +56,7 @@ struct heap_control {
     uint64_t arena, arena_size; /* whole granules */
     uint64_t frontier;          /* no address from here on has been handed out */
     struct heap_bounds *shadow;
+    uint64_t mapped_size; /* of the arena, the shadow and all the checker's tables */
     /* Checks slack and leaks, for a run that ends without exit(). */
     void (*end_run)(void);
 

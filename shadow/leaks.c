@@ -172,7 +172,7 @@ __attribute__((noinline)) static void search_from_caller(void)
         NOTE_ONCE("leaks were not checked: other threads still run, or /proc cannot be read\n");
     }
     if (memory)
-        munmap(memory, size);
+        runtime_unmap(memory, size);
 }
 
 void leaks_check(void)

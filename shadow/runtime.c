@@ -129,7 +129,16 @@ bool runtime_provides(const char *function)
 void *runtime_map(size_t size, int protection)
 {
     void *memory = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return memory == MAP_FAILED ? NULL : memory;
+    if (memory == MAP_FAILED)
+        return NULL;
+    __atomic_fetch_add(&control.mapped_size, size, __ATOMIC_RELAXED);
+    return memory;
+}
+
+void runtime_unmap(void *memory, size_t size)
+{
+    munmap(memory, size);
+    __atomic_fetch_sub(&control.mapped_size, size, __ATOMIC_RELAXED);
 }
 
 /* Files are handled by system call, since open(), read() and write() may cancel the thread. */

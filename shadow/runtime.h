@@ -58,6 +58,7 @@ bool runtime_provides(const char *function);
 
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *runtime_map(size_t size, int protection);
+void runtime_unmap(void *memory, size_t size);
 /* Reads up to `size` - 1 bytes of a small file, and ends them with a NUL. */
 void runtime_read_file(const char *path, char *text, size_t size);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "arch/fault.h"
 #include "shadow/heap.h"
 
 typedef void (*plain_handler)(int);
@@ -81,13 +82,12 @@ REPLACE(int, sigsuspend, const sigset_t *set)
 static void pass_on(int number, siginfo_t *info, void *context)
 {
     struct sigaction action = program_action;
-    bool sent = info->si_code <= 0;
-    if (action.sa_handler == SIG_IGN && sent)
+    if (action.sa_handler == SIG_IGN && info->si_code <= 0)
         return;
     if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
         /* The instruction runs again, and the process dies just as it would have. */
         REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-        if (sent)
+        if (!fault_recurs(info, context))
             raise(number);
         return;
     }

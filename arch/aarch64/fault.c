@@ -78,3 +78,8 @@ const uintptr_t *fault_return_slot(const uintptr_t *low, const uintptr_t *high, 
             return low;
     return NULL;
 }
+
+bool fault_recurs(const siginfo_t *info, UNUSED const ucontext_t *context)
+{
+    return info->si_code > 0 && info->si_code != SI_KERNEL;
+}

@@ -32,6 +32,13 @@ void fault_read_state(const ucontext_t *context, struct fault_state *state)
     }
 }
 
+bool fault_recurs(const siginfo_t *info, const ucontext_t *context)
+{
+    const greg_t general_protection = 13;
+    return info->si_code == SI_KERNEL ? context->uc_mcontext.gregs[REG_TRAPNO] == general_protection
+                                      : info->si_code > 0;
+}
+
 /* Zydis is loaded only now, so that a program without a fault never pays for it. */
 size_t fault_access_size(uintptr_t pc)
 {

@@ -68,6 +68,15 @@ static void while_ignored(void)
     null_write();
 }
 
+/* The kernel sends SIGSEGV, with no instruction to blame. */
+static void no_room_for_frame(void)
+{
+    const size_t size = 1 << 16;
+    CHECK(sigaltstack(&(stack_t){map_memory(size, PROT_NONE), 0, size}, NULL) == 0);
+    handle(SIGUSR1, fault_again, SA_ONSTACK);
+    raise(SIGUSR1);
+}
+
 int main(UNUSED int argc, char **argv)
 {
     say("%d\n", work(27));
@@ -82,6 +91,7 @@ int main(UNUSED int argc, char **argv)
                                               {"broken-pipe", broken_pipe},
                                               {"in-handler", in_handler},
                                               {"while-ignored", while_ignored},
+                                              {"no-room-for-frame", no_room_for_frame},
                                               {0}},
                    argv[1]);
 }

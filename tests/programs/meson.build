@@ -28,9 +28,10 @@ programs = {
   'phases': {'sources': files('phases.c'), 'flags': ['-O0']},
   'plugins': {'sources': files('plugins.c'), 'rpath': '$ORIGIN'},
 }
-foreach name : ['backtrace', 'branches', 'coroutines', 'crash', 'longjmp', 'misbehave', 'processes',
-                'signal_altstack', 'signal_handlers', 'signal_restart', 'signal_suspend',
-                'surroundings', 'thread_life', 'threads', 'threads_contended', 'vdso']
+foreach name : ['backtrace', 'branches', 'coroutines', 'crash', 'limits', 'longjmp', 'misbehave',
+                'processes', 'signal_altstack', 'signal_handlers', 'signal_restart',
+                'signal_suspend', 'surroundings', 'thread_life', 'threads', 'threads_contended',
+                'vdso']
   programs += {name: {'sources': files(name + '.c')}}
 endforeach
 if import('fs').is_dir(host_arch)

@@ -62,6 +62,8 @@ Test(pitfalls, an_empty_scope_is_an_error)
 Test(pitfalls, doctor_compares_traced_with_untraced_runs)
 {
     assert_contains(shell(HWCOV " doctor --json -- " BRANCHES).out, "\"untraced_agrees\": true");
+    assert_contains(shell(HWCOV " doctor --json -- grep -q hwcov-code /proc/self/maps").out,
+                    "\"untraced_agrees\": false");
 }
 
 Test(pitfalls, cmplog_and_a_loop_share_one_core)

@@ -54,6 +54,9 @@ AGREES(processes, vfork_and_exec, "processes vfork-exec", 0)
 AGREES(processes, posix_spawn, "processes spawn", 0)
 AGREES(processes, clone, "processes clone", 0)
 AGREES(processes, crashing_child, "processes crashing-child", 0)
+RUNS_AS_NATIVE(processes, own_limit_on_addresses, "limits addresses", 0)
+RUNS_AS_NATIVE(processes, own_limit_on_data, "limits data", 0)
+RUNS_AS_NATIVE(processes, own_limit_and_exec, "limits addresses " PROGRAMS "branches", 7)
 
 AGREES(crashes, null_write, "crash null-write", 128 + SIGSEGV)
 AGREES(crashes, null_call, "crash null-call", 128 + SIGSEGV)
@@ -65,6 +68,7 @@ AGREES(crashes, killed, "crash killed", 128 + SIGKILL)
 AGREES(crashes, broken_pipe, "crash broken-pipe", 128 + SIGPIPE)
 AGREES(crashes, in_handler, "crash in-handler", 128 + SIGSEGV)
 AGREES(crashes, while_ignored, "crash while-ignored", 128 + SIGSEGV)
+RUNS_AS_NATIVE(crashes, no_room_for_a_signal_frame, "crash no-room-for-frame", 128 + SIGSEGV)
 
 Test(threads, exact_counts_survive_contention)
 {

@@ -1,4 +1,5 @@
 /* --heap on the command line. */
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,6 +12,20 @@ Test(option, run_gives_full_stacks_with_names)
     assert_contains(report, "READ of size 4 at");
     assert_contains(report, " in inlined_reader ");
     assert_contains(report, " in second_maker ");
+}
+
+Test(option, keeps_a_crash_that_no_instruction_raised)
+{
+    cr_assert_eq(
+        shell(HWCOV " run --heap -- " BUILD_ROOT "/tests/programs/crash no-room-for-frame").code,
+        128 + SIGSEGV);
+}
+
+Test(option, leaves_a_program_the_memory_that_it_limits_itself_to)
+{
+    struct outcome run =
+        shell(HWCOV " run --heap -- " BUILD_ROOT "/tests/programs/limits addresses");
+    cr_assert_eq(run.code, 0, "%s", run.err);
 }
 
 Test(option, leaks)
