@@ -4,6 +4,10 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
+enum {
+    LARGEST_EXTENT = 16 * MIB /* a sweep of gigabytes would take all the time */
+};
+
 static void use(const struct module *module)
 {
     struct space *space = NULL;
@@ -27,7 +31,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     const struct module *module;
     if (module_store_create(&store) < 0)
         return 0;
-    if (module_store_add_bytes(store, "input", bytes, size, &module) == 0)
+    if (module_store_add_bytes(store, "input", bytes, size, &module) == 0 &&
+        module->extent <= LARGEST_EXTENT)
         use(module);
     module_store_destroy(store);
     return 0;
