@@ -208,7 +208,7 @@ static void add_code(uint64_t address, const char *bytes, size_t size)
         space_add(space, &(struct placement){{address, address + size}, (const void *)bytes}));
 }
 
-Test(pt_cases, silicon_keeps_the_last_ip_across_an_overflow)
+Test(pt_cases, a_known_cpu_keeps_the_last_ip_across_an_overflow)
 {
     unit = (struct pt_format){6, 0x8f};
     add_code(0x7f0000002000, "\x74\xfe", 2); /* je to itself */
