@@ -35,8 +35,8 @@ def edges_in(bench: Bench, program: Program, out: Path) -> float:
     replay(judge, out, {})
     reports = [json.loads(run(['gcov', '-b', '--json-format', '--stdout', counts]).output)
                for counts in judge.parent.glob(pattern)]
-    return sum(edge['count'] > 0 for report in reports for file in report['files']
-               for line in file['lines'] for edge in line['branches'])
+    return len([edge for report in reports for file in report['files']
+                for line in file['lines'] for edge in line['branches'] if edge['count']])
 
 
 def branches_in(bench: Bench, program: Program, out: Path) -> float:
@@ -51,8 +51,8 @@ JUDGES = [('gcov', 'edges', edges_in), ('clang', 'branches', branches_in)]
 
 
 def setups_of(bench: Bench, program: Program) -> dict[str, Setup]:
-    setups = {**{peer: PEER_SETUPS[peer](bench, program) for peer in RIVALS},
-              'hwcov': under_hwcov(bench, '', [program.stripped(bench), '@@'])}
+    setups = {peer: PEER_SETUPS[peer](bench, program) for peer in RIVALS}
+    setups['hwcov'] = under_hwcov(bench, '', [program.stripped(bench), '@@'])
     return {name: setup for name, setup in setups.items() if setup}
 
 
