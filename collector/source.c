@@ -46,7 +46,7 @@ const struct source_ops *source_find(enum source_kind kind)
     return NULL;
 }
 
-static int choose_named(enum source_kind kind, const struct source_ops **ops)
+static int choose_named(enum source_kind kind, bool may_lose, const struct source_ops **ops)
 {
     const struct source_ops *found = source_find(kind);
     if (!found)
@@ -55,7 +55,7 @@ static int choose_named(enum source_kind kind, const struct source_ops **ops)
             "there is no source '%s' for this architecture; 'hwcov doctor' lists the others",
             source_names[kind]);
     int result = found->check();
-    if (result < 0)
+    if (result < 0 && !(may_lose && result == -ERROR_LIMIT))
         return fail(-result, "source '%s' does not work here: %s", source_names[kind],
                     error_message());
     *ops = found;
@@ -66,14 +66,16 @@ int source_choose(enum source_kind kind, const struct source_ops **ops)
 {
     static const enum source_kind preferred[] = {SOURCE_PT, SOURCE_ETM, SOURCE_SOFT};
     if (kind != SOURCE_AUTO)
-        return choose_named(kind, ops);
+        return choose_named(kind, true, ops);
     for (size_t i = 0; i < COUNT_OF(preferred); i++) {
-        int result = choose_named(preferred[i], ops);
+        int result = choose_named(preferred[i], false, ops);
         if (result == 0)
             return 0;
         /* Absent hardware is the usual case. Hardware that is there but refused is worth a word. */
-        log_message(result == -ERROR_UNSUPPORTED ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARNING, "%s",
-                    error_message());
+        if (result == -ERROR_UNSUPPORTED)
+            log_debug("%s", error_message());
+        else
+            log_warning_once("%s", error_message());
     }
     return fail(ERROR_UNSUPPORTED,
                 "no source of coverage works here: there is no usable trace unit, and no software "

@@ -30,6 +30,7 @@ struct source_config {
     const char *record_folder; /* or NULL */
     bool exact;                /* runs must give an edge set too */
     bool keep_tails;           /* for `last_branches` */
+    bool is_trial;             /* the caller explains losses, so they get no warning */
     struct soft_pt_options soft_pt;
     struct channel *channel; /* the memory shared with the agent, for the software sources */
 };
@@ -40,6 +41,7 @@ struct source_output {
     struct edge_set *edges;            /* NULL unless `exact` */
     struct edge_set *arrivals, *stops; /* as in struct run_result; replaced, not added to */
     struct trace_losses losses;
+    bool is_silent; /* the trace unit wrote nothing at all, which is among the losses */
 };
 
 struct source {
@@ -50,7 +52,8 @@ struct source {
 struct source_ops {
     enum source_kind kind;
     bool translates; /* the target runs from the code cache, not natively */
-    /* 0 if the source works here. Otherwise the message has the cause and the remedy. */
+    /* 0 if the source works here. Otherwise the message has the cause and the remedy.
+     * ERROR_LIMIT is for a trace unit that works, but reports a loss even in a short routine. */
     int (*check)(void);
     int (*create)(const struct source_config *config, struct source **source);
     void (*destroy)(struct source *source);

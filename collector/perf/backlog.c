@@ -24,7 +24,7 @@ void backlog_clear(struct backlog *backlog)
     table_clear(&backlog->spaces);
     census_clear(&backlog->census);
     backlog->faults = (struct backlog_faults){0};
-    backlog->stopped = false;
+    backlog->has_trace = backlog->stopped = false;
 }
 
 void backlog_finish(struct backlog *backlog)
@@ -88,6 +88,7 @@ static int take_trace(struct backlog *backlog, struct ring *ring, const struct r
     ring_copy_trace(ring, record->aux.offset, size, piece->bytes);
     ring_release_trace(ring, record->aux.offset + size);
     append(backlog, piece);
+    backlog->has_trace |= size > 0;
 
     if (piece->framed && truncated && size == 0 && !crowded) {
         backlog->faults.failed_starts++;

@@ -32,7 +32,8 @@ struct backlog {
     struct table spaces; /* by process id */
     struct census census;
     struct backlog_faults faults;
-    bool stopped; /* a full buffer has turned tracing off; the owner clears this */
+    bool has_trace; /* the run has written a byte or more */
+    bool stopped;   /* a full buffer has turned tracing off; the owner clears this */
 };
 
 void backlog_init(struct backlog *backlog, const struct trace_format *format);

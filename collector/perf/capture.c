@@ -8,6 +8,7 @@
 #include "collector/perf/events.h"
 #include "collector/perf/filters.h"
 #include "collector/perf/perf.h"
+#include "collector/perf/selftest.h"
 #include "collector/perf/streams.h"
 #include "collector/perf/trial.h"
 
@@ -20,6 +21,7 @@ struct capture {
     struct source source;
     struct pmu pmu;
     struct drain drain;
+    bool is_trial;
     int waiters; /* callers that want the lock, to whom the reader gives way */
 
     pthread_mutex_t lock; /* for all below, and the ring */
@@ -29,6 +31,7 @@ struct capture {
     struct backlog backlog;
     struct streams streams;
     unsigned failed_runs; /* in a row; starts at the limit */
+    unsigned silent_runs; /* in a row */
     int reader_result;
     char reader_message[512];
 };
@@ -123,12 +126,23 @@ static int decode_rest(struct capture *capture)
 }
 
 /* The decoder has counted the gaps that fell within a stream, but there are others. */
-static void count_losses(const struct capture *capture, bool escaped, struct trace_losses *losses,
+static void count_losses(const struct capture *capture, bool escaped, struct source_output *output,
                          uint64_t truncations_before)
 {
     const struct backlog_faults *faults = &capture->backlog.faults;
     uint64_t gaps = faults->gaps + faults->failed_starts + capture->streams.dropped + escaped;
-    losses->truncations = MAX(losses->truncations, truncations_before + gaps);
+    output->is_silent = !gaps && !capture->backlog.has_trace;
+    output->losses.truncations =
+        MAX(output->losses.truncations, truncations_before + gaps + output->is_silent);
+}
+
+static void explain_losses(const struct capture *capture, bool escaped, bool is_silent)
+{
+    const struct backlog_faults *faults = &capture->backlog.faults;
+    if (is_silent)
+        log_warning_once("%s wrote no trace at all for a run, which counts as lost; check it with "
+                         "'hwcov doctor --selftest', or use --source soft",
+                         capture->pmu.name);
     /* An event that could not start has missed time too. */
     if (escaped && !faults->gaps && !faults->failed_starts)
         log_warning_once("the target has left CPU %d, where it is traced, so edges are missing; "
@@ -153,6 +167,19 @@ static int check_sink(struct capture *capture)
     return capture->failed_runs > FAILED_RUNS_LIMIT ? trial_explain(&capture->pmu, faults) : 0;
 }
 
+/* PT starts every run with a sync point, whatever its filters let through. CoreSight may have
+ * nothing to say of a run that stays out of scope. */
+static int check_silence(struct capture *capture, bool is_silent)
+{
+    capture->silent_runs = is_silent ? capture->silent_runs + 1 : 0;
+    if (capture->silent_runs <= FAILED_RUNS_LIMIT || capture->pmu.format.protocol != TRACE_PT)
+        return 0;
+    return fail(ERROR_SYSTEM,
+                "%s has written no trace for %u runs in a row; check it with 'hwcov doctor "
+                "--selftest', or use --source soft",
+                capture->pmu.name, capture->silent_runs);
+}
+
 static int end_run(struct capture *capture, struct source_output *output)
 {
     drain_set_running(&capture->drain, false);
@@ -167,7 +194,10 @@ static int end_run(struct capture *capture, struct source_output *output)
         pipeline_collect(capture->streams.pipeline, output->map, output->edges, &output->losses);
     result = result ?: decoded ?: collected ?: check_sink(capture);
     if (result == 0)
-        count_losses(capture, escaped, &output->losses, truncations);
+        count_losses(capture, escaped, output, truncations);
+    if (result == 0 && !capture->is_trial)
+        explain_losses(capture, escaped, output->is_silent);
+    result = result ?: check_silence(capture, output->is_silent);
     backlog_clear(&capture->backlog);
     capture->streams.dropped = 0;
     return result;
@@ -277,7 +307,8 @@ static int set_up(struct capture *capture, pmu_discover discover,
     int result = pmu_request_init(&request);
     if (result < 0)
         return result;
-    pmu_request_take_turn(&request);
+    if (!config->is_trial)
+        pmu_request_take_turn(&request);
     result = discover(&request, &capture->pmu);
     if (result < 0)
         return result;
@@ -302,6 +333,7 @@ static int capture_create(const struct source_ops *ops, pmu_discover discover,
     if (!capture)
         return fail_memory();
     capture->source.ops = ops;
+    capture->is_trial = config->is_trial;
     capture->failed_runs = FAILED_RUNS_LIMIT;
     pthread_mutex_init(&capture->lock, NULL);
     int result = set_up(capture, discover, config);
@@ -314,7 +346,7 @@ static int capture_create(const struct source_ops *ops, pmu_discover discover,
 
 static int pt_check(void)
 {
-    return trial_run(pmu_discover_pt, &(struct trial){0});
+    return trial_run(pmu_discover_pt, &(struct trial){0}) ?: selftest_prove(&source_pt_ops);
 }
 
 static int pt_create(const struct source_config *config, struct source **source)
@@ -324,7 +356,7 @@ static int pt_create(const struct source_config *config, struct source **source)
 
 static int etm_check(void)
 {
-    return trial_run(pmu_discover_etm, &(struct trial){0});
+    return trial_run(pmu_discover_etm, &(struct trial){0}) ?: selftest_prove(&source_etm_ops);
 }
 
 static int etm_create(const struct source_config *config, struct source **source)

@@ -32,6 +32,15 @@ struct selftest {
     uint8_t *map;
 };
 
+/* The routine alone, which needs no file: this may be the library, in any host. */
+static int add_routine(struct selftest *test)
+{
+    const struct known_flow_labels *at = &known_flow_labels;
+    struct placement code = {{at->start, at->end}, (const uint8_t *)at->start, .in_scope = true};
+    return space_create(&test->space) ?: space_add(test->space, &code);
+}
+
+/* The whole program, so that a recording also explains trace from outside the routine. */
 static int add_own_code(struct selftest *test)
 {
     const struct known_flow_labels *at = &known_flow_labels;
@@ -51,14 +60,16 @@ static int add_own_code(struct selftest *test)
 static int selftest_init(struct selftest *test, const struct source_ops *ops,
                          const char *record_folder)
 {
-    int result = add_own_code(test) ?: numbering_create(test->space, 0, &test->numbering);
+    int result = numbering_create(test->space, 0, &test->numbering);
     if (result != 0)
         return result;
     test->map = calloc(1, numbering_layout(test->numbering)->size);
     if (!test->map)
         return fail_memory();
-    struct source_config config = {
-        .numbering = test->numbering, .record_folder = record_folder, .exact = true};
+    struct source_config config = {.numbering = test->numbering,
+                                   .record_folder = record_folder,
+                                   .exact = true,
+                                   .is_trial = !record_folder};
     return ops->create(&config, &test->source);
 }
 
@@ -146,14 +157,32 @@ static int run_case(struct selftest *test, const struct test_case *test_case,
         if (result < 0)
             return result;
         outcome->gaps = trace_losses_total(&output.losses);
-        if (outcome->gaps == 0 || test_case->may_lose)
+        if (outcome->gaps == 0 || (test_case->may_lose && !output.is_silent))
             return compare(&test->edges, test_case, outcome->gaps, &outcome->decisions);
     }
-    return fail(ERROR_SYSTEM,
+    if (output.is_silent)
+        return fail(ERROR_SYSTEM,
+                    "the trace unit opens, but writes no trace, as under a hypervisor "
+                    "or firmware that keeps it to itself");
+    return fail(ERROR_LIMIT,
                 "each of %d attempts lost trace; the last had %" PRIu64 " overflows, %" PRIu64
                 " truncations and %" PRIu64 " places that could not be decoded",
                 ATTEMPTS, output.losses.overflows, output.losses.truncations,
                 output.losses.damage + output.losses.missing_code);
+}
+
+int selftest_prove(const struct source_ops *ops)
+{
+    static const struct test_case test_case = {"a known routine", 10};
+    struct selftest test = {0};
+    int result = add_routine(&test) ?: selftest_init(&test, ops, NULL)
+                     ?: run_case(&test, &test_case, &(struct selftest_case){0});
+    if (result < 0)
+        error_set("it fails on a known routine: %s; use --source soft, or see 'hwcov doctor "
+                  "--selftest'",
+                  error_message());
+    selftest_finish(&test);
+    return result;
 }
 
 static int run_cases(struct selftest *test, const struct trial *trial, selftest_progress progress,
@@ -202,7 +231,7 @@ int selftest_run(enum source_kind kind, const char *record_folder, selftest_prog
     struct selftest test = {0};
     struct trial trial;
     int result =
-        find_hardware(&kind, &trial) ?: selftest_init(&test, source_find(kind), record_folder);
+        find_hardware(&kind, &trial) ?: add_own_code(&test) ?: selftest_init(&test, source_find(kind), record_folder);
     if (result == 0) {
         result = run_cases(&test, &trial, progress, context);
         char message[512];

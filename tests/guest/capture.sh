@@ -177,9 +177,14 @@ test_refusals_name_their_remedy() {
 }
 
 test_auto_takes_the_hardware() {
+    source=auto trace "escape 10 0x6"
+    grep -q "left CPU" errors
+}
+
+test_auto_distrusts_a_unit_that_always_loses_trace() {
     echo 7 >"$standin/overflow_period"
-    source=auto trace "plain 100 0x6"
-    check_flagged
+    source=auto trace "plain 10 0x6" || true
+    grep -q "fails on a known routine" errors
 }
 
 test_selftest() {
