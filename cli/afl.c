@@ -83,20 +83,6 @@ void afl_report_error(void)
     free(message);
 }
 
-/* The client has turned AFL_PRELOAD into LD_PRELOAD for hwcov, but it is meant for the target. */
-static void shed_preload(void)
-{
-    const char *preload = getenv("LD_PRELOAD") ?: getenv("AFL_PRELOAD");
-    if (!preload || !*preload || getenv(AFL_KEPT_PRELOAD))
-        return;
-    bool is_loaded = getenv("LD_PRELOAD") != NULL;
-    setenv(AFL_KEPT_PRELOAD, preload, true);
-    unsetenv("LD_PRELOAD");
-    char path[4096] = "";
-    if (is_loaded && readlink("/proc/self/exe", path, sizeof path - 1) > 0)
-        execv(path, cli_process_arguments);
-}
-
 /* A client that started no forkserver reads the run's status from hwcov's own. */
 static int end_like(int status)
 {
@@ -113,7 +99,6 @@ static int end_like(int status)
 
 static int serve(struct cli_arguments *arguments)
 {
-    shed_preload();
     afl_log_everywhere();
     cli_outlive_signal(SIGPIPE);
     struct afl_client client;

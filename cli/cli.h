@@ -72,9 +72,6 @@ int cli_parse(const struct cli_command *command, const char *const *argv,
 void cli_arguments_finish(const struct cli_command *command, struct cli_arguments *arguments);
 void cli_print_help(const struct cli_command *command, FILE *stream);
 
-/* The whole command line. */
-extern char **cli_process_arguments;
-
 /* The usual log sink. */
 void cli_print_message(void *context, enum log_level level, const char *message);
 /* Parses and runs a command, and gives its exit code. */

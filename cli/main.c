@@ -5,9 +5,8 @@
 #include "cli/cli.h"
 #include "cli/dropin.h"
 #include "config.h"
+#include "forkserver/afl/server.h"
 #include "report/plain.h"
-
-char **cli_process_arguments;
 
 /* Messages quote file names and symbols. */
 static void print_line(const char *label, const char *message)
@@ -94,13 +93,17 @@ void cli_outlive_signal(int number)
 
 int main(int argc, char **argv)
 {
-    cli_process_arguments = argv;
     /* One write a message, so that those of several jobs never mix. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     log_set_sink(cli_print_message, NULL);
     cli_outlive_signal(SIGXFSZ);
     if (argc && dropin_is_called(argv[0]))
         return dropin_main((const char *const *)argv + 1);
+    /* afl-cmin asks so if it finds the variable's name in this file. It gives no arguments. */
+    if (argc == 1 && getenv("AFL_DUMP_MAP_SIZE")) {
+        printf("%zu\n", afl_largest_default_map());
+        return EXIT_SUCCESS;
+    }
     if (argc < 2) {
         print_overview(stderr);
         return EXIT_USAGE;

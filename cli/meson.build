@@ -1,6 +1,6 @@
 cli_sources = files(
   # parsing and dispatch
-  'commands.c', 'help.c', 'main.c', 'options.c', 'typos.c',
+  'commands.c', 'help.c', 'main.c', 'options.c', 'preload.c', 'typos.c',
   # shared by several commands
   'crew_options.c', 'foreground.c', 'progress.c', 'reports.c', 'saved_target.c', 'target_options.c',
   # running a target

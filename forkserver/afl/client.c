@@ -91,11 +91,8 @@ static int copy_environment(struct afl_client *client)
 {
     int result = 0;
     for (char **variable = environ; result == 0 && *variable; variable++) {
-        if (text_starts_with(*variable, AFL_KEPT_PRELOAD "="))
-            result = vec_push(&client->environment, strstr(*variable, "LD_PRELOAD="));
-        else if (!text_starts_with(*variable, "__AFL_") &&
-                 !text_starts_with(*variable, "___AFL_") &&
-                 !text_starts_with(*variable, "AFL_CHILD_SYNC_SHM="))
+        if (!text_starts_with(*variable, "__AFL_") && !text_starts_with(*variable, "___AFL_") &&
+            !text_starts_with(*variable, "AFL_CHILD_SYNC_SHM="))
             result = vec_push(&client->environment, *variable);
     }
     return result ?: vec_push(&client->environment, NULL);
@@ -143,7 +140,13 @@ void afl_client_finish(struct afl_client *client)
  * the segment that is there works with all of them. */
 size_t afl_client_map_limit(const struct afl_client *client)
 {
-    return client->map.memory ? ALIGN_DOWN(client->map_capacity, 64) : 0;
+    if (!client->map.memory)
+        return 0;
+    /* afl-cmin sizes its own tables by this, whatever segment its afl-showmap makes. */
+    int ceiling = number_in("AFL_MAP_SIZE");
+    if (ceiling > 0)
+        return MIN(ALIGN_DOWN(client->map_capacity, 64), ALIGN_UP((size_t)ceiling, 64));
+    return ALIGN_DOWN(client->map_capacity, 64);
 }
 
 /* The protocol does not tell it, but afl-fuzz lists it among its figures. */

@@ -8,9 +8,6 @@ enum {
     AFL_STATUS_FD = 199
 };
 
-/* Holds the target's LD_PRELOAD, which must not act on hwcov itself. */
-#define AFL_KEPT_PRELOAD "HWCOV_TARGET_LD_PRELOAD"
-
 struct afl_segment {
     uint8_t *memory; /* NULL if the client has none */
     size_t size;

@@ -17,7 +17,7 @@ enum {
 static bool is_client_name(const char *name)
 {
     static const char *const starts[] = {".cur_input", ".afl-showmap-temp-", ".afl-tmin-temp-",
-                                         ".afl-analyze-temp-"};
+                                         ".afl-analyze-temp-", ".input."};
     for (const char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at) && !strchr("._-", *at))
             return false;
@@ -66,17 +66,39 @@ int afl_input_init(struct afl_input *input, const char *const *argv)
 void afl_input_finish(struct afl_input *input)
 {
     input_file_finish(&input->file);
+    input_file_finish(&input->withdrawn);
     free(input->copy);
 }
 
 int afl_input_write_placeholder(struct afl_input *input)
 {
+    const char *path = input->file.path;
     struct stat status;
-    bool is_empty = input->file.path ? stat(input->file.path, &status) < 0
-                                     : fstat(STDIN_FILENO, &status) == 0 && status.st_size == 0;
-    return input->is_writable && is_empty
-               ? input_file_write(&input->file, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER))
-               : 0;
+    input->was_absent = (path ? stat(path, &status) : fstat(STDIN_FILENO, &status)) < 0;
+    input->has_placeholder = input->is_writable && (input->was_absent || status.st_size == 0);
+    if (!input->has_placeholder)
+        return 0;
+    return input_file_write(&input->file, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER));
+}
+
+void afl_input_withdraw_placeholder(struct afl_input *input)
+{
+    struct input_file *file = &input->file;
+    if (!input->has_placeholder)
+        return;
+    input->has_placeholder = false;
+    if (!input->was_absent) {
+        input_file_write(file, NULL, 0);
+        return;
+    }
+    unlink(file->path);
+    input->withdrawn = (struct input_file){.fd = file->fd};
+    file->fd = 0;
+}
+
+int afl_input_update_withdrawn(struct afl_input *input, const uint8_t *bytes, size_t size)
+{
+    return input->withdrawn.fd > 0 && bytes ? input_file_write(&input->withdrawn, bytes, size) : 0;
 }
 
 const uint8_t *afl_input_read(struct afl_input *input, size_t *size)

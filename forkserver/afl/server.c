@@ -79,6 +79,11 @@ static bool send_status(struct server *server, int status)
     return file_write_all(AFL_STATUS_FD, words + skipped, sizeof words - skipped * sizeof *words);
 }
 
+size_t afl_largest_default_map(void)
+{
+    return NUMBERING_DEFAULT_LIMIT + FEEDBACK_MAX_SIZE;
+}
+
 static void fit_target_to_client(struct server *server)
 {
     const struct afl_client *client = server->client;
@@ -138,6 +143,9 @@ static int start_runner(struct server *server)
         result = cmplog_map_init(&server->cmplog, client->cmplog.memory, client->cmplog.size);
     server->runs_early = client->cmplog.memory != NULL;
     result = result ?: runner_create(&options, &server->runner);
+    /* afl-fuzz does not mind the placeholder, and its runs are spared a second file. */
+    if (!client->output_folder)
+        afl_input_withdraw_placeholder(&server->input);
     if (result == 0 && client->map.memory)
         runner_use_map(server->runner, client->map.memory);
     return result;
@@ -157,7 +165,9 @@ static int run(struct server *server, uint64_t timeout_ms, struct run_result *ou
 {
     size_t size = 0;
     const uint8_t *input = server->client->has_pipes ? current_input(server, &size) : NULL;
-    int result = runner_run(server->runner, input, size, timeout_ms, outcome);
+    int result = afl_input_update_withdrawn(&server->input, input, size);
+    if (result == 0)
+        result = runner_run(server->runner, input, size, timeout_ms, outcome);
     if (result < 0)
         return result;
     /* Every later run would fare the same. */

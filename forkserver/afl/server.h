@@ -6,3 +6,5 @@
 /* Serves runs until the client goes. A client without pipes gets one run, whose wait status is put
  * in `status`; otherwise that is 0. */
 int afl_serve(struct afl_client *client, const struct target *target, int *status);
+/* No map is larger, whatever the program, unless --map-size says so. */
+size_t afl_largest_default_map(void);

@@ -118,6 +118,18 @@ static bool is_known_to(const char *program, const char *assignment)
     return is_known;
 }
 
+/* afl-fuzz would have the loader link the libraries into hwcov, which fails if they need symbols
+ * of the target. */
+static void add_preload(struct builder *builder)
+{
+    const char *libraries = getenv("AFL_PRELOAD");
+    if (!libraries || !*libraries)
+        return;
+    add_option(builder, "-u", "AFL_PRELOAD");
+    add_option(builder, "-u", "LD_PRELOAD");
+    add_owned(builder, text_format("HWCOV_LIBS=%s", libraries));
+}
+
 /* With the user's own, so that the command does the same on another machine. */
 static void add_variables(struct builder *builder)
 {
@@ -129,7 +141,8 @@ static void add_variables(struct builder *builder)
             is_known_to(builder->options->afl_fuzz, newer_variables[i]))
             add(builder, newer_variables[i]);
     for (char **variable = environ; *variable; variable++)
-        if (text_starts_with(*variable, "AFL_") || text_starts_with(*variable, "LD_LIBRARY_PATH="))
+        if ((text_starts_with(*variable, "AFL_") && !text_starts_with(*variable, "AFL_PRELOAD=")) ||
+            text_starts_with(*variable, "LD_LIBRARY_PATH="))
             add(builder, *variable);
 }
 
@@ -175,6 +188,7 @@ static int build_command(const struct plan_options *options, const struct role *
     add(&builder, "env");
     add(&builder, "-C");
     add(&builder, options->directory);
+    add_preload(&builder);
     add_variables(&builder);
     add(&builder, options->afl_fuzz);
     add_afl_options(&builder, role, instance->name);

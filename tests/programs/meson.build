@@ -12,6 +12,7 @@ foreach name, library : {
     include_directories: root, override_options: plain)}
   test_depends += libraries[name]
 endforeach
+test_depends += shared_library('preload-main', 'preload_main.c', override_options: plain)
 
 # {name: {sources, flags for the compiler, link flags, libraries, rpath}}
 programs = {
@@ -26,6 +27,7 @@ programs = {
   'linked': {'sources': files('linked.c'), 'libraries': libraries['linked']},
   'magic': {'sources': files('magic.c'), 'flags': ['-O0']},
   'phases': {'sources': files('phases.c'), 'flags': ['-O0']},
+  'stream': {'sources': files('stream.c'), 'flags': ['-O0']},
   'plugins': {'sources': files('plugins.c'), 'rpath': '$ORIGIN'},
 }
 foreach name : ['backtrace', 'branches', 'coroutines', 'crash', 'limits', 'longjmp', 'misbehave',

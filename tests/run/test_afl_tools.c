@@ -28,6 +28,13 @@ static const char *succeed(const char *command)
     return outcome.out;
 }
 
+/* cmp gives 1 for files that differ, and 2 if one is missing. */
+static void assert_maps_differ(const char *first, const char *second)
+{
+    succeed(format("test -s %s && test -s %s", first, second));
+    cr_assert_eq(shell("cmp %s %s", first, second).code, 1, "%s is %s", first, second);
+}
+
 static double statistic(const char *name)
 {
     return atof(
@@ -38,10 +45,12 @@ Test(afl, showmap_gives_one_map_in_both_modes)
 {
     succeed("afl-showmap -r -i in -o maps" SERVER "-- " MAGIC " @@");
     succeed("afl-showmap -r -o file" SERVER "-- " MAGIC " in/BU");
-    succeed("test -s file && cmp file maps/BU && cmp maps/plain maps/same && ! cmp maps/B maps/BU");
+    succeed("test -s file && cmp file maps/BU && cmp maps/plain maps/same");
+    assert_maps_differ("maps/B", "maps/BU");
     succeed("afl-showmap -r -i in -o piped" SERVER "--source soft-pt -- " MAGIC);
     succeed("afl-showmap -r -o stdin" SERVER "-- " MAGIC " <in/BU");
-    succeed("cmp stdin piped/BU && ! cmp piped/B piped/BU");
+    succeed("cmp stdin piped/BU");
+    assert_maps_differ("piped/B", "piped/BU");
 }
 
 Test(afl, showmap_tells_crashes_and_hangs)
@@ -62,6 +71,67 @@ Test(afl, preload_reaches_the_target)
     assert_contains(succeed("AFL_PRELOAD=" PROGRAMS "libplugin-a.so afl-showmap -o map" SERVER
                             "-- cat /proc/self/maps"),
                     "libplugin-a.so");
+}
+
+Test(afl, preload_does_not_act_on_hwcov)
+{
+#ifdef __SANITIZE_ADDRESS__
+    setenv("ASAN_OPTIONS", "abort_on_error=1:symbolize=0:verify_asan_link_order=0", 1);
+#endif
+    assert_contains(succeed("printf 'from the input' | AFL_PRELOAD=" PROGRAMS "libpreload-main.so "
+                            "afl-showmap -o map" SERVER "-- echo"),
+                    "from the input\n");
+    cr_assert_str_eq(succeed("sort -u hosts"), "echo\n");
+}
+
+Test(afl, a_campaign_takes_a_preload_that_needs_the_target)
+{
+    succeed("echo 'extern int flag; int *where = &flag; "
+            "__attribute__((constructor)) void set(void) { *where = 1; }' | "
+            "cc -shared -fPIC -x c -o set.so - && "
+            "echo 'int flag; int main(void) { if (!flag) __builtin_trap(); }' | "
+            "cc -rdynamic -x c -o app -");
+    succeed("AFL_PRELOAD=$PWD/set.so " HWCOV
+            " fuzz -j1 --afl '-E 20' -t 10000 -i in -o out -- ./app");
+    succeed("grep 'saved_crashes *: 0' out/main/fuzzer_stats");
+}
+
+Test(afl, cmin_works_with_a_late_start)
+{
+    static const char *const starts[] = {"--entry main", "--persistent main"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        succeed(
+            format("rm -rf kept; afl-cmin -i in -o kept" SERVER "%s -- " MAGIC " @@", starts[i]));
+        cr_assert_str_eq(succeed("cat kept/B* && ls kept | wc -l"), "BBU3\n", "%s", starts[i]);
+    }
+}
+
+Test(afl, showmap_feeds_a_file_that_was_opened_before_the_entry)
+{
+    succeed("afl-showmap -r -i in -o maps" SERVER "--entry parse_stream -- " PROGRAMS "stream @@");
+    assert_maps_differ("maps/B", "maps/BU");
+    cr_assert_str_eq(succeed("find . -name '.afl*'"), "");
+}
+
+Test(afl, showmap_keeps_an_empty_input_empty)
+{
+    succeed(": >.cur_input; afl-showmap -o map" SERVER "--entry main -- " MAGIC " $PWD/.cur_input");
+    cr_assert_str_eq(succeed("cat .cur_input"), "");
+}
+
+/* As the Python afl-cmin of AFL++ 5 asks. It then indexes a table of that size by edge. */
+Test(afl, the_map_fits_the_size_that_cmin_is_told)
+{
+    succeed("grep -q AFL_DUMP_MAP_SIZE " HWCOV);
+    long size = atol(succeed("AFL_DUMP_MAP_SIZE=1 " HWCOV));
+    cr_assert_gt(size, 65536);
+    static const char *const options[] = {"--module '*' --compcov", "--map-size 4194304"};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        succeed(format("AFL_MAP_SIZE=%ld afl-showmap -o map" SERVER "%s -- readelf -h " MAGIC, size,
+                       options[i]));
+        long last = atol(succeed("tail -n 1 map"));
+        cr_assert(last > 0 && last < size, "%s: edge %ld of %ld", options[i], last, size);
+    }
 }
 
 Test(afl, cmin_keeps_one_input_of_each_path)
@@ -91,7 +161,8 @@ Test(afl, the_input_is_found_within_an_argument)
     succeed("afl-showmap -r -i in -o plain" SERVER "-- dd if=@@ conv=block cbs=4 status=none");
     succeed("afl-showmap -r -i in -o marked" SERVER "--module magic -- sh -c 'exec " MAGIC
             " ${0%,x}' @@,x");
-    succeed("! cmp plain/B plain/BU && ! cmp marked/B marked/BU");
+    assert_maps_differ("plain/B", "plain/BU");
+    assert_maps_differ("marked/B", "marked/BU");
 }
 
 Test(afl, a_program_may_remove_the_file_of_option_f)
