@@ -59,8 +59,9 @@ static int add_row(struct unit *unit, const struct row *row, uint64_t end, bool 
     int result = unit_place(unit, row->file, row->line, &code.place);
     if (result < 0 || !code.place.line)
         return result;
-    struct sample sample = {offset, function - module->functions.items, 0, code.place,
-                            highest_count(module->counts, &code)};
+    struct sample sample = {
+        offset,     function - module->functions.items,   0,
+        code.place, highest_count(module->counts, &code), code.start == code.end};
     if (code.start < code.end)
         result = vec_push(&module->rows, code);
     return result < 0 || !is_sample ? result : vec_push(&unit->samples, sample);
@@ -210,6 +211,8 @@ static int read_dwarf(struct module_analysis *module, struct sources *sources, D
     free(reader.unit.owners);
     table_finish(&reader.unit.file_index);
     vec_finish(&reader.unit.samples);
+    vec_finish(&reader.unit.definitions);
+    table_finish(&reader.unit.inlined_calls);
     table_finish(&reader.lines);
     return result ?: place_other_functions(module, sources) ?: add_branches(module, sources);
 }

@@ -131,10 +131,16 @@ static int compare_branches(const void *left, const void *right)
     return COMPARE(a->line, b->line) ?: COMPARE(a->order, b->order);
 }
 
-static int compare_functions(const void *left, const void *right)
+static int compare_names(const void *left, const void *right)
 {
     const struct source_function *a = left, *b = right;
     return strcmp(a->name, b->name) ?: COMPARE(a->line, b->line);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct source_function *a = left, *b = right;
+    return COMPARE(a->line, b->line) ?: strcmp(a->name, b->name);
 }
 
 static void settle_lines(struct source_file *file)
@@ -151,20 +157,24 @@ static void settle_lines(struct source_file *file)
     file->lines.count = kept;
 }
 
+/* Lambdas, and overloads with no linkage name, share a name though they are different functions. */
 static void settle_functions(struct source_file *file)
 {
-    vec_sort(&file->functions, compare_functions);
+    vec_sort(&file->functions, compare_names);
     size_t kept = 0;
     vec_each (function, &file->functions) {
         struct source_function *last = kept ? &file->functions.items[kept - 1] : NULL;
-        if (last && strcmp(last->name, function->name) == 0) {
+        if (last && compare_names(last, function) == 0) {
             last->calls = count_add(last->calls, function->calls);
             free(function->name);
-        } else {
-            file->functions.items[kept++] = *function;
+            continue;
         }
+        if (last && strcmp(last->name, function->name) == 0)
+            last->has_namesake = function->has_namesake = true;
+        file->functions.items[kept++] = *function;
     }
     file->functions.count = kept;
+    vec_sort(&file->functions, compare_functions);
 }
 
 void sources_settle(struct sources *sources)

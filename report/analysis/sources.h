@@ -31,6 +31,7 @@ struct source_function {
     char *name; /* mangled */
     uint32_t line;
     uint64_t calls;
+    bool has_namesake; /* on another line of its file */
 };
 
 /* Once settled, each list is sorted, and holds a line or a function only once. */
@@ -39,7 +40,7 @@ struct source_file {
     bool is_readable;
     VEC(struct source_line) lines;
     VEC(struct source_branch) branches;
-    VEC(struct source_function) functions; /* by name */
+    VEC(struct source_function) functions; /* by line */
 };
 
 struct sources {

@@ -12,6 +12,13 @@ struct sample {
     uint32_t copy;     /* 0, or the number of an inlined call */
     struct source_place place;
     uint64_t count;
+    bool is_marker; /* a statement with no instruction of its own */
+};
+
+/* Where a function of the source starts. */
+struct definition {
+    struct source_place place;
+    bool is_nested; /* in the text of another, as a lambda is */
 };
 
 struct unit {
@@ -25,6 +32,9 @@ struct unit {
     struct table file_index; /* by the address of libdw's name */
     VEC(struct sample) samples;
     uint32_t copies;
+    unsigned open_functions; /* around the scope that is being read */
+    VEC(struct definition) definitions;
+    struct table inlined_calls; /* by the index of a function and the place of what it inlines */
 };
 
 /* The unit's function that holds `address`, or NULL. */

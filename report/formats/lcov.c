@@ -9,40 +9,96 @@
 /* genhtml copies names into its pages as they are, and a comma would end the field. */
 #define UNSAFE_IN_NAMES ",<>&\"'"
 
+static const struct source_line *line_from(const struct source_file *file, uint32_t number)
+{
+    size_t index = vec_partition(&file->lines, line, line->line < number);
+    return index < file->lines.count ? &file->lines.items[index] : NULL;
+}
+
+static const struct source_line *find_line(const struct source_file *file, uint32_t number)
+{
+    const struct source_line *line = line_from(file, number);
+    return line && line->line == number ? line : NULL;
+}
+
+/* Whether any line ran from `start` up to that of the next function that was called. */
+static bool runs_before_next_call(const struct source_file *file, uint32_t start)
+{
+    const struct source_line *line = line_from(file, start);
+    while (line && !line->count)
+        line = line_from(file, line->line + 1);
+    for (size_t i = vec_partition(&file->functions, function, function->line < start);
+         line && i < file->functions.count && file->functions.items[i].line <= line->line; i++)
+        if (file->functions.items[i].calls)
+            return false;
+    return line != NULL;
+}
+
+static void write_name(FILE *stream, const struct source_function *function)
+{
+    plain_write_field(stream, function->name, UNSAFE_IN_NAMES);
+    if (function->has_namesake)
+        fprintf(stream, ".%" PRIu32, function->line);
+    fputc('\n', stream);
+}
+
+/* lcov 1 cannot read where a function ends. Without that, lcov 2 takes it to end where the next one
+ * starts, and refuses one that was not called if a line up to there ran, as happens after a lambda.
+ * Such a function is listed on the line of a called neighbour, where it passes for an alias. */
 static void write_functions(FILE *stream, const struct source_file *file)
 {
+    uint32_t called_line = 0;
+    vec_each (function, &file->functions)
+        called_line = called_line ?: function->calls ? function->line : 0;
     struct ratio ratio = {0};
     vec_each (function, &file->functions) {
-        fprintf(stream, "FN:%" PRIu32 ",", function->line);
-        plain_write_field(stream, function->name, UNSAFE_IN_NAMES);
-        fprintf(stream, "\nFNDA:%" PRIu64 ",", function->calls);
-        plain_write_field(stream, function->name, UNSAFE_IN_NAMES);
-        fputc('\n', stream);
+        if (function->calls)
+            called_line = function->line;
+        bool stays = function->calls || !runs_before_next_call(file, function->line);
+        uint32_t line = stays ? function->line : called_line;
+        if (!find_line(file, line))
+            continue;
+        fprintf(stream, "FN:%" PRIu32 ",", line);
+        write_name(stream, function);
+        fprintf(stream, "FNDA:%" PRIu64 ",", function->calls);
+        write_name(stream, function);
         ratio_count(&ratio, function->calls);
     }
     fprintf(stream, "FNF:%" PRIu32 "\nFNH:%" PRIu32 "\n", ratio.total, ratio.covered);
 }
 
-static bool lists_line(const struct source_file *file, uint32_t number)
+/* lcov 2 refuses a line that ran though none of its branches did, or the reverse. In optimized code
+ * both happen: the first kind's branches are left out, and the second's count as not reached. */
+static void write_line_branches(FILE *stream, const struct source_file *file, struct range indexes,
+                                struct ratio *ratio)
 {
-    size_t index = vec_partition(&file->lines, line, line->line < number);
-    return index < file->lines.count && file->lines.items[index].line == number;
+    const struct source_branch *branches = file->branches.items + indexes.start;
+    const struct source_line *line = find_line(file, branches->line);
+    size_t count = indexes.end - indexes.start;
+    bool has_run = false;
+    for (size_t i = 0; i < count; i++)
+        has_run |= branches[i].counts[0] || branches[i].counts[1];
+    if (!line || (line->count && !has_run))
+        return;
+    for (size_t block = 0; block < count; block++) {
+        for (int side = 0; side < 2; side++) {
+            fprintf(stream, "BRDA:%" PRIu32 ",%zu,%d,", line->line, block, side);
+            if (line->count)
+                fprintf(stream, "%" PRIu64 "\n", branches[block].counts[side]);
+            else
+                fputs("-\n", stream);
+            ratio_count(ratio, line->count && branches[block].counts[side]);
+        }
+    }
 }
 
 static void write_branches(FILE *stream, const struct source_file *file)
 {
     struct ratio ratio = {0};
-    unsigned block = 0;
-    vec_each (branch, &file->branches) {
-        block = branch > file->branches.items && branch[-1].line == branch->line ? block + 1 : 0;
-        for (int side = 0; side < 2 && lists_line(file, branch->line); side++) {
-            fprintf(stream, "BRDA:%" PRIu32 ",%u,%d,", branch->line, block, side);
-            if (branch->counts[0] || branch->counts[1])
-                fprintf(stream, "%" PRIu64 "\n", branch->counts[side]);
-            else
-                fputs("-\n", stream);
-            ratio_count(&ratio, branch->counts[side]);
-        }
+    for (struct range same = {0}; same.start < file->branches.count; same.start = same.end) {
+        uint32_t line = file->branches.items[same.start].line;
+        same.end = vec_partition(&file->branches, branch, branch->line <= line);
+        write_line_branches(stream, file, same, &ratio);
     }
     fprintf(stream, "BRF:%" PRIu32 "\nBRH:%" PRIu32 "\n", ratio.total, ratio.covered);
 }

@@ -72,6 +72,41 @@ Test(lines, agree_with_gcov_in_cpp)
     assert_contains(must(HWCOV " merge --top 999 -o out out"), "  void std::__sort<>(");
 }
 
+/* A function whose few instructions the compiler moved or dropped may be missed, but rarely. */
+static void assert_calls_agree_with_gcov(const char *input)
+{
+    must("rm -f *.gcda; ./counted %1$s && " COV " -o out -- ./app %1$s", input);
+    const char *lcov = read_file(scratch("out/lcov.info"), NULL);
+    json_t *files = json_at(parse_json(must("gcov --json-format --stdout *.gcda")), "files");
+    size_t idle = 0, missed = 0;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        json_t *functions = json_at(json_array_get(files, i), "functions");
+        for (size_t j = 0; j < json_array_size(functions); j++) {
+            json_t *function = json_array_get(functions, j);
+            const char *name = text_at(function, "name");
+            bool is_idle = strstr(lcov, format("FNDA:0,%s\n", name));
+            idle += is_idle;
+            if (number_at(function, "execution_count"))
+                missed += is_idle;
+            else
+                cr_expect(is_idle || !strstr(lcov, format(",%s\n", name)), "%s never ran", name);
+        }
+    }
+    cr_expect_geq(idle, 100);
+    cr_expect_leq(missed, 2);
+}
+
+Test(lines, an_inlined_function_that_never_ran_is_not_called)
+{
+    must("gcc -w --coverage '" PROGRAMS "decoder.c' -o counted -lm && echo 'no picture' > junk");
+    static const char *const levels[] = {"-O2 -g -lm", "-Os -g -lm"};
+    for (size_t i = 0; i < COUNT_OF(levels); i++) {
+        build_app("decoder.c", levels[i]);
+        assert_calls_agree_with_gcov("junk");
+        assert_calls_agree_with_gcov("'" SOURCE_ROOT "/docs/report.png'");
+    }
+}
+
 static void assert_line(json_t *lines, const char *comment, json_int_t count)
 {
     const char *key = format("maze.c:%ld", line_of("maze.c", comment));
@@ -127,6 +162,22 @@ Test(lines, are_accepted_by_genhtml_with_their_branches)
                     format("(%lld of %lld lines)", number_at(totals, "lines/covered"),
                            number_at(totals, "lines/total")));
     cr_assert_str_empty(genhtml.err);
+}
+
+/* HWCOV_GENHTML may name the genhtml of another version of lcov. */
+Test(lines, of_optimized_code_are_consistent_as_lcov_2_demands)
+{
+    require_program("genhtml");
+    static const char *const builds[][2] = {{"gcc -O2", "maze.c"},
+                                            {"clang -O2", "picture.c"},
+                                            {"g++ -O0", "containers.cpp"},
+                                            {"g++ -O2", "containers.cpp"}};
+    for (size_t i = 0; i < COUNT_OF(builds); i++) {
+        must("%s -g -w '" PROGRAMS "%s' -o app -lm", builds[i][0], builds[i][1]);
+        must(COV " -o out -- ./app");
+        must("python3 '" SOURCE_ROOT "/tests/report/lcov_rules.py' out/lcov.info");
+        must("\"${HWCOV_GENHTML:-genhtml}\" -q --branch-coverage -o html out/lcov.info");
+    }
 }
 
 Test(lines, follow_sources_that_have_moved)
