@@ -25,6 +25,40 @@ static int compare_modules(const void *left, const void *right)
                ?: strcmp(a->counts->build_id, b->counts->build_id);
 }
 
+static bool ends_in(const char *path, const char *end)
+{
+    size_t length = strlen(path), wanted = strlen(end);
+    return length >= wanted && strcmp(path + length - wanted, end) == 0 &&
+           (length == wanted || path[length - wanted - 1] == '/');
+}
+
+static bool is_shared(const struct analysis *analysis, const struct module_analysis *module,
+                      const char *end)
+{
+    vec_each (other, &analysis->profile->modules)
+        if (other != module->counts && ends_in(other->path, end))
+            return true;
+    return false;
+}
+
+/* Where even the path is shared, as by a file that was replaced, the build id tells them apart. */
+static int name_module(const struct analysis *analysis, struct module_analysis *module)
+{
+    const char *path = module->counts->path, *end = text_base_name(path);
+    if (!is_shared(analysis, module, end)) {
+        module->name = text_format("%s", module->module->name);
+        return module->name ? 0 : -ERROR_MEMORY;
+    }
+    while (end > path && is_shared(analysis, module, end)) {
+        const char *slash = memrchr(path, '/', end - 1 - path);
+        end = slash ? slash + 1 : path;
+    }
+    module->name = is_shared(analysis, module, end)
+                       ? text_format("%s@%s", text_base_name(path), module->counts->build_id)
+                       : text_format("%s", end);
+    return module->name ? 0 : -ERROR_MEMORY;
+}
+
 static int open_modules(struct analysis *analysis, const struct analysis_options *options)
 {
     int result = module_store_create(&analysis->store);
@@ -64,7 +98,7 @@ int analysis_init(struct analysis *analysis, const struct profile *profile,
     *analysis = (struct analysis){profile, .sources.maps = options->source_maps};
     int result = open_modules(analysis, options);
     vec_each (module, &analysis->modules)
-        result = result ?: analyze_module(analysis, module);
+        result = result ?: name_module(analysis, module) ?: analyze_module(analysis, module);
     sources_settle(&analysis->sources);
     vec_each (file, &analysis->sources.files)
         vec_each (line, &file->lines)
@@ -75,6 +109,7 @@ int analysis_init(struct analysis *analysis, const struct profile *profile,
 void analysis_finish(struct analysis *analysis)
 {
     vec_each (module, &analysis->modules) {
+        free(module->name);
         disassembler_destroy(module->disassembler);
         vec_finish(&module->functions);
         vec_finish(&module->blocks);

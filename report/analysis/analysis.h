@@ -48,6 +48,7 @@ struct function {
 struct module_analysis {
     const struct profile_module *counts;
     const struct module *module;
+    char *name; /* the end of its path, as much as tells it from the other modules */
     struct disassembler *disassembler;
     uint64_t runtime_start;         /* see code_runtime_start() */
     VEC(struct function) functions; /* sorted */

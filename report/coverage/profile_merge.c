@@ -29,24 +29,35 @@ struct merger {
     struct table sets;           /* a hash of the content, to the index in the sum */
 };
 
+/* Files of one name in different folders are different modules, such as plug-ins that different
+ * inputs load, only if the profiles have something else in common. */
+static int check_namesakes(const struct profile *a, const struct profile_module *ours,
+                           const struct profile *b, bool are_related)
+{
+    const char *name = text_base_name(ours->path);
+    vec_each (theirs, &b->modules) {
+        if (strcmp(text_base_name(theirs->path), name) != 0 ||
+            profile_find_module(a, theirs->build_id))
+            continue;
+        if (!are_related || strcmp(ours->path, theirs->path) == 0)
+            return fail(ERROR_INPUT,
+                        "%s and %s are from different builds of %s (%s and %s); profile both "
+                        "corpora with one build",
+                        a->origin, b->origin, name, ours->build_id, theirs->build_id);
+        log_warning("%s and %s differ, and count as two modules", ours->path, theirs->path);
+    }
+    return 0;
+}
+
 int profile_check_builds(const struct profile *a, const struct profile *b)
 {
-    int shared = 0;
-    vec_each (ours, &a->modules) {
-        if (profile_find_module(b, ours->build_id)) {
-            shared++;
-            continue;
-        }
-        const char *name = text_base_name(ours->path);
-        vec_each (theirs, &b->modules)
-            if (strcmp(text_base_name(theirs->path), name) == 0 &&
-                !profile_find_module(a, theirs->build_id))
-                return fail(ERROR_INPUT,
-                            "%s and %s are from different builds of %s (%s and %s); profile both "
-                            "corpora with one build",
-                            a->origin, b->origin, name, ours->build_id, theirs->build_id);
-    }
-    return shared;
+    int shared = 0, result = 0;
+    vec_each (ours, &a->modules)
+        shared += profile_find_module(b, ours->build_id) != NULL;
+    vec_each (ours, &a->modules)
+        if (!profile_find_module(b, ours->build_id))
+            result = result ?: check_namesakes(a, ours, b, shared > 0);
+    return result ?: shared;
 }
 
 static int compare_inputs(const void *left, const void *right)

@@ -92,7 +92,7 @@ int format_module_offsets(FILE *stream, const struct report *report)
     vec_each (module, &report->analysis->modules) {
         vec_each (block, &module->blocks) {
             if (block->count) {
-                plain_write_line(stream, module->module->name);
+                plain_write_line(stream, module->name);
                 fprintf(stream, "+%" PRIx32 "\n", block->start);
             }
         }

@@ -174,11 +174,11 @@ static json_t *json_of_modules(struct page *page)
         json_t *functions = json_array();
         vec_each (function, &module->functions)
             functions = document_push(functions, json_of_function(page, module, function));
-        modules = document_push(
-            modules, json_pack("{sosssososo}", "name", plain_json_exact(module->module->name),
-                               "build_id", module->module->build_id, "link_base",
-                               document_hex(module->module->link_base), "totals",
-                               json_of_ratios(module->ratios), "functions", functions));
+        modules = document_push(modules,
+                                json_pack("{sosssososo}", "name", plain_json_exact(module->name),
+                                          "build_id", module->module->build_id, "link_base",
+                                          document_hex(module->module->link_base), "totals",
+                                          json_of_ratios(module->ratios), "functions", functions));
     }
     return modules;
 }

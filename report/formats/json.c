@@ -112,7 +112,7 @@ static json_t *json_of_edge(const struct profile *profile, const struct profile_
 
 static json_t *json_of_module_totals(const struct module_analysis *module)
 {
-    return json_pack("{sosssoso}", "name", plain_json_exact(module->module->name), "build_id",
+    return json_pack("{sosssoso}", "name", plain_json_exact(module->name), "build_id",
                      module->module->build_id, "path", plain_json_exact(module->module->path),
                      "totals", json_of_ratios(module->ratios));
 }
@@ -217,8 +217,8 @@ int format_diff_json(FILE *stream, const struct diff *diff)
     vec_each (change, &diff->changes)
         functions = document_push(
             functions,
-            json_pack("{sosososo}", "module", plain_json_exact(change->module->module->name),
-                      "name", json_of_function_name(change->module, change->function), "gained",
+            json_pack("{sosososo}", "module", plain_json_exact(change->module->name), "name",
+                      json_of_function_name(change->module, change->function), "gained",
                       json_of_side(change, DIFF_GAINED), "lost", json_of_side(change, DIFF_LOST)));
     return write_line(stream, json_pack("{sssisososo}", "format", "hwcov-diff", "version", VERSION,
                                         "gained", json_of_sum(diff, DIFF_GAINED), "lost",

@@ -7,7 +7,7 @@ static json_t *json_of_place(const struct analysis *analysis, const struct modul
     const struct function *function = analysis_function_at(module, offset);
     struct source_place place = analysis_place_at(module, offset);
     const char *path = place.line ? analysis->sources.files.items[place.file].path : NULL;
-    return json_pack("{sosssosososo}", "module", plain_json_exact(module->module->name), "build_id",
+    return json_pack("{sosssosososo}", "module", plain_json_exact(module->name), "build_id",
                      module->module->build_id, "offset", document_hex(offset), "function",
                      function ? json_of_function_name(module, function) : json_null(), "file",
                      plain_json_exact(path), "line", path ? json_integer(place.line) : json_null());

@@ -43,7 +43,7 @@ int format_markdown(FILE *stream, const struct report *report)
     fputs("\n| Module | Functions | Blocks | Branches | Lines |\n|---|--:|--:|--:|--:|\n", stream);
     vec_each (module, &analysis->modules) {
         fputs("| ", stream);
-        plain_write_markdown(stream, module->module->name);
+        plain_write_markdown(stream, module->name);
         write_ratios(stream, module->ratios);
     }
     fputs("| **Total**", stream);

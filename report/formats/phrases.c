@@ -77,7 +77,7 @@ int phrase_place(FILE *stream, text_printer print, const struct analysis *analys
     const struct function *function = analysis_function_at(module, offset);
     int result = function ? phrase_function(stream, print, module, function) : 0;
     fputs(" (", stream);
-    print(stream, module->module->name);
+    print(stream, module->name);
     fprintf(stream, "+0x%" PRIx64, offset);
     struct source_place place = analysis_place_at(module, offset);
     if (place.line) {

@@ -62,7 +62,7 @@ static int print_functions(FILE *stream, const struct module_analysis *module, s
     }
     vec_sort(&order, compare_functions);
     struct columns columns = fit_columns(METRIC_BLOCKS, largest);
-    plain_write_line(stream, module->module->name);
+    plain_write_line(stream, module->name);
     fprintf(stream, ", partly covered functions first:\n%12s  ", "calls");
     print_columns(stream, columns, NULL);
     fputs("function\n", stream);
@@ -90,7 +90,7 @@ int format_table(FILE *stream, const struct analysis *analysis, size_t rows)
     fputs("module\n", stream);
     vec_each (module, &analysis->modules) {
         print_columns(stream, columns, module->ratios);
-        plain_write_line(stream, module->module->name);
+        plain_write_line(stream, module->name);
         fputc('\n', stream);
     }
     if (analysis->modules.count > 1) {

@@ -47,6 +47,44 @@ Test(formats, report_json_fits_its_schema)
          "/docs/report.schema.json'");
 }
 
+static void build_plugins(void)
+{
+    build_app("plugins.c", "-g");
+    must("mkdir a b && gcc -g -shared -fPIC -DPLUGIN=1 '" PROGRAMS "plugins.c' -o a/plugin.so && "
+         "gcc -g -shared -fPIC -DPLUGIN=2 '" PROGRAMS "plugins.c' -o b/plugin.so");
+    make_inputs("in", "a bb");
+}
+
+#define COV_PLUGINS COV " --module app --module plugin.so"
+
+Test(formats, keep_two_modules_of_one_name_apart)
+{
+    build_plugins();
+    must(COV_PLUGINS " -i in -o out -- ./app > table && " COV_PLUGINS " -i in/a -o old -- ./app");
+    must(HWCOV " frontier out > frontier && " HWCOV " frontier --json out > frontier.json");
+    static const char *const files[] = {
+        "table",           "frontier",          "frontier.json",
+        "out/summary.md",  "out/index.html",    "out/coverage.modoff",
+        "out/report.json", "out/history.jsonl", "out/coverage.drcov"};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        must("grep -aq a/plugin.so %1$s && grep -aq b/plugin.so %1$s && "
+             "! grep -aE '(^|[^/])plugin.so' %1$s",
+             files[i]);
+    assert_contains(must(HWCOV " diff old out"), "work (b/plugin.so+");
+    assert_contains(must(HWCOV " diff --json old out"), "\"b/plugin.so\"");
+}
+
+Test(formats, two_modules_of_one_name_are_merged_and_found_again)
+{
+    build_plugins();
+    must(COV_PLUGINS " -i in -o whole -- ./app && " COV_PLUGINS
+                     " -i in/a -o first -- ./app && " COV_PLUGINS " -i in/bb -o second -- ./app");
+    must("mkdir moved && mv a b moved && " HWCOV " merge --binary moved -o sum first second && "
+         "cmp whole/coverage.hwcov sum/coverage.hwcov && cmp whole/summary.md sum/summary.md");
+    struct outcome outcome = shell(HWCOV " merge --binary moved/a -o part whole");
+    assert_refused(outcome, 0, "b/plugin.so out of the reports");
+}
+
 /* Gives the terminal's text. The function dispatch, a source line and the input GX get odd text. */
 static const char *report_odd_program(void)
 {
