@@ -5,14 +5,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum {
-    MESSAGE_SIZE = 2048
+    MESSAGE_SIZE = 2048,
+    REMEMBERED_WARNINGS = 4096,
 };
 
 static _Thread_local char last_message[MESSAGE_SIZE];
 static log_sink current_sink;
 static void *sink_context;
+static uint64_t given_warnings[REMEMBERED_WARNINGS]; /* hashes; 0 is a free slot */
 
 /* A message that is too long loses its middle, since the reason comes last. */
 static __attribute__((format(printf, 2, 0))) void format_into(char text[MESSAGE_SIZE],
@@ -67,6 +70,23 @@ void log_set_sink(log_sink sink, void *context)
 {
     current_sink = sink;
     sink_context = context;
+    memset(given_warnings, 0, sizeof given_warnings);
+}
+
+/* A command may start its target many times, from many threads, and meet the same trouble in each.
+ * There is no lock, which a fork could leave held. */
+static bool is_repeated(const char *warning)
+{
+    uint64_t hash = XXH3_64bits(warning, strlen(warning)) ?: 1;
+    for (size_t i = 0; i < REMEMBERED_WARNINGS; i++) {
+        uint64_t found = 0;
+        if (__atomic_compare_exchange_n(&given_warnings[i], &found, hash, false, __ATOMIC_RELAXED,
+                                        __ATOMIC_RELAXED))
+            return false;
+        if (found == hash)
+            return true;
+    }
+    return false;
 }
 
 void log_message(enum log_level level, const char *format, ...)
@@ -76,6 +96,7 @@ void log_message(enum log_level level, const char *format, ...)
     char text[MESSAGE_SIZE];
     int saved = errno;
     FORMAT_INTO(text);
-    current_sink(sink_context, level, text);
+    if (level != LOG_LEVEL_WARNING || !is_repeated(text))
+        current_sink(sink_context, level, text);
     errno = saved;
 }

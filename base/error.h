@@ -37,7 +37,8 @@ const char *error_message(void);
 
 typedef void (*log_sink)(void *context, enum log_level level, const char *message);
 
-/* Messages are dropped until a sink is set. The sink may be called from any thread. */
+/* Messages are dropped until a sink is set. The sink may be called from any thread. It gets a
+ * warning with the same text only once. */
 void log_set_sink(log_sink sink, void *context);
 void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 
@@ -45,7 +46,7 @@ void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 #define log_info(...) log_message(LOG_LEVEL_INFO, __VA_ARGS__)
 #define log_debug(...) log_message(LOG_LEVEL_DEBUG, __VA_ARGS__)
 
-/* For what may happen on every run of a campaign. */
+/* For what may happen on every run of a campaign, each time with another text. */
 #define log_warning_once(...)                                    \
     do {                                                         \
         static bool said;                                        \

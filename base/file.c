@@ -11,6 +11,8 @@
 #include "base/text.h"
 #include "base/vec.h"
 
+#define LEAST_ROOM (256 * KIB)
+
 int file_view_init_fd(struct file_view *view, int fd, const char *path)
 {
     *view = (struct file_view){0};
@@ -75,6 +77,14 @@ int file_read(const char *path, size_t limit, char **content, size_t *size)
     return 0;
 }
 
+int file_fail_to_write(const char *name)
+{
+    if (errno == ENOSPC || errno == EDQUOT)
+        return fail(ERROR_SYSTEM, "cannot write %s: %m; the disk is full, so free some space",
+                    name);
+    return fail_errno("cannot write %s", name);
+}
+
 /* What a link leads to is replaced, and the link stays. But /dev/stdout and its like stand for a
  * file that is open already. */
 static char *follow_link(const char *path)
@@ -112,16 +122,28 @@ int file_output_init(struct file_output *output, const char *path)
     output->stream = fd < 0 ? NULL : fdopen(fd, "w");
     if (output->stream)
         return 0;
-    int result = fail_errno("cannot write %s", path);
+    int result = file_fail_to_write(path);
     if (fd >= 0)
         close(fd);
     file_output_finish(output);
     return result;
 }
 
+bool file_flush(FILE *stream)
+{
+    if (fflush(stream) != 0)
+        return false;
+    if (!ferror(stream))
+        return true;
+    /* The stream forgets why an earlier write failed, so another is made to fail. */
+    if (fputc('\n', stream) != EOF && fflush(stream) == 0)
+        errno = EIO;
+    return false;
+}
+
 int file_output_commit(struct file_output *output)
 {
-    bool whole = fflush(output->stream) == 0 && !ferror(output->stream);
+    bool whole = file_flush(output->stream);
     whole = fclose(output->stream) == 0 && whole;
     output->stream = NULL;
     if (whole && output->temporary) {
@@ -131,7 +153,7 @@ int file_output_commit(struct file_output *output)
             output->temporary = NULL;
         }
     }
-    int result = whole ? 0 : fail_errno("cannot write %s", output->path);
+    int result = whole ? 0 : file_fail_to_write(output->path);
     file_output_finish(output);
     return result;
 }
@@ -157,6 +179,22 @@ int file_output_check(const char *path)
     int result = file_output_init(&output, path);
     file_output_finish(&output);
     return result;
+}
+
+int file_check_room(const char *folder)
+{
+    char *path = text_format("%s/.room-XXXXXX", folder);
+    if (!path)
+        return -ERROR_MEMORY;
+    int fd = mkostemp(path, O_CLOEXEC), cause = errno;
+    if (fd >= 0) {
+        unlink(path);
+        cause = posix_fallocate(fd, 0, LEAST_ROOM);
+        close(fd);
+    }
+    free(path);
+    errno = cause;
+    return cause == ENOSPC || cause == EDQUOT ? file_fail_to_write(folder) : 0;
 }
 
 int file_write(const char *path, const void *bytes, size_t size)

@@ -38,3 +38,9 @@ int file_write(const char *path, const void *bytes, size_t size);
 int file_make_folder(const char *path);
 /* Repeats write(2) until all is out. False, with errno set, otherwise. */
 bool file_write_all(int fd, const void *bytes, size_t size);
+/* Whether all that was ever written to the stream is out. False, with errno set, otherwise. */
+bool file_flush(FILE *stream);
+/* The error for a write that has set errno. */
+int file_fail_to_write(const char *name);
+/* Fails if the folder's disk, or the user's quota there, is full or nearly so. */
+int file_check_room(const char *folder);

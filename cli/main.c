@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "cli/cli.h"
 #include "cli/dropin.h"
 #include "config.h"
@@ -43,6 +44,13 @@ static void print_overview(FILE *stream)
     fputs("\n`hwcov COMMAND --help` lists the options, with an example.\n", stream);
 }
 
+/* A failure's code stays, but the loss of its report is told too. */
+static int finish_output(int code)
+{
+    int own = cli_exit_code(file_flush(stdout) ? 0 : file_fail_to_write("to standard output"));
+    return code ?: own;
+}
+
 int cli_run_command(const struct cli_command *command, const char *const *argv)
 {
     struct cli_arguments arguments;
@@ -55,10 +63,7 @@ int cli_run_command(const struct cli_command *command, const char *const *argv)
     else
         code = command->run(&arguments);
     cli_arguments_finish(command, &arguments);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_SUCCESS)
-        return cli_exit_code(
-            fail(ERROR_SYSTEM, "cannot write to standard output; is the disk full?"));
-    return code;
+    return finish_output(code);
 }
 
 static int dispatch(const char *name, const char *const *argv)
@@ -113,11 +118,11 @@ int main(int argc, char **argv)
         if (argc > 2)
             return dispatch(argv[2], (const char *const[]){"--help", NULL});
         print_overview(stdout);
-        return EXIT_SUCCESS;
+        return finish_output(EXIT_SUCCESS);
     }
     if (strcmp(first, "--version") == 0) {
         puts("hwcov " HWCOV_VERSION);
-        return EXIT_SUCCESS;
+        return finish_output(EXIT_SUCCESS);
     }
     return dispatch(first, (const char *const *)argv + 2);
 }

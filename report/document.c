@@ -61,7 +61,7 @@ int document_write(const char *path, const json_t *document)
     struct file_output output;
     int result = file_output_init(&output, path);
     if (result == 0 && json_dumpf(document, output.stream, JSON_INDENT(2)) < 0)
-        result = fail_errno("cannot write %s", path);
+        result = file_fail_to_write(path);
     if (result == 0) {
         fputc('\n', output.stream);
         result = file_output_commit(&output);

@@ -34,7 +34,29 @@ Test(usage, a_slip_gets_the_right_suggestion)
 Test(usage, messages_stay_text_and_lost_output_is_a_failure)
 {
     assert_refused(shell(HWCOV " frontier \"$(printf 'é\\033[2J')\""), 1, "é\\x1b[2J");
-    assert_refused(shell(HWCOV " cov --help > /dev/full"), 1, "standard output");
+    assert_refused(shell(HWCOV " cov --help > /dev/full"), 1, "standard output: No space left");
+    assert_refused(shell(HWCOV " --version > /dev/full"), 1, "standard output: No space left");
+}
+
+Test(usage, lost_output_is_told_beside_another_failure)
+{
+    build_app("maze.c", "-O1");
+    struct outcome outcome = shell(COV " --fail-under 100 -- ./app > /dev/full");
+    assert_refused(outcome, 1, "is under 100%");
+    assert_contains(outcome.err, "standard output: No space left");
+}
+
+Test(usage, a_warning_is_given_once_however_often_the_program_starts)
+{
+    build_app("maze.c", "-O1");
+    make_inputs("in", "a b c d e f");
+    static const char *const commands[] = {"cov -j 4 -i in", "doctor -i in/a"};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        cr_expect_str_eq(shell(HWCOV
+                               " %s --exclude nothing -- ./app 2>&1 | grep -c 'warning: --exclude'",
+                               commands[i])
+                             .out,
+                         "1\n", "%s", commands[i]);
 }
 
 static const char *complete(const char *words)
