@@ -13,7 +13,9 @@
 #include "cli/fuzz_watch.h"
 #include "cli/progress.h"
 #include "cli/saved_target.h"
+#include "report/campaign/resume.h"
 #include "report/campaign/seeds.h"
+#include "report/campaign/words.h"
 #include "report/triage/examiner.h"
 
 struct settings {
@@ -52,6 +54,7 @@ struct campaign {
     struct saved_target saved;
     struct corpus seeds;
     wordexp_t afl_words;
+    text_list dictionaries; /* as the user gave them */
     int lock_fd;
     struct plan_options plan_options;
     struct plan plan;
@@ -89,6 +92,41 @@ static int split_afl_options(struct campaign *campaign)
     return result;
 }
 
+/* Those of -x, and those of -x in --afl, which leave its words. */
+static int gather_dictionaries(struct campaign *campaign)
+{
+    text_list *words = &campaign->plan_options.afl_words;
+    int result = 0;
+    vec_each (given, &campaign->settings->dictionaries)
+        result = result ?: vec_push(&campaign->dictionaries, *given);
+    size_t kept = 0;
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i];
+        if (text_starts_with(word, "-x") && (word[2] || i + 1 < words->count))
+            result =
+                result ?: vec_push(&campaign->dictionaries, word[2] ? word + 2 : words->items[++i]);
+        else
+            words->items[kept++] = word;
+    }
+    words->count = kept;
+    vec_each (given, &campaign->dictionaries)
+        result = result ?: words_check(*given);
+    return result;
+}
+
+static int prepare_dictionaries(struct campaign *campaign)
+{
+    int result = 0;
+    vec_each (given, &campaign->dictionaries) {
+        char *usable = NULL;
+        result = result ?: words_prepare(*given, campaign->folder, &usable)
+                 ?: vec_push(&campaign->plan_options.dictionaries, usable);
+        if (result < 0)
+            free(usable);
+    }
+    return result;
+}
+
 static int check_settings(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
@@ -96,13 +134,11 @@ static int check_settings(struct campaign *campaign)
         return fail(ERROR_USAGE, "no program given; usage: hwcov fuzz %s", fuzz_command.usage);
     if (!settings->seeds.count && access(settings->output, F_OK) < 0)
         return fail(ERROR_USAGE, "a new campaign needs seeds; give -i SEEDS");
-    vec_each (dictionary, &settings->dictionaries)
-        if (access(*dictionary, R_OK) < 0)
-            return fail(ERROR_INPUT, "cannot read the dictionary %s: %m", *dictionary);
     int result = corpus_exclude(&campaign->seeds, settings->output);
     vec_each (path, &settings->seeds)
         result = result ?: corpus_add(&campaign->seeds, *path, CORPUS_QUEUE);
-    return result ?: split_afl_options(campaign) ?: find_afl_fuzz(campaign);
+    result = result ?: split_afl_options(campaign) ?: gather_dictionaries(campaign);
+    return result ?: find_afl_fuzz(campaign);
 }
 
 static int open_folder(struct campaign *campaign)
@@ -171,8 +207,7 @@ static int make_plan(struct campaign *campaign)
     plan->hwcov = campaign->hwcov;
     plan->timeout_ms = settings->timeout_ms;
     plan->seconds = settings->plan ? settings->seconds : 0;
-    plan->dictionaries = settings->dictionaries;
-    return cli_target_words(campaign->target, &plan->target_words)
+    return prepare_dictionaries(campaign) ?: cli_target_words(campaign->target, &plan->target_words)
                ?: plan_init(&campaign->plan, plan);
 }
 
@@ -194,8 +229,11 @@ static int fuzz(struct campaign *campaign)
     result = result ?: prepare_target(campaign) ?: make_plan(campaign);
     if (result < 0)
         return result;
-    if (settings->plan)
-        return plan_write(&campaign->plan, stdout);
+    if (settings->plan) {
+        vec_each (instance, &campaign->plan.instances)
+            result = result ?: resume_prepare(campaign->folder, instance->name);
+        return result ?: plan_write(&campaign->plan, stdout);
+    }
     announce(&campaign->plan);
     return fuzz_watch(&campaign->plan, campaign->folder, settings->seconds, campaign->interrupted);
 }
@@ -207,6 +245,10 @@ static void finish_campaign(struct campaign *campaign)
         free((void *)*word);
     vec_finish(&campaign->plan_options.target_words);
     vec_finish(&campaign->plan_options.afl_words);
+    vec_each (path, &campaign->plan_options.dictionaries)
+        free((void *)*path);
+    vec_finish(&campaign->plan_options.dictionaries);
+    vec_finish(&campaign->dictionaries);
     wordfree(&campaign->afl_words);
     corpus_finish(&campaign->seeds);
     saved_target_finish(&campaign->saved);

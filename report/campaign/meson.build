@@ -1,1 +1,1 @@
-core_sources += files('plan.c', 'seeds.c', 'status.c', 'supervisor.c')
+core_sources += files('plan.c', 'resume.c', 'seeds.c', 'status.c', 'supervisor.c', 'words.c')

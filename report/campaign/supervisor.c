@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "report/campaign/resume.h"
 
 #define MAX_LOG_SIZE (16 * MIB)
 #define ERROR_FILE "%s/%s/hwcov-error.txt"
@@ -40,6 +41,9 @@ static _Noreturn void become_instance(const struct supervised *child, pid_t pare
 
 static int start(const struct supervisor *supervisor, struct supervised *child)
 {
+    int result = resume_prepare(supervisor->folder, child->instance->name);
+    if (result < 0)
+        return result;
     char *stale = text_format(ERROR_FILE, supervisor->folder, child->instance->name);
     if (stale)
         unlink(stale);
@@ -52,7 +56,7 @@ static int start(const struct supervisor *supervisor, struct supervised *child)
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)
         become_instance(child, parent, log);
-    int result = pid < 0 ? fail_errno("cannot start afl-fuzz; try fewer jobs") : 0;
+    result = pid < 0 ? fail_errno("cannot start afl-fuzz; try fewer jobs") : 0;
     close(log);
     child->pid = MAX(pid, 0);
     child->started = clock_now();
@@ -119,6 +123,10 @@ static void find_reason(const struct supervisor *supervisor, const struct superv
 
 static int handle_failure(struct supervisor *supervisor, struct supervised *child, int status)
 {
+    /* Then afl-fuzz could not write its reason either, and the others could not save a crash. */
+    if (file_check_room(supervisor->folder) < 0)
+        return fail(ERROR_SYSTEM, "instance %s stopped: %s; the same command then resumes",
+                    child->instance->name, error_message());
     char reason[REASON_SIZE];
     find_reason(supervisor, child, status, reason);
     uint64_t seconds = (clock_now() - child->started) / SECOND;
@@ -126,7 +134,8 @@ static int handle_failure(struct supervisor *supervisor, struct supervised *chil
     if (seconds >= HEALTHY_SECONDS)
         child->restarts = 0;
     if ((WIFSIGNALED(status) || seconds >= SETTLED_SECONDS) && child->restarts++ < MAX_RESTARTS) {
-        log_warning("instance %s died (%s), and starts again", name, reason);
+        log_warning("instance %s died (%s), and starts again, for try %u of %d", name, reason,
+                    child->restarts, MAX_RESTARTS);
         return start(supervisor, child);
     }
     supervisor->lost++;

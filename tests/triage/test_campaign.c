@@ -64,6 +64,87 @@ Test(campaign, resumes_and_notices_a_changed_target)
                     "arithmetic in my program+0x");
 }
 
+/* afl-fuzz deletes them if it finds no figures, or if the name for their backup is taken. */
+Test(campaign, resuming_deletes_no_crash_or_hang)
+{
+    require_program("afl-fuzz");
+    write_inputs("seeds", "abcd");
+    hwcov(0, BRIEF "-j 1 -i seeds -- " FAULTS);
+    static const char *const mishaps[] = {
+        "rm fuzzer_stats",
+        ": >fuzzer_stats",
+        "now=$(date +%s); seq -f @%.0f $now $((now + 300)) | date -f - +%F-%T | while read -r t; "
+        "do echo crashes.$t/x hangs.$t/x; done | xargs mkdir -p",
+    };
+    for (size_t i = 0; i < COUNT_OF(mishaps); i++) {
+        struct outcome outcome =
+            shell("cd out/main && touch crashes/id:kept hangs/id:kept && %s", mishaps[i]);
+        cr_assert_eq(outcome.code, 0, "%s", outcome.err);
+        hwcov(0, BRIEF "-j 1");
+        cr_expect_str_eq(shell("find out -name id:kept | wc -l").out, format("%zu\n", 2 * i + 2));
+    }
+    assert_contains(hwcov(0, "cov -i out -o coverage >/dev/null; cat coverage/*.hwcov").out,
+                    "-2/id:kept");
+}
+
+Test(campaign, a_dictionary_that_loses_words_is_named_with_the_cause)
+{
+    require_program("afl-fuzz");
+    write_inputs("seeds", "abcd");
+    static const struct {
+        const char *content, *options;
+        int code;
+        const char *message;
+    } cases[] = {
+        {"# plain\\nGET\\nPUT\\n", "-x words", 1, "loads no word: line 2 is not \"WORD\""},
+        {"GET\\n", "--afl '-x words'", 1, "loads no word: line 1 is not"},
+        {"\"%0129d\"\\n", "-x words", 1, "line 1 is longer than"},
+        {"a@2=\"GET\"\\n", "-x words@1", 1, "line 1 needs a higher level"},
+        {"\\377\\376\"\\0", "-x words", 1, "save it as UTF-8"},
+        {"%0129d", "-x folder", 1, "each file of a folder is one word"},
+        {"# nothing\\n", "-x words", 0, "loads no word: it is empty"},
+        {"\"GET\"\\n\"PUT\",\\n", "-x words", 0, "loads only 1 of its 2 words: line 2"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        shell("printf '%s' >words; mkdir -p folder; cp words folder", cases[i].content);
+        const char *command = format(BRIEF "-j 1 -i seeds --plan %s -- " FAULTS, cases[i].options);
+        assert_contains(hwcov(cases[i].code, command).err, cases[i].message);
+    }
+}
+
+Test(campaign, a_dictionary_from_a_text_editor_loads_whole)
+{
+    require_program("afl-fuzz");
+    write_inputs("seeds", "abcd");
+    shell("printf '\\357\\273\\277\"GET\"\\r\\nname@1 = \"café\"\\r\\n\"a\\tb\"' >words");
+    const char *log = hwcov(0, BRIEF "-j 1 -i seeds -x words@1 -- " FAULTS).err;
+    cr_expect_null(strstr(log, "warning"), "%s", log);
+    assert_contains(read_file(scratch("out/logs/main.log"), NULL), "Loaded 3 extra tokens");
+    assert_contains(shell("cat out/*.dict").out, "\"caf\\xc3\\xa9\"");
+}
+
+/* The disk is a small tmpfs that only this test sees. It fills up as afl-fuzz starts. */
+Test(campaign, a_full_disk_is_named_and_the_campaign_resumes)
+{
+    require_program("afl-fuzz");
+    if (shell("mkdir disk && unshare -rm mount -t tmpfs none disk").code != 0)
+        cr_skip_test("this user may not mount a tmpfs in a namespace");
+    write_inputs("seeds", "abcd");
+    struct outcome outcome = shell(
+        "cat >filler <<'END'\n#!/bin/sh\ncat /dev/zero >disk/fill\nexec afl-fuzz \"$@\"\nEND\n"
+        "chmod +x filler; unshare -rm sh <<'END'\n"
+        "mount -t tmpfs -o size=4m none disk && ln -s disk/out out && mkdir disk/out\n"
+        "'" HWCOV "' " BRIEF "-j 1 -i seeds --afl-fuzz ./filler -- " FAULTS "; echo $?\n"
+        "for command in 'cov -i seeds -o disk/report' 'triage -i seeds -o disk/store' "
+        "'run --record disk/recording' 'run --edges disk/edges'; do\n"
+        "'" HWCOV "' $command -- '" PROGRAMS
+        "faults' seeds/* 2>&1 | grep -c 'No space left'; done\n"
+        "rm disk/fill; '" HWCOV "' " BRIEF "-j 1; echo $?\nEND");
+    assert_contains(outcome.err, "instance main stopped: cannot write");
+    assert_contains(outcome.err, "the disk is full");
+    cr_expect_str_eq(outcome.out, "1\n1\n1\n1\n1\n0\n", "%s%s", outcome.out, outcome.err);
+}
+
 Test(campaign, an_interrupt_stops_every_instance)
 {
     require_program("afl-fuzz");
