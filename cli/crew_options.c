@@ -15,6 +15,9 @@ static int make_sanitizers_abort(void)
         result = value && setenv(names[i], value, true) == 0 ? 0 : fail_memory();
         free(value);
     }
+    /* So does Go, which then also prints the addresses of its frames. */
+    if (result == 0 && setenv("GOTRACEBACK", "crash", true) < 0)
+        return fail_memory();
     return result;
 }
 

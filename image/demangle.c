@@ -1,6 +1,7 @@
 #include "image/demangle.h"
 
 #include <ctype.h>
+#include <libiberty/demangle.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -11,13 +12,21 @@ char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
 
 static bool is_mangled(const char *name)
 {
-    return text_starts_with(name, "_Z");
+    return text_starts_with(name, "_Z") || text_starts_with(name, "_R");
+}
+
+char *demangle_rust(const char *name)
+{
+    return rust_demangle(name, DMGL_NO_OPTS);
 }
 
 char *symbols_demangle(const char *name)
 {
+    /* Rust goes first, as its legacy names are also valid C++ ones. */
+    char *demangled = demangle_rust(name);
     int status;
-    char *demangled = is_mangled(name) ? __cxa_demangle(name, NULL, NULL, &status) : NULL;
+    if (!demangled && text_starts_with(name, "_Z"))
+        demangled = __cxa_demangle(name, NULL, NULL, &status);
     return demangled ?: strdup(name);
 }
 

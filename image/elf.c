@@ -260,3 +260,18 @@ void elf_finish(struct module *module)
     free(module->interpreter);
     free(module->build_id);
 }
+
+uint64_t elf_find_bytes(const struct module *module, uint64_t from, const void *pattern,
+                        size_t size)
+{
+    vec_each (segment, &module->segments) {
+        uint64_t skip = from > segment->offsets.start ? from - segment->offsets.start : 0;
+        if (skip >= segment->file_size)
+            continue;
+        const uint8_t *bytes = module->bytes + segment->file_offset;
+        const uint8_t *found = memmem(bytes + skip, segment->file_size - skip, pattern, size);
+        if (found)
+            return segment->offsets.start + (found - bytes);
+    }
+    return 0;
+}

@@ -39,6 +39,9 @@ static inline uint64_t elf_number(const uint8_t *bytes, unsigned size)
 
 /* The same, from an offset. False if the file does not hold it. */
 bool elf_read(const struct module *module, uint64_t offset, unsigned size, uint64_t *value);
+/* The first offset from `from` on at which the file holds these bytes, or 0. */
+uint64_t elf_find_bytes(const struct module *module, uint64_t from, const void *pattern,
+                        size_t size);
 /* The value of a dynamic tag, or 0. */
 uint64_t elf_dynamic_value(const struct module *module, uint64_t tag);
 /* The same for a tag that holds an address, as an offset. */

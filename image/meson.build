@@ -1,9 +1,11 @@
 # files and their names
-core_sources += files('debug_file.c', 'demangle.c', 'dynamic.c', 'elf.c', 'module.c', 'symbols.c')
+core_sources += files('debug_file.c', 'demangle.c', 'dynamic.c', 'elf.c', 'go_table.c',
+  'module.c', 'symbols.c')
 # the sweep
 core_sources += files('descent.c', 'leads.c', 'linear.c', 'survey.c', 'sweep.c', 'unwind.c')
 # what is counted, and where
 core_sources += files('location.c', 'numbering.c', 'pattern.c', 'scope.c', 'space.c')
 
-# Only for its demangler.
-core_dependencies += cc.find_library('stdc++')
+# Only for their demanglers, of C++ and of Rust.
+core_dependencies += [cc.find_library('stdc++'),
+  cc.find_library('iberty', has_headers: 'libiberty/demangle.h')]

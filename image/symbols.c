@@ -9,6 +9,7 @@
 #include "image/debug_file.h"
 #include "image/demangle.h"
 #include "image/dynamic.h"
+#include "image/go_table.h"
 
 /* Which of two symbols a name means, the best first. */
 enum rank {
@@ -108,6 +109,16 @@ static int add_symbol_table(struct symbols *symbols, Elf *elf)
     return result ?: data != NULL;
 }
 
+static int add_go_function(void *context, UNUSED const struct module *module, struct range offsets,
+                           const char *name)
+{
+    struct symbols *symbols = context;
+    if (!*name || offsets.end <= offsets.start)
+        return 0;
+    struct entry entry = {{name, offsets.start, offsets.end - offsets.start, true}, RANK_LOCAL};
+    return vec_push(&symbols->entries, entry);
+}
+
 static int add_import(void *context, const struct relocation *relocation)
 {
     struct symbols *symbols = context;
@@ -133,6 +144,8 @@ static int load(struct symbols *symbols, const struct module *module)
     debug_file_init(&symbols->debug, module);
     if (result == 0)
         result = add_symbol_table(symbols, symbols->debug.elf);
+    if (result == 0)
+        result = go_table_each(module, add_go_function, symbols);
     vec_sort(&symbols->entries, compare_entries);
     return result < 0 ? result : dynamic_each_relocation(module, add_import, symbols);
 }

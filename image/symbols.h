@@ -20,7 +20,7 @@ const struct symbol *symbols_nth(const struct module *module, size_t index);
 const char *symbols_debug_path(const struct module *module);
 /* The name of the import whose PLT entry or GOT slot is at `offset`, or NULL. */
 const char *symbols_import_at(const struct module *module, uint64_t offset);
-/* A new string: the name as C++ source has it, or a copy. NULL if memory ran out. */
+/* A new string: the name as C++ or Rust source has it, or a copy. NULL if memory ran out. */
 char *symbols_demangle(const char *name);
 
 /* As symbols_find(), for a name that a user wrote: 1, or 0 if there is none. A C++ name may be

@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "image/elf.h"
+#include "image/go_table.h"
 
 static int add_function(const struct module *module, listed_functions *functions, uint64_t start,
                         uint64_t size, bool has_landing_pads)
@@ -109,22 +110,6 @@ static int read_eh_frame(const struct module *module, uint64_t offset, listed_fu
     return result;
 }
 
-/* The first offset from `from` on at which the file holds `pattern`, or 0. */
-static uint64_t find_bytes(const struct module *module, uint64_t from, const void *pattern,
-                           size_t size)
-{
-    vec_each (segment, &module->segments) {
-        uint64_t skip = from > segment->offsets.start ? from - segment->offsets.start : 0;
-        if (skip >= segment->file_size)
-            continue;
-        const uint8_t *bytes = module->bytes + segment->file_offset;
-        const uint8_t *found = memmem(bytes + skip, segment->file_size - skip, pattern, size);
-        if (found)
-            return segment->offsets.start + (found - bytes);
-    }
-    return 0;
-}
-
 enum {
     MAX_LOOKALIKES = 64, /* of a table that has to be found by its first bytes */
 };
@@ -143,7 +128,7 @@ static int list_eh_frame(const struct module *module, listed_functions *function
     static const uint8_t usual_cie[] = {0, 0, 0, 0, 0, 0, 0, 1, 'z', 'R', 0};
     int result = 0;
     for (int i = 0; module->entry && i < MAX_LOOKALIKES && result == 0 && !functions->count; i++) {
-        start = find_bytes(module, start + 1, usual_cie, sizeof usual_cie);
+        start = elf_find_bytes(module, start + 1, usual_cie, sizeof usual_cie);
         if (!start)
             break;
         result = read_eh_frame(module, start - 1, functions);
@@ -151,47 +136,10 @@ static int list_eh_frame(const struct module *module, listed_functions *function
     return result;
 }
 
-/* The start of the table since Go 1.18, on 64-bit machines. */
-struct go_header {
-    uint32_t magic;
-    uint8_t zeros[2], instruction_unit, pointer_size;
-    uint64_t function_count, file_count, text_start;
-    uint64_t names, units, files, counters, functions; /* distances from this header */
-};
-
-static int read_go_table(const struct module *module, uint64_t offset, listed_functions *functions)
+static int add_go_function(void *context, const struct module *module, struct range offsets,
+                           UNUSED const char *name)
 {
-    struct go_header header;
-    size_t available;
-    const uint8_t *bytes = module_bytes_at(module, offset, &available);
-    if (!bytes || available < sizeof header)
-        return 0;
-    memcpy(&header, bytes, sizeof header);
-    uint64_t text = header.text_start - module->link_base, start, end;
-    if (header.pointer_size != 8 || !text || !module_is_code(module, text) ||
-        header.functions > available || header.function_count >= (available - header.functions) / 8)
-        return 0;
-    int result = 0;
-    for (uint64_t i = 0; result == 0 && i < header.function_count; i++) {
-        elf_read(module, offset + header.functions + 8 * i, 4, &start);
-        elf_read(module, offset + header.functions + 8 * (i + 1), 4, &end);
-        result = add_function(module, functions, text + start, end - start, true);
-    }
-    return result;
-}
-
-static int list_go_table(const struct module *module, listed_functions *functions)
-{
-    static const uint8_t magics[][6] = {{0xf1, 0xff, 0xff, 0xff}, {0xf0, 0xff, 0xff, 0xff}};
-    size_t before = functions->count;
-    int result = 0;
-    for (size_t version = 0; version < COUNT_OF(magics); version++) {
-        uint64_t at = 0;
-        while (result == 0 && functions->count == before &&
-               (at = find_bytes(module, at + 1, magics[version], sizeof magics[version])))
-            result = read_go_table(module, at, functions);
-    }
-    return result;
+    return add_function(module, context, offsets.start, offsets.end - offsets.start, true);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -203,8 +151,7 @@ static int compare_functions(const void *left, const void *right)
 int unwind_list_functions(const struct module *module, listed_functions *functions)
 {
     int result = list_eh_frame(module, functions);
-    if (result == 0 && module->private->is_go)
-        result = list_go_table(module, functions);
+    result = result ?: go_table_each(module, add_go_function, functions);
     vec_sort(functions, compare_functions);
     size_t kept = 0;
     vec_each (function, functions)

@@ -102,8 +102,10 @@ static void on_fault(int number, siginfo_t *info, void *context)
     if (info->si_code == HEAP_BAD_READ || info->si_code == HEAP_BAD_WRITE)
         report_instruction(context, pointer_address(info->si_addr), control.bad_size,
                            info->si_code == HEAP_BAD_WRITE ? ACCESS_WRITE : ACCESS_READ);
-    /* Within a live block, the protection is the program's own doing. */
-    if (info->si_code > 0 && heap_room(info->si_addr) == 0)
+    /* Within a live block, the protection is the program's own doing. A jump is no access. */
+    struct fault_state state;
+    fault_read_state(context, &state);
+    if (info->si_code > 0 && heap_room(info->si_addr) == 0 && state.pc != (uintptr_t)info->si_addr)
         report_instruction(context, pointer_address(info->si_addr), 0, ACCESS_READ);
     pass_on(number, info, context);
 }

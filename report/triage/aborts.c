@@ -2,10 +2,12 @@
 #include <string.h>
 
 #include "report/triage/crash.h"
+#include "report/triage/panics.h"
+#include "report/triage/runtimes.h"
 
 enum {
     LAST_WORDS = 4096,       /* of the output; the runtime speaks last */
-    MAX_RUNTIME_FRAMES = 16, /* between the program and the signal */
+    MAX_RUNTIME_FRAMES = 32, /* between the program and the signal */
 };
 
 #define SMASHING "stack-smashing"
@@ -21,6 +23,7 @@ static const struct cause {
     const char *message;  /* in the last words */
     const char *function; /* on the stack: for a program that has closed its standard error */
 } causes[] = {
+    {CRASH_STACK_EXHAUSTION, "fatal runtime error: stack overflow"},
     {SMASHING, "*** stack smashing detected ***", "__stack_chk_fail"},
     {CRASH_OUT_OF_MEMORY, "std::bad_alloc"},
     {EXCEPTION, "terminate called after throwing", "__cxa_throw"},
@@ -75,19 +78,44 @@ static void copy_last_words(const struct crash *crash, char words[LAST_WORDS])
         *at = ';';
 }
 
-/* In a static program, abort() and its callers in the runtime are in scope. None of them returns.
- */
-static size_t first_frame_past_runtime(const frame_list *stack)
+static bool holds_runtime(const struct module *module)
 {
-    const struct frame *innermost = stack->items;
-    if (!stack->count || !innermost->module || (!innermost->in_scope && innermost->module->soname))
+    return module &&
+           ((!module->interpreter && !module->soname) || runtimes_are_linked_into(module));
+}
+
+/* The cold part of a function has no return of its own, so its caller has to tell. What libc calls,
+ * such as main, is the program's. */
+static bool may_return(const frame_list *stack, size_t at)
+{
+    const struct frame *caller = &stack->items[at + 1];
+    return frame_function_returns(&stack->items[at]) || !caller->in_scope ||
+           frame_callee_returns(caller);
+}
+
+/* Where a runtime is linked in, abort() or its callers there are in scope, and may have no names.
+ * They are known by this: none of them returns. Gives the first frame past them. */
+static size_t mark_runtime(frame_list *stack)
+{
+    struct frame *frames = stack->items;
+    size_t limit = MIN(stack->count, (size_t)MAX_RUNTIME_FRAMES), first = 0;
+    while (first < limit && !frames[first].in_scope)
+        first++;
+    if (first == limit || !holds_runtime(frames[first].module))
         return 0;
-    size_t limit = MIN(stack->count, (size_t)MAX_RUNTIME_FRAMES), at = 0;
-    while (at < limit && frame_function_returns(&stack->items[at]))
+    /* raise() does return, and is in scope where the start of a static libc is not known. */
+    size_t at = first;
+    while (first == 0 && at < limit && frame_function_returns(&frames[at]))
         at++;
-    while (at + 1 < limit && !frame_function_returns(&stack->items[at]))
+    bool is_static = !frames[first].module->interpreter && !frames[first].module->soname;
+    while (at + 1 < limit && (frames[at].is_runtime || !may_return(stack, at)) &&
+           (is_static || frames[at].is_runtime || !frame_symbol(&frames[at])))
         at++;
-    return at < limit ? at : 0;
+    if (at == limit)
+        return 0;
+    for (size_t i = first; i < at; i++)
+        frames[i].is_runtime = frames[i].in_scope;
+    return at;
 }
 
 static const struct cause *find_cause(const struct crash *crash, const char *words)
@@ -104,10 +132,16 @@ void crash_classify_abort(struct crash *crash)
     copy_last_words(crash, words);
     const struct cause *cause = find_cause(crash, words);
     crash_name(crash, cause ? cause->kind : "abort", "%s", *words ? words : "abort() was called");
-    crash->culprit = first_frame_past_runtime(&crash->stack);
+    size_t first_own = mark_runtime(&crash->stack);
     if (strcmp(crash->kind, SMASHING) == 0) {
         /* Whether the frames above survive depends on the length of the overflow. */
         crash->rule = RULE_FUNCTION;
+        crash->culprit = first_own;
         crash->stack_destroyed = true;
+    } else if (strcmp(crash->kind, CRASH_STACK_EXHAUSTION) == 0) {
+        crash->rule = RULE_RECURSION;
+        crash->stack.count = MIN(crash->stack.count, (size_t)CRASH_MAX_RECURSION_FRAMES);
+    } else {
+        panics_read_rust(crash);
     }
 }

@@ -6,6 +6,7 @@
 
 #include "arch/postmortem.h"
 #include "base/process.h"
+#include "report/triage/panics.h"
 
 enum {
     NULL_REGION = 64 << 10, /* the kernel maps nothing below this */
@@ -16,7 +17,7 @@ void crash_clear(struct crash *crash)
 {
     crash->kind[0] = crash->detail[0] = '\0';
     crash->rule = RULE_STACK;
-    crash->culprit = crash->output_size = 0;
+    crash->culprit = crash->output_size = crash->site = 0;
     crash->stack_destroyed = crash->from_heap_checker = crash->has_state = false;
     crash->state = (struct runner_crash){0};
     crash->loop = (struct frame){0};
@@ -51,6 +52,12 @@ void crash_classify_signal(struct crash *crash, int signal)
     crash->state.signal = signal;
     crash_name(crash, signal < NSIG && kinds[signal] ? kinds[signal] : "signal", "%s",
                sigdescr_np(signal) ?: "real-time signal");
+}
+
+void crash_classify_exit(struct crash *crash, int code)
+{
+    crash_name(crash, CRASH_EXIT, "the program exited with code %d", code);
+    panics_read_rust(crash);
 }
 
 static uint64_t stack_pointer(const struct runner_crash *state)
@@ -197,6 +204,8 @@ int crash_capture(struct crash *crash, const struct runner_crash *state, struct 
     struct heap_report report;
     if (heap_report_parse(crash->output, crash->output_size, state->pid, &report))
         return take_heap_report(crash, &report, state->space);
-    crash_classify_abort(crash);
-    return 0;
+    result = panics_read_go(crash, state->space);
+    if (result == 0)
+        crash_classify_abort(crash);
+    return MIN(result, 0);
 }

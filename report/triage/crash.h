@@ -6,6 +6,8 @@
 #include "report/triage/output_tail.h"
 #include "report/triage/unwind.h"
 
+#define CRASH_EXIT "exit-code"
+#define CRASH_PANIC "panic"
 #define CRASH_TIMEOUT "timeout"
 #define CRASH_OUT_OF_MEMORY "out-of-memory"
 #define CRASH_STACK_EXHAUSTION "stack-exhaustion"
@@ -30,6 +32,7 @@ struct crash {
     char detail[HEAP_REPORT_DETAIL_SIZE]; /* for people; may hold any bytes */
     enum crash_rule rule;
     size_t culprit;    /* frames inside this one say nothing of the fault */
+    uint64_t site;     /* a hash of the place in the source that a panic gave, or 0 */
     struct frame loop; /* of a hang, if it was found */
     bool stack_destroyed, from_heap_checker;
     bool has_state;            /* false for a death that nothing could watch */
@@ -52,5 +55,7 @@ void crash_name(struct crash *crash, const char *kind, const char *detail_format
     PRINTF_LIKE(3);
 /* Names a crash by what the C or C++ runtime said and called as it gave up. */
 void crash_classify_abort(struct crash *crash);
+/* Names an exit with a code that stands for a crash. `output` must be set. */
+void crash_classify_exit(struct crash *crash, int code);
 /* Names a death by a signal that says no more. */
 void crash_classify_signal(struct crash *crash, int signal);

@@ -31,11 +31,11 @@ static json_t *frame_to_json(const struct crash *crash, const struct frame *fram
     struct source_line source = {0};
     if (frame->in_scope && crash->unwinder)
         source = unwinder_source_line(crash->unwinder, frame->address);
-    return json_pack("{so so so sb so* so* so* so*}", "address", document_hex(frame->address),
+    return json_pack("{so so so sb so* so* so* so* so*}", "address", document_hex(frame->address),
                      "module", plain_json_line(frame->module->name), "offset",
-                     document_hex(frame->offset), "in_scope", frame->in_scope, "function",
-                     function_to_json(frame), "inlined",
-                     source.inlined ? plain_json_line(source.inlined) : NULL, "file",
+                     document_hex(frame->offset), "in_scope", frame->in_scope, "runtime",
+                     frame->is_runtime ? json_true() : NULL, "function", function_to_json(frame),
+                     "inlined", source.inlined ? plain_json_line(source.inlined) : NULL, "file",
                      source.file ? plain_json_line(source.file) : NULL, "line",
                      source.file ? json_integer(source.line) : NULL);
 }
@@ -87,7 +87,7 @@ static char *name_place(const struct crash *crash)
 {
     struct frame frames[SIGNATURE_MAX_PLACES];
     if (!signature_frames(crash, frames))
-        return strdup("unknown code");
+        return crash->site ? NULL : strdup("unknown code");
     const char *prefix = crash->rule == RULE_ALLOCATION ? "a block from " : "";
     const char *symbol = frame_symbol(&frames[0]);
     char *function = symbol ? symbols_demangle(symbol) : NULL;
@@ -101,7 +101,7 @@ static char *name_place(const struct crash *crash)
 static json_t *summary_to_json(const struct crash *crash)
 {
     char *place = name_place(crash);
-    char *summary = text_format("%s in %s%s%s", crash->kind, place ?: "?",
+    char *summary = text_format("%s%s%s%s%s", crash->kind, place ? " in " : "", place ?: "",
                                 crash->detail[0] ? ": " : "", crash->detail);
     json_t *value = summary ? plain_json_line(summary) : NULL;
     free(summary);
@@ -111,6 +111,8 @@ static json_t *summary_to_json(const struct crash *crash)
 
 static json_t *signal_to_json(int signal)
 {
+    if (!signal)
+        return json_null();
     const char *name = sigabbrev_np(signal);
     return name ? json_sprintf("SIG%s", name) : json_sprintf("SIG%d", signal);
 }

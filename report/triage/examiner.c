@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "report/triage/panics.h"
 #include "report/triage/spin.h"
 #include "report/triage/waiting.h"
 
@@ -37,6 +38,8 @@ struct examiner {
     uint64_t waited; /* for a core, by a run that is out of time */
     struct run_result result;
     struct crash crash;
+    size_t last_words_size;
+    char last_words[OUTPUT_TAIL_SIZE]; /* what it wrote, unless a capture has taken that */
 };
 
 static bool wants_heap(const struct target *target)
@@ -162,6 +165,15 @@ static int open_lane(struct examiner *examiner, unsigned way)
                ?: runner_create(&options, &lane->runner);
 }
 
+static bool has_failed(const struct examiner *examiner)
+{
+    int status = examiner->result.status;
+    if (examiner->result.timed_out || WIFSIGNALED(status))
+        return true;
+    return WEXITSTATUS(status) == PANICS_RUST_EXIT_CODE &&
+           panics_has_rust(examiner->last_words, examiner->last_words_size);
+}
+
 /* 1 if it failed. */
 static int run_once(struct examiner *examiner, const struct specimen *specimen, unsigned way,
                     bool is_capturing)
@@ -177,7 +189,8 @@ static int run_once(struct examiner *examiner, const struct specimen *specimen, 
     examiner->is_capturing = false;
     if (result == 0 && examiner->capture_result < 0)
         result = fail_memory();
-    return result ?: examiner->result.timed_out || WIFSIGNALED(examiner->result.status);
+    examiner->last_words_size = output_tail_take(examiner->output, examiner->last_words);
+    return result ?: has_failed(examiner);
 }
 
 /* As run_once(). A run is out of time only if a quarter of its time was its own, and not spent by
@@ -207,11 +220,15 @@ static int complete_crash(struct examiner *examiner, const struct specimen *spec
     struct crash *crash = &examiner->crash;
     const struct run_result *result = &examiner->result;
     int signal = result->timed_out ? SIGKILL : WTERMSIG(result->status);
-    if (crash->state.signal != signal) {
+    if (!crash->has_state || crash->state.signal != signal) {
         crash_clear(crash);
-        crash->output_size = output_tail_take(examiner->output, crash->output);
-        crash_classify_signal(crash, signal);
+        crash->output_size = examiner->last_words_size;
+        memcpy(crash->output, examiner->last_words, crash->output_size);
+        if (signal)
+            crash_classify_signal(crash, signal);
     }
+    if (!signal)
+        crash_classify_exit(crash, WEXITSTATUS(result->status));
     if (result->out_of_memory)
         crash_name(crash, CRASH_OUT_OF_MEMORY, "more than %" PRIu64 " MiB were in use",
                    examiner->options->memory_limit / MIB);

@@ -6,31 +6,26 @@
 #include "image/sweep.h"
 #include "image/symbols.h"
 #include "report/code.h"
+#include "report/triage/runtimes.h"
 
 enum {
     MAX_STEPS = 4096 /* instructions that one question may look at */
 };
-
-/* Static programs hold their C library, and clang links its sanitizers into any program. */
-static bool is_runtime(const struct module *module, uint64_t offset)
-{
-    static const char *const marks[] = {"__asan", "__msan", "__ubsan", "__sanitizer",
-                                        "__interceptor"};
-    const struct symbol *symbol = symbols_at(module, offset);
-    for (size_t i = 0; symbol && i < COUNT_OF(marks); i++)
-        if (strstr(symbol->name, marks[i]))
-            return true;
-    return offset >= code_runtime_start(module);
-}
 
 struct frame frame_at(const struct space *space, uint64_t address)
 {
     const struct placement *placement = space_find(space, address);
     if (!placement || !placement->module)
         return (struct frame){.address = address};
-    uint64_t offset = address - placement->base;
-    bool in_scope = placement->in_scope && !is_runtime(placement->module, offset);
-    return (struct frame){address, placement->module, offset, in_scope};
+    struct frame frame = {address, placement->module, address - placement->base};
+    /* Static programs hold their C library. */
+    if (!placement->in_scope || frame.offset >= code_runtime_start(frame.module))
+        return frame;
+    const char *symbol = frame_symbol(&frame);
+    enum runtime_part part = symbol ? runtimes_part_of(symbol) : RUNTIME_NONE;
+    frame.in_scope = part != RUNTIME_CLOSED;
+    frame.is_runtime = part == RUNTIME_OPEN;
+    return frame;
 }
 
 struct range frame_function(const struct frame *frame)
@@ -88,6 +83,13 @@ bool frame_function_returns(const struct frame *frame)
         if (steps == MAX_STEPS || !insn_at(frame->module, at, &insn) || insn.class == INSN_RETURN)
             return true;
     return false;
+}
+
+bool frame_callee_returns(const struct frame *frame)
+{
+    struct insn call;
+    return find_call(frame, INSN_CALL, &call) &&
+           frame_function_returns(&(struct frame){.module = frame->module, .offset = call.target});
 }
 
 bool frame_function_jumps_to(const struct frame *frame, struct range offsets)

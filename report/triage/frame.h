@@ -8,7 +8,8 @@ struct frame {
     uint64_t address;
     const struct module *module; /* borrowed from the runner; NULL where there is no known code */
     uint64_t offset;             /* in the module */
-    bool in_scope;               /* never in a runtime, even one that is linked into the program */
+    bool in_scope;               /* never in libc, Go's runtime or a sanitizer, even if linked in */
+    bool is_runtime;             /* in scope, but taken for the standard library of C++ or Rust */
 };
 
 /* Innermost first. */
@@ -28,6 +29,8 @@ bool frame_ends_call(const struct frame *frame, enum insn_class class);
 bool frame_calls_runtime(const struct frame *frame);
 /* Whether its function holds a return instruction. */
 bool frame_function_returns(const struct frame *frame);
+/* Whether it ends a direct call of such a function. */
+bool frame_callee_returns(const struct frame *frame);
 /* Whether its function has a direct jump into those offsets of the same module. */
 bool frame_function_jumps_to(const struct frame *frame, struct range offsets);
 /* Whether control comes back to a caller's frame with no decision on the way. */

@@ -41,13 +41,17 @@ void render_frame(const json_t *frame, FILE *stream)
         fprintf(stream, ":%" JSON_INTEGER_FORMAT, document_number(frame, "line"));
 }
 
+static bool is_own(const json_t *frame)
+{
+    return document_is_true(frame, "in_scope") && !document_is_true(frame, "runtime");
+}
+
 /* With a limit, the runtime's frames give way to the program's. */
 static void write_frames(FILE *stream, const json_t *frames, size_t limit)
 {
     size_t first = 0;
     while (limit != ALL && first + 1 < json_array_size(frames) &&
-           !document_is_true(json_array_get(frames, first), "in_scope") &&
-           !document_is_true(json_array_get(frames, first + 1), "in_scope"))
+           !is_own(json_array_get(frames, first)) && !is_own(json_array_get(frames, first + 1)))
         first++;
     for (size_t i = first; i < MIN(json_array_size(frames), first + limit); i++) {
         fprintf(stream, "    #%zu ", i);

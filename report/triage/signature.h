@@ -18,9 +18,12 @@ struct signature {
     uint64_t places[SIGNATURE_MAX_PLACES];
     size_t count;
     uint64_t allocation; /* a hash of where the block came from, or 0 */
+    uint64_t site;       /* a hash of what else tells faults apart within a runtime, or 0 */
     /* For comparing across builds. */
-    uint64_t function; /* a hash of the first place's symbol, or 0 */
-    uint64_t shape;    /* of the code around the places */
+    bool predates_runtimes; /* stored by version 0.1.0, which let their frames name a bucket */
+    uint64_t name;          /* a hash of the first place's Go or Rust name, or 0 */
+    uint64_t function;      /* a hash of the first place's symbol, or 0 */
+    uint64_t shape;         /* of the code around the places */
 };
 
 /* The frames that name the fault, innermost first. Gives their number. */
@@ -31,7 +34,7 @@ void signature_name(const struct signature *signature, char name[SIGNATURE_NAME_
 
 /* Whether two crashes of one build belong in one bucket. */
 bool signature_matches(const struct signature *a, const struct signature *b);
-/* Whether two crashes of one input, in two builds, may be one fault. */
+/* Whether two crashes of one input, in two builds, may be one fault. `a` is the stored one. */
 bool signature_resembles(const struct signature *a, const struct signature *b);
 
 /* The "signature" of crash.json. */

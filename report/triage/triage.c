@@ -41,10 +41,12 @@ static int relocate_group(void *context, struct examiner *examiner, size_t index
     if (result < 0 || !regress_is_same_fault(triage->store, bucket, &verdict))
         return result;
     group->can_shrink = true;
+    /* The rules that gave a bucket its inputs may have been other than today's. */
     group->is_unchanged =
-        signature_matches(&bucket->signature, &verdict.signature) &&
+        (bucket->signature.predates_runtimes ||
+         signature_matches(&bucket->signature, &verdict.signature)) &&
         json_equal(json_object_get(bucket->record, "build"), triage->options->build);
-    if (!group->is_unchanged)
+    if (!group->is_unchanged || bucket->signature.predates_runtimes)
         group->signature = verdict.signature;
     return 0;
 }
@@ -116,7 +118,9 @@ static int assign_findings(struct triage *triage)
     vec_each (finding, &triage->findings) {
         if (!verdict_is_steady(&finding->verdict))
             continue;
-        struct group *group = find_group(triage, &finding->verdict.signature);
+        const uint64_t *known = table_find(&triage->known, finding->hash, finding->size);
+        struct group *group =
+            known ? &triage->groups.items[*known] : find_group(triage, &finding->verdict.signature);
         if (!group) {
             if (vec_push(&triage->groups, (struct group){.signature = finding->verdict.signature}) <
                 0)

@@ -10,6 +10,7 @@
 #include "arch/postmortem.h"
 #include "base/error.h"
 #include "base/process.h"
+#include "image/symbols.h"
 
 enum {
     WINDOW_SIZE = 4096,
@@ -75,8 +76,9 @@ static int open_module(UNUSED Dwfl_Module *handle, void **data, UNUSED const cha
                        UNUSED Dwarf_Addr base, char **path, Elf **elf)
 {
     const struct module *module = *data;
-    if (module->path[0] != '/') {
-        *elf = elf_memory((char *)module->bytes, module->size); /* the vDSO */
+    /* libdw unpacks compressed sections in place, so a file's read-only bytes will not do. */
+    if (strcmp(module->path, "[vdso]") == 0) {
+        *elf = elf_memory((char *)module->bytes, module->size);
         return -1;
     }
     int fd = open(module->path, O_RDONLY | O_CLOEXEC);
@@ -84,11 +86,24 @@ static int open_module(UNUSED Dwfl_Module *handle, void **data, UNUSED const cha
     return fd;
 }
 
+/* Not dwfl_standard_find_debuginfo, which may go to the network. */
+static int open_debug_file(Dwfl_Module *handle, void **data, const char *name, Dwarf_Addr base,
+                           const char *file, const char *link, GElf_Word checksum, char **path)
+{
+    const char *found = symbols_debug_path(*data);
+    Dwarf_Addr bias;
+    dwfl_module_info(handle, NULL, NULL, NULL, &bias, NULL, NULL, NULL);
+    /* Once it has the module's DWARF, libdw asks for the file that dwz has factored out of it. */
+    if (!found || bias != (Dwarf_Addr)-1)
+        return dwfl_build_id_find_debuginfo(handle, data, name, base, file, link, checksum, path);
+    *path = strdup(found);
+    return open(found, O_RDONLY | O_CLOEXEC);
+}
+
 int unwinder_create(struct unwinder **created)
 {
-    /* Not dwfl_standard_find_debuginfo, which may go to the network. */
     static const Dwfl_Callbacks files = {.find_elf = open_module,
-                                         .find_debuginfo = dwfl_build_id_find_debuginfo};
+                                         .find_debuginfo = open_debug_file};
     static const Dwfl_Thread_Callbacks threads = {.next_thread = list_no_threads,
                                                   .get_thread = find_thread,
                                                   .memory_read = read_word,

@@ -18,4 +18,5 @@ test_depends += [
 ]
 
 test_programs += {'triage': files('support.c', 'test_campaign.c', 'test_heap_report.c',
-  'test_kinds.c', 'test_minimize.c', 'test_plain.c', 'test_regress.c', 'test_store.c')}
+  'test_kinds.c', 'test_minimize.c', 'test_plain.c', 'test_regress.c', 'test_runtimes.c',
+  'test_store.c')}

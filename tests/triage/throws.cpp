@@ -15,5 +15,5 @@ int main() // NOLINT(bugprone-exception-escape)
         throw std::runtime_error("planted\nout of memory\nin lines");
     if (letter == 'm')
         throw std::bad_alloc();
-    return letter == 'v' ? look_up(letter) : 0;
+    return letter == 'v' ? look_up(std::getchar()) : 0;
 }
