@@ -212,8 +212,10 @@ void delivery_return(struct thread *thread);
 
 void syscalls_handle(struct thread *thread);
 
-/* ---- input_watch.c ---- */
+/* ---- input_path.c and input_watch.c ---- */
 
+void input_path_redirect(struct syscall *call);
+void input_watch_note(const struct syscall *call);
 /* True if the call touches the input; the run then ends instead. */
 bool input_watch_stops(struct thread *thread, const struct syscall *call);
 

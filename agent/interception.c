@@ -17,7 +17,7 @@ enum {
 
 /* These never wait, and are nothing to a snapshot or the clock. */
 static const short unseen[] = {
-    SYS_newfstatat, SYS_fstat,   SYS_statx,  SYS_lseek,       SYS_pread64,
+    SYS_newfstatat, SYS_fstat,   SYS_statx,  SYS_lseek,
     SYS_getpid,     SYS_gettid,  SYS_getuid, SYS_geteuid,     SYS_faccessat,
     SYS_getgid,     SYS_getegid, SYS_uname,  SYS_sched_yield, SYS_getdents64,
 };
@@ -68,7 +68,8 @@ static long install_filter(void)
     };
     struct sock_filter code[COUNT_OF(head) + COUNT_OF(unseen) + 2];
     memcpy(code, head, sizeof head);
-    size_t size = COUNT_OF(head), count = agent.boot->stops_at_input ? 0 : COUNT_OF(unseen);
+    bool sees_all = agent.boot->stops_at_input || agent.boot->input_path[0];
+    size_t size = COUNT_OF(head), count = sees_all ? 0 : COUNT_OF(unseen);
     for (size_t i = 0; i < count; i++)
         code[size++] = (struct sock_filter)SKIP(JEQ, unseen[i], count - i, 0);
     code[size++] = (struct sock_filter)RETURN(USER_NOTIF);

@@ -1,7 +1,7 @@
 # A freestanding image that is built into the supervisor, which loads it into each target.
 agent_image = executable('hwcov-agent',
   files('annotations.c', 'comparisons.c'),
-  files('clock.c', 'code.c', 'coverage.c', 'delivery.c', 'heap.c', 'input_watch.c',
+  files('clock.c', 'code.c', 'coverage.c', 'delivery.c', 'heap.c', 'input_path.c', 'input_watch.c',
     'interception.c', 'journal.c', 'journal_files.c',
     'journal_memory.c', 'journal_process.c', 'limits.c', 'link.c', 'main.c', 'memmove.c',
     'probes.c', 'pt_writer.c', 'server.c', 'signals.c', 'snapshot.c', 'syscalls.c', 'tasks.c',

@@ -123,6 +123,13 @@ enum {
     INPUT_CAPACITY = 1 << 20,
 };
 
+/* Tells whether a run reads the file that holds its input. */
+struct input_watch {
+    uint64_t device, inode;
+    uint32_t was_read;
+    uint32_t is_mapped; /* from before the entry point, so that any run may read it */
+};
+
 struct channel_block {
     uint32_t version;
     uint32_t doorbell;  /* a futex, bumped after each post */
@@ -134,6 +141,7 @@ struct channel_block {
     uint32_t input_size;
     uint32_t wanted_count;
     struct mailbox mailboxes[MAILBOX_COUNT];
+    struct input_watch input_watch;
     struct heap_news heap;
     /* Look-ups that missed in a worker: address * 2 + enum entrance. The forkserver repeats them,
      * so that later workers inherit the answers. */
@@ -324,7 +332,8 @@ static inline struct block *catalog_find(const struct catalog_view *view, uint32
 /* ---- Boot ---- */
 
 enum {
-    CODE_RANGE_CAPACITY = 1024
+    CODE_RANGE_CAPACITY = 1024,
+    PATH_CAPACITY = 4096
 };
 
 /* Executable memory of one kind. Direct branches are linked only within a region. */
@@ -359,7 +368,8 @@ struct agent_boot {
     bool has_entry_probe, fixed_clock, reports_crashes, may_spin;
     bool forces_filter; /* even where syscall user dispatch works */
     bool stops_at_input;
-    char watched_path[256]; /* of that input; empty for standard input */
+    char input_file[PATH_CAPACITY]; /* empty for standard input */
+    char input_path[PATH_CAPACITY]; /* absolute, and stands for that file; or empty */
     struct cpu_state cpu;
     struct pt_writer_options pt;
     struct loop_options loop;

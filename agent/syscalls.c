@@ -138,10 +138,12 @@ void syscalls_handle(struct thread *thread)
     /* The translation goes on after it, unless the call goes elsewhere or changes the code. */
     uint64_t resume = thread->head.next, drops = code_drop_count();
     thread->head.next = 0;
+    input_path_redirect(&call);
     /* A signal that came first goes first; the call is then made again. */
     if (thread->head.pending || (agent.boot->stops_at_input && input_watch_stops(thread, &call)))
         return;
     coverage_pause(thread, true);
+    input_watch_note(&call);
     long result;
     if (!snapshot_before_syscall(&call, &result)) {
         signals_note_wait(thread, &call);

@@ -164,6 +164,14 @@ static bool words_from_json(struct saved_target *saved, const json_t *array, tex
     return json_is_array(array);
 }
 
+/* One word stands for a list of one. */
+static bool list_from_json(struct saved_target *saved, const json_t *json, text_list *list)
+{
+    if (json_is_string(json))
+        return vec_push(list, json_string_value(json)) == 0;
+    return words_from_json(saved, json, list);
+}
+
 static bool choice_from_json(const struct cli_option *option, const json_t *json, int *into)
 {
     char word[32];
@@ -194,7 +202,7 @@ static bool option_from_json(struct saved_target *saved, const struct cli_option
     case OPTION_CHOICE:
         return choice_from_json(option, json, into);
     default:
-        return words_from_json(saved, json, into);
+        return list_from_json(saved, json, into);
     }
 }
 

@@ -115,11 +115,13 @@ int attempt_prepare(struct runner *runner, bool fresh)
 }
 
 /* As service_until(). Resource limits would not do: they count what is only reserved. */
-static int wait_for_run(struct runner *runner, pid_t pid, uint64_t deadline, bool *out_of_memory)
+static int wait_for_run(struct runner *runner, pid_t pid, uint64_t deadline,
+                        struct attempt *attempt)
 {
+    bool *out_of_memory = &attempt->result.out_of_memory;
     uint64_t limit = runner->options.memory_limit;
     const struct runner_client *client = runner->options.client;
-    if (client && client->on_long_run) {
+    if (client && client->on_long_run && !attempt->is_off_clock) {
         int result = service_until(runner, run_ended, clock_now() + LONG_RUN_TIME);
         if (result != 0)
             return result;
@@ -196,7 +198,7 @@ static int await_end(struct runner *runner, pid_t pid, uint64_t deadline, struct
     const struct standing *standing = &runner->standing;
     struct run_result *outcome = &attempt->result;
     *outcome = (struct run_result){.status = SIGKILL};
-    int result = wait_for_run(runner, pid, deadline, &outcome->out_of_memory);
+    int result = wait_for_run(runner, pid, deadline, attempt);
     outcome->timed_out = result == 0;
     if (outcome->timed_out)
         result = stop_late_run(runner, pid);
@@ -275,6 +277,22 @@ static int release_other_tasks(struct runner *runner)
     return result;
 }
 
+/* Watching costs a system call for each read, and a fuzzer needs to hear of it only once. */
+static void watch_input(struct runner *runner)
+{
+    struct input_watch *watch = &runner->channel.block->input_watch;
+    watch->device = runner->input.device;
+    watch->inode = runner->input.inode;
+    watch->was_read = !watch->inode || runner->loop.takes_input ||
+                      (runner->options.client && runner->has_read_input);
+}
+
+static bool has_read_input(const struct runner *runner)
+{
+    const struct input_watch *watch = &runner->channel.block->input_watch;
+    return watch->was_read || watch->is_mapped || runner->stats.untraced_programs;
+}
+
 static int begin(struct runner *runner, pid_t pid, bool is_muted)
 {
     struct standing *standing = &runner->standing;
@@ -291,6 +309,7 @@ static int begin(struct runner *runner, pid_t pid, bool is_muted)
     if (result < 0)
         return result;
     block->out_of_time = block->has_cloned = block->retire_reason = 0;
+    watch_input(runner);
     heap_begin_run(runner);
     block->run_time = clock_time_of_day();
     block->run_taken = runner->run_number;
@@ -309,7 +328,7 @@ int attempt_run(struct runner *runner, struct attempt *attempt)
     const struct channel_block *block = runner->channel.block;
     pid_t pid = standing->worker;
     uint64_t start = clock_now();
-    attempt->was_reused = standing->worker_runs > 0;
+    bool was_reused = standing->worker_runs > 0;
     uint64_t deadline = attempt->timeout_ms ? start + attempt->timeout_ms * MILLISECOND : 0;
     int result = begin(runner, pid, attempt->is_muted) ?: await_end(runner, pid, deadline, attempt);
     if (result < 0)
@@ -318,6 +337,9 @@ int attempt_run(struct runner *runner, struct attempt *attempt)
     attempt->never_began = !attempt->result.timed_out && WIFSIGNALED(attempt->result.status) &&
                            !runner->options.single_run &&
                            block->run_taken == runner->run_number - 1;
+    attempt->result.was_reused = was_reused;
+    attempt->result.read_input = has_read_input(runner);
+    runner->has_read_input |= attempt->result.read_input;
     attempt->retired = block->retire_reason;
     attempt->retire_detail = block->retire_detail;
     standing->has_other_tasks |= block->has_cloned != 0;

@@ -1,9 +1,11 @@
 /* The target's arguments and environment. */
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "forkserver/heap.h"
+#include "forkserver/input_name.h"
 #include "forkserver/session.h"
 
 #define SPACE " \t\r\n"
@@ -18,25 +20,64 @@ static int add_owned(struct runner *runner, text_list *list, char *text)
     return vec_push(list, text);
 }
 
-static int build_arguments(struct runner *runner)
+static int choose_input_name(const struct target *target, const char **name)
 {
-    bool is_given = runner->options.input == RUNNER_INPUT_GIVEN;
-    int result = is_given ? input_file_init_temporary(&runner->input) : 0;
+    const char *from_path = target->input_path ? text_base_name(target->input_path) : INPUT_STEM;
+    *name = target->input_name ?: from_path;
+    if (!**name || strchr(*name, '/') || strlen(*name) > NAME_MAX || strcmp(*name, ".") == 0 ||
+        strcmp(*name, "..") == 0)
+        return fail(ERROR_USAGE,
+                    "'%s' is no name for the input file; give --input-name a name of up to %d "
+                    "bytes with no slash, or --input-path the path of a file",
+                    target->input_name ?: target->input_path, NAME_MAX);
+    return 0;
+}
+
+int launch_build_arguments(struct runner *runner)
+{
+    int result = 0;
+    runner->argv.count = 0;
     for (const char *const *word = runner->target.argv; result == 0 && *word; word++) {
-        const char *mark = is_given ? strstr(*word, "@@") : NULL;
-        runner->names_input |= mark != NULL;
+        const char *mark = runner->input.path ? strstr(*word, "@@") : NULL;
         result = mark ? add_owned(runner, &runner->argv,
                                   text_format("%.*s%s%s", (int)(mark - *word), *word,
                                               runner->input.path, mark + 2))
                       : vec_push(&runner->argv, *word);
     }
-    if (result == 0 && is_given && !runner->names_input) {
+    return result ?: vec_push(&runner->argv, NULL);
+}
+
+static int locate_input_path(struct runner *runner)
+{
+    const char *path = runner->target.input_path;
+    char folder[PATH_MAX];
+    if (!path)
+        return 0;
+    if (path[0] != '/' && !realpath(runner->target.directory ?: ".", folder))
+        return fail_errno("cannot name the program's working directory");
+    runner->input_path = path[0] == '/' ? text_format("%s", path) : text_format("%s/%s", folder, path);
+    if (runner->input_path && strlen(runner->input_path) >= PATH_CAPACITY)
+        return fail(ERROR_LIMIT, "--input-path may have up to %d bytes", PATH_CAPACITY - 1);
+    return runner->input_path ? 0 : -ERROR_MEMORY;
+}
+
+static int create_input_file(struct runner *runner)
+{
+    if (runner->options.input != RUNNER_INPUT_GIVEN)
+        return 0;
+    runner->names_input = runner->target.input_path != NULL;
+    for (const char *const *word = runner->target.argv; *word; word++)
+        runner->names_input |= strstr(*word, "@@") != NULL;
+    const char *name;
+    int result = choose_input_name(&runner->target, &name) ?: locate_input_path(runner)
+                     ?: input_file_init_temporary(&runner->input, name);
+    if (result == 0 && !runner->names_input) {
         /* Then only the descriptor counts, and its offset has to be rewound. */
         struct input_file named = runner->input;
         result = input_file_init_fd(&runner->input, named.fd);
         input_file_finish(&named);
     }
-    return result ?: vec_push(&runner->argv, NULL);
+    return result;
 }
 
 const char *launch_take_variable(struct runner *runner, const char *name)
@@ -127,5 +168,5 @@ static int build_environment(struct runner *runner, const struct module *executa
 
 int launch_build_command(struct runner *runner, const struct module *executable)
 {
-    return build_arguments(runner) ?: build_environment(runner, executable);
+    return create_input_file(runner) ?: launch_build_arguments(runner) ?: build_environment(runner, executable);
 }

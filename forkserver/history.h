@@ -4,8 +4,11 @@
 #include "base/util.h"
 #include "base/vec.h"
 
+/* In an instance's output folder. */
+#define HISTORY_FOLDER "hwcov-unconfirmed"
+
 enum {
-    HISTORY_LENGTH = 256,
+    HISTORY_LENGTH = 1024,
     HISTORY_BYTES = 16 << 20
 };
 
@@ -21,5 +24,12 @@ struct history {
 int history_add(struct history *history, const void *input, size_t size);
 void history_clear(struct history *history);
 void history_finish(struct history *history);
-/* Writes the inputs to a new folder within `parent`, and gives its name, to be freed. */
+/* The input of a run, from `first` up to `count`. */
+const history_input *history_at(const struct history *history, uint64_t run);
+/* Writes the inputs to a folder within `parent` that is named for the last of them. Gives its name,
+ * to be freed. */
 int history_save(const struct history *history, const char *parent, int signal, char **folder);
+/* Fills an empty history with what an afl-fuzz instance has kept for this crashing input, which
+ * comes last. 1 if there is one, 0 if not. */
+int history_load(struct history *history, const char *instance_folder, const void *input,
+                 size_t size);

@@ -287,7 +287,8 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->fixed_clock = runner->target.clock == CLOCK_KIND_FIXED;
     boot->reports_crashes = runner->options.on_crash || runner->options.exact;
     boot->stops_at_input = runner->options.stops_at_input;
-    snprintf(boot->watched_path, sizeof boot->watched_path, "%s", runner->input.path ?: "");
+    snprintf(boot->input_file, sizeof boot->input_file, "%s", runner->input.path ?: "");
+    snprintf(boot->input_path, sizeof boot->input_path, "%s", runner->input_path ?: "");
     boot->forces_filter = getenv("HWCOV_SECCOMP") != NULL;
     boot->may_spin = runner->may_spin;
     boot->cpu = injection->tracee->cpu;

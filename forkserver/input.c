@@ -21,11 +21,12 @@ static int create(struct input_file *file)
     file->fd = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file->fd < 0 || fstat(file->fd, &status) < 0)
         return fail_errno("cannot create the input file %s", file->path);
+    file->device = status.st_dev;
     file->inode = status.st_ino;
     return 0;
 }
 
-int input_file_init_temporary(struct input_file *file)
+int input_file_init_temporary(struct input_file *file, const char *name)
 {
     const char *parent = getenv("TMPDIR") ?: access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
     /* Digits only, unlike mkdtemp: a program that looks at the name then takes the same paths. */
@@ -36,20 +37,27 @@ int input_file_init_temporary(struct input_file *file)
         return -ERROR_MEMORY;
     if (mkdir(file->folder, 0700) < 0)
         return fail_errno("cannot create a folder in %s; set TMPDIR to another", parent);
-    file->path = text_format("%s/input", file->folder);
-    return file->path ? create(file) : -ERROR_MEMORY;
+    return input_file_rename(file, name);
 }
 
-int input_file_init_path(struct input_file *file, const char *path)
+int input_file_rename(struct input_file *file, const char *name)
 {
-    *file = (struct input_file){.path = strdup(path)};
-    return file->path ? 0 : fail_memory();
+    if (file->path)
+        unlink(file->path);
+    free(file->path);
+    file->path = text_format("%s/%s", file->folder, name);
+    return file->path ? create(file) : -ERROR_MEMORY;
 }
 
 int input_file_init_fd(struct input_file *file, int fd)
 {
     *file = (struct input_file){.fd = fcntl(fd, F_DUPFD_CLOEXEC, 3)};
-    return file->fd < 0 ? fail_errno("cannot keep the input file open") : 0;
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status) < 0)
+        return fail_errno("cannot keep the input file open");
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    return 0;
 }
 
 void input_file_finish(struct input_file *file)

@@ -10,13 +10,14 @@ struct input_file {
     char *path;   /* NULL if the target has only the descriptor */
     char *folder; /* a temporary one that holds it, or NULL */
     int fd;
+    dev_t device;
     ino_t inode;
 };
 
-/* A private file in memory if possible, named `input`. */
-int input_file_init_temporary(struct input_file *file);
-/* Someone else's name, which need not exist yet. */
-int input_file_init_path(struct input_file *file, const char *path);
+/* A private file, in memory if possible. */
+int input_file_init_temporary(struct input_file *file, const char *name);
+/* Of a temporary file. */
+int input_file_rename(struct input_file *file, const char *name);
 /* A copy of a descriptor that the target shares. */
 int input_file_init_fd(struct input_file *file, int fd);
 void input_file_finish(struct input_file *file);

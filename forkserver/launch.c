@@ -36,7 +36,8 @@ static int plan_probes(struct runner *runner)
     const struct target *target = &runner->target;
     struct probe_site entry = {PROBE_ENTRY}, end = {PROBE_EXIT};
     int result = probe_plan_add(plan, entry_option(runner), launch_entry(runner), entry);
-    result = result ?: probe_plan_add(plan, "--exit", target->exit, end);
+    vec_each (location, &target->exits)
+        result = result ?: probe_plan_add(plan, "--exit", *location, end);
     return result ?: probe_plan_add(plan, "--persistent-end", target->persistent_end, end);
 }
 
@@ -84,6 +85,8 @@ int launch_prepare(struct runner *runner)
                     NUMBERING_MAX_SIZE);
     if (target->clock == CLOCK_KIND_DEFAULT)
         target->clock = CLOCK_KIND_FIXED;
+    if (!target->crash_exit_code)
+        target->crash_exit_code = (uint8_t)strtol(getenv("AFL_CRASH_EXITCODE") ?: "", NULL, 10);
     runner->may_spin = runner->options.single_run && has_spare_core();
     runner->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
     struct program_context *context = &runner->context;
@@ -95,8 +98,7 @@ int launch_prepare(struct runner *runner)
                                     &runner->path, &executable);
     result = result ?: loop_configure(target, executable, context, &runner->loop, &runner->hook);
     result = result ?: choose_source(runner) ?: feedback_prepare(runner);
-    runner->loop.takes_input &=
-        runner->options.input == RUNNER_INPUT_GIVEN || runner->options.passes_input;
+    runner->loop.takes_input &= runner->options.input == RUNNER_INPUT_GIVEN;
     return result ?: launch_build_command(runner, executable) ?: channel_init(&runner->channel);
 }
 
@@ -293,6 +295,8 @@ int launch_start(struct runner *runner)
         runner->options.input == RUNNER_INPUT_GIVEN
             ? input_file_write(&runner->input, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER))
             : 0;
+    runner->channel.block->input_watch =
+        (struct input_watch){.device = runner->input.device, .inode = runner->input.inode};
     result = result ?: start_process(runner);
     uint64_t start = clock_now();
     runner->channel.block->run_time = clock_time_of_day();

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/text.h"
+#include "forkserver/input_name.h"
 #include "forkserver/session.h"
 
 int runner_create(const struct runner_options *options, struct runner **created)
@@ -43,7 +45,7 @@ void runner_destroy(struct runner *runner)
     scope_destroy(runner->context.scope);
     module_store_destroy(runner->context.modules);
     input_file_finish(&runner->input);
-    history_finish(&runner->history);
+    review_finish(&runner->review);
     edge_set_finish(&runner->edges);
     edge_set_finish(&runner->arrivals);
     edge_set_finish(&runner->stops);
@@ -62,6 +64,7 @@ void runner_destroy(struct runner *runner)
     service_forget_failure(runner);
     free(runner->own_map);
     free(runner->path);
+    free(runner->input_path);
     free(runner);
 }
 
@@ -80,11 +83,25 @@ int session_deliver(struct runner *runner, const void *input, size_t size, bool 
     }
     if (runner->options.input == RUNNER_INPUT_GIVEN)
         return input_file_write(&runner->input, input, size);
-    if (runner->options.input_file)
-        return input_file_write(runner->options.input_file, input, size);
     if (again)
         lseek(STDIN_FILENO, 0, SEEK_SET);
     return 0;
+}
+
+int runner_name_input(struct runner *runner, const char *path)
+{
+    const struct target *target = &runner->target;
+    char name[INPUT_NAME_SIZE];
+    snprintf(name, sizeof name, INPUT_STEM "%s", input_extension(path));
+    if (target->input_name || target->input_path || !runner->input.path ||
+        strcmp(text_base_name(runner->input.path), name) == 0)
+        return 0;
+    pthread_mutex_lock(&runner->lock);
+    launch_stop(runner);
+    int result = input_file_rename(&runner->input, name) ?: launch_build_arguments(runner);
+    result = result ?: launch_start(runner);
+    pthread_mutex_unlock(&runner->lock);
+    return result;
 }
 
 int runner_prepare(struct runner *runner, pid_t *pid)
@@ -119,8 +136,18 @@ int runner_run(struct runner *runner, const void *input, size_t size, uint64_t t
                       ?: policy_run(runner, input, size, timeout_ms, result);
     if (outcome == 0 && runner->stats.runs == 1)
         outcome = check_first_run(runner);
+    if (outcome == 0 && !runner->options.client)
+        outcome = review_last_run(runner);
     pthread_mutex_unlock(&runner->lock);
     return outcome;
+}
+
+int runner_review(struct runner *runner)
+{
+    pthread_mutex_lock(&runner->lock);
+    int result = review_last_run(runner);
+    pthread_mutex_unlock(&runner->lock);
+    return result;
 }
 
 int runner_last_branches(struct runner *runner, pid_t tid, struct edge *edges, size_t limit)
@@ -141,11 +168,6 @@ void runner_retire(struct runner *runner)
 void runner_use_map(struct runner *runner, uint8_t *map)
 {
     runner->map = map;
-}
-
-void runner_use_input_file(struct runner *runner, struct input_file *file)
-{
-    runner->options.input_file = file;
 }
 
 void runner_signal(struct runner *runner, int signal)
@@ -170,6 +192,19 @@ void runner_signal(struct runner *runner, int signal)
 bool runner_has_exited(const struct runner *runner)
 {
     return session_root_ended(runner);
+}
+
+void runner_warn_of_unread_input(const struct target *target)
+{
+    const char *way_out = "put @@ where it takes a file name, or give --input-path";
+    for (const char *const *word = target->argv; *word; word++)
+        if (strstr(*word, "@@"))
+            way_out = "check its arguments, and whether it needs an extension (--input-name)";
+    if (target->input_path)
+        way_out = "check its arguments and --input-path";
+    if (target->entry || target->persistent)
+        way_out = "runs must start before it does, and it must have @@ or read standard input";
+    log_warning_once("the program never read its input; %s", way_out);
 }
 
 int runner_save_recording(struct runner *runner)

@@ -36,19 +36,14 @@ enum runner_input {
 struct runner_client {
     int fd;              /* a pipe from it. If the other end closes, a run that hangs fails */
     int kill_signal;     /* that it may use, beside SIGKILL */
-    int crash_exit_code; /* that it takes for a crash, or 0 */
     /* Called once a run has lasted a few milliseconds; or NULL. */
     void (*on_long_run)(void *context);
     /* False if a kill of this run cannot have come from it. */
     bool (*may_have_killed)(void *context);
+    /* Whether this run may last so many nanoseconds in all. */
+    bool (*allows)(void *context, uint64_t duration);
     void *context;
 };
-
-/* For a status of a run that has exited. `client` may be NULL. */
-static inline bool runner_client_sees_crash(const struct runner_client *client, int status)
-{
-    return client && client->crash_exit_code && WEXITSTATUS(status) == client->crash_exit_code;
-}
 
 struct runner_options {
     const struct target *target; /* borrowed */
@@ -62,11 +57,7 @@ struct runner_options {
     bool folds_extremes;     /* IJON's extremes show as edges, for a client that knows no others */
     bool waits_for_children; /* a single run lasts until its last descendant has ended */
     bool stops_at_input;     /* a run that touches its input gets SIGKILL, with RUNNER_CODE_INPUT */
-    /* With RUNNER_INPUT_INHERITED: runner_run() gets the bytes all the same, and writes them to
-     * `input_file` if that is set. */
-    bool passes_input;
-    struct input_file *input_file;
-    /* Where to keep a crash that needs the runs before it, or NULL. */
+    /* Where to keep the inputs before a crash that does not recur without them, or NULL. */
     const char *unconfirmed_folder;
     /* Where the target writes: 0 discards, otherwise a borrowed descriptor. */
     int stdout_fd, stderr_fd;
@@ -82,6 +73,8 @@ struct run_result {
     int status; /* as from waitpid */
     bool timed_out;
     bool out_of_memory;    /* and that is why it timed out */
+    bool read_input;       /* or may have, unseen */
+    bool was_reused;       /* its process had done runs before */
     bool process_survives; /* the next run is in the one that runner_prepare() named */
     struct trace_losses losses;
     /* Borrowed until the next run. */
@@ -125,12 +118,18 @@ int runner_prepare(struct runner *runner, pid_t *pid);
 void runner_retire(struct runner *runner);
 /* Runs are added to this map from now on, and the caller clears it. */
 void runner_use_map(struct runner *runner, uint8_t *map);
-/* Changes the option `input_file`. */
-void runner_use_input_file(struct runner *runner, struct input_file *file);
+/* Gives @@ the extension of the file at `path`, unless the target names its input. A change starts
+ * the target afresh. */
+int runner_name_input(struct runner *runner, const char *path);
+/* Does the repeats that check the last run, if any are due. They change neither its result nor its
+ * map. A client calls this while its clock is stopped; without one, runner_run() does. */
+int runner_review(struct runner *runner);
 /* Passes a signal to the run, or to what it has left behind. Safe in a signal handler. */
 void runner_signal(struct runner *runner, int signal);
 /* Whether the program's first process is gone. Safe in a signal handler. */
 bool runner_has_exited(const struct runner *runner);
+/* For a command whose runs have not read their input. */
+void runner_warn_of_unread_input(const struct target *target);
 /* After the last run. */
 int runner_save_recording(struct runner *runner);
 

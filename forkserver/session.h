@@ -4,7 +4,7 @@
  *   inject.c    loads the agent            follow.c   follows exec
  *   service.c   waits for the agents       requests.c answers them
  *   attempt.c   one execution of an input  policy.c   when to trust a reset, or repeat a run
- *   runner.c    the interface */
+ *   review.c    checks a run afterwards    runner.c   the interface */
 #pragma once
 
 #include <pthread.h>
@@ -37,9 +37,24 @@ struct standing {
 
 struct policy {
     bool resets; /* workers put themselves back, by snapshot or loop */
-    uint64_t next_comparison;
     unsigned disagreements;
     unsigned spoiled; /* rises with runs that could not be undone, and falls with the others */
+};
+
+enum review_kind {
+    REVIEW_NONE,
+    REVIEW_CRASH,    /* whether it recurs in a fresh process */
+    REVIEW_SNAPSHOT, /* whether a fork gives the same */
+};
+
+struct review {
+    enum review_kind due;
+    struct history history; /* of the worker; its newest input is the last run's */
+    uint64_t next_comparison; /* a count of runs */
+    int status;
+    uint64_t duration, fingerprint;
+    uint8_t *map;         /* for the repeats */
+    uint8_t *crash_slots; /* a byte a slot: whether crashes have hit it, and have missed it */
 };
 
 struct runner {
@@ -49,6 +64,8 @@ struct runner {
     text_list argv, environment;
     VEC(char *) strings; /* those of the two lists that are owned */
     struct input_file input;
+    char *input_path;    /* the target's, made absolute; or NULL */
+    bool has_read_input; /* in any run */
     bool names_input; /* an argument does; otherwise it is standard input */
     int null_fd, heap_library_fd;
     const struct module *hook;
@@ -79,7 +96,7 @@ struct runner {
     char *failure_message;
 
     struct policy policy;
-    struct history history;
+    struct review review;
     struct runner_stats stats;
     uint64_t run_number;
     uint8_t *own_map, *map;
@@ -106,6 +123,8 @@ int launch_check_found(struct runner *runner);
 
 /* command.c */
 int launch_build_command(struct runner *runner, const struct module *executable);
+/* Again, once the input file has another name. */
+int launch_build_arguments(struct runner *runner);
 /* Before the environment is complete: puts a library first in the target's LD_PRELOAD. */
 int launch_preload(struct runner *runner, const char *path);
 /* The same: takes a variable out, and gives its value or "". */
@@ -145,9 +164,9 @@ int follow_drop_programs(struct runner *runner, bool all);
 /* attempt.c */
 struct attempt {
     uint64_t timeout_ms;
-    bool is_muted; /* its output has been seen already */
+    bool is_muted;     /* its output has been seen already */
+    bool is_off_clock; /* the client is not to hear of it */
     struct run_result result;
-    bool was_reused; /* its worker had done runs before */
     bool never_began;
     bool lost_server; /* the forkserver or the keeper was killed, or the code cache had no room */
     uint64_t duration;
@@ -164,5 +183,21 @@ int policy_init(struct runner *runner);
 /* Runs the input that is in place, and again as often as it takes to trust the result. */
 int policy_run(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
                struct run_result *outcome);
+/* Runs the input again, with a time limit that suits the attempt which it replaces. */
+int policy_repeat(struct runner *runner, const void *input, size_t size, bool fresh,
+                  struct attempt *attempt);
+bool policy_is_crash(const struct runner *runner, int status);
+bool policy_uses_snapshots(const struct runner *runner);
+/* A run from a snapshot has differed from forked ones. */
+void policy_note_disagreement(struct runner *runner);
+
+/* review.c */
+/* Before a run. */
+int review_note_input(struct runner *runner, const void *input, size_t size);
+/* After it: decides what is due. */
+int review_note_result(struct runner *runner, const struct attempt *attempt);
+int review_last_run(struct runner *runner);
+void review_finish(struct review *review);
+
 /* runner.c: puts the input in place again. */
 int session_deliver(struct runner *runner, const void *input, size_t size, bool again);

@@ -1,6 +1,8 @@
 /* The program under test, and how to run it: the target options of the command line. */
 #pragma once
 
+#include <sys/wait.h>
+
 #include "collector/source.h"
 
 enum reset_kind {
@@ -37,7 +39,11 @@ struct target {
     struct soft_pt_options soft_pt;
     struct scope_options scope;
     uint64_t map_size;
-    const char *entry, *exit;
+    const char *input_name; /* of the file that "@@" stands for */
+    const char *input_path; /* where the program looks for its input by itself */
+    uint64_t crash_exit_code;
+    const char *entry;
+    text_list exits;
     const char *persistent, *persistent_end, *input_args, *hook;
     uint64_t loop_count;
     enum reset_kind reset;
@@ -47,3 +53,10 @@ struct target {
     const char *ijon;
     enum probes_kind probes; /* those of CmpLog */
 };
+
+/* Whether a wait status is the exit that stands for a crash. */
+static inline bool target_exit_is_crash(const struct target *target, int status)
+{
+    return target->crash_exit_code && WIFEXITED(status) &&
+           (uint64_t)WEXITSTATUS(status) == target->crash_exit_code;
+}

@@ -30,7 +30,6 @@ static void describe(struct hwcov_target *handle, const struct hwcov_target_opti
         .source = options->source,
         .map_size = options->map_size,
         .entry = strings_keep(strings, options->entry),
-        .exit = strings_keep(strings, options->exit),
         .persistent = strings_keep(strings, options->persistent),
         .persistent_end = strings_keep(strings, options->persistent_end),
         .input_args = strings_keep(strings, options->input_args),
@@ -41,6 +40,9 @@ static void describe(struct hwcov_target *handle, const struct hwcov_target_opti
         .reset = options->reset,
         .clock = options->flags & HWCOV_TARGET_REAL_CLOCK ? CLOCK_KIND_REAL : CLOCK_KIND_FIXED,
     };
+    if (options->exit)
+        strings_keep_list(strings, (const char *const[]){options->exit, NULL},
+                          &handle->target.exits);
     strings_keep_list(strings, options->modules, &handle->target.scope.modules);
     strings_keep_list(strings, options->ranges, &handle->target.scope.ranges);
     strings_keep_list(strings, options->excludes, &handle->target.scope.excludes);

@@ -9,9 +9,7 @@
 
 #include "base/text.h"
 
-enum {
-    LARGEST_INPUT = 1 << 20
-};
+#define LARGEST_INPUT (256 * MIB)
 
 /* A process id or an extension may follow the fixed part. */
 static bool is_client_name(const char *name)
@@ -44,74 +42,95 @@ static const char *find_path(const char *argument)
     return is_whole && is_client_name(last + 1) && is_folder(first, last - first) ? first : NULL;
 }
 
-int afl_input_init(struct afl_input *input, const char *const *argv)
+/* The shortest, as an argument such as @@.out has the path and more. */
+static const char *find_client_file(const char *const *argv)
 {
-    const char *path = NULL;
-    for (argv++; *argv && !path; argv++)
-        path = find_path(*argv);
+    const char *shortest = NULL;
+    for (argv++; *argv; argv++) {
+        const char *path = find_path(*argv);
+        if (path && (!shortest || strlen(path) < strlen(shortest)))
+            shortest = path;
+    }
+    return shortest;
+}
+
+static int restore_placeholders(struct afl_input *input, const char *const *argv)
+{
+    for (; *argv; argv++) {
+        const char *at = strstr(*argv, input->path);
+        char *word = at ? text_format("%.*s@@%s", (int)(at - *argv), *argv, at + strlen(input->path))
+                        : text_format("%s", *argv);
+        if (!word || vec_push(&input->argv, word) < 0) {
+            free(word);
+            return -ERROR_MEMORY;
+        }
+    }
+    return vec_push(&input->argv, NULL);
+}
+
+/* With -e, the client's file has an extension. Otherwise the seeds may share one. */
+static const char *choose_name(struct afl_input *input, const struct afl_client *client)
+{
+    if (*input_extension(input->path) || !client->output_folder)
+        shared_name_add(&input->name, input->path);
+    else
+        shared_name_add_seeds(&input->name, client->output_folder);
+    return shared_name_get(&input->name);
+}
+
+int afl_input_init(struct afl_input *input, const struct afl_client *client, struct target *target)
+{
     struct stat status;
-    *input = (struct afl_input){
-        .is_on_stdin = !path && fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode),
-        .copy = malloc(LARGEST_INPUT),
-    };
-    input->is_writable =
-        path || (input->is_on_stdin && (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR);
-    if (!input->copy)
-        return fail_memory();
-    if (path)
-        return input_file_init_path(&input->file, path);
-    return input->is_writable ? input_file_init_fd(&input->file, STDIN_FILENO) : 0;
+    *input = (struct afl_input){.path = find_client_file(target->argv)};
+    input->is_on_stdin = !input->path && fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+    bool owns_stdin = input->is_on_stdin && (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR;
+    input->may_be_shared = client->input.memory &&
+                           (input->path || owns_stdin || target->input_args || target->input_path);
+    if (!input->path)
+        return 0;
+    if (!target->input_name && !target->input_path)
+        target->input_name = choose_name(input, client);
+    int result = restore_placeholders(input, target->argv);
+    target->argv = input->argv.items;
+    return result;
 }
 
 void afl_input_finish(struct afl_input *input)
 {
-    input_file_finish(&input->file);
-    input_file_finish(&input->withdrawn);
-    free(input->copy);
+    vec_each (word, &input->argv)
+        free((void *)*word);
+    vec_finish(&input->argv);
+    vec_finish(&input->copy);
 }
 
-int afl_input_write_placeholder(struct afl_input *input)
+static int copy_file(struct afl_input *input, int fd)
 {
-    const char *path = input->file.path;
     struct stat status;
-    input->was_absent = (path ? stat(path, &status) : fstat(STDIN_FILENO, &status)) < 0;
-    input->has_placeholder = input->is_writable && (input->was_absent || status.st_size == 0);
-    if (!input->has_placeholder)
-        return 0;
-    return input_file_write(&input->file, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER));
+    if (fstat(fd, &status) < 0)
+        return fail_errno("cannot read the fuzzer's input file");
+    if ((uint64_t)status.st_size > LARGEST_INPUT)
+        return fail(ERROR_LIMIT, "the fuzzer's input has more than %zu MiB", LARGEST_INPUT / MIB);
+    int result = vec_reserve(&input->copy, (size_t)status.st_size + 1);
+    ssize_t count = result < 0 ? 0 : pread(fd, input->copy.items, status.st_size, 0);
+    if (count < 0)
+        return fail_errno("cannot read the fuzzer's input file");
+    input->copy.count = count;
+    return result;
 }
 
-void afl_input_withdraw_placeholder(struct afl_input *input)
+int afl_input_read(struct afl_input *input, const uint8_t **bytes, size_t *size)
 {
-    struct input_file *file = &input->file;
-    if (!input->has_placeholder)
-        return;
-    input->has_placeholder = false;
-    if (!input->was_absent) {
-        input_file_write(file, NULL, 0);
-        return;
-    }
-    unlink(file->path);
-    input->withdrawn = (struct input_file){.fd = file->fd};
-    file->fd = 0;
-}
-
-int afl_input_update_withdrawn(struct afl_input *input, const uint8_t *bytes, size_t size)
-{
-    return input->withdrawn.fd > 0 && bytes ? input_file_write(&input->withdrawn, bytes, size) : 0;
-}
-
-const uint8_t *afl_input_read(struct afl_input *input, size_t *size)
-{
-    const char *path = input->file.path;
-    if (!path && !input->is_on_stdin)
-        return NULL;
-    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    ssize_t count = pread(fd, input->copy, LARGEST_INPUT, 0);
-    if (path && fd >= 0)
+    int result = 0;
+    input->copy.count = 0;
+    /* A mutator that sends the input itself leaves no file. */
+    int fd = input->path ? open(input->path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0 || input->is_on_stdin)
+        result = copy_file(input, input->is_on_stdin ? STDIN_FILENO : fd);
+    if (fd >= 0)
         close(fd);
-    *size = MAX(count, 0);
-    return count < 0 ? NULL : input->copy;
+    *bytes = input->copy.items;
+    *size = input->copy.count;
+    return result;
 }
 
 const uint8_t *afl_input_shared(const struct afl_segment *segment, size_t *size)

@@ -1,32 +1,29 @@
-/* The client's current input. A client makes its file anew for every run, which costs more than
- * many a run does. Where hwcov can tell which file that is, it takes the bytes from shared memory
- * and writes them in place. */
+/* Where the client puts each input. If hwcov can tell, it takes the bytes from there and gives the
+ * program a file of its own, as in a replay. Otherwise the program is left to find them. */
 #pragma once
 
 #include "forkserver/afl/client.h"
+#include "forkserver/input_name.h"
 
 struct afl_input {
+    const char *path; /* of the client's file, or NULL */
     bool is_on_stdin;
-    bool is_writable;       /* through `file` */
-    struct input_file file; /* has a path if the client has put one in place of @@ */
-    bool has_placeholder, was_absent;
-    struct input_file withdrawn; /* the placeholder's file, once it has lost its name */
-    uint8_t *copy;
+    bool may_be_shared; /* nothing but hwcov needs the client's file */
+    text_list argv;     /* the target's, with @@ back in place of that path; owned */
+    struct shared_name name;
+    VEC(uint8_t) copy;
 };
 
-int afl_input_init(struct afl_input *input, const char *const *argv);
+/* Makes `target`, which then borrows from `input`, take its input from hwcov where that works. */
+int afl_input_init(struct afl_input *input, const struct afl_client *client, struct target *target);
 void afl_input_finish(struct afl_input *input);
 
-/* For a program that may read its input on the way to a late entry point, before the client has
- * one. Leaves a file with content as it is. */
-int afl_input_write_placeholder(struct afl_input *input);
-/* Leaves the file empty or absent, as it was. afl-showmap insists on creating it itself, and an
- * empty one may be its input. */
-void afl_input_withdraw_placeholder(struct afl_input *input);
-/* The program may have opened the placeholder and kept it open, so that gets each input too. */
-int afl_input_update_withdrawn(struct afl_input *input, const uint8_t *bytes, size_t size);
-/* What the client has written to the file, borrowed until the next call. NULL if hwcov cannot
- * tell which file that is. */
-const uint8_t *afl_input_read(struct afl_input *input, size_t *size);
+static inline bool afl_input_is_known(const struct afl_input *input)
+{
+    return input->path || input->is_on_stdin || input->may_be_shared;
+}
+
+/* What the client has written to its file, borrowed until the next call. */
+int afl_input_read(struct afl_input *input, const uint8_t **bytes, size_t *size);
 /* What the client has written to its segment. */
 const uint8_t *afl_input_shared(const struct afl_segment *segment, size_t *size);

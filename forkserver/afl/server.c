@@ -14,6 +14,7 @@
 #include "forkserver/afl/input.h"
 #include "forkserver/afl/status.h"
 #include "forkserver/feedback.h"
+#include "forkserver/history.h"
 #include "probes/dictionary.h"
 
 enum futex_state {
@@ -24,7 +25,9 @@ enum futex_state {
 };
 
 enum {
-    EARLY_RUN_MS = 1000
+    EARLY_RUN_MS = 1000,
+    GUESSED_LIMIT_MS = 100,
+    RUNS_TO_READ = 64, /* for the program to show that it reads its input */
 };
 
 struct server {
@@ -41,13 +44,8 @@ struct server {
     uint64_t status_time, status_runs; /* when it was last written */
     struct dictionary dictionary;
     struct cmplog_map cmplog;
-    bool runs_early;
+    bool runs_early, has_read_input;
 };
-
-static bool loop_takes_input(const struct server *server)
-{
-    return server->target.input_args || server->target.hook;
-}
 
 /* The client needs the pid only to kill a run that hangs. Sent together with the status, it wakes
  * the client once and not twice, which is a tenth of a short run. */
@@ -71,6 +69,14 @@ static bool may_have_killed(void *context)
     return !server->unsent_pid && waited_ms + 1 >= afl_client_time_limit_ms(server->client);
 }
 
+/* Its clock starts with the pid. */
+static bool allows(void *context, uint64_t duration)
+{
+    const struct server *server = context;
+    return server->unsent_pid || server->runs_early ||
+           duration / MILLISECOND < (afl_client_time_limit_ms(server->client) ?: GUESSED_LIMIT_MS);
+}
+
 static bool send_status(struct server *server, int status)
 {
     const int32_t words[] = {server->unsent_pid, status};
@@ -91,6 +97,7 @@ static void fit_target_to_client(struct server *server)
     /* What CmpLog runs is checked by the main server too. */
     if (client->cmplog.memory)
         server->target.heap = (struct heap_options){0};
+    server->target.crash_exit_code = client->crash_exit_code;
     if (getenv("AFL_NO_IJON"))
         server->target.ijon = NULL;
     size_t added = server->target.compcov || server->target.ijon ? FEEDBACK_MAX_SIZE : 0;
@@ -102,14 +109,6 @@ static void fit_target_to_client(struct server *server)
         server->target.reset = RESET_FORK;
 }
 
-static int find_input(struct server *server)
-{
-    bool starts_late = server->target.entry || server->target.persistent;
-    return afl_input_init(&server->input, server->target.argv)
-               ?: starts_late ? afl_input_write_placeholder(&server->input)
-                              : 0;
-}
-
 static int start_runner(struct server *server)
 {
     const struct afl_client *client = server->client;
@@ -117,59 +116,60 @@ static int start_runner(struct server *server)
     server->timekeeper = (struct runner_client){
         .fd = AFL_REQUEST_FD,
         .kill_signal = client->kill_signal,
-        .crash_exit_code = client->crash_exit_code,
         .on_long_run = client->futex ? NULL : send_pid,
         .may_have_killed = may_have_killed,
+        .allows = allows,
         .context = server,
     };
     if (client->output_folder &&
-        !(server->unconfirmed_folder = text_format("%s/hwcov-unconfirmed", client->output_folder)))
+        !(server->unconfirmed_folder = text_format("%s/" HISTORY_FOLDER, client->output_folder)))
         return -ERROR_MEMORY;
+    int result = client->has_pipes ? afl_input_init(&server->input, client, &server->target) : 0;
     struct runner_options options = {
         .target = &server->target,
-        .input = RUNNER_INPUT_INHERITED,
+        .input = afl_input_is_known(&server->input) ? RUNNER_INPUT_GIVEN : RUNNER_INPUT_INHERITED,
         .single_run = !client->has_pipes,
-        .passes_input = client->has_pipes,
         .logs_comparisons = client->cmplog.memory != NULL,
         .folds_extremes = !client->speaks_new_protocol,
-        .unconfirmed_folder = server->unconfirmed_folder ?: "hwcov-unconfirmed",
+        .unconfirmed_folder = server->unconfirmed_folder ?: HISTORY_FOLDER,
         .stdout_fd = STDOUT_FILENO,
         .stderr_fd = STDERR_FILENO,
         .environment = client->environment.items,
         .client = client->has_pipes ? &server->timekeeper : NULL,
     };
-    int result = client->has_pipes ? find_input(server) : 0;
     if (result == 0 && client->cmplog.memory)
         result = cmplog_map_init(&server->cmplog, client->cmplog.memory, client->cmplog.size);
     server->runs_early = client->cmplog.memory != NULL;
     result = result ?: runner_create(&options, &server->runner);
-    /* afl-fuzz does not mind the placeholder, and its runs are spared a second file. */
-    if (!client->output_folder)
-        afl_input_withdraw_placeholder(&server->input);
     if (result == 0 && client->map.memory)
         runner_use_map(server->runner, client->map.memory);
     return result;
 }
 
-/* NULL if hwcov cannot tell, or has no use for it. */
-static const uint8_t *current_input(struct server *server, size_t *size)
+static int take_input(struct server *server, const uint8_t **input, size_t *size)
 {
-    if (server->terms.shared_input)
-        return afl_input_shared(&server->client->input, size);
-    bool has_use = loop_takes_input(server) || server->target.reset != RESET_FORK ||
-                   server->client->cmplog.memory;
-    return has_use ? afl_input_read(&server->input, size) : NULL;
+    if (!server->terms.shared_input)
+        return afl_input_is_known(&server->input) ? afl_input_read(&server->input, input, size) : 0;
+    *input = afl_input_shared(&server->client->input, size);
+    return 0;
+}
+
+static void note_reading(struct server *server, const struct run_result *outcome, size_t size)
+{
+    server->has_read_input |= outcome->read_input && (size || !afl_input_is_known(&server->input));
+    if (!server->has_read_input && runner_stats(server->runner)->runs == RUNS_TO_READ)
+        runner_warn_of_unread_input(&server->target);
 }
 
 static int run(struct server *server, uint64_t timeout_ms, struct run_result *outcome)
 {
     size_t size = 0;
-    const uint8_t *input = server->client->has_pipes ? current_input(server, &size) : NULL;
-    int result = afl_input_update_withdrawn(&server->input, input, size);
-    if (result == 0)
-        result = runner_run(server->runner, input, size, timeout_ms, outcome);
+    const uint8_t *input = NULL;
+    int result = take_input(server, &input, &size)
+                     ?: runner_run(server->runner, input, size, timeout_ms, outcome);
     if (result < 0)
         return result;
+    note_reading(server, outcome, size);
     /* Every later run would fare the same. */
     if (outcome->out_of_memory && runner_stats(server->runner)->runs == 1)
         return fail(ERROR_LIMIT, "the first run was stopped: %s",
@@ -237,7 +237,7 @@ static int serve_request(struct server *server)
         update_status(server);
         /* The futex has no way to tell a status. */
         if (!futex || !outcome.process_survives ||
-            runner_client_sees_crash(&server->timekeeper, outcome.status) ||
+            target_exit_is_crash(&server->target, outcome.status) ||
             (result = runner_prepare(server->runner, &next)) < 0 || next != pid)
             break;
         if (!hand_back_by_futex(futex)) {
@@ -247,6 +247,9 @@ static int serve_request(struct server *server)
             break;
         }
     }
+    /* Before the status if the client has no clock running, since it may stop at a crash. */
+    if (result == 0 && server->unsent_pid)
+        result = runner_review(server->runner);
     if (result < 0 || !send_status(server, outcome.status))
         return MIN(result, 0);
     if (futex) {
@@ -254,7 +257,7 @@ static int serve_request(struct server *server)
         futex_wake(futex);
     }
     /* The next process gets ready while the client reads the map. */
-    return runner_prepare(server->runner, &next) ?: 1;
+    return runner_review(server->runner) ?: runner_prepare(server->runner, &next) ?: 1;
 }
 
 /* The client's time limit is made for plain runs, and starts when it gets the pid. So a CmpLog run
@@ -263,12 +266,11 @@ static int serve_early(struct server *server)
 {
     struct run_result outcome;
     pid_t pid;
-    int result = run(server, EARLY_RUN_MS, &outcome) ?: runner_prepare(server->runner, &pid);
+    int result = run(server, EARLY_RUN_MS, &outcome) ?: runner_review(server->runner);
+    result = result ?: runner_prepare(server->runner, &pid);
     if (result < 0 || !outcome.timed_out)
         return result ?: afl_send(pid) && afl_send(outcome.status);
     server->runs_early = false;
-    if (server->input.is_on_stdin)
-        lseek(STDIN_FILENO, 0, SEEK_SET);
     return serve_request(server);
 }
 
@@ -282,8 +284,7 @@ static int make_dictionary(struct server *server)
 static bool agree_on_terms(struct server *server)
 {
     const struct afl_client *client = server->client;
-    bool can_write = server->input.is_writable;
-    bool wants_shared = client->input.memory && (can_write || server->target.input_args);
+    bool wants_shared = server->input.may_be_shared;
     server->terms = (struct afl_terms){
         .map_size = runner_map_size(server->runner),
         .shared_input = wants_shared && !client->cmplog.memory,
@@ -296,8 +297,6 @@ static bool agree_on_terms(struct server *server)
         return false;
     /* The CmpLog server has no say: it gets inputs the way that the main one chose. */
     server->terms.shared_input |= wants_shared && client->cmplog.memory;
-    if (server->terms.shared_input && can_write)
-        runner_use_input_file(server->runner, &server->input.file);
     return true;
 }
 

@@ -99,13 +99,13 @@ Test(loop, confirms_a_crash_in_a_fresh_process)
     bed_finish(&bed);
 }
 
-Test(loop, keeps_a_crash_that_needs_earlier_inputs_apart)
+Test(loop, reports_a_crash_that_needs_earlier_inputs_and_keeps_them)
 {
     loop_over_parse(SOURCE_SOFT, (struct target){0});
     bed_run(&bed, "x");
     bed_run(&bed, "arm");
     bed_run(&bed, "fire");
-    cr_assert_eq(bed.result.status, 0);
+    cr_assert_eq(WTERMSIG(bed.result.status), SIGSEGV);
     cr_assert_str_eq(shell("cat unconfirmed/sig11-*/*").out, "xarmfire");
     bed_finish(&bed);
 }

@@ -1,0 +1,25 @@
+/* What to call the input file. Many programs choose their parser by its extension. */
+#pragma once
+
+#include "base/util.h"
+
+#define INPUT_STEM "input"
+
+enum {
+    INPUT_NAME_SIZE = 32
+};
+
+/* The extension of the file at `path` with its dot, or "". Both parts of .tar.gz count. */
+const char *input_extension(const char *path);
+
+/* The extension that a set of files shares. A zeroed one has seen no file. */
+struct shared_name {
+    char name[INPUT_NAME_SIZE]; /* INPUT_STEM and that extension */
+    bool differs;
+};
+
+void shared_name_add(struct shared_name *shared, const char *path);
+/* Adds the seeds in the queue of an afl-fuzz instance, which keeps their names. */
+void shared_name_add_seeds(struct shared_name *shared, const char *instance_folder);
+/* NULL unless the files have one extension. Borrowed. */
+const char *shared_name_get(const struct shared_name *shared);
