@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/doctor_hardware.h"
 #include "cli/doctor_text.h"
+#include "cli/saved_target.h"
 #include "collector/perf/selftest.h"
 #include "config.h"
 #include "report/checkup.h"
@@ -99,12 +100,12 @@ static json_t *describe_trial(const struct checkup_trial *trial)
     if (!trial->was_tried)
         return json_null();
     bool crashed = WIFSIGNALED(trial->status);
-    return json_pack("{so so sb sI sf sf sI sb}", "exit_code",
+    return json_pack("{so so sb sI sf sf sI sb sb}", "exit_code",
                      crashed ? json_null() : json_integer(WEXITSTATUS(trial->status)), "signal",
                      crashed ? json_integer(WTERMSIG(trial->status)) : json_null(), "timed_out",
                      trial->timed_out, "map_slots", (json_int_t)trial->slots, "stability",
                      100 * trial->stability, "execs_per_sec", trial->runs_per_second, "lost_runs",
-                     (json_int_t)trial->lost_runs, "keeps_process", trial->keeps_process);
+                     (json_int_t)trial->lost_runs, "keeps_process", trial->keeps_process, "read_input", trial->read_input);
 }
 
 static json_t *agreement(const struct checkup *checkup, const struct checkup_trial *other,
@@ -130,18 +131,20 @@ static json_t *describe_checkup(const struct checkup *checkup)
                      describe_trial(&checkup->later));
 }
 
-static int read_seed(const char *path, char **seed, size_t *size)
+static int read_seed(const char *path, char **seed, size_t *size, struct shared_name *name)
 {
     struct corpus corpus = {0};
     int result = corpus_add(&corpus, path, CORPUS_QUEUE);
     if (result == 0 && !corpus.inputs.count)
         result = fail(ERROR_INPUT, "%s holds no input", path);
     result = result ?: file_read(corpus.inputs.items[0].path, CORPUS_MAX_INPUT_SIZE, seed, size);
+    if (result == 0)
+        shared_name_add(name, corpus.inputs.items[0].path);
     corpus_finish(&corpus);
     return result;
 }
 
-static int examine_target(const struct target *target, const char *seed_path, json_t *report)
+static int examine_target(struct target *target, const char *seed_path, json_t *report)
 {
     /* As afl-fuzz does, which spares every run the binding of symbols. */
     if (!getenv("LD_BIND_LAZY"))
@@ -149,14 +152,21 @@ static int examine_target(const struct target *target, const char *seed_path, js
     char *seed = NULL;
     size_t size = strlen(RUNNER_PLACEHOLDER);
     struct checkup checkup = {0};
-    int result = (seed_path ? read_seed(seed_path, &seed, &size) : 0)
-                     ?: checkup_init(&checkup, target, seed ?: RUNNER_PLACEHOLDER, size);
+    struct saved_target saved = {0};
+    struct shared_name name = {0};
+    int result = 0;
+    if (seed_path)
+        result = read_seed(seed_path, &seed, &size, &name) ?: saved_target_complete(&saved, seed_path, target);
+    if (!target->input_name && !target->input_path)
+        target->input_name = shared_name_get(&name);
+    result = result ?: checkup_init(&checkup, target, seed ?: RUNNER_PLACEHOLDER, size);
     json_t *found = result < 0 ? json_pack("{so}", "error", plain_json_exact(error_message()))
                                : describe_checkup(&checkup);
     json_object_set_new(found, "program", plain_json_exact(target->argv[0]));
     json_object_set_new(found, "seed", plain_json_exact(seed_path));
     json_object_set_new(report, "target", found);
     checkup_finish(&checkup);
+    saved_target_finish(&saved);
     free(seed);
     return result;
 }
@@ -194,7 +204,7 @@ static int examine(struct cli_arguments *arguments)
     if (settings->selftest)
         result = run_selftest(target->source, settings->record ?: "hwcov-selftest", report);
     if (result == 0 && target->argv)
-        result = examine_target(target, settings->seed, report);
+        result = examine_target(&arguments->target, settings->seed, report);
     if (settings->json)
         document_print(stdout, report);
     else

@@ -54,6 +54,8 @@ struct campaign {
     struct saved_target saved;
     struct corpus seeds;
     wordexp_t afl_words;
+    struct afl_setup afl;
+    struct shared_name seed_name;
     text_list dictionaries; /* as the user gave them */
     int lock_fd;
     struct plan_options plan_options;
@@ -141,6 +143,24 @@ static int check_settings(struct campaign *campaign)
     return result ?: find_afl_fuzz(campaign);
 }
 
+/* The target is saved with these, so that every replay is like the campaign's runs. */
+static int settle_delivery(struct campaign *campaign)
+{
+    struct target *target = campaign->target;
+    int result = afl_setup_adopt(&campaign->afl, &campaign->plan_options.afl_words, target);
+    target->crash_exit_code = target_crash_exit_code(target);
+    result = result ?: saved_target_complete(&campaign->saved, campaign->settings->output, target);
+    vec_each (seed, &campaign->seeds.inputs)
+        shared_name_add(&campaign->seed_name, seed->path);
+    if (!target->input_name && !target->input_path)
+        target->input_name = shared_name_get(&campaign->seed_name);
+    char code[sizeof "255"];
+    snprintf(code, sizeof code, "%u", (uint8_t)target->crash_exit_code);
+    if (result == 0 && target->crash_exit_code && setenv("AFL_CRASH_EXITCODE", code, true) < 0)
+        return fail_memory();
+    return result;
+}
+
 static int open_folder(struct campaign *campaign)
 {
     const char *output = campaign->settings->output;
@@ -181,7 +201,7 @@ static int prepare_target(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
     struct examiner_options trial = {campaign->target, .heap = campaign->plan_options.count > 1};
-    struct seeds_options seeds = {settings->output, .cancelled = campaign->interrupted,
+    struct seeds_options seeds = {settings->output, campaign->target, .cancelled = campaign->interrupted,
                                   .timeout_ms =
                                       settings->timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS};
     int result = examiner_try_target(&trial, &seeds.runner);
@@ -225,7 +245,7 @@ static int fuzz(struct campaign *campaign)
     const struct settings *settings = campaign->settings;
     campaign->plan_options.count = settings->jobs ?: pool_core_count();
     int result = check_settings(campaign);
-    result = result ?: saved_target_complete(&campaign->saved, settings->output, campaign->target);
+    result = result ?: settle_delivery(campaign);
     result = result ?: prepare_target(campaign) ?: make_plan(campaign);
     if (result < 0)
         return result;
@@ -250,6 +270,7 @@ static void finish_campaign(struct campaign *campaign)
     vec_finish(&campaign->plan_options.dictionaries);
     vec_finish(&campaign->dictionaries);
     wordfree(&campaign->afl_words);
+    afl_setup_finish(&campaign->afl);
     corpus_finish(&campaign->seeds);
     saved_target_finish(&campaign->saved);
     if (campaign->lock_fd >= 0)

@@ -275,11 +275,28 @@ static int read_nearest(struct saved_target *saved, char *folder)
     return found;
 }
 
+/* Another build, or another command, still has to get its inputs as the campaign's did. */
+static int complete_delivery(struct saved_target *saved, const char *path, struct target *target)
+{
+    char folder[PATH_MAX];
+    if (!realpath(path, folder) || read_nearest(saved, folder) <= 0)
+        return 0;
+    const json_t *options = json_object_get(saved->document, "options");
+    target->input_name =
+        target->input_name ?: word_from_json(saved, json_object_get(options, "input-name"));
+    target->input_path =
+        target->input_path ?: word_from_json(saved, json_object_get(options, "input-path"));
+    target->crash_exit_code =
+        target->crash_exit_code
+            ?: (uint8_t)json_integer_value(json_object_get(options, "crash-exit-code"));
+    return 0;
+}
+
 int saved_target_complete(struct saved_target *saved, const char *path, struct target *target)
 {
     *saved = (struct saved_target){0};
     if (target->argv)
-        return 0;
+        return complete_delivery(saved, path, target) ?: afl_setup_read(&saved->afl, path, target);
     char folder[PATH_MAX];
     if (!realpath(path, folder))
         return fail(ERROR_INPUT, "cannot open %s: %m", path);
@@ -296,7 +313,7 @@ int saved_target_complete(struct saved_target *saved, const char *path, struct t
                     "after --",
                     folder, error_message());
     log_info("running %s, as saved in %s/" SAVED_TARGET_NAME, target->argv[0], folder);
-    return 0;
+    return afl_setup_read(&saved->afl, path, target);
 }
 
 static bool holds_module(const json_t *modules, const struct module *module)
@@ -355,6 +372,7 @@ void saved_target_finish(struct saved_target *saved)
         free((void *)*text);
     vec_finish(&saved->texts);
     vec_finish(&saved->argv);
+    afl_setup_finish(&saved->afl);
     json_decref(saved->document);
     saved->document = NULL;
 }

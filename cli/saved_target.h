@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "forkserver/target.h"
+#include "report/campaign/afl_setup.h"
 
 #define SAVED_TARGET_NAME "hwcov-target.json"
 
@@ -12,13 +12,14 @@
 struct saved_target {
     json_t *document;
     text_list argv, texts;
+    struct afl_setup afl;
 };
 
 /* Saves the program, every option in cli_target_options, the working directory and the loader's
  * variables. `space` is the runner's, and gives the files that saved_target_changed() compares. */
 int saved_target_write(const char *folder, const struct target *target, const struct space *space);
 
-/* Does nothing if `target` has a program. Otherwise fills it from the description in `path` or up
+/* If `target` has a program, it gets only the campaign's way of giving inputs. Otherwise this fills it from the description in `path` or up
  * to three folders above (so OUT/main/queue works), or fails with a usage error. Options already
  * set in `target` win. Its lists stay its own, for cli_arguments_finish(). Sets the saved loader
  * variables in this process, unless they are set. Finish `saved` whatever the result. */

@@ -85,8 +85,6 @@ int launch_prepare(struct runner *runner)
                     NUMBERING_MAX_SIZE);
     if (target->clock == CLOCK_KIND_DEFAULT)
         target->clock = CLOCK_KIND_FIXED;
-    if (!target->crash_exit_code)
-        target->crash_exit_code = (uint8_t)strtol(getenv("AFL_CRASH_EXITCODE") ?: "", NULL, 10);
     runner->may_spin = runner->options.single_run && has_spare_core();
     runner->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
     struct program_context *context = &runner->context;

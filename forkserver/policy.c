@@ -105,9 +105,11 @@ static bool was_cut_off(const struct job *job)
 {
     const struct runner_client *client = job->runner->options.client;
     const struct attempt *attempt = &job->attempt;
-    if (attempt->never_began || attempt->lost_server)
+    if (attempt->lost_server)
         return true;
-    return is_kill(job->runner, attempt->result.status) && !attempt->result.timed_out && !job->runner->options.stops_at_input &&
+    bool was_killed = is_kill(job->runner, attempt->result.status) && !attempt->result.timed_out &&
+                      !job->runner->options.stops_at_input;
+    return (attempt->never_began || was_killed) &&
            !(client && client->may_have_killed(client->context));
 }
 

@@ -54,9 +54,15 @@ struct target {
     enum probes_kind probes; /* those of CmpLog */
 };
 
+/* The option, or else afl-fuzz's variable; 0 for none. */
+static inline uint64_t target_crash_exit_code(const struct target *target)
+{
+    return target->crash_exit_code ?: (uint8_t)strtol(getenv("AFL_CRASH_EXITCODE") ?: "", NULL, 10);
+}
+
 /* Whether a wait status is the exit that stands for a crash. */
 static inline bool target_exit_is_crash(const struct target *target, int status)
 {
-    return target->crash_exit_code && WIFEXITED(status) &&
-           (uint64_t)WEXITSTATUS(status) == target->crash_exit_code;
+    return WIFEXITED(status) && WEXITSTATUS(status) &&
+           (uint64_t)WEXITSTATUS(status) == target_crash_exit_code(target);
 }

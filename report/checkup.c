@@ -96,6 +96,7 @@ static int measure(const struct subject *subject, struct steadiness *map,
         .was_tried = true,
         .status = run.status,
         .timed_out = run.timed_out,
+        .read_input = run.read_input,
         .runs_per_second = time ? 1e9 * (double)timed / (double)time : 0,
         .lost_runs = runner_stats(subject->runner)->lost_runs,
         .keeps_process = kept > runs / 2,
@@ -131,7 +132,7 @@ static int describe_scope(const struct subject *subject)
 static int check_without_agent(const struct subject *subject, struct checkup_trial *trial)
 {
     const struct target *target = &subject->target;
-    if (target->persistent || target->exits.count || trial->status != subject->checkup->fork.status)
+    if (target->persistent || target->exits.count || target->input_path || trial->status != subject->checkup->fork.status)
         return 0;
     return runner_run_alone(subject->runner, subject->input, subject->size, TIME_LIMIT_MS,
                             &trial->status);
@@ -235,6 +236,8 @@ int checkup_init(struct checkup *checkup, const struct target *target, const voi
         return fail_errno("cannot keep the program's output");
     subject.target.reset = RESET_FORK;
     int result = try_target(subject, &checkup->fork);
+    if (result == 0 && !checkup->fork.read_input)
+        runner_warn_of_unread_input(target);
     if (result == 0 && !checkup->fork.timed_out)
         try_other_ways(subject);
     close(subject.output);

@@ -6,7 +6,7 @@
 struct checkup_trial {
     bool was_tried;
     int status;
-    bool timed_out;
+    bool timed_out, read_input;
     uint64_t slots;   /* of the map, that the first run hit */
     double stability; /* the share of hit slots that were the same in every run */
     double runs_per_second;

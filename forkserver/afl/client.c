@@ -112,7 +112,6 @@ int afl_client_init(struct afl_client *client)
         .output_folder = getenv("__AFL_OUT_DIR"),
         /* LibAFL's own choice shows in no variable. */
         .kill_signal = number_in("AFL_KILL_SIGNAL") ?: SIGTERM,
-        .crash_exit_code = (uint8_t)number_in("AFL_CRASH_EXITCODE"),
     };
     int result = attach(&client->map, map_variable, "__AFL_SHM_FD")
                      ?: attach(&client->cmplog, "__AFL_CMPLOG_SHM_ID", "__AFL_CMPLOG_SHM_FD");

@@ -17,7 +17,7 @@ struct afl_segment {
 struct afl_client {
     bool has_pipes; /* otherwise it wants a single run */
     bool speaks_new_protocol;
-    int kill_signal, crash_exit_code; /* that it may use, and takes for a crash */
+    int kill_signal; /* that it may use, beside SIGKILL */
     struct afl_segment map, input, cmplog;
     size_t map_capacity;
     struct afl_segment own_futex; /* 5.00c and 5.01c */

@@ -42,12 +42,21 @@ static const char *find_path(const char *argument)
     return is_whole && is_client_name(last + 1) && is_folder(first, last - first) ? first : NULL;
 }
 
+static bool is_standard_input(const char *path)
+{
+    struct stat named, standard;
+    return stat(path, &named) == 0 && fstat(STDIN_FILENO, &standard) == 0 &&
+           S_ISREG(named.st_mode) && named.st_dev == standard.st_dev &&
+           named.st_ino == standard.st_ino && !text_starts_with(path, "/dev/") &&
+           !text_starts_with(path, "/proc/");
+}
+
 /* The shortest, as an argument such as @@.out has the path and more. */
 static const char *find_client_file(const char *const *argv)
 {
     const char *shortest = NULL;
     for (argv++; *argv; argv++) {
-        const char *path = find_path(*argv);
+        const char *path = is_standard_input(*argv) ? *argv : find_path(*argv);
         if (path && (!shortest || strlen(path) < strlen(shortest)))
             shortest = path;
     }
@@ -57,7 +66,8 @@ static const char *find_client_file(const char *const *argv)
 static int restore_placeholders(struct afl_input *input, const char *const *argv)
 {
     for (; *argv; argv++) {
-        const char *at = strstr(*argv, input->path);
+        bool may_be_part = input->path[0] == '/';
+        const char *at = may_be_part || strcmp(*argv, input->path) == 0 ? strstr(*argv, input->path) : NULL;
         char *word = at ? text_format("%.*s@@%s", (int)(at - *argv), *argv, at + strlen(input->path))
                         : text_format("%s", *argv);
         if (!word || vec_push(&input->argv, word) < 0) {

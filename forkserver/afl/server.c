@@ -97,7 +97,6 @@ static void fit_target_to_client(struct server *server)
     /* What CmpLog runs is checked by the main server too. */
     if (client->cmplog.memory)
         server->target.heap = (struct heap_options){0};
-    server->target.crash_exit_code = client->crash_exit_code;
     if (getenv("AFL_NO_IJON"))
         server->target.ijon = NULL;
     size_t added = server->target.compcov || server->target.ijon ? FEEDBACK_MAX_SIZE : 0;

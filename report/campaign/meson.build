@@ -1,1 +1,1 @@
-core_sources += files('plan.c', 'resume.c', 'seeds.c', 'status.c', 'supervisor.c', 'words.c')
+core_sources += files('plan.c', 'resume.c', 'seeds.c', 'afl_setup.c', 'status.c', 'supervisor.c', 'words.c')

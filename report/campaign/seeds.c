@@ -28,7 +28,7 @@ struct importer {
     size_t filed[SHELF_COUNT], failed, passed;
     struct table hashes; /* of what is filed, with its shelf */
     uint64_t empty_map;  /* the hash of the map for no input */
-    bool has_edges, reads_input;
+    bool has_edges, reads_input, heeds_input;
     int last_status;
     uint64_t slowest_ms; /* of the seeds that passed */
 };
@@ -109,8 +109,10 @@ static int import_bytes(struct importer *importer, const char *bytes, size_t siz
     if (status < 0)
         return status;
     importer->last_status = result.status;
-    importer->reads_input |= map != importer->empty_map;
-    if (result.timed_out || WIFSIGNALED(result.status)) {
+    importer->reads_input |= result.read_input;
+    importer->heeds_input |= map != importer->empty_map;
+    if (result.timed_out || WIFSIGNALED(result.status) ||
+        target_exit_is_crash(importer->options->target, result.status)) {
         importer->failed++;
         return file_seed(importer, result.timed_out ? SHELF_HANGS : SHELF_CRASHES, bytes, size);
     }
@@ -150,8 +152,10 @@ static int judge_seeds(const struct importer *importer)
         log_warning("seeds that crash or hang: %zu; they are set aside for `hwcov triage`",
                     importer->failed);
     if (importer->passed && !importer->reads_input)
-        log_warning("every seed takes the same edges as no input at all (exit code %d); if the "
-                    "program wants a file, put @@ in its place",
+        runner_warn_of_unread_input(options->target);
+    else if (importer->passed && !importer->heeds_input)
+        log_warning("every seed takes the same edges as no input at all (exit code %d); check the "
+                    "program's arguments, and --module",
                     WEXITSTATUS(importer->last_status));
     return 0;
 }

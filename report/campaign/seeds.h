@@ -10,6 +10,7 @@
 
 struct seeds_options {
     const char *folder; /* the campaign's */
+    const struct target *target;
     struct runner *runner;
     uint64_t timeout_ms;
     const volatile sig_atomic_t *cancelled;

@@ -13,10 +13,17 @@ struct share {
     struct profile_totals totals;
 };
 
+enum reading {
+    READ_ONE = 1,
+    LEFT_ONE = 2,
+};
+
 struct profiler {
+
     const struct profiler_options *options;
     const struct corpus *corpus;
     struct profile *parts; /* one for each worker */
+    unsigned reading; /* what the program has done with its inputs */
 };
 
 static int follow_space(struct share *share, const struct runner *runner)
@@ -31,7 +38,7 @@ static int add_result(struct share *share, const struct runner *runner,
     struct tally_run run = {input ? input->path : NULL, input ? input->time_ms : 0, result->edges,
                             result->arrivals, result->stops};
     share->totals.timeouts += result->timed_out;
-    share->totals.crashes += !result->timed_out && WIFSIGNALED(result->status);
+    share->totals.crashes += !result->timed_out && (WIFSIGNALED(result->status) || target_exit_is_crash(share->target, result->status));
     share->totals.gaps += trace_losses_total(&result->losses);
     return follow_space(share, runner) ?: tally_add_run(share->tally, &run);
 }
@@ -44,7 +51,7 @@ static int take_part(struct share *share, const struct runner *runner, struct pr
     return result;
 }
 
-static int replay_input(const struct profiler *profiler, struct share *share, struct runner *runner,
+static int replay_input(struct profiler *profiler, struct share *share, struct runner *runner,
                         const struct corpus_input *input)
 {
     char *bytes;
@@ -55,7 +62,9 @@ static int replay_input(const struct profiler *profiler, struct share *share, st
         return 0;
     }
     struct run_result run;
-    int result = runner_run(runner, bytes, size, profiler->options->timeout_ms, &run);
+    int result = runner_name_input(runner, input->path) ?: runner_run(runner, bytes, size, profiler->options->timeout_ms, &run);
+    if (result == 0 && size)
+        __atomic_or_fetch(&profiler->reading, run.read_input ? READ_ONE : LEFT_ONE, __ATOMIC_RELAXED);
     free(bytes);
     if (pool_is_cancelled(&profiler->options->pool))
         return 0;
@@ -66,7 +75,7 @@ static int replay_input(const struct profiler *profiler, struct share *share, st
 
 static int replay_share(void *context, struct pool_worker *worker)
 {
-    const struct profiler *profiler = context;
+    struct profiler *profiler = context;
     struct share share = {profiler->options->target};
     struct runner *runner = NULL;
     int result = runner_create(&(struct runner_options){share.target, .exact = true}, &runner);
@@ -87,6 +96,8 @@ int profile_corpus(struct profile *profile, const struct corpus *corpus,
         return fail_memory();
     int result = pool_run(&options->pool, "replaying", count, replay_share, &profiler)
                      ?: profile_merge(profile, profiler.parts, jobs);
+    if (result == 0 && profiler.reading == LEFT_ONE)
+        runner_warn_of_unread_input(options->target);
     profile->totals.not_run = count - profile->totals.runs - profile->totals.skipped;
     profile->totals.skipped += corpus->skipped;
     for (size_t i = 0; i < jobs; i++)
