@@ -252,6 +252,8 @@ void heap_reach_entry(void);
 /* Before a snapshot's pages go back. Gives what heap_restored() needs afterwards. */
 uint64_t heap_undo(void);
 void heap_restored(uint64_t used_end);
+/* Whether the thread is now set to copy the input into a checked block, which the call gives. */
+bool heap_begin_copy(struct thread *thread, const void *bytes, uint64_t size);
 /* Whether the thread is now set to run the checks that end a run. False once it has. */
 bool heap_begin_check(struct thread *thread);
 /* For a call that has returned: whether it was those checks. If so, the run has been ended. */

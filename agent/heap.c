@@ -63,18 +63,32 @@ void heap_restored(uint64_t used_end)
         agent.boot->heap->used_end = used_end;
 }
 
-/* The check is the checker's code, so it runs as the target's does, on the target's stack. */
+/* The checker's code runs as the target's does, on the target's stack. */
+static void call_checker(struct thread *thread, uint64_t function)
+{
+    struct cpu_state *cpu = &thread->head.cpu;
+    cpu_call(cpu, function, *cpu_sp(cpu) - CPU_RED_ZONE, (uint64_t)machine_call_done);
+    thread->head.next = 0;
+    thread->paused = true;
+}
+
+bool heap_begin_copy(struct thread *thread, const void *bytes, uint64_t size)
+{
+    if (!agent.boot->heap)
+        return false;
+    call_checker(thread, (uint64_t)agent.boot->heap->copy_input);
+    *cpu_argument(&thread->head.cpu, 0) = (uint64_t)bytes;
+    *cpu_argument(&thread->head.cpu, 1) = size;
+    return true;
+}
+
 bool heap_begin_check(struct thread *thread)
 {
     if (!agent.boot->heap || checking == thread) {
         checking = NULL;
         return false;
     }
-    struct cpu_state *cpu = &thread->head.cpu;
-    cpu_call(cpu, (uint64_t)agent.boot->heap->end_run, *cpu_sp(cpu) - CPU_RED_ZONE,
-             (uint64_t)machine_call_done);
-    thread->head.next = 0;
-    thread->paused = true;
+    call_checker(thread, (uint64_t)agent.boot->heap->end_run);
     checking = thread;
     return true;
 }

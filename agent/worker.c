@@ -1,10 +1,11 @@
 /* A worker does runs: one and then it ends, or many, with a snapshot or a loop between them. */
 #include "agent/agent.h"
 
-enum hook_stage {
-    HOOK_NONE,
-    HOOK_INIT,
-    HOOK_RUN
+/* The calls that the agent makes in the target before a turn of the loop, in their order. */
+enum stage {
+    STAGE_HOOK_INIT,
+    STAGE_COPY_INPUT,
+    STAGE_HOOK,
 };
 
 /* The state that every run starts in. */
@@ -19,7 +20,7 @@ static struct {
 
 static bool resets;
 static uint64_t runs_done;
-static enum hook_stage hook_stage;
+static enum stage stage_under_way;
 static uint64_t hook_block;
 static bool hook_takes_input;
 
@@ -57,6 +58,11 @@ void worker_prepare(struct thread *thread)
         link_ask(thread, REQUEST_PLANT, start.return_pc, 0, 0, 0);
 }
 
+static uint64_t input_size(void)
+{
+    return MIN(agent.channel->input_size, INPUT_CAPACITY);
+}
+
 static void load_start(struct thread *thread)
 {
     thread->head.cpu = start.cpu;
@@ -67,34 +73,56 @@ static void load_start(struct thread *thread)
 }
 
 /* A hook is the user's code, so it runs as the target's does, on the target's stack. */
-static void call_hook(struct thread *thread, enum hook_stage stage)
+static void call_hook(struct thread *thread, enum stage stage)
 {
     const struct loop_options *loop = &agent.boot->loop;
     struct cpu_state *cpu = &thread->head.cpu;
     hook_block = ALIGN_DOWN(*cpu_sp(cpu) - CPU_RED_ZONE - machine_hook_block_size(), 64);
     machine_hook_block_fill((void *)hook_block, cpu, &start.vectors);
-    cpu_call(cpu, stage == HOOK_INIT ? loop->hook_init : loop->hook, hook_block,
+    cpu_call(cpu, stage == STAGE_HOOK_INIT ? loop->hook_init : loop->hook, hook_block,
              (uint64_t)machine_call_done);
     bool has_input = hook_takes_input && loop->takes_input;
     *cpu_argument(cpu, 0) = hook_block;
     *cpu_argument(cpu, 1) = 0;
     *cpu_argument(cpu, 2) = has_input ? (uint64_t)agent.channel->input : 0;
-    *cpu_argument(cpu, 3) = has_input ? MIN(agent.channel->input_size, INPUT_CAPACITY) : 0;
+    *cpu_argument(cpu, 3) = has_input ? input_size() : 0;
     thread->head.next = 0;
-    hook_stage = stage;
+    stage_under_way = stage;
+}
+
+static bool passes_arguments(void)
+{
+    return agent.boot->loop.data_argument && agent.boot->loop.takes_input;
+}
+
+static void pass_buffer(struct thread *thread, uint64_t buffer)
+{
+    const struct loop_options *loop = &agent.boot->loop;
+    struct cpu_state *cpu = &thread->head.cpu;
+    if (passes_arguments()) {
+        *cpu_argument(cpu, loop->data_argument - 1) = buffer;
+        *cpu_argument(cpu, loop->size_argument - 1) = input_size();
+    }
+    if (loop->hook)
+        call_hook(thread, STAGE_HOOK);
+    probes_begin_run(thread);
 }
 
 static void pass_input(struct thread *thread)
 {
-    const struct loop_options *loop = &agent.boot->loop;
-    struct cpu_state *cpu = &thread->head.cpu;
-    if (loop->data_argument && loop->takes_input) {
-        *cpu_argument(cpu, loop->data_argument - 1) = (uint64_t)agent.channel->input;
-        *cpu_argument(cpu, loop->size_argument - 1) =
-            MIN(agent.channel->input_size, INPUT_CAPACITY);
-    }
-    if (loop->hook)
-        call_hook(thread, HOOK_RUN);
+    if (passes_arguments() && heap_begin_copy(thread, agent.channel->input, input_size()))
+        stage_under_way = STAGE_COPY_INPUT;
+    else
+        pass_buffer(thread, (uint64_t)agent.channel->input);
+}
+
+static void take_hook_changes(struct thread *thread)
+{
+    struct vector_state vectors = start.vectors;
+    machine_hook_block_apply((void *)hook_block, &thread->head.cpu, &vectors);
+    machine_vectors_restore(&vectors);
+    if (thread->head.cpu.pc != start.cpu.pc)
+        thread->head.next = 0;
     probes_begin_run(thread);
 }
 
@@ -102,22 +130,21 @@ void worker_call_done(struct thread *thread)
 {
     if (heap_check_done(thread))
         return;
-    enum hook_stage stage = hook_stage;
-    hook_stage = HOOK_NONE;
-    if (stage == HOOK_INIT)
-        hook_takes_input = (int)cpu_result(&thread->head.cpu) != 0;
+    uint64_t result = cpu_result(&thread->head.cpu);
     load_start(thread);
     thread->paused = true;
-    if (stage == HOOK_INIT) {
+    switch (stage_under_way) {
+    case STAGE_HOOK_INIT:
+        hook_takes_input = (int)result != 0;
         pass_input(thread);
-        return;
+        break;
+    case STAGE_COPY_INPUT:
+        pass_buffer(thread, result ?: (uint64_t)agent.channel->input);
+        break;
+    case STAGE_HOOK:
+        take_hook_changes(thread);
+        break;
     }
-    struct vector_state vectors = start.vectors;
-    machine_hook_block_apply((void *)hook_block, &thread->head.cpu, &vectors);
-    machine_vectors_restore(&vectors);
-    if (thread->head.cpu.pc != start.cpu.pc)
-        thread->head.next = 0;
-    probes_begin_run(thread);
 }
 
 static _Noreturn void exit_process(int status)
@@ -141,7 +168,7 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
     thread->paused = true;
     /* A snapshot takes back what the hook set up, too. */
     if (agent.boot->loop.hook_init && (!runs_done || agent.boot->loop.restores_memory))
-        call_hook(thread, HOOK_INIT);
+        call_hook(thread, STAGE_HOOK_INIT);
     else
         pass_input(thread);
 }

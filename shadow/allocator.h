@@ -1,4 +1,5 @@
-/* The allocator as the program sees it: the checked heap, and behind it the C library's. */
+/* The allocator as the program sees it: the checked heap, and behind it the one that
+ * it displaces, which is the C library's or that of a library such as jemalloc. */
 #pragma once
 
 #include "shadow/heap.h"
@@ -7,6 +8,10 @@
 extern bool malloc_is_ours;
 
 void *malloc_request(struct request request);
+/* From the displaced allocator. */
+void *malloc_unchecked(const struct request *request);
+/* Whether that is not the C library's, and `function` is in its library. */
+bool malloc_displaces(const void *function);
 /* Takes any pointer. */
 void malloc_release(void *pointer, enum family family, size_t size, uintptr_t caller);
 

@@ -2,11 +2,22 @@
  * the agent. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define HEAP_LIBRARY "libhwcov-heap.so"
 #define HEAP_CONTROL_SYMBOL "hwcov_heap_control"
 #define HEAP_OPTIONS_VARIABLE "HWCOV_HEAP"
+
+/* Stacks name the checker's functions as AddressSanitizer names its own, because tools such as
+ * ClusterFuzz and CASR skip those frames by name. C++'s operators have no prefix there. */
+#define HEAP_INTERCEPTOR_PREFIX "__interceptor_"
+
+static inline bool heap_is_interceptor(const char *symbol)
+{
+    return symbol && !(symbol[0] == '_' && symbol[1] == 'Z');
+}
 
 /* From Linux 6.13. */
 #ifndef MADV_GUARD_INSTALL
@@ -15,7 +26,7 @@
 #endif
 
 enum {
-    HEAP_CONTROL_VERSION = 1,
+    HEAP_CONTROL_VERSION = 2,
     HEAP_LIFETIME_SLOTS = 1 << 12,
     /* The si_code of a SIGSEGV that stands for a failed inline check. */
     HEAP_BAD_READ = 0x4801,
@@ -59,6 +70,7 @@ struct heap_control {
     uint64_t mapped_size; /* of the arena, the shadow and all the checker's tables */
     /* Checks slack and leaks, for a run that ends without exit(). */
     void (*end_run)(void);
+    void *(*copy_input)(const void *bytes, size_t size); /* see input.h */
 
     /* The rest is the agent's to set. */
     struct heap_news *news;

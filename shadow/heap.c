@@ -86,7 +86,8 @@ void *heap_allocate(const struct request *request)
         return NULL;
     int saved = errno;
     stack_id stack = stack_record(request->caller);
-    size_t natural = options.exact && options.guards != GUARDS_INLINE ? 1 : MIN_ALIGNMENT;
+    bool is_exact = options.exact || request->is_bytes;
+    size_t natural = is_exact && options.guards != GUARDS_INLINE ? 1 : MIN_ALIGNMENT;
     runtime_lock();
     struct block *block = place_block(request->size, MAX(request->alignment, natural));
     if (block) {

@@ -16,10 +16,11 @@ struct request {
     size_t size, alignment; /* a power of two, or 0 for malloc()'s */
     enum family family;
     bool zeroed;
+    bool is_bytes; /* needs no alignment */
     uintptr_t caller;
 };
 
-/* NULL if the block cannot be checked; the C library should then be asked. */
+/* NULL if the block cannot be checked; the program's allocator should then be asked. */
 void *heap_allocate(const struct request *request);
 /* `pointer` must be in the arena. `size` is what a sized delete claims, or UNKNOWN_SIZE. */
 void heap_free(const void *pointer, enum family family, size_t size, uintptr_t caller);

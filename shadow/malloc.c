@@ -1,6 +1,7 @@
 /* The C allocator. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,21 +10,43 @@
 #include "shadow/allocator.h"
 #include "shadow/checks.h"
 
-/* These reach the C library's allocator without a look-up, which might allocate. */
-void *__libc_memalign(size_t alignment, size_t size);
-void *__libc_calloc(size_t count, size_t size);
-void __libc_free(void *pointer);
+EXPORTED void *replaced_malloc(size_t size) __asm__("malloc");
+EXPORTED void *replaced_calloc(size_t count, size_t size) __asm__("calloc");
+EXPORTED void *replaced_memalign(size_t alignment, size_t size) __asm__("memalign");
+EXPORTED void replaced_free(void *pointer) __asm__("free");
 
 bool malloc_is_ours;
 
-/* What the checked heap cannot hold goes to the C library, and what that refuses fails. */
+void *malloc_unchecked(const struct request *request)
+{
+    if (request->alignment <= 1)
+        return request->zeroed ? REAL(calloc)(request->size, 1) : REAL(malloc)(request->size);
+    void *memory = REAL(memalign)(request->alignment, request->size);
+    return memory && request->zeroed ? memset(memory, 0, request->size) : memory;
+}
+
+/* What the checked heap cannot hold goes to the displaced allocator, and what that refuses fails.
+ */
 void *malloc_request(struct request request)
 {
     void *memory = heap_allocate(&request);
-    if (LIKELY(memory))
-        return memory;
-    return request.zeroed ? __libc_calloc(request.size, 1)
-                          : __libc_memalign(request.alignment, request.size);
+    return LIKELY(memory) ? memory : malloc_unchecked(&request);
+}
+
+static const struct link_map *module_of(const void *address)
+{
+    struct dl_find_object module;
+    return _dl_find_object((void *)address, &module) == 0 ? module.dlfo_link_map : NULL;
+}
+
+static bool displaces_libc(void)
+{
+    return module_of(REAL(malloc)) == module_of(gnu_get_libc_version());
+}
+
+bool malloc_displaces(const void *function)
+{
+    return !displaces_libc() && module_of(function) == module_of(REAL(malloc));
 }
 
 /* Asking takes longer with every free chunk, so a yes is kept. */
@@ -37,14 +60,14 @@ static bool libc_has_allocated(void)
     return has_allocated;
 }
 
-/* A pointer from outside the arena is no proof of a bug: the C library may have made it. But not
- * if it is misaligned, or in a module or on the stack, or that allocator has nothing out. */
+/* A pointer from outside the arena is no proof of a bug: the displaced allocator may have made it.
+ * But not if it is in a module or on the stack; and the C library has not if it is misaligned, or
+ * nothing is out. */
 static void check_foreign(const void *pointer)
 {
     uintptr_t address = pointer_address(pointer);
-    struct dl_find_object module;
-    if (address % MIN_ALIGNMENT || !libc_has_allocated() ||
-        _dl_find_object((void *)pointer, &module) == 0 || stack_holds(address))
+    if ((displaces_libc() && (address % MIN_ALIGNMENT || !libc_has_allocated())) ||
+        module_of(pointer) || stack_holds(address))
         report_bad_free(address);
 }
 
@@ -54,7 +77,7 @@ void malloc_release(void *pointer, enum family family, size_t size, uintptr_t ca
         heap_free(pointer, family, size, caller);
     } else if (pointer) {
         check_foreign(pointer);
-        __libc_free(pointer);
+        REAL(free)(pointer);
     }
 }
 

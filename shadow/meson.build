@@ -2,6 +2,8 @@
 # and the compiler may assume nothing about those functions.
 heap_flags = ['-U_FORTIFY_SOURCE', '-fno-builtin', '-fno-delete-null-pointer-checks',
   '-fasynchronous-unwind-tables', '-ftls-model=initial-exec', '-Wno-format-nonliteral']
+# A function's cold part would lie outside its exported symbol, and have no name in reports.
+heap_flags += cc.get_supported_arguments('-fno-reorder-blocks-and-partition')
 heap_options = ['b_sanitize=none', 'b_coverage=false', 'b_lto=false', 'optimization=2']
 heap_includes = [root, include_directories('../arch' / host_arch)]
 
@@ -13,8 +15,9 @@ heap_loading = static_library('hwcov-heap-loading', 'loading.c', c_args: heap_fl
 
 heap_library = shared_module('hwcov-heap',
   files('arena.c', 'check_format.c', 'check_io.c', 'check_memory.c', 'check_string.c',
-    'check_system.c', 'heap.c', 'leaks.c', 'lifetimes.c', 'malloc.c', 'operators.c', 'options.c',
-    'packed.c', 'report.c', 'runtime.c', 'signals.c', 'stacks.c', 'startup.c', 'symbols.c',
+    'check_system.c', 'heap.c', 'input.c', 'leaks.c', 'lifetimes.c', 'malloc.c', 'operators.c',
+    'options.c', 'other_allocators.c', 'packed.c',
+    'report.c', 'runtime.c', 'signals.c', 'stacks.c', 'startup.c', 'symbols.c',
     '../arch' / host_arch / 'fault.c'),
   c_args: heap_flags + ['-fno-optimize-sibling-calls'],
   link_args: ['-static-libgcc', '-Wl,-Bsymbolic-functions,-z,now,-z,defs'],

@@ -48,12 +48,13 @@ void operators_init(void)
     program_has_operators();
 }
 
-/* The C++ runtime may have come with a plug-in, out of RTLD_NEXT's sight. */
+/* The C++ runtime may have come with a plug-in, out of RTLD_NEXT's sight. The operators of
+ * a displaced allocator are passed over, as they would take the checker's blocks for their own. */
 static cxx_operator runtime_operator(struct real_function *function)
 {
     static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};
-    if (!function->address)
-        runtime_resolve(function);
+    if (!function->address && malloc_displaces(runtime_resolve(function)))
+        function->address = NULL;
     for (size_t i = 0; i < COUNT_OF(runtimes) && !function->address; i++) {
         void *library = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
         if (library)

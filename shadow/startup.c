@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "shadow/allocator.h"
+#include "shadow/input.h"
 #include "shadow/leaks.h"
 #include "shadow/options.h"
 #include "shadow/signals.h"
@@ -86,6 +87,7 @@ static enum heap_status find_status(void)
 __attribute__((constructor)) static void start(void)
 {
     control.end_run = end_run;
+    control.copy_input = input_copy;
     control.status = find_status();
     if (control.status == HEAP_OWN_ALLOCATOR)
         say("hwcov-heap: cannot check this program: it has an allocator of its own\n");

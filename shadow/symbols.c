@@ -29,6 +29,7 @@ struct place {
 struct frame {
     const char *module; /* or NULL */
     uintptr_t bias, offset;
+    bool is_interceptor;
     size_t depth;
     struct place places[MAX_INLINED + 1]; /* innermost first */
 };
@@ -140,6 +141,7 @@ static void describe(uintptr_t pc, struct frame *frame)
         add_lines(module, pc, frame);
     } else if (dladdr((void *)pc, &exported)) {
         frame->places[0].function = exported.dli_sname;
+        frame->is_interceptor = runtime_owns_code(pc) && heap_is_interceptor(exported.dli_sname);
     }
 }
 
@@ -172,8 +174,9 @@ void symbols_print_stack(const struct stack *stack)
         describe(stack->frames[i], &frame);
         for (const struct place *place = frame.places; place < frame.places + frame.depth;
              place++) {
-            say("    #%zu 0x%lx %s%.2000s ", number++, stack->frames[i],
-                place->function ? "in " : "", demangled(place->function ?: ""));
+            say("    #%zu 0x%lx %s%s%.2000s ", number++, stack->frames[i],
+                place->function ? "in " : "", frame.is_interceptor ? HEAP_INTERCEPTOR_PREFIX : "",
+                demangled(place->function ?: ""));
             print_location(&frame, place);
             say("\n");
         }

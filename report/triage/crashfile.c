@@ -9,15 +9,24 @@
 #include "image/symbols.h"
 #include "report/plain.h"
 #include "report/triage/signature.h"
+#include "shadow/control.h"
 
 enum {
     MAX_STORED_FRAMES = 64,
     MAX_STORED_OUTPUT = 16 << 10,
 };
 
+/* Only stacks have the prefix. A signature keeps the symbol, by which stores know their buckets. */
+static json_t *interceptor_to_json(const char *symbol)
+{
+    return json_sprintf(HEAP_INTERCEPTOR_PREFIX "%.*s", (int)strcspn(symbol, "."), symbol);
+}
+
 static json_t *function_to_json(const struct frame *frame)
 {
     const char *symbol = frame_symbol(frame);
+    if (heap_is_interceptor(symbol) && strcmp(frame->module->name, HEAP_LIBRARY) == 0)
+        return interceptor_to_json(symbol);
     char *name = symbol ? symbols_demangle(symbol) : NULL;
     json_t *value = name ? plain_json_line(name) : NULL;
     free(name);

@@ -81,6 +81,21 @@ Test(matrix, fortified_and_on_an_older_kernel)
     run_matrix(PRELOADED("symbolize=0,guards=mprotect"), "faults-fortified", "faults-asan", false);
 }
 
+/* AddressSanitizer's own prefix has changed from release to release; tools know this one. */
+Test(matrix, checked_functions_are_named_as_interceptors)
+{
+    size_t seen = 0;
+    for (const struct case_result *each = run_cases(PRELOADED(""), "faults"); each->name; each++) {
+        if (!strstr(excerpt(each->report, "#0 ", "\n"), "libhwcov-heap.so") ||
+            strstr(each->report, "found later"))
+            continue;
+        seen++;
+        cr_expect(strstr(excerpt(each->report, "#0 ", "\n"), " in __interceptor_"), "%s: %s",
+                  each->name, each->report);
+    }
+    cr_assert_gt(seen, 20);
+}
+
 Test(matrix, far_accesses_are_blamed_on_their_own_block)
 {
     const char *way = PRELOADED("symbolize=0");

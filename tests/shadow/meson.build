@@ -11,6 +11,7 @@ heap_programs = {
   'limits': ['limits.c', optimized, []],
   'limits-static': ['limits.c', [], ['-static']],
   'turns': ['turns.c', ['-O1', '-fno-builtin'], []],
+  'harness': ['harness.c', ['-O0', '-fno-builtin'], []],
   'own-allocator-hidden': ['own_allocator.c', ['-fno-builtin'],
     ['-Wl,--version-script=' + meson.current_source_dir() / 'programs/hide_all.map']],
   'own-allocator': ['own_allocator.c', ['-fno-builtin'], []],
@@ -35,5 +36,5 @@ endforeach
 test_depends += [heap_library,
   shared_module('wrapper', 'programs/wrapper.c', override_options: as_target)]
 
-test_programs += {'shadow': files('correct.c', 'library.c', 'matrix.c', 'option.c', 'resets.c',
-  'ways.c')}
+test_programs += {'shadow': files('allocators.c', 'correct.c', 'input.c', 'library.c', 'matrix.c',
+  'option.c', 'resets.c', 'ways.c')}
