@@ -155,6 +155,8 @@ uint64_t code_drop_count(void);
 const struct block *code_refresh(struct thread *thread, uint64_t pc, uint64_t stale_body);
 /* Tells the supervisor of new code. */
 void code_announce(struct thread *thread, uint64_t address);
+/* The same for memory that the program has made executable, if hardware has to know of it. */
+void code_announce_generated(struct thread *thread, uint64_t address);
 /* Repeats the look-ups that workers have missed. */
 void code_learn_wanted(void);
 /* The block with the probes that a breakpoint at `pc` stands for, or NULL. */

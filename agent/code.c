@@ -5,7 +5,9 @@
 #include "agent/agent.h"
 
 enum {
-    REMEMBERED_CAPACITY = 1 << 17
+    REMEMBERED_CAPACITY = 1 << 17,
+    /* A packer needs a few. A JIT would never stop, and each costs a reading of all mappings. */
+    GENERATED_ANNOUNCEMENTS = 64,
 };
 
 /* What the look-up tables hold, as address * 2 + kind, so that a range can be taken out. */
@@ -148,6 +150,15 @@ void code_announce(struct thread *thread, uint64_t address)
 {
     struct code_range range;
     find_range(thread, address, &range);
+}
+
+void code_announce_generated(struct thread *thread, uint64_t address)
+{
+    static unsigned count;
+    if (agent.boot->is_traced && count < GENERATED_ANNOUNCEMENTS) {
+        __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);
+        code_announce(thread, address);
+    }
 }
 
 static const struct block *find_block(struct thread *thread, uint64_t pc, enum entrance entrance,

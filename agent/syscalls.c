@@ -33,6 +33,16 @@ static long map_memory(struct thread *thread, const struct syscall *call)
     /* Probes and address filters have to be in place before the code runs. */
     if ((arguments[2] & PROT_EXEC) && !(arguments[3] & MAP_ANONYMOUS))
         code_announce(thread, result);
+    else if (arguments[2] & PROT_EXEC)
+        code_announce_generated(thread, result);
+    return result;
+}
+
+static long protect_memory(struct thread *thread, const struct syscall *call)
+{
+    long result = change_memory(call, agent_pages(call->arguments[0], call->arguments[1]));
+    if (result == 0 && (call->arguments[2] & PROT_EXEC))
+        code_announce_generated(thread, call->arguments[0]);
     return result;
 }
 
@@ -107,9 +117,10 @@ static long perform(struct thread *thread, struct syscall *call)
         return map_memory(thread, call);
     case SYS_mremap:
         return move_memory(call);
-    case SYS_munmap:
     case SYS_mprotect:
     case SYS_pkey_mprotect:
+        return protect_memory(thread, call);
+    case SYS_munmap:
         return change_memory(call, agent_pages(call->arguments[0], call->arguments[1]));
     case SYS_shmdt:
         return change_memory(call, agent_pages(call->arguments[0], 1));

@@ -162,6 +162,7 @@ static int run(struct cli_arguments *arguments)
     /* Counts do not come from the map, so its folding is nothing to warn of. */
     arguments->target.map_size = NUMBERING_MAX_SIZE;
     result = result ?: reports_prepare(&settings->reports);
+    arguments->target.unpacked_folder = settings->reports.folder;
     if (result == 0)
         result = settings->inputs.count ? replay(arguments, &corpus, &profile)
                                         : run_once(arguments, &profile);

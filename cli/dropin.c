@@ -238,7 +238,7 @@ int dropin_main(const char *const *argv)
     int result = *argv ? module_store_create(&modules)
                        : fail(ERROR_USAGE, "no program given; afl-fuzz -Q and -A start this");
     conversion.result =
-        result ?: executable_find(modules, *argv, NULL, &path, &conversion.executable);
+        result ?: executable_find(modules, argv, NULL, &path, &conversion.executable);
     if (conversion.result == 0)
         convert(&conversion, argv);
     int code =

@@ -8,6 +8,7 @@
 
 #include "arch/host.h"
 #include "base/text.h"
+#include "image/starter.h"
 
 static bool is_program(const char *path)
 {
@@ -44,7 +45,7 @@ static bool is_script(const char *path)
     return found;
 }
 
-static int check(struct module_store *modules, const char *path, const struct module **found)
+static int open_program(struct module_store *modules, const char *path, const struct module **found)
 {
     static const char *const kinds[] = {[ISA_X86_64] = "an x86-64",
                                         [ISA_X86_32] = "a 32-bit x86",
@@ -67,6 +68,12 @@ static int check(struct module_store *modules, const char *path, const struct mo
     if (!module->entry)
         return fail(ERROR_INPUT,
                     "%s has no entry point; for a library, run a program that loads it", path);
+    return 0;
+}
+
+/* A loader that is run as a command asks none of this of its program. */
+static int check_kernel_starts(const char *path, const struct module *module)
+{
     if (access(path, X_OK) < 0)
         return fail(ERROR_INPUT, "%s is not executable: %s; try chmod +x", path, strerror(errno));
     if (module->interpreter && access(module->interpreter, X_OK) < 0)
@@ -75,17 +82,32 @@ static int check(struct module_store *modules, const char *path, const struct mo
     return 0;
 }
 
-int executable_find(struct module_store *modules, const char *name, const char *directory,
+static int join_path(const char *directory, const char *name, char **path)
+{
+    *path = directory && name[0] != '/' ? text_format("%s/%s", directory, name)
+                                        : text_format("%s", name);
+    return *path ? 0 : -ERROR_MEMORY;
+}
+
+static int open_loaded(struct module_store *modules, const char *name, const char *directory,
+                       const struct module **module)
+{
+    char *path = NULL;
+    int result = join_path(directory, name, &path);
+    /* The loader may find a bare name among its libraries. */
+    if (result == 0 && (strchr(name, '/') || access(path, F_OK) == 0))
+        result = open_program(modules, path, module);
+    free(path);
+    return result;
+}
+
+int executable_find(struct module_store *modules, const char *const *argv, const char *directory,
                     char **path, const struct module **module)
 {
-    int result = 0;
-    if (!strchr(name, '/'))
-        result = search_path(name, path);
-    else if (directory && name[0] != '/')
-        *path = text_format("%s/%s", directory, name);
-    else
-        *path = text_format("%s", name);
-    if (result == 0 && !*path)
-        return -ERROR_MEMORY;
-    return result ?: check(modules, *path, module);
+    int result = strchr(*argv, '/') ? join_path(directory, *argv, path) : search_path(*argv, path);
+    result = result ?: open_program(modules, *path, module);
+    result = result ?: check_kernel_starts(*path, *module);
+    const char *loaded =
+        result == 0 && starter_is_loader(*module) ? starter_loaded_program(argv) : NULL;
+    return loaded ? open_loaded(modules, loaded, directory, module) : result;
 }

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "config.h"
 #include "image/dynamic.h"
+#include "image/starter.h"
 #include "image/symbols.h"
 
 #define CANNOT_CHECK "--heap cannot check %s: "
@@ -57,6 +58,9 @@ static int check_runtime(const struct module *executable)
 
 static int check_executable(const struct module *executable)
 {
+    /* What it holds is checked at its entry point. */
+    if (starter_is_packer(executable))
+        return 0;
     if (!executable->interpreter)
         return fail(ERROR_UNSUPPORTED,
                     CANNOT_CHECK "it is static, so its allocator cannot be replaced; use a "

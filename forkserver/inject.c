@@ -236,7 +236,15 @@ static int find_code(struct injection *injection)
 {
     const struct mappings *mappings = &injection->process.mappings;
     const struct mapping *first = mappings_find(mappings, injection->tracee->entry);
-    int result = first ? add_code(injection, first->addresses) : 0;
+    const struct handover *handover = &injection->tracee->handover;
+    struct program_context *context = &injection->runner->context;
+    int result = 0;
+    if (handover->unpacked)
+        result = unpacked_add(&context->unpacked, context->modules, context->scope,
+                              injection->tracee->tid, &handover->image, handover->unpacked,
+                              handover->unpacked_size);
+    if (result == 0 && first)
+        result = add_code(injection, first->addresses);
     if (result == 0 && !injection->program->executable)
         return fail(ERROR_INPUT, "cannot read the program's own file: %s", error_message());
     for (size_t i = mappings->list.count; result == 0 && i-- > 0;) {
@@ -290,6 +298,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     snprintf(boot->input_file, sizeof boot->input_file, "%s", runner->input.path ?: "");
     snprintf(boot->input_path, sizeof boot->input_path, "%s", runner->input_path ?: "");
     boot->forces_filter = getenv("HWCOV_SECCOMP") != NULL;
+    boot->is_traced = runner->context.is_traced;
     boot->may_spin = runner->may_spin;
     boot->cpu = injection->tracee->cpu;
     boot->pt = (struct pt_writer_options){pt->return_compression, pt->timing, pt->interrupt_period,

@@ -89,10 +89,11 @@ int launch_prepare(struct runner *runner)
     runner->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
     struct program_context *context = &runner->context;
     const struct module *executable = NULL;
+    context->unpacked.folder = target->unpacked_folder;
     int result = module_store_create(&context->modules);
     result = result ?: scope_create(&target->scope, &context->scope) ?: plan_probes(runner);
     result = result
-                 ?: executable_find(context->modules, target->argv[0], target->directory,
+                 ?: executable_find(context->modules, target->argv, target->directory,
                                     &runner->path, &executable);
     result = result ?: loop_configure(target, executable, context, &runner->loop, &runner->hook);
     result = result ?: choose_source(runner) ?: feedback_prepare(runner);

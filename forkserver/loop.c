@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "image/starter.h"
 #include "image/symbols.h"
 
 enum {
@@ -41,7 +42,7 @@ static int open_hook(const char *path, const struct module *executable,
     free(whole);
     if (result == 0 && !symbols_find(*hook, hook_name))
         return fail(ERROR_INPUT, "--hook: %s does not define %s", path, hook_name);
-    if (result == 0 && !executable->interpreter)
+    if (result == 0 && !executable->interpreter && !starter_is_packer(executable))
         return fail(ERROR_UNSUPPORTED,
                     "--hook: %s is static, so it cannot load a hook; use --input-args",
                     executable->path);

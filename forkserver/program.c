@@ -1,6 +1,7 @@
 #include "forkserver/program.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -57,20 +58,30 @@ void program_destroy(struct program *program)
     free(program);
 }
 
-/* NULL for what is not a loaded ELF file. The link in /proc finds even a file that is deleted. */
+/* The links in /proc find even a file that is deleted, but the first takes a privilege. */
+static int open_mapped_file(pid_t pid, const struct mapping *mapping)
+{
+    char name[64], started[PATH_MAX] = "";
+    snprintf(name, sizeof name, "map_files/%lx-%lx", mapping->addresses.start,
+             mapping->addresses.end);
+    int fd = process_open(pid, name, O_RDONLY);
+    if (fd >= 0)
+        return fd;
+    snprintf(name, sizeof name, "/proc/%d/exe", pid);
+    /* A line of /proc/PID/maps has an escape for each newline in a path. */
+    bool is_started = readlink(name, started, sizeof started - 1) > 0 &&
+                      (strcmp(started, mapping->path) == 0 ||
+                       (strchr(started, '\n') && strstr(mapping->path, "\\012")));
+    return open(is_started ? name : mapping->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* NULL for what is not a loaded ELF file. */
 static const struct module *open_module(const struct program *program, pid_t pid,
                                         const struct mapping *mapping, uint64_t *base)
 {
     if (mapping->path[0] != '/' || mapping->shared)
         return NULL;
-    char name[64];
-    snprintf(name, sizeof name, "map_files/%lx-%lx", mapping->addresses.start,
-             mapping->addresses.end);
-    int fd = process_open(pid, name, O_RDONLY);
-    if (fd < 0)
-        fd = range_holds(mapping->addresses, program->entry)
-                 ? process_open(pid, "exe", O_RDONLY)
-                 : open(mapping->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = open_mapped_file(pid, mapping);
     const struct module *module = NULL;
     if (fd >= 0) {
         if (module_store_open_fd(program->context->modules, fd, mapping->path, &module) < 0)
@@ -212,7 +223,7 @@ static int copy_code(struct program *program, pid_t pid, struct region *region)
 static int find_fixed_code(struct program *program, pid_t pid, const struct mapping *mapping,
                            uint64_t address, struct region *region)
 {
-    if (!program->context->coverage || (mapping->protection & PROT_WRITE))
+    if (!program->context->coverage || (mapping->protection & PROT_WRITE) || mapping->shared)
         return 0;
     if (strcmp(mapping->path, "[vdso]") == 0)
         return copy_code(program, pid, region);
@@ -225,20 +236,41 @@ static int find_fixed_code(struct program *program, pid_t pid, const struct mapp
     return keep_unchanged_pages(pid, address, region);
 }
 
+static bool is_of_kernel(const struct mapping *mapping)
+{
+    return strcmp(mapping->path, "[vdso]") == 0 || strcmp(mapping->path, "[vsyscall]") == 0;
+}
+
+/* For a module that has no file, `mapping` becomes what a mapping of its file would be. */
+static int find_module(struct program *program, const struct process_view *process,
+                       uint64_t address, struct mapping *mapping, struct region *region)
+{
+    struct program_context *context = program->context;
+    int result = 0;
+    region->module = open_module(program, process->pid, mapping, &region->base);
+    if (!region->module && !is_of_kernel(mapping))
+        result =
+            unpacked_find(&context->unpacked, context->modules, process->pid, &process->mappings,
+                          address, mapping, &region->module, &region->base);
+    if (!region->module)
+        region->base = 0;
+    region->addresses = mapping->addresses;
+    return result;
+}
+
 int program_resolve(struct program *program, struct process_view *process, uint64_t address,
                     struct resolution *resolution)
 {
-    const struct mapping *mapping = mappings_find(&process->mappings, address);
-    *resolution = (struct resolution){mapping ? CODE_NOT_EXECUTABLE : CODE_UNMAPPED};
-    if (!mapping || !(mapping->protection & PROT_EXEC))
+    const struct mapping *found = mappings_find(&process->mappings, address);
+    *resolution = (struct resolution){found ? CODE_NOT_EXECUTABLE : CODE_UNMAPPED};
+    if (!found || !(found->protection & PROT_EXEC))
         return 0;
-    struct region wanted = {.addresses = mapping->addresses}, *region = NULL;
-    wanted.module = open_module(program, process->pid, mapping, &wanted.base);
-    if (!wanted.module)
-        wanted.base = 0;
-    if (!program->executable && range_holds(mapping->addresses, program->entry))
+    struct mapping mapping = *found;
+    struct region wanted = {0}, *region = NULL;
+    int result = find_module(program, process, address, &mapping, &wanted);
+    if (!program->executable && range_holds(mapping.addresses, program->entry))
         program->executable = wanted.module;
-    int result = find_fixed_code(program, process->pid, mapping, address, &wanted);
+    result = result ?: find_fixed_code(program, process->pid, &mapping, address, &wanted);
     struct range addresses = wanted.addresses;
     /* Code that is checked as it runs needs no bounds, so such regions stay few. */
     if (!wanted.bytes)
@@ -249,7 +281,8 @@ int program_resolve(struct program *program, struct process_view *process, uint6
     if (result == 0 && region->module && !program->context->coverage)
         result = plant_probes(&program->probes, region, addresses, process->pid);
     if (result == 0)
-        *resolution = (struct resolution){CODE_EXECUTABLE, {addresses, region->id}};
+        *resolution = (struct resolution){
+            CODE_EXECUTABLE, {addresses, region->id}, !region->module && !is_of_kernel(found)};
     return result;
 }
 

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "base/process.h"
+#include "forkserver/unpacked.h"
 #include "probes/comparisons.h"
 #include "translator/translator.h"
 
 /* What all programs of a target share. */
 struct program_context {
     struct module_store *modules;
+    struct unpacked_modules unpacked;
     struct scope *scope;
     struct probe_plan plan;
     struct comparison_list comparisons;
@@ -45,6 +47,7 @@ struct process_view {
 struct resolution {
     enum code_access access;
     struct code_range range;
+    bool is_generated; /* in no module, and not the kernel's */
 };
 
 int program_create(struct program_context *context, uint32_t id, uint64_t entry,

@@ -11,6 +11,10 @@
 /* Requests for translations come in bursts. */
 #define SPIN_TIME (MILLISECOND / 10)
 
+#define NOT_COVERED                                                                             \
+    "Generated code is not covered, so inputs that differ only there look alike; if that code " \
+    "matters, turn off the program's JIT, or unpack the program first"
+
 /* Results of a handler, beside errors. */
 enum {
     ANSWER_NOW,
@@ -78,6 +82,9 @@ static int resolve(struct request *request, uint64_t address, struct resolution 
                      ?: program_resolve(request->program, &process, address, found);
     mappings_finish(&process.mappings);
     request->answer.space = process.space;
+    /* Hardware cannot tell whether it runs. */
+    if (result == 0 && found->is_generated && runner->context.is_traced)
+        log_warning_once("the program has made memory executable at %#lx. " NOT_COVERED, address);
     const struct space *space = request->program->spaces.items[process.space];
     bool is_file = result == 0 && found->access == CODE_EXECUTABLE &&
                    request->program->regions.items[found->range.region]->module;
@@ -96,6 +103,19 @@ static int on_resolve(struct request *request)
     return result;
 }
 
+static void note_generated_code(const struct request *request, const struct region *region,
+                                uint64_t pc)
+{
+    /* The kernel's code has either bytes or an address in the upper half. */
+    if (region->module || region->bytes || (int64_t)pc < 0 ||
+        request->runner->options.logs_comparisons)
+        return;
+    vec_each (own, &request->program->agent_memory)
+        if (range_holds(*own, pc))
+            return;
+    log_warning_once("the program ran code at %#lx that is in no ELF file. " NOT_COVERED, pc);
+}
+
 static int on_translate(struct request *request)
 {
     const uint64_t *values = request->message.values;
@@ -111,6 +131,7 @@ static int on_translate(struct request *request)
                                          request->message.tid};
     if (wanted.region->bytes && !range_holds(wanted.region->addresses, wanted.pc))
         return ANSWER_NOW;
+    note_generated_code(request, wanted.region, wanted.pc);
     struct block *block = NULL;
     int result = translator_translate(program->translator, &wanted, &block);
     request->answer.values[0] = block != NULL;

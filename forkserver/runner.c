@@ -43,6 +43,7 @@ void runner_destroy(struct runner *runner)
     comparison_list_finish(&runner->context.comparisons);
     probe_plan_finish(&runner->context.plan);
     scope_destroy(runner->context.scope);
+    unpacked_finish(&runner->context.unpacked);
     module_store_destroy(runner->context.modules);
     input_file_finish(&runner->input);
     review_finish(&runner->review);

@@ -32,8 +32,9 @@ enum probes_kind {
 
 /* Zero means the default. All strings are borrowed. */
 struct target {
-    const char *const *argv; /* ends with NULL; "@@" stands for the input file */
-    const char *directory;   /* to run it in */
+    const char *const *argv;     /* ends with NULL; "@@" stands for the input file */
+    const char *directory;       /* to run it in */
+    const char *unpacked_folder; /* where to save code that it unpacks, for reports */
     enum source_kind source;
     enum decoder_kind decoder;
     struct soft_pt_options soft_pt;

@@ -13,16 +13,20 @@
 #include "base/error.h"
 #include "base/process.h"
 
+#define SYSCALL_TRAP (SIGTRAP | 0x80)
+
 enum stop {
     STOP_ENDED,
     STOP_EXEC,
+    STOP_SYSCALL,
     STOP_TRAP
 };
 
 int tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
 {
     *tracee = (struct tracee){.tid = tid, .is_leader = pid == tid};
-    if (ptrace(PTRACE_SEIZE, tid, NULL, PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL) < 0)
+    long options = PTRACE_O_TRACEEXEC | PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD;
+    if (ptrace(PTRACE_SEIZE, tid, NULL, options) < 0)
         return fail(ERROR_SYSTEM,
                     "ptrace is refused (%s), and hwcov needs it once to enter the program. Do not "
                     "run hwcov under strace -f or a debugger; in a container, allow ptrace "
@@ -45,12 +49,18 @@ static pid_t wait_for(const struct tracee *tracee, int *status)
         siginfo_t info;
         if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &info) == 0) {
             bool is_event = info.si_code > 0xff && (info.si_code & 0xff) == info.si_signo;
-            *status = W_STOPCODE(is_event ? info.si_code : info.si_signo);
+            bool is_syscall = info.si_signo == SIGTRAP && info.si_code == SYSCALL_TRAP;
+            *status = W_STOPCODE(is_event || is_syscall ? info.si_code : info.si_signo);
             return tracee->tid;
         }
         usleep(100);
     }
     return tid;
+}
+
+static void resume(const struct tracee *tracee, long signal)
+{
+    ptrace(tracee->handover.kind ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL, signal);
 }
 
 /* Other signals are passed on, or with `holds` kept for later. */
@@ -69,6 +79,8 @@ static enum stop await_stop(struct tracee *tracee, bool holds)
         int event = status >> 16, signal = WSTOPSIG(status);
         if (event == PTRACE_EVENT_EXEC)
             return STOP_EXEC;
+        if (signal == SYSCALL_TRAP)
+            return STOP_SYSCALL;
         if (!event && signal == SIGTRAP)
             return STOP_TRAP;
         if (!event && holds)
@@ -76,11 +88,11 @@ static enum stop await_stop(struct tracee *tracee, bool holds)
         if (event && signal != SIGTRAP && !holds)
             ptrace(PTRACE_LISTEN, tid, NULL, NULL);
         else
-            ptrace(PTRACE_CONT, tid, NULL, event || holds ? 0L : (long)signal);
+            resume(tracee, event || holds ? 0 : signal);
     }
 }
 
-static int read_auxiliary_vector(struct tracee *tracee)
+static int read_auxiliary_vector(struct tracee *tracee, bool *has_interpreter)
 {
     Elf64_auxv_t entries[128];
     int fd = process_open(tracee->tid, "auxv", O_RDONLY);
@@ -91,6 +103,8 @@ static int read_auxiliary_vector(struct tracee *tracee)
     for (ssize_t i = 0; i < size / (ssize_t)sizeof *entries; i++) {
         if (entries[i].a_type == AT_ENTRY)
             tracee->entry = entries[i].a_un.a_val;
+        if (entries[i].a_type == AT_BASE)
+            *has_interpreter = entries[i].a_un.a_val != 0;
         if (entries[i].a_type == AT_RANDOM)
             tracee->random_bytes = entries[i].a_un.a_val;
         if (entries[i].a_type == AT_SYSINFO_EHDR)
@@ -101,18 +115,32 @@ static int read_auxiliary_vector(struct tracee *tracee)
 
 /* The entry point's first bytes give way to a system call and a trap. The trap alone comes first,
  * to stop the program there. */
+static int trap_entry(struct tracee *tracee)
+{
+    size_t size = host_syscall_and_trap().size;
+    if (process_read(tracee->tid, tracee->entry, tracee->original, size) != size)
+        return fail(ERROR_INPUT, "the program's entry point is not readable code");
+    return process_patch(tracee->tid, tracee->entry, host_breakpoint(), CPU_BREAKPOINT_SIZE);
+}
+
 static int prepare_entry(struct tracee *tracee, bool fixed_random)
 {
     static const uint64_t random_bytes[] = {0x9b3d6f21c47ae500, 0x5c18e2a7d09f43b6};
-    int result = read_auxiliary_vector(tracee);
+    bool has_interpreter = false;
+    handover_finish(&tracee->handover);
+    int result = read_auxiliary_vector(tracee, &has_interpreter);
     if (result == 0 && fixed_random)
         result =
             process_write(tracee->tid, tracee->random_bytes, random_bytes, sizeof random_bytes);
-    size_t size = host_syscall_and_trap().size;
-    if (result == 0 && process_read(tracee->tid, tracee->entry, tracee->original, size) != size)
-        return fail(ERROR_INPUT, "the program's entry point is not readable code");
-    return result
-               ?: process_patch(tracee->tid, tracee->entry, host_breakpoint(), CPU_BREAKPOINT_SIZE);
+    if (result == 0 && !has_interpreter)
+        result = handover_init(&tracee->handover, tracee->tid, tracee->entry);
+    return result < 0 || tracee->handover.kind ? result : trap_entry(tracee);
+}
+
+static int follow_handover(struct tracee *tracee)
+{
+    int result = handover_step(&tracee->handover, tracee->tid, &tracee->entry);
+    return result < 0 || tracee->handover.kind ? result : trap_entry(tracee);
 }
 
 static bool is_at_entry(struct tracee *tracee)
@@ -139,13 +167,17 @@ int tracee_run_to_entry(struct tracee *tracee, bool fixed_random)
                 return result;
             if (tracee->after_exec)
                 tracee->after_exec(tracee->context, tracee);
+        } else if (stop == STOP_SYSCALL) {
+            int result = follow_handover(tracee);
+            if (result < 0)
+                return result;
         } else if (!tracee->entry) {
             return TRACEE_EXEC_FAILED;
         } else if (is_at_entry(tracee)) {
             return process_patch(tracee->tid, tracee->entry, tracee->original, CPU_BREAKPOINT_SIZE)
                        ?: TRACEE_AT_ENTRY;
         }
-        ptrace(PTRACE_CONT, tracee->tid, NULL, stop == STOP_TRAP ? (long)SIGTRAP : 0L);
+        resume(tracee, stop == STOP_TRAP ? SIGTRAP : 0);
     }
 }
 
@@ -181,6 +213,7 @@ int tracee_restore_entry(struct tracee *tracee)
 
 void tracee_detach(struct tracee *tracee, const struct cpu_state *cpu)
 {
+    handover_finish(&tracee->handover);
     if (!tracee->is_attached)
         return;
     tracee_restore_entry(tracee);

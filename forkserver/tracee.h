@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/host.h"
+#include "forkserver/handover.h"
 
 struct tracee {
     pid_t tid;
@@ -12,6 +13,7 @@ struct tracee {
     int status;
     struct cpu_state cpu; /* at the entry point */
     uint64_t entry, random_bytes, vdso;
+    struct handover handover;
     uint64_t held_signals; /* came while the supervisor ran code in it */
     /* If set, this is called after each exec, before the loader has run. */
     void (*after_exec)(void *context, struct tracee *tracee);

@@ -1,6 +1,8 @@
 # files and their names
 core_sources += files('debug_file.c', 'demangle.c', 'dynamic.c', 'elf.c', 'go_table.c',
   'module.c', 'symbols.c')
+# programs that a loader or a packer brings in
+core_sources += files('loaded.c', 'starter.c')
 # the sweep
 core_sources += files('descent.c', 'leads.c', 'linear.c', 'survey.c', 'sweep.c', 'unwind.c')
 # what is counted, and where

@@ -12,6 +12,9 @@ enum {
     MIN_HASHED = 4 << 10,
     MIN_HASHED_WITH_PLUGINS = 32 << 10,
     MAX_HASHED = 64 << 10,
+    /* Compiled code has a branch in each 100 bytes or so. */
+    PACKED_BYTES_PER_BRANCH = 512,
+    MIN_PACKED_BYTES = 32 << 10,
 };
 
 /* Salts, which keep the three hashes of one place apart. */
@@ -84,6 +87,18 @@ static int number_piece(struct numbering *numbering, struct piece *piece)
     return 0;
 }
 
+/* A static program that is nearly all data may hold another, whose branches will all be hashed. */
+static bool may_be_packed(const struct module *module)
+{
+    uint64_t bytes = 0;
+    vec_each (segment, &module->segments)
+        bytes += segment->file_size;
+    const struct sweep *sweep;
+    return module->entry && !module->interpreter && !module->soname && bytes >= MIN_PACKED_BYTES &&
+           sweep_get(module, &sweep) == 0 &&
+           bytes / PACKED_BYTES_PER_BRANCH > sweep->branches.count;
+}
+
 /* AFL scans the whole map on every run, so the region is no larger than the code calls for. */
 static uint64_t wanted_hashed_size(const struct numbering *numbering)
 {
@@ -94,6 +109,8 @@ static uint64_t wanted_hashed_size(const struct numbering *numbering)
         code += piece->offsets.end - piece->offsets.start;
         if (least == MIN_HASHED && dynamic_imports(piece->module, "dlopen"))
             least = MIN_HASHED_WITH_PLUGINS;
+        if (may_be_packed(piece->module))
+            least = MAX_HASHED;
     }
     return MIN(MAX(code / CODE_PER_HASHED_SLOT, least), MAX_HASHED);
 }

@@ -37,7 +37,8 @@ struct frame {
 static const char *executable_path(void)
 {
     static char path[PATH_MAX];
-    if (!path[0] && readlink("/proc/self/exe", path, sizeof(path) - 1) < 0)
+    /* Without an interpreter, the kernel has started the loader, and the link names that. */
+    if (!path[0] && (!getauxval(AT_BASE) || readlink("/proc/self/exe", path, sizeof(path) - 1) < 0))
         return (const char *)getauxval(AT_EXECFN);
     return path;
 }

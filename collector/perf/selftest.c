@@ -230,8 +230,8 @@ int selftest_run(enum source_kind kind, const char *record_folder, selftest_prog
         return fail(ERROR_USAGE, "the self-test is for the sources pt and etm");
     struct selftest test = {0};
     struct trial trial;
-    int result =
-        find_hardware(&kind, &trial) ?: add_own_code(&test) ?: selftest_init(&test, source_find(kind), record_folder);
+    int result = find_hardware(&kind, &trial) ?: add_own_code(&test);
+    result = result ?: selftest_init(&test, source_find(kind), record_folder);
     if (result == 0) {
         result = run_cases(&test, &trial, progress, context);
         char message[512];

@@ -12,6 +12,7 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc has reserved ones
 EXPORTED int open(const char *path, int flags, ...)
 {
     if (strcmp(path, "/sys/bus/event_source/devices/intel_pt/type") == 0) {
@@ -38,3 +39,4 @@ mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset
                                0);
     return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, offset);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -16,5 +16,5 @@ test_programs += {
     'test_misbehaving.c', 'test_pitfalls.c',
     'test_programs.c', 'test_protocol.c', 'test_scope.c', 'test_setup.c',
     'test_stepper.c', 'test_stock.c',
-    host_arch / 'test_instructions.c'),
+    host_arch / 'test_instructions.c', host_arch / 'test_starters.c'),
 }

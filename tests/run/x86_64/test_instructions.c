@@ -55,7 +55,7 @@ Test(generated, a_full_code_cache_is_recycled)
         forkservers = atoi(shell("uniq served.out | wc -l").out);
     }
     afl_client_finish(&client, SIGTERM);
-    cr_assert_str_empty(read_file(scratch("served.err"), NULL));
+    cr_assert_str_empty(shell("grep -v 'not covered' served.err").out);
 }
 
 Test(generated, a_cache_that_earlier_runs_have_filled_hides_no_crash)
@@ -67,7 +67,7 @@ Test(generated, a_cache_that_earlier_runs_have_filled_hides_no_crash)
     cr_assert_eq(serve_input(&client, "a"), 128 + SIGABRT);
     cr_assert_eq(serve_input(&client, "b"), 128 + SIGABRT);
     afl_client_finish(&client, SIGTERM);
-    cr_assert_str_empty(read_file(scratch("served.err"), NULL));
+    cr_assert_str_empty(shell("grep -v 'not covered' served.err").out);
 }
 
 AGREES(crashes, trap, "crash trap", 128 + SIGILL)

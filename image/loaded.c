@@ -1,0 +1,130 @@
+#include "image/loaded.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "base/error.h"
+
+#define MAX_FILE_SIZE GIB
+/* Where to look for the ELF header, below the code. */
+enum {
+    MAPPINGS_SEARCHED = 8,
+    PAGES_SEARCHED = 64,
+};
+
+#define each_load(segment, image)                                          \
+    for (const Elf64_Phdr *segment = (image)->segments;                    \
+         segment < (image)->segments + (image)->header.e_phnum; segment++) \
+        if (segment->p_type == PT_LOAD && segment->p_filesz)
+
+static struct range pages_of(const struct loaded_image *image, const Elf64_Phdr *segment)
+{
+    uint64_t start = image->bias + segment->p_vaddr, page = getpagesize();
+    return (struct range){ALIGN_DOWN(start, page), ALIGN_UP(start + segment->p_filesz, page)};
+}
+
+static bool read_headers(pid_t pid, uint64_t base, struct loaded_image *image)
+{
+    const Elf64_Ehdr *header = &image->header;
+    if (process_read(pid, base, &image->header, sizeof *header) != sizeof *header ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64 ||
+        header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > LOADED_MAX_HEADERS ||
+        header->e_phoff > MAX_FILE_SIZE)
+        return false;
+    size_t size = header->e_phnum * sizeof(Elf64_Phdr);
+    image->base = base;
+    return process_read(pid, base + header->e_phoff, image->segments, size) == size;
+}
+
+static bool try_base(pid_t pid, uint64_t base, uint64_t address, struct loaded_image *image)
+{
+    if (!read_headers(pid, base, image))
+        return false;
+    bool is_first = true, holds_address = false;
+    each_load (segment, image) {
+        if (is_first)
+            image->bias = base - (segment->p_vaddr - segment->p_offset);
+        is_first = false;
+        if (segment->p_offset > MAX_FILE_SIZE ||
+            segment->p_filesz > MAX_FILE_SIZE - segment->p_offset ||
+            (segment->p_vaddr - segment->p_offset) % getpagesize())
+            return false;
+        holds_address |=
+            (segment->p_flags & PF_X) && range_holds(pages_of(image, segment), address);
+    }
+    /* A file of fixed addresses that lies elsewhere is only data. */
+    return holds_address && (image->header.e_type == ET_DYN || image->bias == 0);
+}
+
+bool loaded_find(pid_t pid, const struct mappings *mappings, uint64_t address,
+                 struct loaded_image *image)
+{
+    const struct mapping *code = mappings_find(mappings, address);
+    size_t index = code - mappings->list.items;
+    for (size_t i = 0; i <= MIN(index, MAPPINGS_SEARCHED); i++)
+        if (try_base(pid, (code - i)->addresses.start, address, image))
+            return true;
+    /* The kernel joins neighbours of one kind, so the header need not start a mapping. */
+    for (uint64_t i = 1, page = getpagesize(); i <= PAGES_SEARCHED; i++) {
+        uint64_t base = code->addresses.start - i * page;
+        if (!mappings_find(mappings, base))
+            break;
+        if (try_base(pid, base, address, image))
+            return true;
+    }
+    return false;
+}
+
+bool loaded_is_whole(const struct loaded_image *image, const struct mappings *mappings)
+{
+    each_load (segment, image) {
+        const struct mapping *mapping = mappings_find(mappings, image->bias + segment->p_vaddr);
+        if (!mapping || !(mapping->protection & PROT_READ) ||
+            !(mapping->protection & PROT_WRITE) != !(segment->p_flags & PF_W))
+            return false;
+    }
+    return true;
+}
+
+uint64_t loaded_hash(const struct loaded_image *image)
+{
+    return XXH3_64bits_withSeed(image->segments, image->header.e_phnum * sizeof(Elf64_Phdr),
+                                image->header.e_entry);
+}
+
+static void copy_segments(pid_t pid, const struct loaded_image *image, bool is_pristine,
+                          uint8_t *file)
+{
+    /* Code goes by whole pages, as it is later compared with memory. */
+    each_load (segment, image) {
+        struct range pages = pages_of(image, segment);
+        if (segment->p_flags & PF_X)
+            process_read(pid, pages.start, file + ALIGN_DOWN(segment->p_offset, getpagesize()),
+                         pages.end - pages.start);
+    }
+    each_load (segment, image)
+        if (is_pristine || (segment->p_flags & (PF_W | PF_X)) != PF_W)
+            process_read(pid, image->bias + segment->p_vaddr, file + segment->p_offset,
+                         segment->p_filesz);
+}
+
+int loaded_copy(pid_t pid, const struct loaded_image *image, bool is_pristine, uint8_t **bytes,
+                size_t *size)
+{
+    Elf64_Ehdr header = image->header;
+    size_t table_size = header.e_phnum * sizeof(Elf64_Phdr);
+    *size = header.e_phoff + table_size;
+    each_load (segment, image)
+        *size = MAX(*size, segment->p_offset + segment->p_filesz);
+    *size = ALIGN_UP(*size, getpagesize());
+    *bytes = calloc(1, *size);
+    if (!*bytes)
+        return fail_memory();
+    copy_segments(pid, image, is_pristine, *bytes);
+    header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
+    memcpy(*bytes + header.e_phoff, image->segments, table_size);
+    memcpy(*bytes, &header, sizeof header);
+    return 0;
+}
