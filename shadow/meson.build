@@ -2,8 +2,6 @@
 # and the compiler may assume nothing about those functions.
 heap_flags = ['-U_FORTIFY_SOURCE', '-fno-builtin', '-fno-delete-null-pointer-checks',
   '-fasynchronous-unwind-tables', '-ftls-model=initial-exec', '-Wno-format-nonliteral']
-# A function's cold part would lie outside its exported symbol, and have no name in reports.
-heap_flags += cc.get_supported_arguments('-fno-reorder-blocks-and-partition')
 heap_options = ['b_sanitize=none', 'b_coverage=false', 'b_lto=false', 'optimization=2']
 heap_includes = [root, include_directories('../arch' / host_arch)]
 

@@ -16,7 +16,9 @@
 #define PAGEMAP_GUARD (1ULL << 58)
 
 #define EXPORTED __attribute__((visibility("default")))
-#define NORETURN __attribute__((noreturn, cold))
+/* Not cold: the call would move out of its function's exported symbol, and have no name in reports.
+ */
+#define NORETURN __attribute__((noreturn))
 #define FORMAT_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 
