@@ -14,18 +14,42 @@ static const struct path_argument {
     short number;
     int8_t folder, path;
 } path_arguments[] = {
-    {SYS_open, NO_FOLDER, 0},     {SYS_creat, NO_FOLDER, 0},     {SYS_stat, NO_FOLDER, 0},
-    {SYS_lstat, NO_FOLDER, 0},    {SYS_access, NO_FOLDER, 0},    {SYS_readlink, NO_FOLDER, 0},
-    {SYS_unlink, NO_FOLDER, 0},   {SYS_truncate, NO_FOLDER, 0},  {SYS_chmod, NO_FOLDER, 0},
-    {SYS_chown, NO_FOLDER, 0},    {SYS_lchown, NO_FOLDER, 0},    {SYS_utime, NO_FOLDER, 0},
-    {SYS_utimes, NO_FOLDER, 0},   {SYS_statfs, NO_FOLDER, 0},    {SYS_getxattr, NO_FOLDER, 0},
-    {SYS_lgetxattr, NO_FOLDER, 0}, {SYS_listxattr, NO_FOLDER, 0}, {SYS_llistxattr, NO_FOLDER, 0},
-    {SYS_rename, NO_FOLDER, 0},   {SYS_rename, NO_FOLDER, 1},    {SYS_link, NO_FOLDER, 0},
-    {SYS_openat, 0, 1},           {SYS_openat2, 0, 1},           {SYS_newfstatat, 0, 1},
-    {SYS_statx, 0, 1},            {SYS_faccessat, 0, 1},         {SYS_faccessat2, 0, 1},
-    {SYS_readlinkat, 0, 1},       {SYS_unlinkat, 0, 1},          {SYS_fchmodat, 0, 1},
-    {SYS_fchownat, 0, 1},         {SYS_utimensat, 0, 1},         {SYS_linkat, 0, 1},
-    {SYS_renameat, 0, 1},         {SYS_renameat, 2, 3},          {SYS_renameat2, 0, 1},
+    {SYS_open, NO_FOLDER, 0},
+    {SYS_creat, NO_FOLDER, 0},
+    {SYS_stat, NO_FOLDER, 0},
+    {SYS_lstat, NO_FOLDER, 0},
+    {SYS_access, NO_FOLDER, 0},
+    {SYS_readlink, NO_FOLDER, 0},
+    {SYS_unlink, NO_FOLDER, 0},
+    {SYS_truncate, NO_FOLDER, 0},
+    {SYS_chmod, NO_FOLDER, 0},
+    {SYS_chown, NO_FOLDER, 0},
+    {SYS_lchown, NO_FOLDER, 0},
+    {SYS_utime, NO_FOLDER, 0},
+    {SYS_utimes, NO_FOLDER, 0},
+    {SYS_statfs, NO_FOLDER, 0},
+    {SYS_getxattr, NO_FOLDER, 0},
+    {SYS_lgetxattr, NO_FOLDER, 0},
+    {SYS_listxattr, NO_FOLDER, 0},
+    {SYS_llistxattr, NO_FOLDER, 0},
+    {SYS_rename, NO_FOLDER, 0},
+    {SYS_rename, NO_FOLDER, 1},
+    {SYS_link, NO_FOLDER, 0},
+    {SYS_openat, 0, 1},
+    {SYS_openat2, 0, 1},
+    {SYS_newfstatat, 0, 1},
+    {SYS_statx, 0, 1},
+    {SYS_faccessat, 0, 1},
+    {SYS_faccessat2, 0, 1},
+    {SYS_readlinkat, 0, 1},
+    {SYS_unlinkat, 0, 1},
+    {SYS_fchmodat, 0, 1},
+    {SYS_fchownat, 0, 1},
+    {SYS_utimensat, 0, 1},
+    {SYS_linkat, 0, 1},
+    {SYS_renameat, 0, 1},
+    {SYS_renameat, 2, 3},
+    {SYS_renameat2, 0, 1},
     {SYS_renameat2, 2, 3},
 };
 
@@ -81,7 +105,8 @@ void input_path_redirect(struct syscall *call)
         const struct path_argument *argument = &path_arguments[i];
         if (argument->number != call->number)
             continue;
-        int from = argument->folder == NO_FOLDER ? AT_FDCWD : (int)call->arguments[argument->folder];
+        int from =
+            argument->folder == NO_FOLDER ? AT_FDCWD : (int)call->arguments[argument->folder];
         if (names_input(from, call->arguments[argument->path]))
             call->arguments[argument->path] = (uint64_t)agent.boot->input_file;
     }

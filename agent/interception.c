@@ -17,9 +17,9 @@ enum {
 
 /* These never wait, and are nothing to a snapshot or the clock. */
 static const short unseen[] = {
-    SYS_newfstatat, SYS_fstat,   SYS_statx,  SYS_lseek,
-    SYS_getpid,     SYS_gettid,  SYS_getuid, SYS_geteuid,     SYS_faccessat,
-    SYS_getgid,     SYS_getegid, SYS_uname,  SYS_sched_yield, SYS_getdents64,
+    SYS_newfstatat, SYS_fstat,  SYS_statx,       SYS_lseek,      SYS_getpid,
+    SYS_gettid,     SYS_getuid, SYS_geteuid,     SYS_faccessat,  SYS_getgid,
+    SYS_getegid,    SYS_uname,  SYS_sched_yield, SYS_getdents64,
 };
 
 /* Those whose wait a handler without SA_RESTART ends, and one with it does not. */

@@ -105,7 +105,8 @@ static json_t *describe_trial(const struct checkup_trial *trial)
                      crashed ? json_integer(WTERMSIG(trial->status)) : json_null(), "timed_out",
                      trial->timed_out, "map_slots", (json_int_t)trial->slots, "stability",
                      100 * trial->stability, "execs_per_sec", trial->runs_per_second, "lost_runs",
-                     (json_int_t)trial->lost_runs, "keeps_process", trial->keeps_process, "read_input", trial->read_input);
+                     (json_int_t)trial->lost_runs, "keeps_process", trial->keeps_process,
+                     "read_input", trial->read_input);
 }
 
 static json_t *agreement(const struct checkup *checkup, const struct checkup_trial *other,
@@ -156,7 +157,8 @@ static int examine_target(struct target *target, const char *seed_path, json_t *
     struct shared_name name = {0};
     int result = 0;
     if (seed_path)
-        result = read_seed(seed_path, &seed, &size, &name) ?: saved_target_complete(&saved, seed_path, target);
+        result = read_seed(seed_path, &seed, &size, &name)
+                     ?: saved_target_complete(&saved, seed_path, target);
     if (!target->input_name && !target->input_path)
         target->input_name = shared_name_get(&name);
     result = result ?: checkup_init(&checkup, target, seed ?: RUNNER_PLACEHOLDER, size);

@@ -201,9 +201,9 @@ static int prepare_target(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
     struct examiner_options trial = {campaign->target, .heap = campaign->plan_options.count > 1};
-    struct seeds_options seeds = {settings->output, campaign->target, .cancelled = campaign->interrupted,
-                                  .timeout_ms =
-                                      settings->timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS};
+    struct seeds_options seeds = {
+        settings->output, campaign->target, .cancelled = campaign->interrupted,
+        .timeout_ms = settings->timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS};
     int result = examiner_try_target(&trial, &seeds.runner);
     if (result < 0)
         return result;

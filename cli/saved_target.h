@@ -19,10 +19,11 @@ struct saved_target {
  * variables. `space` is the runner's, and gives the files that saved_target_changed() compares. */
 int saved_target_write(const char *folder, const struct target *target, const struct space *space);
 
-/* If `target` has a program, it gets only the campaign's way of giving inputs. Otherwise this fills it from the description in `path` or up
- * to three folders above (so OUT/main/queue works), or fails with a usage error. Options already
- * set in `target` win. Its lists stay its own, for cli_arguments_finish(). Sets the saved loader
- * variables in this process, unless they are set. Finish `saved` whatever the result. */
+/* If `target` has a program, it gets only the campaign's way of giving inputs. Otherwise this fills
+ * it from the description in `path` or up to three folders above (so OUT/main/queue works), or
+ * fails with a usage error. Options already set in `target` win. Its lists stay its own, for
+ * cli_arguments_finish(). Sets the saved loader variables in this process, unless they are set.
+ * Finish `saved` whatever the result. */
 int saved_target_complete(struct saved_target *saved, const char *path, struct target *target);
 
 /* Reads the description in exactly this folder. 1 if there is one, 0 if not. */

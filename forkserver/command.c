@@ -55,7 +55,8 @@ static int locate_input_path(struct runner *runner)
         return 0;
     if (path[0] != '/' && !realpath(runner->target.directory ?: ".", folder))
         return fail_errno("cannot name the program's working directory");
-    runner->input_path = path[0] == '/' ? text_format("%s", path) : text_format("%s/%s", folder, path);
+    runner->input_path =
+        path[0] == '/' ? text_format("%s", path) : text_format("%s/%s", folder, path);
     if (runner->input_path && strlen(runner->input_path) >= PATH_CAPACITY)
         return fail(ERROR_LIMIT, "--input-path may have up to %d bytes", PATH_CAPACITY - 1);
     return runner->input_path ? 0 : -ERROR_MEMORY;
@@ -168,5 +169,6 @@ static int build_environment(struct runner *runner, const struct module *executa
 
 int launch_build_command(struct runner *runner, const struct module *executable)
 {
-    return create_input_file(runner) ?: launch_build_arguments(runner) ?: build_environment(runner, executable);
+    int result = create_input_file(runner) ?: launch_build_arguments(runner);
+    return result ?: build_environment(runner, executable);
 }

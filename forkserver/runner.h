@@ -34,8 +34,8 @@ enum runner_input {
 
 /* Another process that asks for the runs, and keeps their time by killing the late ones. */
 struct runner_client {
-    int fd;              /* a pipe from it. If the other end closes, a run that hangs fails */
-    int kill_signal;     /* that it may use, beside SIGKILL */
+    int fd;          /* a pipe from it. If the other end closes, a run that hangs fails */
+    int kill_signal; /* that it may use, beside SIGKILL */
     /* Called once a run has lasted a few milliseconds; or NULL. */
     void (*on_long_run)(void *context);
     /* False if a kill of this run cannot have come from it. */

@@ -49,7 +49,7 @@ enum review_kind {
 
 struct review {
     enum review_kind due;
-    struct history history; /* of the worker; its newest input is the last run's */
+    struct history history;   /* of the worker; its newest input is the last run's */
     uint64_t next_comparison; /* a count of runs */
     int status;
     uint64_t duration, fingerprint;
@@ -66,7 +66,7 @@ struct runner {
     struct input_file input;
     char *input_path;    /* the target's, made absolute; or NULL */
     bool has_read_input; /* in any run */
-    bool names_input; /* an argument does; otherwise it is standard input */
+    bool names_input;    /* an argument does; otherwise it is standard input */
     int null_fd, heap_library_fd;
     const struct module *hook;
 

@@ -153,7 +153,7 @@ struct hwcov_target_options {
     uint64_t loop_count;
     /* Descriptors for the program's output, which must stay open. 0 discards it. */
     int32_t stdout_fd, stderr_fd;
-    /* Where to keep crashes that do not recur in a fresh process, or NULL only to log them. */
+    /* Where to keep the inputs before a crash that does not recur in a fresh process, or NULL. */
     const char *unconfirmed_folder;
 };
 

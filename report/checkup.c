@@ -132,7 +132,8 @@ static int describe_scope(const struct subject *subject)
 static int check_without_agent(const struct subject *subject, struct checkup_trial *trial)
 {
     const struct target *target = &subject->target;
-    if (target->persistent || target->exits.count || target->input_path || trial->status != subject->checkup->fork.status)
+    if (target->persistent || target->exits.count || target->input_path ||
+        trial->status != subject->checkup->fork.status)
         return 0;
     return runner_run_alone(subject->runner, subject->input, subject->size, TIME_LIMIT_MS,
                             &trial->status);

@@ -67,9 +67,11 @@ static int restore_placeholders(struct afl_input *input, const char *const *argv
 {
     for (; *argv; argv++) {
         bool may_be_part = input->path[0] == '/';
-        const char *at = may_be_part || strcmp(*argv, input->path) == 0 ? strstr(*argv, input->path) : NULL;
-        char *word = at ? text_format("%.*s@@%s", (int)(at - *argv), *argv, at + strlen(input->path))
-                        : text_format("%s", *argv);
+        const char *at =
+            may_be_part || strcmp(*argv, input->path) == 0 ? strstr(*argv, input->path) : NULL;
+        char *word =
+            at ? text_format("%.*s@@%s", (int)(at - *argv), *argv, at + strlen(input->path))
+               : text_format("%s", *argv);
         if (!word || vec_push(&input->argv, word) < 0) {
             free(word);
             return -ERROR_MEMORY;
@@ -92,7 +94,8 @@ int afl_input_init(struct afl_input *input, const struct afl_client *client, str
 {
     struct stat status;
     *input = (struct afl_input){.path = find_client_file(target->argv)};
-    input->is_on_stdin = !input->path && fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+    input->is_on_stdin =
+        !input->path && fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
     bool owns_stdin = input->is_on_stdin && (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR;
     input->may_be_shared = client->input.memory &&
                            (input->path || owns_stdin || target->input_args || target->input_path);

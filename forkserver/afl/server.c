@@ -176,6 +176,12 @@ static int run(struct server *server, uint64_t timeout_ms, struct run_result *ou
     /* A client takes any kill but its own for a crash. */
     if (outcome->timed_out)
         outcome->status = 0;
+    /* It knows of no exit code but the one in its own variable. */
+    if (target_exit_is_crash(&server->target, outcome->status) &&
+        !target_exit_is_crash(&(struct target){0}, outcome->status)) {
+        outcome->status = SIGABRT;
+        outcome->process_survives = false;
+    }
     if (server->client->cmplog.memory && !outcome->timed_out)
         cmplog_map_write(&server->cmplog, runner_findings(server->runner), input, size);
     /* An empty map means "not instrumented" to the client. */

@@ -113,7 +113,8 @@ static bool descend_to_instance(char *folder)
 
 static bool ascend_to_instance(char *folder)
 {
-    for (int level = 0; level < MAX_LEVELS_UP && !is_instance(folder) && strrchr(folder, '/'); level++)
+    for (int level = 0; level < MAX_LEVELS_UP && !is_instance(folder) && strrchr(folder, '/');
+         level++)
         *strrchr(folder, '/') = '\0';
     return is_instance(folder);
 }

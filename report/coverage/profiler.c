@@ -23,7 +23,7 @@ struct profiler {
     const struct profiler_options *options;
     const struct corpus *corpus;
     struct profile *parts; /* one for each worker */
-    unsigned reading; /* what the program has done with its inputs */
+    unsigned reading;      /* what the program has done with its inputs */
 };
 
 static int follow_space(struct share *share, const struct runner *runner)
@@ -38,7 +38,9 @@ static int add_result(struct share *share, const struct runner *runner,
     struct tally_run run = {input ? input->path : NULL, input ? input->time_ms : 0, result->edges,
                             result->arrivals, result->stops};
     share->totals.timeouts += result->timed_out;
-    share->totals.crashes += !result->timed_out && (WIFSIGNALED(result->status) || target_exit_is_crash(share->target, result->status));
+    share->totals.crashes +=
+        !result->timed_out &&
+        (WIFSIGNALED(result->status) || target_exit_is_crash(share->target, result->status));
     share->totals.gaps += trace_losses_total(&result->losses);
     return follow_space(share, runner) ?: tally_add_run(share->tally, &run);
 }
@@ -62,9 +64,11 @@ static int replay_input(struct profiler *profiler, struct share *share, struct r
         return 0;
     }
     struct run_result run;
-    int result = runner_name_input(runner, input->path) ?: runner_run(runner, bytes, size, profiler->options->timeout_ms, &run);
+    int result = runner_name_input(runner, input->path)
+                     ?: runner_run(runner, bytes, size, profiler->options->timeout_ms, &run);
     if (result == 0 && size)
-        __atomic_or_fetch(&profiler->reading, run.read_input ? READ_ONE : LEFT_ONE, __ATOMIC_RELAXED);
+        __atomic_or_fetch(&profiler->reading, run.read_input ? READ_ONE : LEFT_ONE,
+                          __ATOMIC_RELAXED);
     free(bytes);
     if (pool_is_cancelled(&profiler->options->pool))
         return 0;

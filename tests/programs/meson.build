@@ -25,6 +25,8 @@ programs = {
   'exceptions': {'sources': files('exceptions.cpp')},
   'exceptions-static': {'sources': files('exceptions.cpp'), 'link': ['-static', '-s']},
   'linked': {'sources': files('linked.c'), 'libraries': libraries['linked']},
+  'picky': {'sources': files('picky.c')},
+  'gated': {'sources': files('gated.c')},
   'magic': {'sources': files('magic.c'), 'flags': ['-O0']},
   'phases': {'sources': files('phases.c'), 'flags': ['-O0']},
   'stream': {'sources': files('stream.c'), 'flags': ['-O0']},

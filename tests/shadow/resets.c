@@ -55,10 +55,11 @@ static void try_resets(enum source_kind source)
 {
     try_reset((struct target){.source = source, .reset = RESET_FORK}, "fork");
     try_reset((struct target){.source = source, .reset = RESET_SNAPSHOT}, "snapshot");
-    try_reset(
-        (struct target){
-            .source = source, .reset = RESET_SNAPSHOT, .entry = "take_input", .exits = {(const char *[]){"finished"}, 1}},
-        "snapshot");
+    try_reset((struct target){.source = source,
+                              .reset = RESET_SNAPSHOT,
+                              .entry = "take_input",
+                              .exits = {(const char *[]){"finished"}, 1}},
+              "snapshot");
     try_reset((struct target){.source = source, .persistent = "take_input"}, "persistent");
 }
 
