@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "image/starter.h"
 #include "probes/plant.h"
 
 enum {
@@ -248,10 +249,14 @@ static int find_module(struct program *program, const struct process_view *proce
     struct program_context *context = program->context;
     int result = 0;
     region->module = open_module(program, process->pid, mapping, &region->base);
-    if (!region->module && !is_of_kernel(mapping))
+    const char *name = program->executable ? program->executable->path : "program";
+    /* Such a file holds no code but that which unpacks it. */
+    if (region->module && starter_is_packed_library(region->module))
+        region->module = NULL;
+    else if (!region->module && !is_of_kernel(mapping))
         result =
             unpacked_find(&context->unpacked, context->modules, process->pid, &process->mappings,
-                          address, mapping, &region->module, &region->base);
+                          name, address, mapping, &region->module, &region->base);
     if (!region->module)
         region->base = 0;
     region->addresses = mapping->addresses;

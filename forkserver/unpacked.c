@@ -68,12 +68,11 @@ int unpacked_add(struct unpacked_modules *unpacked, struct module_store *store, 
 
 /* The program that unpacks it is a module too, so this one needs another name. */
 static int add_running(struct unpacked_modules *unpacked, struct module_store *store, pid_t pid,
-                       const struct loaded_image *image)
+                       const char *packer, const struct loaded_image *image)
 {
     uint8_t *bytes = NULL;
     size_t size = 0;
-    char packer[PATH_MAX];
-    int result = find_packer(pid, packer) ?: loaded_copy(pid, image, false, &bytes, &size);
+    int result = loaded_copy(pid, image, false, &bytes, &size);
     result = result
                  ?: add_module(unpacked, store, packer, loaded_hash(image), ".unpacked",
                                (struct file_view){bytes, size});
@@ -100,16 +99,20 @@ static bool cut_to_segment(const struct module *module, uint64_t base, uint64_t 
 }
 
 int unpacked_find(struct unpacked_modules *unpacked, struct module_store *store, pid_t pid,
-                  const struct mappings *mappings, uint64_t address, struct mapping *mapping,
-                  const struct module **module, uint64_t *base)
+                  const struct mappings *mappings, const char *program, uint64_t address,
+                  struct mapping *mapping, const struct module **module, uint64_t *base)
 {
     struct loaded_image image;
     *module = NULL;
     if (!loaded_find(pid, mappings, address, &image))
         return 0;
     uint64_t hash = loaded_hash(&image);
-    int result =
-        table_find(&unpacked->by_image, hash, 0) ? 0 : add_running(unpacked, store, pid, &image);
+    const struct mapping *header = mappings_find(mappings, image.base);
+    bool has_file = header && header->path[0] == '/' && !text_starts_with(header->path, "/memfd:");
+    const char *packer = has_file ? header->path : program;
+    int result = table_find(&unpacked->by_image, hash, 0)
+                     ? 0
+                     : add_running(unpacked, store, pid, packer, &image);
     if (result < 0)
         return result;
     const struct module *found = (const struct module *)*table_find(&unpacked->by_image, hash, 0);

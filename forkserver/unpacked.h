@@ -16,8 +16,9 @@ struct unpacked_modules {
 int unpacked_add(struct unpacked_modules *unpacked, struct module_store *store, struct scope *scope,
                  pid_t pid, const struct loaded_image *image, const uint8_t *bytes, size_t size);
 /* `*module` is NULL unless `address` lies in the code of an ELF image. If it does, `mapping` is cut
- * down to that segment, and gets the offset that a mapping of the module's file would have. */
+ * down to that segment, and gets the offset that a mapping of the module's file would have.
+ * A new module is named after the file that holds its header, or else after `program`. */
 int unpacked_find(struct unpacked_modules *unpacked, struct module_store *store, pid_t pid,
-                  const struct mappings *mappings, uint64_t address, struct mapping *mapping,
-                  const struct module **module, uint64_t *base);
+                  const struct mappings *mappings, const char *program, uint64_t address,
+                  struct mapping *mapping, const struct module **module, uint64_t *base);
 void unpacked_finish(struct unpacked_modules *unpacked);

@@ -161,6 +161,7 @@ static int hash_content(struct module *module)
 static int read_other_header(struct module *module, const GElf_Phdr *header)
 {
     uint64_t offset = header->p_vaddr - module->link_base;
+    module->private->has_packed_code |= elf_is_packed_segment(header) && (header->p_flags & PF_X);
     if (!is_in_file(module, header))
         return 0;
     if (header->p_type == PT_NOTE)

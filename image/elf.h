@@ -14,6 +14,7 @@ struct module_private {
     unsigned word_size;
     bool is_fixed; /* loads only at link_base, so its pointers have no relocations */
     bool is_go;
+    bool has_packed_code; /* see elf_is_packed_segment() */
     struct range dynamic;
     uint64_t dynamic_strings, eh_frame_header; /* offsets, or 0 */
     struct sweep *sweep;
@@ -23,6 +24,12 @@ struct module_private {
 /* Fills in a module that has its path and bytes. elf_finish() also takes a half-built one. */
 int elf_init(struct module *module);
 void elf_finish(struct module *module);
+
+/* When UPX packs a library, the headers of the segments that it has packed stay, with no type. */
+static inline bool elf_is_packed_segment(const GElf_Phdr *header)
+{
+    return header->p_type == PT_NULL && header->p_filesz && (header->p_flags & PF_R);
+}
 
 /* A little-endian number of up to 8 bytes. The usual sizes compile to one load. */
 static inline uint64_t elf_number(const uint8_t *bytes, unsigned size)

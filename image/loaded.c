@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "base/error.h"
+#include "image/elf.h"
 
 #define MAX_FILE_SIZE GIB
 /* Where to look for the ELF header, below the code. */
@@ -38,10 +39,33 @@ static bool read_headers(pid_t pid, uint64_t base, struct loaded_image *image)
     return process_read(pid, base + header->e_phoff, image->segments, size) == size;
 }
 
+/* Gives a packed library the segments that it has once unpacked. Its first one has taken in the
+ * packed form of the others, and the file's offsets leave no room for them. */
+static void restore_packed_segments(struct loaded_image *image)
+{
+    Elf64_Phdr *first = image->segments, *end = first + image->header.e_phnum, *packed = first;
+    while (packed < end && !elf_is_packed_segment(packed))
+        packed++;
+    while (first < packed && first->p_type != PT_LOAD)
+        first++;
+    if (packed == end || first == packed || packed->p_vaddr <= first->p_vaddr)
+        return;
+    uint64_t link_base = first->p_vaddr - first->p_offset;
+    first->p_filesz = first->p_memsz = packed->p_vaddr - first->p_vaddr;
+    first->p_flags = PF_R;
+    for (Elf64_Phdr *segment = image->segments; segment < end; segment++) {
+        if (elf_is_packed_segment(segment))
+            segment->p_type = PT_LOAD;
+        if (segment->p_filesz)
+            segment->p_offset = segment->p_vaddr - link_base;
+    }
+}
+
 static bool try_base(pid_t pid, uint64_t base, uint64_t address, struct loaded_image *image)
 {
     if (!read_headers(pid, base, image))
         return false;
+    restore_packed_segments(image);
     bool is_first = true, holds_address = false;
     each_load (segment, image) {
         if (is_first)
@@ -69,7 +93,8 @@ bool loaded_find(pid_t pid, const struct mappings *mappings, uint64_t address,
     /* The kernel joins neighbours of one kind, so the header need not start a mapping. */
     for (uint64_t i = 1, page = getpagesize(); i <= PAGES_SEARCHED; i++) {
         uint64_t base = code->addresses.start - i * page;
-        if (!mappings_find(mappings, base))
+        const struct mapping *below = mappings_find(mappings, base);
+        if (!below || below->inode || !(below->protection & PROT_READ))
             break;
         if (try_base(pid, base, address, image))
             return true;

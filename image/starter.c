@@ -54,3 +54,8 @@ bool starter_is_packer(const struct module *module)
     return !module->interpreter &&
            memmem(module->bytes, MIN(module->size, PACKER_MARK_REACH), mark, strlen(mark));
 }
+
+bool starter_is_packed_library(const struct module *module)
+{
+    return module->private->has_packed_code && module->private->dynamic.end;
+}

@@ -9,3 +9,5 @@ bool starter_is_loader(const struct module *module);
 const char *starter_loaded_program(const char *const *argv);
 /* A program that UPX has packed. */
 bool starter_is_packer(const struct module *module);
+/* The same for a library, which unpacks itself in its constructor. */
+bool starter_is_packed_library(const struct module *module);

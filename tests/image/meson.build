@@ -1,3 +1,3 @@
 test_programs += {
-  'image': files('fixtures.c', 'module.c', 'numbering.c', 'scope.c', 'space.c', 'sweep.c'),
+  'image': files('fixtures.c', 'loaded.c', 'module.c', 'numbering.c', 'scope.c', 'space.c', 'sweep.c'),
 }
