@@ -2,6 +2,7 @@
  * to show what is running. */
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "agent/agent.h"
 
@@ -26,6 +27,13 @@ static int source_of(const struct syscall *call)
     }
 }
 
+/* A descriptor that an earlier turn of the loop has opened, and left at the end of the file. */
+static bool is_spent(const struct syscall *call, int fd, const struct stat *status)
+{
+    return agent.boot->loop.enabled && (call->number == SYS_read || call->number == SYS_readv) &&
+           status->st_size && sys(lseek, fd, 0, SEEK_CUR) >= status->st_size;
+}
+
 void input_watch_note(const struct syscall *call)
 {
     struct input_watch *watch = &agent.channel->input_watch;
@@ -37,7 +45,7 @@ void input_watch_note(const struct syscall *call)
     struct stat status;
     int fd = source_of(call);
     if (fd < 0 || sys(fstat, fd, &status) < 0 || status.st_ino != watch->inode ||
-        status.st_dev != watch->device)
+        status.st_dev != watch->device || is_spent(call, fd, &status))
         return;
     watch->was_read = true;
     watch->is_mapped |= call->number == SYS_mmap && !agent.in_run;

@@ -77,8 +77,10 @@ static bool serve(struct thread *thread)
         sys(rt_sigaction, SIGCHLD, &(struct kernel_sigaction){0}, 0, sizeof all);
     long pid = 0, older = 0;
     for (int status = 0;; status = pid > 0 ? await_worker(pid) : 0) {
-        bool resets =
-            link_ask(thread, REQUEST_SERVE, MAX(pid, 0), status, MAX(-pid, 0), 0).values[0];
+        struct message answer =
+            link_ask(thread, REQUEST_SERVE, MAX(pid, 0), status, MAX(-pid, 0), 0);
+        bool resets = answer.values[0];
+        agent.boot->loop.restores_memory = answer.values[1];
         /* A late kill from afl-fuzz still finds the last worker's pid. */
         if (older > 0)
             sys(wait4, older, 0, 0, 0);

@@ -29,7 +29,8 @@ static inline int wait_status_of(const siginfo_t *info)
 
 enum request_kind {
     /* The forkserver can fork. Asks: {pid of its last worker or 0, that worker's status, why it
-     * could not fork}. Answer: {whether the next worker is to reset itself}. */
+     * could not fork}. Answer: {whether the next worker is to reset itself, whether its loop
+     * restores memory}. */
     REQUEST_SERVE = 1,
     /* A worker can start a run. Asks: {whether it has just ended one, that run's status}.
      * Answer: {the run's number, or 0 to end; whether to drop its output}. */

@@ -26,12 +26,6 @@ enum {
     ABANDONED_RUNS_TOLD = 8
 };
 
-static void answer(struct runner *runner, unsigned mailbox, uint64_t value)
-{
-    channel_answer(&runner->channel.block->mailboxes[mailbox],
-                   &(struct message){.values = {value}});
-}
-
 static bool has_news(const struct runner *runner)
 {
     return runner->standing.worker_waits || runner->standing.server_waits ||
@@ -81,7 +75,9 @@ static int fork_worker(struct runner *runner)
     runner->channel.block->mailboxes[MAILBOX_WORKER].state = 0;
     pages_forget_worker(&runner->pages);
     runner->stats.forks++;
-    answer(runner, MAILBOX_SERVER, runner->policy.resets);
+    channel_answer(
+        &runner->channel.block->mailboxes[MAILBOX_SERVER],
+        &(struct message){.values = {runner->policy.resets, runner->loop.restores_memory}});
     return service_until(runner, has_news, 0);
 }
 
@@ -97,7 +93,7 @@ int attempt_prepare(struct runner *runner, bool fresh)
     if (result >= 0 && standing->worker_waits && standing->worker_runs &&
         (fresh || standing->is_suspect || !runner->policy.resets)) {
         standing->worker_waits = false;
-        answer(runner, MAILBOX_WORKER, 0);
+        channel_answer(&runner->channel.block->mailboxes[MAILBOX_WORKER], &(struct message){0});
         result = service_until(runner, server_waits, 0);
     }
     standing->is_suspect = false;
@@ -277,14 +273,16 @@ static int release_other_tasks(struct runner *runner)
     return result;
 }
 
-/* Watching costs a system call for each read, and a fuzzer needs to hear of it only once. */
+/* Watching costs a system call for each read, and a fuzzer needs to hear of it only once, unless
+ * one run can keep the next from reading. */
 static void watch_input(struct runner *runner)
 {
     struct input_watch *watch = &runner->channel.block->input_watch;
     watch->device = runner->input.device;
     watch->inode = runner->input.inode;
-    watch->was_read = !watch->inode || runner->loop.takes_input ||
-                      (runner->options.client && runner->has_read_input);
+    watch->was_read =
+        !watch->inode || runner->loop.takes_input ||
+        (runner->options.client && runner->has_read_input && !policy_keeps_memory(runner));
 }
 
 static bool has_read_input(const struct runner *runner)

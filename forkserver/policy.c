@@ -35,6 +35,11 @@ bool policy_uses_snapshots(const struct runner *runner)
     return runner->policy.resets && (!runner->loop.enabled || runner->loop.restores_memory);
 }
 
+bool policy_keeps_memory(const struct runner *runner)
+{
+    return runner->policy.resets && !policy_uses_snapshots(runner);
+}
+
 static void give_up_snapshots(struct runner *runner, const char *why)
 {
     runner->policy.resets = false;
@@ -180,9 +185,34 @@ static int repeat_if_lossy(struct job *job)
     return result;
 }
 
+/* What a turn leaves in memory may keep later ones from their input: a stream's end-of-file flag,
+ * the rest of its buffer, a closed descriptor. A fresh process shows whether that is the cause. */
+static int repeat_if_blind(struct job *job)
+{
+    struct runner *runner = job->runner;
+    const struct run_result *turn = &job->attempt.result;
+    if (!policy_keeps_memory(runner) || !turn->was_reused || turn->read_input ||
+        !runner->has_read_input || (job->input && !job->size) || !WIFEXITED(turn->status) ||
+        policy_is_crash(runner, turn->status))
+        return 0;
+    int result = run_again(job, true);
+    if (result < 0 || !turn->read_input)
+        return result;
+    log_warning("later turns of --persistent %s do not read their input, so memory is restored "
+                "between turns, as with --reset snapshot",
+                runner->target.persistent);
+    runner->loop.restores_memory = true;
+    runner_retire(runner);
+    if (runner->pages.obstacle)
+        give_up_snapshots(runner, runner->pages.obstacle);
+    return 0;
+}
+
 static int settle(struct job *job)
 {
     int result = repeat_if_cut_off(job);
+    if (result == 0)
+        result = repeat_if_blind(job);
     weigh_retirement(job->runner, &job->attempt);
     return result ?: repeat_if_lossy(job) ?: review_note_result(job->runner, &job->attempt);
 }

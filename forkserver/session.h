@@ -188,6 +188,8 @@ int policy_repeat(struct runner *runner, const void *input, size_t size, bool fr
                   struct attempt *attempt);
 bool policy_is_crash(const struct runner *runner, int status);
 bool policy_uses_snapshots(const struct runner *runner);
+/* Whether runs are turns of a loop that leaves memory as it is. */
+bool policy_keeps_memory(const struct runner *runner);
 /* A run from a snapshot has differed from forked ones. */
 void policy_note_disagreement(struct runner *runner);
 

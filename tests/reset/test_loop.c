@@ -4,6 +4,7 @@
 #include "tests/reset/bed.h"
 
 #define PARSER RESET_PROGRAMS "parser"
+#define STREAM BUILD_ROOT "/tests/programs/stream"
 #define each_source(source) \
     for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++)
 
@@ -107,6 +108,37 @@ Test(loop, reports_a_crash_that_needs_earlier_inputs_and_keeps_them)
     bed_run(&bed, "fire");
     cr_assert_eq(WTERMSIG(bed.result.status), SIGSEGV);
     cr_assert_str_eq(shell("cat unconfirmed/sig11-*/*").out, "xarmfire");
+    bed_finish(&bed);
+}
+
+static void expect_each_turn_to_read(enum source_kind source, const char *const *argv,
+                                     const char *function, const char *first)
+{
+    bed_init(&bed, (struct target){.argv = argv, .source = source, .persistent = function});
+    assert_contains(bed_run(&bed, first), ": one\n");
+    bed_run(&bed, "two");
+    cr_assert_str_eq(bed_run(&bed, "three"), "call 1: three\n");
+    cr_assert_str_eq(bed_run(&bed, "four"), "call 1: four\n");
+    cr_assert_str_eq(runner_stats(bed.runner)->reset, "snapshot");
+    bed_finish(&bed);
+}
+
+Test(loop, restores_memory_if_later_turns_would_see_no_input)
+{
+    each_source(source)
+    {
+        expect_each_turn_to_read(source, ARGV(STREAM), "parse_stream", "one");
+        expect_each_turn_to_read(source, ARGV(STREAM, "@@"), "parse_stream", "one;left;over");
+        expect_each_turn_to_read(source, ARGV(STREAM, "@@", "once"), "parse_file", "one");
+    }
+}
+
+Test(loop, keeps_memory_if_each_turn_reads)
+{
+    bed_init(&bed, (struct target){.argv = ARGV(STREAM, "@@", "anew"), .persistent = "parse_file"});
+    bed_run(&bed, "one");
+    bed_run(&bed, "");
+    cr_assert_str_eq(bed_run(&bed, "three"), "call 3: three\n");
     bed_finish(&bed);
 }
 
