@@ -39,3 +39,17 @@ test_perf_record() {
     awk 'NR == FNR { known[$1]; next } $1 in known' wanted all >found
     check_edges
 }
+
+test_unpacked_code_is_traced() {
+    ln -s "$subject-static" payload
+    trace "plain 20 0x1234" --module '*.unpacked' -- "$BUILD/tests/programs/packer"
+    [ -s wanted ]
+    [ ! -s errors ]
+    # The image has no symbols to narrow the scope by, so there are other edges too.
+    awk 'NR == FNR { found[$1 $2] = $3; next } found[$1 $2] != $3 { exit 1 }' found wanted
+}
+
+test_generated_code_is_named() {
+    trace "" -- "$BUILD/tests/programs/generated" wx
+    grep -q "not covered" errors
+}
