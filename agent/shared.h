@@ -367,8 +367,9 @@ struct agent_boot {
     uint32_t role, coverage, program, lane;
     uint32_t page_size;
     bool has_entry_probe, fixed_clock, reports_crashes, may_spin;
-    bool forces_filter; /* even where syscall user dispatch works */
-    bool is_traced;     /* by hardware */
+    bool forces_filter;      /* even where syscall user dispatch works */
+    bool is_traced;          /* by hardware */
+    uint8_t crash_exit_code; /* an exit with it is reported too; or 0 */
     bool stops_at_input;
     char input_file[PATH_CAPACITY]; /* empty for standard input */
     char input_path[PATH_CAPACITY]; /* absolute, and stands for that file; or empty */

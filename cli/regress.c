@@ -26,7 +26,7 @@ static const struct cli_option options[] = {
     {"mark-fixed", 0, OPTION_LIST, AT(fixed), "BUCKET",
      "mark it as fixed; replay only if a program is given"},
     {"update", 0, OPTION_FLAG, AT(update), NULL,
-     "mark as fixed every open bucket that fails no more"},
+     "mark as fixed every open bucket that proves to be"},
     {"ticket", 0, OPTION_TEXT, AT(ticket), "TEXT", "a reference to keep with what is marked"},
     CREW_OPTIONS("for one run; by default that of the triage"),
     {0},
@@ -94,18 +94,6 @@ static int write_reports(const struct settings *settings, const json_t *report)
                ?: write_report(settings->json, document_print, report);
 }
 
-/* A program that never sees its inputs would seem to have every fault fixed. */
-static void check_delivery(const struct store *store, const struct target *target)
-{
-    struct saved_target saved = {0};
-    if (saved_target_read(&saved, store->path) > 0 && saved_target_lacks_input(&saved, target))
-        log_warning(
-            "the store was made with @@ or --input-args, and this command has neither, so the "
-            "inputs go to standard input; if the program reads none there, every fault seems "
-            "fixed");
-    saved_target_finish(&saved);
-}
-
 static int replay(const struct settings *settings, const struct store *store, struct target *target,
                   json_t **report)
 {
@@ -116,8 +104,6 @@ static int replay(const struct settings *settings, const struct store *store, st
     struct progress progress = {0};
     struct runner *runner = NULL;
     int result = saved_target_complete(&saved, store->path, target);
-    if (result == 0)
-        check_delivery(store, target);
     result = result ?: crew_prepare(&settings->crew, target, &progress, &regress.crew, &runner);
     runner_destroy(runner);
     result = result ?: regress_run(&regress, store, report);

@@ -348,24 +348,6 @@ int saved_target_differs(const struct saved_target *saved, const struct target *
     return !same;
 }
 
-static bool has_placeholder(const json_t *command)
-{
-    for (size_t i = 0; i < json_array_size(command); i++)
-        if (strstr(json_string_value(json_array_get(command, i)) ?: "", "@@"))
-            return true;
-    return false;
-}
-
-bool saved_target_lacks_input(const struct saved_target *saved, const struct target *target)
-{
-    json_t *command = command_to_json(target);
-    bool has_input = has_placeholder(command) || target->input_args;
-    json_decref(command);
-    return !has_input &&
-           (has_placeholder(json_object_get(saved->document, "command")) ||
-            json_object_get(json_object_get(saved->document, "options"), "input-args"));
-}
-
 void saved_target_finish(struct saved_target *saved)
 {
     vec_each (text, &saved->texts)

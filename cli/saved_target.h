@@ -32,6 +32,4 @@ int saved_target_read(struct saved_target *saved, const char *folder);
 const char *saved_target_changed(const struct saved_target *saved, const struct space *space);
 /* After a read: 1 if the program's arguments or the options differ, else 0. */
 int saved_target_differs(const struct saved_target *saved, const struct target *target);
-/* After a read: whether the saved target names its input, and this one does not. */
-bool saved_target_lacks_input(const struct saved_target *saved, const struct target *target);
 void saved_target_finish(struct saved_target *saved);

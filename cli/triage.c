@@ -107,6 +107,8 @@ static int prepare(struct session *session)
     triage->runs = settings->crew.runs ?: EXAMINER_DEFAULT_RUNS;
     struct runner *runner = NULL;
     int result = list_inputs(session) ?: find_target(session);
+    /* So that the store keeps it, if only the environment has it. */
+    session->target->crash_exit_code = target_crash_exit_code(session->target);
     result = result
                  ?: crew_prepare(&settings->crew, session->target, &session->progress,
                                  &triage->crew, &runner);
@@ -131,9 +133,12 @@ static int sort_inputs(struct session *session)
         return fail(ERROR_TARGET, "interrupted; the store is whole, and the same command goes on");
     log_info("inputs: %zu fail, %zu fail only sometimes, %zu do not fail; new buckets: %zu",
              totals.failing, totals.sometimes, totals.passing, totals.new_buckets);
-    if (totals.passing && !totals.failing && !totals.sometimes)
-        log_warning("no input fails; if the program wants a file, put @@ in its place, and for "
-                    "hangs try a lower --timeout");
+    if (totals.need_earlier_runs)
+        log_info("inputs that fail only after earlier runs: %zu", totals.need_earlier_runs);
+    if (totals.unread)
+        runner_warn_of_unread_input(session->target);
+    else if (totals.passing && !totals.failing && !totals.sometimes)
+        log_warning("no input fails; for hangs, try a lower --timeout");
     if (totals.unreadable)
         log_warning("inputs that could not be read: %zu", totals.unreadable);
     return 0;

@@ -294,6 +294,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->has_entry_probe = role != ROLE_DESCENDANT && launch_entry(runner);
     boot->fixed_clock = runner->target.clock == CLOCK_KIND_FIXED;
     boot->reports_crashes = runner->options.on_crash || runner->options.exact;
+    boot->crash_exit_code = runner->options.on_crash ? target_crash_exit_code(&runner->target) : 0;
     boot->stops_at_input = runner->options.stops_at_input;
     snprintf(boot->input_file, sizeof boot->input_file, "%s", runner->input.path ?: "");
     snprintf(boot->input_path, sizeof boot->input_path, "%s", runner->input_path ?: "");

@@ -23,6 +23,7 @@ static bool keeps_history(const struct runner *runner)
 static bool is_comparison_due(const struct runner *runner)
 {
     return runner->target.reset == RESET_AUTO && policy_uses_snapshots(runner) &&
+           !runner->options.skips_reviews &&
            runner->stats.runs >= MAX(runner->review.next_comparison, FIRST_COMPARISON);
 }
 

@@ -16,7 +16,8 @@ enum {
     RUNNER_CODE_INPUT = 0x1000
 };
 
-/* A thread that is about to die of a signal, in the terms of the original program. */
+/* A thread that is about to die of a signal, or with signal 0 to give the target's crash_exit_code,
+ * in the terms of the original program. */
 struct runner_crash {
     pid_t pid, tid;
     int signal, code;    /* si_signo and si_code */
@@ -57,6 +58,7 @@ struct runner_options {
     bool folds_extremes;     /* IJON's extremes show as edges, for a client that knows no others */
     bool waits_for_children; /* a single run lasts until its last descendant has ended */
     bool stops_at_input;     /* a run that touches its input gets SIGKILL, with RUNNER_CODE_INPUT */
+    bool skips_reviews;      /* no repeat that checks a run comes between two that are asked for */
     /* Where to keep the inputs before a crash that does not recur without them, or NULL. */
     const char *unconfirmed_folder;
     /* Where the target writes: 0 discards, otherwise a borrowed descriptor. */

@@ -56,8 +56,16 @@ void crash_classify_signal(struct crash *crash, int signal)
 
 void crash_classify_exit(struct crash *crash, int code)
 {
+    if (crash->from_heap_checker)
+        return;
     crash_name(crash, CRASH_EXIT, "the program exited with code %d", code);
     panics_read_rust(crash);
+    /* After a return from main, only the entry code is left, and that says nothing. */
+    bool has_caller = false;
+    for (size_t i = 0; i + 1 < crash->stack.count; i++)
+        has_caller |= crash->stack.items[i].in_scope;
+    if (!has_caller)
+        crash->stack.count = 0;
 }
 
 static uint64_t stack_pointer(const struct runner_crash *state)
@@ -198,12 +206,15 @@ int crash_capture(struct crash *crash, const struct runner_crash *state, struct 
     if ((state->signal == SIGSEGV || state->signal == SIGBUS) && !was_sent)
         return capture_memory_fault(crash, state);
     int result = walk(crash, state, CRASH_MAX_FRAMES);
-    crash_classify_signal(crash, state->signal);
-    if (result < 0 || state->signal != SIGABRT)
+    if (state->signal)
+        crash_classify_signal(crash, state->signal);
+    if (result < 0 || (state->signal && state->signal != SIGABRT))
         return result;
     struct heap_report report;
     if (heap_report_parse(crash->output, crash->output_size, state->pid, &report))
         return take_heap_report(crash, &report, state->space);
+    if (!state->signal)
+        return 0;
     result = panics_read_go(crash, state->space);
     if (result == 0)
         crash_classify_abort(crash);

@@ -1,5 +1,6 @@
 #include "report/triage/crashfile.h"
 
+#include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 #include <xxhash.h>
@@ -96,7 +97,7 @@ static char *name_place(const struct crash *crash)
 {
     struct frame frames[SIGNATURE_MAX_PLACES];
     if (!signature_frames(crash, frames))
-        return crash->site ? NULL : strdup("unknown code");
+        return !crash->state.signal ? NULL : strdup("unknown code");
     const char *prefix = crash->rule == RULE_ALLOCATION ? "a block from " : "";
     const char *symbol = frame_symbol(&frames[0]);
     char *function = symbol ? symbols_demangle(symbol) : NULL;
@@ -160,6 +161,32 @@ json_t *crashfile_build(const struct space *space)
                                 placement->addresses.end - placement->addresses.start);
     }
     return document_hash(hash);
+}
+
+/* Less the ELF header, which stripping changes. */
+static uint64_t hash_segments(const struct module *module)
+{
+    uint64_t hash = 0;
+    vec_each (segment, &module->segments) {
+        uint64_t skip = segment->file_offset ? 0 : MIN(segment->file_size, sizeof(Elf64_Ehdr));
+        hash = XXH3_64bits_withSeed(module->bytes + segment->file_offset + skip,
+                                    segment->file_size - skip, hash);
+    }
+    return hash;
+}
+
+json_t *crashfile_modules(const struct space *space)
+{
+    json_t *hashes = json_array();
+    const struct module *last = NULL;
+    for (size_t i = 0; i < space_count(space); i++) {
+        const struct placement *placement = space_at(space, i);
+        if (!placement->in_scope || !placement->module || placement->module == last)
+            continue;
+        last = placement->module;
+        json_array_append_new(hashes, document_hash(hash_segments(last)));
+    }
+    return hashes;
 }
 
 bool crashfile_is_fixed(const json_t *record)

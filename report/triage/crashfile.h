@@ -11,5 +11,7 @@
 json_t *crashfile_evidence(const struct crash *crash);
 /* Identifies the code in scope. */
 json_t *crashfile_build(const struct space *space);
+/* A hash of the code and data of each module in scope. */
+json_t *crashfile_modules(const struct space *space);
 /* Whether the status is "fixed", however the user typed that. */
 bool crashfile_is_fixed(const json_t *record);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -33,6 +34,7 @@ struct examiner {
     struct output_tail *output;
     bool lacks_branches;
     /* Of the run under way. */
+    struct lane *lane;
     bool is_capturing;
     int capture_result;
     uint64_t waited; /* for a core, by a run that is out of time */
@@ -55,7 +57,7 @@ static struct target target_for(const struct target *given, unsigned way)
     /* The soft source counts edges, but keeps no order. */
     if (way & WAY_BRANCHES && is_soft)
         target.source = SOURCE_SOFT_PT;
-    if (target.reset == RESET_AUTO)
+    if (target.reset == RESET_AUTO && !(way & WAY_HISTORY))
         target.reset = RESET_FORK;
     target.heap.enabled = true;
     /* They slow every allocation. Soft needs them only for the record, as it sees each write. */
@@ -145,9 +147,14 @@ static void capture(void *context, const struct runner_crash *state)
     examiner->capture_result = crash_capture(&examiner->crash, state, lane->unwinder);
 }
 
+static unsigned way_for(const struct specimen *specimen, unsigned way)
+{
+    return specimen->history ? way | WAY_HISTORY : way;
+}
+
 static int open_lane(struct examiner *examiner, unsigned way)
 {
-    struct lane *lane = &examiner->lanes[way];
+    struct lane *lane = examiner->lane = &examiner->lanes[way];
     if (lane->runner)
         return 0;
     lane->examiner = examiner;
@@ -156,6 +163,7 @@ static int open_lane(struct examiner *examiner, unsigned way)
         .target = &lane->target,
         .exact = way & WAY_EXACT,
         .last_branches = way & WAY_BRANCHES,
+        .skips_reviews = true,
         .memory_limit = examiner->options->memory_limit,
         .stderr_fd = output_tail_fd(examiner->output),
         .on_crash = capture,
@@ -168,24 +176,43 @@ static int open_lane(struct examiner *examiner, unsigned way)
 static bool has_failed(const struct examiner *examiner)
 {
     int status = examiner->result.status;
-    if (examiner->result.timed_out || WIFSIGNALED(status))
+    if (examiner->result.timed_out || WIFSIGNALED(status) ||
+        target_exit_is_crash(examiner->options->target, status))
         return true;
     return WEXITSTATUS(status) == PANICS_RUST_EXIT_CODE &&
            panics_has_rust(examiner->last_words, examiner->last_words_size);
 }
 
-/* 1 if it failed. */
-static int run_once(struct examiner *examiner, const struct specimen *specimen, unsigned way,
-                    bool is_capturing)
+static int run_history(struct runner *runner, const struct specimen *specimen)
 {
+    const struct history *history = specimen->history;
+    runner_retire(runner);
+    int result = 0;
+    for (uint64_t run = history->first; run < history->count && result == 0; run++) {
+        const history_input *input = history_at(history, run);
+        result = runner_run(runner, input->items, input->count, specimen->timeout_ms,
+                            &(struct run_result){0});
+    }
+    return result;
+}
+
+/* 1 if it failed. */
+static int run_once(struct examiner *examiner, const struct specimen *specimen, bool is_capturing)
+{
+    struct runner *runner = examiner->lane->runner;
+    int result = runner_name_input(runner, specimen->name ?: "");
+    if (result == 0 && specimen->history)
+        result = run_history(runner, specimen);
+    if (result < 0)
+        return result;
     if (is_capturing)
         crash_clear(&examiner->crash);
     output_tail_take(examiner->output, NULL);
     examiner->is_capturing = is_capturing;
     examiner->capture_result = 0;
     examiner->waited = 0;
-    int result = runner_run(examiner->lanes[way].runner, specimen->bytes, specimen->size,
-                            specimen->timeout_ms, &examiner->result);
+    result = runner_run(runner, specimen->bytes, specimen->size, specimen->timeout_ms,
+                        &examiner->result);
     examiner->is_capturing = false;
     if (result == 0 && examiner->capture_result < 0)
         result = fail_memory();
@@ -198,11 +225,11 @@ static int run_once(struct examiner *examiner, const struct specimen *specimen, 
 static int run(struct examiner *examiner, const struct specimen *specimen, unsigned way,
                bool is_capturing)
 {
-    int result = open_lane(examiner, way);
+    int result = open_lane(examiner, way_for(specimen, way));
     struct specimen stretched = *specimen;
     for (; result == 0; stretched.timeout_ms *= STRETCH_STEP) {
         uint64_t before = waiting_time(gettid());
-        int failed = run_once(examiner, &stretched, way, is_capturing);
+        int failed = run_once(examiner, &stretched, is_capturing);
         if (failed <= 0 || !examiner->result.timed_out || examiner->result.out_of_memory ||
             specimen->is_hurried)
             return failed;
@@ -215,7 +242,7 @@ static int run(struct examiner *examiner, const struct specimen *specimen, unsig
 }
 
 /* What only the end of the run tells. */
-static int complete_crash(struct examiner *examiner, const struct specimen *specimen, unsigned way)
+static int complete_crash(struct examiner *examiner, const struct specimen *specimen)
 {
     struct crash *crash = &examiner->crash;
     const struct run_result *result = &examiner->result;
@@ -240,7 +267,7 @@ static int complete_crash(struct examiner *examiner, const struct specimen *spec
     if (signal == SIGKILL)
         crash->rule = RULE_FUNCTION;
     int count = vec_reserve(&crash->branches, (size_t)PIPELINE_TAIL_SIZE)
-                    ?: runner_last_branches(examiner->lanes[way].runner, crash->state.tid,
+                    ?: runner_last_branches(examiner->lane->runner, crash->state.tid,
                                             crash->branches.items, PIPELINE_TAIL_SIZE);
     crash->branches.count = MAX(count, 0);
     return MIN(count, 0);
@@ -274,14 +301,14 @@ static bool can_trace(struct examiner *examiner, unsigned way)
 
 static int observe_once(struct examiner *examiner, const struct specimen *specimen, unsigned way)
 {
-    bool is_first = !examiner->lanes[way].runner;
+    bool is_first = !examiner->lanes[way_for(specimen, way)].runner;
     int result = run(examiner, specimen, way, true);
     /* The first run also pays for translating the code, which must not pass for a hang. */
     if (result > 0 && is_first && examiner->result.timed_out && !examiner->result.out_of_memory)
         result = run(examiner, specimen, way, true);
     if (result <= 0)
         return result;
-    result = complete_crash(examiner, specimen, way);
+    result = complete_crash(examiner, specimen);
     if (result == 0 && way & WAY_EXACT && examiner->result.timed_out &&
         !examiner->result.out_of_memory)
         result = find_loop(examiner, specimen, way);
@@ -292,6 +319,7 @@ int examiner_observe(struct examiner *examiner, const struct specimen *specimen,
                      const struct crash **crash)
 {
     *crash = &examiner->crash;
+    way = way_for(specimen, way);
     unsigned untraced = way & ~WAY_BRANCHES;
     if (way == untraced) {
         int result = observe_once(examiner, specimen, untraced);
@@ -319,6 +347,7 @@ static int attempt(struct examiner *examiner, const struct specimen *specimen, u
         signature_of(&examiner->crash, &verdict->signature);
     if (result == 0 && WIFEXITED(last->status))
         verdict->exit_code = WEXITSTATUS(last->status);
+    verdict->read_input |= result == 0 && last->read_input;
     verdict->way = way;
     verdict->runs++;
     return MIN(result, 0);
@@ -368,6 +397,7 @@ int examiner_judge(struct examiner *examiner, const struct specimen *specimen, u
         signature_of(crash, &verdict->signature);
     } else {
         verdict->exit_code = WEXITSTATUS(examiner->result.status);
+        verdict->read_input = examiner->result.read_input;
     }
     int result = judge_in(examiner, specimen, way, runs, verdict);
     if (result < 0 || way == WAY_PLAIN || verdict_is_steady(verdict))
@@ -378,6 +408,26 @@ int examiner_judge(struct examiner *examiner, const struct specimen *specimen, u
     if (plain.failures >= verdict->failures)
         *verdict = plain;
     return result;
+}
+
+int examiner_probe(struct examiner *examiner, const struct specimen *specimen,
+                   struct ending *ending)
+{
+    int result = run(examiner, specimen, WAY_PLAIN, false);
+    if (result < 0)
+        return result;
+    const struct run_result *last = &examiner->result;
+    *ending = (struct ending){last->status, last->read_input, 0, examiner->last_words_size,
+                              examiner->last_words};
+    for (size_t slot = 0, size = runner_map_size(examiner->lane->runner); slot < size; slot++)
+        if (last->map[slot])
+            ending->path = XXH3_64bits_withSeed(&slot, sizeof slot, ending->path);
+    return 0;
+}
+
+const struct space *examiner_space(const struct examiner *examiner)
+{
+    return runner_space(examiner->lane->runner);
 }
 
 const struct crash *examiner_last_crash(const struct examiner *examiner)

@@ -3,6 +3,7 @@
  * to the thread that created it. */
 #pragma once
 
+#include "forkserver/history.h"
 #include "report/triage/signature.h"
 
 enum {
@@ -22,8 +23,10 @@ struct specimen {
     const uint8_t *bytes;
     size_t size;
     uint64_t timeout_ms;
-    bool
-        is_hurried; /* running out of time decides nothing, so a busy machine does not stretch it */
+    /* Running out of time decides nothing, so a busy machine does not stretch it. */
+    bool is_hurried;
+    const char *name;              /* of its file, whose extension @@ gets; or NULL */
+    const struct history *history; /* inputs to run before it, in the same process; or NULL */
 };
 
 /* How to make one run. */
@@ -32,14 +35,25 @@ enum examiner_way {
     WAY_HEAP = 1,
     WAY_BRANCHES = 2, /* where the source allows */
     WAY_EXACT = 4,    /* so that a timeout is traced to its loop, by a second and shorter run */
-    WAY_COUNT = 8,
+    WAY_HISTORY = 8, /* with the target's own reset; set by the examiner, for a specimen with one */
+    WAY_COUNT = 16,
 };
 
 struct verdict {
     unsigned runs, failures;
     unsigned way;               /* in which it fails */
     int exit_code;              /* of the last run that did not fail */
+    bool read_input;            /* in any run that did not fail */
     struct signature signature; /* if there are failures */
+};
+
+/* How a run went. */
+struct ending {
+    int status;
+    bool read_input;
+    uint64_t path; /* a hash of which slots of the map it hit */
+    size_t output_size;
+    const char *output; /* the end of standard error; borrowed until the next run */
 };
 
 struct examiner;
@@ -61,6 +75,11 @@ int examiner_observe(struct examiner *examiner, const struct specimen *specimen,
  * repeated so often. */
 int examiner_judge(struct examiner *examiner, const struct specimen *specimen, unsigned runs,
                    struct verdict *verdict);
+/* One plain run. */
+int examiner_probe(struct examiner *examiner, const struct specimen *specimen,
+                   struct ending *ending);
+/* The code that the last run had. Borrowed until the next. */
+const struct space *examiner_space(const struct examiner *examiner);
 /* What the last verdict's failure showed, or NULL if a later run has outdated that. */
 const struct crash *examiner_last_crash(const struct examiner *examiner);
 

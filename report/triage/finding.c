@@ -45,6 +45,7 @@ int finding_list_offer(finding_list *list, const struct specimen *input,
     if (listed && listed->size <= input->size)
         return 0;
     struct finding offered = {.met_in = met_in,
+                              .name = input->name,
                               .bytes = copy_bytes(input->bytes, input->size),
                               .size = input->size,
                               .verdict.signature = *signature};
@@ -75,10 +76,11 @@ static json_t *path_to_json(const char *path)
 
 static json_t *finding_to_json(const struct finding *finding)
 {
-    return json_pack("{so sI so so}", finding->path ? "path" : "met_while_minimizing",
+    return json_pack("{so sI so so so*}", finding->path ? "path" : "met_while_minimizing",
                      finding->path ? path_to_json(finding->path) : plain_json_line(finding->met_in),
                      "size", (json_int_t)finding->size, "hash", document_hash(finding->hash),
-                     "date", document_date(finding->date));
+                     "date", document_date(finding->date), "needs_earlier_runs",
+                     finding->need ? json_true() : NULL);
 }
 
 /* From a hash to the entries that have it, by path. */
@@ -131,7 +133,8 @@ static void add_outcome(json_t *entry, const struct verdict *verdict)
     if (verdict->failures)
         json_object_set_new(entry, "kind", json_string(verdict->signature.kind));
     else
-        json_object_set_new(entry, "exit_code", json_integer(verdict->exit_code));
+        json_object_update_new(entry, json_pack("{si sb}", "exit_code", verdict->exit_code,
+                                                "read_input", verdict->read_input));
 }
 
 int finding_list_update_unreproduced(const finding_list *list, json_t *unreproduced)

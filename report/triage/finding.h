@@ -1,17 +1,19 @@
 /* An input on its way into the store. */
 #pragma once
 
-#include "report/triage/examiner.h"
+#include "report/triage/earlier.h"
 
 struct finding {
     /* From a file, or else met while another bucket's input was minimized. */
     const char *path;   /* borrowed */
     const char *met_in; /* that bucket's name; borrowed */
+    const char *name;   /* as in struct specimen; borrowed */
     uint8_t *bytes;     /* only without a path */
     size_t size;
     uint64_t hash;
     time_t date;
     struct verdict verdict; /* no runs until it has been examined */
+    enum earlier_need need;
 };
 
 typedef VEC(struct finding) finding_list;

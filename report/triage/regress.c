@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "report/plain.h"
 #include "report/triage/crashfile.h"
+#include "report/triage/proof.h"
 
 enum {
     REPORT_VERSION = 1,
@@ -18,24 +19,25 @@ struct regress {
     json_t **results; /* one for each bucket */
 };
 
-int regress_replay(const struct store *store, const struct bucket *bucket,
-                   struct examiner *examiner, uint64_t timeout_ms, unsigned runs,
-                   struct verdict *verdict)
+static int judge(const struct bucket *bucket, struct examiner *examiner, struct specimen *input,
+                 unsigned runs, struct verdict *verdict)
 {
-    uint64_t own = document_number(bucket->record, "timeout_ms") ?: EXAMINER_DEFAULT_TIMEOUT_MS;
-    struct specimen input = {.timeout_ms = timeout_ms ?: own};
-    char *bytes;
-    int result = store_read_input(store, bucket, &bytes, &input.size);
-    if (result < 0)
-        return result;
-    input.bytes = (uint8_t *)bytes;
-    result = examiner_judge(examiner, &input, runs, verdict);
+    int result = examiner_judge(examiner, input, runs, verdict);
     if (result == 0 && verdict->failures && strcmp(verdict->signature.kind, CRASH_TIMEOUT) == 0 &&
         !signature_resembles(&bucket->signature, &verdict->signature)) {
-        input.timeout_ms *= PATIENCE;
-        result = examiner_judge(examiner, &input, runs, verdict);
+        input->timeout_ms *= PATIENCE;
+        result = examiner_judge(examiner, input, runs, verdict);
     }
-    free(bytes);
+    return result;
+}
+
+int regress_replay(const struct store *store, const struct bucket *bucket,
+                   struct examiner *examiner, struct verdict *verdict)
+{
+    struct stored_input input;
+    int result = store_read_input(store, bucket, &input)
+                     ?: judge(bucket, examiner, &input.specimen, 1, verdict);
+    stored_input_finish(&input);
     return result;
 }
 
@@ -63,15 +65,32 @@ bool regress_is_same_fault(const struct store *store, const struct bucket *bucke
            !find_other_owner(store, bucket, &verdict->signature);
 }
 
+/* Sets `doubt` if the input passes, and that proves nothing. */
+static int replay_for_proof(const struct regress *regress, const struct bucket *bucket,
+                            struct examiner *examiner, struct verdict *verdict, const char **doubt)
+{
+    const struct regress_options *options = regress->options;
+    struct stored_input input;
+    int result = store_read_input(regress->store, bucket, &input);
+    input.specimen.timeout_ms = options->timeout_ms ?: input.specimen.timeout_ms;
+    result = result ?: judge(bucket, examiner, &input.specimen, options->runs, verdict);
+    bool passes = result == 0 && !verdict->failures;
+    if (passes && document_is_true(bucket->record, "heap_checker") && !options->crew.examiner.heap)
+        *doubt = "only the heap checker sees this fault, and it cannot run this build";
+    else if (passes)
+        result = proof_find_doubt(examiner, bucket, &input.specimen, doubt);
+    stored_input_finish(&input);
+    return result;
+}
+
 static const char *name_outcome(const struct regress *regress, const struct bucket *bucket,
-                                const struct verdict *verdict)
+                                const struct verdict *verdict, const char *doubt)
 {
     if (regress_is_same_fault(regress->store, bucket, verdict))
         return crashfile_is_fixed(bucket->record) ? REGRESS_REGRESSED : REGRESS_OPEN;
     if (verdict->failures)
         return REGRESS_DIFFERENT;
-    bool needs_heap = document_is_true(bucket->record, "heap_checker");
-    return needs_heap && !regress->options->crew.examiner.heap ? REGRESS_UNCHECKED : REGRESS_FIXED;
+    return doubt ? REGRESS_UNCHECKED : REGRESS_FIXED;
 }
 
 static void describe_failure(const struct regress *regress, const struct bucket *bucket,
@@ -98,17 +117,18 @@ static int check_bucket(void *context, struct examiner *examiner, size_t index)
     const struct bucket *bucket = regress->store->buckets.items[index];
     uint64_t start = clock_now();
     struct verdict verdict;
-    int status = regress_replay(regress->store, bucket, examiner, options->timeout_ms,
-                                options->runs, &verdict);
+    const char *doubt = NULL;
+    int status = replay_for_proof(regress, bucket, examiner, &verdict, &doubt);
     if (status < 0)
         return status;
-    const char *outcome = name_outcome(regress, bucket, &verdict);
+    const char *outcome = name_outcome(regress, bucket, &verdict, doubt);
     bool is_failure = strcmp(outcome, REGRESS_FIXED) != 0 &&
                       (options->strict || crashfile_is_fixed(bucket->record));
     // clang-format off
-    json_t *result = regress->results[index] = json_pack("{so ss sb ss ss ss ss si si sf}",
+    json_t *result = regress->results[index] = json_pack("{so ss ss* sb ss ss ss ss si si sf}",
         "bucket", plain_json_line(bucket->name),
         "outcome", outcome,
+        "reason", doubt,
         "failure", is_failure,
         "kind", bucket->signature.kind,
         "status", document_text(bucket->record, "status"),

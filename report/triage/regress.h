@@ -5,10 +5,10 @@
 #include "report/triage/store.h"
 
 #define REGRESS_OPEN "open"           /* still fails, as expected */
-#define REGRESS_FIXED "fixed"         /* fails no more */
+#define REGRESS_FIXED "fixed"         /* passes, and that is evidence */
 #define REGRESS_REGRESSED "regressed" /* marked as fixed, and fails as it used to */
 #define REGRESS_DIFFERENT "different" /* fails, but not as it used to */
-#define REGRESS_UNCHECKED "unchecked" /* only the heap checker could tell, and it cannot run */
+#define REGRESS_UNCHECKED "unchecked" /* passes, but that proves no fix */
 
 struct regress_options {
     struct crew crew;
@@ -22,10 +22,9 @@ int regress_run(const struct regress_options *options, const struct store *store
 /* `ticket` may be NULL. */
 int regress_mark_fixed(const struct store *store, struct bucket *bucket, const char *ticket);
 
-/* Judges a bucket's input. `timeout_ms` is 0 for the bucket's own. */
+/* Judges a bucket's input by one run. */
 int regress_replay(const struct store *store, const struct bucket *bucket,
-                   struct examiner *examiner, uint64_t timeout_ms, unsigned runs,
-                   struct verdict *verdict);
+                   struct examiner *examiner, struct verdict *verdict);
 /* Whether that verdict, from any build, shows the bucket's own fault. */
 bool regress_is_same_fault(const struct store *store, const struct bucket *bucket,
                            const struct verdict *verdict);

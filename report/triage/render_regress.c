@@ -14,7 +14,7 @@ static bool has_outcome(const json_t *result, const char *outcome)
 static const char *explain(const json_t *result)
 {
     if (has_outcome(result, REGRESS_UNCHECKED))
-        return "only the heap checker sees this fault, and it cannot run this build";
+        return document_text(result, "reason");
     return document_text(json_object_get(result, "now"), "summary");
 }
 

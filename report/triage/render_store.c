@@ -98,10 +98,21 @@ static void write_inputs(const struct store *store, const char *outcome, size_t 
         if (document_number(entry, "failures"))
             fprintf(stream, " in %" JSON_INTEGER_FORMAT " of %" JSON_INTEGER_FORMAT " runs",
                     document_number(entry, "failures"), document_number(entry, "runs"));
+        if (json_is_false(json_object_get(entry, "read_input")))
+            fputs(": the program never read it", stream);
         fputc('\n', stream);
     }
     if (count > limit)
         fprintf(stream, "    and %zu more, in store.json\n", count - limit);
+}
+
+static void write_earlier_runs(const json_t *record, const char *indent, FILE *stream)
+{
+    json_int_t count = document_number(record, "earlier_runs");
+    if (count > 0)
+        fprintf(stream,
+                "%sNeeds %" JSON_INTEGER_FORMAT " earlier run%s, kept in the bucket's history/.\n",
+                indent, count, count == 1 ? "" : "s");
 }
 
 static void write_text_bucket(const struct bucket *bucket, FILE *stream)
@@ -117,6 +128,7 @@ static void write_text_bucket(const struct bucket *bucket, FILE *stream)
     write_member(stream, "\n  ", record,
                  *document_text(record, "description") ? "description" : "summary");
     fputc('\n', stream);
+    write_earlier_runs(record, "  ", stream);
     write_frames(stream, json_object_get(record, "stack"), TEXT_FRAMES);
     if (document_is_true(record, "stack_destroyed") && json_array_size(branches)) {
         fputs("  The stack is destroyed. The last branches:\n", stream);
@@ -177,6 +189,7 @@ static void write_markdown_bucket(const struct bucket *bucket, FILE *stream)
     fputs(": ", stream);
     plain_write_markdown(stream, document_text(record, "summary"));
     fputc('\n', stream);
+    write_earlier_runs(record, "\n", stream);
     for (size_t i = 0; i < COUNT_OF(stacks); i++) {
         if (!json_array_size(json_object_get(record, stacks[i].key)))
             continue;

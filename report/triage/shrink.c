@@ -18,6 +18,7 @@ enum {
 struct shrinker {
     const struct shrink_job *job;
     struct examiner *examiner;
+    const struct specimen *input;
     unsigned way;
     uint64_t trial_ms, deadline;
     bool has_met_hang;
@@ -76,7 +77,8 @@ static int judge_trial(void *context, const uint8_t *bytes, size_t size)
 {
     struct shrinker *shrinker = context;
     const struct shrink_job *job = shrinker->job;
-    struct specimen trial = {bytes, size, shrinker->trial_ms};
+    struct specimen trial = {bytes, size, shrinker->trial_ms, .name = shrinker->input->name,
+                             .history = shrinker->input->history};
     const struct crash *crash;
     int failed = run_trial(shrinker, &trial, &crash);
     if (pool_is_cancelled(&job->crew->pool) || clock_now() > shrinker->deadline)
@@ -132,32 +134,32 @@ static int keep(const struct shrinker *shrinker, const struct specimen *input, b
     if (result < 0)
         return result;
     json_t *changes = crashfile_evidence(crash);
-    json_object_update_new(changes, json_pack("{sI sb sO so}", "size", (json_int_t)input->size,
-                                              "minimized", is_minimal, "build", job->build,
-                                              "signature", signature_to_json(crash)));
+    json_object_update_new(changes,
+                           json_pack("{sI sb sO so so}", "size", (json_int_t)input->size,
+                                     "minimized", is_minimal, "build", job->build, "modules",
+                                     crashfile_modules(examiner_space(shrinker->examiner)),
+                                     "signature", signature_to_json(crash)));
     return store_update(job->store, job->bucket, changes);
 }
 
 int shrink_bucket(const struct shrink_job *job, struct examiner *examiner)
 {
-    char *bytes;
-    struct specimen input = {.timeout_ms = job->timeout_ms};
-    int result = store_read_input(job->store, job->bucket, &bytes, &input.size);
-    if (result < 0)
-        return result;
-    input.bytes = (uint8_t *)bytes;
-    struct shrinker shrinker = {job, examiner};
-    result = prepare(&shrinker, &input);
+    struct stored_input stored;
+    int result = store_read_input(job->store, job->bucket, &stored);
+    struct specimen input = stored.specimen;
+    input.timeout_ms = job->timeout_ms;
+    struct shrinker shrinker = {job, examiner, &input};
+    result = result ?: prepare(&shrinker, &input);
     if (result > 0) {
         const char *kind = job->signature->kind;
         struct minimize_options options = {judge_trial, &shrinker,
                                            .keep_margin =
                                                strcmp(kind, CRASH_STACK_EXHAUSTION) == 0 ||
                                                strcmp(kind, CRASH_OUT_OF_MEMORY) == 0};
-        result = minimize((uint8_t *)bytes, &input.size, &options);
+        result = minimize((uint8_t *)stored.bytes, &input.size, &options);
         if (result >= 0)
             result = keep(&shrinker, &input, result);
     }
-    free(bytes);
+    stored_input_finish(&stored);
     return result;
 }

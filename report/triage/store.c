@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 
 #define RECORD_NAME "crash.json"
 #define INDEX_NAME "store.json"
+#define HISTORY_NAME "history"
 #define WORK_NAME ".work" /* files and buckets that are not yet whole */
 
 /* What users edit must not be misread. A ticket's number is as good as its text. */
@@ -45,9 +47,12 @@ int store_take_record(struct bucket *bucket, json_t *record, const char *path)
         !signature_from_json(json_object_get(record, "signature"), &bucket->signature))
         result = fail(ERROR_INPUT, "%s has no signature; restore it, or remove the bucket", path);
     json_decref(result < 0 ? record : bucket->record);
-    if (result == 0)
-        bucket->record = record;
-    return result;
+    if (result < 0)
+        return result;
+    bucket->record = record;
+    snprintf(bucket->input_name, sizeof bucket->input_name, INPUT_STEM "%s",
+             document_text(record, "extension"));
+    return 0;
 }
 
 /* 0 if the folder is no bucket. */
@@ -235,6 +240,24 @@ static int write_in(const char *folder, const char *name, struct content content
     return result;
 }
 
+static int write_history(const char *work, const struct history *history)
+{
+    if (!history)
+        return 0;
+    char *folder = text_format("%s/" HISTORY_NAME, work);
+    int result = folder ? file_make_folder(folder) : -ERROR_MEMORY;
+    for (uint64_t run = history->first; run < history->count && result == 0; run++) {
+        const history_input *input = history_at(history, run);
+        char name[sizeof "18446744073709551615"];
+        snprintf(name, sizeof name, "%04" PRIu64, run - history->first);
+        result =
+            write_in(folder, name,
+                     (struct content){.input = &(struct specimen){input->items, input->count}});
+    }
+    free(folder);
+    return result;
+}
+
 /* By way of the work folder, so that a kill leaves nothing half-written among the buckets. */
 static int replace_file(const struct store *store, const char *folder, const char *name,
                         struct content content)
@@ -282,6 +305,7 @@ int store_add(struct store *store, json_t *record, const struct specimen *input,
     int result = store_take_record(bucket, record, store->path) ?: make_work_folder(store, &work)
         ?: write_in(work, "original", (struct content){.input = input})
         ?: write_in(work, "input", (struct content){.input = input})
+        ?: write_history(work, input->history)
         ?: write_in(work, RECORD_NAME, (struct content){record});
     pthread_mutex_lock(&store->lock);
     result = result ?: publish(store, work, bucket) ?: list_bucket(store, bucket);
@@ -312,13 +336,43 @@ int store_update(const struct store *store, struct bucket *bucket, json_t *chang
     return result;
 }
 
-int store_read_input(const struct store *store, const struct bucket *bucket, char **bytes,
-                     size_t *size)
+static int read_earlier_run(const struct store *store, const struct bucket *bucket, json_int_t run,
+                            struct history *history)
 {
-    char *path = text_format("%s/%s/input", store->path, bucket->name);
-    int result = path ? file_read(path, CORPUS_MAX_INPUT_SIZE, bytes, size) : -ERROR_MEMORY;
+    char *path = text_format("%s/%s/" HISTORY_NAME "/%04" JSON_INTEGER_FORMAT, store->path,
+                             bucket->name, run);
+    char *bytes = NULL;
+    size_t size = 0;
+    int result = path ? file_read(path, HISTORY_BYTES, &bytes, &size) : -ERROR_MEMORY;
+    result = result ?: history_add(history, bytes, size);
+    free(bytes);
     free(path);
     return result;
+}
+
+int store_read_input(const struct store *store, const struct bucket *bucket,
+                     struct stored_input *input)
+{
+    json_int_t earlier_runs = document_number(bucket->record, "earlier_runs");
+    *input = (struct stored_input){{
+        .timeout_ms = document_number(bucket->record, "timeout_ms") ?: EXAMINER_DEFAULT_TIMEOUT_MS,
+        .name = bucket->input_name,
+        .history = earlier_runs > 0 ? &input->history : NULL,
+    }};
+    char *path = text_format("%s/%s/input", store->path, bucket->name);
+    int result = path ? file_read(path, CORPUS_MAX_INPUT_SIZE, &input->bytes, &input->specimen.size)
+                      : -ERROR_MEMORY;
+    free(path);
+    input->specimen.bytes = (uint8_t *)input->bytes;
+    for (json_int_t run = 0; run < earlier_runs && result == 0; run++)
+        result = read_earlier_run(store, bucket, run, &input->history);
+    return result;
+}
+
+void stored_input_finish(struct stored_input *input)
+{
+    free(input->bytes);
+    history_finish(&input->history);
 }
 
 int store_write_input(const struct store *store, const struct bucket *bucket,

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "forkserver/input_name.h"
 #include "report/triage/examiner.h"
 
 enum {
@@ -21,6 +22,14 @@ struct bucket {
     char *name;
     json_t *record; /* crash.json */
     struct signature signature;
+    char input_name[INPUT_NAME_SIZE];
+};
+
+/* A bucket's input, with all that it takes to replay it. */
+struct stored_input {
+    struct specimen specimen;
+    char *bytes;
+    struct history history;
 };
 
 struct store {
@@ -38,15 +47,17 @@ void store_sort(struct store *store);
 
 /* By its name, or a part that only one name has. */
 int store_find(const struct store *store, const char *name, struct bucket **found);
-/* Takes `record`, which must hold a signature. The bytes become both `input` and `original`. */
+/* Takes `record`, which must hold a signature. The bytes become both `input` and `original`, and
+ * their history is kept too. */
 int store_add(struct store *store, json_t *record, const struct specimen *input,
               struct bucket **added);
 /* Takes `changes`, and sets its members in the file as it is now, so that no edit is lost. A
  * description that was only a copy of the summary follows a new one. */
 int store_update(const struct store *store, struct bucket *bucket, json_t *changes);
-/* Gives new memory. */
-int store_read_input(const struct store *store, const struct bucket *bucket, char **bytes,
-                     size_t *size);
+/* With the bucket's own time limit. Finish `input` whatever the result. */
+int store_read_input(const struct store *store, const struct bucket *bucket,
+                     struct stored_input *input);
+void stored_input_finish(struct stored_input *input);
 int store_write_input(const struct store *store, const struct bucket *bucket,
                       const struct specimen *input);
 /* Writes `unreproduced`. */

@@ -37,7 +37,7 @@ static int relocate_group(void *context, struct examiner *examiner, size_t index
     struct group *group = &triage->groups.items[index];
     const struct bucket *bucket = group->bucket;
     struct verdict verdict;
-    int result = regress_replay(triage->store, bucket, examiner, 0, 1, &verdict);
+    int result = regress_replay(triage->store, bucket, examiner, &verdict);
     if (result < 0 || !regress_is_same_fault(triage->store, bucket, &verdict))
         return result;
     group->can_shrink = true;
@@ -89,13 +89,14 @@ static int examine_finding(void *context, struct examiner *examiner, size_t inde
         return 0;
     }
     const uint64_t *known = table_find(&triage->known, finding->hash, finding->size);
-    struct specimen input = {(uint8_t *)bytes, finding->size, options->timeout_ms};
+    struct specimen input = {(uint8_t *)bytes, finding->size, options->timeout_ms,
+                             .name = finding->name};
     struct verdict verdict = {.runs = 1, .failures = 1};
     int result = 0;
     if (known)
         verdict.signature = triage->groups.items[*known].signature;
     else
-        result = examiner_judge(examiner, &input, options->runs, &verdict);
+        result = earlier_judge(examiner, &input, options->runs, &verdict, &finding->need);
     if (result < 0 && finding->path)
         error_set("%s: %s", finding->path, error_message());
     if (result == 0 && !pool_is_cancelled(&options->crew.pool))
@@ -143,24 +144,29 @@ static void add_originals(const struct group *group, json_t *originals)
 }
 
 static json_t *new_record(const struct triage *triage, const struct group *group,
-                          const struct crash *crash, size_t size)
+                          const struct crash *crash, const struct specimen *input,
+                          const struct space *space)
 {
+    const struct history *history = input->history;
     json_t *evidence = crashfile_evidence(crash), *originals = json_array();
     add_originals(group, originals);
     // clang-format off
-    json_t *record = json_pack("{si sO sO ss ss sI sI sb so so sI sO so}",
+    json_t *record = json_pack("{si sO sO ss ss sI sI sb ss sI so so sI sO so so}",
         "version", STORE_VERSION,
         "kind", json_object_get(evidence, "kind"),
         "description", json_object_get(evidence, "summary"),
         "status", "open",
         "ticket", "",
-        "size", (json_int_t)size,
-        "original_size", (json_int_t)size,
+        "size", (json_int_t)input->size,
+        "original_size", (json_int_t)input->size,
         "minimized", false,
+        "extension", input_extension(input->name),
+        "earlier_runs", (json_int_t)(history ? history->count - history->first : 0),
         "first_seen", document_date(time(NULL)),
         "last_seen", document_date(time(NULL)),
         "timeout_ms", (json_int_t)triage->options->timeout_ms,
         "build", triage->options->build,
+        "modules", crashfile_modules(space),
         "signature", signature_to_json(crash));
     // clang-format on
     json_object_update_new(record, evidence);
@@ -175,12 +181,20 @@ static int try_to_found(const struct triage *triage, struct group *group, struct
     int result = finding_load(member, &bytes);
     if (result < 0)
         return result;
-    struct specimen input = {(uint8_t *)bytes, member->size, triage->options->timeout_ms};
-    const struct crash *crash;
-    result = shrink_confirm(examiner, &input, &group->signature, &member->verdict, &crash);
+    struct specimen input = {(uint8_t *)bytes, member->size, triage->options->timeout_ms,
+                             .name = member->name};
+    struct history history = {0};
+    result = earlier_attach(&input, member->need, &history);
     if (result > 0)
-        result = store_add(triage->store, new_record(triage, group, crash, input.size), &input,
-                           &group->bucket);
+        result = earlier_shorten(examiner, &input, &member->verdict, &history);
+    const struct crash *crash;
+    result =
+        result ?: shrink_confirm(examiner, &input, &group->signature, &member->verdict, &crash);
+    if (result > 0)
+        result = store_add(triage->store,
+                           new_record(triage, group, crash, &input, examiner_space(examiner)),
+                           &input, &group->bucket);
+    history_finish(&history);
     free(bytes);
     return result;
 }
@@ -188,10 +202,11 @@ static int try_to_found(const struct triage *triage, struct group *group, struct
 static int compare_members(const void *left, const void *right)
 {
     const struct finding *const *a = left, *const *b = right;
-    return COMPARE((*a)->size, (*b)->size) ?: COMPARE(*a, *b);
+    return COMPARE((*a)->need, (*b)->need) ?: COMPARE((*a)->size, (*b)->size) ?: COMPARE(*a, *b);
 }
 
-/* On the smallest member that also fails on a new start of the target. */
+/* On the smallest member that also fails on a new start of the target; if it can, on one that needs
+ * no earlier runs. */
 static int found_bucket(const struct triage *triage, struct group *group, struct examiner *examiner)
 {
     vec_sort(&group->members, compare_members);
@@ -265,9 +280,10 @@ static int gather_others(struct triage *triage)
         vec_each (other, &group->others) {
             const struct group *known = find_group(triage, &other->verdict.signature);
             if (result == 0 && !(known && known->bucket))
-                result = finding_list_offer(&triage->findings,
-                                            &(struct specimen){other->bytes, other->size},
-                                            &other->verdict.signature, other->met_in);
+                result = finding_list_offer(
+                    &triage->findings,
+                    &(struct specimen){other->bytes, other->size, .name = other->name},
+                    &other->verdict.signature, other->met_in);
         }
         finding_list_finish(&group->others);
     }
@@ -288,6 +304,8 @@ static void count_findings(const finding_list *findings, struct triage_totals *t
         const struct verdict *verdict = &finding->verdict;
         totals->unreadable += !verdict->runs;
         totals->passing += verdict->runs && !verdict->failures;
+        totals->unread += verdict->runs && !verdict->failures && !verdict->read_input;
+        totals->need_earlier_runs += finding->need != EARLIER_NONE;
         totals->failing += verdict_is_steady(verdict);
         totals->sometimes += verdict->failures && !verdict_is_steady(verdict);
     }
@@ -315,7 +333,9 @@ int triage_run(const struct triage_options *options, const struct corpus *corpus
     *totals = (struct triage_totals){.unreadable = corpus->skipped};
     int result = load_groups(&triage);
     vec_each (input, &corpus->inputs)
-        result = result ?: vec_push(&triage.findings, (struct finding){.path = input->path});
+        result = result
+                     ?: vec_push(&triage.findings,
+                                 (struct finding){.path = input->path, .name = input->path});
     result = result ?: file_findings(&triage);
     count_findings(&triage.findings, totals);
     result = result ?: finding_list_update_unreproduced(&triage.findings, store->unreproduced);

@@ -15,6 +15,8 @@ struct triage_options {
 
 struct triage_totals {
     size_t failing, sometimes, passing, unreadable; /* of the corpus */
+    size_t unread;            /* of those passing: the program never read them */
+    size_t need_earlier_runs; /* of those that fail */
     size_t new_buckets;
 };
 

@@ -14,9 +14,11 @@ test_depends += [
   executable('faults-static', 'faults.c', 'faults_library.c', c_args: faults_flags,
     link_args: ['-static', '-s'], override_options: faults_options),
   executable('throws', 'throws.cpp', link_args: '-s', override_options: faults_options),
+  executable('picky', 'picky.c', override_options: faults_options),
+  executable('picky-fixed', 'picky.c', c_args: '-DFIXED', override_options: faults_options),
   shared_module('kill-at-rename', 'kill_at_rename.c', override_options: faults_options),
 ]
 
 test_programs += {'triage': files('support.c', 'test_campaign.c', 'test_heap_report.c',
-  'test_kinds.c', 'test_minimize.c', 'test_plain.c', 'test_regress.c', 'test_runtimes.c',
-  'test_store.c')}
+  'test_kinds.c', 'test_minimize.c', 'test_plain.c', 'test_regress.c', 'test_replay.c',
+  'test_runtimes.c', 'test_store.c')}

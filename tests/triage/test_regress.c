@@ -73,8 +73,9 @@ Test(regress, a_wrong_name_marks_nothing)
     hwcov(2, "regress store --ticket BUG-1");
 }
 
-Test(regress, warns_of_a_program_that_may_never_see_its_input)
+Test(regress, a_program_that_never_sees_its_input_fixes_nothing)
 {
     shell("cp -r '" SAMPLES "/store' . && cp '" SAMPLES "/hwcov-target.json' store");
-    assert_contains(hwcov(0, "regress store " PATIENT "--no-heap -- true").err, "was made with @@");
+    assert_contains(hwcov(0, "regress store " PATIENT "--no-heap -- true").out,
+                    "never read its input");
 }
