@@ -205,6 +205,19 @@ static void apply_environment(struct conversion *conversion)
     }
 }
 
+/* The Python afl-cmin cannot ask hwcov for a size here, as it takes the program for the target. It
+ * then counts on QEMU's 64 KiB, and hangs on a larger map. It silences each afl-showmap it starts.
+ */
+static void add_map_size(struct conversion *conversion)
+{
+    bool is_unsized_cmin =
+        getenv("AFL_QUIET") && !getenv("AFL_MAP_SIZE") && !getenv("__AFL_OUT_DIR");
+    if (is_unsized_cmin)
+        add_option(conversion, "--map-size", "65536");
+    else
+        add_from(conversion, "--map-size", "AFL_QEMU_MAP_SIZE");
+}
+
 static void convert(struct conversion *conversion, const char *const *argv)
 {
     for (size_t i = 0; i < COUNT_OF(unhonoured); i++)
@@ -214,7 +227,7 @@ static void convert(struct conversion *conversion, const char *const *argv)
     add_scope(conversion);
     add_location(conversion, "--entry", "AFL_ENTRYPOINT", true);
     add_location(conversion, "--exit", "AFL_EXITPOINT", true);
-    add_from(conversion, "--map-size", "AFL_QEMU_MAP_SIZE");
+    add_map_size(conversion);
     add_loop(conversion);
     add_side_path(conversion);
     /* For what QEMU mode has no variable. */

@@ -1,5 +1,6 @@
 /* hwcov as afl-qemu-trace, under the real AFL++ tools. */
 #include "tests/reset/bed.h"
+#include "tests/run/afl_client.h"
 
 #define PARSER RESET_PROGRAMS "parser"
 #define QEMU_ADDRESS(symbol) \
@@ -53,4 +54,26 @@ Test(dropin, warns_of_what_it_cannot_honour)
     assert_contains(outcome.out, "AFL_INST_RATIO is ignored");
     outcome = shell("AFL_ENTRYPOINT=0x4001851000 afl-showmap -Q -o map -- " PARSER " in/1 2>&1");
     assert_contains(outcome.out, "library.so+0xOFFSET");
+}
+
+static uint32_t announced_size(const char *settings)
+{
+    static struct afl_client client;
+    struct afl_client_options options = {
+        .command = format(
+            "exec env %s AFL_INST_LIBS=1 " BUILD_ROOT "/cli/afl/afl-qemu-trace " PARSER, settings),
+        .input_path = scratch("input"),
+        .modern = true,
+    };
+    assert_ok(afl_client_init(&client, &options));
+    uint32_t size = client.map_size;
+    afl_client_finish(&client, 0);
+    return size;
+}
+
+Test(dropin, keeps_to_the_map_that_the_python_cmin_assumes)
+{
+    cr_assert_gt(announced_size("-u AFL_MAP_SIZE"), 65536);
+    cr_assert_eq(announced_size("-u AFL_MAP_SIZE AFL_QUIET=1"), 65536);
+    cr_assert_gt(announced_size("AFL_MAP_SIZE=1000000 AFL_QUIET=1"), 65536);
 }
