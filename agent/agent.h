@@ -15,7 +15,14 @@
 
 enum {
     SIGNAL_LIMIT = 65,
+    RESERVED_SIGNAL_COUNT = 6,
     PT_CALL_DEPTH = 64
+};
+
+/* si_code of SIGSYS. */
+enum {
+    CODE_SECCOMP = 1,
+    CODE_DISPATCHED
 };
 
 #define STACK_AUTODISARM ((int)(1U << 31))
@@ -34,11 +41,24 @@ struct signal_state {
     stack_t alternate_stack;
 };
 
+struct user_dispatch {
+    uint64_t mode;
+    struct range range;
+    const char *selector;
+};
+
 struct thread {
     struct thread_head head;
     struct thread *next;
     uint32_t gone; /* the block may be used again */
     int pid, tid;
+    int outer_pid, outer_tid; /* as the supervisor sees them, if in another PID namespace */
+    const struct filters *filters;
+    struct user_dispatch user_dispatch;
+    bool has_left;    /* it has ended, or runs without the agent */
+    bool owns_memory; /* its process does, and has not borrowed it as after vfork */
+    bool is_debugged; /* and is to be released */
+    bool awaits_step; /* it resumes with the trap flag, and has not reached its own code */
     uint32_t lane_index, space;
     struct lane *lane;
     bool paused; /* coverage has been told that control left the program's flow */
@@ -46,15 +66,18 @@ struct thread {
     bool pending_is_fault, pending_ended_wait;
     bool has_waiting_mask;
     uint64_t waiting_mask; /* in force during sigsuspend and its like */
+    uint64_t awaited;      /* blocked signals that the call under way may ask for */
     struct signal_state signals;
     struct kernel_sigaction *actions;
     siginfo_t pending_info;
     struct fault_details pending_fault;
     struct pt_writer pt;
     struct kernel_sigaction own_actions[SIGNAL_LIMIT];
+    siginfo_t deferred_info[RESERVED_SIGNAL_COUNT];
 };
 
 struct agent {
+    uint64_t signature;
     struct agent_boot *boot;
     struct channel_block *channel;
     struct range code;
@@ -63,6 +86,9 @@ struct agent {
     bool is_filtered; /* seccomp holds its system calls */
     bool in_run;      /* this process is a worker past its entry point, or descends from one */
     bool is_muted;    /* the run repeats one whose output has been seen */
+    bool is_nested;   /* in another PID namespace than the supervisor */
+    int hosted_tid;   /* the thread whose parent process is hwcov's, if it is here */
+    int pid;          /* set once there are threads */
     uint32_t lock;
     struct thread *threads;
     struct thread *worker; /* the thread that runs began in, while one is under way */
@@ -70,10 +96,19 @@ struct agent {
 
 extern struct agent agent;
 
+/* A call that the agent makes for itself. */
 #define sys(name, ...) sys_padded(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
-#define sys_padded(number, a, b, c, d, e, f, ...)                                       \
-    machine_syscall(number, (uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d), \
-                    (uint64_t)(e), (uint64_t)(f))
+#define sys_padded(number, a, b, c, d, e, f, ...)                                                 \
+    sys_marked(number, (uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d), (uint64_t)(e), \
+               (uint64_t)(f))
+
+static inline long sys_marked(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                              uint64_t e, uint64_t f)
+{
+    uint64_t all[] = {a, b, c, d, e, f};
+    own_call_mark(number, all);
+    return machine_syscall(number, a, b, c, d, all[4], all[5]);
+}
 
 static inline bool sys_failed(long result)
 {
@@ -121,6 +156,11 @@ struct range thread_block(const struct thread *thread);
 /* Makes the block the calling thread's. */
 void thread_start(struct thread *thread);
 void thread_map_lane(struct thread *thread, uint32_t index);
+/* Whether `other` is a thread of the same process that still runs with the agent. */
+bool thread_is_sibling(const struct thread *thread, const struct thread *other);
+bool thread_has_siblings(const struct thread *thread);
+/* Learns the ids of the calling thread, which is new. */
+void thread_identify(struct thread *thread);
 
 /* ---- interception.c: system calls of native code ---- */
 
@@ -132,6 +172,54 @@ uint64_t interception_address(const siginfo_t *info, const ucontext_t *context);
 /* Under the filter every action has SA_RESTART, or a call that is held could fail with EINTR.
  * This tells whether a call that gave SYSCALL_RESTART is to fail so after all. */
 bool interception_interrupts(const struct thread *thread, const struct syscall *call);
+
+/* ---- filters.c: the target's own seccomp filters ---- */
+
+/* seccomp, or prctl with PR_SET_SECCOMP. */
+long filters_install(struct thread *thread, const struct syscall *call);
+/* True if a filter has dealt with the call, which is then not made. */
+bool filters_refuse(struct thread *thread, const struct syscall *call);
+size_t filters_size(const struct filters *filters);
+
+/* ---- user_dispatch.c: the target's own syscall user dispatch ---- */
+
+long user_dispatch_set(struct thread *thread, const struct syscall *call);
+/* True if a signal stands for the call, which is then not made. */
+bool user_dispatch_takes(struct thread *thread, const struct syscall *call);
+
+/* ---- bpf.c ---- */
+
+struct sock_filter;
+struct seccomp_data;
+uint32_t bpf_run(const struct sock_filter *code, size_t count, const struct seccomp_data *data);
+
+/* ---- parent.c: what the process asks of its parent, which may be hwcov ---- */
+
+/* prctl with PR_SET_PDEATHSIG or PR_GET_PDEATHSIG. */
+long parent_death_signal(const struct thread *thread, const struct syscall *call);
+/* Leaves the kernel with what exec is to pass on, or takes that back. */
+void parent_prepare_exec(const struct thread *thread, bool undo);
+/* kill, which may be aimed at the parent. */
+long parent_kill(struct thread *thread, const struct syscall *call);
+
+/* ---- debuggers.c: the target's use of ptrace ---- */
+
+void debuggers_init(void);
+long debuggers_ptrace(struct thread *thread, const struct syscall *call);
+/* Whether the signal only says that a debugger is about to attach. */
+bool debuggers_announced(const siginfo_t *info);
+/* Does not return if the thread has a debugger: it goes on without the agent. */
+void debuggers_release_if_due(struct thread *thread);
+/* Tells the debugger that the thread needs no release, or has had it. */
+void debuggers_acknowledge(int tid);
+
+/* ---- compat.c: system calls of the 32-bit ABI, and the vsyscall page ---- */
+
+void compat_handle_syscall(struct thread *thread);
+/* Whether `cpu.pc` is a function that the kernel emulates. */
+bool compat_is_vsyscall(struct thread *thread);
+/* Does that function, and its return. False if it has raised a fault instead. */
+bool compat_run_vsyscall(struct thread *thread);
 
 /* ---- tasks.c: clone, exec and exit ---- */
 
@@ -183,13 +271,15 @@ void pt_enable(struct thread *thread);
 void pt_disable(struct thread *thread, bool by_instruction);
 void pt_flush(struct thread *thread);
 
-/* ---- signals.c and delivery.c ---- */
+/* ---- signals.c ---- */
 
 /* Adopts the actions, mask and alternate stack that the thread has now. */
 void signals_adopt(struct thread *thread);
 void signals_install(const struct thread *thread, int signal);
 /* The kernel's mask for the target's. */
 uint64_t signals_real_mask(uint64_t mask);
+/* False, with nothing done, if a signal is pending. */
+bool signals_set_real_mask(uint64_t mask);
 void signals_set_mask(struct thread *thread, uint64_t mask);
 /* Blocks every signal. False, with nothing done, if one is pending. */
 bool signals_hold(void);
@@ -203,16 +293,37 @@ long signals_set_alternate_stack(struct thread *thread, const stack_t *stack);
 stack_t signals_alternate_stack(struct thread *thread);
 /* Notes the mask that a call will wait under. */
 void signals_note_wait(struct thread *thread, const struct syscall *call);
+/* Leaves the kernel with the target's own mask and alternate stack, and its actions too unless
+ * other threads need the agent's. */
+void signals_hand_back(struct thread *thread);
+
+/* ---- deferred.c: signals that the target has blocked, and the agent cannot ---- */
+
+void deferred_add(struct thread *thread, const siginfo_t *info);
+/* Makes these signals pending in the kernel again, if they are deferred. */
+void deferred_requeue(struct thread *thread, uint64_t signals);
+/* Around each call. Those that it may ask for are blocked and pending in earnest meanwhile. */
+void deferred_expose(struct thread *thread, const struct syscall *call);
+void deferred_conceal(struct thread *thread, const struct syscall *call, long result);
+/* A process may inherit a signalfd. */
+void deferred_adopt(const struct thread *thread);
+
+/* ---- delivery.c ---- */
 
 void delivery_handler(int signal, siginfo_t *info, void *context);
-/* A fault at `cpu.pc`, unless another signal is pending: then it will recur. */
-void delivery_raise(struct thread *thread, int signal, int code, uint64_t address);
+/* A fault at `cpu.pc`, unless another signal is pending: then it gives false, and will recur. */
+bool delivery_raise(struct thread *thread, int signal, int code, uint64_t address);
+/* The same for the SIGSYS that takes the place of the system call at `cpu.pc`. */
+bool delivery_refuse_syscall(struct thread *thread, int code, int detail);
 void delivery_deliver(struct thread *thread);
 void delivery_return(struct thread *thread);
 
 /* ---- syscalls.c ---- */
 
 void syscalls_handle(struct thread *thread);
+/* The result of a call that has left nothing to do to the registers. */
+#define SYSCALL_DONE (-513L)
+long syscalls_perform(struct thread *thread, struct syscall *call);
 
 /* ---- input_path.c and input_watch.c ---- */
 

@@ -66,6 +66,29 @@ static void steer(struct thread *thread, ucontext_t *context)
     }
 }
 
+/* Whether the trap of a target that steps itself is for no instruction of its own. */
+static bool skip_step(struct thread *thread, ucontext_t *context, const struct code_point *point,
+                      bool is_lost)
+{
+    if (is_lost || (point && (point->flags & POINT_PARTIAL)))
+        return true;
+    bool has_just_resumed = thread->awaits_step;
+    thread->awaits_step = false;
+    /* Translated code has set the flag. The steps are taken in the original. */
+    if (point && agent_translates())
+        leave_target(thread, context, point, EXIT_RESUME);
+    return has_just_resumed || (point && (agent_translates() || point->pc == thread->head.cpu.pc));
+}
+
+/* From a filter that only the kernel knows, as it was there before the agent. */
+static void take_refusal(struct thread *thread, siginfo_t *info, ucontext_t *context)
+{
+    if (info->si_syscall != cpu_syscall_number(&thread->head.cpu))
+        link_fail(thread, FAILURE_EARLY_FILTER, info->si_syscall);
+    info->si_call_addr = (void *)(thread->head.cpu.pc + CPU_SYSCALL_SIZE);
+    record(thread, info, context);
+}
+
 static void handle_fault(struct thread *thread, siginfo_t *info, ucontext_t *context)
 {
     const struct code_point *point = NULL;
@@ -75,9 +98,12 @@ static void handle_fault(struct thread *thread, siginfo_t *info, ucontext_t *con
     if (context_recover(context))
         return;
     if (info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE &&
-        (is_lost ||
-         (point && ((point->flags & POINT_PARTIAL) || point->pc == thread->head.cpu.pc))))
-        return; /* the target steps itself, and its instruction is not done yet */
+        skip_step(thread, context, point, is_lost))
+        return;
+    if (in_agent && info->si_signo == SIGSYS && info->si_code == CODE_SECCOMP) {
+        take_refusal(thread, info, context);
+        return;
+    }
     if (is_lost)
         link_fail(thread, FAILURE_FAULT, (long)pc);
     if (point && (uint64_t)info->si_addr == pc)
@@ -88,12 +114,23 @@ static void handle_fault(struct thread *thread, siginfo_t *info, ucontext_t *con
     leave_target(thread, context, point, EXIT_RESUME);
 }
 
-static void take_syscall(struct thread *thread, ucontext_t *context, uint64_t pc)
+static void take_syscall(struct thread *thread, const siginfo_t *info, ucontext_t *context)
 {
+    uint64_t pc = interception_address(info, context);
     if (!pc)
         return;
-    leave_target(thread, context, NULL, EXIT_SYSCALL);
+    bool is_compat = info->si_code != CODE_SYSCALL_HELD && info->si_arch != CPU_AUDIT_ARCH;
+    leave_target(thread, context, NULL, is_compat ? EXIT_OPAQUE : EXIT_SYSCALL);
     thread->head.cpu.pc = pc;
+}
+
+static void expect_debugger(struct thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    thread->is_debugged = true;
+    if (thread->head.pending)
+        return;
+    record(thread, info, context);
+    steer(thread, context);
 }
 
 /* Threads that ran before the agent came stay native, and get their handlers directly. */
@@ -137,10 +174,14 @@ void delivery_handler(int signal, siginfo_t *info, void *untyped_context)
     struct thread *thread = thread_from_signal_stack(&context->uc_stack);
     if (signal == SIGTRAP && follow_trap(thread, info, context))
         return;
-    if (!thread) {
+    if (!thread && debuggers_announced(info)) {
+        debuggers_acknowledge((int)sys(gettid));
+    } else if (!thread) {
         pass_to_native_thread(signal, info, context);
     } else if (interception_raised(info)) {
-        take_syscall(thread, context, interception_address(info, context));
+        take_syscall(thread, info, context);
+    } else if (debuggers_announced(info)) {
+        expect_debugger(thread, info, context);
     } else if (signal == SIGTRAP && info->si_code == TRAP_TRACE && thread->stepping) {
         steer(thread, context);
     } else if (signal == SIGTRAP && !agent_translates() && context_breakpoint(context, info)) {
@@ -152,17 +193,17 @@ void delivery_handler(int signal, siginfo_t *info, void *untyped_context)
     } else if (thread->head.pending ||
                (!signals_real_mask(signal_bit(signal)) && !is_out_of_time(info) &&
                 (mask_in_force(thread) & signal_bit(signal)))) {
-        thread->signals.deferred |= signal_bit(signal);
+        deferred_add(thread, info);
     } else {
         record(thread, info, context);
         steer(thread, context);
     }
 }
 
-void delivery_raise(struct thread *thread, int signal, int code, uint64_t address)
+bool delivery_raise(struct thread *thread, int signal, int code, uint64_t address)
 {
     if (!signals_hold())
-        return;
+        return false;
     thread->pending_info = (siginfo_t){.si_signo = signal, .si_code = code};
     thread->pending_info.si_addr = (void *)address;
     thread->pending_fault =
@@ -174,6 +215,19 @@ void delivery_raise(struct thread *thread, int signal, int code, uint64_t addres
     /* Building the frame may fault. */
     uint64_t mask = signals_real_mask(~0ULL);
     sys(rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
+    return true;
+}
+
+bool delivery_refuse_syscall(struct thread *thread, int code, int detail)
+{
+    struct cpu_state *cpu = &thread->head.cpu;
+    if (!delivery_raise(thread, SIGSYS, code, cpu->pc + CPU_SYSCALL_SIZE))
+        return false;
+    thread->pending_info.si_errno = detail;
+    thread->pending_info.si_syscall = (int)cpu_syscall_number(cpu);
+    thread->pending_info.si_arch = CPU_AUDIT_ARCH;
+    cpu_finish_syscall(cpu, (long)cpu_result(cpu));
+    return true;
 }
 
 static void report_crash(struct thread *thread, int signal)
@@ -186,6 +240,16 @@ static void report_crash(struct thread *thread, int signal)
         link_ask(thread, REQUEST_CRASH, (uint64_t)&record, 0, 0, 0);
 }
 
+/* The first process of a PID namespace survives what it sends itself, but not a real fault. */
+static void end_init(struct thread *thread, int signal)
+{
+    if (signal == SIGSEGV)
+        *(volatile char *)agent.code.start = 0;
+    /* The others recur, and then meet no handler. */
+    if (signal == SIGTRAP || signal == SIGSYS)
+        link_fail(thread, FAILURE_INIT_SIGNAL, signal);
+}
+
 /* Returns if the default is to ignore the signal, or to stop. */
 static void take_default_action(struct thread *thread, int signal)
 {
@@ -195,7 +259,10 @@ static void take_default_action(struct thread *thread, int signal)
     sys(rt_sigaction, signal, &(struct kernel_sigaction){0}, 0, sizeof bit);
     sys(tgkill, thread->pid, thread->tid, signal);
     sys(rt_sigprocmask, SIG_UNBLOCK, &bit, 0, sizeof bit);
-    signals_install(thread, signal);
+    if (thread->pending_is_fault)
+        end_init(thread, signal);
+    else
+        signals_install(thread, signal);
 }
 
 static bool enter_handler(struct thread *thread, const struct kernel_sigaction *action)
@@ -246,7 +313,9 @@ void delivery_deliver(struct thread *thread)
     coverage_pause(thread, false);
     if (is_out_of_time(&thread->pending_info))
         take_default_action(thread, SIGKILL);
-    uint64_t mask = act(thread, (int)thread->head.pending);
+    uint64_t mask = debuggers_announced(&thread->pending_info)
+                        ? thread->signals.mask
+                        : act(thread, (int)thread->head.pending);
     thread->has_waiting_mask = false;
     thread->signals.mask = mask;
     __atomic_store_n(&thread->head.pending, 0, __ATOMIC_RELEASE);

@@ -3,23 +3,15 @@
  * Syscall user dispatch does just that. Where the kernel lacks it, a seccomp filter holds the call
  * and tells the supervisor, which sends the signal (forkserver/listener.c). A filter that raised
  * the signal itself would outlive exec, and kill every program that has no agent yet. */
-#include <linux/audit.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 
 #include "agent/agent.h"
-
-/* si_code of SIGSYS. */
-enum {
-    SYSCALL_DISPATCHED = 2
-};
+#include "agent/bpf.h"
 
 /* These never wait, and are nothing to a snapshot or the clock. */
 static const short unseen[] = {
-    SYS_newfstatat, SYS_fstat,  SYS_statx,       SYS_lseek,      SYS_getpid,
-    SYS_gettid,     SYS_getuid, SYS_geteuid,     SYS_faccessat,  SYS_getgid,
-    SYS_getegid,    SYS_uname,  SYS_sched_yield, SYS_getdents64,
+    SYS_newfstatat, SYS_fstat,     SYS_statx,  SYS_lseek,   SYS_getpid, SYS_gettid,      SYS_getuid,
+    SYS_geteuid,    SYS_faccessat, SYS_getgid, SYS_getegid, SYS_uname,  SYS_sched_yield,
 };
 
 /* Those whose wait a handler without SA_RESTART ends, and one with it does not. */
@@ -29,13 +21,6 @@ static const short restartable[] = {
     SYS_accept4,  SYS_connect,      SYS_sendto,          SYS_sendmsg, SYS_sendmmsg,
     SYS_recvfrom, SYS_recvmsg,      SYS_recvmmsg,        SYS_flock,   SYS_fcntl,
     SYS_futex,    SYS_mq_timedsend, SYS_mq_timedreceive, SYS_splice,  SYS_sendfile};
-
-#define LOAD(field, half) \
-    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field) + 4UL * (half))
-/* Skips so many instructions if the test holds, or else so many. */
-#define SKIP(test, value, if_so, if_not) \
-    BPF_JUMP(BPF_JMP | BPF_##test | BPF_K, (uint32_t)(value), if_so, if_not)
-#define RETURN(action) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
 
 /* Gives the listener's descriptor. */
 static long install_filter(void)
@@ -82,7 +67,8 @@ static long install_filter(void)
 /* Fails if this thread has inherited no filter. */
 static long greet_listener(const struct thread *thread)
 {
-    return sys(prctl, LISTENER_GREETING, thread->pid, &thread->tid, agent.code.start,
+    return sys(prctl, LISTENER_GREETING, thread->outer_pid ?: thread->pid,
+               thread->outer_tid ? &thread->outer_tid : &thread->tid, agent.code.start,
                agent.code.end);
 }
 
@@ -118,13 +104,13 @@ void interception_start(struct thread *thread)
 bool interception_raised(const siginfo_t *info)
 {
     return info->si_signo == SIGSYS &&
-           (info->si_code == SYSCALL_DISPATCHED || info->si_code == CODE_SYSCALL_HELD);
+           (info->si_code == CODE_DISPATCHED || info->si_code == CODE_SYSCALL_HELD);
 }
 
 uint64_t interception_address(const siginfo_t *info, const ucontext_t *context)
 {
     uint64_t pc = context_pc(context);
-    if (info->si_code == SYSCALL_DISPATCHED)
+    if (info->si_code == CODE_DISPATCHED)
         return pc - CPU_SYSCALL_SIZE;
     /* The kernel has stepped back, to restart the call. */
     return pc + CPU_SYSCALL_SIZE == (uint64_t)info->si_value.sival_ptr ? pc : 0;

@@ -251,7 +251,7 @@ static bool admit(const struct syscall *call)
         return !arguments[2];
     case SYS_prctl:
         return arguments[0] == PR_GET_NAME || arguments[0] == PR_CAPBSET_READ ||
-               arguments[0] == PR_GET_DUMPABLE;
+               arguments[0] == PR_GET_DUMPABLE || arguments[0] == PR_GET_PDEATHSIG;
     default:
         return false;
     }
@@ -271,6 +271,8 @@ bool snapshot_before_syscall(const struct syscall *call, long *result)
         *result = -EBADF;
         return true;
     }
+    if (journal_files_would_show(call, duplicates(call)))
+        snapshot_spoil(RETIRE_SYSCALL, call->number);
     if (call->number == SYS_dup2 || call->number == SYS_dup3)
         journal_file_changes(call->arguments[1]);
     enum call_kind kind = kind_of(call);

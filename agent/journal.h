@@ -23,6 +23,10 @@ void journal_file_changes(uint64_t fd);
 void journal_file_opened(long fd);
 void journal_file_closed(uint64_t fd);
 void journal_folder_changes(void);
+/* Whether the call may come upon the copies that are kept of changed descriptors. */
+bool journal_files_would_show(const struct syscall *call, bool duplicates);
+/* Closes those copies. */
+void journal_files_abandon(void);
 void journal_files_undo(void);
 
 /* journal_process.c */

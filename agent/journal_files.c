@@ -1,7 +1,9 @@
 /* Descriptors and the working directory. One from the snapshot is copied to a high number just
  * before a run first changes it, and copied back afterwards. */
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "agent/journal.h"
@@ -71,7 +73,7 @@ void journal_file_changes(uint64_t fd)
 {
     if (journal_file_is_hidden(fd))
         snapshot_spoil(RETIRE_TOO_MUCH, 0);
-    for (size_t i = 0; i < entry_description.file_count; i++)
+    for (size_t i = 0; snapshot_is_recording() && i < entry_description.file_count; i++)
         if (entry_description.files[i] == (int)fd && !originals[i].copy)
             originals[i].copy = hide_copy((int)fd);
 }
@@ -97,6 +99,37 @@ void journal_folder_changes(void)
     long fd = sys(openat, AT_FDCWD, ".", O_PATH | O_CLOEXEC);
     folder_copy = hide_copy(fd);
     sys(close, fd);
+}
+
+void journal_files_abandon(void)
+{
+    for (size_t i = 0; i < entry_description.file_count; i++) {
+        if (originals[i].copy)
+            sys(close, originals[i].copy);
+        originals[i].copy = 0;
+    }
+    if (folder_copy)
+        sys(close, folder_copy);
+    folder_copy = 0;
+}
+
+static bool has_copies(void)
+{
+    for (size_t i = 0; i < entry_description.file_count; i++)
+        if (originals[i].copy)
+            return true;
+    return folder_copy;
+}
+
+bool journal_files_would_show(const struct syscall *call, bool duplicates)
+{
+    struct statfs folder;
+    if (duplicates)
+        return (int)call->arguments[2] >= HIDDEN_BASE && has_copies();
+    if (call->number != SYS_getdents64 && call->number != SYS_getdents)
+        return journal_file_is_hidden(call->arguments[0]);
+    return has_copies() && sys(fstatfs, call->arguments[0], &folder) == 0 &&
+           folder.f_type == PROC_SUPER_MAGIC;
 }
 
 void journal_files_undo(void)

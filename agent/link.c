@@ -42,8 +42,13 @@ static void post(struct mailbox *mailbox, const struct message *message)
 struct message link_ask(struct thread *thread, enum request_kind kind, uint64_t a, uint64_t b,
                         uint64_t c, uint64_t d)
 {
-    struct message message = {kind,        agent.boot->program, agent.space, thread->lane_index,
-                              thread->pid, thread->tid,         {a, b, c, d}};
+    struct message message = {kind,
+                              agent.boot->program,
+                              agent.space,
+                              thread->lane_index,
+                              thread->outer_pid ?: thread->pid,
+                              thread->outer_tid ?: thread->tid,
+                              {a, b, c, d}};
     struct mailbox *mailbox = claim(kind);
     post(mailbox, &message);
     unsigned spins = agent.boot->may_spin && kind == REQUEST_TRANSLATE ? SPINS : 0;

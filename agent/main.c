@@ -69,6 +69,12 @@ _Noreturn void agent_start(struct agent_boot *boot)
         link_fail(&(struct thread){.pid = (int)sys(getpid)}, FAILURE_MEMORY, ENOMEM);
     thread->head.cpu = boot->cpu;
     thread->paused = true;
+    thread->filters = (const struct filters *)boot->filters;
+    thread->owns_memory = true;
+    thread->pid = thread->tid = boot->pid;
+    agent.is_nested = sys(getpid) != boot->pid;
+    agent.hosted_tid = boot->is_hosted ? boot->pid : 0;
+    debuggers_init();
     signals_adopt(thread);
     thread_start(thread);
     thread_map_lane(thread, boot->lane);
@@ -83,6 +89,13 @@ _Noreturn void agent_start(struct agent_boot *boot)
 /* A look-up that missed is worth a landing, unless the agent has to see it every time. */
 static void transfer(struct thread *thread, enum exit_reason reason)
 {
+    if (compat_is_vsyscall(thread)) {
+        coverage_transfer(thread, reason, NULL);
+        thread->head.next = 0;
+        if (compat_run_vsyscall(thread))
+            transfer(thread, EXIT_RETURN);
+        return;
+    }
     uint64_t pc = thread->head.cpu.pc;
     enum entrance wanted = reason == EXIT_LINK_CALL ? ENTRANCE_CALL : ENTRANCE_BODY;
     enum entrance kind = reason == EXIT_RETURN ? ENTRANCE_RETURN : ENTRANCE_JUMP;
@@ -112,6 +125,16 @@ static void handle_return(struct thread *thread)
     }
 }
 
+static void handle_opaque(struct thread *thread)
+{
+    if (machine_syscall_at(thread->head.cpu.pc) == SYSCALL_COMPAT) {
+        compat_handle_syscall(thread);
+        return;
+    }
+    snapshot_spoil(RETIRE_SYSCALL, -1);
+    pt_disable(thread, true);
+}
+
 static void handle(struct thread *thread, enum exit_reason reason)
 {
     switch (reason) {
@@ -133,8 +156,7 @@ static void handle(struct thread *thread, enum exit_reason reason)
         probes_handle_breakpoint(thread);
         break;
     case EXIT_OPAQUE:
-        snapshot_spoil(RETIRE_SYSCALL, -1);
-        pt_disable(thread, true);
+        handle_opaque(thread);
         break;
     case EXIT_BAD_ACCESS:
         heap_bad_access(thread);
@@ -147,13 +169,38 @@ static void handle(struct thread *thread, enum exit_reason reason)
     }
 }
 
-/* Finds the code for `cpu.pc`. False if a signal has to be delivered first. */
+/* A thread that steps itself must see its own instructions. The trap after each brings it back. */
+static bool prepare_step(struct thread *thread)
+{
+    static bool is_told;
+    if (!is_told)
+        link_ask(thread, REQUEST_NOTICE, NOTICE_STEPS_ITSELF, 0, 0, 0);
+    is_told = true;
+    coverage_pause(thread, false);
+    enum syscall_instruction instruction = machine_syscall_at(thread->head.cpu.pc);
+    thread->head.next = instruction == SYSCALL_NONE ? thread->head.cpu.pc : 0;
+    if (instruction == SYSCALL_NATIVE)
+        syscalls_handle(thread);
+    else if (instruction == SYSCALL_COMPAT)
+        compat_handle_syscall(thread);
+    return instruction == SYSCALL_NONE;
+}
+
+/* Finds the code for `cpu.pc`. False if a signal has to be delivered first, or that has moved. */
 static bool prepare_resume(struct thread *thread)
 {
     struct thread_head *head = &thread->head;
+    thread->awaits_step = cpu_steps_itself(&head->cpu);
     if (!agent_translates()) {
         head->next = head->next ?: head->cpu.pc;
+        debuggers_release_if_due(thread);
         return true;
+    }
+    if (thread->awaits_step)
+        return prepare_step(thread);
+    if (!head->next && compat_is_vsyscall(thread)) {
+        compat_run_vsyscall(thread);
+        return false;
     }
     /* A map needs no telling, and a forked worker would fault the catalog in for nothing. */
     if (head->next && agent.boot->coverage == COVERAGE_MAP)

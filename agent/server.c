@@ -43,6 +43,7 @@ void server_set_library_tid(const struct thread *thread)
 static void become_worker(struct thread *thread, bool ignores_children)
 {
     thread->pid = thread->tid = (int)sys(set_tid_address, library.clear_tid ?: library.tid_field);
+    agent.hosted_tid = thread->tid;
     server_set_library_tid(thread);
     if (library.robust_list)
         sys(set_robust_list, library.robust_list, library.robust_size);

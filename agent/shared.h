@@ -9,6 +9,7 @@
 #include <signal.h>
 
 #include "agent/findings.h"
+#include "agent/own_calls.h"
 #include "host_cpu.h"
 #include "shadow/control.h"
 
@@ -47,7 +48,8 @@ enum request_kind {
     REQUEST_ATTACH,
     /* The lane is full, or goes on in another space. Asks: {whether its stream ends}. */
     REQUEST_DRAIN,
-    /* The thread is about to call exec. Asks: {path, folder descriptor}. Answer: {followed}. */
+    /* The thread is about to call exec. Asks: {path, folder descriptor, its seccomp filters,
+     * their size}. Answer: {followed}. */
     REQUEST_EXEC,
     /* The process is about to die. Asks: {struct crash_record}. */
     REQUEST_CRASH,
@@ -59,6 +61,11 @@ enum request_kind {
     REQUEST_UNPLANT,
     /* A seccomp filter holds system calls from now on. Asks: {its descriptor}. */
     REQUEST_LISTEN,
+    /* A task in another PID namespace wants its ids. Asks: {its pid there, its tid there, an
+     * address, the random value that it holds}. Answer: {pid, tid}. */
+    REQUEST_LOCATE,
+    /* The user has to be told. Asks: {enum agent_notice}. */
+    REQUEST_NOTICE,
     /* The agent cannot go on. Asks: {enum agent_failure, errno}. Never answered. */
     REQUEST_FAIL,
 };
@@ -75,8 +82,18 @@ enum agent_failure {
     FAILURE_MEMORY,
     FAILURE_SEGMENT_REGISTER,
     FAILURE_SYSCALL_HOOK,
-    FAILURE_PID_NAMESPACE,
-    FAILURE_FAULT, /* the detail is where */
+    FAILURE_INIT_SIGNAL,    /* the detail is the signal */
+    FAILURE_COMPAT_SYSCALL, /* the detail is its number */
+    FAILURE_EARLY_FILTER,   /* the detail is the call's number */
+    FAILURE_FAULT,          /* the detail is where */
+};
+
+enum agent_notice {
+    NOTICE_STEPS_ITSELF,
+    NOTICE_COMPAT_EXEC,
+    NOTICE_SIGNALS_PARENT,
+    NOTICE_RELEASED,
+    NOTICE_DEBUGS_TRANSLATION,
 };
 
 enum retire_reason {
@@ -122,6 +139,9 @@ enum {
     MAILBOX_COUNT = 32,
     WANTED_CAPACITY = 1 << 14,
     INPUT_CAPACITY = 1 << 20,
+    AGENTS_KNOWN = 256,
+    DEBUGGEE_SLOTS = 64,
+    FILTERS_CAPACITY = 1 << 19, /* bytes; twice what the kernel allows a thread */
 };
 
 /* Tells whether a run reads the file that holds its input. */
@@ -144,6 +164,8 @@ struct channel_block {
     struct mailbox mailboxes[MAILBOX_COUNT];
     struct input_watch input_watch;
     struct heap_news heap;
+    uint64_t agents[AGENTS_KNOWN];     /* where the last programs have their struct agent */
+    int32_t debuggees[DEBUGGEE_SLOTS]; /* by tid: the tid to release, or negated, that has been */
     /* Look-ups that missed in a worker: address * 2 + enum entrance. The forkserver repeats them,
      * so that later workers inherit the answers. */
     uint64_t wanted[WANTED_CAPACITY];
@@ -370,6 +392,10 @@ struct agent_boot {
     bool forces_filter;      /* even where syscall user dispatch works */
     bool is_traced;          /* by hardware */
     uint8_t crash_exit_code; /* an exit with it is reported too; or 0 */
+    bool is_hosted;          /* the parent process is hwcov's, not the program's */
+    int32_t pid;             /* as the supervisor sees it */
+    uint64_t filters;        /* the seccomp filters from before exec, or 0 */
+    struct range vdso;       /* if its functions were made to call the kernel */
     bool stops_at_input;
     char input_file[PATH_CAPACITY]; /* empty for standard input */
     char input_path[PATH_CAPACITY]; /* absolute, and stands for that file; or empty */

@@ -50,6 +50,7 @@ void signals_adopt(struct thread *thread)
 {
     uint64_t all = ~0ULL;
     sys(rt_sigprocmask, SIG_SETMASK, &all, &thread->signals.mask, sizeof all);
+    deferred_adopt(thread);
     stack_t stack;
     if (sys(sigaltstack, 0, &stack) == 0)
         signals_set_alternate_stack(thread, &stack);
@@ -59,27 +60,25 @@ void signals_adopt(struct thread *thread)
 }
 
 /* While a signal is pending, the handler has blocked all others, and that must stand. */
-static bool set_real_mask(uint64_t mask)
+bool signals_set_real_mask(uint64_t mask)
 {
     struct syscall call = {SYS_rt_sigprocmask, {SIG_SETMASK, (uint64_t)&mask, 0, sizeof mask}};
+    own_call_mark(call.number, call.arguments);
     return machine_syscall_interruptible(&call) != SYSCALL_RESTART;
 }
 
 void signals_set_mask(struct thread *thread, uint64_t mask)
 {
     thread->signals.mask = mask & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
-    set_real_mask(signals_real_mask(mask));
+    signals_set_real_mask(signals_real_mask(mask));
     uint64_t due = thread->signals.deferred & ~mask;
-    if (due && !thread->head.pending) {
-        int signal = __builtin_ctzll(due) + 1;
-        thread->signals.deferred &= ~signal_bit(signal);
-        sys(tgkill, thread->pid, thread->tid, signal);
-    }
+    if (due && !thread->head.pending)
+        deferred_requeue(thread, due & -due);
 }
 
 bool signals_hold(void)
 {
-    return set_real_mask(~0ULL);
+    return signals_set_real_mask(~0ULL);
 }
 
 void signals_prepare_exec(struct thread *thread, bool undo)
@@ -93,7 +92,27 @@ void signals_prepare_exec(struct thread *thread, bool undo)
         else
             set_real_action(signal, &thread->actions[signal]);
     }
-    set_real_mask(undo ? signals_real_mask(thread->signals.mask) : thread->signals.mask);
+    signals_set_real_mask(undo ? signals_real_mask(thread->signals.mask) : thread->signals.mask);
+    if (!undo)
+        deferred_requeue(thread, thread->signals.mask);
+}
+
+void signals_hand_back(struct thread *thread)
+{
+    /* In native code, only probes have blocks; their breakpoints stay. */
+    bool has_probes = agent.boot->catalog.blocks[0].probe;
+    bool is_last = !thread_has_siblings(thread);
+    for (int signal = 1; is_last && signal < SIGNAL_LIMIT; signal++) {
+        struct kernel_sigaction real = {0};
+        sys(rt_sigaction, signal, 0, &real, sizeof real.mask);
+        if (real.handler == (uint64_t)delivery_handler && (signal != SIGTRAP || !has_probes))
+            set_real_action(signal, &thread->actions[signal]);
+    }
+    stack_t stack = thread->signals.alternate_stack;
+    stack.ss_flags |= stack.ss_size ? 0 : SS_DISABLE;
+    sys(sigaltstack, &stack);
+    deferred_requeue(thread, ~0ULL);
+    sys(rt_sigprocmask, SIG_SETMASK, &thread->signals.mask, 0, sizeof thread->signals.mask);
 }
 
 static long copy_out(uint64_t address, const void *value, size_t size)
@@ -132,7 +151,7 @@ long signals_sigprocmask(struct thread *thread, const struct syscall *call)
             return -EINVAL;
         uint64_t mask = how == SIG_BLOCK ? old | given : how == SIG_UNBLOCK ? old & ~given : given;
         /* A signal that came first must be delivered before it can be blocked. */
-        if (mask != old && !set_real_mask(signals_real_mask(mask)))
+        if (mask != old && !signals_set_real_mask(signals_real_mask(mask)))
             return SYSCALL_RESTART;
         thread->signals.mask = mask & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
         if (thread->signals.deferred)

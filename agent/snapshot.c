@@ -45,6 +45,7 @@ void snapshot_spoil(enum retire_reason reason, long detail)
     if (!recording)
         return;
     recording = false;
+    journal_files_abandon();
     agent.channel->retire_reason = reason;
     agent.channel->retire_detail = (uint32_t)detail;
 }

@@ -6,9 +6,6 @@
 
 #include "agent/agent.h"
 
-/* Nothing is left to do to the registers. */
-#define SYSCALL_DONE (-513L)
-
 /* The supervisor cannot look into a process that is not dumpable, so this is only pretended. */
 static long dumpable = 1;
 
@@ -54,8 +51,14 @@ static long move_memory(const struct syscall *call)
     return result;
 }
 
-static long control_process(const struct syscall *call)
+static long control_process(struct thread *thread, const struct syscall *call)
 {
+    if ((int)call->arguments[0] == PR_SET_SECCOMP)
+        return filters_install(thread, call);
+    if ((int)call->arguments[0] == PR_SET_SYSCALL_USER_DISPATCH)
+        return user_dispatch_set(thread, call);
+    if ((int)call->arguments[0] == PR_SET_PDEATHSIG || (int)call->arguments[0] == PR_GET_PDEATHSIG)
+        return parent_death_signal(thread, call);
     if ((int)call->arguments[0] == PR_GET_DUMPABLE)
         return dumpable;
     if ((int)call->arguments[0] != PR_SET_DUMPABLE || call->arguments[1] > 1)
@@ -93,7 +96,7 @@ static long end(struct thread *thread, const struct syscall *call)
     return SYSCALL_DONE;
 }
 
-static long perform(struct thread *thread, struct syscall *call)
+long syscalls_perform(struct thread *thread, struct syscall *call)
 {
     switch (call->number) {
     case SYS_rt_sigaction:
@@ -135,7 +138,13 @@ static long perform(struct thread *thread, struct syscall *call)
     case SYS_prlimit64:
         return limits_perform(call);
     case SYS_prctl:
-        return control_process(call);
+        return control_process(thread, call);
+    case SYS_seccomp:
+        return filters_install(thread, call);
+    case SYS_kill:
+        return parent_kill(thread, call);
+    case SYS_ptrace:
+        return debuggers_ptrace(thread, call);
     default:
         if (machine_syscall_needs_thread_register(call))
             link_fail(thread, FAILURE_SEGMENT_REGISTER, 0);
@@ -157,11 +166,19 @@ void syscalls_handle(struct thread *thread)
     if (thread->head.pending || (agent.boot->stops_at_input && input_watch_stops(thread, &call)))
         return;
     coverage_pause(thread, true);
+    if (range_holds(agent.boot->vdso, cpu->pc))
+        own_call_mark(call.number, call.arguments);
+    if (user_dispatch_takes(thread, &call) || filters_refuse(thread, &call))
+        return;
     input_watch_note(&call);
     long result;
     if (!snapshot_before_syscall(&call, &result)) {
         signals_note_wait(thread, &call);
-        result = perform(thread, &call);
+        deferred_expose(thread, &call);
+        result = syscalls_perform(thread, &call);
+        deferred_conceal(thread, &call, result);
+        if (result == -EINTR && thread->head.pending && debuggers_announced(&thread->pending_info))
+            result = SYSCALL_RESTART;
         if (result == SYSCALL_RESTART && interception_interrupts(thread, &call))
             result = -EINTR;
         thread->has_waiting_mask &= result == -EINTR && thread->head.pending;

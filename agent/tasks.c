@@ -47,14 +47,6 @@ static void set_kernel_stack(struct clone_request *request, uint64_t top)
         request->call.arguments[1] = top;
 }
 
-/* In another namespace, the ids in its requests would name other processes to the supervisor. So
- * this comes while the thread still has its parent's. */
-static void check_namespace(struct thread *thread)
-{
-    if (sys(getppid) == 0)
-        link_fail(thread, FAILURE_PID_NAMESPACE, 0);
-}
-
 static void attach(struct thread *thread)
 {
     thread_map_lane(thread, link_ask(thread, REQUEST_ATTACH, 0, 0, 0, 0).lane);
@@ -72,7 +64,6 @@ static void clear_handlers(struct thread *thread, uint64_t flags)
 
 _Noreturn void agent_child_start(struct thread *thread)
 {
-    check_namespace(thread);
     thread_start(thread);
     attach(thread);
     clear_handlers(thread, thread->head.spare[0]);
@@ -92,6 +83,12 @@ static long clone_sharing_memory(struct thread *thread, struct clone_request *re
     *cpu_sp(&child->head.cpu) = request->sp ?: *cpu_sp(&thread->head.cpu);
     child->pid = thread->pid;
     child->tid = thread->tid;
+    child->outer_pid = thread->outer_pid;
+    child->outer_tid = thread->outer_tid;
+    child->filters = thread->filters;
+    child->owns_memory = thread->owns_memory && (request->flags & CLONE_THREAD);
+    if (child->owns_memory)
+        agent.pid = thread->pid;
     child->paused = true;
     child->signals.mask = thread->signals.mask;
     if (request->flags & CLONE_VFORK)
@@ -107,7 +104,6 @@ static long clone_sharing_memory(struct thread *thread, struct clone_request *re
 
 static void become_child_process(struct thread *thread, const struct clone_request *request)
 {
-    check_namespace(thread);
     if (thread->actions != thread->own_actions)
         memcpy(thread->own_actions, thread->actions, sizeof thread->own_actions);
     thread->actions = thread->own_actions;
@@ -115,7 +111,10 @@ static void become_child_process(struct thread *thread, const struct clone_reque
         other->gone = other != thread;
     agent.threaded = false;
     agent.worker = NULL;
-    thread->pid = thread->tid = (int)sys(getpid);
+    agent.hosted_tid = 0;
+    thread->user_dispatch = (struct user_dispatch){0};
+    thread->owns_memory = true;
+    thread_identify(thread);
     thread->signals.deferred = 0;
     *cpu_sp(&thread->head.cpu) = request->sp ?: *cpu_sp(&thread->head.cpu);
     interception_start(thread);
@@ -143,6 +142,9 @@ long tasks_clone(struct thread *thread, const struct syscall *call)
         return result;
     if (!signals_hold())
         return SYSCALL_RESTART;
+    /* The filters have judged the call as the target made it. */
+    if (thread->filters)
+        own_call_mark(request.call.number, request.call.arguments);
     agent.channel->has_cloned = true;
     result = request.flags & CLONE_VM ? clone_sharing_memory(thread, &request)
                                       : clone_copying_memory(thread, &request);
@@ -159,10 +161,14 @@ long tasks_exec(struct thread *thread, const struct syscall *call)
     bool exists = is_relative || sys(faccessat, folder, path, F_OK) == 0;
     if (!signals_hold())
         return SYSCALL_RESTART;
-    bool followed = exists && link_ask(thread, REQUEST_EXEC, path, folder, 0, 0).values[0];
+    bool followed = exists && link_ask(thread, REQUEST_EXEC, path, folder,
+                                       (uint64_t)thread->filters, filters_size(thread->filters))
+                                  .values[0];
+    parent_prepare_exec(thread, false);
     signals_prepare_exec(thread, false);
     long result = machine_syscall_interruptible(call);
     signals_prepare_exec(thread, true);
+    parent_prepare_exec(thread, true);
     /* The supervisor's tracer takes this signal for itself, and lets go. */
     if (followed)
         sys(tgkill, thread->pid, thread->tid, SIGTRAP);
@@ -176,6 +182,7 @@ _Noreturn void tasks_exit_thread(struct thread *thread, long status)
     /* A signal meant for the process must not end with this thread. */
     if (thread->head.pending && thread->pending_info.si_code != SI_TKILL)
         sys(kill, thread->pid, thread->head.pending);
+    thread->has_left = true;
     /* Other threads may be using this one's signal actions. */
     uint32_t kept;
     machine_exit_thread(thread->actions == thread->own_actions ? &kept : &thread->gone, status);

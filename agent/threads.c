@@ -57,10 +57,43 @@ struct thread *thread_allocate(void)
     return thread;
 }
 
+bool thread_is_sibling(const struct thread *thread, const struct thread *other)
+{
+    return other != thread && !other->gone && !other->has_left && other->pid == thread->pid;
+}
+
+bool thread_has_siblings(const struct thread *thread)
+{
+    for (const struct thread *other = agent.threads; other; other = other->next)
+        if (thread_is_sibling(thread, other))
+            return true;
+    return false;
+}
+
+/* Until it has the answer, the thread asks under its parent's ids. */
+void thread_identify(struct thread *thread)
+{
+    int pid = (int)sys(getpid), tid = (int)sys(gettid);
+    /* Only a parent in another namespace has no id. */
+    agent.is_nested |= sys(getppid) == 0;
+    if (agent.is_nested && !thread->outer_tid) {
+        thread->outer_pid = thread->pid;
+        thread->outer_tid = thread->tid;
+    }
+    thread->pid = pid;
+    thread->tid = tid;
+    if (!agent.is_nested)
+        return;
+    uint64_t witness = 0;
+    sys(getrandom, &witness, sizeof witness);
+    struct message answer = link_ask(thread, REQUEST_LOCATE, pid, tid, (uint64_t)&witness, witness);
+    thread->outer_pid = (int)answer.values[0];
+    thread->outer_tid = (int)answer.values[1];
+}
+
 void thread_start(struct thread *thread)
 {
-    thread->pid = (int)sys(getpid);
-    thread->tid = (int)sys(gettid);
+    thread_identify(thread);
     machine_adopt(&thread->head);
     stack_t stack = {.ss_sp = (void *)thread_block(thread).start, .ss_size = SIGNAL_STACK_SIZE};
     sys(sigaltstack, &stack);

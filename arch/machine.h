@@ -63,6 +63,33 @@ _Noreturn void machine_exit_thread(uint32_t *gone, long status);
 /* Whether the call would take or show the register that leads to the thread's head. */
 bool machine_syscall_needs_thread_register(const struct syscall *call);
 
+/* ---- Older ways into the kernel, which only some machines have ---- */
+
+enum syscall_instruction {
+    SYSCALL_NONE,
+    SYSCALL_NATIVE,
+    SYSCALL_COMPAT, /* of the 32-bit ABI */
+};
+
+enum syscall_instruction machine_syscall_at(uint64_t pc);
+
+enum compat_kind {
+    COMPAT_PLAIN,
+    COMPAT_MEMORY, /* may change mappings */
+    COMPAT_EXEC,
+    COMPAT_RENUMBERED, /* it has been made the native call that does the same */
+    COMPAT_UNSUPPORTED,
+};
+
+enum compat_kind machine_compat_read(const struct cpu_state *cpu, struct syscall *call);
+/* As machine_syscall_interruptible(). */
+long machine_compat_syscall(const struct syscall *call);
+void machine_compat_finish(struct cpu_state *cpu, long result);
+/* The system call that the kernel makes of a jump to `pc`, or -1. */
+long machine_vsyscall_number(uint64_t pc);
+/* Returns from there. False if the stack faults. */
+bool machine_vsyscall_return(struct cpu_state *cpu, long result);
+
 /* ---- Entering and leaving ---- */
 
 void machine_init(void);

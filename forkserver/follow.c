@@ -26,6 +26,8 @@ struct follower {
     struct mailbox *mailbox;
     struct message message;
     char path[PATH_MAX];
+    size_t filters_size;
+    char filters[];
 };
 
 static void answer(struct mailbox *mailbox, bool followed)
@@ -69,6 +71,8 @@ static void *follow(void *argument)
     answer(follower->mailbox, seized);
     tracee.after_exec = heap_after_exec;
     tracee.context = runner;
+    tracee.filters = follower->filters;
+    tracee.filters_size = follower->filters_size;
     int outcome =
         seized ? tracee_run_to_entry(&tracee, runner->target.clock == CLOCK_KIND_FIXED) : 0;
     pthread_mutex_lock(&runner->lock);
@@ -110,10 +114,13 @@ static bool start_thread(struct follower *follower)
 
 void follow_exec(struct runner *runner, struct mailbox *mailbox, const struct message *message)
 {
-    struct follower *follower = calloc(1, sizeof *follower);
+    size_t filters_size = MIN(message->values[3], FILTERS_CAPACITY);
+    struct follower *follower = calloc(1, sizeof *follower + filters_size);
     if (follower) {
         *follower = (struct follower){runner, mailbox, *message};
         process_read(message->tid, message->values[0], follower->path, sizeof follower->path - 1);
+        follower->filters_size =
+            process_read(message->tid, message->values[2], follower->filters, filters_size);
         runner->standing.has_other_tasks = true;
         if (gains_privilege(follower)) {
             report_untraced(runner, follower->path, "it is setuid or setgid");

@@ -112,6 +112,16 @@ static int map_findings(struct injection *injection)
     return remote_close(injection, fd, result);
 }
 
+static int pass_filters(struct injection *injection)
+{
+    const struct tracee *tracee = injection->tracee;
+    uint64_t *address = &injection->boot.filters;
+    if (!tracee->filters_size)
+        return 0;
+    return remote_map_private(injection, 0, ALIGN_UP(tracee->filters_size, CHANNEL_UNIT), address)
+               ?: process_write(tracee->tid, *address, tracee->filters, tracee->filters_size);
+}
+
 /* ASLR may put it anywhere in a gigabyte, and a static program dies at once if it is taken. */
 static int find_heap(struct injection *injection)
 {
@@ -191,6 +201,7 @@ static int divert_vdso(struct injection *injection)
     const struct module **vdso = &injection->runner->vdso;
     if (!mapping || !injection->boot.fixed_clock)
         return 0;
+    injection->boot.vdso = mapping->addresses;
     uint8_t bytes[CHANNEL_UNIT];
     size_t size = MIN(sizeof bytes, mapping->addresses.end - mapping->addresses.start);
     int result = 0;
@@ -290,6 +301,9 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->coverage = runner->context.coverage;
     boot->program = injection->program->id;
     boot->lane = lane;
+    boot->pid = injection->tracee->tid;
+    boot->is_hosted =
+        boot->pid == runner->keeper.news->root || boot->pid == runner->standing.worker;
     boot->page_size = getpagesize();
     boot->has_entry_probe = role != ROLE_DESCENDANT && launch_entry(runner);
     boot->fixed_clock = runner->target.clock == CLOCK_KIND_FIXED;
@@ -317,6 +331,7 @@ static int build(struct injection *injection)
     int result = mappings_init(&injection->process.mappings, injection->tracee->tid)
                      ?: load_image(injection) ?: map_channel(injection) ?: map_findings(injection)
                      ?: find_heap(injection) ?: map_lookup_tables(injection);
+    result = result ?: pass_filters(injection);
     result = result ?: map_code_cache(injection)
                      ?: tracee_restore_entry(injection->tracee) ?: divert_vdso(injection)
                      ?: find_code(injection);

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "forkserver/heap.h"
+#include "forkserver/namespaces.h"
+#include "forkserver/notices.h"
 #include "forkserver/session.h"
 #include "probes/plant.h"
 
@@ -257,30 +259,24 @@ static int on_unplant(struct request *request)
 static int on_fail(struct request *request)
 {
     const uint64_t *values = request->message.values;
-    switch (values[0]) {
-    case FAILURE_MEMORY:
-        return fail(ERROR_MEMORY,
-                    "the agent cannot map memory in the target (%s); raise the memory "
-                    "limit (`ulimit -v`, afl-fuzz -m none)",
-                    strerror((int)values[1]));
-    case FAILURE_SEGMENT_REGISTER:
-        return fail(ERROR_UNSUPPORTED, "the program sets the gs register, as Wine does, and hwcov "
-                                       "needs it; such programs cannot be run");
-    case FAILURE_SYSCALL_HOOK:
-        return fail(ERROR_UNSUPPORTED,
-                    "native code needs syscall user dispatch or seccomp user notification, "
-                    "and both are refused (%s)",
-                    strerror((int)values[1]));
-    case FAILURE_PID_NAMESPACE:
-        return fail(ERROR_UNSUPPORTED,
-                    "the program starts a process in another PID namespace, which hwcov cannot "
-                    "follow; turn its sandbox off, or run hwcov inside the sandbox");
-    default:
-        return fail(ERROR_INTERNAL,
-                    "hwcov's own code faulted in the target at %#lx; the program may "
-                    "have overwritten or unmapped it",
-                    values[1]);
-    }
+    return notices_fail(values[0], values[1]);
+}
+
+static int on_notice(struct request *request)
+{
+    notices_warn(request->message.values[0]);
+    return ANSWER_NOW;
+}
+
+static int on_locate(struct request *request)
+{
+    const struct message *message = &request->message;
+    struct task_ids inner = {(pid_t)message->values[0], (pid_t)message->values[1]};
+    struct task_ids outer = {message->pid, message->tid};
+    namespaces_locate(inner, message->values[2], message->values[3], &outer);
+    request->answer.values[0] = outer.pid;
+    request->answer.values[1] = outer.tid;
+    return ANSWER_NOW;
 }
 
 static int on_exec(struct request *request)
@@ -306,6 +302,7 @@ static int (*const handlers[])(struct request *request) = {
     [REQUEST_CRASH] = on_crash,         [REQUEST_SCAN] = on_scan,
     [REQUEST_PLANT] = on_plant,         [REQUEST_UNPLANT] = on_unplant,
     [REQUEST_LISTEN] = on_listen,       [REQUEST_FAIL] = on_fail,
+    [REQUEST_LOCATE] = on_locate,       [REQUEST_NOTICE] = on_notice,
 };
 
 static bool is_sound(struct request *request)

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/own_calls.h"
 #include "base/error.h"
 #include "base/process.h"
 
@@ -186,7 +187,10 @@ int tracee_syscall(struct tracee *tracee, const char *purpose, long number,
 {
     struct host_code code = host_syscall_and_trap();
     struct cpu_state cpu = tracee->cpu;
-    host_load_syscall(&cpu, number, arguments);
+    uint64_t marked[6];
+    memcpy(marked, arguments, sizeof marked);
+    own_call_mark(number, marked);
+    host_load_syscall(&cpu, number, marked);
     if (!tracee->is_patched && process_patch(tracee->tid, tracee->entry, code.bytes, code.size) < 0)
         return -ERROR_SYSTEM;
     tracee->is_patched = true;

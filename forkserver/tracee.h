@@ -6,6 +6,8 @@
 #include "forkserver/handover.h"
 
 struct tracee {
+    const void *filters; /* the seccomp filters that the agent knew before an exec */
+    size_t filters_size;
     pid_t tid;
     bool is_attached, is_leader, is_patched;
     uint8_t original[HOST_STUB_CAPACITY]; /* the code at the entry point */

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/own_calls.h"
 #include "shadow/options.h"
 #include "shadow/packed.h"
 
@@ -58,8 +59,8 @@ static bool change(long number, struct range range, int how)
     const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     size_t size = range.end - range.start;
     if (control.system_call && control.fresh_start && !is_older_than_runs(range.start))
-        return control.system_call(number, range.start, size, how, flags, -1, 0) >= 0;
-    return syscall(number, range.start, size, how, flags, -1, 0L) >= 0;
+        return control.system_call(number, range.start, size, how, flags, OWN_CALL_NO_FILE, 0) >= 0;
+    return syscall(number, range.start, size, how, flags, OWN_CALL_NO_FILE, 0L) >= 0;
 }
 
 static bool advise(struct range range, int advice)

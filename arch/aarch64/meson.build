@@ -1,6 +1,6 @@
 # What is built only where this is the host.
 core_sources += files('host/host.c', 'probing/comparisons.c', 'probing/step.c')
 has_codegen = false
-machine_sources = files('agent/entry.S', 'agent/frames.c', 'agent/machine.c', 'agent/operands.c',
-  'agent/vectors.c')
+machine_sources = files('agent/compat.c', 'agent/entry.S', 'agent/frames.c', 'agent/machine.c',
+  'agent/operands.c', 'agent/vectors.c')
 machine_c_args = ['-ffixed-x28', '-mno-outline-atomics', '-mbranch-protection=none']

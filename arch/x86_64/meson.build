@@ -4,5 +4,6 @@ core_sources += files('host/host.c', 'codegen/decode.c', 'codegen/emit.c', 'code
 core_sources += files('probing/comparisons.c', 'probing/constants.c', 'probing/decode.c',
   'probing/screen.c', 'probing/step.c')
 has_codegen = true
-machine_sources = files('agent/entry.S', 'agent/machine.c', 'agent/operands.c', 'agent/vectors.c')
+machine_sources = files('agent/compat.c', 'agent/entry.S', 'agent/machine.c', 'agent/operands.c',
+  'agent/vectors.c')
 machine_c_args = ['-fcf-protection=none']

@@ -24,6 +24,8 @@ programs = {
     'flags': ['-fno-asynchronous-unwind-tables', '-fno-plt']},
   'exceptions': {'sources': files('exceptions.cpp')},
   'exceptions-static': {'sources': files('exceptions.cpp'), 'link': ['-static', '-s']},
+  'filters': {'sources': files('filters.c')},
+  'introspection': {'sources': files('introspection.c')},
   'linked': {'sources': files('linked.c'), 'libraries': libraries['linked']},
   'picky': {'sources': files('picky.c')},
   'gated': {'sources': files('gated.c')},

@@ -95,13 +95,16 @@ Test(faults, a_refused_call_is_named_with_the_way_out)
     assert_nothing_left();
 }
 
-Test(faults, another_pid_namespace_is_refused)
+Test(faults, an_exec_that_cannot_reach_hwcov_runs_untraced)
 {
     const char *own = "unshare --user --map-root-user --pid --fork --mount-proc";
     if (shell("%s unshare --pid --fork true", own).code != 0)
         cr_skip_test("this machine allows no user namespaces");
-    assert_fails(format("%s " HWCOV " run -- unshare --pid --fork true", own), 125,
-                 "PID namespace");
+    struct outcome run =
+        shell("%s " HWCOV " run -- unshare --pid --fork --mount-proc echo inside", own);
+    cr_assert_eq(run.code, 0, "%s", run.err);
+    cr_assert_str_eq(run.out, "inside\n");
+    assert_contains(run.err, "runs untraced");
 }
 
 static const char *const writers[] = {

@@ -41,7 +41,7 @@ bool machine_syscall_needs_thread_register(UNUSED const struct syscall *call)
 _Noreturn void machine_finish_call(uint64_t result)
 {
     stack_t stack = {0};
-    machine_syscall(SYS_sigaltstack, 0, (uint64_t)&stack, 0, 0, 0, 0);
+    machine_syscall(SYS_sigaltstack, 0, (uint64_t)&stack, 0, 0, 0, OWN_CALL_ARGUMENT);
     struct thread_head *head = (struct thread_head *)thread_from_signal_stack(&stack);
     head->cpu.registers[A64_X0] = result;
     machine_switch(head, EXIT_CALL_DONE);

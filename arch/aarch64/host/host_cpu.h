@@ -34,6 +34,7 @@ enum {
     CPU_PARKED_SIZE = 2304,      /* its sve_context, for vectors of up to 512 bits */
 };
 
+#define CPU_AUDIT_ARCH 0xc00000b7U
 #define CPU_JUMP_REACH (128 * MIB)
 
 struct cpu_state {
@@ -103,6 +104,12 @@ static inline void cpu_finish_syscall(struct cpu_state *cpu, long result)
 {
     cpu->pc += CPU_SYSCALL_SIZE;
     cpu->registers[A64_X0] = result;
+}
+
+/* Only a debugger can step a thread here. */
+static inline bool cpu_steps_itself(UNUSED const struct cpu_state *cpu)
+{
+    return false;
 }
 
 /* No instruction repeats itself here. */

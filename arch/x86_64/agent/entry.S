@@ -120,6 +120,26 @@ label machine_syscall_cancelled
         mov rax, RESULT_RESTART
         ret
 
+label machine_compat_syscall
+        push rbx
+        push rbp
+        load_syscall
+        mov ebx, edi
+        mov ecx, esi
+        mov esi, r10d
+        mov edi, r8d
+        mov ebp, r9d
+        call machine_compat_interruptible
+        pop rbp
+        pop rbx
+        ret
+label machine_compat_interruptible
+        cmp dword ptr gs:[HEAD_PENDING], 0
+        jne machine_syscall_cancelled
+        int 0x80
+label machine_compat_done
+        ret
+
 label machine_clone
         push rbx
         mov rbx, rsi

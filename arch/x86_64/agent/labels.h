@@ -7,6 +7,7 @@
 extern const char machine_enter[], machine_reenter[], machine_resume_end[];
 extern const char machine_syscall_done[], machine_syscall_cancelled[];
 extern const char machine_guarded[], machine_guarded_failed[];
+extern const char machine_compat_interruptible[], machine_compat_done[];
 extern const char machine_gate_end[];
 #pragma GCC visibility pop
 

@@ -46,7 +46,7 @@ struct kernel_frame {
 
 static long arch_prctl(int code, uint64_t value)
 {
-    return machine_syscall(SYS_arch_prctl, code, value, 0, 0, 0, 0);
+    return machine_syscall(SYS_arch_prctl, code, value, 0, 0, 0, OWN_CALL_ARGUMENT);
 }
 
 void machine_init(void)
@@ -144,7 +144,8 @@ void context_cancel(ucontext_t *context, const struct thread_head *head)
     if (is_between(context, (uint64_t)machine_resume, machine_resume_end))
         context_enter_agent(context, head, EXIT_RESUME);
     /* To restart a call, the kernel has stepped back onto its instruction. */
-    else if (is_between(context, (uint64_t)machine_syscall_interruptible, machine_syscall_done))
+    else if (is_between(context, (uint64_t)machine_syscall_interruptible, machine_syscall_done) ||
+             is_between(context, (uint64_t)machine_compat_interruptible, machine_compat_done))
         context->uc_mcontext.gregs[REG_RIP] = (greg_t)machine_syscall_cancelled;
 }
 

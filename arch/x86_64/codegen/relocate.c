@@ -4,6 +4,11 @@
 #include <string.h>
 
 enum {
+    OPCODE_NOP = 0x90,
+    OPCODE_POPF = 0x9d
+};
+
+enum {
     MODRM_REG_MASK = 0x38,
     MODRM_DISPLACEMENT_32 = 0x80,
     REX_B = 0x01,
@@ -82,6 +87,16 @@ static bool is_transaction_start(const struct op *op)
            op->modrm_offset == op->insn.size - 5 && op->bytes[op->modrm_offset] == 0xf8;
 }
 
+/* The first trap comes one instruction after the flag is set. That must be none of the program's,
+ * and end at a point that no later one replaces. */
+static void catch_trap_flag(struct emitter *out, const struct op *op)
+{
+    for (int i = 0; i < 2; i++) {
+        codegen_point(out, op_next(op), 0);
+        emit_bytes(out, &(uint8_t){OPCODE_NOP}, 1);
+    }
+}
+
 void codegen_copy(struct emitter *out, const struct op *op)
 {
     if (is_transaction_start(op)) {
@@ -95,6 +110,8 @@ void codegen_copy(struct emitter *out, const struct op *op)
     }
     if (!op->relative_offset) {
         emit_bytes(out, op->bytes, op->insn.size);
+        if (op->insn.size == 1 && op->bytes[0] == OPCODE_POPF)
+            catch_trap_flag(out, op);
         return;
     }
     uint8_t bytes[INSN_MAX_SIZE];

@@ -38,6 +38,7 @@ enum {
     CPU_PARKED_SIZE = 0,
 };
 
+#define CPU_AUDIT_ARCH 0xc000003eU
 #define CPU_JUMP_REACH (2 * GIB)
 
 struct cpu_state {
@@ -110,6 +111,12 @@ static inline void cpu_finish_syscall(struct cpu_state *cpu, long result)
     cpu->registers[X86_RAX] = result;
     cpu->registers[X86_RCX] = cpu->pc;
     cpu->registers[X86_R11] = cpu->flags;
+}
+
+static inline bool cpu_steps_itself(const struct cpu_state *cpu)
+{
+    const uint64_t trap_flag = 1 << 8;
+    return cpu->flags & trap_flag;
 }
 
 /* How often a repeated string instruction goes up through memory: 0 if it goes down. */

@@ -8,6 +8,7 @@ programs += {
   'alignment_check': {'sources': files('alignment_check.c')},
   'branches-cet': {'sources': files('../branches.c'), 'flags': ['-fcf-protection=full']},
   'generated': {'sources': files('generated.c', 'templates.S')},
+  'old_ways': {'sources': files('old_ways.c')},
   'packer': {'sources': files('packer.c'), 'link': ['-static-pie']},
   'packer-marked': {'sources': files('packer.c'), 'flags': ['-DMARKED'], 'link': ['-static-pie']},
   'signal_pc': {'sources': files('signal_pc.c', 'faults.S')},
