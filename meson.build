@@ -21,7 +21,7 @@ core_dependencies = [
   dependency('libelf'), dependency('libdw'), dependency('libxxhash'), dependency('jansson'),
   dependency('capstone', include_type: 'system'),
   dependency('libzstd'), dependency('threads'), cc.find_library('Zydis'), cc.find_library('m'),
-  libipt, opencsd,
+  dependency('inih'), dependency('zlib'), libipt, opencsd,
 ]
 
 config = configuration_data()

@@ -3,24 +3,11 @@
 #include <elfutils/libdwelf.h>
 #include <string.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/text.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
-
-/* The CRC-32 that .gnu_debuglink holds. */
-static uint32_t checksum_of(const struct file_view *view)
-{
-    uint32_t table[256], sum = ~0U;
-    for (uint32_t i = 0; i < COUNT_OF(table); i++) {
-        table[i] = i;
-        for (int bit = 0; bit < 8; bit++)
-            table[i] = (table[i] >> 1) ^ (table[i] & 1 ? 0xedb88320 : 0);
-    }
-    for (size_t i = 0; i < view->size; i++)
-        sum = (sum >> 8) ^ table[(uint8_t)sum ^ view->bytes[i]];
-    return ~sum;
-}
 
 static bool belongs_to(const struct debug_file *file, const struct module *module,
                        uint32_t checksum)
@@ -28,7 +15,7 @@ static bool belongs_to(const struct debug_file *file, const struct module *modul
     const void *own, *other;
     ssize_t size = dwelf_elf_gnu_build_id(module->private->elf, &own);
     if (size <= 0)
-        return checksum_of(&file->view) == checksum;
+        return crc32_z(0, file->view.bytes, file->view.size) == checksum;
     return dwelf_elf_gnu_build_id(file->elf, &other) == size && memcmp(own, other, size) == 0;
 }
 

@@ -80,6 +80,13 @@ Test(snapshot, files_read_the_same_as_people_and_windows_write_them)
     expect("", 0, FIRST_EDGE SECOND_EDGE, "2 edges");
 }
 
+Test(snapshot, keys_may_hold_colons_and_values_may_be_long)
+{
+    edit("etm?.ini", "s/(0x/(id:0x/; s/$/ # a note/");
+    edit("trace.ini", format("s/^buffers=/&,%500s/", ""));
+    expect("", 0, FIRST_EDGE SECOND_EDGE, "2 edges");
+}
+
 Test(snapshot, a_buffer_may_be_several_files)
 {
     write_scratch("snap é/a", frames.items, 21);

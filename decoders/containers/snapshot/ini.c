@@ -1,9 +1,17 @@
 #include "decoders/containers/snapshot/ini.h"
 
+#include <ini.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/file.h"
+
+struct parser {
+    struct ini *ini;
+    char *cursor, *text; /* the rest of the file, and the current line */
+    unsigned line;
+    int result;
+};
 
 static void cut_comment(char *line)
 {
@@ -24,20 +32,38 @@ static const char *unquote(char *value)
     return value + 1;
 }
 
-static int add_line(struct ini *ini, char *text, unsigned line)
+/* libinih parses a copy of each line, in a buffer of about 200 bytes. Snapshots need four things
+ * that it lacks: longer values, sections that repeat, comments after #, and keys with a colon, as
+ * in TRCIDR0(id:0x78). So the strings that are kept point into the original line. */
+static char *read_line(char *copy, int size, void *context)
 {
-    char *close = strchr(text, ']'), *equals = strchr(text, '=');
-    if (*text == '[' && close) {
-        *close = '\0';
-        return vec_push(&ini->sections, (struct ini_section){text_trim(text + 1), line});
+    struct parser *parser = context;
+    char *text = parser->text = text_next_line(&parser->cursor);
+    if (!text || parser->result < 0)
+        return NULL;
+    parser->line++;
+    cut_comment(text);
+    snprintf(copy, size, "%s", text);
+    for (char *colon = copy; (colon = strchr(colon, ':'));)
+        *colon = '_';
+    if (*text++ == '[') {
+        struct ini_section section = {text_trim(strsep(&text, "]")), parser->line};
+        parser->result = vec_push(&parser->ini->sections, section);
     }
-    if (!equals || !ini->sections.count)
-        return fail(ERROR_INPUT, "%s, line %u: expected %s", ini->path, line,
-                    ini->sections.count ? "[section] or key=value" : "a [section] first");
-    *equals = '\0';
-    struct ini_section *section = &ini->sections.items[ini->sections.count - 1];
-    struct ini_entry entry = {text_trim(text), unquote(text_trim(equals + 1)), line};
-    return vec_push(&section->entries, entry);
+    return copy;
+}
+
+static int add_entry(void *context, UNUSED const char *section, const char *key, const char *value)
+{
+    struct parser *parser = context;
+    struct ini *ini = parser->ini;
+    if (!ini->sections.count)
+        return false;
+    struct ini_entry entry = {parser->text, unquote(text_trim(parser->text + (value - key))),
+                              parser->line};
+    parser->text[strlen(key)] = '\0';
+    parser->result = vec_push(&ini->sections.items[ini->sections.count - 1].entries, entry);
+    return true;
 }
 
 int ini_init(struct ini *ini, const char *folder, const char *name, size_t *total_size)
@@ -49,12 +75,12 @@ int ini_init(struct ini *ini, const char *folder, const char *name, size_t *tota
     if (*total_size > INI_MAX_SIZE)
         return fail(ERROR_LIMIT, "%s: the snapshot's .ini files hold more than %zu MiB", ini->path,
                     INI_MAX_SIZE / MIB);
-    char *cursor = ini->text, *text;
-    for (unsigned line = 1; result >= 0 && (text = text_next_line(&cursor)); line++) {
-        cut_comment(text);
-        result = *text ? add_line(ini, text, line) : 0;
-    }
-    return result;
+    struct parser parser = {ini, ini->text};
+    int bad_line = result < 0 ? 0 : ini_parse_stream(read_line, &parser, add_entry, &parser);
+    if (bad_line)
+        return fail(ERROR_INPUT, "%s, line %d: expected a [section], and then lines of key=value",
+                    ini->path, bad_line);
+    return result ?: parser.result;
 }
 
 void ini_finish(struct ini *ini)
