@@ -97,13 +97,17 @@ Test(library, links_statically_through_pkg_config)
 
 Test(library, exports_its_header_and_nothing_else)
 {
-    struct outcome outcome = shell(
-        "grep -o 'hwcov_[a-z_]*(' " SOURCE_ROOT "/include/hwcov.h | tr -d '(' | sort -u >declared;"
-        "nm -D --defined-only " BUILD_ROOT
-        "/lib/libhwcov.so | sed -n 's/.* T \\(.*\\)@@HWCOV_.*/\\1/p' | sort | diff declared -;"
-        "nm -g --defined-only " BUILD_ROOT
-        "/lib/libhwcov.a | sed -n 's/.* [TDBR] //p' | sort | diff declared -");
-    cr_assert_str_empty(outcome.out, "%s", outcome.out);
+    const char *declared =
+        shell("grep -o 'hwcov_[a-z_]*(' " SOURCE_ROOT "/include/hwcov.h | tr -d '(' | sort -u").out;
+    assert_contains(declared, "hwcov_version\n");
+    /* Every defined symbol of any type, but for the names of the versions themselves. */
+    cr_assert_str_eq(shell("nm -Dj --defined-only " BUILD_ROOT "/lib/libhwcov.so | "
+                           "sed -E '/^HWCOV_[0-9.]+$/d; s/@@HWCOV_[0-9.]+$//; t; s/$/ unversioned/'"
+                           " | sort")
+                         .out,
+                     declared);
+    cr_assert_str_eq(shell("nm -gj --defined-only " BUILD_ROOT "/lib/libhwcov.a | sort").out,
+                     declared);
 }
 
 Test(library, serves_a_host_with_threads_signals_and_children_of_its_own)

@@ -1,4 +1,6 @@
 /* The real afl-fuzz, with its dictionary off. Limits are in executions, so load changes nothing. */
+#include <signal.h>
+
 #include "tests/probes/rows.h"
 
 static bool finds_crash(const char *options, const char *arguments, unsigned executions)
@@ -12,7 +14,11 @@ static bool finds_crash(const char *options, const char *arguments, unsigned exe
         "afl-fuzz -i in -o out -s 1 -t 5000 -E %u %s -- " HWCOV " afl %s",
         executions, options, arguments);
     cr_assert_eq(outcome.code, 0, "%s%s", outcome.out, outcome.err);
-    return shell("ls out/default/crashes/id*").code == 0;
+    /* Only the abort behind the puzzle counts, and it must happen without hwcov too. */
+    return shell("ulimit -c 0; cp \"$(ls out/default/crashes/id* | head -n 1)\" crash && "
+                 "$(echo '%s' | sed 's/@@/crash/') <crash",
+                 strstr(arguments, "-- ") + 3)
+               .code == 128 + SIGABRT;
 }
 
 static void solve_puzzles(const char *way)

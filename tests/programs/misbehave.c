@@ -175,6 +175,7 @@ static void kill_parent(void)
 static void map_without_end(void)
 {
     int fd = open("/proc/self/exe", O_RDONLY);
+    dprintf(STDOUT_FILENO, "%d is mapping\n", getpid());
     for (;;)
         munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), 4096);
 }

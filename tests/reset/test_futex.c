@@ -100,19 +100,47 @@ Test(futex, takes_the_exit_path_when_forking)
     afl_client_finish(&client, SIGTERM);
 }
 
-Test(futex, survives_timeouts_at_any_moment)
+/* What afl-fuzz does when its time limit has passed. */
+static void time_out(void)
 {
-    start("--persistent parse --input-args 2,3");
-    for (int i = 0; i < 100; i++) {
-        cr_assert_eq(run("x"), 0);
-        begin(i % 2 ? "hang" : "x");
-        usleep(i * 5);
-        post(EXITED);
-        afl_client_kill(&client);
-        has_child = false;
-    }
+    post(EXITED);
+    afl_client_kill(&client);
+    has_child = false;
+    cr_assert_eq(run("x"), 0);
     cr_assert_eq(run("crash"), CRASH);
     afl_client_finish(&client, SIGTERM);
+}
+
+static void start_loop(void)
+{
+    start("--persistent parse --input-args 2,3");
+    cr_assert_eq(run("x"), 0);
+}
+
+Test(futex, survives_a_timeout_before_the_request_is_seen)
+{
+    start_loop();
+    cr_assert_eq(kill(client.server, SIGSTOP), 0);
+    await_state(client.server, 'T');
+    begin("x");
+    post(EXITED);
+    cr_assert_eq(kill(client.server, SIGCONT), 0);
+    time_out();
+}
+
+Test(futex, survives_a_timeout_during_the_run)
+{
+    start_loop();
+    begin("hang");
+    await_output("served.out", "hang");
+    time_out();
+}
+
+Test(futex, survives_a_timeout_just_after_the_run)
+{
+    start_loop();
+    cr_assert_eq(run("y"), 0);
+    time_out();
 }
 
 Test(futex, a_death_between_runs_is_no_crash)

@@ -51,6 +51,15 @@ void await_output(const char *name, const char *text)
     }
 }
 
+void await_state(pid_t pid, char state)
+{
+    uint64_t deadline = clock_now() + PATIENCE_NS;
+    while (strrchr(read_file(format("/proc/%d/stat", pid), NULL), ')')[2] != state) {
+        cr_assert_lt(clock_now(), deadline, "process %d is not in state %c", pid, state);
+        usleep(2000);
+    }
+}
+
 void adopt_orphans(void)
 {
     cr_assert_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);

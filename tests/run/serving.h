@@ -18,6 +18,8 @@ void serve(struct afl_client *client, const char *arguments);
 int serve_input(struct afl_client *client, const char *text);
 /* Waits until a file in the scratch folder holds `text`. */
 void await_output(const char *name, const char *text);
+/* Waits until the main thread of a process is in a state of /proc/PID/stat, such as 'S' or 'T'. */
+void await_state(pid_t pid, char state);
 
 /* Makes this test the parent of every process that its children leave behind. */
 void adopt_orphans(void);

@@ -164,13 +164,19 @@ Test(misbehaving, kills_its_parent)
     stop(&client, SIGTERM);
 }
 
-Test(misbehaving, is_often_killed_in_the_middle_of_a_request)
+Test(misbehaving, is_killed_in_the_middle_of_a_request)
 {
     struct afl_client client;
     start(&client, "soft", "map-without-end");
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < 20; round++) {
         assert_ok(afl_client_begin(&client, "", 0));
-        usleep(3000);
+        await_output("served.out", format("%d is mapping", client.child));
+        /* With the supervisor stopped, the program can only sleep in wait for an answer. */
+        cr_assert_eq(kill(client.server, SIGSTOP), 0);
+        await_state(client.server, 'T');
+        await_state(client.child, 'S');
+        cr_assert_eq(kill(client.child, SIGKILL), 0);
+        cr_assert_eq(kill(client.server, SIGCONT), 0);
         cr_assert_eq(afl_client_kill(&client), SIGKILL);
         cr_assert_eq(serve_input(&client, "good"), USUAL_CODE);
     }
