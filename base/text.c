@@ -71,3 +71,18 @@ bool text_starts_with(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
 }
+
+int text_list_adopt(text_list *list, char *text)
+{
+    int result = text ? vec_push(list, text) : fail_memory();
+    if (result < 0)
+        free(text);
+    return result;
+}
+
+void text_list_free(text_list *list)
+{
+    vec_each (text, list)
+        free((void *)*text);
+    vec_finish(list);
+}

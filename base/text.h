@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "base/vec.h"
 
 /* A decimal number, or hex of either case after 0x, with any space around it. */
 bool text_to_number(const char *text, uint64_t *number);
@@ -15,3 +16,9 @@ char *text_format(const char *format, ...) PRINTF_LIKE(1);
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
 bool text_starts_with(const char *text, const char *start);
+
+/* For a list that owns its strings. Appends a new string, or frees it and fails; NULL stands for
+ * one that could not be made. */
+int text_list_adopt(text_list *list, char *text);
+/* Frees the strings and the list. */
+void text_list_free(text_list *list);

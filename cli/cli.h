@@ -11,27 +11,6 @@ enum {
     EXIT_OWN_FAILURE = 125, /* for `run`, whose other codes are the target's */
 };
 
-enum option_kind {
-    OPTION_FLAG,     /* bool */
-    OPTION_TEXT,     /* const char * */
-    OPTION_LIST,     /* text_list */
-    OPTION_NUMBER,   /* uint64_t */
-    OPTION_DURATION, /* uint64_t seconds, from a number with s, m, h or d */
-    OPTION_CHOICE,   /* an enum: the index in `choices` */
-};
-
-/* A table ends with a zeroed entry. */
-struct cli_option {
-    const char *name; /* without dashes */
-    char letter;      /* or 0 */
-    enum option_kind kind;
-    size_t offset;     /* of the value in the command's settings */
-    const char *value; /* its name in the help, such as FILE */
-    const char *help;
-    const char *const *choices; /* ends with NULL; an empty name cannot be chosen */
-    uint64_t most;              /* of a number, which must then be 1 or more; 0 for no limits */
-};
-
 struct cli_arguments {
     void *settings;       /* zeroed, then filled from the command's table */
     struct target target; /* argv is NULL if no program was given */
@@ -48,7 +27,7 @@ struct cli_command {
     const char *name, *summary;
     const char *usage;   /* what follows the name */
     const char *example; /* a whole command line */
-    const struct cli_option *options;
+    const struct option_row *options;
     size_t settings_size;
     enum cli_target_use target;
     size_t operand_count; /* with a target: how many may stand before "--" */
@@ -58,13 +37,6 @@ struct cli_command {
 
 /* Ends with NULL. */
 extern const struct cli_command *const cli_commands[];
-/* Offsets are in struct target. */
-extern const struct cli_option cli_target_options[];
-
-/* Whether the option whose value lies there was given. */
-bool cli_option_is_set(const struct cli_option *option, const void *value);
-/* Appends the target's options, "--" and the program to `words`, which owns the new strings. */
-int cli_target_words(const struct target *target, text_list *words);
 
 /* `argv` holds what follows the command's name. Returns 1 if help was asked for. */
 int cli_parse(const struct cli_command *command, const char *const *argv,

@@ -176,7 +176,7 @@ static int run(struct cli_arguments *arguments)
 
 #define AT(field) offsetof(struct settings, field)
 
-static const struct cli_option options[] = {
+static const struct option_row options[] = {
     {"input", 'i', OPTION_LIST, AT(inputs), "INPUTS",
      "a file, a folder or an AFL output folder; without it, run PROGRAM once"},
     {"jobs", 'j', OPTION_NUMBER, AT(jobs), "N", "run N inputs at a time (default: one a core)",

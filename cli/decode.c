@@ -241,7 +241,7 @@ static const char *const formats[] = {"auto", "pt",       "etm",       "etm-fram
 
 #define AT(field) offsetof(struct settings, field)
 
-static const struct cli_option options[] = {
+static const struct option_row options[] = {
     {"edges", 0, OPTION_TEXT, AT(edges), "FILE", "write each edge, as 0xFROM 0xTO COUNT"},
     {"map", 0, OPTION_TEXT, AT(map), "FILE", "write the raw AFL map"},
     {"map-size", 0, OPTION_NUMBER, AT(map_size), "BYTES", "the largest map; past it, slots fold"},

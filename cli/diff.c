@@ -45,7 +45,7 @@ static int run(struct cli_arguments *arguments)
 
 #define AT(field) offsetof(struct settings, field)
 
-static const struct cli_option options[] = {
+static const struct option_row options[] = {
     {"top", 0, OPTION_NUMBER, AT(rows), "N", "list N functions each way (default 50)"},
     {"json", 0, OPTION_FLAG, AT(json), NULL, "print all of it as JSON"},
     {"fail-on-loss", 0, OPTION_FLAG, AT(fail_on_loss), NULL, "exit 1 if a block or edge was lost"},

@@ -218,7 +218,7 @@ static int examine(struct cli_arguments *arguments)
 
 #define AT(field) offsetof(struct settings, field)
 
-static const struct cli_option options[] = {
+static const struct option_row options[] = {
     {"json", 0, OPTION_FLAG, AT(json), NULL, "print the findings as JSON"},
     {"seed", 'i', OPTION_TEXT, AT(seed), "FILE",
      "the input to try the program on, or a folder of them"},

@@ -10,7 +10,7 @@
 struct conversion {
     const struct module *executable;
     text_list words;
-    VEC(char *) owned;
+    text_list owned;
     int result; /* the first failure; later steps then do nothing */
 };
 
@@ -48,9 +48,8 @@ static void add(struct conversion *conversion, const char *word)
 /* Takes a new string, or NULL after a failure. */
 static char *own(struct conversion *conversion, char *text)
 {
-    if (text && vec_push(&conversion->owned, text) == 0)
+    if (text_list_adopt(&conversion->owned, text) == 0)
         return text;
-    free(text);
     conversion->result = conversion->result ?: -ERROR_MEMORY;
     return NULL;
 }
@@ -256,9 +255,7 @@ int dropin_main(const char *const *argv)
         convert(&conversion, argv);
     int code =
         cli_exit_code(conversion.result) ?: cli_run_command(&afl_command, conversion.words.items);
-    vec_each (text, &conversion.owned)
-        free(*text);
-    vec_finish(&conversion.owned);
+    text_list_free(&conversion.owned);
     vec_finish(&conversion.words);
     module_store_destroy(modules);
     free(path);

@@ -80,7 +80,7 @@ static int run(struct cli_arguments *arguments)
 
 #define AT(field) offsetof(struct settings, field)
 
-static const struct cli_option options[] = {
+static const struct option_row options[] = {
     {"top", 0, OPTION_NUMBER, AT(rows), "N", "list N branches and N seeds (default 10)"},
     {"json", 0, OPTION_FLAG, AT(json), NULL, "print the lists as JSON"},
     {"output", 'o', OPTION_TEXT, AT(folder), "DIR",

@@ -27,7 +27,7 @@ struct settings {
 
 #define AT(field) offsetof(struct settings, field)
 
-static const struct cli_option options[] = {
+static const struct option_row options[] = {
     {"input", 'i', OPTION_LIST, AT(seeds), "SEEDS", "a folder of inputs; not needed to resume"},
     {"output", 'o', OPTION_TEXT, AT(output), "OUT", "the campaign's folder; an old one is resumed"},
     {"jobs", 'j', OPTION_NUMBER, AT(jobs), "N", "instances; by default one for each core",
@@ -227,8 +227,10 @@ static int make_plan(struct campaign *campaign)
     plan->hwcov = campaign->hwcov;
     plan->timeout_ms = settings->timeout_ms;
     plan->seconds = settings->plan ? settings->seconds : 0;
-    return prepare_dictionaries(campaign) ?: cli_target_words(campaign->target, &plan->target_words)
-               ?: plan_init(&campaign->plan, plan);
+    plan->argv = campaign->target->argv;
+    int result = prepare_dictionaries(campaign);
+    result = result ?: options_to_words(target_options, campaign->target, &plan->target_words);
+    return result ?: plan_init(&campaign->plan, plan);
 }
 
 static void announce(const struct plan *plan)
@@ -261,13 +263,9 @@ static int fuzz(struct campaign *campaign)
 static void finish_campaign(struct campaign *campaign)
 {
     plan_finish(&campaign->plan);
-    vec_each (word, &campaign->plan_options.target_words)
-        free((void *)*word);
-    vec_finish(&campaign->plan_options.target_words);
+    text_list_free(&campaign->plan_options.target_words);
     vec_finish(&campaign->plan_options.afl_words);
-    vec_each (path, &campaign->plan_options.dictionaries)
-        free((void *)*path);
-    vec_finish(&campaign->plan_options.dictionaries);
+    text_list_free(&campaign->plan_options.dictionaries);
     vec_finish(&campaign->dictionaries);
     wordfree(&campaign->afl_words);
     afl_setup_finish(&campaign->afl);

@@ -5,7 +5,7 @@ enum {
     HELP_COLUMN = 32
 };
 
-static int print_value(const struct cli_option *option, FILE *stream)
+static int print_value(const struct option_row *option, FILE *stream)
 {
     if (option->kind != OPTION_CHOICE)
         return option->value ? fprintf(stream, " %s", option->value) : 0;
@@ -16,10 +16,10 @@ static int print_value(const struct cli_option *option, FILE *stream)
     return width;
 }
 
-static void print_options(const char *title, const struct cli_option *options, FILE *stream)
+static void print_options(const char *title, const struct option_row *options, FILE *stream)
 {
     fprintf(stream, "\n%s:\n", title);
-    for (const struct cli_option *option = options; option->name; option++) {
+    for (const struct option_row *option = options; option->name; option++) {
         int width = option->letter ? fprintf(stream, "  -%c, --%s", option->letter, option->name)
                                    : fprintf(stream, "  --%s", option->name);
         width += print_value(option, stream);
@@ -37,6 +37,6 @@ void cli_print_help(const struct cli_command *command, FILE *stream)
     if (command->options)
         print_options("Options", command->options, stream);
     if (command->target)
-        print_options("Target options", cli_target_options, stream);
+        print_options("Target options", target_options, stream);
     fprintf(stream, "\nExample:\n  %s\n", command->example);
 }

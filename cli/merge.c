@@ -42,7 +42,7 @@ static int run(struct cli_arguments *arguments)
     return cli_exit_code(result);
 }
 
-static const struct cli_option options[] = {REPORT_OPTIONS(0), {0}};
+static const struct option_row options[] = {REPORT_OPTIONS(0), {0}};
 
 const struct cli_command merge_command = {
     .name = "merge",

@@ -1,29 +1,24 @@
 /* Parsing a command line by option tables. */
-#include <ctype.h>
-#include <inttypes.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "cli/cli.h"
 
 struct option_group {
-    const struct cli_option *options;
+    const struct option_row *options;
     char *values;
 };
 
 enum {
     GROUP_COUNT = 2,
-    DAY = 24 * 60 * 60,
-    MAX_SECONDS = 3650 * DAY,
 };
 
 static void init_groups(const struct cli_command *command, struct cli_arguments *arguments,
                         struct option_group groups[GROUP_COUNT])
 {
-    static const struct cli_option none[] = {{0}};
+    static const struct option_row none[] = {{0}};
     groups[0] = (struct option_group){command->options ?: none, arguments->settings};
-    groups[1] = (struct option_group){command->target ? cli_target_options : none,
-                                      (char *)&arguments->target};
+    groups[1] =
+        (struct option_group){command->target ? target_options : none, (char *)&arguments->target};
 }
 
 /* The name of the option that is nearest to `word`, if one is nearer than `limit`. */
@@ -32,7 +27,7 @@ static const char *find_nearest(const struct option_group *groups, const char *w
     const char *nearest = cli_typo_distance(word, "help") < limit ? "help" : NULL;
     limit = MIN(limit, cli_typo_distance(word, "help"));
     for (size_t i = 0; i < GROUP_COUNT; i++) {
-        for (const struct cli_option *option = groups[i].options; option->name; option++) {
+        for (const struct option_row *option = groups[i].options; option->name; option++) {
             size_t distance = cli_typo_distance(word, option->name);
             if (distance < limit) {
                 limit = distance;
@@ -53,7 +48,7 @@ static int refuse_option(const struct cli_command *command, const struct option_
 }
 
 /* Sets `attached` to a value that is part of the same word. */
-static bool option_matches(const struct cli_option *option, const char *word, const char **attached)
+static bool option_matches(const struct option_row *option, const char *word, const char **attached)
 {
     if (word[1] != '-') {
         *attached = word[2] ? word + 2 : NULL;
@@ -64,72 +59,6 @@ static bool option_matches(const struct cli_option *option, const char *word, co
     return strlen(option->name) == length && strncmp(word + 2, option->name, length) == 0;
 }
 
-static int store_choice(const struct cli_option *option, int *into, const char *value)
-{
-    char list[256] = "";
-    for (int i = 0; option->choices[i]; i++) {
-        if (!option->choices[i][0])
-            continue;
-        if (strcmp(option->choices[i], value) == 0) {
-            *into = i;
-            return 0;
-        }
-        size_t used = strlen(list);
-        snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "", option->choices[i]);
-    }
-    return fail(ERROR_USAGE, "--%s cannot be '%s'; choose one of: %s", option->name, value, list);
-}
-
-static int store_number(const struct cli_option *option, uint64_t *into, const char *value)
-{
-    if (!text_to_number(value, into))
-        return fail(ERROR_USAGE, "--%s needs a number, not '%s'", option->name, value);
-    if (option->most && (!*into || *into > option->most))
-        return fail(ERROR_USAGE, "--%s must be from 1 to %" PRIu64, option->name, option->most);
-    return 0;
-}
-
-static int store_duration(const struct cli_option *option, uint64_t *into, const char *value)
-{
-    static const char letters[] = "smhd";
-    static const double units[] = {1, 60, 60 * 60, DAY};
-    char *rest;
-    double count = strtod(value, &rest);
-    rest += strspn(rest, " ");
-    const char *letter = strchr(letters, *rest ? tolower((uint8_t)*rest++) : 's');
-    double seconds = letter && !rest[strspn(rest, " ")] ? count * units[letter - letters] : 0;
-    if (!(seconds >= 1 && seconds <= MAX_SECONDS))
-        return fail(
-            ERROR_USAGE,
-            "--%s needs a time from a second to ten years, such as 90, 30m, 8h or 2d, not '%s'",
-            option->name, value);
-    *into = (uint64_t)seconds;
-    return 0;
-}
-
-static int store(const struct cli_option *option, void *into, const char *value)
-{
-    if (option->kind == OPTION_FLAG) {
-        *(bool *)into = true;
-        return value ? fail(ERROR_USAGE, "--%s takes no value", option->name) : 0;
-    }
-    if (!value)
-        return fail(ERROR_USAGE, "--%s needs a value", option->name);
-    switch (option->kind) {
-    case OPTION_LIST:
-        return vec_push((text_list *)into, value);
-    case OPTION_CHOICE:
-        return store_choice(option, into, value);
-    case OPTION_NUMBER:
-        return store_number(option, into, value);
-    case OPTION_DURATION:
-        return store_duration(option, into, value);
-    default:
-        *(const char **)into = value;
-        return 0;
-    }
-}
-
 /* Gives the number of words used. */
 static int parse_option(const struct cli_command *command, const struct option_group *groups,
                         const char *const *words)
@@ -138,14 +67,14 @@ static int parse_option(const struct cli_command *command, const struct option_g
     if (words[0][1] != '-' && find_nearest(groups, words[0], 1))
         return refuse_option(command, groups, words[0]);
     for (size_t i = 0; i < GROUP_COUNT; i++) {
-        for (const struct cli_option *option = groups[i].options; option->name; option++) {
+        for (const struct option_row *option = groups[i].options; option->name; option++) {
             const char *value;
             if (!option_matches(option, words[0], &value))
                 continue;
             bool takes_next =
                 !value && option->kind != OPTION_FLAG && words[1] && strcmp(words[1], "--") != 0;
-            return store(option, groups[i].values + option->offset, takes_next ? words[1] : value)
-                       ?: 1 + takes_next;
+            int result = option_set(option, groups[i].values, takes_next ? words[1] : value);
+            return result < 0 ? result : 1 + takes_next;
         }
     }
     return refuse_option(command, groups, words[0]);
@@ -189,11 +118,11 @@ int cli_parse(const struct cli_command *command, const char *const *argv,
                         "unexpected '%s'; an option takes one value, and the program comes after "
                         "--, as in: %s",
                         word, command->example);
-        int used = is_option ? parse_option(command, groups, argv)
-                             : vec_push(&arguments->operands, word) ?: 1;
-        if (used < 0)
-            return used;
-        argv += used;
+        int result =
+            is_option ? parse_option(command, groups, argv) : vec_push(&arguments->operands, word);
+        if (result < 0)
+            return result;
+        argv += is_option ? result : 1;
     }
     return take_rest(command, argv, arguments);
 }
@@ -203,9 +132,7 @@ void cli_arguments_finish(const struct cli_command *command, struct cli_argument
     struct option_group groups[GROUP_COUNT];
     init_groups(command, arguments, groups);
     for (size_t i = 0; i < GROUP_COUNT && arguments->settings; i++)
-        for (const struct cli_option *option = groups[i].options; option->name; option++)
-            if (option->kind == OPTION_LIST)
-                vec_finish((text_list *)(groups[i].values + option->offset));
+        options_finish(groups[i].options, groups[i].values);
     vec_finish(&arguments->operands);
     free(arguments->settings);
 }

@@ -19,7 +19,7 @@ struct settings {
 
 #define AT(field) offsetof(struct settings, field)
 
-static const struct cli_option options[] = {
+static const struct option_row options[] = {
     {"junit", 0, OPTION_TEXT, AT(junit), "FILE", "write a JUnit report"},
     {"json", 0, OPTION_TEXT, AT(json), "FILE", "write a JSON report"},
     {"strict", 0, OPTION_FLAG, AT(strict), NULL, "also fail for buckets that are still open"},

@@ -71,7 +71,7 @@ static int run(struct cli_arguments *arguments)
 
 #define AT(field) offsetof(struct settings, field)
 
-static const struct cli_option options[] = {
+static const struct option_row options[] = {
     {"edges", 0, OPTION_TEXT, AT(edges), "FILE", "write each edge with its exact count"},
     {"map", 0, OPTION_TEXT, AT(map), "FILE", "write the raw AFL map"},
     {"record", 0, OPTION_TEXT, AT(record), "DIR",

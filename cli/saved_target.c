@@ -7,7 +7,6 @@
 #include <xxhash.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
 #include "report/document.h"
 
 enum {
@@ -36,10 +35,8 @@ static const char *word_from_json(struct saved_target *saved, const json_t *valu
     if (!json_is_array(value))
         return json_string_value(value);
     char *word = calloc(json_array_size(value) + 1, 1);
-    if (!word || vec_push(&saved->texts, word) < 0) {
-        free(word);
+    if (text_list_adopt(&saved->texts, word) < 0)
         return NULL;
-    }
     for (size_t i = 0; i < json_array_size(value); i++) {
         json_int_t byte = json_integer_value(json_array_get(value, i));
         if (byte < 1 || byte > UINT8_MAX)
@@ -50,7 +47,7 @@ static const char *word_from_json(struct saved_target *saved, const json_t *valu
 }
 
 /* A path is made absolute, as later commands start elsewhere. */
-static json_t *text_to_json(const struct cli_option *option, const char *text)
+static json_t *text_to_json(const struct option_row *option, const char *text)
 {
     char full[PATH_MAX];
     bool is_path = option->value &&
@@ -58,7 +55,7 @@ static json_t *text_to_json(const struct cli_option *option, const char *text)
     return word_to_json(is_path && realpath(text, full) ? full : text);
 }
 
-static json_t *option_to_json(const struct cli_option *option, const void *value)
+static json_t *option_to_json(const struct option_row *option, const void *value)
 {
     switch (option->kind) {
     case OPTION_FLAG:
@@ -81,9 +78,9 @@ static json_t *option_to_json(const struct cli_option *option, const void *value
 static json_t *options_to_json(const struct target *target)
 {
     json_t *options = json_object();
-    for (const struct cli_option *option = cli_target_options; option->name; option++) {
+    for (const struct option_row *option = target_options; option->name; option++) {
         const void *value = (const char *)target + option->offset;
-        if (cli_option_is_set(option, value))
+        if (option_is_set(option, target))
             json_object_set_new(options, option->name, option_to_json(option, value));
     }
     json_object_del(options, "directory"); /* which is saved even if it was not given */
@@ -172,7 +169,7 @@ static bool list_from_json(struct saved_target *saved, const json_t *json, text_
     return words_from_json(saved, json, list);
 }
 
-static bool choice_from_json(const struct cli_option *option, const json_t *json, int *into)
+static bool choice_from_json(const struct option_row *option, const json_t *json, int *into)
 {
     char word[32];
     snprintf(word, sizeof word, "%s", json_string_value(json) ?: "?");
@@ -185,9 +182,12 @@ static bool choice_from_json(const struct cli_option *option, const json_t *json
     return false;
 }
 
-static bool option_from_json(struct saved_target *saved, const struct cli_option *option,
-                             const json_t *json, void *into)
+static bool option_from_json(struct saved_target *saved, const struct option_row *option,
+                             const json_t *json, struct target *target)
 {
+    void *into = (char *)target + option->offset;
+    if (option_is_set(option, target))
+        return true;
     switch (option->kind) {
     case OPTION_FLAG:
         *(bool *)into = json_is_true(json);
@@ -213,13 +213,10 @@ static int fill_options(struct saved_target *saved, struct target *target)
     if (options && !json_is_object(options))
         return fail(ERROR_INPUT, "\"options\" must be an object");
     json_object_foreach (options, name, value) {
-        const struct cli_option *option = cli_target_options;
-        while (option->name && strcmp(option->name, name) != 0)
-            option++;
-        if (!option->name)
+        const struct option_row *option = option_find(target_options, name, strlen(name));
+        if (!option)
             return fail(ERROR_INPUT, "this hwcov has no option --%s", name);
-        void *into = (char *)target + option->offset;
-        if (!cli_option_is_set(option, into) && !option_from_json(saved, option, value, into))
+        if (!option_from_json(saved, option, value, target))
             return fail(ERROR_INPUT, "--%s has a bad value", name);
     }
     return 0;
@@ -282,13 +279,10 @@ static int complete_delivery(struct saved_target *saved, const char *path, struc
     if (!realpath(path, folder) || read_nearest(saved, folder) <= 0)
         return 0;
     const json_t *options = json_object_get(saved->document, "options");
-    target->input_name =
-        target->input_name ?: word_from_json(saved, json_object_get(options, "input-name"));
-    target->input_path =
-        target->input_path ?: word_from_json(saved, json_object_get(options, "input-path"));
-    target->crash_exit_code =
-        target->crash_exit_code
-            ?: (uint8_t)json_integer_value(json_object_get(options, "crash-exit-code"));
+    static const char *const names[] = {"input-name", "input-path", "crash-exit-code"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        option_from_json(saved, option_find(target_options, names[i], strlen(names[i])),
+                         json_object_get(options, names[i]), target);
     return 0;
 }
 
@@ -350,9 +344,7 @@ int saved_target_differs(const struct saved_target *saved, const struct target *
 
 void saved_target_finish(struct saved_target *saved)
 {
-    vec_each (text, &saved->texts)
-        free((void *)*text);
-    vec_finish(&saved->texts);
+    text_list_free(&saved->texts);
     vec_finish(&saved->argv);
     afl_setup_finish(&saved->afl);
     json_decref(saved->document);

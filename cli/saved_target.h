@@ -15,7 +15,7 @@ struct saved_target {
     struct afl_setup afl;
 };
 
-/* Saves the program, every option in cli_target_options, the working directory and the loader's
+/* Saves the program, every option in target_options, the working directory and the loader's
  * variables. `space` is the runner's, and gives the files that saved_target_changed() compares. */
 int saved_target_write(const char *folder, const struct target *target, const struct space *space);
 

@@ -28,7 +28,7 @@ struct settings {
 
 #define AT(field) offsetof(struct settings, field)
 
-static const struct cli_option options[] = {
+static const struct option_row options[] = {
     {"input", 'i', OPTION_LIST, AT(inputs), "CRASHES",
      "a file, a folder or a campaign; without it, only report"},
     {"output", 'o', OPTION_TEXT, AT(store), "STORE",

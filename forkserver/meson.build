@@ -6,3 +6,4 @@ core_sources += files('handover.c', 'unpacked.c')
 core_sources += files('afl/client.c', 'afl/cmplog.c', 'afl/handshake.c', 'afl/input.c',
   'afl/server.c', 'afl/status.c')
 core_sources += files('namespaces.c', 'notices.c')
+core_sources += files('target_options.c')

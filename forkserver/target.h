@@ -3,6 +3,7 @@
 
 #include <sys/wait.h>
 
+#include "base/options.h"
 #include "collector/source.h"
 
 enum reset_kind {
@@ -54,6 +55,12 @@ struct target {
     const char *ijon;
     enum probes_kind probes; /* those of CmpLog */
 };
+
+/* Offsets are in struct target. */
+extern const struct option_row target_options[];
+
+/* Applies "name=value", or the name of a flag, with or without "--". `setting` is borrowed. */
+int target_set(struct target *target, const char *setting);
 
 /* The option, or else afl-fuzz's variable; 0 for none. */
 static inline uint64_t target_crash_exit_code(const struct target *target)

@@ -119,11 +119,8 @@ static int describe_scope(const struct subject *subject)
         if (!placement->in_scope || placement->module == last)
             continue;
         last = placement->module;
-        char *path = strdup(last->path);
-        if (!path || vec_push(&checkup->modules, path) < 0) {
-            free(path);
-            return fail_memory();
-        }
+        if (text_list_adopt(&checkup->modules, strdup(last->path)) < 0)
+            return -ERROR_MEMORY;
     }
     return 0;
 }
@@ -247,9 +244,7 @@ int checkup_init(struct checkup *checkup, const struct target *target, const voi
 
 void checkup_finish(struct checkup *checkup)
 {
-    vec_each (path, &checkup->modules)
-        free(*path);
-    vec_finish(&checkup->modules);
+    text_list_free(&checkup->modules);
     free(checkup->no_snapshot);
     free(checkup->later_entry);
 }

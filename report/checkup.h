@@ -18,7 +18,7 @@ struct checkup_trial {
 struct checkup {
     enum source_kind source;
     struct numbering_layout layout;
-    VEC(char *) modules; /* in scope */
+    text_list modules; /* in scope */
     struct checkup_trial fork, snapshot, untraced, later;
     char *no_snapshot; /* why not, or NULL */
     char *later_entry; /* a function that is running when the input is first touched, or NULL */

@@ -199,6 +199,9 @@ static int build_command(const struct plan_options *options, const struct role *
         add(&builder, role->target_option);
     vec_each (word, &options->target_words)
         add(&builder, *word);
+    add(&builder, "--");
+    for (const char *const *word = options->argv; *word; word++)
+        add(&builder, *word);
     return builder.result ?: vec_push(&instance->words, NULL);
 }
 
@@ -231,9 +234,7 @@ int plan_init(struct plan *plan, const struct plan_options *options)
 void plan_finish(struct plan *plan)
 {
     vec_each (instance, &plan->instances) {
-        vec_each (word, &instance->words)
-            free((void *)*word);
-        vec_finish(&instance->words);
+        text_list_free(&instance->words);
     }
     vec_finish(&plan->instances);
 }

@@ -23,7 +23,8 @@ struct plan_options {
     uint64_t seconds; /* or 0: until it is stopped */
     text_list dictionaries;
     text_list afl_words;    /* the user's; they replace the plan's options of the same letter */
-    text_list target_words; /* what follows `hwcov afl` */
+    text_list target_words; /* the options of `hwcov afl` */
+    const char *const *argv;
 };
 
 struct plan_instance {

@@ -1,17 +1,10 @@
 /* Any bytes as the saved target of a campaign, in a new folder under the current one. */
 #include "cli/saved_target.h"
 
-#include "cli/cli.h"
+#include "base/text.h"
 #include "tests/fuzz/traces.h"
 
 #define FOLDER "fuzzed-target"
-
-static void finish_lists(struct target *target)
-{
-    for (const struct cli_option *option = cli_target_options; option->name; option++)
-        if (option->kind == OPTION_LIST)
-            vec_finish((text_list *)((char *)target + option->offset));
-}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
@@ -21,12 +14,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     text_list words = {0};
     if (saved_target_complete(&saved, FOLDER, &target) == 0) {
         saved_target_differs(&saved, &target);
-        cli_target_words(&target, &words);
+        options_to_words(target_options, &target, &words);
     }
-    vec_each (word, &words)
-        free((void *)*word);
-    vec_finish(&words);
-    finish_lists(&target);
+    text_list_free(&words);
+    options_finish(target_options, &target);
     saved_target_finish(&saved);
     return 0;
 }

@@ -1,16 +1,16 @@
-/* The options of every command that runs a program. */
-#include "base/text.h"
-#include "cli/cli.h"
-
-#include <inttypes.h>
+/* The one table of target options. The command line, its help, the saved target and the library
+ * all read it, so a new option is a row here and a field of struct target. The saved target makes a
+ * value absolute if the row calls it FILE or DIR. */
 #include <string.h>
+
+#include "base/text.h"
+#include "forkserver/target.h"
 
 #define AT(field) offsetof(struct target, field)
 
-const struct cli_option cli_target_options[] = {
+const struct option_row target_options[] = {
     {"source", 0, OPTION_CHOICE, AT(source), NULL,
-     "where coverage comes from; auto: hardware if it works, else soft",
-     (const char *const[]){"auto", "pt", "etm", "soft", "soft-pt", "none", NULL}},
+     "where coverage comes from; auto: hardware if it works, else soft", source_names},
     {"module", 0, OPTION_LIST, AT(scope.modules), "GLOB", "count only in these modules"},
     {"range", 0, OPTION_LIST, AT(scope.ranges), "A-B", "count only from location A up to B"},
     {"exclude", 0, OPTION_LIST, AT(scope.excludes), "GLOB|A-B", "never count here"},
@@ -58,62 +58,13 @@ const struct cli_option cli_target_options[] = {
     {0},
 };
 
-bool cli_option_is_set(const struct cli_option *option, const void *value)
+int target_set(struct target *target, const char *setting)
 {
-    switch (option->kind) {
-    case OPTION_FLAG:
-        return *(const bool *)value;
-    case OPTION_TEXT:
-        return *(const char *const *)value;
-    case OPTION_LIST:
-        return ((const text_list *)value)->count;
-    case OPTION_NUMBER:
-        return *(const uint64_t *)value;
-    default:
-        return *(const int *)value;
-    }
-}
-
-static int push_owned(text_list *words, char *word)
-{
-    int result = word ? vec_push(words, word) : fail_memory();
-    if (result < 0)
-        free(word);
-    return result;
-}
-
-static int push_option(text_list *words, const struct cli_option *option, const void *value)
-{
-    const char *name = option->name;
-    switch (option->kind) {
-    case OPTION_FLAG:
-        return push_owned(words, text_format("--%s", name));
-    case OPTION_TEXT:
-        return push_owned(words, text_format("--%s=%s", name, *(const char *const *)value));
-    case OPTION_NUMBER:
-        return push_owned(words, text_format("--%s=%" PRIu64, name, *(const uint64_t *)value));
-    case OPTION_CHOICE:
-        return push_owned(words,
-                          text_format("--%s=%s", name, option->choices[*(const int *)value]));
-    default:
-        break;
-    }
-    int result = 0;
-    vec_each (text, (text_list *)value)
-        result = result ?: push_owned(words, text_format("--%s=%s", name, *text));
-    return result;
-}
-
-int cli_target_words(const struct target *target, text_list *words)
-{
-    int result = 0;
-    for (const struct cli_option *option = cli_target_options; option->name; option++) {
-        const void *value = (const char *)target + option->offset;
-        if (cli_option_is_set(option, value))
-            result = result ?: push_option(words, option, value);
-    }
-    result = result ?: push_owned(words, strdup("--"));
-    for (const char *const *word = target->argv; *word; word++)
-        result = result ?: push_owned(words, strdup(*word));
-    return result;
+    const char *name = setting + (text_starts_with(setting, "--") ? 2 : 0);
+    size_t length = strcspn(name, "=");
+    const struct option_row *option = option_find(target_options, name, length);
+    if (!option)
+        return fail(ERROR_USAGE, "'%s' is no target option; `hwcov run --help` lists them",
+                    setting);
+    return option_set(option, target, name[length] ? name + length + 1 : NULL);
 }
