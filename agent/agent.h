@@ -55,10 +55,11 @@ struct thread {
     int outer_pid, outer_tid; /* as the supervisor sees them, if in another PID namespace */
     const struct filters *filters;
     struct user_dispatch user_dispatch;
-    bool has_left;    /* it has ended, or runs without the agent */
-    bool owns_memory; /* its process does, and has not borrowed it as after vfork */
-    bool is_debugged; /* and is to be released */
-    bool awaits_step; /* it resumes with the trap flag, and has not reached its own code */
+    bool has_left;       /* it has ended, or runs without the agent */
+    bool owns_memory;    /* its process does, and has not borrowed it as after vfork */
+    bool is_debugged;    /* and is to be released */
+    bool awaits_seizure; /* its debugger attaches without stopping it */
+    bool awaits_step;    /* it resumes with the trap flag, and has not reached its own code */
     uint32_t lane_index, space;
     struct lane *lane;
     bool paused; /* coverage has been told that control left the program's flow */

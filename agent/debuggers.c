@@ -41,6 +41,18 @@ void debuggers_acknowledge(int tid)
     __atomic_store_n(slot_of(tid), -tid, __ATOMIC_RELEASE);
 }
 
+static void pause_briefly(void)
+{
+    sys(nanosleep, &(struct timespec){.tv_nsec = POLL_NANOSECONDS});
+}
+
+/* The debugger has lost time on the release, in which the thread must not get ahead of it. */
+static void await_seizure(int tid)
+{
+    for (int i = 0; i < POLL_LIMIT && __atomic_load_n(slot_of(tid), __ATOMIC_ACQUIRE) == -tid; i++)
+        pause_briefly();
+}
+
 void debuggers_release_if_due(struct thread *thread)
 {
     int tid = thread->tid;
@@ -57,6 +69,8 @@ void debuggers_release_if_due(struct thread *thread)
     /* The listener lets the calls of a thread pass once its id is gone from here. */
     thread->tid = thread->outer_tid = 0;
     debuggers_acknowledge(tid);
+    if (thread->awaits_seizure)
+        await_seizure(tid);
     machine_resume();
 }
 
@@ -105,13 +119,14 @@ static bool shares_memory(int tid)
 }
 
 /* `pid` is needed only if the thread is not the first of its process. */
-static void ask_to_leave(int tid, int pid)
+static void ask_to_leave(int tid, int pid, bool seizes)
 {
     /* It finds this when it goes on, whereas the debugger would see a signal. */
     *slot_of(tid) = is_stopped(tid) ? tid : 0;
     if (*slot_of(tid) == tid)
         return;
     siginfo_t info = {.si_signo = SIGILL, .si_code = CODE_DEBUGGER_COMES};
+    info.si_int = seizes;
     if (sys(rt_tgsigqueueinfo, tid, tid, SIGILL, &info) < 0 &&
         sys(rt_tgsigqueueinfo, pid, tid, SIGILL, &info) < 0)
         return;
@@ -119,7 +134,7 @@ static void ask_to_leave(int tid, int pid)
     for (int i = 0; i < POLL_LIMIT; i++) {
         bool is_done = __atomic_load_n(slot_of(tid), __ATOMIC_ACQUIRE) == -tid;
         /* Once more after that, for it to get back to its own code. */
-        sys(nanosleep, &(struct timespec){.tv_nsec = POLL_NANOSECONDS});
+        pause_briefly();
         if (is_done || is_stopped(tid) || !find_agent(tid, &other))
             return;
     }
@@ -145,8 +160,14 @@ long debuggers_ptrace(struct thread *thread, const struct syscall *call)
     bool meets_agent = (request == PTRACE_ATTACH || request == PTRACE_SEIZE) &&
                        !shares_memory(tid) && find_agent(tid, &other);
     if (meets_agent && !agent_translates())
-        ask_to_leave(tid, other.pid);
+        ask_to_leave(tid, other.pid, request == PTRACE_SEIZE);
     long result = machine_syscall_interruptible(call);
+    if (meets_agent && request == PTRACE_SEIZE && *slot_of(tid) == -tid) {
+        *slot_of(tid) = 0;
+        /* It sees that within one pause, and is back in its own code after another. */
+        pause_briefly();
+        pause_briefly();
+    }
     if (result == 0 && (is_own || meets_agent) && agent_translates())
         link_ask(thread, REQUEST_NOTICE, NOTICE_DEBUGS_TRANSLATION, 0, 0, 0);
     thread->is_debugged |= result == 0 && is_own;

@@ -127,6 +127,7 @@ static void take_syscall(struct thread *thread, const siginfo_t *info, ucontext_
 static void expect_debugger(struct thread *thread, const siginfo_t *info, ucontext_t *context)
 {
     thread->is_debugged = true;
+    thread->awaits_seizure = info->si_int;
     if (thread->head.pending)
         return;
     record(thread, info, context);
