@@ -97,7 +97,7 @@ static char *name_place(const struct crash *crash)
 {
     struct frame frames[SIGNATURE_MAX_PLACES];
     if (!signature_frames(crash, frames))
-        return !crash->state.signal ? NULL : strdup("unknown code");
+        return crash->site || !crash->state.signal ? NULL : strdup("unknown code");
     const char *prefix = crash->rule == RULE_ALLOCATION ? "a block from " : "";
     const char *symbol = frame_symbol(&frames[0]);
     char *function = symbol ? symbols_demangle(symbol) : NULL;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "arch/insn_facts.h"
 #include "image/sweep.h"
 #include "image/symbols.h"
 #include "report/code.h"
@@ -65,6 +66,30 @@ static bool find_call(const struct frame *frame, enum insn_class class, struct i
 bool frame_ends_call(const struct frame *frame, enum insn_class class)
 {
     return find_call(frame, class, &(struct insn){0});
+}
+
+bool frame_call_operand(const struct frame *frame, uint64_t *address, bool *is_slot)
+{
+    struct insn call;
+    uint64_t base = frame->address - frame->offset;
+    *is_slot = !find_call(frame, INSN_CALL, &call);
+    if (!*is_slot) {
+        *address = base + call.target;
+        return true;
+    }
+    for (unsigned size = 1; size <= INSN_MAX_SIZE && frame->module; size++) {
+        size_t available;
+        uint64_t start = frame->offset + 1 - size;
+        const uint8_t *bytes = module_code_at(frame->module, start, &available);
+        struct insn_facts facts;
+        if (bytes && insn_examine(frame->module->isa, bytes, available, start, &facts) &&
+            facts.insn.size == size && facts.insn.class == INSN_INDIRECT_CALL &&
+            facts.traits & TRAIT_ACCESS) {
+            *address = base + facts.reference;
+            return true;
+        }
+    }
+    return false;
 }
 
 bool frame_calls_runtime(const struct frame *frame)

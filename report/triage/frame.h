@@ -25,6 +25,8 @@ bool frame_insn(const struct frame *frame, struct insn *insn);
 
 /* Whether a call of that class ends with the frame's byte. */
 bool frame_ends_call(const struct frame *frame, enum insn_class class);
+/* Where the call that ends there leads, or with `is_slot`, the fixed place that holds that. */
+bool frame_call_operand(const struct frame *frame, uint64_t *address, bool *is_slot);
 /* Whether that is a direct call of an import, or of the C library in a static program. */
 bool frame_calls_runtime(const struct frame *frame);
 /* Whether its function holds a return instruction. */

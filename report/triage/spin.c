@@ -1,5 +1,7 @@
 #include "report/triage/spin.h"
 
+#include "report/triage/runtimes.h"
+
 enum {
     MIN_BUSY_GROWTH = 10000, /* more than a thread that only wakes now and then */
     BUSY_TENTHS = 3,         /* of the busiest edge; seldom the ratio of two in one loop */
@@ -30,15 +32,24 @@ static bool was_at_work(const struct frame *frame, const struct table *counts,
     return false;
 }
 
+/* A garbage collector is busy whichever loop keeps it so. */
+static uint64_t own_growth(const struct table *counts, const struct edge *edge)
+{
+    uint64_t grown = growth(counts, edge);
+    struct frame from = {edge->from.address, edge->from.module, edge->from.offset};
+    const char *symbol = grown ? frame_symbol(&from) : NULL;
+    return symbol && runtimes_part_of(symbol) == RUNTIME_CLOSED ? 0 : grown;
+}
+
 /* Which of several busy edges is ahead depends on the moment, so the lowest stands for them all. */
 static struct frame find_busy_code(const struct table *counts, const struct edge_set *edges)
 {
     uint64_t most = 0;
     vec_each (edge, &edges->edges)
-        most = MAX(most, growth(counts, edge));
+        most = MAX(most, own_growth(counts, edge));
     struct frame found = {0};
     vec_each (edge, &edges->edges)
-        if (most >= MIN_BUSY_GROWTH && growth(counts, edge) >= most / 10 * BUSY_TENTHS &&
+        if (most >= MIN_BUSY_GROWTH && own_growth(counts, edge) >= most / 10 * BUSY_TENTHS &&
             edge->from.module && (!found.module || edge->from.offset < found.offset))
             found = (struct frame){edge->from.address, edge->from.module, edge->from.offset, true};
     return found;

@@ -14,6 +14,7 @@
 
 enum {
     WINDOW_SIZE = 4096,
+    MAX_SEARCHES = 64,
     SEARCHED_WORDS = 1024, /* of the stack, where there are no unwind rules */
 };
 
@@ -26,6 +27,7 @@ struct unwinder {
     frame_list *frames;
     size_t limit;
     int result;
+    uint64_t last_sp;    /* of the outermost frame so far, or 0 */
     struct range window; /* the target's memory that `bytes` holds */
     uint8_t bytes[WINDOW_SIZE];
 };
@@ -198,6 +200,8 @@ static int add_frame(Dwfl_Frame *step, void *argument)
             unwinder->result = UNWIND_SMASHED;
         return DWARF_CB_ABORT;
     }
+    if (dwfl_frame_reg(step, postmortem_machine.stack_pointer, &unwinder->last_sp) != 0)
+        unwinder->last_sp = 0;
     unwinder->result = vec_push(unwinder->frames, frame);
     return unwinder->result < 0 || unwinder->frames->count >= unwinder->limit ? DWARF_CB_ABORT
                                                                               : DWARF_CB_OK;
@@ -219,6 +223,46 @@ static int search_for_caller(struct unwinder *unwinder)
     return 0;
 }
 
+static bool calls_function_of(struct unwinder *unwinder, const struct frame *caller,
+                              const struct frame *callee)
+{
+    Dwarf_Word target;
+    bool is_slot;
+    if (!frame_call_operand(caller, &target, &is_slot) ||
+        (is_slot && !read_word(NULL, target, &target, unwinder)))
+        return false;
+    return target == callee->address - callee->offset + frame_function(callee).start;
+}
+
+/* Code in scope may lack unwind rules too, as Rust's does with panic=abort. The stack is full of
+ * stale return addresses, so only one behind a call of this very function will do. */
+static bool find_verified_caller(struct unwinder *unwinder, struct runner_crash *caller)
+{
+    const frame_list *frames = unwinder->frames;
+    if (unwinder->result != UNWIND_DONE || !frames->count || frames->count >= unwinder->limit)
+        return false;
+    const struct frame *callee = &frames->items[frames->count - 1];
+    if (!callee->in_scope || has_unwind_rule(unwinder->dwfl, callee->address))
+        return false;
+    Dwarf_Word word;
+    uint64_t slot = unwinder->last_sp;
+    for (size_t i = 0; slot && i < SEARCHED_WORDS; i++) {
+        /* On a stack that has run out, the search starts in the guard page. */
+        bool is_readable = read_word(NULL, slot, &word, unwinder);
+        slot += sizeof word;
+        if (!is_readable)
+            continue;
+        struct frame frame = frame_at(caller->space, word - 1);
+        if (calls_function_of(unwinder, &frame, callee)) {
+            *caller = (struct runner_crash){caller->pid, caller->tid, .pc = frame.address,
+                                            .space = caller->space};
+            caller->registers[postmortem_machine.stack_pointer] = slot;
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_stuck_out_of_scope(const struct unwinder *unwinder)
 {
     const frame_list *frames = unwinder->frames;
@@ -238,6 +282,11 @@ int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, s
     unwinder->result = UNWIND_DONE;
     unwinder->window = (struct range){0};
     dwfl_getthread_frames(unwinder->dwfl, state->tid, add_frame, unwinder);
+    struct runner_crash caller = *state;
+    unwinder->state = &caller;
+    for (int i = 0; i < MAX_SEARCHES && find_verified_caller(unwinder, &caller); i++)
+        dwfl_getthread_frames(unwinder->dwfl, state->tid, add_frame, unwinder);
+    unwinder->state = state;
     return unwinder->result == UNWIND_DONE && is_stuck_out_of_scope(unwinder)
                ? search_for_caller(unwinder)
                : unwinder->result;

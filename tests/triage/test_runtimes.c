@@ -85,6 +85,16 @@ Test(runtimes, so_do_exceptions_with_a_static_cpp_library)
     expect_place(buckets, "r", "named", "main");
 }
 
+Test(runtimes, code_without_unwind_rules_keeps_its_callers)
+{
+    build("gcc -w -O1 -fno-asynchronous-unwind-tables -o bare " SOURCES "faults*.c");
+    write_inputs("in", "!W");
+    json_t *stack = json_object_get(json_array_get(triage_afresh("./bare", 1), 0), "stack");
+    static const char *const functions[] = {"write_wild", "dispatch", "parse", "main"};
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        cr_expect_str_eq(document_text(json_array_get(stack, i), "function"), functions[i]);
+}
+
 Test(runtimes, compressed_debug_sections_give_lines)
 {
     build("gcc -w -g -gz " SOURCES
