@@ -1,7 +1,7 @@
 /* How a system call in native code becomes a SIGSYS, with the call not done.
  *
  * Syscall user dispatch does just that. Where the kernel lacks it, a seccomp filter holds the call
- * and tells the supervisor, which sends the signal (forkserver/listener.c). A filter that raised
+ * and tells the supervisor, which sends the signal (forkserver/process/listener.c). A filter that raised
  * the signal itself would outlive exec, and kill every program that has no agent yet. */
 #include <sys/prctl.h>
 

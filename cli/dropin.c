@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "forkserver/executable.h"
+#include "forkserver/process/executable.h"
 
 struct conversion {
     const struct module *executable;

@@ -1,9 +1,12 @@
-core_sources += files('attempt.c', 'command.c', 'executable.c', 'feedback.c', 'follow.c', 'heap.c',
-  'history.c', 'inject.c', 'input.c', 'input_name.c', 'review.c',
-  'keeper.c', 'launch.c', 'listener.c', 'loop.c', 'pages.c',
-  'policy.c', 'program.c', 'requests.c', 'runner.c', 'service.c', 'tracee.c')
-core_sources += files('handover.c', 'unpacked.c')
 core_sources += files('afl/client.c', 'afl/cmplog.c', 'afl/handshake.c', 'afl/input.c',
   'afl/server.c', 'afl/status.c')
-core_sources += files('namespaces.c', 'notices.c')
+core_sources += files('feedback/feedback.c', 'feedback/probes.c')
+core_sources += files('input/delivery.c', 'input/file.c', 'input/history.c', 'input/name.c')
+core_sources += files('process/environment.c', 'process/executable.c', 'process/follow.c',
+  'process/handover.c', 'process/heap.c', 'process/inject.c', 'process/keeper.c',
+  'process/launch.c', 'process/listener.c', 'process/loop.c', 'process/pages.c',
+  'process/namespaces.c', 'process/notices.c',
+  'process/program.c', 'process/requests.c', 'process/run.c', 'process/service.c',
+  'process/session.c', 'process/tracee.c', 'process/unpacked.c')
+core_sources += files('runner/policy.c', 'runner/repeat.c', 'runner/review.c', 'runner/runner.c')
 core_sources += files('target_options.c')

@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "forkserver/input.h"
 #include "forkserver/target.h"
 
 /* What the input file holds while the program is on its way to a late entry point. */
@@ -13,6 +12,7 @@
 
 enum {
     RUNNER_MAX_REGISTERS = 40,
+    RUNNER_REASON_SIZE = 256,
     RUNNER_CODE_INPUT = 0x1000
 };
 
@@ -93,9 +93,9 @@ struct runner_stats {
     uint64_t lost_runs;      /* whose maps are incomplete even so */
     uint64_t abandoned_runs; /* that went past a limit of hwcov, or wrecked the agent */
     uint64_t unconfirmed_crashes, untraced_programs;
-    const char *reset;       /* "fork", "snapshot" or "persistent" */
-    char why_fork[128];      /* if --reset auto has given up snapshots */
-    char why_abandoned[256]; /* the last such run */
+    const char *reset;                      /* "fork", "snapshot" or "persistent" */
+    const char *why_fork;                   /* if --reset auto has given up snapshots */
+    char why_abandoned[RUNNER_REASON_SIZE]; /* the last such run */
 };
 
 struct runner;

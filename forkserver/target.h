@@ -1,6 +1,7 @@
 /* The program under test, and how to run it: the target options of the command line. */
 #pragma once
 
+#include <string.h>
 #include <sys/wait.h>
 
 #include "base/options.h"
@@ -61,6 +62,13 @@ extern const struct option_row target_options[];
 
 /* Applies "name=value", or the name of a flag, with or without "--". `setting` is borrowed. */
 int target_set(struct target *target, const char *setting);
+static inline bool target_has_placeholder(const struct target *target)
+{
+    for (const char *const *word = target->argv; *word; word++)
+        if (strstr(*word, "@@"))
+            return true;
+    return false;
+}
 
 /* The option, or else afl-fuzz's variable; 0 for none. */
 static inline uint64_t target_crash_exit_code(const struct target *target)

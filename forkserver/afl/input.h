@@ -3,7 +3,7 @@
 #pragma once
 
 #include "forkserver/afl/client.h"
-#include "forkserver/input_name.h"
+#include "forkserver/input/name.h"
 
 struct afl_input {
     const char *path; /* of the client's file, or NULL */

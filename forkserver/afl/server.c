@@ -13,8 +13,8 @@
 #include "forkserver/afl/handshake.h"
 #include "forkserver/afl/input.h"
 #include "forkserver/afl/status.h"
-#include "forkserver/feedback.h"
-#include "forkserver/history.h"
+#include "forkserver/feedback/probes.h"
+#include "forkserver/input/history.h"
 #include "probes/dictionary.h"
 
 enum futex_state {

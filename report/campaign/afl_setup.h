@@ -4,7 +4,7 @@
 
 #include <wordexp.h>
 
-#include "forkserver/input_name.h"
+#include "forkserver/input/name.h"
 #include "forkserver/target.h"
 
 /* Owns what the target borrows. A zeroed one is empty. */

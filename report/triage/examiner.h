@@ -3,7 +3,7 @@
  * to the thread that created it. */
 #pragma once
 
-#include "forkserver/history.h"
+#include "forkserver/input/history.h"
 #include "report/triage/signature.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "forkserver/input_name.h"
+#include "forkserver/input/name.h"
 #include "report/triage/examiner.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* How an input reaches the program, and what a command says if it does not. */
-#include "forkserver/input_name.h"
+#include "forkserver/input/name.h"
 #include "tests/run/serving.h"
 
 #define PICKY PROGRAMS "picky"

@@ -1,5 +1,5 @@
 /* A replay is the campaign's run, and only evidence makes a fix. */
-#include "forkserver/history.h"
+#include "forkserver/input/history.h"
 #include "tests/triage/support.h"
 
 #define QUICK "--timeout 60000 --no-heap "

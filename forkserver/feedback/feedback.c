@@ -1,0 +1,148 @@
+#include "forkserver/feedback/feedback.h"
+
+#include "base/error.h"
+
+/* The CmpLog server needs no coverage, so it runs in the way that suits its probes. */
+static enum source_kind wanted_source(const struct runner_options *options)
+{
+    if (!options->logs_comparisons)
+        return options->target->source;
+    return options->target->probes == PROBES_AUTO && codegen_available() ? SOURCE_SOFT
+                                                                         : SOURCE_NONE;
+}
+
+static int choose_source(struct feedback *feedback)
+{
+    bool records = feedback->options->record_folder != NULL;
+    enum source_kind kind = wanted_source(feedback->options);
+    int result = source_choose(kind, &feedback->ops);
+    /* A recording needs packets. */
+    if (result == 0 && records && kind == SOURCE_AUTO && feedback->ops->kind == SOURCE_SOFT)
+        result = source_choose(SOURCE_SOFT_PT, &feedback->ops);
+    if (result == 0 && records && !feedback->ops->save_recording)
+        return fail(ERROR_USAGE, "--source %s writes no trace to record; use soft-pt, pt or etm",
+                    source_names[kind]);
+    return result;
+}
+
+static enum coverage_mode coverage_mode(const struct feedback *feedback)
+{
+    if (!feedback->ops->translates)
+        return COVERAGE_NONE;
+    if (feedback->ops->kind == SOURCE_SOFT_PT)
+        return COVERAGE_PT;
+    return feedback->options->exact ? COVERAGE_EXACT : COVERAGE_MAP;
+}
+
+int feedback_init(struct feedback *feedback, const struct runner_options *options,
+                  struct program_context *context)
+{
+    *feedback = (struct feedback){options};
+    int result = choose_source(feedback);
+    if (result < 0)
+        return result;
+    context->coverage = coverage_mode(feedback);
+    context->is_traced = !feedback->ops->translates && feedback->ops->kind != SOURCE_NONE;
+    return probe_feedback_init(&feedback->probes, options, context);
+}
+
+void run_coverage_finish_sets(struct run_coverage *coverage)
+{
+    edge_set_finish(&coverage->edges);
+    edge_set_finish(&coverage->arrivals);
+    edge_set_finish(&coverage->stops);
+}
+
+void feedback_finish(struct feedback *feedback)
+{
+    if (feedback->source)
+        feedback->ops->destroy(feedback->source);
+    numbering_destroy(feedback->numbering);
+    probe_feedback_finish(&feedback->probes);
+    run_coverage_finish_sets(&feedback->output);
+    free(feedback->own_map);
+}
+
+int feedback_start(struct feedback *feedback, const struct space *space, struct channel *channel)
+{
+    const struct runner_options *options = feedback->options;
+    if (feedback->source)
+        return 0;
+    int result =
+        numbering_create(space, probe_feedback_divide_map(&feedback->probes), &feedback->numbering);
+    if (result < 0)
+        return result;
+    feedback->output.map = feedback->own_map = calloc(1, feedback_map_size(feedback));
+    if (!feedback->own_map)
+        return fail_memory();
+    channel_size_lanes(channel, coverage_mode(feedback), feedback->numbering);
+    struct source_config config = {.numbering = feedback->numbering,
+                                   .decoder = options->target->decoder,
+                                   .record_folder = options->record_folder,
+                                   .exact = options->exact,
+                                   .keep_tails = options->last_branches,
+                                   .soft_pt = options->target->soft_pt,
+                                   .channel = channel};
+    return channel_add_lane(channel) ?: feedback->ops->create(&config, &feedback->source);
+}
+
+size_t feedback_map_size(const struct feedback *feedback)
+{
+    return numbering_layout(feedback->numbering)->size + probe_feedback_size(&feedback->probes);
+}
+
+int feedback_begin(struct feedback *feedback, struct program *program, pid_t pid,
+                   const struct space *space)
+{
+    int result = probe_feedback_begin(&feedback->probes, &program->probes, pid);
+    if (result < 0 || !feedback->ops->begin)
+        return result;
+    return feedback->ops->begin(feedback->source, pid, space);
+}
+
+int feedback_code_changed(struct feedback *feedback, pid_t pid, const struct space *space)
+{
+    return feedback->ops->code_changed ? feedback->ops->code_changed(feedback->source, pid, space)
+                                       : 0;
+}
+
+int feedback_drain(struct feedback *feedback, uint32_t lane, bool ends)
+{
+    return feedback->ops->drain ? feedback->ops->drain(feedback->source, lane, ends) : 0;
+}
+
+int feedback_discard(struct feedback *feedback)
+{
+    return feedback->ops->discard ? feedback->ops->discard(feedback->source) : 0;
+}
+
+int feedback_forget(struct feedback *feedback, const struct space *space)
+{
+    return feedback->source && feedback->ops->forget
+               ? feedback->ops->forget(feedback->source, space)
+               : 0;
+}
+
+int feedback_collect(struct feedback *feedback, const program_list *programs,
+                     struct run_result *result)
+{
+    struct run_coverage *coverage = &feedback->output;
+    struct source_output output = {.map = coverage->map};
+    if (feedback->options->exact) {
+        edge_set_clear(&coverage->edges);
+        output.edges = &coverage->edges;
+        output.arrivals = &coverage->arrivals;
+        output.stops = &coverage->stops;
+    }
+    int outcome = feedback->ops->end ? feedback->ops->end(feedback->source, &output) : 0;
+    if (outcome == 0)
+        outcome = probe_feedback_collect(&feedback->probes, programs, feedback->numbering, &output);
+    result->losses = output.losses;
+    result->map = output.map;
+    result->edges = output.edges;
+    if (coverage_mode(feedback) == COVERAGE_EXACT) {
+        result->arrivals = output.arrivals;
+        result->stops = output.stops;
+    }
+    return outcome;
+}

@@ -1,0 +1,26 @@
+/* The file through which a target gets each input, by name or as its standard input. It is
+ * rewritten in place, which costs a fraction of making it anew. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+struct input_file {
+    char *path;   /* NULL if the target has only the descriptor */
+    char *folder; /* a temporary one that holds it, or NULL */
+    int fd;
+    dev_t device;
+    ino_t inode;
+};
+
+/* A private file, in memory if possible. */
+int input_file_init_temporary(struct input_file *file, const char *name);
+/* Of a temporary file. */
+int input_file_rename(struct input_file *file, const char *name);
+/* For standard input: only the descriptor counts from here on, and its offset is rewound. */
+void input_file_drop_name(struct input_file *file);
+void input_file_finish(struct input_file *file);
+
+/* Makes the file anew if the target has removed or replaced it. */
+int input_file_write(struct input_file *file, const void *bytes, size_t size);

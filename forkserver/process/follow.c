@@ -1,0 +1,184 @@
+/* Follows a process of the target through exec. Its loader and constructors may wait for other
+ * processes that need the supervisor, so each exec gets a thread. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/thread.h"
+#include "forkserver/process/heap.h"
+#include "forkserver/process/state.h"
+
+/* A forked child is unknown until its first request, so a quiet program is kept a while. */
+#define QUIET_TIME (2 * SECOND)
+
+enum {
+    PROGRAMS_KEPT = 16,
+    UNTRACED_PROGRAMS_TOLD = 8
+};
+
+struct follower {
+    struct session *session;
+    struct mailbox *mailbox;
+    struct message message;
+    char path[PATH_MAX];
+    size_t filters_size;
+    char filters[];
+};
+
+static void answer(struct mailbox *mailbox, bool followed)
+{
+    channel_answer(mailbox, &(struct message){.values = {followed}});
+}
+
+static void report_untraced(struct session *session, const char *path, const char *why)
+{
+    if (session->stats->untraced_programs++ < UNTRACED_PROGRAMS_TOLD)
+        log_warning("%s runs untraced: %s", path, why);
+}
+
+static void enter(struct follower *follower, struct tracee *tracee, int outcome)
+{
+    struct session *session = follower->session;
+    if (outcome == TRACEE_FOREIGN)
+        report_untraced(session, follower->path, "it is a 32-bit program");
+    if (outcome == TRACEE_AT_ENTRY && session_forks(session) &&
+        follower->message.pid == session->standing.worker)
+        log_warning_once(
+            "%s replaces itself with %s, which is then loaded anew for every run and shares "
+            "a small part of the map; give hwcov that program itself",
+            session->target->argv[0], follower->path);
+    if (outcome == TRACEE_AT_ENTRY) {
+        outcome = follow_drop_programs(session, false)
+                      ?: inject_agent(session, tracee, ROLE_DESCENDANT, follower->message.lane);
+        if (outcome < 0)
+            tracee_detach(tracee, &tracee->cpu);
+    }
+    if (outcome < 0 && process_is_running(tracee->tid))
+        report_untraced(session, follower->path, error_message());
+}
+
+static void *follow(void *argument)
+{
+    struct follower *follower = argument;
+    struct session *session = follower->session;
+    struct tracee tracee;
+    bool seized = tracee_seize(&tracee, follower->message.pid, follower->message.tid) == 0;
+    answer(follower->mailbox, seized);
+    tracee.after_exec = heap_after_exec;
+    tracee.context = session;
+    tracee.filters = follower->filters;
+    tracee.filters_size = follower->filters_size;
+    int outcome =
+        seized ? tracee_run_to_entry(&tracee, session->target->clock == CLOCK_KIND_FIXED) : 0;
+    pthread_mutex_lock(&session->lock);
+    if (seized)
+        enter(follower, &tracee, outcome);
+    else if (process_is_running(follower->message.tid))
+        report_untraced(session, follower->path, "a debugger has it, or it has changed its user");
+    tracee_detach(&tracee, NULL);
+    free(follower);
+    session->followers.count--;
+    pthread_cond_broadcast(&session->followers.done);
+    pthread_mutex_unlock(&session->lock);
+    return NULL;
+}
+
+/* Under ptrace it would lose its privilege. */
+static bool gains_privilege(const struct follower *follower)
+{
+    char name[32];
+    int fd = (int)follower->message.values[1];
+    snprintf(name, sizeof name, fd == AT_FDCWD ? "cwd" : "fd/%d", fd);
+    int folder = process_open(follower->message.tid, name, O_PATH);
+    struct stat status;
+    bool found = folder >= 0 && fstatat(folder, follower->path, &status, AT_EMPTY_PATH) == 0;
+    if (folder >= 0)
+        close(folder);
+    return found && (((status.st_mode & S_ISUID) && status.st_uid != geteuid()) ||
+                     ((status.st_mode & S_ISGID) && status.st_gid != getegid()));
+}
+
+static bool start_thread(struct follower *follower)
+{
+    pthread_t thread;
+    bool started = thread_spawn(&thread, follow, follower) == 0;
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+void follow_exec(struct session *session, struct mailbox *mailbox, const struct message *message)
+{
+    size_t filters_size = MIN(message->values[3], FILTERS_CAPACITY);
+    struct follower *follower = calloc(1, sizeof *follower + filters_size);
+    if (follower) {
+        *follower = (struct follower){session, mailbox, *message};
+        process_read(message->tid, message->values[0], follower->path, sizeof follower->path - 1);
+        follower->filters_size =
+            process_read(message->tid, message->values[2], follower->filters, filters_size);
+        session->standing.has_other_tasks = true;
+        if (gains_privilege(follower)) {
+            report_untraced(session, follower->path, "it is setuid or setgid");
+        } else if (start_thread(follower)) {
+            session->followers.count++;
+            return;
+        } else {
+            report_untraced(session, follower->path, "hwcov cannot start a thread to follow it");
+        }
+    }
+    free(follower);
+    answer(mailbox, false);
+}
+
+void follow_finish(struct session *session)
+{
+    while (session->followers.count)
+        pthread_cond_wait(&session->followers.done, &session->lock);
+}
+
+static bool is_in_use(const struct session *session, const struct program *program)
+{
+    vec_each (lane, &session->channel.lanes)
+        if (lane->space && lane->program == program->id && process_is_running(lane->tid))
+            return true;
+    return clock_now() - program->last_heard < QUIET_TIME;
+}
+
+int follow_drop_program(struct session *session, struct program *program)
+{
+    int result = 0;
+    for (uint32_t i = 0; i < session->channel.lanes.count; i++) {
+        struct lane_owner *lane = &session->channel.lanes.items[i];
+        if (!lane->space || lane->program != program->id)
+            continue;
+        result = feedback_drain(session->feedback, i, true) ?: result;
+        lane->space = NULL;
+    }
+    vec_each (space, &program->spaces)
+        result = feedback_forget(session->feedback, *space) ?: result;
+    program_destroy(program);
+    return result;
+}
+
+int follow_drop_programs(struct session *session, bool all)
+{
+    /* Hardware decodes behind the run, so its spaces have to last until the end. */
+    if (!all && (session->programs.count < PROGRAMS_KEPT || !session->context.coverage))
+        return 0;
+    int result = 0;
+    size_t kept = 1;
+    for (size_t i = 1; i < session->programs.count; i++) {
+        struct program *program = session->programs.items[i];
+        if (!all && is_in_use(session, program))
+            session->programs.items[kept++] = program;
+        else
+            result = follow_drop_program(session, program) ?: result;
+    }
+    session->programs.count = MIN(kept, session->programs.count);
+    return result;
+}

@@ -1,0 +1,378 @@
+/* Loads the agent into a process that is stopped at its entry point. */
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "forkserver/process/heap.h"
+#include "forkserver/process/state.h"
+#include "image/symbols.h"
+
+/* Translated code reaches the look-up tables by a 32-bit address. */
+#define LOW_MEMORY_END 0x7f000000ULL
+#define BOOT_STACK_SIZE (16 * KIB)
+
+_Static_assert((int)RUNNER_CODE_INPUT == (int)CODE_INPUT_TOUCHED, "one code, on two sides");
+
+extern const uint8_t agent_image_start[];
+
+struct injection {
+    struct session *session;
+    struct tracee *tracee;
+    struct program *program;
+    struct process_view process;
+    struct agent_boot boot;
+    uint64_t image, boot_address, stack_top;
+    uint64_t heap_start; /* of what brk may add: nothing is mapped there yet */
+};
+
+static int remote_map(struct injection *injection, uint64_t address, size_t size, int protection,
+                      int flags, uint64_t fd, size_t offset, uint64_t *mapped)
+{
+    const uint64_t arguments[6] = {address, size, protection, flags | MAP_NORESERVE, fd, offset};
+    return tracee_syscall(injection->tracee, "map hwcov's memory", SYS_mmap, arguments, mapped)
+               ?: vec_push(&injection->program->agent_memory,
+                           (struct range){*mapped, *mapped + size});
+}
+
+static int remote_map_private(struct injection *injection, uint64_t address, size_t size,
+                              uint64_t *mapped)
+{
+    return remote_map(injection, address, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+                      -1, 0, mapped);
+}
+
+/* By its name in /proc, so that the target need inherit nothing. */
+static int remote_open(struct injection *injection, int own_fd, int access, uint64_t *fd)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), own_fd);
+    const uint64_t arguments[6] = {AT_FDCWD, injection->boot_address, access | O_CLOEXEC};
+    return process_write(injection->tracee->tid, injection->boot_address, path, sizeof path)
+               ?: tracee_syscall(injection->tracee, "open hwcov's memory through /proc", SYS_openat,
+                                 arguments, fd);
+}
+
+static int remote_close(struct injection *injection, uint64_t fd, int result)
+{
+    int closed = tracee_syscall(injection->tracee, "close a file", SYS_close,
+                                (const uint64_t[6]){fd}, &(uint64_t){0});
+    return result ?: closed;
+}
+
+static int load_image(struct injection *injection)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)agent_image_start;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)(agent_image_start + header->e_phoff);
+    size_t size = 0, code_size = 0;
+    for (const Elf64_Phdr *segment = segments; segment < segments + header->e_phnum; segment++) {
+        if (segment->p_type == PT_LOAD)
+            size = ALIGN_UP(segment->p_vaddr + segment->p_memsz, 64);
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+            code_size = segment->p_vaddr + segment->p_memsz;
+    }
+    size_t whole = ALIGN_UP(size + sizeof injection->boot + BOOT_STACK_SIZE, CHANNEL_UNIT);
+    int result = remote_map_private(injection, 0, whole, &injection->image);
+    injection->boot_address = injection->image + size;
+    injection->stack_top = injection->image + whole;
+    for (const Elf64_Phdr *segment = segments; segment < segments + header->e_phnum; segment++)
+        if (result == 0 && segment->p_type == PT_LOAD)
+            result = process_write(injection->tracee->tid, injection->image + segment->p_vaddr,
+                                   agent_image_start + segment->p_offset, segment->p_filesz);
+    const uint64_t arguments[6] = {injection->image, code_size, PROT_READ | PROT_EXEC};
+    return result
+               ?: tracee_syscall(injection->tracee, "make hwcov's agent executable", SYS_mprotect,
+                                 arguments, &(uint64_t){0});
+}
+
+static int map_channel(struct injection *injection)
+{
+    uint64_t fd, address = 0;
+    int result = remote_open(injection, injection->session->channel.fd, O_RDWR, &fd);
+    if (result < 0)
+        return result;
+    result = remote_map(injection, 0, CHANNEL_LANES_OFFSET, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
+                        0, &address);
+    injection->boot.channel = (struct channel_block *)address;
+    return remote_close(injection, fd, result);
+}
+
+static int map_findings(struct injection *injection)
+{
+    uint64_t fd, *address = &injection->program->probes.findings;
+    int own_fd = injection->session->feedback->probes.fd;
+    int result = own_fd ? remote_open(injection, own_fd, O_RDWR, &fd) : 0;
+    if (!own_fd || result < 0)
+        return result;
+    result = remote_map(injection, 0, ALIGN_UP(sizeof(struct findings), CHANNEL_UNIT),
+                        PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0, address);
+    return remote_close(injection, fd, result);
+}
+
+static int pass_filters(struct injection *injection)
+{
+    const struct tracee *tracee = injection->tracee;
+    uint64_t *address = &injection->boot.filters;
+    if (!tracee->filters_size)
+        return 0;
+    return remote_map_private(injection, 0, ALIGN_UP(tracee->filters_size, CHANNEL_UNIT), address)
+               ?: process_write(tracee->tid, *address, tracee->filters, tracee->filters_size);
+}
+
+/* ASLR may put it anywhere in a gigabyte, and a static program dies at once if it is taken. */
+static int find_heap(struct injection *injection)
+{
+    return tracee_syscall(injection->tracee, "find the heap", SYS_brk, (const uint64_t[6]){0},
+                          &injection->heap_start);
+}
+
+/* The highest free `size` bytes below `limit`, with a gap on either side so that a stray access
+ * still faults. 0 if there are none. */
+static uint64_t find_room(const struct injection *injection, uint64_t limit, size_t size)
+{
+    const uint64_t gap = 16 * MIB;
+    for (bool moved = true; moved && limit > size + 2 * gap;) {
+        struct range room = {limit - size - 2 * gap, limit};
+        moved = false;
+        vec_each (mapping, &injection->process.mappings.list)
+            if (!moved && (moved = range_overlaps(mapping->addresses, room)))
+                limit = mapping->addresses.start;
+        vec_each (taken, &injection->program->agent_memory)
+            if (!moved && (moved = range_overlaps(*taken, room)))
+                limit = taken->start;
+        if (!moved && (moved = range_holds(room, injection->heap_start)))
+            limit = injection->heap_start;
+        if (!moved)
+            return ALIGN_DOWN(room.start + gap, LOOKUP_ALIGNMENT);
+    }
+    return 0;
+}
+
+/* The first area lies near the executable, away from its heap; the second near the libraries. */
+static int map_code_cache(struct injection *injection)
+{
+    struct code_cache *cache = &injection->program->cache;
+    uint64_t fd, address = 0;
+    int result = remote_open(injection, cache->fd, O_RDONLY, &fd);
+    if (result < 0)
+        return result;
+    for (unsigned i = 0; result == 0 && i < AREA_COUNT; i++) {
+        uint64_t near = MAX(injection->tracee->entry, MIN(LOW_MEMORY_END, CPU_JUMP_REACH));
+        result = remote_map(injection, i == 0 ? find_room(injection, near, cache->area_size) : 0,
+                            cache->area_size, PROT_READ | PROT_EXEC, MAP_SHARED, fd,
+                            code_cache_area_offset(cache, i), &address);
+        code_cache_place(cache, i, address);
+        injection->boot.areas[i] = cache->areas[i].addresses;
+    }
+    /* Out of the way, so that libraries loaded later stay within reach of their area. */
+    uint64_t aside = injection->boot.areas[AREA_COUNT - 1].start;
+    aside = find_room(injection, aside - MIN(aside, 64 * GIB), cache->catalog_size);
+    result = result
+                 ?: remote_map(injection, aside, cache->catalog_size, PROT_READ, MAP_SHARED, fd, 0,
+                               &address);
+    injection->boot.catalog = code_cache_view_at(cache, address);
+    return remote_close(injection, fd, result);
+}
+
+static int map_lookup_tables(struct injection *injection)
+{
+    size_t size = sizeof(struct lookup_tables);
+    uint64_t address = 0;
+    if (!injection->session->context.coverage)
+        return 0;
+    int result =
+        remote_map_private(injection, find_room(injection, LOW_MEMORY_END, size), size, &address);
+    injection->boot.lookup = (struct lookup_tables *)address;
+    if (result == 0 && address + size > INT32_MAX)
+        return fail(ERROR_UNSUPPORTED, "the program leaves no room in the lowest 2 GiB, which the "
+                                       "software source needs; use --source none or hardware");
+    return result;
+}
+
+/* The agent sees system calls only, so the vDSO's clock has to make them. */
+static int divert_vdso(struct injection *injection)
+{
+    pid_t pid = injection->tracee->tid;
+    const struct mapping *mapping =
+        mappings_find(&injection->process.mappings, injection->tracee->vdso);
+    const struct module **vdso = &injection->session->vdso;
+    if (!mapping || !injection->boot.fixed_clock)
+        return 0;
+    injection->boot.vdso = mapping->addresses;
+    uint8_t bytes[CHANNEL_UNIT];
+    size_t size = MIN(sizeof bytes, mapping->addresses.end - mapping->addresses.start);
+    int result = 0;
+    if (!*vdso)
+        result =
+            module_store_add_bytes(injection->session->context.modules, "[vdso]", bytes,
+                                   process_read(pid, mapping->addresses.start, bytes, size), vdso);
+    for (const struct host_vdso_function *function = host_vdso_functions();
+         result == 0 && function->name; function++) {
+        const struct symbol *symbol = symbols_find(*vdso, function->name);
+        struct host_code code = host_syscall_function(function->number);
+        if (symbol && process_patch(pid, mapping->addresses.start + symbol->offset, code.bytes,
+                                    code.size) < 0)
+            log_warning_once("the clock cannot be fixed, so maps may be unsteady: %s",
+                             error_message());
+    }
+    return result;
+}
+
+static int add_code(struct injection *injection, struct range addresses)
+{
+    struct agent_boot *boot = &injection->boot;
+    int result = 0;
+    while (result == 0 && addresses.start < addresses.end) {
+        struct resolution found;
+        result = program_resolve(injection->program, &injection->process, addresses.start, &found);
+        if (result == 0 && boot->range_count < CODE_RANGE_CAPACITY)
+            boot->ranges[boot->range_count++] = found.range;
+        addresses.start = found.range.addresses.end;
+    }
+    return result;
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+    return COMPARE(((const struct code_range *)a)->addresses.start,
+                   ((const struct code_range *)b)->addresses.start);
+}
+
+/* The executable comes first, and the libraries in the order of loading, for those who look a
+ * symbol up. */
+static int find_code(struct injection *injection)
+{
+    const struct mappings *mappings = &injection->process.mappings;
+    const struct mapping *first = mappings_find(mappings, injection->tracee->entry);
+    const struct handover *handover = &injection->tracee->handover;
+    struct program_context *context = &injection->session->context;
+    int result = 0;
+    if (handover->unpacked)
+        result = unpacked_add(&context->unpacked, context->modules, context->scope,
+                              injection->tracee->tid, &handover->image, handover->unpacked,
+                              handover->unpacked_size);
+    if (result == 0 && first)
+        result = add_code(injection, first->addresses);
+    if (result == 0 && !injection->program->executable)
+        return fail(ERROR_INPUT, "cannot read the program's own file: %s", error_message());
+    for (size_t i = mappings->list.count; result == 0 && i-- > 0;) {
+        const struct mapping *mapping = &mappings->list.items[i];
+        if (mapping != first && (mapping->protection & PROT_EXEC) &&
+            (mapping->protection & PROT_READ))
+            result = add_code(injection, mapping->addresses);
+    }
+    qsort(injection->boot.ranges, injection->boot.range_count, sizeof(struct code_range),
+          compare_ranges);
+    return result;
+}
+
+static int start_translator(struct injection *injection)
+{
+    struct session *session = injection->session;
+    struct program *program = injection->program;
+    if (!session->context.coverage)
+        return 0;
+    struct translator_config config = {
+        .coverage = session->context.coverage,
+        .return_compression = session->target->soft_pt.return_compression,
+        .counts_nothing = session->options->logs_comparisons,
+        .numbering = session->feedback->numbering,
+        .cache = &program->cache,
+        .probes = &program->probes,
+        .lookup = (uint64_t)injection->boot.lookup,
+        .heap = program->heap_address ? &program->heap : NULL,
+    };
+    int result = translator_create(&config, &program->translator);
+    for (enum entrance kind = 0; result == 0 && kind < LANDING_KINDS; kind++)
+        injection->boot.lookup_miss[kind] = translator_lookup_miss(program->translator, kind);
+    return result;
+}
+
+static void describe_task(struct injection *injection, enum agent_role role, uint32_t lane)
+{
+    const struct session *session = injection->session;
+    const struct soft_pt_options *pt = &session->target->soft_pt;
+    struct agent_boot *boot = &injection->boot;
+    boot->version = AGENT_VERSION;
+    boot->role = role;
+    boot->coverage = session->context.coverage;
+    boot->program = injection->program->id;
+    boot->lane = lane;
+    boot->pid = injection->tracee->tid;
+    boot->is_hosted =
+        boot->pid == session->keeper.news->root || boot->pid == session->standing.worker;
+    boot->page_size = getpagesize();
+    boot->has_entry_probe = role != ROLE_DESCENDANT && launch_entry(session);
+    boot->fixed_clock = session->target->clock == CLOCK_KIND_FIXED;
+    boot->reports_crashes = session->options->on_crash || session->options->exact;
+    boot->crash_exit_code =
+        session->options->on_crash ? target_crash_exit_code(session->target) : 0;
+    boot->stops_at_input = session->options->stops_at_input;
+    delivery_describe(session->delivery, boot);
+    boot->forces_filter = getenv("HWCOV_SECCOMP") != NULL;
+    boot->is_traced = session->context.is_traced;
+    boot->may_spin = session->service.may_spin;
+    boot->cpu = injection->tracee->cpu;
+    boot->pt = (struct pt_writer_options){pt->return_compression, pt->timing, pt->interrupt_period,
+                                          pt->overflow_period};
+    if (role != ROLE_DESCENDANT)
+        boot->loop = session->loop;
+}
+
+static int build(struct injection *injection)
+{
+    struct session *session = injection->session;
+    struct program *program = injection->program;
+    struct agent_boot *boot = &injection->boot;
+    /* The mappings are read first, so that they hold none of the agent's. */
+    int result = mappings_init(&injection->process.mappings, injection->tracee->tid)
+                     ?: load_image(injection) ?: map_channel(injection) ?: map_findings(injection)
+                     ?: find_heap(injection) ?: map_lookup_tables(injection);
+    result = result ?: pass_filters(injection);
+    result = result ?: map_code_cache(injection)
+                     ?: tracee_restore_entry(injection->tracee) ?: divert_vdso(injection)
+                     ?: find_code(injection);
+    if (result == 0 && boot->role != ROLE_DESCENDANT)
+        result = launch_loaded(session, program, &boot->loop);
+    result = result ?: heap_attach(session, program, injection->tracee->tid, boot)
+ ?: start_translator(injection)
+                    ?: session_assign_lane(session, boot->lane, injection->tracee->tid, program, 0);
+    if (result < 0)
+        return result;
+    boot->findings = (struct findings_options){
+        (struct findings *)program->probes.findings, session->options->logs_comparisons,
+        session->feedback->probes.matched_size, session->feedback->probes.annotated_size};
+    boot->injected_size = program_agent_size(program);
+    boot->lane_size = session->channel.lane_size;
+    boot->hashed_start = numbering_layout(session->feedback->numbering)->hashed_start;
+    return process_write(injection->tracee->tid, injection->boot_address, boot, sizeof *boot);
+}
+
+int inject_agent(struct session *session, struct tracee *tracee, enum agent_role role,
+                 uint32_t lane)
+{
+    struct injection injection = {session, tracee, .process.pid = tracee->tid};
+    int result = vec_reserve(&session->programs, session->programs.count + 1)
+                     ?: program_create(&session->context, session->next_program_id++, tracee->entry,
+                                       &injection.program);
+    if (result < 0)
+        return result;
+    session->programs.items[session->programs.count++] = injection.program;
+    describe_task(&injection, role, lane);
+    result = build(&injection);
+    mappings_finish(&injection.process.mappings);
+    if (result == 0 && session->in_run)
+        result = feedback_code_changed(session->feedback, tracee->tid,
+                                       injection.program->spaces.items[0]);
+    if (result < 0)
+        return result;
+    struct cpu_state cpu = tracee->cpu;
+    cpu.pc = injection.image + ((const Elf64_Ehdr *)agent_image_start)->e_entry;
+    *cpu_sp(&cpu) = injection.stack_top - 64 - CPU_ENTRY_MISALIGNMENT;
+    *cpu_argument(&cpu, 0) = injection.boot_address;
+    tracee_detach(tracee, &cpu);
+    return 0;
+}

@@ -1,0 +1,289 @@
+/* From the target's options to a process that waits at its entry point. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/shared_memory.h"
+#include "forkserver/process/executable.h"
+#include "forkserver/process/heap.h"
+#include "forkserver/process/loop.h"
+#include "forkserver/process/state.h"
+#include "image/dynamic.h"
+
+/* afl-fuzz gives up after 10 seconds, and its message says less. */
+#define SLOW_START (5 * SECOND)
+#define LONGEST_START (120 * SECOND)
+
+const char *launch_entry(const struct session *session)
+{
+    return session->target->persistent ?: session->target->entry;
+}
+
+static const char *entry_option(const struct session *session)
+{
+    return session->target->persistent ? "--persistent" : "--entry";
+}
+
+static int plan_probes(struct session *session)
+{
+    struct probe_plan *plan = &session->context.plan;
+    const struct target *target = session->target;
+    struct probe_site entry = {PROBE_ENTRY}, end = {PROBE_EXIT};
+    int result = probe_plan_add(plan, entry_option(session), launch_entry(session), entry);
+    vec_each (location, &target->exits)
+        result = result ?: probe_plan_add(plan, "--exit", *location, end);
+    return result ?: probe_plan_add(plan, "--persistent-end", target->persistent_end, end);
+}
+
+/* Without one, a side that spins only keeps the other from running. */
+static bool has_spare_core(void)
+{
+    cpu_set_t cpus;
+    char *load = NULL;
+    int runnable = 0;
+    if (file_read("/proc/loadavg", KIB, &load, NULL) == 0)
+        sscanf(load, "%*s %*s %*s %d", &runnable);
+    free(load);
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1 &&
+           runnable < sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static int build_environment(struct session *session, const struct module *executable)
+{
+    struct environment *environment = &session->environment;
+    int result = environment_init(environment, session->options->environment);
+    if (result == 0 && session->hook)
+        result = environment_preload(environment, session->hook->path);
+    return result ?: heap_prepare(session, executable) ?: environment_complete(environment);
+}
+
+static int prepare_context(struct session *session, const struct module **executable)
+{
+    const struct target *target = session->options->target;
+    struct program_context *context = &session->context;
+    context->unpacked.folder = target->unpacked_folder;
+    int result = module_store_create(&context->modules);
+    result = result ?: scope_create(&target->scope, &context->scope) ?: plan_probes(session);
+    if (result == 0)
+        result = executable_find(context->modules, target->argv, target->directory, &session->path,
+                                 executable);
+    return result ?: loop_configure(target, *executable, context, &session->loop, &session->hook);
+}
+
+int launch_prepare(struct session *session)
+{
+    session->service.may_spin = !session_forks(session) && has_spare_core();
+    session->null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    const struct module *executable = NULL;
+    int result = prepare_context(session, &executable);
+    result = result ?: feedback_init(session->feedback, session->options, &session->context);
+    session->loop.takes_input &= session->delivery->is_given;
+    return result ?: build_environment(session, executable) ?: channel_init(&session->channel);
+}
+
+static bool can_load_more(const struct space *space)
+{
+    for (size_t i = 0; i < space_count(space); i++) {
+        const struct module *module = space_at(space, i)->module;
+        if (module && (dynamic_imports(module, "dlopen") || dynamic_imports(module, "dlmopen")))
+            return true;
+    }
+    return false;
+}
+
+static bool has_code_in_scope(const struct space *space)
+{
+    for (size_t i = 0; i < space_count(space); i++)
+        if (space_at(space, i)->in_scope)
+            return true;
+    return false;
+}
+
+int session_check_found(struct session *session)
+{
+    int result = scope_check_matched(session->context.scope)
+                     ?: probe_plan_check_found(&session->context.plan);
+    const struct space *space = session_root(session)->spaces.items[0];
+    if (result == 0 && !has_code_in_scope(space) && !session->target->scope.modules.count &&
+        !session->target->scope.ranges.count)
+        return fail(ERROR_USAGE,
+                    "no code is in scope, so there would be no coverage; check --exclude");
+    return result;
+}
+
+/* A module may also come with a program that the target starts. */
+static bool can_start_programs(const struct module *executable)
+{
+    static const char *const names[] = {"execve",       "execv",  "execvp", "execvpe",
+                                        "execl",        "execlp", "execle", "posix_spawn",
+                                        "posix_spawnp", "system", "popen"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (dynamic_imports(executable, names[i]))
+            return true;
+    return !executable->interpreter;
+}
+
+int launch_loaded(struct session *session, const struct program *program, struct loop_options *loop)
+{
+    const struct space *space = program->spaces.items[0];
+    int result = 0;
+    if (!can_load_more(space) && !can_start_programs(program->executable))
+        result = session_check_found(session);
+    if (result == 0 && session->hook)
+        result = loop_find_hook(session->hook, space, loop);
+    return result ?: feedback_start(session->feedback, space, &session->channel);
+}
+
+static int explain_early_end(const struct session *session, int status, const char *where)
+{
+    const char *program = session->target->argv[0];
+    if (session->keeper.news->launch_error)
+        return fail(ERROR_INPUT, "cannot run %s: %s", program,
+                    strerror(session->keeper.news->launch_error));
+    if (WIFSIGNALED(status))
+        return fail(ERROR_TARGET, "%s was killed by signal %d (%s) before %s", program,
+                    WTERMSIG(status), strsignal(WTERMSIG(status)), where);
+    return fail(ERROR_TARGET, "%s exited with status %d before %s", program, WEXITSTATUS(status),
+                where);
+}
+
+static struct launch describe_launch(const struct session *session)
+{
+    const struct runner_options *options = session->options;
+    return (struct launch){
+        .path = session->path,
+        .argv = session->delivery->argv.items,
+        .environment = session->environment.variables.items,
+        .directory = session->target->directory,
+        .streams = {delivery_stdin(session->delivery, session->null_fd),
+                    options->stdout_fd ?: session->null_fd, options->stderr_fd ?: session->null_fd},
+        .is_detached = session_forks(session) || session->delivery->is_given,
+    };
+}
+
+int session_run_alone(struct session *session, const void *input, size_t size, uint64_t timeout_ms,
+                      int *status)
+{
+    struct launch launch = describe_launch(session);
+    struct keeper keeper = {0};
+    int result = input_file_write(&session->delivery->file, input, size);
+    result = result ?: keeper_init(&keeper, &launch, &session->channel);
+    if (result == 0) {
+        keeper_release(&keeper);
+        for (uint64_t waited = 0; waited < timeout_ms && !keeper.news->root_ended; waited++)
+            usleep(1000);
+        *status = keeper.news->root_ended ? keeper.news->root_status : SIGKILL;
+    }
+    keeper_finish(&keeper);
+    return result;
+}
+
+static int start_process(struct session *session)
+{
+    struct launch launch = describe_launch(session);
+    launch.temporary_file = session->delivery->file.path;
+    launch.temporary_folder = session->delivery->file.folder;
+    struct tracee tracee = {0};
+    int result =
+        keeper_init(&session->keeper, &launch, &session->channel)
+            ?: tracee_seize(&tracee, session->keeper.news->root, session->keeper.news->root);
+    if (result < 0)
+        return result;
+    keeper_release(&session->keeper);
+    result = tracee_run_to_entry(&tracee, session->target->clock == CLOCK_KIND_FIXED);
+    if (result == TRACEE_AT_ENTRY)
+        result = inject_agent(session, &tracee, session->role, 0);
+    else if (result == TRACEE_FOREIGN)
+        result = fail(ERROR_UNSUPPORTED, "%s starts a 32-bit program, which hwcov cannot run",
+                      session->path);
+    else if (result > 0)
+        result =
+            explain_early_end(session, tracee.status,
+                              "its entry point; run it alone to see whether its libraries load");
+    if (result < 0 && tracee.is_attached && !process_is_running(tracee.tid))
+        result = fail(ERROR_TARGET, "%s was killed while hwcov entered it", session->path);
+    if (result < 0 && tracee.is_attached)
+        kill(tracee.tid, SIGKILL);
+    tracee_detach(&tracee, NULL);
+    return result;
+}
+
+static bool has_started(const struct session *session)
+{
+    return session->standing.server_waits || session->standing.worker_waits ||
+           session_root_ended(session);
+}
+
+static int explain_unreached(struct session *session, bool has_ended)
+{
+    if (!launch_entry(session))
+        return explain_early_end(session, session->keeper.news->root_status, "its first run");
+    int result = probe_plan_check_found(&session->context.plan);
+    if (result < 0)
+        return result;
+    if (has_ended)
+        explain_early_end(session, session->keeper.news->root_status, "that");
+    return fail(ERROR_TARGET,
+                "%s %s is never reached: %s. Choose a location that the program "
+                "reaches whatever its input",
+                entry_option(session), launch_entry(session),
+                has_ended ? error_message() : "the program has run for two minutes");
+}
+
+/* A program that just fits natively may then fail, which must not pass for its own fault. */
+static void warn_of_memory_limit(const struct session *session)
+{
+    uint64_t limit = shared_memory_limit(RLIMIT_AS);
+    uint64_t own = session->pages.hot_bytes + program_agent_size(session_root(session));
+    if (limit != RLIM_INFINITY && session_forks(session))
+        log_warning_once("hwcov takes %lu MiB of the %lu MiB that the program may map; if it runs "
+                         "out of memory only here, raise the limit (`ulimit -v`, afl-fuzz -m)",
+                         own / MIB, limit / MIB);
+}
+
+int session_start(struct session *session)
+{
+    service_forget_failure(session);
+    session->standing = (struct standing){0};
+    memset(session->channel.block->mailboxes, 0, sizeof session->channel.block->mailboxes);
+    int result = delivery_start(session->delivery, session->channel.block, &session->loop);
+    result = result ?: start_process(session);
+    uint64_t start = clock_now();
+    session->channel.block->run_time = clock_time_of_day();
+    bool has_limit = session_forks(session);
+    result = result ?: service_until(session, has_started, has_limit ? start + SLOW_START : 0);
+    if (result == 0) {
+        log_warning("%s %s is not reached after 5 seconds; the program may never get there",
+                    entry_option(session), launch_entry(session) ?: "_start");
+        result = service_until(session, has_started, start + LONGEST_START);
+    }
+    if (result == 0 || (result > 0 && session_root_ended(session)))
+        return explain_unreached(session, result > 0);
+    if (result < 0)
+        return result;
+    session->standing.has_other_tasks = false;
+    warn_of_memory_limit(session);
+    return feedback_discard(session->feedback);
+}
+
+void session_stop(struct session *session)
+{
+    /* A process on its way through exec is reaped only once its follower has seen it die. */
+    pthread_mutex_unlock(&session->lock);
+    keeper_finish(&session->keeper);
+    pthread_mutex_lock(&session->lock);
+    follow_finish(session);
+    listener_destroy(session->listener);
+    session->listener = NULL;
+    vec_each (program, &session->programs)
+        follow_drop_program(session, *program);
+    session->programs.count = 0;
+    pages_finish(&session->pages);
+}

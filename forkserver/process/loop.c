@@ -1,0 +1,88 @@
+#include "forkserver/process/loop.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "image/starter.h"
+#include "image/symbols.h"
+
+enum {
+    MAX_ARGUMENT = 16
+};
+
+static const char hook_name[] = "afl_persistent_hook",
+                  hook_init_name[] = "afl_persistent_hook_init";
+
+static int parse_input_arguments(const char *text, struct loop_options *loop)
+{
+    char copy[64];
+    snprintf(copy, sizeof copy, "%s", text);
+    char *comma = strchr(copy, ',');
+    uint64_t data = 0, size = 0;
+    if (comma)
+        *comma = '\0';
+    if (!comma || !text_to_number(copy, &data) || !text_to_number(comma + 1, &size) ||
+        data - 1 >= MAX_ARGUMENT || size - 1 >= MAX_ARGUMENT || data == size)
+        return fail(ERROR_USAGE,
+                    "--input-args needs two different argument numbers from 1 to %d, "
+                    "as in 1,2; not '%s'",
+                    MAX_ARGUMENT, text);
+    loop->data_argument = data;
+    loop->size_argument = size;
+    return 0;
+}
+
+static int open_hook(const char *path, const struct module *executable,
+                     struct program_context *context, const struct module **hook)
+{
+    char *whole = realpath(path, NULL);
+    int result = whole ? module_store_open(context->modules, whole, hook)
+                             ?: scope_forbid(context->scope, whole)
+                       : fail_errno("--hook: cannot open %s", path);
+    free(whole);
+    if (result == 0 && !symbols_find(*hook, hook_name))
+        return fail(ERROR_INPUT, "--hook: %s does not define %s", path, hook_name);
+    if (result == 0 && !executable->interpreter && !starter_is_packer(executable))
+        return fail(ERROR_UNSUPPORTED,
+                    "--hook: %s is static, so it cannot load a hook; use --input-args",
+                    executable->path);
+    return result;
+}
+
+int loop_configure(const struct target *target, const struct module *executable,
+                   struct program_context *context, struct loop_options *loop,
+                   const struct module **hook)
+{
+    const char *dependent = target->input_args       ? "--input-args"
+                            : target->hook           ? "--hook"
+                            : target->persistent_end ? "--persistent-end"
+                            : target->loop_count     ? "--loop-count"
+                                                     : NULL;
+    if (!target->persistent)
+        return dependent ? fail(ERROR_USAGE, "%s needs --persistent", dependent) : 0;
+    if (target->entry)
+        log_info("--entry has no effect beside --persistent: runs start at the loop");
+    *loop = (struct loop_options){
+        .enabled = true,
+        .has_end = target->persistent_end != NULL,
+        .restores_memory = target->reset == RESET_SNAPSHOT,
+        .takes_input = target->input_args || target->hook,
+        .count = target->loop_count,
+    };
+    int result = target->input_args ? parse_input_arguments(target->input_args, loop) : 0;
+    return result ?: target->hook ? open_hook(target->hook, executable, context, hook) : 0;
+}
+
+int loop_find_hook(const struct module *hook, const struct space *space, struct loop_options *loop)
+{
+    for (size_t i = 0; i < space_count(space); i++) {
+        const struct placement *placement = space_at(space, i);
+        if (placement->module != hook)
+            continue;
+        const struct symbol *init = symbols_find(hook, hook_init_name);
+        loop->hook = placement->base + symbols_find(hook, hook_name)->offset;
+        loop->hook_init = init ? placement->base + init->offset : 0;
+        return 0;
+    }
+    return fail(ERROR_TARGET, "--hook: the loader did not load %s; check it with ldd", hook->path);
+}

@@ -1,0 +1,73 @@
+#include "forkserver/process/notices.h"
+
+#include <string.h>
+
+#include "agent/shared.h"
+#include "base/error.h"
+
+void notices_warn(uint64_t notice)
+{
+    switch (notice) {
+    case NOTICE_STEPS_ITSELF:
+        log_warning_once("the program steps itself with the trap flag; the code that it steps "
+                         "through gives no coverage");
+        break;
+    case NOTICE_COMPAT_EXEC:
+        log_warning_once("the program calls exec by int 0x80, so what it starts runs untraced");
+        break;
+    case NOTICE_SIGNALS_PARENT:
+        log_warning_once("the program sends a signal to its parent, which is hwcov and ignores it");
+        break;
+    case NOTICE_RELEASED:
+        log_warning_once("the program debugs a process of its own with ptrace; from there on, "
+                         "hwcov does not see that one's system calls, signals or new libraries");
+        break;
+    case NOTICE_DEBUGS_TRANSLATION:
+        log_warning_once(
+            "the program debugs a process of its own with ptrace, and meets translated "
+            "code there, so it may not behave as natively; use --source none or "
+            "hardware tracing");
+        break;
+    default:
+        break;
+    }
+}
+
+int notices_fail(uint64_t failure, uint64_t detail)
+{
+    switch (failure) {
+    case FAILURE_MEMORY:
+        return fail(ERROR_MEMORY,
+                    "the agent cannot map memory in the target (%s); raise the memory "
+                    "limit (`ulimit -v`, afl-fuzz -m none)",
+                    strerror((int)detail));
+    case FAILURE_SEGMENT_REGISTER:
+        return fail(ERROR_UNSUPPORTED, "the program sets the gs register, as Wine does, and hwcov "
+                                       "needs it; such programs cannot be run");
+    case FAILURE_SYSCALL_HOOK:
+        return fail(ERROR_UNSUPPORTED,
+                    "native code needs syscall user dispatch or seccomp user notification, "
+                    "and both are refused (%s)",
+                    strerror((int)detail));
+    case FAILURE_INIT_SIGNAL:
+        return fail(ERROR_UNSUPPORTED,
+                    "the first process of a PID namespace would die of signal %d (%s), which hwcov "
+                    "cannot make it do; turn the program's sandbox off",
+                    (int)detail, strsignal((int)detail));
+    case FAILURE_COMPAT_SYSCALL:
+        return fail(ERROR_UNSUPPORTED,
+                    "the program makes 32-bit system call %d by int 0x80; hwcov cannot follow "
+                    "those that start threads, handle signals or set filters",
+                    (int)detail);
+    case FAILURE_EARLY_FILTER:
+        return fail(ERROR_UNSUPPORTED,
+                    "a seccomp filter from before the program's entry point refuses system call "
+                    "%d, which hwcov needs; turn that filter off",
+                    (int)detail);
+    default:
+        return fail(ERROR_INTERNAL,
+                    "hwcov's own code faulted in the target at %#lx; the program may "
+                    "have overwritten or unmapped it",
+                    detail);
+    }
+}

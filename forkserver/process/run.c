@@ -1,0 +1,319 @@
+/* One execution of the input that is in place. */
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/process.h"
+#include "forkserver/process/heap.h"
+#include "forkserver/process/state.h"
+
+/* A timer that is due before the kernel's next tick is costly to set. */
+#define LONG_RUN_TIME (4 * MILLISECOND)
+/* For a run that is out of time to say where it is. */
+#define REPORT_TIME (500 * MILLISECOND)
+/* For what a single run leaves behind to end by itself. */
+#define STRAY_TIME (500 * MILLISECOND)
+#define MEMORY_CHECK_TIME (20 * MILLISECOND)
+
+enum {
+    FORK_TRIES = 50,
+    FORK_PAUSE_MICROSECONDS = 20000,
+    START_TRIES = 3,
+    ABANDONED_RUNS_TOLD = 8
+};
+
+static bool has_news(const struct session *session)
+{
+    return session->standing.worker_waits || session->standing.server_waits ||
+           session_root_ended(session);
+}
+
+static bool server_waits(const struct session *session)
+{
+    return session->standing.server_waits || session_root_ended(session);
+}
+
+static bool run_ended(const struct session *session)
+{
+    return session->standing.run_ended || session_root_ended(session);
+}
+
+static bool is_alone(const struct session *session)
+{
+    return session->keeper.news->is_alone || session->stops_waiting;
+}
+
+/* It has started before, so a failure is likely to be another kill. */
+static int restart(struct session *session)
+{
+    int result = -1;
+    for (unsigned tries = 0; result < 0 && tries < START_TRIES; tries++) {
+        session_stop(session);
+        session->stats->restarts++;
+        result = session_start(session);
+    }
+    return result;
+}
+
+/* A thread that is killed in the middle of a request never gives its mailbox back. */
+static void reclaim_mailboxes(struct session *session)
+{
+    struct mailbox *mailboxes = session->channel.block->mailboxes;
+    for (unsigned i = MAILBOX_FIRST_FREE; i < MAILBOX_COUNT; i++)
+        if (mailboxes[i].state && !process_is_running(mailboxes[i].owner))
+            mailboxes[i].state = 0;
+}
+
+static int fork_worker(struct session *session, enum reset_way way)
+{
+    reclaim_mailboxes(session);
+    session->standing.server_waits = false;
+    session->channel.block->mailboxes[MAILBOX_WORKER].state = 0;
+    pages_forget_worker(&session->pages);
+    session->stats->forks++;
+    channel_answer(&session->channel.block->mailboxes[MAILBOX_SERVER],
+                   &(struct message){.values = {way != RESET_BY_FORK, way == RESET_BY_SNAPSHOT}});
+    return service_until(session, has_news, 0);
+}
+
+int session_prepare(struct session *session, enum reset_way way)
+{
+    struct standing *standing = &session->standing;
+    if (!session_forks(session))
+        return 0;
+    /* The cache may be emptied only with no process in it. */
+    int result = !session->programs.count || code_cache_is_crowded(&session_root(session)->cache)
+                     ? restart(session)
+                     : service_until(session, has_news, 0);
+    if (result >= 0 && standing->worker_waits && standing->worker_runs &&
+        (standing->is_suspect || way == RESET_BY_FORK)) {
+        standing->worker_waits = false;
+        channel_answer(&session->channel.block->mailboxes[MAILBOX_WORKER], &(struct message){0});
+        result = service_until(session, server_waits, 0);
+    }
+    standing->is_suspect = false;
+    for (unsigned tries = 0;
+         result >= 0 && (!standing->worker_waits || session_root_ended(session)); tries++) {
+        if (tries == FORK_TRIES)
+            return fail(ERROR_SYSTEM, "the target cannot fork: %s",
+                        standing->fork_error ? strerror(standing->fork_error)
+                                             : "each child is killed at once");
+        if (standing->fork_error)
+            usleep(FORK_PAUSE_MICROSECONDS);
+        result = session_root_ended(session) ? restart(session) : fork_worker(session, way);
+    }
+    return MIN(result, 0);
+}
+
+/* As service_until(). Resource limits would not do: they count what is only reserved. */
+static int wait_for_run(struct session *session, pid_t pid, uint64_t deadline,
+                        struct attempt *attempt)
+{
+    bool *out_of_memory = &attempt->result.out_of_memory;
+    uint64_t limit = session->options->memory_limit;
+    const struct runner_client *client = session->options->client;
+    if (client && client->on_long_run && !attempt->is_off_clock) {
+        int result = service_until(session, run_ended, clock_now() + LONG_RUN_TIME);
+        if (result != 0)
+            return result;
+        client->on_long_run(client->context);
+    }
+    while (limit && (!deadline || clock_now() + MEMORY_CHECK_TIME < deadline)) {
+        int result = service_until(session, run_ended, clock_now() + MEMORY_CHECK_TIME);
+        if (result != 0 || (*out_of_memory = process_resident_size(pid) > limit))
+            return result;
+    }
+    return service_until(session, run_ended, deadline);
+}
+
+static int stop_late_run(struct session *session, pid_t pid)
+{
+    int result = 0;
+    if (session->options->on_crash || session->options->exact) {
+        session->channel.block->out_of_time = true;
+        syscall(SYS_tgkill, pid, pid, SIGTRAP);
+        result = service_until(session, run_ended, clock_now() + REPORT_TIME);
+    }
+    if (result != 0 && !session->standing.worker_waits)
+        return result;
+    /* Even if it has just finished: after a timeout, the next run starts from a fresh fork. */
+    kill(pid, SIGKILL);
+    session->standing.worker_waits = false;
+    return service_until(session, server_waits, 0);
+}
+
+/* Other inputs would not meet it, so it must not end a campaign. */
+static bool is_failure_of_run(const struct session *session)
+{
+    return session_forks(session) &&
+           (session->service.failure == -ERROR_MEMORY || session->service.failure == -ERROR_LIMIT ||
+            session->service.failure == -ERROR_INTERNAL);
+}
+
+/* The code cache and the counters also hold what earlier runs have needed. */
+static bool may_fit_new_server(const struct session *session)
+{
+    return session->service.failure == -ERROR_LIMIT && session->standing.server_runs > 1;
+}
+
+static int end_failed_server(struct session *session)
+{
+    if (!session_root_ended(session))
+        kill(session->keeper.news->root, SIGKILL);
+    int result;
+    do {
+        service_forget_failure(session);
+        result = service_until(session, session_root_ended, 0);
+    } while (result < 0 && session->service.failure);
+    session->standing.worker_waits = false;
+    return result;
+}
+
+/* A run that has wrecked the agent counts as the crash that it would be with nothing mapped there.
+ * One that needs more than hwcov has is out of memory. */
+static int abandon_run(struct session *session, struct run_result *outcome)
+{
+    bool is_crash = session->service.failure == -ERROR_INTERNAL;
+    *outcome = (struct run_result){is_crash ? SIGSEGV : SIGKILL, !is_crash, !is_crash};
+    snprintf(session->stats->why_abandoned, sizeof session->stats->why_abandoned, "%s",
+             error_message());
+    if (session->stats->abandoned_runs++ < ABANDONED_RUNS_TOLD)
+        log_warning("a run was stopped, and counts as %s: %s",
+                    is_crash ? "a crash" : "out of memory", error_message());
+    return end_failed_server(session);
+}
+
+/* Fills in how the run has ended. */
+static int await_end(struct session *session, pid_t pid, uint64_t deadline, struct attempt *attempt)
+{
+    const struct standing *standing = &session->standing;
+    struct run_result *outcome = &attempt->result;
+    *outcome = (struct run_result){.status = SIGKILL};
+    int result = wait_for_run(session, pid, deadline, attempt);
+    outcome->timed_out = result == 0;
+    if (outcome->timed_out)
+        result = stop_late_run(session, pid);
+    if (result < 0 && !outcome->timed_out && may_fit_new_server(session)) {
+        attempt->lost_server = true;
+        return end_failed_server(session);
+    }
+    if (result < 0 && is_failure_of_run(session))
+        return abandon_run(session, outcome);
+    if (result < 0 || outcome->timed_out)
+        return result;
+    if (standing->run_ended)
+        outcome->status = standing->status;
+    else if (!session_forks(session))
+        outcome->status = session->keeper.news->root_status;
+    else
+        attempt->lost_server = true;
+    return result;
+}
+
+static bool kill_strays(struct session *session)
+{
+    pthread_mutex_unlock(&session->lock);
+    bool found = keeper_kill_strays(&session->keeper);
+    pthread_mutex_lock(&session->lock);
+    return found;
+}
+
+/* What a single run leaves behind may still be at its work. */
+static int await_strays(struct session *session)
+{
+    bool waits = session->options->waits_for_children;
+    int result = service_until(session, is_alone, waits ? 0 : clock_now() + STRAY_TIME);
+    if (kill_strays(session) && !waits)
+        log_warning("the program left processes behind, and they were killed; to follow a daemon, "
+                    "add --wait-children");
+    return result;
+}
+
+static int end_other_tasks(struct session *session)
+{
+    int result = 0;
+    if (session_forks(session))
+        kill_strays(session);
+    else
+        result = await_strays(session);
+    /* A loop's process may go on, and its children with it. */
+    if (!session->standing.worker_waits) {
+        follow_finish(session);
+        reclaim_mailboxes(session);
+    }
+    return MIN(result, 0);
+}
+
+static int release_other_tasks(struct session *session)
+{
+    if (!session->standing.has_other_tasks || session->standing.worker_waits)
+        return 0;
+    session->standing.has_other_tasks = false;
+    int result = follow_drop_programs(session, true);
+    for (size_t i = 1; i < session->channel.lanes.count; i++) {
+        session->channel.lanes.items[i].tid = 0;
+        session->channel.lanes.items[i].space = NULL;
+    }
+    return result;
+}
+
+static int begin(struct session *session, pid_t pid, bool is_muted)
+{
+    struct standing *standing = &session->standing;
+    struct channel_block *block = session->channel.block;
+    struct program *root = session_root(session);
+    struct lane_owner *lane = session->channel.lanes.items;
+    const struct space *space = root->spaces.items[standing->entry_space];
+    int result = lane->space == space
+                     ? 0
+                     : session_assign_lane(session, 0, pid, root, standing->entry_space);
+    lane->tid = pid;
+    result = result ?: feedback_begin(session->feedback, root, pid, space);
+    if (result < 0)
+        return result;
+    block->out_of_time = block->has_cloned = block->retire_reason = 0;
+    heap_begin_run(session);
+    block->run_time = clock_time_of_day();
+    block->run_taken = session->run_number;
+    standing->worker_waits = standing->run_ended = false;
+    standing->worker_runs++;
+    standing->server_runs++;
+    session->in_run = true;
+    channel_answer(&block->mailboxes[MAILBOX_WORKER],
+                   &(struct message){.values = {++session->run_number, is_muted}});
+    return 0;
+}
+
+int session_run(struct session *session, struct attempt *attempt)
+{
+    struct standing *standing = &session->standing;
+    const struct channel_block *block = session->channel.block;
+    pid_t pid = standing->worker;
+    uint64_t start = clock_now();
+    bool was_reused = standing->worker_runs > 0;
+    uint64_t deadline = attempt->timeout_ms ? start + attempt->timeout_ms * MILLISECOND : 0;
+    int result =
+        begin(session, pid, attempt->is_muted) ?: await_end(session, pid, deadline, attempt);
+    if (result < 0)
+        return result;
+    attempt->duration = clock_now() - start;
+    attempt->never_began = !attempt->result.timed_out && WIFSIGNALED(attempt->result.status) &&
+                           session_forks(session) && block->run_taken == session->run_number - 1;
+    attempt->result.was_reused = was_reused;
+    attempt->result.read_input =
+        delivery_was_read(session->delivery) || session->stats->untraced_programs;
+    attempt->retired = block->retire_reason;
+    attempt->retire_detail = block->retire_detail;
+    standing->has_other_tasks |= block->has_cloned != 0;
+    result =
+        standing->has_other_tasks || session_root_ended(session) ? end_other_tasks(session) : 0;
+    attempt->result.process_survives = standing->worker_waits;
+    result = result ?: feedback_collect(session->feedback, &session->programs, &attempt->result);
+    heap_end_run(session);
+    session->in_run = false;
+    return result ?: release_other_tasks(session);
+}

@@ -1,0 +1,105 @@
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/process.h"
+#include "forkserver/process/state.h"
+
+int session_create(const struct runner_options *options, struct delivery *delivery,
+                   struct feedback *feedback, struct runner_stats *stats, struct session **created)
+{
+    struct session *session = *created = malloc(sizeof *session);
+    if (!session)
+        return fail_memory();
+    *session = (struct session){options,  options->target,
+                                delivery, feedback,
+                                stats,    options->single_run ? ROLE_SINGLE : ROLE_SERVER};
+    pthread_mutex_init(&session->lock, NULL);
+    pthread_cond_init(&session->followers.done, NULL);
+    return launch_prepare(session);
+}
+
+void session_destroy(struct session *session)
+{
+    if (!session)
+        return;
+    session_lock(session);
+    session_stop(session);
+    session_unlock(session);
+    feedback_finish(session->feedback);
+    channel_finish(&session->channel);
+    comparison_list_finish(&session->context.comparisons);
+    probe_plan_finish(&session->context.plan);
+    scope_destroy(session->context.scope);
+    unpacked_finish(&session->context.unpacked);
+    module_store_destroy(session->context.modules);
+    environment_finish(&session->environment);
+    vec_finish(&session->programs);
+    if (session->null_fd > 0)
+        close(session->null_fd);
+    if (session->heap_library_fd > 0)
+        close(session->heap_library_fd);
+    pthread_cond_destroy(&session->followers.done);
+    pthread_mutex_destroy(&session->lock);
+    service_forget_failure(session);
+    free(session->path);
+    free(session);
+}
+
+void session_lock(struct session *session)
+{
+    pthread_mutex_lock(&session->lock);
+}
+
+void session_unlock(struct session *session)
+{
+    pthread_mutex_unlock(&session->lock);
+}
+
+const char *session_obstacle(const struct session *session)
+{
+    return session->pages.obstacle;
+}
+
+const struct loop_options *session_loop(const struct session *session)
+{
+    return &session->loop;
+}
+
+const struct program *session_program(const struct session *session)
+{
+    return session_root(session);
+}
+
+pid_t session_worker(const struct session *session)
+{
+    return session->standing.worker;
+}
+
+bool session_worker_is_fresh(const struct session *session)
+{
+    return !session->standing.worker_runs;
+}
+
+void session_retire(struct session *session)
+{
+    session->standing.is_suspect = true;
+}
+
+void session_signal(struct session *session, int signal)
+{
+    if (!session->keeper.news)
+        return;
+    if (!session_root_ended(session)) {
+        pid_t pid = session->standing.worker ?: session->keeper.news->root;
+        kill(pid, signal);
+        /* The news of its end may be on its way. */
+        if (!session_forks(session) && !process_is_running(pid))
+            keeper_signal_strays(&session->keeper, signal);
+        return;
+    }
+    /* Daemons get one chance to end by themselves. */
+    session->stops_waiting = session->was_signalled;
+    session->was_signalled = true;
+    keeper_signal_strays(&session->keeper, signal);
+    channel_ring(&session->channel);
+}

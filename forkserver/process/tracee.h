@@ -1,0 +1,42 @@
+/* A process under ptrace, from just before its exec to its entry point. All calls for one tracee
+ * come from the thread that seized it. */
+#pragma once
+
+#include "arch/host.h"
+#include "forkserver/process/handover.h"
+
+struct tracee {
+    const void *filters; /* the seccomp filters that the agent knew before an exec */
+    size_t filters_size;
+    pid_t tid;
+    bool is_attached, is_leader, is_patched;
+    uint8_t original[HOST_STUB_CAPACITY]; /* the code at the entry point */
+    bool has_ended;                       /* with `status` */
+    int status;
+    struct cpu_state cpu; /* at the entry point */
+    uint64_t entry, random_bytes, vdso;
+    struct handover handover;
+    uint64_t held_signals; /* came while the supervisor ran code in it */
+    /* If set, this is called after each exec, before the loader has run. */
+    void (*after_exec)(void *context, struct tracee *tracee);
+    void *context;
+};
+
+enum tracee_outcome {
+    TRACEE_AT_ENTRY,
+    TRACEE_EXEC_FAILED,
+    TRACEE_FOREIGN, /* not a program of the host's architecture */
+    TRACEE_ENDED,
+};
+
+int tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid);
+/* Lets it call exec, and its loader and constructors run. Gives an enum tracee_outcome. With
+ * `fixed_random`, the program gets the same AT_RANDOM bytes every time. */
+int tracee_run_to_entry(struct tracee *tracee, bool fixed_random);
+/* At the entry point: makes it call the kernel. Errors name `purpose`. */
+int tracee_syscall(struct tracee *tracee, const char *purpose, long number,
+                   const uint64_t arguments[6], uint64_t *result);
+/* Takes out the code that tracee_syscall() has left. */
+int tracee_restore_entry(struct tracee *tracee);
+/* Lets it go, with `cpu` if that is not NULL. Harmless if it is gone. */
+void tracee_detach(struct tracee *tracee, const struct cpu_state *cpu);

@@ -1,0 +1,57 @@
+/* A runner's parts. Each owns its state; repeat.c and review.c work them together. */
+#pragma once
+
+#include "forkserver/input/history.h"
+#include "forkserver/runner/policy.h"
+
+enum review_kind {
+    REVIEW_NONE,
+    REVIEW_CRASH,    /* whether it recurs in a fresh process */
+    REVIEW_SNAPSHOT, /* whether a fork gives the same */
+};
+
+struct review {
+    enum review_kind due;
+    struct history history;   /* of the worker; its newest input is the last run's */
+    uint64_t next_comparison; /* a count of runs */
+    int status;
+    uint64_t duration, fingerprint;
+    uint8_t *map;         /* for the repeats */
+    uint8_t *crash_slots; /* a byte a slot: whether crashes have hit it, and have missed it */
+};
+
+struct runner {
+    struct runner_options options;
+    struct target target;
+    struct delivery delivery;
+    struct feedback feedback;
+    struct session *session;
+    struct policy policy;
+    struct review review;
+    struct runner_stats stats;
+};
+
+/* An input, and its latest execution. */
+struct job {
+    const void *input;
+    size_t size;
+    struct attempt attempt;
+    bool was_repeated;
+};
+
+/* repeat.c */
+/* Runs the job once, in the worker that waits. */
+int run_once(struct runner *runner, struct job *job);
+/* Runs it again, with a time limit that suits the attempt which that replaces. */
+int run_again(struct runner *runner, struct job *job, bool fresh);
+/* Repeats a job that has run for as long as its result says nothing of its input. */
+int repeat_until_settled(struct runner *runner, struct job *job);
+bool is_crash_status(const struct runner *runner, int status);
+
+/* review.c */
+/* Before a run. */
+int review_note_input(struct runner *runner, const void *input, size_t size);
+/* After it: decides what is due. */
+int review_note_result(struct runner *runner, const struct attempt *attempt);
+int review_last_run(struct runner *runner);
+void review_finish(struct review *review);
