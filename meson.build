@@ -51,7 +51,7 @@ core = declare_dependency(link_with: core_library, include_directories: root,
 
 subdir('lib')
 subdir('cli')
-hwcov = executable('hwcov', cli_sources, dependencies: core, install: true)
+hwcov = executable('hwcov', cli_sources, link_with: api, dependencies: core, install: true)
 subdir('cli/afl')
 subdir('cli/manual')
 alias_target('product', hwcov, heap_library, dropins)

@@ -55,16 +55,16 @@ static void tell_client_terminal(const char *message)
         close(parent);
 }
 
-static void log_everywhere(UNUSED void *context, enum log_level level, const char *message)
+static void log_everywhere(UNUSED void *context, enum hwcov_log_level level, const char *message)
 {
     cli_print_message(NULL, level, message);
-    if (level != LOG_LEVEL_DEBUG)
+    if (level != HWCOV_LOG_DEBUG)
         append_to_output_folder("hwcov.log", message);
 }
 
 void afl_log_everywhere(void)
 {
-    log_set_sink(log_everywhere, NULL);
+    hwcov_log_set(log_everywhere, NULL);
     /* The client leaves it in a folder that it uses again. */
     char *old_error = in_output_folder(error_file);
     if (old_error)
@@ -74,7 +74,7 @@ void afl_log_everywhere(void)
 
 void afl_report_error(void)
 {
-    char *message = strdup(error_message());
+    char *message = strdup(hwcov_error_message());
     if (message && (getenv("__AFL_SHM_ID") || getenv("__AFL_SHM_FD"))) {
         append_to_output_folder(error_file, message);
         if (is_same_file(STDERR_FILENO, "/dev/null"))

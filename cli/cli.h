@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "forkserver/target.h"
+#include "include/hwcov.h"
 
 enum {
     EXIT_USAGE = 2,
@@ -45,7 +46,7 @@ void cli_arguments_finish(const struct cli_command *command, struct cli_argument
 void cli_print_help(const struct cli_command *command, FILE *stream);
 
 /* The usual log sink. */
-void cli_print_message(void *context, enum log_level level, const char *message);
+void cli_print_message(void *context, enum hwcov_log_level level, const char *message);
 /* Parses and runs a command, and gives its exit code. */
 int cli_run_command(const struct cli_command *command, const char *const *argv);
 /* Under an AFL client, sends messages to its output folder too. */
@@ -54,6 +55,8 @@ void afl_log_everywhere(void);
 void afl_report_error(void);
 /* Prints the message of a negative result. Gives the exit code: 0, 1, or 2 for ERROR_USAGE. */
 int cli_exit_code(int result);
+/* Writes the edges and the raw map, each unless its path is NULL. */
+int cli_write_coverage(const struct hwcov_coverage *coverage, const char *edges, const char *map);
 /* For a suggestion: how far `typed` is from `name`, or SIZE_MAX if it is no slip for that. */
 size_t cli_typo_distance(const char *typed, const char *name);
 /* Makes the write that raises this signal fail, and not end hwcov. */

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
@@ -10,6 +9,7 @@
 #include "cli/progress.h"
 #include "cli/reports.h"
 #include "cli/saved_target.h"
+#include "lib/internal.h"
 #include "report/coverage/profiler.h"
 
 #define DEFAULT_FOLDER "hwcov-report"
@@ -86,7 +86,7 @@ static int replay(const struct cli_arguments *arguments, const struct corpus *co
     return result;
 }
 
-static void describe_end(const char *program, const struct run_result *outcome)
+static void describe_end(const char *program, const struct hwcov_run *outcome)
 {
     int status = outcome->status;
     if (outcome->timed_out)
@@ -101,23 +101,17 @@ static void describe_end(const char *program, const struct run_result *outcome)
 static int run_once(const struct cli_arguments *arguments, struct profile *profile)
 {
     const struct settings *settings = arguments->settings;
-    struct runner_options options = {
-        .target = &arguments->target,
-        .input = RUNNER_INPUT_INHERITED,
-        .single_run = true,
-        .exact = true,
-        .waits_for_children = true,
-        .stdout_fd = STDOUT_FILENO,
-        .stderr_fd = STDERR_FILENO,
-    };
-    struct runner *runner = NULL;
-    struct run_result outcome;
-    int result = runner_create(&options, &runner)
-                     ?: foreground_run(runner, settings->timeout_ms, &outcome)
-                     ?: profile_run(profile, &arguments->target, runner, &outcome);
+    const struct target *target = &arguments->target;
+    struct hwcov_target_options options = {.flags = HWCOV_TARGET_EDGES | HWCOV_TARGET_WAIT_CHILDREN,
+                                           .unpacked_folder = target->unpacked_folder};
+    struct hwcov_target *handle = NULL;
+    const struct hwcov_run *outcome = NULL;
+    int result = foreground_run(target, options, settings->timeout_ms, &handle, &outcome);
+    result =
+        result ?: profile_run(profile, target, target_runner(handle), target_last_result(handle));
     if (result == 0)
-        describe_end(arguments->target.argv[0], &outcome);
-    runner_destroy(runner);
+        describe_end(target->argv[0], outcome);
+    hwcov_target_destroy(handle);
     return result;
 }
 

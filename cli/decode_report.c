@@ -1,66 +1,27 @@
 #include "cli/decode_report.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-void decode_result_take_counts(struct decode_result *result, const struct pipeline *pipeline)
-{
-    for (size_t i = 0; i < COUNT_OF(result->packets); i++) {
-        const struct packet_counts *counts = pipeline_packet_counts(pipeline, i);
-        if (counts)
-            result->packets[i] = *counts;
-    }
-}
-
-static void print_counts(const struct packet_counts *counts, const uint64_t *earlier, FILE *stream)
-{
-    for (size_t i = 0; counts->names[i]; i++)
-        fprintf(stream, " %s=%" PRIu64, counts->names[i],
-                counts->counts[i] - (earlier ? earlier[i] : 0));
-}
-
-void decode_print_packets(const struct decode_result *result, FILE *stream)
-{
-    for (size_t i = 0; i < COUNT_OF(result->packets); i++) {
-        const struct packet_counts *counts = &result->packets[i];
-        if (!counts->names)
-            continue;
-        fprintf(stream, "bytes=%" PRIu64, counts->bytes);
-        print_counts(counts, NULL, stream);
-        fputc('\n', stream);
-    }
-}
-
-void decode_print_piece(struct decode_result *result, const struct pipeline *pipeline,
-                        const char *label, FILE *stream)
-{
-    fputs(label, stream);
-    for (size_t i = 0; i < COUNT_OF(result->packets); i++) {
-        const struct packet_counts *counts = pipeline_packet_counts(pipeline, i);
-        if (counts)
-            print_counts(counts, result->packets[i].counts, stream);
-    }
-    fputc('\n', stream);
-    decode_result_take_counts(result, pipeline);
-    result->has_pieces = true;
-}
+#include "base/util.h"
 
 static const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
 }
 
-static void print_gaps(const struct trace_losses *losses)
+static void print_gaps(const struct hwcov_coverage *coverage)
 {
     const struct {
         uint64_t count;
         const char *cause;
     } causes[] = {
-        {losses->overflows, "overflow"},
-        {losses->truncations, "lost bytes"},
-        {losses->damage, "damage or wrong code"},
-        {losses->missing_code, "missing code"},
+        {coverage->overflows, "overflow"},
+        {coverage->truncations, "lost bytes"},
+        {coverage->damage, "damage or wrong code"},
+        {coverage->missing_code, "missing code"},
     };
-    uint64_t total = trace_losses_total(losses);
+    uint64_t total = coverage->gaps;
     if (!total)
         return;
     fprintf(stderr, ", %" PRIu64 " gap%s", total, plural(total));
@@ -74,16 +35,16 @@ static void print_gaps(const struct trace_losses *losses)
 }
 
 /* After a gap the flow may have gone anywhere, so these could hold edges too. */
-static bool print_unvisited_files(const struct container *container)
+static bool print_unvisited_files(const struct hwcov_trace_info *info)
 {
     enum {
         MAX_NAMED = 20
     };
     size_t count = 0;
-    vec_each (file, &container->missing)
-        if (!file->visits && count++ < MAX_NAMED)
+    for (size_t i = 0; i < info->missing_file_count; i++)
+        if (!info->missing_files[i].visits && count++ < MAX_NAMED)
             fprintf(stderr, "%s%s", count == 1 ? "hwcov: mapped, but without code: " : ", ",
-                    file->path);
+                    info->missing_files[i].path);
     if (count > MAX_NAMED)
         fprintf(stderr, " and %zu more", count - MAX_NAMED);
     if (count)
@@ -91,43 +52,38 @@ static bool print_unvisited_files(const struct container *container)
     return count;
 }
 
-static void print_missing_code(const struct decode_result *result,
-                               const struct container *container)
+static void print_missing_code(const struct hwcov_coverage *coverage,
+                               const struct hwcov_trace_info *info)
 {
     bool named = false;
-    vec_each (file, &container->missing)
-        if (file->visits) {
-            fprintf(stderr, "hwcov: no code for %s: %s (%" PRIu64 " visit%s)\n", file->path,
-                    file->reason, file->visits, plural(file->visits));
+    for (size_t i = 0; i < info->missing_file_count; i++)
+        if (info->missing_files[i].visits) {
+            fprintf(stderr, "hwcov: no code for %s: %s (%" PRIu64 " visit%s)\n",
+                    info->missing_files[i].path, info->missing_files[i].reason,
+                    info->missing_files[i].visits, plural(info->missing_files[i].visits));
             named = true;
         }
-    bool has_others = result->losses.missing_code && print_unvisited_files(container);
-    if ((named || has_others) && container->options.format == CONTAINER_PERF)
+    bool has_others = coverage->missing_code && print_unvisited_files(info);
+    if ((named || has_others) && info->format == HWCOV_FORMAT_PERF)
         fputs("hwcov: give a folder that holds those files with --sysroot\n", stderr);
-    if (!named && result->losses.missing_code)
+    if (!named && coverage->missing_code)
         fprintf(stderr, "hwcov: the first address without code is %#" PRIx64 "%s\n",
-                result->first_missing_address,
-                container->options.format == CONTAINER_RECORDING
+                info->first_missing_address,
+                info->format == HWCOV_FORMAT_RECORDING
                     ? ""
                     : "; supply code with --image FILE@BASE or --pages PREFIX");
 }
 
-void decode_print_summary(const struct decode_result *result, const struct container *container)
+void decode_print_summary(const struct hwcov_coverage *coverage,
+                          const struct hwcov_trace_info *info)
 {
-    uint64_t bytes = 0, total = 0;
-    for (size_t i = 0; i < COUNT_OF(result->packets); i++)
-        bytes += result->packets[i].bytes;
-    vec_each (edge, &result->edges.edges)
-        total += edge->count;
-    size_t count = result->edges.edges.count;
+    uint64_t bytes = info->pt_size + info->etm_size, total = 0;
+    size_t count = coverage->edge_count;
+    for (size_t i = 0; i < count; i++)
+        total += coverage->edges[i].count;
     fprintf(stderr, "hwcov: %" PRIu64 " byte%s of trace, %zu edge%s taken %" PRIu64 " time%s",
             bytes, plural(bytes), count, plural(count), total, plural(total));
-    print_gaps(&result->losses);
+    print_gaps(coverage);
     fputc('\n', stderr);
-    print_missing_code(result, container);
-    if (result->warm_passes && result->warm_nanoseconds) {
-        double microseconds = (double)result->warm_nanoseconds / 1e3 / (double)result->warm_passes;
-        fprintf(stderr, "hwcov: a warm pass takes %.1f microseconds, %.0f MB/s\n", microseconds,
-                (double)bytes / microseconds);
-    }
+    print_missing_code(coverage, info);
 }

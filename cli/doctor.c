@@ -53,11 +53,11 @@ static int check_launch(enum source_kind source)
     char path[4096] = "";
     if (readlink("/proc/self/exe", path, sizeof path - 1) < 0)
         return fail_errno("/proc must be mounted");
-    struct target target = {.argv = (const char *const[]){path, "--version", NULL},
-                            .source = source};
-    struct runner *runner = NULL;
-    int result = runner_create(&(struct runner_options){.target = &target}, &runner);
-    runner_destroy(runner);
+    struct hwcov_target_options options = {
+        sizeof options, (const char *const[]){path, "--version", NULL}, .source = source};
+    struct hwcov_target *target = NULL;
+    int result = hwcov_target_create(&options, &target);
+    hwcov_target_destroy(target);
     return result;
 }
 

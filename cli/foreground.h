@@ -1,7 +1,9 @@
 /* A single run that stands in for hwcov itself: signals to hwcov go to the program. */
 #pragma once
 
-#include "forkserver/runner.h"
+#include "cli/cli.h"
 
-/* As runner_run(). Afterwards those signals are ignored, so that the results get written. */
-int foreground_run(struct runner *runner, uint64_t timeout_ms, struct run_result *outcome);
+/* Runs `target` once, with hwcov's own streams and any further `options`. Afterwards those signals
+ * are ignored, so that the results get written. Destroy `*handle` whatever the result. */
+int foreground_run(const struct target *target, struct hwcov_target_options options,
+                   uint64_t timeout_ms, struct hwcov_target **handle, const struct hwcov_run **run);

@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "cli/cli.h"
 #include "cli/dropin.h"
-#include "config.h"
 #include "forkserver/afl/server.h"
 #include "report/plain.h"
 
@@ -19,17 +18,17 @@ static void print_line(const char *label, const char *message)
     funlockfile(stderr);
 }
 
-void cli_print_message(UNUSED void *context, enum log_level level, const char *message)
+void cli_print_message(UNUSED void *context, enum hwcov_log_level level, const char *message)
 {
-    if (level != LOG_LEVEL_DEBUG || getenv("HWCOV_DEBUG"))
-        print_line(level == LOG_LEVEL_WARNING ? "warning: " : "", message);
+    if (level != HWCOV_LOG_DEBUG || getenv("HWCOV_DEBUG"))
+        print_line(level == HWCOV_LOG_WARNING ? "warning: " : "", message);
 }
 
 int cli_exit_code(int result)
 {
     if (result >= 0)
         return EXIT_SUCCESS;
-    print_line("error: ", error_message());
+    print_line("error: ", hwcov_error_message());
     afl_report_error();
     return result == -ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }
@@ -100,7 +99,7 @@ int main(int argc, char **argv)
 {
     /* One write a message, so that those of several jobs never mix. */
     setvbuf(stderr, NULL, _IOLBF, 0);
-    log_set_sink(cli_print_message, NULL);
+    hwcov_log_set(cli_print_message, NULL);
     cli_outlive_signal(SIGXFSZ);
     if (argc && dropin_is_called(argv[0]))
         return dropin_main((const char *const *)argv + 1);
@@ -121,7 +120,7 @@ int main(int argc, char **argv)
         return finish_output(EXIT_SUCCESS);
     }
     if (strcmp(first, "--version") == 0) {
-        puts("hwcov " HWCOV_VERSION);
+        printf("hwcov %s\n", hwcov_version());
         return finish_output(EXIT_SUCCESS);
     }
     return dispatch(first, (const char *const *)argv + 2);

@@ -1,6 +1,5 @@
 /* hwcov run: one run, with the program's own streams and status. */
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "cli/commands.h"
@@ -11,62 +10,46 @@ struct settings {
     bool wait_children, strict;
 };
 
-static int report_losses(const struct trace_losses *losses, bool strict)
+static int report_gaps(const struct hwcov_coverage *coverage, bool strict)
 {
-    if (!trace_losses_total(losses))
+    if (!coverage->gaps)
         return 0;
     error_set("the coverage is incomplete: %lu gaps in the trace (%lu overflows, %lu truncations, "
               "%lu damaged, %lu in missing or changed code)",
-              trace_losses_total(losses), losses->overflows, losses->truncations, losses->damage,
-              losses->missing_code);
+              coverage->gaps, coverage->overflows, coverage->truncations, coverage->damage,
+              coverage->missing_code);
     if (!strict)
         log_warning("%s", error_message());
     return strict ? -ERROR_TARGET : 0;
 }
 
-static int run_and_write(struct runner *runner, const struct settings *settings, int *status)
-{
-    struct run_result outcome;
-    int result = foreground_run(runner, 0, &outcome) ?: runner_save_recording(runner);
-    if (result < 0)
-        return result;
-    *status = outcome.status;
-    if (settings->edges)
-        result = edge_set_save(outcome.edges, settings->edges);
-    if (result == 0 && settings->map)
-        result = file_write(settings->map, outcome.map, runner_map_size(runner));
-    return result ?: report_losses(&outcome.losses, settings->strict);
-}
-
 static int run(struct cli_arguments *arguments)
 {
     const struct settings *settings = arguments->settings;
-    arguments->target.clock = arguments->target.clock ?: CLOCK_KIND_REAL;
-    arguments->target.heap.full_stacks = true;
+    struct hwcov_target_options options = {
+        .flags = HWCOV_TARGET_REAL_CLOCK | HWCOV_TARGET_HEAP_STACKS | HWCOV_TARGET_IJON_EXTREMES,
+        .record_folder = settings->record};
+    options.flags |= settings->edges ? HWCOV_TARGET_EDGES : 0;
+    options.flags |= settings->wait_children ? HWCOV_TARGET_WAIT_CHILDREN : 0;
     /* Looking names up runs library code, which would count as the program's. */
-    arguments->target.heap.symbolize = !settings->edges && !settings->map && !settings->record;
-    struct runner_options options = {
-        .target = &arguments->target,
-        .input = RUNNER_INPUT_INHERITED,
-        .single_run = true,
-        .exact = settings->edges != NULL,
-        .record_folder = settings->record,
-        .waits_for_children = settings->wait_children,
-        .stdout_fd = STDOUT_FILENO,
-        .stderr_fd = STDERR_FILENO,
-    };
-    struct runner *runner = NULL;
-    int status = 0;
+    if (!settings->edges && !settings->map && !settings->record)
+        options.flags |= HWCOV_TARGET_SYMBOLIZE;
     /* Before the run, so that a long one is not wasted on a path that cannot be written. */
-    int result = (settings->edges ? file_output_check(settings->edges) : 0)
-                     ?: (settings->map ? file_output_check(settings->map) : 0)
-                     ?: runner_create(&options, &runner)
-                     ?: run_and_write(runner, settings, &status);
-    int code = cli_exit_code(result);
-    runner_destroy(runner);
-    if (code)
-        return EXIT_OWN_FAILURE;
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    int result = settings->edges ? file_output_check(settings->edges) : 0;
+    if (result == 0 && settings->map)
+        result = file_output_check(settings->map);
+    struct hwcov_target *target = NULL;
+    const struct hwcov_run *ran = NULL;
+    result = result ?: foreground_run(&arguments->target, options, 0, &target, &ran);
+    result = result ?: cli_write_coverage(ran->coverage, settings->edges, settings->map);
+    result = result ?: report_gaps(ran->coverage, settings->strict);
+    int code = EXIT_OWN_FAILURE;
+    if (result == 0)
+        code = WIFSIGNALED(ran->status) ? 128 + WTERMSIG(ran->status) : WEXITSTATUS(ran->status);
+    else
+        cli_exit_code(result);
+    hwcov_target_destroy(target);
+    return code;
 }
 
 #define AT(field) offsetof(struct settings, field)

@@ -1,9 +1,6 @@
 #include "decoders/edges.h"
 
-#include <inttypes.h>
-
 #include "base/error.h"
-#include "base/file.h"
 
 struct edge_end edge_end_at(const struct space *space, uint64_t address)
 {
@@ -60,45 +57,4 @@ void edge_set_finish(struct edge_set *set)
 {
     vec_finish(&set->edges);
     table_finish(&set->index);
-}
-
-struct line {
-    uint64_t from, to, count;
-};
-
-static int compare_lines(const void *left, const void *right)
-{
-    const struct line *a = left, *b = right;
-    return COMPARE(a->from, b->from) ?: COMPARE(a->to, b->to);
-}
-
-int edge_set_write(const struct edge_set *set, FILE *stream)
-{
-    VEC(struct line) lines = {0};
-    if (vec_reserve(&lines, set->edges.count) < 0)
-        return -ERROR_MEMORY;
-    for (; lines.count < set->edges.count; lines.count++) {
-        const struct edge *edge = &set->edges.items[lines.count];
-        lines.items[lines.count] = (struct line){edge->from.address, edge->to.address, edge->count};
-    }
-    vec_sort(&lines, compare_lines);
-    for (size_t i = 0; i < lines.count; i++) {
-        struct line *line = &lines.items[i];
-        if (i + 1 < lines.count && compare_lines(line, line + 1) == 0)
-            line[1].count += line->count;
-        else if (line->count)
-            fprintf(stream, "0x%" PRIx64 " 0x%" PRIx64 " %" PRIu64 "\n", line->from, line->to,
-                    line->count);
-    }
-    vec_finish(&lines);
-    return ferror(stream) ? fail_errno("cannot write the edges") : 0;
-}
-
-int edge_set_save(const struct edge_set *set, const char *path)
-{
-    struct file_output output;
-    int result = file_output_init(&output, path) ?: edge_set_write(set, output.stream);
-    result = result ?: file_output_commit(&output);
-    file_output_finish(&output);
-    return result;
 }

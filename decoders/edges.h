@@ -38,6 +38,3 @@ uint32_t edge_slot(const struct edge *edge, const struct numbering *numbering);
 int edge_set_add(struct edge_set *set, const struct edge *edge);
 void edge_set_clear(struct edge_set *set);
 void edge_set_finish(struct edge_set *set);
-/* Lines of "0xFROM 0xTO COUNT", sorted, with the counts of equal addresses added up. */
-int edge_set_write(const struct edge_set *set, FILE *stream);
-int edge_set_save(const struct edge_set *set, const char *path);

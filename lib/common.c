@@ -54,11 +54,8 @@ const char *strings_keep(struct string_store *store, const char *text)
     if (!text || store->result)
         return NULL;
     char *copy = strdup(text);
-    store->result = copy ? vec_push(&store->strings, copy) : fail_memory();
-    if (store->result == 0)
-        return copy;
-    free(copy);
-    return NULL;
+    store->result = text_list_adopt(&store->strings, copy);
+    return store->result ? NULL : copy;
 }
 
 void strings_keep_list(struct string_store *store, const char *const *list, text_list *copy)
@@ -73,13 +70,6 @@ void strings_keep_list(struct string_store *store, const char *const *list, text
     }
 }
 
-void strings_finish(struct string_store *store)
-{
-    vec_each (text, &store->strings)
-        free(*text);
-    vec_finish(&store->strings);
-}
-
 static int compare_edges(const void *a, const void *b)
 {
     const struct hwcov_edge *first = a, *second = b;
@@ -91,9 +81,8 @@ static const char *path_of(struct edge_end end)
     return end.module ? end.module->path : NULL;
 }
 
-int public_coverage_set(struct public_coverage *coverage, const uint8_t *map,
-                        const struct numbering *numbering, const struct edge_set *edges,
-                        uint64_t gaps)
+int public_coverage_set(struct public_coverage *coverage, const uint8_t *map, size_t map_size,
+                        const struct edge_set *edges, const struct trace_losses *losses)
 {
     size_t count = edges ? edges->edges.count : 0;
     int result = vec_reserve(&coverage->edges, count);
@@ -107,7 +96,14 @@ int public_coverage_set(struct public_coverage *coverage, const uint8_t *map,
             path_of(edge->to),  edge->from.offset, edge->to.offset};
     }
     vec_sort(&coverage->edges, compare_edges);
-    coverage->view = (struct hwcov_coverage){map, numbering_layout(numbering)->size,
-                                             coverage->edges.items, count, gaps};
+    coverage->view = (struct hwcov_coverage){map,
+                                             map_size,
+                                             coverage->edges.items,
+                                             count,
+                                             trace_losses_total(losses),
+                                             losses->overflows,
+                                             losses->truncations,
+                                             losses->damage,
+                                             losses->missing_code};
     return 0;
 }

@@ -12,17 +12,8 @@ struct raw_etm {
 static int raw_open(struct container *container)
 {
     struct raw_etm *raw = (struct raw_etm *)container;
-    const struct etm_format *given = &container->options.etm, *usual = &etm_usual_format;
-    raw->format.protocol = TRACE_ETM;
-    raw->format.etm = (struct etm_format){
-        .trcconfigr = given->trcconfigr ?: usual->trcconfigr,
-        .trctraceidr = given->trctraceidr ?: usual->trctraceidr,
-        .trcidr0 = given->trcidr0 ?: usual->trcidr0,
-        .trcidr1 = given->trcidr1 ?: usual->trcidr1,
-        .trcidr2 = given->trcidr2 ?: usual->trcidr2,
-        .trcidr8 = given->trcidr8,
-        .trcdevarch = given->trcdevarch,
-    };
+    raw->format =
+        (struct trace_format){TRACE_ETM, .etm = etm_format_complete(&container->options.etm)};
     return etm_format_check(&raw->format.etm)
                ?: container_map_file(container, container->options.path, &raw->trace);
 }

@@ -13,6 +13,17 @@ const struct etm_format etm_usual_format = {
     .trcidr2 = 0x488,
 };
 
+struct etm_format etm_format_complete(const struct etm_format *given)
+{
+    struct etm_format format = *given;
+    format.trcconfigr = given->trcconfigr ?: etm_usual_format.trcconfigr;
+    format.trctraceidr = given->trctraceidr ?: etm_usual_format.trctraceidr;
+    format.trcidr0 = given->trcidr0 ?: etm_usual_format.trcidr0;
+    format.trcidr1 = given->trcidr1 ?: etm_usual_format.trcidr1;
+    format.trcidr2 = given->trcidr2 ?: etm_usual_format.trcidr2;
+    return format;
+}
+
 static uint32_t field(uint32_t value, unsigned low, unsigned width)
 {
     return value >> low & ((1U << width) - 1);

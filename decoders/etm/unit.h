@@ -28,6 +28,8 @@ struct etm_config {
 /* An Armv8-A core as Linux sets it up by default. */
 extern const struct etm_format etm_usual_format;
 
+/* With the usual value in each register that is zero. */
+struct etm_format etm_format_complete(const struct etm_format *given);
 struct etm_config etm_config_of(const struct etm_format *format);
 /* Refuses data trace and conditional-instruction trace, which A-profile cores do not have. */
 int etm_format_check(const struct etm_format *format);

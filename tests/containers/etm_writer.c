@@ -131,16 +131,6 @@ struct space *space_of_code(uint64_t address, const void *code, size_t size)
     return keep(space);
 }
 
-const char *edges_as_text(const struct edge_set *edges)
-{
-    char *text;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    assert_ok(edge_set_write(edges, stream));
-    fclose(stream);
-    return keep(text);
-}
-
 struct decoded decode_etm(enum decoder_kind decoder, const struct etm_format *format,
                           const struct space *space, const byte_list *trace, size_t piece)
 {

@@ -53,7 +53,6 @@ struct decoded {
 };
 
 struct space *space_of_code(uint64_t address, const void *code, size_t size);
-const char *edges_as_text(const struct edge_set *edges);
 /* Feeds `piece` bytes at a time. */
 struct decoded decode_etm(enum decoder_kind decoder, const struct etm_format *format,
                           const struct space *space, const byte_list *trace, size_t piece);

@@ -1,23 +1,11 @@
 #include "tests/decoders/decoding.h"
 
-const char *text_of(const struct edge_set *edges)
-{
-    char *text;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    assert_ok(edge_set_write(edges, stream));
-    fclose(stream);
-    const char *kept = format("%s", text);
-    free(text);
-    return kept;
-}
-
 struct decoded collect(struct pipeline *pipeline)
 {
     struct decoded decoded = {0};
     struct edge_set edges = {0};
     assert_ok(pipeline_collect(pipeline, NULL, &edges, &decoded.losses));
-    decoded.edges = text_of(&edges);
+    decoded.edges = edges_as_text(&edges);
     edge_set_finish(&edges);
     return decoded;
 }

@@ -17,7 +17,6 @@ struct decoded {
     struct trace_losses losses;
 };
 
-const char *text_of(const struct edge_set *edges);
 struct decoded collect(struct pipeline *pipeline);
 /* One stream through a new pipeline. */
 struct decoded decode(const struct pipeline_options *options, const struct pt_format *format,

@@ -171,7 +171,7 @@ Test(pipeline, a_recording_gives_the_edges_and_the_map_of_its_run)
         uint8_t *map = calloc(1, size);
         struct edge_set edges = {0};
         assert_ok(pipeline_collect(pipeline, map, &edges, NULL));
-        cr_assert_str_eq(text_of(&edges), two_threads_edges);
+        cr_assert_str_eq(edges_as_text(&edges), two_threads_edges);
         assert_contains(shell(HWCOV " decode '%s'", folder).err, "did not finish");
         assert_ok(pipeline_save_recording(pipeline));
 

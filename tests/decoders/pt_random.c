@@ -27,8 +27,8 @@ static void expect_truth(const struct decoded *decoded, const struct machine_run
 {
     const struct trace_losses *losses = &decoded->losses;
     cr_assert(
-        strcmp(decoded->edges, text_of(&run->edges)) == 0 && losses->overflows == run->overflows &&
-            trace_losses_total(losses) == run->overflows,
+        strcmp(decoded->edges, edges_as_text(&run->edges)) == 0 &&
+            losses->overflows == run->overflows && trace_losses_total(losses) == run->overflows,
         "seed %" PRIu64 ", features %#x, decoder %d: damage %" PRIu64 ", missing code %" PRIu64,
         seed, features_for(seed), kind, losses->damage, losses->missing_code);
 }
@@ -88,7 +88,7 @@ Test(pt_random, splits_collections_and_full_caches_change_nothing)
             assert_ok(feed_in_pieces(pipeline, stream, &run.trace, seed, &edges, &decoded.losses));
             assert_ok(pipeline_close(stream));
             assert_ok(pipeline_collect(pipeline, NULL, &edges, &decoded.losses));
-            decoded.edges = text_of(&edges);
+            decoded.edges = edges_as_text(&edges);
             expect_truth(&decoded, &run, seed, kind);
             edge_set_finish(&edges);
             pipeline_destroy(pipeline);

@@ -109,10 +109,6 @@ Test(edges, are_kept_by_module_and_written_by_address)
     for (size_t i = 0; i < COUNT_OF(edges); i++)
         assert_ok(edge_set_add(&set, &edges[i]));
     cr_assert_eq(set.edges.count, 4);
-    FILE *stream = fopen(scratch("edges"), "we");
-    assert_ok(edge_set_write(&set, stream));
-    fclose(stream);
-    cr_assert_str_eq(read_file(scratch("edges"), NULL),
-                     "0x20 0x22 1\n0x20 0x30 7\n0x100 0xab 4294967296\n");
+    cr_assert_str_eq(edges_as_text(&set), "0x20 0x22 1\n0x20 0x30 7\n0x100 0xab 4294967296\n");
     edge_set_finish(&set);
 }

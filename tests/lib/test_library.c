@@ -1,7 +1,7 @@
-/* The public library, through its header alone. */
-#include <hwcov.h>
+/* The public library. */
 #include <sys/wait.h>
 
+#include "cli/cli.h"
 #include "tests/support/support.h"
 
 #define EXAMPLES BUILD_ROOT "/tests/lib/"
@@ -82,6 +82,33 @@ Test(library, takes_options_of_other_versions)
     options.known.source = UINT32_MAX;
     assert_done(hwcov_target_create(&options.known, &target));
     hwcov_target_destroy(target);
+}
+
+Test(library, programs_of_the_first_release_still_work)
+{
+    const char *fields = shell(EXAMPLES "fields-0.1").out;
+    assert_contains(fields, "target_options.unconfirmed_folder");
+    cr_assert_str_eq(shell(EXAMPLES "fields").out, fields);
+    cr_assert_str_eq(shell(EXAMPLES "fuzz-0.1 " MAGIC " @@ | head -c 3").out, "BUG");
+    struct outcome outcome = shell("echo BU | " HWCOV " run --record trace --edges ran -- " MAGIC
+                                   " && test -s ran && " EXAMPLES "decode-0.1 trace | cmp - ran");
+    cr_assert_eq(outcome.code, 0, "%s", outcome.err);
+    /* A program names the version of each symbol that it uses. */
+    cr_assert_str_eq(
+        shell("nm -Dj " BUILD_ROOT "/lib/libhwcov.so | sed -n 's/@@HWCOV_0.1$//p' | sort").out,
+        shell("grep -o 'hwcov_[a-z_]*(' " SOURCE_ROOT
+              "/tests/lib/release-0.1/hwcov.h | tr -d '(' | sort -u")
+            .out);
+}
+
+Test(library, edges_of_two_modules_at_one_address_share_a_line)
+{
+    const struct hwcov_edge edges[] = {
+        {0x20, 0x22, 1}, {0x20, 0x30, 1, "a"}, {0x20, 0x30, 6, "b"}, {0x100, 0xab, 1ULL << 32}};
+    struct hwcov_coverage coverage = {.edges = edges, .edge_count = COUNT_OF(edges)};
+    assert_ok(cli_write_coverage(&coverage, scratch("edges"), NULL));
+    cr_assert_str_eq(read_file(scratch("edges"), NULL),
+                     "0x20 0x22 1\n0x20 0x30 7\n0x100 0xab 4294967296\n");
 }
 
 Test(library, links_statically_through_pkg_config)

@@ -3,7 +3,7 @@ test_paths = [
   '-DBUILD_ROOT="@0@"'.format(meson.project_build_root()),
 ]
 test_support = declare_dependency(
-  link_with: static_library('test-support', files('support.c'), c_args: test_paths,
+  link_with: static_library('test-support', files('edges.c', 'support.c'), c_args: test_paths,
     dependencies: [core, criterion]),
   compile_args: test_paths,
   dependencies: [core, criterion])

@@ -35,3 +35,7 @@ void require_program(const char *name);
 
 /* The path at which the compiler finds a library, such as libc.so.6. Skips the test without it. */
 const char *system_library(const char *name);
+
+struct edge_set;
+/* Lines of "0xFROM 0xTO COUNT", sorted, with the counts of equal addresses added up. */
+const char *edges_as_text(const struct edge_set *edges);
