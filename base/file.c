@@ -93,7 +93,8 @@ static char *follow_link(const char *path)
     bool is_followed = lstat(path, &status) == 0 && S_ISLNK(status.st_mode) &&
                        stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
                        !text_starts_with(path, "/dev/std") && !strstr(path, "/fd/");
-    return (is_followed ? realpath(path, NULL) : NULL) ?: strdup(path);
+    char *followed = is_followed ? realpath(path, NULL) : NULL;
+    return followed ?: strdup(path);
 }
 
 static int open_output(struct file_output *output)

@@ -160,8 +160,9 @@ static int run(struct cli_arguments *arguments)
     if (result == 0)
         result = settings->inputs.count ? replay(arguments, &corpus, &profile)
                                         : run_once(arguments, &profile);
-    result = result ?: check_reached(&profile) ?: reports_write(&settings->reports, &profile)
-             ?: check_complete(&profile.totals);
+    result = result ?: check_reached(&profile);
+    result = result ?: reports_write(&settings->reports, &profile);
+    result = result ?: check_complete(&profile.totals);
     profile_finish(&profile);
     corpus_finish(&corpus);
     saved_target_finish(&saved);

@@ -32,11 +32,11 @@ static int run(struct cli_arguments *arguments)
             fail(ERROR_USAGE, "give two coverage files, or their folders: OLD NEW"));
     struct profile profiles[2] = {0};
     struct diff diff = {0};
-    int result = reports_check_analysis(&settings->analysis)
-                     ?: profile_read(&profiles[0], paths->items[0])
-                     ?: profile_read(&profiles[1], paths->items[1])
-                     ?: diff_init(&diff, profiles, &settings->analysis)
-                     ?: show(settings, &diff);
+    int result = reports_check_analysis(&settings->analysis);
+    result = result ?: profile_read(&profiles[0], paths->items[0]);
+    result = result ?: profile_read(&profiles[1], paths->items[1]);
+    result = result ?: diff_init(&diff, profiles, &settings->analysis);
+    result = result ?: show(settings, &diff);
     diff_finish(&diff);
     profile_finish(&profiles[0]);
     profile_finish(&profiles[1]);

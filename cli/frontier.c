@@ -69,10 +69,10 @@ static int run(struct cli_arguments *arguments)
         return cli_exit_code(fail(ERROR_USAGE, "--seeds needs a folder to copy them to: -o DIR"));
     struct profile profile = {0};
     struct analysis analysis = {0};
-    int result = reports_check_analysis(&settings->analysis)
-                     ?: profile_read(&profile, arguments->operands.items[0])
-                     ?: analysis_init(&analysis, &profile, &settings->analysis)
-                     ?: rank(settings, &analysis);
+    int result = reports_check_analysis(&settings->analysis);
+    result = result ?: profile_read(&profile, arguments->operands.items[0]);
+    result = result ?: analysis_init(&analysis, &profile, &settings->analysis);
+    result = result ?: rank(settings, &analysis);
     analysis_finish(&analysis);
     profile_finish(&profile);
     return cli_exit_code(result);

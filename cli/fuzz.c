@@ -121,8 +121,8 @@ static int prepare_dictionaries(struct campaign *campaign)
     int result = 0;
     vec_each (given, &campaign->dictionaries) {
         char *usable = NULL;
-        result = result ?: words_prepare(*given, campaign->folder, &usable)
-                 ?: vec_push(&campaign->plan_options.dictionaries, usable);
+        result = result ?: words_prepare(*given, campaign->folder, &usable);
+        result = result ?: vec_push(&campaign->plan_options.dictionaries, usable);
         if (result < 0)
             free(usable);
     }
@@ -139,7 +139,8 @@ static int check_settings(struct campaign *campaign)
     int result = corpus_exclude(&campaign->seeds, settings->output);
     vec_each (path, &settings->seeds)
         result = result ?: corpus_add(&campaign->seeds, *path, CORPUS_QUEUE);
-    result = result ?: split_afl_options(campaign) ?: gather_dictionaries(campaign);
+    result = result ?: split_afl_options(campaign);
+    result = result ?: gather_dictionaries(campaign);
     return result ?: find_afl_fuzz(campaign);
 }
 
@@ -248,7 +249,8 @@ static int fuzz(struct campaign *campaign)
     campaign->plan_options.count = settings->jobs ?: pool_core_count();
     int result = check_settings(campaign);
     result = result ?: settle_delivery(campaign);
-    result = result ?: prepare_target(campaign) ?: make_plan(campaign);
+    result = result ?: prepare_target(campaign);
+    result = result ?: make_plan(campaign);
     if (result < 0)
         return result;
     if (settings->plan) {

@@ -126,7 +126,9 @@ int fuzz_watch(const struct plan *plan, const char *folder, uint64_t seconds,
     struct supervisor supervisor = {0};
     struct campaign_status before;
     int result = campaign_status_read(folder, &before);
-    result = result ?: supervisor_init(&supervisor, plan, folder) ?: 1;
+    result = result ?: supervisor_init(&supervisor, plan, folder);
+    if (result == 0)
+        result = 1; /* instances are running */
     while (result > 0 && !*interrupted &&
            (!seconds || (clock_now() - display.started) / SECOND < seconds)) {
         usleep(POLL_MICROSECONDS);

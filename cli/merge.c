@@ -30,8 +30,9 @@ static int run(struct cli_arguments *arguments)
     struct profile sum = {0}, *parts = calloc(paths->count, sizeof *parts);
     if (!parts)
         return cli_exit_code(fail_memory());
-    int result = read_parts(paths, parts) ?: reports_prepare(arguments->settings)
-                 ?: profile_merge(&sum, parts, paths->count);
+    int result = read_parts(paths, parts);
+    result = result ?: reports_prepare(arguments->settings);
+    result = result ?: profile_merge(&sum, parts, paths->count);
     if (result == 0 && paths->count == 1)
         sum.origin = strdup(parts[0].origin);
     for (size_t i = 0; i < paths->count; i++)

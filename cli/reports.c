@@ -102,9 +102,9 @@ int reports_write(const struct report_settings *settings, const struct profile *
     if (result < 0 || settings->data_only)
         return result;
     struct analysis analysis;
-    result = analysis_init(&analysis, profile, &settings->analysis)
-                 ?: write_formats(settings, &analysis)
-                 ?: format_table(stdout, &analysis, settings->rows ?: DEFAULT_ROWS);
+    result = analysis_init(&analysis, profile, &settings->analysis);
+    result = result ?: write_formats(settings, &analysis);
+    result = result ?: format_table(stdout, &analysis, settings->rows ?: DEFAULT_ROWS);
     fflush(stdout); /* ahead of the messages */
     if (result == 0)
         log_info("the reports are in %s; start with index.html", settings->folder);

@@ -1,3 +1,6 @@
+/* Streams come and go with every run, so two things outlive them. What a decoder has learnt about
+ * the code is kept for each address space (flow_cache.c), and shared by its streams. A closed
+ * stream goes to a spare list, as a decoder's state is too large to allocate for each run. */
 #include "decoders/pipeline.h"
 
 #include <string.h>
@@ -216,7 +219,9 @@ static int prepare(struct trace_stream *stream)
 
 static int call_if_present(struct trace_stream *stream, int (*operation)(struct decoder *))
 {
-    return operation ? prepare(stream) ?: operation(stream->decoder) : 0;
+    if (!operation)
+        return 0;
+    return prepare(stream) ?: operation(stream->decoder);
 }
 
 int pipeline_feed(struct trace_stream *stream, const uint8_t *bytes, size_t size)

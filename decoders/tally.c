@@ -31,7 +31,9 @@ int tally_find(struct tally *tally, uint64_t from, uint64_t to, enum edge_kind k
     int id = TALLY_NO_EDGE;
     if (is_counted_at(tally, from) && is_counted_at(tally, to))
         id = add_edge(tally, from, to, kind);
-    return id < 0 ? id : table_set(&tally->ids, from, to, id) ?: id;
+    if (id < 0)
+        return id;
+    return table_set(&tally->ids, from, to, id) ?: id;
 }
 
 void tally_add(struct tally *tally, uint32_t id, uint64_t count)

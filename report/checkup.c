@@ -1,3 +1,6 @@
+/* A run in a fresh fork is the reference, since it has no earlier run to depend on. The other ways
+ * (untraced, snapshot, a later entry point) are compared with it; one that fails is a finding, and
+ * no error. The first runs of each way are not timed, as they translate code and fault pages in. */
 #include "report/checkup.h"
 
 #include <string.h>
@@ -20,7 +23,7 @@ enum {
     STACK_DEPTH = 64
 };
 
-struct subject {
+struct setup {
     struct checkup *checkup;
     struct target target;
     const void *input;
@@ -31,25 +34,25 @@ struct subject {
 };
 
 /* Which slots were hit, and which of them changed from run to run. */
-struct steadiness {
+struct map_stability {
     size_t size;
     uint8_t *first, *changed;
 };
 
-static int run_once(const struct subject *subject, struct run_result *result)
+static int run_once(const struct setup *setup, struct run_result *result)
 {
-    if (ftruncate(subject->output, 0) < 0 || lseek(subject->output, 0, SEEK_SET) < 0)
+    if (ftruncate(setup->output, 0) < 0 || lseek(setup->output, 0, SEEK_SET) < 0)
         return fail_errno("cannot keep the program's output");
-    return runner_run(subject->runner, subject->input, subject->size, TIME_LIMIT_MS, result);
+    return runner_run(setup->runner, setup->input, setup->size, TIME_LIMIT_MS, result);
 }
 
 /* The input's name is new for each runner, so it is left out. */
-static uint64_t hash_output(const struct subject *subject)
+static uint64_t hash_output(const struct setup *setup)
 {
     struct file_view view;
-    if (file_view_init_fd(&view, subject->output, "the output") < 0)
+    if (file_view_init_fd(&view, setup->output, "the output") < 0)
         return 0;
-    const char *name = runner_input_path(subject->runner);
+    const char *name = runner_input_path(setup->runner);
     const uint8_t *rest = view.bytes, *found;
     size_t size = view.size;
     uint64_t hash = 0;
@@ -63,7 +66,7 @@ static uint64_t hash_output(const struct subject *subject)
     return hash;
 }
 
-static void note_steadiness(const struct steadiness *map, struct checkup_trial *trial)
+static void note_stability(const struct map_stability *map, struct checkup_trial *trial)
 {
     size_t hit = 0, changed = 0;
     for (size_t i = 0; i < map->size; i++) {
@@ -74,14 +77,14 @@ static void note_steadiness(const struct steadiness *map, struct checkup_trial *
     trial->stability = hit ? 1 - (double)changed / (double)hit : 1;
 }
 
-static int measure(const struct subject *subject, struct steadiness *map,
+static int measure(const struct setup *setup, struct map_stability *map,
                    struct checkup_trial *trial)
 {
     struct run_result run = {0};
     uint64_t runs = 0, timed = 0, time = 0, kept = 0;
     for (; runs < MOST_RUNS && (runs <= WARM_RUNS || time < TRIAL_TIME) && !run.timed_out; runs++) {
         uint64_t start = clock_now();
-        int result = run_once(subject, &run);
+        int result = run_once(setup, &run);
         if (result < 0)
             return result;
         time += runs >= WARM_RUNS ? clock_now() - start : 0;
@@ -98,22 +101,22 @@ static int measure(const struct subject *subject, struct steadiness *map,
         .timed_out = run.timed_out,
         .read_input = run.read_input,
         .runs_per_second = time ? 1e9 * (double)timed / (double)time : 0,
-        .lost_runs = runner_stats(subject->runner)->lost_runs,
+        .lost_runs = runner_stats(setup->runner)->lost_runs,
         .keeps_process = kept > runs / 2,
         .map_hash = XXH3_64bits(run.map, map->size),
-        .output_hash = hash_output(subject),
+        .output_hash = hash_output(setup),
     };
-    note_steadiness(map, trial);
+    note_stability(map, trial);
     return 0;
 }
 
-static int describe_scope(const struct subject *subject)
+static int describe_scope(const struct setup *setup)
 {
-    struct checkup *checkup = subject->checkup;
-    const struct space *space = runner_space(subject->runner);
+    struct checkup *checkup = setup->checkup;
+    const struct space *space = runner_space(setup->runner);
     const struct module *last = NULL;
-    checkup->source = runner_source(subject->runner);
-    checkup->layout = *numbering_layout(runner_numbering(subject->runner));
+    checkup->source = runner_source(setup->runner);
+    checkup->layout = *numbering_layout(runner_numbering(setup->runner));
     for (size_t i = 0; i < space_count(space); i++) {
         const struct placement *placement = space_at(space, i);
         if (!placement->in_scope || placement->module == last)
@@ -126,32 +129,32 @@ static int describe_scope(const struct subject *subject)
 }
 
 /* An untraced run still has the agent in it. Only a whole run can be had without. */
-static int check_without_agent(const struct subject *subject, struct checkup_trial *trial)
+static int check_without_agent(const struct setup *setup, struct checkup_trial *trial)
 {
-    const struct target *target = &subject->target;
+    const struct target *target = &setup->target;
     if (target->persistent || target->exits.count || target->input_path ||
-        trial->status != subject->checkup->fork.status)
+        trial->status != setup->checkup->fork.status)
         return 0;
-    return runner_run_alone(subject->runner, subject->input, subject->size, TIME_LIMIT_MS,
+    return runner_run_alone(setup->runner, setup->input, setup->size, TIME_LIMIT_MS,
                             &trial->status);
 }
 
-static int try_target(struct subject subject, struct checkup_trial *trial)
+static int try_target(struct setup setup, struct checkup_trial *trial)
 {
-    struct runner_options options = {.target = &subject.target, .stdout_fd = subject.output};
-    int result = runner_create(&options, &subject.runner);
+    struct runner_options options = {.target = &setup.target, .stdout_fd = setup.output};
+    int result = runner_create(&options, &setup.runner);
     if (result < 0)
         return result;
-    struct steadiness map = {numbering_layout(runner_numbering(subject.runner))->size};
+    struct map_stability map = {numbering_layout(runner_numbering(setup.runner))->size};
     map.first = calloc(2, map.size);
     map.changed = map.first ? map.first + map.size : NULL;
-    result = map.first ? measure(&subject, &map, trial) : fail_memory();
-    if (result == 0 && trial == &subject.checkup->fork)
-        result = describe_scope(&subject);
-    if (result == 0 && trial == &subject.checkup->untraced)
-        result = check_without_agent(&subject, trial);
+    result = map.first ? measure(&setup, &map, trial) : fail_memory();
+    if (result == 0 && trial == &setup.checkup->fork)
+        result = describe_scope(&setup);
+    if (result == 0 && trial == &setup.checkup->untraced)
+        result = check_without_agent(&setup, trial);
     free(map.first);
-    runner_destroy(subject.runner);
+    runner_destroy(setup.runner);
     return result;
 }
 
@@ -184,61 +187,61 @@ static void suggest_entry(void *context, const struct runner_crash *stop)
     unwinder_destroy(unwinder);
 }
 
-static void try_later_entry(struct subject subject)
+static void try_later_entry(struct setup setup)
 {
-    struct checkup *checkup = subject.checkup;
-    struct runner_options options = {.target = &subject.target,
+    struct checkup *checkup = setup.checkup;
+    struct runner_options options = {.target = &setup.target,
                                      .single_run = true,
                                      .stops_at_input = true,
                                      .on_crash = suggest_entry,
                                      .context = checkup};
     struct run_result run;
-    if (runner_create(&options, &subject.runner) == 0)
-        run_once(&subject, &run);
-    runner_destroy(subject.runner);
-    subject.target.entry = checkup->later_entry;
-    if (checkup->later_entry && (try_target(subject, &checkup->later) < 0 ||
-                                 checkup->later.status != checkup->fork.status)) {
+    if (runner_create(&options, &setup.runner) == 0)
+        run_once(&setup, &run);
+    runner_destroy(setup.runner);
+    setup.target.entry = checkup->later_entry;
+    if (checkup->later_entry &&
+        (try_target(setup, &checkup->later) < 0 || checkup->later.status != checkup->fork.status)) {
         free(checkup->later_entry);
         checkup->later_entry = NULL;
     }
 }
 
-static void try_other_ways(struct subject subject)
+static void try_other_ways(struct setup setup)
 {
-    struct checkup *checkup = subject.checkup;
-    struct subject untraced = subject;
+    struct checkup *checkup = setup.checkup;
+    struct setup untraced = setup;
     untraced.target.source = SOURCE_NONE;
     if (try_target(untraced, &checkup->untraced) < 0)
         log_info("no comparison with an untraced run: %s", error_message());
-    subject.target.reset = subject.target.persistent ? subject.wanted_reset : RESET_SNAPSHOT;
-    if (try_target(subject, &checkup->snapshot) < 0)
+    setup.target.reset = setup.target.persistent ? setup.wanted_reset : RESET_SNAPSHOT;
+    if (try_target(setup, &checkup->snapshot) < 0)
         checkup->no_snapshot = strdup(error_message());
     if (!checkup->snapshot.keeps_process)
-        subject.target.reset = RESET_FORK;
-    if (!subject.target.entry && !subject.target.persistent)
-        try_later_entry(subject);
+        setup.target.reset = RESET_FORK;
+    if (!setup.target.entry && !setup.target.persistent)
+        try_later_entry(setup);
 }
 
 int checkup_init(struct checkup *checkup, const struct target *target, const void *input,
                  size_t size)
 {
     *checkup = (struct checkup){0};
-    struct subject subject = {checkup,
-                              *target,
-                              input,
-                              size,
-                              memfd_create("output", MFD_CLOEXEC),
-                              .wanted_reset = target->reset};
-    if (subject.output < 0)
+    struct setup setup = {checkup,
+                          *target,
+                          input,
+                          size,
+                          memfd_create("output", MFD_CLOEXEC),
+                          .wanted_reset = target->reset};
+    if (setup.output < 0)
         return fail_errno("cannot keep the program's output");
-    subject.target.reset = RESET_FORK;
-    int result = try_target(subject, &checkup->fork);
+    setup.target.reset = RESET_FORK;
+    int result = try_target(setup, &checkup->fork);
     if (result == 0 && !checkup->fork.read_input)
         runner_warn_of_unread_input(target);
     if (result == 0 && !checkup->fork.timed_out)
-        try_other_ways(subject);
-    close(subject.output);
+        try_other_ways(setup);
+    close(setup.output);
     return result;
 }
 

@@ -27,7 +27,7 @@ static size_t read_letter(const char *text, size_t size, uint32_t *letter)
     uint8_t first = *letter = (uint8_t)*text;
     if (first < 0x80)
         return 1;
-    size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
+    size_t length = 2 + (first >= 0xe0) + (first >= 0xf0);
     if (first < 0xc0 || first >= 0xf8 || length > size)
         return 0;
     *letter &= 0x7f >> length;

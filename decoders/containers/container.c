@@ -112,7 +112,8 @@ int container_open(const struct container_options *options, struct container **c
 {
     struct file_view piped = {0};
     int format = pipe_is_at(options->path) ? pipe_map(options->path, &piped) : 0;
-    format = format ?: (int)options->format ?: recognize(options->path, piped);
+    if (format == 0)
+        format = options->format ? (int)options->format : recognize(options->path, piped);
     if (format < 0) {
         file_view_finish(&piped);
         return format;
@@ -158,9 +159,9 @@ int container_map_file(struct container *container, const char *path, struct fil
         *view = container->piped;
         return 0;
     }
-    int result = vec_reserve(&container->views, container->views.count + 1)
-                     ?: is_pipe ? pipe_map(path, view)
-                                : file_view_init(view, path);
+    int result = vec_reserve(&container->views, container->views.count + 1);
+    if (result == 0)
+        result = is_pipe ? pipe_map(path, view) : file_view_init(view, path);
     if (result == 0)
         container->views.items[container->views.count++] = *view;
     return result;

@@ -143,7 +143,9 @@ static void take_context(struct parse *parse)
 static enum etm_packet_kind take_async_end(struct parse *parse, uint8_t byte)
 {
     parse->in_async = !byte && parse->reader->config.version >= ETM_ETE;
-    return parse->in_async ? ETM_IGNORED : byte == ETM_HEADER_ASYNC_END ? ETM_ASYNC : ETM_BAD;
+    if (parse->in_async)
+        return ETM_IGNORED;
+    return byte == ETM_HEADER_ASYNC_END ? ETM_ASYNC : ETM_BAD;
 }
 
 static enum etm_packet_kind take_extension(struct parse *parse)
@@ -304,9 +306,9 @@ static enum etm_packet_kind take_packet(struct parse *parse)
         return take_cycle_count(parse, header);
     case ETM_HEADER_COMMIT ... 0x2f:
         parse->packet->count = take_number(parse);
-        return header == ETM_HEADER_COMMIT ? ETM_COMMIT
-               : header == 0x2e            ? ETM_CANCEL
-                                           : ETM_MISPREDICT;
+        if (header == ETM_HEADER_COMMIT)
+            return ETM_COMMIT;
+        return header == 0x2e ? ETM_CANCEL : ETM_MISPREDICT;
     case 0x30 ... 0x3f:
         return take_mispredict(parse, header);
     default:

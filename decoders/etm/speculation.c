@@ -96,7 +96,7 @@ static int commit(struct etm_speculation *speculation, struct etm_follower *foll
         speculation->holds_committed = true;
         result = pass_on(speculation, follower, final);
     }
-    return result ?: known < count ? ETM_OUT_OF_STEP : 0;
+    return result == 0 && known < count ? ETM_OUT_OF_STEP : result;
 }
 
 int etm_speculation_flush(struct etm_speculation *speculation, struct etm_follower *follower)

@@ -37,7 +37,9 @@ static uint8_t version_of(const struct etm_format *format)
         return architecture;
     /* All ones mean "see TRCDEVARCH". */
     uint32_t version = field(format->trcidr1, 4, 8);
-    return version == 0xff ? architecture ?: ETM_ETE : version;
+    if (version != 0xff)
+        return version;
+    return architecture ?: ETM_ETE;
 }
 
 static uint8_t identifier_size(uint32_t size)

@@ -1,4 +1,9 @@
-/* The tuned decoder's general path: any packet, in any state. */
+/* The tuned decoder's general path: any packet, in any state.
+ *
+ * The decoder is a cache of steps. A step is what one packet does in one state: the edges, and the
+ * next state. walk.c works a step out once, by following the code. inner_loop.c replays known steps
+ * for the common packets, and comes here for all else. Damage shows only some packets after it
+ * began, so journal.c remembers the last steps, and their edges can be taken back. */
 #include "decoders/pt/tuned.h"
 
 #include <string.h>
@@ -25,7 +30,7 @@ static int take_step(struct pt_tuned *tuned, enum pt_input input, uint64_t token
     tuned->state = step->next;
     if (UNLIKELY(flow->observer))
         result = pt_observe(flow, key, token);
-    return result ?: (step->state & PT_KEY_STOPS ? (int)step->note : 0);
+    return result == 0 && (step->state & PT_KEY_STOPS) ? (int)step->note : result;
 }
 
 static void forget_flow(struct pt_tuned *tuned, uint32_t state)

@@ -211,10 +211,11 @@ static int add_size(struct recording *recording, const json_t *stream)
 static int open_recording(struct container *container)
 {
     struct recording *recording = (struct recording *)container;
-    int result = read_manifest(recording) ?: check_version(recording)
-                 ?: read_each(recording, "modules", read_module)
-                 ?: read_each(recording, "spaces", read_space)
-                 ?: read_each(recording, "streams", add_size);
+    int result = read_manifest(recording);
+    result = result ?: check_version(recording);
+    result = result ?: read_each(recording, "modules", read_module);
+    result = result ?: read_each(recording, "spaces", read_space);
+    result = result ?: read_each(recording, "streams", add_size);
     if (result < 0)
         return result;
     recording->space_count = recording->spaces.count;
@@ -265,8 +266,8 @@ static int feed_events(struct recording *recording, const json_t *json, struct t
             return result;
     }
     bool is_cut = (json_int_t)trace->size < json_integer_value(json_object_get(json, "size"));
-    return feed_range(recording, stream, trace, fed, trace->size)
-               ?: (is_cut ? pipeline_lose(stream) : 0);
+    int last = feed_range(recording, stream, trace, fed, trace->size);
+    return last == 0 && is_cut ? pipeline_lose(stream) : last;
 }
 
 static int feed_stream(struct recording *recording, const json_t *json, struct pipeline *pipeline)
@@ -278,9 +279,9 @@ static int feed_stream(struct recording *recording, const json_t *json, struct p
     struct file_view trace = {0};
     struct trace_stream *stream = NULL;
     uint32_t task = json_integer_value(json_object_get(json, "task"));
-    int result = read_space_index(recording, json, &space)
-                 ?: map_part(recording, json_object_get(json, "file"), &trace)
-                 ?: pipeline_open(pipeline, &format, space, task, &stream);
+    int result = read_space_index(recording, json, &space);
+    result = result ?: map_part(recording, json_object_get(json, "file"), &trace);
+    result = result ?: pipeline_open(pipeline, &format, space, task, &stream);
     if (result == 0) {
         result = feed_events(recording, json, stream, &trace);
         result = pipeline_close(stream) ?: result;

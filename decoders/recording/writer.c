@@ -167,8 +167,9 @@ static int find_space(struct recording_writer *writer, const struct space *space
     for (size_t i = writer->spaces.count; i-- > 0;)
         if (writer->spaces.items[i] == space)
             return (int)i;
-    return checked(json_array_append_new(list(writer, "spaces"), json_array()))
-               ?: vec_push(&writer->spaces, space) ?: (int)writer->spaces.count - 1;
+    int result = checked(json_array_append_new(list(writer, "spaces"), json_array()));
+    result = result ?: vec_push(&writer->spaces, space);
+    return result ?: (int)writer->spaces.count - 1;
 }
 
 static int write_file(const struct recording_writer *writer, const char *name, const void *bytes,
@@ -190,9 +191,10 @@ static int find_module(struct recording_writer *writer, const struct module *mod
     snprintf(name, sizeof name, "module-%d.elf", index);
     /* JSON cannot hold a path that is not UTF-8. */
     json_t *json = json_pack("{s:s, s:o*}", "file", name, "path", json_string(module->path));
-    return checked(json_array_append_new(list(writer, "modules"), json))
-               ?: write_file(writer, name, module->bytes, module->size)
-               ?: vec_push(&writer->modules, module) ?: index;
+    int result = checked(json_array_append_new(list(writer, "modules"), json));
+    result = result ?: write_file(writer, name, module->bytes, module->size);
+    result = result ?: vec_push(&writer->modules, module);
+    return result ?: index;
 }
 
 static bool is_module_code(const struct placement *placement)

@@ -97,8 +97,10 @@ int analysis_init(struct analysis *analysis, const struct profile *profile,
 {
     *analysis = (struct analysis){profile, .sources.maps = options->source_maps};
     int result = open_modules(analysis, options);
-    vec_each (module, &analysis->modules)
-        result = result ?: name_module(analysis, module) ?: analyze_module(analysis, module);
+    vec_each (module, &analysis->modules) {
+        result = result ?: name_module(analysis, module);
+        result = result ?: analyze_module(analysis, module);
+    }
     sources_settle(&analysis->sources);
     vec_each (file, &analysis->sources.files)
         vec_each (line, &file->lines)

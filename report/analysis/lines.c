@@ -141,7 +141,9 @@ static int read_unit(struct line_reader *reader)
     unit->number++;
     unit->samples.count = 0;
     table_clear(&unit->file_index);
-    return read_rows(unit, lines, count) ?: unit_read_scopes(unit) ?: add_samples(reader);
+    int result = read_rows(unit, lines, count);
+    result = result ?: unit_read_scopes(unit);
+    return result ?: add_samples(reader);
 }
 
 static int read_units(struct line_reader *reader, Dwarf *dwarf)
@@ -214,7 +216,8 @@ static int read_dwarf(struct module_analysis *module, struct sources *sources, D
     vec_finish(&reader.unit.definitions);
     table_finish(&reader.unit.inlined_calls);
     table_finish(&reader.lines);
-    return result ?: place_other_functions(module, sources) ?: add_branches(module, sources);
+    result = result ?: place_other_functions(module, sources);
+    return result ?: add_branches(module, sources);
 }
 
 int lines_read(struct module_analysis *module, struct sources *sources)

@@ -64,9 +64,8 @@ struct builder {
 
 static void add_owned(struct builder *builder, char *word)
 {
-    builder->result = builder->result ?: word ? vec_push(builder->words, word) : fail_memory();
-    if (builder->result < 0)
-        free(word);
+    int result = text_list_adopt(builder->words, word);
+    builder->result = builder->result ?: result;
 }
 
 static void add(struct builder *builder, const char *word)
@@ -156,7 +155,9 @@ static uint64_t choose_timeout(const struct plan_options *options, const struct 
 {
     uint64_t slowdown = role->target_option ? CHECKED_SLOWDOWN : 1;
     uint64_t needed = options->slowest_seed_ms * TIME_MARGIN * slowdown;
-    return options->timeout_ms * slowdown ?: needed > AFL_SEED_LIMIT_MS ? needed : 0;
+    if (options->timeout_ms)
+        return options->timeout_ms * slowdown;
+    return needed > AFL_SEED_LIMIT_MS ? needed : 0;
 }
 
 static void add_afl_options(struct builder *builder, const struct role *role, const char *name)

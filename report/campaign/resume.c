@@ -65,9 +65,11 @@ int resume_prepare(const char *folder, const char *instance)
         return -ERROR_MEMORY;
     int result = 0, fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     /* afl-fuzz holds this lock while it runs. */
-    if (fd >= 0 && (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK))
-        result =
-            keep_finds(fd, path, "crashes") ?: keep_finds(fd, path, "hangs") ?: mend_figures(path);
+    if (fd >= 0 && (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)) {
+        result = keep_finds(fd, path, "crashes");
+        result = result ?: keep_finds(fd, path, "hangs");
+        result = result ?: mend_figures(path);
+    }
     if (fd >= 0)
         close(fd);
     free(path);

@@ -17,7 +17,7 @@
 #define TOO_LONG "is longer than afl-fuzz's limit of 128 bytes; shorten it"
 #define SPACE " \t\v\f"
 
-struct census {
+struct word_counts {
     size_t words, faults;
     char first_fault[512];
 };
@@ -62,7 +62,7 @@ static const char *find_fault(const char *line, long *level)
     return find_fault_in_word(line + 1, end);
 }
 
-static void count_lines(char *text, long given_level, struct census *census)
+static void count_lines(char *text, long given_level, struct word_counts *counts)
 {
     size_t number = 0, first_held_back = 0;
     for (const char *line; (line = text_next_line(&text));) {
@@ -71,19 +71,19 @@ static void count_lines(char *text, long given_level, struct census *census)
         if (!*line || *line == '#')
             continue;
         const char *fault = find_fault(line, &level);
-        if (fault && !census->faults++)
-            snprintf(census->first_fault, sizeof census->first_fault, "line %zu %s", number, fault);
+        if (fault && !counts->faults++)
+            snprintf(counts->first_fault, sizeof counts->first_fault, "line %zu %s", number, fault);
         if (!fault && level > given_level)
             first_held_back = first_held_back ?: number;
         else
-            census->words += !fault;
+            counts->words += !fault;
     }
-    if (first_held_back && !census->words && !census->faults++)
-        snprintf(census->first_fault, sizeof census->first_fault,
+    if (first_held_back && !counts->words && !counts->faults++)
+        snprintf(counts->first_fault, sizeof counts->first_fault,
                  "line %zu needs a higher level; give -x FILE@LEVEL", first_held_back);
 }
 
-static void count_files(DIR *folder, struct census *census)
+static void count_files(DIR *folder, struct word_counts *counts)
 {
     struct stat status;
     for (const struct dirent *entry; (entry = readdir(folder));) {
@@ -91,9 +91,9 @@ static void count_files(DIR *folder, struct census *census)
             !S_ISREG(status.st_mode) || !status.st_size)
             continue;
         if (status.st_size <= MAX_WORD_SIZE)
-            census->words++;
-        else if (!census->faults++)
-            snprintf(census->first_fault, sizeof census->first_fault,
+            counts->words++;
+        else if (!counts->faults++)
+            snprintf(counts->first_fault, sizeof counts->first_fault,
                      "each file of a folder is one word, and %s " TOO_LONG, entry->d_name);
     }
 }
@@ -126,24 +126,24 @@ int words_check(const char *given)
 {
     char *text = NULL;
     DIR *folder = NULL;
-    struct census census = {0};
+    struct word_counts counts = {0};
     const char *level = level_of(given);
     int result = open_dictionary(given, &text, &folder);
     if (folder) {
-        count_files(folder, &census);
+        count_files(folder, &counts);
         closedir(folder);
     } else if (result == 0) {
-        count_lines(text, *level ? strtol(level + 1, NULL, 10) : 0, &census);
+        count_lines(text, *level ? strtol(level + 1, NULL, 10) : 0, &counts);
     }
     free(text);
     if (result < 0)
         return result;
-    if (census.faults && !census.words)
-        return fail(ERROR_INPUT, "the dictionary %s loads no word: %s", given, census.first_fault);
-    if (census.faults)
-        log_warning("the dictionary %s loads only %zu of its %zu words: %s", given, census.words,
-                    census.words + census.faults, census.first_fault);
-    else if (!census.words)
+    if (counts.faults && !counts.words)
+        return fail(ERROR_INPUT, "the dictionary %s loads no word: %s", given, counts.first_fault);
+    if (counts.faults)
+        log_warning("the dictionary %s loads only %zu of its %zu words: %s", given, counts.words,
+                    counts.words + counts.faults, counts.first_fault);
+    else if (!counts.words)
         log_warning("the dictionary %s loads no word: it is empty, or has only comments", given);
     return 0;
 }

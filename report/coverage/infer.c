@@ -25,7 +25,7 @@ enum note {
 };
 
 struct inference {
-    struct spread *spread;
+    struct propagation *propagation;
     const struct sweep *sweep;
     struct table notes;
     size_t steps;
@@ -51,13 +51,14 @@ static uint64_t add_note(struct inference *inference, uint64_t offset, enum note
 
 static void enter(struct inference *inference, uint64_t offset, uint64_t count)
 {
-    inference->result = inference->result ?: spread_enter(inference->spread, offset, count);
+    inference->result =
+        inference->result ?: propagation_enter(inference->propagation, offset, count);
 }
 
 static bool decode(const struct inference *inference, uint64_t offset, struct insn *insn)
 {
-    return range_list_holds(&inference->spread->scope, offset) &&
-           code_decode(inference->spread->module, offset, insn);
+    return range_list_holds(&inference->propagation->scope, offset) &&
+           code_decode(inference->propagation->module, offset, insn);
 }
 
 static bool starts_function(const struct inference *inference, uint64_t offset)
@@ -92,7 +93,7 @@ static bool can_return(struct inference *inference, uint64_t offset, const struc
         return *known;
     const struct range *callee = sweep_function_at(inference->sweep, call->target);
     return add_note(inference, call->target, NOTE_CAN_RETURN,
-                    !code_callee_exits(inference->spread->module, call->target) &&
+                    !code_callee_exits(inference->propagation->module, call->target) &&
                         (!callee || has_way_out(inference, *callee)));
 }
 
@@ -208,13 +209,13 @@ static void explain(struct inference *inference, const struct infer_end *decisio
     inference->result = inference->result ?: vec_push(proven, entry);
 }
 
-int infer_entries(struct spread *spread, const infer_end_list *sources,
+int infer_entries(struct propagation *propagation, const infer_end_list *sources,
                   const infer_end_list *targets)
 {
     if (!sources->count && !targets->count)
         return 0;
-    struct inference inference = {spread};
-    int result = sweep_get(spread->module, &inference.sweep);
+    struct inference inference = {propagation};
+    int result = sweep_get(propagation->module, &inference.sweep);
     if (result < 0)
         return result;
     vec_each (source, sources)

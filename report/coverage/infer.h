@@ -1,10 +1,10 @@
 /* Hardware traces give decisions alone. This works out the returns, and the entries from code out
- * of scope, that they imply, and enters them into a spread. */
+ * of scope, that they imply, and enters them into a propagation. */
 #pragma once
 
-#include "report/coverage/spread.h"
+#include "report/coverage/propagation.h"
 
-/* The end of an edge that lies in the spread's module. */
+/* The end of an edge that lies in the propagation's module. */
 struct infer_end {
     uint32_t offset;
     enum edge_kind kind;
@@ -13,5 +13,5 @@ struct infer_end {
 
 typedef VEC(struct infer_end) infer_end_list;
 
-int infer_entries(struct spread *spread, const infer_end_list *sources,
+int infer_entries(struct propagation *propagation, const infer_end_list *sources,
                   const infer_end_list *targets);

@@ -164,9 +164,9 @@ static int intern_set(struct merger *merger, input_set set, uint32_t *index)
     XXH128_hash_t hash = XXH3_128bits(set.items, set.count * sizeof *set.items);
     const uint64_t *known = table_find(&merger->sets, hash.low64, hash.high64);
     *index = known ? *known : merger->sum->sets.count;
-    int result = known ? 0
-                       : table_set(&merger->sets, hash.low64, hash.high64, *index)
-                             ?: vec_push(&merger->sum->sets, set);
+    int result = known ? 0 : table_set(&merger->sets, hash.low64, hash.high64, *index);
+    if (!known && result == 0)
+        result = vec_push(&merger->sum->sets, set);
     if (known || result < 0)
         vec_finish(&set);
     return result;
@@ -250,7 +250,8 @@ int profile_merge(struct profile *sum, const struct profile *parts, size_t count
         for (size_t total = 0; total < PROFILE_TOTAL_COUNT; total++)
             profile_total_add(&sum->totals, total, profile_total(&parts[i].totals, total));
     }
-    result = result ?: merge_inputs(&merger) ?: merge_modules(&merger);
+    result = result ?: merge_inputs(&merger);
+    result = result ?: merge_modules(&merger);
     for (size_t i = 0; i < sum->modules.count && result == 0; i++)
         result = merge_counts(&merger, i);
     vec_each (part, &merger.parts) {

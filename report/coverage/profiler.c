@@ -7,7 +7,7 @@
 #include "report/coverage/tally.h"
 
 /* What one runner has seen. */
-struct share {
+struct job {
     const struct target *target;
     struct tally *tally;
     struct profile_totals totals;
@@ -26,41 +26,41 @@ struct profiler {
     unsigned reading;      /* what the program has done with its inputs */
 };
 
-static int follow_space(struct share *share, const struct runner *runner)
+static int follow_space(struct job *job, const struct runner *runner)
 {
-    return (share->tally ? 0 : tally_create(&share->target->scope, &share->tally))
-               ?: tally_add_space(share->tally, runner_space(runner));
+    int result = job->tally ? 0 : tally_create(&job->target->scope, &job->tally);
+    return result ?: tally_add_space(job->tally, runner_space(runner));
 }
 
-static int add_result(struct share *share, const struct runner *runner,
+static int add_result(struct job *job, const struct runner *runner,
                       const struct corpus_input *input, const struct run_result *result)
 {
     struct tally_run run = {input ? input->path : NULL, input ? input->time_ms : 0, result->edges,
                             result->arrivals, result->stops};
-    share->totals.timeouts += result->timed_out;
-    share->totals.crashes +=
+    job->totals.timeouts += result->timed_out;
+    job->totals.crashes +=
         !result->timed_out &&
-        (WIFSIGNALED(result->status) || target_exit_is_crash(share->target, result->status));
-    share->totals.gaps += trace_losses_total(&result->losses);
-    return follow_space(share, runner) ?: tally_add_run(share->tally, &run);
+        (WIFSIGNALED(result->status) || target_exit_is_crash(job->target, result->status));
+    job->totals.gaps += trace_losses_total(&result->losses);
+    return follow_space(job, runner) ?: tally_add_run(job->tally, &run);
 }
 
-static int take_part(struct share *share, const struct runner *runner, struct profile *part)
+static int take_part(struct job *job, const struct runner *runner, struct profile *part)
 {
-    int result = follow_space(share, runner) ?: tally_take_profile(share->tally, part);
+    int result = follow_space(job, runner) ?: tally_take_profile(job->tally, part);
     for (size_t i = 0; i < PROFILE_TOTAL_COUNT; i++)
-        profile_total_add(&part->totals, i, profile_total(&share->totals, i));
+        profile_total_add(&part->totals, i, profile_total(&job->totals, i));
     return result;
 }
 
-static int replay_input(struct profiler *profiler, struct share *share, struct runner *runner,
+static int replay_input(struct profiler *profiler, struct job *job, struct runner *runner,
                         const struct corpus_input *input)
 {
     char *bytes;
     size_t size;
     if (file_read(input->path, CORPUS_MAX_INPUT_SIZE, &bytes, &size) < 0) {
         log_warning_once("skipping an input: %s", error_message());
-        share->totals.skipped++;
+        job->totals.skipped++;
         return 0;
     }
     struct run_result run;
@@ -74,19 +74,19 @@ static int replay_input(struct profiler *profiler, struct share *share, struct r
         return 0;
     if (result < 0)
         error_set("%s: %s", input->path, error_message());
-    return result ?: add_result(share, runner, input, &run);
+    return result ?: add_result(job, runner, input, &run);
 }
 
 static int replay_share(void *context, struct pool_worker *worker)
 {
     struct profiler *profiler = context;
-    struct share share = {profiler->options->target};
+    struct job job = {profiler->options->target};
     struct runner *runner = NULL;
-    int result = runner_create(&(struct runner_options){share.target, .exact = true}, &runner);
+    int result = runner_create(&(struct runner_options){job.target, .exact = true}, &runner);
     for (size_t index; result == 0 && pool_take(worker, &index);)
-        result = replay_input(profiler, &share, runner, &profiler->corpus->inputs.items[index]);
-    result = result ?: take_part(&share, runner, &profiler->parts[worker->number]);
-    tally_destroy(share.tally);
+        result = replay_input(profiler, &job, runner, &profiler->corpus->inputs.items[index]);
+    result = result ?: take_part(&job, runner, &profiler->parts[worker->number]);
+    tally_destroy(job.tally);
     runner_destroy(runner);
     return result;
 }
@@ -113,11 +113,12 @@ int profile_corpus(struct profile *profile, const struct corpus *corpus,
 int profile_run(struct profile *profile, const struct target *target, const struct runner *runner,
                 const struct run_result *run)
 {
-    struct share share = {target};
+    struct job job = {target};
     struct profile part = {0};
-    int result = add_result(&share, runner, NULL, run) ?: take_part(&share, runner, &part)
-                 ?: profile_merge(profile, &part, 1);
+    int result = add_result(&job, runner, NULL, run);
+    result = result ?: take_part(&job, runner, &part);
+    result = result ?: profile_merge(profile, &part, 1);
     profile_finish(&part);
-    tally_destroy(share.tally);
+    tally_destroy(job.tally);
     return result;
 }

@@ -94,9 +94,8 @@ static int write_elf(const struct dumps *dumps, const struct dump *dump, const c
 static int save_dump(struct dumps *dumps, struct dump *dump)
 {
     char *path = text_format("%s/dump-%" PRIx64 ".elf", dumps->folder, dump->addresses.start);
-    int result =
-        path ? write_elf(dumps, dump, path) ?: module_store_open(dumps->store, path, &dump->module)
-             : -ERROR_MEMORY;
+    int result = path ? write_elf(dumps, dump, path) : -ERROR_MEMORY;
+    result = result ?: module_store_open(dumps->store, path, &dump->module);
     free(path);
     return result;
 }
@@ -128,8 +127,9 @@ static int adopt_edges(struct dumps *dumps, struct edge_set *adopted)
     int result = module_store_create(&dumps->store) ?: group_dumps(dumps);
     vec_each (original, &dumps->trace->edges->edges) {
         struct edge edge = *original;
-        result = result ?: adopt_end(dumps, &edge.from) ?: adopt_end(dumps, &edge.to)
-                 ?: edge_set_add(adopted, &edge);
+        result = result ?: adopt_end(dumps, &edge.from);
+        result = result ?: adopt_end(dumps, &edge.to);
+        result = result ?: edge_set_add(adopted, &edge);
     }
     return result;
 }
@@ -141,11 +141,12 @@ int profile_recorded(struct profile *profile, const struct recorded_trace *trace
     struct edge_set edges = {0};
     struct tally *tally = NULL;
     struct profile part = {0};
-    int result = adopt_edges(&dumps, &edges) ?: tally_create(NULL, &tally)
-                 ?: tally_add_space(tally, trace->space)
-                 ?: tally_add_run(tally, &(struct tally_run){.edges = &edges})
-                 ?: tally_take_profile(tally, &part)
-                 ?: profile_merge(profile, &part, 1);
+    int result = adopt_edges(&dumps, &edges);
+    result = result ?: tally_create(NULL, &tally);
+    result = result ?: tally_add_space(tally, trace->space);
+    result = result ?: tally_add_run(tally, &(struct tally_run){.edges = &edges});
+    result = result ?: tally_take_profile(tally, &part);
+    result = result ?: profile_merge(profile, &part, 1);
     profile->totals.gaps = trace->gaps;
     profile_finish(&part);
     tally_destroy(tally);

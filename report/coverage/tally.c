@@ -24,13 +24,13 @@ struct fact {
     bool is_credited; /* all that it leads to has a first input */
 };
 
-struct sighting {
+struct observation {
     uint32_t fact;
     uint64_t count;
 };
 
 struct tally_module {
-    struct spread spread;
+    struct propagation propagation;
     infer_end_list sources, targets;
 };
 
@@ -42,7 +42,7 @@ struct tally {
     const struct module *last_module;
     uint32_t last_index;
     VEC(struct fact) facts;
-    VEC(struct sighting) sightings; /* of the run at hand */
+    VEC(struct observation) observations; /* of the run at hand */
 };
 
 int tally_create(const struct scope_options *scope, struct tally **tally)
@@ -59,7 +59,7 @@ void tally_destroy(struct tally *tally)
         return;
     profile_finish(&tally->profile);
     vec_each (module, &tally->modules) {
-        spread_finish(&module->spread);
+        propagation_finish(&module->propagation);
         vec_finish(&module->sources);
         vec_finish(&module->targets);
     }
@@ -67,7 +67,7 @@ void tally_destroy(struct tally *tally)
         vec_finish(&fact->inputs);
     vec_finish(&tally->modules);
     vec_finish(&tally->facts);
-    vec_finish(&tally->sightings);
+    vec_finish(&tally->observations);
     table_finish(&tally->module_index);
     table_finish(&tally->fact_index);
     scope_destroy(tally->scope);
@@ -84,15 +84,15 @@ static int find_module(struct tally *tally, const struct module *module, uint32_
     if (module->extent >= UINT32_MAX - INSN_MAX_SIZE)
         return fail(ERROR_LIMIT, "%s spans more than 4 GiB; leave it out with --exclude",
                     module->path);
-    return vec_push(&tally->modules, (struct tally_module){.spread.module = module})
-               ?: profile_add_module(&tally->profile, module->path, module->build_id)
-               ?: table_set(&tally->module_index, module->identity, 0, *index)
-               ?: 1;
+    int result = vec_push(&tally->modules, (struct tally_module){.propagation.module = module});
+    result = result ?: profile_add_module(&tally->profile, module->path, module->build_id);
+    result = result ?: table_set(&tally->module_index, module->identity, 0, *index);
+    return result ?: 1;
 }
 
 static int widen_scope(struct tally *tally, uint32_t index, struct range offsets)
 {
-    range_list *scope = &tally->modules.items[index].spread.scope;
+    range_list *scope = &tally->modules.items[index].propagation.scope;
     vec_each (known, scope)
         if (known->start <= offsets.start && offsets.end <= known->end)
             return 0;
@@ -120,18 +120,18 @@ int tally_add_space(struct tally *tally, const struct space *space)
 }
 
 /* For a module that no space has shown, such as one of a program that a child started. */
-static int select_scope(const struct tally *tally, struct spread *spread)
+static int select_scope(const struct tally *tally, struct propagation *propagation)
 {
-    const struct module *module = spread->module;
+    const struct module *module = propagation->module;
     bool is_executable = !module->soname && (module->interpreter || module->link_base);
     int result =
-        tally->scope ? scope_select(tally->scope, module, is_executable, &spread->scope) : 0;
-    if (result < 0 || spread->scope.count)
+        tally->scope ? scope_select(tally->scope, module, is_executable, &propagation->scope) : 0;
+    if (result < 0 || propagation->scope.count)
         return result;
     vec_each (segment, &module->segments)
         if ((segment->flags & PF_X) && segment->offsets.start < segment->offsets.end)
-            result = result ?: vec_push(&spread->scope, segment->offsets);
-    range_list_normalize(&spread->scope);
+            result = result ?: vec_push(&propagation->scope, segment->offsets);
+    range_list_normalize(&propagation->scope);
     return result;
 }
 
@@ -140,7 +140,7 @@ static int module_of(struct tally *tally, const struct module *module, uint32_t 
     if (module != tally->last_module) {
         int result = find_module(tally, module, &tally->last_index);
         if (result > 0)
-            result = select_scope(tally, &tally->modules.items[tally->last_index].spread);
+            result = select_scope(tally, &tally->modules.items[tally->last_index].propagation);
         if (result < 0)
             return result;
         tally->last_module = module;
@@ -175,7 +175,7 @@ static int find_fact(struct tally *tally, struct fact *wanted, uint32_t *index)
 }
 
 /* `kind` is for a set that holds no real edges, and otherwise 0. */
-static int sight_set(struct tally *tally, const struct edge_set *set, uint8_t kind)
+static int observe_set(struct tally *tally, const struct edge_set *set, uint8_t kind)
 {
     if (!set)
         return 0;
@@ -185,11 +185,11 @@ static int sight_set(struct tally *tally, const struct edge_set *set, uint8_t ki
         struct fact fact = {.from = kind ? 0 : edge->from.offset,
                             .to = edge->to.offset,
                             .kind = kind ?: edge->kind};
-        struct sighting sighting = {.count = MIN(edge->count, (uint64_t)INT64_MAX)};
+        struct observation observation = {.count = MIN(edge->count, (uint64_t)INT64_MAX)};
         int result = kind ? 0 : module_of(tally, edge->from.module, &fact.from_module);
-        result = result ?: module_of(tally, edge->to.module, &fact.to_module)
-                 ?: find_fact(tally, &fact, &sighting.fact)
-                 ?: vec_push(&tally->sightings, sighting);
+        result = result ?: module_of(tally, edge->to.module, &fact.to_module);
+        result = result ?: find_fact(tally, &fact, &observation.fact);
+        result = result ?: vec_push(&tally->observations, observation);
         if (result < 0)
             return result;
     }
@@ -198,11 +198,11 @@ static int sight_set(struct tally *tally, const struct edge_set *set, uint8_t ki
 
 static int enter_exact(struct tally *tally, const struct fact *fact, uint64_t count)
 {
-    struct spread *spread = &tally->modules.items[fact->to_module].spread;
+    struct propagation *propagation = &tally->modules.items[fact->to_module].propagation;
     if (fact->kind == FACT_STOP)
-        return spread_stop(spread, fact->to, count);
+        return propagation_stop(propagation, fact->to, count);
     /* The target of an indirect edge is among the arrivals. */
-    return fact->kind == EDGE_INDIRECT ? 0 : spread_enter(spread, fact->to, count);
+    return fact->kind == EDGE_INDIRECT ? 0 : propagation_enter(propagation, fact->to, count);
 }
 
 static int list_ends(struct tally *tally, const struct fact *fact, uint64_t count)
@@ -219,18 +219,18 @@ static int compare_ends(const void *left, const void *right)
     return COMPARE(a->offset, b->offset);
 }
 
-static int enter_sightings(struct tally *tally)
+static int enter_observations(struct tally *tally)
 {
     int result = 0;
-    vec_each (sighting, &tally->sightings) {
-        const struct fact *fact = &tally->facts.items[sighting->fact];
-        result = result
-                     ?: (tally->profile.totals.inferred ? list_ends : enter_exact)(tally, fact,
-                                                                                   sighting->count);
+    vec_each (observation, &tally->observations) {
+        const struct fact *fact = &tally->facts.items[observation->fact];
+        if (result == 0)
+            result = (tally->profile.totals.inferred ? list_ends : enter_exact)(tally, fact,
+                                                                                observation->count);
     }
     vec_each (module, &tally->modules) {
         vec_sort(&module->sources, compare_ends);
-        result = result ?: infer_entries(&module->spread, &module->sources, &module->targets);
+        result = result ?: infer_entries(&module->propagation, &module->sources, &module->targets);
         module->sources.count = module->targets.count = 0;
     }
     return result;
@@ -242,8 +242,8 @@ static int credit_input(struct tally *tally, const struct tally_run *run)
     /* After a stop, the same edge may lead further in a later run. */
     bool stopped = run->stops && run->stops->edges.count, is_new = false;
     int result = profile_add_input(&tally->profile, run->input, run->time_ms);
-    vec_each (sighting, &tally->sightings) {
-        struct fact *fact = &tally->facts.items[sighting->fact];
+    vec_each (observation, &tally->observations) {
+        struct fact *fact = &tally->facts.items[observation->fact];
         is_new |= !fact->is_credited;
         fact->is_credited |= !stopped;
         if (fact->is_one_sided)
@@ -251,22 +251,23 @@ static int credit_input(struct tally *tally, const struct tally_run *run)
     }
     if (!is_new)
         return result;
-    result = result ?: enter_sightings(tally);
+    result = result ?: enter_observations(tally);
     vec_each (module, &tally->modules)
-        result = result ?: spread_credit(&module->spread, input);
+        result = result ?: propagation_credit(&module->propagation, input);
     return result;
 }
 
 int tally_add_run(struct tally *tally, const struct tally_run *run)
 {
-    tally->sightings.count = 0;
+    tally->observations.count = 0;
     tally->profile.totals.runs++;
     tally->profile.totals.inferred += !run->arrivals;
-    int result = sight_set(tally, run->edges, 0) ?: sight_set(tally, run->arrivals, FACT_ARRIVAL)
-                 ?: sight_set(tally, run->stops, FACT_STOP);
-    vec_each (sighting, &tally->sightings) {
-        struct fact *fact = &tally->facts.items[sighting->fact];
-        fact->count = count_add(fact->count, sighting->count);
+    int result = observe_set(tally, run->edges, 0);
+    result = result ?: observe_set(tally, run->arrivals, FACT_ARRIVAL);
+    result = result ?: observe_set(tally, run->stops, FACT_STOP);
+    vec_each (observation, &tally->observations) {
+        struct fact *fact = &tally->facts.items[observation->fact];
+        fact->count = count_add(fact->count, observation->count);
     }
     return result < 0 || !run->input ? result : credit_input(tally, run);
 }
@@ -288,20 +289,20 @@ static int take_edge(struct tally *tally, struct fact *fact)
 int tally_take_profile(struct tally *tally, struct profile *profile)
 {
     int result = 0;
-    tally->sightings.count = 0;
+    tally->observations.count = 0;
     vec_each (fact, &tally->facts) {
-        struct sighting all = {fact - tally->facts.items, fact->count};
-        result = result ?: vec_push(&tally->sightings, all);
+        struct observation all = {fact - tally->facts.items, fact->count};
+        result = result ?: vec_push(&tally->observations, all);
         if (fact->kind <= EDGE_INDIRECT)
             result = result ?: take_edge(tally, fact);
     }
-    result = result ?: enter_sightings(tally);
+    result = result ?: enter_observations(tally);
     for (size_t i = 0; i < tally->modules.count && result == 0; i++) {
-        struct spread *spread = &tally->modules.items[i].spread;
+        struct propagation *propagation = &tally->modules.items[i].propagation;
         struct profile_module *module = &tally->profile.modules.items[i];
-        result = spread_to_spans(spread, &module->spans);
-        module->scope = spread->scope;
-        spread->scope = (range_list){0};
+        result = propagation_to_spans(propagation, &module->spans);
+        module->scope = propagation->scope;
+        propagation->scope = (range_list){0};
     }
     *profile = tally->profile;
     tally->profile = (struct profile){0};

@@ -26,8 +26,9 @@ static int write_output(const struct report *report, const struct output *output
         return 0;
     }
     struct file_output file;
-    int result = file_output_init(&file, path) ?: output->format(file.stream, report)
-                 ?: file_output_commit(&file);
+    int result = file_output_init(&file, path);
+    result = result ?: output->format(file.stream, report);
+    result = result ?: file_output_commit(&file);
     file_output_finish(&file);
     return result;
 }
@@ -75,7 +76,10 @@ int formats_write_all(const struct report *report, const char *folder, const cha
         free(path);
     }
     char *own_history = text_format("%s/history.jsonl", folder);
-    result = result ?: own_history ? append_history(report, history ?: own_history) : -ERROR_MEMORY;
+    if (result == 0 && !own_history)
+        result = -ERROR_MEMORY;
+    if (result == 0)
+        result = append_history(report, history ?: own_history);
     free(own_history);
     return result;
 }

@@ -207,8 +207,9 @@ int format_html(FILE *stream, const struct report *report)
 {
     struct page page = {stream, report->analysis, report->options.page_budget ?: DEFAULT_BUDGET};
     fprintf(stream, "%s<style>\n%s</style>\n%s", PAGE_HEAD_HTML, PAGE_STYLE_CSS, PAGE_BODY_HTML);
-    int result = write_listings(&page, report->frontier) ?: write_sources(&page)
-                 ?: write_data(stream, "report", json_of_page(&page, report->frontier));
+    int result = write_listings(&page, report->frontier);
+    result = result ?: write_sources(&page);
+    result = result ?: write_data(stream, "report", json_of_page(&page, report->frontier));
     fprintf(stream, "<script>\n%s%s%s%s</script>\n", PAGE_DATA_JS, PAGE_CHARTS_JS, PAGE_LISTING_JS,
             PAGE_MAIN_JS);
     table_finish(&page.listed);

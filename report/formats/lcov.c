@@ -49,7 +49,8 @@ static void write_functions(FILE *stream, const struct source_file *file)
 {
     uint32_t called_line = 0;
     vec_each (function, &file->functions)
-        called_line = called_line ?: function->calls ? function->line : 0;
+        if (!called_line && function->calls)
+            called_line = function->line;
     struct ratio ratio = {0};
     vec_each (function, &file->functions) {
         if (function->calls)

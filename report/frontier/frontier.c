@@ -230,8 +230,9 @@ static int copy_seed(const char *path, const char *folder, size_t rank, struct t
     int result = 0;
     if (!table_find(contents, hash, size)) {
         char *copy = text_format("%s/%04zu-%016" PRIx64, folder, rank, hash);
-        result = copy ? table_set(contents, hash, size, true) ?: file_write(copy, bytes, size) ?: 1
-                      : -ERROR_MEMORY;
+        result = copy ? table_set(contents, hash, size, true) : -ERROR_MEMORY;
+        result = result ?: file_write(copy, bytes, size);
+        result = result < 0 ? result : 1;
         free(copy);
     }
     free(bytes);

@@ -1,4 +1,11 @@
-/* The second pass: cuts the chunks into pieces, and finds where bytes are missing or repeated. */
+/* The second pass over a perf.data file: gives the trace bytes to the decoder.
+ *
+ * A chunk is the bytes of one AUXTRACE record, as perf copied them. A piece is the range that one
+ * AUX record describes, as the kernel wrote it. Their bounds differ, so chunks are cut at pieces.
+ * - Where bytes are missing, the stream is closed: to join across a gap would invent edges.
+ * - Bytes that no piece describes are still decoded, since AUX records can be lost.
+ * - In snapshot mode, bytes that repeat the last chunk are skipped, or their edges would count
+ * twice. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -133,7 +140,9 @@ static int feed_pieces(struct feeder *feeder, struct perf_buffer *buffer,
         uint64_t offset = chunk->offset + at;
         struct perf_piece *piece = find_piece(feeder->perf, chunk->buffer, offset);
         bool is_inside = piece && piece->offsets.start <= offset;
-        uint64_t end = !piece ? UINT64_MAX : is_inside ? piece->offsets.end : piece->offsets.start;
+        uint64_t end = UINT64_MAX;
+        if (piece)
+            end = is_inside ? piece->offsets.end : piece->offsets.start;
         struct file_view part = perf_slice(bytes, at, end - offset);
         at += part.size;
         if (!is_inside &&
@@ -203,9 +212,9 @@ static int feed_chunk(struct feeder *feeder, const struct perf_chunk *chunk)
         result = break_stream(feeder, state->buffer, state->has_begun);
     state->has_begun = true;
     state->end = chunk->offset + bytes.size;
-    result = result
-                 ?: feed_pieces(feeder, state->buffer, chunk, bytes,
-                                repeated == SIZE_MAX ? 0 : repeated);
+    if (result == 0)
+        result =
+            feed_pieces(feeder, state->buffer, chunk, bytes, repeated == SIZE_MAX ? 0 : repeated);
     if (result == 0 && !perf->protocol->pieces_stand_alone)
         report(feeder, state->buffer, chunk, chunk->offset, chunk->bytes.size);
     return result;

@@ -1,4 +1,6 @@
-/* The first pass over the records. */
+/* The first pass over a perf.data file. It lists the trace's chunks and pieces (see feed.c), the
+ * tasks and their mappings, and decodes nothing: perf writes each CPU's records in turn, so the
+ * mapping that a chunk needs may come later in the file. */
 #include <string.h>
 #include <sys/mman.h>
 

@@ -188,7 +188,8 @@ static int snapshot_open(struct container *container)
         return fail(ERROR_INPUT, "%s names no trace: it needs metadata= under [trace]",
                     snapshot->index.path);
     result = ini_init(&snapshot->trace, snapshot->folder, metadata, &snapshot->text_size);
-    return result ?: snapshot_read_devices(snapshot) ?: read_buffers(snapshot);
+    result = result ?: snapshot_read_devices(snapshot);
+    return result ?: read_buffers(snapshot);
 }
 
 struct buffer_feed {

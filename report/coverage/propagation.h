@@ -7,26 +7,26 @@
 
 #include "report/coverage/profile.h"
 
-struct spread_node;
+struct propagation_node;
 
 /* Set `module` and `scope`, and zero the rest. */
-struct spread {
+struct propagation {
     const struct module *module;
     range_list scope; /* sorted and owned; control is not followed outside */
     struct table index;
-    VEC(struct spread_node) nodes; /* each instruction that was ever reached */
+    VEC(struct propagation_node) nodes; /* each instruction that was ever reached */
     VEC(uint32_t) active, ready;
 };
 
-void spread_finish(struct spread *spread);
+void propagation_finish(struct propagation *propagation);
 
 /* Control came to `offset` by a decision, a return, or from code that is not followed. */
-int spread_enter(struct spread *spread, uint64_t offset, uint64_t count);
+int propagation_enter(struct propagation *propagation, uint64_t offset, uint64_t count);
 /* Control left just before `offset`. */
-int spread_stop(struct spread *spread, uint64_t offset, uint64_t count);
+int propagation_stop(struct propagation *propagation, uint64_t offset, uint64_t count);
 
 /* Each of these two uses up what has entered and stopped so far. */
 /* Makes `input` the first input of whatever ran and has none yet. */
-int spread_credit(struct spread *spread, uint32_t input);
+int propagation_credit(struct propagation *propagation, uint32_t input);
 /* Appends the counts, with those first inputs. */
-int spread_to_spans(struct spread *spread, span_list *spans);
+int propagation_to_spans(struct propagation *propagation, span_list *spans);
