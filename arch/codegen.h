@@ -51,18 +51,16 @@ struct glue {
     uint64_t miss[LANDING_KINDS]; /* after the first table */
 };
 
-/* How a translated indirect branch finds its way. */
+/* How a translated branch finds its way by look-up. */
 struct route {
-    enum exit_reason reason;
-    uint32_t site;
-    bool looks_up; /* otherwise it always asks the agent */
+    enum exit_reason reason; /* for the agent, if the look-up is skipped */
+    uint32_t site;           /* tells the landing or the agent where it comes from */
+    uint64_t destination;    /* if it is a constant */
 };
 
 bool codegen_available(void);
-/* The flags that a plain counter increment would change. */
-uint16_t codegen_counter_flags(void);
-/* All that `flags_read` and `flags_killed` can hold. */
-uint16_t codegen_arithmetic_flags(void);
+/* Masks for `flags_read` and `flags_killed`: all, and those that a counter's increment changes. */
+extern const uint16_t ARITHMETIC_FLAGS, COUNTER_FLAGS;
 bool codegen_decode(const uint8_t *bytes, size_t available, uint64_t pc, struct op *op);
 /* Whether it may write to memory other than the top of the stack. */
 bool codegen_may_store(const struct op *op);
@@ -75,6 +73,19 @@ void codegen_point(struct emitter *out, uint64_t pc, uint32_t flags);
 void codegen_link(struct branch branch, uint64_t destination);
 void codegen_align(struct emitter *out, unsigned alignment);
 void codegen_glue(struct emitter *out, struct glue *glue);
+
+/* What a sequence can borrow. It is saved in the thread's head, never on the stack. */
+enum scratch {
+    SCRATCH_FIRST = 1,
+    SCRATCH_SECOND = 2, /* the one that can stay parked */
+    SCRATCH_BOTH = SCRATCH_FIRST | SCRATCH_SECOND,
+    SCRATCH_FLAGS = 4, /* saving them may take a further register of the program's */
+};
+
+void codegen_save(struct emitter *out, unsigned scratch);
+void codegen_restore(struct emitter *out, unsigned scratch);
+/* Emits a word for code in the same area to read, and gives its address. */
+uint64_t codegen_literal(struct emitter *cold, uint64_t value);
 
 /* Any instruction that does not branch. */
 void codegen_copy(struct emitter *out, const struct op *op);
@@ -95,24 +106,25 @@ void codegen_load_target(struct emitter *out, const struct op *op);
 void codegen_load_constant(struct emitter *out, uint64_t target);
 struct branch codegen_call_loaded(struct emitter *out, const struct op *op);
 void codegen_store_return(struct emitter *out, const struct op *op);
-void codegen_dispatch(struct emitter *out, const struct glue *glue, struct route route);
+void codegen_dispatch(struct emitter *out, const struct glue *glue, struct route route,
+                      bool looks_up);
 void codegen_return(struct emitter *out, const struct glue *glue, const struct op *op,
                     bool looks_up);
-/* Where a look-up arrives. If `map_offset` is not 0, it counts the lane's byte at that offset plus
- * the site. */
-void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc,
-                     uint32_t map_offset, bool keep_flags);
+/* Where a look-up arrives. It leaves SCRATCH_BOTH to be restored. */
+void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc);
 
 /* Goes to the agent with the state at `pc`. `resume` is the code to come back to, or 0. */
 void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint64_t resume);
 /* The same, coming back to what is emitted next. */
-void codegen_visit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint32_t site);
+void codegen_callout(struct emitter *out, enum exit_reason reason, uint64_t pc, uint32_t site);
 /* Goes on only if `size` bytes at `pc` are still `bytes`. */
 void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const uint8_t *bytes,
                    size_t size);
 
 /* Adds 1 to the 1 or 8 bytes at `offset` in the lane. */
 void codegen_count(struct emitter *out, uint32_t offset, unsigned size, bool keep_flags);
+/* The same in a landing, for the byte at `offset` plus the route's site. */
+void codegen_count_by_site(struct emitter *out, uint32_t offset, bool keep_flags);
 /* Appends an outcome to the lane's bits. `pc` is where the branch went. */
 void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint64_t pc);
 
@@ -128,15 +140,13 @@ enum {
     OP_MAX_ACCESSES = 2
 };
 
-struct shadow_check {
-    const struct heap_control *heap;
-    uint64_t constant; /* from codegen_shadow_constant(), in the same area */
-    bool keep_flags;
-};
-
 /* Fills `accesses`, and says how many there are. */
 size_t codegen_accesses(const struct op *op, struct op_access *accesses);
-uint64_t codegen_shadow_constant(struct emitter *cold, const struct heap_control *heap);
-/* Goes to the agent with EXIT_BAD_ACCESS if the access is in the arena, but not in a live block. */
-void codegen_check_access(struct emitter *out, struct emitter *cold, const struct op *op,
-                          const struct op_access *access, const struct shadow_check *check);
+/* Puts its address plus `bias` into SCRATCH_SECOND. */
+void codegen_load_address(struct emitter *out, const struct op_access *access, int32_t bias);
+/* After that, with the margin as the bias and all scratch borrowed: goes to `failure` if the access
+ * is in the arena, but not in a live block. `literal` holds the shadow's address. */
+void codegen_check_bounds(struct emitter *out, const struct heap_control *heap, uint64_t literal,
+                          struct heap_access access, uint64_t failure);
+/* Goes to the agent with EXIT_BAD_ACCESS. Gives the branch by which it comes back. */
+struct branch codegen_report_access(struct emitter *cold, uint64_t pc, struct heap_access access);

@@ -30,8 +30,10 @@ void comparison_list_finish(struct comparison_list *list)
 static unsigned count_slots(const struct site *site)
 {
     const struct probe_site *probe = &site->probe;
+    if (probe->kind != PROBE_NUMBERS && !site->is_likely)
+        return 0;
     if (probe->kind != PROBE_NUMBERS)
-        return site->is_likely ? probe->size ?: COMPARED_BYTES : 0;
+        return probe->size ? probe->size : COMPARED_BYTES;
     bool is_equality = probe->relation <= RELATION_EQUAL;
     if (probe->operands[1].kind != OPERAND_CONSTANT)
         return is_equality ? probe->size : 0;
@@ -63,8 +65,9 @@ static int search_module(struct comparison_list *list, const struct region *regi
     struct search search = {list, capacity, (uint32_t)region->module->identity};
     if (table_find(&list->modules, key, END_ID))
         return 0;
-    int result = table_set(&list->modules, key, FIRST_ID, list->sites.count)
-                     ?: sites_each(region->module, &region->scope, add_site, &search);
+    int result = table_set(&list->modules, key, FIRST_ID, list->sites.count);
+    if (result == 0)
+        result = sites_each(region->module, &region->scope, add_site, &search);
     if (result == STOP)
         log_warning_once(
             "only the first %zu comparisons get probes, so some of %s and of later modules "
@@ -81,7 +84,9 @@ int comparison_list_place(struct comparison_list *list, const struct region *reg
         return 0;
     /* The rest is for the probes that the user has placed, and for traced branches. */
     size_t capacity = code_cache_probe_capacity(set->cache) / 8 * 7;
-    int result = search_module(list, region, capacity) ?: table_set(&set->compared, key, 0, true);
+    int result = search_module(list, region, capacity);
+    if (result == 0)
+        result = table_set(&set->compared, key, 0, true);
     if (result < 0)
         return result;
     size_t end = *table_find(&list->modules, key, END_ID);

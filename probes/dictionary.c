@@ -114,8 +114,8 @@ static int add_operand(const struct search *search, const struct site *site,
 static int add_site(void *context, const struct site *site)
 {
     const struct search *search = context;
-    return add_operand(search, site, &site->probe.operands[0])
-               ?: add_operand(search, site, &site->probe.operands[1]);
+    int result = add_operand(search, site, &site->probe.operands[0]);
+    return result ? result : add_operand(search, site, &site->probe.operands[1]);
 }
 
 static int add_keyword(void *context, const uint8_t *text, size_t size)
@@ -135,12 +135,13 @@ int dictionary_add(struct dictionary *dictionary, const struct module *module,
         size_t size =
             MIN(offsets->end - offsets->start, DICTIONARY_MAX_CODE - dictionary->searched);
         dictionary->searched += size;
-        result = result
-                     ?: constants_find_uses(
-                            module, (struct range){offsets->start, offsets->start + size}, &uses);
+        if (result == 0)
+            result = constants_find_uses(
+                module, (struct range){offsets->start, offsets->start + size}, &uses);
     }
     struct search search = {dictionary, module};
-    result = result ?: sites_each(module, &uses.stretches, add_site, &search);
+    if (result == 0)
+        result = sites_each(module, &uses.stretches, add_site, &search);
     if (result == 0 && dictionary->keyword_count < DICTIONARY_MAX_KEYWORDS)
         result = keywords_each(module, &uses, add_keyword, dictionary);
     constant_uses_finish(&uses);

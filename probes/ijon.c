@@ -113,7 +113,7 @@ static int parse_value(char *text, const char *length, struct planned_probe *pro
     if (length && (!text_to_number(length, &wanted) || wanted < 1 || wanted > sizeof(uint64_t)))
         return fail(ERROR_INPUT, "the length is '%.64s', and must be from 1 to 8", length);
     bool is_register = parse_register(text, &probe->site.operands[0], &size);
-    probe->site.size = is_register ? MIN(size, wanted ?: size) : wanted;
+    probe->site.size = is_register && (!wanted || wanted > size) ? size : wanted;
     if (is_register)
         return 0;
     if (!length)
@@ -141,10 +141,13 @@ static int parse_line(struct parser *parser, char *line, struct planned_probe *p
     bool needs_value = probe->site.kind != PROBE_RESET_STATE;
     if (result == 0 && (count > FIELD_COUNT || (needs_value && count <= FIELD_VALUE)))
         result = fail(ERROR_INPUT, "write LOCATION, METHOD, REGISTER or ADDRESS, LENGTH");
-    result = result ?: parse_location(fields[FIELD_LOCATION], &probe->location);
+    if (result == 0)
+        result = parse_location(fields[FIELD_LOCATION], &probe->location);
     if (result == 0 && needs_value)
         result = parse_value(fields[FIELD_VALUE], fields[FIELD_LENGTH], probe);
-    return result ?: number_probe(parser, &probe->site);
+    if (result)
+        return result;
+    return number_probe(parser, &probe->site);
 }
 
 static int add_line(struct parser *parser, char *line, const char *path, unsigned number)

@@ -116,7 +116,9 @@ static int function_compares(struct search *search, uint64_t offset)
         return (int)*known;
     int result = sites_each(search->module, &(range_list){.items = &function, .count = 1},
                             compares_variables, NULL);
-    return result < 0 ? result : table_set(&search->functions, function.start, 0, result) ?: result;
+    if (result >= 0 && table_set(&search->functions, function.start, 0, result) < 0)
+        return -ERROR_MEMORY;
+    return result;
 }
 
 /* It ends at a gap, or at an address that code loads: its own end, or the next table. */
@@ -142,7 +144,9 @@ int keywords_each(const struct module *module, const struct constant_uses *uses,
                   keyword_visitor visit, void *context)
 {
     struct search search = {module};
-    int result = sweep_get(module, &search.sweep) ?: read_pointers(&search);
+    int result = sweep_get(module, &search.sweep);
+    if (result == 0)
+        result = read_pointers(&search);
     vec_each (load, &uses->addresses)
         if (result == 0 && load->address % WORD == 0)
             result = table_set(&search.loaded, load->address, 0, true);

@@ -1,2 +1,2 @@
-core_sources += files('code_cache.c', 'comparisons.c', 'constants.c', 'dictionary.c',
+core_sources += files('comparisons.c', 'constants.c', 'dictionary.c',
   'ijon.c', 'keywords.c', 'pieces.c', 'plant.c', 'probes.c', 'routines.c', 'sites.c')

@@ -40,7 +40,8 @@ static int watch_decision(struct planting *planting, const struct code_window *c
     const struct region *region = planting->region;
     struct probe_set *set = planting->set;
     struct decision decision;
-    const struct probe_site *first = &set->cache->view.probes[probe_set_find(set, region, pc) - 1];
+    const struct probe_site *first =
+        &set->cache->view.probes[code_cache_find_probe(set->cache, region, pc) - 1];
     /* The entry point alone is lifted before anything is traced. */
     if (!set->is_traced || watches_decision(set, first) ||
         (first->kind == PROBE_ENTRY && !first->next) || !probing_find_decision(code, pc, &decision))
@@ -57,8 +58,8 @@ static int emit_step(struct planting *planting, const struct code_window *code, 
                      struct block *block)
 {
     struct emitter *out = &planting->area->hot;
-    uint32_t probe = probe_set_find(planting->set, planting->region, block->pc);
-    uint64_t gate = probe_set_gate(planting->set, probe);
+    uint32_t probe = code_cache_find_probe(planting->set->cache, planting->region, block->pc);
+    uint64_t gate = code_cache_probe_gate(planting->set->cache, probe);
     struct host_code jump;
     if (planting->may_jump && gate && probing_make_jump(block->pc, size, out->address, &jump)) {
         block->entrances[ENTRANCE_JUMP] = out->address;
@@ -75,7 +76,7 @@ static void patch(struct planting *planting, const struct block *block, const ui
                   size_t size)
 {
     uint8_t *live = planting->bytes + (block->pc - planting->addresses.start);
-    bool is_optional = probe_set_gate(planting->set, block->probe);
+    bool is_optional = code_cache_probe_gate(planting->set->cache, block->probe);
     /* What the loader or the program has changed is not the instruction that was copied. */
     if (is_optional && memcmp(live, original, size) != 0)
         return;
@@ -93,7 +94,7 @@ static int plant_one(struct planting *planting, uint64_t offset)
     const struct region *region = planting->region;
     uint64_t pc = region->base + offset;
     struct code_window code = module_code_window(region->module, offset, region->base);
-    uint32_t first = probe_set_find(planting->set, region, pc);
+    uint32_t first = code_cache_find_probe(planting->set->cache, region, pc);
     if (!code.bytes || (planting->only_steers &&
                         planting->set->cache->view.probes[first - 1].kind >= PROBE_NUMBERS))
         return 0;
@@ -103,13 +104,15 @@ static int plant_one(struct planting *planting, uint64_t offset)
     if (!insn_classify(host_isa(), original, MIN(code.addresses.end, planting->addresses.end) - pc,
                        pc, &insn))
         return 0;
-    int result = watch_decision(planting, &code, pc)
-                     ?: code_cache_block(planting->set->cache, region->id, pc, &block);
+    int result = watch_decision(planting, &code, pc);
+    if (result == 0)
+        result = code_cache_block(planting->set->cache, region->id, pc, &block);
     if (result == 0 && !block->entrances[ENTRANCE_BODY])
         result = emit_step(planting, &code, insn.size, block);
     if (result < 0)
         return result;
-    __atomic_store_n(&block->probe, probe_set_find(planting->set, region, pc), __ATOMIC_RELEASE);
+    __atomic_store_n(&block->probe, code_cache_find_probe(planting->set->cache, region, pc),
+                     __ATOMIC_RELEASE);
     patch(planting, block, original, insn.size);
     return 0;
 }
@@ -154,7 +157,8 @@ int plant_probes(struct probe_set *set, const struct region *region, struct rang
         if (result == 0 && place->module == region->module &&
             range_holds(addresses, region->base + place->offset))
             result = plant_one(&planting, place->offset);
-    result = result ?: code_cache_publish(set->cache, planting.area);
+    if (result == 0)
+        result = code_cache_publish(set->cache, planting.area);
     struct range changed = planting.changed;
     if (result == 0 && changed.end)
         result = process_patch(pid, changed.start,
@@ -168,13 +172,15 @@ int plant_lift(struct probe_set *set, const struct region *region, uint64_t pc, 
                bool for_now)
 {
     size_t available = 0;
-    const uint8_t *original = probe_set_find(set, region, pc)
+    const uint8_t *original = code_cache_find_probe(set->cache, region, pc)
                                   ? module_bytes_at(region->module, pc - region->base, &available)
                                   : NULL;
     if (available < CPU_BREAKPOINT_SIZE || set->lifted.count == PROBE_CAPACITY)
         return 0;
     int result = for_now ? vec_push(&set->lifted, (struct lifted_probe){pid, pc, original}) : 0;
-    return result ?: process_patch(pid, pc, original, CPU_BREAKPOINT_SIZE);
+    if (result)
+        return result;
+    return process_patch(pid, pc, original, CPU_BREAKPOINT_SIZE);
 }
 
 int plant_again(struct probe_set *set, pid_t pid)

@@ -13,7 +13,8 @@ static void finish_planned(struct planned_probe *probe)
 
 int probe_plan_take(struct probe_plan *plan, struct planned_probe *probe, int result)
 {
-    result = result ?: vec_push(&plan->probes, *probe);
+    if (result == 0)
+        result = vec_push(&plan->probes, *probe);
     if (result < 0) {
         error_set("%s: %s", probe->option, error_message());
         finish_planned(probe);
@@ -51,7 +52,6 @@ void probe_plan_finish(struct probe_plan *plan)
 
 void probe_set_finish(struct probe_set *set)
 {
-    table_finish(&set->at);
     table_finish(&set->modules);
     table_finish(&set->placed);
     table_finish(&set->compared);
@@ -69,7 +69,7 @@ int probe_set_add(struct probe_set *set, const struct module *module, uint64_t o
                     "there are more than %u probes; narrow the scope with --module, or raise the "
                     "memory limit",
                     cache->probe_count);
-    uint64_t *first = table_insert(&set->at, (uintptr_t)module, offset);
+    uint64_t *first = table_insert(&cache->probes_at, (uintptr_t)module, offset);
     if (!first || (!*first && vec_push(&set->places, (struct probe_place){module, offset}) < 0))
         return -ERROR_MEMORY;
     site.next = 0;
@@ -116,26 +116,12 @@ int probe_set_add_planned(struct probe_set *set, struct probe_plan *plan,
         int result = location_resolve(&probe->location, module, is_executable, &offset);
         if (result > 0) {
             probe->found = true;
-            result = add_planned(set, probe, module, is_executable, offset)
-                         ?: table_set(&set->placed, (uintptr_t)probe, 0, true);
+            result = add_planned(set, probe, module, is_executable, offset);
+            if (result == 0)
+                result = table_set(&set->placed, (uintptr_t)probe, 0, true);
         }
         if (result < 0)
             return fail(-result, "%s: %s", probe->option, error_message());
     }
     return table_set(&set->modules, (uintptr_t)module, 0, true);
-}
-
-uint32_t probe_set_find(const struct probe_set *set, const struct region *region, uint64_t pc)
-{
-    const uint64_t *first = table_find(&set->at, (uintptr_t)region->module, pc - region->base);
-    return first ? (uint32_t)*first : 0;
-}
-
-uint64_t probe_set_gate(const struct probe_set *set, uint32_t first)
-{
-    const struct probe_site *probe = &set->cache->view.probes[first - 1];
-    if (probe->next || !probe_is_comparison(probe))
-        return 0;
-    return set->findings + offsetof(struct findings, gauges) + probe->id * sizeof(struct gauge) +
-           offsetof(struct gauge, is_closed);
 }

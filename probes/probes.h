@@ -6,8 +6,7 @@
 
 #include "base/table.h"
 #include "image/location.h"
-#include "probes/code_cache.h"
-#include "probes/region.h"
+#include "translator/code_cache.h"
 
 struct planned_probe {
     struct location location;
@@ -50,10 +49,8 @@ struct deferred_code {
 /* The probes of one program. */
 struct probe_set {
     struct code_cache *cache;
-    uint64_t findings;     /* their address in the target, or 0 */
     bool is_traced;        /* native code, under a trace unit */
     bool uses_jumps;       /* native code whose comparisons may jump to their probes */
-    struct table at;       /* from a module and an offset to an index plus 1 */
     struct table modules;  /* those already searched for planned probes */
     struct table placed;   /* the planned probes that have been found */
     struct table compared; /* the modules whose comparisons have probes */
@@ -69,8 +66,3 @@ int probe_set_add(struct probe_set *set, const struct module *module, uint64_t o
 /* Adds the planned probes that lie in `module`. */
 int probe_set_add_planned(struct probe_set *set, struct probe_plan *plan,
                           const struct module *module, bool is_executable);
-/* The first probe at an address: its index plus 1, or 0. */
-uint32_t probe_set_find(const struct probe_set *set, const struct region *region, uint64_t pc);
-/* For that result, if it is a comparison and alone: the address of a byte that is not 0 while the
- * probe has nothing to do. Otherwise 0. */
-uint64_t probe_set_gate(const struct probe_set *set, uint32_t first);

@@ -213,7 +213,8 @@ int sites_each(const struct module *module, const range_list *scope, site_visito
     struct site_walk walk = {module, .disassembler = disassembler_create(module->isa)};
     int result = walk.disassembler ? sweep_get(module, &walk.sweep) : fail_memory();
     vec_each (offsets, scope)
-        result = result ?: walk_range(&walk, *offsets, visit, context);
+        if (result == 0)
+            result = walk_range(&walk, *offsets, visit, context);
     disassembler_destroy(walk.disassembler);
     table_finish(&walk.callees);
     return result;

@@ -8,7 +8,7 @@ static int refuse(void)
 }
 
 int translator_create(UNUSED const struct translator_config *config,
-                      UNUSED struct translator **translator)
+                      UNUSED struct translator **created)
 {
     return refuse();
 }

@@ -1,7 +1,7 @@
 /* What the translator's files share. */
 #pragma once
 
-#include "translator/unit.h"
+#include "translator/tool.h"
 
 /* A branch that leads to a stub, until what it wants is translated. */
 struct waiting_branch {
@@ -13,7 +13,7 @@ struct waiting_branch {
 struct translator {
     struct translator_config config;
     struct glue glue[AREA_COUNT];
-    uint64_t shadow_constants[AREA_COUNT]; /* 0 until emitted */
+    void *states[MAX_TOOLS];
     counter_list counters;
     VEC(struct waiting_branch) waiting;
     struct table waiting_at; /* from an address and a region's entrance to an index plus 1 */
@@ -22,44 +22,31 @@ struct translator {
     struct op_cache ops;
 };
 
-/* A unit on its way into an area. */
-struct translation {
-    struct translator *translator;
-    struct unit unit;
-    struct code_area *area;
-    const struct glue *glue;
-};
+/* tool.c */
+extern const struct tool *const registered_tools[];
+void tools_begin(struct translation *translation);
 
-/* Whether the unit's branches go into a PT stream. */
-static inline bool translation_is_traced(const struct translation *translation)
+/* Runs the statement that follows for each tool that takes part in the unit and has this hook. */
+#define tools_each(tool, translation, hook)                                            \
+    for (uint32_t left = (translation)->active_tools; left; left &= left - 1)          \
+        for (const struct tool *tool = tools_select(translation, __builtin_ctz(left)); \
+             (tool) && (tool)->hook; (tool) = NULL)
+
+static inline const struct tool *tools_select(struct translation *translation, unsigned index)
 {
-    return translation->translator->config.coverage == COVERAGE_PT && translation->unit.in_scope &&
-           !translation->unit.is_untraceable;
+    translation->state = translation->translator->states[index];
+    return translation->config->tools[index];
 }
 
-/* layout.c: emits the unit with `entrance` before its entry, and says where that is. */
-int layout_unit(struct translation *translation, enum entrance entrance, uint64_t *code);
+/* layout.c: emits the unit with `entrance` before its entry. Gives its address, or 0 for the body.
+ */
+uint64_t layout_unit(struct translation *translation, enum entrance entrance);
 /* What leads from an entrance into the body at `pc`. */
-int layout_entrance(struct translation *translation, enum entrance entrance, uint64_t pc);
-
-/* counting.c */
-bool counting_covers(const struct translation *translation, uint64_t destination);
-int counting_conditional(struct translation *translation, const struct op *op, bool taken);
-int counting_return(struct translation *translation, uint64_t pc);
-/* For codegen_landing(). */
-uint32_t counting_landing_offset(const struct translation *translation, uint64_t pc);
-int counting_indirect_route(struct translation *translation, const struct op *op,
-                            struct route *route);
-/* For a way out of `linkable`. */
-struct route counting_direct_route(const struct translation *translation, uint64_t destination,
-                                   bool is_branch);
-
-/* heap.c: emits the checks of what the instruction loads and stores. */
-void heap_check_accesses(struct translation *translation, const struct node *node);
+void layout_entrance(struct translation *translation, enum entrance entrance, uint64_t pc);
 
 /* links.c: points a branch at a block of the unit's region, now or once it is translated. */
-int links_connect(struct translation *translation, struct branch branch, uint64_t pc,
-                  enum entrance entrance);
+void links_connect(struct translation *translation, struct branch branch, uint64_t pc,
+                   enum entrance entrance);
 /* Sets an entrance, and completes the branches that waited for it. */
 void links_open(struct translator *translator, struct block *block, enum entrance entrance,
                 uint64_t code);

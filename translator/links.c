@@ -17,26 +17,27 @@ static uint64_t emit_stub(struct emitter *cold, uint64_t pc, enum entrance entra
     return stub;
 }
 
-int links_connect(struct translation *translation, struct branch branch, uint64_t pc,
-                  enum entrance entrance)
+void links_connect(struct translation *translation, struct branch branch, uint64_t pc,
+                   enum entrance entrance)
 {
     struct translator *translator = translation->translator;
     uint32_t region = translation->unit.region->id;
     const struct block *block = catalog_find(&translator->config.cache->view, region, pc);
     if (block && block->entrances[entrance]) {
         codegen_link(branch, block->entrances[entrance]);
-        return 0;
+        return;
     }
     uint64_t *first = table_insert(&translator->waiting_at, pc, waiting_key(region, entrance));
-    if (!first)
-        return -ERROR_MEMORY;
+    if (!first) {
+        translation->error = -ERROR_MEMORY;
+        return;
+    }
     uint64_t stub = *first ? translator->waiting.items[*first - 1].stub
-                           : emit_stub(&translation->area->cold, pc, entrance);
+                           : emit_stub(translation->cold, pc, entrance);
     codegen_link(branch, stub);
-    int result = vec_push(&translator->waiting, (struct waiting_branch){branch, stub, *first});
-    if (result == 0)
+    struct waiting_branch waiting = {branch, stub, *first};
+    if (translation_check(translation, vec_push(&translator->waiting, waiting)))
         *first = translator->waiting.count;
-    return result;
 }
 
 void links_open(struct translator *translator, struct block *block, enum entrance entrance,

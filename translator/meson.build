@@ -1,5 +1,15 @@
+# Each is tools/NAME.c, which defines NAME_tool. Tools get an event in this order.
+translator_tools = ['map', 'exact', 'pt', 'probes', 'heap']
+
+core_sources += files('code_cache.c')
 if has_codegen
-  core_sources += files('counting.c', 'heap.c', 'layout.c', 'links.c', 'op_cache.c', 'translator.c', 'unit.c')
+  core_sources += files('layout.c', 'links.c', 'op_cache.c', 'tool.c', 'translator.c', 'unit.c')
+  each_tool = []
+  foreach name : translator_tools
+    core_sources += files('tools' / name + '.c')
+    each_tool += 'X(@0@_tool)'.format(name)
+  endforeach
+  config.set('EACH_TOOL(X)', ' '.join(each_tool))
 else
   core_sources += files('absent.c')
 endif

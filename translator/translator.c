@@ -11,16 +11,26 @@ enum {
     CHECKED_WINDOW = 256
 };
 
-int translator_create(const struct translator_config *config, struct translator **translator)
+int translator_create(const struct translator_config *config, struct translator **created)
 {
-    *translator = calloc(1, sizeof **translator);
-    if (!*translator)
+    struct translator *translator = calloc(1, sizeof *translator);
+    if (!translator)
         return fail_memory();
-    (*translator)->config = *config;
-    for (unsigned i = 0; i < AREA_COUNT; i++) {
-        (*translator)->glue[i].lookup = config->lookup;
-        codegen_glue(&config->cache->areas[i].hot, &(*translator)->glue[i]);
+    translator->config = *config;
+    if (!config->tools)
+        translator->config.tools = registered_tools;
+    for (unsigned i = 0; translator->config.tools[i]; i++) {
+        translator->states[i] = calloc(1, MAX(translator->config.tools[i]->state_size, 1));
+        if (!translator->states[i]) {
+            translator_destroy(translator);
+            return fail_memory();
+        }
     }
+    for (unsigned i = 0; i < AREA_COUNT; i++) {
+        translator->glue[i].lookup = config->lookup;
+        codegen_glue(&config->cache->areas[i].hot, &translator->glue[i]);
+    }
+    *created = translator;
     return 0;
 }
 
@@ -28,6 +38,8 @@ void translator_destroy(struct translator *translator)
 {
     if (!translator)
         return;
+    for (unsigned i = 0; i < MAX_TOOLS; i++)
+        free(translator->states[i]);
     vec_finish(&translator->counters);
     vec_finish(&translator->waiting);
     vec_finish(&translator->versions);
@@ -60,12 +72,12 @@ static unsigned choose_area(const struct code_cache *cache, const struct region 
 
 static int describe_block(struct translation *translation, uint64_t pc, struct block **block)
 {
-    const struct translator_config *config = &translation->translator->config;
+    const struct translator_config *config = translation->config;
     const struct unit *unit = &translation->unit;
     int result = code_cache_block(config->cache, unit->region->id, pc, block);
     if (result < 0 || !unit->in_scope)
         return result;
-    (*block)->flags = BLOCK_IN_SCOPE | (unit->is_untraceable ? BLOCK_UNTRACEABLE : 0);
+    (*block)->flags = BLOCK_IN_SCOPE | translation->block_flags;
     (*block)->slot =
         numbering_target(config->numbering, unit->region->module, pc - unit->region->base);
     return 0;
@@ -79,43 +91,35 @@ static void open_body(struct translator *translator, struct block *block, uint64
     links_open(translator, block, ENTRANCE_BODY, body);
 }
 
-static int translate_unit(struct translation *translation, enum entrance entrance,
-                          struct block **entry)
+/* Must come between emitting code and letting the target reach it. */
+static int publish(struct translation *translation)
 {
-    struct translator *translator = translation->translator;
-    uint64_t code = 0;
-    int result = layout_unit(translation, entrance, &code)
-                     ?: code_cache_publish(translator->config.cache, translation->area);
+    if (translation->error)
+        return translation->error;
+    return code_cache_publish(translation->config->cache, translation->area);
+}
+
+/* Stops at code that `translated` has already; it may be NULL. */
+static int translate_unit(struct translation *translation, const struct catalog_view *translated,
+                          enum entrance entrance, struct block **entry)
+{
+    int result = unit_discover(&translation->unit, translated);
+    if (result < 0)
+        return result;
+    tools_begin(translation);
+    uint64_t code = layout_unit(translation, entrance);
+    result = publish(translation);
     vec_each (node, &translation->unit.nodes) {
         struct block *block;
         if (result == 0 && node->is_label &&
             (result = describe_block(translation, node->op.pc, &block)) == 0)
-            open_body(translator, block, node->code, node->return_landing);
+            open_body(translation->translator, block, node->code, node->return_landing);
     }
-    result = result ?: describe_block(translation, translation->unit.entry, entry);
+    if (result == 0)
+        result = describe_block(translation, translation->unit.entry, entry);
     if (result == 0 && code)
-        links_open(translator, *entry, entrance, code);
+        links_open(translation->translator, *entry, entrance, code);
     return result;
-}
-
-/* A decoder follows the file, so it can follow changed code only if no branch has changed. */
-static bool flows_like_file(const struct unit *unit)
-{
-    vec_each (node, &unit->nodes) {
-        const struct insn *now = &node->op.insn;
-        struct insn was;
-        size_t available;
-        const uint8_t *bytes =
-            module_bytes_at(unit->region->module, node->op.pc - unit->region->base, &available);
-        if (!bytes ||
-            !insn_classify(unit->region->module->isa, bytes, available, node->op.pc, &was))
-            was = (struct insn){0};
-        bool is_direct = now->class >= INSN_CONDITIONAL && now->class <= INSN_CALL;
-        if (!node->is_invalid && (was.size != now->size || was.class != now->class ||
-                                  (is_direct && was.target != now->target)))
-            return false;
-    }
-    return true;
 }
 
 /* Whether the bytes are only the beginning of an instruction. */
@@ -154,13 +158,13 @@ static int translate_checked(struct translation *translation,
     unit->bytes = bytes;
     unit->readable = (struct range){request->pc, request->pc + size};
     unit->linkable.end = MIN(unit->linkable.end, MAX(request->end, request->pc + 1));
-    int result = unit_discover(unit, NULL);
-    unit->is_untraceable =
-        unit->in_scope && translator->config.coverage == COVERAGE_PT && !flows_like_file(unit);
-    result = result ?: translate_unit(translation, ENTRANCE_JUMP, block);
+    int result = translate_unit(translation, NULL, ENTRANCE_JUMP, block);
     unit->bytes = NULL;
-    return result      ?: vec_push(&translator->versions, **block)
-           ?: table_set(&translator->checked, request->pc, hash, translator->versions.count - 1);
+    if (result == 0)
+        result = vec_push(&translator->versions, **block);
+    if (result < 0)
+        return result;
+    return table_set(&translator->checked, request->pc, hash, translator->versions.count - 1);
 }
 
 static int translate_body(struct translation *translation,
@@ -175,18 +179,17 @@ static int translate_body(struct translation *translation,
                            !codegen_decode(unit->bytes + (request->pc - region->addresses.start),
                                            available, request->pc, &first)))
         return translate_checked(translation, request, block);
-    return unit_discover(unit, &translation->translator->config.cache->view)
-               ?: translate_unit(translation, request->entrance, block);
+    return translate_unit(translation, &translation->config->cache->view, request->entrance, block);
 }
 
 static int add_entrance(struct translation *translation, struct block *block,
                         enum entrance entrance)
 {
-    struct emitter *out = &translation->area->hot;
-    uint64_t code = out->address;
-    int result = layout_entrance(translation, entrance, block->pc);
-    codegen_link(codegen_jump(out), block->entrances[ENTRANCE_BODY]);
-    result = result ?: code_cache_publish(translation->translator->config.cache, translation->area);
+    uint64_t code = translation->out->address;
+    tools_begin(translation);
+    layout_entrance(translation, entrance, block->pc);
+    codegen_link(codegen_jump(translation->out), block->entrances[ENTRANCE_BODY]);
+    int result = publish(translation);
     if (result == 0)
         links_open(translation->translator, block, entrance, code);
     return result;
@@ -199,13 +202,17 @@ int translator_translate(struct translator *translator, const struct translation
     struct code_cache *cache = translator->config.cache;
     unsigned area = choose_area(cache, region);
     struct translation translation = {
-        .translator = translator,
+        .config = &translator->config,
         .unit = {.region = region,
                  .ops = &translator->ops,
                  .entry = request->pc,
                  .linkable = region_scope_run(region, request->pc),
                  .in_scope =
                      !translator->config.counts_nothing && region_in_scope(region, request->pc)},
+        .out = &cache->areas[area].hot,
+        .cold = &cache->areas[area].cold,
+        .counters = &translator->counters,
+        .translator = translator,
         .area = &cache->areas[area],
         .glue = &translator->glue[area],
     };
@@ -222,8 +229,8 @@ int translator_translate(struct translator *translator, const struct translation
         result = translate_checked(&translation, request, block);
     else if (!*block || !(*block)->entrances[ENTRANCE_BODY])
         result = translate_body(&translation, request, block);
-    vec_finish(&unit->nodes);
     if (result == 0 && *block && !(*block)->entrances[request->entrance])
         result = add_entrance(&translation, *block, request->entrance);
+    vec_finish(&unit->nodes);
     return result;
 }

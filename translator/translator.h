@@ -1,9 +1,10 @@
 /* The software source's translator: copies a program's code into its code cache on demand, adding
- * what counts edges. The original code, and return addresses on the stack, stay as they are. */
+ * what its tools ask for. The original code, and return addresses on the stack, stay as they are.
+ */
 #pragma once
 
 #include "decoders/edges.h"
-#include "probes/probes.h"
+#include "translator/code_cache.h"
 
 /* What each 64-bit counter, and each indirect site, of COVERAGE_EXACT stands for. One with no
  * `from` counts returns to `to`. */
@@ -14,10 +15,10 @@ struct translator_config {
     bool return_compression;
     bool counts_nothing; /* the code runs for its probes alone */
     const struct numbering *numbering;
-    struct code_cache *cache; /* with its areas placed */
-    const struct probe_set *probes;
+    struct code_cache *cache;        /* with its areas placed */
     uint64_t lookup;                 /* the address of the target's struct lookup_tables */
     const struct heap_control *heap; /* a copy of the target's, to check accesses by; or NULL */
+    const struct tool *const *tools; /* up to a NULL; by default all of translator/tools/ */
 };
 
 struct translation_request {
@@ -31,7 +32,7 @@ struct translation_request {
 
 struct translator;
 
-int translator_create(const struct translator_config *config, struct translator **translator);
+int translator_create(const struct translator_config *config, struct translator **created);
 void translator_destroy(struct translator *translator);
 
 /* Gives the block for `pc` a body and the entrance asked for. `*block` is NULL if the code cannot

@@ -88,8 +88,9 @@ static int follow(struct search *search, uint64_t pc)
                               .is_invalid = true};
         }
         result = vec_push(&unit->nodes, node);
-        if (node.op.insn.class == INSN_CONDITIONAL || node.op.insn.class == INSN_JUMP)
-            result = result ?: vec_push(&search->work, node.op.insn.target);
+        if (result == 0 &&
+            (node.op.insn.class == INSN_CONDITIONAL || node.op.insn.class == INSN_JUMP))
+            result = vec_push(&search->work, node.op.insn.target);
         if (!node_falls_through(&node) && !node.op.is_syscall)
             break;
         pc = op_next(&node.op);
@@ -166,7 +167,8 @@ int unit_discover(struct unit *unit, const struct catalog_view *translated)
     while (result == 0 && search.work.count)
         result = follow(&search, search.work.items[--search.work.count]);
     vec_finish(&search.work);
-    result = result ?: sort_nodes(unit);
+    if (result == 0)
+        result = sort_nodes(unit);
     if (result == 0)
         mark_labels(unit);
     return result;
@@ -209,14 +211,8 @@ static bool may_read_flags(const struct unit *unit, uint64_t pc, uint16_t flags,
     return true;
 }
 
-bool unit_needs_flags(const struct unit *unit, uint64_t pc)
+bool unit_flags_are_live(const struct unit *unit, uint64_t pc, uint16_t flags)
 {
     int budget = LIVENESS_BUDGET;
-    return unit->is_checked || may_read_flags(unit, pc, codegen_counter_flags(), &budget);
-}
-
-bool unit_needs_any_flag(const struct unit *unit, uint64_t pc)
-{
-    int budget = LIVENESS_BUDGET;
-    return unit->is_checked || may_read_flags(unit, pc, codegen_arithmetic_flags(), &budget);
+    return unit->is_checked || may_read_flags(unit, pc, flags, &budget);
 }

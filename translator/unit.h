@@ -14,8 +14,8 @@ struct node {
     bool is_invalid;
     bool is_label; /* something other than the instruction before leads here */
     bool is_fallen_into;
-    uint64_t counted_from; /* the branch whose taken edge is counted just before, or 0 */
-    uint64_t counted_code, code, return_landing;
+    uint64_t edge_from; /* the branch whose taken edge has its code just before, or 0 */
+    uint64_t edge_code, code, return_landing;
 };
 
 struct unit {
@@ -25,9 +25,8 @@ struct unit {
     struct range readable; /* what `bytes` holds */
     const uint8_t *bytes;
     struct range linkable; /* the same kind of code: branches to it need no look-up */
-    bool is_checked;
+    bool is_checked;       /* the code can change, so it compares itself with the original */
     bool in_scope;
-    bool is_untraceable;
     VEC(struct node) nodes; /* sorted */
     struct range reach;
     uint64_t starts[UNIT_REACH / 64]; /* a bit for each node, by its distance from reach.start */
@@ -43,7 +42,5 @@ int unit_discover(struct unit *unit, const struct catalog_view *translated);
 struct node *unit_find(const struct unit *unit, uint64_t pc);
 bool node_falls_through(const struct node *node);
 bool unit_uses_scratch(const struct unit *unit);
-/* Whether code from `pc` on may read a flag that a counter would change. */
-bool unit_needs_flags(const struct unit *unit, uint64_t pc);
-/* The same for any arithmetic flag. */
-bool unit_needs_any_flag(const struct unit *unit, uint64_t pc);
+/* Whether code from `pc` on may read one of `flags` before it writes it. */
+bool unit_flags_are_live(const struct unit *unit, uint64_t pc, uint16_t flags);

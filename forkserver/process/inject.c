@@ -102,7 +102,7 @@ static int map_channel(struct injection *injection)
 
 static int map_findings(struct injection *injection)
 {
-    uint64_t fd, *address = &injection->program->probes.findings;
+    uint64_t fd, *address = &injection->program->cache.findings;
     int own_fd = injection->session->feedback->probes.fd;
     int result = own_fd ? remote_open(injection, own_fd, O_RDWR, &fd) : 0;
     if (!own_fd || result < 0)
@@ -281,7 +281,6 @@ static int start_translator(struct injection *injection)
         .counts_nothing = session->options->logs_comparisons,
         .numbering = session->feedback->numbering,
         .cache = &program->cache,
-        .probes = &program->probes,
         .lookup = (uint64_t)injection->boot.lookup,
         .heap = program->heap_address ? &program->heap : NULL,
     };
@@ -343,7 +342,7 @@ static int build(struct injection *injection)
     if (result < 0)
         return result;
     boot->findings = (struct findings_options){
-        (struct findings *)program->probes.findings, session->options->logs_comparisons,
+        (struct findings *)program->cache.findings, session->options->logs_comparisons,
         session->feedback->probes.matched_size, session->feedback->probes.annotated_size};
     boot->injected_size = program_agent_size(program);
     boot->lane_size = session->channel.lane_size;

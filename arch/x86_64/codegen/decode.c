@@ -1,12 +1,10 @@
 /* What the translator needs to know of an instruction. */
 #include "arch/x86_64/codegen/relocate.h"
 
-enum {
-    /* `inc` leaves the carry alone. */
-    COUNTER_FLAGS = ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF |
-                    ZYDIS_CPUFLAG_OF,
-    ARITHMETIC_FLAGS = COUNTER_FLAGS | ZYDIS_CPUFLAG_CF,
-};
+/* `inc` leaves the carry alone. */
+#define INC_FLAGS \
+    (ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF)
+const uint16_t COUNTER_FLAGS = INC_FLAGS, ARITHMETIC_FLAGS = INC_FLAGS | ZYDIS_CPUFLAG_CF;
 
 static const ZydisDecoder *decoder(void)
 {
@@ -118,16 +116,6 @@ bool codegen_decode(const uint8_t *bytes, size_t available, uint64_t pc, struct 
 bool codegen_available(void)
 {
     return true;
-}
-
-uint16_t codegen_counter_flags(void)
-{
-    return COUNTER_FLAGS;
-}
-
-uint16_t codegen_arithmetic_flags(void)
-{
-    return ARITHMETIC_FLAGS;
 }
 
 bool codegen_may_store(const struct op *op)

@@ -5,8 +5,7 @@
 
 #include "arch/x86_64/codegen/emit.h"
 
-/* The two registers that sequences borrow. They are saved in the thread's own register block.
- * The second is the scratch register of arch/codegen.h. */
+/* SCRATCH_FIRST and SCRATCH_SECOND. They are saved in the thread's own register block. */
 enum {
     FIRST = X86_RCX,
     SECOND = X86_R11
@@ -15,18 +14,6 @@ enum {
 static inline struct memory saved_register(int reg)
 {
     return memory_in_thread(offsetof(struct thread_head, cpu.registers) + reg * sizeof(uint64_t));
-}
-
-static inline void save_register(struct emitter *out, int reg)
-{
-    if (reg != SECOND || !out->parks_scratch)
-        emit_store(out, saved_register(reg), reg, 8);
-}
-
-static inline void restore_register(struct emitter *out, int reg)
-{
-    if (reg != SECOND || !out->parks_scratch)
-        emit_load(out, reg, saved_register(reg), 8);
 }
 
 /* Loads the destination of an indirect jump or call into SECOND. */

@@ -15,10 +15,36 @@ enum {
     OPCODE_RET_IMMEDIATE = 0xc2,
 };
 
-static void save_both(struct emitter *out)
+void codegen_save(struct emitter *out, unsigned scratch)
 {
-    save_register(out, FIRST);
-    save_register(out, SECOND);
+    if (scratch & SCRATCH_FIRST)
+        emit_store(out, saved_register(FIRST), FIRST, 8);
+    if ((scratch & SCRATCH_SECOND) && !out->parks_scratch)
+        emit_store(out, saved_register(SECOND), SECOND, 8);
+    if (scratch & SCRATCH_FLAGS) {
+        emit_store(out, THREAD_FIELD(spare[0]), X86_RAX, 8);
+        emit_flags_to_ax(out);
+    }
+}
+
+void codegen_restore(struct emitter *out, unsigned scratch)
+{
+    if (scratch & SCRATCH_FLAGS) {
+        emit_flags_from_ax(out);
+        emit_load(out, X86_RAX, THREAD_FIELD(spare[0]), 8);
+    }
+    if (scratch & SCRATCH_FIRST)
+        emit_load(out, FIRST, saved_register(FIRST), 8);
+    if ((scratch & SCRATCH_SECOND) && !out->parks_scratch)
+        emit_load(out, SECOND, saved_register(SECOND), 8);
+}
+
+uint64_t codegen_literal(struct emitter *cold, uint64_t value)
+{
+    codegen_align(cold, sizeof value);
+    uint64_t address = cold->address;
+    emit_bytes(cold, &value, sizeof value);
+    return address;
 }
 
 static struct memory in_lane(uint32_t offset)
@@ -98,7 +124,7 @@ void codegen_hand_over(struct emitter *out)
     if (out->parks_scratch)
         emit_load(out, SECOND, saved_register(SECOND), 8);
     else
-        save_register(out, SECOND);
+        codegen_save(out, SCRATCH_SECOND);
 }
 
 struct branch codegen_conditional(struct emitter *out, const struct op *op)
@@ -124,7 +150,7 @@ static struct branch emit_faulting_call(struct emitter *out, const struct op *op
 
 struct branch codegen_call(struct emitter *out, const struct op *op)
 {
-    save_register(out, SECOND);
+    codegen_save(out, SCRATCH_SECOND);
     emit_constant(out, SECOND, op_next(op));
     return emit_faulting_call(out, op, POINT_PARTIAL | POINT_SECOND_SAVED);
 }
@@ -132,18 +158,18 @@ struct branch codegen_call(struct emitter *out, const struct op *op)
 void codegen_prologue(struct emitter *out)
 {
     emit_store(out, memory_at(X86_RSP, 0), SECOND, 8);
-    restore_register(out, SECOND);
+    codegen_restore(out, SCRATCH_SECOND);
 }
 
 void codegen_load_target(struct emitter *out, const struct op *op)
 {
-    save_both(out);
+    codegen_save(out, SCRATCH_BOTH);
     relocate_branch_operand(out, op);
 }
 
 void codegen_load_constant(struct emitter *out, uint64_t target)
 {
-    save_both(out);
+    codegen_save(out, SCRATCH_BOTH);
     emit_constant(out, SECOND, target);
 }
 
@@ -158,10 +184,11 @@ void codegen_store_return(struct emitter *out, const struct op *op)
     emit_store(out, memory_at(X86_RSP, 0), FIRST, 8);
 }
 
-void codegen_dispatch(struct emitter *out, const struct glue *glue, struct route route)
+void codegen_dispatch(struct emitter *out, const struct glue *glue, struct route route,
+                      bool looks_up)
 {
     emit_store_immediate(out, THREAD_FIELD(site), (int32_t)route.site, 4);
-    if (!route.looks_up) {
+    if (!looks_up) {
         ask_agent(out, route.reason);
         return;
     }
@@ -175,7 +202,7 @@ void codegen_return(struct emitter *out, const struct glue *glue, const struct o
     uint16_t extra_bytes = 0;
     if (op->insn.size >= 3 && op->bytes[op->insn.size - 3] == OPCODE_RET_IMMEDIATE)
         memcpy(&extra_bytes, op->bytes + op->insn.size - 2, sizeof extra_bytes);
-    save_both(out);
+    codegen_save(out, SCRATCH_BOTH);
     codegen_point(out, op->pc, POINT_PARTIAL);
     emit_pop(out, SECOND);
     if (looks_up) {
@@ -217,24 +244,23 @@ static void emit_increment(struct emitter *out, struct memory counter, unsigned 
     emit_store(out, counter, through, size);
 }
 
-void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc,
-                     uint32_t map_offset, bool keep_flags)
+void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc)
 {
     emit_jmp_unless_arrived(out, pc, glue->miss[kind]);
     /* Even the dead stack is left as a native return leaves it. */
     if (kind == ENTRANCE_RETURN)
         emit_store(out, memory_at(X86_RSP, -8), SECOND, 8);
-    if (map_offset) {
-        struct memory counter = in_lane(map_offset);
-        counter.base = SECOND;
-        emit_load(out, SECOND, THREAD_FIELD(site), 4);
-        if (keep_flags)
-            emit_increment(out, counter, 1, FIRST);
-        else
-            emit_inc(out, counter, 1);
-    }
-    restore_register(out, FIRST);
-    restore_register(out, SECOND);
+}
+
+void codegen_count_by_site(struct emitter *out, uint32_t offset, bool keep_flags)
+{
+    struct memory counter = in_lane(offset);
+    counter.base = SECOND;
+    emit_load(out, SECOND, THREAD_FIELD(site), 4);
+    if (keep_flags)
+        emit_increment(out, counter, 1, FIRST);
+    else
+        emit_inc(out, counter, 1);
 }
 
 struct branch sequence_exit(struct emitter *out, enum exit_reason reason, uint64_t pc)
@@ -248,7 +274,7 @@ struct branch sequence_exit(struct emitter *out, enum exit_reason reason, uint64
 
 void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint64_t resume)
 {
-    save_both(out);
+    codegen_save(out, SCRATCH_BOTH);
     if (resume) {
         codegen_link(sequence_exit(out, reason, pc), resume);
         return;
@@ -257,9 +283,9 @@ void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc, uin
     ask_agent(out, reason);
 }
 
-void codegen_visit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint32_t site)
+void codegen_callout(struct emitter *out, enum exit_reason reason, uint64_t pc, uint32_t site)
 {
-    save_both(out);
+    codegen_save(out, SCRATCH_BOTH);
     emit_store_immediate(out, THREAD_FIELD(site), (int32_t)site, 4);
     struct branch resume = sequence_exit(out, reason, pc);
     codegen_link(resume, out->address);
@@ -270,7 +296,7 @@ void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const
 {
     uint64_t stale = cold->address;
     codegen_link(sequence_exit(cold, EXIT_STALE, pc), out->address);
-    save_both(out);
+    codegen_save(out, SCRATCH_BOTH);
     emit_constant(out, SECOND, pc);
     /* Aligned pieces, as the program may have asked that other accesses fault. */
     for (size_t offset = 0, piece; offset < size; offset += piece) {
@@ -283,8 +309,7 @@ void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const
         emit_lea(out, FIRST, memory_at(FIRST, (int32_t)-expected), 4);
         emit_jmp_unless_rcx_zero(out, stale);
     }
-    restore_register(out, FIRST);
-    restore_register(out, SECOND);
+    codegen_restore(out, SCRATCH_BOTH);
 }
 
 void codegen_count(struct emitter *out, uint32_t offset, unsigned size, bool keep_flags)
@@ -293,18 +318,18 @@ void codegen_count(struct emitter *out, uint32_t offset, unsigned size, bool kee
         emit_inc(out, in_lane(offset), size);
         return;
     }
-    save_register(out, SECOND);
+    codegen_save(out, SCRATCH_SECOND);
     emit_increment(out, in_lane(offset), size, SECOND);
-    restore_register(out, SECOND);
+    codegen_restore(out, SCRATCH_SECOND);
 }
 
 void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint64_t pc)
 {
     struct memory bits = in_lane(offsetof(struct lane, bits));
     uint64_t full = cold->address;
-    save_register(cold, SECOND);
+    codegen_save(cold, SCRATCH_SECOND);
     struct branch resume = sequence_exit(cold, EXIT_FLUSH, pc);
-    save_register(out, FIRST);
+    codegen_save(out, SCRATCH_FIRST);
     emit_load(out, FIRST, bits, 8);
     emit_lea(out, FIRST, memory_indexed(FIRST, FIRST, 1, taken), 8);
     emit_store(out, bits, FIRST, 8);
@@ -312,6 +337,6 @@ void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint
     emit_bswap(out, FIRST, 8);
     emit_movzx(out, FIRST, FIRST, 1);
     emit_jmp_unless_rcx_zero(out, full);
-    restore_register(out, FIRST);
+    codegen_restore(out, SCRATCH_FIRST);
     codegen_link(resume, out->address);
 }

@@ -120,29 +120,20 @@ size_t codegen_accesses(const struct op *op, struct op_access *accesses)
     return count;
 }
 
-/* The overflow flag goes to al, and the others to ah. */
-static void save_flags(struct emitter *out)
+void codegen_load_address(struct emitter *out, const struct op_access *access, int32_t bias)
 {
-    emit_store(out, THREAD_FIELD(spare[0]), X86_RAX, 8);
-    emit_flags_to_ax(out);
+    emit_lea(out, SECOND,
+             memory_indexed(access->base, access->index, access->scale, access->displacement), 8);
+    if (bias)
+        emit_lea(out, SECOND, memory_at(SECOND, bias), 8);
 }
 
-static void restore_flags(struct emitter *out)
+struct branch codegen_report_access(struct emitter *cold, uint64_t pc, struct heap_access access)
 {
-    emit_flags_from_ax(out);
-    emit_load(out, X86_RAX, THREAD_FIELD(spare[0]), 8);
-}
-
-/* With the address plus the margin in SECOND. The agent may excuse the access, and come back. */
-static struct branch emit_failure(struct emitter *cold, const struct op *op,
-                                  struct heap_access access, bool keep_flags)
-{
-    if (keep_flags)
-        restore_flags(cold);
     emit_store(cold, THREAD_FIELD(spare[1]), SECOND, 8);
     emit_store_immediate(cold, THREAD_FIELD(site), (int32_t)(union heap_access_word){access}.word,
                          4);
-    return sequence_exit(cold, EXIT_BAD_ACCESS, op->pc);
+    return sequence_exit(cold, EXIT_BAD_ACCESS, pc);
 }
 
 /* Goes to `failure` unless the access lies within the bounds that FIRST points to. The second
@@ -160,42 +151,16 @@ static void emit_compares(struct emitter *out, struct heap_access access, uint64
     codegen_link(emit_jcc(out, CONDITION_GREATER), failure);
 }
 
-uint64_t codegen_shadow_constant(struct emitter *cold, const struct heap_control *heap)
+void codegen_check_bounds(struct emitter *out, const struct heap_control *heap, uint64_t literal,
+                          struct heap_access access, uint64_t failure)
 {
-    codegen_align(cold, sizeof(uint64_t));
-    uint64_t address = cold->address;
-    emit_bytes(cold, &(uint64_t){(uint64_t)heap->shadow}, sizeof(uint64_t));
-    return address;
-}
-
-void codegen_check_access(struct emitter *out, struct emitter *cold, const struct op *op,
-                          const struct op_access *access, const struct shadow_check *check)
-{
-    const struct heap_control *heap = check->heap;
-    uint64_t failure = cold->address;
-    struct branch resume = emit_failure(cold, op, access->kind, check->keep_flags);
-    save_register(out, FIRST);
-    save_register(out, SECOND);
-    emit_lea(out, SECOND,
-             memory_indexed(access->base, access->index, access->scale, access->displacement), 8);
-    if (access->kind.margin)
-        emit_lea(out, SECOND, memory_at(SECOND, access->kind.margin), 8);
-    if (check->keep_flags)
-        save_flags(out);
-
     emit_move(out, FIRST, SECOND);
     emit_shift(out, SHIFT_RIGHT, FIRST, heap->granule_shift);
     emit_arithmetic(out, ARITHMETIC_SUB, FIRST, (int32_t)(heap->arena >> heap->granule_shift));
     emit_arithmetic(out, ARITHMETIC_CMP, FIRST, (int32_t)(heap->arena_size >> heap->granule_shift));
     struct branch outside = emit_jcc(out, CONDITION_NOT_BELOW);
     emit_shift(out, SHIFT_LEFT, FIRST, BOUNDS_SHIFT);
-    codegen_link(emit_add_relative(out, FIRST), check->constant);
-    emit_compares(out, access->kind, failure);
-
+    codegen_link(emit_add_relative(out, FIRST), literal);
+    emit_compares(out, access, failure);
     codegen_link(outside, out->address);
-    if (check->keep_flags)
-        restore_flags(out);
-    restore_register(out, FIRST);
-    restore_register(out, SECOND);
-    codegen_link(resume, out->address);
 }

@@ -94,14 +94,14 @@ bool probing_emit_step(struct emitter *out, const struct code_window *code, uint
 void probing_emit_visit(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate)
 {
     codegen_point(out, pc, 0);
-    emit_store(out, saved_register(FIRST), FIRST, 8);
+    codegen_save(out, SCRATCH_FIRST);
     emit_constant(out, FIRST, gate);
     emit_load(out, FIRST, memory_at(FIRST, 0), 1);
     struct branch closed = emit_jmp_later_unless_rcx_zero(out);
-    emit_load(out, FIRST, saved_register(FIRST), 8);
-    codegen_visit(out, EXIT_PROBE, pc, site);
+    codegen_restore(out, SCRATCH_FIRST);
+    codegen_callout(out, EXIT_PROBE, pc, site);
     codegen_link(closed, out->address);
-    emit_load(out, FIRST, saved_register(FIRST), 8);
+    codegen_restore(out, SCRATCH_FIRST);
 }
 
 bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct host_code *jump)

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "arch/codegen.h"
+#include "base/table.h"
+#include "translator/region.h"
 
 /* Code that is seldom run goes to `cold`, out of the way of the CPU's caches. */
 struct code_area {
@@ -17,6 +19,8 @@ struct code_cache {
     size_t catalog_size, area_size;
     struct catalog_view view;
     uint32_t block_count, probe_count;
+    struct table probes_at; /* from a module and an offset to the first probe's index plus 1 */
+    uint64_t findings;      /* where the target has its struct findings, or 0 */
     struct code_area areas[AREA_COUNT];
 };
 
@@ -37,3 +41,10 @@ int code_cache_block(struct code_cache *cache, uint32_t region, uint64_t pc, str
 int code_cache_publish(struct code_cache *cache, struct code_area *area);
 /* Whether it is time to start afresh, before a run fills it. */
 bool code_cache_is_crowded(const struct code_cache *cache);
+
+/* The first probe at an address: its index plus 1, or 0. */
+uint32_t code_cache_find_probe(const struct code_cache *cache, const struct region *region,
+                               uint64_t pc);
+/* For that result, if it is a comparison and alone: the address of a byte that is not 0 while the
+ * probe has nothing to do. Otherwise 0. */
+uint64_t code_cache_probe_gate(const struct code_cache *cache, uint32_t first);

@@ -1,4 +1,4 @@
-#include "probes/code_cache.h"
+#include "translator/code_cache.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -87,6 +87,7 @@ void code_cache_finish(struct code_cache *cache)
         munmap(cache->memory, total_size(cache));
     if (cache->fd > 0)
         close(cache->fd);
+    table_finish(&cache->probes_at);
     *cache = (struct code_cache){0};
 }
 
@@ -145,4 +146,21 @@ bool code_cache_is_crowded(const struct code_cache *cache)
             (size_t)(area->cold.end - area->cold.cursor) < margin)
             return true;
     return cache->block_count > block_capacity(cache) / 4 * 3;
+}
+
+uint32_t code_cache_find_probe(const struct code_cache *cache, const struct region *region,
+                               uint64_t pc)
+{
+    const uint64_t *first =
+        table_find(&cache->probes_at, (uintptr_t)region->module, pc - region->base);
+    return first ? (uint32_t)*first : 0;
+}
+
+uint64_t code_cache_probe_gate(const struct code_cache *cache, uint32_t first)
+{
+    const struct probe_site *probe = &cache->view.probes[first - 1];
+    if (probe->next || !probe_is_comparison(probe))
+        return 0;
+    return cache->findings + offsetof(struct findings, gauges) + probe->id * sizeof(struct gauge) +
+           offsetof(struct gauge, is_closed);
 }

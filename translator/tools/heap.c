@@ -1,0 +1,59 @@
+/* Which accesses are checked against the heap checker's shadow, and how strictly.
+ *
+ * In scope, each is exact to the byte. Other code, mostly the C library's, gets what guard pages
+ * would give it: it must stay out of freed blocks, and near live ones. Its string routines read
+ * more than they use, and are checked by name instead. */
+#include <string.h>
+
+#include "translator/tool.h"
+
+enum {
+    MARGIN_OUT_OF_SCOPE = 64, /* covers the slack, which the checker fills through the C library */
+    LARGEST_SCALAR = 8,
+};
+
+/* Where the code of each area finds the shadow's address; 0 until emitted. */
+struct literals {
+    uint64_t shadow[AREA_COUNT];
+};
+
+static bool begin(struct translation *translation)
+{
+    const struct module *module = translation->unit.region->module;
+    return translation->config->heap && !(module && strcmp(module->name, HEAP_LIBRARY) == 0);
+}
+
+static uint64_t shadow_literal(struct translation *translation)
+{
+    const struct translator_config *config = translation->config;
+    struct literals *literals = translation->state;
+    uint64_t *literal = &literals->shadow[translation->area - config->cache->areas];
+    if (!*literal)
+        *literal = codegen_literal(translation->cold, (uint64_t)config->heap->shadow);
+    return *literal;
+}
+
+static void on_access(struct translation *translation, const struct op *op,
+                      const struct op_access *operand)
+{
+    struct emitter *out = translation->out, *cold = translation->cold;
+    struct heap_access access = operand->kind;
+    uint64_t literal = shadow_literal(translation);
+    if (!translation->unit.in_scope) {
+        if (access.size > LARGEST_SCALAR || access.repeat)
+            return;
+        access.margin = MARGIN_OUT_OF_SCOPE;
+    }
+    unsigned registers = tool_borrow(translation, op->pc, SCRATCH_BOTH);
+    codegen_load_address(out, operand, access.margin);
+    unsigned flags = tool_borrow(translation, op->pc, SCRATCH_FLAGS);
+    codegen_check_bounds(out, translation->config->heap, literal, access, cold->address);
+    codegen_restore(out, registers | flags);
+
+    /* The agent may excuse the access, and come back. */
+    codegen_restore(cold, flags);
+    codegen_link(codegen_report_access(cold, op->pc, access), out->address);
+}
+
+const struct tool heap_tool = {
+    .state_size = sizeof(struct literals), .begin = begin, .on_access = on_access};

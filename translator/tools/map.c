@@ -1,0 +1,42 @@
+/* The AFL map: a byte for each edge. An indirect edge's slot is the sum of two constants, one from
+ * the branch and one from where it lands, so neither end needs to know the other. */
+#include "translator/tool.h"
+
+static bool begin(struct translation *translation)
+{
+    return translation->config->coverage == COVERAGE_MAP;
+}
+
+static void on_edge(struct translation *translation, const struct op *branch, bool taken)
+{
+    struct edge edge = tool_edge(translation, branch, taken);
+    tool_count(translation, edge.to.address, edge_slot(&edge, translation->config->numbering), 1);
+}
+
+static void on_dispatch(struct translation *translation, const struct op *branch,
+                        struct route *route)
+{
+    const struct numbering *numbering = translation->config->numbering;
+    if (translation->unit.in_scope && branch && !insn_is_direct(&branch->insn)) {
+        struct edge_end from = tool_edge_end(translation, branch->pc);
+        route->site = numbering_source(numbering, from.module, from.offset);
+    } else {
+        /* A landing counts whatever arrives, so what is no edge is sent past the end of the map. */
+        route->site = numbering_layout(numbering)->size - numbering_layout(numbering)->hashed_start;
+    }
+}
+
+static void on_landing(struct translation *translation, uint64_t pc)
+{
+    if (!translation->unit.in_scope)
+        return;
+    const struct numbering *numbering = translation->config->numbering;
+    struct edge_end to = tool_edge_end(translation, pc);
+    uint32_t slot = numbering_layout(numbering)->hashed_start +
+                    numbering_target(numbering, to.module, to.offset);
+    codegen_count_by_site(translation->out, offsetof(struct lane, data) + slot,
+                          unit_flags_are_live(&translation->unit, pc, COUNTER_FLAGS));
+}
+
+const struct tool map_tool = {
+    .begin = begin, .on_edge = on_edge, .on_dispatch = on_dispatch, .on_landing = on_landing};
