@@ -84,7 +84,7 @@ static int is_visible(const struct dirent *entry)
     return entry->d_name[0] != '.';
 }
 
-static int add_file(struct history *history, const char *folder, const char *name)
+int history_add_file(struct history *history, const char *folder, const char *name)
 {
     char *path = text_format("%s/%s", folder, name), *bytes = NULL;
     size_t size = 0;
@@ -106,12 +106,12 @@ static int load_folder(struct history *history, const char *folder, const void *
 {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, is_visible, alphasort);
-    int result = count > 0 ? add_file(history, folder, entries[count - 1]->d_name) : 0;
+    int result = count > 0 ? history_add_file(history, folder, entries[count - 1]->d_name) : 0;
     bool matches = count > 0 && result == 0 && ends_with(history, input, size);
     history_clear(history);
     for (int i = 0; i < count; i++) {
         if (matches && result == 0)
-            result = add_file(history, folder, entries[i]->d_name);
+            result = history_add_file(history, folder, entries[i]->d_name);
         free(entries[i]);
     }
     free((void *)entries);

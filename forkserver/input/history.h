@@ -22,6 +22,7 @@ struct history {
 };
 
 int history_add(struct history *history, const void *input, size_t size);
+int history_add_file(struct history *history, const char *folder, const char *name);
 void history_clear(struct history *history);
 void history_finish(struct history *history);
 /* The input of a run, from `first` up to `count`. */

@@ -51,12 +51,9 @@ static int adopt_command(struct afl_setup *setup, const char *line, struct targe
 {
     if (setup->words.we_wordv || wordexp(line, &setup->words, WRDE_NOCMD) != 0)
         return 0;
-    text_list options = {(const char **)setup->words.we_wordv};
-    while (options.count < setup->words.we_wordc && strcmp(options.items[options.count], "--") != 0)
-        options.count++;
     text_list copy = {0};
     int result = 0;
-    vec_each (word, &options)
+    for (char **word = setup->words.we_wordv; *word && strcmp(*word, "--") != 0; word++)
         result = result ?: vec_push(&copy, *word);
     result = result ?: afl_setup_adopt(setup, &copy, target);
     vec_finish(&copy);

@@ -339,14 +339,9 @@ int store_update(const struct store *store, struct bucket *bucket, json_t *chang
 static int read_earlier_run(const struct store *store, const struct bucket *bucket, json_int_t run,
                             struct history *history)
 {
-    char *path = text_format("%s/%s/" HISTORY_NAME "/%04" JSON_INTEGER_FORMAT, store->path,
-                             bucket->name, run);
-    char *bytes = NULL;
-    size_t size = 0;
-    int result = path ? file_read(path, HISTORY_BYTES, &bytes, &size) : -ERROR_MEMORY;
-    result = result ?: history_add(history, bytes, size);
-    free(bytes);
-    free(path);
+    char *name = text_format("%s/" HISTORY_NAME "/%04" JSON_INTEGER_FORMAT, bucket->name, run);
+    int result = name ? history_add_file(history, store->path, name) : -ERROR_MEMORY;
+    free(name);
     return result;
 }
 

@@ -4,12 +4,12 @@
  * AUX record describes, as the kernel wrote it. Their bounds differ, so chunks are cut at pieces.
  * - Where bytes are missing, the stream is closed: to join across a gap would invent edges.
  * - Bytes that no piece describes are still decoded, since AUX records can be lost.
- * - In snapshot mode, bytes that repeat the last chunk are skipped, or their edges would count
- * twice. */
+ * - In snapshot mode, bytes that repeat the last chunk are skipped, so no edge counts twice. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/error.h"
+#include "base/search.h"
 #include "decoders/containers/perf/perf.h"
 #include "decoders/etm/packet.h"
 
@@ -53,15 +53,9 @@ static void report(const struct feeder *feeder, const struct perf_buffer *buffer
 /* The buffer's first piece that ends after `offset`, or NULL. */
 static struct perf_piece *find_piece(const struct perf *perf, uint32_t buffer, uint64_t offset)
 {
-    size_t low = 0, high = perf->pieces.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct perf_piece *piece = &perf->pieces.items[middle];
-        if (piece->buffer < buffer || (piece->buffer == buffer && piece->offsets.end <= offset))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = vec_partition(&perf->pieces, piece,
+                               piece->buffer < buffer ||
+                                   (piece->buffer == buffer && piece->offsets.end <= offset));
     struct perf_piece *found = low < perf->pieces.count ? &perf->pieces.items[low] : NULL;
     return found && found->buffer == buffer && found->offsets.end > offset ? found : NULL;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/search.h"
 #include "image/symbols.h"
 
 enum {
@@ -26,15 +27,7 @@ static bool is_same_load(const struct perf_mapping *a, const struct perf_mapping
 /* The index of the first claim that ends after `address`. */
 static size_t first_claim(const perf_mapping_list *claims, uint64_t address)
 {
-    size_t low = 0, high = claims->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (claims->items[middle].addresses.end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_partition(claims, claim, claim->addresses.end <= address);
 }
 
 static bool suits(const struct perf_layout *layout, const struct perf_mapping *mappings,

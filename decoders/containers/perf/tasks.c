@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/search.h"
 
 #define MAX_LIVE_MAPPINGS (16 * MIB)
 
@@ -104,14 +105,7 @@ static uint32_t value_at(const perf_timeline *timeline, uint32_t key, struct per
                          uint32_t otherwise)
 {
     struct perf_turn wanted = {moment, key};
-    size_t low = 0, high = timeline->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_turns(&timeline->items[middle], &wanted) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = vec_partition(timeline, turn, compare_turns(turn, &wanted) <= 0);
     return low && timeline->items[low - 1].key == key ? timeline->items[low - 1].value : otherwise;
 }
 
