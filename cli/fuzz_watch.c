@@ -91,9 +91,6 @@ static int tick(struct display *display, struct supervisor *supervisor)
         return running;
     display->next = clock_now() +
                     (display->is_terminal ? TERMINAL_PERIOD_SECONDS : LOG_PERIOD_SECONDS) * SECOND;
-    /* afl-fuzz notices only when it has a find to save, and then loses that. */
-    if (file_check_room(display->folder) < 0)
-        log_warning("%s", error_message());
     return draw(display, running) ?: running;
 }
 
@@ -138,7 +135,7 @@ int fuzz_watch(const struct plan *plan, const char *folder, uint64_t seconds,
     if (result > 0)
         result = supervisor_poll(&supervisor);
     supervisor_finish(&supervisor);
-    if (result >= 0 && file_check_room(folder) < 0)
-        log_warning("%s", error_message());
+    if (result >= 0)
+        result = file_check_room(folder); /* the instances write their figures as they stop */
     return result < 0 ? result : print_summary(&display, &before, supervisor.lost);
 }

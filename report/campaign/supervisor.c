@@ -121,12 +121,18 @@ static void find_reason(const struct supervisor *supervisor, const struct superv
     free(path);
 }
 
+/* afl-fuzz notices a full disk only when it has a find to save, and then loses that. */
+static int check_room(struct supervisor *supervisor)
+{
+    supervisor->room_due = clock_now() + SECOND;
+    if (file_check_room(supervisor->folder) < 0)
+        return fail(ERROR_SYSTEM, "the campaign stopped: %s; the same command then resumes",
+                    error_message());
+    return 0;
+}
+
 static int handle_failure(struct supervisor *supervisor, struct supervised *child, int status)
 {
-    /* Then afl-fuzz could not write its reason either, and the others could not save a crash. */
-    if (file_check_room(supervisor->folder) < 0)
-        return fail(ERROR_SYSTEM, "instance %s stopped: %s; the same command then resumes",
-                    child->instance->name, error_message());
     char reason[REASON_SIZE];
     find_reason(supervisor, child, status, reason);
     uint64_t seconds = (clock_now() - child->started) / SECOND;
@@ -165,9 +171,12 @@ int supervisor_poll(struct supervisor *supervisor)
 {
     int running = 0;
     vec_each (child, &supervisor->children) {
-        int status = 0;
-        int result =
-            reap(child, WNOHANG, &status) && status ? handle_failure(supervisor, child, status) : 0;
+        int status = 0, result = 0;
+        /* On a full disk, an instance that has ended could not write its reason either. */
+        if (reap(child, WNOHANG, &status) || clock_now() >= supervisor->room_due)
+            result = check_room(supervisor);
+        if (result == 0 && status)
+            result = handle_failure(supervisor, child, status);
         if (result < 0)
             return result;
         limit_log(child);

@@ -140,7 +140,7 @@ Test(campaign, a_full_disk_is_named_and_the_campaign_resumes)
         "'" HWCOV "' $command -- '" PROGRAMS
         "faults' seeds/* 2>&1 | grep -c 'No space left'; done\n"
         "rm disk/fill; '" HWCOV "' " BRIEF "-j 1; echo $?\nEND");
-    assert_contains(outcome.err, "instance main stopped: cannot write");
+    assert_contains(outcome.err, "the campaign stopped: cannot write");
     assert_contains(outcome.err, "the disk is full");
     cr_expect_str_eq(outcome.out, "1\n1\n1\n1\n1\n0\n", "%s%s", outcome.out, outcome.err);
 }
