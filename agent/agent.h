@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "abi/snapshot.h"
 #include "arch/machine.h"
 
 enum {
@@ -81,6 +82,10 @@ struct agent {
     uint64_t signature;
     struct agent_boot *boot;
     struct channel_block *channel;
+    struct catalog_view catalog;
+    struct lookup_tables *lookup;
+    struct findings *findings; /* or NULL */
+    struct heap_control *heap; /* or NULL */
     struct range code;
     uint32_t space;
     bool threaded;
@@ -145,8 +150,12 @@ void *agent_map(size_t size);
 
 /* ---- link.c: requests to the supervisor ---- */
 
-struct message link_ask(struct thread *thread, enum request_kind kind, uint64_t a, uint64_t b,
-                        uint64_t c, uint64_t d);
+struct message link_ask(struct thread *thread, enum request_kind kind, union request request);
+/* The arguments initialize the request. */
+#define ASK(thread, kind, ...) link_ask(thread, kind, (union request){__VA_ARGS__})
+/* Adds the thread's registers to the record. */
+void link_report_crash(struct thread *thread, struct crash_record *record);
+void link_notice(struct thread *thread, enum agent_notice notice);
 _Noreturn void link_fail(struct thread *thread, enum agent_failure failure, long detail);
 
 /* ---- threads.c ---- */
@@ -351,7 +360,7 @@ void server_reach_entry(struct thread *thread);
 void server_set_library_tid(const struct thread *thread);
 /* Notes the state that runs start in. */
 void worker_prepare(struct thread *thread);
-void worker_start(struct thread *thread, bool resets_itself);
+void worker_start(struct thread *thread, enum reset_way reset);
 /* Ends the run. Returns only if the state is now that of the start of the next. */
 void worker_end_run(struct thread *thread, int status, bool by_exit);
 /* Whether control has come back from the looped function. */

@@ -12,13 +12,13 @@ static void keep_largest(uint64_t *largest, uint64_t value)
 static uint8_t *slot_for(const struct probe_site *probe, uint64_t value)
 {
     const struct findings_options *options = &agent.boot->findings;
-    uint32_t id = probe->id + options->memory->state * ANNOTATED_CAPACITY;
-    return &options->memory->annotated[annotated_slot(id, value, options->annotated_size)];
+    uint32_t id = probe->id + agent.findings->state * ANNOTATED_CAPACITY;
+    return &agent.findings->annotated[annotated_slot(id, value, options->annotated_size)];
 }
 
 void annotations_observe(const struct cpu_state *cpu, const struct probe_site *probe)
 {
-    struct findings *findings = agent.boot->findings.memory;
+    struct findings *findings = agent.findings;
     uint64_t value = 0;
     if (probe->kind == PROBE_RESET_STATE)
         findings->state = 0;

@@ -29,7 +29,7 @@ uint64_t code_drop_count(void)
 
 static void clear_slots(uint64_t pc, enum entrance kind)
 {
-    struct lookup_tables *tables = agent.boot->lookup;
+    struct lookup_tables *tables = agent.lookup;
     unsigned slot = lookup_second_slot(pc);
     tables->first[kind][(uint16_t)pc] = agent.boot->lookup_miss[kind];
     /* An empty pair must not match: 0 would match a null address in its own slot. */
@@ -41,10 +41,10 @@ void code_init(void)
 {
     /* One huge page for the first tables, so that a fork copies one entry and not hundreds. */
     if (agent_translates())
-        sys(madvise, agent.boot->lookup, LOOKUP_ALIGNMENT, MADV_HUGEPAGE);
+        sys(madvise, agent.lookup, LOOKUP_ALIGNMENT, MADV_HUGEPAGE);
     for (enum entrance kind = 0; agent_translates() && kind < LANDING_KINDS; kind++) {
         for (size_t i = 0; i < LOOKUP_SLOTS; i++)
-            agent.boot->lookup->first[kind][i] = agent.boot->lookup_miss[kind];
+            agent.lookup->first[kind][i] = agent.boot->lookup_miss[kind];
         clear_slots(0, kind);
     }
 }
@@ -134,12 +134,12 @@ static enum code_access find_range(struct thread *thread, uint64_t pc, struct co
     agent_unlock();
     if (known)
         return CODE_EXECUTABLE;
-    struct message answer = link_ask(thread, REQUEST_RESOLVE, pc, 0, 0, 0);
-    if (answer.values[0] != CODE_EXECUTABLE)
-        return answer.values[0];
-    *range = (struct code_range){{answer.values[1], answer.values[2]}, answer.values[3]};
+    struct message reply = ASK(thread, REQUEST_RESOLVE, .resolve.address = pc);
+    if (reply.answer.resolve.access != CODE_EXECUTABLE)
+        return reply.answer.resolve.access;
+    *range = (struct code_range){reply.answer.resolve.addresses, reply.answer.resolve.region};
     agent_lock();
-    agent.space = answer.space;
+    agent.space = reply.space;
     if (asked_in == generation)
         add_range(*range);
     agent_unlock();
@@ -167,13 +167,13 @@ static const struct block *find_block(struct thread *thread, uint64_t pc, enum e
     struct code_range range;
     enum code_access access = find_range(thread, pc, &range);
     while (access == CODE_EXECUTABLE) {
-        const struct block *block = catalog_find(&agent.boot->catalog, range.region, pc);
+        const struct block *block = catalog_find(&agent.catalog, range.region, pc);
         uint64_t code = block ? __atomic_load_n(&block->entrances[entrance], __ATOMIC_ACQUIRE) : 0;
         if (code && code != stale_body)
             return block;
-        if (!link_ask(thread, REQUEST_TRANSLATE, range.region, pc, range.addresses.end,
-                      entrance * 2 + (code != 0))
-                 .values[0])
+        union request request = {
+            .translate = {pc, range.addresses.end, range.region, entrance, code != 0}};
+        if (!link_ask(thread, REQUEST_TRANSLATE, request).answer.translate.is_done)
             access = CODE_NOT_EXECUTABLE;
         stale_body = 0;
     }
@@ -203,15 +203,15 @@ const struct block *code_refresh(struct thread *thread, uint64_t pc, uint64_t st
 static const struct block *known_block(uint64_t pc)
 {
     const struct code_range *range = known_range(pc);
-    return range ? catalog_find(&agent.boot->catalog, range->region, pc) : NULL;
+    return range ? catalog_find(&agent.catalog, range->region, pc) : NULL;
 }
 
 static void insert_landing(uint64_t pc, enum entrance kind)
 {
     const struct block *block = known_block(pc);
     uint64_t landing = block ? block->entrances[kind] : 0;
-    uint64_t *first = &agent.boot->lookup->first[kind][(uint16_t)pc];
-    struct lookup_pair *pair = &agent.boot->lookup->second[kind][lookup_second_slot(pc)];
+    uint64_t *first = &agent.lookup->first[kind][(uint16_t)pc];
+    struct lookup_pair *pair = &agent.lookup->second[kind][lookup_second_slot(pc)];
     if (!landing || *first == landing || !coverage_allows_landing(block, kind))
         return;
     if (remembered_count == REMEMBERED_CAPACITY)
@@ -259,13 +259,13 @@ const struct block *code_find_breakpoint(struct thread *thread, uint64_t pc)
     struct code_range range;
     if (find_range(thread, pc, &range) != CODE_EXECUTABLE)
         return NULL;
-    const struct block *block = catalog_find(&agent.boot->catalog, range.region, pc);
+    const struct block *block = catalog_find(&agent.catalog, range.region, pc);
     return block && block->probe ? block : NULL;
 }
 
 bool code_is_emitted(uint64_t address, const struct code_point **point)
 {
-    const struct catalog_view *view = &agent.boot->catalog;
+    const struct catalog_view *view = &agent.catalog;
     for (unsigned area = 0; area < AREA_COUNT; area++) {
         if (!range_holds(agent.boot->areas[area], address))
             continue;

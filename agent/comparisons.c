@@ -103,7 +103,7 @@ static void mark_matched(const struct probe_site *probe, size_t count)
 {
     const struct findings_options *options = &agent.boot->findings;
     for (size_t i = 0; i < count; i++)
-        options->memory->matched[(probe->slot + i) & (options->matched_size - 1)] = 1;
+        agent.findings->matched[(probe->slot + i) & (options->matched_size - 1)] = 1;
 }
 
 /* What two addresses have in common changes with each start of the program. */
@@ -142,7 +142,7 @@ static size_t count_common_start(const struct probe_site *probe, const struct co
 static void observe_numbers(const struct cpu_state *cpu, const struct probe_site *probe,
                             struct gauge *gauge)
 {
-    struct findings *findings = agent.boot->findings.memory;
+    struct findings *findings = agent.findings;
     struct compared_numbers compared = {probe->id, probe->size, probe->relation, probe->traits};
     if (!read_both(cpu, probe, &compared.values[0], &compared.values[1]))
         return;
@@ -159,7 +159,7 @@ static void observe_numbers(const struct cpu_state *cpu, const struct probe_site
 static void observe_bytes(const struct cpu_state *cpu, const struct probe_site *probe,
                           struct gauge *gauge)
 {
-    struct findings *findings = agent.boot->findings.memory;
+    struct findings *findings = agent.findings;
     struct compared_bytes compared = {probe->id, probe->size, probe->traits};
     if (probe->kind == PROBE_VECTORS
             ? !read_both(cpu, probe, compared.values[0], compared.values[1])
@@ -184,7 +184,7 @@ static unsigned visit_limit(const struct probe_site *probe)
 
 void comparisons_observe(const struct cpu_state *cpu, const struct probe_site *probe)
 {
-    struct gauge *gauge = &agent.boot->findings.memory->gauges[probe->id];
+    struct gauge *gauge = &agent.findings->gauges[probe->id];
     if (gauge->is_closed)
         return;
     if (probe->kind == PROBE_NUMBERS)

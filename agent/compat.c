@@ -10,7 +10,7 @@ static long perform(struct thread *thread, struct syscall *call, enum compat_kin
         return syscalls_perform(thread, call);
     }
     if (kind == COMPAT_EXEC) {
-        link_ask(thread, REQUEST_NOTICE, NOTICE_COMPAT_EXEC, 0, 0, 0);
+        link_notice(thread, NOTICE_COMPAT_EXEC);
         signals_prepare_exec(thread, false);
     }
     long result = machine_compat_syscall(call);
@@ -42,7 +42,8 @@ bool compat_is_vsyscall(struct thread *thread)
     if (LIKELY(machine_vsyscall_number(pc) < 0))
         return false;
     if (!is_mapped)
-        is_mapped = link_ask(thread, REQUEST_RESOLVE, pc, 0, 0, 0).values[0] != CODE_UNMAPPED;
+        is_mapped = ASK(thread, REQUEST_RESOLVE, .resolve.address = pc).answer.resolve.access !=
+                    CODE_UNMAPPED;
     return is_mapped;
 }
 

@@ -28,7 +28,7 @@ static void follow_space(struct thread *thread)
 {
     if (LIKELY(thread->space == agent.space) || thread->pt.tracing)
         return;
-    link_ask(thread, REQUEST_DRAIN, true, 0, 0, 0);
+    ASK(thread, REQUEST_DRAIN, .drain.ends_stream = true);
     coverage_restart(thread);
 }
 
@@ -36,7 +36,7 @@ static void tally(struct thread *thread, uint32_t site, uint64_t to)
 {
     struct tallies *tallies = (struct tallies *)thread->lane->data;
     if (tallies->count >= TALLY_CAPACITY)
-        link_ask(thread, REQUEST_DRAIN, false, 0, 0, 0);
+        ASK(thread, REQUEST_DRAIN, .drain.ends_stream = false);
     uint64_t hash = (to ^ (uint64_t)site << 32) * 0x9e3779b97f4a7c15ULL;
     uint32_t *bucket = &tallies->buckets[(hash >> 48) % TALLY_BUCKETS];
     /* Links lead only to earlier items, which bounds the walk even if the target wrote here. */

@@ -59,7 +59,7 @@ void debuggers_release_if_due(struct thread *thread)
     if ((!thread->is_debugged && *slot_of(tid) != tid) || !signals_hold())
         return;
     snapshot_spoil(RETIRE_SYSCALL, SYS_ptrace);
-    link_ask(thread, REQUEST_NOTICE, NOTICE_RELEASED, 0, 0, 0);
+    link_notice(thread, NOTICE_RELEASED);
     sys(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
     parent_prepare_exec(thread, false);
     thread->has_left = true;
@@ -169,7 +169,7 @@ long debuggers_ptrace(struct thread *thread, const struct syscall *call)
         pause_briefly();
     }
     if (result == 0 && (is_own || meets_agent) && agent_translates())
-        link_ask(thread, REQUEST_NOTICE, NOTICE_DEBUGS_TRANSLATION, 0, 0, 0);
+        link_notice(thread, NOTICE_DEBUGS_TRANSLATION);
     thread->is_debugged |= result == 0 && is_own;
     return result;
 }

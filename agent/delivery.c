@@ -234,11 +234,12 @@ bool delivery_refuse_syscall(struct thread *thread, int code, int detail)
 static void report_crash(struct thread *thread, int signal)
 {
     const siginfo_t *info = &thread->pending_info;
-    struct crash_record record = {thread->head.cpu, signal, info->si_code,
-                                  thread->pending_is_fault ? (uint64_t)info->si_addr : 0,
-                                  thread->pending_fault.error};
+    struct crash_record record = {.signal = signal,
+                                  .code = info->si_code,
+                                  .address = thread->pending_is_fault ? (uint64_t)info->si_addr : 0,
+                                  .fault_info = thread->pending_fault.error};
     if (agent.boot->reports_crashes)
-        link_ask(thread, REQUEST_CRASH, (uint64_t)&record, 0, 0, 0);
+        link_report_crash(thread, &record);
 }
 
 /* The first process of a PID namespace survives what it sends itself, but not a real fault. */

@@ -14,7 +14,7 @@ static struct thread *checking;
 
 void heap_adopt(void)
 {
-    struct heap_control *control = agent.boot->heap;
+    struct heap_control *control = agent.heap;
     if (!control)
         return;
     control->news = &agent.channel->heap;
@@ -25,14 +25,14 @@ void heap_adopt(void)
 
 void heap_reach_entry(void)
 {
-    struct heap_control *control = agent.boot->heap;
+    struct heap_control *control = agent.heap;
     if (control && agent.boot->role == ROLE_SERVER)
         control->fresh_start = control->frontier;
 }
 
 uint64_t heap_undo(void)
 {
-    const struct heap_control *control = agent.boot->heap;
+    const struct heap_control *control = agent.heap;
     if (!control)
         return 0;
     uint64_t start = control->fresh_start, size = control->frontier - start;
@@ -59,8 +59,8 @@ uint64_t heap_undo(void)
 
 void heap_restored(uint64_t used_end)
 {
-    if (agent.boot->heap)
-        agent.boot->heap->used_end = used_end;
+    if (agent.heap)
+        agent.heap->used_end = used_end;
 }
 
 /* The checker's code runs as the target's does, on the target's stack. */
@@ -74,9 +74,9 @@ static void call_checker(struct thread *thread, uint64_t function)
 
 bool heap_begin_copy(struct thread *thread, const void *bytes, uint64_t size)
 {
-    if (!agent.boot->heap)
+    if (!agent.heap)
         return false;
-    call_checker(thread, (uint64_t)agent.boot->heap->copy_input);
+    call_checker(thread, (uint64_t)agent.heap->copy_input);
     *cpu_argument(&thread->head.cpu, 0) = (uint64_t)bytes;
     *cpu_argument(&thread->head.cpu, 1) = size;
     return true;
@@ -84,11 +84,11 @@ bool heap_begin_copy(struct thread *thread, const void *bytes, uint64_t size)
 
 bool heap_begin_check(struct thread *thread)
 {
-    if (!agent.boot->heap || checking == thread) {
+    if (!agent.heap || checking == thread) {
         checking = NULL;
         return false;
     }
-    call_checker(thread, (uint64_t)agent.boot->heap->end_run);
+    call_checker(thread, (uint64_t)agent.heap->end_run);
     checking = thread;
     return true;
 }
@@ -103,7 +103,7 @@ bool heap_check_done(struct thread *thread)
 
 static bool is_in_bounds(uint64_t address, uint64_t size)
 {
-    const struct heap_control *control = agent.boot->heap;
+    const struct heap_control *control = agent.heap;
     if (address - control->arena >= control->arena_size)
         return true;
     struct heap_bounds bounds =
@@ -139,6 +139,6 @@ void heap_bad_access(struct thread *thread)
     }
     if (!size)
         return;
-    agent.boot->heap->bad_size = size;
+    agent.heap->bad_size = size;
     delivery_raise(thread, SIGSEGV, access.writes ? HEAP_BAD_WRITE : HEAP_BAD_READ, address);
 }

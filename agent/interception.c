@@ -1,8 +1,8 @@
 /* How a system call in native code becomes a SIGSYS, with the call not done.
  *
  * Syscall user dispatch does just that. Where the kernel lacks it, a seccomp filter holds the call
- * and tells the supervisor, which sends the signal (forkserver/process/listener.c). A filter that raised
- * the signal itself would outlive exec, and kill every program that has no agent yet. */
+ * and tells the supervisor, which sends the signal (forkserver/process/listener.c). A filter that
+ * raised the signal itself would outlive exec, and kill every program that has no agent yet. */
 #include <sys/prctl.h>
 
 #include "agent/agent.h"
@@ -82,7 +82,7 @@ static long use_filter(struct thread *thread)
         fd = install_filter();
     if (fd < 0)
         return fd;
-    link_ask(thread, REQUEST_LISTEN, fd, 0, 0, 0);
+    ASK(thread, REQUEST_LISTEN, .listen.fd = (int)fd);
     sys(close, fd);
     return greet_listener(thread);
 }

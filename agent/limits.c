@@ -16,8 +16,8 @@ static uint64_t mapped_size;
 /* RLIMIT_DATA counts only what is private and writable. */
 static uint64_t own_size(int resource)
 {
-    const struct heap_control *heap = agent.boot->heap;
-    uint64_t size = resource == RLIMIT_AS ? agent.boot->injected_size : sizeof *agent.boot->lookup;
+    const struct heap_control *heap = agent.heap;
+    uint64_t size = resource == RLIMIT_AS ? agent.boot->injected_size : sizeof *agent.lookup;
     return size + (heap ? heap->mapped_size : 0) + __atomic_load_n(&mapped_size, __ATOMIC_RELAXED);
 }
 

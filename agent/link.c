@@ -39,8 +39,7 @@ static void post(struct mailbox *mailbox, const struct message *message)
     sys(futex, &agent.channel->doorbell, FUTEX_WAKE, 1);
 }
 
-struct message link_ask(struct thread *thread, enum request_kind kind, uint64_t a, uint64_t b,
-                        uint64_t c, uint64_t d)
+struct message link_ask(struct thread *thread, enum request_kind kind, union request request)
 {
     struct message message = {kind,
                               agent.boot->program,
@@ -48,7 +47,7 @@ struct message link_ask(struct thread *thread, enum request_kind kind, uint64_t 
                               thread->lane_index,
                               thread->outer_pid ?: thread->pid,
                               thread->outer_tid ?: thread->tid,
-                              {a, b, c, d}};
+                              .request = request};
     struct mailbox *mailbox = claim(kind);
     post(mailbox, &message);
     unsigned spins = agent.boot->may_spin && kind == REQUEST_TRANSLATE ? SPINS : 0;
@@ -69,8 +68,21 @@ struct message link_ask(struct thread *thread, enum request_kind kind, uint64_t 
     return message;
 }
 
+void link_notice(struct thread *thread, enum agent_notice notice)
+{
+    ASK(thread, REQUEST_NOTICE, .notice = {notice});
+}
+
+void link_report_crash(struct thread *thread, struct crash_record *record)
+{
+    cpu_to_dwarf(&thread->head.cpu, record->registers);
+    record->pc = thread->head.cpu.pc;
+    record->flags = thread->head.cpu.flags;
+    ASK(thread, REQUEST_CRASH, .crash.record = (uint64_t)record);
+}
+
 _Noreturn void link_fail(struct thread *thread, enum agent_failure failure, long detail)
 {
     for (;;)
-        link_ask(thread, REQUEST_FAIL, failure, detail, 0, 0);
+        ASK(thread, REQUEST_FAIL, .fail = {detail, failure});
 }

@@ -59,7 +59,13 @@ _Noreturn void agent_start(struct agent_boot *boot)
 {
     relocate();
     agent.boot = boot;
-    agent.channel = boot->channel;
+    agent.channel = (struct channel_block *)boot->channel;
+    if (boot->version != ABI_VERSION || agent.channel->version != ABI_VERSION)
+        link_fail(&(struct thread){.pid = (int)sys(getpid)}, FAILURE_VERSION, ABI_VERSION);
+    agent.catalog = catalog_view_of(&boot->catalog);
+    agent.lookup = (struct lookup_tables *)boot->lookup;
+    agent.findings = (struct findings *)boot->findings.memory;
+    agent.heap = (struct heap_control *)boot->heap;
     agent.code = (struct range){(uint64_t)image_start, (uint64_t)code_end};
     machine_init();
     code_init();
@@ -67,7 +73,7 @@ _Noreturn void agent_start(struct agent_boot *boot)
     struct thread *thread = thread_allocate();
     if (!thread)
         link_fail(&(struct thread){.pid = (int)sys(getpid)}, FAILURE_MEMORY, ENOMEM);
-    thread->head.cpu = boot->cpu;
+    memcpy(&thread->head.cpu, boot->cpu, sizeof thread->head.cpu);
     thread->paused = true;
     thread->filters = (const struct filters *)boot->filters;
     thread->owns_memory = true;
@@ -174,7 +180,7 @@ static bool prepare_step(struct thread *thread)
 {
     static bool is_told;
     if (!is_told)
-        link_ask(thread, REQUEST_NOTICE, NOTICE_STEPS_ITSELF, 0, 0, 0);
+        link_notice(thread, NOTICE_STEPS_ITSELF);
     is_told = true;
     coverage_pause(thread, false);
     enum syscall_instruction instruction = machine_syscall_at(thread->head.cpu.pc);

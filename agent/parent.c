@@ -37,6 +37,6 @@ long parent_kill(struct thread *thread, const struct syscall *call)
     /* Those that cannot be blocked have their effect. */
     if (thread->pid == agent.hosted_tid && signal && signal != SIGKILL && signal != SIGSTOP &&
         (int)call->arguments[0] == sys(getppid))
-        link_ask(thread, REQUEST_NOTICE, NOTICE_SIGNALS_PARENT, 0, 0, 0);
+        link_notice(thread, NOTICE_SIGNALS_PARENT);
     return machine_syscall_interruptible(call);
 }

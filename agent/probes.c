@@ -11,12 +11,12 @@ static uint32_t entry_probes;
 
 static const struct probe_site *probe_at(uint32_t link)
 {
-    return link ? &agent.boot->catalog.probes[link - 1] : NULL;
+    return link ? &agent.catalog.probes[link - 1] : NULL;
 }
 
 static void credit_decision(const struct cpu_state *cpu, const struct probe_site *probe)
 {
-    struct findings *findings = agent.boot->findings.memory;
+    struct findings *findings = agent.findings;
     struct decided_branch branch = {agent.boot->program, agent.space, cpu->pc};
     if (probe->operands[0].kind == OPERAND_CONSTANT) {
         bool is_taken = machine_condition_holds(cpu, probe->condition);
@@ -75,11 +75,11 @@ static bool lift_if_idle(struct thread *thread, const struct probe_site *probe)
 {
     const struct findings_options *findings = &agent.boot->findings;
     bool is_spent = probe_is_comparison(probe) && findings->logs &&
-                    findings->memory->gauges[probe->id].is_closed &&
-                    ++findings->memory->gauges[probe->id].visits % IDLE_TRAPS == 0;
+                    agent.findings->gauges[probe->id].is_closed &&
+                    ++agent.findings->gauges[probe->id].visits % IDLE_TRAPS == 0;
     if (probe->next || (probe->kind != PROBE_ENTRY && !is_spent))
         return false;
-    link_ask(thread, REQUEST_UNPLANT, thread->head.cpu.pc, is_spent, 0, 0);
+    ASK(thread, REQUEST_UNPLANT, .unplant = {thread->head.cpu.pc, is_spent});
     return true;
 }
 
@@ -109,7 +109,7 @@ void probes_handle_breakpoint(struct thread *thread)
 
 bool probes_pass_breakpoint(ucontext_t *context, uint64_t pc)
 {
-    const struct catalog_view *view = &agent.boot->catalog;
+    const struct catalog_view *view = &agent.catalog;
     uint32_t index = __atomic_load_n(catalog_bucket(view, pc), __ATOMIC_ACQUIRE);
     for (; index; index = view->blocks[index - 1].next) {
         const struct block *block = &view->blocks[index - 1];

@@ -79,7 +79,7 @@ static inline struct packets begin(struct thread *thread)
 {
     struct lane *lane = thread->lane;
     if (UNLIKELY(lane->head - lane->tail > PT_RING_SIZE - PT_RING_SLACK))
-        link_ask(thread, REQUEST_DRAIN, false, 0, 0, 0);
+        ASK(thread, REQUEST_DRAIN, .drain.ends_stream = false);
     uint8_t *start = lane->data + lane->head % PT_RING_SIZE;
     struct packets out = {thread, &thread->pt, start, start};
     put_outcomes(&out, lane->bits);

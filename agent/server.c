@@ -67,8 +67,8 @@ static int await_worker(long pid)
     return wait_status_of(&info);
 }
 
-/* Returns in a worker, and says whether it is to reset itself. */
-static bool serve(struct thread *thread)
+/* Returns in a worker, with its way of resetting. */
+static enum reset_way serve(struct thread *thread)
 {
     uint64_t all = ~0ULL;
     sys(rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof all);
@@ -78,10 +78,8 @@ static bool serve(struct thread *thread)
         sys(rt_sigaction, SIGCHLD, &(struct kernel_sigaction){0}, 0, sizeof all);
     long pid = 0, older = 0;
     for (int status = 0;; status = pid > 0 ? await_worker(pid) : 0) {
-        struct message answer =
-            link_ask(thread, REQUEST_SERVE, MAX(pid, 0), status, MAX(-pid, 0), 0);
-        bool resets = answer.values[0];
-        agent.boot->loop.restores_memory = answer.values[1];
+        union request request = {.serve = {(int)MAX(pid, 0), status, (int)MAX(-pid, 0)}};
+        enum reset_way reset = link_ask(thread, REQUEST_SERVE, request).answer.serve.reset;
         /* A late kill from afl-fuzz still finds the last worker's pid. */
         if (older > 0)
             sys(wait4, older, 0, 0, 0);
@@ -92,7 +90,7 @@ static bool serve(struct thread *thread)
         agent_unlock();
         if (pid == 0) {
             become_worker(thread, ignores_children);
-            return resets;
+            return reset;
         }
     }
 }
@@ -108,15 +106,13 @@ void server_reach_entry(struct thread *thread)
     }
     coverage_pause(thread, false);
     heap_reach_entry();
-    struct range block = thread_block(thread);
-    link_ask(thread, REQUEST_ENTRY, (uint64_t)&entry_description, block.start,
-             block.end - block.start, 0);
+    ASK(thread, REQUEST_ENTRY, .entry = {(uint64_t)&entry_description, thread_block(thread)});
     worker_prepare(thread);
-    bool resets = false;
+    enum reset_way reset = RESET_BY_FORK;
     if (agent.boot->role == ROLE_SERVER) {
         study_library(thread);
         snapshot_prepare(thread);
-        resets = serve(thread);
+        reset = serve(thread);
     }
-    worker_start(thread, resets);
+    worker_start(thread, reset);
 }

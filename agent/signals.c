@@ -100,7 +100,7 @@ void signals_prepare_exec(struct thread *thread, bool undo)
 void signals_hand_back(struct thread *thread)
 {
     /* In native code, only probes have blocks; their breakpoints stay. */
-    bool has_probes = agent.boot->catalog.blocks[0].probe;
+    bool has_probes = agent.catalog.blocks[0].probe;
     bool is_last = !thread_has_siblings(thread);
     for (int signal = 1; is_last && signal < SIGNAL_LIMIT; signal++) {
         struct kernel_sigaction real = {0};

@@ -111,7 +111,7 @@ static long count_faults(void)
 static void find_new_pages(struct thread *thread)
 {
     struct range heap = journal_heap(false);
-    if (!link_ask(thread, REQUEST_SCAN, (uint64_t)hot, heap.start, heap.end, 0).values[0])
+    if (!ASK(thread, REQUEST_SCAN, .scan = {(uint64_t)hot, heap}).answer.scan.is_done)
         snapshot_spoil(RETIRE_TOO_MUCH, 0);
 }
 

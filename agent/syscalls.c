@@ -90,8 +90,7 @@ static long end(struct thread *thread, const struct syscall *call)
     if (call->number == SYS_exit && (agent.threaded || thread != agent.worker))
         tasks_exit_thread(thread, (long)call->arguments[0]);
     if (agent.boot->crash_exit_code && (uint8_t)call->arguments[0] == agent.boot->crash_exit_code)
-        link_ask(thread, REQUEST_CRASH, (uint64_t) & (struct crash_record){thread->head.cpu}, 0, 0,
-                 0);
+        link_report_crash(thread, &(struct crash_record){0});
     worker_end_run(thread, (int)call->arguments[0], true);
     return SYSCALL_DONE;
 }

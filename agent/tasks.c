@@ -49,7 +49,7 @@ static void set_kernel_stack(struct clone_request *request, uint64_t top)
 
 static void attach(struct thread *thread)
 {
-    thread_map_lane(thread, link_ask(thread, REQUEST_ATTACH, 0, 0, 0, 0).lane);
+    thread_map_lane(thread, ASK(thread, REQUEST_ATTACH, 0).lane);
 }
 
 static void clear_handlers(struct thread *thread, uint64_t flags)
@@ -161,9 +161,9 @@ long tasks_exec(struct thread *thread, const struct syscall *call)
     bool exists = is_relative || sys(faccessat, folder, path, F_OK) == 0;
     if (!signals_hold())
         return SYSCALL_RESTART;
-    bool followed = exists && link_ask(thread, REQUEST_EXEC, path, folder,
-                                       (uint64_t)thread->filters, filters_size(thread->filters))
-                                  .values[0];
+    union request request = {
+        .exec = {path, (uint64_t)thread->filters, filters_size(thread->filters), (int)folder}};
+    bool followed = exists && link_ask(thread, REQUEST_EXEC, request).answer.exec.is_done;
     parent_prepare_exec(thread, false);
     signals_prepare_exec(thread, false);
     long result = machine_syscall_interruptible(call);

@@ -86,9 +86,10 @@ void thread_identify(struct thread *thread)
         return;
     uint64_t witness = 0;
     sys(getrandom, &witness, sizeof witness);
-    struct message answer = link_ask(thread, REQUEST_LOCATE, pid, tid, (uint64_t)&witness, witness);
-    thread->outer_pid = (int)answer.values[0];
-    thread->outer_tid = (int)answer.values[1];
+    union answer answer =
+        ASK(thread, REQUEST_LOCATE, .locate = {pid, tid, (uint64_t)&witness, witness}).answer;
+    thread->outer_pid = answer.locate.pid;
+    thread->outer_tid = answer.locate.tid;
 }
 
 void thread_start(struct thread *thread)

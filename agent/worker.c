@@ -18,7 +18,7 @@ static struct {
     struct vector_state vectors;
 } start;
 
-static bool resets;
+static enum reset_way way;
 static uint64_t runs_done;
 static enum stage stage_under_way;
 static uint64_t hook_block;
@@ -55,7 +55,7 @@ void worker_prepare(struct thread *thread)
     start.watched_pc = start.return_pc;
     code_forget_address(start.return_pc);
     if (!agent_translates())
-        link_ask(thread, REQUEST_PLANT, start.return_pc, 0, 0, 0);
+        ASK(thread, REQUEST_PLANT, .plant.address = start.return_pc);
 }
 
 static uint64_t input_size(void)
@@ -155,10 +155,10 @@ static _Noreturn void exit_process(int status)
 
 static void begin_run(struct thread *thread, bool follows_one, int status)
 {
-    struct message answer =
-        link_ask(thread, REQUEST_READY, follows_one, (status & 0xff) << 8, 0, 0);
-    uint64_t number = answer.values[0];
-    agent.is_muted = answer.values[1];
+    union answer answer =
+        ASK(thread, REQUEST_READY, .ready = {follows_one, (status & 0xff) << 8}).answer;
+    uint64_t number = answer.ready.run;
+    agent.is_muted = answer.ready.is_muted;
     if (!number)
         exit_process(0);
     agent.channel->run_taken = number;
@@ -167,23 +167,18 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
     snapshot_rewind_files();
     thread->paused = true;
     /* A snapshot takes back what the hook set up, too. */
-    if (agent.boot->loop.hook_init && (!runs_done || agent.boot->loop.restores_memory))
+    if (agent.boot->loop.hook_init && (!runs_done || way == RESET_BY_SNAPSHOT))
         call_hook(thread, STAGE_HOOK_INIT);
     else
         pass_input(thread);
 }
 
-static bool restores_memory(void)
-{
-    return !agent.boot->loop.enabled || agent.boot->loop.restores_memory;
-}
-
-void worker_start(struct thread *thread, bool resets_itself)
+void worker_start(struct thread *thread, enum reset_way reset)
 {
     agent.worker = thread;
     agent.in_run = true;
-    resets = resets_itself;
-    if (resets && restores_memory())
+    way = reset;
+    if (way == RESET_BY_SNAPSHOT)
         snapshot_begin();
     begin_run(thread, false, 0);
 }
@@ -198,7 +193,7 @@ static bool reset(struct thread *thread, bool by_exit)
 {
     if (++runs_done == agent.boot->loop.count)
         return retire(RETIRE_ROUTINE);
-    if (!restores_memory())
+    if (way == RESET_BY_LOOP)
         return !by_exit || retire(RETIRE_LEFT_LOOP);
     if (!snapshot_restore(thread))
         return false;
@@ -212,6 +207,7 @@ void worker_end_run(struct thread *thread, int status, bool by_exit)
     coverage_pause(thread, false);
     if (!by_exit && heap_begin_check(thread))
         return;
+    bool resets = way != RESET_BY_FORK;
     if (resets && thread != agent.worker && agent.worker && thread->pid == agent.worker->pid)
         retire(RETIRE_TASK);
     if (thread != agent.worker || !resets || !reset(thread, by_exit))

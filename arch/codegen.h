@@ -3,8 +3,8 @@
  * stack pointer. A host without a code generator has only codegen_available(), false. */
 #pragma once
 
-#include "agent/shared.h"
 #include "arch/insn.h"
+#include "arch/thread_head.h"
 
 /* An instruction, with what it takes to move it. */
 struct op {

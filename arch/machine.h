@@ -3,8 +3,9 @@
 
 #include <signal.h>
 
-#include "agent/shared.h"
-#include "arch/operand.h"
+#include "abi/operand.h"
+#include "abi/own_calls.h"
+#include "arch/thread_head.h"
 
 /* The result of a system call that did not begin, because a signal waits for delivery. */
 #define SYSCALL_RESTART (-512L)

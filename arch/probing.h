@@ -2,9 +2,9 @@
  * whose place a breakpoint has taken. */
 #pragma once
 
+#include "abi/operand.h"
 #include "arch/codegen.h"
 #include "arch/host.h"
-#include "arch/operand.h"
 
 /* Code as a file has it. */
 struct code_window {

@@ -14,7 +14,7 @@ int channel_init(struct channel *channel)
         MIN(channel->fd, 0)
             ?: shared_memory_map(channel->fd, 0, CHANNEL_LANES_OFFSET, (void **)&channel->block);
     if (result == 0)
-        channel->block->version = AGENT_VERSION;
+        channel->block->version = ABI_VERSION;
     return result;
 }
 

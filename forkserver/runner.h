@@ -5,15 +5,14 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "abi/requests.h"
 #include "forkserver/target.h"
 
 /* What the input file holds while the program is on its way to a late entry point. */
 #define RUNNER_PLACEHOLDER "hwcov\n"
 
 enum {
-    RUNNER_MAX_REGISTERS = 40,
     RUNNER_REASON_SIZE = 256,
-    RUNNER_CODE_INPUT = 0x1000
 };
 
 /* A thread that is about to die of a signal, or with signal 0 to give the target's crash_exit_code,
@@ -24,7 +23,7 @@ struct runner_crash {
     uint64_t address;    /* si_addr */
     uint64_t fault_info; /* the page fault's error code; on AArch64, the ESR */
     uint64_t pc, flags;
-    uint64_t registers[RUNNER_MAX_REGISTERS]; /* by DWARF number */
+    uint64_t registers[REGISTER_CAPACITY]; /* by DWARF number */
     const struct space *space;
 };
 
@@ -57,8 +56,8 @@ struct runner_options {
     bool logs_comparisons;     /* for runner_findings(), in place of all coverage */
     bool folds_extremes;     /* IJON's extremes show as edges, for a client that knows no others */
     bool waits_for_children; /* a single run lasts until its last descendant has ended */
-    bool stops_at_input;     /* a run that touches its input gets SIGKILL, with RUNNER_CODE_INPUT */
-    bool skips_reviews;      /* no repeat that checks a run comes between two that are asked for */
+    bool stops_at_input; /* a run that touches its input gets SIGKILL, with CODE_INPUT_TOUCHED */
+    bool skips_reviews;  /* no repeat that checks a run comes between two that are asked for */
     /* Where to keep the inputs before a crash that does not recur without them, or NULL. */
     const char *unconfirmed_folder;
     /* Where the target writes: 0 discards, otherwise a borrowed descriptor. */

@@ -1,7 +1,7 @@
 /* hwcov_target: the runner, behind a stable interface. */
 #include <string.h>
 
-#include "agent/findings.h"
+#include "abi/findings.h"
 #include "arch/probing.h"
 #include "lib/common.h"
 #include "probes/dictionary.h"
@@ -11,7 +11,7 @@ _Static_assert((int)HWCOV_SOURCE_NONE == SOURCE_NONE && (int)HWCOV_RESET_SNAPSHO
 _Static_assert((int)HWCOV_COMPARE_EQUAL == RELATION_EQUAL &&
                    (int)HWCOV_COMPARE_LESS == RELATION_LESS,
                "relations are passed on as they are");
-_Static_assert(COUNT_OF(((struct hwcov_crash *)0)->registers) <= RUNNER_MAX_REGISTERS,
+_Static_assert(COUNT_OF(((struct hwcov_crash *)0)->registers) <= REGISTER_CAPACITY,
                "registers are copied whole");
 
 enum {

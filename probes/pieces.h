@@ -2,7 +2,7 @@
  * shows no progress, so the fuzzer has to be told of them together. */
 #pragma once
 
-#include "agent/findings.h"
+#include "abi/findings.h"
 
 enum {
     PIECE_JOININGS = 4,

@@ -1,7 +1,7 @@
 /* The library functions that are known to compare, or known not to. */
 #pragma once
 
-#include "agent/shared.h"
+#include "abi/boot.h"
 
 enum {
     NO_ARGUMENT = UINT8_MAX

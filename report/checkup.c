@@ -176,7 +176,7 @@ static void suggest_entry(void *context, const struct runner_crash *stop)
     struct checkup *checkup = context;
     struct unwinder *unwinder = NULL;
     frame_list frames = {0};
-    if (stop->code == RUNNER_CODE_INPUT && unwinder_create(&unwinder) == 0) {
+    if (stop->code == CODE_INPUT_TOUCHED && unwinder_create(&unwinder) == 0) {
         unwinder_load(unwinder, stop->space);
         unwinder_walk(unwinder, stop, STACK_DEPTH, &frames);
     }

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/own_calls.h"
+#include "abi/own_calls.h"
 #include "shadow/options.h"
 #include "shadow/packed.h"
 

@@ -8,8 +8,8 @@
  * - Records of blocks are kept away from the blocks, where an overflow cannot reach them. */
 #pragma once
 
+#include "abi/heap.h"
 #include "base/util.h"
-#include "shadow/control.h"
 
 /* Bits of /proc/self/pagemap. */
 #define PAGEMAP_IN_USE (3ULL << 62) /* present or swapped */

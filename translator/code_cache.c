@@ -49,35 +49,37 @@ size_t code_cache_area_offset(const struct code_cache *cache, unsigned index)
 }
 
 /* Gives the end. */
-static uint64_t lay_out(const struct code_cache *cache, uint64_t address, struct catalog_view *view)
+static uint64_t lay_out(const struct code_cache *cache, uint64_t address,
+                        struct catalog_layout *layout)
 {
-    view->catalog = (struct catalog *)address;
+    layout->catalog = address;
     address += ALIGN_UP(sizeof(struct catalog), CHANNEL_UNIT);
-    view->blocks = (struct block *)address;
+    layout->blocks = address;
     address += ALIGN_UP(block_capacity(cache) * sizeof(struct block), CHANNEL_UNIT);
-    view->probes = (struct probe_site *)address;
+    layout->probes = address;
     address += ALIGN_UP(code_cache_probe_capacity(cache) * sizeof(struct probe_site), CHANNEL_UNIT);
     for (unsigned i = 0; i < AREA_COUNT; i++, address += cache->area_size)
-        view->points[i] = (struct code_point *)address;
+        layout->points[i] = address;
     return address;
 }
 
-struct catalog_view code_cache_view_at(const struct code_cache *cache, uint64_t address)
+struct catalog_layout code_cache_layout_at(const struct code_cache *cache, uint64_t address)
 {
-    struct catalog_view view;
-    lay_out(cache, address, &view);
-    return view;
+    struct catalog_layout layout;
+    lay_out(cache, address, &layout);
+    return layout;
 }
 
 int code_cache_init(struct code_cache *cache)
 {
     *cache = (struct code_cache){.area_size = choose_area_size()};
-    cache->catalog_size = lay_out(cache, 0, &cache->view);
+    cache->catalog_size = lay_out(cache, 0, &(struct catalog_layout){0});
     cache->fd = shared_memory_create("hwcov-code");
     int result = cache->fd < 0
                      ? cache->fd
                      : shared_memory_map(cache->fd, 0, total_size(cache), (void **)&cache->memory);
-    cache->view = code_cache_view_at(cache, (uint64_t)cache->memory);
+    struct catalog_layout layout = code_cache_layout_at(cache, (uint64_t)cache->memory);
+    cache->view = catalog_view_of(&layout);
     return result;
 }
 

@@ -33,7 +33,7 @@ size_t code_cache_area_offset(const struct code_cache *cache, unsigned index);
 /* Tells where the target has mapped an area. */
 void code_cache_place(struct code_cache *cache, unsigned index, uint64_t address);
 /* The catalog as seen by a process that has it at `address`. */
-struct catalog_view code_cache_view_at(const struct code_cache *cache, uint64_t address);
+struct catalog_layout code_cache_layout_at(const struct code_cache *cache, uint64_t address);
 
 /* Finds a block, or adds an empty one. */
 int code_cache_block(struct code_cache *cache, uint32_t region, uint64_t pc, struct block **block);

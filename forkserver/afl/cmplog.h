@@ -1,7 +1,7 @@
 /* AFL++'s CmpLog map, in each of the layouts that its versions have had. */
 #pragma once
 
-#include "agent/shared.h"
+#include "abi/boot.h"
 
 enum {
     CMPLOG_ROWS = 1 << 16

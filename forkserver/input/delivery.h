@@ -2,7 +2,7 @@
  * or in the channel for a loop to pass on. */
 #pragma once
 
-#include "agent/shared.h"
+#include "abi/boot.h"
 #include "forkserver/input/file.h"
 #include "forkserver/target.h"
 

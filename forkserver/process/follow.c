@@ -32,7 +32,7 @@ struct follower {
 
 static void answer(struct mailbox *mailbox, bool followed)
 {
-    channel_answer(mailbox, &(struct message){.values = {followed}});
+    channel_answer(mailbox, &(struct message){.answer.exec.is_done = followed});
 }
 
 static void report_untraced(struct session *session, const char *path, const char *why)
@@ -92,7 +92,7 @@ static void *follow(void *argument)
 static bool gains_privilege(const struct follower *follower)
 {
     char name[32];
-    int fd = (int)follower->message.values[1];
+    int fd = follower->message.request.exec.folder;
     snprintf(name, sizeof name, fd == AT_FDCWD ? "cwd" : "fd/%d", fd);
     int folder = process_open(follower->message.tid, name, O_PATH);
     struct stat status;
@@ -114,13 +114,14 @@ static bool start_thread(struct follower *follower)
 
 void follow_exec(struct session *session, struct mailbox *mailbox, const struct message *message)
 {
-    size_t filters_size = MIN(message->values[3], FILTERS_CAPACITY);
+    size_t filters_size = MIN(message->request.exec.filters_size, FILTERS_CAPACITY);
     struct follower *follower = calloc(1, sizeof *follower + filters_size);
     if (follower) {
         *follower = (struct follower){session, mailbox, *message};
-        process_read(message->tid, message->values[0], follower->path, sizeof follower->path - 1);
-        follower->filters_size =
-            process_read(message->tid, message->values[2], follower->filters, filters_size);
+        process_read(message->tid, message->request.exec.path, follower->path,
+                     sizeof follower->path - 1);
+        follower->filters_size = process_read(message->tid, message->request.exec.filters,
+                                              follower->filters, filters_size);
         session->standing.has_other_tasks = true;
         if (gains_privilege(follower)) {
             report_untraced(session, follower->path, "it is setuid or setgid");

@@ -253,7 +253,7 @@ int heap_attach(struct session *session, struct program *program, pid_t pid,
                                       "of its own, or needs none. Only what libraries allocate "
                                       "is checked",
                          program->executable->path);
-    boot->heap = (struct heap_control *)program->heap_address;
+    boot->heap = program->heap_address;
     boot->counts_lifetimes = session->target->heap.lifetimes;
     return 0;
 }

@@ -15,8 +15,6 @@
 #define LOW_MEMORY_END 0x7f000000ULL
 #define BOOT_STACK_SIZE (16 * KIB)
 
-_Static_assert((int)RUNNER_CODE_INPUT == (int)CODE_INPUT_TOUCHED, "one code, on two sides");
-
 extern const uint8_t agent_image_start[];
 
 struct injection {
@@ -96,7 +94,7 @@ static int map_channel(struct injection *injection)
         return result;
     result = remote_map(injection, 0, CHANNEL_LANES_OFFSET, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
                         0, &address);
-    injection->boot.channel = (struct channel_block *)address;
+    injection->boot.channel = address;
     return remote_close(injection, fd, result);
 }
 
@@ -173,7 +171,7 @@ static int map_code_cache(struct injection *injection)
     result = result
                  ?: remote_map(injection, aside, cache->catalog_size, PROT_READ, MAP_SHARED, fd, 0,
                                &address);
-    injection->boot.catalog = code_cache_view_at(cache, address);
+    injection->boot.catalog = code_cache_layout_at(cache, address);
     return remote_close(injection, fd, result);
 }
 
@@ -185,7 +183,7 @@ static int map_lookup_tables(struct injection *injection)
         return 0;
     int result =
         remote_map_private(injection, find_room(injection, LOW_MEMORY_END, size), size, &address);
-    injection->boot.lookup = (struct lookup_tables *)address;
+    injection->boot.lookup = address;
     if (result == 0 && address + size > INT32_MAX)
         return fail(ERROR_UNSUPPORTED, "the program leaves no room in the lowest 2 GiB, which the "
                                        "software source needs; use --source none or hardware");
@@ -281,7 +279,7 @@ static int start_translator(struct injection *injection)
         .counts_nothing = session->options->logs_comparisons,
         .numbering = session->feedback->numbering,
         .cache = &program->cache,
-        .lookup = (uint64_t)injection->boot.lookup,
+        .lookup = injection->boot.lookup,
         .heap = program->heap_address ? &program->heap : NULL,
     };
     int result = translator_create(&config, &program->translator);
@@ -295,7 +293,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     const struct session *session = injection->session;
     const struct soft_pt_options *pt = &session->target->soft_pt;
     struct agent_boot *boot = &injection->boot;
-    boot->version = AGENT_VERSION;
+    boot->version = ABI_VERSION;
     boot->role = role;
     boot->coverage = session->context.coverage;
     boot->program = injection->program->id;
@@ -314,7 +312,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->forces_filter = getenv("HWCOV_SECCOMP") != NULL;
     boot->is_traced = session->context.is_traced;
     boot->may_spin = session->service.may_spin;
-    boot->cpu = injection->tracee->cpu;
+    memcpy(boot->cpu, &injection->tracee->cpu, sizeof injection->tracee->cpu);
     boot->pt = (struct pt_writer_options){pt->return_compression, pt->timing, pt->interrupt_period,
                                           pt->overflow_period};
     if (role != ROLE_DESCENDANT)
@@ -342,7 +340,7 @@ static int build(struct injection *injection)
     if (result < 0)
         return result;
     boot->findings = (struct findings_options){
-        (struct findings *)program->cache.findings, session->options->logs_comparisons,
+        program->cache.findings, session->options->logs_comparisons,
         session->feedback->probes.matched_size, session->feedback->probes.annotated_size};
     boot->injected_size = program_agent_size(program);
     boot->lane_size = session->channel.lane_size;

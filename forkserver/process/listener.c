@@ -12,7 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/shared.h"
+#include "abi/requests.h"
+#include "arch/host.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "base/thread.h"

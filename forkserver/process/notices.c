@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/shared.h"
+#include "abi/channel.h"
 #include "base/error.h"
 
 void notices_warn(uint64_t notice)
@@ -36,6 +36,10 @@ void notices_warn(uint64_t notice)
 int notices_fail(uint64_t failure, uint64_t detail)
 {
     switch (failure) {
+    case FAILURE_VERSION:
+        return fail(ERROR_INTERNAL,
+                    "the agent has version %lu of its interface, not %d; build hwcov again", detail,
+                    ABI_VERSION);
     case FAILURE_MEMORY:
         return fail(ERROR_MEMORY,
                     "the agent cannot map memory in the target (%s); raise the memory "

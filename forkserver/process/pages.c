@@ -11,7 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/shared.h"
+#include "abi/channel.h"
+#include "abi/snapshot.h"
 #include "base/error.h"
 #include "base/shared_memory.h"
 

@@ -23,11 +23,12 @@ enum {
     ANSWER_LATER
 };
 
-struct request {
+/* A request, and the answer that is being made. */
+struct exchange {
     struct session *session;
     struct program *program;
     struct mailbox *mailbox;
-    struct message message, answer;
+    struct message message, reply;
 };
 
 int session_assign_lane(struct session *session, uint32_t lane, pid_t tid, struct program *program,
@@ -42,104 +43,104 @@ int session_assign_lane(struct session *session, uint32_t lane, pid_t tid, struc
     return result;
 }
 
-static int on_serve(struct request *request)
+static int on_serve(struct exchange *exchange)
 {
-    struct standing *standing = &request->session->standing;
-    const uint64_t *values = request->message.values;
+    struct standing *standing = &exchange->session->standing;
+    const union request *request = &exchange->message.request;
     standing->server_waits = true;
     standing->worker_waits = false;
     standing->worker = 0;
-    standing->fork_error = (int)values[2];
+    standing->fork_error = request->serve.fork_error;
     if (!standing->run_ended)
-        standing->status = (int)values[1];
+        standing->status = request->serve.status;
     standing->run_ended = true;
     return ANSWER_LATER;
 }
 
-static int on_ready(struct request *request)
+static int on_ready(struct exchange *exchange)
 {
-    struct standing *standing = &request->session->standing;
+    struct standing *standing = &exchange->session->standing;
     standing->worker_waits = true;
-    if (request->message.values[0]) {
+    if (exchange->message.request.ready.has_ended_run) {
         standing->run_ended = true;
-        standing->status = (int)(request->message.values[1] & 0xff00);
-    } else if (!standing->worker && request->message.pid > 1) {
-        standing->worker = request->message.pid;
+        standing->status = exchange->message.request.ready.status & 0xff00;
+    } else if (!standing->worker && exchange->message.pid > 1) {
+        standing->worker = exchange->message.pid;
         standing->worker_runs = 0;
     }
     return ANSWER_LATER;
 }
 
-static int resolve(struct request *request, uint64_t address, struct resolution *found)
+static int resolve(struct exchange *exchange, uint64_t address, struct resolution *found)
 {
-    struct session *session = request->session;
-    struct process_view process = {request->message.tid, request->message.space};
-    size_t known = space_count(request->program->spaces.items[process.space]);
+    struct session *session = exchange->session;
+    struct process_view process = {exchange->message.tid, exchange->message.space};
+    size_t known = space_count(exchange->program->spaces.items[process.space]);
     int result = mappings_init(&process.mappings, process.pid)
-                     ?: program_resolve(request->program, &process, address, found);
+                     ?: program_resolve(exchange->program, &process, address, found);
     mappings_finish(&process.mappings);
-    request->answer.space = process.space;
+    exchange->reply.space = process.space;
     /* Hardware cannot tell whether it runs. */
     if (result == 0 && found->is_generated && session->context.is_traced)
         log_warning_once("the program has made memory executable at %#lx. " NOT_COVERED, address);
-    const struct space *space = request->program->spaces.items[process.space];
+    const struct space *space = exchange->program->spaces.items[process.space];
     bool is_file = result == 0 && found->access == CODE_EXECUTABLE &&
-                   request->program->regions.items[found->range.region]->module;
+                   exchange->program->regions.items[found->range.region]->module;
     if ((is_file || space_count(space) != known) && session->in_run)
-        result = result ?: feedback_code_changed(session->feedback, request->message.pid, space);
+        result = result ?: feedback_code_changed(session->feedback, exchange->message.pid, space);
     return result;
 }
 
-static int on_resolve(struct request *request)
+static int on_resolve(struct exchange *exchange)
 {
     struct resolution found = {0};
-    int result = resolve(request, request->message.values[0], &found);
-    const uint64_t values[] = {found.access, found.range.addresses.start, found.range.addresses.end,
-                               found.range.region};
-    memcpy(request->answer.values, values, sizeof values);
+    int result = resolve(exchange, exchange->message.request.resolve.address, &found);
+    exchange->reply.answer =
+        (union answer){.resolve = {found.range.addresses, found.access, found.range.region}};
     return result;
 }
 
-static void note_generated_code(const struct request *request, const struct region *region,
+static void note_generated_code(const struct exchange *exchange, const struct region *region,
                                 uint64_t pc)
 {
     /* The kernel's code has either bytes or an address in the upper half. */
     if (region->module || region->bytes || (int64_t)pc < 0 ||
-        request->session->options->logs_comparisons)
+        exchange->session->options->logs_comparisons)
         return;
-    vec_each (own, &request->program->agent_memory)
+    vec_each (own, &exchange->program->agent_memory)
         if (range_holds(*own, pc))
             return;
     log_warning_once("the program ran code at %#lx that is in no ELF file. " NOT_COVERED, pc);
 }
 
-static int on_translate(struct request *request)
+static int on_translate(struct exchange *exchange)
 {
-    const uint64_t *values = request->message.values;
-    const struct program *program = request->program;
-    if (!program->translator || values[0] >= program->regions.count || values[2] <= values[1] ||
-        values[3] / 2 >= ENTRANCE_KINDS)
+    const union request *request = &exchange->message.request;
+    const struct program *program = exchange->program;
+    if (!program->translator || request->translate.region >= program->regions.count ||
+        request->translate.range_end <= request->translate.pc ||
+        request->translate.entrance >= ENTRANCE_KINDS)
         return ANSWER_NOW;
-    struct translation_request wanted = {program->regions.items[values[0]],
-                                         values[1],
-                                         values[3] / 2,
-                                         values[3] % 2,
-                                         values[2],
-                                         request->message.tid};
+    struct translation_request wanted = {program->regions.items[request->translate.region],
+                                         request->translate.pc,
+                                         request->translate.entrance,
+                                         request->translate.is_stale,
+                                         request->translate.range_end,
+                                         exchange->message.tid};
     if (wanted.region->bytes && !range_holds(wanted.region->addresses, wanted.pc))
         return ANSWER_NOW;
-    note_generated_code(request, wanted.region, wanted.pc);
+    note_generated_code(exchange, wanted.region, wanted.pc);
     struct block *block = NULL;
     int result = translator_translate(program->translator, &wanted, &block);
-    request->answer.values[0] = block != NULL;
-    if (request->session->service.may_spin)
-        request->session->service.spin_until = clock_now() + SPIN_TIME;
+    exchange->reply.answer.translate.is_done = block != NULL;
+    if (exchange->session->service.may_spin)
+        exchange->session->service.spin_until = clock_now() + SPIN_TIME;
     return result;
 }
 
-static int on_attach(struct request *request)
+static int on_attach(struct exchange *exchange)
 {
-    struct session *session = request->session;
+    struct session *session = exchange->session;
     size_t count = session->channel.lanes.count;
     int lane = 0;
     /* From where the last search ended, or a thousand live threads would be asked each time. */
@@ -153,40 +154,41 @@ static int on_attach(struct request *request)
     if (lane < 0)
         return lane;
     session->standing.has_other_tasks = true;
-    request->answer.lane = lane;
-    return session_assign_lane(session, lane, request->message.tid, request->program,
-                               request->message.space);
+    exchange->reply.lane = lane;
+    return session_assign_lane(session, lane, exchange->message.tid, exchange->program,
+                               exchange->message.space);
 }
 
-static int on_drain(struct request *request)
+static int on_drain(struct exchange *exchange)
 {
-    const struct message *message = &request->message;
-    return message->values[0] ? session_assign_lane(request->session, message->lane, message->tid,
-                                                    request->program, message->space)
-                              : feedback_drain(request->session->feedback, message->lane, false);
+    const struct message *message = &exchange->message;
+    return message->request.drain.ends_stream
+               ? session_assign_lane(exchange->session, message->lane, message->tid,
+                                     exchange->program, message->space)
+               : feedback_drain(exchange->session->feedback, message->lane, false);
 }
 
-static int on_crash(struct request *request)
+static int on_crash(struct exchange *exchange)
 {
-    const struct session *session = request->session;
-    const struct message *message = &request->message;
+    const struct session *session = exchange->session;
+    const struct message *message = &exchange->message;
     struct crash_record record;
     if (!session->options->on_crash || !session->in_run ||
-        process_read(message->tid, message->values[0], &record, sizeof record) != sizeof record)
+        process_read(message->tid, message->request.crash.record, &record, sizeof record) !=
+            sizeof record)
         return ANSWER_NOW;
-    struct runner_crash crash = {message->pid,  message->tid,    record.signal,
-                                 record.code,   record.address,  record.fault_info,
-                                 record.cpu.pc, record.cpu.flags};
-    crash.space = request->program->spaces.items[message->space];
-    cpu_to_dwarf(&record.cpu, crash.registers);
+    struct runner_crash crash = {message->pid,   message->tid,      record.signal, record.code,
+                                 record.address, record.fault_info, record.pc,     record.flags};
+    crash.space = exchange->program->spaces.items[message->space];
+    memcpy(crash.registers, record.registers, sizeof crash.registers);
     session->options->on_crash(session->options->context, &crash);
     return ANSWER_NOW;
 }
 
-static int on_entry(struct request *request)
+static int on_entry(struct exchange *exchange)
 {
-    struct session *session = request->session;
-    const struct message *message = &request->message;
+    struct session *session = exchange->session;
+    const struct message *message = &exchange->message;
     if (session->standing.at_entry)
         return ANSWER_NOW;
     if (message->tid != session->keeper.news->root)
@@ -203,93 +205,92 @@ static int on_entry(struct request *request)
                         : "Runs are forked without them; if they hang, choose an earlier --entry");
     if (!session_forks(session))
         return ANSWER_NOW;
-    struct range block = {message->values[1], message->values[1] + message->values[2]};
-    struct program *program = request->program;
+    struct program *program = exchange->program;
     int result = plant_again(&program->probes, message->pid);
-    result = result ?: vec_push(&program->agent_memory, block);
+    result = result ?: vec_push(&program->agent_memory, message->request.entry.thread_block);
     result = result ?: heap_claim_arena(program, message->pid);
     return result
                ?: pages_describe(&session->pages, message->pid, program->agent_memory.items,
-                                 program->agent_memory.count, message->values[0]);
+                                 program->agent_memory.count, message->request.entry.description);
 }
 
-static int on_scan(struct request *request)
+static int on_scan(struct exchange *exchange)
 {
-    struct session *session = request->session;
-    const uint64_t *values = request->message.values;
-    request->answer.values[0] =
-        session->standing.worker && pages_scan(&session->pages, session->standing.worker, values[0],
-                                               (struct range){values[1], values[2]}) == 0;
+    struct session *session = exchange->session;
+    const union request *request = &exchange->message.request;
+    exchange->reply.answer.scan.is_done =
+        session->standing.worker && pages_scan(&session->pages, session->standing.worker,
+                                               request->scan.hot_pages, request->scan.heap) == 0;
     return ANSWER_NOW;
 }
 
 /* Resolving plants all the breakpoints of a mapping. */
-static int on_plant(struct request *request)
+static int on_plant(struct exchange *exchange)
 {
-    struct program *program = request->program;
-    uint64_t address = request->message.values[0];
+    struct program *program = exchange->program;
+    uint64_t address = exchange->message.request.plant.address;
     const struct placement *placement =
-        space_find(program->spaces.items[request->message.space], address);
+        space_find(program->spaces.items[exchange->message.space], address);
     if (!placement || !placement->module)
         return fail(ERROR_TARGET, "--persistent: the location is not the start of a function, as "
                                   "no return address is on the stack; give --persistent-end too");
     struct resolution found;
     return probe_set_add(&program->probes, placement->module, address - placement->base,
                          (struct probe_site){PROBE_LOOP_END})
-               ?: resolve(request, address, &found);
+               ?: resolve(exchange, address, &found);
 }
 
-static int on_unplant(struct request *request)
+static int on_unplant(struct exchange *exchange)
 {
-    uint64_t address = request->message.values[0];
+    uint64_t address = exchange->message.request.unplant.address;
     const struct placement *placement =
-        space_find(request->program->spaces.items[request->message.space], address);
+        space_find(exchange->program->spaces.items[exchange->message.space], address);
     if (!placement)
         return ANSWER_NOW;
     struct region region = {.module = placement->module, .base = placement->base};
-    return plant_lift(&request->program->probes, &region, address, request->message.pid,
-                      request->message.values[1]);
+    return plant_lift(&exchange->program->probes, &region, address, exchange->message.pid,
+                      exchange->message.request.unplant.until_next_run);
 }
 
-static int on_fail(struct request *request)
+static int on_fail(struct exchange *exchange)
 {
-    const uint64_t *values = request->message.values;
-    return notices_fail(values[0], values[1]);
+    const union request *request = &exchange->message.request;
+    return notices_fail(request->fail.kind, request->fail.detail);
 }
 
-static int on_notice(struct request *request)
+static int on_notice(struct exchange *exchange)
 {
-    notices_warn(request->message.values[0]);
+    notices_warn(exchange->message.request.notice.kind);
     return ANSWER_NOW;
 }
 
-static int on_locate(struct request *request)
+static int on_locate(struct exchange *exchange)
 {
-    const struct message *message = &request->message;
-    struct task_ids inner = {(pid_t)message->values[0], (pid_t)message->values[1]};
+    const struct message *message = &exchange->message;
+    struct task_ids inner = {message->request.locate.pid, message->request.locate.tid};
     struct task_ids outer = {message->pid, message->tid};
-    namespaces_locate(inner, message->values[2], message->values[3], &outer);
-    request->answer.values[0] = outer.pid;
-    request->answer.values[1] = outer.tid;
+    namespaces_locate(inner, message->request.locate.address, message->request.locate.witness,
+                      &outer);
+    exchange->reply.answer = (union answer){.locate = {outer.pid, outer.tid}};
     return ANSWER_NOW;
 }
 
-static int on_exec(struct request *request)
+static int on_exec(struct exchange *exchange)
 {
-    follow_exec(request->session, request->mailbox, &request->message);
+    follow_exec(exchange->session, exchange->mailbox, &exchange->message);
     return ANSWER_LATER;
 }
 
-static int on_listen(struct request *request)
+static int on_listen(struct exchange *exchange)
 {
-    struct session *session = request->session;
+    struct session *session = exchange->session;
     if (session->listener)
         return ANSWER_NOW;
-    return listener_create(request->message.pid, (int)request->message.values[0],
+    return listener_create(exchange->message.pid, exchange->message.request.listen.fd,
                            &session->listener);
 }
 
-static int (*const handlers[])(struct request *request) = {
+static int (*const handlers[])(struct exchange *exchange) = {
     [REQUEST_SERVE] = on_serve,         [REQUEST_READY] = on_ready,
     [REQUEST_ENTRY] = on_entry,         [REQUEST_RESOLVE] = on_resolve,
     [REQUEST_TRANSLATE] = on_translate, [REQUEST_ATTACH] = on_attach,
@@ -300,36 +301,36 @@ static int (*const handlers[])(struct request *request) = {
     [REQUEST_LOCATE] = on_locate,       [REQUEST_NOTICE] = on_notice,
 };
 
-static bool is_sound(struct request *request)
+static bool is_sound(struct exchange *exchange)
 {
-    const struct message *message = &request->message;
-    const struct mailbox *mailboxes = request->session->channel.block->mailboxes;
-    vec_each (program, &request->session->programs)
+    const struct message *message = &exchange->message;
+    const struct mailbox *mailboxes = exchange->session->channel.block->mailboxes;
+    vec_each (program, &exchange->session->programs)
         if ((*program)->id == message->program)
-            request->program = *program;
-    return request->program && message->kind < COUNT_OF(handlers) && handlers[message->kind] &&
-           message->space < request->program->spaces.count &&
-           message->lane < request->session->channel.lanes.count && message->pid > 0 &&
-           (message->kind == REQUEST_SERVE) == (request->mailbox == &mailboxes[MAILBOX_SERVER]) &&
-           (message->kind == REQUEST_READY) == (request->mailbox == &mailboxes[MAILBOX_WORKER]);
+            exchange->program = *program;
+    return exchange->program && message->kind < COUNT_OF(handlers) && handlers[message->kind] &&
+           message->space < exchange->program->spaces.count &&
+           message->lane < exchange->session->channel.lanes.count && message->pid > 0 &&
+           (message->kind == REQUEST_SERVE) == (exchange->mailbox == &mailboxes[MAILBOX_SERVER]) &&
+           (message->kind == REQUEST_READY) == (exchange->mailbox == &mailboxes[MAILBOX_WORKER]);
 }
 
 void requests_serve(struct session *session, struct mailbox *mailbox)
 {
-    struct request request = {session, .mailbox = mailbox};
-    request.message = *(volatile struct message *)&mailbox->message;
-    request.answer.space = request.message.space;
+    struct exchange exchange = {session, .mailbox = mailbox};
+    exchange.message = *(volatile struct message *)&mailbox->message;
+    exchange.reply.space = exchange.message.space;
     mailbox->state = MAILBOX_CLAIMED;
     int result = ANSWER_NOW;
-    if (is_sound(&request)) {
-        if (request.program != session_root(session))
-            request.program->last_heard = clock_now();
-        result = handlers[request.message.kind](&request);
+    if (is_sound(&exchange)) {
+        if (exchange.program != session_root(session))
+            exchange.program->last_heard = clock_now();
+        result = handlers[exchange.message.kind](&exchange);
     }
     /* One that was killed while it asked has only made its own request fail. */
     if (result < 0 &&
-        (request.message.kind == REQUEST_FAIL || process_is_running(request.message.tid)))
+        (exchange.message.kind == REQUEST_FAIL || process_is_running(exchange.message.tid)))
         service_fail(session, result);
     else if (result != ANSWER_LATER)
-        channel_answer(mailbox, &request.answer);
+        channel_answer(mailbox, &exchange.reply);
 }

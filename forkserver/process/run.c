@@ -76,7 +76,7 @@ static int fork_worker(struct session *session, enum reset_way way)
     pages_forget_worker(&session->pages);
     session->stats->forks++;
     channel_answer(&session->channel.block->mailboxes[MAILBOX_SERVER],
-                   &(struct message){.values = {way != RESET_BY_FORK, way == RESET_BY_SNAPSHOT}});
+                   &(struct message){.answer.serve.reset = way});
     return service_until(session, has_news, 0);
 }
 
@@ -284,7 +284,7 @@ static int begin(struct session *session, pid_t pid, bool is_muted)
     standing->server_runs++;
     session->in_run = true;
     channel_answer(&block->mailboxes[MAILBOX_WORKER],
-                   &(struct message){.values = {++session->run_number, is_muted}});
+                   &(struct message){.answer.ready = {++session->run_number, is_muted}});
     return 0;
 }
 

@@ -7,13 +7,6 @@
 #include "forkserver/feedback/feedback.h"
 #include "forkserver/input/delivery.h"
 
-/* How a worker gets from one run to the next. */
-enum reset_way {
-    RESET_BY_FORK, /* it ends */
-    RESET_BY_SNAPSHOT,
-    RESET_BY_LOOP, /* memory stays as it is */
-};
-
 /* One execution of the input that is in place. */
 struct attempt {
     uint64_t timeout_ms;

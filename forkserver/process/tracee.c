@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/own_calls.h"
+#include "abi/own_calls.h"
 #include "base/error.h"
 #include "base/process.h"
 

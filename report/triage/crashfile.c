@@ -5,12 +5,12 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "abi/heap.h"
 #include "arch/postmortem.h"
 #include "base/text.h"
 #include "image/symbols.h"
 #include "report/plain.h"
 #include "report/triage/signature.h"
-#include "shadow/control.h"
 
 enum {
     MAX_STORED_FRAMES = 64,

@@ -67,7 +67,7 @@ static bool find_thread(UNUSED Dwfl *dwfl, UNUSED pid_t tid, void *argument, voi
 static bool set_registers(Dwfl_Thread *thread, void *argument)
 {
     const struct unwinder *unwinder = argument;
-    Dwarf_Word registers[RUNNER_MAX_REGISTERS];
+    Dwarf_Word registers[REGISTER_CAPACITY];
     for (unsigned i = 0; i < postmortem_machine.register_count; i++)
         registers[i] = strip_if_code(unwinder, unwinder->state->registers[i]);
     dwfl_thread_state_register_pc(thread, unwinder->state->pc);

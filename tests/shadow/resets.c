@@ -2,7 +2,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "agent/findings.h"
+#include "abi/findings.h"
 #include "forkserver/runner.h"
 #include "tests/shadow/ways.h"
 

@@ -1,4 +1,4 @@
-/* The meaning of those fields of arch/operand.h that are the architecture's own. */
+/* The meaning of those fields of abi/operand.h that are the architecture's own. */
 #pragma once
 
 /* An operand's `modifier`. A register's `shift` is 8 for ah and its like. */

@@ -2,7 +2,7 @@
  * target can write to that memory, so the supervisor trusts nothing in it. */
 #pragma once
 
-#include "arch/operand.h"
+#include "abi/operand.h"
 
 enum probe_kind {
     /* These steer runs. */
@@ -106,8 +106,8 @@ struct findings {
 };
 
 struct findings_options {
-    struct findings *memory;               /* NULL if no probe has anything to report */
-    bool logs;                             /* comparisons go to the lists, not to `matched` */
+    uint64_t memory; /* a struct findings; 0 if no probe has anything to report */
+    bool logs;       /* comparisons go to the lists, not to `matched` */
     uint32_t matched_size, annotated_size; /* powers of two, or 0 */
 };
 

@@ -1,0 +1,69 @@
+/* The boot block: what the supervisor copies into an agent's private memory before it starts.
+ * Addresses are those of the target. */
+#pragma once
+
+#include "abi/catalog.h"
+#include "abi/channel.h"
+
+enum {
+    CODE_RANGE_CAPACITY = 1024,
+    PATH_CAPACITY = 4096
+};
+
+/* Executable memory of one kind. Direct branches are linked only within a region. */
+struct code_range {
+    struct range addresses;
+    uint32_t region;
+};
+
+struct pt_writer_options {
+    bool return_compression, timing;
+    uint64_t interrupt_period, overflow_period;
+};
+
+struct loop_options {
+    bool enabled, has_end, restores_memory;
+    bool takes_input;                      /* the channel holds each run's input */
+    uint64_t count;                        /* runs a process; 0 for no limit */
+    uint32_t data_argument, size_argument; /* from 1; 0 for none */
+    uint64_t hook, hook_init;              /* addresses, or 0 */
+};
+
+enum agent_role {
+    ROLE_SERVER,     /* forks workers from the entry point */
+    ROLE_SINGLE,     /* is the only worker */
+    ROLE_DESCENDANT, /* began with an exec within a run */
+};
+
+struct agent_boot {
+    uint32_t version; /* this and `channel` keep their places in every version */
+    uint64_t channel;
+    uint32_t role, coverage, program, lane;
+    uint32_t page_size;
+    bool has_entry_probe, fixed_clock, reports_crashes, may_spin;
+    bool forces_filter;      /* even where syscall user dispatch works */
+    bool is_traced;          /* by hardware */
+    uint8_t crash_exit_code; /* an exit with it is reported too; or 0 */
+    bool is_hosted;          /* the parent process is hwcov's, not the program's */
+    int32_t pid;             /* as the supervisor sees it */
+    uint64_t filters;        /* the seccomp filters from before exec, or 0 */
+    struct range vdso;       /* if its functions were made to call the kernel */
+    bool stops_at_input;
+    char input_file[PATH_CAPACITY];  /* empty for standard input */
+    char input_path[PATH_CAPACITY];  /* absolute, and stands for that file; or empty */
+    uint64_t cpu[REGISTER_CAPACITY]; /* the architecture's struct cpu_state */
+    struct pt_writer_options pt;
+    struct loop_options loop;
+    uint64_t heap; /* a struct heap_control, or 0 */
+    bool counts_lifetimes;
+    struct findings_options findings;
+    uint64_t injected_size; /* of all that the supervisor has mapped */
+    uint64_t lane_size;
+    uint32_t hashed_start;
+    struct catalog_layout catalog;
+    struct range areas[AREA_COUNT];
+    uint64_t lookup;                     /* a struct lookup_tables, or 0 */
+    uint64_t lookup_miss[LANDING_KINDS]; /* what an empty slot holds */
+    uint32_t range_count;
+    struct code_range ranges[CODE_RANGE_CAPACITY]; /* sorted */
+};

@@ -1,0 +1,117 @@
+/* A program's translations and probes, and the tables that lead to them. The supervisor writes the
+ * catalog and the code areas, which are read-only in the target. */
+#pragma once
+
+#include "abi/findings.h"
+
+/* ---- Look-up tables, private to each process, at an address that fits 31 bits. ---- */
+
+enum entrance {
+    ENTRANCE_RETURN,
+    ENTRANCE_JUMP,
+    LANDING_KINDS,
+    ENTRANCE_CALL = LANDING_KINDS,
+    ENTRANCE_BODY,
+    ENTRANCE_KINDS,
+};
+
+enum {
+    LOOKUP_SLOTS = 1 << 16,
+    LOOKUP_PATIENCE = 4000,
+    LOOKUP_ALIGNMENT = 2 << 20,
+};
+
+/* `first` is indexed by the low bits of an address, and its landing checks the rest. */
+struct lookup_tables {
+    uint64_t first[LANDING_KINDS][LOOKUP_SLOTS];
+    struct lookup_pair {
+        uint64_t negated_pc, landing;
+    } second[LANDING_KINDS][LOOKUP_SLOTS];
+};
+
+static inline unsigned lookup_second_slot(uint64_t pc)
+{
+    return (uint16_t)(pc + __builtin_bswap32((uint32_t)pc));
+}
+
+/* ---- The catalog of one program: its translations and probes. ---- */
+
+enum block_flag {
+    BLOCK_IN_SCOPE = 1,
+    BLOCK_UNTRACEABLE = 2, /* in scope, but no longer the code of its file */
+};
+
+struct block {
+    uint64_t pc;
+    uint32_t region, next;
+    uint64_t entrances[ENTRANCE_KINDS]; /* 0 until emitted */
+    uint32_t slot;                      /* numbering_target() */
+    uint32_t flags;
+    uint32_t probe; /* in native code: its index plus 1. The body then steps over it. */
+};
+
+/* Ties emitted code to the original. A point is a whole original state, or else a partial one
+ * where emitted code may fault. The other flags say what to take back from the thread's head. */
+enum point_flag {
+    POINT_PARTIAL = 1,
+    POINT_FIRST_SAVED = 2,
+    POINT_SECOND_SAVED = 4,
+    POINT_SPARE_SHIFT = 4, /* above: a register's number plus 1, saved in spare[0] */
+};
+
+struct code_point {
+    uint32_t offset, flags;
+    uint64_t pc;
+};
+
+enum {
+    AREA_COUNT = 2,
+    CATALOG_BUCKETS = 1 << 20,
+};
+
+struct catalog {
+    uint32_t point_counts[AREA_COUNT];
+    uint32_t buckets[CATALOG_BUCKETS]; /* an index plus 1 */
+};
+
+/* Where the parts of a catalog lie, in one side's memory. */
+struct catalog_layout {
+    uint64_t catalog, blocks, probes, points[AREA_COUNT];
+};
+
+/* The same, for that side's own use. */
+struct catalog_view {
+    struct catalog *catalog;
+    struct block *blocks;
+    struct probe_site *probes;
+    struct code_point *points[AREA_COUNT]; /* sorted */
+};
+
+static inline struct catalog_view catalog_view_of(const struct catalog_layout *layout)
+{
+    struct catalog_view view = {(struct catalog *)layout->catalog, (struct block *)layout->blocks,
+                                (struct probe_site *)layout->probes};
+    for (unsigned area = 0; area < AREA_COUNT; area++)
+        view.points[area] = (struct code_point *)layout->points[area];
+    return view;
+}
+
+/* Neighbours in the code are neighbours here, as the translator asks for one after the other. */
+static inline uint32_t *catalog_bucket(const struct catalog_view *view, uint64_t pc)
+{
+    return &view->catalog
+                ->buckets[(pc / 16 + ((pc >> 20) * 0x9e3779b97f4a7c15ULL >> 40)) % CATALOG_BUCKETS];
+}
+
+static inline struct block *catalog_find(const struct catalog_view *view, uint32_t region,
+                                         uint64_t pc)
+{
+    /* Pairs with the supervisor's release, which publishes a block and the code behind it. */
+    uint32_t index = __atomic_load_n(catalog_bucket(view, pc), __ATOMIC_ACQUIRE);
+    for (; index; index = view->blocks[index - 1].next) {
+        struct block *block = &view->blocks[index - 1];
+        if (block->pc == pc && block->region == region)
+            return block;
+    }
+    return NULL;
+}

@@ -1,0 +1,175 @@
+/* Requests: an agent thread posts a message and sleeps until it is answered. Each kind has the
+ * member of its name in `union request`, and in `union answer` if it gets more than a nod. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/util.h"
+
+enum request_kind {
+    REQUEST_SERVE = 1, /* the forkserver can fork */
+    REQUEST_READY,     /* a worker can start a run */
+    REQUEST_ENTRY,     /* the point where runs start is reached */
+    REQUEST_RESOLVE,   /* what is at an address; the answer has the space too */
+    REQUEST_TRANSLATE,
+    REQUEST_ATTACH,  /* a new thread or process; the answer has its lane */
+    REQUEST_DRAIN,   /* the lane is full, or goes on in another space */
+    REQUEST_EXEC,    /* the thread is about to call exec */
+    REQUEST_CRASH,   /* the process is about to die */
+    REQUEST_SCAN,    /* pages were faulted in */
+    REQUEST_PLANT,   /* a breakpoint where the looped function returns to */
+    REQUEST_UNPLANT, /* takes a breakpoint out */
+    REQUEST_LISTEN,  /* a seccomp filter holds system calls from now on */
+    REQUEST_LOCATE,  /* a task in another PID namespace wants its ids */
+    REQUEST_NOTICE,  /* the user has to be told */
+    REQUEST_FAIL,    /* the agent cannot go on; never answered */
+};
+
+/* How a worker gets from one run to the next. */
+enum reset_way {
+    RESET_BY_FORK, /* it ends */
+    RESET_BY_SNAPSHOT,
+    RESET_BY_LOOP, /* memory stays as it is */
+};
+
+enum agent_failure {
+    FAILURE_VERSION, /* the detail is the agent's */
+    FAILURE_MEMORY,
+    FAILURE_SEGMENT_REGISTER,
+    FAILURE_SYSCALL_HOOK,
+    FAILURE_INIT_SIGNAL,    /* the detail is the signal */
+    FAILURE_COMPAT_SYSCALL, /* the detail is its number */
+    FAILURE_EARLY_FILTER,   /* the detail is the call's number */
+    FAILURE_FAULT,          /* the detail is where */
+};
+
+enum agent_notice {
+    NOTICE_STEPS_ITSELF,
+    NOTICE_COMPAT_EXEC,
+    NOTICE_SIGNALS_PARENT,
+    NOTICE_RELEASED,
+    NOTICE_DEBUGS_TRANSLATION,
+};
+
+enum code_access {
+    CODE_UNMAPPED,
+    CODE_NOT_EXECUTABLE,
+    CODE_EXECUTABLE,
+};
+
+union request {
+    struct {
+        int32_t worker, status; /* of the last one, or 0 */
+        int32_t fork_error;
+    } serve;
+    struct {
+        uint32_t has_ended_run;
+        int32_t status;
+    } ready;
+    struct {
+        uint64_t description; /* a struct process_description to fill */
+        struct range thread_block;
+    } entry;
+    struct {
+        uint64_t address;
+    } resolve, plant;
+    struct {
+        uint64_t pc, range_end;
+        uint32_t region, entrance, is_stale;
+    } translate;
+    struct {
+        uint32_t ends_stream;
+    } drain;
+    struct {
+        uint64_t path, filters;
+        uint32_t filters_size;
+        int32_t folder;
+    } exec;
+    struct {
+        uint64_t record; /* a struct crash_record */
+    } crash;
+    struct {
+        uint64_t hot_pages;
+        struct range heap;
+    } scan;
+    struct {
+        uint64_t address;
+        uint32_t until_next_run;
+    } unplant;
+    struct {
+        int32_t fd;
+    } listen;
+    struct {
+        int32_t pid, tid;
+        uint64_t address, witness; /* a random value, and where the task holds it */
+    } locate;
+    struct {
+        uint32_t kind; /* enum agent_notice */
+    } notice;
+    struct {
+        uint64_t detail;
+        uint32_t kind; /* enum agent_failure */
+    } fail;
+};
+
+union answer {
+    struct {
+        uint32_t reset; /* enum reset_way, for the next worker */
+    } serve;
+    struct {
+        uint64_t run; /* its number, or 0 to end */
+        uint32_t is_muted;
+    } ready;
+    struct {
+        struct range addresses;
+        uint32_t access, region;
+    } resolve;
+    struct {
+        uint32_t is_done;
+    } translate, exec, scan;
+    struct {
+        int32_t pid, tid;
+    } locate;
+};
+
+struct message {
+    uint32_t kind, program, space, lane;
+    int32_t pid, tid;
+    union {
+        union request request;
+        union answer answer;
+    };
+};
+
+enum {
+    REGISTER_CAPACITY = 40
+};
+
+struct crash_record {
+    uint64_t registers[REGISTER_CAPACITY]; /* by DWARF number */
+    uint64_t pc, flags;
+    int32_t signal, code;
+    uint64_t address, fault_info;
+};
+
+/* The code of the SIGKILL that `stops_at_input` raises. */
+enum {
+    CODE_INPUT_TOUCHED = 0x1000
+};
+
+enum {
+    /* A prctl option that the filter holds. With it, a thread tells the supervisor that it has an
+     * agent: {this, pid, where its tid is stored, the start and end of the agent's code}. */
+    LISTENER_GREETING = 0x68776376,
+    /* si_code of the SIGSYS for a call that was held. Its value is the address after the call. */
+    CODE_SYSCALL_HELD = -0x6877,
+};
+
+/* The status that wait4 would give, from what waitid has told of a process that has ended. */
+static inline int wait_status_of(const siginfo_t *info)
+{
+    const int core_dumped = 0x80;
+    if (info->si_code == CLD_EXITED)
+        return info->si_status << 8;
+    return info->si_status | (info->si_code == CLD_DUMPED ? core_dumped : 0);
+}
