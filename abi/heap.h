@@ -1,5 +1,5 @@
 /* What the heap checker shares with the supervisor, which finds it by name in the target, and with
- * the agent. */
+ * the agent. Addresses are the target's. HEAP_CONTROL_VERSION stands for the whole layout. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +26,8 @@ static inline bool heap_is_interceptor(const char *symbol)
 #endif
 
 enum {
-    HEAP_CONTROL_VERSION = 2,
+    HEAP_CONTROL_VERSION = 3,
+    HEAP_STACK_FRAMES = 64,
     HEAP_LIFETIME_SLOTS = 1 << 12,
     /* The si_code of a SIGSEGV that stands for a failed inline check. */
     HEAP_BAD_READ = 0x4801,
@@ -59,6 +60,69 @@ struct heap_news {
     uint8_t lifetimes[HEAP_LIFETIME_SLOTS]; /* by a hash of the allocating and the freeing site */
 };
 
+enum heap_kind {
+    HEAP_NO_FINDING,
+    HEAP_OVERFLOW,
+    HEAP_USE_AFTER_FREE,
+    HEAP_NEGATIVE_SIZE,
+    HEAP_DOUBLE_FREE,
+    HEAP_BAD_FREE,
+    HEAP_WRONG_RELEASE,
+    HEAP_WRONG_SIZE,
+    HEAP_LEAK,
+    HEAP_KIND_COUNT,
+};
+
+/* AddressSanitizer's name, which also names buckets; NULL for what is no finding. */
+static inline const char *heap_kind_name(uint32_t kind)
+{
+    static const char *const names[HEAP_KIND_COUNT] = {
+        [HEAP_OVERFLOW] = "heap-buffer-overflow",
+        [HEAP_USE_AFTER_FREE] = "heap-use-after-free",
+        [HEAP_NEGATIVE_SIZE] = "negative-size-param",
+        [HEAP_DOUBLE_FREE] = "double-free",
+        [HEAP_BAD_FREE] = "bad-free",
+        [HEAP_WRONG_RELEASE] = "alloc-dealloc-mismatch",
+        [HEAP_WRONG_SIZE] = "new-delete-type-mismatch",
+        [HEAP_LEAK] = "memory-leak",
+    };
+    return kind < HEAP_KIND_COUNT ? names[kind] : NULL;
+}
+
+/* Innermost first. Each address lies within its instruction: a return address less one. */
+struct heap_stack {
+    uint64_t depth;
+    uint64_t frames[HEAP_STACK_FRAMES];
+};
+
+/* What ends a process. It is whole before the report is printed. */
+struct heap_finding {
+    uint32_t kind; /* enum heap_kind */
+    uint16_t writes;
+    uint16_t is_late; /* `stack` is where a write was found, not where it was made */
+    uint64_t address;
+    uint64_t size;                    /* of the access, or as the program gave it */
+    uint64_t block_start, block_size; /* 0 if no block is near */
+    struct heap_stack stack;          /* of leaks: where the first was allocated */
+    struct heap_stack allocated, freed;
+};
+
+/* Where the address lies, in the words "`distance` bytes ... the block". */
+static inline const char *heap_finding_side(const struct heap_finding *finding, uint64_t *distance)
+{
+    *distance = finding->address - finding->block_start;
+    if (finding->address < finding->block_start) {
+        *distance = -*distance;
+        return "to the left of";
+    }
+    if (*distance < finding->block_size)
+        return "inside of";
+    *distance -= finding->block_size;
+    return "to the right of";
+}
+
+typedef long heap_system_call(long, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+
 struct heap_control {
     uint32_t version;
     uint32_t status; /* enum heap_status */
@@ -66,24 +130,25 @@ struct heap_control {
     uint32_t granule_shift;
     uint64_t arena, arena_size; /* whole granules */
     uint64_t frontier;          /* no address from here on has been handed out */
-    struct heap_bounds *shadow;
-    uint64_t mapped_size; /* of the arena, the shadow and all the checker's tables */
-    /* Checks slack and leaks, for a run that ends without exit(). */
-    void (*end_run)(void);
-    void *(*copy_input)(const void *bytes, size_t size); /* see input.h */
+    uint64_t shadow;            /* a struct heap_bounds for each granule */
+    uint64_t mapped_size;       /* of the arena, the shadow and all the checker's tables */
+    uint64_t end_run;    /* void (void): checks slack and leaks of a run that ends without exit() */
+    uint64_t copy_input; /* input_copy() of shadow/input.h */
 
     /* The rest is the agent's to set. */
-    struct heap_news *news;
-    uint32_t counts_lifetimes;
+    uint64_t news; /* a struct heap_news */
+    uint64_t counts_lifetimes;
     /* If not 0, the frontier at the entry point. The agent closes what lies above after each run.
      * Below, a snapshot has to be able to undo every change. */
     uint64_t fresh_start;
     /* Earlier runs used addresses up to here. Those are guarded, or if there are no guards, stale.
      */
     uint64_t used_end;
-    /* For changes above `fresh_start`: a system call that the agent does not see. */
-    long (*system_call)(long number, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+    /* For changes above `fresh_start`: a heap_system_call that the agent does not see. */
+    uint64_t system_call;
     uint64_t bad_size; /* of the access that failed an inline check */
+
+    struct heap_finding finding; /* the checker's */
 };
 
 enum heap_repeat {

@@ -17,10 +17,10 @@ void heap_adopt(void)
     struct heap_control *control = agent.heap;
     if (!control)
         return;
-    control->news = &agent.channel->heap;
+    control->news = (uint64_t)&agent.channel->heap;
     control->counts_lifetimes = agent.boot->counts_lifetimes;
     if (!agent_translates())
-        control->system_call = machine_gate;
+        control->system_call = (uint64_t)machine_gate;
 }
 
 void heap_reach_entry(void)
@@ -76,7 +76,7 @@ bool heap_begin_copy(struct thread *thread, const void *bytes, uint64_t size)
 {
     if (!agent.heap)
         return false;
-    call_checker(thread, (uint64_t)agent.heap->copy_input);
+    call_checker(thread, agent.heap->copy_input);
     *cpu_argument(&thread->head.cpu, 0) = (uint64_t)bytes;
     *cpu_argument(&thread->head.cpu, 1) = size;
     return true;
@@ -88,7 +88,7 @@ bool heap_begin_check(struct thread *thread)
         checking = NULL;
         return false;
     }
-    call_checker(thread, (uint64_t)agent.heap->end_run);
+    call_checker(thread, agent.heap->end_run);
     checking = thread;
     return true;
 }
@@ -106,8 +106,8 @@ static bool is_in_bounds(uint64_t address, uint64_t size)
     const struct heap_control *control = agent.heap;
     if (address - control->arena >= control->arena_size)
         return true;
-    struct heap_bounds bounds =
-        control->shadow[(address - control->arena) >> control->granule_shift];
+    const struct heap_bounds *shadow = (const struct heap_bounds *)control->shadow;
+    struct heap_bounds bounds = shadow[(address - control->arena) >> control->granule_shift];
     return address >= bounds.start && address + size <= bounds.end;
 }
 

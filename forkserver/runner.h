@@ -25,6 +25,7 @@ struct runner_crash {
     uint64_t pc, flags;
     uint64_t registers[REGISTER_CAPACITY]; /* by DWARF number */
     const struct space *space;
+    uint64_t heap_finding; /* the address of the heap checker's record, or 0 */
 };
 
 enum runner_input {

@@ -59,7 +59,8 @@ static bool change(long number, struct range range, int how)
     const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     size_t size = range.end - range.start;
     if (control.system_call && control.fresh_start && !is_older_than_runs(range.start))
-        return control.system_call(number, range.start, size, how, flags, OWN_CALL_NO_FILE, 0) >= 0;
+        return ((heap_system_call *)control.system_call)(number, range.start, size, how, flags,
+                                                         OWN_CALL_NO_FILE, 0) >= 0;
     return syscall(number, range.start, size, how, flags, OWN_CALL_NO_FILE, 0L) >= 0;
 }
 
@@ -136,7 +137,7 @@ static bool reserve(size_t granules)
     arena.granules = granules;
     arena.tables = (struct range){(uintptr_t)tables, (uintptr_t)tables + table_size};
     arena.records = (struct block *)tables;
-    control.shadow = (struct heap_bounds *)(arena.records + granules);
+    control.shadow = (uint64_t)(arena.records + granules);
     control.granule_shift = __builtin_ctzl(arena.granule);
     control.arena = control.frontier = arena.writable_end = arena.guarded_end = (uintptr_t)span;
     control.arena_size = size;
@@ -278,7 +279,7 @@ static struct block *next_run(size_t count)
 
 static void set_bounds(const struct block *run, struct range range)
 {
-    struct heap_bounds *bounds = &control.shadow[run - arena.records];
+    struct heap_bounds *bounds = (struct heap_bounds *)control.shadow + (run - arena.records);
     for (size_t i = 0; i < run->granules; i++)
         bounds[i] = (struct heap_bounds){range.start, range.end};
 }

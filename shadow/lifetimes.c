@@ -27,5 +27,5 @@ static uint64_t site_identity(uintptr_t site)
 void lifetime_count(uintptr_t allocated_at, uintptr_t freed_at)
 {
     uint64_t pair = mix(mix(1, site_identity(allocated_at)), site_identity(freed_at));
-    control.news->lifetimes[pair % HEAP_LIFETIME_SLOTS]++;
+    ((struct heap_news *)control.news)->lifetimes[pair % HEAP_LIFETIME_SLOTS]++;
 }

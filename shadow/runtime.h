@@ -77,9 +77,9 @@ void say(const char *pattern, ...) FORMAT_LIKE(1);
     } while (0)
 
 /* The same for a limit that weakens the checks, which the supervisor hears of too. */
-#define NOTE_LIMIT(...)                         \
-    do {                                        \
-        if (control.news)                       \
-            control.news->reached_limit = true; \
-        NOTE_ONCE(__VA_ARGS__);                 \
+#define NOTE_LIMIT(...)                                               \
+    do {                                                              \
+        if (control.news)                                             \
+            ((struct heap_news *)control.news)->reached_limit = true; \
+        NOTE_ONCE(__VA_ARGS__);                                       \
     } while (0)

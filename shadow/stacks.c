@@ -43,7 +43,7 @@ static struct depot {
 } * depot;
 
 struct walk {
-    struct witness frames[STACK_MAX_FRAMES];
+    struct witness frames[HEAP_STACK_FRAMES];
     size_t depth, limit;
     bool awaiting_signal, leaving_checker, repeatable;
     const uintptr_t *frame_low;
@@ -71,11 +71,11 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
     return walk->depth < walk->limit ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-void stack_capture(struct stack *stack, bool in_handler)
+void stack_capture(struct heap_stack *stack, bool in_handler)
 {
     /* Only a report calls this, once, and perhaps on a small signal stack. */
     static struct walk walk;
-    walk = (struct walk){.limit = STACK_MAX_FRAMES, .awaiting_signal = in_handler};
+    walk = (struct walk){.limit = HEAP_STACK_FRAMES, .awaiting_signal = in_handler};
     _Unwind_Backtrace(visit_frame, &walk);
     stack->depth = walk.depth;
     for (size_t i = 0; i < walk.depth; i++)
@@ -165,7 +165,7 @@ uintptr_t stack_site(stack_id id)
     return stored_stack(id) ? stored_stack(id)->site : id;
 }
 
-void stack_load(stack_id id, struct stack *stack)
+void stack_load(stack_id id, struct heap_stack *stack)
 {
     const struct stored_stack *stored = stored_stack(id);
     stack->depth = stored ? stored->depth : 1;

@@ -1,29 +1,20 @@
 /* Call stacks, by unwind tables, so that no frame pointer is needed. */
 #pragma once
 
+#include "abi/heap.h"
 #include "base/util.h"
-
-enum {
-    STACK_MAX_FRAMES = 64
-};
 
 /* A stored stack, or just the return address of one call. */
 typedef uintptr_t stack_id;
 
-/* Innermost first. Each address lies within its instruction: a return address less one. */
-struct stack {
-    size_t depth;
-    uintptr_t frames[STACK_MAX_FRAMES];
-};
-
 /* Remembers who called the allocator, as fully as the options ask. Call it without the lock. */
 stack_id stack_record(uintptr_t caller);
 uintptr_t stack_site(stack_id id);
-void stack_load(stack_id id, struct stack *stack);
+void stack_load(stack_id id, struct heap_stack *stack);
 
 /* This thread's stack, from the replaced function that the program called; or in a signal
  * handler, from the interrupted instruction. */
-void stack_capture(struct stack *stack, bool in_handler);
+void stack_capture(struct heap_stack *stack, bool in_handler);
 
 /* Whether `address` is on this thread's stack. */
 bool stack_holds(uintptr_t address);

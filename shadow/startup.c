@@ -86,8 +86,8 @@ static enum heap_status find_status(void)
 
 __attribute__((constructor)) static void start(void)
 {
-    control.end_run = end_run;
-    control.copy_input = input_copy;
+    control.end_run = (uint64_t)end_run;
+    control.copy_input = (uint64_t)input_copy;
     control.status = find_status();
     if (control.status == HEAP_OWN_ALLOCATOR)
         say("hwcov-heap: cannot check this program: it has an allocator of its own\n");

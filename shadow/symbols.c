@@ -167,7 +167,7 @@ static void print_location(const struct frame *frame, const struct place *place)
         say("(<unknown module>)");
 }
 
-void symbols_print_stack(const struct stack *stack)
+void symbols_print_stack(const struct heap_stack *stack)
 {
     size_t number = 0;
     for (size_t i = 0; i < stack->depth; i++) {
@@ -185,7 +185,7 @@ void symbols_print_stack(const struct stack *stack)
     say("\n");
 }
 
-void symbols_print_summary(const struct stack *stack)
+void symbols_print_summary(const struct heap_stack *stack)
 {
     size_t first = 0;
     while (first + 1 < stack->depth && runtime_owns_code(stack->frames[first]))

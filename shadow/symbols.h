@@ -5,6 +5,6 @@
 #include "shadow/stacks.h"
 
 /* One line for each frame, inlined ones too, then a blank line. */
-void symbols_print_stack(const struct stack *stack);
+void symbols_print_stack(const struct heap_stack *stack);
 /* The place of the first frame outside the checker, to end a SUMMARY line. */
-void symbols_print_summary(const struct stack *stack);
+void symbols_print_summary(const struct heap_stack *stack);

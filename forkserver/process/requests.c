@@ -181,6 +181,9 @@ static int on_crash(struct exchange *exchange)
                                  record.address, record.fault_info, record.pc,     record.flags};
     crash.space = exchange->program->spaces.items[message->space];
     memcpy(crash.registers, record.registers, sizeof crash.registers);
+    if (exchange->program->heap_address)
+        crash.heap_finding =
+            exchange->program->heap_address + offsetof(struct heap_control, finding);
     session->options->on_crash(session->options->context, &crash);
     return ANSWER_NOW;
 }

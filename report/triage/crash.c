@@ -7,6 +7,7 @@
 #include "arch/postmortem.h"
 #include "base/process.h"
 #include "report/triage/panics.h"
+#include "report/triage/sanitizers.h"
 
 enum {
     NULL_REGION = 64 << 10, /* the kernel maps nothing below this */
@@ -177,24 +178,6 @@ static int capture_memory_fault(struct crash *crash, const struct runner_crash *
     return result;
 }
 
-static int take_heap_report(struct crash *crash, const struct heap_report *report,
-                            const struct space *space)
-{
-    frame_list *lists[HEAP_STACK_COUNT] = {&crash->stack, &crash->freed, &crash->allocated};
-    int result = 0;
-    for (size_t i = 0; i < HEAP_STACK_COUNT; i++) {
-        if (report->stacks[i].count)
-            lists[i]->count = 0;
-        for (size_t j = 0; j < report->stacks[i].count && result == 0; j++)
-            result = vec_push(lists[i], frame_at(space, report->stacks[i].addresses[j]));
-    }
-    crash_name(crash, report->kind, "%s", report->detail);
-    crash->rule = report->found_later ? RULE_ALLOCATION : RULE_STACK;
-    crash->stack_destroyed = false;
-    crash->from_heap_checker = true;
-    return result;
-}
-
 int crash_capture(struct crash *crash, const struct runner_crash *state, struct unwinder *unwinder)
 {
     crash->has_state = true;
@@ -210,11 +193,9 @@ int crash_capture(struct crash *crash, const struct runner_crash *state, struct 
         crash_classify_signal(crash, state->signal);
     if (result < 0 || (state->signal && state->signal != SIGABRT))
         return result;
-    struct heap_report report;
-    if (heap_report_parse(crash->output, crash->output_size, state->pid, &report))
-        return take_heap_report(crash, &report, state->space);
-    if (!state->signal)
-        return 0;
+    result = sanitizers_read_record(crash, state) ?: sanitizers_read_report(crash, state);
+    if (result != 0 || !state->signal)
+        return MIN(result, 0);
     result = panics_read_go(crash, state->space);
     if (result == 0)
         crash_classify_abort(crash);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "report/triage/heap_report.h"
 #include "report/triage/output_tail.h"
 #include "report/triage/unwind.h"
 
@@ -13,6 +12,8 @@
 #define CRASH_STACK_EXHAUSTION "stack-exhaustion"
 
 enum {
+    CRASH_KIND_SIZE = 40,
+    CRASH_DETAIL_SIZE = 160,
     CRASH_MAX_FRAMES = 50000,
     CRASH_MAX_RECURSION_FRAMES = 256,
 };
@@ -28,8 +29,8 @@ enum crash_rule {
 };
 
 struct crash {
-    char kind[HEAP_REPORT_KIND_SIZE];
-    char detail[HEAP_REPORT_DETAIL_SIZE]; /* for people; may hold any bytes */
+    char kind[CRASH_KIND_SIZE];
+    char detail[CRASH_DETAIL_SIZE]; /* for people; may hold any bytes */
     enum crash_rule rule;
     size_t culprit;    /* frames inside this one say nothing of the fault */
     uint64_t site;     /* a hash of the place in the source that a panic gave, or 0 */

@@ -327,6 +327,9 @@ bool signature_resembles(const struct signature *a, const struct signature *b)
     /* The first place of a recursion is only the lowest, which a build may change. */
     if (strcmp(a->kind, CRASH_STACK_EXHAUSTION) == 0)
         return true;
+    /* One is named by its allocation, and the other by where it showed. */
+    if (!a->count != !b->count && a->allocation && b->allocation)
+        return true;
     if (a->name && b->name)
         return a->name == b->name;
     return !a->function || !b->function || a->function == b->function;

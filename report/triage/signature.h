@@ -8,12 +8,12 @@
 enum {
     SIGNATURE_DEPTH = 3,
     SIGNATURE_MAX_PLACES = 16,
-    SIGNATURE_NAME_SIZE = HEAP_REPORT_KIND_SIZE + sizeof "-12345678",
+    SIGNATURE_NAME_SIZE = CRASH_KIND_SIZE + sizeof "-12345678",
 };
 
 /* Points to nothing, so it outlives its crash. */
 struct signature {
-    char kind[HEAP_REPORT_KIND_SIZE];
+    char kind[CRASH_KIND_SIZE];
     /* Hashes of "module+0xOFFSET". None for a write that was found later. */
     uint64_t places[SIGNATURE_MAX_PLACES];
     size_t count;

@@ -1,9 +1,24 @@
 /* What triage reads: a target's standard error, and a crash.json that someone has edited. */
+#include <string.h>
+
 #include "report/document.h"
 #include "report/plain.h"
 #include "report/triage/render.h"
+#include "report/triage/sanitizers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static void read_report(const char *text, size_t size)
+{
+    static struct crash crash;
+    static struct space *space;
+    if (!space && space_create(&space) < 0)
+        abort();
+    crash_clear(&crash);
+    crash.output_size = MIN(size, sizeof crash.output);
+    memcpy(crash.output, text, crash.output_size);
+    sanitizers_read_report(&crash, &(struct runner_crash){.pid = 7, .space = space});
+}
 
 static void render_all(const char *text, size_t size)
 {
@@ -24,8 +39,7 @@ static void render_all(const char *text, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const char *text = (const char *)bytes;
-    struct heap_report report;
-    heap_report_parse(text, size, 7, &report);
+    read_report(text, size);
     /* jansson refuses what is not UTF-8. */
     json_t *plain = plain_json(text, size, true);
     if (!plain)

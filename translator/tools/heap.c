@@ -29,7 +29,7 @@ static uint64_t shadow_literal(struct translation *translation)
     struct literals *literals = translation->state;
     uint64_t *literal = &literals->shadow[translation->area - config->cache->areas];
     if (!*literal)
-        *literal = codegen_literal(translation->cold, (uint64_t)config->heap->shadow);
+        *literal = codegen_literal(translation->cold, config->heap->shadow);
     return *literal;
 }
 
