@@ -54,8 +54,9 @@ Test(heap_findings, a_record_needs_no_output)
     json_t *ours[] = {bucket_for(buckets, "!U"), bucket_for(buckets, "!F")};
     for (size_t i = 0; i < COUNT_OF(ours); i++) {
         cr_expect_str_eq(document_text(ours[i], "kind"), document_text(judges[i], "kind"));
-        assert_contains(document_text(ours[i], "detail"), "-byte region");
-        cr_expect_str_eq(document_text(ours[i], "detail"), document_text(judges[i], "detail"));
+        const char *detail = strchr(document_text(judges[i], "summary"), ':');
+        assert_contains(detail, "-byte region");
+        assert_contains(document_text(ours[i], "summary"), detail);
     }
 }
 
