@@ -1,39 +1,19 @@
-/* What the translator needs of an architecture: decoded instructions, and the code sequences that
- * stand for them. No sequence changes the flags unless told that it may, or the memory below the
+/* What the translator needs of an architecture: the code sequences that stand for
+ * instructions. No sequence changes the flags unless told that it may, or the memory below the
  * stack pointer. A host without a code generator has only codegen_available(), false. */
 #pragma once
 
-#include "arch/insn.h"
+#include "arch/instruction.h"
 #include "arch/thread_head.h"
-
-/* An instruction, with what it takes to move it. */
-struct op {
-    uint64_t pc;
-    const uint8_t *bytes;
-    struct insn insn;
-    bool is_syscall;
-    bool is_padding;      /* does nothing, so needs no copy */
-    bool may_use_scratch; /* the register that sequences borrow most */
-    uint8_t stem_size;    /* so many of its bytes decide all here but `pc` and the target */
-    uint8_t opcode_offset, modrm_offset;
-    uint8_t relative_offset; /* of a displacement from the program counter, or 0 */
-    /* Of the arithmetic flags: */
-    uint16_t flags_read, flags_killed;
-};
-
-static inline uint64_t op_next(const struct op *op)
-{
-    return op->pc + op->insn.size;
-}
 
 /* Code being written. Past `end` nothing is stored, and `overflowed` is set. */
 struct emitter {
     uint8_t *cursor, *end;
     uint64_t address; /* of `cursor`, in the target */
     bool overflowed;
-    /* No instruction here uses the scratch register, so its value stays parked in the thread's
-     * head, and sequences neither save nor restore it. */
-    bool parks_scratch;
+    /* No instruction here uses SCRATCH_SECOND, so the program's value stays in the thread's head,
+     * and sequences neither save nor restore it. */
+    bool scratch_stays_saved;
     struct code_point *points; /* NULL for code that needs none */
     size_t point_count, point_capacity;
     uint64_t points_base;
@@ -46,7 +26,7 @@ struct branch {
 };
 
 /* The code that all translations in one area share. */
-struct glue {
+struct lookup_stubs {
     uint64_t lookup;              /* struct lookup_tables */
     uint64_t miss[LANDING_KINDS]; /* after the first table */
 };
@@ -61,9 +41,6 @@ struct route {
 bool codegen_available(void);
 /* Masks for `flags_read` and `flags_killed`: all, and those that a counter's increment changes. */
 extern const uint16_t ARITHMETIC_FLAGS, COUNTER_FLAGS;
-bool codegen_decode(const uint8_t *bytes, size_t available, uint64_t pc, struct op *op);
-/* Whether it may write to memory other than the top of the stack. */
-bool codegen_may_store(const struct op *op);
 /* Whether code in `area` can address all of `addresses` relative to itself. */
 bool codegen_reaches(struct range area, struct range addresses);
 
@@ -72,12 +49,12 @@ void codegen_point(struct emitter *out, uint64_t pc, uint32_t flags);
 /* Atomic for threads that run the code meanwhile. */
 void codegen_link(struct branch branch, uint64_t destination);
 void codegen_align(struct emitter *out, unsigned alignment);
-void codegen_glue(struct emitter *out, struct glue *glue);
+void codegen_lookup_stubs(struct emitter *out, struct lookup_stubs *stubs);
 
 /* What a sequence can borrow. It is saved in the thread's head, never on the stack. */
 enum scratch {
     SCRATCH_FIRST = 1,
-    SCRATCH_SECOND = 2, /* the one that can stay parked */
+    SCRATCH_SECOND = 2, /* the one that can stay saved */
     SCRATCH_BOTH = SCRATCH_FIRST | SCRATCH_SECOND,
     SCRATCH_FLAGS = 4, /* saving them may take a further register of the program's */
 };
@@ -88,30 +65,31 @@ void codegen_restore(struct emitter *out, unsigned scratch);
 uint64_t codegen_literal(struct emitter *cold, uint64_t value);
 
 /* Any instruction that does not branch. */
-void codegen_copy(struct emitter *out, const struct op *op);
+void codegen_copy(struct emitter *out, const struct instruction *op);
 /* Raises the signal that the bytes at `pc` would. */
 void codegen_invalid(struct emitter *out);
 struct branch codegen_jump(struct emitter *out);
-/* Comes before a jump to other code, which may or may not park the scratch register. */
-void codegen_hand_over(struct emitter *out);
-struct branch codegen_conditional(struct emitter *out, const struct op *op);
+/* Comes before a jump to other code, which may expect SCRATCH_SECOND in either place. */
+void codegen_sync_scratch(struct emitter *out);
+struct branch codegen_conditional(struct emitter *out, const struct instruction *op);
 
 /* A call goes to a prologue, which puts the original return address on the stack. The landing for
  * the return comes next, where the CPU predicts it. */
-struct branch codegen_call(struct emitter *out, const struct op *op);
+struct branch codegen_call(struct emitter *out, const struct instruction *op);
 void codegen_prologue(struct emitter *out);
 /* An indirect call is codegen_load_target(), then codegen_call_loaded() to a stub that holds
  * codegen_store_return() and codegen_dispatch(). A jump is the first and the last. */
-void codegen_load_target(struct emitter *out, const struct op *op);
+void codegen_load_target(struct emitter *out, const struct instruction *op);
 void codegen_load_constant(struct emitter *out, uint64_t target);
-struct branch codegen_call_loaded(struct emitter *out, const struct op *op);
-void codegen_store_return(struct emitter *out, const struct op *op);
-void codegen_dispatch(struct emitter *out, const struct glue *glue, struct route route,
+struct branch codegen_call_loaded(struct emitter *out, const struct instruction *op);
+void codegen_store_return(struct emitter *out, const struct instruction *op);
+void codegen_dispatch(struct emitter *out, const struct lookup_stubs *stubs, struct route route,
                       bool looks_up);
-void codegen_return(struct emitter *out, const struct glue *glue, const struct op *op,
-                    bool looks_up);
+void codegen_return(struct emitter *out, const struct lookup_stubs *stubs,
+                    const struct instruction *op, bool looks_up);
 /* Where a look-up arrives. It leaves SCRATCH_BOTH to be restored. */
-void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc);
+void codegen_landing(struct emitter *out, const struct lookup_stubs *stubs, enum entrance kind,
+                     uint64_t pc);
 
 /* Goes to the agent with the state at `pc`. `resume` is the code to come back to, or 0. */
 void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint64_t resume);
@@ -128,22 +106,11 @@ void codegen_count_by_site(struct emitter *out, uint32_t offset, bool keep_flags
 /* Appends an outcome to the lane's bits. `pc` is where the branch went. */
 void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint64_t pc);
 
-/* A load or store that may reach the heap. */
-struct op_access {
-    struct heap_access kind;
-    int base, index; /* register numbers, or -1 */
-    unsigned scale;
-    int32_t displacement;
-};
-
-enum {
-    OP_MAX_ACCESSES = 2
-};
-
-/* Fills `accesses`, and says how many there are. */
-size_t codegen_accesses(const struct op *op, struct op_access *accesses);
-/* Puts its address plus `bias` into SCRATCH_SECOND. */
-void codegen_load_address(struct emitter *out, const struct op_access *access, int32_t bias);
+/* Whether the address of a memory operand can be worked out; not so for thread-local data. */
+bool codegen_can_address(const struct operand *access);
+/* Puts that address, plus `bias`, into SCRATCH_SECOND. No register may have changed since `pc`. */
+void codegen_load_address(struct emitter *out, uint64_t pc, const struct operand *access,
+                          int32_t bias);
 /* After that, with the margin as the bias and all scratch borrowed: goes to `failure` if the access
  * is in the arena, but not in a live block. `literal` holds the shadow's address. */
 void codegen_check_bounds(struct emitter *out, const struct heap_control *heap, uint64_t literal,

@@ -49,7 +49,7 @@ enum constant_role {
 
 /* Whether a mutator is unlikely to hit on this number. Its arithmetic reaches the small ones, and
  * it knows limits and masks, which are one run of ones or of zeros. */
-static inline bool probing_is_telling(uint64_t value, unsigned size)
+static inline bool probing_is_magic(uint64_t value, unsigned size)
 {
     const int64_t small = 1024;
     unsigned unused = 64 - 8 * size;
@@ -66,7 +66,7 @@ static inline unsigned probing_field_size(uint64_t value, unsigned size)
     return size;
 }
 
-/* A quick guess at whether the instruction holds a telling number or an address. It may see one
+/* A quick guess at whether the instruction holds a magic number or an address. It may see one
  * where there is none. */
 enum constant_role probing_constant_role(const struct code_window *code, uint64_t pc);
 /* `starts` has a bit for each instruction from `pc` on. Clears most of those that have no role. */
@@ -86,9 +86,9 @@ bool probing_find_decision(const struct code_window *code, uint64_t pc, struct d
 bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc,
                        bool is_traced);
 
-/* Emits a visit to the agent with EXIT_PROBE, `site` and the state at `pc`, which comes back to
+/* Emits a callout to the agent with EXIT_PROBE, `site` and the state at `pc`, which comes back to
  * what is emitted next. It is passed by while the byte at the address `gate` is not 0. */
-void probing_emit_visit(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate);
+void probing_emit_callout(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate);
 
 /* A jump to put in place of the `room` bytes at `pc`. False if none fits, or reaches. */
 bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct host_code *jump);

@@ -33,15 +33,15 @@ static bool overlaps_proven(const struct descent *descent, uint64_t offset, unsi
 }
 
 static bool looks_like_data(const struct descent *descent, uint64_t offset,
-                            const struct insn_facts *facts, bool was_fallen_into)
+                            const struct instruction *op, bool was_fallen_into)
 {
-    if (facts->traits & TRAIT_ODD)
+    if (op->traits & TRAIT_ODD)
         return true;
     /* The linker points a call of an undefined weak function at address 0. */
-    if (insn_is_direct(&facts->insn) && !module_is_code(descent->module, facts->insn.target) &&
-        facts->insn.target != -descent->module->link_base)
+    if (insn_is_direct(&op->insn) && !module_is_code(descent->module, op->insn.target) &&
+        op->insn.target != -descent->module->link_base)
         return true;
-    for (unsigned i = 0; i < facts->insn.size; i++)
+    for (unsigned i = 0; i < op->insn.size; i++)
         if (survey_has(descent->survey, MARK_DATA, offset + i) ||
             ((i || was_fallen_into) && survey_has(descent->survey, MARK_POINTED, offset + i)))
             return true;
@@ -57,26 +57,26 @@ static int read_run(struct descent *descent, enum lead_kind kind, struct lead le
     if (sweep_is_inside_instruction(descent->module, survey->sweep, lead.offset))
         return 0;
     for (uint64_t offset = lead.offset; !survey_has(survey, MARK_START, offset);) {
-        struct insn_facts facts;
+        struct instruction op;
         const struct step *from = &descent->steps.items[lead.from];
         bool was_fallen_into = from->offset + from->size == offset && !from->is_jump;
-        if (!descent->steps_left || !survey_examine(descent->module, offset, &facts) ||
-            overlaps_proven(descent, offset, facts.insn.size) ||
-            (kind != LEAD_CERTAIN && looks_like_data(descent, offset, &facts, was_fallen_into)))
+        if (!descent->steps_left || !survey_examine(descent->module, offset, &op) ||
+            overlaps_proven(descent, offset, op.insn.size) ||
+            (kind != LEAD_CERTAIN && looks_like_data(descent, offset, &op, was_fallen_into)))
             return 0;
         descent->steps_left--;
-        struct step step = {offset, lead.from, facts.insn.size, !insn_falls_through(&facts.insn)};
+        struct step step = {offset, lead.from, op.insn.size, !insn_falls_through(&op.insn)};
         if (vec_push(&descent->steps, step) < 0)
             return -ERROR_MEMORY;
         survey_mark(survey, MARK_START, offset);
         lead.from = descent->steps.count - 1;
-        if ((facts.insn.class == INSN_CONDITIONAL || facts.insn.class == INSN_JUMP) &&
-            module_is_code(descent->module, facts.insn.target) &&
-            vec_push(&descent->pending, (struct lead){facts.insn.target, lead.from}) < 0)
+        if ((op.insn.class == INSN_CONDITIONAL || op.insn.class == INSN_JUMP) &&
+            module_is_code(descent->module, op.insn.target) &&
+            vec_push(&descent->pending, (struct lead){op.insn.target, lead.from}) < 0)
             return -ERROR_MEMORY;
-        if (!insn_falls_through(&facts.insn) || insn_may_resume(&facts.insn))
+        if (!insn_falls_through(&op.insn) || insn_may_resume(&op.insn))
             return 1;
-        offset += facts.insn.size;
+        offset += op.insn.size;
     }
     /* A function does not run into other code before its first jump; data before code does. */
     return !(is_first && kind >= LEAD_POINTER);
@@ -122,17 +122,17 @@ static int follow_jump_table(struct descent *descent, uint32_t jump)
 
 /* Where functions are listed, their pointers tell nothing new, and other pointers are to data. */
 static int follow_reference(struct descent *descent, const struct range *listed,
-                            const struct insn_facts *facts)
+                            const struct instruction *op)
 {
     const struct module *module = descent->module;
     bool is_start_up = listed && listed->start == module->entry;
-    survey_note_reference(descent->survey, facts->traits, facts->reference);
+    survey_note_reference(descent->survey, op->traits, op->reference);
     if (listed && !is_start_up)
         return 0;
-    if (facts->traits & TRAIT_ADDRESS)
-        return survey_add_lead(descent->survey, LEAD_POINTER, facts->reference, 0);
-    uint64_t constant = facts->constant - module->link_base;
-    if (!(facts->traits & TRAIT_CONSTANT) || !module->private->is_fixed ||
+    if (op->traits & TRAIT_ADDRESS)
+        return survey_add_lead(descent->survey, LEAD_POINTER, op->reference, 0);
+    uint64_t constant = op->constant - module->link_base;
+    if (!(op->traits & TRAIT_CONSTANT) || !module->private->is_fixed ||
         !module_is_code(module, constant))
         return 0;
     survey_mark(descent->survey, MARK_CONSTANT, constant);
@@ -144,39 +144,39 @@ static int accept_step(struct descent *descent, uint32_t index)
 {
     struct survey *survey = descent->survey;
     uint64_t offset = descent->steps.items[index].offset;
-    struct insn_facts facts;
-    if (!survey_examine(descent->module, offset, &facts))
+    struct instruction op;
+    if (!survey_examine(descent->module, offset, &op))
         return 0;
     const struct range *listed = sweep_function_at(survey->sweep, offset);
-    uint64_t next = offset + facts.insn.size;
-    int result = follow_reference(descent, listed, &facts);
-    if (facts.insn.class == INSN_CONDITIONAL)
+    uint64_t next = offset + op.insn.size;
+    int result = follow_reference(descent, listed, &op);
+    if (op.insn.class == INSN_CONDITIONAL)
         survey_mark(survey, MARK_BRANCH, offset);
-    if (result == 0 && facts.insn.class == INSN_INDIRECT_JUMP)
+    if (result == 0 && op.insn.class == INSN_INDIRECT_JUMP)
         result = follow_jump_table(descent, index);
-    if (result == 0 && insn_may_resume(&facts.insn) && !(listed && next == listed->end))
+    if (result == 0 && insn_may_resume(&op.insn) && !(listed && next == listed->end))
         result = survey_add_lead(survey, LEAD_RESUME, next, index);
-    if (result == 0 && facts.insn.class == INSN_CALL && facts.insn.target != next)
-        result = survey_add_entry(survey, facts.insn.target);
+    if (result == 0 && op.insn.class == INSN_CALL && op.insn.target != next)
+        result = survey_add_entry(survey, op.insn.target);
     return result;
 }
 
 /* Whether some instruction that could end a function, or pad one, ends at `offset`. */
 static bool follows_a_break(const struct module *module, uint64_t offset)
 {
-    struct insn_facts facts;
+    struct instruction op;
     for (unsigned size = 1; size <= INSN_MAX_SIZE; size++)
-        if (survey_examine(module, offset - size, &facts) && facts.insn.size == size &&
-            ((facts.traits & TRAIT_PADDING) || !insn_falls_through(&facts.insn) ||
-             facts.insn.class == INSN_CALL))
+        if (survey_examine(module, offset - size, &op) && op.insn.size == size &&
+            ((op.traits & TRAIT_PADDING) || !insn_falls_through(&op.insn) ||
+             op.insn.class == INSN_CALL))
             return true;
     return false;
 }
 
 static bool may_start_function(const struct module *module, enum lead_kind kind, uint64_t offset)
 {
-    struct insn_facts facts;
-    return survey_examine(module, offset, &facts) && (facts.traits & TRAIT_OPENER) &&
+    struct instruction op;
+    return survey_examine(module, offset, &op) && (op.traits & TRAIT_OPENER) &&
            (kind != LEAD_NUMBER || follows_a_break(module, offset));
 }
 

@@ -48,13 +48,13 @@ static void note_instruction(struct reading *reading, struct remark remark)
 /* Gives its size, or 0 if it is invalid. */
 static size_t read_instruction(struct survey *survey, struct reading *reading, uint64_t offset)
 {
-    struct insn_facts facts;
-    if (!survey_examine(survey->module, offset, &facts))
+    struct instruction op;
+    if (!survey_examine(survey->module, offset, &op))
         return 0;
-    uint64_t place = insn_is_direct(&facts.insn) ? facts.insn.target : facts.reference;
-    note_instruction(reading, (struct remark){place, offset, facts.insn.class, facts.traits});
+    uint64_t place = insn_is_direct(&op.insn) ? op.insn.target : op.reference;
+    note_instruction(reading, (struct remark){place, offset, op.insn.class, op.traits});
     survey_mark(survey, MARK_START, offset);
-    return facts.insn.size;
+    return op.insn.size;
 }
 
 /* `starts` has a bit for each of up to 56 offsets. */

@@ -111,16 +111,16 @@ static int check_instruction(const struct location *location, const struct modul
                              uint64_t offset)
 {
     const struct sweep *sweep;
-    struct insn_facts facts;
+    struct instruction op;
     int result = sweep_get(module, &sweep);
     if (result < 0 || sweep_is_instruction(sweep, offset))
         return result;
     const struct symbol *function = symbols_at(module, offset);
     uint64_t reached = function ? function->offset : offset;
-    while (reached < offset && survey_examine(module, reached, &facts))
-        reached += facts.insn.size;
+    while (reached < offset && survey_examine(module, reached, &op))
+        reached += op.insn.size;
     if (reached != offset || sweep_is_inside_instruction(module, sweep, offset) ||
-        !survey_examine(module, offset, &facts) || (!function && (facts.traits & TRAIT_ODD)))
+        !survey_examine(module, offset, &op) || (!function && (op.traits & TRAIT_ODD)))
         return fail(ERROR_INPUT,
                     "%s is not the start of an instruction in %s; take the address from objdump -d",
                     location->text, module->path);

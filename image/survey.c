@@ -40,13 +40,14 @@ void survey_note_reference(struct survey *survey, unsigned traits, uint64_t refe
         survey_mark(survey, traits & TRAIT_ACCESS ? MARK_DATA : MARK_POINTED, reference);
 }
 
-bool survey_examine(const struct module *module, uint64_t offset, struct insn_facts *facts)
+bool survey_examine(const struct module *module, uint64_t offset, struct instruction *op)
 {
     size_t available;
     const uint8_t *bytes = module_code_at(module, offset, &available);
-    if (!bytes || !insn_examine(module->isa, bytes, available, module->link_base + offset, facts))
+    if (!bytes ||
+        !instruction_examine(module->isa, bytes, available, module->link_base + offset, op))
         return false;
-    facts->insn.target -= module->link_base;
-    facts->reference -= module->link_base;
+    op->insn.target -= module->link_base;
+    op->reference -= module->link_base;
     return true;
 }

@@ -2,7 +2,7 @@
  * end (linear.c), the module's tables add leads (leads.c), and leads are followed (descent.c). */
 #pragma once
 
-#include "arch/insn_facts.h"
+#include "arch/instruction.h"
 #include "base/error.h"
 #include "image/sweep.h"
 #include "image/unwind.h"
@@ -75,7 +75,7 @@ int survey_add_entry(struct survey *survey, uint64_t offset);
 /* Records the address that a proven instruction mentions, if it is in the code. */
 void survey_note_reference(struct survey *survey, unsigned traits, uint64_t reference);
 /* Gives the instruction's target and reference as offsets. */
-bool survey_examine(const struct module *module, uint64_t offset, struct insn_facts *facts);
+bool survey_examine(const struct module *module, uint64_t offset, struct instruction *op);
 
 int survey_read_functions(struct survey *survey, const listed_functions *functions);
 int survey_gather_leads(struct survey *survey);

@@ -10,10 +10,10 @@ bool sweep_is_instruction(const struct sweep *sweep, uint64_t offset)
 bool sweep_is_inside_instruction(const struct module *module, const struct sweep *sweep,
                                  uint64_t offset)
 {
-    struct insn_facts facts;
+    struct instruction op;
     for (unsigned back = 1; back < INSN_MAX_SIZE; back++)
         if (sweep_is_instruction(sweep, offset - back))
-            return survey_examine(module, offset - back, &facts) && facts.insn.size > back;
+            return survey_examine(module, offset - back, &op) && op.insn.size > back;
     return false;
 }
 
@@ -39,18 +39,18 @@ static int add_unlisted_functions(struct survey *survey, struct range gap)
     struct sweep *sweep = survey->sweep;
     size_t listed = sweep->functions.count;
     bool may_have_ended = false;
-    struct insn_facts facts;
+    struct instruction op;
     for (uint64_t offset = survey_next(survey, MARK_START, gap.start); offset < gap.end;
          offset = survey_next(survey, MARK_START, offset + 1)) {
-        if (!survey_examine(survey->module, offset, &facts))
+        if (!survey_examine(survey->module, offset, &op))
             continue;
-        struct range range = {offset, MIN(offset + facts.insn.size, gap.end)};
-        bool is_padding = facts.traits & TRAIT_PADDING;
+        struct range range = {offset, MIN(offset + op.insn.size, gap.end)};
+        bool is_padding = op.traits & TRAIT_PADDING;
         /* The descent may have run into a function from a call that never returns. */
         bool is_pointed =
             survey_has(survey, MARK_POINTED, offset) || survey_has(survey, MARK_CONSTANT, offset);
         bool is_entry = survey_has(survey, MARK_ENTRY, offset) || (is_pointed && may_have_ended);
-        may_have_ended = is_padding || facts.insn.class == INSN_CALL;
+        may_have_ended = is_padding || op.insn.class == INSN_CALL;
         if (is_entry || (sweep->functions.count == listed && !is_padding)) {
             if (vec_push(&sweep->functions, range) < 0)
                 return -ERROR_MEMORY;

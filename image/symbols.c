@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "arch/insn_facts.h"
+#include "arch/instruction.h"
 #include "base/error.h"
 #include "base/table.h"
 #include "image/debug_file.h"

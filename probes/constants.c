@@ -29,21 +29,21 @@ const uint8_t *constants_data_at(const struct module *module, uint64_t offset, s
     return NULL;
 }
 
-static bool refers_to_no_constant(const struct search *search, const struct insn_facts *facts)
+static bool refers_to_no_constant(const struct search *search, const struct instruction *op)
 {
     size_t size;
-    return (facts->traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) &&
-           (!constants_data_at(search->module, facts->reference, &size) ||
-            sweep_is_instruction(search->sweep, facts->reference));
+    return (op->traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) &&
+           (!constants_data_at(search->module, op->reference, &size) ||
+            sweep_is_instruction(search->sweep, op->reference));
 }
 
-static int note_address(struct search *search, uint64_t offset, const struct insn_facts *facts)
+static int note_address(struct search *search, uint64_t offset, const struct instruction *op)
 {
     const struct module *module = search->module;
-    struct address_load load = {offset, facts->reference};
-    if (module->link_base && (facts->traits & TRAIT_CONSTANT))
-        load.address = facts->constant - module->link_base;
-    else if (!(facts->traits & TRAIT_ADDRESS))
+    struct address_load load = {offset, op->reference};
+    if (module->link_base && (op->traits & TRAIT_CONSTANT))
+        load.address = op->constant - module->link_base;
+    else if (!(op->traits & TRAIT_ADDRESS))
         return 0;
     return vec_push(&search->uses->addresses, load);
 }
@@ -53,10 +53,10 @@ static uint64_t end_of_life(struct search *search, uint64_t offset)
 {
     if (offset < search->last_exit)
         return search->last_exit;
-    struct insn_facts facts;
-    for (unsigned i = 0; i <= LIFE && survey_examine(search->module, offset, &facts); i++) {
-        offset += facts.insn.size;
-        if (facts.insn.class > INSN_CONDITIONAL)
+    struct instruction op;
+    for (unsigned i = 0; i <= LIFE && survey_examine(search->module, offset, &op); i++) {
+        offset += op.insn.size;
+        if (op.insn.class > INSN_CONDITIONAL)
             return search->last_exit = offset;
     }
     return offset;
@@ -77,12 +77,12 @@ static int examine(struct search *search, uint64_t offset)
     if (!range_holds(search->code.addresses, offset))
         search->code = module_code_window(search->module, offset, 0);
     enum constant_role role = probing_constant_role(&search->code, offset);
-    struct insn_facts facts;
+    struct instruction op;
     if (role == CONSTANT_NONE || !range_holds(within, offset) ||
-        !survey_examine(search->module, offset, &facts))
+        !survey_examine(search->module, offset, &op))
         return 0;
-    int result = note_address(search, offset, &facts);
-    if (result < 0 || refers_to_no_constant(search, &facts))
+    int result = note_address(search, offset, &op);
+    if (result < 0 || refers_to_no_constant(search, &op))
         return result;
     struct range stretch = {offset, offset + 1};
     if (role == CONSTANT_LOADED)

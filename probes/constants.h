@@ -12,7 +12,7 @@ struct address_load {
 
 /* A zeroed one is empty. */
 struct constant_uses {
-    range_list stretches; /* that use a telling number or constant data, or may */
+    range_list stretches; /* that use a magic number or constant data, or may */
     VEC(struct address_load) addresses;
 };
 

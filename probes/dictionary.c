@@ -64,7 +64,7 @@ static int add_number(const struct search *search, const struct site *site,
     else if (!site_find_constant(site, operand, &value))
         return 0;
     size_t size = probing_field_size(value, probe->size);
-    return probing_is_telling(value, probe->size)
+    return probing_is_magic(value, probe->size)
                ? add_token(dictionary, &value, size, &dictionary->number_count,
                            DICTIONARY_MAX_NUMBERS)
                : 0;

@@ -12,7 +12,7 @@ struct planting {
     struct probe_set *set;
     const struct region *region;
     struct code_area *area;
-    bool may_jump, only_steers;
+    bool may_jump, only_control_probes;
     struct range addresses, changed;
     uint8_t *bytes; /* of `addresses`, as the process has them */
 };
@@ -63,7 +63,7 @@ static int emit_step(struct planting *planting, const struct code_window *code, 
     struct host_code jump;
     if (planting->may_jump && gate && probing_make_jump(block->pc, size, out->address, &jump)) {
         block->entrances[ENTRANCE_JUMP] = out->address;
-        probing_emit_visit(out, block->pc, probe - 1, gate);
+        probing_emit_callout(out, block->pc, probe - 1, gate);
     }
     block->entrances[ENTRANCE_BODY] = out->address;
     if (!probing_emit_step(out, code, block->pc, planting->set->is_traced))
@@ -95,7 +95,7 @@ static int plant_one(struct planting *planting, uint64_t offset)
     uint64_t pc = region->base + offset;
     struct code_window code = module_code_window(region->module, offset, region->base);
     uint32_t first = code_cache_find_probe(planting->set->cache, region, pc);
-    if (!code.bytes || (planting->only_steers &&
+    if (!code.bytes || (planting->only_control_probes &&
                         planting->set->cache->view.probes[first - 1].kind >= PROBE_NUMBERS))
         return 0;
     const uint8_t *original = code.bytes + (pc - code.addresses.start);
@@ -149,9 +149,9 @@ int plant_probes(struct probe_set *set, const struct region *region, struct rang
     /* Another thread could run half a jump, or be one that the agent does not know. */
     bool has_threads = process_thread_count(pid) > 1;
     planting.may_jump = set->uses_jumps && !has_threads;
-    planting.only_steers = has_threads && !set->worker;
+    planting.only_control_probes = has_threads && !set->worker;
     int result = read_code(&planting, pid);
-    if (result == 0 && planting.only_steers)
+    if (result == 0 && planting.only_control_probes)
         result = vec_push(&set->deferred, (struct deferred_code){region, addresses});
     vec_each (place, &set->places)
         if (result == 0 && place->module == region->module &&

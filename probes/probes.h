@@ -1,4 +1,4 @@
-/* "Run this when execution reaches that address." The translator emits a visit to the agent at a
+/* "Run this when execution reaches that address." The translator emits a callout to the agent at a
  * probe; on native code it is a breakpoint. Either way the agent finds a struct probe_site. */
 #pragma once
 

@@ -1,6 +1,5 @@
 #include "probes/sites.h"
 
-#include "arch/disassembler.h"
 #include "base/table.h"
 #include "image/survey.h"
 #include "image/symbols.h"
@@ -10,22 +9,15 @@ enum {
     HISTORY = 16
 };
 
-struct step {
-    uint64_t offset;
-    bool has_effect; /* it is worked out when it is first needed */
-    struct insn_effect effect;
-};
-
 struct site_walk {
     const struct module *module;
     const struct sweep *sweep;
     struct code_window code; /* in offsets */
-    struct disassembler *disassembler;
-    struct table callees; /* from an offset to its routine */
+    struct table callees;    /* from an offset to its routine */
     /* The instructions that lead straight to this one, in a ring. */
-    struct step history[HISTORY];
+    uint64_t history[HISTORY];
     size_t history_count;
-    struct insn_facts previous;
+    struct instruction previous;
 };
 
 struct code_window module_code_window(const struct module *module, uint64_t offset, uint64_t base)
@@ -41,35 +33,31 @@ struct code_window module_code_window(const struct module *module, uint64_t offs
     return (struct code_window){0};
 }
 
-static const struct insn_effect *effect_of(const struct site_walk *walk, struct step *step)
-{
-    struct range code = walk->code.addresses;
-    if (!step->has_effect)
-        disassembler_effect(walk->disassembler, walk->code.bytes + (step->offset - code.start),
-                            code.end - step->offset, walk->module->link_base + step->offset,
-                            &step->effect);
-    step->has_effect = true;
-    return &step->effect;
-}
-
 bool site_find_constant(const struct site *site, const struct operand *operand, uint64_t *value)
 {
-    struct site_walk *walk = site->walk;
+    const struct site_walk *walk = site->walk;
+    struct range code = walk->code.addresses;
     *value = operand->constant;
     if (operand->kind != OPERAND_REGISTER)
         return operand->kind == OPERAND_CONSTANT;
     unsigned wanted = operand->base;
     for (size_t back = 1; back <= MIN(walk->history_count, HISTORY); back++) {
-        const struct insn_effect *effect =
-            effect_of(walk, &walk->history[(walk->history_count - back) % HISTORY]);
-        if (!(effect->written >> wanted & 1))
+        uint64_t offset = walk->history[(walk->history_count - back) % HISTORY];
+        struct instruction op;
+        struct operands operands;
+        const struct operand *result = &operands.result;
+        instruction_decode(walk->module->isa, walk->code.bytes + (offset - code.start),
+                           code.end - offset, walk->module->link_base + offset, &op, &operands);
+        if (!(operands.written >> wanted & 1))
             continue;
-        *value += effect->constant;
-        if (effect->destination != wanted)
+        if (result->kind == OPERAND_NONE || operands.items[0].base != wanted)
             return false;
-        if (effect->value != VALUE_OFFSET || effect->source == REGISTER_NONE)
-            return effect->value == VALUE_NUMBER || effect->value == VALUE_ADDRESS;
-        wanted = effect->source;
+        *value += result->constant + (result->base == OPERAND_PC ? op.pc : 0);
+        if (result->kind == OPERAND_CONSTANT || result->base == OPERAND_PC)
+            return true;
+        if (result->base >= REGISTER_COUNT || result->index != OPERAND_ABSENT)
+            return false;
+        wanted = result->base;
     }
     return false;
 }
@@ -114,42 +102,41 @@ static const struct routine *find_callee(struct site_walk *walk, uint64_t offset
 
 /* A PLT entry is left out: its callers are sites, each with a row of its own. */
 static bool is_tail_call(const struct site_walk *walk, uint64_t offset,
-                         const struct insn_facts *facts)
+                         const struct instruction *op)
 {
-    if (facts->insn.class == INSN_INDIRECT_JUMP)
-        return (facts->traits & TRAIT_ACCESS) &&
-               symbols_import_at(walk->module, facts->reference) && walk->history_count &&
-               walk->previous.insn.class == INSN_OTHER &&
+    if (op->insn.class == INSN_INDIRECT_JUMP)
+        return (op->traits & TRAIT_ACCESS) && symbols_import_at(walk->module, op->reference) &&
+               walk->history_count && walk->previous.insn.class == INSN_OTHER &&
                !(walk->previous.traits & (TRAIT_PADDING | TRAIT_OPENER));
     const struct range *own = sweep_function_at(walk->sweep, offset);
-    if (own && range_holds(*own, facts->insn.target))
+    if (own && range_holds(*own, op->insn.target))
         return false;
-    const struct range *other = sweep_function_at(walk->sweep, facts->insn.target);
-    return (other && other->start == facts->insn.target) ||
-           symbols_import_at(walk->module, facts->insn.target);
+    const struct range *other = sweep_function_at(walk->sweep, op->insn.target);
+    return (other && other->start == op->insn.target) ||
+           symbols_import_at(walk->module, op->insn.target);
 }
 
 static struct operand argument(const struct site_walk *walk, unsigned number)
 {
     return number == NO_ARGUMENT
                ? (struct operand){0}
-               : operand_register(disassembler_argument(walk->disassembler, number));
+               : operand_register(isa_argument_register(walk->module->isa, number));
 }
 
-static bool find_call(struct site_walk *walk, const struct insn_facts *facts, struct site *site)
+static bool find_call(struct site_walk *walk, const struct instruction *op, struct site *site)
 {
-    bool returns = facts->insn.class == INSN_CALL || facts->insn.class == INSN_INDIRECT_CALL;
-    if (!returns && !is_tail_call(walk, site->offset, facts))
+    bool returns = op->insn.class == INSN_CALL || op->insn.class == INSN_INDIRECT_CALL;
+    if (!returns && !is_tail_call(walk, site->offset, op))
         return false;
-    const struct routine *routine =
-        insn_is_direct(&facts->insn)   ? find_callee(walk, facts->insn.target)
-        : facts->traits & TRAIT_ACCESS ? find_callee(walk, facts->reference)
-                                       : routine_find(NULL);
+    const struct routine *routine;
+    if (insn_is_direct(&op->insn))
+        routine = find_callee(walk, op->insn.target);
+    else
+        routine = op->traits & TRAIT_ACCESS ? find_callee(walk, op->reference) : routine_find(NULL);
     if (!routine)
         return false;
-    site->is_likely =
-        *routine->name ||
-        (returns && probing_tests_result(&walk->code, site->offset + facts->insn.size));
+    site->is_likely = *routine->name ||
+                      (returns && probing_tests_result(&walk->code, site->offset + op->insn.size));
     site->probe = (struct probe_site){
         .kind = PROBE_POINTERS,
         .traits = routine->traits,
@@ -159,16 +146,16 @@ static bool find_call(struct site_walk *walk, const struct insn_facts *facts, st
     return true;
 }
 
-static bool find_site(struct site_walk *walk, const struct insn_facts *facts, struct site *site)
+static bool find_site(struct site_walk *walk, const struct instruction *op, struct site *site)
 {
-    switch (facts->insn.class) {
+    switch (op->insn.class) {
     case INSN_OTHER:
         return find_instruction(walk, site);
     case INSN_JUMP:
     case INSN_CALL:
     case INSN_INDIRECT_JUMP:
     case INSN_INDIRECT_CALL:
-        return find_call(walk, facts, site);
+        return find_call(walk, op, site);
     default:
         return false;
     }
@@ -180,9 +167,9 @@ static int walk_range(struct site_walk *walk, struct range offsets, site_visitor
     int result = 0;
     walk->history_count = 0;
     for (uint64_t offset = offsets.start; result == 0 && offset < offsets.end;) {
-        struct insn_facts facts;
+        struct instruction op;
         if (!sweep_is_instruction(walk->sweep, offset) ||
-            !survey_examine(walk->module, offset, &facts)) {
+            !survey_examine(walk->module, offset, &op)) {
             walk->history_count = 0;
             offset++;
             continue;
@@ -192,15 +179,13 @@ static int walk_range(struct site_walk *walk, struct range offsets, site_visitor
             walk->history_count = 0;
         }
         struct site site = {.offset = offset, .walk = walk};
-        if (walk->code.bytes && find_site(walk, &facts, &site))
+        if (walk->code.bytes && find_site(walk, &op, &site))
             result = visit(context, &site);
-        struct step *step = &walk->history[walk->history_count++ % HISTORY];
-        step->offset = offset;
-        step->has_effect = false;
-        if (facts.insn.class > INSN_CONDITIONAL)
+        walk->history[walk->history_count++ % HISTORY] = offset;
+        if (op.insn.class > INSN_CONDITIONAL)
             walk->history_count = 0;
-        walk->previous = facts;
-        offset += facts.insn.size;
+        walk->previous = op;
+        offset += op.insn.size;
     }
     return result;
 }
@@ -210,12 +195,11 @@ int sites_each(const struct module *module, const range_list *scope, site_visito
 {
     if (!scope->count || module->isa != host_isa())
         return 0;
-    struct site_walk walk = {module, .disassembler = disassembler_create(module->isa)};
-    int result = walk.disassembler ? sweep_get(module, &walk.sweep) : fail_memory();
+    struct site_walk walk = {module};
+    int result = sweep_get(module, &walk.sweep);
     vec_each (offsets, scope)
         if (result == 0)
             result = walk_range(&walk, *offsets, visit, context);
-    disassembler_destroy(walk.disassembler);
     table_finish(&walk.callees);
     return result;
 }

@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "arch/insn_facts.h"
+#include "arch/instruction.h"
 #include "base/text.h"
 #include "image/symbols.h"
 

@@ -12,14 +12,14 @@ struct waiting_branch {
 
 struct translator {
     struct translator_config config;
-    struct glue glue[AREA_COUNT];
+    struct lookup_stubs stubs[AREA_COUNT];
     void *states[MAX_TOOLS];
     counter_list counters;
     VEC(struct waiting_branch) waiting;
     struct table waiting_at; /* from an address and a region's entrance to an index plus 1 */
-    struct table checked;    /* from an address and a hash of its code to an index in `versions` */
+    struct table version_at; /* from an address and a hash of its code to an index in `versions` */
     VEC(struct block) versions;
-    struct op_cache ops;
+    struct decode_cache decoded;
 };
 
 /* tool.c */

@@ -8,6 +8,7 @@
  *   by look-up, as each process decides for itself what it has at an address.
  * - Each instruction starts at a code point, where the registers are the program's own. Signals are
  *   delivered only there. */
+#include "arch/host.h"
 #include "translator/internal.h"
 
 enum {
@@ -47,7 +48,7 @@ static void defer(struct layout *layout, struct fixup fixup)
 
 static bool is_linkable(const struct unit *unit, uint64_t pc)
 {
-    return !unit->is_checked && range_holds(unit->linkable, pc);
+    return !unit->is_mutable && range_holds(unit->linkable, pc);
 }
 
 static struct route default_route(const struct unit *unit, bool is_direct, uint64_t destination)
@@ -57,23 +58,24 @@ static struct route default_route(const struct unit *unit, bool is_direct, uint6
 }
 
 /* With the destination loaded. */
-static void emit_dispatch(struct layout *layout, const struct op *branch, struct route route)
+static void emit_dispatch(struct layout *layout, const struct instruction *branch,
+                          struct route route)
 {
     struct translation *translation = layout->translation;
     tools_each (tool, translation, on_dispatch)
         tool->on_dispatch(translation, branch, &route);
-    codegen_dispatch(layout->out, translation->glue, route, !translation->skips_lookup);
+    codegen_dispatch(layout->out, translation->stubs, route, !translation->skips_lookup);
 }
 
 /* `branch` is NULL if control only falls to `pc`. */
-static void jump_to(struct layout *layout, const struct op *branch, uint64_t pc)
+static void jump_to(struct layout *layout, const struct instruction *branch, uint64_t pc)
 {
     const struct node *node = unit_find(layout->unit, pc);
     layout->is_falling = false;
     if (node) {
         defer(layout, (struct fixup){FIXUP_BODY, codegen_jump(layout->out), node});
     } else if (is_linkable(layout->unit, pc)) {
-        codegen_hand_over(layout->out);
+        codegen_sync_scratch(layout->out);
         links_connect(layout->translation, codegen_jump(layout->out), pc, ENTRANCE_BODY);
     } else {
         codegen_load_constant(layout->out, pc);
@@ -99,7 +101,7 @@ void layout_entrance(struct translation *translation, enum entrance entrance, ui
         codegen_prologue(translation->out);
     if (entrance >= LANDING_KINDS)
         return;
-    codegen_landing(translation->out, translation->glue, entrance, pc);
+    codegen_landing(translation->out, translation->stubs, entrance, pc);
     if (entrance == ENTRANCE_JUMP)
         tools_each (tool, translation, on_landing)
             tool->on_landing(translation, pc);
@@ -114,9 +116,9 @@ static bool has_edge_code(const struct layout *layout, uint64_t destination)
     return layout->wants_edges && region_in_scope(layout->unit->region, destination);
 }
 
-static void emit_edge(struct layout *layout, const struct op *branch, bool taken)
+static void emit_edge(struct layout *layout, const struct instruction *branch, bool taken)
 {
-    uint64_t to = taken ? branch->insn.target : op_next(branch);
+    uint64_t to = taken ? branch->insn.target : instruction_next(branch);
     if (!has_edge_code(layout, to))
         return;
     tools_each (tool, layout->translation, on_edge)
@@ -126,7 +128,7 @@ static void emit_edge(struct layout *layout, const struct op *branch, bool taken
 
 static void emit_conditional(struct layout *layout, const struct node *node)
 {
-    const struct op *op = &node->op;
+    const struct instruction *op = &node->op;
     const struct node *target = unit_find(layout->unit, op->insn.target);
     struct branch branch = codegen_conditional(layout->out, op);
     if (target && target->edge_from == op->pc)
@@ -135,18 +137,18 @@ static void emit_conditional(struct layout *layout, const struct node *node)
         defer(layout, (struct fixup){FIXUP_BODY, branch, target});
     else
         defer(layout, (struct fixup){FIXUP_TAKEN, branch, node});
-    if (layout->unit->in_scope && !region_in_scope(layout->unit->region, op_next(op))) {
-        jump_to(layout, op, op_next(op));
+    if (layout->unit->in_scope && !region_in_scope(layout->unit->region, instruction_next(op))) {
+        jump_to(layout, op, instruction_next(op));
         return;
     }
-    fall_to(layout, op_next(op));
+    fall_to(layout, instruction_next(op));
     emit_edge(layout, op, false);
 }
 
 static void emit_call(struct layout *layout, const struct node *node)
 {
     struct translation *translation = layout->translation;
-    const struct op *op = &node->op;
+    const struct instruction *op = &node->op;
     bool is_direct = op->insn.class == INSN_CALL;
     struct route route = default_route(layout->unit, is_direct, op->insn.target);
     tools_each (tool, translation, on_call)
@@ -161,32 +163,32 @@ static void emit_call(struct layout *layout, const struct node *node)
         defer(layout,
               (struct fixup){FIXUP_CALL, codegen_call_loaded(layout->out, op), node, route});
     }
-    struct node *next = unit_find(layout->unit, op_next(op));
+    struct node *next = unit_find(layout->unit, instruction_next(op));
     if (!next || translation->skips_lookup)
         return;
     next->return_landing = layout->out->address;
-    fall_to(layout, op_next(op));
-    layout_entrance(translation, ENTRANCE_RETURN, op_next(op));
+    fall_to(layout, instruction_next(op));
+    layout_entrance(translation, ENTRANCE_RETURN, instruction_next(op));
 }
 
-static void emit_far(struct layout *layout, const struct op *op)
+static void emit_far(struct layout *layout, const struct instruction *op)
 {
-    if (op->is_syscall) {
+    if (op->form.operation == OPERATION_SYSCALL) {
         codegen_callout(layout->out, EXIT_SYSCALL, op->pc, 0);
-        codegen_point(layout->out, op_next(op), 0);
-        fall_to(layout, op_next(op));
+        codegen_point(layout->out, instruction_next(op), 0);
+        fall_to(layout, instruction_next(op));
         return;
     }
     codegen_callout(layout->out, EXIT_OPAQUE, op->pc, 0);
     codegen_point(layout->out, op->pc, POINT_PARTIAL);
     codegen_copy(layout->out, op);
-    codegen_point(layout->out, op_next(op), 0);
-    codegen_exit(layout->out, EXIT_RESUME, op_next(op), 0);
+    codegen_point(layout->out, instruction_next(op), 0);
+    codegen_exit(layout->out, EXIT_RESUME, instruction_next(op), 0);
 }
 
 static void emit_instruction(struct layout *layout, const struct node *node)
 {
-    const struct op *op = &node->op;
+    const struct instruction *op = &node->op;
     switch (op->insn.class) {
     case INSN_CONDITIONAL:
         emit_conditional(layout, node);
@@ -207,42 +209,61 @@ static void emit_instruction(struct layout *layout, const struct node *node)
         emit_dispatch(layout, op, default_route(layout->unit, false, 0));
         break;
     case INSN_RETURN:
-        codegen_return(layout->out, layout->translation->glue, op,
+        codegen_return(layout->out, layout->translation->stubs, op,
                        !layout->translation->skips_lookup);
         break;
     case INSN_FAR:
         emit_far(layout, op);
         break;
     default:
-        if (!op->is_padding)
+        if (op->form.operation != OPERATION_NOP && op->form.operation != OPERATION_BRANCH_TARGET)
             codegen_copy(layout->out, op);
         if (op->insn.class == INSN_OTHER)
-            fall_to(layout, op_next(op));
+            fall_to(layout, instruction_next(op));
     }
+}
+
+/* Keeps those that are loads and stores. An invalid instruction has none. */
+static void find_accesses(const struct node *node, struct operands *operands)
+{
+    struct instruction op;
+    instruction_decode(host_isa(), node->op.bytes, node->op.insn.size, node->op.pc, &op, operands);
+    size_t count = 0;
+    for (size_t i = 0; i < operands->count; i++)
+        if (operands->items[i].kind == OPERAND_MEMORY &&
+            (operands->items[i].use & (USE_READ | USE_WRITTEN)))
+            operands->items[count++] = operands->items[i];
+    operands->count = count;
 }
 
 static bool may_change_code(const struct node *node)
 {
-    return !node->is_invalid && codegen_may_store(&node->op);
+    struct operands accesses;
+    find_accesses(node, &accesses);
+    for (size_t i = 0; i < accesses.count; i++)
+        if ((accesses.items[i].use & (USE_WRITTEN | USE_STACK)) == USE_WRITTEN)
+            return true;
+    return false;
 }
 
 /* Covers the instructions from `first` up to where control may join, or code may have changed. */
 static void emit_check(struct layout *layout, const struct node *first)
 {
     const struct node *last = first, *end = layout->unit->nodes.items + layout->unit->nodes.count;
-    while (last + 1 < end && last[1].is_fallen_into && !last[1].is_label && !may_change_code(last))
+    while (last + 1 < end && last[1].is_fallen_into && !last[1].is_label && !last->may_change_code)
         last++;
     codegen_check(layout->out, layout->translation->cold, first->op.pc, first->op.bytes,
-                  op_next(&last->op) - first->op.pc);
+                  instruction_next(&last->op) - first->op.pc);
 }
 
-static void emit_accesses(struct translation *translation, const struct op *op)
+static void emit_accesses(struct translation *translation, const struct node *node)
 {
-    struct op_access accesses[OP_MAX_ACCESSES];
-    size_t count = codegen_accesses(op, accesses);
-    for (size_t i = 0; i < count; i++)
+    struct operands accesses;
+    find_accesses(node, &accesses);
+    /* From the last, so that a copy's source comes before its destination. */
+    while (accesses.count--)
         tools_each (tool, translation, on_access)
-            tool->on_access(translation, op, &accesses[i]);
+            tool->on_access(translation, &node->op, &accesses.items[accesses.count]);
 }
 
 static void emit_node(struct layout *layout, struct node *node)
@@ -258,13 +279,13 @@ static void emit_node(struct layout *layout, struct node *node)
     }
     node->code = layout->out->address;
     codegen_point(layout->out, pc, 0);
-    if (layout->unit->is_checked && (node->is_label || layout->needs_check))
+    if (layout->unit->is_mutable && (node->is_label || layout->needs_check))
         emit_check(layout, node);
-    layout->needs_check = layout->unit->is_checked && may_change_code(node);
+    layout->needs_check = node->may_change_code;
     tools_each (tool, layout->translation, on_instruction)
         tool->on_instruction(layout->translation, &node->op);
-    if (layout->wants_accesses && !node->is_invalid)
-        emit_accesses(layout->translation, &node->op);
+    if (layout->wants_accesses)
+        emit_accesses(layout->translation, node);
     /* No signal comes between a tool's code and its instruction, or the tool would see it twice. */
     if (layout->out->address != node->code)
         codegen_point(layout->out, pc, POINT_PARTIAL);
@@ -277,7 +298,7 @@ static void emit_node(struct layout *layout, struct node *node)
 
 static void emit_fixup(struct layout *layout, struct fixup fixup)
 {
-    const struct op *op = &fixup.node->op;
+    const struct instruction *op = &fixup.node->op;
     switch (fixup.kind) {
     case FIXUP_BODY:
         codegen_link(fixup.branch, fixup.node->code);
@@ -301,7 +322,7 @@ static void emit_fixup(struct layout *layout, struct fixup fixup)
 static void place_edges(struct layout *layout)
 {
     vec_each (node, &layout->unit->nodes) {
-        const struct op *op = &node->op;
+        const struct instruction *op = &node->op;
         if (op->insn.class != INSN_CONDITIONAL || !has_edge_code(layout, op->insn.target))
             continue;
         struct node *target = unit_find(layout->unit, op->insn.target);
@@ -325,7 +346,11 @@ uint64_t layout_unit(struct translation *translation, enum entrance entrance)
     tools_each (tool, translation, on_access)
         layout.wants_accesses = true;
     place_edges(&layout);
-    translation->out->parks_scratch = translation->cold->parks_scratch = !unit_uses_scratch(unit);
+    if (unit->is_mutable)
+        vec_each (node, &unit->nodes)
+            node->may_change_code = may_change_code(node);
+    translation->out->scratch_stays_saved = translation->cold->scratch_stays_saved =
+        !unit_uses_scratch(unit);
     vec_each (node, &unit->nodes) {
         if (node->op.pc == unit->entry && entrance != ENTRANCE_BODY) {
             stop_falling(&layout);
@@ -340,7 +365,7 @@ uint64_t layout_unit(struct translation *translation, enum entrance entrance)
     /* By index, as a stub may add fixups. */
     for (size_t i = 0; i < layout.fixups.count; i++)
         emit_fixup(&layout, layout.fixups.items[i]);
-    translation->out->parks_scratch = translation->cold->parks_scratch = false;
+    translation->out->scratch_stays_saved = translation->cold->scratch_stays_saved = false;
     vec_finish(&layout.fixups);
     return code;
 }

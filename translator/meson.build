@@ -3,7 +3,7 @@ translator_tools = ['map', 'exact', 'pt', 'probes', 'heap']
 
 core_sources += files('code_cache.c')
 if has_codegen
-  core_sources += files('layout.c', 'links.c', 'op_cache.c', 'tool.c', 'translator.c', 'unit.c')
+  core_sources += files('layout.c', 'links.c', 'decode_cache.c', 'tool.c', 'translator.c', 'unit.c')
   each_tool = []
   foreach name : translator_tools
     core_sources += files('tools' / name + '.c')

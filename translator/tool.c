@@ -37,9 +37,10 @@ struct edge_end tool_edge_end(const struct translation *translation, uint64_t pc
     return (struct edge_end){pc, region->module, pc - region->base};
 }
 
-struct edge tool_edge(const struct translation *translation, const struct op *branch, bool taken)
+struct edge tool_edge(const struct translation *translation, const struct instruction *branch,
+                      bool taken)
 {
-    uint64_t to = taken ? branch->insn.target : op_next(branch);
+    uint64_t to = taken ? branch->insn.target : instruction_next(branch);
     return (struct edge){tool_edge_end(translation, branch->pc), tool_edge_end(translation, to), 0,
-                         to == op_next(branch) ? EDGE_NOT_TAKEN : EDGE_TAKEN};
+                         to == instruction_next(branch) ? EDGE_NOT_TAKEN : EDGE_TAKEN};
 }

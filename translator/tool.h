@@ -29,7 +29,7 @@ struct translation {
     /* The rest is the translator's. */
     struct translator *translator;
     struct code_area *area;
-    const struct glue *glue;
+    const struct lookup_stubs *stubs;
     uint32_t active_tools; /* a bit for each */
     int error;             /* the first. Emission goes on, but its code is never published. */
 };
@@ -40,21 +40,22 @@ struct tool {
     /* Whether the tool takes part in this unit. */
     bool (*begin)(struct translation *translation);
     /* Before each instruction, valid or not. */
-    void (*on_instruction)(struct translation *translation, const struct op *op);
+    void (*on_instruction)(struct translation *translation, const struct instruction *op);
     /* After that, for each of its loads and stores; a copy's source comes first. */
-    void (*on_access)(struct translation *translation, const struct op *op,
-                      const struct op_access *access);
+    void (*on_access)(struct translation *translation, const struct instruction *op,
+                      const struct operand *access);
     /* On each way out of a conditional branch, if both ends are in scope. */
-    void (*on_edge)(struct translation *translation, const struct op *branch, bool taken);
+    void (*on_edge)(struct translation *translation, const struct instruction *branch, bool taken);
     /* Before a call. With a new `route->reason` it is never linked, and goes to `on_dispatch`. */
-    void (*on_call)(struct translation *translation, const struct op *call, struct route *route);
+    void (*on_call)(struct translation *translation, const struct instruction *call,
+                    struct route *route);
     /* Where a look-up brings a return back to `pc`. */
     void (*on_return)(struct translation *translation, uint64_t pc);
     /* The two ends of a transfer by look-up: an indirect branch or call, or a direct one that
      * cannot be linked. The first may change the route but emits nothing; `branch` is NULL if
      * control only runs off the end of the unit. The second finds both scratch registers borrowed,
      * and the route's site in the thread's head. */
-    void (*on_dispatch)(struct translation *translation, const struct op *branch,
+    void (*on_dispatch)(struct translation *translation, const struct instruction *branch,
                         struct route *route);
     void (*on_landing)(struct translation *translation, uint64_t pc);
 };
@@ -65,7 +66,8 @@ unsigned tool_borrow(struct translation *translation, uint64_t pc, unsigned want
 /* Adds 1 to the 1 or 8 bytes at `offset` in the lane's data, in the state at `pc`. */
 void tool_count(struct translation *translation, uint64_t pc, size_t offset, unsigned size);
 struct edge_end tool_edge_end(const struct translation *translation, uint64_t pc);
-struct edge tool_edge(const struct translation *translation, const struct op *branch, bool taken);
+struct edge tool_edge(const struct translation *translation, const struct instruction *branch,
+                      bool taken);
 
 /* Takes the result of a step, and says whether the translation is still sound. */
 static inline bool translation_check(struct translation *translation, int result)

@@ -2,13 +2,14 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "arch/host.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "translator/internal.h"
 
 /* Of code that can change, this much is translated at once. */
 enum {
-    CHECKED_WINDOW = 256
+    MUTABLE_WINDOW = 256
 };
 
 int translator_create(const struct translator_config *config, struct translator **created)
@@ -27,8 +28,8 @@ int translator_create(const struct translator_config *config, struct translator 
         }
     }
     for (unsigned i = 0; i < AREA_COUNT; i++) {
-        translator->glue[i].lookup = config->lookup;
-        codegen_glue(&config->cache->areas[i].hot, &translator->glue[i]);
+        translator->stubs[i].lookup = config->lookup;
+        codegen_lookup_stubs(&config->cache->areas[i].hot, &translator->stubs[i]);
     }
     *created = translator;
     return 0;
@@ -44,7 +45,7 @@ void translator_destroy(struct translator *translator)
     vec_finish(&translator->waiting);
     vec_finish(&translator->versions);
     table_finish(&translator->waiting_at);
-    table_finish(&translator->checked);
+    table_finish(&translator->version_at);
     free(translator);
 }
 
@@ -55,7 +56,7 @@ const counter_list *translator_counters(const struct translator *translator)
 
 uint64_t translator_lookup_miss(const struct translator *translator, enum entrance kind)
 {
-    return translator->glue[0].miss[kind];
+    return translator->stubs[0].miss[kind];
 }
 
 /* The area from which a module's data can be addressed directly. Any other works, more slowly. */
@@ -126,27 +127,28 @@ static int translate_unit(struct translation *translation, const struct catalog_
 static bool is_cut_off(const uint8_t *bytes, size_t size)
 {
     uint8_t padded[INSN_MAX_SIZE] = {0};
-    struct op op;
+    struct instruction op;
     if (size >= sizeof padded)
         return false;
     memcpy(padded, bytes, size);
-    return codegen_decode(padded, sizeof padded, 0, &op) && op.insn.size > size;
+    return instruction_decode(host_isa(), padded, sizeof padded, 0, &op, NULL) &&
+           op.insn.size > size;
 }
 
 /* Code that comes back, as a JIT's does in every run, gets the translation that it had. */
-static int translate_checked(struct translation *translation,
+static int translate_mutable(struct translation *translation,
                              const struct translation_request *request, struct block **block)
 {
     struct translator *translator = translation->translator;
     struct unit *unit = &translation->unit;
-    uint8_t bytes[CHECKED_WINDOW];
+    uint8_t bytes[MUTABLE_WINDOW];
     size_t wanted = MIN(sizeof bytes, MAX(request->end - request->pc, INSN_MAX_SIZE));
     size_t size = process_read(request->pid, request->pc, bytes, wanted);
     *block = NULL;
     if (!size || is_cut_off(bytes, size))
         return 0;
     uint64_t hash = XXH3_64bits_withSeed(bytes, size, unit->region->id);
-    const uint64_t *known = table_find(&translator->checked, request->pc, hash);
+    const uint64_t *known = table_find(&translator->version_at, request->pc, hash);
     if (known) {
         const struct block *version = &translator->versions.items[*known];
         *block = catalog_find(&translator->config.cache->view, unit->region->id, request->pc);
@@ -154,7 +156,7 @@ static int translate_checked(struct translation *translation,
         memcpy((*block)->entrances, version->entrances, sizeof version->entrances);
         return 0;
     }
-    unit->is_checked = true;
+    unit->is_mutable = true;
     unit->bytes = bytes;
     unit->readable = (struct range){request->pc, request->pc + size};
     unit->linkable.end = MIN(unit->linkable.end, MAX(request->end, request->pc + 1));
@@ -164,7 +166,7 @@ static int translate_checked(struct translation *translation,
         result = vec_push(&translator->versions, **block);
     if (result < 0)
         return result;
-    return table_set(&translator->checked, request->pc, hash, translator->versions.count - 1);
+    return table_set(&translator->version_at, request->pc, hash, translator->versions.count - 1);
 }
 
 static int translate_body(struct translation *translation,
@@ -172,13 +174,14 @@ static int translate_body(struct translation *translation,
 {
     struct unit *unit = &translation->unit;
     const struct region *region = unit->region;
-    struct op first;
+    struct instruction first;
     size_t available = region->addresses.end - request->pc;
     /* An instruction that runs on into other memory is not the region's alone. */
-    if (!region->bytes || (available < INSN_MAX_SIZE &&
-                           !codegen_decode(unit->bytes + (request->pc - region->addresses.start),
-                                           available, request->pc, &first)))
-        return translate_checked(translation, request, block);
+    if (!region->bytes ||
+        (available < INSN_MAX_SIZE &&
+         !instruction_decode(host_isa(), unit->bytes + (request->pc - region->addresses.start),
+                             available, request->pc, &first, NULL)))
+        return translate_mutable(translation, request, block);
     return translate_unit(translation, &translation->config->cache->view, request->entrance, block);
 }
 
@@ -204,7 +207,7 @@ int translator_translate(struct translator *translator, const struct translation
     struct translation translation = {
         .config = &translator->config,
         .unit = {.region = region,
-                 .ops = &translator->ops,
+                 .decoded = &translator->decoded,
                  .entry = request->pc,
                  .linkable = region_scope_run(region, request->pc),
                  .in_scope =
@@ -214,7 +217,7 @@ int translator_translate(struct translator *translator, const struct translation
         .counters = &translator->counters,
         .translator = translator,
         .area = &cache->areas[area],
-        .glue = &translator->glue[area],
+        .stubs = &translator->stubs[area],
     };
     struct unit *unit = &translation.unit;
     if (region->bytes) {
@@ -226,7 +229,7 @@ int translator_translate(struct translator *translator, const struct translation
     int result = 0;
     *block = catalog_find(&cache->view, region->id, request->pc);
     if (request->stale)
-        result = translate_checked(&translation, request, block);
+        result = translate_mutable(&translation, request, block);
     else if (!*block || !(*block)->entrances[ENTRANCE_BODY])
         result = translate_body(&translation, request, block);
     if (result == 0 && *block && !(*block)->entrances[request->entrance])

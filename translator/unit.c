@@ -37,11 +37,11 @@ struct range region_scope_run(const struct region *region, uint64_t pc)
     return run;
 }
 
-static bool decode(const struct unit *unit, uint64_t pc, struct op *op)
+static bool decode(const struct unit *unit, uint64_t pc, struct instruction *op)
 {
     return range_holds(unit->readable, pc) &&
-           op_cache_decode(unit->ops, unit->bytes + (pc - unit->readable.start),
-                           unit->readable.end - pc, pc, op);
+           decode_cache_get(unit->decoded, unit->bytes + (pc - unit->readable.start),
+                            unit->readable.end - pc, pc, op);
 }
 
 bool node_falls_through(const struct node *node)
@@ -91,9 +91,9 @@ static int follow(struct search *search, uint64_t pc)
         if (result == 0 &&
             (node.op.insn.class == INSN_CONDITIONAL || node.op.insn.class == INSN_JUMP))
             result = vec_push(&search->work, node.op.insn.target);
-        if (!node_falls_through(&node) && !node.op.is_syscall)
+        if (!node_falls_through(&node) && node.op.form.operation != OPERATION_SYSCALL)
             break;
-        pc = op_next(&node.op);
+        pc = instruction_next(&node.op);
     }
     return result;
 }
@@ -148,11 +148,11 @@ static void mark_labels(struct unit *unit)
         enum insn_class class = node->op.insn.class;
         if (class == INSN_CONDITIONAL || class == INSN_JUMP)
             mark_label(unit, node->op.insn.target);
-        bool next_follows = node + 1 < end && node[1].op.pc == op_next(&node->op);
+        bool next_follows = node + 1 < end && node[1].op.pc == instruction_next(&node->op);
         if (next_follows && node_falls_through(node))
             node[1].is_fallen_into = true;
         if (!next_follows || (class != INSN_OTHER && class != INSN_CONDITIONAL))
-            mark_label(unit, op_next(&node->op));
+            mark_label(unit, instruction_next(&node->op));
     }
 }
 
@@ -177,7 +177,7 @@ int unit_discover(struct unit *unit, const struct catalog_view *translated)
 bool unit_uses_scratch(const struct unit *unit)
 {
     vec_each (node, &unit->nodes)
-        if (node->op.may_use_scratch)
+        if (node->op.form.may_use_scratch)
             return true;
     return false;
 }
@@ -188,14 +188,14 @@ static bool may_read_flags(const struct unit *unit, uint64_t pc, uint16_t flags,
 {
     while (--*budget >= 0) {
         const struct node *node = unit_find(unit, pc);
-        struct op op;
+        struct instruction op;
         if (node && !node->is_invalid)
             op = node->op;
         else if (!decode(unit, pc, &op))
             return true;
-        if (op.flags_read & flags)
+        if (op.form.flags_read & flags)
             return true;
-        flags &= ~op.flags_killed;
+        flags &= ~op.form.flags_killed;
         if (!flags)
             return false;
         if (op.insn.class == INSN_CONDITIONAL &&
@@ -204,7 +204,7 @@ static bool may_read_flags(const struct unit *unit, uint64_t pc, uint16_t flags,
         if (op.insn.class == INSN_JUMP || op.insn.class == INSN_CALL)
             pc = op.insn.target;
         else if (op.insn.class == INSN_OTHER || op.insn.class == INSN_CONDITIONAL)
-            pc = op_next(&op);
+            pc = instruction_next(&op);
         else
             return true;
     }
@@ -214,5 +214,5 @@ static bool may_read_flags(const struct unit *unit, uint64_t pc, uint16_t flags,
 bool unit_flags_are_live(const struct unit *unit, uint64_t pc, uint16_t flags)
 {
     int budget = LIVENESS_BUDGET;
-    return unit->is_checked || may_read_flags(unit, pc, flags, &budget);
+    return unit->is_mutable || may_read_flags(unit, pc, flags, &budget);
 }

@@ -2,7 +2,7 @@
  * mostly a function. It keeps the compiler's order, and so its fall-through paths. */
 #pragma once
 
-#include "translator/op_cache.h"
+#include "translator/decode_cache.h"
 #include "translator/translator.h"
 
 enum {
@@ -10,22 +10,23 @@ enum {
 };
 
 struct node {
-    struct op op;
+    struct instruction op;
     bool is_invalid;
     bool is_label; /* something other than the instruction before leads here */
     bool is_fallen_into;
-    uint64_t edge_from; /* the branch whose taken edge has its code just before, or 0 */
+    bool may_change_code; /* a store, in a mutable unit */
+    uint64_t edge_from;   /* the branch whose taken edge has its code just before, or 0 */
     uint64_t edge_code, code, return_landing;
 };
 
 struct unit {
     const struct region *region;
-    struct op_cache *ops;
+    struct decode_cache *decoded;
     uint64_t entry;
     struct range readable; /* what `bytes` holds */
     const uint8_t *bytes;
     struct range linkable; /* the same kind of code: branches to it need no look-up */
-    bool is_checked;       /* the code can change, so it compares itself with the original */
+    bool is_mutable;       /* the code can change, so it compares itself with the original */
     bool in_scope;
     VEC(struct node) nodes; /* sorted */
     struct range reach;

@@ -128,23 +128,23 @@ static bool find_low_bits(const uint8_t *bytes, size_t available, uint32_t *low)
     return false;
 }
 
-bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struct insn_facts *facts)
+bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struct instruction *op)
 {
-    *facts = (struct insn_facts){0};
-    if (address % 4 || !a64_classify(bytes, available, address, &facts->insn))
+    *op = (struct instruction){address, bytes};
+    if (address % 4 || !a64_classify(bytes, available, address, &op->insn))
         return false;
     uint32_t word = word_at(bytes), group = field(word, 25, 4), low;
     bool is_nop = word == 0xd503201f, is_unallocated = group < 2 || group == 3;
-    facts->traits = is_unallocated ? TRAIT_ODD : is_nop ? TRAIT_PADDING : TRAIT_OPENER;
+    op->traits = is_unallocated ? TRAIT_ODD : is_nop ? TRAIT_PADDING : TRAIT_OPENER;
     if ((word & 0x3b000000) == 0x18000000) { /* ldr, from a literal pool */
-        facts->reference = address + 4 * signed_field(word, 5, 19);
-        facts->traits |= TRAIT_ACCESS;
+        op->reference = address + 4 * signed_field(word, 5, 19);
+        op->traits |= TRAIT_ACCESS;
     } else if (is_adr(word)) {
-        facts->reference = address_from(word, address);
-        facts->traits |= TRAIT_ADDRESS;
+        op->reference = address_from(word, address);
+        op->traits |= TRAIT_ADDRESS;
     } else if (is_adrp(word) && find_low_bits(bytes, available, &low)) {
-        facts->reference = address_from(word, address) + low;
-        facts->traits |= TRAIT_ADDRESS;
+        op->reference = address_from(word, address) + low;
+        op->traits |= TRAIT_ADDRESS;
     }
     return true;
 }

@@ -229,7 +229,7 @@ bool x86_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t
 }
 
 bool x86_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
-                 struct insn_facts *facts)
+                 struct instruction *op)
 {
     struct x86_parts parts;
     if (!take_apart(isa, bytes, available, address, &parts))
@@ -237,16 +237,18 @@ bool x86_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t 
     const uint8_t *immediate = bytes + parts.insn.size - parts.immediate_size;
     unsigned traits = opcode_traits[parts.opcode];
     bool is_zeros = (parts.opcode | parts.modrm) == 0;
-    facts->insn.target = parts.insn.target;
-    facts->insn.size = parts.insn.size;
-    facts->insn.class = parts.insn.class;
-    facts->reference = 0;
+    op->pc = address;
+    op->bytes = bytes;
+    op->insn.target = parts.insn.target;
+    op->insn.size = parts.insn.size;
+    op->insn.class = parts.insn.class;
+    op->reference = 0;
     if (isa == ISA_X86_64 && (parts.modrm & 0xc7) == 0x05 && immediate - bytes > 4) {
-        facts->reference = address + parts.insn.size + int32_at(immediate - 4);
+        op->reference = address + parts.insn.size + int32_at(immediate - 4);
         traits |= parts.opcode == OPCODE_LEA ? TRAIT_ADDRESS : TRAIT_ACCESS;
     }
-    facts->constant = parts.immediate_size >= 4 ? int32_at(immediate) : 0;
-    facts->traits = traits | (is_zeros ? TRAIT_ODD : 0);
+    op->constant = parts.immediate_size >= 4 ? int32_at(immediate) : 0;
+    op->traits = traits | (is_zeros ? TRAIT_ODD : 0);
     return true;
 }
 
@@ -264,9 +266,9 @@ bool x86_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address
         at += sizeof endbr64;
     if (available >= at + 6 && memcmp(bytes + at, mov_r11d, sizeof mov_r11d) == 0)
         at += 6;
-    struct insn_facts facts;
-    if (!x86_examine(ISA_X86_64, bytes + at, available - at, address + at, &facts))
+    struct instruction op;
+    if (!x86_examine(ISA_X86_64, bytes + at, available - at, address + at, &op))
         return false;
-    *slot = facts.reference;
-    return facts.insn.class == INSN_INDIRECT_JUMP && (facts.traits & TRAIT_ACCESS);
+    *slot = op.reference;
+    return op.insn.class == INSN_INDIRECT_JUMP && (op.traits & TRAIT_ACCESS);
 }

@@ -42,10 +42,10 @@ static uint8_t entries[2][X86_MAP_OTHER * 256];
 
 static struct shape shape_of(const uint8_t *bytes, const struct x86_parts *parts)
 {
-    struct insn_facts facts;
-    x86_examine(ISA_X86_64, bytes, INSN_MAX_SIZE, 0, &facts);
-    struct shape shape = {facts.insn.class, facts.traits & ~(TRAIT_OPENER | TRAIT_CONSTANT)};
-    if (insn_is_direct(&facts.insn)) {
+    struct instruction op;
+    x86_examine(ISA_X86_64, bytes, INSN_MAX_SIZE, 0, &op);
+    struct shape shape = {op.insn.class, op.traits & ~(TRAIT_OPENER | TRAIT_CONSTANT)};
+    if (insn_is_direct(&op.insn)) {
         shape.from_end = parts->immediate_size;
         shape.excess = 32 - 8 * parts->immediate_size;
     } else if (shape.traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) {

@@ -5,9 +5,8 @@
  *         mov target, [table + 8 * index]; jmp target
  *         lea base, [rip + table]; movsxd target, [base + 4 * index]; add target, base; jmp target
  */
-#include <Zydis/Zydis.h>
-
 #include "arch/insn_sets.h"
+#include "arch/x86_64/zydis.h"
 
 enum {
     MAX_CHECK_DISTANCE = 24, /* instructions from the bounds check to the jump */
@@ -17,8 +16,7 @@ enum {
 struct cursor {
     const struct insn_step *path;
     size_t length, next;
-    ZydisDecodedInstruction insn;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    struct x86_insn at;
 };
 
 static bool step_back(struct cursor *cursor)
@@ -26,10 +24,7 @@ static bool step_back(struct cursor *cursor)
     if (cursor->next == cursor->length)
         return false;
     const struct insn_step *step = &cursor->path[cursor->next++];
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return ZYAN_SUCCESS(
-        ZydisDecoderDecodeFull(&decoder, step->bytes, step->size, &cursor->insn, cursor->operands));
+    return x86_decode_bytes(step->bytes, step->size, &cursor->at);
 }
 
 static bool is_register(const ZydisDecodedOperand *operand)
@@ -41,11 +36,10 @@ static bool is_register(const ZydisDecodedOperand *operand)
 static bool back_to_setter(struct cursor *cursor, ZydisRegister wanted)
 {
     while (step_back(cursor)) {
-        for (size_t i = 0; i < cursor->insn.operand_count; i++) {
-            const ZydisDecodedOperand *operand = &cursor->operands[i];
+        for (size_t i = 0; i < cursor->at.info.operand_count; i++) {
+            const ZydisDecodedOperand *operand = &cursor->at.operands[i];
             if (is_register(operand) && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-                ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) ==
-                    wanted)
+                x86_whole_register(operand->reg.value) == wanted)
                 return true;
         }
     }
@@ -64,11 +58,12 @@ static bool read_absolute_table(const ZydisDecodedOperand *operand, struct jump_
 
 static bool read_relative_table(struct cursor cursor, ZydisRegister base, struct jump_table *table)
 {
-    if (!back_to_setter(&cursor, base) || cursor.insn.mnemonic != ZYDIS_MNEMONIC_LEA ||
-        cursor.operands[1].mem.base != ZYDIS_REGISTER_RIP)
+    if (!back_to_setter(&cursor, base) || cursor.at.info.mnemonic != ZYDIS_MNEMONIC_LEA ||
+        cursor.at.operands[1].mem.base != ZYDIS_REGISTER_RIP)
         return false;
     const struct insn_step *step = &cursor.path[cursor.next - 1];
-    table->address = table->base = step->address + step->size + cursor.operands[1].mem.disp.value;
+    table->address = table->base =
+        step->address + step->size + cursor.at.operands[1].mem.disp.value;
     table->entry_size = 4;
     table->is_signed = true;
     return true;
@@ -76,14 +71,14 @@ static bool read_relative_table(struct cursor cursor, ZydisRegister base, struct
 
 static bool find_entries(struct cursor cursor, struct jump_table *table)
 {
-    const ZydisDecodedOperand *first = &cursor.operands[0], *second = &cursor.operands[1];
+    const ZydisDecodedOperand *first = &cursor.at.operands[0], *second = &cursor.at.operands[1];
     if (!is_register(first))
         return read_absolute_table(first, table);
     if (!back_to_setter(&cursor, first->reg.value))
         return false;
-    if (cursor.insn.mnemonic == ZYDIS_MNEMONIC_MOV)
+    if (cursor.at.info.mnemonic == ZYDIS_MNEMONIC_MOV)
         return read_absolute_table(second, table);
-    return cursor.insn.mnemonic == ZYDIS_MNEMONIC_ADD && is_register(second) &&
+    return cursor.at.info.mnemonic == ZYDIS_MNEMONIC_ADD && is_register(second) &&
            (read_relative_table(cursor, second->reg.value, table) ||
             read_relative_table(cursor, first->reg.value, table));
 }
@@ -93,16 +88,16 @@ static uint64_t find_case_count(struct cursor cursor)
 {
     bool is_checked = false, is_inclusive = false;
     while (cursor.next < MAX_CHECK_DISTANCE && step_back(&cursor)) {
-        ZydisMnemonic name = cursor.insn.mnemonic;
-        if (!is_checked && cursor.insn.meta.category == ZYDIS_CATEGORY_COND_BR) {
+        ZydisMnemonic name = cursor.at.info.mnemonic;
+        if (!is_checked && cursor.at.info.meta.category == ZYDIS_CATEGORY_COND_BR) {
             is_inclusive = name == ZYDIS_MNEMONIC_JNBE || name == ZYDIS_MNEMONIC_JBE;
             is_checked = is_inclusive || name == ZYDIS_MNEMONIC_JNB || name == ZYDIS_MNEMONIC_JB;
         }
-        if (cursor.insn.operand_count_visible != 2 ||
-            cursor.operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        if (cursor.at.info.operand_count_visible != 2 ||
+            cursor.at.operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
             continue;
-        uint64_t bound = cursor.operands[1].imm.value.u;
-        if (cursor.operands[0].size == 8)
+        uint64_t bound = cursor.at.operands[1].imm.value.u;
+        if (cursor.at.operands[0].size == 8)
             bound = (uint8_t)bound;
         if (is_checked && (name == ZYDIS_MNEMONIC_CMP || name == ZYDIS_MNEMONIC_SUB))
             return bound + is_inclusive;

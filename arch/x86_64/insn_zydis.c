@@ -1,15 +1,23 @@
-#include <Zydis/Zydis.h>
-
 #include "arch/x86_64/insn_parts.h"
+#include "arch/x86_64/zydis.h"
 
-static void init_decoder(ZydisDecoder *decoder, enum isa isa)
+ZydisDecoder x86_decoder(enum isa isa)
 {
+    ZydisDecoder decoder;
     if (isa == ISA_X86_64)
-        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     else if (isa == ISA_X86_32)
-        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
+        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
     else
-        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
+        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_16, ZYDIS_STACK_WIDTH_16);
+    return decoder;
+}
+
+bool x86_decode_bytes(const uint8_t *bytes, size_t available, struct x86_insn *insn)
+{
+    ZydisDecoder decoder = x86_decoder(ISA_X86_64);
+    return ZYAN_SUCCESS(
+        ZydisDecoderDecodeFull(&decoder, bytes, available, &insn->info, insn->operands));
 }
 
 static enum insn_class class_of(const ZydisDecodedInstruction *decoded)
@@ -74,9 +82,8 @@ static uint16_t opcode_of(const ZydisDecodedInstruction *decoded)
 bool x86_parts_from_zydis(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                           struct x86_parts *parts)
 {
-    ZydisDecoder decoder;
+    ZydisDecoder decoder = x86_decoder(isa);
     ZydisDecodedInstruction decoded;
-    init_decoder(&decoder, isa);
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, available, &decoded)))
         return false;
     /* Zydis also knows the Knights Corner coprocessor, whose encodings no CPU runs. */

@@ -1,5 +1,5 @@
 # What is built only where this is the host.
-core_sources += files('host/host.c', 'codegen/decode.c', 'codegen/emit.c', 'codegen/relocate.c',
+core_sources += files('host/host.c', 'codegen/emit.c', 'codegen/relocate.c',
   'codegen/sequences.c', 'codegen/shadow.c')
 core_sources += files('probing/comparisons.c', 'probing/constants.c', 'probing/decode.c',
   'probing/screen.c', 'probing/step.c')

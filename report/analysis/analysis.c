@@ -81,9 +81,6 @@ static int analyze_module(struct analysis *analysis, struct module_analysis *mod
     if (module->module->extent >= UINT32_MAX - INSN_MAX_SIZE)
         return fail(ERROR_LIMIT, "%s spans more than 4 GiB", module->module->path);
     module->runtime_start = code_runtime_start(module->module);
-    module->disassembler = disassembler_create(module->module->isa);
-    if (!module->disassembler)
-        return fail_memory();
     int result = functions_find(module) ?: blocks_cut(module);
     result = result ?: lines_read(module, &analysis->sources);
     vec_each (function, &module->functions)
@@ -112,7 +109,6 @@ void analysis_finish(struct analysis *analysis)
 {
     vec_each (module, &analysis->modules) {
         free(module->name);
-        disassembler_destroy(module->disassembler);
         vec_finish(&module->functions);
         vec_finish(&module->blocks);
         vec_finish(&module->rows);
@@ -174,15 +170,15 @@ void analysis_insn_text(const struct module_analysis *module, uint64_t offset,
 {
     size_t available = 0;
     const uint8_t *bytes = module_bytes_at(module->module, offset, &available);
-    disassembler_text(module->disassembler, bytes, available, module->module->link_base + offset,
-                      text);
+    instruction_format(module->module->isa, bytes, available, module->module->link_base + offset,
+                       text);
 }
 
-void analysis_insn_effect(const struct module_analysis *module, uint64_t offset,
-                          struct insn_effect *effect)
+void analysis_decode(const struct module_analysis *module, uint64_t offset, struct instruction *op,
+                     struct operands *operands)
 {
     size_t available = 0;
     const uint8_t *bytes = module_bytes_at(module->module, offset, &available);
-    disassembler_effect(module->disassembler, bytes, available, module->module->link_base + offset,
-                        effect);
+    instruction_decode(module->module->isa, bytes, available, module->module->link_base + offset,
+                       op, operands);
 }

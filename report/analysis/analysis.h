@@ -1,7 +1,7 @@
 /* A profile laid over its binaries: functions, blocks and source lines, covered or not. */
 #pragma once
 
-#include "arch/disassembler.h"
+#include "arch/instruction.h"
 #include "report/analysis/sources.h"
 #include "report/coverage/profile.h"
 
@@ -48,9 +48,8 @@ struct function {
 struct module_analysis {
     const struct profile_module *counts;
     const struct module *module;
-    char *name; /* the end of its path, as much as tells it from the other modules */
-    struct disassembler *disassembler;
-    uint64_t runtime_start;         /* see code_runtime_start() */
+    char *name;             /* the end of its path, as much as tells it from the other modules */
+    uint64_t runtime_start; /* see code_runtime_start() */
     VEC(struct function) functions; /* sorted */
     VEC(struct block) blocks;       /* sorted */
     VEC(struct source_row) rows;    /* sorted; empty without DWARF */
@@ -94,8 +93,8 @@ bool analysis_branch_counts(const struct module_analysis *module, const struct b
 /* Both show addresses as the file gives them. */
 void analysis_insn_text(const struct module_analysis *module, uint64_t offset,
                         char text[DISASSEMBLY_MAX_SIZE]);
-void analysis_insn_effect(const struct module_analysis *module, uint64_t offset,
-                          struct insn_effect *effect);
+void analysis_decode(const struct module_analysis *module, uint64_t offset, struct instruction *op,
+                     struct operands *operands);
 
 static inline void ratio_count(struct ratio *ratio, bool is_covered)
 {

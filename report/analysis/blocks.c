@@ -45,9 +45,10 @@ static bool is_unused_padding(const struct cutter *cutter, uint64_t offset)
 {
     if (has_bit(cutter, cutter->leaders, offset))
         return false;
-    struct insn_effect effect;
-    analysis_insn_effect(cutter->module, offset, &effect);
-    return effect.is_padding && !profile_count_at(cutter->module->counts, offset);
+    struct instruction op;
+    analysis_decode(cutter->module, offset, &op, NULL);
+    return (op.form.operation == OPERATION_NOP || op.form.operation == OPERATION_BREAKPOINT) &&
+           !profile_count_at(cutter->module->counts, offset);
 }
 
 /* Reads up to the next transfer of control. The piece is empty if there is no instruction. */

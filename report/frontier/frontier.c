@@ -157,9 +157,9 @@ static uint64_t find_compare(const struct module_analysis *module, const struct 
     struct insn insn;
     for (uint64_t offset = block->start;
          offset < block->last && code_decode(module->module, offset, &insn); offset += insn.size) {
-        struct insn_effect effect;
-        analysis_insn_effect(module, offset, &effect);
-        if (effect.sets_flags)
+        struct instruction op;
+        analysis_decode(module, offset, &op, NULL);
+        if (op.form.flags_written)
             found = offset;
     }
     return found;
@@ -181,27 +181,28 @@ static const char *find_callee(const struct module_analysis *module, const struc
     if (!before || before->class != INSN_CALL)
         return NULL;
     struct insn insn;
-    struct insn_effect effect;
+    struct instruction op;
+    struct operands operands;
     for (uint64_t offset = block->start;
          offset < compare && code_decode(module->module, offset, &insn); offset += insn.size) {
-        analysis_insn_effect(module, offset, &effect);
-        if (effect.written >> REGISTER_RESULT & 1)
+        analysis_decode(module, offset, &op, &operands);
+        if (operands.written >> REGISTER_RESULT & 1)
             return NULL;
     }
-    analysis_insn_effect(module, compare, &effect);
-    return effect.read >> REGISTER_RESULT & 1 ? code_callee_name(module->module, before->target)
-                                              : NULL;
+    analysis_decode(module, compare, &op, &operands);
+    return operands.read >> REGISTER_RESULT & 1 ? code_callee_name(module->module, before->target)
+                                                : NULL;
 }
 
 void frontier_find_guard(const struct frontier_branch *branch, struct frontier_guard *guard)
 {
     const struct module_analysis *module = branch->module;
     const struct block *block = branch->block;
-    struct insn_effect effect;
-    analysis_insn_effect(module, block->last, &effect);
+    struct instruction op;
+    analysis_decode(module, block->last, &op, NULL);
     /* Several branches in a row may share one compare. */
     uint64_t compare = 0;
-    while (effect.tests_flags && block && !(compare = find_compare(module, block)))
+    while (op.form.flags_read && block && !(compare = find_compare(module, block)))
         block = block_before(module, block);
     guard->compare[0] = '\0';
     if (compare)

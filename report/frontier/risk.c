@@ -83,9 +83,14 @@ static const struct rule {
     {"__vsnprintf_chk", RISK_FORMAT, ARGUMENT(4)},
 };
 
+static struct known_value value_of(const struct risk_scanner *scanner, uint8_t number)
+{
+    return number < REGISTER_COUNT ? scanner->registers[number] : (struct known_value){0};
+}
+
 static bool is_constant(const struct risk_scanner *scanner, uint8_t number)
 {
-    enum effect_value kind = scanner->registers[number].kind;
+    enum value_kind kind = value_of(scanner, number).kind;
     return kind == VALUE_NUMBER || kind == VALUE_ADDRESS;
 }
 
@@ -100,7 +105,7 @@ static bool is_writable(const struct module *module, uint64_t address)
 static bool rule_holds(const struct risk_scanner *scanner, const struct rule *rule)
 {
     for (unsigned left = rule->arguments; left; left &= left - 1) {
-        uint8_t number = disassembler_argument(scanner->module->disassembler, __builtin_ctz(left));
+        uint8_t number = isa_argument_register(scanner->module->module->isa, __builtin_ctz(left));
         if (!is_constant(scanner, number) ||
             (rule->kind == RISK_FORMAT &&
              is_writable(scanner->module->module, scanner->registers[number].constant)))
@@ -136,43 +141,51 @@ static unsigned judge_call(const struct risk_scanner *scanner, const char *name)
     return risks;
 }
 
-static bool is_indexed(const struct risk_scanner *scanner, const struct insn_effect *store)
+static bool is_indexed(const struct risk_scanner *scanner, const struct operand *store)
 {
     const struct module *module = scanner->module->module;
-    if (store->index != REGISTER_NONE && scanner->registers[store->index].kind != VALUE_NUMBER)
+    if (store->index < REGISTER_COUNT && scanner->registers[store->index].kind != VALUE_NUMBER)
         return true;
     /* In a program with a fixed place, the displacement can be the array, and the base its index.
      */
-    if (module->link_base && store->operand != REGISTER_NONE &&
-        is_writable(module, store->displacement))
-        return !is_constant(scanner, store->operand);
-    return scanner->registers[store->operand].kind == VALUE_SUM;
+    if (module->link_base && store->base < REGISTER_COUNT && is_writable(module, store->constant))
+        return !is_constant(scanner, store->base);
+    return value_of(scanner, store->base).kind == VALUE_SUM;
 }
 
-static unsigned judge_action(const struct risk_scanner *scanner, const struct insn_effect *effect)
+static unsigned judge_operation(struct risk_scanner *scanner, const struct instruction *op,
+                                const struct operands *operands)
 {
-    switch (effect->action) {
-    case ACTION_DIVIDE:
-        return !is_constant(scanner, effect->operand) << RISK_DIVISION;
-    case ACTION_REPEAT:
-        return !is_constant(scanner, effect->operand) << RISK_COPY;
-    case ACTION_STORE:
-        return is_indexed(scanner, effect) << RISK_STORE;
-    default:
-        return 0;
+    if (op->form.operation == OPERATION_DIVIDE)
+        return !is_constant(scanner, operands->amount) << RISK_DIVISION;
+    if (op->form.operation == OPERATION_REPEAT && (operands->items[0].use & USE_WRITTEN))
+        return !is_constant(scanner, operands->amount) << RISK_COPY;
+    for (const struct operand *at = operands->items; at < operands->items + operands->count; at++) {
+        if (at->kind != OPERAND_MEMORY || (at->use & (USE_WRITTEN | USE_IMPLICIT)) != USE_WRITTEN)
+            continue;
+        unsigned risks = is_indexed(scanner, at) << RISK_STORE;
+        /* The fields of one array element are one site. */
+        if (value_of(scanner, at->base).kind == VALUE_SUM)
+            scanner->registers[at->base].kind = VALUE_UNKNOWN;
+        return risks;
     }
+    return 0;
 }
 
-static struct known_value evaluate(const struct risk_scanner *scanner,
-                                   const struct insn_effect *effect)
+static struct known_value evaluate(const struct risk_scanner *scanner, uint64_t pc,
+                                   const struct operand *result)
 {
-    struct known_value source = scanner->registers[effect->source];
-    struct known_value addend = scanner->registers[effect->addend];
-    if (effect->value == VALUE_OFFSET)
-        return (struct known_value){source.kind, source.constant + effect->constant};
-    if (effect->value == VALUE_SUM && addend.kind == VALUE_NUMBER)
-        return (struct known_value){source.kind, source.constant + addend.constant};
-    return (struct known_value){effect->value, effect->constant};
+    if (result->kind != OPERAND_SUM)
+        return (struct known_value){result->kind ? VALUE_NUMBER : VALUE_UNKNOWN, result->constant};
+    if (result->base == OPERAND_PC)
+        return (struct known_value){VALUE_ADDRESS, pc + result->constant};
+    struct known_value base = value_of(scanner, result->base);
+    struct known_value index = value_of(scanner, result->index);
+    if (result->index == OPERAND_ABSENT)
+        return (struct known_value){base.kind, base.constant + result->constant};
+    if (index.kind == VALUE_NUMBER)
+        return (struct known_value){base.kind, base.constant + index.constant};
+    return (struct known_value){VALUE_SUM};
 }
 
 static void forget(struct risk_scanner *scanner, uint32_t registers)
@@ -182,17 +195,17 @@ static void forget(struct risk_scanner *scanner, uint32_t registers)
 }
 
 static struct risk_finding scan_transfer(struct risk_scanner *scanner, const struct insn *insn,
-                                         const struct insn_effect *effect)
+                                         const struct instruction *op)
 {
     const struct module *module = scanner->module->module;
     bool is_direct = insn->class == INSN_CALL || insn->class == INSN_JUMP;
     /* Without a PLT, a call goes straight through its GOT slot. */
-    uint64_t slot = effect->slot ? effect->slot - module->link_base : 0;
+    uint64_t slot = op->traits & TRAIT_ACCESS ? op->reference - module->link_base : 0;
     struct risk_finding finding = {.referent = is_direct ? insn->target : slot};
     const char *name = finding.referent ? code_callee_name(module, finding.referent) : NULL;
     if (name)
         finding.risks = judge_call(scanner, name);
-    forget(scanner, ~disassembler_preserved(scanner->module->disassembler));
+    forget(scanner, ~isa_preserved_registers(module->isa));
     /* A translated message is as good as a constant. */
     if (name && strstr(name, "gettext"))
         scanner->registers[REGISTER_RESULT].kind = VALUE_NUMBER;
@@ -202,20 +215,18 @@ static struct risk_finding scan_transfer(struct risk_scanner *scanner, const str
 struct risk_finding risk_scan(struct risk_scanner *scanner, uint64_t offset,
                               const struct insn *insn)
 {
-    struct insn_effect effect;
-    analysis_insn_effect(scanner->module, offset, &effect);
+    struct instruction op;
+    struct operands operands;
+    analysis_decode(scanner->module, offset, &op, &operands);
     if (insn->class == INSN_CALL || insn->class == INSN_JUMP || insn->class == INSN_INDIRECT_CALL ||
         insn->class == INSN_INDIRECT_JUMP)
-        return scan_transfer(scanner, insn, &effect);
-    struct risk_finding finding = {judge_action(scanner, &effect)};
-    struct known_value value = evaluate(scanner, &effect);
-    /* The fields of one array element are one site. */
-    if (effect.action == ACTION_STORE && scanner->registers[effect.operand].kind == VALUE_SUM)
-        scanner->registers[effect.operand].kind = VALUE_UNKNOWN;
-    forget(scanner, effect.written);
-    if (effect.destination != REGISTER_NONE && (effect.written >> effect.destination & 1)) {
+        return scan_transfer(scanner, insn, &op);
+    struct known_value value = evaluate(scanner, op.pc, &operands.result);
+    struct risk_finding finding = {judge_operation(scanner, &op, &operands)};
+    forget(scanner, operands.written);
+    if (operands.result.kind != OPERAND_NONE) {
         const struct module *module = scanner->module->module;
-        scanner->registers[effect.destination] = value;
+        scanner->registers[operands.items[0].base] = value;
         /* Only a program with a fixed place has addresses as plain numbers. */
         if (value.kind == VALUE_ADDRESS || (value.kind == VALUE_NUMBER && module->link_base))
             finding.referent = value.constant - module->link_base;

@@ -15,16 +15,23 @@ enum risk_kind {
 
 extern const char *const risk_names[RISK_KIND_COUNT];
 
+enum value_kind {
+    VALUE_UNKNOWN,
+    VALUE_NUMBER,
+    VALUE_ADDRESS, /* worked out from an instruction's own address */
+    VALUE_SUM,     /* of two registers that are not both known */
+};
+
 /* What a register is known to hold. */
 struct known_value {
-    enum effect_value kind; /* never VALUE_OFFSET */
+    enum value_kind kind;
     uint64_t constant;
 };
 
 /* Follows register values through straight-line code. Set `module`, and zero the rest. */
 struct risk_scanner {
     const struct module_analysis *module;
-    struct known_value registers[REGISTER_COUNT + 1]; /* REGISTER_NONE stays unknown */
+    struct known_value registers[REGISTER_COUNT];
 };
 
 /* What one instruction does that matters to the frontier. */

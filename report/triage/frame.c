@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "arch/insn_facts.h"
+#include "arch/instruction.h"
 #include "image/sweep.h"
 #include "image/symbols.h"
 #include "report/code.h"
@@ -81,11 +81,11 @@ bool frame_call_operand(const struct frame *frame, uint64_t *address, bool *is_s
         size_t available;
         uint64_t start = frame->offset + 1 - size;
         const uint8_t *bytes = module_code_at(frame->module, start, &available);
-        struct insn_facts facts;
-        if (bytes && insn_examine(frame->module->isa, bytes, available, start, &facts) &&
-            facts.insn.size == size && facts.insn.class == INSN_INDIRECT_CALL &&
-            facts.traits & TRAIT_ACCESS) {
-            *address = base + facts.reference;
+        struct instruction op;
+        if (bytes && instruction_examine(frame->module->isa, bytes, available, start, &op) &&
+            op.insn.size == size && op.insn.class == INSN_INDIRECT_CALL &&
+            op.traits & TRAIT_ACCESS) {
+            *address = base + op.reference;
             return true;
         }
     }

@@ -1,4 +1,4 @@
-#include "arch/insn_facts.h"
+#include "arch/instruction.h"
 #include "arch/x86_64/insn_parts.h"
 #include "tests/support/support.h"
 
@@ -111,11 +111,11 @@ static void check_against_zydis(enum isa isa, const uint8_t *bytes, size_t avail
                        bytes[3], bytes[4], bytes[5]);
 }
 
-static bool is_noted(const struct insn_note *note, size_t at, const struct insn_facts *facts)
+static bool is_noted(const struct insn_note *note, size_t at, const struct instruction *op)
 {
-    uint64_t place = insn_is_direct(&facts->insn) ? facts->insn.target : facts->reference;
-    return note->at == at && note->size == facts->insn.size && note->class == facts->insn.class &&
-           note->traits == facts->traits &&
+    uint64_t place = insn_is_direct(&op->insn) ? op->insn.target : op->reference;
+    return note->at == at && note->size == op->insn.size && note->class == op->insn.class &&
+           note->traits == op->traits &&
            (!place || place == AT + note->size + (uint64_t)note->distance);
 }
 
@@ -125,12 +125,11 @@ static void check_run(const uint8_t *bytes, size_t available)
     insn_scan(ISA_X86_64, bytes, available, available, &run);
     size_t at = 0, count = 0;
     uint64_t starts = 0;
-    for (struct insn_facts facts; at < run.size; at += facts.insn.size) {
-        if (!insn_examine(ISA_X86_64, bytes + at, available - at, AT, &facts))
+    for (struct instruction op; at < run.size; at += op.insn.size) {
+        if (!instruction_examine(ISA_X86_64, bytes + at, available - at, AT, &op))
             break;
-        facts.traits &= ~(TRAIT_OPENER | TRAIT_CONSTANT);
-        if ((facts.insn.class != INSN_OTHER || facts.traits) &&
-            !is_noted(&run.notes[count++], at, &facts))
+        op.traits &= ~(TRAIT_OPENER | TRAIT_CONSTANT);
+        if ((op.insn.class != INSN_OTHER || op.traits) && !is_noted(&run.notes[count++], at, &op))
             break;
         starts |= 1ULL << at;
     }

@@ -1,1 +1,1 @@
-test_programs += {'insn': files('insn.c')}
+test_programs += {'insn': files('insn.c', 'instruction.c')}

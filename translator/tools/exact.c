@@ -27,7 +27,7 @@ static void count(struct translation *translation, struct edge edge)
     tool_count(translation, edge.to.address, offset, sizeof(uint64_t));
 }
 
-static void on_edge(struct translation *translation, const struct op *branch, bool taken)
+static void on_edge(struct translation *translation, const struct instruction *branch, bool taken)
 {
     count(translation, tool_edge(translation, branch, taken));
 }
@@ -38,7 +38,7 @@ static void on_return(struct translation *translation, uint64_t pc)
         count(translation, (struct edge){.to = tool_edge_end(translation, pc)});
 }
 
-static void on_dispatch(struct translation *translation, const struct op *branch,
+static void on_dispatch(struct translation *translation, const struct instruction *branch,
                         struct route *route)
 {
     if (!translation->unit.in_scope || !branch || insn_is_direct(&branch->insn))

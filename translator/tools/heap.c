@@ -5,11 +5,13 @@
  * more than they use, and are checked by name instead. */
 #include <string.h>
 
+#include "arch/host.h"
 #include "translator/tool.h"
 
 enum {
     MARGIN_OUT_OF_SCOPE = 64, /* covers the slack, which the checker fills through the C library */
     LARGEST_SCALAR = 8,
+    LARGEST_ACCESS = 64,
 };
 
 /* Where the code of each area finds the shadow's address; 0 until emitted. */
@@ -33,11 +35,40 @@ static uint64_t shadow_literal(struct translation *translation)
     return *literal;
 }
 
-static void on_access(struct translation *translation, const struct op *op,
-                      const struct op_access *operand)
+/* Globals, thread-local data and the stack frame are never on the heap, or are all of one block. */
+static bool is_checkable(const struct operand *operand)
 {
+    bool is_global =
+        operand->base == OPERAND_PC ||
+        (operand->base == OPERAND_ABSENT && (operand->index == OPERAND_ABSENT || operand->shift));
+    return !is_global && !(operand->use & (USE_STACK | USE_PARTIAL)) &&
+           codegen_can_address(operand) && operand->size && operand->size <= LARGEST_ACCESS;
+}
+
+static struct heap_access describe(const struct instruction *op, const struct operand *operand)
+{
+    struct heap_access access = {.size = operand->size,
+                                 .margin = operand->use & USE_SCANNED ? operand->size - 1 : 0,
+                                 .writes = !!(operand->use & USE_WRITTEN),
+                                 .element_size = operand->element_size};
+    if (operand->use & (USE_REPEATED | USE_SEARCHED))
+        access.repeat = operand->use & USE_REPEATED ? HEAP_REPEATED : HEAP_SEARCHING;
+    if (operand->element_size) {
+        struct instruction again;
+        struct operands operands;
+        instruction_decode(host_isa(), op->bytes, op->insn.size, op->pc, &again, &operands);
+        access.mask = operands.items[1].base;
+    }
+    return access;
+}
+
+static void on_access(struct translation *translation, const struct instruction *op,
+                      const struct operand *operand)
+{
+    if (!is_checkable(operand))
+        return;
     struct emitter *out = translation->out, *cold = translation->cold;
-    struct heap_access access = operand->kind;
+    struct heap_access access = describe(op, operand);
     uint64_t literal = shadow_literal(translation);
     if (!translation->unit.in_scope) {
         if (access.size > LARGEST_SCALAR || access.repeat)
@@ -45,7 +76,7 @@ static void on_access(struct translation *translation, const struct op *op,
         access.margin = MARGIN_OUT_OF_SCOPE;
     }
     unsigned registers = tool_borrow(translation, op->pc, SCRATCH_BOTH);
-    codegen_load_address(out, operand, access.margin);
+    codegen_load_address(out, op->pc, operand, access.margin);
     unsigned flags = tool_borrow(translation, op->pc, SCRATCH_FLAGS);
     codegen_check_bounds(out, translation->config->heap, literal, access, cold->address);
     codegen_restore(out, registers | flags);

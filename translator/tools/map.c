@@ -7,13 +7,13 @@ static bool begin(struct translation *translation)
     return translation->config->coverage == COVERAGE_MAP;
 }
 
-static void on_edge(struct translation *translation, const struct op *branch, bool taken)
+static void on_edge(struct translation *translation, const struct instruction *branch, bool taken)
 {
     struct edge edge = tool_edge(translation, branch, taken);
     tool_count(translation, edge.to.address, edge_slot(&edge, translation->config->numbering), 1);
 }
 
-static void on_dispatch(struct translation *translation, const struct op *branch,
+static void on_dispatch(struct translation *translation, const struct instruction *branch,
                         struct route *route)
 {
     const struct numbering *numbering = translation->config->numbering;

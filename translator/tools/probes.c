@@ -7,7 +7,7 @@ static bool begin(struct translation *translation)
     return translation->config->cache->probe_count;
 }
 
-static void on_instruction(struct translation *translation, const struct op *op)
+static void on_instruction(struct translation *translation, const struct instruction *op)
 {
     const struct code_cache *cache = translation->config->cache;
     uint32_t first = code_cache_find_probe(cache, translation->unit.region, op->pc);
@@ -15,7 +15,7 @@ static void on_instruction(struct translation *translation, const struct op *op)
         return;
     uint64_t gate = code_cache_probe_gate(cache, first);
     if (gate)
-        probing_emit_visit(translation->out, op->pc, first - 1, gate);
+        probing_emit_callout(translation->out, op->pc, first - 1, gate);
     else
         codegen_callout(translation->out, EXIT_PROBE, op->pc, first - 1);
 }

@@ -26,7 +26,7 @@ static bool begin(struct translation *translation)
     const struct unit *unit = &translation->unit;
     if (translation->config->coverage != COVERAGE_PT || !unit->in_scope)
         return false;
-    if (unit->is_checked && !flows_like_file(unit)) {
+    if (unit->is_mutable && !flows_like_file(unit)) {
         translation->block_flags |= BLOCK_UNTRACEABLE;
         return false;
     }
@@ -34,20 +34,20 @@ static bool begin(struct translation *translation)
     return true;
 }
 
-static void on_edge(struct translation *translation, const struct op *branch, bool taken)
+static void on_edge(struct translation *translation, const struct instruction *branch, bool taken)
 {
     codegen_outcome(translation->out, translation->cold, taken,
-                    taken ? branch->insn.target : op_next(branch));
+                    taken ? branch->insn.target : instruction_next(branch));
 }
 
-static void on_call(struct translation *translation, UNUSED const struct op *call,
+static void on_call(struct translation *translation, UNUSED const struct instruction *call,
                     struct route *route)
 {
     if (translation->config->return_compression)
         route->reason = EXIT_TRACED_CALL;
 }
 
-static void on_dispatch(struct translation *translation, const struct op *branch,
+static void on_dispatch(struct translation *translation, const struct instruction *branch,
                         struct route *route)
 {
     if (branch && insn_is_direct(&branch->insn) &&

@@ -52,17 +52,17 @@ static const struct {
     {0x1f800000, 0x12800000, FORM_LOAD_CONSTANT},
 };
 
-struct instruction {
+struct a64_insn {
     uint64_t pc;
     uint32_t word;
     enum form form;
     unsigned destination, first, second; /* registers, if it has them */
 };
 
-static struct instruction instruction_at(const struct code_window *code, uint64_t pc)
+static struct a64_insn instruction_at(const struct code_window *code, uint64_t pc)
 {
     uint32_t word = window_word(code, pc);
-    struct instruction found = {
+    struct a64_insn found = {
         pc, word, FORM_OTHER, a64_field(word, 0, 5), a64_field(word, 5, 5), a64_field(word, 16, 5)};
     for (size_t i = 0; !found.form && i < COUNT_OF(forms); i++)
         if ((word & forms[i].mask) == forms[i].bits)
@@ -71,7 +71,7 @@ static struct instruction instruction_at(const struct code_window *code, uint64_
 }
 
 /* Moves on to the next instruction, through direct jumps. False where the way is not plain. */
-static bool advance(const struct code_window *code, struct instruction *at)
+static bool advance(const struct code_window *code, struct a64_insn *at)
 {
     struct insn insn;
     if (!window_classify(code, at->pc, &insn) || insn.class > INSN_JUMP)
@@ -80,19 +80,19 @@ static bool advance(const struct code_window *code, struct instruction *at)
     return true;
 }
 
-static bool is_arithmetic(const struct instruction *at)
+static bool is_arithmetic(const struct a64_insn *at)
 {
     return at->form >= FORM_IMMEDIATE && at->form <= FORM_EXTENDED;
 }
 
-static bool sets_flags(const struct instruction *at)
+static bool sets_flags(const struct a64_insn *at)
 {
     return is_arithmetic(at) ? at->word & SETS_FLAGS
                              : at->form == FORM_TEST ||
                                    (at->form >= FORM_CONDITIONAL_COMPARE && at->form < FORM_EOR);
 }
 
-static bool is_conditional_compare(const struct instruction *at)
+static bool is_conditional_compare(const struct a64_insn *at)
 {
     return at->form == FORM_CONDITIONAL_COMPARE || at->form == FORM_FLOAT_CONDITIONAL_COMPARE;
 }
@@ -112,7 +112,7 @@ static int relation_of(unsigned condition)
 }
 
 /* What the code makes of the flags that `at` leaves. */
-static int find_consumer(const struct code_window *code, struct instruction at)
+static int find_consumer(const struct code_window *code, struct a64_insn at)
 {
     for (unsigned i = 0; i < FLAGS_DISTANCE && advance(code, &at); i++) {
         if (a64_is_flag_branch(at.word))
@@ -127,7 +127,7 @@ static int find_consumer(const struct code_window *code, struct instruction at)
     return NO_RELATION;
 }
 
-static bool compares_with_constant(const struct instruction *at, unsigned reg)
+static bool compares_with_constant(const struct a64_insn *at, unsigned reg)
 {
     return at->first == reg &&
            ((at->form == FORM_IMMEDIATE && sets_flags(at)) ||
@@ -135,7 +135,7 @@ static bool compares_with_constant(const struct instruction *at, unsigned reg)
 }
 
 /* What the code makes of the register that `at` writes; an inlined memcmp gathers several. */
-static int find_later_consumer(const struct code_window *code, struct instruction at)
+static int find_later_consumer(const struct code_window *code, struct a64_insn at)
 {
     unsigned value = at.destination;
     for (unsigned i = 0; i < VALUE_DISTANCE && advance(code, &at); i++) {
@@ -155,7 +155,7 @@ static int find_later_consumer(const struct code_window *code, struct instructio
 static bool is_in_exclusive_sequence(const struct code_window *code, uint64_t pc)
 {
     for (uint64_t back = 1; back <= EXCLUSIVE_DISTANCE; back++) {
-        struct instruction at = instruction_at(code, pc - back * A64_SIZE);
+        struct a64_insn at = instruction_at(code, pc - back * A64_SIZE);
         if (at.form == FORM_EXCLUSIVE)
             return a64_field(at.word, 22, 1);
     }
@@ -170,13 +170,13 @@ static struct operand general(unsigned number, unsigned modifier, unsigned shift
         .kind = OPERAND_REGISTER, .base = number, .shift = shift, .modifier = modifier};
 }
 
-static int64_t subtrahend(const struct instruction *at)
+static int64_t subtrahend(const struct a64_insn *at)
 {
     int64_t value = (int64_t)a64_field(at->word, 10, 12) << 12 * a64_field(at->word, 22, 1);
     return at->word & SUBTRACTS ? value : -value;
 }
 
-static struct operand second_operand(const struct instruction *at)
+static struct operand second_operand(const struct a64_insn *at)
 {
     uint32_t word = at->word;
     unsigned negated = word & SUBTRACTS ? 0 : MODIFIER_NEGATED;
@@ -193,7 +193,7 @@ static struct operand second_operand(const struct instruction *at)
 }
 
 /* A constant of 24 bits is taken off in two steps, the upper half first. */
-static int describe_two_steps(const struct code_window *code, struct instruction at,
+static int describe_two_steps(const struct code_window *code, struct a64_insn at,
                               struct comparison *found)
 {
     unsigned value = at.destination;
@@ -211,14 +211,14 @@ static int describe_two_steps(const struct code_window *code, struct instruction
 }
 
 /* GCC wipes its copy of the stack guard straight after the check. */
-static bool is_stack_guard(const struct code_window *code, const struct instruction *at)
+static bool is_stack_guard(const struct code_window *code, const struct a64_insn *at)
 {
     return at->form == FORM_SHIFTED && at->destination == at->first &&
            window_word(code, at->pc + A64_SIZE) == a64_move_part(at->second, 0, 0, false);
 }
 
 /* An inlined memcmp is a chain of ccmp on equality, or of eor and orr. */
-static bool is_piece(const struct code_window *code, struct instruction at)
+static bool is_piece(const struct code_window *code, struct a64_insn at)
 {
     bool is_eor = at.form == FORM_EOR;
     if (at.form == FORM_CONDITIONAL_COMPARE)
@@ -232,7 +232,7 @@ static bool is_piece(const struct code_window *code, struct instruction at)
     return false;
 }
 
-static int describe_integers(const struct code_window *code, const struct instruction *at,
+static int describe_integers(const struct code_window *code, const struct a64_insn *at,
                              struct comparison *found)
 {
     *found = (struct comparison){COMPARISON_INTEGER, at->word >> 31 ? 8 : 4,
@@ -249,7 +249,7 @@ static int describe_integers(const struct code_window *code, const struct instru
     return find_later_consumer(code, *at);
 }
 
-static int describe_floats(const struct code_window *code, const struct instruction *at,
+static int describe_floats(const struct code_window *code, const struct a64_insn *at,
                            struct comparison *found)
 {
     *found = (struct comparison){COMPARISON_FLOAT, a64_field(at->word, 22, 1) ? 8 : 4,
@@ -262,7 +262,7 @@ static int describe_floats(const struct code_window *code, const struct instruct
 
 bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct comparison *found)
 {
-    struct instruction at = instruction_at(code, pc);
+    struct a64_insn at = instruction_at(code, pc);
     if (at.form == FORM_OTHER || at.form > FORM_EOR)
         return false;
     bool is_float = at.form == FORM_FLOAT_COMPARE || at.form == FORM_FLOAT_CONDITIONAL_COMPARE;
@@ -274,7 +274,7 @@ bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct
 
 bool probing_tests_result(const struct code_window *code, uint64_t pc)
 {
-    struct instruction at = instruction_at(code, pc);
+    struct a64_insn at = instruction_at(code, pc);
     for (unsigned i = 0; i < VALUE_DISTANCE; i++) {
         bool branches = a64_is_zero_branch(at.word) || a64_is_bit_branch(at.word);
         /* A comparing function returns an int or a bool; a pointer is some other's result. */
@@ -290,7 +290,7 @@ bool probing_tests_result(const struct code_window *code, uint64_t pc)
 
 enum constant_role probing_constant_role(const struct code_window *code, uint64_t pc)
 {
-    struct instruction at = instruction_at(code, pc);
+    struct a64_insn at = instruction_at(code, pc);
     if (at.form == FORM_LOAD_CONSTANT)
         return CONSTANT_LOADED;
     return at.form == FORM_IMMEDIATE ? CONSTANT_USED : CONSTANT_NONE;

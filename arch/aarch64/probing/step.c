@@ -143,7 +143,7 @@ bool probing_emit_step(struct emitter *out, const struct code_window *code, uint
 
 /* No register leads to the thread's head, so an open gate leads to a trap. The agent knows the
  * site by its address. */
-void probing_emit_visit(struct emitter *out, uint64_t pc, UNUSED uint32_t site, uint64_t gate)
+void probing_emit_callout(struct emitter *out, uint64_t pc, UNUSED uint32_t site, uint64_t gate)
 {
     const uint32_t words[VISIT_SLOTS] = {
         [VISIT_SAVE] = a64_push(A64_IP0),

@@ -378,7 +378,7 @@ void codegen_point(struct emitter *out, uint64_t pc, uint32_t flags)
     if (!out->points)
         return;
     uint32_t offset = out->address - out->points_base;
-    if (out->parks_scratch)
+    if (out->scratch_stays_saved)
         flags |= POINT_SECOND_SAVED;
     /* A later claim on the same code is the more exact one. */
     if (out->point_count && out->points[out->point_count - 1].offset == offset)

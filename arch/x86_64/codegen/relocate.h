@@ -1,9 +1,8 @@
 /* Moving instructions, for the other files of the code generator. */
 #pragma once
 
-#include <Zydis/Zydis.h>
-
 #include "arch/x86_64/codegen/emit.h"
+#include "arch/x86_64/zydis.h"
 
 /* SCRATCH_FIRST and SCRATCH_SECOND. They are saved in the thread's own register block. */
 enum {
@@ -17,17 +16,7 @@ static inline struct memory saved_register(int reg)
 }
 
 /* Loads the destination of an indirect jump or call into SECOND. */
-void relocate_branch_operand(struct emitter *out, const struct op *op);
-
-struct decoded {
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-/* `op` has been decoded before, so this cannot fail. */
-void relocate_decode(const struct op *op, struct decoded *decoded);
-/* The number of the general register that holds `reg`, or NO_REGISTER. */
-int relocate_register(ZydisRegister reg);
+void relocate_branch_operand(struct emitter *out, const struct instruction *op);
 
 /* sequences.c: goes to the agent, with both registers saved. Gives the place for the code to come
  * back to. */

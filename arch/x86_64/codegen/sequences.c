@@ -15,11 +15,21 @@ enum {
     OPCODE_RET_IMMEDIATE = 0xc2,
 };
 
+/* `inc` leaves the carry alone. */
+#define INC_FLAGS \
+    (ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF)
+const uint16_t COUNTER_FLAGS = INC_FLAGS, ARITHMETIC_FLAGS = INC_FLAGS | ZYDIS_CPUFLAG_CF;
+
+bool codegen_available(void)
+{
+    return true;
+}
+
 void codegen_save(struct emitter *out, unsigned scratch)
 {
     if (scratch & SCRATCH_FIRST)
         emit_store(out, saved_register(FIRST), FIRST, 8);
-    if ((scratch & SCRATCH_SECOND) && !out->parks_scratch)
+    if ((scratch & SCRATCH_SECOND) && !out->scratch_stays_saved)
         emit_store(out, saved_register(SECOND), SECOND, 8);
     if (scratch & SCRATCH_FLAGS) {
         emit_store(out, THREAD_FIELD(spare[0]), X86_RAX, 8);
@@ -35,7 +45,7 @@ void codegen_restore(struct emitter *out, unsigned scratch)
     }
     if (scratch & SCRATCH_FIRST)
         emit_load(out, FIRST, saved_register(FIRST), 8);
-    if ((scratch & SCRATCH_SECOND) && !out->parks_scratch)
+    if ((scratch & SCRATCH_SECOND) && !out->scratch_stays_saved)
         emit_load(out, SECOND, saved_register(SECOND), 8);
 }
 
@@ -52,9 +62,9 @@ static struct memory in_lane(uint32_t offset)
     return memory_in_thread(THREAD_LANE_OFFSET + offset);
 }
 
-static struct memory first_table(const struct glue *glue, enum entrance kind)
+static struct memory first_table(const struct lookup_stubs *stubs, enum entrance kind)
 {
-    uint64_t table = glue->lookup + offsetof(struct lookup_tables, first) +
+    uint64_t table = stubs->lookup + offsetof(struct lookup_tables, first) +
                      kind * sizeof(uint64_t) * LOOKUP_SLOTS;
     return memory_indexed(NO_REGISTER, FIRST, 8, (int32_t)table);
 }
@@ -72,10 +82,10 @@ static void ask_agent(struct emitter *out, enum exit_reason reason)
     enter_agent(out, reason);
 }
 
-static void emit_second_lookup(struct emitter *out, const struct glue *glue, enum entrance kind,
-                               uint64_t give_up)
+static void emit_second_lookup(struct emitter *out, const struct lookup_stubs *stubs,
+                               enum entrance kind, uint64_t give_up)
 {
-    int32_t table = (int32_t)(glue->lookup + offsetof(struct lookup_tables, second) +
+    int32_t table = (int32_t)(stubs->lookup + offsetof(struct lookup_tables, second) +
                               kind * sizeof(struct lookup_pair) * LOOKUP_SLOTS);
     /* lookup_second_slot(), doubled for the size of a pair. */
     emit_move(out, FIRST, SECOND);
@@ -98,14 +108,14 @@ static void emit_second_lookup(struct emitter *out, const struct glue *glue, enu
                                         table + (int32_t)offsetof(struct lookup_pair, landing)));
 }
 
-void codegen_glue(struct emitter *out, struct glue *glue)
+void codegen_lookup_stubs(struct emitter *out, struct lookup_stubs *stubs)
 {
     for (enum entrance kind = 0; kind < LANDING_KINDS; kind++) {
         uint64_t give_up = out->address;
         ask_agent(out, kind == ENTRANCE_RETURN ? EXIT_RETURN : EXIT_INDIRECT);
         codegen_align(out, 16);
-        glue->miss[kind] = out->address;
-        emit_second_lookup(out, glue, kind, give_up);
+        stubs->miss[kind] = out->address;
+        emit_second_lookup(out, stubs, kind, give_up);
     }
 }
 
@@ -119,24 +129,25 @@ struct branch codegen_jump(struct emitter *out)
     return emit_jmp(out);
 }
 
-void codegen_hand_over(struct emitter *out)
+void codegen_sync_scratch(struct emitter *out)
 {
-    if (out->parks_scratch)
+    if (out->scratch_stays_saved)
         emit_load(out, SECOND, saved_register(SECOND), 8);
     else
         codegen_save(out, SCRATCH_SECOND);
 }
 
-struct branch codegen_conditional(struct emitter *out, const struct op *op)
+struct branch codegen_conditional(struct emitter *out, const struct instruction *op)
 {
-    uint8_t opcode = op->bytes[op->opcode_offset];
+    uint8_t opcode = op->bytes[op->form.opcode_offset];
     if (opcode >= OPCODE_LOOPNE && opcode <= OPCODE_JRCXZ)
-        return emit_short_branch(out, op->bytes, op->opcode_offset + 1);
+        return emit_short_branch(out, op->bytes, op->form.opcode_offset + 1);
     return emit_jcc(out, opcode & CONDITION_MASK);
 }
 
 /* The call may overflow the stack. Padding may come before it, hence the point afterwards. */
-static struct branch emit_faulting_call(struct emitter *out, const struct op *op, uint32_t saved)
+static struct branch emit_faulting_call(struct emitter *out, const struct instruction *op,
+                                        uint32_t saved)
 {
     enum {
         CALL_SIZE = 5
@@ -148,10 +159,10 @@ static struct branch emit_faulting_call(struct emitter *out, const struct op *op
     return branch;
 }
 
-struct branch codegen_call(struct emitter *out, const struct op *op)
+struct branch codegen_call(struct emitter *out, const struct instruction *op)
 {
     codegen_save(out, SCRATCH_SECOND);
-    emit_constant(out, SECOND, op_next(op));
+    emit_constant(out, SECOND, instruction_next(op));
     return emit_faulting_call(out, op, POINT_PARTIAL | POINT_SECOND_SAVED);
 }
 
@@ -161,7 +172,7 @@ void codegen_prologue(struct emitter *out)
     codegen_restore(out, SCRATCH_SECOND);
 }
 
-void codegen_load_target(struct emitter *out, const struct op *op)
+void codegen_load_target(struct emitter *out, const struct instruction *op)
 {
     codegen_save(out, SCRATCH_BOTH);
     relocate_branch_operand(out, op);
@@ -173,18 +184,18 @@ void codegen_load_constant(struct emitter *out, uint64_t target)
     emit_constant(out, SECOND, target);
 }
 
-struct branch codegen_call_loaded(struct emitter *out, const struct op *op)
+struct branch codegen_call_loaded(struct emitter *out, const struct instruction *op)
 {
     return emit_faulting_call(out, op, BOTH_SAVED);
 }
 
-void codegen_store_return(struct emitter *out, const struct op *op)
+void codegen_store_return(struct emitter *out, const struct instruction *op)
 {
-    emit_constant(out, FIRST, op_next(op));
+    emit_constant(out, FIRST, instruction_next(op));
     emit_store(out, memory_at(X86_RSP, 0), FIRST, 8);
 }
 
-void codegen_dispatch(struct emitter *out, const struct glue *glue, struct route route,
+void codegen_dispatch(struct emitter *out, const struct lookup_stubs *stubs, struct route route,
                       bool looks_up)
 {
     emit_store_immediate(out, THREAD_FIELD(site), (int32_t)route.site, 4);
@@ -193,11 +204,11 @@ void codegen_dispatch(struct emitter *out, const struct glue *glue, struct route
         return;
     }
     emit_movzx(out, FIRST, SECOND, 2);
-    emit_jmp_memory(out, first_table(glue, ENTRANCE_JUMP));
+    emit_jmp_memory(out, first_table(stubs, ENTRANCE_JUMP));
 }
 
-void codegen_return(struct emitter *out, const struct glue *glue, const struct op *op,
-                    bool looks_up)
+void codegen_return(struct emitter *out, const struct lookup_stubs *stubs,
+                    const struct instruction *op, bool looks_up)
 {
     uint16_t extra_bytes = 0;
     if (op->insn.size >= 3 && op->bytes[op->insn.size - 3] == OPCODE_RET_IMMEDIATE)
@@ -207,7 +218,7 @@ void codegen_return(struct emitter *out, const struct glue *glue, const struct o
     emit_pop(out, SECOND);
     if (looks_up) {
         emit_movzx(out, FIRST, SECOND, 2);
-        emit_push_memory(out, first_table(glue, ENTRANCE_RETURN));
+        emit_push_memory(out, first_table(stubs, ENTRANCE_RETURN));
         emit_ret(out, extra_bytes);
         return;
     }
@@ -244,9 +255,10 @@ static void emit_increment(struct emitter *out, struct memory counter, unsigned 
     emit_store(out, counter, through, size);
 }
 
-void codegen_landing(struct emitter *out, const struct glue *glue, enum entrance kind, uint64_t pc)
+void codegen_landing(struct emitter *out, const struct lookup_stubs *stubs, enum entrance kind,
+                     uint64_t pc)
 {
-    emit_jmp_unless_arrived(out, pc, glue->miss[kind]);
+    emit_jmp_unless_arrived(out, pc, stubs->miss[kind]);
     /* Even the dead stack is left as a native return leaves it. */
     if (kind == ENTRANCE_RETURN)
         emit_store(out, memory_at(X86_RSP, -8), SECOND, 8);

@@ -40,11 +40,11 @@ static bool is_relative(uint8_t modrm)
 }
 
 /* It may be compared by adding its negative. */
-static bool is_telling(const uint8_t *number)
+static bool is_magic(const uint8_t *number)
 {
     uint32_t value;
     memcpy(&value, number, sizeof value);
-    return probing_is_telling(value, sizeof value) || probing_is_telling(-value, sizeof value);
+    return probing_is_magic(value, sizeof value) || probing_is_magic(-value, sizeof value);
 }
 
 static enum constant_role role_of_lea(const uint8_t *modrm)
@@ -52,20 +52,20 @@ static enum constant_role role_of_lea(const uint8_t *modrm)
     bool has_long_displacement = *modrm >> 6 == 2, has_sib = (*modrm & 7) == 4;
     if (is_relative(*modrm))
         return CONSTANT_LOADED;
-    return has_long_displacement && is_telling(modrm + 1 + has_sib) ? CONSTANT_USED : CONSTANT_NONE;
+    return has_long_displacement && is_magic(modrm + 1 + has_sib) ? CONSTANT_USED : CONSTANT_NONE;
 }
 
 static enum constant_role role_of(const uint8_t *opcode, bool is_wide)
 {
     switch (forms[*opcode]) {
     case FORM_ACCUMULATOR:
-        return is_telling(opcode + 1) ? CONSTANT_USED : CONSTANT_NONE;
+        return is_magic(opcode + 1) ? CONSTANT_USED : CONSTANT_NONE;
     case FORM_GROUP_1:
-        return opcode[1] >> 6 != 3 || is_telling(opcode + 2) ? CONSTANT_USED : CONSTANT_NONE;
+        return opcode[1] >> 6 != 3 || is_magic(opcode + 2) ? CONSTANT_USED : CONSTANT_NONE;
     case FORM_MOVE_IMMEDIATE:
-        return is_wide || is_telling(opcode + 1) ? CONSTANT_LOADED : CONSTANT_NONE;
+        return is_wide || is_magic(opcode + 1) ? CONSTANT_LOADED : CONSTANT_NONE;
     case FORM_MOVE_TO_OPERAND:
-        return opcode[1] >> 6 == 3 && is_telling(opcode + 2) ? CONSTANT_LOADED : CONSTANT_NONE;
+        return opcode[1] >> 6 == 3 && is_magic(opcode + 2) ? CONSTANT_LOADED : CONSTANT_NONE;
     case FORM_LEA:
         return role_of_lea(opcode + 1);
     case FORM_ARITHMETIC:

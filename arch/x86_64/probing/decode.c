@@ -6,14 +6,12 @@
 
 enum {
     OPCODE_LOOPNE = 0xe0,
-    HIGH_BYTE_SHIFT = 8,
 };
 
 bool x86_decode(const struct code_window *code, uint64_t pc, struct x86_insn *insn)
 {
-    ZydisDecoder decoder;
+    ZydisDecoder decoder = x86_decoder(ISA_X86_64);
     ZydisDecoderContext context;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     insn->pc = pc;
     return range_holds(code->addresses, pc) &&
            ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context,
@@ -23,58 +21,12 @@ bool x86_decode(const struct code_window *code, uint64_t pc, struct x86_insn *in
                                                    insn->info.operand_count_visible));
 }
 
-ZydisRegister x86_whole_register(ZydisRegister reg)
-{
-    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
-}
-
-static bool describe_register(ZydisRegister reg, struct operand *operand)
-{
-    ZydisRegister whole = x86_whole_register(reg);
-    *operand = operand_register((uint8_t)ZydisRegisterGetId(whole));
-    if (reg >= ZYDIS_REGISTER_AH && reg <= ZYDIS_REGISTER_BH)
-        operand->shift = HIGH_BYTE_SHIFT;
-    if (ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_ZMM)
-        operand->kind = OPERAND_VECTOR;
-    else if (ZydisRegisterGetClass(whole) != ZYDIS_REGCLASS_GPR64)
-        return false;
-    return operand->base < X86_REGISTER_COUNT;
-}
-
-static uint8_t address_register(ZydisRegister reg)
-{
-    if (reg == ZYDIS_REGISTER_RIP || reg == ZYDIS_REGISTER_EIP)
-        return OPERAND_PC;
-    return reg ? (uint8_t)ZydisRegisterGetId(x86_whole_register(reg)) : OPERAND_ABSENT;
-}
-
-static bool describe_memory(const struct x86_insn *insn, const ZydisDecodedOperandMem *memory,
-                            struct operand *operand)
-{
-    *operand = operand_memory(address_register(memory->base), memory->disp.value);
-    operand->index = address_register(memory->index);
-    operand->shift = __builtin_ctz(memory->scale ?: 1);
-    if (operand->base == OPERAND_PC)
-        operand->constant += insn->info.length;
-    operand->modifier = (memory->segment == ZYDIS_REGISTER_FS ? MODIFIER_FS : 0) |
-                        (insn->info.address_width == 32 ? MODIFIER_ADDRESS_32 : 0);
-    return memory->segment != ZYDIS_REGISTER_GS;
-}
-
 bool x86_describe_operand(const struct x86_insn *insn, unsigned index, struct operand *operand)
 {
-    const ZydisDecodedOperand *decoded = &insn->operands[index];
-    switch (decoded->type) {
-    case ZYDIS_OPERAND_TYPE_IMMEDIATE:
-        *operand = operand_constant(decoded->imm.value.s);
-        return true;
-    case ZYDIS_OPERAND_TYPE_REGISTER:
-        return describe_register(decoded->reg.value, operand);
-    case ZYDIS_OPERAND_TYPE_MEMORY:
-        return describe_memory(insn, &decoded->mem, operand);
-    default:
-        return false;
-    }
+    *operand = x86_operand(insn, index);
+    if (operand->kind == OPERAND_VECTOR)
+        return operand->base < X86_REGISTER_COUNT;
+    return operand->kind != OPERAND_NONE && !(operand->modifier & MODIFIER_GS);
 }
 
 bool probing_find_register(const char *name, struct operand *operand, unsigned *size)
@@ -82,7 +34,8 @@ bool probing_find_register(const char *name, struct operand *operand, unsigned *
     for (ZydisRegister reg = ZYDIS_REGISTER_AL; reg <= ZYDIS_REGISTER_R15; reg++) {
         if (strcmp(ZydisRegisterGetString(reg), name) == 0) {
             *size = ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, reg) / 8;
-            return describe_register(reg, operand);
+            *operand = x86_register(reg);
+            return true;
         }
     }
     return false;

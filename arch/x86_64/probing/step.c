@@ -18,34 +18,34 @@ static void store_address(struct emitter *out, int32_t stack_offset, uint64_t ad
 }
 
 /* An indirect branch and a push differ in three bits, and read their operand alike. */
-static void push_destination(struct emitter *out, const struct op *op)
+static void push_destination(struct emitter *out, const struct instruction *op)
 {
     uint8_t bytes[INSN_MAX_SIZE];
     memcpy(bytes, op->bytes, op->insn.size);
-    bytes[op->modrm_offset] = (bytes[op->modrm_offset] & ~MODRM_REG_MASK) | MODRM_PUSH;
-    struct op push = *op;
+    bytes[op->form.modrm_offset] = (bytes[op->form.modrm_offset] & ~MODRM_REG_MASK) | MODRM_PUSH;
+    struct instruction push = *op;
     push.bytes = bytes;
     codegen_copy(out, &push);
 }
 
-static void step_call(struct emitter *out, const struct op *op)
+static void step_call(struct emitter *out, const struct instruction *op)
 {
     emit_push_memory(out, memory_at(X86_RSP, -8));
-    store_address(out, 0, op_next(op));
+    store_address(out, 0, instruction_next(op));
     emit_jmp_absolute(out, op->insn.target);
 }
 
-static void step_indirect_call(struct emitter *out, const struct op *op)
+static void step_indirect_call(struct emitter *out, const struct instruction *op)
 {
     push_destination(out, op);
     codegen_point(out, op->pc, POINT_PARTIAL);
     emit_push_memory(out, memory_at(X86_RSP, 0));
-    store_address(out, 8, op_next(op));
+    store_address(out, 8, instruction_next(op));
     emit_ret(out, 0);
 }
 
 /* A copy of a slot's address would need a register, which a jump could not give back. */
-static void step_jump_by_slot(struct emitter *out, const struct op *op)
+static void step_jump_by_slot(struct emitter *out, const struct instruction *op)
 {
     emit_lea(out, X86_RSP, memory_at(X86_RSP, -CPU_RED_ZONE), 8);
     codegen_point(out, op->pc, POINT_PARTIAL);
@@ -53,10 +53,10 @@ static void step_jump_by_slot(struct emitter *out, const struct op *op)
     emit_ret(out, CPU_RED_ZONE);
 }
 
-static void step_conditional(struct emitter *out, const struct op *op)
+static void step_conditional(struct emitter *out, const struct instruction *op)
 {
     struct branch taken = codegen_conditional(out, op);
-    emit_jmp_absolute(out, op_next(op));
+    emit_jmp_absolute(out, instruction_next(op));
     codegen_link(taken, out->address);
     emit_jmp_absolute(out, op->insn.target);
 }
@@ -64,14 +64,14 @@ static void step_conditional(struct emitter *out, const struct op *op)
 bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc,
                        UNUSED bool is_traced)
 {
-    struct op op;
+    struct instruction op;
     if (!range_holds(code->addresses, pc) ||
-        !codegen_decode(code->bytes + (pc - code->addresses.start), code->addresses.end - pc, pc,
-                        &op))
+        !instruction_decode(host_isa(), code->bytes + (pc - code->addresses.start),
+                            code->addresses.end - pc, pc, &op, NULL))
         return false;
     /* The probe has run, so a signal waits until the instruction has too. */
     codegen_point(out, op.pc, POINT_PARTIAL);
-    if (op.is_syscall) {
+    if (op.form.operation == OPERATION_SYSCALL) {
         /* A copy would leave its own address in rcx. */
         codegen_exit(out, EXIT_SYSCALL, pc, 0);
     } else if (op.insn.class == INSN_CONDITIONAL) {
@@ -82,16 +82,16 @@ bool probing_emit_step(struct emitter *out, const struct code_window *code, uint
         step_call(out, &op);
     } else if (op.insn.class == INSN_INDIRECT_CALL) {
         step_indirect_call(out, &op);
-    } else if (op.insn.class == INSN_INDIRECT_JUMP && op.relative_offset) {
+    } else if (op.insn.class == INSN_INDIRECT_JUMP && op.form.relative_offset) {
         step_jump_by_slot(out, &op);
     } else {
         codegen_copy(out, &op);
-        emit_jmp_absolute(out, op_next(&op));
+        emit_jmp_absolute(out, instruction_next(&op));
     }
     return true;
 }
 
-void probing_emit_visit(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate)
+void probing_emit_callout(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate)
 {
     codegen_point(out, pc, 0);
     codegen_save(out, SCRATCH_FIRST);

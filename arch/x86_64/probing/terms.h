@@ -6,6 +6,7 @@ enum {
     MODIFIER_FS = 1,
     MODIFIER_ADDRESS_32 = 2,
     MODIFIER_X87 = 4, /* the vector register is st(`base`) */
+    MODIFIER_GS = 8,
 };
 
 enum {

@@ -1,0 +1,149 @@
+/* A decoded instruction. Plain data work, so every host has every set. Each depth costs several
+ * times the one before, so a caller asks for what it needs:
+ *
+ *     insn_scan()            notes on a run of instructions   sweeps of whole modules
+ *     insn_classify()        `insn`: size and control flow    trace decoders
+ *     instruction_examine()  also the addresses that it names code discovery
+ *     instruction_decode()   also its form                    the translator
+ *     ... with operands      all that it reads and writes     tools, probes and reports */
+#pragma once
+
+#include "abi/operand.h"
+#include "arch/insn.h"
+
+enum insn_trait {
+    TRAIT_PADDING = 1 << 0,  /* fills the space between functions */
+    TRAIT_ODD = 1 << 1,      /* compilers all but never emit it, so it suggests data */
+    TRAIT_OPENER = 1 << 2,   /* functions commonly start with it */
+    TRAIT_ACCESS = 1 << 3,   /* reads or writes the data at `reference` */
+    TRAIT_ADDRESS = 1 << 4,  /* computes the address `reference` */
+    TRAIT_CONSTANT = 1 << 5, /* loads or stores `constant`, which may be an address */
+};
+
+enum operation {
+    OPERATION_OTHER,
+    OPERATION_NOP,
+    OPERATION_BRANCH_TARGET, /* only marks where an indirect branch may land */
+    OPERATION_BREAKPOINT,
+    OPERATION_SYSCALL,
+    OPERATION_DIVIDE,
+    OPERATION_REPEAT, /* a string instruction with a count */
+};
+
+/* What is the same for all instructions that begin with the same `key_size` bytes. */
+struct instruction_form {
+    /* In the set's own bits. Those that are killed lose their old values on every path. */
+    uint16_t flags_read, flags_written, flags_killed;
+    uint8_t operation; /* enum operation */
+    uint8_t key_size;
+    /* For the code generator: */
+    bool may_use_scratch; /* SCRATCH_SECOND */
+    uint8_t opcode_offset, modrm_offset;
+    uint8_t relative_offset; /* of a displacement from the program counter, or 0 */
+};
+
+struct instruction {
+    uint64_t pc;
+    const uint8_t *bytes; /* borrowed */
+    struct insn insn;
+    uint64_t reference;
+    uint32_t constant;
+    uint8_t traits; /* enum insn_trait */
+    struct instruction_form form;
+};
+
+enum {
+    MAX_OPERANDS = 10,
+    DISASSEMBLY_MAX_SIZE = 160,
+    REGISTER_RESULT = 0, /* of a function, in every calling convention here */
+};
+
+/* These are apart from the instruction, as the translator holds thousands of those. */
+struct operands {
+    size_t count;
+    struct operand items[MAX_OPERANDS]; /* in the manual's order; implicit ones come last */
+    uint32_t read, written; /* a bit for each general register, but not for forming an address */
+    /* What the first operand becomes: OPERAND_CONSTANT, OPERAND_SUM, or else OPERAND_NONE. A sum
+     * takes no account of widths and shifts. */
+    struct operand result;
+    uint8_t amount; /* the register that holds the divisor or the count, or OPERAND_UNKNOWN */
+};
+
+/* Both have the contract of insn_classify(). The first leaves `form` undefined. */
+bool instruction_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
+                         struct instruction *op);
+/* `operands` may be NULL. Bytes that it cannot read are taken to write every register. */
+bool instruction_decode(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
+                        struct instruction *op, struct operands *operands);
+/* Gives "(unknown)" for bytes that it cannot read. */
+void instruction_format(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
+                        char text[DISASSEMBLY_MAX_SIZE]);
+
+static inline uint64_t instruction_next(const struct instruction *op)
+{
+    return op->pc + op->insn.size;
+}
+
+/* The register of a function's argument, counted from 0; OPERAND_UNKNOWN if it is on the stack. */
+uint8_t isa_argument_register(enum isa isa, unsigned number);
+/* A bit for each register that a call preserves. */
+uint32_t isa_preserved_registers(enum isa isa);
+
+enum {
+    INSN_MAX_RUN = 56
+};
+
+/* An instruction that branches, pads, is odd, or has a reference. */
+struct insn_note {
+    uint8_t at, size;
+    uint8_t class, traits; /* without TRAIT_OPENER and TRAIT_CONSTANT */
+    int32_t distance;      /* from its end to its target or reference, if it has one */
+};
+
+/* Instructions in a row. */
+struct insn_run {
+    size_t size;
+    uint64_t starts; /* a bit for the offset of each */
+    size_t note_count;
+    struct insn_note notes[INSN_MAX_RUN];
+};
+
+/* Several times as quick as instruction_examine(), but it may stop early, even at once. It takes no
+ * instruction that starts at or past `limit` or INSN_MAX_RUN. */
+void insn_scan(enum isa isa, const uint8_t *bytes, size_t available, size_t limit,
+               struct insn_run *run);
+
+static inline bool insn_falls_through(const struct insn *insn)
+{
+    return !(1U << insn->class &
+             (1U << INSN_JUMP | 1U << INSN_INDIRECT_JUMP | 1U << INSN_RETURN | 1U << INSN_STOP));
+}
+
+/* Whether control leaves, and may or may not come back to the next instruction. */
+static inline bool insn_may_resume(const struct insn *insn)
+{
+    return insn->class == INSN_CALL || insn->class == INSN_INDIRECT_CALL || insn->class == INSN_FAR;
+}
+
+/* An instruction on a path through the code. */
+struct insn_step {
+    const uint8_t *bytes;
+    uint64_t address;
+    uint8_t size;
+};
+
+/* Arm i is at base + (entry i << shift). */
+struct jump_table {
+    uint64_t address, base, count;
+    uint8_t entry_size, shift;
+    bool is_signed;
+};
+
+/* Recognizes the dispatch of a switch statement, with its bounds check. `path` starts at the
+ * indirect jump and goes back through the instructions that led to it. */
+bool insn_find_jump_table(enum isa isa, const struct insn_step *path, size_t length,
+                          struct jump_table *table);
+
+/* Whether the code is a PLT entry, and the address of the slot through which it jumps. */
+bool insn_find_stub_slot(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
+                         uint64_t *slot);
