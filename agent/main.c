@@ -1,43 +1,15 @@
 /* The agent's start, and its one loop. */
 #include <elf.h>
-#include <sys/mman.h>
 
-#include "agent/agent.h"
+#include "agent/handler.h"
+#include "agent/syscall/syscall.h"
 
 #pragma GCC visibility push(hidden)
 extern const Elf64_Dyn dynamic_section[] __asm__("_DYNAMIC");
 extern char image_start[] __asm__("__ehdr_start"), code_end[] __asm__("_etext");
 #pragma GCC visibility pop
 
-struct agent agent;
-
 _Noreturn void agent_start(struct agent_boot *boot);
-
-void agent_lock(void)
-{
-    while (agent.threaded && __atomic_exchange_n(&agent.lock, 1, __ATOMIC_ACQUIRE))
-        sys(sched_yield);
-}
-
-void agent_unlock(void)
-{
-    if (agent.lock)
-        __atomic_store_n(&agent.lock, 0, __ATOMIC_RELEASE);
-}
-
-/* The target's next mapping will lie just below. An overflow of it must fault, and not run on into
- * the agent or the coverage. */
-void *agent_map(size_t size)
-{
-    size_t guard = agent.boot->page_size;
-    limits_make_room(guard + size);
-    long memory = sys(mmap, 0, guard + size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (sys_failed(memory))
-        return NULL;
-    sys(mprotect, memory, guard, PROT_NONE);
-    return (char *)memory + guard;
-}
 
 /* No loader has seen this image. Its relocations are all relative. */
 static void relocate(void)
@@ -67,7 +39,10 @@ _Noreturn void agent_start(struct agent_boot *boot)
     agent.findings = (struct findings *)boot->findings.memory;
     agent.heap = (struct heap_control *)boot->heap;
     agent.code = (struct range){(uint64_t)image_start, (uint64_t)code_end};
+    agent.signal_handler = (uint64_t)agent_handle_signal;
     machine_init();
+    syscall_table_init();
+    descriptors_init();
     code_init();
     heap_adopt();
     struct thread *thread = thread_allocate();
@@ -106,7 +81,7 @@ static void transfer(struct thread *thread, enum exit_reason reason)
     enum entrance wanted = reason == EXIT_LINK_CALL ? ENTRANCE_CALL : ENTRANCE_BODY;
     enum entrance kind = reason == EXIT_RETURN ? ENTRANCE_RETURN : ENTRANCE_JUMP;
     bool missed = (reason == EXIT_RETURN || reason == EXIT_INDIRECT) && !thread->pt.tracing &&
-                  !worker_watches(pc);
+                  pc != worker_watched_pc();
     if (missed && agent.boot->coverage == COVERAGE_MAP)
         wanted = kind;
     const struct block *block = reason == EXIT_STALE ? code_refresh(thread, pc, thread->head.next)
@@ -122,7 +97,7 @@ static void handle_return(struct thread *thread)
     cpu_finish_return(&thread->head.cpu);
     if (thread->head.cpu.pc == (uint64_t)machine_call_done) {
         coverage_transfer(thread, EXIT_RETURN, NULL);
-        worker_call_done(thread);
+        thread_call_done(thread);
     } else if (worker_loop_returned(thread)) {
         coverage_transfer(thread, EXIT_RETURN, NULL);
         worker_end_run(thread, 0, false);
@@ -137,7 +112,7 @@ static void handle_opaque(struct thread *thread)
         compat_handle_syscall(thread);
         return;
     }
-    snapshot_spoil(RETIRE_SYSCALL, -1);
+    journal_spoil(RETIRE_SYSCALL, -1);
     pt_disable(thread, true);
 }
 
@@ -156,10 +131,10 @@ static void handle(struct thread *thread, enum exit_reason reason)
         pt_flush(thread);
         break;
     case EXIT_PROBE:
-        probes_run(thread, thread->head.site);
+        locations_visit(thread, thread->head.site);
         break;
     case EXIT_BREAKPOINT:
-        probes_handle_breakpoint(thread);
+        locations_handle_breakpoint(thread);
         break;
     case EXIT_OPAQUE:
         handle_opaque(thread);
@@ -168,7 +143,7 @@ static void handle(struct thread *thread, enum exit_reason reason)
         heap_bad_access(thread);
         break;
     case EXIT_CALL_DONE:
-        worker_call_done(thread);
+        thread_call_done(thread);
         break;
     default:
         transfer(thread, reason);
@@ -226,8 +201,10 @@ _Noreturn void agent_dispatch(struct thread_head *head, enum exit_reason reason)
     struct thread *thread = thread_of(head);
     handle(thread, reason);
     do {
-        while (__atomic_load_n(&head->pending, __ATOMIC_ACQUIRE))
+        while (__atomic_load_n(&head->pending, __ATOMIC_ACQUIRE)) {
+            coverage_pause(thread, false);
             delivery_deliver(thread);
+        }
     } while (!prepare_resume(thread));
     machine_resume();
 }

@@ -10,9 +10,14 @@
 /* The result of a system call that did not begin, because a signal waits for delivery. */
 #define SYSCALL_RESTART (-512L)
 
+enum {
+    SYSCALL_ARGUMENTS = 6
+};
+
 struct syscall {
     long number;
-    uint64_t arguments[6];
+    uint64_t arguments[SYSCALL_ARGUMENTS];
+    const struct syscall_row *row; /* of a call that the target makes */
 };
 
 struct kernel_sigaction {

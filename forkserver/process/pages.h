@@ -1,5 +1,5 @@
 /* The supervisor's half of snapshots: it finds the pages that a worker has written, and sends it
- * what they hold in the forkserver. agent/snapshot.c tells the whole story. */
+ * what they hold in the forkserver. agent/snapshot/snapshot.c tells the whole story. */
 #pragma once
 
 #include "base/process.h"

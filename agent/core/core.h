@@ -1,0 +1,217 @@
+/* The agent: hwcov's runtime inside the target. Its rules:
+ *
+ * - No C library, no heap, no vector registers, no descriptors that the target could meet.
+ * - It runs on stacks of its own, and never writes below the target's stack pointer.
+ * - Every system call and signal of the target passes through it, translated or native. The
+ *   target's signal actions, mask and alternate stack are kept here, and only shown to it.
+ * - Its signal handler only records. All else happens in agent_dispatch(), one thing at a time.
+ * - Its folders are layers: core, signal, code, tools, world, snapshot, run, syscall. Each uses
+ * only those before it. */
+#pragma once
+
+#include <errno.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "abi/snapshot.h"
+#include "agent/core/syscall_row.h"
+#include "arch/machine.h"
+
+enum {
+    SIGNAL_LIMIT = 65,
+    RESERVED_SIGNAL_COUNT = 6,
+    PT_CALL_DEPTH = 64
+};
+
+/* si_code of SIGSYS. */
+enum {
+    CODE_SECCOMP = 1,
+    CODE_DISPATCHED
+};
+
+#define STACK_AUTODISARM ((int)(1U << 31))
+
+struct pt_writer {
+    bool started, tracing;
+    uint64_t last_ip, sync_at, transfers;
+    unsigned depth;
+    uint64_t calls[PT_CALL_DEPTH];
+};
+
+/* As the target sees it. */
+struct signal_state {
+    uint64_t mask;
+    uint64_t deferred; /* blocked signals that came all the same, as the agent needs them open */
+    stack_t alternate_stack;
+};
+
+struct user_dispatch {
+    uint64_t mode;
+    struct range range;
+    const char *selector;
+};
+
+struct thread;
+/* Runs in the agent when a function of the target that the agent has called returns. */
+typedef void (*call_continuation)(struct thread *thread, uint64_t result);
+
+struct thread {
+    struct thread_head head;
+    struct thread *next;
+    uint32_t gone; /* the block may be used again */
+    int pid, tid;
+    int outer_pid, outer_tid; /* as the supervisor sees them, if in another PID namespace */
+    const struct filters *filters;
+    struct user_dispatch user_dispatch;
+    bool has_left;       /* it has ended, or runs without the agent */
+    bool owns_memory;    /* its process does, and has not borrowed it as after vfork */
+    bool is_debugged;    /* and is to be released */
+    bool awaits_seizure; /* its debugger attaches without stopping it */
+    bool awaits_step;    /* it resumes with the trap flag, and has not reached its own code */
+    uint32_t lane_index, space;
+    struct lane *lane;
+    bool paused; /* coverage has been told that control left the program's flow */
+    bool stepping;
+    bool pending_is_fault, pending_ended_wait;
+    bool has_waiting_mask;
+    uint64_t waiting_mask; /* in force during sigsuspend and its like */
+    uint64_t awaited;      /* blocked signals that the call under way may ask for */
+    struct signal_state signals;
+    struct kernel_sigaction *actions;
+    siginfo_t pending_info;
+    struct fault_details pending_fault;
+    call_continuation continuation; /* while such a call is under way */
+    struct pt_writer pt;
+    struct kernel_sigaction own_actions[SIGNAL_LIMIT];
+    siginfo_t deferred_info[RESERVED_SIGNAL_COUNT];
+};
+
+struct agent {
+    uint64_t signature;
+    struct agent_boot *boot;
+    struct channel_block *channel;
+    struct catalog_view catalog;
+    struct lookup_tables *lookup;
+    struct findings *findings; /* or NULL */
+    struct heap_control *heap; /* or NULL */
+    struct range code;
+    uint32_t space;
+    bool threaded;
+    bool is_filtered; /* seccomp holds its system calls */
+    bool in_run;      /* this process is a worker past its entry point, or descends from one */
+    bool is_muted;    /* the run repeats one whose output has been seen */
+    bool is_nested;   /* in another PID namespace than the supervisor */
+    int hosted_tid;   /* the thread whose parent process is hwcov's, if it is here */
+    int pid;          /* set once there are threads */
+    uint64_t signal_handler; /* the agent's own, for the kernel */
+    uint32_t lock;
+    struct thread *threads;
+    struct thread *worker; /* the thread that runs began in, while one is under way */
+};
+
+extern struct agent agent;
+
+/* A call that the agent makes for itself. */
+#define sys(name, ...) sys_padded(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define sys_padded(number, a, b, c, d, e, f, ...)                                                 \
+    sys_marked(number, (uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d), (uint64_t)(e), \
+               (uint64_t)(f))
+
+static inline long sys_marked(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                              uint64_t e, uint64_t f)
+{
+    uint64_t all[] = {a, b, c, d, e, f};
+    own_call_mark(number, all);
+    return machine_syscall(number, a, b, c, d, all[4], all[5]);
+}
+
+static inline bool sys_failed(long result)
+{
+    return result < 0 && result > -4096;
+}
+
+static inline struct thread *thread_of(struct thread_head *head)
+{
+    return (struct thread *)head;
+}
+
+static inline bool agent_translates(void)
+{
+    return agent.boot->coverage != COVERAGE_NONE;
+}
+
+/* The whole pages that a system call means by these arguments. */
+static inline struct range agent_pages(uint64_t address, uint64_t size)
+{
+    return (struct range){address, ALIGN_UP(address + size, agent.boot->page_size)};
+}
+
+static inline uint64_t signal_bit(int signal)
+{
+    return 1ULL << (signal - 1);
+}
+
+/* Guards the thread list and code.c's tables. */
+void agent_lock(void);
+void agent_unlock(void);
+/* Private memory that is never freed. NULL if there is none. */
+void *agent_map(size_t size);
+
+/* Copies a string of the target with its NUL. False if it faults, or does not fit. */
+bool copy_text(char *into, uint64_t address, size_t capacity);
+bool text_is_same(const char *a, const char *b);
+
+/* ---- link.c: requests to the supervisor ---- */
+
+struct message link_ask(struct thread *thread, enum request_kind kind, union request request);
+/* The arguments initialize the request. */
+#define ASK(thread, kind, ...) link_ask(thread, kind, (union request){__VA_ARGS__})
+/* Adds the thread's registers to the record. */
+void link_report_crash(struct thread *thread, struct crash_record *record);
+void link_notice(struct thread *thread, enum agent_notice notice);
+_Noreturn void link_fail(struct thread *thread, enum agent_failure failure, long detail);
+
+/* ---- threads.c ---- */
+
+/* A block for a thread that does not run yet. NULL if memory ran out. */
+struct thread *thread_allocate(void);
+struct range thread_block(const struct thread *thread);
+/* Makes the block the calling thread's. */
+void thread_start(struct thread *thread);
+void thread_map_lane(struct thread *thread, uint32_t index);
+/* The thread's lane is empty again. */
+void thread_restart_lane(struct thread *thread);
+/* Whether `other` is a thread of the same process that still runs with the agent. */
+bool thread_is_sibling(const struct thread *thread, const struct thread *other);
+bool thread_has_siblings(const struct thread *thread);
+/* Learns the ids of the calling thread, which is new. */
+void thread_identify(struct thread *thread);
+
+/* Sets the thread to run a function of the target, on the target's stack below `sp`. The caller
+ * adds the arguments, and goes back to agent_dispatch(). Registers are not kept. */
+void thread_call(struct thread *thread, uint64_t function, uint64_t sp, call_continuation then);
+void thread_call_done(struct thread *thread);
+
+/* ---- interception.c: system calls of native code ---- */
+
+/* Before the first start: a filter need not hold this call. */
+void interception_pass(int number);
+/* Needed in each new thread and process. */
+void interception_start(struct thread *thread);
+bool interception_raised(const siginfo_t *info);
+/* Where the call is that such a signal stands for; 0 if another signal has overtaken it. */
+uint64_t interception_address(const siginfo_t *info, const ucontext_t *context);
+
+/* ---- journal.c: whether the run can still be undone ---- */
+
+void journal_begin(void);
+bool journal_is_recording(void);
+/* The run has done what cannot be undone. */
+void journal_spoil(enum retire_reason reason, long detail);
+
+/* ---- limits.c ---- */
+
+/* getrlimit, setrlimit or prlimit64. */
+long limits_perform(struct thread *thread, const struct syscall *call);
+/* Comes before the agent maps so much more. */
+void limits_make_room(size_t size);

@@ -1,0 +1,90 @@
+/* A limit that the program sets on its memory is meant for its own, so hwcov's is added to it. Only
+ * the soft limit reaches the kernel: hwcov's share may grow, and a hard one could not follow. */
+#include <sys/resource.h>
+
+#include "agent/core/core.h"
+
+struct memory_limit {
+    int resource;
+    struct rlimit wanted;
+    uint64_t applied; /* the real soft limit that stands for it, or 0 */
+};
+
+static struct memory_limit limits[] = {{RLIMIT_AS}, {RLIMIT_DATA}};
+static uint64_t mapped_size;
+
+/* RLIMIT_DATA counts only what is private and writable. */
+static uint64_t own_size(int resource)
+{
+    const struct heap_control *heap = agent.heap;
+    uint64_t size = resource == RLIMIT_AS ? agent.boot->injected_size : sizeof *agent.lookup;
+    return size + (heap ? heap->mapped_size : 0) + __atomic_load_n(&mapped_size, __ATOMIC_RELAXED);
+}
+
+static struct rlimit real_limit(const struct memory_limit *limit)
+{
+    struct rlimit real = {0};
+    sys(prlimit64, 0, limit->resource, 0, &real);
+    return real;
+}
+
+/* Not if it was set by another process that shares this memory, or has been changed from outside.
+ */
+static bool is_in_force(const struct memory_limit *limit)
+{
+    return limit->applied && limit->applied == real_limit(limit).rlim_cur;
+}
+
+static long apply(struct memory_limit *limit)
+{
+    struct rlimit real = real_limit(limit);
+    uint64_t own = MIN(own_size(limit->resource), real.rlim_max);
+    limit->applied = real.rlim_cur = MIN(limit->wanted.rlim_cur, real.rlim_max - own) + own;
+    return sys(prlimit64, 0, limit->resource, &real, 0);
+}
+
+void limits_make_room(size_t size)
+{
+    __atomic_fetch_add(&mapped_size, size, __ATOMIC_RELAXED);
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (is_in_force(&limits[i]))
+            apply(&limits[i]);
+}
+
+static long change(struct memory_limit *limit, struct rlimit wanted, struct rlimit before)
+{
+    if (wanted.rlim_cur > wanted.rlim_max)
+        return -EINVAL;
+    if (wanted.rlim_max > before.rlim_max && sys(geteuid) != 0)
+        return -EPERM;
+    if (wanted.rlim_max > real_limit(limit).rlim_max &&
+        sys(prlimit64, 0, limit->resource, &wanted, 0) < 0)
+        return -EPERM;
+    limit->wanted = wanted;
+    return apply(limit);
+}
+
+static long exchange(struct memory_limit *limit, const void *new_limit, void *old_limit)
+{
+    struct rlimit wanted, before = is_in_force(limit) ? limit->wanted : real_limit(limit);
+    if (new_limit && !machine_copy(&wanted, new_limit, sizeof wanted))
+        return -EFAULT;
+    long result = new_limit ? change(limit, wanted, before) : 0;
+    if (result == 0 && old_limit && !machine_copy(old_limit, &before, sizeof before))
+        return -EFAULT;
+    return result;
+}
+
+long limits_perform(UNUSED struct thread *thread, const struct syscall *call)
+{
+    bool names_process = call->number == SYS_prlimit64, gets = call->number == SYS_getrlimit;
+    pid_t pid = names_process ? (pid_t)call->arguments[0] : 0;
+    const uint64_t *arguments = call->arguments + names_process;
+    void *first = (void *)arguments[1], *second = names_process ? (void *)arguments[2] : NULL;
+    if (!gets && first)
+        journal_spoil(RETIRE_SYSCALL, call->number);
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (limits[i].resource == (int)arguments[0] && (!pid || pid == sys(getpid)))
+            return exchange(&limits[i], gets ? NULL : first, gets ? first : second);
+    return machine_syscall_interruptible(call);
+}

@@ -1,0 +1,69 @@
+/* What the agent knows of a system call. The rows are in agent/syscall/table.c. */
+#pragma once
+
+#include "arch/machine.h"
+
+/* What an argument is. Those that do not matter to the agent have no role. */
+enum argument_role {
+    ARG_NONE,
+    ARG_FD,
+    ARG_SOURCE_FD, /* the call takes bytes from it */
+    ARG_FD_PAIR,   /* two new descriptors are written there */
+    ARG_FOLDER,    /* where the path in the next argument starts */
+    ARG_PATH,
+    ARG_BUFFER, /* the next argument is its size */
+    ARG_VECTOR, /* an array of struct iovec, and the next argument is their number */
+    ARG_OFFSET, /* in the file, in place of the descriptor's own */
+    ARG_WAIT_MASK,
+    ARG_WAIT_MASK_HOLDER, /* holds the address of that signal mask */
+};
+
+/* How a snapshot takes the call back. */
+enum undo_kind {
+    UNDO_NEVER,      /* the worker ends with this run */
+    UNDO_NOT_NEEDED, /* in the process, it changes only memory and signal state */
+    UNDO_BY_HANDLER, /* which journals it, or spoils the snapshot */
+    UNDO_BY_CLOSING, /* the descriptor that it gives, or the pair */
+    UNDO_PROCESS,    /* snapshot/process.c */
+};
+
+enum syscall_trait {
+    TRAIT_NEVER_WAITS = 1,
+    TRAIT_SLEEPS = 2,   /* time passes in it by design */
+    TRAIT_RESTARTS = 4, /* a handler without SA_RESTART ends its wait, and one with it does not */
+};
+
+/* What a call does to its descriptor, where a kind of file may do that in its own way. */
+enum file_operation {
+    FILE_OTHER,
+    FILE_READ,
+    FILE_WRITE,
+    FILE_SEEK,
+    FILE_STAT,
+    FILE_CONTROL,
+    FILE_OPERATIONS,
+};
+
+/* The result of a call that has left nothing to do to the registers. */
+#define SYSCALL_DONE (-513L)
+
+/* Gives the call's result, SYSCALL_RESTART or SYSCALL_DONE. */
+typedef long (*syscall_handler)(struct thread *thread, const struct syscall *call);
+
+struct syscall_row {
+    const char *name;
+    int16_t number;
+    uint8_t undo;
+    uint8_t roles[SYSCALL_ARGUMENTS];
+    uint8_t traits, operation;
+    syscall_handler handler; /* NULL leaves the call to its descriptor's kind, or to the kernel */
+};
+
+/* The first argument with this role, or NULL. */
+static inline const uint64_t *syscall_argument(const struct syscall *call, enum argument_role role)
+{
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
+        if (call->row->roles[i] == role)
+            return &call->arguments[i];
+    return NULL;
+}

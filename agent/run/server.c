@@ -1,0 +1,118 @@
+/* The forkserver: the process stays at its entry point, and forks a worker whenever the last has
+ * ended. */
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "agent/run/run.h"
+
+/* What the C library told the kernel of its thread, which its own fork would tell again. */
+static struct {
+    int *tid_field;
+    void *clear_tid, *robust_list;
+    size_t robust_size;
+} library;
+
+static bool entry_reached;
+
+static void study_library(const struct thread *thread)
+{
+    sys(prctl, PR_GET_TID_ADDRESS, &library.clear_tid);
+    sys(get_robust_list, 0, &library.robust_list, &library.robust_size);
+    int value;
+    if (library.clear_tid && machine_copy(&value, library.clear_tid, sizeof value) &&
+        value == thread->tid) {
+        library.tid_field = library.clear_tid;
+        return;
+    }
+    /* musl registers another word, and some kernels do not tell. */
+    struct range record = machine_thread_record();
+    for (int *field = (int *)record.start; (uint64_t)field < record.end; field++) {
+        if (machine_copy(&value, field, sizeof value) && value == thread->tid) {
+            library.tid_field = field;
+            return;
+        }
+    }
+}
+
+void server_set_library_tid(const struct thread *thread)
+{
+    if (library.tid_field)
+        *library.tid_field = thread->tid;
+}
+
+static void become_worker(struct thread *thread, bool ignores_children)
+{
+    thread->pid = thread->tid = (int)sys(set_tid_address, library.clear_tid ?: library.tid_field);
+    agent.hosted_tid = thread->tid;
+    server_set_library_tid(thread);
+    if (library.robust_list)
+        sys(set_robust_list, library.robust_list, library.robust_size);
+    sys(prctl, PR_SET_PDEATHSIG, SIGKILL);
+    if (ignores_children)
+        signals_install(thread, SIGCHLD);
+    for (struct thread *other = agent.threads; other; other = other->next)
+        if (other != thread && other->actions != other->own_actions)
+            other->gone = true;
+    agent.threaded = false;
+    interception_start(thread);
+    signals_set_mask(thread, thread->signals.mask);
+}
+
+/* Leaves the worker a zombie, so that its pid stays its own until the supervisor is done. */
+static int await_worker(long pid)
+{
+    siginfo_t info = {0};
+    while (sys(waitid, P_PID, pid, &info, WEXITED | WNOWAIT, 0) == -EINTR)
+        continue;
+    return wait_status_of(&info);
+}
+
+/* Returns in a worker, with its way of resetting. */
+static enum reset_way serve(struct thread *thread)
+{
+    uint64_t all = ~0ULL;
+    sys(rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof all);
+    const struct kernel_sigaction *action = &thread->actions[SIGCHLD];
+    bool ignores_children = action->handler == (uint64_t)SIG_IGN || (action->flags & SA_NOCLDWAIT);
+    if (ignores_children)
+        sys(rt_sigaction, SIGCHLD, &(struct kernel_sigaction){0}, 0, sizeof all);
+    long pid = 0, older = 0;
+    for (int status = 0;; status = pid > 0 ? await_worker(pid) : 0) {
+        union request request = {.serve = {(int)MAX(pid, 0), status, (int)MAX(-pid, 0)}};
+        enum reset_way reset = link_ask(thread, REQUEST_SERVE, request).answer.serve.reset;
+        /* A late kill from afl-fuzz still finds the last worker's pid. */
+        if (older > 0)
+            sys(wait4, older, 0, 0, 0);
+        older = pid;
+        agent_lock();
+        code_learn_wanted(worker_watched_pc());
+        pid = sys(clone, SIGCHLD);
+        agent_unlock();
+        if (pid == 0) {
+            become_worker(thread, ignores_children);
+            return reset;
+        }
+    }
+}
+
+void server_reach_entry(struct thread *thread)
+{
+    if (entry_reached)
+        return;
+    entry_reached = true;
+    if (agent.boot->role == ROLE_DESCENDANT) {
+        agent.in_run = true;
+        return;
+    }
+    coverage_pause(thread, false);
+    heap_reach_entry();
+    ASK(thread, REQUEST_ENTRY, .entry = {(uint64_t)&entry_description, thread_block(thread)});
+    worker_prepare(thread);
+    enum reset_way reset = RESET_BY_FORK;
+    if (agent.boot->role == ROLE_SERVER) {
+        study_library(thread);
+        snapshot_prepare(thread);
+        reset = serve(thread);
+    }
+    worker_start(thread, reset);
+}

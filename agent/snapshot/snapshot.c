@@ -1,0 +1,141 @@
+/* Puts a worker back as it was forked.
+ *
+ * A fork leaves every private page shared with the forkserver, so the first write to one is a
+ * fault. The supervisor finds such pages in the page map and sends what they held. From then on
+ * they are "hot": copied back after every run, with no fault. If the kernel has counted no fault
+ * in a run, that run wrote only hot pages, and nothing has to be searched. */
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "agent/snapshot/snapshot.h"
+
+/* Hot pages never cool, so a fresh fork is due once the copies that earlier runs have added cost
+ * more than it would. */
+enum {
+    FREE_PAGES = 64,
+    WASTE_LIMIT = 50000,
+    WASTE_A_PAGE = 32
+};
+
+#define ADVICE_COLLAPSE 25 /* MADV_COLLAPSE, from Linux 6.1 */
+#define SMALLEST_COLLAPSED (16 * MIB)
+/* Collapsing copies, and the client waits only so long for a start. */
+#define MOST_COLLAPSED (2 * GIB)
+
+struct process_description entry_description;
+
+static struct hot_pages *hot;
+static long faults_seen;
+static uint64_t first_run_pages, waste;
+
+bool snapshot_has_begun(void)
+{
+    return hot != NULL;
+}
+
+static bool is_all_present(uint64_t huge_page)
+{
+    uint8_t present[HUGE_PAGE_SIZE / 4096] = {0};
+    bool all = sys(mincore, huge_page, HUGE_PAGE_SIZE, present) == 0;
+    for (size_t i = 0; all && i < HUGE_PAGE_SIZE / agent.boot->page_size; i++)
+        all = present[i] & 1;
+    return all;
+}
+
+/* Both a fork and a search for written pages take a step for each page, be it small or huge. */
+static void collapse_large_mappings(void)
+{
+    uint64_t seen = 0;
+    for (size_t i = 0; i < entry_description.mapping_count; i++) {
+        const struct described_mapping *mapping = &entry_description.mappings[i];
+        struct range range = mapping->addresses;
+        if (mapping->is_blank || !(mapping->protection & PROT_WRITE) ||
+            range.end - range.start < SMALLEST_COLLAPSED)
+            continue;
+        for (uint64_t at = ALIGN_UP(range.start, HUGE_PAGE_SIZE);
+             at + HUGE_PAGE_SIZE <= range.end && seen < MOST_COLLAPSED;
+             at += HUGE_PAGE_SIZE, seen += HUGE_PAGE_SIZE)
+            if (is_all_present(at) && sys(madvise, at, HUGE_PAGE_SIZE, ADVICE_COLLAPSE) < 0)
+                break;
+    }
+}
+
+void snapshot_prepare(struct thread *thread)
+{
+    collapse_large_mappings();
+    journal_memory_prepare();
+    descriptor_journal_prepare(thread, &entry_description);
+    journal_process_prepare(thread);
+}
+
+void snapshot_begin(void)
+{
+    size_t list_size = ALIGN_UP(sizeof *hot, CHANNEL_UNIT);
+    hot = entry_description.complete ? agent_map(list_size + entry_description.hot_bytes) : NULL;
+    journal_begin();
+    if (!hot) {
+        journal_spoil(RETIRE_TOO_MUCH, 0);
+        return;
+    }
+    hot->contents = (uint64_t)hot + list_size;
+    faults_seen = -1;
+    /* Collapsing pages into a huge one makes them writable with no fault. */
+    sys(prctl, PR_SET_THP_DISABLE, 1);
+}
+
+static long count_faults(void)
+{
+    struct rusage usage = {0};
+    sys(getrusage, RUSAGE_THREAD, &usage);
+    return usage.ru_minflt + usage.ru_majflt;
+}
+
+static void find_new_pages(struct thread *thread)
+{
+    struct range heap = journal_heap(false);
+    if (!ASK(thread, REQUEST_SCAN, .scan = {(uint64_t)hot, heap}).answer.scan.is_done)
+        journal_spoil(RETIRE_TOO_MUCH, 0);
+}
+
+static void copy_pages_back(void)
+{
+    size_t size = agent.boot->page_size;
+    struct range closed = {journal_heap(true).end, journal_heap(false).end};
+    for (const struct hot_page *page = hot->pages; page < hot->pages + hot->count; page++) {
+        if (page->content)
+            memcpy((void *)page->address, (void *)page->content, size);
+        else if (!range_holds(closed, page->address))
+            memset((void *)page->address, 0, size);
+    }
+}
+
+static void weigh_hot_pages(void)
+{
+    first_run_pages = first_run_pages ?: hot->count;
+    waste += hot->count - MIN(hot->count, first_run_pages + FREE_PAGES);
+    if (waste > WASTE_LIMIT + WASTE_A_PAGE * hot->count)
+        journal_spoil(RETIRE_ROUTINE, 0);
+}
+
+bool snapshot_restore(struct thread *thread)
+{
+    if (!journal_is_recording())
+        return false;
+    journal_process_undo(thread);
+    descriptor_journal_undo();
+    journal_memory_undo();
+    uint64_t used_arena = heap_undo();
+    bool has_faulted = count_faults() != faults_seen;
+    if (journal_is_recording() && has_faulted)
+        find_new_pages(thread);
+    weigh_hot_pages();
+    if (!journal_is_recording())
+        return false;
+    copy_pages_back();
+    heap_restored(used_arena);
+    journal_heap_undo();
+    if (has_faulted)
+        faults_seen = count_faults();
+    return journal_is_recording();
+}

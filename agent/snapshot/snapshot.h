@@ -1,0 +1,34 @@
+/* Puts a worker back as it was forked. */
+#pragma once
+
+#include "agent/world/world.h"
+
+/* ---- snapshot.c ---- */
+
+extern struct process_description entry_description;
+
+/* In the forkserver: what is the same for all its workers. */
+void snapshot_prepare(struct thread *thread);
+/* In a worker: from here on, changes are recorded. */
+void snapshot_begin(void);
+bool snapshot_has_begun(void);
+/* False if the process has to end instead. */
+bool snapshot_restore(struct thread *thread);
+
+/* ---- memory.c: mappings and the heap ---- */
+
+void journal_memory_prepare(void);
+long journal_brk(uint64_t wanted);
+void journal_memory_before(const struct syscall *call);
+void journal_memory_after(const struct syscall *call, long result);
+void journal_memory_undo(void);
+/* What brk has added since the snapshot: all that is mapped, or what is accessible now. */
+struct range journal_heap(bool accessible);
+/* After the heap's pages are clean. */
+void journal_heap_undo(void);
+
+/* ---- process.c: calls with UNDO_PROCESS, and signal state ---- */
+
+void journal_process_prepare(const struct thread *thread);
+void journal_process_after(const struct syscall *call, long result);
+void journal_process_undo(struct thread *thread);

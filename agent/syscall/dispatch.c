@@ -1,0 +1,89 @@
+/* The one way by which the target's system calls pass, from translated or native code. What happens
+ * to a call follows from its row in table.c. */
+#include "agent/syscall/syscall.h"
+
+static long call_handler(struct thread *thread, const struct syscall *call)
+{
+    if (descriptors_are_hidden(thread, call))
+        return -EBADF;
+    if (call->row->handler)
+        return call->row->handler(thread, call);
+    return descriptors_perform(thread, call);
+}
+
+static void note_new_descriptors(const struct thread *thread, const struct syscall *call,
+                                 long result)
+{
+    const uint64_t *pair = syscall_argument(call, ARG_FD_PAIR);
+    if (!pair) {
+        descriptor_opened(thread, (int)result, NULL);
+        return;
+    }
+    for (unsigned i = 0; i < 2; i++)
+        descriptor_opened(thread, ((const int *)*pair)[i], NULL);
+}
+
+long syscalls_perform(struct thread *thread, struct syscall *call)
+{
+    const struct syscall_row *row = call->row = syscall_row(call->number);
+    if (row->undo == UNDO_NEVER)
+        journal_spoil(RETIRE_SYSCALL, call->number);
+    if (!journal_is_recording() && descriptor_journal_has_copies())
+        descriptor_journal_abandon();
+    input_path_redirect(call);
+    if (agent.boot->stops_at_input && input_stops_run(thread, call))
+        return SYSCALL_DONE;
+    signals_note_wait(thread, call);
+    long result = call_handler(thread, call);
+    if ((row->traits & TRAIT_SLEEPS) || result == -ETIMEDOUT)
+        clock_note_sleep();
+    if (row->undo == UNDO_BY_CLOSING && !sys_failed(result))
+        note_new_descriptors(thread, call, result);
+    if (row->undo == UNDO_PROCESS && !sys_failed(result) && journal_is_recording())
+        journal_process_after(call, result);
+    return result;
+}
+
+/* Under the filter every action has SA_RESTART, or a call that is held could fail with EINTR. This
+ * tells whether one that gave SYSCALL_RESTART is to fail so after all. */
+static bool is_interrupted(const struct thread *thread, const struct syscall *call)
+{
+    const struct kernel_sigaction *action = &thread->actions[thread->head.pending];
+    return agent.is_filtered && thread->pending_ended_wait && !(action->flags & SA_RESTART) &&
+           action->handler > (uint64_t)SIG_IGN && (call->row->traits & TRAIT_RESTARTS);
+}
+
+static long settle_interruption(struct thread *thread, const struct syscall *call, long result)
+{
+    if (result == -EINTR && thread->head.pending &&
+        signal_announces_debugger(&thread->pending_info))
+        result = SYSCALL_RESTART;
+    if (result == SYSCALL_RESTART && is_interrupted(thread, call))
+        result = -EINTR;
+    thread->has_waiting_mask &= result == -EINTR && thread->head.pending;
+    return result;
+}
+
+void syscalls_handle(struct thread *thread)
+{
+    struct cpu_state *cpu = &thread->head.cpu;
+    struct syscall call = {.number = cpu_syscall_number(cpu)};
+    for (unsigned i = 0; i < COUNT_OF(call.arguments); i++)
+        call.arguments[i] = cpu_syscall_argument(cpu, i);
+    /* The translation goes on after it, unless the call goes elsewhere or changes the code. */
+    uint64_t resume = thread->head.next, drops = code_drop_count();
+    thread->head.next = 0;
+    /* A signal that came first goes first; the call is then made again. */
+    if (thread->head.pending)
+        return;
+    coverage_pause(thread, true);
+    if (range_holds(agent.boot->vdso, cpu->pc))
+        own_call_mark(call.number, call.arguments);
+    if (user_dispatch_takes(thread, &call) || filters_refuse(thread, &call))
+        return;
+    long result = settle_interruption(thread, &call, syscalls_perform(thread, &call));
+    if (result == SYSCALL_RESTART || result == SYSCALL_DONE)
+        return;
+    cpu_finish_syscall(cpu, result);
+    thread->head.next = drops == code_drop_count() ? resume : 0;
+}

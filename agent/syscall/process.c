@@ -1,0 +1,54 @@
+/* Calls about the process as a whole. */
+#include <sys/prctl.h>
+
+#include "agent/syscall/syscall.h"
+
+/* The supervisor cannot look into a process that is not dumpable, so this is only pretended. */
+static long dumpable = 1;
+
+static bool only_asks(int option)
+{
+    return option == PR_GET_NAME || option == PR_CAPBSET_READ || option == PR_GET_DUMPABLE ||
+           option == PR_GET_PDEATHSIG;
+}
+
+long process_control(struct thread *thread, const struct syscall *call)
+{
+    if (!only_asks((int)call->arguments[0]))
+        journal_spoil(RETIRE_SYSCALL, call->number);
+    if ((int)call->arguments[0] == PR_SET_SECCOMP)
+        return filters_install(thread, call);
+    if ((int)call->arguments[0] == PR_SET_SYSCALL_USER_DISPATCH)
+        return user_dispatch_set(thread, call);
+    if ((int)call->arguments[0] == PR_SET_PDEATHSIG || (int)call->arguments[0] == PR_GET_PDEATHSIG)
+        return parent_death_signal(thread, call);
+    if ((int)call->arguments[0] == PR_GET_DUMPABLE)
+        return dumpable;
+    if ((int)call->arguments[0] != PR_SET_DUMPABLE || call->arguments[1] > 1)
+        return machine_syscall_interruptible(call);
+    dumpable = (long)call->arguments[1];
+    return 0;
+}
+
+long process_control_machine(struct thread *thread, const struct syscall *call)
+{
+    if (machine_syscall_needs_thread_register(call))
+        link_fail(thread, FAILURE_SEGMENT_REGISTER, 0);
+    return machine_syscall_interruptible(call);
+}
+
+long process_exit(struct thread *thread, const struct syscall *call)
+{
+    if (call->number == SYS_exit && (agent.threaded || thread != agent.worker))
+        tasks_exit_thread(thread, (long)call->arguments[0]);
+    if (agent.boot->crash_exit_code && (uint8_t)call->arguments[0] == agent.boot->crash_exit_code)
+        link_report_crash(thread, &(struct crash_record){0});
+    worker_end_run(thread, (int)call->arguments[0], true);
+    return SYSCALL_DONE;
+}
+
+long process_return_from_signal(struct thread *thread, UNUSED const struct syscall *call)
+{
+    delivery_return(thread);
+    return SYSCALL_DONE;
+}

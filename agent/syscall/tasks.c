@@ -1,0 +1,197 @@
+/* The target's threads and processes: how they begin, call exec and end. */
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <unistd.h>
+
+#include "agent/syscall/syscall.h"
+
+enum {
+    CLONE_STACK_SIZE = 4096
+};
+
+/* fork, vfork, clone and clone3, as one. */
+struct clone_request {
+    struct syscall call;
+    uint64_t flags;
+    uint64_t sp; /* the child's, or 0 for the parent's */
+    struct clone_args arguments;
+};
+
+static long read_request(const struct syscall *call, struct clone_request *request)
+{
+    *request = (struct clone_request){.call = *call};
+    if (call->number == SYS_clone3) {
+        size_t size = MIN(call->arguments[1], sizeof request->arguments);
+        if (!machine_copy(&request->arguments, (void *)call->arguments[0], size))
+            return -EFAULT;
+        request->call.arguments[0] = (uint64_t)&request->arguments;
+        request->call.arguments[1] = size;
+        request->flags = request->arguments.flags;
+        request->sp = request->arguments.stack + request->arguments.stack_size;
+        return 0;
+    }
+    if (call->number != SYS_clone)
+        request->call = (struct syscall){
+            SYS_clone, {SIGCHLD | (call->number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0)}};
+    request->flags = (uint32_t)request->call.arguments[0];
+    request->sp = request->call.arguments[1];
+    return 0;
+}
+
+/* The child starts in the agent, and moves to the stack that it asked for when it leaves. */
+static void set_kernel_stack(struct clone_request *request, uint64_t top)
+{
+    request->arguments.stack_size = top ? CLONE_STACK_SIZE : 0;
+    request->arguments.stack = top - request->arguments.stack_size;
+    if (request->call.number == SYS_clone)
+        request->call.arguments[1] = top;
+}
+
+static void attach(struct thread *thread)
+{
+    thread_map_lane(thread, ASK(thread, REQUEST_ATTACH, 0).lane);
+}
+
+static void clear_handlers(struct thread *thread, uint64_t flags)
+{
+    for (int signal = 1; (flags & CLONE_CLEAR_SIGHAND) && signal < SIGNAL_LIMIT; signal++) {
+        uint64_t ignored = (uint64_t)SIG_IGN;
+        thread->actions[signal] = (struct kernel_sigaction){
+            .handler = thread->actions[signal].handler == ignored ? ignored : 0};
+        signals_install(thread, signal);
+    }
+}
+
+_Noreturn void agent_child_start(struct thread *thread)
+{
+    thread_start(thread);
+    attach(thread);
+    clear_handlers(thread, thread->head.spare[0]);
+    signals_set_mask(thread, thread->signals.mask);
+    agent_dispatch(&thread->head, EXIT_RESUME);
+}
+
+static long clone_sharing_memory(struct thread *thread, struct clone_request *request)
+{
+    agent.threaded |= !(request->flags & CLONE_VFORK);
+    struct thread *child = thread_allocate();
+    if (!child)
+        return -ENOMEM;
+    child->head.cpu = thread->head.cpu;
+    child->head.spare[0] = request->flags;
+    cpu_finish_syscall(&child->head.cpu, 0);
+    *cpu_sp(&child->head.cpu) = request->sp ?: *cpu_sp(&thread->head.cpu);
+    child->pid = thread->pid;
+    child->tid = thread->tid;
+    child->outer_pid = thread->outer_pid;
+    child->outer_tid = thread->outer_tid;
+    child->filters = thread->filters;
+    child->owns_memory = thread->owns_memory && (request->flags & CLONE_THREAD);
+    if (child->owns_memory)
+        agent.pid = thread->pid;
+    child->paused = true;
+    child->signals.mask = thread->signals.mask;
+    if (request->flags & CLONE_VFORK)
+        child->signals.alternate_stack = thread->signals.alternate_stack;
+    child->actions = request->flags & CLONE_SIGHAND ? thread->actions : child->own_actions;
+    memcpy(child->own_actions, thread->actions, sizeof child->own_actions);
+    set_kernel_stack(request, child->head.stack);
+    long result = machine_clone(&request->call, child);
+    if (result < 0 || (request->flags & CLONE_VFORK))
+        __atomic_store_n(&child->gone, 1, __ATOMIC_RELEASE);
+    return result;
+}
+
+static void become_child_process(struct thread *thread, const struct clone_request *request)
+{
+    if (thread->actions != thread->own_actions)
+        memcpy(thread->own_actions, thread->actions, sizeof thread->own_actions);
+    thread->actions = thread->own_actions;
+    for (struct thread *other = agent.threads; other; other = other->next)
+        other->gone = other != thread;
+    agent.threaded = false;
+    agent.worker = NULL;
+    agent.hosted_tid = 0;
+    thread->user_dispatch = (struct user_dispatch){0};
+    thread->owns_memory = true;
+    thread_identify(thread);
+    thread->signals.deferred = 0;
+    *cpu_sp(&thread->head.cpu) = request->sp ?: *cpu_sp(&thread->head.cpu);
+    interception_start(thread);
+    attach(thread);
+    clear_handlers(thread, request->flags);
+}
+
+static long clone_copying_memory(struct thread *thread, struct clone_request *request)
+{
+    set_kernel_stack(request, 0);
+    agent_lock();
+    const uint64_t *a = request->call.arguments;
+    long result = machine_syscall(request->call.number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    agent_unlock();
+    if (result == 0)
+        become_child_process(thread, request);
+    return result;
+}
+
+static void give_up_snapshot(const struct syscall *call)
+{
+    journal_spoil(RETIRE_TASK, call->number);
+    descriptor_journal_abandon();
+}
+
+long tasks_clone(struct thread *thread, const struct syscall *call)
+{
+    struct clone_request request;
+    give_up_snapshot(call);
+    long result = read_request(call, &request);
+    if (result < 0)
+        return result;
+    if (!signals_hold())
+        return SYSCALL_RESTART;
+    /* The filters have judged the call as the target made it. */
+    if (thread->filters)
+        own_call_mark(request.call.number, request.call.arguments);
+    agent.channel->has_cloned = true;
+    result = request.flags & CLONE_VM ? clone_sharing_memory(thread, &request)
+                                      : clone_copying_memory(thread, &request);
+    signals_set_mask(thread, thread->signals.mask);
+    return result;
+}
+
+long tasks_exec(struct thread *thread, const struct syscall *call)
+{
+    give_up_snapshot(call);
+    bool is_relative = call->number == SYS_execveat;
+    uint64_t path = call->arguments[is_relative];
+    long folder = is_relative ? (int)call->arguments[0] : AT_FDCWD;
+    /* A search of PATH tries many names that do not exist. */
+    bool exists = is_relative || sys(faccessat, folder, path, F_OK) == 0;
+    if (!signals_hold())
+        return SYSCALL_RESTART;
+    union request request = {
+        .exec = {path, (uint64_t)thread->filters, filters_size(thread->filters), (int)folder}};
+    bool followed = exists && link_ask(thread, REQUEST_EXEC, request).answer.exec.is_done;
+    parent_prepare_exec(thread, false);
+    signals_prepare_exec(thread, false);
+    long result = machine_syscall_interruptible(call);
+    signals_prepare_exec(thread, true);
+    parent_prepare_exec(thread, true);
+    /* The supervisor's tracer takes this signal for itself, and lets go. */
+    if (followed)
+        sys(tgkill, thread->pid, thread->tid, SIGTRAP);
+    return result;
+}
+
+_Noreturn void tasks_exit_thread(struct thread *thread, long status)
+{
+    uint64_t all = ~0ULL;
+    sys(rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof all);
+    /* A signal meant for the process must not end with this thread. */
+    if (thread->head.pending && thread->pending_info.si_code != SI_TKILL)
+        sys(kill, thread->pid, thread->head.pending);
+    thread->has_left = true;
+    /* Other threads may be using this one's signal actions. */
+    uint32_t kept;
+    machine_exit_thread(thread->actions == thread->own_actions ? &kept : &thread->gone, status);
+}

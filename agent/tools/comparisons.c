@@ -1,0 +1,198 @@
+/* Reads what a comparison is about to compare. CmpLog gets the values; compare coverage gets a
+ * slot for each byte that matches. */
+#include "agent/tools/tools.h"
+
+enum {
+    /* A site stops costing after this many visits in a run. */
+    LOGGED_VISITS = 256,
+    MATCHED_VISITS = 256,
+    MATCHED_ROUTINE_VISITS = 4096, /* one call often goes through a whole table of keywords */
+    FAULT_VISITS = 64,             /* what a pointer that faults counts as */
+    SMALLEST_PAGE = 4096,
+    LOCAL_STRING_SIZE = 16,
+};
+
+#define LOWEST_POINTER (64 * KIB)
+#define HIGHEST_POINTER (1ULL << 48)
+/* Where the kernel puts stacks, libraries and position-independent programs. */
+#define LOWEST_RANDOM_POINTER (1ULL << 38)
+
+/* libstdc++'s std::string. */
+struct string_object {
+    uint64_t data, size, capacity;
+};
+
+static bool may_point(uint64_t value)
+{
+    return value >= LOWEST_POINTER && value < HIGHEST_POINTER;
+}
+
+/* Gives how many of COMPARED_BYTES can be read. */
+static size_t read_bytes(uint64_t address, uint8_t *bytes)
+{
+    size_t first = MIN(COMPARED_BYTES, SMALLEST_PAGE - address % SMALLEST_PAGE);
+    if (!machine_copy(bytes, (void *)address, first))
+        return 0;
+    return first == COMPARED_BYTES ||
+                   machine_copy(bytes + first, (void *)(address + first), COMPARED_BYTES - first)
+               ? COMPARED_BYTES
+               : first;
+}
+
+/* The same, but through a C++ string to its characters. */
+static size_t read_object(uint64_t address, uint8_t *bytes)
+{
+    size_t size = read_bytes(address, bytes);
+    struct string_object object;
+    __builtin_memcpy(&object, bytes, sizeof object);
+    if (size < sizeof object || !may_point(object.data))
+        return size;
+    char end = 1;
+    bool fits = object.data == address + offsetof(struct string_object, capacity)
+                    ? object.size < LOCAL_STRING_SIZE
+                    : object.size <= object.capacity && object.capacity >= LOCAL_STRING_SIZE &&
+                          object.capacity <= INPUT_CAPACITY;
+    return fits && machine_copy(&end, (void *)(object.data + object.size), 1) && !end
+               ? read_bytes(object.data, bytes)
+               : size;
+}
+
+static size_t string_size(const uint8_t *bytes, size_t available)
+{
+    size_t size = 1;
+    while (size < available && bytes[size - 1])
+        size++;
+    return size;
+}
+
+static bool read_pointed(const struct cpu_state *cpu, const struct probe_site *probe,
+                         struct gauge *gauge, struct compared_bytes *compared)
+{
+    uint64_t pointers[2], limit = COMPARED_BYTES;
+    size_t sizes[2];
+    for (size_t i = 0; i < 2; i++)
+        if (!machine_read_operand(cpu, &probe->operands[i], &pointers[i], sizeof *pointers) ||
+            !may_point(pointers[i]))
+            return false;
+    if (probe->operands[2].kind)
+        machine_read_operand(cpu, &probe->operands[2], &limit, sizeof limit);
+    if (!limit || pointers[0] == pointers[1])
+        return false;
+    for (size_t i = 0; i < 2; i++) {
+        sizes[i] = probe->traits & PROBE_IS_GUESS ? read_object(pointers[i], compared->values[i])
+                                                  : read_bytes(pointers[i], compared->values[i]);
+        if (!sizes[i]) {
+            gauge->visits += FAULT_VISITS;
+            return false;
+        }
+        if (probe->traits & PROBE_IS_STRING)
+            sizes[i] = string_size(compared->values[i], sizes[i]);
+    }
+    compared->size = MIN(limit, MAX(sizes[0], sizes[1]));
+    return true;
+}
+
+static bool read_both(const struct cpu_state *cpu, const struct probe_site *probe, void *first,
+                      void *second)
+{
+    return machine_read_operand(cpu, &probe->operands[0], first, probe->size) &&
+           machine_read_operand(cpu, &probe->operands[1], second, probe->size);
+}
+
+static void mark_matched(const struct probe_site *probe, size_t count)
+{
+    const struct findings_options *options = &agent.boot->findings;
+    for (size_t i = 0; i < count; i++)
+        agent.findings->matched[(probe->slot + i) & (options->matched_size - 1)] = 1;
+}
+
+/* What two addresses have in common changes with each start of the program. */
+static bool are_addresses(const uint64_t *values)
+{
+    return values[0] >= LOWEST_RANDOM_POINTER && values[0] < HIGHEST_POINTER &&
+           values[1] >= LOWEST_RANDOM_POINTER && values[1] < HIGHEST_POINTER;
+}
+
+static size_t count_equal_bytes(const struct probe_site *probe, const uint64_t *values)
+{
+    size_t count = 0;
+    if (probe->operands[1].kind != OPERAND_CONSTANT && are_addresses(values))
+        return 0;
+    for (size_t i = 0; i < probe->size; i++)
+        count += !(uint8_t)((values[0] ^ values[1]) >> 8 * i);
+    return count;
+}
+
+static uint8_t folded(const struct probe_site *probe, uint8_t byte)
+{
+    bool is_capital = byte >= 'A' && byte <= 'Z';
+    return is_capital && (probe->traits & PROBE_IGNORES_CASE) ? byte + ('a' - 'A') : byte;
+}
+
+static size_t count_common_start(const struct probe_site *probe, const struct compared_bytes *bytes)
+{
+    size_t count = 0;
+    while (count < bytes->size &&
+           folded(probe, bytes->values[0][count]) == folded(probe, bytes->values[1][count]))
+        if (!bytes->values[0][count++] && (probe->traits & (PROBE_IS_STRING | PROBE_IS_GUESS)))
+            break;
+    return count;
+}
+
+static void observe_numbers(const struct cpu_state *cpu, const struct probe_site *probe,
+                            struct gauge *gauge)
+{
+    struct findings *findings = agent.findings;
+    struct compared_numbers compared = {probe->id, probe->size, probe->relation, probe->traits};
+    if (!read_both(cpu, probe, &compared.values[0], &compared.values[1]))
+        return;
+    if (!agent.boot->findings.logs) {
+        mark_matched(probe, count_equal_bytes(probe, compared.values));
+        return;
+    }
+    uint32_t index = __atomic_fetch_add(&findings->numbers_count, 1, __ATOMIC_RELAXED);
+    if (index < NUMBERS_CAPACITY)
+        findings->numbers[index] = compared;
+    gauge->is_closed |= ++gauge->entries >= NUMBERS_A_SITE;
+}
+
+static void observe_bytes(const struct cpu_state *cpu, const struct probe_site *probe,
+                          struct gauge *gauge)
+{
+    struct findings *findings = agent.findings;
+    struct compared_bytes compared = {probe->id, probe->size, probe->traits};
+    if (probe->kind == PROBE_VECTORS
+            ? !read_both(cpu, probe, compared.values[0], compared.values[1])
+            : !read_pointed(cpu, probe, gauge, &compared))
+        return;
+    if (!agent.boot->findings.logs) {
+        mark_matched(probe, count_common_start(probe, &compared));
+        return;
+    }
+    uint32_t index = __atomic_fetch_add(&findings->bytes_count, 1, __ATOMIC_RELAXED);
+    if (index < BYTES_CAPACITY)
+        findings->bytes[index] = compared;
+    gauge->is_closed |= ++gauge->entries >= BYTES_A_SITE;
+}
+
+static unsigned visit_limit(const struct probe_site *probe)
+{
+    if (agent.boot->findings.logs)
+        return LOGGED_VISITS;
+    return probe->kind == PROBE_POINTERS ? MATCHED_ROUTINE_VISITS : MATCHED_VISITS;
+}
+
+void comparisons_observe(const struct cpu_state *cpu, const struct probe_site *probe)
+{
+    struct gauge *gauge = &agent.findings->gauges[probe->id];
+    if (gauge->is_closed)
+        return;
+    if (probe->kind == PROBE_NUMBERS)
+        observe_numbers(cpu, probe, gauge);
+    else
+        observe_bytes(cpu, probe, gauge);
+    gauge->is_closed |= ++gauge->visits >= visit_limit(probe);
+    /* From here on, it counts the traps that were in vain. */
+    if (gauge->is_closed)
+        gauge->visits = 0;
+}

@@ -1,0 +1,122 @@
+/* The agent's side of the heap checker.
+ *
+ * The part of its arena that is still unused at the entry point is kept out of snapshots, and put
+ * back here in one step. So the checker may change it behind the journal's back, which on native
+ * code spares it a trap for every guard. */
+#include <sys/mman.h>
+
+#include "agent/tools/tools.h"
+
+/* Without guards, pages stay for the next run, unless this one has spread over more than this. */
+#define KEPT_ADDRESSES GIB
+
+void heap_adopt(void)
+{
+    struct heap_control *control = agent.heap;
+    if (!control)
+        return;
+    control->news = (uint64_t)&agent.channel->heap;
+    control->counts_lifetimes = agent.boot->counts_lifetimes;
+    if (!agent_translates())
+        control->system_call = (uint64_t)machine_gate;
+}
+
+void heap_reach_entry(void)
+{
+    struct heap_control *control = agent.heap;
+    if (control && agent.boot->role == ROLE_SERVER)
+        control->fresh_start = control->frontier;
+}
+
+uint64_t heap_undo(void)
+{
+    const struct heap_control *control = agent.heap;
+    if (!control)
+        return 0;
+    uint64_t start = control->fresh_start, size = control->frontier - start;
+    uint64_t used_end = MAX(control->used_end, control->frontier);
+    long result = 0;
+    if (size && control->fence == HEAP_FENCE_MAPPINGS) {
+        result = sys(mmap, start, size, PROT_NONE,
+                     MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    } else if (size) {
+        /* The program may have protected a block. */
+        result = sys(mprotect, start, size, PROT_READ | PROT_WRITE);
+        if (result == 0 && control->fence == HEAP_FENCE_REGIONS)
+            result = sys(madvise, start, size, MADV_GUARD_INSTALL);
+    }
+    if (result == 0 && control->fence == HEAP_FENCE_NONE && size > KEPT_ADDRESSES) {
+        result = sys(madvise, start, used_end - start, MADV_DONTNEED);
+        used_end = 0;
+    }
+    if (sys_failed(result))
+        journal_spoil(RETIRE_MAPPING, 0);
+    code_forget((struct range){start, start + size});
+    return used_end;
+}
+
+void heap_restored(uint64_t used_end)
+{
+    if (agent.heap)
+        agent.heap->used_end = used_end;
+}
+
+static uint64_t free_stack(struct thread *thread)
+{
+    return *cpu_sp(&thread->head.cpu) - CPU_RED_ZONE;
+}
+
+void heap_copy_input(struct thread *thread, const void *bytes, uint64_t size,
+                     call_continuation then)
+{
+    thread_call(thread, (uint64_t)agent.heap->copy_input, free_stack(thread), then);
+    *cpu_argument(&thread->head.cpu, 0) = (uint64_t)bytes;
+    *cpu_argument(&thread->head.cpu, 1) = size;
+}
+
+void heap_check(struct thread *thread, call_continuation then)
+{
+    thread_call(thread, (uint64_t)agent.heap->end_run, free_stack(thread), then);
+}
+
+static bool is_in_bounds(uint64_t address, uint64_t size)
+{
+    const struct heap_control *control = agent.heap;
+    if (address - control->arena >= control->arena_size)
+        return true;
+    const struct heap_bounds *shadow = (const struct heap_bounds *)control->shadow;
+    struct heap_bounds bounds = shadow[(address - control->arena) >> control->granule_shift];
+    return address >= bounds.start && address + size <= bounds.end;
+}
+
+/* Moves `address` on to the first chosen element that is out of bounds, and gives its size or 0. */
+static uint64_t find_bad_element(const struct cpu_state *cpu, struct heap_access access,
+                                 uint64_t *address)
+{
+    int8_t mask[OPERAND_MAX_SIZE];
+    struct operand vector = {.kind = OPERAND_VECTOR, .base = access.mask};
+    machine_read_operand(cpu, &vector, mask, access.size);
+    for (size_t end = access.element_size; end <= access.size; end += access.element_size) {
+        if (mask[end - 1] < 0 && !is_in_bounds(*address, access.element_size))
+            return access.element_size;
+        *address += access.element_size;
+    }
+    return 0;
+}
+
+void heap_bad_access(struct thread *thread)
+{
+    struct thread_head *head = &thread->head;
+    struct heap_access access = (union heap_access_word){.word = head->site}.access;
+    uint64_t address = head->spare[1] - access.margin, size = access.size;
+    if (access.element_size) {
+        size = find_bad_element(&head->cpu, access, &address);
+    } else if (access.repeat != HEAP_ONCE) {
+        uint64_t count = cpu_repeat_count(&head->cpu);
+        size *= access.repeat == HEAP_REPEATED ? count : !!count;
+    }
+    if (!size)
+        return;
+    agent.heap->bad_size = size;
+    delivery_raise(thread, SIGSEGV, access.writes ? HEAP_BAD_WRITE : HEAP_BAD_READ, address);
+}

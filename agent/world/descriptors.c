@@ -1,0 +1,230 @@
+/* The one table of the target's descriptors. Each has a kind, which may serve a call itself.
+ *
+ * A kind is found by fstat at the first use, so it does not matter how the program came by the
+ * descriptor. An entry is cleared before the kernel frees its number, and set after the kernel has
+ * given it, so threads need no lock. A vfork child has this memory but descriptors of its own, and
+ * so stays out of the table. */
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "agent/world/world.h"
+
+enum {
+    MEMORY_DEVICES = 1,
+    DEVICE_NULL = 3,
+    DEVICE_RANDOM = 8,
+    DEVICE_URANDOM = 9,
+};
+
+struct descriptor descriptors[DESCRIPTOR_LIMIT];
+
+const struct file_kind file_plain, file_hidden;
+/* It has no inode of its own, and may be a signalfd. */
+static const struct file_kind file_anonymous = {.operations[FILE_READ] = deferred_poll};
+
+static struct descriptor *entry_of(const struct thread *thread, int fd)
+{
+    return (unsigned)fd < DESCRIPTOR_LIMIT && thread->owns_memory ? &descriptors[fd] : NULL;
+}
+
+static bool is_device(const struct stat *status, unsigned minor)
+{
+    return S_ISCHR(status->st_mode) && status->st_rdev == (MEMORY_DEVICES << 8 | minor);
+}
+
+/* NULL if it is not open. */
+static const struct file_kind *classify(int fd)
+{
+    const struct input_watch *input = &agent.channel->input_watch;
+    struct stat status;
+    if (sys(fstat, fd, &status) < 0)
+        return NULL;
+    if (status.st_ino == input->inode && status.st_dev == input->device)
+        return &file_input;
+    if (is_device(&status, DEVICE_NULL) && (sys(fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+        return &file_null;
+    if (is_device(&status, DEVICE_RANDOM) || is_device(&status, DEVICE_URANDOM))
+        return &file_random;
+    return status.st_mode & S_IFMT ? &file_plain : &file_anonymous;
+}
+
+void descriptors_init(void)
+{
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        const struct file_kind *kind = classify(fd);
+        descriptors[fd].kind = kind == &file_plain ? &file_output : kind;
+    }
+}
+
+const struct file_kind *descriptor_kind(const struct thread *thread, int fd)
+{
+    struct descriptor *entry = entry_of(thread, fd);
+    const struct file_kind *kind = entry ? entry->kind : NULL;
+    if (!kind && fd >= 0)
+        kind = classify(fd);
+    if (entry)
+        entry->kind = kind;
+    return kind ?: &file_plain;
+}
+
+void descriptor_settle(struct thread *thread, int fd, bool is_read)
+{
+    const struct file_kind *kind = descriptor_kind(thread, fd);
+    if (kind->settle)
+        kind->settle(thread, fd, is_read);
+}
+
+void descriptor_opened(const struct thread *thread, int fd, const struct file_kind *kind)
+{
+    struct descriptor *entry = entry_of(thread, fd);
+    if (entry)
+        entry->kind = kind;
+    descriptor_journal_opened(fd);
+}
+
+static bool is_descriptor(const struct syscall *call, unsigned index)
+{
+    uint8_t role = call->row->roles[index];
+    return role == ARG_FD || role == ARG_SOURCE_FD || role == ARG_FOLDER;
+}
+
+bool descriptors_are_hidden(const struct thread *thread, const struct syscall *call)
+{
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++) {
+        const struct descriptor *entry = entry_of(thread, (int)call->arguments[i]);
+        if (is_descriptor(call, i) && entry && entry->kind == &file_hidden)
+            return true;
+    }
+    return false;
+}
+
+long descriptors_perform(struct thread *thread, const struct syscall *call)
+{
+    const struct syscall_row *row = call->row;
+    if (row->operation != FILE_OTHER) {
+        syscall_handler own =
+            descriptor_kind(thread, (int)call->arguments[0])->operations[row->operation];
+        if (own)
+            return own(thread, call);
+    }
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
+        if (row->roles[i] == ARG_FD || row->roles[i] == ARG_SOURCE_FD)
+            descriptor_settle(thread, (int)call->arguments[i], row->roles[i] == ARG_SOURCE_FD);
+    return machine_syscall_interruptible(call);
+}
+
+static void forget(const struct thread *thread, int fd)
+{
+    struct descriptor *entry = entry_of(thread, fd);
+    descriptor_journal_change(fd);
+    if (entry)
+        entry->kind = NULL;
+}
+
+long descriptors_close(struct thread *thread, const struct syscall *call)
+{
+    int fd = (int)call->arguments[0];
+    forget(thread, fd);
+    long result = machine_syscall_interruptible(call);
+    if (result != SYSCALL_RESTART && entry_of(thread, fd))
+        descriptors[fd].is_new = false;
+    return result;
+}
+
+long descriptors_close_range(struct thread *thread, const struct syscall *call)
+{
+    uint32_t last = MIN((uint32_t)call->arguments[1], DESCRIPTOR_LIMIT - 1U);
+    for (uint32_t fd = call->arguments[0]; fd <= last; fd++)
+        forget(thread, (int)fd);
+    return machine_syscall_interruptible(call);
+}
+
+static long duplicate(struct thread *thread, const struct syscall *call)
+{
+    const struct file_kind *kind = descriptor_kind(thread, (int)call->arguments[0]);
+    long result = machine_syscall_interruptible(call);
+    if (result >= 0)
+        descriptor_opened(thread, (int)result, kind);
+    return result;
+}
+
+long descriptors_duplicate(struct thread *thread, const struct syscall *call)
+{
+    if (call->number != SYS_dup)
+        descriptor_journal_change((int)call->arguments[1]);
+    return duplicate(thread, call);
+}
+
+static void drop_copies(const struct syscall *call)
+{
+    journal_spoil(RETIRE_SYSCALL, call->number);
+    descriptor_journal_abandon();
+}
+
+long descriptors_fcntl(struct thread *thread, const struct syscall *call)
+{
+    int command = (int)call->arguments[1];
+    if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) {
+        if ((int)call->arguments[2] >= HIDDEN_BASE && descriptor_journal_has_copies())
+            drop_copies(call);
+        return duplicate(thread, call);
+    }
+    /* Closing is also the way to drop a lock. */
+    if (command == F_SETFD || command == F_SETLK || command == F_SETLKW)
+        descriptor_journal_change((int)call->arguments[0]);
+    return machine_syscall_interruptible(call);
+}
+
+long descriptors_ioctl(struct thread *thread, const struct syscall *call)
+{
+    int command = (int)call->arguments[1];
+    if (command == FIOCLEX || command == FIONCLEX)
+        descriptor_journal_change((int)call->arguments[0]);
+    else if (command != TCGETS && command != TIOCGWINSZ && command != TIOCGPGRP &&
+             command != FIONREAD && command != FIONBIO)
+        drop_copies(call);
+    return descriptors_perform(thread, call);
+}
+
+/* /proc/self/fd would show the copies. */
+long descriptors_list_folder(UNUSED struct thread *thread, const struct syscall *call)
+{
+    struct statfs folder;
+    if (descriptor_journal_has_copies() && sys(fstatfs, call->arguments[0], &folder) == 0 &&
+        folder.f_type == PROC_SUPER_MAGIC)
+        drop_copies(call);
+    return machine_syscall_interruptible(call);
+}
+
+long descriptors_change_folder(UNUSED struct thread *thread, const struct syscall *call)
+{
+    descriptor_journal_change_folder();
+    return machine_syscall_interruptible(call);
+}
+
+long buffers_visit(const struct syscall *call, size_t limit, piece_visitor visit, void *context)
+{
+    const uint64_t *buffer = syscall_argument(call, ARG_BUFFER);
+    const uint64_t *vector = syscall_argument(call, ARG_VECTOR);
+    uint64_t count = vector ? vector[1] : 1;
+    size_t done = 0;
+    if (count > UIO_MAXIOV)
+        return -EINVAL;
+    for (uint64_t i = 0; i < count && done < limit; i++) {
+        struct iovec piece = {buffer ? (void *)buffer[0] : NULL, buffer ? buffer[1] : 0};
+        if (vector && !machine_copy(&piece, (struct iovec *)vector[0] + i, sizeof piece))
+            return -EFAULT;
+        if ((ssize_t)piece.iov_len < 0)
+            return vector ? -EINVAL : -EFAULT;
+        size_t size = MIN(piece.iov_len, limit - done);
+        if (size && !visit(context, piece.iov_base, size))
+            return done ? (long)done : -EFAULT;
+        done += size;
+    }
+    return (long)done;
+}

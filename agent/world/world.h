@@ -1,0 +1,89 @@
+/* The world that a run sees: its descriptors, input, output, time and random bytes. */
+#pragma once
+
+#include "agent/tools/tools.h"
+
+/* ---- descriptors.c ---- */
+
+enum {
+    DESCRIPTOR_LIMIT = 1024, /* those above are looked at anew in each call */
+    HIDDEN_BASE = 900,
+};
+
+struct file_kind {
+    /* NULL leaves an operation to the kernel. */
+    syscall_handler operations[FILE_OPERATIONS];
+    /* Comes before the kernel gets a call on the descriptor; or NULL. */
+    void (*settle)(struct thread *thread, int fd, bool is_read);
+};
+
+struct descriptor {
+    const struct file_kind *kind; /* NULL until it is first used */
+    /* The rest is for descriptor_journal.c. */
+    const struct file_kind *kind_at_start; /* NULL if it was closed then */
+    int copy;                              /* of the file that it was then, or 0 */
+    bool closes_on_exec;                   /* then */
+    bool is_new;                           /* the run has opened it */
+};
+
+extern struct descriptor descriptors[DESCRIPTOR_LIMIT];
+extern const struct file_kind file_plain, file_hidden, file_input, file_output, file_null,
+    file_random;
+
+void descriptors_init(void);
+const struct file_kind *descriptor_kind(const struct thread *thread, int fd);
+/* The kernel is about to get a call on it. */
+void descriptor_settle(struct thread *thread, int fd, bool is_read);
+void descriptor_opened(const struct thread *thread, int fd, const struct file_kind *kind);
+/* Whether the call names a descriptor that the program does not know. */
+bool descriptors_are_hidden(const struct thread *thread, const struct syscall *call);
+/* For a call with no handler of its own. */
+long descriptors_perform(struct thread *thread, const struct syscall *call);
+
+long descriptors_close(struct thread *thread, const struct syscall *call);
+long descriptors_close_range(struct thread *thread, const struct syscall *call);
+/* dup, dup2 and dup3. */
+long descriptors_duplicate(struct thread *thread, const struct syscall *call);
+long descriptors_fcntl(struct thread *thread, const struct syscall *call);
+long descriptors_ioctl(struct thread *thread, const struct syscall *call);
+long descriptors_list_folder(struct thread *thread, const struct syscall *call);
+long descriptors_change_folder(struct thread *thread, const struct syscall *call);
+
+/* Calls `visit` on each piece of a call's buffer or vector, up to `limit` bytes in all. Gives their
+ * number, or -EFAULT if the first fails. */
+typedef bool (*piece_visitor)(void *context, uint8_t *bytes, size_t size);
+long buffers_visit(const struct syscall *call, size_t limit, piece_visitor visit, void *context);
+
+/* ---- descriptor_journal.c ---- */
+
+/* Where runs start. */
+void descriptor_journal_prepare(const struct thread *thread,
+                                const struct process_description *start);
+/* The descriptor is about to be closed, replaced or changed. */
+void descriptor_journal_change(int fd);
+void descriptor_journal_opened(int fd);
+void descriptor_journal_change_folder(void);
+bool descriptor_journal_has_copies(void);
+/* Once the run cannot be undone, the copies would only be in the program's way. */
+void descriptor_journal_abandon(void);
+void descriptor_journal_undo(void);
+/* Workers share offsets with the forkserver, so every kind of reset needs this. */
+void descriptor_journal_rewind(void);
+
+/* ---- input.c and input_path.c ---- */
+
+/* Its effects cannot be seen, so it may read the input. */
+long input_opaque_call(struct thread *thread, const struct syscall *call);
+/* True if the call touches the input; the run then ends instead. */
+bool input_stops_run(struct thread *thread, const struct syscall *call);
+void input_path_redirect(struct syscall *call);
+
+/* ---- clock.c and random.c: the same time of day and random bytes in every run ---- */
+
+void clock_begin_run(void);
+void clock_note_sleep(void);
+long clock_read(struct thread *thread, const struct syscall *call);
+/* A call that may have a time of day as its deadline. */
+long clock_wait(struct thread *thread, const struct syscall *call);
+void random_begin_run(void);
+long random_read(struct thread *thread, const struct syscall *call);
