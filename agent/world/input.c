@@ -7,7 +7,15 @@ static void note_use(UNUSED struct thread *thread, UNUSED int fd, bool is_read)
     agent.channel->input_watch.was_read |= is_read;
 }
 
-const struct file_kind file_input = {.settle = note_use};
+/* An earlier turn of the loop may have left the descriptor at the end of the file. */
+static long read_input(UNUSED struct thread *thread, const struct syscall *call)
+{
+    long result = machine_syscall_interruptible(call);
+    agent.channel->input_watch.was_read |= result > 0;
+    return result;
+}
+
+const struct file_kind file_input = {.operations[FILE_READ] = read_input, .settle = note_use};
 
 long input_opaque_call(UNUSED struct thread *thread, const struct syscall *call)
 {

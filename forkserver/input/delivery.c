@@ -108,12 +108,12 @@ int delivery_stdin(const struct delivery *delivery, int null_fd)
     return delivery->file.path ? null_fd : delivery->file.fd;
 }
 
-static void watch(const struct delivery *delivery, bool watches)
+static void watch(const struct delivery *delivery)
 {
     struct input_watch *watch = &delivery->channel->input_watch;
     watch->device = delivery->file.device;
     watch->inode = delivery->file.inode;
-    watch->was_read = !watches || !delivery->is_given || delivery->loop.takes_input;
+    watch->was_read = !delivery->is_given || delivery->loop.takes_input;
 }
 
 int delivery_start(struct delivery *delivery, struct channel_block *channel,
@@ -122,7 +122,7 @@ int delivery_start(struct delivery *delivery, struct channel_block *channel,
     delivery->channel = channel;
     delivery->loop = *loop;
     channel->input_watch.is_mapped = false;
-    watch(delivery, true);
+    watch(delivery);
     if (!delivery->is_given)
         return 0;
     return input_file_write(&delivery->file, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER));
@@ -145,13 +145,13 @@ static int put_in_channel(const struct delivery *delivery, const void *input, si
     return 0;
 }
 
-int delivery_put(struct delivery *delivery, const void *input, size_t size, bool watches)
+int delivery_put(struct delivery *delivery, const void *input, size_t size)
 {
     const struct loop_options *loop = &delivery->loop;
     int result = loop->takes_input ? put_in_channel(delivery, input, size) : 0;
     if (result == 0 && delivery->is_given && !loop->data_argument)
         result = input_file_write(&delivery->file, input, size);
-    watch(delivery, watches);
+    watch(delivery);
     return result;
 }
 

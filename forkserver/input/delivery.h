@@ -32,8 +32,8 @@ int delivery_start(struct delivery *delivery, struct channel_block *channel,
                    const struct loop_options *loop);
 void delivery_describe(const struct delivery *delivery, struct agent_boot *boot);
 
-/* Before each run. Watching whether it reads costs a system call for each read. */
-int delivery_put(struct delivery *delivery, const void *input, size_t size, bool watches);
+/* Before each run. */
+int delivery_put(struct delivery *delivery, const void *input, size_t size);
 /* Before a repeat of an input that is not given. */
 void delivery_rewind(const struct delivery *delivery);
 /* After the run: whether it has read its input, or may have. */

@@ -18,11 +18,7 @@ enum {
 
 int run_once(struct runner *runner, struct job *job)
 {
-    /* A fuzzer needs to hear only once that the input is read, unless one run can keep the next
-     * from reading. */
-    bool watches = !runner->options.client || !runner->delivery.was_ever_read ||
-                   runner->policy.way == RESET_BY_LOOP;
-    return delivery_put(&runner->delivery, job->input, job->size, watches)
+    return delivery_put(&runner->delivery, job->input, job->size)
                ?: session_run(runner->session, &job->attempt);
 }
 

@@ -22,8 +22,9 @@ static bool keeps_history(const struct runner *runner)
 
 static bool is_comparison_due(const struct runner *runner)
 {
-    return runner->target.reset == RESET_AUTO && runner->policy.way == RESET_BY_SNAPSHOT &&
-           !runner->options.skips_reviews &&
+    /* An input that hwcov does not see cannot be given again. */
+    return runner->delivery.is_given && runner->target.reset == RESET_AUTO &&
+           runner->policy.way == RESET_BY_SNAPSHOT && !runner->options.skips_reviews &&
            runner->stats.runs >= MAX(runner->review.next_comparison, FIRST_COMPARISON);
 }
 
