@@ -41,7 +41,10 @@ subdir('translator')
 subdir('probes')
 subdir('collector')
 subdir('forkserver')
-subdir('report')
+subdir('coverage')
+subdir('triage')
+subdir('campaign')
+subdir('doctor')
 
 configure_file(output: 'config.h', configuration: config)
 core_library = static_library('hwcov-core', core_sources, include_directories: root,

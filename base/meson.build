@@ -1,2 +1,3 @@
 core_sources += files('error.c', 'file.c', 'options.c', 'process.c', 'ranges.c', 'shared_memory.c',
   'table.c', 'text.c', 'thread.c', 'vec.c')
+core_sources += files('document.c', 'plain.c', 'pool.c')

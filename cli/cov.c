@@ -9,8 +9,8 @@
 #include "cli/progress.h"
 #include "cli/reports.h"
 #include "cli/saved_target.h"
+#include "coverage/profile/profiler.h"
 #include "lib/internal.h"
-#include "report/coverage/profiler.h"
 
 #define DEFAULT_FOLDER "hwcov-report"
 

@@ -3,8 +3,8 @@
 
 #include "cli/cli.h"
 #include "cli/progress.h"
-#include "report/corpus.h"
-#include "report/triage/crew.h"
+#include "forkserver/input/corpus.h"
+#include "triage/crew.h"
 
 enum {
     CREW_MAX_RUNS = 10000,

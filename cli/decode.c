@@ -6,8 +6,8 @@
 #include "cli/decode_report.h"
 #include "cli/progress.h"
 #include "cli/reports.h"
+#include "coverage/profile/recorded.h"
 #include "lib/internal.h"
-#include "report/coverage/recorded.h"
 
 enum {
     LAST_TRACE_ID = 0x6f

@@ -5,18 +5,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/document.h"
 #include "base/file.h"
+#include "base/plain.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/doctor_hardware.h"
 #include "cli/doctor_text.h"
 #include "cli/saved_target.h"
 #include "collector/perf/selftest.h"
 #include "config.h"
-#include "report/checkup.h"
-#include "report/corpus.h"
-#include "report/document.h"
-#include "report/plain.h"
+#include "doctor/checkup.h"
+#include "doctor/hardware.h"
+#include "forkserver/input/corpus.h"
 
 enum {
     REPORT_VERSION = 1

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "report/document.h"
+#include "base/document.h"
 
 /* Below this gain, a later entry point is not worth the coverage that it skips. */
 #define WORTHWHILE_GAIN 1.05

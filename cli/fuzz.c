@@ -9,14 +9,14 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "campaign/resume.h"
+#include "campaign/seeds.h"
+#include "campaign/words.h"
 #include "cli/commands.h"
 #include "cli/fuzz_watch.h"
 #include "cli/progress.h"
 #include "cli/saved_target.h"
-#include "report/campaign/resume.h"
-#include "report/campaign/seeds.h"
-#include "report/campaign/words.h"
-#include "report/triage/examiner.h"
+#include "triage/examiner.h"
 
 struct settings {
     text_list seeds, dictionaries, afl;

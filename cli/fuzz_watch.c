@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "report/campaign/status.h"
-#include "report/campaign/supervisor.h"
-#include "report/plain.h"
+#include "base/plain.h"
+#include "campaign/status.h"
+#include "campaign/supervisor.h"
 
 #define ERASE_STATUS "\033[3A\033[J" /* up three lines, and clear all below */
 

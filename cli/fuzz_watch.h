@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "report/campaign/plan.h"
+#include "campaign/plan.h"
 
 /* Runs the plan until its instances end, `seconds` pass (0: no limit) or `interrupted` is set. */
 int fuzz_watch(const struct plan *plan, const char *folder, uint64_t seconds,

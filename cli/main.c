@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/plain.h"
 #include "cli/cli.h"
 #include "cli/dropin.h"
 #include "forkserver/afl/server.h"
-#include "report/plain.h"
 
 /* Messages quote file names and symbols. */
 static void print_line(const char *label, const char *message)

@@ -4,7 +4,7 @@ cli_sources = files(
   # shared by several commands
   'coverage_files.c', 'crew_options.c', 'foreground.c', 'progress.c', 'reports.c', 'saved_target.c',
   # running a target
-  'afl.c', 'doctor.c', 'doctor_hardware.c', 'doctor_text.c', 'dropin.c', 'run.c',
+  'afl.c', 'doctor.c', 'doctor_text.c', 'dropin.c', 'run.c',
   # recordings
   'decode.c', 'decode_report.c',
   # coverage reports

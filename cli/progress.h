@@ -3,8 +3,8 @@
 
 #include <signal.h>
 
+#include "base/pool.h"
 #include "base/util.h"
-#include "report/pool.h"
 
 /* Drawn on standard error, if that is a terminal. Set `label`, and zero the rest. */
 struct progress {

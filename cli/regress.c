@@ -1,5 +1,5 @@
 /* hwcov regress: a store of crashes as regression tests. */
-#include "report/triage/regress.h"
+#include "triage/regress.h"
 
 #include <string.h>
 
@@ -7,8 +7,8 @@
 #include "cli/commands.h"
 #include "cli/crew_options.h"
 #include "cli/saved_target.h"
-#include "report/triage/crashfile.h"
-#include "report/triage/render.h"
+#include "triage/crashfile.h"
+#include "triage/render.h"
 
 struct settings {
     struct crew_settings crew;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "report/formats/formats.h"
+#include "coverage/formats/formats.h"
 
 struct report_settings {
     const char *folder, *history;

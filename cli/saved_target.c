@@ -6,8 +6,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/document.h"
 #include "base/text.h"
-#include "report/document.h"
 
 enum {
     FORMAT_VERSION = 1,

@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-#include "report/campaign/afl_setup.h"
+#include "campaign/afl_setup.h"
 
 #define SAVED_TARGET_NAME "hwcov-target.json"
 

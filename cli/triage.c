@@ -1,5 +1,5 @@
 /* hwcov triage: from crashing inputs to a store of distinct, small ones. */
-#include "report/triage/triage.h"
+#include "triage/triage.h"
 
 #include <limits.h>
 #include <string.h>
@@ -10,8 +10,8 @@
 #include "cli/commands.h"
 #include "cli/crew_options.h"
 #include "cli/saved_target.h"
-#include "report/triage/crashfile.h"
-#include "report/triage/render.h"
+#include "triage/crashfile.h"
+#include "triage/render.h"
 
 enum {
     DEFAULT_MINIMIZE_SECONDS = 60

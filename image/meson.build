@@ -1,5 +1,5 @@
 # files and their names
-core_sources += files('debug_file.c', 'demangle.c', 'dynamic.c', 'elf.c', 'go_table.c',
+core_sources += files('code.c', 'debug_file.c', 'demangle.c', 'dynamic.c', 'elf.c', 'go_table.c',
   'module.c', 'symbols.c')
 # programs that a loader or a packer brings in
 core_sources += files('loaded.c', 'starter.c')

@@ -1,1 +1,1 @@
-test_programs += {'base': files('containers.c', 'file.c', 'text.c')}
+test_programs += {'base': files('containers.c', 'file.c', 'plain.c', 'text.c')}

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "report/coverage/profile.h"
-#include "report/frontier/attempts.h"
+#include "coverage/frontier/attempts.h"
+#include "coverage/profile/profile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -1,10 +1,10 @@
 /* What triage reads: a target's standard error, and a crash.json that someone has edited. */
 #include <string.h>
 
-#include "report/document.h"
-#include "report/plain.h"
-#include "report/triage/render.h"
-#include "report/triage/sanitizers.h"
+#include "base/document.h"
+#include "base/plain.h"
+#include "triage/render.h"
+#include "triage/sanitizers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -4,8 +4,8 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "report/triage/crashfile.h"
 #include "tests/support/support.h"
+#include "triage/crashfile.h"
 
 #define PROGRAMS BUILD_ROOT "/tests/triage/"
 #define FAULTS "'" PROGRAMS "faults' @@"

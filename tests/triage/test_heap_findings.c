@@ -1,6 +1,6 @@
 /* The heap checker's records, and the reports of sanitizers. */
-#include "report/triage/sanitizers.h"
 #include "tests/triage/support.h"
+#include "triage/sanitizers.h"
 
 #define BRIEF "--timeout 60000 --runs 1 --no-minimize "
 

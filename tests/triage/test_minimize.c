@@ -1,5 +1,5 @@
-#include "report/triage/minimize.h"
 #include "tests/triage/support.h"
+#include "triage/minimize.h"
 
 struct judge {
     bool (*accepts)(const uint8_t *bytes, size_t size);

@@ -1,5 +1,5 @@
-#include "report/triage/store.h"
 #include "tests/triage/support.h"
+#include "triage/store.h"
 
 #define QUICK "--timeout 60000 --no-heap --runs 1 -- "
 

@@ -1,0 +1,184 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/search.h"
+#include "base/text.h"
+#include "coverage/analysis/steps.h"
+#include "image/code.h"
+#include "image/symbols.h"
+
+const char *const metric_names[] = {"functions", "blocks", "branches", "lines", NULL};
+
+static void add_ratios(struct ratio *sum, const struct ratio *added)
+{
+    /* Lines are not additive: functions and modules share them. */
+    for (enum metric metric = 0; metric < METRIC_LINES; metric++) {
+        sum[metric].covered += added[metric].covered;
+        sum[metric].total += added[metric].total;
+    }
+}
+
+static int compare_modules(const void *left, const void *right)
+{
+    const struct module_analysis *a = left, *b = right;
+    return strcmp(text_base_name(a->counts->path), text_base_name(b->counts->path))
+               ?: strcmp(a->counts->build_id, b->counts->build_id);
+}
+
+static bool ends_in(const char *path, const char *end)
+{
+    size_t length = strlen(path), wanted = strlen(end);
+    return length >= wanted && strcmp(path + length - wanted, end) == 0 &&
+           (length == wanted || path[length - wanted - 1] == '/');
+}
+
+static bool is_shared(const struct analysis *analysis, const struct module_analysis *module,
+                      const char *end)
+{
+    vec_each (other, &analysis->profile->modules)
+        if (other != module->counts && ends_in(other->path, end))
+            return true;
+    return false;
+}
+
+/* Where even the path is shared, as by a file that was replaced, the build id tells them apart. */
+static int name_module(const struct analysis *analysis, struct module_analysis *module)
+{
+    const char *path = module->counts->path, *end = text_base_name(path);
+    if (!is_shared(analysis, module, end)) {
+        module->name = text_format("%s", module->module->name);
+        return module->name ? 0 : -ERROR_MEMORY;
+    }
+    while (end > path && is_shared(analysis, module, end)) {
+        const char *slash = memrchr(path, '/', end - 1 - path);
+        end = slash ? slash + 1 : path;
+    }
+    module->name = is_shared(analysis, module, end)
+                       ? text_format("%s@%s", text_base_name(path), module->counts->build_id)
+                       : text_format("%s", end);
+    return module->name ? 0 : -ERROR_MEMORY;
+}
+
+static int open_modules(struct analysis *analysis, const struct analysis_options *options)
+{
+    int result = module_store_create(&analysis->store);
+    vec_each (counts, &analysis->profile->modules) {
+        struct module_analysis module = {counts};
+        result = result ?: binaries_open(analysis, &module, &options->binaries);
+        if (module.module)
+            result = result ?: vec_push(&analysis->modules, module);
+    }
+    vec_sort(&analysis->modules, compare_modules);
+    if (result == 0 && !analysis->modules.count)
+        return fail(ERROR_INPUT,
+                    "no binary of %s is here; name them, or their folder, with --binary",
+                    analysis->profile->origin ?: "the coverage");
+    return result;
+}
+
+static int analyze_module(struct analysis *analysis, struct module_analysis *module)
+{
+    if (module->module->extent >= UINT32_MAX - INSN_MAX_SIZE)
+        return fail(ERROR_LIMIT, "%s spans more than 4 GiB", module->module->path);
+    module->runtime_start = code_runtime_start(module->module);
+    int result = functions_find(module) ?: blocks_cut(module);
+    result = result ?: lines_read(module, &analysis->sources);
+    vec_each (function, &module->functions)
+        add_ratios(module->ratios, function->ratios);
+    add_ratios(analysis->ratios, module->ratios);
+    return result;
+}
+
+int analysis_init(struct analysis *analysis, const struct profile *profile,
+                  const struct analysis_options *options)
+{
+    *analysis = (struct analysis){profile, .sources.maps = options->source_maps};
+    int result = open_modules(analysis, options);
+    vec_each (module, &analysis->modules) {
+        result = result ?: name_module(analysis, module);
+        result = result ?: analyze_module(analysis, module);
+    }
+    sources_settle(&analysis->sources);
+    vec_each (file, &analysis->sources.files)
+        vec_each (line, &file->lines)
+            ratio_count(&analysis->ratios[METRIC_LINES], line->count);
+    return result;
+}
+
+void analysis_finish(struct analysis *analysis)
+{
+    vec_each (module, &analysis->modules) {
+        free(module->name);
+        vec_finish(&module->functions);
+        vec_finish(&module->blocks);
+        vec_finish(&module->rows);
+        vec_finish(&module->lines);
+    }
+    vec_finish(&analysis->modules);
+    sources_finish(&analysis->sources);
+    module_store_destroy(analysis->store);
+    analysis->store = NULL;
+}
+
+const struct function *analysis_function_at(const struct module_analysis *module, uint64_t offset)
+{
+    size_t index = vec_partition(&module->functions, function, function->offsets.start <= offset);
+    const struct function *found = index ? &module->functions.items[index - 1] : NULL;
+    return found && offset < found->offsets.end ? found : NULL;
+}
+
+const struct block *analysis_block_at(const struct module_analysis *module, uint64_t offset)
+{
+    size_t index = vec_partition(&module->blocks, block, block->start <= offset);
+    const struct block *found = index ? &module->blocks.items[index - 1] : NULL;
+    return found && offset < found->end ? found : NULL;
+}
+
+struct source_place analysis_place_at(const struct module_analysis *module, uint64_t offset)
+{
+    size_t index = vec_partition(&module->rows, row, row->start <= offset);
+    const struct source_row *found = index ? &module->rows.items[index - 1] : NULL;
+    return found && offset < found->end ? found->place : (struct source_place){0};
+}
+
+char *analysis_function_name(const struct module_analysis *module, const struct function *function)
+{
+    if (!function->symbol)
+        return text_format("sub_%" PRIx64, module->module->link_base + function->offsets.start);
+    char *name = symbols_demangle(function->symbol);
+    if (!name)
+        (void)fail_memory();
+    return name;
+}
+
+bool analysis_branch_counts(const struct module_analysis *module, const struct block *block,
+                            uint64_t counts[2])
+{
+    const range_list *scope = &module->counts->scope;
+    if (block->class != INSN_CONDITIONAL || block->target == block->end ||
+        !range_list_holds(scope, block->target) || !range_list_holds(scope, block->end))
+        return false;
+    for (enum edge_kind kind = EDGE_NOT_TAKEN; kind <= EDGE_TAKEN; kind++) {
+        const struct profile_edge *side = profile_find_side(module->counts, block->last, kind);
+        counts[kind] = side ? side->count : 0;
+    }
+    return true;
+}
+
+void analysis_insn_text(const struct module_analysis *module, uint64_t offset,
+                        char text[DISASSEMBLY_MAX_SIZE])
+{
+    size_t available = 0;
+    const uint8_t *bytes = module_bytes_at(module->module, offset, &available);
+    instruction_format(module->module->isa, bytes, available, module->module->link_base + offset,
+                       text);
+}
+
+void analysis_decode(const struct module_analysis *module, uint64_t offset, struct instruction *op,
+                     struct operands *operands)
+{
+    size_t available = 0;
+    const uint8_t *bytes = module_bytes_at(module->module, offset, &available);
+    instruction_decode(module->module->isa, bytes, available, module->module->link_base + offset,
+                       op, operands);
+}

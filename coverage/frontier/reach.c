@@ -1,0 +1,260 @@
+#include "coverage/frontier/reach.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/error.h"
+#include "image/code.h"
+#include "image/symbols.h"
+
+/* What a search reads, kept apart from the rest so that it stays in the cache. */
+struct node {
+    uint32_t first_link, link_count;
+    uint32_t blocks; /* 0 until it is scanned */
+    uint32_t first_site, site_count;
+    uint32_t risks[RISK_KIND_COUNT];
+    bool is_function, is_runtime;
+};
+
+struct node_code {
+    const struct module_analysis *module;
+    const struct function *function;
+    struct range blocks; /* indexes */
+};
+
+struct reach_graph {
+    const struct analysis *analysis;
+    VEC(struct node) nodes;
+    VEC(struct node_code) code; /* of each node */
+    VEC(uint32_t) seen_by;      /* the last search that met each node */
+    VEC(uint32_t) links, queue;
+    VEC(struct risk_site) sites;
+    struct table index; /* by module and first block */
+    struct table names; /* of functions, hashed: the module's index, and the offset below it */
+    uint32_t search;
+    bool enters_runtime; /* only a search that starts there does */
+};
+
+static uint64_t hash_name(const char *name)
+{
+    return XXH3_64bits(name, strlen(name));
+}
+
+static int index_names(struct reach_graph *graph)
+{
+    int result = 0;
+    for (size_t i = 0; i < graph->analysis->modules.count; i++) {
+        const struct module *module = graph->analysis->modules.items[i].module;
+        const struct symbol *symbol;
+        for (size_t n = 0; result == 0 && (symbol = symbols_nth(module, n)); n++)
+            if (symbol->is_function && symbol->offset < UINT32_MAX)
+                result = table_set(&graph->names, hash_name(symbol->name), 0,
+                                   (uint64_t)i << 32 | symbol->offset);
+    }
+    return result;
+}
+
+int reach_graph_create(const struct analysis *analysis, struct reach_graph **graph)
+{
+    *graph = calloc(1, sizeof **graph);
+    if (!*graph)
+        return fail_memory();
+    (*graph)->analysis = analysis;
+    return index_names(*graph);
+}
+
+void reach_graph_destroy(struct reach_graph *graph)
+{
+    if (!graph)
+        return;
+    vec_finish(&graph->nodes);
+    vec_finish(&graph->code);
+    vec_finish(&graph->seen_by);
+    vec_finish(&graph->links);
+    vec_finish(&graph->queue);
+    vec_finish(&graph->sites);
+    table_finish(&graph->index);
+    table_finish(&graph->names);
+    free(graph);
+}
+
+/* Gives PROFILE_NONE where there is no uncovered code. */
+static int find_node(struct reach_graph *graph, const struct module_analysis *module,
+                     uint64_t offset, uint32_t *index)
+{
+    *index = PROFILE_NONE;
+    const struct function *function = analysis_function_at(module, offset);
+    if (!function)
+        return 0;
+    struct node_code code = {module, function, function->blocks};
+    struct node node = {.is_function = !function->ratios[METRIC_FUNCTIONS].covered,
+                        .is_runtime = offset >= module->runtime_start};
+    if (!node.is_function) {
+        const struct block *block = analysis_block_at(module, offset);
+        if (!block || block->count)
+            return 0;
+        code.blocks.start = block - module->blocks.items;
+        code.blocks.end = code.blocks.start + 1;
+    }
+    const uint64_t *known = table_find(&graph->index, (uintptr_t)module, code.blocks.start);
+    *index = known ? *known : graph->nodes.count;
+    if (known)
+        return 0;
+    int result = vec_push(&graph->code, code) ?: vec_push(&graph->seen_by, 0);
+    result = result ?: vec_push(&graph->nodes, node);
+    return result ?: table_set(&graph->index, (uintptr_t)module, code.blocks.start, *index);
+}
+
+static int link_to(struct reach_graph *graph, const struct module_analysis *module, uint64_t offset)
+{
+    uint32_t index;
+    int result = find_node(graph, module, offset, &index);
+    return result < 0 || index == PROFILE_NONE ? result : vec_push(&graph->links, index);
+}
+
+static int link_import(struct reach_graph *graph, const char *name)
+{
+    const uint64_t *place = table_find(&graph->names, hash_name(name), 0);
+    return place ? link_to(graph, &graph->analysis->modules.items[*place >> 32], (uint32_t)*place)
+                 : 0;
+}
+
+static int link_referent(struct reach_graph *graph, const struct node_code *code,
+                         const struct insn *insn, uint64_t referent)
+{
+    bool is_whole = code->blocks.end - code->blocks.start > 1;
+    if (!referent || (is_whole && range_holds(code->function->offsets, referent)))
+        return 0;
+    const struct function *function = analysis_function_at(code->module, referent);
+    if (function) {
+        /* An address that is merely taken is a callback only if a function starts there. */
+        bool is_code = insn->class != INSN_OTHER || function->offsets.start == referent;
+        return is_code ? link_to(graph, code->module, referent) : 0;
+    }
+    const char *import = symbols_import_at(code->module->module, referent);
+    return import ? link_import(graph, import) : 0;
+}
+
+/* Jump tables are not read. Their cases are the blocks that nothing else leads to. */
+static int link_cases(struct reach_graph *graph, const struct node_code *code)
+{
+    struct table targets = {0};
+    int result = 0;
+    function_each_block (block, code->module, code->function) {
+        result = result ?: table_set(&targets, block->target, 0, true);
+        if (block->falls_into)
+            result = result ?: table_set(&targets, block->end, 0, true);
+    }
+    function_each_block (block, code->module, code->function)
+        if (block->start != code->function->offsets.start && !table_find(&targets, block->start, 0))
+            result = result ?: link_to(graph, code->module, block->start);
+    table_finish(&targets);
+    return result;
+}
+
+static int scan_block(struct reach_graph *graph, const struct node_code *code,
+                      const struct block *block, struct risk_scanner *scanner, struct node *node)
+{
+    int result = 0;
+    struct insn insn;
+    for (uint64_t offset = block->start;
+         offset < block->end && result == 0 && code_decode(code->module->module, offset, &insn);
+         offset += insn.size) {
+        struct risk_finding finding = risk_scan(scanner, offset, &insn);
+        for (unsigned left = finding.risks; left && result == 0; left &= left - 1) {
+            struct risk_site site = {code->module, offset, __builtin_ctz(left)};
+            node->risks[site.kind]++;
+            result = vec_push(&graph->sites, site);
+        }
+        result = result ?: link_referent(graph, code, &insn, finding.referent);
+    }
+    return result;
+}
+
+static int scan_node(struct reach_graph *graph, uint32_t index)
+{
+    struct node_code code = graph->code.items[index];
+    struct node node = graph->nodes.items[index];
+    node.first_link = graph->links.count;
+    node.first_site = graph->sites.count;
+    node.blocks = code.blocks.end - code.blocks.start;
+    const struct block *first = &code.module->blocks.items[code.blocks.start];
+    int result = 0;
+    for (const struct block *block = first; block < first + node.blocks && result == 0; block++)
+        result = scan_block(graph, &code, block, &(struct risk_scanner){code.module}, &node);
+    if (!node.is_function && first->falls_into && first->end < code.function->offsets.end)
+        result = result ?: link_to(graph, code.module, first->end);
+    if (!node.is_function && first->class == INSN_INDIRECT_JUMP)
+        result = result ?: link_cases(graph, &code);
+    node.link_count = graph->links.count - node.first_link;
+    node.site_count = graph->sites.count - node.first_site;
+    graph->nodes.items[index] = node;
+    return result;
+}
+
+static int enqueue(struct reach_graph *graph, uint32_t index)
+{
+    if (graph->seen_by.items[index] == graph->search ||
+        (graph->nodes.items[index].is_runtime && !graph->enters_runtime))
+        return 0;
+    graph->seen_by.items[index] = graph->search;
+    return vec_push(&graph->queue, index);
+}
+
+static void begin_search(struct reach_graph *graph, const struct module_analysis *module,
+                         uint64_t offset)
+{
+    graph->search++;
+    graph->queue.count = 0;
+    graph->enters_runtime = offset >= module->runtime_start;
+}
+
+static int finish_search(struct reach_graph *graph, struct reach *reach, struct risk_site *nearest,
+                         size_t room)
+{
+    *reach = (struct reach){0};
+    int result = 0;
+    for (size_t next = 0; next < graph->queue.count && result == 0; next++) {
+        uint32_t index = graph->queue.items[next];
+        if (!graph->nodes.items[index].blocks)
+            result = scan_node(graph, index);
+        const struct node *node = &graph->nodes.items[index];
+        for (size_t i = 0; i < node->site_count && reach->sites + i < room; i++)
+            nearest[reach->sites + i] = graph->sites.items[node->first_site + i];
+        reach->blocks += node->blocks;
+        reach->functions += node->is_function;
+        reach->sites += node->site_count;
+        for (enum risk_kind kind = 0; kind < RISK_KIND_COUNT; kind++)
+            reach->risks[kind] += node->risks[kind];
+        for (size_t i = 0; i < node->link_count && result == 0; i++)
+            result = enqueue(graph, graph->links.items[node->first_link + i]);
+    }
+    return result;
+}
+
+int reach_measure(struct reach_graph *graph, const struct module_analysis *module, uint64_t offset,
+                  struct reach *reach, struct risk_site *nearest, size_t room)
+{
+    begin_search(graph, module, offset);
+    uint32_t start;
+    int result = find_node(graph, module, offset, &start);
+    if (result == 0 && start != PROFILE_NONE)
+        result = enqueue(graph, start);
+    return result ?: finish_search(graph, reach, nearest, room);
+}
+
+int reach_measure_cases(struct reach_graph *graph, const struct module_analysis *module,
+                        const struct function *function, uint32_t *first_case, struct reach *reach,
+                        struct risk_site *nearest, size_t room)
+{
+    begin_search(graph, module, function->offsets.start);
+    size_t first_link = graph->links.count;
+    int result = link_cases(graph, &(struct node_code){module, function});
+    for (size_t i = first_link; i < graph->links.count && result == 0; i++)
+        result = enqueue(graph, graph->links.items[i]);
+    graph->links.count = first_link;
+    if (graph->queue.count)
+        *first_case =
+            module->blocks.items[graph->code.items[graph->queue.items[0]].blocks.start].start;
+    return result ?: finish_search(graph, reach, nearest, room);
+}

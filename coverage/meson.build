@@ -1,0 +1,4 @@
+subdir('profile')
+subdir('analysis')
+subdir('frontier')
+subdir('formats')

@@ -1,0 +1,1 @@
+core_sources += files('checkup.c', 'hardware.c')

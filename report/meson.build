@@ -1,7 +1,0 @@
-core_sources += files('checkup.c', 'code.c', 'corpus.c', 'document.c', 'plain.c', 'pool.c')
-subdir('coverage')
-subdir('analysis')
-subdir('frontier')
-subdir('formats')
-subdir('campaign')
-subdir('triage')

@@ -1,0 +1,1 @@
+test_programs += {'campaign': files('../triage/support.c', 'test_campaign.c')}
