@@ -2,7 +2,7 @@ cli_sources = files(
   # parsing and dispatch
   'commands.c', 'help.c', 'main.c', 'options.c', 'preload.c', 'typos.c',
   # shared by several commands
-  'coverage_files.c', 'crew_options.c', 'foreground.c', 'progress.c', 'reports.c', 'saved_target.c',
+  'coverage_files.c', 'replay_options.c', 'foreground.c', 'progress.c', 'reports.c', 'saved_target.c',
   # running a target
   'afl.c', 'doctor.c', 'doctor_text.c', 'dropin.c', 'run.c',
   # recordings

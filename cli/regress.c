@@ -5,13 +5,13 @@
 
 #include "base/file.h"
 #include "cli/commands.h"
-#include "cli/crew_options.h"
+#include "cli/replay_options.h"
 #include "cli/saved_target.h"
 #include "triage/crashfile.h"
 #include "triage/render.h"
 
 struct settings {
-    struct crew_settings crew;
+    struct replay_settings replay;
     text_list fixed;
     const char *ticket, *junit, *json;
     bool update, strict;
@@ -28,7 +28,7 @@ static const struct option_row options[] = {
     {"update", 0, OPTION_FLAG, AT(update), NULL,
      "mark as fixed every open bucket that proves to be"},
     {"ticket", 0, OPTION_TEXT, AT(ticket), "TEXT", "a reference to keep with what is marked"},
-    CREW_OPTIONS("for one run; by default that of the triage"),
+    REPLAY_OPTIONS("for one run; by default that of the triage"),
     {0},
 };
 
@@ -97,14 +97,14 @@ static int write_reports(const struct settings *settings, const json_t *report)
 static int replay(const struct settings *settings, const struct store *store, struct target *target,
                   json_t **report)
 {
-    struct regress_options regress = {.timeout_ms = settings->crew.timeout_ms,
-                                      .runs = settings->crew.runs ?: EXAMINER_DEFAULT_RUNS,
+    struct regress_options regress = {.timeout_ms = settings->replay.timeout_ms,
+                                      .runs = settings->replay.runs ?: EXAMINER_DEFAULT_RUNS,
                                       .strict = settings->strict};
     struct saved_target saved;
     struct progress progress = {0};
     struct runner *runner = NULL;
     int result = saved_target_complete(&saved, store->path, target);
-    result = result ?: crew_prepare(&settings->crew, target, &progress, &regress.crew, &runner);
+    result = result ?: replay_prepare(&settings->replay, target, &progress, &regress.jobs, &runner);
     runner_destroy(runner);
     result = result ?: regress_run(&regress, store, report);
     progress_finish(&progress);
@@ -135,9 +135,9 @@ static int run(struct cli_arguments *arguments)
     result = result ?: mark_named(settings, &store);
     if (result == 0 && !only_marks)
         result = replay(settings, &store, &arguments->target, &report);
-    int code = cli_exit_code(result)
-                   ?: document_number(report, "failures") ? EXIT_FAILURE
-                                                          : EXIT_SUCCESS;
+    int code = cli_exit_code(result);
+    if (code == EXIT_SUCCESS && document_number(report, "failures"))
+        code = EXIT_FAILURE;
     json_decref(report);
     store_finish(&store);
     return code;

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/crew_options.h"
+#include "cli/replay_options.h"
 #include "cli/saved_target.h"
 #include "triage/crashfile.h"
 #include "triage/render.h"
@@ -18,7 +18,7 @@ enum {
 };
 
 struct settings {
-    struct crew_settings crew;
+    struct replay_settings replay;
     text_list inputs;
     const char *store, *report;
     uint64_t minimize_seconds;
@@ -33,7 +33,7 @@ static const struct option_row options[] = {
      "a file, a folder or a campaign; without it, only report"},
     {"output", 'o', OPTION_TEXT, AT(store), "STORE",
      "to make or add to; for a campaign, by default OUT/triage"},
-    CREW_OPTIONS("for one run; by default 1000"),
+    REPLAY_OPTIONS("for one run; by default 1000"),
     {"no-minimize", 0, OPTION_FLAG, AT(no_minimize), NULL, "only sort into buckets"},
     {"minimize-time", 0, OPTION_DURATION, AT(minimize_seconds), "DURATION",
      "for one bucket; by default 60s"},
@@ -103,15 +103,15 @@ static int prepare(struct session *session)
     struct triage_options *triage = &session->options;
     uint64_t seconds = settings->minimize_seconds ?: DEFAULT_MINIMIZE_SECONDS;
     triage->minimize_ms = settings->no_minimize ? 0 : seconds * 1000;
-    triage->timeout_ms = settings->crew.timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS;
-    triage->runs = settings->crew.runs ?: EXAMINER_DEFAULT_RUNS;
+    triage->timeout_ms = settings->replay.timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS;
+    triage->runs = settings->replay.runs ?: EXAMINER_DEFAULT_RUNS;
     struct runner *runner = NULL;
     int result = list_inputs(session) ?: find_target(session);
     /* So that the store keeps it, if only the environment has it. */
     session->target->crash_exit_code = target_crash_exit_code(session->target);
     result = result
-                 ?: crew_prepare(&settings->crew, session->target, &session->progress,
-                                 &triage->crew, &runner);
+                 ?: replay_prepare(&settings->replay, session->target, &session->progress,
+                                   &triage->jobs, &runner);
     result = result ?: store_init(&session->store, session->store_path, STORE_CREATE);
     result =
         result ?: saved_target_write(session->store_path, session->target, runner_space(runner));
@@ -129,7 +129,7 @@ static int sort_inputs(struct session *session)
     progress_finish(&session->progress);
     if (result < 0)
         return result;
-    if (pool_is_cancelled(&session->options.crew.pool))
+    if (pool_is_cancelled(&session->options.jobs.pool))
         return fail(ERROR_TARGET, "interrupted; the store is whole, and the same command goes on");
     log_info("inputs: %zu fail, %zu fail only sometimes, %zu do not fail; new buckets: %zu",
              totals.failing, totals.sometimes, totals.passing, totals.new_buckets);

@@ -30,7 +30,7 @@ static uint64_t length_of(const struct history *history)
 }
 
 /* A crash lies in INSTANCE/crashes. */
-static int load_from_campaign(const struct specimen *input, struct history *history)
+static int load_from_campaign(const struct testcase *input, struct history *history)
 {
     char path[PATH_MAX];
     if (!input->name || !realpath(input->name, path))
@@ -43,7 +43,7 @@ static int load_from_campaign(const struct specimen *input, struct history *hist
     return result;
 }
 
-int earlier_attach(struct specimen *input, enum earlier_need need, struct history *history)
+int earlier_attach(struct testcase *input, enum earlier_need need, struct history *history)
 {
     int result = 0;
     if (need == EARLIER_CAMPAIGN)
@@ -54,7 +54,7 @@ int earlier_attach(struct specimen *input, enum earlier_need need, struct histor
     return result ?: input->history != NULL;
 }
 
-static int judge_with(struct examiner *examiner, struct specimen input, unsigned runs,
+static int judge_with(struct examiner *examiner, struct testcase input, unsigned runs,
                       enum earlier_need need, struct verdict *verdict)
 {
     struct history history = {0};
@@ -65,7 +65,7 @@ static int judge_with(struct examiner *examiner, struct specimen input, unsigned
     return result;
 }
 
-int earlier_judge(struct examiner *examiner, const struct specimen *input, unsigned runs,
+int earlier_judge(struct examiner *examiner, const struct testcase *input, unsigned runs,
                   struct verdict *verdict, enum earlier_need *need)
 {
     *need = EARLIER_NONE;
@@ -83,12 +83,12 @@ int earlier_judge(struct examiner *examiner, const struct specimen *input, unsig
     return result;
 }
 
-static int still_fails(struct examiner *examiner, const struct specimen *input,
+static int still_fails(struct examiner *examiner, const struct testcase *input,
                        const struct verdict *verdict)
 {
     for (int run = 0; run < TRIAL_RUNS; run++) {
         const struct crash *crash;
-        int failed = examiner_observe(examiner, input, verdict->way, &crash);
+        int failed = examiner_observe(examiner, input, verdict->mode, &crash);
         if (failed <= 0)
             return failed;
         struct signature signature;
@@ -99,11 +99,11 @@ static int still_fails(struct examiner *examiner, const struct specimen *input,
     return 1;
 }
 
-int earlier_shorten(struct examiner *examiner, const struct specimen *input,
+int earlier_shorten(struct examiner *examiner, const struct testcase *input,
                     const struct verdict *verdict, struct history *history)
 {
     struct history shorter = {0};
-    struct specimen trial = *input;
+    struct testcase trial = *input;
     trial.history = &shorter;
     int result = 0, trials = 0;
     for (uint64_t block = length_of(history) / 2; block; block /= 2) {

@@ -20,8 +20,8 @@ enum {
     MAX_STRETCH = 64,
 };
 
-/* The target, started in one way. */
-struct lane {
+/* The target, started in one mode. */
+struct instance {
     struct examiner *examiner;
     struct target target;
     struct runner *runner;
@@ -30,11 +30,11 @@ struct lane {
 
 struct examiner {
     const struct examiner_options *options;
-    struct lane lanes[WAY_COUNT];
+    struct instance instances[MODE_COUNT];
     struct output_tail *output;
     bool lacks_branches;
     /* Of the run under way. */
-    struct lane *lane;
+    struct instance *instance;
     bool is_capturing;
     int capture_result;
     uint64_t waited; /* for a core, by a run that is out of time */
@@ -49,27 +49,27 @@ static bool wants_heap(const struct target *target)
     return target->heap.enabled || target->heap.leaks || target->heap.lifetimes;
 }
 
-static struct target target_for(const struct target *given, unsigned way)
+static struct target target_for(const struct target *given, unsigned mode)
 {
     struct target target = *given;
     const struct source_ops *source;
     bool is_soft = source_choose(target.source, &source) == 0 && source->kind == SOURCE_SOFT;
     /* The soft source counts edges, but keeps no order. */
-    if (way & WAY_BRANCHES && is_soft)
+    if (mode & MODE_BRANCHES && is_soft)
         target.source = SOURCE_SOFT_PT;
-    if (target.reset == RESET_AUTO && !(way & WAY_HISTORY))
+    if (target.reset == RESET_AUTO && !(mode & MODE_HISTORY))
         target.reset = RESET_FORK;
     target.heap.enabled = true;
     /* They slow every allocation. Soft needs them only for the record, as it sees each write. */
-    target.heap.full_stacks = way & WAY_BRANCHES || !is_soft;
-    if (!(way & WAY_HEAP))
+    target.heap.full_stacks = mode & MODE_BRANCHES || !is_soft;
+    if (!(mode & MODE_HEAP))
         target.heap = (struct heap_options){0};
     return target;
 }
 
 int examiner_try_target(struct examiner_options *options, struct runner **runner)
 {
-    struct target target = target_for(options->target, WAY_HEAP);
+    struct target target = target_for(options->target, MODE_HEAP);
     struct runner_options start = {.target = &target};
     int result = 0;
     if (options->heap) {
@@ -104,30 +104,30 @@ int examiner_create(const struct examiner_options *options, struct examiner **cr
     return result;
 }
 
-static void close_lanes(struct examiner *examiner, unsigned spared_ways)
+static void close_instances(struct examiner *examiner, unsigned spared_modes)
 {
     crash_clear(&examiner->crash);
-    for (unsigned way = 0; way < WAY_COUNT; way++) {
-        struct lane *lane = &examiner->lanes[way];
-        if (way & spared_ways)
+    for (unsigned mode = 0; mode < MODE_COUNT; mode++) {
+        struct instance *instance = &examiner->instances[mode];
+        if (mode & spared_modes)
             continue;
-        unwinder_destroy(lane->unwinder);
-        runner_destroy(lane->runner);
-        *lane = (struct lane){0};
+        unwinder_destroy(instance->unwinder);
+        runner_destroy(instance->runner);
+        *instance = (struct instance){0};
     }
 }
 
 /* A traced start is slow, and decides nothing. */
 void examiner_restart(struct examiner *examiner)
 {
-    close_lanes(examiner, WAY_BRANCHES);
+    close_instances(examiner, MODE_BRANCHES);
 }
 
 void examiner_destroy(struct examiner *examiner)
 {
     if (!examiner)
         return;
-    close_lanes(examiner, 0);
+    close_instances(examiner, 0);
     output_tail_destroy(examiner->output);
     crash_finish(&examiner->crash);
     free(examiner);
@@ -136,41 +136,41 @@ void examiner_destroy(struct examiner *examiner)
 /* A child may crash before the process that decides the run, so the last call counts. */
 static void capture(void *context, const struct runner_crash *state)
 {
-    struct lane *lane = context;
-    struct examiner *examiner = lane->examiner;
+    struct instance *instance = context;
+    struct examiner *examiner = instance->examiner;
     if (state->signal == SIGKILL)
         examiner->waited = waiting_time(state->tid);
     if (!examiner->is_capturing)
         return;
     crash_clear(&examiner->crash);
     examiner->crash.output_size = output_tail_take(examiner->output, examiner->crash.output);
-    examiner->capture_result = crash_capture(&examiner->crash, state, lane->unwinder);
+    examiner->capture_result = crash_capture(&examiner->crash, state, instance->unwinder);
 }
 
-static unsigned way_for(const struct specimen *specimen, unsigned way)
+static unsigned mode_for(const struct testcase *testcase, unsigned mode)
 {
-    return specimen->history ? way | WAY_HISTORY : way;
+    return testcase->history ? mode | MODE_HISTORY : mode;
 }
 
-static int open_lane(struct examiner *examiner, unsigned way)
+static int open_instance(struct examiner *examiner, unsigned mode)
 {
-    struct lane *lane = examiner->lane = &examiner->lanes[way];
-    if (lane->runner)
+    struct instance *instance = examiner->instance = &examiner->instances[mode];
+    if (instance->runner)
         return 0;
-    lane->examiner = examiner;
-    lane->target = target_for(examiner->options->target, way);
+    instance->examiner = examiner;
+    instance->target = target_for(examiner->options->target, mode);
     struct runner_options options = {
-        .target = &lane->target,
-        .exact = way & WAY_EXACT,
-        .last_branches = way & WAY_BRANCHES,
+        .target = &instance->target,
+        .exact = mode & MODE_EXACT,
+        .last_branches = mode & MODE_BRANCHES,
         .skips_reviews = true,
         .memory_limit = examiner->options->memory_limit,
         .stderr_fd = output_tail_fd(examiner->output),
         .on_crash = capture,
-        .context = lane,
+        .context = instance,
     };
-    return (lane->unwinder ? 0 : unwinder_create(&lane->unwinder))
-               ?: runner_create(&options, &lane->runner);
+    int result = instance->unwinder ? 0 : unwinder_create(&instance->unwinder);
+    return result ?: runner_create(&options, &instance->runner);
 }
 
 static bool has_failed(const struct examiner *examiner)
@@ -183,26 +183,26 @@ static bool has_failed(const struct examiner *examiner)
            panics_has_rust(examiner->last_words, examiner->last_words_size);
 }
 
-static int run_history(struct runner *runner, const struct specimen *specimen)
+static int run_history(struct runner *runner, const struct testcase *testcase)
 {
-    const struct history *history = specimen->history;
+    const struct history *history = testcase->history;
     runner_retire(runner);
     int result = 0;
     for (uint64_t run = history->first; run < history->count && result == 0; run++) {
         const history_input *input = history_at(history, run);
-        result = runner_run(runner, input->items, input->count, specimen->timeout_ms,
+        result = runner_run(runner, input->items, input->count, testcase->timeout_ms,
                             &(struct run_result){0});
     }
     return result;
 }
 
 /* 1 if it failed. */
-static int run_once(struct examiner *examiner, const struct specimen *specimen, bool is_capturing)
+static int run_once(struct examiner *examiner, const struct testcase *testcase, bool is_capturing)
 {
-    struct runner *runner = examiner->lane->runner;
-    int result = runner_name_input(runner, specimen->name ?: "");
-    if (result == 0 && specimen->history)
-        result = run_history(runner, specimen);
+    struct runner *runner = examiner->instance->runner;
+    int result = runner_name_input(runner, testcase->name ?: "");
+    if (result == 0 && testcase->history)
+        result = run_history(runner, testcase);
     if (result < 0)
         return result;
     if (is_capturing)
@@ -211,7 +211,7 @@ static int run_once(struct examiner *examiner, const struct specimen *specimen, 
     examiner->is_capturing = is_capturing;
     examiner->capture_result = 0;
     examiner->waited = 0;
-    result = runner_run(runner, specimen->bytes, specimen->size, specimen->timeout_ms,
+    result = runner_run(runner, testcase->bytes, testcase->size, testcase->timeout_ms,
                         &examiner->result);
     examiner->is_capturing = false;
     if (result == 0 && examiner->capture_result < 0)
@@ -222,27 +222,27 @@ static int run_once(struct examiner *examiner, const struct specimen *specimen, 
 
 /* As run_once(). A run is out of time only if a quarter of its time was its own, and not spent by
  * it or by this thread in waiting for a core; otherwise it is repeated with more. */
-static int run(struct examiner *examiner, const struct specimen *specimen, unsigned way,
+static int run(struct examiner *examiner, const struct testcase *testcase, unsigned mode,
                bool is_capturing)
 {
-    int result = open_lane(examiner, way_for(specimen, way));
-    struct specimen stretched = *specimen;
+    int result = open_instance(examiner, mode_for(testcase, mode));
+    struct testcase stretched = *testcase;
     for (; result == 0; stretched.timeout_ms *= STRETCH_STEP) {
         uint64_t before = waiting_time(gettid());
         int failed = run_once(examiner, &stretched, is_capturing);
         if (failed <= 0 || !examiner->result.timed_out || examiner->result.out_of_memory ||
-            specimen->is_hurried)
+            testcase->is_hurried)
             return failed;
         uint64_t lost_ms = MAX(examiner->waited, waiting_time(gettid()) - before) / MILLISECOND;
-        if (lost_ms + specimen->timeout_ms / STRETCH_STEP <= stretched.timeout_ms ||
-            stretched.timeout_ms >= specimen->timeout_ms * MAX_STRETCH)
+        if (lost_ms + testcase->timeout_ms / STRETCH_STEP <= stretched.timeout_ms ||
+            stretched.timeout_ms >= testcase->timeout_ms * MAX_STRETCH)
             return failed;
     }
     return result;
 }
 
 /* What only the end of the run tells. */
-static int complete_crash(struct examiner *examiner, const struct specimen *specimen)
+static int complete_crash(struct examiner *examiner, const struct testcase *testcase)
 {
     struct crash *crash = &examiner->crash;
     const struct run_result *result = &examiner->result;
@@ -261,25 +261,25 @@ static int complete_crash(struct examiner *examiner, const struct specimen *spec
                    examiner->options->memory_limit / MIB);
     else if (result->timed_out)
         crash_name(crash, CRASH_TIMEOUT, "still running after %" PRIu64 " ms",
-                   specimen->timeout_ms);
+                   testcase->timeout_ms);
     else if (signal == SIGKILL)
         crash_name(crash, CRASH_OUT_OF_MEMORY, "killed, as the kernel does when memory runs out");
     if (signal == SIGKILL)
         crash->rule = RULE_FUNCTION;
     int count = vec_reserve(&crash->branches, (size_t)PIPELINE_TAIL_SIZE)
-                    ?: runner_last_branches(examiner->lane->runner, crash->state.tid,
+                    ?: runner_last_branches(examiner->instance->runner, crash->state.tid,
                                             crash->branches.items, PIPELINE_TAIL_SIZE);
     crash->branches.count = MAX(count, 0);
     return MIN(count, 0);
 }
 
-static int find_loop(struct examiner *examiner, const struct specimen *specimen, unsigned way)
+static int find_loop(struct examiner *examiner, const struct testcase *testcase, unsigned mode)
 {
-    struct specimen shorter = *specimen;
-    shorter.timeout_ms = specimen->timeout_ms / SHORT_RUN_SHARE ?: 1;
+    struct testcase shorter = *testcase;
+    shorter.timeout_ms = testcase->timeout_ms / SHORT_RUN_SHARE ?: 1;
     struct table counts = {0};
     int result =
-        spin_remember(examiner->result.edges, &counts) ?: run(examiner, &shorter, way, false);
+        spin_remember(examiner->result.edges, &counts) ?: run(examiner, &shorter, mode, false);
     struct crash *crash = &examiner->crash;
     if (result > 0)
         crash->loop = spin_find(&crash->stack, &counts, examiner->result.edges);
@@ -289,108 +289,109 @@ static int find_loop(struct examiner *examiner, const struct specimen *specimen,
     return MIN(result, 0);
 }
 
-static bool can_trace(struct examiner *examiner, unsigned way)
+static bool can_trace(struct examiner *examiner, unsigned mode)
 {
     if (examiner->options->target->source == SOURCE_NONE || examiner->lacks_branches)
         return false;
-    examiner->lacks_branches = open_lane(examiner, way | WAY_BRANCHES) < 0;
+    examiner->lacks_branches = open_instance(examiner, mode | MODE_BRANCHES) < 0;
     if (examiner->lacks_branches)
         log_warning_once("going on without the last branches: %s", error_message());
     return !examiner->lacks_branches;
 }
 
-static int observe_once(struct examiner *examiner, const struct specimen *specimen, unsigned way)
+static int observe_once(struct examiner *examiner, const struct testcase *testcase, unsigned mode)
 {
-    bool is_first = !examiner->lanes[way_for(specimen, way)].runner;
-    int result = run(examiner, specimen, way, true);
+    bool is_first = !examiner->instances[mode_for(testcase, mode)].runner;
+    int result = run(examiner, testcase, mode, true);
     /* The first run also pays for translating the code, which must not pass for a hang. */
     if (result > 0 && is_first && examiner->result.timed_out && !examiner->result.out_of_memory)
-        result = run(examiner, specimen, way, true);
+        result = run(examiner, testcase, mode, true);
     if (result <= 0)
         return result;
-    result = complete_crash(examiner, specimen);
-    if (result == 0 && way & WAY_EXACT && examiner->result.timed_out &&
+    result = complete_crash(examiner, testcase);
+    if (result == 0 && mode & MODE_EXACT && examiner->result.timed_out &&
         !examiner->result.out_of_memory)
-        result = find_loop(examiner, specimen, way);
+        result = find_loop(examiner, testcase, mode);
     return result ?: 1;
 }
 
-int examiner_observe(struct examiner *examiner, const struct specimen *specimen, unsigned way,
+int examiner_observe(struct examiner *examiner, const struct testcase *testcase, unsigned mode,
                      const struct crash **crash)
 {
     *crash = &examiner->crash;
-    way = way_for(specimen, way);
-    unsigned untraced = way & ~WAY_BRANCHES;
-    if (way == untraced) {
-        int result = observe_once(examiner, specimen, untraced);
-        if (result <= 0 || examiner->crash.rule != RULE_BRANCH || !can_trace(examiner, way))
+    mode = mode_for(testcase, mode);
+    unsigned untraced = mode & ~MODE_BRANCHES;
+    if (mode == untraced) {
+        int result = observe_once(examiner, testcase, untraced);
+        if (result <= 0 || examiner->crash.rule != RULE_BRANCH || !can_trace(examiner, mode))
             return result;
     }
     int result =
-        can_trace(examiner, way) ? observe_once(examiner, specimen, way | WAY_BRANCHES) : 0;
-    return result ?: observe_once(examiner, specimen, untraced);
+        can_trace(examiner, mode) ? observe_once(examiner, testcase, mode | MODE_BRANCHES) : 0;
+    return result ?: observe_once(examiner, testcase, untraced);
 }
 
-/* Counts one run in that way. Under the heap checker, time and memory are not the program's own. */
-static int attempt(struct examiner *examiner, const struct specimen *specimen, unsigned way,
+/* Counts one run. Under the heap checker, time and memory are not the program's own.
+ */
+static int attempt(struct examiner *examiner, const struct testcase *testcase, unsigned mode,
                    struct verdict *verdict)
 {
-    struct specimen slowed = *specimen;
-    slowed.timeout_ms *= way & WAY_HEAP ? HEAP_SLOWDOWN : 1;
+    struct testcase slowed = *testcase;
+    slowed.timeout_ms *= mode & MODE_HEAP ? HEAP_SLOWDOWN : 1;
     const struct crash *crash;
-    int result = verdict->failures ? run(examiner, &slowed, way, false)
-                                   : examiner_observe(examiner, &slowed, way, &crash);
+    int result = verdict->failures ? run(examiner, &slowed, mode, false)
+                                   : examiner_observe(examiner, &slowed, mode, &crash);
     const struct run_result *last = &examiner->result;
-    if (result > 0 && way & WAY_HEAP && last->timed_out)
+    if (result > 0 && mode & MODE_HEAP && last->timed_out)
         result = 0;
     if (result > 0 && !verdict->failures++)
         signature_of(&examiner->crash, &verdict->signature);
     if (result == 0 && WIFEXITED(last->status))
         verdict->exit_code = WEXITSTATUS(last->status);
     verdict->read_input |= result == 0 && last->read_input;
-    verdict->way = way;
+    verdict->mode = mode;
     verdict->runs++;
     return MIN(result, 0);
 }
 
-static int judge_in(struct examiner *examiner, const struct specimen *specimen, unsigned way,
+static int judge_in(struct examiner *examiner, const struct testcase *testcase, unsigned mode,
                     unsigned runs, struct verdict *verdict)
 {
     int result = 0;
     while (result == 0 && verdict->runs < runs)
-        result = attempt(examiner, specimen, way, verdict);
+        result = attempt(examiner, testcase, mode, verdict);
     return result;
 }
 
-/* 1 if it passes a limit in the fastest way, and again in the way that finds its loop. Otherwise
+/* 1 if it passes a limit in the fastest mode, and again in the mode that finds its loop. Otherwise
  * the verdict is empty. */
-static int judge_runaway(struct examiner *examiner, const struct specimen *specimen,
+static int judge_runaway(struct examiner *examiner, const struct testcase *testcase,
                          struct verdict *verdict)
 {
     *verdict = (struct verdict){0};
-    int result = observe_once(examiner, specimen, WAY_PLAIN);
+    int result = observe_once(examiner, testcase, MODE_PLAIN);
     if (result > 0 && examiner->result.timed_out)
-        result = attempt(examiner, specimen, WAY_EXACT, verdict);
+        result = attempt(examiner, testcase, MODE_EXACT, verdict);
     if (result < 0 || (verdict->failures && examiner->crash.state.signal == SIGKILL))
         return result ?: 1;
     *verdict = (struct verdict){0};
     return 0;
 }
 
-int examiner_judge(struct examiner *examiner, const struct specimen *specimen, unsigned runs,
+int examiner_judge(struct examiner *examiner, const struct testcase *testcase, unsigned runs,
                    struct verdict *verdict)
 {
-    unsigned way = examiner->options->heap ? WAY_HEAP : WAY_PLAIN;
-    struct specimen hurried = *specimen;
-    hurried.timeout_ms = specimen->timeout_ms / FIRST_TRY_SHARE ?: 1;
+    unsigned mode = examiner->options->heap ? MODE_HEAP : MODE_PLAIN;
+    struct testcase hurried = *testcase;
+    hurried.timeout_ms = testcase->timeout_ms / FIRST_TRY_SHARE ?: 1;
     hurried.is_hurried = true;
     const struct crash *crash;
-    int failed = examiner_observe(examiner, &hurried, way, &crash);
+    int failed = examiner_observe(examiner, &hurried, mode, &crash);
     if (failed < 0)
         return failed;
-    *verdict = (struct verdict){.runs = 1, .failures = failed, .way = way};
+    *verdict = (struct verdict){.runs = 1, .failures = failed, .mode = mode};
     if (examiner->result.timed_out) {
-        int result = judge_runaway(examiner, specimen, verdict);
+        int result = judge_runaway(examiner, testcase, verdict);
         if (result != 0)
             return MIN(result, 0);
     } else if (failed) {
@@ -399,27 +400,27 @@ int examiner_judge(struct examiner *examiner, const struct specimen *specimen, u
         verdict->exit_code = WEXITSTATUS(examiner->result.status);
         verdict->read_input = examiner->result.read_input;
     }
-    int result = judge_in(examiner, specimen, way, runs, verdict);
-    if (result < 0 || way == WAY_PLAIN || verdict_is_steady(verdict))
+    int result = judge_in(examiner, testcase, mode, runs, verdict);
+    if (result < 0 || mode == MODE_PLAIN || verdict_is_steady(verdict))
         return result;
     /* The checker moves blocks, which hides some crashes. */
     struct verdict plain = {0};
-    result = judge_in(examiner, specimen, WAY_PLAIN, runs, &plain);
+    result = judge_in(examiner, testcase, MODE_PLAIN, runs, &plain);
     if (plain.failures >= verdict->failures)
         *verdict = plain;
     return result;
 }
 
-int examiner_probe(struct examiner *examiner, const struct specimen *specimen,
+int examiner_probe(struct examiner *examiner, const struct testcase *testcase,
                    struct ending *ending)
 {
-    int result = run(examiner, specimen, WAY_PLAIN, false);
+    int result = run(examiner, testcase, MODE_PLAIN, false);
     if (result < 0)
         return result;
     const struct run_result *last = &examiner->result;
     *ending = (struct ending){last->status, last->read_input, 0, examiner->last_words_size,
                               examiner->last_words};
-    for (size_t slot = 0, size = runner_map_size(examiner->lane->runner); slot < size; slot++)
+    for (size_t slot = 0, size = runner_map_size(examiner->instance->runner); slot < size; slot++)
         if (last->map[slot])
             ending->path = XXH3_64bits_withSeed(&slot, sizeof slot, ending->path);
     return 0;
@@ -427,7 +428,7 @@ int examiner_probe(struct examiner *examiner, const struct specimen *specimen,
 
 const struct space *examiner_space(const struct examiner *examiner)
 {
-    return runner_space(examiner->lane->runner);
+    return runner_space(examiner->instance->runner);
 }
 
 const struct crash *examiner_last_crash(const struct examiner *examiner)

@@ -1,4 +1,4 @@
-/* Runs inputs until it knows whether and how they fail. An examiner starts the target in each way
+/* Runs inputs until it knows whether and how they fail. An examiner starts the target in each mode
  * that it comes to need: with the heap checker, with a branch trace, with exact counts. It belongs
  * to the thread that created it. */
 #pragma once
@@ -19,7 +19,7 @@ struct examiner_options {
     uint64_t memory_limit;       /* bytes that a run may have resident */
 };
 
-struct specimen {
+struct testcase {
     const uint8_t *bytes;
     size_t size;
     uint64_t timeout_ms;
@@ -30,18 +30,19 @@ struct specimen {
 };
 
 /* How to make one run. */
-enum examiner_way {
-    WAY_PLAIN = 0,
-    WAY_HEAP = 1,
-    WAY_BRANCHES = 2, /* where the source allows */
-    WAY_EXACT = 4,    /* so that a timeout is traced to its loop, by a second and shorter run */
-    WAY_HISTORY = 8, /* with the target's own reset; set by the examiner, for a specimen with one */
-    WAY_COUNT = 16,
+enum examiner_mode {
+    MODE_PLAIN = 0,
+    MODE_HEAP = 1,
+    MODE_BRANCHES = 2, /* where the source allows */
+    MODE_EXACT = 4,    /* so that a timeout is traced to its loop, by a second and shorter run */
+    MODE_HISTORY =
+        8, /* with the target's own reset; set by the examiner, for a test case with one */
+    MODE_COUNT = 16,
 };
 
 struct verdict {
     unsigned runs, failures;
-    unsigned way;               /* in which it fails */
+    unsigned mode;              /* in which it fails */
     int exit_code;              /* of the last run that did not fail */
     bool read_input;            /* in any run that did not fail */
     struct signature signature; /* if there are failures */
@@ -69,14 +70,14 @@ void examiner_destroy(struct examiner *examiner);
 void examiner_restart(struct examiner *examiner);
 
 /* 1 if the input crashes or runs out of time, with `crash` borrowed until the next call; else 0. */
-int examiner_observe(struct examiner *examiner, const struct specimen *specimen, unsigned way,
+int examiner_observe(struct examiner *examiner, const struct testcase *testcase, unsigned mode,
                      const struct crash **crash);
-/* Finds a way in which the input fails, and counts how many of `runs` runs do. A timeout is not
+/* Finds a mode in which the input fails, and counts how many of `runs` runs do. A timeout is not
  * repeated so often. */
-int examiner_judge(struct examiner *examiner, const struct specimen *specimen, unsigned runs,
+int examiner_judge(struct examiner *examiner, const struct testcase *testcase, unsigned runs,
                    struct verdict *verdict);
 /* One plain run. */
-int examiner_probe(struct examiner *examiner, const struct specimen *specimen,
+int examiner_probe(struct examiner *examiner, const struct testcase *testcase,
                    struct ending *ending);
 /* The code that the last run had. Borrowed until the next. */
 const struct space *examiner_space(const struct examiner *examiner);

@@ -35,7 +35,7 @@ int finding_load(struct finding *finding, char **bytes)
     return 0;
 }
 
-int finding_list_offer(finding_list *list, const struct specimen *input,
+int finding_list_offer(finding_list *list, const struct testcase *input,
                        const struct signature *signature, const char *met_in)
 {
     struct finding *listed = NULL;

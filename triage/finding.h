@@ -7,7 +7,7 @@ struct finding {
     /* From a file, or else met while another bucket's input was minimized. */
     const char *path;   /* borrowed */
     const char *met_in; /* that bucket's name; borrowed */
-    const char *name;   /* as in struct specimen; borrowed */
+    const char *name;   /* as in struct testcase; borrowed */
     uint8_t *bytes;     /* only without a path */
     size_t size;
     uint64_t hash;
@@ -21,7 +21,7 @@ typedef VEC(struct finding) finding_list;
 /* Gives the bytes in new memory, and sets the size, the hash and the date. */
 int finding_load(struct finding *finding, char **bytes);
 /* Keeps a copy of the bytes, unless a smaller input with that signature is listed. */
-int finding_list_offer(finding_list *list, const struct specimen *input,
+int finding_list_offer(finding_list *list, const struct testcase *input,
                        const struct signature *signature, const char *met_in);
 void finding_list_finish(finding_list *list);
 

@@ -1,4 +1,4 @@
-core_sources += files('aborts.c', 'crash.c', 'crashfile.c', 'crew.c', 'earlier.c',
+core_sources += files('aborts.c', 'crash.c', 'crashfile.c', 'replay_pool.c', 'earlier.c',
   'examiner.c', 'finding.c', 'frame.c',
   'minimize.c', 'output_tail.c', 'panics.c', 'proof.c',
   'regress.c', 'render_regress.c',

@@ -60,7 +60,7 @@ static bool tells_of_set_up(const struct ending *ending)
 }
 
 /* Runs the input with every byte changed, and `padding` bytes more. */
-static int run_other(struct examiner *examiner, struct specimen input, size_t padding,
+static int run_other(struct examiner *examiner, struct testcase input, size_t padding,
                      struct manner *manner)
 {
     uint8_t *bytes = calloc(input.size + padding + 1, 1);
@@ -80,7 +80,7 @@ static int run_other(struct examiner *examiner, struct specimen input, size_t pa
 
 /* A fix often makes the program refuse the input, so an error is no doubt in itself. An error in
  * the set-up is one that other inputs meet alike. Gives 1 for such an error. */
-static int fails_whatever_the_input(struct examiner *examiner, const struct specimen *input,
+static int fails_whatever_the_input(struct examiner *examiner, const struct testcase *input,
                                     const struct ending *ending)
 {
     bool is_told = tells_of_set_up(ending);
@@ -106,7 +106,7 @@ static int fails_whatever_the_input(struct examiner *examiner, const struct spec
 }
 
 int proof_find_doubt(struct examiner *examiner, const struct bucket *bucket,
-                     const struct specimen *input, const char **doubt)
+                     const struct testcase *input, const char **doubt)
 {
     struct ending ending;
     int result = examiner_probe(examiner, input, &ending);

@@ -5,4 +5,4 @@
 
 /* Sets `doubt` to why it does not, as static text, or else to NULL. */
 int proof_find_doubt(struct examiner *examiner, const struct bucket *bucket,
-                     const struct specimen *input, const char **doubt);
+                     const struct testcase *input, const char **doubt);

@@ -19,7 +19,7 @@ struct regress {
     json_t **results; /* one for each bucket */
 };
 
-static int judge(const struct bucket *bucket, struct examiner *examiner, struct specimen *input,
+static int judge(const struct bucket *bucket, struct examiner *examiner, struct testcase *input,
                  unsigned runs, struct verdict *verdict)
 {
     int result = examiner_judge(examiner, input, runs, verdict);
@@ -36,7 +36,7 @@ int regress_replay(const struct store *store, const struct bucket *bucket,
 {
     struct stored_input input;
     int result = store_read_input(store, bucket, &input)
-                     ?: judge(bucket, examiner, &input.specimen, 1, verdict);
+                     ?: judge(bucket, examiner, &input.testcase, 1, verdict);
     stored_input_finish(&input);
     return result;
 }
@@ -72,13 +72,13 @@ static int replay_for_proof(const struct regress *regress, const struct bucket *
     const struct regress_options *options = regress->options;
     struct stored_input input;
     int result = store_read_input(regress->store, bucket, &input);
-    input.specimen.timeout_ms = options->timeout_ms ?: input.specimen.timeout_ms;
-    result = result ?: judge(bucket, examiner, &input.specimen, options->runs, verdict);
+    input.testcase.timeout_ms = options->timeout_ms ?: input.testcase.timeout_ms;
+    result = result ?: judge(bucket, examiner, &input.testcase, options->runs, verdict);
     bool passes = result == 0 && !verdict->failures;
-    if (passes && document_is_true(bucket->record, "heap_checker") && !options->crew.examiner.heap)
+    if (passes && document_is_true(bucket->record, "heap_checker") && !options->jobs.examiner.heap)
         *doubt = "only the heap checker sees this fault, and it cannot run this build";
     else if (passes)
-        result = proof_find_doubt(examiner, bucket, &input.specimen, doubt);
+        result = proof_find_doubt(examiner, bucket, &input.testcase, doubt);
     stored_input_finish(&input);
     return result;
 }
@@ -171,8 +171,8 @@ int regress_run(const struct regress_options *options, const struct store *store
     struct regress regress = {options, store, (json_t **)calloc(count + 1, sizeof(json_t *))};
     if (!regress.results)
         return fail_memory();
-    int result = crew_run(&options->crew, "replaying", count, check_bucket, &regress);
-    if (result == 0 && pool_is_cancelled(&options->crew.pool))
+    int result = replay_pool_run(&options->jobs, "replaying", count, check_bucket, &regress);
+    if (result == 0 && pool_is_cancelled(&options->jobs.pool))
         result = fail(ERROR_TARGET, "interrupted, so there is no report");
     if (result == 0 && !(*report = make_report(&regress)))
         result = fail_memory();

@@ -1,7 +1,7 @@
 /* Replays a store against a build, and says what has become of each bucket. */
 #pragma once
 
-#include "triage/crew.h"
+#include "triage/replay_pool.h"
 #include "triage/store.h"
 
 #define REGRESS_OPEN "open"           /* still fails, as expected */
@@ -11,7 +11,7 @@
 #define REGRESS_UNCHECKED "unchecked" /* passes, but that proves no fix */
 
 struct regress_options {
-    struct crew crew;
+    struct replay_pool jobs;
     uint64_t timeout_ms; /* 0: each bucket's own */
     unsigned runs;
     bool strict; /* whatever is not fixed counts as a failure */

@@ -18,8 +18,8 @@ enum {
 struct shrinker {
     const struct shrink_job *job;
     struct examiner *examiner;
-    const struct specimen *input;
-    unsigned way;
+    const struct testcase *input;
+    unsigned mode;
     uint64_t trial_ms, deadline;
     bool has_met_hang;
 };
@@ -29,10 +29,10 @@ static bool is_timeout(const char *kind)
     return strcmp(kind, CRASH_TIMEOUT) == 0;
 }
 
-static int observe_match(struct examiner *examiner, const struct specimen *input, unsigned way,
+static int observe_match(struct examiner *examiner, const struct testcase *input, unsigned mode,
                          const struct signature *wanted, const struct crash **crash)
 {
-    int result = examiner_observe(examiner, input, way, crash);
+    int result = examiner_observe(examiner, input, mode, crash);
     if (result <= 0)
         return result;
     struct signature signature;
@@ -40,13 +40,13 @@ static int observe_match(struct examiner *examiner, const struct specimen *input
     return signature_matches(&signature, wanted);
 }
 
-int shrink_confirm(struct examiner *examiner, const struct specimen *input,
+int shrink_confirm(struct examiner *examiner, const struct testcase *input,
                    const struct signature *signature, struct verdict *verdict,
                    const struct crash **crash)
 {
     examiner_restart(examiner);
-    for (unsigned i = 0; i < CONFIRM_RUNS && !(verdict->way & WAY_EXACT); i++) {
-        int failed = examiner_observe(examiner, input, verdict->way, crash);
+    for (unsigned i = 0; i < CONFIRM_RUNS && !(verdict->mode & MODE_EXACT); i++) {
+        int failed = examiner_observe(examiner, input, verdict->mode, crash);
         if (failed < 0)
             return failed;
         verdict->runs++;
@@ -54,21 +54,21 @@ int shrink_confirm(struct examiner *examiner, const struct specimen *input,
     }
     if (verdict->failures < verdict->runs)
         return 0;
-    int result = observe_match(examiner, input, verdict->way | WAY_BRANCHES, signature, crash)
-                     ?: observe_match(examiner, input, verdict->way, signature, crash);
+    int result = observe_match(examiner, input, verdict->mode | MODE_BRANCHES, signature, crash)
+                     ?: observe_match(examiner, input, verdict->mode, signature, crash);
     verdict->runs++;
     verdict->failures += result > 0;
     return result;
 }
 
 /* Until one trial has used up the whole limit, a late one may only mean a busy machine. */
-static int run_trial(struct shrinker *shrinker, struct specimen *trial, const struct crash **crash)
+static int run_trial(struct shrinker *shrinker, struct testcase *trial, const struct crash **crash)
 {
-    int failed = examiner_observe(shrinker->examiner, trial, shrinker->way, crash);
+    int failed = examiner_observe(shrinker->examiner, trial, shrinker->mode, crash);
     if (failed <= 0 || !is_timeout((*crash)->kind) || shrinker->has_met_hang)
         return failed;
     trial->timeout_ms = shrinker->job->timeout_ms;
-    failed = examiner_observe(shrinker->examiner, trial, shrinker->way, crash);
+    failed = examiner_observe(shrinker->examiner, trial, shrinker->mode, crash);
     shrinker->has_met_hang = failed > 0 && is_timeout((*crash)->kind);
     return failed;
 }
@@ -77,11 +77,11 @@ static int judge_trial(void *context, const uint8_t *bytes, size_t size)
 {
     struct shrinker *shrinker = context;
     const struct shrink_job *job = shrinker->job;
-    struct specimen trial = {bytes, size, shrinker->trial_ms, .name = shrinker->input->name,
+    struct testcase trial = {bytes, size, shrinker->trial_ms, .name = shrinker->input->name,
                              .history = shrinker->input->history};
     const struct crash *crash;
     int failed = run_trial(shrinker, &trial, &crash);
-    if (pool_is_cancelled(&job->crew->pool) || clock_now() > shrinker->deadline)
+    if (pool_is_cancelled(&job->jobs->pool) || clock_now() > shrinker->deadline)
         return MINIMIZE_STOP;
     if (failed <= 0)
         return failed ?: MINIMIZE_REJECT;
@@ -93,13 +93,13 @@ static int judge_trial(void *context, const uint8_t *bytes, size_t size)
                ?: MINIMIZE_REJECT;
 }
 
-/* Finds the way and the time that trials get. 0 if the input does not lead to its bucket. */
-static int prepare(struct shrinker *shrinker, const struct specimen *input)
+/* Finds the mode and the time that trials get. 0 if the input does not lead to its bucket. */
+static int prepare(struct shrinker *shrinker, const struct testcase *input)
 {
     const struct shrink_job *job = shrinker->job;
     if (is_timeout(job->signature->kind)) {
         shrinker->has_met_hang = true;
-        shrinker->way = WAY_EXACT;
+        shrinker->mode = MODE_EXACT;
         shrinker->trial_ms = job->timeout_ms / HANG_TRIAL_SHARE;
     } else {
         struct verdict verdict;
@@ -108,10 +108,10 @@ static int prepare(struct shrinker *shrinker, const struct specimen *input)
             return result;
         const struct crash *crash;
         uint64_t start = clock_now();
-        result = observe_match(shrinker->examiner, input, verdict.way, job->signature, &crash);
+        result = observe_match(shrinker->examiner, input, verdict.mode, job->signature, &crash);
         if (result <= 0)
             return result;
-        shrinker->way = verdict.way;
+        shrinker->mode = verdict.mode;
         shrinker->trial_ms = (clock_now() - start) * TRIAL_TIME_FACTOR / MILLISECOND;
     }
     shrinker->trial_ms = MIN(MAX(shrinker->trial_ms, (uint64_t)MIN_TRIAL_MS), job->timeout_ms);
@@ -119,10 +119,10 @@ static int prepare(struct shrinker *shrinker, const struct specimen *input)
     return 1;
 }
 
-static int keep(const struct shrinker *shrinker, const struct specimen *input, bool is_minimal)
+static int keep(const struct shrinker *shrinker, const struct testcase *input, bool is_minimal)
 {
     const struct shrink_job *job = shrinker->job;
-    struct verdict verdict = {.way = shrinker->way};
+    struct verdict verdict = {.mode = shrinker->mode};
     const struct crash *crash;
     int result = shrink_confirm(shrinker->examiner, input, job->signature, &verdict, &crash);
     if (result == 0)
@@ -146,7 +146,7 @@ int shrink_bucket(const struct shrink_job *job, struct examiner *examiner)
 {
     struct stored_input stored;
     int result = store_read_input(job->store, job->bucket, &stored);
-    struct specimen input = stored.specimen;
+    struct testcase input = stored.testcase;
     input.timeout_ms = job->timeout_ms;
     struct shrinker shrinker = {job, examiner, &input};
     result = result ?: prepare(&shrinker, &input);

@@ -157,8 +157,10 @@ int store_init(struct store *store, const char *path, enum store_use use)
     if (!store->path)
         return fail_memory();
     int result = use == STORE_CREATE ? file_make_folder(path) : 0;
-    result = result ?: use == STORE_READ ? 0 : lock_store(store);
-    result = result ?: load_buckets(store) ?: load_index(store);
+    if (result == 0 && use != STORE_READ)
+        result = lock_store(store);
+    result = result ?: load_buckets(store);
+    result = result ?: load_index(store);
     if (result != 0 || store->buckets.count)
         return MIN(result, 0);
     if (use != STORE_CREATE)
@@ -226,7 +228,7 @@ static int make_work_folder(const struct store *store, char **folder)
 /* What a file is to hold: one of the two. */
 struct content {
     const json_t *document;
-    const struct specimen *input;
+    const struct testcase *input;
 };
 
 static int write_in(const char *folder, const char *name, struct content content)
@@ -252,7 +254,7 @@ static int write_history(const char *work, const struct history *history)
         snprintf(name, sizeof name, "%04" PRIu64, run - history->first);
         result =
             write_in(folder, name,
-                     (struct content){.input = &(struct specimen){input->items, input->count}});
+                     (struct content){.input = &(struct testcase){input->items, input->count}});
     }
     free(folder);
     return result;
@@ -293,7 +295,7 @@ static int publish(struct store *store, const char *work, struct bucket *bucket)
     }
 }
 
-int store_add(struct store *store, json_t *record, const struct specimen *input,
+int store_add(struct store *store, json_t *record, const struct testcase *input,
               struct bucket **added)
 {
     struct bucket *bucket = calloc(1, sizeof *bucket);
@@ -308,7 +310,8 @@ int store_add(struct store *store, json_t *record, const struct specimen *input,
         ?: write_history(work, input->history)
         ?: write_in(work, RECORD_NAME, (struct content){record});
     pthread_mutex_lock(&store->lock);
-    result = result ?: publish(store, work, bucket) ?: list_bucket(store, bucket);
+    result = result ?: publish(store, work, bucket);
+    result = result ?: list_bucket(store, bucket);
     pthread_mutex_unlock(&store->lock);
     if (result < 0)
         destroy_bucket(bucket);
@@ -355,10 +358,10 @@ int store_read_input(const struct store *store, const struct bucket *bucket,
         .history = earlier_runs > 0 ? &input->history : NULL,
     }};
     char *path = text_format("%s/%s/input", store->path, bucket->name);
-    int result = path ? file_read(path, CORPUS_MAX_INPUT_SIZE, &input->bytes, &input->specimen.size)
+    int result = path ? file_read(path, CORPUS_MAX_INPUT_SIZE, &input->bytes, &input->testcase.size)
                       : -ERROR_MEMORY;
     free(path);
-    input->specimen.bytes = (uint8_t *)input->bytes;
+    input->testcase.bytes = (uint8_t *)input->bytes;
     for (json_int_t run = 0; run < earlier_runs && result == 0; run++)
         result = read_earlier_run(store, bucket, run, &input->history);
     return result;
@@ -371,7 +374,7 @@ void stored_input_finish(struct stored_input *input)
 }
 
 int store_write_input(const struct store *store, const struct bucket *bucket,
-                      const struct specimen *input)
+                      const struct testcase *input)
 {
     return replace_file(store, bucket->name, "input", (struct content){.input = input});
 }

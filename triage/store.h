@@ -27,7 +27,7 @@ struct bucket {
 
 /* A bucket's input, with all that it takes to replay it. */
 struct stored_input {
-    struct specimen specimen;
+    struct testcase testcase;
     char *bytes;
     struct history history;
 };
@@ -49,7 +49,7 @@ void store_sort(struct store *store);
 int store_find(const struct store *store, const char *name, struct bucket **found);
 /* Takes `record`, which must hold a signature. The bytes become both `input` and `original`, and
  * their history is kept too. */
-int store_add(struct store *store, json_t *record, const struct specimen *input,
+int store_add(struct store *store, json_t *record, const struct testcase *input,
               struct bucket **added);
 /* Takes `changes`, and sets its members in the file as it is now, so that no edit is lost. A
  * description that was only a copy of the summary follows a new one. */
@@ -59,7 +59,7 @@ int store_read_input(const struct store *store, const struct bucket *bucket,
                      struct stored_input *input);
 void stored_input_finish(struct stored_input *input);
 int store_write_input(const struct store *store, const struct bucket *bucket,
-                      const struct specimen *input);
+                      const struct testcase *input);
 /* Writes `unreproduced`. */
 int store_save(const struct store *store);
 

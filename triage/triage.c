@@ -70,8 +70,8 @@ static int load_groups(struct triage *triage)
     vec_each (bucket, &triage->store->buckets)
         result = result ?: vec_push(&triage->groups, (struct group){*bucket, (*bucket)->signature});
     result = result
-                 ?: crew_run(&triage->options->crew, "finding old buckets", triage->groups.count,
-                             relocate_group, triage);
+                 ?: replay_pool_run(&triage->options->jobs, "finding old buckets",
+                                    triage->groups.count, relocate_group, triage);
     vec_each (group, &triage->groups)
         if (result == 0 && group->is_unchanged)
             result = remember_originals(triage, group);
@@ -89,7 +89,7 @@ static int examine_finding(void *context, struct examiner *examiner, size_t inde
         return 0;
     }
     const uint64_t *known = table_find(&triage->known, finding->hash, finding->size);
-    struct specimen input = {(uint8_t *)bytes, finding->size, options->timeout_ms,
+    struct testcase input = {(uint8_t *)bytes, finding->size, options->timeout_ms,
                              .name = finding->name};
     struct verdict verdict = {.runs = 1, .failures = 1};
     int result = 0;
@@ -99,7 +99,7 @@ static int examine_finding(void *context, struct examiner *examiner, size_t inde
         result = earlier_judge(examiner, &input, options->runs, &verdict, &finding->need);
     if (result < 0 && finding->path)
         error_set("%s: %s", finding->path, error_message());
-    if (result == 0 && !pool_is_cancelled(&options->crew.pool))
+    if (result == 0 && !pool_is_cancelled(&options->jobs.pool))
         finding->verdict = verdict;
     free(bytes);
     return result;
@@ -144,7 +144,7 @@ static void add_originals(const struct group *group, json_t *originals)
 }
 
 static json_t *new_record(const struct triage *triage, const struct group *group,
-                          const struct crash *crash, const struct specimen *input,
+                          const struct crash *crash, const struct testcase *input,
                           const struct space *space)
 {
     const struct history *history = input->history;
@@ -181,7 +181,7 @@ static int try_to_found(const struct triage *triage, struct group *group, struct
     int result = finding_load(member, &bytes);
     if (result < 0)
         return result;
-    struct specimen input = {(uint8_t *)bytes, member->size, triage->options->timeout_ms,
+    struct testcase input = {(uint8_t *)bytes, member->size, triage->options->timeout_ms,
                              .name = member->name};
     struct history history = {0};
     result = earlier_attach(&input, member->need, &history);
@@ -259,7 +259,7 @@ static int shrink_group(void *context, struct examiner *examiner, size_t index)
         return 0;
     group->can_shrink = false;
     struct shrink_job job = {
-        .crew = &options->crew,
+        .jobs = &options->jobs,
         .store = triage->store,
         .bucket = group->bucket,
         .signature = &group->signature,
@@ -282,7 +282,7 @@ static int gather_others(struct triage *triage)
             if (result == 0 && !(known && known->bucket))
                 result = finding_list_offer(
                     &triage->findings,
-                    &(struct specimen){other->bytes, other->size, .name = other->name},
+                    &(struct testcase){other->bytes, other->size, .name = other->name},
                     &other->verdict.signature, other->met_in);
         }
         finding_list_finish(&group->others);
@@ -292,10 +292,11 @@ static int gather_others(struct triage *triage)
 
 static int file_findings(struct triage *triage)
 {
-    const struct crew *crew = &triage->options->crew;
-    return crew_run(crew, "replaying", triage->findings.count, examine_finding, triage)
-               ?: assign_findings(triage)
-                      ?: crew_run(crew, "bucketing", triage->groups.count, file_group, triage);
+    const struct replay_pool *jobs = &triage->options->jobs;
+    int result =
+        replay_pool_run(jobs, "replaying", triage->findings.count, examine_finding, triage);
+    result = result ?: assign_findings(triage);
+    return result ?: replay_pool_run(jobs, "bucketing", triage->groups.count, file_group, triage);
 }
 
 static void count_findings(const finding_list *findings, struct triage_totals *totals)
@@ -315,8 +316,8 @@ static int shrink_all(struct triage *triage)
 {
     int result = 0;
     for (unsigned round = 0; round < MAX_ROUNDS && result == 0; round++) {
-        result = crew_run(&triage->options->crew, "minimizing", triage->groups.count, shrink_group,
-                          triage)
+        result = replay_pool_run(&triage->options->jobs, "minimizing", triage->groups.count,
+                                 shrink_group, triage)
                      ?: gather_others(triage);
         if (!triage->findings.count)
             break;

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "forkserver/input/corpus.h"
-#include "triage/crew.h"
+#include "triage/replay_pool.h"
 #include "triage/store.h"
 
 struct triage_options {
-    struct crew crew;
+    struct replay_pool jobs;
     json_t *build; /* from crashfile_build(); borrowed */
     uint64_t timeout_ms;
     unsigned runs;        /* of each input */

@@ -1,26 +1,16 @@
 #include "decoders/recording/manifest.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "decoders/etm/unit.h"
 
-static const struct {
-    const char *name;
-    size_t offset;
-} etm_registers[] = {
-    {"trcconfigr", offsetof(struct etm_format, trcconfigr)},
-    {"trctraceidr", offsetof(struct etm_format, trctraceidr)},
-    {"trcidr0", offsetof(struct etm_format, trcidr0)},
-    {"trcidr1", offsetof(struct etm_format, trcidr1)},
-    {"trcidr2", offsetof(struct etm_format, trcidr2)},
-    {"trcidr8", offsetof(struct etm_format, trcidr8)},
-    {"trcdevarch", offsetof(struct etm_format, trcdevarch)},
-};
+static const char *const etm_registers[] = {"trcconfigr", "trctraceidr", "trcidr0",   "trcidr1",
+                                            "trcidr2",    "trcidr8",     "trcdevarch"};
 
-json_t *manifest_address_to_json(uint64_t address)
+static uint32_t *etm_register(struct etm_format *format, size_t index)
 {
-    return json_sprintf("0x%" PRIx64, address);
+    return etm_format_register(format, etm_registers[index], strlen(etm_registers[index]));
 }
 
 bool manifest_address_from_json(const json_t *json, uint64_t *address)
@@ -36,14 +26,9 @@ json_t *manifest_format_to_json(const struct trace_format *format)
                          "model", pt->model, "stepping", pt->stepping, "no_return_compression",
                          pt->no_return_compression);
     json_t *json = json_pack("{s:s}", "protocol", "etm");
-    for (size_t i = 0; i < COUNT_OF(etm_registers); i++) {
-        uint32_t value;
-        memcpy(&value, (const char *)&format->etm + etm_registers[i].offset, sizeof value);
-        if (json_object_set_new(json, etm_registers[i].name, manifest_address_to_json(value)) < 0) {
-            json_decref(json);
-            return NULL;
-        }
-    }
+    struct etm_format etm = format->etm;
+    for (size_t i = 0; i < COUNT_OF(etm_registers); i++)
+        json = document_put(json, etm_registers[i], document_hex(*etm_register(&etm, i)));
     return json;
 }
 
@@ -61,9 +46,9 @@ static bool read_etm_format(const json_t *json, struct etm_format *format)
 {
     for (size_t i = 0; i < COUNT_OF(etm_registers); i++) {
         uint64_t value;
-        if (!manifest_address_from_json(json_object_get(json, etm_registers[i].name), &value))
+        if (!manifest_address_from_json(json_object_get(json, etm_registers[i]), &value))
             return false;
-        memcpy((char *)format + etm_registers[i].offset, &(uint32_t){value}, sizeof(uint32_t));
+        *etm_register(format, i) = value;
     }
     return true;
 }

@@ -1,8 +1,7 @@
 /* What the writer and the reader of a --record folder agree on. docs/decoding.md has the format. */
 #pragma once
 
-#include <jansson.h>
-
+#include "base/document.h"
 #include "decoders/pipeline.h"
 
 #define RECORDING_MANIFEST "recording.json"
@@ -16,5 +15,4 @@ enum {
 json_t *manifest_format_to_json(const struct trace_format *format);
 bool manifest_format_from_json(json_t *json, struct trace_format *format);
 /* Addresses are strings of hex, as JSON numbers do not hold 64 bits. */
-json_t *manifest_address_to_json(uint64_t address);
 bool manifest_address_from_json(const json_t *json, uint64_t *address);

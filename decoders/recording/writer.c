@@ -210,17 +210,15 @@ static int add_placement(struct recording_writer *writer, json_t *placements,
                          const struct placement *placement)
 {
     const struct range *addresses = &placement->addresses;
-    json_t *json =
-        json_pack("{s:o, s:o, s:b}", "start", manifest_address_to_json(addresses->start), "end",
-                  manifest_address_to_json(addresses->end), "in_scope", placement->in_scope);
+    json_t *json = json_pack("{s:o, s:o, s:b}", "start", document_hex(addresses->start), "end",
+                             document_hex(addresses->end), "in_scope", placement->in_scope);
     int result = checked(json_array_append_new(placements, json));
     if (result == 0 && placement->module) {
         int module = find_module(writer, placement->module);
         result = MIN(module, 0);
         result = result ?: checked(json_object_set_new(json, "module", json_integer(module)));
-        result = result
-                     ?: checked(json_object_set_new(json, "base",
-                                                    manifest_address_to_json(placement->base)));
+        result =
+            result ?: checked(json_object_set_new(json, "base", document_hex(placement->base)));
     }
     if (result < 0 || is_module_code(placement))
         return result;

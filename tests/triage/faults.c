@@ -67,26 +67,26 @@ FAULT static void smash_guarded(size_t size)
     fill(buffer, 0x4141414141414141, 4 + size % 8);
 }
 
-static void descend(size_t way);
+static void descend(size_t mode);
 
-FAULT static void descend_list(size_t way)
+FAULT static void descend_list(size_t mode)
 {
-    descend(way);
+    descend(mode);
     USE(0);
 }
 
-FAULT static void descend_map(size_t way)
+FAULT static void descend_map(size_t mode)
 {
-    descend(way);
+    descend(mode);
     USE(1);
 }
 
-FAULT static void descend(size_t way)
+FAULT static void descend(size_t mode)
 {
     char frame[2048];
     USE(frame);
-    if (way != SIZE_MAX)
-        (way % 2 ? descend_list : descend_map)(way);
+    if (mode != SIZE_MAX)
+        (mode % 2 ? descend_list : descend_map)(mode);
     USE(frame);
 }
 

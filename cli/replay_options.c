@@ -1,4 +1,4 @@
-#include "cli/crew_options.h"
+#include "cli/replay_options.h"
 
 #include "base/text.h"
 
@@ -21,11 +21,11 @@ static int make_sanitizers_abort(void)
     return result;
 }
 
-int crew_prepare(const struct crew_settings *settings, const struct target *target,
-                 struct progress *progress, struct crew *crew, struct runner **runner)
+int replay_prepare(const struct replay_settings *settings, const struct target *target,
+                   struct progress *progress, struct replay_pool *jobs, struct runner **runner)
 {
     uint64_t memory = (settings->memory_mib ?: EXAMINER_DEFAULT_MEMORY_MIB) * MIB;
-    *crew = (struct crew){progress_pool(progress, settings->jobs),
-                          {target, !settings->no_heap, memory}};
-    return make_sanitizers_abort() ?: examiner_try_target(&crew->examiner, runner);
+    *jobs = (struct replay_pool){progress_pool(progress, settings->jobs),
+                                 {target, !settings->no_heap, memory}};
+    return make_sanitizers_abort() ?: examiner_try_target(&jobs->examiner, runner);
 }
