@@ -1,3 +1,3 @@
-core_sources += files('error.c', 'file.c', 'options.c', 'process.c', 'ranges.c', 'shared_memory.c',
+core_sources += files('cache.c', 'error.c', 'file.c', 'options.c', 'process.c', 'ranges.c', 'shared_memory.c',
   'table.c', 'text.c', 'thread.c', 'vec.c')
 core_sources += files('document.c', 'plain.c', 'pool.c')

@@ -36,7 +36,7 @@ void channel_size_lanes(struct channel *channel, enum coverage_mode coverage,
 {
     const struct numbering_layout *layout = numbering_layout(numbering);
     const size_t data_sizes[] = {
-        [COVERAGE_MAP] = layout->size + layout->hashed_size / 2,
+        [COVERAGE_MAP] = layout->counters + layout->hashed_size / 2,
         [COVERAGE_EXACT] = sizeof(struct tallies) + COUNTER_CAPACITY * sizeof(uint64_t),
         [COVERAGE_PT] = PT_RING_SIZE + PT_RING_SLACK,
     };

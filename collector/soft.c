@@ -38,22 +38,35 @@ static void destroy(struct source *source)
     free(soft);
 }
 
-/* Most lines of a map are zero, and are only read. */
-static void move_map(uint8_t *map, uint8_t *lane, size_t size)
+/* Most lines of a map are zero, and are only read. False for those. */
+static inline bool move_line(uint8_t *map, uint8_t *lane, size_t offset)
 {
     typedef uint8_t bytes __attribute__((vector_size(16), aligned(1), may_alias));
     typedef uint64_t words __attribute__((vector_size(16), may_alias));
-    for (size_t offset = 0; offset < size; offset += 64) {
-        words *line = (words *)(lane + offset);
-        words any = line[0] | line[1] | line[2] | line[3];
-        if (!(any[0] | any[1]))
-            continue;
-        for (size_t i = 0; i < 4; i++) {
-            if (map)
-                ((bytes *)(map + offset))[i] += (bytes)line[i];
-            line[i] = (words){0};
-        }
+    words *line = (words *)(lane + offset);
+    words any = line[0] | line[1] | line[2] | line[3];
+    if (!(any[0] | any[1]))
+        return false;
+    for (size_t i = 0; i < 4; i++) {
+        if (map)
+            ((bytes *)(map + offset))[i] += (bytes)line[i];
+        line[i] = (words){0};
     }
+    return true;
+}
+
+/* Of a packed numbering's branches, only the translated ones are searched. Where an indirect edge
+ * counts is not known before. */
+static void move_map(uint8_t *map, uint8_t *lane, const struct numbering *numbering)
+{
+    const struct numbering_layout *layout = numbering_layout(numbering);
+    const struct slots *slots = numbering_slots(numbering);
+    size_t start = slots ? ALIGN_DOWN(layout->hashed_start, SLOTS_LINE) : 0, end = layout->counters;
+    for (size_t at = 0; slots && (at = slots_next_line(slots, at)) < start; at += SLOTS_LINE)
+        move_line(map, lane, at);
+    for (size_t at = start; at < end; at += SLOTS_LINE)
+        if (move_line(map, lane, at) && slots)
+            slots_mark(slots, at);
 }
 
 static int take_counters(struct soft *soft, const struct lane_owner *lane)
@@ -134,8 +147,7 @@ static int end(struct source *source, struct source_output *output)
         }
         result = drain(source, i, true);
         if (!soft->config.exact && lane->tid)
-            move_map(output->map, lane->memory->data,
-                     numbering_layout(soft->config.numbering)->size);
+            move_map(output->map, lane->memory->data, soft->config.numbering);
     }
     vec_each (edge, &soft->edges.edges)
         if (output->map)

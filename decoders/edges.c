@@ -15,9 +15,9 @@ uint32_t edge_slot(const struct edge *edge, const struct numbering *numbering)
     if (edge->kind != EDGE_INDIRECT)
         return numbering_conditional(numbering, edge->from.module, edge->from.offset,
                                      edge->kind == EDGE_TAKEN);
-    return numbering_layout(numbering)->hashed_start +
-           numbering_source(numbering, edge->from.module, edge->from.offset) +
-           numbering_target(numbering, edge->to.module, edge->to.offset);
+    return numbering_hashed(numbering,
+                            numbering_source(numbering, edge->from.module, edge->from.offset) +
+                                numbering_target(numbering, edge->to.module, edge->to.offset));
 }
 
 static bool is_same_end(const struct edge_end *a, const struct edge_end *b)

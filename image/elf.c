@@ -25,17 +25,23 @@ bool elf_read(const struct module *module, uint64_t offset, unsigned size, uint6
     return true;
 }
 
-uint64_t elf_dynamic_value(const struct module *module, uint64_t tag)
+uint64_t elf_dynamic_next(const struct module *module, uint64_t tag, uint64_t *position)
 {
     struct range dynamic = module->private->dynamic;
     uint64_t word = module->private->word_size, found, value;
-    for (uint64_t at = dynamic.start; at < dynamic.end; at += 2 * word) {
+    for (uint64_t at = dynamic.start + *position; at < dynamic.end; at += 2 * word) {
         if (!elf_read(module, at, word, &found) || found == DT_NULL)
             break;
+        *position += 2 * word;
         if (found == tag && elf_read(module, at + word, word, &value))
             return value;
     }
     return 0;
+}
+
+uint64_t elf_dynamic_value(const struct module *module, uint64_t tag)
+{
+    return elf_dynamic_next(module, tag, &(uint64_t){0});
 }
 
 uint64_t elf_dynamic_offset(const struct module *module, uint64_t tag)

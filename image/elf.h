@@ -17,6 +17,7 @@ struct module_private {
     bool has_packed_code; /* see elf_is_packed_segment() */
     struct range dynamic;
     uint64_t dynamic_strings, eh_frame_header; /* offsets, or 0 */
+    uint64_t content_hash;                     /* 0 until it is needed */
     struct sweep *sweep;
     struct symbols *symbols;
 };
@@ -51,6 +52,8 @@ uint64_t elf_find_bytes(const struct module *module, uint64_t from, const void *
                         size_t size);
 /* The value of a dynamic tag, or 0. */
 uint64_t elf_dynamic_value(const struct module *module, uint64_t tag);
+/* The same for a tag that repeats, one value a call. `position` starts at 0. */
+uint64_t elf_dynamic_next(const struct module *module, uint64_t tag, uint64_t *position);
 /* The same for a tag that holds an address, as an offset. */
 uint64_t elf_dynamic_offset(const struct module *module, uint64_t tag);
 /* The offsets of a table that two tags give, cut to what the file holds. */

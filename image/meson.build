@@ -4,9 +4,10 @@ core_sources += files('code.c', 'debug_file.c', 'demangle.c', 'dynamic.c', 'elf.
 # programs that a loader or a packer brings in
 core_sources += files('loaded.c', 'starter.c')
 # the sweep
-core_sources += files('descent.c', 'leads.c', 'linear.c', 'survey.c', 'sweep.c', 'unwind.c')
+core_sources += files('descent.c', 'leads.c', 'linear.c', 'survey.c', 'sweep.c',
+  'sweep_cache.c', 'unwind.c')
 # what is counted, and where
-core_sources += files('location.c', 'numbering.c', 'pattern.c', 'scope.c', 'space.c')
+core_sources += files('location.c', 'numbering.c', 'pattern.c', 'scope.c', 'slots.c', 'space.c')
 
 # Only for their demanglers, of C++ and of Rust.
 core_dependencies += [cc.find_library('stdc++'),

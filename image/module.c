@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -146,6 +147,26 @@ int module_store_add_bytes(struct module_store *store, const char *name, const v
     stored->module.bytes = stored->copy;
     stored->module.size = size;
     return intern(store, stored, module);
+}
+
+uint64_t module_content_hash(const struct module *module)
+{
+    uint64_t hash = __atomic_load_n(&module->private->content_hash, __ATOMIC_RELAXED);
+    if (hash)
+        return hash;
+    /* The headers need not be in a segment. */
+    const struct module_private *private = module->private;
+    const uint64_t facts[] = {module->isa,       module->link_base,      module->entry,
+                              private->is_fixed, private->dynamic.start, private->eh_frame_header,
+                              private->is_go,    private->dynamic.end};
+    hash = XXH3_64bits(facts, sizeof facts);
+    vec_each (segment, &module->segments) {
+        const uint64_t place[] = {segment->offsets.start, segment->offsets.end, segment->flags};
+        hash = XXH3_64bits_withSeed(place, sizeof place, hash);
+        hash = XXH3_64bits_withSeed(module->bytes + segment->file_offset, segment->file_size, hash);
+    }
+    __atomic_store_n(&module->private->content_hash, hash, __ATOMIC_RELAXED);
+    return hash;
 }
 
 const uint8_t *module_bytes_at(const struct module *module, uint64_t offset, size_t *available)

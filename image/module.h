@@ -42,6 +42,8 @@ int module_store_open_fd(struct module_store *store, int fd, const char *path,
 int module_store_add_bytes(struct module_store *store, const char *name, const void *bytes,
                            size_t size, const struct module **module);
 
+/* Of all that is loaded. Unlike the identity, it tells a patched file from the original. */
+uint64_t module_content_hash(const struct module *module);
 /* The file's bytes for `offset`, and how many follow in that segment; NULL if it has none. */
 const uint8_t *module_bytes_at(const struct module *module, uint64_t offset, size_t *available);
 /* Where the ELF header lies, given an executable mapping of `file_offset` at `address`. */

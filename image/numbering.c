@@ -12,6 +12,8 @@ enum {
     MIN_HASHED = 4 << 10,
     MIN_HASHED_WITH_PLUGINS = 32 << 10,
     MAX_HASHED = 64 << 10,
+    MAX_HASHED_PACKED = 1 << 20,
+    MAX_COUNTERS = 256 << 20,
     /* Compiled code has a branch in each 100 bytes or so. */
     PACKED_BYTES_PER_BRANCH = 512,
     MIN_PACKED_BYTES = 32 << 10,
@@ -38,6 +40,7 @@ struct numbering {
     VEC(struct placement) placements;
     VEC(struct piece) pieces;
     VEC(uint32_t) branches; /* offsets; the index is the branch's number */
+    struct slots *slots;    /* if it is packed */
 };
 
 static int compare_pieces(const void *left, const void *right)
@@ -100,7 +103,7 @@ static bool may_be_packed(const struct module *module)
 }
 
 /* AFL scans the whole map on every run, so the region is no larger than the code calls for. */
-static uint64_t wanted_hashed_size(const struct numbering *numbering)
+static uint64_t wanted_hashed_size(const struct numbering *numbering, uint64_t most)
 {
     if (!numbering->pieces.count)
         return MAX_HASHED - NUMBERING_RESERVED;
@@ -112,16 +115,17 @@ static uint64_t wanted_hashed_size(const struct numbering *numbering)
         if (may_be_packed(piece->module))
             least = MAX_HASHED;
     }
-    return MIN(MAX(code / CODE_PER_HASHED_SLOT, least), MAX_HASHED);
+    return MIN(MAX(code / CODE_PER_HASHED_SLOT, least), most);
 }
 
-static void lay_out(struct numbering *numbering, uint32_t limit)
+static void lay_out(struct numbering *numbering, uint32_t limit, uint32_t most_hashed)
 {
     struct numbering_layout *layout = &numbering->layout;
-    uint64_t hashed = wanted_hashed_size(numbering), branches = numbering->branches.count;
+    uint64_t hashed = wanted_hashed_size(numbering, most_hashed),
+             branches = numbering->branches.count;
     uint64_t wanted = ALIGN_UP(NUMBERING_RESERVED + 2 * branches + hashed, SIZE_UNIT);
     layout->wanted = MIN(wanted, UINT32_MAX);
-    layout->size = MIN(wanted, ALIGN_DOWN(limit, SIZE_UNIT));
+    layout->size = layout->counters = MIN(wanted, ALIGN_DOWN(limit, SIZE_UNIT));
     /* In a tight map the hashed region gives way first, down to an eighth. */
     uint32_t room = layout->size - NUMBERING_RESERVED - MIN(hashed, layout->size / 8);
     numbering->pairs = MIN(branches, room / 2);
@@ -129,7 +133,18 @@ static void lay_out(struct numbering *numbering, uint32_t limit)
     layout->hashed_size = layout->size - layout->hashed_start;
 }
 
-int numbering_create(const struct space *space, uint32_t limit, struct numbering **numbering)
+/* The hashed region can be larger here, as only hwcov has to search it. */
+static int pack(struct numbering *numbering)
+{
+    struct numbering_layout *layout = &numbering->layout, tight = *layout;
+    lay_out(numbering, MAX_COUNTERS, MAX_HASHED_PACKED);
+    layout->size = tight.size;
+    layout->wanted = tight.wanted;
+    return slots_create(layout->counters, layout->size, &numbering->slots);
+}
+
+static int create(const struct space *space, uint32_t limit, bool may_pack,
+                  struct numbering **numbering)
 {
     *numbering = NULL;
     if (limit && (limit < NUMBERING_MIN_SIZE || limit > NUMBERING_MAX_SIZE))
@@ -141,17 +156,43 @@ int numbering_create(const struct space *space, uint32_t limit, struct numbering
     int result = collect_pieces(made, space);
     vec_each (piece, &made->pieces)
         result = result ?: number_piece(made, piece);
+    if (result == 0)
+        lay_out(made, limit ?: NUMBERING_DEFAULT_LIMIT, MAX_HASHED);
+    if (result == 0 && may_pack && made->layout.wanted > made->layout.size)
+        result = pack(made);
     if (result < 0) {
         numbering_destroy(made);
         return result;
     }
-    lay_out(made, limit ?: NUMBERING_DEFAULT_LIMIT);
     if (made->pairs < made->branches.count)
         log_warning("the map folds: %zu branches share the slots of %u in %u bytes, where %u bytes "
                     "would keep them apart; raise --map-size, or narrow the scope",
                     made->branches.count, made->pairs, made->layout.size, made->layout.wanted);
     *numbering = made;
     return 0;
+}
+
+int numbering_create(const struct space *space, uint32_t limit, struct numbering **numbering)
+{
+    return create(space, limit, false, numbering);
+}
+
+int numbering_create_packed(const struct space *space, uint32_t limit, struct numbering **numbering)
+{
+    return create(space, limit, true, numbering);
+}
+
+void numbering_share(struct numbering *numbering)
+{
+    if (!numbering->slots)
+        return;
+    uint64_t hash = XXH3_64bits(&numbering->layout, sizeof numbering->layout);
+    vec_each (piece, &numbering->pieces) {
+        const uint64_t facts[] = {piece->identity, piece->offsets.start, piece->offsets.end,
+                                  piece->end};
+        hash = XXH3_64bits_withSeed(facts, sizeof facts, hash);
+    }
+    slots_share(numbering->slots, hash);
 }
 
 void numbering_destroy(struct numbering *numbering)
@@ -161,6 +202,7 @@ void numbering_destroy(struct numbering *numbering)
     vec_finish(&numbering->placements);
     vec_finish(&numbering->pieces);
     vec_finish(&numbering->branches);
+    slots_destroy(numbering->slots);
     free(numbering);
 }
 
@@ -173,6 +215,35 @@ const struct placement *numbering_placements(const struct numbering *numbering, 
 {
     *count = numbering->placements.count;
     return numbering->placements.items;
+}
+
+struct slots *numbering_slots(const struct numbering *numbering)
+{
+    return numbering->slots;
+}
+
+uint8_t *numbering_counters(const struct numbering *numbering, uint8_t *map)
+{
+    return numbering->slots ? slots_counters(numbering->slots) : map;
+}
+
+int numbering_settle(const struct numbering *numbering, uint8_t *map)
+{
+    return numbering->slots ? slots_move(numbering->slots, map) : 0;
+}
+
+/* Only a counter that has been handed out can have counted. */
+static uint32_t hand_out(const struct numbering *numbering, uint32_t counter)
+{
+    if (numbering->slots)
+        slots_mark(numbering->slots, counter);
+    return counter;
+}
+
+uint32_t numbering_hashed(const struct numbering *numbering, uint32_t index)
+{
+    const struct numbering_layout *layout = &numbering->layout;
+    return hand_out(numbering, layout->hashed_start + index % layout->hashed_size);
 }
 
 /* Below hashed_size / 2. */
@@ -215,9 +286,9 @@ uint32_t numbering_conditional(const struct numbering *numbering, const struct m
 {
     uint32_t number;
     if (find_branch(numbering, module, offset, &number))
-        return NUMBERING_RESERVED + 2 * (number % numbering->pairs) + taken;
-    return numbering->layout.hashed_start +
-           2 * hash_place(numbering, module, offset, ROLE_CONDITIONAL) + taken;
+        return hand_out(numbering, NUMBERING_RESERVED + 2 * (number % numbering->pairs) + taken);
+    return numbering_hashed(numbering,
+                            2 * hash_place(numbering, module, offset, ROLE_CONDITIONAL) + taken);
 }
 
 uint32_t numbering_source(const struct numbering *numbering, const struct module *module,

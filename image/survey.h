@@ -41,6 +41,11 @@ struct survey {
     VEC(struct lead) leads[LEAD_KINDS];
 };
 
+static inline size_t survey_bitmap_size(const struct sweep *sweep)
+{
+    return ((sweep->code.end - sweep->code.start) / 64 + 2) * sizeof(uint64_t);
+}
+
 /* `offset` must lie in sweep->code. */
 static inline void survey_mark(struct survey *survey, enum mark mark, uint64_t offset)
 {
@@ -80,3 +85,7 @@ bool survey_examine(const struct module *module, uint64_t offset, struct instruc
 int survey_read_functions(struct survey *survey, const listed_functions *functions);
 int survey_gather_leads(struct survey *survey);
 int survey_follow_leads(struct survey *survey);
+
+/* For a sweep that has its `code`, and room in `starts`. False leaves it as it was. */
+bool sweep_cache_read(const struct module *module, struct sweep *sweep);
+void sweep_cache_write(const struct module *module, struct sweep *sweep);

@@ -101,11 +101,11 @@ static int run_survey(const struct module *module, struct sweep *sweep)
     struct survey survey = {module, sweep};
     listed_functions listed = {0};
     int result = 0;
-    sweep->code = span_of_code(module);
-    for (size_t i = 0; i < MARK_KINDS; i++)
-        if (!(survey.marks[i] = calloc((sweep->code.end - sweep->code.start) / 64 + 2, 8)))
+    for (size_t i = 0; i < MARK_KINDS; i++) {
+        survey.marks[i] = i == MARK_START ? sweep->starts : calloc(survey_bitmap_size(sweep), 1);
+        if (!survey.marks[i])
             result = fail_memory();
-    sweep->starts = survey.marks[MARK_START];
+    }
     if (result == 0 && sweep->code.end) {
         result = unwind_list_functions(module, &listed);
         result = result ?: survey_read_functions(&survey, &listed);
@@ -120,6 +120,19 @@ static int run_survey(const struct module *module, struct sweep *sweep)
     for (size_t i = 0; i < LEAD_KINDS; i++)
         vec_finish(&survey.leads[i]);
     vec_finish(&listed);
+    return result;
+}
+
+static int fill(const struct module *module, struct sweep *sweep)
+{
+    sweep->code = span_of_code(module);
+    if (!(sweep->starts = calloc(survey_bitmap_size(sweep), 1)))
+        return fail_memory();
+    if (sweep_cache_read(module, sweep))
+        return 0;
+    int result = run_survey(module, sweep);
+    if (result == 0)
+        sweep_cache_write(module, sweep);
     return result;
 }
 
@@ -140,7 +153,7 @@ int sweep_get(const struct module *module, const struct sweep **sweep)
     pthread_mutex_lock(&private->lock);
     if (!private->sweep) {
         struct sweep *made = calloc(1, sizeof *made);
-        result = made ? run_survey(module, made) : fail_memory();
+        result = made ? fill(module, made) : fail_memory();
         if (result < 0)
             sweep_destroy(made);
         else

@@ -11,7 +11,7 @@ struct sweep {
     struct range code;
 };
 
-/* Sweeps on first use; the result belongs to the module. */
+/* Sweeps on first use, unless the cache has the result. That belongs to the module. */
 int sweep_get(const struct module *module, const struct sweep **sweep);
 /* Whether an instruction is proven to start at `offset`: a breakpoint there harms no data. */
 bool sweep_is_instruction(const struct sweep *sweep, uint64_t offset);

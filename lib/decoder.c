@@ -19,6 +19,7 @@ struct hwcov_decoder {
     struct string_store strings;
     struct container_options options;
     struct container *container;
+    const struct numbering *numbering; /* NULL without a map */
     struct numbering *own_numbering;
     struct pipeline *pipeline;
     struct trace_stream *stream; /* of the bytes being fed */
@@ -105,6 +106,7 @@ static int create_map(struct hwcov_decoder *decoder, const struct numbering **nu
             return result;
         *numbering = decoder->own_numbering;
     }
+    decoder->numbering = *numbering;
     decoder->map_size = numbering_layout(*numbering)->size;
     decoder->map = malloc(decoder->map_size);
     return decoder->map ? 0 : fail_memory();
@@ -260,6 +262,16 @@ static int decode_rest(struct hwcov_decoder *decoder, bool calls_back)
     return stream ? pipeline_close(stream) : 0;
 }
 
+static int collect(const struct hwcov_decoder *decoder, uint8_t *map, struct edge_set *edges,
+                   struct trace_losses *losses)
+{
+    const struct numbering *numbering = decoder->numbering;
+    if (!numbering || !map)
+        return pipeline_collect(decoder->pipeline, NULL, edges, losses);
+    return pipeline_collect(decoder->pipeline, numbering_counters(numbering, map), edges, losses)
+               ?: numbering_settle(numbering, map);
+}
+
 int hwcov_decoder_collect(struct hwcov_decoder *decoder, const struct hwcov_coverage **coverage)
 {
     *coverage = NULL;
@@ -271,7 +283,7 @@ int hwcov_decoder_collect(struct hwcov_decoder *decoder, const struct hwcov_cove
     if (decoder->map)
         memset(decoder->map, 0, decoder->map_size);
     edge_set_clear(&decoder->edges);
-    int result = pipeline_collect(decoder->pipeline, decoder->map, edges, &losses);
+    int result = collect(decoder, decoder->map, edges, &losses);
     result = result
                  ?: public_coverage_set(&decoder->coverage, decoder->map, decoder->map_size, edges,
                                         &losses);
@@ -287,7 +299,7 @@ int hwcov_decoder_add_to_map(struct hwcov_decoder *decoder, uint8_t *map)
     int fed = decode_rest(decoder, false);
     if (fed < 0 && fed != -ERROR_INPUT)
         return fed;
-    return pipeline_collect(decoder->pipeline, decoder->map ? map : NULL, NULL, NULL) ?: fed;
+    return collect(decoder, map, NULL, NULL) ?: fed;
 }
 
 const struct hwcov_trace_info *hwcov_decoder_info(const struct hwcov_decoder *decoder)

@@ -4,7 +4,10 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/cache.h"
 #include "base/error.h"
+#include "image/debug_file.h"
+#include "image/elf.h"
 #include "probes/keywords.h"
 #include "probes/sites.h"
 
@@ -124,11 +127,9 @@ static int add_keyword(void *context, const uint8_t *text, size_t size)
     return add_token(dictionary, text, size, &dictionary->keyword_count, DICTIONARY_MAX_KEYWORDS);
 }
 
-int dictionary_add(struct dictionary *dictionary, const struct module *module,
-                   const range_list *scope)
+static int add_module(struct dictionary *dictionary, const struct module *module,
+                      const range_list *scope)
 {
-    if (!scope->count || module->isa != host_isa())
-        return 0;
     struct constant_uses uses = {0};
     int result = 0;
     vec_each (offsets, scope) {
@@ -145,6 +146,85 @@ int dictionary_add(struct dictionary *dictionary, const struct module *module,
     if (result == 0 && dictionary->keyword_count < DICTIONARY_MAX_KEYWORDS)
         result = keywords_each(module, &uses, add_keyword, dictionary);
     constant_uses_finish(&uses);
+    return result;
+}
+
+/* Moves a source to `*placed`, and leaves the order of the others. */
+static void place(struct dictionary_source *sources, size_t index, size_t *placed)
+{
+    struct dictionary_source source = sources[index];
+    memmove(&sources[*placed + 1], &sources[*placed], (index - *placed) * sizeof source);
+    sources[(*placed)++] = source;
+}
+
+/* As the loader goes. A large program has room only for the first few, which should be its own. */
+static void sort_by_need(const struct module *executable, struct dictionary_source *sources,
+                         size_t count)
+{
+    size_t placed = 0;
+    for (size_t i = 0; i < count; i++)
+        if (sources[i].module == executable)
+            place(sources, i, &placed);
+    for (size_t user = 0; user < placed; user++) {
+        const struct module *module = sources[user].module;
+        for (uint64_t position = 0, at; (at = elf_dynamic_next(module, DT_NEEDED, &position));) {
+            const char *name = elf_dynamic_string(module, at);
+            for (size_t i = placed; name && i < count; i++)
+                if (strcmp(sources[i].module->soname ?: sources[i].module->name, name) == 0)
+                    place(sources, i, &placed);
+        }
+    }
+}
+
+/* Keeps those that will be searched. */
+static size_t select_sources(struct dictionary_source *sources, size_t count)
+{
+    size_t kept = 0;
+    for (uint64_t i = 0, code = 0; i < count && code < DICTIONARY_MAX_CODE; i++) {
+        if (!sources[i].scope->count || sources[i].module->isa != host_isa())
+            continue;
+        vec_each (offsets, sources[i].scope)
+            code += offsets->end - offsets->start;
+        sources[kept++] = sources[i];
+    }
+    return kept;
+}
+
+/* Symbols name the compare routines, and are not among the loaded bytes. */
+static uint64_t hash_source(const struct dictionary_source *source, uint64_t hash)
+{
+    struct debug_file debug;
+    pthread_mutex_lock(&source->module->private->lock);
+    debug_file_init(&debug, source->module);
+    pthread_mutex_unlock(&source->module->private->lock);
+    const uint64_t facts[] = {module_content_hash(source->module), source->module->size,
+                              debug.view.size};
+    debug_file_finish(&debug);
+    hash = XXH3_64bits_withSeed(facts, sizeof facts, hash);
+    return XXH3_64bits_withSeed(source->scope->items, source->scope->count * sizeof(struct range),
+                                hash);
+}
+
+int dictionary_fill(struct dictionary *dictionary, const struct module *executable,
+                    struct dictionary_source *sources, size_t count)
+{
+    sort_by_need(executable, sources, count);
+    count = select_sources(sources, count);
+    struct cache_key key = {executable->build_id, "dictionary"};
+    for (size_t i = 0; i < count; i++)
+        key.hash = hash_source(&sources[i], key.hash);
+    struct cache_entry entry;
+    int result = 0;
+    if (cache_read(key, &entry)) {
+        for (size_t i = 0; i < entry.size && result == 0; i++)
+            result = vec_push(&dictionary->records, entry.bytes[i]);
+        file_view_finish(&entry.view);
+        return result;
+    }
+    for (size_t i = 0; i < count && result == 0; i++)
+        result = add_module(dictionary, sources[i].module, sources[i].scope);
+    if (result == 0)
+        cache_write(key, &(struct iovec){dictionary->records.items, dictionary->records.count}, 1);
     return result;
 }
 

@@ -19,7 +19,13 @@ struct dictionary {
     size_t string_count, number_count, keyword_count, searched;
 };
 
-/* Adds what the code within `scope` has, as far as there is room. */
-int dictionary_add(struct dictionary *dictionary, const struct module *module,
-                   const range_list *scope);
+struct dictionary_source {
+    const struct module *module;
+    const range_list *scope;
+};
+
+/* Fills an empty one with what the code in scope has, as far as there is room. The executable comes
+ * first, then the libraries that it needs, and so on; `sources` is put in that order. */
+int dictionary_fill(struct dictionary *dictionary, const struct module *executable,
+                    struct dictionary_source *sources, size_t count);
 void dictionary_finish(struct dictionary *dictionary);

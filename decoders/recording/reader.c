@@ -195,9 +195,16 @@ static int read_numbering(struct recording *recording)
     size_t limit;
     if (!read_index(json_object_get(map, "size"), NUMBERING_MAX_SIZE + 1, &limit))
         return damaged(recording, "map size");
-    int result = read_space(recording, json_object_get(map, "placements"))
-                     ?: numbering_create(recording->spaces.items[recording->space_count], limit,
-                                         &recording->numbering);
+    int result = read_space(recording, json_object_get(map, "placements"));
+    if (result < 0)
+        return result;
+    const struct space *space = recording->spaces.items[recording->space_count];
+    const json_t *claims = json_object_get(map, "claims");
+    result = claims ? numbering_create_packed(space, limit, &recording->numbering)
+                    : numbering_create(space, limit, &recording->numbering);
+    struct slots *slots = result == 0 ? numbering_slots(recording->numbering) : NULL;
+    for (size_t i = 0; slots && i < json_array_size(claims); i++)
+        slots_claim(slots, json_integer_value(json_array_get(claims, i)));
     recording->container.numbering = recording->numbering;
     return result;
 }

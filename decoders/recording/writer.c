@@ -310,6 +310,15 @@ int recording_close_stream(struct recorded_stream *stream)
     return closed < 0 ? fail_errno("cannot write %s", stream->path) : 0;
 }
 
+static int add_claims(json_t *map, const claim_list *claims)
+{
+    int result = checked(json_object_set_new(map, "claims", json_array()));
+    json_t *list = json_object_get(map, "claims");
+    vec_each (counter, claims)
+        result = result ?: checked(json_array_append_new(list, json_integer(*counter)));
+    return result;
+}
+
 static int add_numbering(struct recording_writer *writer)
 {
     json_t *json = json_pack("{s:I, s:[]}", "size",
@@ -319,7 +328,8 @@ static int add_numbering(struct recording_writer *writer)
     const struct placement *placements = numbering_placements(writer->numbering, &count);
     for (size_t i = 0; i < count && result == 0; i++)
         result = add_placement(writer, json_object_get(json, "placements"), &placements[i]);
-    return result;
+    const struct slots *slots = numbering_slots(writer->numbering);
+    return result == 0 && slots ? add_claims(json, slots_claims(slots)) : result;
 }
 
 int recording_save(struct recording_writer *writer)

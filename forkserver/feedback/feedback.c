@@ -68,10 +68,11 @@ int feedback_start(struct feedback *feedback, const struct space *space, struct 
     const struct runner_options *options = feedback->options;
     if (feedback->source)
         return 0;
-    int result =
-        numbering_create(space, probe_feedback_divide_map(&feedback->probes), &feedback->numbering);
+    int result = numbering_create_packed(space, probe_feedback_divide_map(&feedback->probes),
+                                         &feedback->numbering);
     if (result < 0)
         return result;
+    numbering_share(feedback->numbering);
     feedback->output.map = feedback->own_map = calloc(1, feedback_map_size(feedback));
     if (!feedback->own_map)
         return fail_memory();
@@ -127,7 +128,7 @@ int feedback_collect(struct feedback *feedback, const program_list *programs,
                      struct run_result *result)
 {
     struct run_coverage *coverage = &feedback->output;
-    struct source_output output = {.map = coverage->map};
+    struct source_output output = {.map = numbering_counters(feedback->numbering, coverage->map)};
     if (feedback->options->exact) {
         edge_set_clear(&coverage->edges);
         output.edges = &coverage->edges;
@@ -135,8 +136,11 @@ int feedback_collect(struct feedback *feedback, const program_list *programs,
         output.stops = &coverage->stops;
     }
     int outcome = feedback->ops->end ? feedback->ops->end(feedback->source, &output) : 0;
+    output.map = coverage->map;
     if (outcome == 0)
         outcome = probe_feedback_collect(&feedback->probes, programs, feedback->numbering, &output);
+    if (outcome == 0)
+        outcome = numbering_settle(feedback->numbering, output.map);
     result->losses = output.losses;
     result->map = output.map;
     result->edges = output.edges;

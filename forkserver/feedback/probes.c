@@ -121,7 +121,7 @@ static int credit_decision(const program_list *programs, const struct numbering 
                         EDGE_INDIRECT};
     if (branch.size)
         edge.kind = branch.to == branch.from + branch.size ? EDGE_NOT_TAKEN : EDGE_TAKEN;
-    output->map[edge_slot(&edge, numbering)]++;
+    numbering_counters(numbering, output->map)[edge_slot(&edge, numbering)]++;
     return output->edges ? edge_set_add(output->edges, &edge) : 0;
 }
 

@@ -276,13 +276,13 @@ void heap_begin_run(struct session *session)
 void heap_end_run(struct session *session)
 {
     const struct heap_news *news = &session->channel.block->heap;
-    const struct numbering_layout *layout = numbering_layout(session->feedback->numbering);
+    const struct numbering *numbering = session->feedback->numbering;
+    uint8_t *counters = numbering_counters(numbering, session->feedback->output.map);
     /* The checker has said so too, but to a standard error that nobody may read. */
     if (is_enabled(session) && news->reached_limit && session_forks(session))
         log_warning_once("the heap checker reached a limit, and went on with weaker checks; "
                          "hwcov run --heap tells which");
     for (size_t i = 0; session->target->heap.lifetimes && i < HEAP_LIFETIME_SLOTS; i++)
         if (news->lifetimes[i])
-            session->feedback->output.map[layout->hashed_start + i % layout->hashed_size] +=
-                news->lifetimes[i];
+            counters[numbering_hashed(numbering, i)] += news->lifetimes[i];
 }

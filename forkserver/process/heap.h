@@ -17,5 +17,5 @@ int heap_attach(struct session *session, struct program *program, pid_t pid,
 int heap_claim_arena(struct program *program, pid_t pid);
 
 void heap_begin_run(struct session *session);
-/* Adds the run's heap lifetimes to the map. */
+/* Adds the run's heap lifetimes to the counters, before those are collected. */
 void heap_end_run(struct session *session);

@@ -312,8 +312,8 @@ int session_run(struct session *session, struct attempt *attempt)
     result =
         standing->has_other_tasks || session_root_ended(session) ? end_other_tasks(session) : 0;
     attempt->result.process_survives = standing->worker_waits;
-    result = result ?: feedback_collect(session->feedback, &session->programs, &attempt->result);
     heap_end_run(session);
+    result = result ?: feedback_collect(session->feedback, &session->programs, &attempt->result);
     session->in_run = false;
     return result ?: release_other_tasks(session);
 }

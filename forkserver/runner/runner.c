@@ -162,14 +162,20 @@ int runner_last_branches(struct runner *runner, pid_t tid, struct edge *edges, s
 
 int runner_fill_dictionary(struct runner *runner, struct dictionary *dictionary)
 {
+    VEC(struct dictionary_source) sources = {0};
     const struct module *last = NULL;
     int result = 0;
     session_lock(runner->session);
-    vec_each (region, &session_program(runner->session)->regions) {
-        if (result == 0 && (*region)->module && (*region)->module != last)
-            result = dictionary_add(dictionary, (*region)->module, &(*region)->scope);
-        last = (*region)->module;
+    const struct program *program = session_program(runner->session);
+    vec_each (region, &program->regions) {
+        struct dictionary_source source = {(*region)->module, &(*region)->scope};
+        if (result == 0 && source.module && source.module != last)
+            result = vec_push(&sources, source);
+        last = source.module;
     }
+    if (result == 0)
+        result = dictionary_fill(dictionary, program->executable, sources.items, sources.count);
+    vec_finish(&sources);
     session_unlock(runner->session);
     return result;
 }

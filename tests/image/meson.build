@@ -1,3 +1,4 @@
 test_programs += {
-  'image': files('fixtures.c', 'loaded.c', 'module.c', 'numbering.c', 'scope.c', 'space.c', 'sweep.c'),
+  'image': files('cache.c', 'fixtures.c', 'loaded.c', 'module.c', 'numbering.c',
+    'scope.c', 'space.c', 'sweep.c'),
 }

@@ -14,7 +14,7 @@ run_support = files('afl_client.c', 'agreement.c', 'oracle.c', 'serving.c')
 test_programs += {
   'run': run_support + files('test_afl_tools.c', 'test_errors.c', 'test_faults.c',
     'test_misbehaving.c', 'test_pitfalls.c',
-    'test_delivery.c',
+    'test_delivery.c', 'test_large.c',
     'test_programs.c', 'test_protocol.c', 'test_scope.c', 'test_setup.c',
     'test_stepper.c', 'test_stock.c',
     'test_as_native.c', host_arch / 'test_old_ways.c',

@@ -191,7 +191,7 @@ Test(map, adds_up_to_the_edges)
 
 Test(map, folds_past_its_size_and_says_so)
 {
-    const char *command = "readelf -h " PHASES;
+    const char *command = "readelf -a " PHASES;
     struct outcome soft =
         run_under(HWCOV " run --source soft --map-size 1024 --map soft --", command);
     assert_contains(soft.err, "fold");

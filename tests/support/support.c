@@ -14,6 +14,12 @@ static text_list owned;
 static char folder[] = "/tmp/hwcov-test-XXXXXX";
 static pid_t folder_owner;
 
+/* Tests leave the user's cache alone. */
+static __attribute__((constructor)) void use_own_cache(void)
+{
+    setenv("XDG_CACHE_HOME", BUILD_ROOT "/cache", true);
+}
+
 static const char *own(const char *text)
 {
     assert_ok(vec_push(&owned, text));

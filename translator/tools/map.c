@@ -22,7 +22,7 @@ static void on_dispatch(struct translation *translation, const struct instructio
         route->site = numbering_source(numbering, from.module, from.offset);
     } else {
         /* A landing counts whatever arrives, so what is no edge is sent past the end of the map. */
-        route->site = numbering_layout(numbering)->size - numbering_layout(numbering)->hashed_start;
+        route->site = numbering_layout(numbering)->hashed_size;
     }
 }
 
