@@ -1,5 +1,8 @@
 #include "probes/comparisons.h"
 
+#include <string.h>
+
+#include "base/cache.h"
 #include "base/error.h"
 #include "probes/sites.h"
 
@@ -16,7 +19,6 @@ enum {
 struct search {
     struct comparison_list *list;
     size_t capacity;
-    uint32_t next_slot;
 };
 
 void comparison_list_finish(struct comparison_list *list)
@@ -41,6 +43,7 @@ static unsigned count_slots(const struct site *site)
     return constant > least || constant < -least ? probe->size : 0;
 }
 
+/* Until the site is numbered, its `slot` is the number of slots that it wants. */
 static int add_site(void *context, const struct site *site)
 {
     struct search *search = context;
@@ -51,23 +54,65 @@ static int add_site(void *context, const struct site *site)
     if (list->sites.count >= search->capacity)
         return STOP;
     struct comparison_site added = {site->offset, site->probe};
-    added.probe.id = list->sites.count;
-    added.probe.slot = search->next_slot;
-    search->next_slot += slots;
-    list->slot_count += slots;
+    added.probe.slot = slots;
     return vec_push(&list->sites, added);
+}
+
+static int add_cached(const struct search *search, const struct cache_entry *entry)
+{
+    struct comparison_list *list = search->list;
+    size_t found = entry->size / sizeof *list->sites.items;
+    size_t count = MIN(found, search->capacity - MIN(search->capacity, list->sites.count));
+    int result = vec_reserve(&list->sites, list->sites.count + count + 1);
+    if (result < 0)
+        return result;
+    memcpy(list->sites.items + list->sites.count, entry->bytes, count * sizeof *list->sites.items);
+    list->sites.count += count;
+    return count < found ? STOP : 0;
+}
+
+/* Decoding every instruction of a large program takes seconds, for which the client waits. */
+static int add_sites(struct search *search, const struct region *region)
+{
+    struct comparison_list *list = search->list;
+    if (!region->scope.count)
+        return 0;
+    struct cache_key key = {
+        region->module->build_id, "comparisons",
+        sites_hash(region->module, &region->scope, list->logs * 2 + list->matches)};
+    struct cache_entry entry;
+    size_t first = list->sites.count;
+    if (cache_read(key, &entry)) {
+        int result = add_cached(search, &entry);
+        file_view_finish(&entry.view);
+        return result;
+    }
+    int result = sites_each(region->module, &region->scope, add_site, search);
+    size_t size = (list->sites.count - first) * sizeof *list->sites.items;
+    if (result == 0 && size)
+        cache_write(key, &(struct iovec){list->sites.items + first, size}, 1);
+    return result;
 }
 
 /* A module's slots start where its identity says, so they depend on no other module. */
 static int search_module(struct comparison_list *list, const struct region *region, size_t capacity)
 {
     uintptr_t key = (uintptr_t)region->module;
-    struct search search = {list, capacity, (uint32_t)region->module->identity};
+    struct search search = {list, capacity};
+    size_t first = list->sites.count;
     if (table_find(&list->modules, key, END_ID))
         return 0;
-    int result = table_set(&list->modules, key, FIRST_ID, list->sites.count);
+    int result = table_set(&list->modules, key, FIRST_ID, first);
     if (result == 0)
-        result = sites_each(region->module, &region->scope, add_site, &search);
+        result = add_sites(&search, region);
+    for (uint32_t id = first, next = region->module->identity; id < list->sites.count; id++) {
+        struct probe_site *probe = &list->sites.items[id].probe;
+        uint32_t wanted = probe->slot;
+        probe->id = id;
+        probe->slot = next;
+        next += wanted;
+        list->slot_count += wanted;
+    }
     if (result == STOP)
         log_warning_once(
             "only the first %zu comparisons get probes, so some of %s and of later modules "

@@ -6,7 +6,6 @@
 
 #include "base/cache.h"
 #include "base/error.h"
-#include "image/debug_file.h"
 #include "image/elf.h"
 #include "probes/keywords.h"
 #include "probes/sites.h"
@@ -157,7 +156,8 @@ static void place(struct dictionary_source *sources, size_t index, size_t *place
     sources[(*placed)++] = source;
 }
 
-/* As the loader goes. A large program has room only for the first few, which should be its own. */
+/* As the loader goes. Addresses tell that order only roughly: with ASLR, small libraries fall into
+ * other gaps at each start, which would give another dictionary and another key. */
 static void sort_by_need(const struct module *executable, struct dictionary_source *sources,
                          size_t count)
 {
@@ -190,21 +190,6 @@ static size_t select_sources(struct dictionary_source *sources, size_t count)
     return kept;
 }
 
-/* Symbols name the compare routines, and are not among the loaded bytes. */
-static uint64_t hash_source(const struct dictionary_source *source, uint64_t hash)
-{
-    struct debug_file debug;
-    pthread_mutex_lock(&source->module->private->lock);
-    debug_file_init(&debug, source->module);
-    pthread_mutex_unlock(&source->module->private->lock);
-    const uint64_t facts[] = {module_content_hash(source->module), source->module->size,
-                              debug.view.size};
-    debug_file_finish(&debug);
-    hash = XXH3_64bits_withSeed(facts, sizeof facts, hash);
-    return XXH3_64bits_withSeed(source->scope->items, source->scope->count * sizeof(struct range),
-                                hash);
-}
-
 int dictionary_fill(struct dictionary *dictionary, const struct module *executable,
                     struct dictionary_source *sources, size_t count)
 {
@@ -212,7 +197,7 @@ int dictionary_fill(struct dictionary *dictionary, const struct module *executab
     count = select_sources(sources, count);
     struct cache_key key = {executable->build_id, "dictionary"};
     for (size_t i = 0; i < count; i++)
-        key.hash = hash_source(&sources[i], key.hash);
+        key.hash = sites_hash(sources[i].module, sources[i].scope, key.hash);
     struct cache_entry entry;
     int result = 0;
     if (cache_read(key, &entry)) {

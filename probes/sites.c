@@ -1,6 +1,9 @@
 #include "probes/sites.h"
 
+#include <xxhash.h>
+
 #include "base/table.h"
+#include "image/debug_file.h"
 #include "image/survey.h"
 #include "image/symbols.h"
 #include "probes/routines.h"
@@ -202,4 +205,17 @@ int sites_each(const struct module *module, const range_list *scope, site_visito
             result = walk_range(&walk, *offsets, visit, context);
     table_finish(&walk.callees);
     return result;
+}
+
+/* Symbols name the compare routines, and are not among the loaded bytes. */
+uint64_t sites_hash(const struct module *module, const range_list *scope, uint64_t seed)
+{
+    struct debug_file debug;
+    pthread_mutex_lock(&module->private->lock);
+    debug_file_init(&debug, module);
+    pthread_mutex_unlock(&module->private->lock);
+    const uint64_t facts[] = {module_content_hash(module), module->size, debug.view.size};
+    debug_file_finish(&debug);
+    seed = XXH3_64bits_withSeed(facts, sizeof facts, seed);
+    return XXH3_64bits_withSeed(scope->items, scope->count * sizeof *scope->items, seed);
 }

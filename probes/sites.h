@@ -21,6 +21,8 @@ typedef int (*site_visitor)(void *context, const struct site *site);
 /* Visits the sites within `scope`, in order. */
 int sites_each(const struct module *module, const range_list *scope, site_visitor visit,
                void *context);
+/* Of all that such a walk depends on, as a key in the cache. */
+uint64_t sites_hash(const struct module *module, const range_list *scope, uint64_t seed);
 /* During a visit: the value of an operand that is constant, or a register that the instructions
  * just before load with one. An address is as the file gives it. */
 bool site_find_constant(const struct site *site, const struct operand *operand, uint64_t *value);

@@ -52,6 +52,16 @@ Test(compcov, one_map_from_every_software_source)
     cr_assert_eq(outcome.code, 0, "%s%s", outcome.out, outcome.err);
 }
 
+Test(compcov, cached_comparisons_give_the_same_map)
+{
+    setenv("XDG_CACHE_HOME", scratch("cache"), true);
+    struct outcome outcome =
+        shell("map() { echo keyb | " HWCOV " run --compcov --map $1 -- " COMPARER
+              " library; }; map first; ln cache/hwcov/*.comparisons kept\n"
+              "map second; cmp first second && stat -c %%h kept");
+    cr_assert_str_eq(outcome.out, "2\n", "%s%s", outcome.out, outcome.err);
+}
+
 Test(compcov, stays_within_a_small_map)
 {
     struct afl_client client;
@@ -90,6 +100,24 @@ Test(dictionary, constants_and_strings_in_both_protocols)
         assert_token(&client, "VACUUM");
         cr_assert_eq(serve_input(&client, ""), 1);
         afl_client_finish(&client, SIGTERM);
+    }
+}
+
+Test(dictionary, is_cached_until_the_program_is_patched)
+{
+    setenv("XDG_CACHE_HOME", scratch("cache"), true);
+    shell("cp " SUBJECTS "puzzles program");
+    for (int start = 0; start < 3; start++) {
+        struct afl_client client;
+        serve(&client, format("-- %s", scratch("program")));
+        cr_assert_eq(has_token(&client, "xyzzy-plugh", 11), start < 2);
+        cr_assert_eq(has_token(&client, "xyzzy-PLUGH", 11), start == 2);
+        afl_client_finish(&client, SIGTERM);
+        if (start == 0)
+            shell("ln cache/hwcov/*.dictionary kept");
+        cr_assert_str_eq(shell("stat -c %%h kept").out, "2\n");
+        if (start == 1)
+            shell("sed -i s/xyzzy-plugh/xyzzy-PLUGH/ program");
     }
 }
 
