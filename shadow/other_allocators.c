@@ -4,6 +4,7 @@
  * malloc(), so each call that takes a block comes here first, and only the allocator's own blocks
  * go on to it. malloc.c does the same for the other direction. */
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
@@ -106,6 +107,13 @@ static uintptr_t expand_block(const struct call *call)
     return call->words[1] <= heap_room((void *)call->words[0]) ? call->words[0] : 0;
 }
 
+static uintptr_t copy_out(uintptr_t block)
+{
+    size_t size = heap_block_to_free((void *)block)->size;
+    void *copy = malloc_unchecked(&(struct request){.size = size, .zeroed = true});
+    return copy ? (uintptr_t)memcpy(copy, (void *)block, size) : 0;
+}
+
 /* Resizing comes in many forms, with heaps, offsets and zeroing. The allocator is given a copy of
  * the block, and does the rest itself. */
 static uintptr_t hand_over(const struct call *call, size_t position)
@@ -113,18 +121,17 @@ static uintptr_t hand_over(const struct call *call, size_t position)
     uintptr_t old = call->words[position];
     if (!is_for_checker(call, old))
         return pass_on(call);
-    size_t size = heap_block_to_free((void *)old)->size;
-    void *copy = malloc_unchecked(&(struct request){.size = size, .zeroed = true});
+    uintptr_t copy = copy_out(old);
     if (!copy)
         return 0;
     struct call with_copy = *call;
-    with_copy.words[position] = (uintptr_t)memcpy(copy, (void *)old, size);
+    with_copy.words[position] = copy;
     uintptr_t moved = pass_on(&with_copy);
     /* The reallocf() forms free the block even if they fail. */
     if (moved || strstr(call->function->name, "reallocf"))
         release(old, call->caller);
     else
-        release((uintptr_t)copy, call->caller);
+        release(copy, call->caller);
     return moved;
 }
 
@@ -136,6 +143,23 @@ static uintptr_t resize_block(const struct call *call)
 static uintptr_t resize_in_heap(const struct call *call)
 {
     return hand_over(call, 1);
+}
+
+/* NetBSD's reallocarr() takes the address of the pointer, and gives an errno. */
+static uintptr_t resize_by_reference(const struct call *call)
+{
+    uintptr_t *pointer = (uintptr_t *)call->words[0];
+    if (!pointer || !is_for_checker(call, *pointer))
+        return pass_on(call);
+    uintptr_t old = *pointer, copy = copy_out(old);
+    if (!copy)
+        return ENOMEM;
+    *pointer = copy;
+    int error = (int)pass_on(call);
+    if (error)
+        *pointer = old;
+    release(error ? copy : old, call->caller);
+    return error;
 }
 
 /* A block of a chosen arena stays with jemalloc, which may free the arena as a whole. */
@@ -243,3 +267,10 @@ CALL(mi_free_size_aligned, free_block)
 CALL(mi_usable_size, measure_block)
 CALL(mi_malloc_size, measure_block)
 CALL(mi_malloc_usable_size, measure_block)
+CALL(mi_reallocarr, resize_by_reference)
+
+/* mimalloc also has these calls of other systems. */
+CALL(reallocarr, resize_by_reference)
+CALL(reallocf, resize_block)
+CALL(vfree, free_block)
+CALL(malloc_size, measure_block)

@@ -62,6 +62,28 @@ CASE(bad_write_to_own_block)
 #define own_size mi_usable_size
 #define own_free mi_free
 #define own_free_sized mi_free_size
+
+int mi_reallocarr(void *pointer, size_t count, size_t size);
+int reallocarr(void *pointer, size_t count, size_t size);
+void *reallocf(void *block, size_t size);
+size_t malloc_size(const void *block);
+void vfree(void *block);
+
+CASE(calls_of_other_systems)
+{
+    char *block = letters(100), *other = letters(100), first = block[0];
+    REQUIRE(malloc_size(block) >= 100);
+    memset(block + 1, 'c', malloc_size(block) - 1);
+    REQUIRE(mi_reallocarr(&block, SIZE_MAX / 2, 4) != 0 && block[0] == first);
+    REQUIRE(mi_reallocarr(&block, 50, 100) == 0 && block[0] == first && block[99] == 'c');
+    REQUIRE(reallocarr(&other, 50, 100) == 0 && other[0] == first);
+    vfree(block);
+    vfree(other);
+    block = reallocf(letters(100), 5000);
+    REQUIRE(block[0] == first);
+    free(block);
+    vfree(letters(100));
+}
 #endif
 
 #ifndef ALLOCATOR_jemalloc
