@@ -66,12 +66,26 @@ bool panics_has_rust(const char *output, size_t size)
     return find_rust_panic((struct span){output, output + size});
 }
 
+/* A backtrace or a note follows these words, so they are not the last. */
+static void read_rust_lack_of_memory(struct crash *crash, struct span output)
+{
+    if (!(output.start = find_last(output, "memory allocation of ")))
+        return;
+    struct span line = take_line(&output);
+    if (find(line, " bytes failed"))
+        crash_name(crash, CRASH_OUT_OF_MEMORY, "%.*s", (int)span_size(line), line.start);
+}
+
 /* It is "PLACE:\nMESSAGE", or before Rust 1.73 "'MESSAGE', PLACE". */
 void panics_read_rust(struct crash *crash)
 {
     struct span rest = {crash->output, crash->output + crash->output_size}, place, message;
-    if (!(rest.start = find_rust_panic(rest)))
+    const char *panic = find_rust_panic(rest);
+    if (!panic) {
+        read_rust_lack_of_memory(crash, rest);
         return;
+    }
+    rest.start = panic;
     const char *quote = starts_with(rest, "'") ? find_last(rest, "', ") : NULL;
     if (quote) {
         message = take_line(&(struct span){rest.start + 1, quote});

@@ -36,6 +36,7 @@ fn main() {
         Some(b'e') => expect_digit(&input),
         Some(b'a') | Some(b'b') => give_up(&input),
         Some(b'r') => descend(&input, 0),
+        Some(b'm') => vec![1u8; input.len() << 60].as_ptr() as usize,
         _ => 0,
     };
     println!("{}", result);

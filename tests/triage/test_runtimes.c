@@ -53,6 +53,16 @@ Test(runtimes, rust_panics_belong_to_the_program)
     expect_place(buckets, "e", "named", "expect_digit");
 }
 
+Test(runtimes, rust_says_when_memory_is_out)
+{
+    require_program("rustc");
+    build("rustc -o named " SOURCES "panics.rs");
+    write_inputs("in", "m");
+    json_t *buckets = triage_afresh("./named", 1);
+    expect_summary(buckets, "m", "out-of-memory in panics::main (");
+    expect_summary(buckets, "m", "bytes failed");
+}
+
 Test(runtimes, a_rust_panic_that_unwinds_is_a_crash)
 {
     require_program("rustc");
