@@ -29,14 +29,29 @@ static char *in_output_folder(const char *name)
     return folder ? text_format("%s/%s", folder, name) : NULL;
 }
 
+static bool holds_line(FILE *stream, const char *wanted)
+{
+    char *line = NULL;
+    size_t room, length = strlen(wanted);
+    bool is_held = false;
+    while (!is_held && getline(&line, &room, stream) > 0)
+        is_held = strncmp(line, wanted, length) == 0 && line[length] == '\n';
+    free(line);
+    return is_held;
+}
+
+/* An instance may have two forkservers, which meet the same trouble. */
 static void append_to_output_folder(const char *name, const char *line)
 {
     char *path = in_output_folder(name);
-    int fd = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
-    if (fd >= 0) {
+    int fd = path ? open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+    FILE *stream = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (stream && !holds_line(stream, line))
         dprintf(fd, "%s\n", line);
+    if (stream)
+        fclose(stream);
+    else if (fd >= 0)
         close(fd);
-    }
     free(path);
 }
 

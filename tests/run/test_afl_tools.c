@@ -212,6 +212,13 @@ Test(afl, a_wrapper_is_followed_with_a_warning)
                     "env replaces itself with " MAGIC);
 }
 
+Test(afl, two_forkservers_log_a_warning_once)
+{
+    succeed("afl-fuzz -E 1 -c 0 -i in -o out" SERVER "-- env " MAGIC " @@");
+    succeed("afl-fuzz -E 1 -c 0 -i - -o out" SERVER "-- env " MAGIC " @@");
+    cr_assert_str_eq(shell("grep -c 'env replaces itself' out/default/hwcov.log").out, "1\n");
+}
+
 Test(afl, errors_can_be_found_in_the_output_folder)
 {
     cr_assert_neq(shell("afl-fuzz -E 100 -i in -o out" SERVER "--entry nonesuch -- " MAGIC).code,
