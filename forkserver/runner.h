@@ -76,6 +76,7 @@ struct run_result {
     bool timed_out;
     bool out_of_memory;    /* and that is why it timed out */
     bool read_input;       /* or may have, unseen */
+    bool ran_generated;    /* code in no ELF file; or, as hardware sees it, made such code */
     bool was_reused;       /* its process had done runs before */
     bool process_survives; /* the next run is in the one that runner_prepare() named */
     struct trace_losses losses;

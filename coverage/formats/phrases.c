@@ -32,6 +32,7 @@ void phrase_runs(FILE *stream, const struct profile_totals *totals)
         {totals->not_run, "not run, as hwcov was interrupted"},
         {totals->inferred, "with block counts inferred from edges"},
         {totals->gaps, "gaps in the trace"},
+        {totals->generated, "ran generated code, which is not covered"},
     };
     fprintf(stream, "%" PRIu64 " run%s", totals->runs, totals->runs == 1 ? "" : "s");
     for (size_t i = 0; i < COUNT_OF(parts); i++)

@@ -6,7 +6,7 @@
 #include "base/search.h"
 
 const char *const profile_total_names[PROFILE_TOTAL_COUNT] = {
-    "runs", "crashes", "timeouts", "skipped", "not_run", "inferred", "gaps"};
+    "runs", "crashes", "timeouts", "skipped", "not_run", "inferred", "gaps", "generated"};
 
 const char *const profile_edge_kinds[] = {
     [EDGE_NOT_TAKEN] = "not-taken", [EDGE_TAKEN] = "taken", [EDGE_INDIRECT] = "indirect"};

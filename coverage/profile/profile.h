@@ -46,10 +46,11 @@ struct profile_module {
 
 struct profile_totals {
     uint64_t runs, crashes, timeouts;
-    uint64_t skipped;  /* inputs that could not be read */
-    uint64_t not_run;  /* inputs that were left when the user interrupted */
-    uint64_t inferred; /* runs whose source gave only edges */
-    uint64_t gaps;     /* in the trace */
+    uint64_t skipped;   /* inputs that could not be read */
+    uint64_t not_run;   /* inputs that were left when the user interrupted */
+    uint64_t inferred;  /* runs whose source gave only edges */
+    uint64_t gaps;      /* in the trace */
+    uint64_t generated; /* runs that executed code which is in no module */
 };
 
 /* The fields above, for code that treats them alike. */

@@ -62,7 +62,8 @@ int profile_write(const struct profile *profile, const char *path)
     int result = record_writer_init(&writer, path, KIND, VERSION);
     if (result < 0)
         return result;
-    for (size_t i = 0; i < PROFILE_TOTAL_COUNT; i++)
+    /* The last total, `generated`, is optional in this version. */
+    for (size_t i = 0; i < PROFILE_TOTAL_COUNT - !profile->totals.generated; i++)
         record_write(&writer, "%s %" PRIu64, profile_total_names[i],
                      profile_total(&profile->totals, i));
     vec_each (module, &profile->modules) {

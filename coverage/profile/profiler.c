@@ -41,6 +41,7 @@ static int add_result(struct job *job, const struct runner *runner,
     job->totals.crashes +=
         !result->timed_out &&
         (WIFSIGNALED(result->status) || target_exit_is_crash(job->target, result->status));
+    job->totals.generated += result->ran_generated;
     job->totals.gaps += trace_losses_total(&result->losses);
     return follow_space(job, runner) ?: tally_add_run(job->tally, &run);
 }

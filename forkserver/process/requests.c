@@ -81,8 +81,10 @@ static int resolve(struct exchange *exchange, uint64_t address, struct resolutio
     mappings_finish(&process.mappings);
     exchange->reply.space = process.space;
     /* Hardware cannot tell whether it runs. */
-    if (result == 0 && found->is_generated && session->context.is_traced)
+    if (result == 0 && found->is_generated && session->context.is_traced) {
+        session->standing.ran_generated = true;
         log_warning_once("the program has made memory executable at %#lx. " NOT_COVERED, address);
+    }
     const struct space *space = exchange->program->spaces.items[process.space];
     bool is_file = result == 0 && found->access == CODE_EXECUTABLE &&
                    exchange->program->regions.items[found->range.region]->module;
@@ -110,6 +112,7 @@ static void note_generated_code(const struct exchange *exchange, const struct re
     vec_each (own, &exchange->program->agent_memory)
         if (range_holds(*own, pc))
             return;
+    exchange->session->standing.ran_generated = true;
     log_warning_once("the program ran code at %#lx that is in no ELF file. " NOT_COVERED, pc);
 }
 

@@ -306,6 +306,8 @@ int session_run(struct session *session, struct attempt *attempt)
     attempt->result.was_reused = was_reused;
     attempt->result.read_input =
         delivery_was_read(session->delivery) || session->stats->untraced_programs;
+    attempt->result.ran_generated = standing->ran_generated;
+    standing->ran_generated = false;
     attempt->retired = block->retire_reason;
     attempt->retire_detail = block->retire_detail;
     standing->has_other_tasks |= block->has_cloned != 0;

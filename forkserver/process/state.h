@@ -27,6 +27,7 @@ struct standing {
     int status;
     bool lost_keeper;
     bool has_other_tasks; /* the run has started threads or processes */
+    bool ran_generated;   /* since the last run ended */
 };
 
 struct service {

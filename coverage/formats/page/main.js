@@ -11,7 +11,7 @@ function showHeader() {
   const notes = {
     runs: report.runs.runs === 1 ? 'run' : 'runs', crashes: 'crashed', timeouts: 'timed out',
     skipped: 'skipped', not_run: 'not run (interrupted)', inferred: 'with inferred block counts',
-    gaps: 'gaps in the trace',
+    gaps: 'gaps in the trace', generated: 'ran generated code, which is not covered',
   };
   byId('runs').textContent = Object.keys(notes).filter(key => report.runs[key])
     .map(key => `${number(report.runs[key])} ${notes[key]}`).join(' · ');

@@ -132,6 +132,19 @@ Test(packer, reports_keep_the_unpacked_program)
     cr_assert_str_eq(shell(blocks, "packed").out, shell(blocks, "direct").out);
 }
 
+Test(generated, is_counted_in_the_reports)
+{
+    static const char *const ways[] = {"rwx", "wx", "dual"};
+    shell("mkdir in; for i in 1 2 3 4 5; do echo $i >in/$i; done");
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        assert_contains(
+            shell(HWCOV " cov -j 2 -i in -o %s -- " PROGRAMS "generated %s", ways[i], ways[i]).out,
+            "5 ran generated code");
+    assert_contains(shell(HWCOV " merge -o sum wx dual").out, "10 ran generated code");
+    assert_contains(read_file(scratch("sum/report.json"), NULL), "\"generated\"");
+    cr_assert_null(strstr(shell(HWCOV " cov -i in -o none -- " PROGRAMS "vdso").out, "generated"));
+}
+
 Test(generated, is_reported_as_not_covered)
 {
     static const char *const ways[] = {"rwx", "wx", "dual"};
