@@ -206,7 +206,8 @@ void runner_warn_of_unread_input(const struct target *target)
     if (target_has_placeholder(target))
         way_out = "check its arguments, and whether it needs an extension (--input-name)";
     if (target->input_path)
-        way_out = "check its arguments and --input-path";
+        way_out = "check its arguments and --input-path; if it looks through the folder first, as "
+                  "make does, put any file at that path";
     if (target->entry || target->persistent)
         way_out = "runs must start before it does, and it must have @@ or read standard input";
     log_warning_once("the program never read its input; %s", way_out);
