@@ -240,18 +240,27 @@ void plan_finish(struct plan *plan)
     vec_finish(&plan->instances);
 }
 
-int plan_write(const struct plan *plan, FILE *stream)
+static int write_words(FILE *stream, const char *const *words, char end)
 {
-    vec_each (instance, &plan->instances) {
-        for (const char *const *word = instance->words.items; *word; word++) {
-            if (!plain_write_shell(stream, *word))
-                return fail(ERROR_INPUT,
-                            "a path or an argument ends in a line feed, which one line "
-                            "of shell cannot hold; rename it, or leave out --plan");
-            fputc(word[1] ? ' ' : '\n', stream);
-        }
+    for (const char *const *word = words; *word; word++) {
+        if (!plain_write_shell(stream, *word))
+            return fail(ERROR_INPUT, "a path or an argument ends in a line feed, which one line "
+                                     "of shell cannot hold; rename it, or leave out --plan");
+        fputc(word[1] ? ' ' : end, stream);
     }
     return 0;
+}
+
+int plan_write(const struct plan *plan, const struct plan_options *options, FILE *stream)
+{
+    int result = 0;
+    vec_each (instance, &plan->instances) {
+        const char *const start[] = {options->hwcov, "resume", options->folder, instance->name,
+                                     NULL};
+        result = result ?: write_words(stream, start, ' ');
+        result = result ?: write_words(stream, instance->words.items, '\n');
+    }
+    return result;
 }
 
 static bool setting_starts_with(const char *path, const char *start)

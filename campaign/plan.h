@@ -39,8 +39,8 @@ struct plan {
 
 int plan_init(struct plan *plan, const struct plan_options *options);
 void plan_finish(struct plan *plan);
-/* One line for each instance, for a POSIX shell. */
-int plan_write(const struct plan *plan, FILE *stream);
+/* One line for each instance, for a POSIX shell. A line may be run again. */
+int plan_write(const struct plan *plan, const struct plan_options *options, FILE *stream);
 /* Says which of this machine's settings afl-fuzz would object to, and how the plan gets round it.
  */
 void plan_explain_system(void);

@@ -33,6 +33,7 @@ struct cli_command {
     enum cli_target_use target;
     size_t operand_count; /* with a target: how many may stand before "--" */
     int usage_exit;       /* the exit code for bad usage, if not EXIT_USAGE */
+    bool takes_command;   /* its options end at the first operand */
     int (*run)(struct cli_arguments *arguments); /* gives the exit code */
 };
 

@@ -9,7 +9,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "campaign/resume.h"
 #include "campaign/seeds.h"
 #include "campaign/words.h"
 #include "cli/commands.h"
@@ -253,11 +252,8 @@ static int fuzz(struct campaign *campaign)
     result = result ?: make_plan(campaign);
     if (result < 0)
         return result;
-    if (settings->plan) {
-        vec_each (instance, &campaign->plan.instances)
-            result = result ?: resume_prepare(campaign->folder, instance->name);
-        return result ?: plan_write(&campaign->plan, stdout);
-    }
+    if (settings->plan)
+        return plan_write(&campaign->plan, &campaign->plan_options, stdout);
     announce(&campaign->plan);
     return fuzz_watch(&campaign->plan, campaign->folder, settings->seconds, campaign->interrupted);
 }

@@ -111,7 +111,7 @@ int cli_parse(const struct cli_command *command, const char *const *argv,
             return take_rest(command, argv + 1, arguments);
         if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
             return 1;
-        if (!is_option && command->target == CLI_NEEDS_TARGET)
+        if (!is_option && (command->target == CLI_NEEDS_TARGET || command->takes_command))
             break;
         if (!is_option && command->target && arguments->operands.count == command->operand_count)
             return fail(ERROR_USAGE,

@@ -83,6 +83,10 @@ Test(campaign, resuming_deletes_no_crash_or_hang)
         hwcov(0, BRIEF "-j 1");
         cr_expect_str_eq(shell("find out -name id:kept | wc -l").out, format("%zu\n", 2 * i + 2));
     }
+    hwcov(0, BRIEF "-j 1 --plan >plan");
+    shell("cd out/main && touch crashes/id:planned && rm fuzzer_stats");
+    cr_assert_eq(shell("sh plan").code, 0);
+    cr_expect_str_eq(shell("find out -name id:planned | wc -l").out, "1\n");
     assert_contains(hwcov(0, "cov -i out -o coverage >/dev/null; cat coverage/*.hwcov").out,
                     "-2/id:kept");
 }
