@@ -1,6 +1,6 @@
-/* What the translator needs of an architecture: the code sequences that stand for
- * instructions. No sequence changes the flags unless told that it may, or the memory below the
- * stack pointer. A host without a code generator has only codegen_available(), false. */
+/* The code sequences that an architecture gives the translator, where config.h has HAVE_CODEGEN.
+ * None changes the flags unless told that it may, or the memory below the stack pointer: leaf
+ * functions keep data there. */
 #pragma once
 
 #include "arch/instruction.h"
@@ -38,7 +38,6 @@ struct route {
     uint64_t destination;    /* if it is a constant */
 };
 
-bool codegen_available(void);
 /* Masks for `flags_read` and `flags_killed`: all, and those that a counter's increment changes. */
 extern const uint16_t ARITHMETIC_FLAGS, COUNTER_FLAGS;
 /* Whether code in `area` can address all of `addresses` relative to itself. */
@@ -49,7 +48,7 @@ void codegen_point(struct emitter *out, uint64_t pc, uint32_t flags);
 /* Atomic for threads that run the code meanwhile. */
 void codegen_link(struct branch branch, uint64_t destination);
 void codegen_align(struct emitter *out, unsigned alignment);
-void codegen_lookup_stubs(struct emitter *out, struct lookup_stubs *stubs);
+struct lookup_stubs codegen_lookup_stubs(struct emitter *out, uint64_t lookup);
 
 /* What a sequence can borrow. It is saved in the thread's head, never on the stack. */
 enum scratch {
@@ -91,8 +90,8 @@ void codegen_return(struct emitter *out, const struct lookup_stubs *stubs,
 void codegen_landing(struct emitter *out, const struct lookup_stubs *stubs, enum entrance kind,
                      uint64_t pc);
 
-/* Goes to the agent with the state at `pc`. `resume` is the code to come back to, or 0. */
-void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint64_t resume);
+/* Goes to the agent with the state at `pc`. It goes on from there by look-up. */
+void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc);
 /* The same, coming back to what is emitted next. */
 void codegen_callout(struct emitter *out, enum exit_reason reason, uint64_t pc, uint32_t site);
 /* Goes on only if `size` bytes at `pc` are still `bytes`. */

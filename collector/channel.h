@@ -1,7 +1,7 @@
 /* The supervisor's side of the memory that it shares with the agents of one target. */
 #pragma once
 
-#include "translator/translator.h"
+#include "translator/code_cache.h"
 
 enum {
     MAX_LANES = 8192

@@ -5,6 +5,7 @@
 
 #include "arch/host.h"
 #include "base/error.h"
+#include "config.h"
 
 struct soft {
     struct source source;
@@ -14,9 +15,7 @@ struct soft {
 
 int soft_check(void)
 {
-    return codegen_available()
-               ? 0
-               : fail(ERROR_UNSUPPORTED, "there is no translator for %s", host_name());
+    return HAVE_CODEGEN ? 0 : fail(ERROR_UNSUPPORTED, "there is no translator for %s", host_name());
 }
 
 static int create(const struct source_config *config, struct source **source)

@@ -23,15 +23,3 @@ int translator_translate(UNUSED struct translator *translator,
 {
     return refuse();
 }
-
-const counter_list *translator_counters(UNUSED const struct translator *translator)
-{
-    static const counter_list none;
-    return &none;
-}
-
-uint64_t translator_lookup_miss(UNUSED const struct translator *translator,
-                                UNUSED enum entrance kind)
-{
-    return 0;
-}

@@ -90,6 +90,7 @@ void code_cache_finish(struct code_cache *cache)
     if (cache->fd > 0)
         close(cache->fd);
     table_finish(&cache->probes_at);
+    vec_finish(&cache->counters);
     *cache = (struct code_cache){0};
 }
 

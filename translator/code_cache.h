@@ -4,12 +4,18 @@
 
 #include "arch/codegen.h"
 #include "base/table.h"
+#include "decoders/edges.h"
 #include "translator/region.h"
+
+/* What each 64-bit counter, and each indirect site, of COVERAGE_EXACT stands for. One with no
+ * `from` counts returns to `to`. */
+typedef VEC(struct edge) counter_list;
 
 /* Code that is seldom run goes to `cold`, out of the way of the CPU's caches. */
 struct code_area {
     struct range addresses; /* in the target */
     struct emitter hot, cold;
+    struct lookup_stubs stubs;
 };
 
 /* The file holds the catalog, then the areas. */
@@ -21,6 +27,7 @@ struct code_cache {
     uint32_t block_count, probe_count;
     struct table probes_at; /* from a module and an offset to the first probe's index plus 1 */
     uint64_t findings;      /* where the target has its struct findings, or 0 */
+    counter_list counters;
     struct code_area areas[AREA_COUNT];
 };
 

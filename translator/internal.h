@@ -12,9 +12,7 @@ struct waiting_branch {
 
 struct translator {
     struct translator_config config;
-    struct lookup_stubs stubs[AREA_COUNT];
     void *states[MAX_TOOLS];
-    counter_list counters;
     VEC(struct waiting_branch) waiting;
     struct table waiting_at; /* from an address and a region's entrance to an index plus 1 */
     struct table version_at; /* from an address and a hash of its code to an index in `versions` */
@@ -38,8 +36,7 @@ static inline const struct tool *tools_select(struct translation *translation, u
     return translation->config->tools[index];
 }
 
-/* layout.c: emits the unit with `entrance` before its entry. Gives its address, or 0 for the body.
- */
+/* layout.c: emits the unit with `entrance` before its entry, and gives that address or 0. */
 uint64_t layout_unit(struct translation *translation, enum entrance entrance);
 /* What leads from an entrance into the body at `pc`. */
 void layout_entrance(struct translation *translation, enum entrance entrance, uint64_t pc);

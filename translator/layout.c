@@ -64,7 +64,7 @@ static void emit_dispatch(struct layout *layout, const struct instruction *branc
     struct translation *translation = layout->translation;
     tools_each (tool, translation, on_dispatch)
         tool->on_dispatch(translation, branch, &route);
-    codegen_dispatch(layout->out, translation->stubs, route, !translation->skips_lookup);
+    codegen_dispatch(layout->out, &translation->area->stubs, route, !translation->skips_lookup);
 }
 
 /* `branch` is NULL if control only falls to `pc`. */
@@ -101,7 +101,7 @@ void layout_entrance(struct translation *translation, enum entrance entrance, ui
         codegen_prologue(translation->out);
     if (entrance >= LANDING_KINDS)
         return;
-    codegen_landing(translation->out, translation->stubs, entrance, pc);
+    codegen_landing(translation->out, &translation->area->stubs, entrance, pc);
     if (entrance == ENTRANCE_JUMP)
         tools_each (tool, translation, on_landing)
             tool->on_landing(translation, pc);
@@ -183,7 +183,7 @@ static void emit_far(struct layout *layout, const struct instruction *op)
     codegen_point(layout->out, op->pc, POINT_PARTIAL);
     codegen_copy(layout->out, op);
     codegen_point(layout->out, instruction_next(op), 0);
-    codegen_exit(layout->out, EXIT_RESUME, instruction_next(op), 0);
+    codegen_exit(layout->out, EXIT_RESUME, instruction_next(op));
 }
 
 static void emit_instruction(struct layout *layout, const struct node *node)
@@ -209,7 +209,7 @@ static void emit_instruction(struct layout *layout, const struct node *node)
         emit_dispatch(layout, op, default_route(layout->unit, false, 0));
         break;
     case INSN_RETURN:
-        codegen_return(layout->out, layout->translation->stubs, op,
+        codegen_return(layout->out, &layout->translation->area->stubs, op,
                        !layout->translation->skips_lookup);
         break;
     case INSN_FAR:
@@ -350,7 +350,7 @@ uint64_t layout_unit(struct translation *translation, enum entrance entrance)
         vec_each (node, &unit->nodes)
             node->may_change_code = may_change_code(node);
     translation->out->scratch_stays_saved = translation->cold->scratch_stays_saved =
-        !unit_uses_scratch(unit);
+        !unit->uses_scratch;
     vec_each (node, &unit->nodes) {
         if (node->op.pc == unit->entry && entrance != ENTRANCE_BODY) {
             stop_falling(&layout);

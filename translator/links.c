@@ -13,7 +13,7 @@ static uint64_t emit_stub(struct emitter *cold, uint64_t pc, enum entrance entra
     uint64_t stub = cold->address;
     if (entrance == ENTRANCE_CALL)
         codegen_prologue(cold);
-    codegen_exit(cold, entrance == ENTRANCE_CALL ? EXIT_LINK_CALL : EXIT_LINK_JUMP, pc, 0);
+    codegen_exit(cold, entrance == ENTRANCE_CALL ? EXIT_LINK_CALL : EXIT_LINK_JUMP, pc);
     return stub;
 }
 

@@ -2,6 +2,7 @@
 translator_tools = ['map', 'exact', 'pt', 'probes', 'heap']
 
 core_sources += files('code_cache.c')
+config.set10('HAVE_CODEGEN', has_codegen)
 if has_codegen
   core_sources += files('layout.c', 'links.c', 'decode_cache.c', 'tool.c', 'translator.c', 'unit.c')
   each_tool = []

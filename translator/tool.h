@@ -18,9 +18,9 @@ enum {
 struct translation {
     const struct translator_config *config;
     struct unit unit;
-    struct emitter *out, *cold;
-    counter_list *counters;
-    void *state; /* during a hook: the tool's own, for the life of the translator */
+    struct code_area *area;
+    struct emitter *out, *cold; /* the area's */
+    void *state;                /* during a hook: the tool's own, for the life of the translator */
 
     /* A tool may set these in `begin`. */
     bool skips_lookup;    /* indirect branches and returns all go through the agent */
@@ -28,8 +28,6 @@ struct translation {
 
     /* The rest is the translator's. */
     struct translator *translator;
-    struct code_area *area;
-    const struct lookup_stubs *stubs;
     uint32_t active_tools; /* a bit for each */
     int error;             /* the first. Emission goes on, but its code is never published. */
 };

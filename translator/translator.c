@@ -1,4 +1,7 @@
-/* Answers requests for translations, and enters the results in the catalog. */
+/* Answers requests for translations, and enters the results in the catalog.
+ *
+ * Other threads and processes run from the cache meanwhile. So code is only ever added, and a block
+ * or a link leads to it only once it is complete and its code points are published. */
 #include <string.h>
 #include <xxhash.h>
 
@@ -27,10 +30,9 @@ int translator_create(const struct translator_config *config, struct translator 
             return fail_memory();
         }
     }
-    for (unsigned i = 0; i < AREA_COUNT; i++) {
-        translator->stubs[i].lookup = config->lookup;
-        codegen_lookup_stubs(&config->cache->areas[i].hot, &translator->stubs[i]);
-    }
+    struct code_area *areas = config->cache->areas;
+    for (unsigned i = 0; i < AREA_COUNT; i++)
+        areas[i].stubs = codegen_lookup_stubs(&areas[i].hot, config->lookup);
     *created = translator;
     return 0;
 }
@@ -41,22 +43,11 @@ void translator_destroy(struct translator *translator)
         return;
     for (unsigned i = 0; i < MAX_TOOLS; i++)
         free(translator->states[i]);
-    vec_finish(&translator->counters);
     vec_finish(&translator->waiting);
     vec_finish(&translator->versions);
     table_finish(&translator->waiting_at);
     table_finish(&translator->version_at);
     free(translator);
-}
-
-const counter_list *translator_counters(const struct translator *translator)
-{
-    return &translator->counters;
-}
-
-uint64_t translator_lookup_miss(const struct translator *translator, enum entrance kind)
-{
-    return translator->stubs[0].miss[kind];
 }
 
 /* The area from which a module's data can be addressed directly. Any other works, more slowly. */
@@ -127,12 +118,11 @@ static int translate_unit(struct translation *translation, const struct catalog_
 static bool is_cut_off(const uint8_t *bytes, size_t size)
 {
     uint8_t padded[INSN_MAX_SIZE] = {0};
-    struct instruction op;
+    struct insn insn;
     if (size >= sizeof padded)
         return false;
     memcpy(padded, bytes, size);
-    return instruction_decode(host_isa(), padded, sizeof padded, 0, &op, NULL) &&
-           op.insn.size > size;
+    return insn_classify(host_isa(), padded, sizeof padded, 0, &insn) && insn.size > size;
 }
 
 /* Code that comes back, as a JIT's does in every run, gets the translation that it had. */
@@ -172,15 +162,14 @@ static int translate_mutable(struct translation *translation,
 static int translate_body(struct translation *translation,
                           const struct translation_request *request, struct block **block)
 {
-    struct unit *unit = &translation->unit;
-    const struct region *region = unit->region;
-    struct instruction first;
+    const struct region *region = request->region;
+    struct insn first;
     size_t available = region->addresses.end - request->pc;
     /* An instruction that runs on into other memory is not the region's alone. */
     if (!region->bytes ||
         (available < INSN_MAX_SIZE &&
-         !instruction_decode(host_isa(), unit->bytes + (request->pc - region->addresses.start),
-                             available, request->pc, &first, NULL)))
+         !insn_classify(host_isa(), region->bytes + (request->pc - region->addresses.start),
+                        available, request->pc, &first)))
         return translate_mutable(translation, request, block);
     return translate_unit(translation, &translation->config->cache->view, request->entrance, block);
 }
@@ -214,10 +203,8 @@ int translator_translate(struct translator *translator, const struct translation
                      !translator->config.counts_nothing && region_in_scope(region, request->pc)},
         .out = &cache->areas[area].hot,
         .cold = &cache->areas[area].cold,
-        .counters = &translator->counters,
         .translator = translator,
         .area = &cache->areas[area],
-        .stubs = &translator->stubs[area],
     };
     struct unit *unit = &translation.unit;
     if (region->bytes) {

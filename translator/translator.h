@@ -1,14 +1,8 @@
 /* The software source's translator: copies a program's code into its code cache on demand, adding
- * what its tools ask for. The original code, and return addresses on the stack, stay as they are.
- */
+ * what its tools ask for. Neither the original code nor a return address is changed. */
 #pragma once
 
-#include "decoders/edges.h"
 #include "translator/code_cache.h"
-
-/* What each 64-bit counter, and each indirect site, of COVERAGE_EXACT stands for. One with no
- * `from` counts returns to `to`. */
-typedef VEC(struct edge) counter_list;
 
 struct translator_config {
     enum coverage_mode coverage;
@@ -39,6 +33,3 @@ void translator_destroy(struct translator *translator);
  * be read. */
 int translator_translate(struct translator *translator, const struct translation_request *request,
                          struct block **block);
-
-const counter_list *translator_counters(const struct translator *translator);
-uint64_t translator_lookup_miss(const struct translator *translator, enum entrance kind);

@@ -16,10 +16,7 @@ struct search {
 
 bool region_in_scope(const struct region *region, uint64_t pc)
 {
-    vec_each (offsets, &region->scope)
-        if (range_holds(*offsets, pc - region->base))
-            return true;
-    return false;
+    return range_list_holds(&region->scope, pc - region->base);
 }
 
 struct range region_scope_run(const struct region *region, uint64_t pc)
@@ -44,18 +41,11 @@ static bool decode(const struct unit *unit, uint64_t pc, struct instruction *op)
                             unit->readable.end - pc, pc, op);
 }
 
-bool node_falls_through(const struct node *node)
+/* After INSN_FAR, control comes back by way of the agent. */
+static bool node_falls_through(const struct node *node)
 {
-    switch (node->op.insn.class) {
-    case INSN_OTHER:
-        return !node->is_invalid;
-    case INSN_CONDITIONAL:
-    case INSN_CALL:
-    case INSN_INDIRECT_CALL:
-        return true;
-    default:
-        return false;
-    }
+    return !node->is_invalid && node->op.insn.class != INSN_FAR &&
+           insn_falls_through(&node->op.insn);
 }
 
 static bool claim(struct search *search, uint64_t pc)
@@ -87,6 +77,7 @@ static int follow(struct search *search, uint64_t pc)
                 (struct node){.op = {pc, unit->bytes + (pc - unit->readable.start), {.size = size}},
                               .is_invalid = true};
         }
+        unit->uses_scratch |= node.op.form.may_use_scratch;
         result = vec_push(&unit->nodes, node);
         if (result == 0 &&
             (node.op.insn.class == INSN_CONDITIONAL || node.op.insn.class == INSN_JUMP))
@@ -172,14 +163,6 @@ int unit_discover(struct unit *unit, const struct catalog_view *translated)
     if (result == 0)
         mark_labels(unit);
     return result;
-}
-
-bool unit_uses_scratch(const struct unit *unit)
-{
-    vec_each (node, &unit->nodes)
-        if (node->op.form.may_use_scratch)
-            return true;
-    return false;
 }
 
 /* Whatever cannot be seen through counts as a reader: hand-written code does pass flags through

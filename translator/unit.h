@@ -1,5 +1,8 @@
 /* A unit is what is translated at once: the code that direct branches reach from one address,
- * mostly a function. It keeps the compiler's order, and so its fall-through paths. */
+ * mostly a function. It keeps the compiler's order, and so its fall-through paths.
+ *
+ * Discovery is ahead of execution, so it may run into data. That is no error: bytes that do not
+ * decode become a node that faults only if it is reached. */
 #pragma once
 
 #include "translator/decode_cache.h"
@@ -28,6 +31,7 @@ struct unit {
     struct range linkable; /* the same kind of code: branches to it need no look-up */
     bool is_mutable;       /* the code can change, so it compares itself with the original */
     bool in_scope;
+    bool uses_scratch;      /* some instruction may use SCRATCH_SECOND */
     VEC(struct node) nodes; /* sorted */
     struct range reach;
     uint64_t starts[UNIT_REACH / 64]; /* a bit for each node, by its distance from reach.start */
@@ -41,7 +45,5 @@ struct range region_scope_run(const struct region *region, uint64_t pc);
 /* Fills `nodes`, stopping at code that `translated` has already; it may be NULL. */
 int unit_discover(struct unit *unit, const struct catalog_view *translated);
 struct node *unit_find(const struct unit *unit, uint64_t pc);
-bool node_falls_through(const struct node *node);
-bool unit_uses_scratch(const struct unit *unit);
 /* Whether code from `pc` on may read one of `flags` before it writes it. */
 bool unit_flags_are_live(const struct unit *unit, uint64_t pc, uint16_t flags);

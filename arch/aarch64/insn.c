@@ -135,7 +135,9 @@ bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struc
         return false;
     uint32_t word = word_at(bytes), group = field(word, 25, 4), low;
     bool is_nop = word == 0xd503201f, is_unallocated = group < 2 || group == 3;
-    op->traits = is_unallocated ? TRAIT_ODD : is_nop ? TRAIT_PADDING : TRAIT_OPENER;
+    op->traits = is_nop ? TRAIT_PADDING : TRAIT_OPENER;
+    if (is_unallocated)
+        op->traits = TRAIT_ODD;
     if ((word & 0x3b000000) == 0x18000000) { /* ldr, from a literal pool */
         op->reference = address + 4 * signed_field(word, 5, 19);
         op->traits |= TRAIT_ACCESS;

@@ -15,12 +15,15 @@ _Static_assert(ZYDIS_MAX_OPERAND_COUNT <= MAX_OPERANDS, "every operand has room"
 
 ZydisRegister x86_whole_register(ZydisRegister reg)
 {
+    /* Zydis searches a table, so the common ones are worked out: there are 16 of each width. */
+    if (reg >= ZYDIS_REGISTER_AX && reg <= ZYDIS_REGISTER_R15)
+        return ZYDIS_REGISTER_RAX + (reg - ZYDIS_REGISTER_AX) % 16;
     return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
 }
 
 struct operand x86_register(ZydisRegister reg)
 {
-    ZydisRegister whole = x86_whole_register(reg);
+    ZydisRegister whole = reg <= ZYDIS_REGISTER_ZMM31 ? x86_whole_register(reg) : reg;
     if (whole >= ZYDIS_REGISTER_ZMM0 && whole <= ZYDIS_REGISTER_ZMM31)
         return (struct operand){.kind = OPERAND_VECTOR, .base = whole - ZYDIS_REGISTER_ZMM0};
     if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)

@@ -284,7 +284,7 @@ static int start_translator(struct injection *injection)
     };
     int result = translator_create(&config, &program->translator);
     for (enum entrance kind = 0; result == 0 && kind < LANDING_KINDS; kind++)
-        injection->boot.lookup_miss[kind] = translator_lookup_miss(program->translator, kind);
+        injection->boot.lookup_miss[kind] = program->cache.areas[0].stubs.miss[kind];
     return result;
 }
 

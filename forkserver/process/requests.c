@@ -39,7 +39,7 @@ int session_assign_lane(struct session *session, uint32_t lane, pid_t tid, struc
     owner->tid = tid;
     owner->program = program->id;
     owner->space = program->spaces.items[space];
-    owner->counters = program->translator ? translator_counters(program->translator) : NULL;
+    owner->counters = &program->cache.counters;
     return result;
 }
 

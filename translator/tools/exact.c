@@ -11,7 +11,7 @@ static bool begin(struct translation *translation)
 /* Gives its index. */
 static uint32_t add_counter(struct translation *translation, struct edge edge)
 {
-    counter_list *counters = translation->counters;
+    counter_list *counters = &translation->config->cache->counters;
     if (counters->count == COUNTER_CAPACITY)
         translation->error = fail(
             ERROR_LIMIT, "more than %d edges are counted exactly; narrow the scope with --module",

@@ -9,7 +9,6 @@
 #include <sys/user.h>
 
 #include "arch/aarch64/host/encode.h"
-#include "arch/codegen.h"
 
 _Static_assert(sizeof(struct cpu_state) == sizeof(struct user_regs_struct), "one layout");
 
@@ -21,11 +20,6 @@ enum isa host_isa(void)
 const char *host_name(void)
 {
     return "AArch64";
-}
-
-bool codegen_available(void)
-{
-    return false;
 }
 
 const uint8_t *host_breakpoint(void)

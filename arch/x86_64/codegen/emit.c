@@ -99,7 +99,7 @@ static void emit_with_memory(struct emitter *out, unsigned opcode, bool wide, in
     bool has_base = memory.base != NO_REGISTER, has_index = memory.index != NO_REGISTER;
     bool is_short = has_base && memory.displacement == (int8_t)memory.displacement;
     bool is_absent = is_short && !memory.displacement && (memory.base & 7) != RM_DISPLACEMENT;
-    unsigned mod = !has_base || is_absent ? 0 : is_short ? 1 : MOD_DISPLACEMENT_32;
+    unsigned mod = is_short ? !is_absent : has_base * MOD_DISPLACEMENT_32;
     if (has_base && !has_index && (memory.base & 7) != RM_SIB) {
         emit_fields(out, mod, reg, memory.base);
     } else {
@@ -107,7 +107,7 @@ static void emit_with_memory(struct emitter *out, unsigned opcode, bool wide, in
         emit_fields(out, __builtin_ctz(memory.scale), has_index ? memory.index : RM_SIB,
                     has_base ? memory.base : RM_DISPLACEMENT);
     }
-    emit_bytes(out, &memory.displacement, is_absent ? 0 : is_short ? 1 : 4);
+    emit_bytes(out, &memory.displacement, is_short ? !is_absent : sizeof memory.displacement);
 }
 
 static void emit_with_register(struct emitter *out, unsigned opcode, bool wide, int reg, int rm)
@@ -139,7 +139,7 @@ void emit_nop(struct emitter *out, unsigned size)
         emit_byte(out, OPCODE_NOP_BYTE);
 }
 
-void emit_ud2(struct emitter *out)
+void codegen_invalid(struct emitter *out)
 {
     emit_opcode(out, OPCODE_UD2);
 }
@@ -151,8 +151,8 @@ void emit_syscall(struct emitter *out)
 
 void emit_load(struct emitter *out, int into, struct memory from, unsigned size)
 {
-    unsigned opcode = size == 1 ? OPCODE_MOVZX_BYTE : size == 2 ? OPCODE_MOVZX_WORD : OPCODE_LOAD;
-    emit_with_memory(out, opcode, size == 8, into, from);
+    unsigned movzx = size == 1 ? OPCODE_MOVZX_BYTE : OPCODE_MOVZX_WORD;
+    emit_with_memory(out, size <= 2 ? movzx : OPCODE_LOAD, size == 8, into, from);
 }
 
 void emit_store(struct emitter *out, struct memory into, int from, unsigned size)
@@ -285,7 +285,7 @@ static struct branch emit_linkable(struct emitter *out, unsigned opcode)
     return emit_displacement(out);
 }
 
-struct branch emit_jmp(struct emitter *out)
+struct branch codegen_jump(struct emitter *out)
 {
     return emit_linkable(out, OPCODE_JMP);
 }

@@ -4,7 +4,9 @@
 #include "arch/codegen.h"
 
 enum {
-    NO_REGISTER = -1
+    NO_REGISTER = -1,
+    FIRST = X86_RCX,  /* SCRATCH_FIRST */
+    SECOND = X86_R11, /* SCRATCH_SECOND */
 };
 
 /* [base + index * scale + displacement], behind gs if `in_thread`. */
@@ -47,7 +49,6 @@ static inline bool emit_reaches(const struct emitter *out, uint64_t address)
 
 void emit_bytes(struct emitter *out, const void *bytes, size_t size);
 void emit_nop(struct emitter *out, unsigned size);
-void emit_ud2(struct emitter *out);
 void emit_syscall(struct emitter *out);
 
 /* Sizes of 1, 2 and 4 bytes extend with zeros. */
@@ -96,7 +97,6 @@ enum condition {
     CONDITION_GREATER = 0xf,
 };
 
-struct branch emit_jmp(struct emitter *out);
 struct branch emit_jcc(struct emitter *out, unsigned condition);
 struct branch emit_call(struct emitter *out);
 void emit_jmp_memory(struct emitter *out, struct memory target);
@@ -110,3 +110,7 @@ struct branch emit_jmp_later_unless_rcx_zero(struct emitter *out);
 void emit_jmp_unless_rcx_one(struct emitter *out, uint64_t destination);
 /* One of jrcxz, loop, loope and loopne, given by its bytes up to the displacement. */
 struct branch emit_short_branch(struct emitter *out, const uint8_t *bytes, size_t size);
+
+/* sequences.c: goes to the agent, with both registers saved. Gives the place for the code to come
+ * back to. */
+struct branch sequence_exit(struct emitter *out, enum exit_reason reason, uint64_t pc);

@@ -1,7 +1,8 @@
 /* Copying instructions to another address. */
-#include "arch/x86_64/codegen/relocate.h"
-
 #include <string.h>
+
+#include "arch/x86_64/codegen/emit.h"
+#include "arch/x86_64/zydis.h"
 
 enum {
     OPCODE_NOP = 0x90,
@@ -117,12 +118,11 @@ static void catch_trap_flag(struct emitter *out, const struct instruction *op)
 void codegen_copy(struct emitter *out, const struct instruction *op)
 {
     if (is_transaction_start(op)) {
-        /* A transaction may always fail, and this one does, with a status that says not to retry.
-         */
+        /* A transaction may always fail. This one does, with a status that says not to retry. */
         int32_t distance;
         memcpy(&distance, op->bytes + op->form.modrm_offset + 1, sizeof distance);
         emit_constant(out, X86_RAX, 0);
-        codegen_exit(out, EXIT_RESUME, instruction_next(op) + distance, 0);
+        codegen_exit(out, EXIT_RESUME, instruction_next(op) + distance);
         return;
     }
     if (!op->form.relative_offset) {
@@ -142,12 +142,13 @@ void codegen_copy(struct emitter *out, const struct instruction *op)
     emit_bytes(out, bytes, op->insn.size);
 }
 
-void relocate_branch_operand(struct emitter *out, const struct instruction *op)
+void codegen_load_target(struct emitter *out, const struct instruction *op)
 {
     const uint32_t saved = POINT_PARTIAL | POINT_FIRST_SAVED | POINT_SECOND_SAVED;
     struct x86_insn decoded;
     x86_decode_bytes(op->bytes, op->insn.size, &decoded);
     struct operand operand = x86_operand(&decoded, 0);
+    codegen_save(out, SCRATCH_BOTH);
     if (operand.kind == OPERAND_REGISTER) {
         emit_move(out, SECOND, operand.base);
         return;

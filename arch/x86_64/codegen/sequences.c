@@ -3,9 +3,10 @@
  * A look-up borrows rcx and r11, with the destination in r11. It tests with jrcxz, so the flags
  * are never touched. Calls and returns stay real pairs, to keep the CPU's return predictor right,
  * but the stack holds original addresses whenever an original instruction could see it. */
+#include <Zydis/Zydis.h>
 #include <string.h>
 
-#include "arch/x86_64/codegen/relocate.h"
+#include "arch/x86_64/codegen/emit.h"
 
 enum {
     BOTH_SAVED = POINT_PARTIAL | POINT_FIRST_SAVED | POINT_SECOND_SAVED,
@@ -20,17 +21,12 @@ enum {
     (ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF)
 const uint16_t COUNTER_FLAGS = INC_FLAGS, ARITHMETIC_FLAGS = INC_FLAGS | ZYDIS_CPUFLAG_CF;
 
-bool codegen_available(void)
-{
-    return true;
-}
-
 void codegen_save(struct emitter *out, unsigned scratch)
 {
     if (scratch & SCRATCH_FIRST)
-        emit_store(out, saved_register(FIRST), FIRST, 8);
+        emit_store(out, THREAD_FIELD(cpu.registers[FIRST]), FIRST, 8);
     if ((scratch & SCRATCH_SECOND) && !out->scratch_stays_saved)
-        emit_store(out, saved_register(SECOND), SECOND, 8);
+        emit_store(out, THREAD_FIELD(cpu.registers[SECOND]), SECOND, 8);
     if (scratch & SCRATCH_FLAGS) {
         emit_store(out, THREAD_FIELD(spare[0]), X86_RAX, 8);
         emit_flags_to_ax(out);
@@ -44,9 +40,9 @@ void codegen_restore(struct emitter *out, unsigned scratch)
         emit_load(out, X86_RAX, THREAD_FIELD(spare[0]), 8);
     }
     if (scratch & SCRATCH_FIRST)
-        emit_load(out, FIRST, saved_register(FIRST), 8);
+        emit_load(out, FIRST, THREAD_FIELD(cpu.registers[FIRST]), 8);
     if ((scratch & SCRATCH_SECOND) && !out->scratch_stays_saved)
-        emit_load(out, SECOND, saved_register(SECOND), 8);
+        emit_load(out, SECOND, THREAD_FIELD(cpu.registers[SECOND]), 8);
 }
 
 uint64_t codegen_literal(struct emitter *cold, uint64_t value)
@@ -82,10 +78,10 @@ static void ask_agent(struct emitter *out, enum exit_reason reason)
     enter_agent(out, reason);
 }
 
-static void emit_second_lookup(struct emitter *out, const struct lookup_stubs *stubs,
-                               enum entrance kind, uint64_t give_up)
+static void emit_second_lookup(struct emitter *out, uint64_t lookup, enum entrance kind,
+                               uint64_t give_up)
 {
-    int32_t table = (int32_t)(stubs->lookup + offsetof(struct lookup_tables, second) +
+    int32_t table = (int32_t)(lookup + offsetof(struct lookup_tables, second) +
                               kind * sizeof(struct lookup_pair) * LOOKUP_SLOTS);
     /* lookup_second_slot(), doubled for the size of a pair. */
     emit_move(out, FIRST, SECOND);
@@ -98,9 +94,9 @@ static void emit_second_lookup(struct emitter *out, const struct lookup_stubs *s
     emit_lea(out, FIRST, memory_indexed(FIRST, SECOND, 1, 0), 8);
     emit_jmp_unless_rcx_zero(out, give_up);
     emit_load(out, FIRST, THREAD_FIELD(patience), 4);
-    struct branch is_patient = emit_jmp_later_unless_rcx_zero(out);
-    codegen_link(emit_jmp(out), give_up);
-    codegen_link(is_patient, out->address);
+    struct branch has_budget = emit_jmp_later_unless_rcx_zero(out);
+    codegen_link(codegen_jump(out), give_up);
+    codegen_link(has_budget, out->address);
     emit_lea(out, FIRST, memory_at(FIRST, -1), 4);
     emit_store(out, THREAD_FIELD(patience), FIRST, 4);
     emit_load(out, FIRST, THREAD_FIELD(spare[0]), 8);
@@ -108,31 +104,23 @@ static void emit_second_lookup(struct emitter *out, const struct lookup_stubs *s
                                         table + (int32_t)offsetof(struct lookup_pair, landing)));
 }
 
-void codegen_lookup_stubs(struct emitter *out, struct lookup_stubs *stubs)
+struct lookup_stubs codegen_lookup_stubs(struct emitter *out, uint64_t lookup)
 {
+    struct lookup_stubs stubs = {lookup};
     for (enum entrance kind = 0; kind < LANDING_KINDS; kind++) {
         uint64_t give_up = out->address;
         ask_agent(out, kind == ENTRANCE_RETURN ? EXIT_RETURN : EXIT_INDIRECT);
         codegen_align(out, 16);
-        stubs->miss[kind] = out->address;
-        emit_second_lookup(out, stubs, kind, give_up);
+        stubs.miss[kind] = out->address;
+        emit_second_lookup(out, lookup, kind, give_up);
     }
-}
-
-void codegen_invalid(struct emitter *out)
-{
-    emit_ud2(out);
-}
-
-struct branch codegen_jump(struct emitter *out)
-{
-    return emit_jmp(out);
+    return stubs;
 }
 
 void codegen_sync_scratch(struct emitter *out)
 {
     if (out->scratch_stays_saved)
-        emit_load(out, SECOND, saved_register(SECOND), 8);
+        emit_load(out, SECOND, THREAD_FIELD(cpu.registers[SECOND]), 8);
     else
         codegen_save(out, SCRATCH_SECOND);
 }
@@ -170,12 +158,6 @@ void codegen_prologue(struct emitter *out)
 {
     emit_store(out, memory_at(X86_RSP, 0), SECOND, 8);
     codegen_restore(out, SCRATCH_SECOND);
-}
-
-void codegen_load_target(struct emitter *out, const struct instruction *op)
-{
-    codegen_save(out, SCRATCH_BOTH);
-    relocate_branch_operand(out, op);
 }
 
 void codegen_load_constant(struct emitter *out, uint64_t target)
@@ -284,13 +266,9 @@ struct branch sequence_exit(struct emitter *out, enum exit_reason reason, uint64
     return resume;
 }
 
-void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc, uint64_t resume)
+void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc)
 {
     codegen_save(out, SCRATCH_BOTH);
-    if (resume) {
-        codegen_link(sequence_exit(out, reason, pc), resume);
-        return;
-    }
     emit_constant(out, SECOND, pc);
     ask_agent(out, reason);
 }

@@ -1,5 +1,5 @@
 /* The heap checker's inline check: is this access within the block of its granule? */
-#include "arch/x86_64/codegen/relocate.h"
+#include "arch/x86_64/codegen/emit.h"
 
 enum {
     BOUNDS_SHIFT = 4,
@@ -23,7 +23,7 @@ static void emit_compares(struct emitter *out, struct heap_access access, uint64
     codegen_link(emit_jcc(out, CONDITION_BELOW), failure);
     emit_load(out, FIRST, memory_at(FIRST, offsetof(struct heap_bounds, end)), 8);
     for (unsigned i = 0; access.repeat == HEAP_REPEATED && i < access.size; i++)
-        emit_arithmetic_memory(out, ARITHMETIC_SUB, FIRST, saved_register(X86_RCX));
+        emit_arithmetic_memory(out, ARITHMETIC_SUB, FIRST, THREAD_FIELD(cpu.registers[X86_RCX]));
     if (access.repeat != HEAP_REPEATED)
         emit_lea(out, FIRST, memory_at(FIRST, 2 * access.margin - access.size), 8);
     emit_compare(out, SECOND, FIRST);

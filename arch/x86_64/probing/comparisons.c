@@ -1,7 +1,10 @@
 /* Finds the instructions that compare, and the conditions that consume them. */
-#include "arch/x86_64/probing/decode.h"
+#include <string.h>
+
+#include "arch/probing.h"
 #include "arch/x86_64/probing/screen.h"
 #include "arch/x86_64/probing/terms.h"
+#include "arch/x86_64/zydis.h"
 
 enum {
     NO_RELATION = -1,
@@ -11,7 +14,31 @@ enum {
     RESULT_DISTANCE = 6,
     COMPARED_FLAGS = ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_PF,
     STACK_GUARD_OFFSET = 0x28,
+    OPCODE_LOOPNE = 0xe0,
 };
+
+/* With its explicit operands alone, which is quicker. */
+static bool decode(const struct code_window *code, uint64_t pc, struct x86_insn *insn)
+{
+    ZydisDecoder decoder = x86_decoder(ISA_X86_64);
+    ZydisDecoderContext context;
+    insn->pc = pc;
+    return range_holds(code->addresses, pc) &&
+           ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context,
+                                                      code->bytes + (pc - code->addresses.start),
+                                                      code->addresses.end - pc, &insn->info)) &&
+           ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &insn->info, insn->operands,
+                                                   insn->info.operand_count_visible));
+}
+
+/* False for what the agent cannot read. */
+static bool describe_operand(const struct x86_insn *insn, unsigned index, struct operand *operand)
+{
+    *operand = x86_operand(insn, index);
+    if (operand->kind == OPERAND_VECTOR)
+        return operand->base < X86_REGISTER_COUNT;
+    return operand->kind != OPERAND_NONE && !(operand->modifier & MODIFIER_GS);
+}
 
 static bool is_category(const struct x86_insn *insn, ZydisInstructionCategory category)
 {
@@ -27,7 +54,7 @@ static bool advance(const struct code_window *code, struct x86_insn *insn)
             return false;
         next += insn->operands[0].imm.value.s;
     }
-    return !is_category(insn, ZYDIS_CATEGORY_RET) && x86_decode(code, next, insn) &&
+    return !is_category(insn, ZYDIS_CATEGORY_RET) && decode(code, next, insn) &&
            !is_category(insn, ZYDIS_CATEGORY_CALL);
 }
 
@@ -82,10 +109,8 @@ static ZydisRegister register_at(const struct x86_insn *insn, unsigned index)
 /* A bit for each general and each vector register. */
 static uint64_t register_bit(ZydisRegister whole)
 {
-    ZydisRegisterClass class = ZydisRegisterGetClass(whole);
-    if (class != ZYDIS_REGCLASS_GPR64 && class != ZYDIS_REGCLASS_ZMM)
-        return 0;
-    return 1ULL << (ZydisRegisterGetId(whole) + (class == ZYDIS_REGCLASS_ZMM ? 32 : 0));
+    struct operand found = x86_register(whole);
+    return found.kind ? 1ULL << (found.base + (found.kind == OPERAND_VECTOR) * REGISTER_COUNT) : 0;
 }
 
 static uint64_t registers_used(const struct x86_insn *insn, ZydisOperandActions actions)
@@ -168,8 +193,8 @@ static bool describe_sources(const struct x86_insn *insn, enum comparison_kind k
     *found = (struct comparison){kind, size};
     ZydisRegister first = register_at(insn, last - 1);
     return first != ZYDIS_REGISTER_RSP && (!first || first != register_at(insn, last)) &&
-           x86_describe_operand(insn, last - 1, &found->operands[0]) &&
-           x86_describe_operand(insn, last, &found->operands[1]) &&
+           describe_operand(insn, last - 1, &found->operands[0]) &&
+           describe_operand(insn, last, &found->operands[1]) &&
            !is_stack_guard(&found->operands[0]) && !is_stack_guard(&found->operands[1]);
 }
 
@@ -313,7 +338,7 @@ bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct
 {
     struct x86_insn insn;
     if (!x86_may_compare(code->bytes + (pc - code->addresses.start), code->addresses.end - pc) ||
-        !x86_decode(code, pc, &insn))
+        !decode(code, pc, &insn))
         return false;
     *found = (struct comparison){0};
     int relation = describe(code, &insn, found);
@@ -336,4 +361,40 @@ bool probing_tests_result(const struct code_window *code, uint64_t pc)
             break;
     }
     return false;
+}
+
+bool probing_find_register(const char *name, struct operand *operand, unsigned *size)
+{
+    for (ZydisRegister reg = ZYDIS_REGISTER_AL; reg <= ZYDIS_REGISTER_R15; reg++) {
+        if (strcmp(ZydisRegisterGetString(reg), name) == 0) {
+            *size = ZydisRegisterGetWidth(ZYDIS_MACHINE_MODE_LONG_64, reg) / 8;
+            *operand = x86_register(reg);
+            return true;
+        }
+    }
+    return false;
+}
+
+static uint32_t branch_condition(const ZydisDecodedInstruction *info)
+{
+    if (info->opcode < OPCODE_LOOPNE)
+        return info->opcode & CONDITION_BITS;
+    return (CONDITION_LOOPNE + info->opcode - OPCODE_LOOPNE) |
+           (info->address_width == 32 ? CONDITION_COUNTS_ECX : 0);
+}
+
+bool probing_find_decision(const struct code_window *code, uint64_t pc, struct decision *found)
+{
+    struct x86_insn insn;
+    struct insn flow;
+    if (!decode(code, pc, &insn) ||
+        !insn_classify(ISA_X86_64, code->bytes + (pc - code->addresses.start), insn.info.length, pc,
+                       &flow))
+        return false;
+    *found = (struct decision){.size = flow.size};
+    if (flow.class == INSN_INDIRECT_JUMP || flow.class == INSN_INDIRECT_CALL)
+        return describe_operand(&insn, 0, &found->destination);
+    found->destination = operand_constant((int64_t)(flow.target - pc));
+    found->condition = branch_condition(&insn.info);
+    return flow.class == INSN_CONDITIONAL;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "arch/probing.h"
-#include "arch/x86_64/codegen/relocate.h"
+#include "arch/x86_64/codegen/emit.h"
 
 enum {
     MODRM_REG_MASK = 0x38,
@@ -73,7 +73,7 @@ bool probing_emit_step(struct emitter *out, const struct code_window *code, uint
     codegen_point(out, op.pc, POINT_PARTIAL);
     if (op.form.operation == OPERATION_SYSCALL) {
         /* A copy would leave its own address in rcx. */
-        codegen_exit(out, EXIT_SYSCALL, pc, 0);
+        codegen_exit(out, EXIT_SYSCALL, pc);
     } else if (op.insn.class == INSN_CONDITIONAL) {
         step_conditional(out, &op);
     } else if (op.insn.class == INSN_JUMP) {
@@ -110,7 +110,7 @@ bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct ho
         return false;
     /* At an aligned address, so that it gets no padding. */
     struct emitter out = {jump->bytes, jump->bytes + sizeof jump->bytes};
-    codegen_link(emit_jmp(&out), destination - pc);
+    codegen_link(codegen_jump(&out), destination - pc);
     jump->size = JUMP_SIZE;
     return true;
 }

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "arch/x86_64/codegen/relocate.h"
+#include "arch/x86_64/codegen/emit.h"
 #include "tests/support/support.h"
 #include "translator/tool.h"
 
@@ -84,7 +84,7 @@ static void set_up(const struct tool *const *tools, const uint8_t *scope_end)
     assert_ok(translator_create(&config, &translator));
     for (enum entrance kind = 0; kind < LANDING_KINDS; kind++)
         for (size_t i = 0; i < LOOKUP_SLOTS; i++)
-            tables->first[kind][i] = translator_lookup_miss(translator, kind);
+            tables->first[kind][i] = cache.areas[0].stubs.miss[kind];
 }
 
 static uint64_t translate(const void *pc, enum entrance entrance)
