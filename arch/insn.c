@@ -22,15 +22,16 @@ bool instruction_decode(enum isa isa, const uint8_t *bytes, size_t available, ui
                         struct instruction *op, struct operands *operands)
 {
     *op = (struct instruction){0};
-    if (operands)
-        *operands = (struct operands){.written = UINT32_MAX, .amount = OPERAND_UNKNOWN};
+    struct operands unwanted;
+    if (!operands)
+        operands = &unwanted;
+    *operands = (struct operands){.written = UINT32_MAX, .amount = OPERAND_UNKNOWN};
     if (!bytes || !instruction_examine(isa, bytes, available, address, op) ||
         !(isa == ISA_A64 ? a64_describe(op, operands) : x86_describe(isa, op, operands)))
         return false;
-    if (!operands)
-        return true;
     operands->written = 0;
     for (const struct operand *at = operands->items; at < operands->items + operands->count; at++) {
+        op->form.accesses_memory |= at->kind == OPERAND_MEMORY && at->use;
         if (at->kind == OPERAND_REGISTER) {
             operands->read |= (uint32_t) !!(at->use & USE_READ) << at->base;
             operands->written |= (uint32_t) !!(at->use & USE_WRITTEN) << at->base;

@@ -4,8 +4,7 @@
  *     insn_scan()            notes on a run of instructions   sweeps of whole modules
  *     insn_classify()        `insn`: size and control flow    trace decoders
  *     instruction_examine()  also the addresses that it names code discovery
- *     instruction_decode()   also its form                    the translator
- *     ... with operands      all that it reads and writes     tools, probes and reports */
+ *     instruction_decode()   also its form and operands       the translator, probes and reports */
 #pragma once
 
 #include "abi/operand.h"
@@ -36,6 +35,7 @@ struct instruction_form {
     uint16_t flags_read, flags_written, flags_killed;
     uint8_t operation; /* enum operation */
     uint8_t key_size;
+    bool accesses_memory;
     /* For the code generator: */
     bool may_use_scratch; /* SCRATCH_SECOND */
     uint8_t opcode_offset, modrm_offset;

@@ -12,13 +12,19 @@ enum {
     HISTORY = 16
 };
 
+struct step {
+    uint64_t offset;
+    bool is_decoded; /* `operands` are worked out when they are first needed */
+    struct operands operands;
+};
+
 struct site_walk {
     const struct module *module;
     const struct sweep *sweep;
     struct code_window code; /* in offsets */
     struct table callees;    /* from an offset to its routine */
     /* The instructions that lead straight to this one, in a ring. */
-    uint64_t history[HISTORY];
+    struct step history[HISTORY];
     size_t history_count;
     struct instruction previous;
 };
@@ -38,24 +44,26 @@ struct code_window module_code_window(const struct module *module, uint64_t offs
 
 bool site_find_constant(const struct site *site, const struct operand *operand, uint64_t *value)
 {
-    const struct site_walk *walk = site->walk;
+    struct site_walk *walk = site->walk;
     struct range code = walk->code.addresses;
     *value = operand->constant;
     if (operand->kind != OPERAND_REGISTER)
         return operand->kind == OPERAND_CONSTANT;
     unsigned wanted = operand->base;
     for (size_t back = 1; back <= MIN(walk->history_count, HISTORY); back++) {
-        uint64_t offset = walk->history[(walk->history_count - back) % HISTORY];
+        struct step *step = &walk->history[(walk->history_count - back) % HISTORY];
+        uint64_t pc = walk->module->link_base + step->offset;
+        const struct operand *result = &step->operands.result;
         struct instruction op;
-        struct operands operands;
-        const struct operand *result = &operands.result;
-        instruction_decode(walk->module->isa, walk->code.bytes + (offset - code.start),
-                           code.end - offset, walk->module->link_base + offset, &op, &operands);
-        if (!(operands.written >> wanted & 1))
+        if (!step->is_decoded)
+            instruction_decode(walk->module->isa, walk->code.bytes + (step->offset - code.start),
+                               code.end - step->offset, pc, &op, &step->operands);
+        step->is_decoded = true;
+        if (!(step->operands.written >> wanted & 1))
             continue;
-        if (result->kind == OPERAND_NONE || operands.items[0].base != wanted)
+        if (result->kind == OPERAND_NONE || step->operands.items[0].base != wanted)
             return false;
-        *value += result->constant + (result->base == OPERAND_PC ? op.pc : 0);
+        *value += result->constant + (result->base == OPERAND_PC ? pc : 0);
         if (result->kind == OPERAND_CONSTANT || result->base == OPERAND_PC)
             return true;
         if (result->base >= REGISTER_COUNT || result->index != OPERAND_ABSENT)
@@ -184,7 +192,9 @@ static int walk_range(struct site_walk *walk, struct range offsets, site_visitor
         struct site site = {.offset = offset, .walk = walk};
         if (walk->code.bytes && find_site(walk, &op, &site))
             result = visit(context, &site);
-        walk->history[walk->history_count++ % HISTORY] = offset;
+        struct step *step = &walk->history[walk->history_count++ % HISTORY];
+        step->offset = offset;
+        step->is_decoded = false;
         if (op.insn.class > INSN_CONDITIONAL)
             walk->history_count = 0;
         walk->previous = op;

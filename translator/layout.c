@@ -227,7 +227,10 @@ static void emit_instruction(struct layout *layout, const struct node *node)
 static void find_accesses(const struct node *node, struct operands *operands)
 {
     struct instruction op;
-    instruction_decode(host_isa(), node->op.bytes, node->op.insn.size, node->op.pc, &op, operands);
+    operands->count = 0;
+    if (node->op.form.accesses_memory)
+        instruction_decode(host_isa(), node->op.bytes, node->op.insn.size, node->op.pc, &op,
+                           operands);
     size_t count = 0;
     for (size_t i = 0; i < operands->count; i++)
         if (operands->items[i].kind == OPERAND_MEMORY &&

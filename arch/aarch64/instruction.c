@@ -128,7 +128,6 @@ bool a64_describe(struct instruction *op, struct operands *operands)
         op->form.operation = OPERATION_NOP;
     else if (insn.id == ARM64_INS_SDIV || insn.id == ARM64_INS_UDIV)
         op->form.operation = OPERATION_DIVIDE;
-    if (operands)
-        describe_operands(&insn, is_compare || is_register_branch, operands);
+    describe_operands(&insn, is_compare || is_register_branch, operands);
     return true;
 }

@@ -227,27 +227,15 @@ static bool always_writes_flags(const ZydisDecodedInstruction *info)
     }
 }
 
-/* Decoding operands is slow, so the fields of a legacy encoding answer by themselves. */
-static bool may_use_r11(const struct instruction *op, const struct x86_insn *insn)
+static bool may_use_r11(const struct instruction *op, const struct operands *operands)
 {
-    const ZydisDecodedInstruction *info = &insn->info;
-    const ZydisDecodedInstructionRaw *raw = &info->raw;
+    /* The agent carries out a system call on the saved registers. */
     if (op->insn.class == INSN_FAR)
-        return info->mnemonic != ZYDIS_MNEMONIC_SYSCALL;
-    if (info->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY) {
-        for (unsigned i = 0; i < info->operand_count; i++) {
-            struct operand operand = x86_operand(insn, i);
-            if (operand.kind != OPERAND_VECTOR && (operand.base == R11 || operand.index == R11))
-                return true;
-        }
-        return false;
-    }
-    const unsigned low_bits = R11 & 7;
-    unsigned base = info->attributes & ZYDIS_ATTRIB_HAS_MODRM ? raw->modrm.rm : info->opcode & 7U;
-    if (info->attributes & ZYDIS_ATTRIB_HAS_SIB)
-        base = raw->sib.base;
-    return (raw->rex.R && raw->modrm.reg == low_bits) ||
-           (raw->rex.X && raw->sib.index == low_bits) || (raw->rex.B && base == low_bits);
+        return op->form.operation != OPERATION_SYSCALL;
+    for (const struct operand *at = operands->items; at < operands->items + operands->count; at++)
+        if (at->kind != OPERAND_VECTOR && (at->base == R11 || at->index == R11))
+            return true;
+    return false;
 }
 
 /* Displacements and immediates come last, and only a shift's count has a say in the form. */
@@ -265,24 +253,20 @@ static uint8_t key_size(const ZydisDecodedInstruction *info)
 bool x86_describe(enum isa isa, struct instruction *op, struct operands *operands)
 {
     ZydisDecoder decoder = x86_decoder(isa);
-    ZydisDecoderContext context;
     struct x86_insn insn;
     const ZydisDecodedInstruction *info = &insn.info;
-    if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, &context, op->bytes, op->insn.size,
-                                                  &insn.info)))
+    if (ZYAN_FAILED(
+            ZydisDecoderDecodeFull(&decoder, op->bytes, op->insn.size, &insn.info, insn.operands)))
         return false;
-    if (operands || info->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
-        ZydisDecoderDecodeOperands(&decoder, &context, info, insn.operands, info->operand_count);
-    if (operands)
-        describe_operands(&insn, operands);
+    describe_operands(&insn, operands);
     op->form = (struct instruction_form){
         .operation = operation_of(info),
         .key_size = key_size(info),
-        .may_use_scratch = may_use_r11(op, &insn),
         /* Only conditional branches need it, and their displacement follows the opcode. */
         .opcode_offset = info->raw.imm[0].offset ? info->raw.imm[0].offset - 1 : 0,
         .modrm_offset = info->raw.modrm.offset,
     };
+    op->form.may_use_scratch = may_use_r11(op, operands);
     if ((info->attributes & ZYDIS_ATTRIB_HAS_MODRM) && info->raw.modrm.mod == 0 &&
         info->raw.modrm.rm == 5 && info->raw.disp.size == 32)
         op->form.relative_offset = info->raw.disp.offset;
