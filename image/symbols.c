@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "arch/instruction.h"
 #include "base/error.h"
@@ -10,6 +11,7 @@
 #include "image/demangle.h"
 #include "image/dynamic.h"
 #include "image/go_table.h"
+#include "image/zstd_sections.h"
 
 /* Which of two symbols a name means, the best first. */
 enum rank {
@@ -34,6 +36,12 @@ struct symbols {
     struct table imports;      /* from the offset of a GOT slot to the index of a dynamic symbol */
     struct dynamic_symbols dynamic;
     struct debug_file debug;
+    /* A copy of the file with the DWARF, if libdw needs one. */
+    struct {
+        bool was_tried;
+        int fd;
+        char path[sizeof "/proc/self/fd/2147483647"]; /* or empty */
+    } expanded;
 };
 
 void symbols_destroy(struct symbols *symbols)
@@ -46,6 +54,8 @@ void symbols_destroy(struct symbols *symbols)
     vec_finish(&symbols->entries);
     table_finish(&symbols->imports);
     debug_file_finish(&symbols->debug);
+    if (symbols->expanded.path[0])
+        close(symbols->expanded.fd);
     free(symbols);
 }
 
@@ -245,10 +255,29 @@ const struct symbol *symbols_nth(const struct module *module, size_t index)
     return symbols && index < symbols->entries.count ? &symbols->entries.items[index].symbol : NULL;
 }
 
+static void expand_debug_sections(struct symbols *symbols, const struct module *module)
+{
+    symbols->expanded.was_tried = true;
+    int result =
+        zstd_sections_expand(symbols->debug.elf ?: module->private->elf, &symbols->expanded.fd);
+    if (result < 0)
+        log_warning("cannot expand the debug sections of %s, so its lines are missing: %s",
+                    module->path, error_message());
+    if (result > 0)
+        snprintf(symbols->expanded.path, sizeof symbols->expanded.path, "/proc/self/fd/%d",
+                 symbols->expanded.fd);
+}
+
 const char *symbols_debug_path(const struct module *module)
 {
-    const struct symbols *symbols = symbols_of(module);
-    return symbols ? symbols->debug.path : NULL;
+    if (!symbols_of(module))
+        return NULL;
+    struct symbols *symbols = module->private->symbols;
+    pthread_mutex_lock(&module->private->lock);
+    if (!symbols->expanded.was_tried)
+        expand_debug_sections(symbols, module);
+    pthread_mutex_unlock(&module->private->lock);
+    return symbols->expanded.path[0] ? symbols->expanded.path : symbols->debug.path;
 }
 
 const char *symbols_import_at(const struct module *module, uint64_t offset)

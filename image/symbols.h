@@ -16,7 +16,8 @@ const struct symbol *symbols_find(const struct module *module, const char *name)
 const struct symbol *symbols_at(const struct module *module, uint64_t offset);
 /* The symbols in order of offset, then NULL. Of aliases, the best known comes last. */
 const struct symbol *symbols_nth(const struct module *module, size_t index);
-/* The borrowed path of the module's separate debug file, or NULL. */
+/* The borrowed path of the file that libdw can read the module's DWARF from, or NULL for its own.
+ */
 const char *symbols_debug_path(const struct module *module);
 /* The name of the import whose PLT entry or GOT slot is at `offset`, or NULL. */
 const char *symbols_import_at(const struct module *module, uint64_t offset);

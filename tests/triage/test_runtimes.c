@@ -109,14 +109,17 @@ Test(runtimes, compressed_debug_sections_give_lines)
 {
     build("gcc -w -g -gz " SOURCES
           "faults*.c -o inside && objcopy --only-keep-debug inside debug && "
-          "objcopy -S --add-gnu-debuglink=debug inside beside");
+          "objcopy -S --add-gnu-debuglink=debug inside beside && "
+          "objcopy --compress-debug-sections=zstd inside zstd");
     write_inputs("in", "!W");
-    const char *const programs[] = {"./inside", "./beside"};
+    const char *const programs[] = {"./inside", "./beside", "./zstd"};
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         json_t *stack = json_object_get(json_array_get(triage_afresh(programs[i], 1), 0), "stack");
         json_t *frame = json_array_get(stack, 0);
         assert_contains(shell("addr2line -e inside %s", document_text(frame, "offset")).out,
                         format("faults.c:%d", (int)document_number(frame, "line")));
+        hwcov(0, format("cov -i in -o report -- %s", programs[i]));
+        assert_contains(read_file(scratch("report/lcov.info"), NULL), "faults.c");
     }
 }
 
