@@ -46,6 +46,38 @@ int afl_setup_adopt(struct afl_setup *setup, text_list *words, struct target *ta
     return result;
 }
 
+static int adopt_own_option(const struct option_row *option, const char *value,
+                            struct target *target)
+{
+    static const char *const carried[] = {"input-name", "input-path", "crash-exit-code"};
+    if (option_is_set(option, target))
+        return 0;
+    /* A location is not carried, since it may not hold for the build that replays. */
+    if (strcmp(option->name, "persistent") == 0)
+        log_warning_once("the campaign ran with --persistent %s, and this replay does not; give "
+                         "its loop options if an input needs them",
+                         value);
+    for (size_t i = 0; i < COUNT_OF(carried); i++)
+        if (strcmp(option->name, carried[i]) == 0)
+            return option_set(option, target, value);
+    return 0;
+}
+
+/* `words` follow `hwcov afl`. */
+static int adopt_own_options(char **words, struct target *target)
+{
+    int result = 0;
+    for (; result == 0 && *words && text_starts_with(*words, "--"); words++) {
+        const char *name = *words + strlen("--"), *end = strchrnul(name, '=');
+        const struct option_row *option = option_find(target_options, name, end - name);
+        if (!option || (option->kind != OPTION_FLAG && !*end && !words[1]))
+            break;
+        if (option->kind != OPTION_FLAG)
+            result = adopt_own_option(option, *end ? end + 1 : *++words, target);
+    }
+    return result;
+}
+
 /* afl-fuzz writes each word in single quotes, so nothing is expanded. */
 static int adopt_command(struct afl_setup *setup, const char *line, struct target *target)
 {
@@ -53,8 +85,12 @@ static int adopt_command(struct afl_setup *setup, const char *line, struct targe
         return 0;
     text_list copy = {0};
     int result = 0;
-    for (char **word = setup->words.we_wordv; *word && strcmp(*word, "--") != 0; word++)
+    char **word = setup->words.we_wordv;
+    for (; *word && strcmp(*word, "--") != 0; word++)
         result = result ?: vec_push(&copy, *word);
+    /* They come first, as they overrule afl-fuzz's. */
+    if (word[0] && word[1] && word[2] && strcmp(word[2], "afl") == 0)
+        result = result ?: adopt_own_options(word + 3, target);
     result = result ?: afl_setup_adopt(setup, &copy, target);
     vec_finish(&copy);
     return result;
@@ -64,12 +100,14 @@ static int read_instance(struct afl_setup *setup, const char *folder, struct tar
 {
     char *path = text_format("%s/" RECORD_NAME, folder), *record = NULL;
     int result = path ? file_read(path, MIB, &record, NULL) : -ERROR_MEMORY;
+    uint8_t exit_code = 0;
     for (char *rest = record, *line; result == 0 && (line = text_next_line(&rest));) {
-        if (text_starts_with(line, EXIT_CODE_LINE) && !target->crash_exit_code)
-            target->crash_exit_code = (uint8_t)strtol(line + strlen(EXIT_CODE_LINE), NULL, 10);
+        if (text_starts_with(line, EXIT_CODE_LINE))
+            exit_code = (uint8_t)strtol(line + strlen(EXIT_CODE_LINE), NULL, 10);
         if (strcmp(line, COMMAND_HEADING) == 0 && (line = text_next_line(&rest)))
             result = adopt_command(setup, line, target);
     }
+    target->crash_exit_code = target->crash_exit_code ?: exit_code;
     shared_name_add_seeds(&setup->seeds, folder);
     if (!target->input_name && !target->input_path)
         target->input_name = shared_name_get(&setup->seeds);

@@ -1,5 +1,6 @@
-/* What afl-fuzz's own settings say about the target: -e, -f and AFL_CRASH_EXITCODE. Options that
- * the target has already are left as they are. */
+/* What afl-fuzz's own settings say about the target: -e, -f and AFL_CRASH_EXITCODE, and the like
+ * options of the `hwcov afl` that it ran. Options that the target has already are left as they are.
+ */
 #pragma once
 
 #include <wordexp.h>

@@ -62,6 +62,20 @@ Test(delivery, a_fixed_path_gets_the_input_and_its_file_is_untouched)
     cr_assert_str_eq(read_file(scratch("fixed.cfg"), NULL), "mine");
 }
 
+Test(delivery, options_of_hwcov_afl_carry_over_from_a_bare_afl_fuzz)
+{
+    require_program("afl-fuzz");
+    shell("mkdir plain; printf one >plain/a");
+    struct outcome outcome =
+        shell("AFL_NO_UI=1 AFL_NO_AFFINITY=1 AFL_SKIP_CPUFREQ=1 "
+              "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 afl-fuzz -E 1 -i plain -o bare -- " HWCOV
+              " afl --compcov --input-path fixed.cfg --crash-exit-code=77 -- " PICKY);
+    cr_assert_eq(outcome.code, 0, "%s", outcome.out);
+    shell("printf fail >bare/default/crashes/id:999999");
+    assert_contains(shell(HWCOV " triage --no-minimize -i bare -o store -- " PICKY).out,
+                    "exited with code 77");
+}
+
 Test(delivery, a_campaign_saves_how_it_gives_inputs)
 {
     require_program("afl-fuzz");
