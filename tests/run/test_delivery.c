@@ -62,6 +62,16 @@ Test(delivery, a_fixed_path_gets_the_input_and_its_file_is_untouched)
     cr_assert_str_eq(read_file(scratch("fixed.cfg"), NULL), "mine");
 }
 
+Test(delivery, the_folder_of_a_fixed_path_need_not_exist)
+{
+    static const char command[] = "cov -i in -o report --input-path conf/app/rc -- /bin/cat %s";
+    shell("mkdir other");
+    cr_assert_not(says_unread(format(command, "conf/app/rc")));
+    cr_assert_not(says_unread(format(command, "other/../conf/app/rc")));
+    cr_assert(says_unread(format(command, "other/conf/app/rc")));
+    cr_assert(says_unread(format(command, "app/rc")));
+}
+
 Test(delivery, options_of_hwcov_afl_carry_over_from_a_bare_afl_fuzz)
 {
     require_program("afl-fuzz");
