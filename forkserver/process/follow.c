@@ -51,7 +51,7 @@ static void enter(struct follower *follower, struct tracee *tracee, int outcome)
         log_warning_once(
             "%s replaces itself with %s, which is then loaded anew for every run and shares "
             "a small part of the map; give hwcov that program itself",
-            session->target->argv[0], follower->path);
+            session->target->argv[0], *follower->path ? follower->path : "an open file");
     if (outcome == TRACEE_AT_ENTRY) {
         outcome = follow_drop_programs(session, false)
                       ?: inject_agent(session, tracee, ROLE_DESCENDANT, follower->message.lane);

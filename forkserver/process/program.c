@@ -253,7 +253,9 @@ static int find_module(struct program *program, const struct process_view *proce
     /* Such a file holds no code but that which unpacks it. */
     if (region->module && starter_is_packed_library(region->module))
         region->module = NULL;
-    else if (!region->module && !is_of_kernel(mapping))
+    else if (region->module)
+        result = unpacked_keep_deleted(&context->unpacked, context->modules, &region->module);
+    else if (!is_of_kernel(mapping))
         result =
             unpacked_find(&context->unpacked, context->modules, process->pid, &process->mappings,
                           name, address, mapping, &region->module, &region->base);

@@ -17,6 +17,10 @@
     "Generated code is not covered, so inputs that differ only there look alike; if that code " \
     "matters, turn off the program's JIT, or unpack the program first"
 
+enum {
+    COMPARED_CODE = 64 /* bytes at the start of a translation */
+};
+
 /* Results of a handler, beside errors. */
 enum {
     ANSWER_NOW,
@@ -116,6 +120,24 @@ static void note_generated_code(const struct exchange *exchange, const struct re
     log_warning_once("the program ran code at %#lx that is in no ELF file. " NOT_COVERED, pc);
 }
 
+/* Its edges count, but reports know only the file's instructions. */
+static void note_changed_code(const struct exchange *exchange, const struct region *region,
+                              uint64_t pc)
+{
+    if (!region->module || region->bytes || !exchange->session->options->exact)
+        return;
+    uint8_t found[COMPARED_CODE];
+    size_t size = 0;
+    const uint8_t *in_file = module_code_at(region->module, pc - region->base, &size);
+    size = in_file ? process_read(exchange->message.tid, pc, found, MIN(size, sizeof found)) : 0;
+    if (!size || memcmp(found, in_file, size) == 0)
+        return;
+    exchange->session->standing.ran_generated = true;
+    log_warning_once("the program ran code that it has changed in %s, at offset %#lx. Its edges "
+                     "count, but reports show the file's code there, and so are wrong for it",
+                     region->module->name, pc - region->base);
+}
+
 static int on_translate(struct exchange *exchange)
 {
     const union request *request = &exchange->message.request;
@@ -133,6 +155,7 @@ static int on_translate(struct exchange *exchange)
     if (wanted.region->bytes && !range_holds(wanted.region->addresses, wanted.pc))
         return ANSWER_NOW;
     note_generated_code(exchange, wanted.region, wanted.pc);
+    note_changed_code(exchange, wanted.region, wanted.pc);
     struct block *block = NULL;
     int result = translator_translate(program->translator, &wanted, &block);
     exchange->reply.answer.translate.is_done = block != NULL;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "arch/host.h"
@@ -64,6 +65,22 @@ int unpacked_add(struct unpacked_modules *unpacked, struct module_store *store, 
     return result
                ?: add_module(unpacked, store, packer, loaded_hash(image), "",
                              (struct file_view){bytes, size});
+}
+
+int unpacked_keep_deleted(struct unpacked_modules *unpacked, struct module_store *store,
+                          const struct module **module)
+{
+    const struct module *deleted = *module;
+    if (!unpacked->folder || !strstr(deleted->name, " (deleted)"))
+        return 0;
+    uint64_t hash = module_content_hash(deleted);
+    int result = table_find(&unpacked->by_image, hash, 0)
+                     ? 0
+                     : add_module(unpacked, store, deleted->path, hash, "",
+                                  (struct file_view){deleted->bytes, deleted->size});
+    if (result == 0)
+        *module = (const struct module *)*table_find(&unpacked->by_image, hash, 0);
+    return result;
 }
 
 /* The program that unpacks it is a module too, so this one needs another name. */

@@ -15,6 +15,10 @@ struct unpacked_modules {
  * and what is left of the packer stays out of `scope`. */
 int unpacked_add(struct unpacked_modules *unpacked, struct module_store *store, struct scope *scope,
                  pid_t pid, const struct loaded_image *image, const uint8_t *bytes, size_t size);
+/* Replaces a module whose file is deleted, as a memfd is, with a saved copy, if there is a folder.
+ */
+int unpacked_keep_deleted(struct unpacked_modules *unpacked, struct module_store *store,
+                          const struct module **module);
 /* `*module` is NULL unless `address` lies in the code of an ELF image. If it does, `mapping` is cut
  * down to that segment, and gets the offset that a mapping of the module's file would have.
  * A new module is named after the file that holds its header, or else after `program`. */

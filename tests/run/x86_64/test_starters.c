@@ -132,6 +132,27 @@ Test(packer, reports_keep_the_unpacked_program)
     cr_assert_str_eq(shell(blocks, "packed").out, shell(blocks, "direct").out);
 }
 
+Test(packer, reports_keep_a_program_that_runs_from_a_memfd)
+{
+    struct outcome built =
+        shell("echo 'int main(int c, char **v, char **e) { int fd = memfd_create(\"inner\", 1); "
+              "sendfile(fd, open(v[1], 0), 0L, 1L << 30); fexecve(fd, v + 2, e); }' | "
+              "cc -w -xc - -o outer; mkdir in; printf BU >in/a; printf xx >in/b");
+    cr_assert_eq(built.code, 0, "%s", built.err);
+    shell(HWCOV " cov -i in -o direct -- " MAGIC);
+    shell(HWCOV " cov -i in -o packed -- ./outer " MAGIC " magic");
+    const char *wanted = shell("sed 's/.*+//' direct/coverage.modoff").out;
+    cr_assert_str_not_empty(wanted);
+    cr_assert_str_eq(shell("sed -n 's/.*inner.*+//p' packed/coverage.modoff").out, wanted);
+}
+
+Test(generated, in_a_files_own_code_is_named_by_the_reports)
+{
+    struct outcome outcome = shell(HWCOV " cov -o out -- " PROGRAMS "generated patched-branch");
+    assert_contains(outcome.err, "has changed in generated");
+    assert_contains(outcome.out, "1 ran generated code");
+}
+
 Test(generated, is_counted_in_the_reports)
 {
     static const char *const ways[] = {"rwx", "wx", "dual"};
