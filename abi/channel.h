@@ -53,6 +53,15 @@ struct input_watch {
     uint32_t is_mapped; /* from before the entry point, so that any run may read it */
 };
 
+/* An id that the program sees, and the one that the kernel has for that process. */
+struct id_alias {
+    int32_t shown, real;
+};
+
+struct process_aliases {
+    struct id_alias worker, parent;
+};
+
 struct channel_block {
     uint32_t version;
     uint32_t doorbell;  /* a futex, bumped after each post */
@@ -66,6 +75,7 @@ struct channel_block {
     struct mailbox mailboxes[MAILBOX_COUNT];
     struct input_watch input_watch;
     struct heap_news heap;
+    struct process_aliases aliases;    /* for the programs that a run starts */
     uint64_t agents[AGENTS_KNOWN];     /* where the last programs have their struct agent */
     int32_t debuggees[DEBUGGEE_SLOTS]; /* by tid: the tid to release, or negated, that has been */
     /* Look-ups that missed in a worker: address * 2 + enum entrance. The forkserver repeats them,

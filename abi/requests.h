@@ -149,6 +149,7 @@ struct crash_record {
     uint64_t registers[REGISTER_CAPACITY]; /* by DWARF number */
     uint64_t pc, flags;
     int32_t signal, code;
+    int32_t shown_pid;
     uint64_t address, fault_info;
 };
 

@@ -41,6 +41,7 @@ _Noreturn void agent_start(struct agent_boot *boot)
     agent.code = (struct range){(uint64_t)image_start, (uint64_t)code_end};
     agent.signal_handler = (uint64_t)agent_handle_signal;
     machine_init();
+    ids_init();
     syscall_table_init();
     descriptors_init();
     code_init();

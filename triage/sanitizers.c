@@ -101,7 +101,7 @@ int sanitizers_read_report(struct crash *crash, const struct runner_crash *state
 {
     /* The pid tells the report from text that the target only repeats. */
     char line[MAX_LINE];
-    size_t size = snprintf(line, sizeof line, "==%d==ERROR: ", state->pid);
+    size_t size = snprintf(line, sizeof line, "==%d==ERROR: ", state->shown_pid);
     const char *end = crash->output + crash->output_size, *at = end;
     for (const char *next = crash->output; (next = memmem(next, end - next, line, size));)
         at = next++;

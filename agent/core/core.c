@@ -51,3 +51,11 @@ bool text_is_same(const char *a, const char *b)
         a++, b++;
     return *a == *b;
 }
+
+char *put_decimal(char *into, unsigned value)
+{
+    if (value >= 10)
+        into = put_decimal(into, value / 10);
+    *into = (char)('0' + value % 10);
+    return into + 1;
+}

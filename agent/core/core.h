@@ -60,6 +60,7 @@ struct thread {
     struct thread *next;
     uint32_t gone; /* the block may be used again */
     int pid, tid;
+    int shown_tid;            /* the id that it had where runs start, or 0 */
     int outer_pid, outer_tid; /* as the supervisor sees them, if in another PID namespace */
     const struct filters *filters;
     struct user_dispatch user_dispatch;
@@ -84,6 +85,7 @@ struct thread {
     struct pt_writer pt;
     struct kernel_sigaction own_actions[SIGNAL_LIMIT];
     siginfo_t deferred_info[RESERVED_SIGNAL_COUNT];
+    char real_path[512]; /* for the call under way, if it names a task in /proc */
 };
 
 struct agent {
@@ -160,6 +162,8 @@ void *agent_map(size_t size);
 /* Copies a string of the target with its NUL. False if it faults, or does not fit. */
 bool copy_text(char *into, uint64_t address, size_t capacity);
 bool text_is_same(const char *a, const char *b);
+/* Writes no NUL. Gives the end. */
+char *put_decimal(char *into, unsigned value);
 
 /* ---- link.c: requests to the supervisor ---- */
 
@@ -191,6 +195,24 @@ void thread_identify(struct thread *thread);
  * adds the arguments, and goes back to agent_dispatch(). Registers are not kept. */
 void thread_call(struct thread *thread, uint64_t function, uint64_t sp, call_continuation then);
 void thread_call_done(struct thread *thread);
+
+/* ---- ids.c: a worker and its threads show the ids that they had where runs start ---- */
+
+void ids_init(void);
+/* In the forkserver. */
+void ids_prepare(struct thread *thread);
+void ids_become_worker(struct thread *thread);
+bool ids_are_aliased(void);
+/* From the kernel's ids to the program's. */
+int ids_show_process(int pid);
+int ids_show_parent(int pid);
+int ids_show_thread(const struct thread *thread);
+/* For the sender of a signal with this si_code. */
+void ids_show_sender(int code, int *pid);
+/* From the program's ids to the kernel's. */
+int ids_real_process(int pid);
+int ids_real_thread(int tid);
+int ids_real_group(int group);
 
 /* ---- interception.c: system calls of native code ---- */
 

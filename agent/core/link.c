@@ -76,6 +76,7 @@ void link_notice(struct thread *thread, enum agent_notice notice)
 void link_report_crash(struct thread *thread, struct crash_record *record)
 {
     cpu_to_dwarf(&thread->head.cpu, record->registers);
+    record->shown_pid = ids_show_process(thread->pid);
     record->pc = thread->head.cpu.pc;
     record->flags = thread->head.cpu.flags;
     ASK(thread, REQUEST_CRASH, .crash.record = (uint64_t)record);

@@ -11,9 +11,13 @@ enum argument_role {
     ARG_FD_PAIR,   /* two new descriptors are written there */
     ARG_FOLDER,    /* where the path in the next argument starts */
     ARG_PATH,
-    ARG_BUFFER, /* the next argument is its size */
-    ARG_VECTOR, /* an array of struct iovec, and the next argument is their number */
-    ARG_OFFSET, /* in the file, in place of the descriptor's own */
+    ARG_BUFFER,  /* the next argument is its size */
+    ARG_VECTOR,  /* an array of struct iovec, and the next argument is their number */
+    ARG_OFFSET,  /* in the file, in place of the descriptor's own */
+    ARG_PROCESS, /* its id, or negated that of a group */
+    ARG_THREAD,
+    ARG_PRIORITY_TARGET, /* an id of the kind that the first argument names */
+    ARG_CLOCK,
     ARG_WAIT_MASK,
     ARG_WAIT_MASK_HOLDER, /* holds the address of that signal mask */
 };

@@ -7,8 +7,6 @@
 
 /* Returns in a process that is to do a run. */
 void server_reach_entry(struct thread *thread);
-/* The C library keeps a copy of the thread id, which a raw fork and a snapshot both make wrong. */
-void server_set_library_tid(const struct thread *thread);
 /* Notes the state that runs start in. */
 void worker_prepare(struct thread *thread);
 void worker_start(struct thread *thread, enum reset_way reset);

@@ -7,44 +7,23 @@
 
 /* What the C library told the kernel of its thread, which its own fork would tell again. */
 static struct {
-    int *tid_field;
     void *clear_tid, *robust_list;
     size_t robust_size;
 } library;
 
 static bool entry_reached;
 
-static void study_library(const struct thread *thread)
+static void study_library(void)
 {
     sys(prctl, PR_GET_TID_ADDRESS, &library.clear_tid);
     sys(get_robust_list, 0, &library.robust_list, &library.robust_size);
-    int value;
-    if (library.clear_tid && machine_copy(&value, library.clear_tid, sizeof value) &&
-        value == thread->tid) {
-        library.tid_field = library.clear_tid;
-        return;
-    }
-    /* musl registers another word, and some kernels do not tell. */
-    struct range record = machine_thread_record();
-    for (int *field = (int *)record.start; (uint64_t)field < record.end; field++) {
-        if (machine_copy(&value, field, sizeof value) && value == thread->tid) {
-            library.tid_field = field;
-            return;
-        }
-    }
-}
-
-void server_set_library_tid(const struct thread *thread)
-{
-    if (library.tid_field)
-        *library.tid_field = thread->tid;
 }
 
 static void become_worker(struct thread *thread, bool ignores_children)
 {
-    thread->pid = thread->tid = (int)sys(set_tid_address, library.clear_tid ?: library.tid_field);
+    ids_become_worker(thread);
     agent.hosted_tid = thread->tid;
-    server_set_library_tid(thread);
+    sys(set_tid_address, library.clear_tid);
     if (library.robust_list)
         sys(set_robust_list, library.robust_list, library.robust_size);
     sys(prctl, PR_SET_PDEATHSIG, SIGKILL);
@@ -110,7 +89,8 @@ void server_reach_entry(struct thread *thread)
     worker_prepare(thread);
     enum reset_way reset = RESET_BY_FORK;
     if (agent.boot->role == ROLE_SERVER) {
-        study_library(thread);
+        study_library();
+        ids_prepare(thread);
         snapshot_prepare(thread);
         reset = serve(thread);
     }

@@ -184,7 +184,6 @@ static bool reset(struct thread *thread, bool by_exit)
     if (!snapshot_restore(thread))
         return false;
     agent.space = start.space;
-    server_set_library_tid(thread);
     return true;
 }
 

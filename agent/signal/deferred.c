@@ -1,10 +1,13 @@
 /* The kernel's mask never blocks the signals that the agent needs. One that is sent while the
  * target has it blocked waits here, and goes back to the kernel whenever the target may ask for it.
  * The kernel gives one that is meant for the process to any thread, so it may have to move on. */
+#include <sys/signalfd.h>
+
 #include "agent/signal/signals.h"
 
 /* What a signalfd may be waiting for. */
 static uint64_t watched;
+static bool has_signalfd;
 
 static uint64_t reserved_among(uint64_t signals)
 {
@@ -135,7 +138,21 @@ long deferred_poll(struct thread *thread, const struct syscall *call)
 
 long deferred_sigtimedwait(struct thread *thread, const struct syscall *call)
 {
-    return wait_for(thread, call, set_at(call->arguments[0]));
+    long result = wait_for(thread, call, set_at(call->arguments[0]));
+    siginfo_t *info = (siginfo_t *)call->arguments[1];
+    if (result > 0 && info)
+        ids_show_sender(info->si_code, &info->si_pid);
+    return result;
+}
+
+long deferred_read(struct thread *thread, const struct syscall *call)
+{
+    long result = deferred_poll(thread, call);
+    struct signalfd_siginfo *records = (struct signalfd_siginfo *)call->arguments[1];
+    for (long i = 0; has_signalfd && call->number == SYS_read && i < result / (long)sizeof *records;
+         i++)
+        ids_show_sender(records[i].ssi_code, (int *)&records[i].ssi_pid);
+    return result;
 }
 
 long deferred_sigpending(struct thread *thread, const struct syscall *call)
@@ -149,6 +166,7 @@ long deferred_sigpending(struct thread *thread, const struct syscall *call)
 long deferred_signalfd(UNUSED struct thread *thread, const struct syscall *call)
 {
     long result = machine_syscall_interruptible(call);
+    has_signalfd |= result >= 0;
     if (result >= 0)
         watched |= set_at(call->arguments[1]);
     return result;

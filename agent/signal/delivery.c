@@ -74,6 +74,7 @@ static bool enter_handler(struct thread *thread, const struct kernel_sigaction *
     stack_t stack = signals_alternate_stack(thread);
     struct signal_frame frame = {&thread->pending_info, thread->pending_fault, thread->signals.mask,
                                  thread->signals.alternate_stack};
+    ids_show_sender(thread->pending_info.si_code, &thread->pending_info.si_pid);
     frame.alternate_stack.ss_flags |= stack.ss_flags & SS_DISABLE;
     bool switches = (action->flags & SA_ONSTACK) && !(stack.ss_flags & (SS_DISABLE | SS_ONSTACK));
     uint64_t top = switches ? (uint64_t)stack.ss_sp + stack.ss_size : *cpu_sp(cpu) - CPU_RED_ZONE;

@@ -56,6 +56,7 @@ void deferred_requeue(struct thread *thread, uint64_t signals);
 /* Calls that may ask for such signals, which are blocked and pending in earnest meanwhile. Reading
  * a signalfd is a poll too. */
 long deferred_poll(struct thread *thread, const struct syscall *call);
+long deferred_read(struct thread *thread, const struct syscall *call);
 long deferred_sigtimedwait(struct thread *thread, const struct syscall *call);
 long deferred_sigpending(struct thread *thread, const struct syscall *call);
 long deferred_signalfd(struct thread *thread, const struct syscall *call);

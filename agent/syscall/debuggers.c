@@ -89,12 +89,7 @@ static bool find_agent(int tid, struct agent *found)
 static bool is_stopped(int tid)
 {
     char path[32] = "/proc/", text[64] = "";
-    size_t end = sizeof "/proc/" - 1;
-    for (int rest = tid; rest; rest /= 10)
-        end++;
-    memcpy(path + end, "/stat", sizeof "/stat");
-    for (int rest = tid; rest; rest /= 10)
-        path[--end] = (char)('0' + rest % 10);
+    memcpy(put_decimal(path + sizeof "/proc/" - 1, tid), "/stat", sizeof "/stat");
     long fd = sys(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     long size = sys(read, fd, text, sizeof text - 2);
     sys(close, fd);

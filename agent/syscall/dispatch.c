@@ -30,6 +30,7 @@ long syscalls_perform(struct thread *thread, struct syscall *call)
         journal_spoil(RETIRE_SYSCALL, call->number);
     if (!journal_is_recording() && descriptor_journal_has_copies())
         descriptor_journal_abandon();
+    identity_convert_arguments(thread, call);
     input_path_redirect(call);
     if (agent.boot->stops_at_input && input_stops_run(thread, call))
         return SYSCALL_DONE;

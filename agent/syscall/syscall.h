@@ -31,6 +31,25 @@ long tasks_clone(struct thread *thread, const struct syscall *call);
 long tasks_exec(struct thread *thread, const struct syscall *call);
 _Noreturn void tasks_exit_thread(struct thread *thread, long status);
 
+/* ---- identity.c: the ids of processes and threads ---- */
+
+/* Makes the ids in the arguments the kernel's. */
+void identity_convert_arguments(struct thread *thread, struct syscall *call);
+/* A call whose result is an id. */
+long identity_get(struct thread *thread, const struct syscall *call);
+long identity_set_group(struct thread *thread, const struct syscall *call);
+/* capget and capset. */
+long identity_capabilities(struct thread *thread, const struct syscall *call);
+long identity_create_timer(struct thread *thread, const struct syscall *call);
+long identity_fcntl(struct thread *thread, const struct syscall *call);
+long identity_socket_option(struct thread *thread, const struct syscall *call);
+
+/* ---- futex.c ---- */
+
+long futex_perform(struct thread *thread, const struct syscall *call);
+/* The thread is about to end, and its robust mutexes have to tell of that. */
+void futex_abandon_robust(const struct thread *thread);
+
 /* ---- filters.c: the target's own seccomp filters ---- */
 
 /* seccomp, or prctl with PR_SET_SECCOMP. */

@@ -114,6 +114,7 @@ static void become_child_process(struct thread *thread, const struct clone_reque
     agent.hosted_tid = 0;
     thread->user_dispatch = (struct user_dispatch){0};
     thread->owns_memory = true;
+    thread->shown_tid = 0;
     thread_identify(thread);
     thread->signals.deferred = 0;
     *cpu_sp(&thread->head.cpu) = request->sp ?: *cpu_sp(&thread->head.cpu);
@@ -190,6 +191,7 @@ _Noreturn void tasks_exit_thread(struct thread *thread, long status)
     /* A signal meant for the process must not end with this thread. */
     if (thread->head.pending && thread->pending_info.si_code != SI_TKILL)
         sys(kill, thread->pid, thread->head.pending);
+    futex_abandon_robust(thread);
     thread->has_left = true;
     /* Other threads may be using this one's signal actions. */
     uint32_t kept;

@@ -25,7 +25,7 @@ struct descriptor descriptors[DESCRIPTOR_LIMIT];
 
 const struct file_kind file_plain, file_hidden;
 /* It has no inode of its own, and may be a signalfd. */
-static const struct file_kind file_anonymous = {.operations[FILE_READ] = deferred_poll};
+static const struct file_kind file_anonymous = {.operations[FILE_READ] = deferred_read};
 
 static struct descriptor *entry_of(const struct thread *thread, int fd)
 {

@@ -205,6 +205,7 @@ static int on_crash(struct exchange *exchange)
         return ANSWER_NOW;
     struct runner_crash crash = {message->pid,   message->tid,      record.signal, record.code,
                                  record.address, record.fault_info, record.pc,     record.flags};
+    crash.shown_pid = record.shown_pid;
     crash.space = exchange->program->spaces.items[message->space];
     memcpy(crash.registers, record.registers, sizeof crash.registers);
     if (exchange->program->heap_address)

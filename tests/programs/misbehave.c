@@ -175,7 +175,9 @@ static void kill_parent(void)
 static void map_without_end(void)
 {
     int fd = open("/proc/self/exe", O_RDONLY);
-    dprintf(STDOUT_FILENO, "%d is mapping\n", getpid());
+    char real_pid[16] = "";
+    CHECK(read(open("/proc/self/stat", O_RDONLY), real_pid, sizeof real_pid - 1) > 0);
+    dprintf(STDOUT_FILENO, "%d is mapping\n", atoi(real_pid));
     for (;;)
         munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), 4096);
 }

@@ -5,6 +5,8 @@ test_depends += [
   executable('residue-static', 'programs/residue.c', dependencies: libm, link_args: '-static',
     override_options: as_target),
   executable('parser', 'programs/parser.c', link_args: '-Wl,-z,now', override_options: as_target),
+  executable('identity', 'programs/identity.c', include_directories: root,
+    override_options: as_target),
   executable('large', 'programs/large.c', override_options: as_target),
   shared_library('hook', 'programs/hook.c', override_options: as_target),
   dropins,
@@ -14,6 +16,6 @@ test_depends += [
 if is_variable('run_support')
   test_programs += {
     'reset': run_support + files('bed.c', 'test_dropin.c', 'test_futex.c', 'test_loop.c',
-      'test_snapshot.c'),
+      'test_snapshot.c', 'test_threads.c'),
   }
 endif

@@ -175,14 +175,15 @@ Test(automatic, forks_when_runs_cannot_be_undone_and_says_why)
     bed_finish(&bed);
 }
 
-/* A shell can tell that it has the pid of the last run. */
+/* A shell can tell that it is the process of the last run. */
 Test(automatic, forks_when_snapshots_disagree)
 {
     static struct bed bed;
     const char *last = scratch("last");
     shell("echo 0 >last");
-    const char *script = format("read -r pid <%s; echo $$ >%s; [ $pid = $$ ]", last, last);
-    bed_init(&bed, (struct target){ARGV("dash", "-c", script), .source = SOURCE_SOFT});
+    const char *script = "read -r pid rest </proc/self/stat; read -r last <$0; echo $pid >$0; "
+                         "[ $pid = $last ]";
+    bed_init(&bed, (struct target){ARGV("dash", "-c", script, last), .source = SOURCE_SOFT});
     for (int i = 0; i < 20; i++)
         bed_run(&bed, "");
     assert_contains(runner_stats(bed.runner)->why_fork, "other paths");

@@ -1,0 +1,203 @@
+/* System calls that take or give the id of a process or thread. The program speaks of the ids that
+ * it had where runs start (core/ids.c), and the kernel of the real ones. */
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "agent/syscall/syscall.h"
+
+/* How the id of a CPU clock is made. */
+enum {
+    CLOCK_KIND_BITS = 3,
+    CLOCK_OF_THREAD = 4,
+    CLOCK_OF_DESCRIPTOR = 3,
+};
+
+static int real_clock(int clock)
+{
+    int kind = clock & ((1 << CLOCK_KIND_BITS) - 1), id = ~(clock >> CLOCK_KIND_BITS);
+    if (clock >= 0 || kind == CLOCK_OF_DESCRIPTOR)
+        return clock;
+    id = kind & CLOCK_OF_THREAD ? ids_real_thread(id) : ids_real_process(id);
+    return (int)(~(unsigned)id << CLOCK_KIND_BITS) | kind;
+}
+
+static int real_process_or_group(int id)
+{
+    return id < -1 && id != INT32_MIN ? -ids_real_group(-id) : ids_real_process(id);
+}
+
+static int real_priority_target(int which, int id)
+{
+    if (which == PRIO_PGRP)
+        return ids_real_group(id);
+    return which == PRIO_PROCESS ? ids_real_thread(id) : id;
+}
+
+/* Steps over `word`, if the text starts with it. */
+static bool skip(const char **text, const char *word)
+{
+    const char *at = *text;
+    for (; *word; at++, word++)
+        if (*at != *word)
+            return false;
+    *text = at;
+    return true;
+}
+
+/* Copies `word` and the id behind it, made real. */
+static bool convert_part(const char **from, char **into, const char *word, int (*real)(int id))
+{
+    const char *at = *from;
+    if (!skip(&at, word))
+        return false;
+    size_t length = at - *from;
+    int id = 0;
+    while (*at >= '0' && *at <= '9' && id < INT32_MAX / 10)
+        id = id * 10 + (*at++ - '0');
+    memcpy(*into, *from, length);
+    *into = id ? put_decimal(*into + length, real(id)) : *into + length;
+    *from = at;
+    return true;
+}
+
+/* /proc/PID and its task/TID. */
+static void convert_path(struct thread *thread, uint64_t *argument)
+{
+    enum {
+        GROWTH = 32
+    };
+    char path[sizeof thread->real_path - GROWTH], *into = thread->real_path;
+    const char *from = path;
+    if (!copy_text(path, *argument, sizeof path) ||
+        !convert_part(&from, &into, "/proc/", ids_real_process))
+        return;
+    if (!convert_part(&from, &into, "self/task/", ids_real_thread))
+        convert_part(&from, &into, "/task/", ids_real_thread);
+    while ((*into++ = *from++))
+        continue;
+    if (!text_is_same(path, thread->real_path))
+        *argument = (uint64_t)thread->real_path;
+}
+
+void identity_convert_arguments(struct thread *thread, struct syscall *call)
+{
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++) {
+        uint64_t *argument = &call->arguments[i];
+        int value = (int)*argument, real = value;
+        switch (call->row->roles[i]) {
+        case ARG_PROCESS:
+            real = real_process_or_group(value);
+            break;
+        case ARG_THREAD:
+            real = ids_real_thread(value);
+            break;
+        case ARG_PRIORITY_TARGET:
+            real = real_priority_target((int)call->arguments[0], value);
+            break;
+        case ARG_CLOCK:
+            real = real_clock(value);
+            break;
+        case ARG_PATH:
+            if (ids_are_aliased() || thread->shown_tid)
+                convert_path(thread, argument);
+        }
+        if (real != value)
+            *argument = (uint64_t)(int64_t)real;
+    }
+}
+
+long identity_get(struct thread *thread, const struct syscall *call)
+{
+    if (call->number == SYS_getpid)
+        return ids_show_process(thread->pid);
+    if (call->number == SYS_gettid)
+        return ids_show_thread(thread);
+    long result = machine_syscall_interruptible(call);
+    if (sys_failed(result))
+        return result;
+    if (call->number == SYS_set_tid_address)
+        return ids_show_thread(thread);
+    return call->number == SYS_getppid ? ids_show_parent((int)result)
+                                       : ids_show_process((int)result);
+}
+
+long identity_set_group(struct thread *thread, const struct syscall *original)
+{
+    struct syscall call = *original;
+    int pid = (int)call.arguments[0] ?: thread->pid, group = (int)call.arguments[1];
+    call.arguments[1] = ids_real_process(group) == pid ? pid : ids_real_group(group);
+    return machine_syscall_interruptible(&call);
+}
+
+long identity_capabilities(UNUSED struct thread *thread, const struct syscall *original)
+{
+    struct syscall call = *original;
+    struct __user_cap_header_struct header, *given = (void *)call.arguments[0];
+    if (!machine_copy(&header, given, sizeof header) || ids_real_thread(header.pid) == header.pid)
+        return machine_syscall_interruptible(original);
+    uint32_t version = header.version;
+    header.pid = ids_real_thread(header.pid);
+    call.arguments[0] = (uint64_t)&header;
+    long result = machine_syscall_interruptible(&call);
+    if (header.version != version)
+        machine_copy(&given->version, &header.version, sizeof header.version);
+    return result;
+}
+
+long identity_create_timer(UNUSED struct thread *thread, const struct syscall *original)
+{
+    struct syscall call = *original;
+    struct sigevent event;
+    if (call.arguments[1] && machine_copy(&event, (void *)call.arguments[1], sizeof event) &&
+        (event.sigev_notify & SIGEV_THREAD_ID)) {
+        event._sigev_un._tid = ids_real_thread(event._sigev_un._tid);
+        call.arguments[1] = (uint64_t)&event;
+    }
+    return machine_syscall_interruptible(&call);
+}
+
+static int real_owner(const struct f_owner_ex *owner)
+{
+    if (owner->type == F_OWNER_PGRP)
+        return ids_real_group(owner->pid);
+    return owner->type == F_OWNER_TID ? ids_real_thread(owner->pid) : ids_real_process(owner->pid);
+}
+
+/* The kernel has just written it. */
+static void show_at(uint64_t address)
+{
+    int *pid = (int *)address;
+    *pid = ids_show_process(*pid);
+}
+
+long identity_fcntl(struct thread *thread, const struct syscall *original)
+{
+    struct syscall call = *original;
+    struct f_owner_ex owner;
+    int command = (int)call.arguments[1];
+    uint64_t *argument = &call.arguments[2];
+    if (command == F_SETOWN)
+        *argument = real_process_or_group((int)*argument);
+    if (command == F_SETOWN_EX && machine_copy(&owner, (void *)*argument, sizeof owner)) {
+        owner.pid = real_owner(&owner);
+        *argument = (uint64_t)&owner;
+    }
+    long result = descriptors_fcntl(thread, &call);
+    if (result == 0 && command == F_GETOWN_EX)
+        show_at(*argument + offsetof(struct f_owner_ex, pid));
+    if (result == 0 && (command == F_GETLK || command == F_OFD_GETLK))
+        show_at(*argument + offsetof(struct flock, l_pid));
+    return command == F_GETOWN && result > 0 ? ids_show_process((int)result) : result;
+}
+
+long identity_socket_option(struct thread *thread, const struct syscall *call)
+{
+    const uint64_t *arguments = call->arguments;
+    long result = descriptors_perform(thread, call);
+    if (result == 0 && (int)arguments[1] == SOL_SOCKET && (int)arguments[2] == SO_PEERCRED &&
+        *(const socklen_t *)arguments[4] >= sizeof(pid_t))
+        show_at(arguments[3] + offsetof(struct ucred, pid));
+    return result;
+}
