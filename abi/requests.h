@@ -112,6 +112,12 @@ union request {
     } fail;
 };
 
+struct resolve_answer {
+    struct range addresses;
+    uint32_t access, region;
+    uint32_t is_repeatable; /* the same file may be mapped there again without a request */
+};
+
 union answer {
     struct {
         uint32_t reset; /* enum reset_way, for the next worker */
@@ -120,10 +126,7 @@ union answer {
         uint64_t run; /* its number, or 0 to end */
         uint32_t is_muted;
     } ready;
-    struct {
-        struct range addresses;
-        uint32_t access, region;
-    } resolve;
+    struct resolve_answer resolve;
     struct {
         uint32_t is_done;
     } translate, exec, scan;

@@ -4,7 +4,7 @@
 #include "base/util.h"
 
 enum {
-    DESCRIBED_MAPPINGS = 2048,
+    DESCRIBED_MAPPINGS = 16384,
     DESCRIBED_FILES = 256,
     HOT_PAGE_BYTES = 64 << 20
 };
@@ -14,13 +14,17 @@ enum {
 struct described_mapping {
     struct range addresses;
     uint32_t protection;
-    bool is_blank; /* private, anonymous, and never written */
+    bool is_shared;
+    bool is_anonymous; /* and private */
+    bool is_blank;     /* anonymous, and never written */
 };
 
 /* A process at its entry point. */
 struct process_description {
     bool complete;
-    uint64_t hot_bytes; /* what a worker may write, up to HOT_PAGE_BYTES */
+    uint64_t hot_bytes;  /* what a worker may write, up to HOT_PAGE_BYTES */
+    uint64_t heap_start; /* the lowest break */
+    struct range attic;  /* unmapped, and far from all mappings */
     uint32_t mapping_count, file_count;
     int32_t files[DESCRIBED_FILES];
     bool is_inherited[DESCRIBED_FILES]; /* from hwcov, not opened by the program */

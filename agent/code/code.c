@@ -21,6 +21,15 @@ static struct recent {
     const struct block *block;
     uint64_t drop_count;
 } recents[1024];
+/* A run that loads a library is likely to be followed by many that load it at the same place. */
+static struct announcement {
+    uint64_t key;
+    struct code_range range;
+    uint32_t space;
+} announcements[1024];
+static uint64_t history;
+static struct code_range kept_ranges[256];
+static size_t kept_count;
 
 uint64_t code_drop_count(void)
 {
@@ -124,40 +133,80 @@ void code_forget_address(uint64_t pc)
         clear_slots(pc, kind);
 }
 
-static enum code_access find_range(struct thread *thread, uint64_t pc, struct code_range *range)
+static struct resolve_answer resolve(struct thread *thread, uint64_t pc, struct code_range *range)
 {
-    agent_lock();
-    const struct code_range *known = known_range(pc);
-    uint64_t asked_in = generation;
-    if (known)
-        *range = *known;
-    agent_unlock();
-    if (known)
-        return CODE_EXECUTABLE;
+    uint64_t asked_in = __atomic_load_n(&generation, __ATOMIC_ACQUIRE);
     struct message reply = ASK(thread, REQUEST_RESOLVE, .resolve.address = pc);
     if (reply.answer.resolve.access != CODE_EXECUTABLE)
-        return reply.answer.resolve.access;
+        return reply.answer.resolve;
     *range = (struct code_range){reply.answer.resolve.addresses, reply.answer.resolve.region};
     agent_lock();
     agent.space = reply.space;
     if (asked_in == generation)
         add_range(*range);
     agent_unlock();
-    return CODE_EXECUTABLE;
+    return reply.answer.resolve;
 }
 
-void code_announce(struct thread *thread, uint64_t address)
+static enum code_access find_range(struct thread *thread, uint64_t pc, struct code_range *range)
 {
+    agent_lock();
+    const struct code_range *known = known_range(pc);
+    if (known)
+        *range = *known;
+    agent_unlock();
+    return known ? CODE_EXECUTABLE : resolve(thread, pc, range).access;
+}
+
+/* What the supervisor says of a file follows from the files that the run has announced so far. */
+void code_announce(struct thread *thread, struct range addresses, uint64_t identity)
+{
+    agent_lock();
+    uint64_t key = history =
+        hash_mix(hash_mix(hash_mix(history, identity), addresses.start), addresses.end);
+    struct announcement *known = &announcements[key % COUNT_OF(announcements)];
+    bool is_known = identity && known->key == key;
+    if (is_known) {
+        agent.space = known->space;
+        add_range(known->range);
+    }
+    agent_unlock();
     struct code_range range;
-    find_range(thread, address, &range);
+    if (is_known || !resolve(thread, addresses.start, &range).is_repeatable ||
+        range.addresses.start < addresses.start || range.addresses.end > addresses.end)
+        return;
+    agent_lock();
+    *known = (struct announcement){key, range, agent.space};
+    agent_unlock();
+}
+
+void code_keep(struct range addresses)
+{
+    const struct agent_boot *boot = agent.boot;
+    for (uint32_t i = range_index(addresses.start);
+         i < boot->range_count && boot->ranges[i].addresses.end <= addresses.end; i++)
+        if (kept_count < COUNT_OF(kept_ranges) &&
+            boot->ranges[i].addresses.start >= addresses.start)
+            kept_ranges[kept_count++] = boot->ranges[i];
+}
+
+void code_restore(void)
+{
+    agent_lock();
+    for (; kept_count; kept_count--)
+        if (!known_range(kept_ranges[kept_count - 1].addresses.start))
+            add_range(kept_ranges[kept_count - 1]);
+    history = 0;
+    agent_unlock();
 }
 
 void code_announce_generated(struct thread *thread, uint64_t address)
 {
     static unsigned count;
     if (agent.boot->is_traced && count < GENERATED_ANNOUNCEMENTS) {
+        struct code_range range;
         __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);
-        code_announce(thread, address);
+        find_range(thread, address, &range);
     }
 }
 

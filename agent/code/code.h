@@ -17,10 +17,15 @@ void code_forget(struct range addresses);
 uint64_t code_drop_count(void);
 /* The block at `pc`, translated again if `stale_body` is still its body. */
 const struct block *code_refresh(struct thread *thread, uint64_t pc, uint64_t stale_body);
-/* Tells the supervisor of new code. */
-void code_announce(struct thread *thread, uint64_t address);
+/* Tells the supervisor of a file that has just been mapped. `identity` is a hash of what it is, or
+ * 0. */
+void code_announce(struct thread *thread, struct range addresses, uint64_t identity);
 /* The same for memory that the program has made executable, if hardware has to know of it. */
 void code_announce_generated(struct thread *thread, uint64_t address);
+/* Memory of the snapshot is about to change. What is known of its code holds again after
+ * code_restore(). The caller holds the lock. */
+void code_keep(struct range addresses);
+void code_restore(void);
 /* Repeats the look-ups that workers have missed, but for one that has to keep missing. */
 void code_learn_wanted(uint64_t watched_pc);
 /* The block with the probes that a breakpoint at `pc` stands for, or NULL. */

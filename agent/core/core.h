@@ -148,12 +148,18 @@ static inline struct range agent_pages(uint64_t address, uint64_t size)
     return (struct range){address, ALIGN_UP(address + size, agent.boot->page_size)};
 }
 
+static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
 static inline uint64_t signal_bit(int signal)
 {
     return 1ULL << (signal - 1);
 }
 
-/* Guards the thread list and code.c's tables. */
+/* Guards the thread list, code.c's tables and the journal of mappings. */
 void agent_lock(void);
 void agent_unlock(void);
 /* Private memory that is never freed. NULL if there is none. */

@@ -1,220 +1,421 @@
-/* Mappings and the heap. What a run maps is unmapped. Of what was there at the snapshot, a run may
- * change protections, and do anything to memory that held nothing. */
-#include <sys/mman.h>
+/* Takes back what a run does to mappings.
+ *
+ * The snapshot's memory is never given up. What a call would unmap, replace or empty is first moved
+ * to the attic, and what mremap moves is followed; after the run, each piece is moved home. Its
+ * pages are still the forkserver's or hot, so their content is put back as that of any other. Only
+ * writable memory is searched for writes, so what a run makes writable is saved beforehand.
+ *
+ * What a run maps is unmapped, or kept as a spare. The faults that it takes there are counted, so
+ * that they cause no search for written pages. */
+#include "agent/snapshot/memory.h"
 
-#include "agent/snapshot/snapshot.h"
+#include <sys/resource.h>
 
+/* Mapping more of a file ahead of its use costs more than the search that it avoids. */
+#define MOST_POPULATED (2 * MIB)
+
+/* Newer than some C libraries. */
 enum {
-    NEW_MAPPINGS = 1024,
-    CHANGED_MAPPINGS = 64,
-    CLEARED_BY_HAND = 1 << 20
+    ADVICE_DONTNEED_LOCKED = 24,
+    ADVICE_GUARD_INSTALL = 102,
+    ADVICE_GUARD_REMOVE,
 };
 
-struct change {
-    const struct described_mapping *mapping;
-    struct range addresses;
-    bool needs_remap;
-};
-
-static struct range added[NEW_MAPPINGS];
-static size_t added_count;
-static struct change changes[CHANGED_MAPPINGS];
-static size_t change_count;
-
-/* The kernel's break only rises, so that the heap's pages stay present from run to run. Those above
- * the target's break are zero, and closed to it. */
-static struct {
-    uint64_t initial, current;
-    uint64_t accessible, mapped; /* ends, in whole pages */
-    bool was_empty;
-} heap;
-
-static uint64_t page_up(uint64_t address)
+static long perform(const struct syscall *call)
 {
-    return ALIGN_UP(address, agent.boot->page_size);
+    const uint64_t *a = call->arguments;
+    return machine_syscall(call->number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
-static const struct described_mapping *first_described(struct range addresses)
+/* Empty for arguments that the kernel refuses. */
+static struct range pages_of(uint64_t address, uint64_t size)
 {
-    for (size_t i = 0; i < entry_description.mapping_count; i++)
-        if (range_overlaps(entry_description.mappings[i].addresses, addresses))
-            return &entry_description.mappings[i];
-    return NULL;
+    struct range pages = agent_pages(address, size);
+    bool is_valid =
+        address % agent.boot->page_size == 0 && pages.start < pages.end && pages.end >> 56 == 0;
+    return is_valid ? pages : (struct range){0};
 }
 
-void journal_memory_prepare(void)
+static void make_way(struct range addresses)
 {
-    heap.initial = heap.current = sys(brk, 0);
-    heap.accessible = heap.mapped = page_up(heap.initial);
-    heap.was_empty = !first_described((struct range){heap.initial - 1, heap.initial});
+    if (range_overlaps(addresses, entry_description.attic)) {
+        journal_spoil(RETIRE_MAPPING, 0);
+        attic_abandon();
+    }
 }
 
-struct range journal_heap(bool accessible)
+/* The kernel is about to unmap or replace it. */
+static void vacate(struct range addresses)
 {
-    return (struct range){page_up(heap.initial), accessible ? heap.accessible : heap.mapped};
+    make_way(addresses);
+    if (range_overlaps(addresses, journal_heap(false)))
+        journal_spoil(RETIRE_MAPPING, 0);
+    struct region_span span = regions_cover(addresses);
+    regions_each (region, span)
+        if (region->origin)
+            attic_stash(region, false);
 }
 
-static bool open_heap(uint64_t end)
+static void add_new(struct mapped_region region)
 {
-    if (end > heap.mapped && (uint64_t)sys(brk, end) != end)
+    if (range_overlaps(region.addresses, entry_description.attic)) {
+        journal_spoil(RETIRE_MAPPING, 0);
+        attic_close();
+    }
+    regions_add(region);
+}
+
+/* ---- mmap and munmap ---- */
+
+static long own_faults(void)
+{
+    struct rusage usage = {0};
+    sys(getrusage, RUSAGE_THREAD, &usage);
+    return usage.ru_minflt + usage.ru_majflt;
+}
+
+/* A private page that is populated for writing stops following its file, which only the files of
+ * the dynamic loader cannot show. */
+static bool is_worth_populating(const struct syscall *call)
+{
+    uint64_t protection = call->arguments[2], flags = call->arguments[3];
+    return journal_is_recording() && !(flags & MAP_ANONYMOUS) && (protection & PROT_READ) &&
+           call->arguments[1] <= MOST_POPULATED &&
+           (!(protection & PROT_WRITE) || (flags & MAP_DENYWRITE));
+}
+
+/* Takes the mapping's faults at once, where they can be counted. */
+static long map_populated(struct syscall call)
+{
+    call.arguments[3] |= MAP_POPULATE;
+    long before = own_faults(), result = perform(&call);
+    snapshot_explain_faults(own_faults() - before);
+    return result;
+}
+
+static long map(const struct syscall *call)
+{
+    const uint64_t plain = MAP_TYPE | MAP_ANONYMOUS | MAP_FIXED | MAP_FIXED_NOREPLACE |
+                           MAP_NORESERVE | MAP_STACK | MAP_DENYWRITE;
+    uint32_t protection = call->arguments[2], flags = call->arguments[3];
+    uint64_t size = call->arguments[1];
+    if (flags & MAP_GROWSDOWN)
+        journal_spoil(RETIRE_MAPPING, 0);
+    if (call->arguments[0])
+        make_way(agent_pages(call->arguments[0], size));
+    if ((flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE))
+        vacate(pages_of(call->arguments[0], size));
+    long result = is_worth_populating(call) ? map_populated(*call) : perform(call);
+    if (sys_failed(result))
+        return result;
+    if (flags & MAP_HUGETLB)
+        journal_spoil(RETIRE_MAPPING, 0);
+    struct mapped_region region = {agent_pages(result, size), .protection = protection};
+    region.is_anonymous = (flags & (MAP_TYPE | MAP_ANONYMOUS)) == (MAP_PRIVATE | MAP_ANONYMOUS);
+    region.is_untouched = region.is_anonymous && !(protection & PROT_WRITE);
+    region.is_marked = flags & ~(plain | MAP_POPULATE);
+    if (region.is_anonymous && protection == PROT_DATA && !(flags & ~plain))
+        region.is_reused = attic_use_spare(region.addresses);
+    add_new(region);
+    return result;
+}
+
+/* True if the region has gone to the attic. */
+static bool keep_as_spare(const struct mapped_region *region)
+{
+    return journal_is_recording() && !region->origin && region->is_anonymous &&
+           attic_keep_spare(region);
+}
+
+static long unmap(const struct syscall *call)
+{
+    struct range addresses = pages_of(call->arguments[0], call->arguments[1]);
+    vacate(addresses);
+    struct region_span span = regions_cover(addresses);
+    uint64_t moved = 0;
+    regions_each (region, span)
+        if (keep_as_spare(region) || (region->origin && journal_is_recording()))
+            moved += range_size(region->addresses);
+    long result = moved && moved == range_size(addresses) ? 0 : perform(call);
+    if (result == 0)
+        regions_remove(addresses);
+    return result;
+}
+
+/* ---- mremap ---- */
+
+/* The kernel joins like neighbours into one mapping, but none that has been to the attic, and
+ * mremap takes only one. This makes one of them by copying. */
+static bool join_regions(struct range addresses)
+{
+    struct region_span span = regions_cover(addresses);
+    uint64_t size = range_size(addresses), covered = 0;
+    regions_each (region, span)
+        if (region->is_anonymous && region->protection == PROT_DATA && !region->is_marked)
+            covered += range_size(region->addresses);
+    if (!size || covered != size)
         return false;
-    if (heap.accessible < heap.mapped)
-        sys(mprotect, heap.accessible, MIN(end, heap.mapped) - heap.accessible,
-            PROT_READ | PROT_WRITE);
-    heap.mapped = MAX(heap.mapped, end);
-    heap.accessible = end;
+    long copy = sys(mmap, 0, size, PROT_DATA, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (sys_failed(copy))
+        return false;
+    memcpy((void *)copy, (void *)addresses.start, size);
+    vacate(addresses);
+    sys(mremap, copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, addresses.start);
+    regions_add((struct mapped_region){addresses, .protection = PROT_DATA, .is_anonymous = true});
     return true;
 }
 
-static void close_heap(uint64_t end)
+static struct mapped_region new_like(struct mapped_region model, struct range addresses)
 {
-    if (end < heap.accessible)
-        sys(mprotect, end, heap.accessible - end, PROT_NONE);
-    heap.accessible = end;
+    model.addresses = addresses;
+    /* The snapshot's mapping may be a stack, or have attributes that the journal has not seen. */
+    model.is_marked |= model.origin != NULL;
+    model.origin = NULL;
+    return model;
 }
 
-static void clear_heap(uint64_t start, uint64_t end)
+static void note_remapped(struct range old, struct range moved, uint64_t flags)
 {
-    /* Zeros written by hand keep the pages, and so spare the faults. */
-    if (start < end && (end - start > CLEARED_BY_HAND || !journal_is_recording()))
-        sys(madvise, start, end - start, MADV_DONTNEED);
-    else if (start < end)
-        memset((void *)start, 0, end - start);
+    struct range kept = {old.start, old.start + MIN(range_size(old), range_size(moved))};
+    /* With an old size of 0, the call maps shared memory a second time. */
+    struct mapped_region model = {.protection = PROT_UNKNOWN};
+    struct region_span span = regions_cover(kept);
+    if (span.first < span.end)
+        model = span.end[-1];
+    regions_remove((struct range){kept.end, old.end});
+    if (moved.start != old.start)
+        regions_remove(moved);
+    regions_move(kept, moved.start);
+    add_new(new_like(model, (struct range){moved.start + range_size(kept), moved.end}));
+    if (flags & MREMAP_DONTUNMAP)
+        add_new(new_like(model, old));
 }
 
-long journal_brk(uint64_t wanted)
+static long remap(const struct syscall *call)
 {
-    uint64_t end = page_up(wanted);
-    if (end < page_up(heap.initial)) {
-        if (!wanted || heap.was_empty)
-            return (long)heap.current;
-        journal_spoil(RETIRE_MAPPING, SYS_brk);
-        heap.current = sys(brk, wanted) == (long)wanted ? wanted : heap.current;
-        if (heap.current == wanted)
-            heap.accessible = heap.mapped = heap.initial = end;
-        return (long)heap.current;
-    }
-    if (end > heap.accessible && !open_heap(end))
-        return (long)heap.current;
-    clear_heap(end, page_up(heap.current));
-    close_heap(end);
-    heap.current = wanted;
-    return (long)wanted;
-}
-
-void journal_heap_undo(void)
-{
-    heap.current = heap.initial;
-    /* With no heap at the snapshot, no pointer leads there until the next brk sets it right. */
-    if (!heap.was_empty)
-        close_heap(page_up(heap.initial));
-}
-
-static void note_change(const struct described_mapping *mapping, struct range addresses,
-                        bool needs_remap)
-{
-    struct change *change = changes;
-    while (change < changes + change_count && change->mapping != mapping)
-        change++;
-    if (change == changes + CHANGED_MAPPINGS || (needs_remap && !mapping->is_blank)) {
+    const uint64_t *arguments = call->arguments;
+    struct range old = pages_of(arguments[0], arguments[1]);
+    uint64_t size = range_size(agent_pages(0, arguments[2])), flags = arguments[3];
+    struct range target = pages_of(arguments[4], flags & MREMAP_FIXED ? size : 0);
+    make_way(old);
+    if (range_overlaps(old, journal_heap(false)))
         journal_spoil(RETIRE_MAPPING, 0);
+    if (!size || range_overlaps(old, target))
+        return perform(call);
+    if (size < range_size(old))
+        vacate((struct range){old.start + size, old.end});
+    vacate(target);
+    long result = perform(call);
+    if (result == -EFAULT && size >= range_size(old) && !target.end && join_regions(old))
+        result = perform(call);
+    if (!sys_failed(result))
+        note_remapped(old, agent_pages(result, size), flags);
+    return result;
+}
+
+/* ---- mprotect, madvise and their like ---- */
+
+static void prepare_for_writes(struct mapped_region *region)
+{
+    const struct described_mapping *origin = region->origin;
+    if (!origin || origin->is_shared || (origin->protection & PROT_WRITE) || region->is_saved ||
+        !journal_is_recording())
         return;
-    }
-    if (change == changes + change_count)
-        changes[change_count++] = (struct change){mapping, addresses, false};
-    change->addresses.start = MIN(change->addresses.start, addresses.start);
-    change->addresses.end = MAX(change->addresses.end, addresses.end);
-    change->needs_remap |= needs_remap;
+    attic_save(region);
+    region->is_saved = true;
 }
 
-static bool is_harmless_advice(int advice)
+static long protect(const struct syscall *call)
 {
-    return advice <= MADV_WILLNEED || advice == MADV_HUGEPAGE || advice == MADV_NOHUGEPAGE ||
-           advice == MADV_DONTDUMP || advice == MADV_DODUMP;
-}
-
-static void note_call_on(const struct syscall *call, const struct described_mapping *mapping,
-                         struct range addresses)
-{
+    struct range addresses = pages_of(call->arguments[0], call->arguments[1]);
     uint32_t protection = call->arguments[2];
-    if (call->number != SYS_mprotect) {
-        note_change(mapping, addresses, true);
-    } else if (protection != mapping->protection) {
-        /* Only what was writable at the snapshot is searched for writes. */
-        note_change(mapping, addresses, protection & ~mapping->protection & PROT_WRITE);
+    make_way(addresses);
+    if (protection & (PROT_GROWSDOWN | PROT_GROWSUP))
+        journal_spoil(RETIRE_MAPPING, 0);
+    if (range_overlaps(addresses, journal_heap(false)))
+        brk_note_protection();
+    struct region_span span = regions_cover(addresses);
+    regions_each (region, span)
+        if (protection & PROT_WRITE)
+            prepare_for_writes(region);
+    long result = perform(call);
+    regions_each (region, span) {
+        /* Such as a thread's stack, or an allocator's arena. */
+        if (result == 0 && region->is_untouched && !region->is_marked && protection == PROT_DATA)
+            region->is_reused = attic_use_spare(region->addresses);
+        region->is_untouched &= !(protection & PROT_WRITE);
+        if (region->protection != protection)
+            region->protection = result == 0 ? protection : PROT_UNKNOWN;
+    }
+    return result;
+}
+
+/* The pages go to the attic, and the advice is given on the empty mapping that they leave. */
+static void take_pages_away(struct region_span span)
+{
+    regions_each (region, span) {
+        if (region->origin && !region->origin->is_shared) {
+            attic_stash(region, true);
+            *region = new_like(*region, region->addresses);
+        }
     }
 }
 
-static void note_replacement(const struct syscall *call, struct range addresses)
+static void mark(struct region_span span)
 {
-    if (range_overlaps(addresses, journal_heap(false)) &&
-        !(call->number == SYS_madvise && call->arguments[2] == MADV_DONTNEED))
-        journal_spoil(RETIRE_MAPPING, call->number);
-    for (const struct described_mapping *mapping; (mapping = first_described(addresses));) {
-        note_call_on(call, mapping,
-                     (struct range){MAX(addresses.start, mapping->addresses.start),
-                                    MIN(addresses.end, mapping->addresses.end)});
-        if (mapping->addresses.end >= addresses.end)
-            break;
-        addresses.start = mapping->addresses.end;
+    regions_each (region, span)
+        region->is_marked = true;
+}
+
+static long advise(const struct syscall *call)
+{
+    struct range addresses = pages_of(call->arguments[0], call->arguments[1]);
+    int advice = (int)call->arguments[2];
+    bool empties = advice == MADV_DONTNEED || advice == MADV_FREE ||
+                   advice == ADVICE_DONTNEED_LOCKED || advice == ADVICE_GUARD_INSTALL;
+    bool marks =
+        advice == MADV_DONTFORK || advice == MADV_WIPEONFORK || advice == ADVICE_GUARD_INSTALL;
+    make_way(addresses);
+    struct region_span span = regions_cover(addresses);
+    /* Merged pages would look unwritten. */
+    if (advice == MADV_MERGEABLE || (marks && range_overlaps(addresses, journal_heap(false))))
+        journal_spoil(RETIRE_MAPPING, 0);
+    regions_each (region, span)
+        if (advice == ADVICE_GUARD_REMOVE && region->origin)
+            journal_spoil(RETIRE_MAPPING, 0);
+    if (empties)
+        take_pages_away(span);
+    if (marks)
+        mark(span);
+    return perform(call);
+}
+
+/* mlock takes any address. */
+static struct range pages_around(const struct syscall *call)
+{
+    uint64_t offset = call->arguments[0] % agent.boot->page_size;
+    return pages_of(call->arguments[0] - offset, call->arguments[1] + offset);
+}
+
+static long show_presence(const struct syscall *call)
+{
+    struct region_span span = regions_cover(pages_of(call->arguments[0], call->arguments[1]));
+    regions_each (region, span) {
+        if (region->is_reused && region->protection == PROT_DATA)
+            attic_hide_spare(region->addresses);
+        region->is_reused = false;
+    }
+    return perform(call);
+}
+
+static long lock_pages(const struct syscall *call)
+{
+    struct range addresses = pages_around(call);
+    if (range_overlaps(addresses, journal_heap(false)))
+        brk_note_protection();
+    mark(regions_cover(addresses));
+    return perform(call);
+}
+
+static long dispatch(const struct syscall *call)
+{
+    switch (call->number) {
+    case SYS_mmap:
+        return map(call);
+    case SYS_munmap:
+        return unmap(call);
+    case SYS_mremap:
+        return remap(call);
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+        return protect(call);
+    case SYS_madvise:
+        return advise(call);
+    case SYS_mincore:
+        return show_presence(call);
+    case SYS_mlock:
+    case SYS_mlock2:
+    case SYS_munlock:
+        return lock_pages(call);
+    default:
+        return perform(call);
     }
 }
 
-void journal_memory_before(const struct syscall *call)
+static long attempt(const struct syscall *call)
 {
-    const uint64_t *arguments = call->arguments;
-    if ((call->number == SYS_mmap && !(arguments[3] & MAP_FIXED)) ||
-        (call->number == SYS_madvise && is_harmless_advice((int)arguments[2])))
-        return;
-    note_replacement(call, agent_pages(arguments[0], arguments[1]));
-    if (call->number == SYS_mremap && (arguments[3] & MREMAP_FIXED))
-        note_replacement(call, agent_pages(arguments[4], arguments[2]));
+    size_t stashed = attic_stash_count();
+    long result = dispatch(call);
+    /* Advice takes effect even on a range with holes, for which it fails. */
+    if (sys_failed(result) && !(call->number == SYS_madvise && result == -ENOMEM))
+        attic_unstash(stashed);
+    return result;
 }
 
-static void note_added(struct range addresses)
+/* The attic counts against the limits on a process's memory. */
+static bool may_fit_without_attic(const struct syscall *call)
 {
-    for (size_t i = 0; i < added_count; i++)
-        if (added[i].start <= addresses.start && addresses.end <= added[i].end)
-            return;
-    if (added_count == NEW_MAPPINGS)
+    struct rlimit space = {0}, data = {0};
+    sys(prlimit64, 0, RLIMIT_AS, 0, &space);
+    sys(prlimit64, 0, RLIMIT_DATA, 0, &data);
+    return (call->number == SYS_mmap || call->number == SYS_mremap) && attic_is_used() &&
+           MIN(space.rlim_cur, data.rlim_cur) != RLIM_INFINITY;
+}
+
+long journal_memory_perform(const struct syscall *call)
+{
+    agent_lock();
+    long result = attempt(call);
+    if (result == -ENOMEM && may_fit_without_attic(call)) {
         journal_spoil(RETIRE_TOO_MUCH, 0);
-    else
-        added[added_count++] = addresses;
+        attic_abandon();
+        result = attempt(call);
+    }
+    agent_unlock();
+    return result;
 }
 
-static void note_removed(struct range addresses)
+/* ---- Undoing ---- */
+
+void journal_memory_prepare(void)
 {
-    for (size_t i = added_count; i-- > 0;)
-        if (addresses.start <= added[i].start && added[i].end <= addresses.end)
-            added[i] = added[--added_count];
+    brk_prepare();
 }
 
-void journal_memory_after(const struct syscall *call, long result)
+static void flush_unmapped(struct range *pending)
 {
-    const uint64_t *arguments = call->arguments;
-    if (call->number == SYS_munmap ||
-        (call->number == SYS_mremap && !(arguments[3] & MREMAP_DONTUNMAP)))
-        note_removed(agent_pages(arguments[0], arguments[1]));
-    if (call->number == SYS_mmap || call->number == SYS_mremap)
-        note_added(agent_pages(result, arguments[call->number == SYS_mmap ? 1 : 2]));
+    if (pending->start < pending->end)
+        sys(munmap, pending->start, range_size(*pending));
+    *pending = (struct range){0};
+}
+
+static bool is_unchanged(const struct mapped_region *region)
+{
+    return region->origin && region->addresses.start == region->home && !region->is_saved &&
+           region->protection == region->origin->protection;
 }
 
 void journal_memory_undo(void)
 {
-    for (; added_count; added_count--) {
-        struct range addresses = added[added_count - 1];
-        sys(munmap, addresses.start, addresses.end - addresses.start);
-        code_forget(addresses);
+    struct range pending = {0};
+    struct region_span span = regions_all();
+    regions_each (region, span) {
+        if (!is_unchanged(region))
+            code_forget(region->addresses);
+        if (region->origin && region->addresses.start == region->home) {
+            regions_restore_attributes(region);
+        } else if (region->origin) {
+            attic_stash(region, false);
+        } else if (!keep_as_spare(region)) {
+            if (pending.end != region->addresses.start)
+                flush_unmapped(&pending);
+            pending.start = pending.end ? pending.start : region->addresses.start;
+            pending.end = region->addresses.end;
+        }
     }
-    for (; change_count; change_count--) {
-        const struct change *change = &changes[change_count - 1];
-        uint64_t start = change->addresses.start, size = change->addresses.end - start;
-        long result = change->needs_remap
-                          ? sys(mmap, start, size, change->mapping->protection,
-                                MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)
-                          : sys(mprotect, start, size, change->mapping->protection);
-        if (sys_failed(result))
-            journal_spoil(RETIRE_MAPPING, 0);
-        code_forget(change->addresses);
-    }
+    flush_unmapped(&pending);
+    regions_reset();
+    attic_restore();
+    brk_reopen();
+    code_restore();
 }

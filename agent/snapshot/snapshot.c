@@ -3,7 +3,8 @@
  * A fork leaves every private page shared with the forkserver, so the first write to one is a
  * fault. The supervisor finds such pages in the page map and sends what they held. From then on
  * they are "hot": copied back after every run, with no fault. If the kernel has counted no fault
- * in a run, that run wrote only hot pages, and nothing has to be searched. */
+ * in a run but those in its new mappings, that run wrote only hot pages, and nothing has to be
+ * searched. */
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -26,7 +27,7 @@ enum {
 struct process_description entry_description;
 
 static struct hot_pages *hot;
-static long faults_seen;
+static long faults_seen, faults_explained;
 static uint64_t first_run_pages, waste;
 
 bool snapshot_has_begun(void)
@@ -84,6 +85,11 @@ void snapshot_begin(void)
     sys(prctl, PR_SET_THP_DISABLE, 1);
 }
 
+void snapshot_explain_faults(long count)
+{
+    faults_explained += count;
+}
+
 static long count_faults(void)
 {
     struct rusage usage = {0};
@@ -126,7 +132,8 @@ bool snapshot_restore(struct thread *thread)
     descriptor_journal_undo();
     journal_memory_undo();
     uint64_t used_arena = heap_undo();
-    bool has_faulted = count_faults() != faults_seen;
+    long faults = count_faults();
+    bool has_faulted = faults_seen < 0 || faults != faults_seen + faults_explained;
     if (journal_is_recording() && has_faulted)
         find_new_pages(thread);
     weigh_hot_pages();
@@ -135,7 +142,7 @@ bool snapshot_restore(struct thread *thread)
     copy_pages_back();
     heap_restored(used_arena);
     journal_heap_undo();
-    if (has_faulted)
-        faults_seen = count_faults();
+    faults_seen = has_faulted ? count_faults() : faults;
+    faults_explained = 0;
     return journal_is_recording();
 }

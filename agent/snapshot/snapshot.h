@@ -12,15 +12,17 @@ void snapshot_prepare(struct thread *thread);
 /* In a worker: from here on, changes are recorded. */
 void snapshot_begin(void);
 bool snapshot_has_begun(void);
+/* So many of the run's faults are known not to be writes to the snapshot's memory. */
+void snapshot_explain_faults(long count);
 /* False if the process has to end instead. */
 bool snapshot_restore(struct thread *thread);
 
-/* ---- memory.c: mappings and the heap ---- */
+/* ---- memory.c and brk.c: mappings and the heap ---- */
 
 void journal_memory_prepare(void);
 long journal_brk(uint64_t wanted);
-void journal_memory_before(const struct syscall *call);
-void journal_memory_after(const struct syscall *call, long result);
+/* Carries out a call that changes or shows mappings, and journals it. */
+long journal_memory_perform(const struct syscall *call);
 void journal_memory_undo(void);
 /* What brk has added since the snapshot: all that is mapped, or what is accessible now. */
 struct range journal_heap(bool accessible);

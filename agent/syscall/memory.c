@@ -1,16 +1,14 @@
 /* Calls that change mappings. The snapshot has to know of them, and so has translated code. */
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "agent/syscall/syscall.h"
 
+/* Once a snapshot has begun, mappings stay in the journal's hands for the worker's whole life. */
 static long perform_journalled(const struct syscall *call)
 {
-    if (journal_is_recording())
-        journal_memory_before(call);
-    long result = machine_syscall_interruptible(call);
-    if (journal_is_recording() && !sys_failed(result))
-        journal_memory_after(call, result);
-    return result;
+    return snapshot_has_begun() ? journal_memory_perform(call)
+                                : machine_syscall_interruptible(call);
 }
 
 /* Before, so that no thread enters stale code; and after, in case one has asked meanwhile. */
@@ -22,6 +20,21 @@ static long change_memory(const struct syscall *call, struct range affected)
     if (result != SYSCALL_RESTART)
         code_forget(affected);
     return result;
+}
+
+/* 0 if the mapping may come to differ from the file unseen. */
+static uint64_t identify_code(const struct syscall *call)
+{
+    struct stat file;
+    if ((call->arguments[2] & PROT_WRITE) || (call->arguments[3] & MAP_SHARED) ||
+        sys(fstat, (int)call->arguments[4], &file) < 0)
+        return 0;
+    const uint64_t facts[] = {file.st_dev,         file.st_ino,          file.st_size,
+                              file.st_ctim.tv_sec, file.st_ctim.tv_nsec, call->arguments[5]};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        hash = hash_mix(hash, facts[i]);
+    return hash;
 }
 
 long memory_map(struct thread *thread, const struct syscall *call)
@@ -39,7 +52,7 @@ long memory_map(struct thread *thread, const struct syscall *call)
     code_forget(agent_pages(result, arguments[1]));
     /* Probes and address filters have to be in place before the code runs. */
     if ((arguments[2] & PROT_EXEC) && !(arguments[3] & MAP_ANONYMOUS))
-        code_announce(thread, result);
+        code_announce(thread, agent_pages(result, arguments[1]), identify_code(call));
     else if (arguments[2] & PROT_EXEC)
         code_announce_generated(thread, result);
     return result;
@@ -72,7 +85,6 @@ long memory_advise(UNUSED struct thread *thread, const struct syscall *call)
     return perform_journalled(call);
 }
 
-/* Once a snapshot has begun, the heap stays in the journal's hands for the worker's whole life. */
 long memory_brk(UNUSED struct thread *thread, const struct syscall *call)
 {
     return snapshot_has_begun() ? journal_brk(call->arguments[0])

@@ -159,7 +159,12 @@ static const struct syscall_row rows[] = {
     {CALL(brk), UNDO_BY_HANDLER, .handler = memory_brk},
     {CALL(pkey_mprotect), UNDO_NEVER, .handler = memory_protect},
     {CALL(shmdt), UNDO_NEVER, .handler = memory_unmap},
-    {CALL(mincore), UNDO_NOT_NEEDED},
+    {CALL(mincore), UNDO_BY_HANDLER, .handler = memory_advise},
+    {CALL(mlock), UNDO_BY_HANDLER, .handler = memory_advise},
+    {CALL(mlock2), UNDO_BY_HANDLER, .handler = memory_advise},
+    {CALL(munlock), UNDO_BY_HANDLER, .handler = memory_advise},
+    {CALL(munlockall), UNDO_NOT_NEEDED},
+    {CALL(get_mempolicy), UNDO_NOT_NEEDED},
     {CALL(msync), UNDO_NOT_NEEDED},
 
     /* Waiting. */

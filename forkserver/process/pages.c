@@ -14,6 +14,7 @@
 #include "abi/channel.h"
 #include "abi/snapshot.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/shared_memory.h"
 
 /* Above this size, a range is searched for its present pages first. */
@@ -21,6 +22,7 @@
 /* Without that search, reading the page map of more than this costs more than a fork. */
 #define LARGEST_SCAN (2 * GIB)
 #define LARGEST_STACK (256 * MIB)
+#define ATTIC_SIZE (64 * GIB)
 
 enum {
     BATCH = 1024,
@@ -132,7 +134,8 @@ static int describe_piece(struct study *study, const struct mapping *mapping, st
                       ? visit_private_pages(study->pagemap, piece, stop_at_first, NULL)
                       : 1;
     description->mappings[description->mapping_count++] = (struct described_mapping){
-        piece, mapping->protection, content == 0 || (content < 0 && !mapping->protection)};
+        piece, mapping->protection, mapping->shared, is_private && !mapping->inode,
+        content == 0 || (content < 0 && !mapping->protection)};
     if (!is_private || !(mapping->protection & PROT_WRITE))
         return 0;
     if (content < 0)
@@ -154,6 +157,39 @@ static int describe_mapping(struct study *study, const struct mapping *mapping, 
     return describe_piece(study, mapping, rest);
 }
 
+/* The heap grows into a gap from below, and mappings mostly from above. */
+static struct range place_attic(const struct mappings *mappings)
+{
+    struct range widest = {0};
+    uint64_t previous_end = 0;
+    vec_each (mapping, &mappings->list) {
+        uint64_t start = mapping->addresses.start;
+        if ((int64_t)start > 0 && start - previous_end > widest.end - widest.start)
+            widest = (struct range){previous_end, start};
+        previous_end = mapping->addresses.end;
+    }
+    uint64_t width = widest.end - widest.start;
+    uint64_t start = ALIGN_UP(widest.start + width / 4, GIB);
+    return (struct range){start, start + ALIGN_DOWN(MIN(width / 4, ATTIC_SIZE), GIB)};
+}
+
+static int find_heap_start(pid_t pid, uint64_t *start)
+{
+    enum {
+        START_BRK_FIELD = 47
+    };
+    char path[64], *text = NULL;
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    int result = file_read(path, 4 * KIB, &text, NULL);
+    /* The second field is the program's name, which may hold anything. */
+    const char *field = result == 0 ? strrchr(text, ')') : NULL;
+    for (int number = 2; field && number < START_BRK_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    *start = field ? strtoull(field, NULL, 10) : 0;
+    free(text);
+    return result;
+}
+
 static int describe_memory(struct study *study)
 {
     struct mappings mappings;
@@ -170,8 +206,9 @@ static int describe_memory(struct study *study)
         result = result ?: describe_mapping(study, mapping, addresses);
         previous_end = addresses.end;
     }
+    study->description->attic = place_attic(&mappings);
     mappings_finish(&mappings);
-    return result;
+    return result ?: find_heap_start(study->tracker->server, &study->description->heap_start);
 }
 
 /* The program's own files have offsets that runs must not pass on to each other. */

@@ -97,12 +97,26 @@ static int resolve(struct exchange *exchange, uint64_t address, struct resolutio
     return result;
 }
 
+/* Hardware's filters and the probes of native code have to be set for each new mapping. */
+static bool is_repeatable(const struct exchange *exchange, const struct resolution *found)
+{
+    const struct program *program = exchange->program;
+    if (found->access != CODE_EXECUTABLE || exchange->session->context.is_traced)
+        return false;
+    const struct module *module = program->regions.items[found->range.region]->module;
+    vec_each (place, &program->probes.places)
+        if (!program->translator && place->module == module)
+            return false;
+    return module != NULL;
+}
+
 static int on_resolve(struct exchange *exchange)
 {
     struct resolution found = {0};
     int result = resolve(exchange, exchange->message.request.resolve.address, &found);
     exchange->reply.answer =
-        (union answer){.resolve = {found.range.addresses, found.access, found.range.region}};
+        (union answer){.resolve = {found.range.addresses, found.access, found.range.region,
+                                   is_repeatable(exchange, &found)}};
     return result;
 }
 

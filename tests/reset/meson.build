@@ -9,6 +9,10 @@ test_depends += [
     override_options: as_target),
   executable('large', 'programs/large.c', override_options: as_target),
   shared_library('hook', 'programs/hook.c', override_options: as_target),
+  executable('mappings', 'programs/mappings.c', override_options: as_target),
+  shared_library('early', 'programs/plugin.c', c_args: '-DNAME="early"',
+    override_options: as_target),
+  shared_library('late', 'programs/plugin.c', c_args: '-DNAME="late"', override_options: as_target),
   dropins,
 ]
 
@@ -16,6 +20,6 @@ test_depends += [
 if is_variable('run_support')
   test_programs += {
     'reset': run_support + files('bed.c', 'test_dropin.c', 'test_futex.c', 'test_loop.c',
-      'test_snapshot.c', 'test_threads.c'),
+      'test_snapshot.c', 'test_state.c', 'test_threads.c'),
   }
 endif

@@ -1,0 +1,80 @@
+/* What exists at the start point, and what runs do to it, judged against native runs. */
+#include "base/file.h"
+#include "tests/reset/bed.h"
+
+#define MAPPINGS \
+    RESET_PROGRAMS "mappings", "@@", RESET_PROGRAMS "libearly.so", RESET_PROGRAMS "liblate.so"
+
+enum {
+    INPUTS = 150,
+    MOST_ACTIONS = 6
+};
+
+/* Pairs of a letter and a number. */
+static size_t make_actions(char *input, const char *letters, unsigned *seed)
+{
+    size_t size = 2 * (rand_r(seed) % (MOST_ACTIONS + 1));
+    for (size_t i = 0; i < size; i += 2) {
+        input[i] = letters[rand_r(seed) % strlen(letters)];
+        input[i + 1] = (char)('0' + rand_r(seed) % 75);
+    }
+    input[size] = '\0';
+    return size;
+}
+
+static const char *run_natively(const char *const *argv, const char *input)
+{
+    const char *command = argv[0];
+    assert_ok(file_write(scratch("native-input"), input, strlen(input)));
+    while (*++argv)
+        command = format("%s %s", command, strcmp(*argv, "@@") == 0 ? "native-input" : *argv);
+    return shell("exec %s", command).out;
+}
+
+/* Gives the number of forks. */
+static uint64_t compare_with_native(struct target target, const char *letters, int inputs)
+{
+    static struct bed bed;
+    target.entry = "work";
+    bed_init(&bed, target);
+    unsigned seed = 1;
+    for (int i = 0; i < inputs; i++) {
+        char input[2 * MOST_ACTIONS + 1];
+        make_actions(input, letters, &seed);
+        const char *native = run_natively(target.argv, input);
+        cr_assert_str_not_empty(native);
+        cr_assert_str_eq(bed_run(&bed, input), native, "input %d, %s:\n%s\nnot\n%s", i, input,
+                         bed.text, native);
+    }
+    uint64_t forks = runner_stats(bed.runner)->forks;
+    bed_finish(&bed);
+    return forks;
+}
+
+Test(mappings, survive_whatever_a_run_does_to_them)
+{
+    for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++) {
+        struct target target = {ARGV(MAPPINGS), .source = source, .reset = RESET_SNAPSHOT};
+        cr_assert_eq(compare_with_native(target, "abcdefghijklmno", INPUTS), 1);
+    }
+}
+
+static long faults_of(pid_t pid)
+{
+    return atol(shell("cut -d' ' -f10 /proc/%d/stat", pid).out);
+}
+
+Test(mappings, that_are_new_in_each_run_cost_no_faults)
+{
+    static struct bed bed;
+    bed_init(&bed, (struct target){ARGV(MAPPINGS), .source = SOURCE_SOFT, .entry = "work",
+                                   .reset = RESET_SNAPSHOT});
+    for (int i = 0; i < 5; i++)
+        bed_run(&bed, "i0j7a0");
+    long before = faults_of(bed_pid(&bed));
+    for (int i = 0; i < 100; i++)
+        bed_run(&bed, "i0j7a0");
+    cr_assert_lt(faults_of(bed_pid(&bed)) - before, 20);
+    cr_assert_eq(runner_stats(bed.runner)->forks, 1);
+    bed_finish(&bed);
+}
