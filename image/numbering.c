@@ -12,6 +12,7 @@ enum {
     MIN_HASHED = 4 << 10,
     MIN_HASHED_WITH_PLUGINS = 32 << 10,
     MAX_HASHED = 64 << 10,
+    CODE_PER_HASHED_COUNTER = 32, /* in a packed numbering */
     MAX_HASHED_PACKED = 1 << 20,
     MAX_COUNTERS = 256 << 20,
     /* Compiled code has a branch in each 100 bytes or so. */
@@ -103,7 +104,7 @@ static bool may_be_packed(const struct module *module)
 }
 
 /* AFL scans the whole map on every run, so the region is no larger than the code calls for. */
-static uint64_t wanted_hashed_size(const struct numbering *numbering, uint64_t most)
+static uint64_t wanted_hashed_size(const struct numbering *numbering, bool is_packed)
 {
     if (!numbering->pieces.count)
         return MAX_HASHED - NUMBERING_RESERVED;
@@ -115,13 +116,15 @@ static uint64_t wanted_hashed_size(const struct numbering *numbering, uint64_t m
         if (may_be_packed(piece->module))
             least = MAX_HASHED;
     }
-    return MIN(MAX(code / CODE_PER_HASHED_SLOT, least), most);
+    if (is_packed)
+        return MIN(MAX(code / CODE_PER_HASHED_COUNTER, least), MAX_HASHED_PACKED);
+    return MIN(MAX(code / CODE_PER_HASHED_SLOT, least), MAX_HASHED);
 }
 
-static void lay_out(struct numbering *numbering, uint32_t limit, uint32_t most_hashed)
+static void lay_out(struct numbering *numbering, uint32_t limit, bool is_packed)
 {
     struct numbering_layout *layout = &numbering->layout;
-    uint64_t hashed = wanted_hashed_size(numbering, most_hashed),
+    uint64_t hashed = wanted_hashed_size(numbering, is_packed),
              branches = numbering->branches.count;
     uint64_t wanted = ALIGN_UP(NUMBERING_RESERVED + 2 * branches + hashed, SIZE_UNIT);
     layout->wanted = MIN(wanted, UINT32_MAX);
@@ -137,7 +140,7 @@ static void lay_out(struct numbering *numbering, uint32_t limit, uint32_t most_h
 static int pack(struct numbering *numbering)
 {
     struct numbering_layout *layout = &numbering->layout, tight = *layout;
-    lay_out(numbering, MAX_COUNTERS, MAX_HASHED_PACKED);
+    lay_out(numbering, MAX_COUNTERS, true);
     layout->size = tight.size;
     layout->wanted = tight.wanted;
     return slots_create(layout->counters, layout->size, &numbering->slots);
@@ -157,7 +160,7 @@ static int create(const struct space *space, uint32_t limit, bool may_pack,
     vec_each (piece, &made->pieces)
         result = result ?: number_piece(made, piece);
     if (result == 0)
-        lay_out(made, limit ?: NUMBERING_DEFAULT_LIMIT, MAX_HASHED);
+        lay_out(made, limit ?: NUMBERING_DEFAULT_LIMIT, false);
     if (result == 0 && may_pack && made->layout.wanted > made->layout.size)
         result = pack(made);
     if (result < 0) {

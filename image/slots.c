@@ -23,6 +23,7 @@ struct slots {
     uint8_t *counters;
     uint8_t *is_marked; /* by line */
     uint32_t *slot_of;  /* by counter; 0 for none yet */
+    uint8_t *at_home;   /* by counter; all bits are set if its slot is the folded one */
     uint8_t *is_taken;  /* by slot */
     claim_list claims;
     claim_list fresh; /* counters of this run that have no slot */
@@ -41,9 +42,10 @@ int slots_create(uint32_t counters, uint32_t size, struct slots **slots)
     made->counters = calloc(counters, 1);
     made->is_marked = calloc(counters / SLOTS_LINE, 1);
     made->slot_of = calloc(counters, sizeof *made->slot_of);
+    made->at_home = calloc(counters, 1);
     made->is_taken = calloc(size, 1);
-    if (!made->counters || !made->is_marked || !made->slot_of || !made->is_taken ||
-        vec_reserve(&made->claims, size) < 0) {
+    if (!made->counters || !made->is_marked || !made->slot_of || !made->at_home ||
+        !made->is_taken || vec_reserve(&made->claims, size) < 0) {
         slots_destroy(made);
         *slots = NULL;
         return fail_memory();
@@ -62,6 +64,7 @@ void slots_destroy(struct slots *slots)
     free(slots->counters);
     free(slots->is_marked);
     free(slots->slot_of);
+    free(slots->at_home);
     free(slots->is_taken);
     vec_finish(&slots->claims);
     vec_finish(&slots->fresh);
@@ -73,9 +76,10 @@ static bool is_full(const struct slots *slots)
     return slots->claims.count == slots->size - SLOTS_RESERVED;
 }
 
-static uint32_t folded_slot(const struct slots *slots, uint32_t counter)
+static void give_slot(struct slots *slots, uint32_t counter, uint32_t slot)
 {
-    return SLOTS_RESERVED + (counter - SLOTS_RESERVED) % (slots->size - SLOTS_RESERVED);
+    slots->slot_of[counter] = slot;
+    slots->at_home[counter] = slot == counter % slots->size ? UINT8_MAX : 0;
 }
 
 /* Not the next free slot after its own: its neighbours in the code will want those. */
@@ -92,11 +96,11 @@ void slots_claim(struct slots *slots, uint64_t counter)
     if (counter < SLOTS_RESERVED || counter >= slots->counter_count || slots->slot_of[counter] ||
         is_full(slots))
         return;
-    uint32_t slot = folded_slot(slots, counter);
+    uint32_t slot = counter % slots->size;
     if (slots->is_taken[slot])
         slot = other_slot(slots, counter);
     slots->is_taken[slot] = true;
-    slots->slot_of[counter] = slot;
+    give_slot(slots, counter, slot);
     slots->claims.items[slots->claims.count++] = counter;
 }
 
@@ -180,7 +184,7 @@ static void claim_fresh(struct slots *slots)
         slots_claim(slots, *counter);
         if (slots->slot_of[*counter])
             continue;
-        slots->slot_of[*counter] = folded_slot(slots, *counter);
+        give_slot(slots, *counter, MAX(*counter % slots->size, SLOTS_RESERVED));
         log_warning_once("the map folds: runs have reached more edges than its %u bytes hold; "
                          "raise --map-size, or narrow the scope%s%s",
                          slots->size, slots->log >= 0 ? ". To forget earlier runs, remove " : "",
@@ -205,19 +209,36 @@ uint32_t slots_next_line(const struct slots *slots, uint32_t start)
     return found ? (found - slots->is_marked) * SLOTS_LINE : slots->counter_count;
 }
 
-/* Most words are zero. A counter without a slot stays, and is listed. */
-static int move_word(struct slots *slots, uint32_t start, uint8_t *map)
+/* Nearly all counters are at home, and move a line at a time. True if others are left. */
+static bool move_home(struct slots *slots, uint32_t line, uint8_t *map)
 {
-    uint64_t word;
-    memcpy(&word, slots->counters + start, sizeof word);
-    while (word) {
-        unsigned byte = __builtin_ctzll(word) / 8;
-        uint32_t counter = start + byte, slot = slots->slot_of[counter];
-        word &= ~(0xffULL << 8 * byte);
-        if (slot) {
-            map[slot] += slots->counters[counter];
+    typedef uint8_t bytes __attribute__((vector_size(16), aligned(1), may_alias));
+    typedef uint64_t words __attribute__((vector_size(16)));
+    bytes *counts = (bytes *)(slots->counters + line);
+    words any = (words)(counts[0] | counts[1] | counts[2] | counts[3]);
+    if (!(any[0] | any[1]))
+        return false;
+    const bytes *at_home = (const bytes *)(slots->at_home + line);
+    bytes *home = (bytes *)(map + line % slots->size);
+    words left = {0};
+    for (size_t i = 0; i < SLOTS_LINE / sizeof(bytes); i++) {
+        home[i] += counts[i] & at_home[i];
+        counts[i] &= ~at_home[i];
+        left |= (words)counts[i];
+    }
+    return left[0] | left[1];
+}
+
+/* A counter without a slot stays, and is listed. */
+static int move_others(struct slots *slots, uint32_t line, uint8_t *map)
+{
+    for (uint32_t counter = MAX(line, SLOTS_RESERVED); counter < line + SLOTS_LINE; counter++) {
+        if (!slots->counters[counter])
+            continue;
+        if (slots->slot_of[counter]) {
+            map[slots->slot_of[counter]] += slots->counters[counter];
             slots->counters[counter] = 0;
-        } else if (counter >= SLOTS_RESERVED && vec_push(&slots->fresh, counter) < 0) {
+        } else if (vec_push(&slots->fresh, counter) < 0) {
             return -ERROR_MEMORY;
         }
     }
@@ -231,8 +252,8 @@ int slots_move(struct slots *slots, uint8_t *map)
     slots->fresh.count = 0;
     for (uint32_t line = slots_next_line(slots, 0); line < slots->counter_count;
          line = slots_next_line(slots, line + SLOTS_LINE))
-        for (uint32_t at = line; at < line + SLOTS_LINE && result == 0; at += sizeof(uint64_t))
-            result = move_word(slots, at, map);
+        if (result == 0 && move_home(slots, line, map))
+            result = move_others(slots, line, map);
     if (slots->fresh.count)
         claim_fresh(slots);
     vec_each (counter, &slots->fresh) {
