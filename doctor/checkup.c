@@ -11,8 +11,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "forkserver/stack/unwind.h"
 #include "image/symbols.h"
-#include "triage/unwind.h"
 
 #define TRIAL_TIME (300 * MILLISECOND)
 

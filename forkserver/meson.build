@@ -11,3 +11,4 @@ core_sources += files('process/environment.c', 'process/executable.c', 'process/
   'process/session.c', 'process/tracee.c', 'process/unpacked.c')
 core_sources += files('runner/policy.c', 'runner/repeat.c', 'runner/review.c', 'runner/runner.c')
 core_sources += files('target_options.c')
+core_sources += files('stack/frame.c', 'stack/runtimes.c', 'stack/unwind.c')

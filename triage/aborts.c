@@ -1,9 +1,9 @@
 /* Why a program called abort(). */
 #include <string.h>
 
+#include "forkserver/stack/runtimes.h"
 #include "triage/crash.h"
 #include "triage/panics.h"
-#include "triage/runtimes.h"
 
 enum {
     LAST_WORDS = 4096,       /* of the output; the runtime speaks last */

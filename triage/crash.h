@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "forkserver/stack/unwind.h"
 #include "triage/output_tail.h"
-#include "triage/unwind.h"
 
 #define CRASH_EXIT "exit-code"
 #define CRASH_PANIC "panic"

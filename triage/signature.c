@@ -8,9 +8,9 @@
 #include "base/document.h"
 #include "base/plain.h"
 #include "base/text.h"
+#include "forkserver/stack/runtimes.h"
 #include "image/demangle.h"
 #include "image/elf.h"
-#include "triage/runtimes.h"
 
 enum {
     MAX_HOST_DISTANCE = 8, /* frames in one turn of a recursion */

@@ -1,6 +1,6 @@
 #include "triage/spin.h"
 
-#include "triage/runtimes.h"
+#include "forkserver/stack/runtimes.h"
 
 enum {
     MIN_BUSY_GROWTH = 10000, /* more than a thread that only wakes now and then */

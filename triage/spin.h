@@ -4,7 +4,7 @@
 #pragma once
 
 #include "decoders/edges.h"
-#include "triage/frame.h"
+#include "forkserver/stack/frame.h"
 
 /* Keeps one run's counts. */
 int spin_remember(const struct edge_set *edges, struct table *counts);

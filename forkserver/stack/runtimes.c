@@ -1,4 +1,4 @@
-#include "triage/runtimes.h"
+#include "forkserver/stack/runtimes.h"
 
 #include <string.h>
 

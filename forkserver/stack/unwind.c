@@ -1,4 +1,4 @@
-#include "triage/unwind.h"
+#include "forkserver/stack/unwind.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>

@@ -1,13 +1,13 @@
-#include "triage/frame.h"
+#include "forkserver/stack/frame.h"
 
 #include <string.h>
 #include <xxhash.h>
 
 #include "arch/instruction.h"
+#include "forkserver/stack/runtimes.h"
 #include "image/code.h"
 #include "image/sweep.h"
 #include "image/symbols.h"
-#include "triage/runtimes.h"
 
 enum {
     MAX_STEPS = 4096 /* instructions that one question may look at */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "forkserver/runner.h"
-#include "triage/frame.h"
+#include "forkserver/stack/frame.h"
 
 enum unwind_end {
     UNWIND_DONE,    /* as far as the tables or the limit allow */
