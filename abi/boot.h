@@ -48,6 +48,7 @@ struct agent_boot {
     int32_t pid;             /* as the supervisor sees it */
     uint64_t filters;        /* the seccomp filters from before exec, or 0 */
     struct range vdso;       /* if its functions were made to call the kernel */
+    struct inheritance inheritance;
     bool stops_at_input;
     char input_file[PATH_CAPACITY];  /* empty for standard input */
     char input_path[PATH_CAPACITY];  /* absolute, and stands for that file; or empty */

@@ -4,6 +4,7 @@
 
 #include "abi/heap.h"
 #include "abi/requests.h"
+#include "abi/timeline.h"
 
 /* Of everything in abi/. The agent checks it against the boot block and the channel. */
 enum {
@@ -66,7 +67,6 @@ struct channel_block {
     uint32_t version;
     uint32_t doorbell;  /* a futex, bumped after each post */
     uint64_t run_taken; /* the number of the last run that a worker began */
-    uint64_t run_time;  /* the real time of day at which it began, in nanoseconds */
     uint32_t out_of_time;
     uint32_t has_cloned;                   /* the child may not get to say so before the run ends */
     uint32_t retire_reason, retire_detail; /* why the last worker ended and did not reset */
@@ -75,7 +75,8 @@ struct channel_block {
     struct mailbox mailboxes[MAILBOX_COUNT];
     struct input_watch input_watch;
     struct heap_news heap;
-    struct process_aliases aliases;    /* for the programs that a run starts */
+    struct process_aliases aliases; /* for the programs that a run starts */
+    struct timeline timeline;
     uint64_t agents[AGENTS_KNOWN];     /* where the last programs have their struct agent */
     int32_t debuggees[DEBUGGEE_SLOTS]; /* by tid: the tid to release, or negated, that has been */
     /* Look-ups that missed in a worker: address * 2 + enum entrance. The forkserver repeats them,

@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "base/util.h"
+#include "abi/timeline.h"
 
 enum request_kind {
     REQUEST_SERVE = 1, /* the forkserver can fork */
@@ -84,6 +84,7 @@ union request {
         uint64_t path, filters;
         uint32_t filters_size;
         int32_t folder;
+        struct inheritance inheritance;
     } exec;
     struct {
         uint64_t record; /* a struct crash_record */

@@ -56,6 +56,8 @@ _Noreturn void agent_start(struct agent_boot *boot)
     thread->pid = thread->tid = boot->pid;
     agent.is_nested = sys(getpid) != boot->pid;
     agent.hosted_tid = boot->is_hosted ? boot->pid : 0;
+    thread->random.state = boot->inheritance.random;
+    cpu_time_init();
     debuggers_init();
     signals_adopt(thread);
     thread_start(thread);

@@ -113,6 +113,8 @@ void machine_signal_return(void);
 bool machine_copy(void *into, const void *from, size_t size);
 void machine_vectors_save(struct vector_state *state);
 void machine_vectors_restore(const struct vector_state *state);
+/* A count that costs no system call, and goes up about once a millisecond. */
+uint64_t machine_coarse_time(void);
 uint64_t machine_tls(void);
 void machine_set_tls(uint64_t tls);
 /* Where the C library keeps its record of the thread. */

@@ -150,6 +150,7 @@ static int settle_delivery(struct campaign *campaign)
     int result = afl_setup_adopt(&campaign->afl, &campaign->plan_options.afl_words, target);
     target->crash_exit_code = target_crash_exit_code(target);
     result = result ?: saved_target_complete(&campaign->saved, campaign->settings->output, target);
+    target->date = target_date(target);
     vec_each (seed, &campaign->seeds.inputs)
         shared_name_add(&campaign->seed_name, seed->path);
     if (!target->input_name && !target->input_path)

@@ -143,11 +143,21 @@ int saved_target_write(const char *folder, const struct target *target, const st
     return result;
 }
 
+/* Its crashes were found at the one date that hwcov 0.1 had. */
+static void add_missing_date(json_t *document)
+{
+    json_object_update_missing_new(document, json_pack("{s{}}", "options"));
+    json_object_update_missing_new(json_object_get(document, "options"),
+                                   json_pack("{si}", "date", TARGET_FIRST_DATE));
+}
+
 int saved_target_read(struct saved_target *saved, const char *folder)
 {
     char *path = text_format("%s/" SAVED_TARGET_NAME, folder);
     int result = path ? document_read(path, FORMAT_VERSION, &saved->document) : -ERROR_MEMORY;
     free(path);
+    if (result > 0)
+        add_missing_date(saved->document);
     return result;
 }
 
@@ -279,7 +289,7 @@ static int complete_delivery(struct saved_target *saved, const char *path, struc
     if (!realpath(path, folder) || read_nearest(saved, folder) <= 0)
         return 0;
     const json_t *options = json_object_get(saved->document, "options");
-    static const char *const names[] = {"input-name", "input-path", "crash-exit-code"};
+    static const char *const names[] = {"input-name", "input-path", "crash-exit-code", "date"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         option_from_json(saved, option_find(target_options, names[i], strlen(names[i])),
                          json_object_get(options, names[i]), target);

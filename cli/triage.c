@@ -109,6 +109,7 @@ static int prepare(struct session *session)
     int result = list_inputs(session) ?: find_target(session);
     /* So that the store keeps it, if only the environment has it. */
     session->target->crash_exit_code = target_crash_exit_code(session->target);
+    session->target->date = target_date(session->target);
     result = result
                  ?: replay_prepare(&settings->replay, session->target, &session->progress,
                                    &triage->jobs, &runner);

@@ -19,6 +19,10 @@ enum clock_kind {
     CLOCK_KIND_REAL,
 };
 
+/* For stored targets and crashes that name no date: the first moment of 2026. */
+#define TARGET_FIRST_DATE 1767225600
+#define TARGET_LAST_DATE UINT32_MAX
+
 struct heap_options {
     bool enabled;
     bool leaks, lifetimes; /* either implies `enabled` */
@@ -51,6 +55,7 @@ struct target {
     uint64_t loop_count;
     enum reset_kind reset;
     enum clock_kind clock;
+    uint64_t date; /* at which the fixed clock starts, in seconds since 1970 */
     struct heap_options heap;
     bool compcov;
     const char *ijon;
@@ -62,6 +67,10 @@ extern const struct option_row target_options[];
 
 /* Applies "name=value", or the name of a flag, with or without "--". `setting` is borrowed. */
 int target_set(struct target *target, const char *setting);
+/* The option, or else the present. That is rounded up, so that commands which follow one another
+ * agree, and nothing that was made just now is from the future. */
+uint64_t target_date(const struct target *target);
+
 static inline bool target_has_placeholder(const struct target *target)
 {
     for (const char *const *word = target->argv; *word; word++)

@@ -2,6 +2,7 @@
  * all read it, so a new option is a row here and a field of struct target. The saved target makes a
  * value absolute if the row calls it FILE or DIR. */
 #include <string.h>
+#include <time.h>
 
 #include "base/text.h"
 #include "forkserver/target.h"
@@ -43,8 +44,11 @@ const struct option_row target_options[] = {
      "how CmpLog reaches comparisons; auto: by the translator, else jumps",
      (const char *const[]){"auto", "traps", "jumps", NULL}},
     {"clock", 0, OPTION_CHOICE, AT(clock), NULL,
-     "fixed: every run gets the same time of day and random bytes",
+     "fixed: every run gets the same times and random bytes",
      (const char *const[]){"", "fixed", "real", NULL}},
+    {"date", 0, OPTION_NUMBER, AT(date), "SECONDS",
+     "since 1970, at which the fixed clock starts; by default now, or as saved",
+     .most = TARGET_LAST_DATE},
     {"directory", 0, OPTION_TEXT, AT(directory), "DIR", "run the program in this folder"},
     {"decoder", 0, OPTION_CHOICE, AT(decoder), NULL, "what decodes pt, etm and soft-pt",
      (const char *const[]){"tuned", "reference", NULL}},
@@ -67,4 +71,10 @@ int target_set(struct target *target, const char *setting)
         return fail(ERROR_USAGE, "'%s' is no target option; `hwcov run --help` lists them",
                     setting);
     return option_set(option, target, name[length] ? name + length + 1 : NULL);
+}
+
+uint64_t target_date(const struct target *target)
+{
+    const uint64_t step = 600;
+    return target->date ? target->date : ((uint64_t)time(NULL) / step + 1) * step;
 }

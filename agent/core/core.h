@@ -51,6 +51,17 @@ struct user_dispatch {
     const char *selector;
 };
 
+/* The CPU time of a thread or process, in nanoseconds. */
+struct cpu_clock {
+    uint64_t shown;    /* to the program, last */
+    int64_t offset;    /* the kernel's count less this is the real use */
+    uint64_t at_start; /* `shown`, where runs start */
+};
+
+struct random_stream {
+    uint64_t state, splits;
+};
+
 struct thread;
 /* Runs in the agent when a function of the target that the agent has called returns. */
 typedef void (*call_continuation)(struct thread *thread, uint64_t result);
@@ -82,6 +93,8 @@ struct thread {
     siginfo_t pending_info;
     struct fault_details pending_fault;
     call_continuation continuation; /* while such a call is under way */
+    struct cpu_clock cpu_clock;
+    struct random_stream random, random_at_start;
     struct pt_writer pt;
     struct kernel_sigaction own_actions[SIGNAL_LIMIT];
     siginfo_t deferred_info[RESERVED_SIGNAL_COUNT];
@@ -239,7 +252,14 @@ void journal_spoil(enum retire_reason reason, long detail);
 
 /* ---- limits.c ---- */
 
-/* getrlimit, setrlimit or prlimit64. */
+/* getrlimit, setrlimit or prlimit64, as one. */
+struct limit_request {
+    int resource;
+    bool is_own; /* it is about the calling process */
+    void *new_limit, *old_limit;
+};
+
+struct limit_request limits_read_request(const struct syscall *call);
 long limits_perform(struct thread *thread, const struct syscall *call);
 /* Comes before the agent maps so much more. */
 void limits_make_room(size_t size);

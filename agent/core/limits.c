@@ -75,16 +75,23 @@ static long exchange(struct memory_limit *limit, const void *new_limit, void *ol
     return result;
 }
 
-long limits_perform(UNUSED struct thread *thread, const struct syscall *call)
+struct limit_request limits_read_request(const struct syscall *call)
 {
     bool names_process = call->number == SYS_prlimit64, gets = call->number == SYS_getrlimit;
     pid_t pid = names_process ? (pid_t)call->arguments[0] : 0;
     const uint64_t *arguments = call->arguments + names_process;
     void *first = (void *)arguments[1], *second = names_process ? (void *)arguments[2] : NULL;
-    if (!gets && first)
+    return (struct limit_request){(int)arguments[0], !pid || pid == sys(getpid),
+                                  gets ? NULL : first, gets ? first : second};
+}
+
+long limits_perform(UNUSED struct thread *thread, const struct syscall *call)
+{
+    struct limit_request request = limits_read_request(call);
+    if (request.new_limit)
         journal_spoil(RETIRE_SYSCALL, call->number);
     for (size_t i = 0; i < COUNT_OF(limits); i++)
-        if (limits[i].resource == (int)arguments[0] && (!pid || pid == sys(getpid)))
-            return exchange(&limits[i], gets ? NULL : first, gets ? first : second);
+        if (limits[i].resource == request.resource && request.is_own)
+            return exchange(&limits[i], request.new_limit, request.old_limit);
     return machine_syscall_interruptible(call);
 }

@@ -20,6 +20,12 @@ enum argument_role {
     ARG_CLOCK,
     ARG_WAIT_MASK,
     ARG_WAIT_MASK_HOLDER, /* holds the address of that signal mask */
+    ARG_TIMEOUT,          /* a struct timespec: a length, or a deadline on ARG_CLOCK */
+    ARG_TIMEOUT_US,       /* a struct timeval */
+    ARG_TIMEOUT_MS,       /* an int */
+    ARG_STAT,             /* the call fills this struct */
+    ARG_STATX,
+    ARG_FILE_TIMES, /* that the call gives a file */
 };
 
 /* How a snapshot takes the call back. */
@@ -33,8 +39,9 @@ enum undo_kind {
 
 enum syscall_trait {
     TRAIT_NEVER_WAITS = 1,
-    TRAIT_SLEEPS = 2,   /* time passes in it by design */
+    TRAIT_TIMES_OUT_WITH_0 = 2, /* and not with ETIMEDOUT */
     TRAIT_RESTARTS = 4, /* a handler without SA_RESTART ends its wait, and one with it does not */
+    TRAIT_TIMES_OUT_WITH_EAGAIN = 8,
 };
 
 /* What a call does to its descriptor, where a kind of file may do that in its own way. */

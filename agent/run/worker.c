@@ -39,6 +39,9 @@ void worker_prepare(struct thread *thread)
     start.next = thread->head.next;
     start.space = agent.space;
     machine_vectors_save(&start.vectors);
+    timeline_prepare();
+    cpu_time_prepare();
+    random_prepare();
     if (agent.boot->loop.enabled)
         cpu_return_point(&start.cpu, &start.return_pc, &start.return_sp);
     if (!agent.boot->loop.enabled || agent.boot->loop.has_end)
@@ -148,8 +151,10 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
         exit_process(0);
     agent.channel->run_taken = number;
     thread_restart_lane(thread);
-    clock_begin_run();
-    random_begin_run();
+    bool goes_on = follows_one && way == RESET_BY_LOOP;
+    timeline_begin_run(goes_on);
+    cpu_time_begin_run(!follows_one, goes_on);
+    random_begin_run(goes_on);
     descriptor_journal_rewind();
     thread->paused = true;
     /* A snapshot takes back what the hook set up, too. */

@@ -11,6 +11,21 @@ static long call_handler(struct thread *thread, const struct syscall *call)
     return descriptors_perform(thread, call);
 }
 
+/* The program's times are not the kernel's. */
+static long call_in_time(struct thread *thread, const struct syscall *given)
+{
+    struct syscall call = *given;
+    struct timed_wait wait;
+    wait_begin(thread, &call, &wait);
+    long result = call_handler(thread, &call);
+    wait_end(&call, &wait, result);
+    if (result == 0) {
+        file_times_adjust(&call);
+        timers_note_socket_option(&call);
+    }
+    return result;
+}
+
 static void note_new_descriptors(const struct thread *thread, const struct syscall *call,
                                  long result)
 {
@@ -35,9 +50,7 @@ long syscalls_perform(struct thread *thread, struct syscall *call)
     if (agent.boot->stops_at_input && input_stops_run(thread, call))
         return SYSCALL_DONE;
     signals_note_wait(thread, call);
-    long result = call_handler(thread, call);
-    if ((row->traits & TRAIT_SLEEPS) || result == -ETIMEDOUT)
-        clock_note_sleep();
+    long result = call_in_time(thread, call);
     if (row->undo == UNDO_BY_CLOSING && !sys_failed(result))
         note_new_descriptors(thread, call, result);
     if (row->undo == UNDO_PROCESS && !sys_failed(result) && journal_is_recording())

@@ -22,8 +22,7 @@ static int command_of(const struct syscall *call)
 }
 
 /* Waits until the deadline of `call`. */
-static long wait_at(struct thread *thread, const struct syscall *call, uint32_t *word,
-                    uint32_t value, uint64_t flags)
+static long wait_at(const struct syscall *call, uint32_t *word, uint32_t value, uint64_t flags)
 {
     struct syscall wait = *call;
     wait.arguments[0] = (uint64_t)word;
@@ -31,7 +30,7 @@ static long wait_at(struct thread *thread, const struct syscall *call, uint32_t 
     wait.arguments[2] = value;
     wait.arguments[5] = FUTEX_BITSET_MATCH_ANY;
     own_call_mark(wait.number, wait.arguments);
-    return clock_wait(thread, &wait);
+    return machine_syscall_interruptible(&wait);
 }
 
 /* An owner's end wakes the word as a shared one, so all wait so. */
@@ -52,7 +51,7 @@ static long lock(struct thread *thread, const struct syscall *call, uint32_t *wo
             return -EAGAIN;
         if (sys(tkill, ids_real_thread(owner), 0) == -ESRCH && *word == (value | FUTEX_WAITERS))
             return -ESRCH;
-        long result = wait_at(thread, call, word, value | FUTEX_WAITERS, clock);
+        long result = wait_at(call, word, value | FUTEX_WAITERS, clock);
         if (result != 0 && result != -EAGAIN)
             return result == -EINTR ? SYSCALL_RESTART : result;
     }
@@ -81,7 +80,7 @@ static long perform_owned(struct thread *thread, const struct syscall *call)
     case FUTEX_UNLOCK_PI:
         return unlock(thread, word);
     case FUTEX_WAIT_REQUEUE_PI:
-        return wait_at(thread, call, word, arguments[2], arguments[1] & FUTEX_CLOCK_REALTIME)
+        return wait_at(call, word, arguments[2], arguments[1] & FUTEX_CLOCK_REALTIME)
                    ?: lock(thread, call, (uint32_t *)arguments[4]);
     case FUTEX_CMP_REQUEUE_PI:
         if (!read_word(word, &value))
@@ -105,7 +104,7 @@ long futex_perform(struct thread *thread, const struct syscall *call)
 {
     if (ids_are_aliased() && inherits_priority(command_of(call)))
         return perform_owned(thread, call);
-    return clock_wait(thread, call);
+    return machine_syscall_interruptible(call);
 }
 
 /* The lowest bit of a link marks a futex that inherits priority. */

@@ -146,7 +146,7 @@ long identity_capabilities(UNUSED struct thread *thread, const struct syscall *o
     return result;
 }
 
-long identity_create_timer(UNUSED struct thread *thread, const struct syscall *original)
+long identity_create_timer(struct thread *thread, const struct syscall *original)
 {
     struct syscall call = *original;
     struct sigevent event;
@@ -155,7 +155,7 @@ long identity_create_timer(UNUSED struct thread *thread, const struct syscall *o
         event._sigev_un._tid = ids_real_thread(event._sigev_un._tid);
         call.arguments[1] = (uint64_t)&event;
     }
-    return machine_syscall_interruptible(&call);
+    return timers_create(thread, &call);
 }
 
 static int real_owner(const struct f_owner_ex *owner)

@@ -90,6 +90,7 @@ static long clone_sharing_memory(struct thread *thread, struct clone_request *re
     if (child->owns_memory)
         agent.pid = thread->pid;
     child->paused = true;
+    child->random.state = random_split(thread);
     child->signals.mask = thread->signals.mask;
     if (request->flags & CLONE_VFORK)
         child->signals.alternate_stack = thread->signals.alternate_stack;
@@ -126,12 +127,16 @@ static void become_child_process(struct thread *thread, const struct clone_reque
 static long clone_copying_memory(struct thread *thread, struct clone_request *request)
 {
     set_kernel_stack(request, 0);
+    struct random_stream random = {random_split(thread)};
     agent_lock();
     const uint64_t *a = request->call.arguments;
     long result = machine_syscall(request->call.number, a[0], a[1], a[2], a[3], a[4], a[5]);
     agent_unlock();
-    if (result == 0)
+    if (result == 0) {
+        thread->random = random;
+        cpu_time_start_process(thread);
         become_child_process(thread, request);
+    }
     return result;
 }
 
@@ -172,6 +177,8 @@ long tasks_exec(struct thread *thread, const struct syscall *call)
         return SYSCALL_RESTART;
     union request request = {
         .exec = {path, (uint64_t)thread->filters, filters_size(thread->filters), (int)folder}};
+    request.exec.inheritance.random = random_split(thread);
+    cpu_time_bequeath(thread, &request.exec.inheritance);
     bool followed = exists && link_ask(thread, REQUEST_EXEC, request).answer.exec.is_done;
     parent_prepare_exec(thread, false);
     signals_prepare_exec(thread, false);

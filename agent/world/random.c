@@ -1,31 +1,42 @@
-/* --clock fixed: every run gets the same random bytes. */
+/* --clock fixed: every run gets the same random bytes, and no two threads or processes of a run
+ * do. */
 #include "agent/world/world.h"
 
-static uint64_t random_state;
-
-void random_begin_run(void)
+uint64_t random_split(struct thread *thread)
 {
-    random_state = 0;
+    uint64_t state = ~thread->random.state + ++thread->random.splits;
+    return random_next(&state);
 }
 
-static bool fill_random(UNUSED void *context, uint8_t *bytes, size_t size)
+void random_prepare(void)
+{
+    for (struct thread *thread = agent.threads; thread; thread = thread->next)
+        thread->random_at_start = thread->random;
+}
+
+void random_begin_run(bool goes_on)
+{
+    for (struct thread *thread = agent.threads; thread && !goes_on; thread = thread->next) {
+        thread->random = thread->random_at_start;
+        thread->random.state += agent.channel->timeline.seed;
+    }
+}
+
+static bool fill_random(void *state, uint8_t *bytes, size_t size)
 {
     for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
-        uint64_t value = __atomic_add_fetch(&random_state, 0x9e3779b97f4a7c15ULL, __ATOMIC_RELAXED);
-        value = (value ^ value >> 31) * 0xd6e8feb86659fd93ULL;
-        value = (value ^ value >> 32) * 0xd6e8feb86659fd93ULL;
-        value ^= value >> 32;
+        uint64_t value = random_next(state);
         memcpy(bytes + done, &value, MIN(sizeof value, size - done));
     }
     return true;
 }
 
 /* The kernel checks the call, and the buffers by writing to them. */
-long random_read(UNUSED struct thread *thread, const struct syscall *call)
+long random_read(struct thread *thread, const struct syscall *call)
 {
     long result = machine_syscall_interruptible(call);
     if (result > 0 && agent.boot->fixed_clock)
-        buffers_visit(call, result, fill_random, NULL);
+        buffers_visit(call, result, fill_random, &thread->random.state);
     return result;
 }
 

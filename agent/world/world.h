@@ -1,7 +1,7 @@
 /* The world that a run sees: its descriptors, input, output, time and random bytes. */
 #pragma once
 
-#include "agent/tools/tools.h"
+#include "agent/world/time.h"
 
 /* ---- descriptors.c ---- */
 
@@ -77,13 +77,3 @@ long input_opaque_call(struct thread *thread, const struct syscall *call);
 /* True if the call touches the input; the run then ends instead. */
 bool input_stops_run(struct thread *thread, const struct syscall *call);
 void input_path_redirect(struct syscall *call);
-
-/* ---- clock.c and random.c: the same time of day and random bytes in every run ---- */
-
-void clock_begin_run(void);
-void clock_note_sleep(void);
-long clock_read(struct thread *thread, const struct syscall *call);
-/* A call that may have a time of day as its deadline. */
-long clock_wait(struct thread *thread, const struct syscall *call);
-void random_begin_run(void);
-long random_read(struct thread *thread, const struct syscall *call);

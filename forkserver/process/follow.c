@@ -12,6 +12,7 @@
 #include "base/thread.h"
 #include "forkserver/process/heap.h"
 #include "forkserver/process/state.h"
+#include "forkserver/process/timeline.h"
 
 /* A forked child is unknown until its first request, so a quiet program is kept a while. */
 #define QUIET_TIME (2 * SECOND)
@@ -53,8 +54,10 @@ static void enter(struct follower *follower, struct tracee *tracee, int outcome)
             "a small part of the map; give hwcov that program itself",
             session->target->argv[0], *follower->path ? follower->path : "an open file");
     if (outcome == TRACEE_AT_ENTRY) {
+        uint64_t start = clock_now();
         outcome = follow_drop_programs(session, false)
                       ?: inject_agent(session, tracee, ROLE_DESCENDANT, follower->message.lane);
+        timeline_discount(&session->channel.block->timeline, clock_now() - start);
         if (outcome < 0)
             tracee_detach(tracee, &tracee->cpu);
     }
@@ -71,6 +74,7 @@ static void *follow(void *argument)
     answer(follower->mailbox, seized);
     tracee.after_exec = heap_after_exec;
     tracee.context = session;
+    tracee.inheritance = follower->message.request.exec.inheritance;
     tracee.filters = follower->filters;
     tracee.filters_size = follower->filters_size;
     int outcome =

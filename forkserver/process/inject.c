@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "forkserver/process/heap.h"
 #include "forkserver/process/state.h"
+#include "forkserver/process/timeline.h"
 #include "image/symbols.h"
 
 /* Translated code reaches the look-up tables by a 32-bit address. */
@@ -304,6 +305,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->page_size = getpagesize();
     boot->has_entry_probe = role != ROLE_DESCENDANT && launch_entry(session);
     boot->fixed_clock = session->target->clock == CLOCK_KIND_FIXED;
+    boot->inheritance = injection->tracee->inheritance;
     boot->reports_crashes = session->options->on_crash || session->options->exact;
     boot->crash_exit_code =
         session->options->on_crash ? target_crash_exit_code(session->target) : 0;
@@ -366,6 +368,8 @@ int inject_agent(struct session *session, struct tracee *tracee, enum agent_role
                                        injection.program->spaces.items[0]);
     if (result < 0)
         return result;
+    if (role != ROLE_DESCENDANT)
+        timeline_enter(&session->channel.block->timeline);
     struct cpu_state cpu = tracee->cpu;
     cpu.pc = injection.image + ((const Elf64_Ehdr *)agent_image_start)->e_entry;
     *cpu_sp(&cpu) = injection.stack_top - 64 - CPU_ENTRY_MISALIGNMENT;

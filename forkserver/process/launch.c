@@ -15,6 +15,7 @@
 #include "forkserver/process/heap.h"
 #include "forkserver/process/loop.h"
 #include "forkserver/process/state.h"
+#include "forkserver/process/timeline.h"
 #include "image/dynamic.h"
 
 /* afl-fuzz gives up after 10 seconds, and its message says less. */
@@ -254,9 +255,9 @@ int session_start(struct session *session)
     session->standing = (struct standing){0};
     memset(session->channel.block->mailboxes, 0, sizeof session->channel.block->mailboxes);
     int result = delivery_start(session->delivery, session->channel.block, &session->loop);
+    timeline_launch(&session->channel.block->timeline, session->target);
     result = result ?: start_process(session);
     uint64_t start = clock_now();
-    session->channel.block->run_time = clock_time_of_day();
     bool has_limit = session_forks(session);
     result = result ?: service_until(session, has_started, has_limit ? start + SLOW_START : 0);
     if (result == 0) {

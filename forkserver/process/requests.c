@@ -8,6 +8,7 @@
 #include "forkserver/process/namespaces.h"
 #include "forkserver/process/notices.h"
 #include "forkserver/process/state.h"
+#include "forkserver/process/timeline.h"
 #include "probes/plant.h"
 
 /* Requests for translations come in bursts. */
@@ -359,6 +360,18 @@ static bool is_sound(struct exchange *exchange)
            (message->kind == REQUEST_READY) == (exchange->mailbox == &mailboxes[MAILBOX_WORKER]);
 }
 
+/* Only the first run waits for its code, and is to see the same time as the others. */
+static int handle(struct exchange *exchange)
+{
+    uint32_t kind = exchange->message.kind;
+    if (kind != REQUEST_RESOLVE && kind != REQUEST_TRANSLATE)
+        return handlers[kind](exchange);
+    uint64_t start = clock_now();
+    int result = handlers[kind](exchange);
+    timeline_discount(&exchange->session->channel.block->timeline, clock_now() - start);
+    return result;
+}
+
 void requests_serve(struct session *session, struct mailbox *mailbox)
 {
     struct exchange exchange = {session, .mailbox = mailbox};
@@ -369,7 +382,7 @@ void requests_serve(struct session *session, struct mailbox *mailbox)
     if (is_sound(&exchange)) {
         if (exchange.program != session_root(session))
             exchange.program->last_heard = clock_now();
-        result = handlers[exchange.message.kind](&exchange);
+        result = handle(&exchange);
     }
     /* One that was killed while it asked has only made its own request fail. */
     if (result < 0 &&

@@ -10,6 +10,7 @@
 #include "base/process.h"
 #include "forkserver/process/heap.h"
 #include "forkserver/process/state.h"
+#include "forkserver/process/timeline.h"
 
 /* A timer that is due before the kernel's next tick is costly to set. */
 #define LONG_RUN_TIME (4 * MILLISECOND)
@@ -277,7 +278,7 @@ static int begin(struct session *session, pid_t pid, bool is_muted)
         return result;
     block->out_of_time = block->has_cloned = block->retire_reason = 0;
     heap_begin_run(session);
-    block->run_time = clock_time_of_day();
+    timeline_begin_run(&block->timeline);
     block->run_taken = session->run_number;
     standing->worker_waits = standing->run_ended = false;
     standing->worker_runs++;

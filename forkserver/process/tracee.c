@@ -126,7 +126,9 @@ static int trap_entry(struct tracee *tracee)
 
 static int prepare_entry(struct tracee *tracee, bool fixed_random)
 {
-    static const uint64_t random_bytes[] = {0x9b3d6f21c47ae500, 0x5c18e2a7d09f43b6};
+    uint64_t seed = tracee->inheritance.random;
+    const uint64_t random_bytes[] = {0x9b3d6f21c47ae500 ^ seed,
+                                     0x5c18e2a7d09f43b6 * (2 * seed + 1)};
     bool has_interpreter = false;
     handover_finish(&tracee->handover);
     int result = read_auxiliary_vector(tracee, &has_interpreter);

@@ -2,12 +2,14 @@
  * come from the thread that seized it. */
 #pragma once
 
+#include "abi/timeline.h"
 #include "arch/host.h"
 #include "forkserver/process/handover.h"
 
 struct tracee {
     const void *filters; /* the seccomp filters that the agent knew before an exec */
     size_t filters_size;
+    struct inheritance inheritance; /* the same */
     pid_t tid;
     bool is_attached, is_leader, is_patched;
     uint8_t original[HOST_STUB_CAPACITY]; /* the code at the entry point */
@@ -31,7 +33,7 @@ enum tracee_outcome {
 
 int tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid);
 /* Lets it call exec, and its loader and constructors run. Gives an enum tracee_outcome. With
- * `fixed_random`, the program gets the same AT_RANDOM bytes every time. */
+ * `fixed_random`, its AT_RANDOM bytes follow from its inheritance. */
 int tracee_run_to_entry(struct tracee *tracee, bool fixed_random);
 /* At the entry point: makes it call the kernel. Errors name `purpose`. */
 int tracee_syscall(struct tracee *tracee, const char *purpose, long number,

@@ -14,6 +14,7 @@ static int settle_target(struct target *target)
                     NUMBERING_MAX_SIZE);
     if (target->clock == CLOCK_KIND_DEFAULT)
         target->clock = CLOCK_KIND_FIXED;
+    target->date = target_date(target);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* Snapshots, judged against forking. */
 #include <sys/wait.h>
+#include <time.h>
 
 #include "tests/reset/bed.h"
 
@@ -34,6 +35,7 @@ static size_t make_mutant(uint8_t *input, unsigned *seed, const char *sample)
 static void compare_resets(struct target target, input_maker make, const char *sample, int inputs)
 {
     static struct bed forked, reused;
+    target.date = target_date(&target);
     target.reset = RESET_FORK;
     bed_init(&forked, target);
     target.reset = RESET_SNAPSHOT;
@@ -201,7 +203,7 @@ Test(clock, is_fixed_but_advances)
     bed_init(&second, (struct target){ARGV("perl", "-e", script), .source = SOURCE_NONE});
     assert_contains(bed_run(&first, ""), "later");
     cr_assert_str_eq(strchr(bed_run(&second, ""), ' '), strchr(first.text, ' '));
-    cr_assert_lt(strtol(first.text, NULL, 10) - 1767225600, 60);
+    cr_assert_lt(labs(strtol(first.text, NULL, 10) - time(NULL)), 700);
     bed_finish(&first);
     bed_finish(&second);
 }

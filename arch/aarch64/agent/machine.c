@@ -47,6 +47,13 @@ _Noreturn void machine_finish_call(uint64_t result)
     machine_switch(head, EXIT_CALL_DONE);
 }
 
+uint64_t machine_coarse_time(void)
+{
+    uint64_t count, frequency;
+    __asm__ volatile("mrs %0, cntvct_el0; mrs %1, cntfrq_el0" : "=r"(count), "=r"(frequency));
+    return count / (frequency / 1000 + 1);
+}
+
 uint64_t machine_tls(void)
 {
     uint64_t tls;

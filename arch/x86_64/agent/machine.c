@@ -71,6 +71,12 @@ bool machine_syscall_needs_thread_register(const struct syscall *call)
     return call->number == SYS_arch_prctl && call->arguments[0] == ARCH_SET_GS;
 }
 
+/* The counter runs at 1 to 5 GHz. */
+uint64_t machine_coarse_time(void)
+{
+    return __builtin_ia32_rdtsc() >> 21;
+}
+
 uint64_t machine_tls(void)
 {
     uint64_t tls = 0;

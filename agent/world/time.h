@@ -1,0 +1,152 @@
+/* Time and chance. With --clock fixed, runs are alike, and yet all that a correct program may
+ * assume holds:
+ *
+ * - One count of elapsed time, in the channel, serves every clock, thread and process of a run.
+ * - It goes on by a tick for each reading, and by just its length for each sleep.
+ * - It is never more than LONGEST_LEAD ahead of the real time that the run has taken. Once it is
+ *   far behind, or a timer is due, it keeps the real pace for the rest of the run.
+ * - CPU time follows the same rules in each process, and starts afresh in each run.
+ * - Deadlines go to the kernel in its terms, and file times come back in the program's.
+ * - Each thread has its own stream of random bytes, so that scheduling does not change them. */
+#pragma once
+
+#include <time.h>
+
+#include "agent/tools/tools.h"
+
+#define MICROSECOND 1000ULL
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+#define LONGEST_LEAD (2 * MILLISECOND)
+/* A century: sums of a few such times do not overflow. */
+#define LONGEST_TIME (100ULL * 365 * 24 * 3600 * SECOND)
+#define CLOCK_TICK (10 * MILLISECOND) /* the unit of times() */
+
+static inline uint64_t time_from(struct timespec time)
+{
+    return MIN((uint64_t)time.tv_sec, 2 * LONGEST_TIME / SECOND) * SECOND + time.tv_nsec;
+}
+
+static inline bool time_is_valid(struct timespec time)
+{
+    return time.tv_sec >= 0 && (uint64_t)time.tv_nsec < SECOND;
+}
+
+static inline struct timespec timespec_of(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
+}
+
+static inline struct timeval timeval_of(uint64_t time)
+{
+    return (struct timeval){(time_t)(time / SECOND), (long)(time % SECOND / MICROSECOND)};
+}
+
+/* `a - b`, or 0 if `b` is later. */
+static inline uint64_t time_after(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* What follows `shown` after one more reading, when `real` has passed. */
+static inline uint64_t time_tick(uint64_t shown, uint64_t real)
+{
+    return shown + (shown < real + LONGEST_LEAD ? MICROSECOND : 1);
+}
+
+/* Moves a time that threads share on to `least`. Gives its value. */
+static inline uint64_t time_raise(uint64_t *time, uint64_t least)
+{
+    uint64_t old = __atomic_load_n(time, __ATOMIC_RELAXED);
+    while (old < least && !__atomic_compare_exchange_n(time, &old, least, false, __ATOMIC_RELAXED,
+                                                       __ATOMIC_RELAXED))
+        continue;
+    return MAX(old, least);
+}
+
+/* 0 if there is no such clock. */
+static inline uint64_t kernel_time(int clock)
+{
+    struct timespec now = {0};
+    sys(clock_gettime, clock, &now);
+    return time_from(now);
+}
+
+/* ---- timeline.c: elapsed time ---- */
+
+/* Where runs start: each goes on from this moment. */
+void timeline_prepare(void);
+/* `goes_on`: the program remembers the last run, as in a persistent loop. */
+void timeline_begin_run(bool goes_on);
+/* The time since the program's start. Each reading is later than the last. */
+uint64_t timeline_read(void);
+/* The same, without a tick. */
+uint64_t timeline_peek(void);
+/* A wait has lasted until then. */
+void timeline_sleep_until(uint64_t elapsed);
+/* Time has passed that nothing accounts for, so the real pace applies. */
+void timeline_go_live(void);
+/* The kernel is about to start a timer of this length. */
+void timeline_expect(uint64_t duration);
+
+/* ---- clock.c: calls that tell the time ---- */
+
+/* What the program sees on a clock. False if that is what the kernel says. */
+bool clock_shown(struct thread *thread, int clock, uint64_t *time);
+long clock_get(struct thread *thread, const struct syscall *call);
+long clock_get_time_of_day(struct thread *thread, const struct syscall *call);
+long clock_get_seconds(struct thread *thread, const struct syscall *call);
+/* adjtimex and clock_adjtime. */
+long clock_get_adjustment(struct thread *thread, const struct syscall *call);
+long clock_get_system_info(struct thread *thread, const struct syscall *call);
+
+/* ---- cpu_time.c ---- */
+
+void cpu_time_init(void);
+/* In a forked child, for which the kernel counts from 0. */
+void cpu_time_start_process(struct thread *thread);
+void cpu_time_prepare(void);
+void cpu_time_begin_run(bool is_first, bool goes_on);
+void cpu_time_bequeath(const struct thread *thread, struct inheritance *inheritance);
+bool cpu_time_is_clock(int clock);
+/* As clock_shown(), for such a clock. */
+bool cpu_time_shown(struct thread *thread, int clock, uint64_t *time);
+/* A timer counts CPU time, so the real pace applies. */
+void cpu_time_go_live(void);
+long cpu_time_get_usage(struct thread *thread, const struct syscall *call);
+long cpu_time_get_times(struct thread *thread, const struct syscall *call);
+/* getrlimit, setrlimit and prlimit64. */
+long cpu_time_limit(struct thread *thread, const struct syscall *call);
+
+/* ---- waits.c and timers.c ---- */
+
+struct timed_wait {
+    uint64_t until;           /* elapsed time at which it times out; 0 if that is not known */
+    struct timespec deadline; /* in the kernel's terms */
+};
+
+/* Around every call. The first may point an argument into `wait`. */
+void wait_begin(struct thread *thread, struct syscall *call, struct timed_wait *wait);
+void wait_end(const struct syscall *call, const struct timed_wait *wait, long result);
+
+long timers_alarm(struct thread *thread, const struct syscall *call);
+long timers_set_interval(struct thread *thread, const struct syscall *call);
+long timers_create(struct thread *thread, const struct syscall *call);
+/* timer_settime and timerfd_settime. */
+long timers_set(struct thread *thread, const struct syscall *call);
+/* After any call that has succeeded: a socket's time limit is a timer too. */
+void timers_note_socket_option(const struct syscall *call);
+
+/* ---- file_times.c ---- */
+
+/* After any call that has succeeded: puts the times in a stat or statx result in the program's
+ * terms, and notes those that the program sets. */
+void file_times_adjust(const struct syscall *call);
+
+/* ---- random.c ---- */
+
+/* The state for a new thread or process, or for the program that exec starts. */
+uint64_t random_split(struct thread *thread);
+void random_prepare(void);
+void random_begin_run(bool goes_on);
+long random_read(struct thread *thread, const struct syscall *call);
