@@ -5,8 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/document.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "forkserver/afl/status.h"
 
 #define RECORD_NAME "fuzzer_setup"
 #define EXIT_CODE_LINE "AFL_CRASH_EXITCODE="
@@ -89,11 +91,26 @@ static int adopt_command(struct afl_setup *setup, const char *line, struct targe
     for (; *word && strcmp(*word, "--") != 0; word++)
         result = result ?: vec_push(&copy, *word);
     /* They come first, as they overrule afl-fuzz's. */
-    if (word[0] && word[1] && word[2] && strcmp(word[2], "afl") == 0)
+    setup->ran_hwcov = word[0] && word[1] && word[2] && strcmp(word[2], "afl") == 0;
+    if (setup->ran_hwcov)
         result = result ?: adopt_own_options(word + 3, target);
     result = result ?: afl_setup_adopt(setup, &copy, target);
     vec_finish(&copy);
     return result;
+}
+
+/* hwcov 0.1 had one date, and left no word of it. 0 if hwcov had no part in the campaign. */
+static uint64_t read_date(const struct afl_setup *setup, const char *folder)
+{
+    char path[PATH_MAX + sizeof AFL_STATUS_NAME];
+    snprintf(path, sizeof path, "%s/" AFL_STATUS_NAME, folder);
+    json_t *status = NULL;
+    document_read(path, AFL_STATUS_VERSION, &status);
+    json_int_t date = document_number(status, "date");
+    json_decref(status);
+    if (date > 0 && date <= TARGET_LAST_DATE)
+        return date;
+    return setup->ran_hwcov ? TARGET_FIRST_DATE : 0;
 }
 
 static int read_instance(struct afl_setup *setup, const char *folder, struct target *target)
@@ -108,6 +125,8 @@ static int read_instance(struct afl_setup *setup, const char *folder, struct tar
             result = adopt_command(setup, line, target);
     }
     target->crash_exit_code = target->crash_exit_code ?: exit_code;
+    if (!target->date)
+        target->date = read_date(setup, folder);
     shared_name_add_seeds(&setup->seeds, folder);
     if (!target->input_name && !target->input_path)
         target->input_name = shared_name_get(&setup->seeds);

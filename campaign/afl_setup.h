@@ -12,6 +12,7 @@
 struct afl_setup {
     char *input_name;
     wordexp_t words;
+    bool ran_hwcov;
     struct shared_name seeds;
 };
 

@@ -1,9 +1,11 @@
 /* hwcov fuzz: a campaign of afl-fuzz instances. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 #include <wordexp.h>
 
@@ -186,6 +188,11 @@ static int notice_changes(const struct campaign *campaign, const struct space *s
     const char *module = found > 0 ? saved_target_changed(&before, space) : NULL;
     if (found > 0)
         log_info("resuming the campaign in %s", campaign->settings->output);
+    int64_t days = (time(NULL) - (int64_t)campaign->target->date) / (24L * 3600);
+    if (found > 0 && days > 0)
+        log_info("its clock is %" PRId64 " days behind, so that its crashes replay. If the program "
+                 "needs today's date, triage them and add --date $(date +%%s)",
+                 days);
     if (module)
         log_warning(
             "the target has changed: %s is not the file that was fuzzed before. The queue is "

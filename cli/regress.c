@@ -99,6 +99,7 @@ static int replay(const struct settings *settings, const struct store *store, st
 {
     struct regress_options regress = {.timeout_ms = settings->replay.timeout_ms,
                                       .runs = settings->replay.runs ?: EXAMINER_DEFAULT_RUNS,
+                                      .date = target->date,
                                       .strict = settings->strict};
     struct saved_target saved;
     struct progress progress = {0};

@@ -33,6 +33,7 @@ struct examiner {
     struct instance instances[MODE_COUNT];
     struct output_tail *output;
     bool lacks_branches;
+    uint64_t date; /* at which the instances were started */
     /* Of the run under way. */
     struct instance *instance;
     bool is_capturing;
@@ -152,6 +153,15 @@ static unsigned mode_for(const struct testcase *testcase, unsigned mode)
     return testcase->history ? mode | MODE_HISTORY : mode;
 }
 
+/* Start-up may read the clock, so another date takes another start. */
+static void set_date(struct examiner *examiner, const struct testcase *testcase)
+{
+    uint64_t date = testcase->date ? testcase->date : examiner->options->target->date;
+    if (date != examiner->date)
+        close_instances(examiner, 0);
+    examiner->date = date;
+}
+
 static int open_instance(struct examiner *examiner, unsigned mode)
 {
     struct instance *instance = examiner->instance = &examiner->instances[mode];
@@ -159,6 +169,7 @@ static int open_instance(struct examiner *examiner, unsigned mode)
         return 0;
     instance->examiner = examiner;
     instance->target = target_for(examiner->options->target, mode);
+    instance->target.date = examiner->date;
     struct runner_options options = {
         .target = &instance->target,
         .exact = mode & MODE_EXACT,
@@ -319,6 +330,7 @@ int examiner_observe(struct examiner *examiner, const struct testcase *testcase,
                      const struct crash **crash)
 {
     *crash = &examiner->crash;
+    set_date(examiner, testcase);
     mode = mode_for(testcase, mode);
     unsigned untraced = mode & ~MODE_BRANCHES;
     if (mode == untraced) {
@@ -414,6 +426,7 @@ int examiner_judge(struct examiner *examiner, const struct testcase *testcase, u
 int examiner_probe(struct examiner *examiner, const struct testcase *testcase,
                    struct ending *ending)
 {
+    set_date(examiner, testcase);
     int result = run(examiner, testcase, MODE_PLAIN, false);
     if (result < 0)
         return result;
@@ -424,6 +437,24 @@ int examiner_probe(struct examiner *examiner, const struct testcase *testcase,
         if (last->map[slot])
             ending->path = XXH3_64bits_withSeed(&slot, sizeof slot, ending->path);
     return 0;
+}
+
+int examiner_run_alone(struct examiner *examiner, const struct testcase *testcase)
+{
+    set_date(examiner, testcase);
+    int result = open_instance(examiner, MODE_PLAIN);
+    if (result < 0)
+        return result;
+    struct runner *runner = examiner->instance->runner;
+    result = runner_name_input(runner, testcase->name ? testcase->name : "");
+    if (result < 0)
+        return result;
+    output_tail_take(examiner->output, NULL);
+    examiner->result = (struct run_result){0};
+    result = runner_run_alone(runner, testcase->bytes, testcase->size, testcase->timeout_ms,
+                              &examiner->result.status);
+    examiner->last_words_size = output_tail_take(examiner->output, examiner->last_words);
+    return result < 0 ? result : has_failed(examiner);
 }
 
 const struct space *examiner_space(const struct examiner *examiner)

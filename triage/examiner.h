@@ -27,6 +27,7 @@ struct testcase {
     bool is_hurried;
     const char *name;              /* of its file, whose extension @@ gets; or NULL */
     const struct history *history; /* inputs to run before it, in the same process; or NULL */
+    uint64_t date;                 /* of the fixed clock; 0 for the target's */
 };
 
 /* How to make one run. */
@@ -79,6 +80,8 @@ int examiner_judge(struct examiner *examiner, const struct testcase *testcase, u
 /* One plain run. */
 int examiner_probe(struct examiner *examiner, const struct testcase *testcase,
                    struct ending *ending);
+/* One run without hwcov. 1 if it crashes or runs out of time. */
+int examiner_run_alone(struct examiner *examiner, const struct testcase *testcase);
 /* The code that the last run had. Borrowed until the next. */
 const struct space *examiner_space(const struct examiner *examiner);
 /* What the last verdict's failure showed, or NULL if a later run has outdated that. */

@@ -73,6 +73,8 @@ static int replay_for_proof(const struct regress *regress, const struct bucket *
     struct stored_input input;
     int result = store_read_input(regress->store, bucket, &input);
     input.testcase.timeout_ms = options->timeout_ms ?: input.testcase.timeout_ms;
+    if (options->date)
+        input.testcase.date = options->date;
     result = result ?: judge(bucket, examiner, &input.testcase, options->runs, verdict);
     bool passes = result == 0 && !verdict->failures;
     if (passes && document_is_true(bucket->record, "heap_checker") && !options->jobs.examiner.heap)

@@ -13,6 +13,7 @@
 struct regress_options {
     struct replay_pool jobs;
     uint64_t timeout_ms; /* 0: each bucket's own */
+    uint64_t date;       /* the same */
     unsigned runs;
     bool strict; /* whatever is not fixed counts as a failure */
 };

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/plain.h"
 #include "triage/crashfile.h"
+#include "triage/native.h"
 #include "triage/render.h"
 
 enum {
@@ -115,6 +116,16 @@ static void write_earlier_runs(const json_t *record, const char *indent, FILE *s
                 indent, count, count == 1 ? "" : "s");
 }
 
+static void write_native(const json_t *record, const char *indent, FILE *stream)
+{
+    if (strcmp(document_text(record, "native"), NATIVE_PASSES) != 0)
+        return;
+    fprintf(stream, "%sFails only under hwcov: %s.\n", indent,
+            document_is_true(record, "heap_checker")
+                ? "natively, the fault that the heap checker sees goes unnoticed"
+                : "it passes natively, with the real clock and random bytes");
+}
+
 static void write_text_bucket(const struct bucket *bucket, FILE *stream)
 {
     const json_t *record = bucket->record, *branches = json_object_get(record, "last_branches");
@@ -129,6 +140,7 @@ static void write_text_bucket(const struct bucket *bucket, FILE *stream)
                  *document_text(record, "description") ? "description" : "summary");
     fputc('\n', stream);
     write_earlier_runs(record, "  ", stream);
+    write_native(record, "  ", stream);
     write_frames(stream, json_object_get(record, "stack"), TEXT_FRAMES);
     if (document_is_true(record, "stack_destroyed") && json_array_size(branches)) {
         fputs("  The stack is destroyed. The last branches:\n", stream);
@@ -190,6 +202,7 @@ static void write_markdown_bucket(const struct bucket *bucket, FILE *stream)
     plain_write_markdown(stream, document_text(record, "summary"));
     fputc('\n', stream);
     write_earlier_runs(record, "\n", stream);
+    write_native(record, "\n", stream);
     for (size_t i = 0; i < COUNT_OF(stacks); i++) {
         if (!json_array_size(json_object_get(record, stacks[i].key)))
             continue;

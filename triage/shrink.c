@@ -77,8 +77,12 @@ static int judge_trial(void *context, const uint8_t *bytes, size_t size)
 {
     struct shrinker *shrinker = context;
     const struct shrink_job *job = shrinker->job;
-    struct testcase trial = {bytes, size, shrinker->trial_ms, .name = shrinker->input->name,
-                             .history = shrinker->input->history};
+    struct testcase trial = {bytes,
+                             size,
+                             shrinker->trial_ms,
+                             .name = shrinker->input->name,
+                             .history = shrinker->input->history,
+                             .date = shrinker->input->date};
     const struct crash *crash;
     int failed = run_trial(shrinker, &trial, &crash);
     if (pool_is_cancelled(&job->jobs->pool) || clock_now() > shrinker->deadline)

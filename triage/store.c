@@ -352,10 +352,12 @@ int store_read_input(const struct store *store, const struct bucket *bucket,
                      struct stored_input *input)
 {
     json_int_t earlier_runs = document_number(bucket->record, "earlier_runs");
+    json_int_t date = document_number(bucket->record, "clock_date");
     *input = (struct stored_input){{
         .timeout_ms = document_number(bucket->record, "timeout_ms") ?: EXAMINER_DEFAULT_TIMEOUT_MS,
         .name = bucket->input_name,
         .history = earlier_runs > 0 ? &input->history : NULL,
+        .date = date > 0 && date <= TARGET_LAST_DATE ? date : TARGET_FIRST_DATE,
     }};
     char *path = text_format("%s/%s/input", store->path, bucket->name);
     int result = path ? file_read(path, CORPUS_MAX_INPUT_SIZE, &input->bytes, &input->testcase.size)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "triage/crashfile.h"
+#include "triage/native.h"
 #include "triage/regress.h"
 #include "triage/shrink.h"
 
@@ -19,6 +20,7 @@ struct group {
     VEC(struct finding *) members; /* of this round */
     finding_list others;           /* met while minimizing */
     bool can_shrink;   /* its input fails in this build, and has not been worked on yet */
+    bool fails;        /* its input does, in this build */
     bool is_unchanged; /* the build and the crash are as recorded */
 };
 
@@ -40,7 +42,7 @@ static int relocate_group(void *context, struct examiner *examiner, size_t index
     int result = regress_replay(triage->store, bucket, examiner, &verdict);
     if (result < 0 || !regress_is_same_fault(triage->store, bucket, &verdict))
         return result;
-    group->can_shrink = true;
+    group->can_shrink = group->fails = true;
     /* The rules that gave a bucket its inputs may have been other than today's. */
     group->is_unchanged =
         (bucket->signature.predates_runtimes ||
@@ -170,6 +172,8 @@ static json_t *new_record(const struct triage *triage, const struct group *group
         "signature", signature_to_json(crash));
     // clang-format on
     json_object_update_new(record, evidence);
+    json_object_set_new(record, "clock_date",
+                        json_integer((json_int_t)triage->options->jobs.examiner.target->date));
     json_object_set_new(record, "originals", originals);
     return record;
 }
@@ -214,7 +218,7 @@ static int found_bucket(const struct triage *triage, struct group *group, struct
     size_t limit = MIN(group->members.count, (size_t)MAX_CONFIRMATIONS), tried = 0;
     while (tried < limit && result == 0 && !group->bucket)
         result = try_to_found(triage, group, group->members.items[tried++], examiner);
-    group->can_shrink = group->bucket;
+    group->can_shrink = group->fails = group->bucket;
     /* The rest are listed apart with those. */
     for (size_t i = tried; i < group->members.count && !group->bucket; i++)
         group->members.items[i]->verdict.runs++;
@@ -326,6 +330,16 @@ static int shrink_all(struct triage *triage)
     return result;
 }
 
+static int replay_natively(void *context, struct examiner *examiner, size_t index)
+{
+    const struct triage *triage = context;
+    const struct group *group = &triage->groups.items[index];
+    if (!group->fails)
+        return 0;
+    return native_replay(triage->store, group->bucket, triage->options->jobs.examiner.target,
+                         examiner);
+}
+
 int triage_run(const struct triage_options *options, const struct corpus *corpus,
                struct store *store, struct triage_totals *totals)
 {
@@ -343,6 +357,9 @@ int triage_run(const struct triage_options *options, const struct corpus *corpus
     result = result ?: store_save(store);
     if (result == 0 && options->minimize_ms)
         result = shrink_all(&triage);
+    if (result == 0)
+        result = replay_pool_run(&options->jobs, "replaying natively", triage.groups.count,
+                                 replay_natively, &triage);
     totals->new_buckets = store->buckets.count - old_buckets;
     store_sort(store);
     vec_each (group, &triage.groups) {

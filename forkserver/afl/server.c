@@ -112,6 +112,7 @@ static int start_runner(struct server *server)
 {
     const struct afl_client *client = server->client;
     fit_target_to_client(server);
+    server->target.date = target_date(&server->target);
     server->timekeeper = (struct runner_client){
         .fd = AFL_REQUEST_FD,
         .kill_signal = client->kill_signal,
@@ -200,7 +201,7 @@ static void update_status(struct server *server)
         return;
     uint64_t now = clock_now(), runs = runner_stats(server->runner)->runs;
     uint64_t speed = (runs - server->status_runs) * SECOND / (now - server->status_time);
-    afl_status_write(client->output_folder, server->runner, speed);
+    afl_status_write(client->output_folder, server->runner, speed, server->target.date);
     server->status_time = now;
     server->status_runs = runs;
     server->status_due = now + SECOND;

@@ -6,11 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum {
-    STATUS_VERSION = 1
-};
-
-void afl_status_write(const char *folder, struct runner *runner, uint64_t speed)
+void afl_status_write(const char *folder, struct runner *runner, uint64_t speed, uint64_t date)
 {
     const struct runner_stats *stats = runner_stats(runner);
     const struct {
@@ -25,14 +21,15 @@ void afl_status_write(const char *folder, struct runner *runner, uint64_t speed)
         {"unconfirmed_crashes", stats->unconfirmed_crashes},
         {"untraced_programs", stats->untraced_programs},
         {"speed", speed},
+        {"date", date},
     };
-    json_t *status = json_pack("{si ss ss ss}", "version", STATUS_VERSION, "source",
+    json_t *status = json_pack("{si ss ss ss}", "version", AFL_STATUS_VERSION, "source",
                                source_names[runner_source(runner)], "reset", stats->reset,
                                "why_fork", stats->why_fork);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_object_set_new(status, counts[i].name, json_integer((json_int_t)counts[i].value));
     char *text = json_dumps(status, JSON_INDENT(2));
-    char *path = text_format("%s/hwcov-status.json", folder);
+    char *path = text_format("%s/" AFL_STATUS_NAME, folder);
     if (text && path && file_write(path, text, strlen(text)) < 0)
         log_warning_once("%s", error_message());
     free(path);

@@ -3,6 +3,9 @@
 
 #include "forkserver/runner.h"
 
+#define AFL_STATUS_NAME "hwcov-status.json"
+#define AFL_STATUS_VERSION 1
+
 /* A campaign does not end over this file, so a failure is only logged. `speed` is in runs a
  * second, since the last call. */
-void afl_status_write(const char *folder, struct runner *runner, uint64_t speed);
+void afl_status_write(const char *folder, struct runner *runner, uint64_t speed, uint64_t date);

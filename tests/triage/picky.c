@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define STEP __attribute__((noinline)) static
@@ -56,6 +57,10 @@ STEP int handle(const char *path)
         quit_early();
     if (letter == '2')
         quit_late();
+    if (letter == 'd' && time(NULL) < 1500000000)
+        return fault();
+    if (letter == 'o' && time(NULL) / 3600 == 1767225600 / 3600)
+        return fault();
     is_armed |= letter == 'a';
     const char *extension = strrchr(path, '.');
     if ((letter == 'f' && is_armed) || (letter == 'x' && !getenv("PICKY_CALM")) ||

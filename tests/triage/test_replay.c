@@ -94,3 +94,40 @@ Test(replay, a_crash_that_spoils_the_next_run_gets_a_bucket)
     bucket_for(triage(QUICK "-- " PICKY " @@"), "l");
     expect_outcome("", "open", "");
 }
+
+Test(replay, a_crash_that_passes_natively_is_marked)
+{
+    write_inputs("in", "d 1");
+    json_t *buckets = triage(QUICK "--date 1000000000 --crash-exit-code 23 -- " PICKY " @@");
+    cr_expect_str_eq(document_text(bucket_for(buckets, "d"), "native"), "passes");
+    cr_expect_str_eq(document_text(bucket_for(buckets, "1"), "native"), "fails");
+    const char *told = strstr(hwcov(0, "triage -o store").out, "Fails only under hwcov");
+    cr_assert(told && !strstr(told + 1, "Fails only under hwcov"));
+}
+
+Test(replay, a_bucket_keeps_its_date)
+{
+    write_inputs("in", "d");
+    triage(QUICK "--date 1000000000 -- " PICKY " @@");
+    triage(QUICK "--date 1600000000 -- " PICKY " @@");
+    expect_outcome("", "open", "");
+    expect_outcome("--date 1600000000", "unchecked", "the build that had the fault");
+}
+
+Test(replay, a_target_and_a_bucket_without_a_date_have_that_of_the_first_release)
+{
+    write_inputs("in", "o");
+    shell("echo '{\"version\": 1, \"command\": [\"%s\", \"@@\"]}' >hwcov-target.json",
+          PROGRAMS "picky");
+    bucket_for(triage(QUICK), "o");
+    shell("sed -i /clock_date/d store/*/crash.json");
+    expect_outcome("", "open", "");
+}
+
+Test(replay, a_bare_campaign_gives_its_date)
+{
+    shell("mkdir -p in/main/queue in/main/crashes && cd in/main && touch fuzzer_stats fuzzer_setup"
+          " && printf d >crashes/id:000000 && "
+          "echo '{\"version\": 1, \"date\": 1000000000}' >hwcov-status.json");
+    bucket_for(triage(QUICK "-- " PICKY " @@"), "d");
+}
