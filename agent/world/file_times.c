@@ -39,11 +39,12 @@ static bool was_given(const struct timeline *line, uint64_t time)
 static uint64_t shown_stamp(uint64_t real, bool is_input)
 {
     struct timeline *line = &agent.channel->timeline;
+    /* hwcov writes the input whenever it needs to, which is no event of the run. */
+    if (is_input)
+        return was_given(line, real) ? real : line->date;
     if (is_before_all_runs(line, real) || was_given(line, real))
         return real;
     uint32_t count = MIN(line->stamp_count, (uint32_t)TIMELINE_STAMPS);
-    if (is_input && real <= line->run_began)
-        return line->date;
     for (uint32_t i = 0; i < count; i++)
         if (line->stamps[i].real == real)
             return line->stamps[i].shown;
@@ -99,7 +100,7 @@ static void note_given(struct timespec time)
 {
     struct timeline *line = &agent.channel->timeline;
     uint64_t given = time_from(time);
-    if (time_is_valid(time) && !is_before_all_runs(line, given) && !was_given(line, given))
+    if (time_is_valid(time) && !was_given(line, given))
         line->given_stamps[line->given_count++ % TIMELINE_GIVEN_STAMPS] = given;
 }
 
