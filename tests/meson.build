@@ -12,7 +12,6 @@ subdir('decoders')
 subdir('containers')
 subdir('translator')
 subdir('collector')
-subdir('agent')
 subdir('forkserver')
 subdir('guest')
 subdir('run')
@@ -30,3 +29,13 @@ foreach name, sources : test_programs
     args: ['--jobs=2'], depends: test_depends, timeout: 1500,
     priority: name == 'run' ? 1 : 0)  # the longest goes first
 endforeach
+
+# The agent's own objects, in a test's process. The supervisor stays out, as the two share names.
+# On AArch64 the agent keeps a register to itself, which Criterion's code would not leave alone.
+if host_arch == 'x86_64'
+  test('agent', executable('test-agent',
+    files('agent/host.c', 'agent/test_buffers.c', 'agent/test_descriptors.c',
+      'agent/test_table.c', 'agent/test_threads.c'),
+    objects: agent_image.extract_all_objects(recursive: false),
+    include_directories: root, dependencies: criterion), args: ['--jobs=2'])
+endif

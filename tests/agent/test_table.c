@@ -7,9 +7,10 @@ enum {
 
 TestSuite(table, .init = host_init);
 
-#define each_row(row)                               \
-    for (long number = 0; number < NUMBERS; number++) \
-        for (const struct syscall_row *row = syscall_row(number); (row) && (row)->name; (row) = NULL)
+#define each_row(row)                                                                   \
+    for (long number = 0; number < NUMBERS; number++)                                   \
+        for (const struct syscall_row *row = syscall_row(number); (row) && (row)->name; \
+             (row) = NULL)
 
 static unsigned count_role(const struct syscall_row *row, enum argument_role role)
 {
@@ -23,7 +24,7 @@ Test(table, a_number_leads_to_its_row)
 {
     cr_assert_str_eq(syscall_row(SYS_read)->name, "read");
     cr_assert_str_eq(syscall_row(SYS_openat2)->name, "openat2");
-    each_row(row)
+    each_row (row)
         cr_expect_eq(row->number, number, "%s", row->name);
 }
 
@@ -42,7 +43,7 @@ Test(table, an_unknown_call_reaches_the_kernel_and_spoils_the_snapshot)
 
 Test(table, an_argument_that_needs_the_next_one_has_it)
 {
-    each_row(row) {
+    each_row (row) {
         for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++) {
             int next = i + 1 < SYSCALL_ARGUMENTS ? row->roles[i + 1] : -1;
             if (row->roles[i] == ARG_FOLDER)
@@ -55,7 +56,7 @@ Test(table, an_argument_that_needs_the_next_one_has_it)
 
 Test(table, a_file_operation_has_its_descriptor_first_and_one_place_for_bytes)
 {
-    each_row(row) {
+    each_row (row) {
         if (row->operation != FILE_OTHER)
             cr_expect_eq(row->roles[0], row->operation == FILE_READ ? ARG_SOURCE_FD : ARG_FD, "%s",
                          row->name);
@@ -67,7 +68,7 @@ Test(table, a_file_operation_has_its_descriptor_first_and_one_place_for_bytes)
 
 Test(table, each_way_of_undoing_has_what_it_needs)
 {
-    each_row(row) {
+    each_row (row) {
         cr_expect(row->undo != UNDO_BY_HANDLER || row->handler, "%s", row->name);
         cr_expect(!count_role(row, ARG_FD_PAIR) || row->undo == UNDO_BY_CLOSING, "%s", row->name);
     }
@@ -75,7 +76,7 @@ Test(table, each_way_of_undoing_has_what_it_needs)
 
 Test(table, traits_of_waiting_agree_with_the_arguments)
 {
-    each_row(row) {
+    each_row (row) {
         unsigned limits = count_role(row, ARG_TIMEOUT) + count_role(row, ARG_TIMEOUT_US) +
                           count_role(row, ARG_TIMEOUT_MS);
         cr_expect_leq(limits, 1, "%s", row->name);

@@ -44,7 +44,8 @@ Test(policy, an_obstacle_is_an_error_only_if_snapshots_are_demanded)
 
 Test(policy, snapshots_give_way_only_if_most_runs_spoil_them)
 {
-    const struct attempt routine = {.retired = RETIRE_ROUTINE}, crashed = {.result.status = SIGSEGV};
+    const struct attempt routine = {.retired = RETIRE_ROUTINE},
+                         crashed = {.result.status = SIGSEGV};
     cr_expect_eq(way_after(RESET_AUTO, &spoiled, &spoiled), RESET_BY_FORK);
     cr_expect_eq(way_after(RESET_AUTO, &spoiled, &undone), RESET_BY_SNAPSHOT);
     cr_expect_eq(way_after(RESET_AUTO, &routine, &crashed), RESET_BY_SNAPSHOT);
