@@ -80,24 +80,24 @@ static int clock_of_timer(const struct syscall *call, uint64_t deadline)
     return deadline > line->date / 2 + line->uptime / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
 }
 
-long timers_set(struct thread *thread, const struct syscall *original)
+long timers_set(struct thread *thread, const struct syscall *call)
 {
-    struct syscall call = *original;
+    struct syscall real = *call;
     struct itimerspec given;
-    if (!machine_copy(&given, (void *)call.arguments[2], sizeof given) ||
+    if (!machine_copy(&given, (void *)real.arguments[2], sizeof given) ||
         !time_is_valid(given.it_value) || !time_from(given.it_value))
-        return machine_syscall_interruptible(&call);
+        return machine_syscall_interruptible(&real);
     uint64_t length = time_from(given.it_value), now;
-    int clock = clock_of_timer(&call, length);
+    int clock = clock_of_timer(&real, length);
     if (cpu_time_is_clock(clock))
         cpu_time_go_live();
-    if ((call.arguments[1] & TIMER_ABSTIME) && clock_shown(thread, clock, &now)) {
+    if ((real.arguments[1] & TIMER_ABSTIME) && clock_shown(thread, clock, &now)) {
         length = MAX(time_after(length, now), 1U);
         given.it_value = timespec_of(length);
-        call.arguments[1] &= ~(uint64_t)TIMER_ABSTIME;
-        call.arguments[2] = (uint64_t)&given;
+        real.arguments[1] &= ~(uint64_t)TIMER_ABSTIME;
+        real.arguments[2] = (uint64_t)&given;
     }
     if (!cpu_time_is_clock(clock))
         expect(length);
-    return machine_syscall_interruptible(&call);
+    return machine_syscall_interruptible(&real);
 }
