@@ -35,12 +35,20 @@ enum agent_role {
     ROLE_DESCENDANT, /* began with an exec within a run */
 };
 
+/* Where runs start. */
+enum start_point {
+    START_AT_ENTRY,
+    START_AT_PROBE,
+    START_AT_INPUT,
+};
+
 struct agent_boot {
     uint32_t version; /* this and `channel` keep their places in every version */
     uint64_t channel;
     uint32_t role, coverage, program, lane;
+    uint32_t start; /* enum start_point */
     uint32_t page_size;
-    bool has_entry_probe, fixed_clock, reports_crashes, may_spin;
+    bool fixed_clock, reports_crashes, may_spin;
     bool forces_filter;      /* even where syscall user dispatch works */
     bool is_traced;          /* by hardware */
     uint8_t crash_exit_code; /* an exit with it is reported too; or 0 */
@@ -49,7 +57,8 @@ struct agent_boot {
     uint64_t filters;        /* the seccomp filters from before exec, or 0 */
     struct range vdso;       /* if its functions were made to call the kernel */
     struct inheritance inheritance;
-    bool stops_at_input;
+    bool stops_at_input;    /* SIGKILL takes the place of START_AT_INPUT */
+    bool has_private_files; /* then no run changes the input file, and the channel can serve it */
     char input_file[PATH_CAPACITY];  /* empty for standard input */
     char input_path[PATH_CAPACITY];  /* absolute, and stands for that file; or empty */
     uint64_t cpu[REGISTER_CAPACITY]; /* the architecture's struct cpu_state */

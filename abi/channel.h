@@ -47,11 +47,15 @@ enum {
     FILTERS_CAPACITY = 1 << 19, /* bytes; twice what the kernel allows a thread */
 };
 
-/* Tells whether a run reads the file that holds its input. */
-struct input_watch {
+/* The file that holds the input, and what a run has done with it. */
+struct input_state {
     uint64_t device, inode;
+    uint32_t size;      /* of the channel's copy */
+    uint32_t is_served; /* that copy is there */
+    uint32_t is_stale;  /* only that copy is up to date */
     uint32_t was_read;
-    uint32_t is_mapped; /* from before the entry point, so that any run may read it */
+    uint32_t was_needed; /* the file itself, by a call that the copy could not serve */
+    uint32_t is_mapped;  /* from before runs start, so that any run may read it */
 };
 
 /* An id that the program sees, and the one that the kernel has for that process. */
@@ -70,10 +74,9 @@ struct channel_block {
     uint32_t out_of_time;
     uint32_t has_cloned;                   /* the child may not get to say so before the run ends */
     uint32_t retire_reason, retire_detail; /* why the last worker ended and did not reset */
-    uint32_t input_size;
     uint32_t wanted_count;
     struct mailbox mailboxes[MAILBOX_COUNT];
-    struct input_watch input_watch;
+    struct input_state input_state;
     struct heap_news heap;
     struct process_aliases aliases; /* for the programs that a run starts */
     struct timeline timeline;

@@ -8,6 +8,7 @@ enum probe_kind {
     /* These steer runs. */
     PROBE_ENTRY,
     PROBE_EXIT,
+    PROBE_CLEAN_UP, /* on the C library's exit(), whose argument is the run's status */
     PROBE_LOOP_END,
     /* On a branch in traced native code, which the trace unit no longer sees. */
     PROBE_DECISION,

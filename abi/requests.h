@@ -17,6 +17,7 @@ enum request_kind {
     REQUEST_EXEC,    /* the thread is about to call exec */
     REQUEST_CRASH,   /* the process is about to die */
     REQUEST_SCAN,    /* pages were faulted in */
+    REQUEST_INPUT,   /* the input file has to be written after all */
     REQUEST_PLANT,   /* a breakpoint where the looped function returns to */
     REQUEST_UNPLANT, /* takes a breakpoint out */
     REQUEST_LISTEN,  /* a seccomp filter holds system calls from now on */
@@ -57,6 +58,10 @@ enum code_access {
     CODE_EXECUTABLE,
 };
 
+enum {
+    SYSCALL_NAME_SIZE = 24
+};
+
 union request {
     struct {
         int32_t worker, status; /* of the last one, or 0 */
@@ -69,6 +74,8 @@ union request {
     struct {
         uint64_t description; /* a struct process_description to fill */
         struct range thread_block;
+        /* The system call that keeps runs from starting later, if it is not about the input. */
+        char obstacle[SYSCALL_NAME_SIZE];
     } entry;
     struct {
         uint64_t address;

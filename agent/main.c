@@ -65,8 +65,10 @@ _Noreturn void agent_start(struct agent_boot *boot)
     for (int signal = 1; signal < SIGNAL_LIMIT; signal++)
         signals_install(thread, signal);
     signals_set_mask(thread, thread->signals.mask);
-    if (!boot->has_entry_probe)
-        server_reach_entry(thread);
+    if (boot->start == START_AT_ENTRY)
+        server_reach_entry(thread, NULL);
+    agent.awaits_start =
+        boot->start == START_AT_INPUT || (boot->stops_at_input && boot->role == ROLE_SINGLE);
     agent_dispatch(&thread->head, EXIT_RESUME);
 }
 

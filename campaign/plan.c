@@ -22,18 +22,19 @@ struct role {
     const char *name, *schedule;
     const char *cmplog_level;  /* or NULL for no CmpLog */
     const char *target_option; /* or NULL */
+    bool skips_clean_up;       /* which has faults too, so most instances keep it */
 };
 
 /* In the order of worth, as a small machine gets only the first few. */
 static const struct role main_role = {"main", "fast", "2"};
 static const struct role roles[] = {
     {"heap", "explore", NULL, HEAP_OPTION},
-    {"compcov", "coe", NULL, "--compcov"},
-    {"exploit", "exploit"},
+    {"compcov", "coe", NULL, "--compcov", .skips_clean_up = true},
+    {"exploit", "exploit", .skips_clean_up = true},
     {"cmplog", "explore", "2AT"},
-    {"rare", "rare"},
+    {"rare", "rare", .skips_clean_up = true},
     {"explore", "explore"},
-    {"quad", "quad"},
+    {"quad", "quad", .skips_clean_up = true},
     {"fast", "fast"},
     {"lin", "lin"},
 };
@@ -198,6 +199,8 @@ static int build_command(const struct plan_options *options, const struct role *
     add(&builder, "afl");
     if (role->target_option)
         add(&builder, role->target_option);
+    if (role->skips_clean_up)
+        add(&builder, "--exit=auto");
     vec_each (word, &options->target_words)
         add(&builder, *word);
     add(&builder, "--");

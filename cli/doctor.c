@@ -121,15 +121,21 @@ static json_t *describe_checkup(const struct checkup *checkup)
     json_t *modules = json_array();
     vec_each (path, &checkup->modules)
         json_array_append_new(modules, plain_json_exact(*path));
-    return json_pack("{ss so si si so so so so so so so}", "source", source_names[checkup->source],
-                     "modules", modules, "map_size", checkup->layout.size, "map_size_unfolded",
-                     checkup->layout.wanted, "fork", describe_trial(&checkup->fork), "snapshot",
-                     describe_trial(&checkup->snapshot), "why_no_snapshot",
-                     plain_json_exact(checkup->no_snapshot), "snapshot_agrees",
-                     agreement(checkup, &checkup->snapshot, true), "untraced_agrees",
-                     agreement(checkup, &checkup->untraced, false), "suggested_entry",
-                     plain_json_exact(checkup->later_entry), "with_suggested_entry",
-                     describe_trial(&checkup->later));
+    json_t *found = json_pack(
+        "{ss so si si so so so so so so so}", "source", source_names[checkup->source], "modules",
+        modules, "map_size", checkup->layout.size, "map_size_unfolded", checkup->layout.wanted,
+        "fork", describe_trial(&checkup->fork), "snapshot", describe_trial(&checkup->snapshot),
+        "why_no_snapshot", plain_json_exact(checkup->no_snapshot), "snapshot_agrees",
+        agreement(checkup, &checkup->snapshot, true), "untraced_agrees",
+        agreement(checkup, &checkup->untraced, false), "suggested_entry",
+        plain_json_exact(checkup->later_entry), "with_suggested_entry",
+        describe_trial(&checkup->later));
+    json_object_update_new(found,
+                           json_pack("{ss ss so so}", "start", checkup->start, "start_obstacle",
+                                     checkup->start_obstacle, "with_start_entry",
+                                     describe_trial(&checkup->from_entry), "with_exit_auto",
+                                     describe_trial(&checkup->without_clean_up)));
+    return found;
 }
 
 static int read_seed(const char *path, char **seed, size_t *size, struct shared_name *name)

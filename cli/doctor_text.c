@@ -80,18 +80,46 @@ static void print_snapshot_advice(const json_t *target)
                "--reset fork.\n");
 }
 
-static void print_entry_advice(const json_t *target)
+static double speed_of(const json_t *target, const char *trial)
 {
-    const char *entry = string_at(target, "suggested_entry");
-    if (!entry)
+    return number_at(json_object_get(target, trial), "execs_per_sec");
+}
+
+static void print_start(const json_t *target, double speed)
+{
+    const char *obstacle = string_at(target, "start_obstacle");
+    double before = speed_of(target, "with_start_entry");
+    if (before == 0)
         return;
-    double speed = number_at(json_object_get(target, "with_suggested_entry"), "execs_per_sec");
-    const json_t *snapshot = json_object_get(target, "snapshot");
-    double before = number_at(
-        document_is_true(snapshot, "keeps_process") ? snapshot : json_object_get(target, "fork"),
-        "execs_per_sec");
-    printf("  --entry %s starts runs just before the input is first read: %.0f exec/s%s.\n", entry,
-           speed, speed < before * WORTHWHILE_GAIN ? ", which gains little" : "");
+    if (strcmp(string_at(target, "start"), "input") != 0)
+        printf("  --start auto finds no use of the input, so runs start at the entry point.\n");
+    else if (*obstacle)
+        printf("  --start auto starts runs at the program's %s, which they could not share: %.1f "
+               "times the speed of --start entry.\n",
+               obstacle, speed / before);
+    else
+        printf("  --start auto starts runs where the input is first used: %.1f times the speed of "
+               "--start entry.\n",
+               speed / before);
+}
+
+static void print_bounds(const json_t *target)
+{
+    bool keeps_process = document_is_true(json_object_get(target, "snapshot"), "keeps_process");
+    double speed = speed_of(target, keeps_process ? "snapshot" : "fork");
+    double shorter = speed_of(target, "with_exit_auto"),
+           later = speed_of(target, "with_suggested_entry");
+    if (speed == 0)
+        return;
+    print_start(target, speed);
+    if (shorter != 0)
+        printf("  --exit auto ends runs where exit() begins the clean-up: %.0f exec/s, %.1f times "
+               "the speed. Faults in the clean-up then go unseen.\n",
+               shorter, shorter / speed);
+    if (string_at(target, "suggested_entry"))
+        printf("  --entry %s is the function that first uses the input: %.0f exec/s%s.\n",
+               string_at(target, "suggested_entry"), later,
+               later < speed * WORTHWHILE_GAIN ? ", which gains little" : "");
 }
 
 static void print_target(const json_t *target)
@@ -110,7 +138,7 @@ static void print_target(const json_t *target)
         printf("  Traced and native runs %s in output and status.\n",
                json_is_true(agrees) ? "agree" : "DIFFER");
     print_snapshot_advice(target);
-    print_entry_advice(target);
+    print_bounds(target);
 }
 
 void doctor_print(const json_t *report)

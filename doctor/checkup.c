@@ -115,6 +115,9 @@ static int describe_scope(const struct setup *setup)
     struct checkup *checkup = setup->checkup;
     const struct space *space = runner_space(setup->runner);
     const struct module *last = NULL;
+    checkup->start = runner_stats(setup->runner)->start;
+    memcpy(checkup->start_obstacle, runner_stats(setup->runner)->start_obstacle,
+           sizeof checkup->start_obstacle);
     checkup->source = runner_source(setup->runner);
     checkup->layout = *numbering_layout(runner_numbering(setup->runner));
     for (size_t i = 0; i < space_count(space); i++) {
@@ -207,6 +210,22 @@ static void try_later_entry(struct setup setup)
     }
 }
 
+/* What the start point gains, and what --exit auto would. */
+static void try_other_bounds(struct setup setup)
+{
+    struct checkup *checkup = setup.checkup;
+    struct setup whole = setup, short_end = setup;
+    whole.target.start = START_KIND_ENTRY;
+    short_end.target.exits = (text_list){(const char *[]){TARGET_EXIT_AUTO}, 1};
+    if (!setup.target.exits.count && try_target(short_end, &checkup->without_clean_up) < 0)
+        log_info("no trial of --exit auto: %s", error_message());
+    if (setup.target.entry)
+        return;
+    if (setup.target.start == START_KIND_AUTO && try_target(whole, &checkup->from_entry) < 0)
+        log_info("no trial of --start entry: %s", error_message());
+    try_later_entry(setup);
+}
+
 static void try_other_ways(struct setup setup)
 {
     struct checkup *checkup = setup.checkup;
@@ -219,8 +238,8 @@ static void try_other_ways(struct setup setup)
         checkup->no_snapshot = strdup(error_message());
     if (!checkup->snapshot.keeps_process)
         setup.target.reset = RESET_FORK;
-    if (!setup.target.entry && !setup.target.persistent)
-        try_later_entry(setup);
+    if (!setup.target.persistent)
+        try_other_bounds(setup);
 }
 
 int checkup_init(struct checkup *checkup, const struct target *target, const void *input,
@@ -236,6 +255,7 @@ int checkup_init(struct checkup *checkup, const struct target *target, const voi
     if (setup.output < 0)
         return fail_errno("cannot keep the program's output");
     setup.target.reset = RESET_FORK;
+    setup.target.start = target->start ?: START_KIND_AUTO;
     int result = try_target(setup, &checkup->fork);
     if (result == 0 && !checkup->fork.read_input)
         runner_warn_of_unread_input(target);

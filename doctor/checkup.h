@@ -19,7 +19,9 @@ struct checkup {
     enum source_kind source;
     struct numbering_layout layout;
     text_list modules; /* in scope */
-    struct checkup_trial fork, snapshot, untraced, later;
+    struct checkup_trial fork, snapshot, untraced, later, from_entry, without_clean_up;
+    const char *start; /* these two are as in struct runner_stats */
+    char start_obstacle[SYSCALL_NAME_SIZE];
     char *no_snapshot; /* why not, or NULL */
     char *later_entry; /* a function that is running when the input is first touched, or NULL */
 };

@@ -57,6 +57,7 @@ struct runner_options {
     const char *record_folder; /* or NULL */
     bool logs_comparisons;     /* for runner_findings(), in place of all coverage */
     bool folds_extremes;     /* IJON's extremes show as edges, for a client that knows no others */
+    bool skips_startup;      /* a map need not show what ran before the input was used */
     bool waits_for_children; /* a single run lasts until its last descendant has ended */
     bool stops_at_input; /* a run that touches its input gets SIGKILL, with CODE_INPUT_TOUCHED */
     bool skips_reviews;  /* no repeat that checks a run comes between two that are asked for */
@@ -97,6 +98,8 @@ struct runner_stats {
     uint64_t unconfirmed_crashes, untraced_programs;
     const char *reset;                      /* "fork", "snapshot" or "persistent" */
     const char *why_fork;                   /* if --reset auto has given up snapshots */
+    const char *start;                      /* "input", "entry" or "location" */
+    char start_obstacle[SYSCALL_NAME_SIZE]; /* a call that makes them start before the input */
     char why_abandoned[RUNNER_REASON_SIZE]; /* the last such run */
 };
 

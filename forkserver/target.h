@@ -7,10 +7,18 @@
 #include "base/options.h"
 #include "collector/source.h"
 
+#define TARGET_EXIT_AUTO "auto"
+
 enum reset_kind {
     RESET_AUTO,
     RESET_FORK,
     RESET_SNAPSHOT,
+};
+
+enum start_kind {
+    START_KIND_DEFAULT,
+    START_KIND_AUTO,
+    START_KIND_ENTRY,
 };
 
 enum clock_kind {
@@ -49,6 +57,7 @@ struct target {
     const char *input_name; /* of the file that "@@" stands for */
     const char *input_path; /* where the program looks for its input by itself */
     uint64_t crash_exit_code;
+    enum start_kind start;
     const char *entry;
     text_list exits;
     const char *persistent, *persistent_end, *input_args, *hook;

@@ -35,7 +35,7 @@ int probe_plan_add(struct probe_plan *plan, const char *option, const char *loca
 int probe_plan_check_found(const struct probe_plan *plan)
 {
     vec_each (probe, &plan->probes)
-        if (!probe->found)
+        if (!probe->found && !probe->is_optional)
             return fail(ERROR_TARGET,
                         "%s %s is in none of the modules that the program has loaded; check the "
                         "name with `nm`, or give it as module+0xOFFSET",

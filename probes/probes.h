@@ -13,7 +13,7 @@ struct planned_probe {
     char *option;         /* that asked for it, for messages */
     struct location data; /* if it has a text: the first operand lies there, in the same module */
     struct probe_site site;
-    bool found;
+    bool found, is_optional;
 };
 
 /* What the user asked for. A zeroed plan is empty. */

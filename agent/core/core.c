@@ -30,6 +30,12 @@ void *agent_map(size_t size)
     return (char *)memory + guard;
 }
 
+_Noreturn void agent_give_up_start(void)
+{
+    for (;;)
+        sys(exit_group, 0);
+}
+
 bool copy_text(char *into, uint64_t address, size_t capacity)
 {
     /* A piece never crosses a page, so no fault beyond the NUL counts. */

@@ -112,12 +112,13 @@ struct agent {
     struct range code;
     uint32_t space;
     bool threaded;
-    bool is_filtered; /* seccomp holds its system calls */
-    bool in_run;      /* this process is a worker past its entry point, or descends from one */
-    bool is_muted;    /* the run repeats one whose output has been seen */
-    bool is_nested;   /* in another PID namespace than the supervisor */
-    int hosted_tid;   /* the thread whose parent process is hwcov's, if it is here */
-    int pid;          /* set once there are threads */
+    bool is_filtered;  /* seccomp holds its system calls */
+    bool in_run;       /* this process is a worker past its entry point, or descends from one */
+    bool awaits_start; /* runs start where the program first depends on its input, still to come */
+    bool is_muted;     /* the run repeats one whose output has been seen */
+    bool is_nested;    /* in another PID namespace than the supervisor */
+    int hosted_tid;    /* the thread whose parent process is hwcov's, if it is here */
+    int pid;           /* set once there are threads */
     uint64_t signal_handler; /* the agent's own, for the kernel */
     uint32_t lock;
     struct thread *threads;
@@ -178,6 +179,9 @@ void agent_unlock(void);
 /* Private memory that is never freed. NULL if there is none. */
 void *agent_map(size_t size);
 
+/* While agent.awaits_start: ends the process. The supervisor then starts runs at the entry point.
+ */
+_Noreturn void agent_give_up_start(void);
 /* Copies a string of the target with its NUL. False if it faults, or does not fit. */
 bool copy_text(char *into, uint64_t address, size_t capacity);
 bool text_is_same(const char *a, const char *b);

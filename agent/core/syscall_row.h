@@ -42,6 +42,7 @@ enum syscall_trait {
     TRAIT_TIMES_OUT_WITH_0 = 2, /* and not with ETIMEDOUT */
     TRAIT_RESTARTS = 4, /* a handler without SA_RESTART ends its wait, and one with it does not */
     TRAIT_TIMES_OUT_WITH_EAGAIN = 8,
+    TRAIT_STARTS_RUNS = 16, /* a fork would lose its effect, or runs would share it */
 };
 
 /* What a call does to its descriptor, where a kind of file may do that in its own way. */
@@ -52,13 +53,17 @@ enum file_operation {
     FILE_SEEK,
     FILE_STAT,
     FILE_CONTROL,
+    FILE_ADVISE,
     FILE_OPERATIONS,
 };
 
 /* The result of a call that has left nothing to do to the registers. */
 #define SYSCALL_DONE (-513L)
 
-/* Gives the call's result, SYSCALL_RESTART or SYSCALL_DONE. */
+/* While agent.awaits_start: runs are to start just before this call, and each makes it anew. */
+#define SYSCALL_STARTS_RUNS (-514L)
+
+/* Gives the call's result, SYSCALL_RESTART, or one of the above. */
 typedef long (*syscall_handler)(struct thread *thread, const struct syscall *call);
 
 struct syscall_row {

@@ -20,16 +20,24 @@ void locations_visit(struct thread *thread, uint32_t index)
     bool is_entry = false;
     for (const struct probe_site *probe = probe_at(index + 1); probe;
          probe = probe_at(probe->next)) {
+        /* Every run ends here, before it gets to its input. */
+        if (probe->kind == PROBE_EXIT && agent.awaits_start)
+            agent_give_up_start();
         if ((probe->kind == PROBE_EXIT && agent.in_run) ||
             (probe->kind == PROBE_LOOP_END && worker_loop_returned(thread))) {
             worker_end_run(thread, 0, false);
+            return;
+        }
+        /* A child's buffers and handlers may matter to the run. */
+        if (probe->kind == PROBE_CLEAN_UP && agent.worker && thread->pid == agent.worker->pid) {
+            worker_skip_clean_up(thread, (int)*cpu_argument(&thread->head.cpu, 0));
             return;
         }
         is_entry |= probe->kind == PROBE_ENTRY && !agent.in_run;
     }
     if (is_entry && !entry_probes) {
         entry_probes = index + 1;
-        server_reach_entry(thread);
+        server_reach_entry(thread, NULL);
     } else {
         probes_observe(thread, index + 1);
     }

@@ -3,15 +3,24 @@
 
 #include "agent/snapshot/snapshot.h"
 
+/* ---- start.c ---- */
+
+/* While agent.awaits_start: whether runs have to start before this call, whatever its handler. */
+bool start_is_due(const struct syscall *call);
+/* Makes this call the start point. Returns as server_reach_entry() does. */
+void start_runs(struct thread *thread, const struct syscall *call);
+
 /* ---- server.c and worker.c ---- */
 
-/* Returns in a process that is to do a run. */
-void server_reach_entry(struct thread *thread);
+/* Returns in a process that is to do a run. `obstacle` is as in the request, or NULL. */
+void server_reach_entry(struct thread *thread, const char *obstacle);
 /* Notes the state that runs start in. */
 void worker_prepare(struct thread *thread);
 void worker_start(struct thread *thread, enum reset_way reset);
 /* Ends the run. Returns only if the state is now that of the start of the next. */
 void worker_end_run(struct thread *thread, int status, bool by_exit);
+/* The same, as if exit() had run its handlers. */
+void worker_skip_clean_up(struct thread *thread, int status);
 /* Whether control has come back from the looped function. */
 bool worker_loop_returned(const struct thread *thread);
 /* Where that function returns to, if a turn ends there; or 0. */

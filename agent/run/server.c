@@ -74,18 +74,23 @@ static enum reset_way serve(struct thread *thread)
     }
 }
 
-void server_reach_entry(struct thread *thread)
+void server_reach_entry(struct thread *thread, const char *obstacle)
 {
     if (entry_reached)
         return;
     entry_reached = true;
+    agent.awaits_start = false;
     if (agent.boot->role == ROLE_DESCENDANT) {
         agent.in_run = true;
         return;
     }
     coverage_pause(thread, false);
     heap_reach_entry();
-    ASK(thread, REQUEST_ENTRY, .entry = {(uint64_t)&entry_description, thread_block(thread)});
+    union request request = {.entry = {(uint64_t)&entry_description, thread_block(thread)}};
+    if (obstacle)
+        copy_text(request.entry.obstacle, (uint64_t)obstacle, sizeof request.entry.obstacle);
+    link_ask(thread, REQUEST_ENTRY, request);
+    input_reach_start(thread, &entry_description);
     worker_prepare(thread);
     enum reset_way reset = RESET_BY_FORK;
     if (agent.boot->role == ROLE_SERVER) {

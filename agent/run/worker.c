@@ -13,6 +13,7 @@ static struct {
 
 static enum reset_way way;
 static uint64_t runs_done;
+static int exit_status; /* while the heap checker has its last word */
 static uint64_t hook_block;
 static bool hook_takes_input;
 
@@ -55,7 +56,7 @@ void worker_prepare(struct thread *thread)
 
 static uint64_t input_size(void)
 {
-    return MIN(agent.channel->input_size, INPUT_CAPACITY);
+    return MIN(agent.channel->input_state.size, INPUT_CAPACITY);
 }
 
 static void load_start(struct thread *thread)
@@ -156,6 +157,8 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
     cpu_time_begin_run(!follows_one, goes_on);
     random_begin_run(goes_on);
     descriptor_journal_rewind();
+    input_begin_run(thread, way == RESET_BY_LOOP && runs_done);
+    output_begin_run();
     thread->paused = true;
     /* A snapshot takes back what the hook set up, too. */
     if (agent.boot->loop.hook_init && (!runs_done || way == RESET_BY_SNAPSHOT))
@@ -219,4 +222,19 @@ void worker_end_run(struct thread *thread, int status, bool by_exit)
     }
     thread->continuation = NULL;
     end_run(thread, status, by_exit);
+}
+
+static void after_checks_at_exit(struct thread *thread, UNUSED uint64_t result)
+{
+    end_run(thread, exit_status, true);
+}
+
+void worker_skip_clean_up(struct thread *thread, int status)
+{
+    exit_status = status;
+    coverage_pause(thread, false);
+    if (agent.heap && thread->continuation != after_checks_at_exit)
+        heap_check(thread, after_checks_at_exit);
+    else
+        worker_end_run(thread, status, true);
 }

@@ -24,6 +24,8 @@ void compat_handle_syscall(struct thread *thread)
     thread->head.next = 0;
     if (thread->head.pending)
         return;
+    /* Before the start point, this makes runs start at the entry point. */
+    input_flush(thread);
     coverage_pause(thread, true);
     journal_spoil(RETIRE_SYSCALL, -1);
     struct syscall call;

@@ -38,19 +38,35 @@ static void note_new_descriptors(const struct thread *thread, const struct sysca
         descriptor_opened(thread, ((const int *)*pair)[i], NULL);
 }
 
+/* Brings up to date what the kernel may be about to see. False if runs have to start first. */
+static bool prepare_world(struct thread *thread, const struct syscall *call)
+{
+    const struct syscall_row *row = call->row;
+    if (agent.awaits_start && (start_is_due(call) || input_is_named(call)))
+        return false;
+    if (!journal_is_recording())
+        descriptor_journal_abandon();
+    else if (row->undo == UNDO_BY_CLOSING || (row->traits & TRAIT_STARTS_RUNS) ||
+             syscall_argument(call, ARG_PATH))
+        descriptor_journal_settle();
+    if (row->undo == UNDO_NEVER && !agent.awaits_start)
+        input_flush(thread);
+    return true;
+}
+
 long syscalls_perform(struct thread *thread, struct syscall *call)
 {
     const struct syscall_row *row = call->row = syscall_row(call->number);
     if (row->undo == UNDO_NEVER)
         journal_spoil(RETIRE_SYSCALL, call->number);
-    if (!journal_is_recording() && descriptor_journal_has_copies())
-        descriptor_journal_abandon();
     identity_convert_arguments(thread, call);
     input_path_redirect(call);
-    if (agent.boot->stops_at_input && input_stops_run(thread, call))
-        return SYSCALL_DONE;
+    if (!prepare_world(thread, call))
+        return SYSCALL_STARTS_RUNS;
     signals_note_wait(thread, call);
     long result = call_in_time(thread, call);
+    if (result == 0)
+        result = input_adjust_status(call);
     if (row->undo == UNDO_BY_CLOSING && !sys_failed(result))
         note_new_descriptors(thread, call, result);
     if (row->undo == UNDO_PROCESS && !sys_failed(result) && journal_is_recording())
@@ -96,7 +112,9 @@ void syscalls_handle(struct thread *thread)
     if (user_dispatch_takes(thread, &call) || filters_refuse(thread, &call))
         return;
     long result = settle_interruption(thread, &call, syscalls_perform(thread, &call));
-    if (result == SYSCALL_RESTART || result == SYSCALL_DONE)
+    if (result == SYSCALL_STARTS_RUNS)
+        start_runs(thread, &call);
+    if (result == SYSCALL_RESTART || result == SYSCALL_DONE || result == SYSCALL_STARTS_RUNS)
         return;
     cpu_finish_syscall(cpu, result);
     thread->head.next = drops == code_drop_count() ? resume : 0;

@@ -41,10 +41,13 @@ long memory_map(struct thread *thread, const struct syscall *call)
 {
     const uint64_t *arguments = call->arguments;
     if (!(arguments[3] & MAP_ANONYMOUS)) {
-        descriptor_settle(thread, (int)arguments[4], true);
+        if (descriptor_kind(thread, (int)arguments[4]) == &file_hidden)
+            return -EBADF;
+        if (!descriptor_settle(thread, (int)arguments[4], true))
+            return SYSCALL_STARTS_RUNS;
         /* Then any run may read it, unseen. */
         if (!agent.in_run && descriptor_kind(thread, (int)arguments[4]) == &file_input)
-            agent.channel->input_watch.is_mapped = true;
+            agent.channel->input_state.is_mapped = true;
     }
     long result = perform_journalled(call);
     if (sys_failed(result))
@@ -82,6 +85,9 @@ long memory_unmap(UNUSED struct thread *thread, const struct syscall *call)
 
 long memory_advise(UNUSED struct thread *thread, const struct syscall *call)
 {
+    int advice = (int)call->arguments[2];
+    if (agent.awaits_start && (advice == MADV_DONTFORK || advice == MADV_WIPEONFORK))
+        return SYSCALL_STARTS_RUNS;
     return perform_journalled(call);
 }
 

@@ -12,8 +12,16 @@ static bool only_asks(int option)
            option == PR_GET_PDEATHSIG;
 }
 
+static bool is_lost_by_fork(int option)
+{
+    return option == PR_SET_CHILD_SUBREAPER || option == PR_SET_SYSCALL_USER_DISPATCH ||
+           option == PR_SET_PTRACER;
+}
+
 long process_control(struct thread *thread, const struct syscall *call)
 {
+    if (agent.awaits_start && is_lost_by_fork((int)call->arguments[0]))
+        return SYSCALL_STARTS_RUNS;
     if (!only_asks((int)call->arguments[0]))
         journal_spoil(RETIRE_SYSCALL, call->number);
     if ((int)call->arguments[0] == PR_SET_SECCOMP)

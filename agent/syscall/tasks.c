@@ -140,8 +140,9 @@ static long clone_copying_memory(struct thread *thread, struct clone_request *re
     return result;
 }
 
-static void give_up_snapshot(const struct syscall *call)
+static void give_up_snapshot(struct thread *thread, const struct syscall *call)
 {
+    input_flush(thread);
     journal_spoil(RETIRE_TASK, call->number);
     descriptor_journal_abandon();
 }
@@ -149,7 +150,7 @@ static void give_up_snapshot(const struct syscall *call)
 long tasks_clone(struct thread *thread, const struct syscall *call)
 {
     struct clone_request request;
-    give_up_snapshot(call);
+    give_up_snapshot(thread, call);
     long result = read_request(call, &request);
     if (result < 0)
         return result;
@@ -167,7 +168,7 @@ long tasks_clone(struct thread *thread, const struct syscall *call)
 
 long tasks_exec(struct thread *thread, const struct syscall *call)
 {
-    give_up_snapshot(call);
+    give_up_snapshot(thread, call);
     bool is_relative = call->number == SYS_execveat;
     uint64_t path = call->arguments[is_relative];
     long folder = is_relative ? (int)call->arguments[0] : AT_FDCWD;

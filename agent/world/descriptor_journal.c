@@ -17,7 +17,7 @@ static struct {
 static size_t seekable_count;
 
 static uint64_t changed[DESCRIPTOR_LIMIT / WORD_BITS];
-static unsigned copy_count;
+static unsigned copy_count, closing_count;
 static int folder_copy;
 
 void descriptor_journal_prepare(const struct thread *thread,
@@ -27,7 +27,7 @@ void descriptor_journal_prepare(const struct thread *thread,
         int fd = start->files[i];
         /* Whoever gives the input rewinds it, and inherited output just goes on. */
         long offset = start->is_inherited[i] ? -1 : sys(lseek, fd, 0, SEEK_CUR);
-        if (offset >= 0) {
+        if (offset >= 0 && descriptor_kind(thread, fd) != &file_input) {
             seekable[seekable_count].fd = fd;
             seekable[seekable_count++].offset = offset;
         }
@@ -89,6 +89,32 @@ void descriptor_journal_change(int fd)
     }
 }
 
+bool descriptor_journal_close_later(int fd)
+{
+    struct descriptor *entry = &descriptors[fd];
+    if (!entry->kind_at_start || !entry->kind_at_start->closes_silently || entry->copy ||
+        !mark_changed(fd))
+        return false;
+    entry->kind = &file_hidden;
+    entry->is_closing = true;
+    closing_count++;
+    return true;
+}
+
+void descriptor_journal_settle(void)
+{
+    for (int fd = 0; closing_count && fd < descriptor_count; fd++) {
+        struct descriptor *entry = &descriptors[fd];
+        if (!entry->is_closing)
+            continue;
+        entry->is_closing = false;
+        entry->kind = NULL;
+        closing_count--;
+        descriptor_journal_change(fd);
+        sys(close, fd);
+    }
+}
+
 void descriptor_journal_opened(int fd)
 {
     struct descriptor *entry = mark_changed(fd);
@@ -112,6 +138,7 @@ bool descriptor_journal_has_copies(void)
 
 void descriptor_journal_abandon(void)
 {
+    descriptor_journal_settle();
     close_copy(&folder_copy);
     for (int fd = 0; copy_count && fd < DESCRIPTOR_LIMIT; fd++)
         close_copy(&descriptors[fd].copy);
@@ -125,9 +152,10 @@ static void undo(int fd)
     else if (entry->is_new)
         sys(close, fd);
     close_copy(&entry->copy);
-    if (entry->kind != &file_hidden)
+    if (entry->kind != &file_hidden || entry->is_closing)
         entry->kind = entry->kind_at_start;
-    entry->is_new = false;
+    closing_count -= entry->is_closing;
+    entry->is_new = entry->is_closing = false;
 }
 
 void descriptor_journal_undo(void)

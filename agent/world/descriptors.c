@@ -22,6 +22,7 @@ enum {
 };
 
 struct descriptor descriptors[DESCRIPTOR_LIMIT];
+int descriptor_count;
 
 const struct file_kind file_plain, file_hidden;
 /* It has no inode of its own, and may be a signalfd. */
@@ -40,7 +41,7 @@ static bool is_device(const struct stat *status, unsigned minor)
 /* NULL if it is not open. */
 static const struct file_kind *classify(int fd)
 {
-    const struct input_watch *input = &agent.channel->input_watch;
+    const struct input_state *input = &agent.channel->input_state;
     struct stat status;
     if (sys(fstat, fd, &status) < 0)
         return NULL;
@@ -53,11 +54,19 @@ static const struct file_kind *classify(int fd)
     return status.st_mode & S_IFMT ? &file_plain : &file_anonymous;
 }
 
+static void set_kind(int fd, const struct file_kind *kind)
+{
+    descriptors[fd].kind = kind;
+    for (int count = descriptor_count; kind && count <= fd;)
+        __atomic_compare_exchange_n(&descriptor_count, &count, fd + 1, true, __ATOMIC_RELAXED,
+                                    __ATOMIC_RELAXED);
+}
+
 void descriptors_init(void)
 {
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         const struct file_kind *kind = classify(fd);
-        descriptors[fd].kind = kind == &file_plain ? &file_output : kind;
+        set_kind(fd, kind == &file_plain ? &file_output : kind);
     }
 }
 
@@ -65,25 +74,27 @@ const struct file_kind *descriptor_kind(const struct thread *thread, int fd)
 {
     struct descriptor *entry = entry_of(thread, fd);
     const struct file_kind *kind = entry ? entry->kind : NULL;
-    if (!kind && fd >= 0)
-        kind = classify(fd);
+    if (kind || fd < 0)
+        return kind ?: &file_plain;
+    kind = classify(fd);
+    if (entry && kind == &file_input)
+        entry->offset = input_adopt(fd);
     if (entry)
-        entry->kind = kind;
+        set_kind(fd, kind);
     return kind ?: &file_plain;
 }
 
-void descriptor_settle(struct thread *thread, int fd, bool is_read)
+bool descriptor_settle(struct thread *thread, int fd, bool is_read)
 {
     const struct file_kind *kind = descriptor_kind(thread, fd);
-    if (kind->settle)
-        kind->settle(thread, fd, is_read);
+    return !kind->settle || kind->settle(thread, fd, is_read);
 }
 
 void descriptor_opened(const struct thread *thread, int fd, const struct file_kind *kind)
 {
     struct descriptor *entry = entry_of(thread, fd);
     if (entry)
-        entry->kind = kind;
+        set_kind(fd, kind);
     descriptor_journal_opened(fd);
 }
 
@@ -113,9 +124,16 @@ long descriptors_perform(struct thread *thread, const struct syscall *call)
             return own(thread, call);
     }
     for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++)
-        if (row->roles[i] == ARG_FD || row->roles[i] == ARG_SOURCE_FD)
-            descriptor_settle(thread, (int)call->arguments[i], row->roles[i] == ARG_SOURCE_FD);
+        if ((row->roles[i] == ARG_FD || row->roles[i] == ARG_SOURCE_FD) &&
+            !descriptor_settle(thread, (int)call->arguments[i], row->roles[i] == ARG_SOURCE_FD))
+            return SYSCALL_STARTS_RUNS;
     return machine_syscall_interruptible(call);
+}
+
+/* What it has been given so far is written in each run, so it has to be there. */
+static bool holds_back_start(const struct thread *thread, int fd)
+{
+    return agent.awaits_start && descriptor_kind(thread, fd) == &file_output && output_is_held();
 }
 
 static void forget(const struct thread *thread, int fd)
@@ -129,6 +147,10 @@ static void forget(const struct thread *thread, int fd)
 long descriptors_close(struct thread *thread, const struct syscall *call)
 {
     int fd = (int)call->arguments[0];
+    if (holds_back_start(thread, fd))
+        return SYSCALL_STARTS_RUNS;
+    if (entry_of(thread, fd) && descriptor_journal_close_later(fd))
+        return 0;
     forget(thread, fd);
     long result = machine_syscall_interruptible(call);
     if (result != SYSCALL_RESTART && entry_of(thread, fd))
@@ -138,6 +160,8 @@ long descriptors_close(struct thread *thread, const struct syscall *call)
 
 long descriptors_close_range(struct thread *thread, const struct syscall *call)
 {
+    if (agent.awaits_start && call->arguments[0] <= STDERR_FILENO)
+        return SYSCALL_STARTS_RUNS;
     uint32_t last = MIN((uint32_t)call->arguments[1], DESCRIPTOR_LIMIT - 1U);
     for (uint32_t fd = call->arguments[0]; fd <= last; fd++)
         forget(thread, (int)fd);
@@ -147,6 +171,10 @@ long descriptors_close_range(struct thread *thread, const struct syscall *call)
 static long duplicate(struct thread *thread, const struct syscall *call)
 {
     const struct file_kind *kind = descriptor_kind(thread, (int)call->arguments[0]);
+    /* Two descriptors share an offset only in the kernel. */
+    if (kind == &file_input && !descriptor_settle(thread, (int)call->arguments[0], false))
+        return SYSCALL_STARTS_RUNS;
+    descriptor_journal_settle();
     long result = machine_syscall_interruptible(call);
     if (result >= 0)
         descriptor_opened(thread, (int)result, kind);
@@ -155,6 +183,9 @@ static long duplicate(struct thread *thread, const struct syscall *call)
 
 long descriptors_duplicate(struct thread *thread, const struct syscall *call)
 {
+    if (call->number != SYS_dup && holds_back_start(thread, (int)call->arguments[1]))
+        return SYSCALL_STARTS_RUNS;
+    descriptor_journal_settle();
     if (call->number != SYS_dup)
         descriptor_journal_change((int)call->arguments[1]);
     return duplicate(thread, call);
@@ -170,10 +201,15 @@ long descriptors_fcntl(struct thread *thread, const struct syscall *call)
 {
     int command = (int)call->arguments[1];
     if (command == F_DUPFD || command == F_DUPFD_CLOEXEC) {
+        descriptor_journal_settle();
         if ((int)call->arguments[2] >= HIDDEN_BASE && descriptor_journal_has_copies())
             drop_copies(call);
         return duplicate(thread, call);
     }
+    bool locks = command == F_SETLK || command == F_SETLKW || command == F_OFD_SETLK ||
+                 command == F_OFD_SETLKW;
+    if (agent.awaits_start && (locks || command == F_SETLEASE || command == F_SETOWN))
+        return SYSCALL_STARTS_RUNS;
     /* Closing is also the way to drop a lock. */
     if (command == F_SETFD || command == F_SETLK || command == F_SETLKW)
         descriptor_journal_change((int)call->arguments[0]);
@@ -195,6 +231,7 @@ long descriptors_ioctl(struct thread *thread, const struct syscall *call)
 long descriptors_list_folder(UNUSED struct thread *thread, const struct syscall *call)
 {
     struct statfs folder;
+    descriptor_journal_settle();
     if (descriptor_journal_has_copies() && sys(fstatfs, call->arguments[0], &folder) == 0 &&
         folder.f_type == PROC_SUPER_MAGIC)
         drop_copies(call);

@@ -69,7 +69,7 @@ static struct timespec shown_time(struct timespec time, bool is_input)
 
 static bool is_the_input(uint64_t device, uint64_t inode)
 {
-    return inode == agent.channel->input_watch.inode && device == agent.channel->input_watch.device;
+    return inode == agent.channel->input_state.inode && device == agent.channel->input_state.device;
 }
 
 static void adjust_stat(struct stat *status)

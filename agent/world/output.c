@@ -1,8 +1,25 @@
-/* Output that nobody reads costs no system call. */
+/* Output that nobody reads costs no system call. What the program writes before runs start is held
+ * back, and each run begins by writing it. */
+#include <sys/ioctl.h>
+
 #include "agent/world/world.h"
 
 /* The most that the kernel moves in one call. */
 #define LARGEST_TRANSFER 0x7ffff000
+
+enum {
+    HELD_BYTES = 1 << 16,
+    HELD_WRITES = 256,
+};
+
+static struct {
+    uint8_t bytes[HELD_BYTES];
+    size_t size, count;
+    struct {
+        int fd;
+        size_t end;
+    } writes[HELD_WRITES];
+} held;
 
 static bool ignore_piece(UNUSED void *context, UNUSED uint8_t *bytes, UNUSED size_t size)
 {
@@ -14,11 +31,73 @@ static long discard(UNUSED struct thread *thread, const struct syscall *call)
     return buffers_visit(call, LARGEST_TRANSFER, ignore_piece, NULL);
 }
 
-static long write_unless_muted(struct thread *thread, const struct syscall *call)
+static bool hold_piece(void *end, uint8_t *bytes, size_t size)
 {
+    bool copied = machine_copy(held.bytes + *(size_t *)end, bytes, size);
+    *(size_t *)end += size;
+    return copied;
+}
+
+static long hold(struct thread *thread, const struct syscall *call)
+{
+    int fd = (int)call->arguments[0];
+    long size = discard(thread, call);
+    size_t end = held.size;
+    bool extends = held.count && held.writes[held.count - 1].fd == fd;
+    if (size < 0 || (size_t)size > HELD_BYTES - held.size ||
+        (held.count == HELD_WRITES && !extends) || syscall_argument(call, ARG_OFFSET) ||
+        buffers_visit(call, size, hold_piece, &end) != size)
+        return SYSCALL_STARTS_RUNS;
+    held.count += !extends;
+    held.writes[held.count - 1].fd = fd;
+    held.writes[held.count - 1].end = held.size = end;
+    return size;
+}
+
+bool output_is_held(void)
+{
+    return held.count > 0;
+}
+
+void output_begin_run(void)
+{
+    size_t done = 0;
+    for (size_t i = 0; !agent.is_muted && i < held.count; done = held.writes[i++].end) {
+        for (long written = 1; written > 0 && done < held.writes[i].end; done += written)
+            written = sys(write, held.writes[i].fd, held.bytes + done, held.writes[i].end - done);
+    }
+}
+
+static long write_output(struct thread *thread, const struct syscall *call)
+{
+    if (agent.awaits_start && !agent.boot->stops_at_input)
+        return hold(thread, call);
     return agent.is_muted ? discard(thread, call) : machine_syscall_interruptible(call);
 }
 
-const struct file_kind file_null = {.operations[FILE_WRITE] = discard};
+/* A call such as sendfile writes by itself. */
+static bool settle_output(UNUSED struct thread *thread, UNUSED int fd, UNUSED bool is_read)
+{
+    return !agent.awaits_start;
+}
+
+static long ask_kernel(UNUSED struct thread *thread, const struct syscall *call)
+{
+    return machine_syscall_interruptible(call);
+}
+
+static long control_null(UNUSED struct thread *thread, const struct syscall *call)
+{
+    return (int)call->arguments[1] == TCGETS ? -ENOTTY : machine_syscall_interruptible(call);
+}
+
+const struct file_kind file_null = {{[FILE_WRITE] = discard, [FILE_CONTROL] = control_null},
+                                    .closes_silently = true};
 /* The standard output and error that hwcov gave the program. */
-const struct file_kind file_output = {.operations[FILE_WRITE] = write_unless_muted};
+const struct file_kind file_output = {
+    {[FILE_WRITE] = write_output,
+     [FILE_SEEK] = ask_kernel,
+     [FILE_STAT] = ask_kernel,
+     [FILE_CONTROL] = ask_kernel},
+    settle_output,
+};

@@ -13,27 +13,33 @@ enum {
 struct file_kind {
     /* NULL leaves an operation to the kernel. */
     syscall_handler operations[FILE_OPERATIONS];
-    /* Comes before the kernel gets a call on the descriptor; or NULL. */
-    void (*settle)(struct thread *thread, int fd, bool is_read);
+    /* Comes before the kernel gets a call on the descriptor; or NULL. False if runs have to start
+     * first. */
+    bool (*settle)(struct thread *thread, int fd, bool is_read);
+    bool closes_silently; /* so closing it can wait */
 };
 
 struct descriptor {
     const struct file_kind *kind; /* NULL until it is first used */
+    int64_t offset;               /* in the input, while that is served from memory */
     /* The rest is for descriptor_journal.c. */
     const struct file_kind *kind_at_start; /* NULL if it was closed then */
     int copy;                              /* of the file that it was then, or 0 */
     bool closes_on_exec;                   /* then */
-    bool is_new;                           /* the run has opened it */
+    bool is_closing; /* the program has closed it, and the kernel does not know yet */
+    bool is_new;     /* the run has opened it */
 };
 
 extern struct descriptor descriptors[DESCRIPTOR_LIMIT];
+/* One past the highest that has ever had a kind. */
+extern int descriptor_count;
 extern const struct file_kind file_plain, file_hidden, file_input, file_output, file_null,
     file_random;
 
 void descriptors_init(void);
 const struct file_kind *descriptor_kind(const struct thread *thread, int fd);
-/* The kernel is about to get a call on it. */
-void descriptor_settle(struct thread *thread, int fd, bool is_read);
+/* The kernel is about to get a call on it. As `settle`. */
+bool descriptor_settle(struct thread *thread, int fd, bool is_read);
 void descriptor_opened(const struct thread *thread, int fd, const struct file_kind *kind);
 /* Whether the call names a descriptor that the program does not know. */
 bool descriptors_are_hidden(const struct thread *thread, const struct syscall *call);
@@ -61,6 +67,11 @@ void descriptor_journal_prepare(const struct thread *thread,
                                 const struct process_description *start);
 /* The descriptor is about to be closed, replaced or changed. */
 void descriptor_journal_change(int fd);
+/* True if the descriptor only has to seem closed, which spares the run and the reset their calls.
+ */
+bool descriptor_journal_close_later(int fd);
+/* Really closes those, before a call that could tell. */
+void descriptor_journal_settle(void);
 void descriptor_journal_opened(int fd);
 void descriptor_journal_change_folder(void);
 bool descriptor_journal_has_copies(void);
@@ -72,8 +83,23 @@ void descriptor_journal_rewind(void);
 
 /* ---- input.c and input_path.c ---- */
 
+/* Gives the offset of a descriptor that has turned out to be the input's. */
+int64_t input_adopt(int fd);
+void input_reach_start(const struct thread *thread, const struct process_description *start);
+/* `goes_on` if the last run's descriptors are still there. */
+void input_begin_run(struct thread *thread, bool goes_on);
+/* Brings the real file and offsets up to date, and leaves the rest of the run to the kernel. */
+void input_flush(struct thread *thread);
+/* While agent.awaits_start: whether a path leads to the input, in a call that may depend on it. */
+bool input_is_named(const struct syscall *call);
+/* After a call has given 0: puts the input's size into its status. Gives the call's result. */
+long input_adjust_status(const struct syscall *call);
 /* Its effects cannot be seen, so it may read the input. */
 long input_opaque_call(struct thread *thread, const struct syscall *call);
-/* True if the call touches the input; the run then ends instead. */
-bool input_stops_run(struct thread *thread, const struct syscall *call);
 void input_path_redirect(struct syscall *call);
+
+/* ---- output.c ---- */
+
+/* Writes what the program had written before runs start. */
+void output_begin_run(void);
+bool output_is_held(void);

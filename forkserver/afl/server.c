@@ -130,6 +130,7 @@ static int start_runner(struct server *server)
         .input = afl_input_is_known(&server->input) ? RUNNER_INPUT_GIVEN : RUNNER_INPUT_INHERITED,
         .single_run = !client->has_pipes,
         .logs_comparisons = client->cmplog.memory != NULL,
+        .skips_startup = client->output_folder != NULL,
         .folds_extremes = !client->speaks_new_protocol,
         .unconfirmed_folder = server->unconfirmed_folder ?: HISTORY_FOLDER,
         .stdout_fd = STDOUT_FILENO,

@@ -23,9 +23,10 @@ void afl_status_write(const char *folder, struct runner *runner, uint64_t speed,
         {"speed", speed},
         {"date", date},
     };
-    json_t *status = json_pack("{si ss ss ss}", "version", AFL_STATUS_VERSION, "source",
-                               source_names[runner_source(runner)], "reset", stats->reset,
-                               "why_fork", stats->why_fork);
+    json_t *status =
+        json_pack("{si ss ss ss ss ss}", "version", AFL_STATUS_VERSION, "source",
+                  source_names[runner_source(runner)], "reset", stats->reset, "why_fork",
+                  stats->why_fork, "start", stats->start, "start_obstacle", stats->start_obstacle);
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_object_set_new(status, counts[i].name, json_integer((json_int_t)counts[i].value));
     char *text = json_dumps(status, JSON_INDENT(2));

@@ -61,6 +61,7 @@ void feedback_finish(struct feedback *feedback)
     probe_feedback_finish(&feedback->probes);
     run_coverage_finish_sets(&feedback->output);
     free(feedback->own_map);
+    free(feedback->startup_map);
 }
 
 int feedback_start(struct feedback *feedback, const struct space *space, struct channel *channel)
@@ -112,9 +113,28 @@ int feedback_drain(struct feedback *feedback, uint32_t lane, bool ends)
     return feedback->ops->drain ? feedback->ops->drain(feedback->source, lane, ends) : 0;
 }
 
-int feedback_discard(struct feedback *feedback)
+int feedback_reach_start(struct feedback *feedback, const program_list *programs,
+                         bool counts_startup)
 {
-    return feedback->ops->discard ? feedback->ops->discard(feedback->source) : 0;
+    probe_feedback_reach_start(&feedback->probes);
+    free(feedback->startup_map);
+    feedback->startup_map = NULL;
+    if (!counts_startup || !feedback->ops->translates)
+        return feedback->ops->discard ? feedback->ops->discard(feedback->source) : 0;
+    struct source_output output = {.map = feedback->startup_map =
+                                       calloc(1, feedback_map_size(feedback))};
+    if (!output.map)
+        return fail_memory();
+    return feedback->ops->end(feedback->source, &output)
+               ?: probe_feedback_collect(&feedback->probes, programs, feedback->numbering, &output);
+}
+
+static void add_startup(const struct feedback *feedback, uint8_t *restrict map)
+{
+    const uint8_t *restrict startup = feedback->startup_map;
+    size_t size = feedback_map_size(feedback) - feedback->probes.extremes_size;
+    for (size_t i = 0; i < size; i++)
+        map[i] += startup[i];
 }
 
 int feedback_forget(struct feedback *feedback, const struct space *space)
@@ -141,6 +161,8 @@ int feedback_collect(struct feedback *feedback, const program_list *programs,
         outcome = probe_feedback_collect(&feedback->probes, programs, feedback->numbering, &output);
     if (outcome == 0)
         outcome = numbering_settle(feedback->numbering, output.map);
+    if (feedback->startup_map)
+        add_startup(feedback, output.map);
     result->losses = output.losses;
     result->map = output.map;
     result->edges = output.edges;

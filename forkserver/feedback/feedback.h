@@ -18,6 +18,7 @@ struct feedback {
     struct probe_feedback probes;
     struct run_coverage output;
     uint8_t *own_map;
+    uint8_t *startup_map; /* what ran before runs start, if that is added to each; or NULL */
 };
 
 /* Chooses the source, and tells `context` what that means for the program's code. */
@@ -28,12 +29,15 @@ void feedback_finish(struct feedback *feedback);
 int feedback_start(struct feedback *feedback, const struct space *space, struct channel *channel);
 size_t feedback_map_size(const struct feedback *feedback);
 
+/* Where runs start: drops what has run so far, or keeps it to count in each. */
+int feedback_reach_start(struct feedback *feedback, const program_list *programs,
+                         bool counts_startup);
+
 /* These pass the calls of struct source_ops on, where the source has them. */
 int feedback_begin(struct feedback *feedback, struct program *program, pid_t pid,
                    const struct space *space);
 int feedback_code_changed(struct feedback *feedback, pid_t pid, const struct space *space);
 int feedback_drain(struct feedback *feedback, uint32_t lane, bool ends);
-int feedback_discard(struct feedback *feedback);
 int feedback_forget(struct feedback *feedback, const struct space *space);
 /* Fills `output`, and points the result there. */
 int feedback_collect(struct feedback *feedback, const program_list *programs,

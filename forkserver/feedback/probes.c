@@ -85,12 +85,18 @@ bool probe_feedback_has_extremes(const struct probe_feedback *feedback)
     return feedback->extremes_size && !feedback->options->folds_extremes;
 }
 
+void probe_feedback_reach_start(struct probe_feedback *feedback)
+{
+    feedback->start_state = feedback->findings ? feedback->findings->state : 0;
+}
+
 int probe_feedback_begin(const struct probe_feedback *feedback, struct probe_set *probes, pid_t pid)
 {
     struct findings *findings = feedback->findings;
     if (!findings)
         return 0;
     memset(findings, 0, offsetof(struct findings, annotated) + feedback->annotated_size);
+    findings->state = feedback->start_state;
     memset(findings->matched, 0, feedback->matched_size);
     memset(findings->gauges, 0, feedback->context->comparisons.sites.count * sizeof(struct gauge));
     return plant_again(probes, pid) ?: plant_deferred(probes, pid);

@@ -11,6 +11,7 @@ struct probe_feedback {
     struct program_context *context;
     int fd; /* of `findings`, or 0 if no probe reports anything */
     struct findings *findings;
+    uint32_t start_state; /* IJON's, where runs start */
     uint32_t matched_size, annotated_size, extremes_size;
 };
 
@@ -26,6 +27,7 @@ void probe_feedback_finish(struct probe_feedback *feedback);
 uint32_t probe_feedback_divide_map(struct probe_feedback *feedback);
 uint32_t probe_feedback_size(const struct probe_feedback *feedback);
 bool probe_feedback_has_extremes(const struct probe_feedback *feedback);
+void probe_feedback_reach_start(struct probe_feedback *feedback);
 int probe_feedback_begin(const struct probe_feedback *feedback, struct probe_set *probes,
                          pid_t pid);
 int probe_feedback_collect(const struct probe_feedback *feedback, const program_list *programs,

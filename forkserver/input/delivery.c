@@ -108,12 +108,14 @@ int delivery_stdin(const struct delivery *delivery, int null_fd)
     return delivery->file.path ? null_fd : delivery->file.fd;
 }
 
-static void watch(const struct delivery *delivery)
+static int write_file(struct delivery *delivery, const void *input, size_t size)
 {
-    struct input_watch *watch = &delivery->channel->input_watch;
-    watch->device = delivery->file.device;
-    watch->inode = delivery->file.inode;
-    watch->was_read = !delivery->is_given || delivery->loop.takes_input;
+    struct input_state *state = &delivery->channel->input_state;
+    int result = input_file_write(&delivery->file, input, size);
+    state->device = delivery->file.device;
+    state->inode = delivery->file.inode;
+    state->is_stale = false;
+    return result;
 }
 
 int delivery_start(struct delivery *delivery, struct channel_block *channel,
@@ -121,11 +123,9 @@ int delivery_start(struct delivery *delivery, struct channel_block *channel,
 {
     delivery->channel = channel;
     delivery->loop = *loop;
-    channel->input_watch.is_mapped = false;
-    watch(delivery);
-    if (!delivery->is_given)
-        return 0;
-    return input_file_write(&delivery->file, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER));
+    channel->input_state = (struct input_state){0};
+    return delivery->is_given ? write_file(delivery, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER))
+                              : 0;
 }
 
 void delivery_describe(const struct delivery *delivery, struct agent_boot *boot)
@@ -134,25 +134,36 @@ void delivery_describe(const struct delivery *delivery, struct agent_boot *boot)
     snprintf(boot->input_path, sizeof boot->input_path, "%s", delivery->fixed_path ?: "");
 }
 
-static int put_in_channel(const struct delivery *delivery, const void *input, size_t size)
+int delivery_flush(struct delivery *delivery)
 {
-    if (size > INPUT_CAPACITY)
-        return fail(ERROR_LIMIT, "--input-args and --hook take inputs of up to %d bytes",
-                    INPUT_CAPACITY);
-    if (size)
-        memcpy(delivery->channel->input, input, size);
-    delivery->channel->input_size = size;
-    return 0;
+    if (!delivery->is_given || !delivery->input)
+        return 0;
+    return write_file(delivery, delivery->input, delivery->size);
 }
 
 int delivery_put(struct delivery *delivery, const void *input, size_t size)
 {
     const struct loop_options *loop = &delivery->loop;
-    int result = loop->takes_input ? put_in_channel(delivery, input, size) : 0;
-    if (result == 0 && delivery->is_given && !loop->data_argument)
-        result = input_file_write(&delivery->file, input, size);
-    watch(delivery);
-    return result;
+    struct input_state *state = &delivery->channel->input_state;
+    if (loop->takes_input && size > INPUT_CAPACITY)
+        return fail(ERROR_LIMIT, "--input-args and --hook take inputs of up to %d bytes",
+                    INPUT_CAPACITY);
+    /* A run that needs the file asks for it, and then the next most likely will. */
+    bool writes_file = state->was_needed || state->is_mapped || size > INPUT_CAPACITY;
+    delivery->input = loop->data_argument ? NULL : input ?: "";
+    delivery->size = size;
+    *state = (struct input_state){
+        delivery->file.device,
+        delivery->file.inode,
+        .size = MIN(size, INPUT_CAPACITY),
+        .is_served = delivery->is_given && size <= INPUT_CAPACITY,
+        .is_stale = delivery->is_given && delivery->input,
+        .was_read = !delivery->is_given || loop->takes_input,
+        .is_mapped = state->is_mapped,
+    };
+    if (state->is_served && size)
+        memcpy(delivery->channel->input, input, size);
+    return writes_file ? delivery_flush(delivery) : 0;
 }
 
 void delivery_rewind(const struct delivery *delivery)
@@ -163,8 +174,8 @@ void delivery_rewind(const struct delivery *delivery)
 
 bool delivery_was_read(struct delivery *delivery)
 {
-    const struct input_watch *watch = &delivery->channel->input_watch;
-    bool was_read = watch->was_read || watch->is_mapped;
+    const struct input_state *state = &delivery->channel->input_state;
+    bool was_read = state->was_read || state->is_mapped;
     delivery->was_ever_read |= was_read;
     return was_read;
 }

@@ -14,6 +14,8 @@ struct delivery {
     text_list argv;   /* with the file in place of @@; owned */
     struct channel_block *channel;
     struct loop_options loop;
+    const void *input; /* of the run under way, if it is for the file */
+    size_t size;
     bool was_ever_read;
 };
 
@@ -32,8 +34,10 @@ int delivery_start(struct delivery *delivery, struct channel_block *channel,
                    const struct loop_options *loop);
 void delivery_describe(const struct delivery *delivery, struct agent_boot *boot);
 
-/* Before each run. */
+/* Before each run. `input` is borrowed until it ends. */
 int delivery_put(struct delivery *delivery, const void *input, size_t size);
+/* During the run: the channel's copy does not do, so the file is written. */
+int delivery_flush(struct delivery *delivery);
 /* Before a repeat of an input that is not given. */
 void delivery_rewind(const struct delivery *delivery);
 /* After the run: whether it has read its input, or may have. */

@@ -303,7 +303,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->is_hosted =
         boot->pid == session->keeper.news->root || boot->pid == session->standing.worker;
     boot->page_size = getpagesize();
-    boot->has_entry_probe = role != ROLE_DESCENDANT && launch_entry(session);
+    boot->start = role == ROLE_DESCENDANT ? START_AT_ENTRY : session->start;
     boot->fixed_clock = session->target->clock == CLOCK_KIND_FIXED;
     boot->inheritance = injection->tracee->inheritance;
     boot->reports_crashes = session->options->on_crash || session->options->exact;

@@ -20,6 +20,7 @@
 
 /* afl-fuzz gives up after 10 seconds, and its message says less. */
 #define SLOW_START (5 * SECOND)
+#define LONGEST_AUTO_START (7 * SECOND)
 #define LONGEST_START (120 * SECOND)
 
 const char *launch_entry(const struct session *session)
@@ -32,6 +33,18 @@ static const char *entry_option(const struct session *session)
     return session->target->persistent ? "--persistent" : "--entry";
 }
 
+/* Clean-up begins in exit(): handlers, destructors, and the libraries' own. A stripped static
+ * program does not show where that is, and keeps its clean-up. */
+static int plan_exit(struct probe_plan *plan, const char *location)
+{
+    if (strcmp(location, TARGET_EXIT_AUTO) != 0)
+        return probe_plan_add(plan, "--exit", location, (struct probe_site){PROBE_EXIT});
+    int result = probe_plan_add(plan, "--exit auto", "exit", (struct probe_site){PROBE_CLEAN_UP});
+    if (result == 0)
+        plan->probes.items[plan->probes.count - 1].is_optional = true;
+    return result;
+}
+
 static int plan_probes(struct session *session)
 {
     struct probe_plan *plan = &session->context.plan;
@@ -39,7 +52,7 @@ static int plan_probes(struct session *session)
     struct probe_site entry = {PROBE_ENTRY}, end = {PROBE_EXIT};
     int result = probe_plan_add(plan, entry_option(session), launch_entry(session), entry);
     vec_each (location, &target->exits)
-        result = result ?: probe_plan_add(plan, "--exit", *location, end);
+        result = result ?: plan_exit(plan, *location);
     return result ?: probe_plan_add(plan, "--persistent-end", target->persistent_end, end);
 }
 
@@ -78,6 +91,23 @@ static int prepare_context(struct session *session, const struct module **execut
     return result ?: loop_configure(target, *executable, context, &session->loop, &session->hook);
 }
 
+static enum start_point choose_start(const struct session *session)
+{
+    const struct runner_options *options = session->options;
+    if (launch_entry(session))
+        return START_AT_PROBE;
+    /* Exact counts and a crash's last branches are of the whole run. */
+    if (session->target->start == START_KIND_ENTRY || !session_forks(session) ||
+        !session->delivery->is_given || options->exact || options->last_branches ||
+        options->record_folder)
+        return START_AT_ENTRY;
+    /* A trace and a log of comparisons are taken run by run, so they could not show the start-up.
+     */
+    bool can_show_startup = !session->context.is_traced &&
+                            session->context.coverage != COVERAGE_PT && !options->logs_comparisons;
+    return options->skips_startup || can_show_startup ? START_AT_INPUT : START_AT_ENTRY;
+}
+
 int launch_prepare(struct session *session)
 {
     session->service.may_spin = !session_forks(session) && has_spare_core();
@@ -85,6 +115,7 @@ int launch_prepare(struct session *session)
     const struct module *executable = NULL;
     int result = prepare_context(session, &executable);
     result = result ?: feedback_init(session->feedback, session->options, &session->context);
+    session->start = choose_start(session);
     session->loop.takes_input &= session->delivery->is_given;
     return result ?: build_environment(session, executable) ?: channel_init(&session->channel);
 }
@@ -249,17 +280,11 @@ static void warn_of_memory_limit(const struct session *session)
                          own / MIB, limit / MIB);
 }
 
-int session_start(struct session *session)
+static int await_location(struct session *session)
 {
-    service_forget_failure(session);
-    session->standing = (struct standing){0};
-    memset(session->channel.block->mailboxes, 0, sizeof session->channel.block->mailboxes);
-    int result = delivery_start(session->delivery, session->channel.block, &session->loop);
-    timeline_launch(&session->channel.block->timeline, session->target);
-    result = result ?: start_process(session);
     uint64_t start = clock_now();
-    bool has_limit = session_forks(session);
-    result = result ?: service_until(session, has_started, has_limit ? start + SLOW_START : 0);
+    int result =
+        service_until(session, has_started, session_forks(session) ? start + SLOW_START : 0);
     if (result == 0) {
         log_warning("%s %s is not reached after 5 seconds; the program may never get there",
                     entry_option(session), launch_entry(session) ?: "_start");
@@ -267,11 +292,49 @@ int session_start(struct session *session)
     }
     if (result == 0 || (result > 0 && session_root_ended(session)))
         return explain_unreached(session, result > 0);
+    return MIN(result, 0);
+}
+
+/* Whatever keeps the program from its input, runs from the entry point will show it. */
+static int await_input(struct session *session)
+{
+    int result = service_until(session, has_started, clock_now() + LONGEST_AUTO_START);
+    const char *obstacle = session->stats->start_obstacle;
+    if (result > 0 && !session_root_ended(session)) {
+        if (obstacle[0] && !session->stats->runs)
+            log_info("runs start at the program's %s, before it uses its input, since they could "
+                     "not share what that does",
+                     obstacle);
+        return 0;
+    }
+    log_info("runs start at the entry point, since the program %s before it uses its input",
+             result == 0 ? "runs for 7 seconds" : "ends");
+    session_stop(session);
+    session->start = START_AT_ENTRY;
+    return 1;
+}
+
+int session_start(struct session *session)
+{
+    static const char *const names[] = {
+        [START_AT_ENTRY] = "entry", [START_AT_PROBE] = "location", [START_AT_INPUT] = "input"};
+    service_forget_failure(session);
+    session->standing = (struct standing){0};
+    memset(session->channel.block->mailboxes, 0, sizeof session->channel.block->mailboxes);
+    timeline_launch(&session->channel.block->timeline, session->target);
+    session->stats->start = names[session->start];
+    int result = delivery_start(session->delivery, session->channel.block, &session->loop);
+    result = result ?: start_process(session);
     if (result < 0)
         return result;
+    bool is_auto = session->start == START_AT_INPUT;
+    result = is_auto ? await_input(session) : await_location(session);
+    if (result != 0)
+        return result < 0 ? result : session_start(session);
     session->standing.has_other_tasks = false;
     warn_of_memory_limit(session);
-    return feedback_discard(session->feedback);
+    return feedback_reach_start(session->feedback, &session->programs,
+                                is_auto && !session->options->skips_startup);
 }
 
 void session_stop(struct session *session)

@@ -241,6 +241,8 @@ static int on_entry(struct exchange *exchange)
                     "%s is first reached in a thread or child process; choose a location that the "
                     "program's first thread reaches",
                     launch_entry(session));
+    snprintf(session->stats->start_obstacle, sizeof session->stats->start_obstacle, "%.*s",
+             SYSCALL_NAME_SIZE - 1, message->request.entry.obstacle);
     session->standing.at_entry = true;
     session->standing.entry_space = message->space;
     if (process_thread_count(message->pid) > 1)
@@ -257,6 +259,11 @@ static int on_entry(struct exchange *exchange)
     return result
                ?: pages_describe(&session->pages, message->pid, program->agent_memory.items,
                                  program->agent_memory.count, message->request.entry.description);
+}
+
+static int on_input(struct exchange *exchange)
+{
+    return exchange->session->in_run ? delivery_flush(exchange->session->delivery) : 0;
 }
 
 static int on_scan(struct exchange *exchange)
@@ -341,9 +348,10 @@ static int (*const handlers[])(struct exchange *exchange) = {
     [REQUEST_TRANSLATE] = on_translate, [REQUEST_ATTACH] = on_attach,
     [REQUEST_DRAIN] = on_drain,         [REQUEST_EXEC] = on_exec,
     [REQUEST_CRASH] = on_crash,         [REQUEST_SCAN] = on_scan,
-    [REQUEST_PLANT] = on_plant,         [REQUEST_UNPLANT] = on_unplant,
-    [REQUEST_LISTEN] = on_listen,       [REQUEST_FAIL] = on_fail,
-    [REQUEST_LOCATE] = on_locate,       [REQUEST_NOTICE] = on_notice,
+    [REQUEST_INPUT] = on_input,         [REQUEST_PLANT] = on_plant,
+    [REQUEST_UNPLANT] = on_unplant,     [REQUEST_LISTEN] = on_listen,
+    [REQUEST_FAIL] = on_fail,           [REQUEST_LOCATE] = on_locate,
+    [REQUEST_NOTICE] = on_notice,
 };
 
 static bool is_sound(struct exchange *exchange)

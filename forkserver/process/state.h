@@ -53,6 +53,7 @@ struct session {
 
     /* What is started. */
     enum agent_role role;
+    enum start_point start;
     char *path;
     struct environment environment;
     int null_fd, heap_library_fd;

@@ -37,6 +37,7 @@ int runner_create(const struct runner_options *options, struct runner **created)
         return fail_memory();
     *runner = (struct runner){*options, *options->target};
     runner->options.target = &runner->target;
+    runner->options.skips_startup |= runner->target.start == START_KIND_AUTO;
     int result = settle_target(&runner->target);
     if (result == 0)
         result =

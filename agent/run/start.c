@@ -1,0 +1,46 @@
+/* --start auto. The forkserver runs the program until one of these comes:
+ *
+ * - a call whose result depends on the input, or
+ * - a call whose effect a fork would lose or runs would share, such as a timer or a connection.
+ *
+ * The snapshot is taken just before that call, so nothing in it depends on any input. The call's
+ * row may say so; or else its handler, by giving SYSCALL_STARTS_RUNS before it has any effect. */
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "agent/run/run.h"
+
+/* Most programs ask for a name service cache that is not there. */
+static bool connects_to_nothing(const struct syscall *call)
+{
+    struct {
+        struct sockaddr_un address;
+        char end;
+    } to = {0};
+    return call->number == SYS_connect &&
+           machine_copy(&to.address, (void *)call->arguments[1],
+                        MIN((uint32_t)call->arguments[2], sizeof to.address)) &&
+           to.address.sun_family == AF_UNIX && to.address.sun_path[0] == '/' &&
+           sys(faccessat, 0, to.address.sun_path, F_OK) == -ENOENT;
+}
+
+static bool cancels_alarm(const struct syscall *call)
+{
+    return call->number == SYS_alarm && !(unsigned)call->arguments[0];
+}
+
+bool start_is_due(const struct syscall *call)
+{
+    return !agent.boot->stops_at_input && (call->row->traits & TRAIT_STARTS_RUNS) &&
+           !connects_to_nothing(call) && !cancels_alarm(call);
+}
+
+void start_runs(struct thread *thread, const struct syscall *call)
+{
+    bool is_for_input = agent.channel->input_state.was_read;
+    if (agent.boot->stops_at_input)
+        delivery_raise(thread, SIGKILL, CODE_INPUT_TOUCHED, 0);
+    else
+        server_reach_entry(thread, is_for_input ? NULL : call->row->name);
+}
