@@ -4,6 +4,8 @@ import math
 from html import escape
 from typing import Any
 
+from harness import MEAN
+
 LABEL_WIDTH, PLOT_WIDTH, ROW_HEIGHT, MARGIN = 400, 380, 22, 30
 LEAST, MOST = 0.5, 256
 TICKS = [0.5, 1, 2, 4, 8, 16, 32, 64, 128]
@@ -17,7 +19,7 @@ def position(ratio: float) -> float:
 def headlines(row: dict[str, Any]) -> list[dict[str, Any]]:
     """A row's mean if it has one; otherwise each comparison that has a peer and a target."""
     aimed = [each for each in row['comparisons'] if each['ratio'] and each['peer'] != 'limit']
-    means = [each for each in aimed if each['case'] == 'geometric mean']
+    means = [each for each in aimed if each['case'].startswith(MEAN)]
     return means or [each for each in aimed if each['target']]
 
 
@@ -25,7 +27,7 @@ def draw_bar(name: str, comparison: dict[str, Any], top: int) -> str:
     ratio, target = comparison['ratio'], comparison['target']
     left, right = sorted([position(1), position(ratio)])
     colour = '#b4541e' if target and ratio < target else '#2a6fb0'
-    case = '' if comparison['case'] == 'geometric mean' else f', {comparison["case"]}'
+    case = f', {comparison["case"]}'.removeprefix(f', {MEAN}')
     label = escape(f'{name}{case} / {comparison["peer"]}')
     mark = f'<path d="M{position(target)} {top + 1}v20" stroke="#000"/>' if target else ''
     after = max(right, position(target or 1)) + 5

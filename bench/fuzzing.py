@@ -15,6 +15,7 @@ from programs import SOURCES, folder, make
 QEMU = Peer('qemu', "afl-qemu-trace, built from AFL++ 4.07 to 4.10", 'afl-qemu-trace')
 INPUT_COUNT = 200
 REPLAY_SECONDS = 1
+RUN_LIMIT_MS = 60_000  # the first run of tshark in QEMU mode takes many seconds
 # afl-fuzz starts without changes to the system, and stays on the core that it is given.
 SETTINGS = {name: '1' for name in ['AFL_SKIP_CPUFREQ', 'AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES',
                                    'AFL_NO_AFFINITY', 'AFL_NO_UI']}
@@ -49,16 +50,21 @@ def write_files(bench: Bench, contents: list[bytes]) -> Path:
     return made
 
 
+def in_memory() -> 'tempfile.TemporaryDirectory[str]':
+    """For the input file, as AFL++ advises, and what a program writes: the disk is not timed."""
+    return tempfile.TemporaryDirectory(dir='/dev/shm')
+
+
 def fuzz(bench: Bench, setup: Setup, seed: bytes, options: list[str], environment: dict[str, str],
          core: int = -1) -> tuple[Path, str]:
     """Gives the instance's output folder and what afl-fuzz printed. `core` indexes our cores."""
     out = Path(tempfile.mkdtemp(dir=bench.scratch))
-    # The input file is kept in memory, as AFL++ advises, so that the disk is not what is timed.
-    with tempfile.TemporaryDirectory(dir='/dev/shm') as memory:
+    with in_memory() as memory, in_memory() as working:
         finished = run(['taskset', '-c', str(sorted(os.sched_getaffinity(0))[core]), 'afl-fuzz',
                         '-i', write_files(bench, [seed]), '-o', out, *options, *setup.options,
                         '--', *setup.command],
-                       {**SETTINGS, 'AFL_TMPDIR': memory, **environment, **setup.environment})
+                       {**SETTINGS, 'AFL_TMPDIR': memory, **environment, **setup.environment},
+                       working)
     return out / 'default', finished.output
 
 
@@ -67,12 +73,13 @@ def replayer(bench: Bench) -> Path:
     return make(output, [source], ['cc', '-O2', '-shared', '-fPIC', source, '-o', output])
 
 
-def replay_rate(bench: Bench, setup: Setup, seed: bytes, core: int = -1) -> float:
+def replay_rate(bench: Bench, setup: Setup, seed: bytes, core: int = -1,
+                input_count: int = INPUT_COUNT) -> float:
     """Executions a second of afl-fuzz's own loop, on fixed variants of the seed."""
-    inputs = write_files(bench, samples.variants(seed, INPUT_COUNT))
-    out, printed = fuzz(bench, setup, seed, ['-t', '2000', '-V', '300'], {
+    inputs = write_files(bench, samples.variants(seed, input_count))
+    out, printed = fuzz(bench, setup, seed, ['-t', str(RUN_LIMIT_MS), '-V', '300'], {
         'AFL_CUSTOM_MUTATOR_LIBRARY': str(replayer(bench)), 'AFL_CUSTOM_MUTATOR_ONLY': '1',
-        'AFL_DISABLE_TRIM': '1', 'REPLAY_INPUTS': str(inputs),
+        'AFL_DISABLE_TRIM': '1', 'AFL_FAST_CAL': '1', 'REPLAY_INPUTS': str(inputs),
         'REPLAY_SECONDS': str(REPLAY_SECONDS)}, core)
     rate = re.search(r'^replayed (\S+) a second', printed, re.MULTILINE)
     if not rate or any(out.glob('crashes/id*')) or any(out.glob('hangs/id*')):

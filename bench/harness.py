@@ -14,6 +14,7 @@ from statistics import geometric_mean
 from typing import Callable, Iterable, Mapping, Sequence
 
 ROOT = Path(__file__).resolve().parent.parent
+MEAN = 'geometric mean'
 
 Command = Sequence[str | Path]
 
@@ -54,11 +55,12 @@ class Comparison:
         return over / under if under else None
 
 
-def mean_of(comparisons: Sequence[Comparison], target: float | None) -> Comparison:
-    """The geometric mean of comparisons with one peer."""
+def mean_of(comparisons: Sequence[Comparison], target: float | None,
+            variant: str = '') -> Comparison:
+    """The geometric mean of comparisons with one peer. `variant` tells a row's means apart."""
     first = comparisons[0]
     theirs = [each.theirs for each in comparisons if each.theirs]
-    return Comparison('geometric mean', first.unit,
+    return Comparison(f'{MEAN}, {variant}' if variant else MEAN, first.unit,
                       geometric_mean(each.ours for each in comparisons), first.peer,
                       geometric_mean(theirs) if len(theirs) == len(comparisons) else None,
                       target, first.lower_is_better)
@@ -115,13 +117,14 @@ def on_one_core(command: Command) -> Command:
     return ['taskset', '-c', str(max(os.sched_getaffinity(0))), *command]
 
 
-def run(command: Command, environment: Mapping[str, str] | None = None) -> Finished:
+def run(command: Command, environment: Mapping[str, str] | None = None,
+        folder: str | None = None) -> Finished:
     """Runs a command that must succeed. `environment` adds to our own."""
     if not shutil.which(command[0]):
         raise Unavailable(f'{command[0]} is not installed')
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log,
-                                   env={**os.environ, **(environment or {})})
+                                   env={**os.environ, **(environment or {})}, cwd=folder)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         log.seek(0)

@@ -80,6 +80,8 @@ PEERS = [QEMU]
 ROWS = [
     Row('run-default', 'afl-fuzz with no options',
         partial(on_programs, options='', peer=AFL_FORK, each_target=3, mean_target=4)),
+    Row('run-default-loop', "afl-fuzz with no options, beside the peer's fastest set-up",
+        partial(on_programs, options='', peer=AFL_LOOP, mean_target=0.85)),
     Row('run-fork', 'afl-fuzz with --reset fork',
         partial(on_programs, options='--reset fork', peer=AFL_FORK, each_target=0.8)),
     Row('run-persistent', 'afl-fuzz with --persistent and --input-args',
