@@ -100,7 +100,8 @@ def seven_zip() -> bytes:
     files = b'\x05\1\x11' + number(1 + len(name)) + b'\0' + name + b'\0'
     header = b'\1\4' + pack_info + coders + checksums + b'\0' + files + b'\0'
     start = struct.pack('<QQI', len(packed), len(header), zlib.crc32(header))
-    return b'7z\xbc\xaf\x27\x1c\0\4' + struct.pack('<I', zlib.crc32(start)) + start + packed + header
+    return (b'7z\xbc\xaf\x27\x1c\0\4' + struct.pack('<I', zlib.crc32(start))
+            + start + packed + header)
 
 
 def zip_archive() -> bytes:

@@ -1,4 +1,5 @@
 test_depends += executable('afl-drive', 'afl_drive.c', 'afl_client.c', dependencies: core)
+test_depends += executable('afl-feed', 'afl_feed.c', 'afl_client.c', dependencies: core)
 
 # These tests need the software source, and so an architecture that has one.
 if not import('fs').is_dir(host_arch)
