@@ -46,8 +46,8 @@ static const struct syscall_row rows[] = {
     {CALL(openat), UNDO_BY_CLOSING, {ARG_FOLDER, ARG_PATH}, TRAIT_RESTARTS},
     {CALL(openat2), UNDO_BY_CLOSING, {ARG_FOLDER, ARG_PATH}, TRAIT_RESTARTS},
     {CALL(creat), UNDO_BY_CLOSING, {ARG_PATH}},
-    {CALL(pipe), UNDO_BY_CLOSING, {ARG_FD_PAIR}},
-    {CALL(pipe2), UNDO_BY_CLOSING, {ARG_FD_PAIR}},
+    {CALL(pipe), UNDO_BY_CLOSING, {ARG_FD_PAIR}, TRAIT_STARTS_RUNS},
+    {CALL(pipe2), UNDO_BY_CLOSING, {ARG_FD_PAIR}, TRAIT_STARTS_RUNS},
     {CALL(epoll_create), UNDO_BY_CLOSING},
     {CALL(epoll_create1), UNDO_BY_CLOSING},
     {CALL(eventfd), UNDO_BY_CLOSING},
@@ -132,7 +132,7 @@ static const struct syscall_row rows[] = {
 
     /* Sockets. */
     {CALL(socket), UNDO_BY_CLOSING},
-    {CALL(socketpair), UNDO_BY_CLOSING, {0, 0, 0, ARG_FD_PAIR}},
+    {CALL(socketpair), UNDO_BY_CLOSING, {0, 0, 0, ARG_FD_PAIR}, TRAIT_STARTS_RUNS},
     {CALL(accept), UNDO_BY_CLOSING, {ARG_FD}, TRAIT_STARTS_RUNS | TRAIT_RESTARTS},
     {CALL(accept4), UNDO_BY_CLOSING, {ARG_FD}, TRAIT_STARTS_RUNS | TRAIT_RESTARTS},
     {CALL(bind), UNDO_NOT_NEEDED, {ARG_FD}, TRAIT_STARTS_RUNS},

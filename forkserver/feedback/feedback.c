@@ -113,6 +113,18 @@ int feedback_drain(struct feedback *feedback, uint32_t lane, bool ends)
     return feedback->ops->drain ? feedback->ops->drain(feedback->source, lane, ends) : 0;
 }
 
+static int fill_map(struct feedback *feedback, const program_list *programs,
+                    struct source_output *output)
+{
+    uint8_t *map = output->map;
+    output->map = numbering_counters(feedback->numbering, map);
+    int result = feedback->ops->end ? feedback->ops->end(feedback->source, output) : 0;
+    output->map = map;
+    if (result == 0)
+        result = probe_feedback_collect(&feedback->probes, programs, feedback->numbering, output);
+    return result ?: numbering_settle(feedback->numbering, map);
+}
+
 int feedback_reach_start(struct feedback *feedback, const program_list *programs,
                          bool counts_startup)
 {
@@ -121,12 +133,10 @@ int feedback_reach_start(struct feedback *feedback, const program_list *programs
     feedback->startup_map = NULL;
     if (!counts_startup || !feedback->ops->translates)
         return feedback->ops->discard ? feedback->ops->discard(feedback->source) : 0;
-    struct source_output output = {.map = feedback->startup_map =
-                                       calloc(1, feedback_map_size(feedback))};
-    if (!output.map)
+    feedback->startup_map = calloc(1, feedback_map_size(feedback));
+    if (!feedback->startup_map)
         return fail_memory();
-    return feedback->ops->end(feedback->source, &output)
-               ?: probe_feedback_collect(&feedback->probes, programs, feedback->numbering, &output);
+    return fill_map(feedback, programs, &(struct source_output){.map = feedback->startup_map});
 }
 
 static void add_startup(const struct feedback *feedback, uint8_t *restrict map)
@@ -148,19 +158,14 @@ int feedback_collect(struct feedback *feedback, const program_list *programs,
                      struct run_result *result)
 {
     struct run_coverage *coverage = &feedback->output;
-    struct source_output output = {.map = numbering_counters(feedback->numbering, coverage->map)};
+    struct source_output output = {.map = coverage->map};
     if (feedback->options->exact) {
         edge_set_clear(&coverage->edges);
         output.edges = &coverage->edges;
         output.arrivals = &coverage->arrivals;
         output.stops = &coverage->stops;
     }
-    int outcome = feedback->ops->end ? feedback->ops->end(feedback->source, &output) : 0;
-    output.map = coverage->map;
-    if (outcome == 0)
-        outcome = probe_feedback_collect(&feedback->probes, programs, feedback->numbering, &output);
-    if (outcome == 0)
-        outcome = numbering_settle(feedback->numbering, output.map);
+    int outcome = fill_map(feedback, programs, &output);
     if (feedback->startup_map)
         add_startup(feedback, output.map);
     result->losses = output.losses;

@@ -87,7 +87,12 @@ bool probe_feedback_has_extremes(const struct probe_feedback *feedback)
 
 void probe_feedback_reach_start(struct probe_feedback *feedback)
 {
-    feedback->start_state = feedback->findings ? feedback->findings->state : 0;
+    struct findings *findings = feedback->findings;
+    if (!findings)
+        return;
+    feedback->start_state = findings->state;
+    memcpy(feedback->start_extremes, findings->extremes, sizeof findings->extremes);
+    memset(findings->extremes, 0, sizeof findings->extremes);
 }
 
 int probe_feedback_begin(const struct probe_feedback *feedback, struct probe_set *probes, pid_t pid)
@@ -97,6 +102,7 @@ int probe_feedback_begin(const struct probe_feedback *feedback, struct probe_set
         return 0;
     memset(findings, 0, offsetof(struct findings, annotated) + feedback->annotated_size);
     findings->state = feedback->start_state;
+    memcpy(findings->extremes, feedback->start_extremes, sizeof findings->extremes);
     memset(findings->matched, 0, feedback->matched_size);
     memset(findings->gauges, 0, feedback->context->comparisons.sites.count * sizeof(struct gauge));
     return plant_again(probes, pid) ?: plant_deferred(probes, pid);

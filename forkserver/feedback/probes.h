@@ -11,7 +11,9 @@ struct probe_feedback {
     struct program_context *context;
     int fd; /* of `findings`, or 0 if no probe reports anything */
     struct findings *findings;
-    uint32_t start_state; /* IJON's, where runs start */
+    /* IJON's, where runs start. */
+    uint32_t start_state;
+    uint64_t start_extremes[EXTREMES_CAPACITY];
     uint32_t matched_size, annotated_size, extremes_size;
 };
 

@@ -9,6 +9,8 @@ test_depends += [
     override_options: as_target),
   executable('moments', 'programs/moments.c', dependencies: dependency('threads'),
     override_options: as_target),
+  executable('reader', 'programs/reader.c', override_options: as_target),
+  executable('starter', 'programs/starter.c', override_options: as_target),
   executable('large', 'programs/large.c', override_options: as_target),
   shared_library('hook', 'programs/hook.c', override_options: as_target),
   executable('mappings', 'programs/mappings.c', override_options: as_target),
@@ -22,6 +24,7 @@ test_depends += [
 if is_variable('run_support')
   test_programs += {
     'reset': run_support + files('bed.c', 'test_dropin.c', 'test_futex.c', 'test_loop.c',
-      'test_snapshot.c', 'test_state.c', 'test_threads.c', 'test_time.c'),
+      'test_snapshot.c', 'test_start.c',
+      'test_state.c', 'test_threads.c', 'test_time.c'),
   }
 endif
