@@ -18,7 +18,10 @@ enum {
     I386_FORK = 2,
     I386_READ = 3,
     I386_EXECVE = 11,
+    I386_GETPID = 20,
+    I386_KILL = 37,
     I386_SIGNAL = 48,
+    I386_GETPPID = 64,
     I386_SIGACTION = 67,
     I386_SSETMASK = 69,
     I386_SIGSUSPEND = 72,
@@ -36,7 +39,9 @@ enum {
     I386_SIGALTSTACK = 186,
     I386_VFORK = 190,
     I386_MMAP2 = 192,
+    I386_GETTID = 224,
     I386_EXIT_GROUP = 252,
+    I386_TGKILL = 270,
     I386_SECCOMP = 354,
     I386_EXECVEAT = 358,
     I386_CLONE3 = 435,
@@ -70,6 +75,16 @@ enum compat_kind machine_compat_read(const struct cpu_state *cpu, struct syscall
         return renumber(call, SYS_exit_group);
     case I386_READ:
         return renumber(call, SYS_read);
+    case I386_GETPID:
+        return renumber(call, SYS_getpid);
+    case I386_GETPPID:
+        return renumber(call, SYS_getppid);
+    case I386_GETTID:
+        return renumber(call, SYS_gettid);
+    case I386_KILL:
+        return renumber(call, SYS_kill);
+    case I386_TGKILL:
+        return renumber(call, SYS_tgkill);
     case I386_FORK:
         return renumber(call, SYS_fork);
     case I386_RT_SIGPROCMASK:
