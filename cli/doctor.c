@@ -54,7 +54,8 @@ static int check_launch(enum source_kind source)
     if (readlink("/proc/self/exe", path, sizeof path - 1) < 0)
         return fail_errno("/proc must be mounted");
     struct hwcov_target_options options = {
-        sizeof options, (const char *const[]){path, "--version", NULL}, .source = source};
+        sizeof options, (const char *const[]){path, "--version", NULL}, .source = source,
+        .settings = (const char *const[]){"start=entry", NULL}};
     struct hwcov_target *target = NULL;
     int result = hwcov_target_create(&options, &target);
     hwcov_target_destroy(target);
