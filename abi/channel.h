@@ -18,7 +18,8 @@ enum retire_reason {
     RETIRE_MAPPING,
     RETIRE_SIGNAL,
     RETIRE_TOO_MUCH,
-    RETIRE_ROUTINE, /* nothing is wrong: the loop count is reached, or a fork will pay */
+    RETIRE_UNDO_REFUSED, /* the detail is the number of the call that has failed */
+    RETIRE_ROUTINE,      /* nothing is wrong: the loop count is reached, or a fork will pay */
     RETIRE_LEFT_LOOP,
 };
 

@@ -16,6 +16,7 @@ enum request_kind {
     REQUEST_DRAIN,   /* the lane is full, or goes on in another space */
     REQUEST_EXEC,    /* the thread is about to call exec */
     REQUEST_CRASH,   /* the process is about to die */
+    REQUEST_RETIRE,  /* the run cannot be undone; the channel says why */
     REQUEST_SCAN,    /* pages were faulted in */
     REQUEST_INPUT,   /* the input file has to be written after all */
     REQUEST_PLANT,   /* a breakpoint where the looped function returns to */
@@ -42,6 +43,7 @@ enum agent_failure {
     FAILURE_COMPAT_SYSCALL, /* the detail is its number */
     FAILURE_EARLY_FILTER,   /* the detail is the call's number */
     FAILURE_FAULT,          /* the detail is where */
+    FAILURE_DESCRIPTOR,     /* the detail is the error number */
 };
 
 enum agent_notice {
@@ -96,6 +98,10 @@ union request {
     struct {
         uint64_t record; /* a struct crash_record */
     } crash;
+    struct {
+        uint64_t record; /* a struct crash_record */
+        int64_t call;    /* the system call that the thread is making, or -1 */
+    } retire;
     struct {
         uint64_t hot_pages;
         struct range heap;

@@ -12,3 +12,6 @@ core_sources += files('process/environment.c', 'process/executable.c', 'process/
 core_sources += files('runner/policy.c', 'runner/repeat.c', 'runner/review.c', 'runner/runner.c')
 core_sources += files('target_options.c')
 core_sources += files('stack/frame.c', 'stack/runtimes.c', 'stack/unwind.c')
+core_sources += files('process/objects.c', 'process/retirement.c')
+core_sources += configure_file(output: 'syscall_names.h', capture: true,
+  command: [find_program('syscall-names'), cc.cmd_array()])

@@ -12,7 +12,7 @@
 #define RUNNER_PLACEHOLDER "hwcov\n"
 
 enum {
-    RUNNER_REASON_SIZE = 256,
+    RUNNER_REASON_SIZE = 512,
 };
 
 /* A thread that is about to die of a signal, or with signal 0 to give the target's crash_exit_code,
@@ -100,6 +100,7 @@ struct runner_stats {
     const char *why_fork;                   /* if --reset auto has given up snapshots */
     const char *start;                      /* "input", "entry" or "location" */
     char start_obstacle[SYSCALL_NAME_SIZE]; /* a call that makes them start before the input */
+    const char *why_retired;                /* why a run last could not be undone, or NULL */
     char why_abandoned[RUNNER_REASON_SIZE]; /* the last such run */
 };
 

@@ -195,6 +195,8 @@ struct message link_ask(struct thread *thread, enum request_kind kind, union req
 #define ASK(thread, kind, ...) link_ask(thread, kind, (union request){__VA_ARGS__})
 /* Adds the thread's registers to the record. */
 void link_report_crash(struct thread *thread, struct crash_record *record);
+/* The journal has just been spoiled. */
+void link_report_retirement(struct thread *thread);
 void link_notice(struct thread *thread, enum agent_notice notice);
 _Noreturn void link_fail(struct thread *thread, enum agent_failure failure, long detail);
 
@@ -253,6 +255,29 @@ void journal_begin(void);
 bool journal_is_recording(void);
 /* The run has done what cannot be undone. */
 void journal_spoil(enum retire_reason reason, long detail);
+
+/* As an argument, the address of a copy of `data`. */
+#define JOURNAL_DATA 0xda7a000000000000
+
+enum {
+    JOURNAL_DATA_SIZE = 128
+};
+
+struct journal_call {
+    long number;
+    uint64_t arguments[4];
+    const void *data;
+    size_t size;
+};
+
+/* The reset makes this call, before those that were given earlier. Of calls that differ only in
+ * their data, the first counts. */
+void journal_undo_by(struct journal_call call);
+/* The reset gives this variable of the agent the value that it has at its first such call. */
+void journal_keep(void *variable, size_t size);
+/* While recording: a call that cannot be undone, and is made only once the journal is spoiled. */
+void journal_postpone(struct journal_call call);
+void journal_undo_calls(void);
 
 /* ---- limits.c ---- */
 

@@ -13,6 +13,13 @@ struct memory_limit {
 static struct memory_limit limits[] = {{RLIMIT_AS}, {RLIMIT_DATA}};
 static uint64_t mapped_size;
 
+/* A hard limit could not be raised again, so the kernel gets a lower one only when the journal is
+ * spoiled. */
+static struct {
+    bool is_lower;
+    uint64_t value;
+} hard_limits[RLIM_NLIMITS];
+
 /* RLIMIT_DATA counts only what is private and writable. */
 static uint64_t own_size(int resource)
 {
@@ -51,6 +58,16 @@ void limits_make_room(size_t size)
             apply(&limits[i]);
 }
 
+static struct journal_call call_to_set(int resource, const struct rlimit *limit)
+{
+    return (struct journal_call){SYS_prlimit64, {0, resource, JOURNAL_DATA}, limit, sizeof *limit};
+}
+
+static void keep_limit(int resource, const struct rlimit *real)
+{
+    journal_undo_by(call_to_set(resource, real));
+}
+
 static long change(struct memory_limit *limit, struct rlimit wanted, struct rlimit before)
 {
     if (wanted.rlim_cur > wanted.rlim_max)
@@ -60,6 +77,9 @@ static long change(struct memory_limit *limit, struct rlimit wanted, struct rlim
     if (wanted.rlim_max > real_limit(limit).rlim_max &&
         sys(prlimit64, 0, limit->resource, &wanted, 0) < 0)
         return -EPERM;
+    struct rlimit real = real_limit(limit);
+    keep_limit(limit->resource, &real);
+    journal_keep(limit, sizeof *limit);
     limit->wanted = wanted;
     return apply(limit);
 }
@@ -70,6 +90,44 @@ static long exchange(struct memory_limit *limit, const void *new_limit, void *ol
     if (new_limit && !machine_copy(&wanted, new_limit, sizeof wanted))
         return -EFAULT;
     long result = new_limit ? change(limit, wanted, before) : 0;
+    if (result == 0 && old_limit && !machine_copy(old_limit, &before, sizeof before))
+        return -EFAULT;
+    return result;
+}
+
+static long change_for_run(int resource, struct rlimit wanted, struct rlimit before,
+                           struct rlimit real)
+{
+    if (wanted.rlim_cur > wanted.rlim_max)
+        return -EINVAL;
+    /* Only the kernel knows whether it may, or what has been used already. */
+    if (wanted.rlim_max > before.rlim_max || resource == RLIMIT_CPU ||
+        (resource == RLIMIT_STACK && wanted.rlim_cur != before.rlim_cur))
+        journal_spoil(RETIRE_SYSCALL, SYS_prlimit64);
+    keep_limit(resource, &real);
+    journal_keep(&hard_limits[resource], sizeof hard_limits[resource]);
+    if (!journal_is_recording())
+        return sys(prlimit64, 0, resource, &wanted, 0);
+    hard_limits[resource].is_lower = true;
+    hard_limits[resource].value = wanted.rlim_max;
+    long result =
+        sys(prlimit64, 0, resource, (&(struct rlimit){wanted.rlim_cur, real.rlim_max}), 0);
+    journal_postpone(call_to_set(resource, &wanted));
+    return result;
+}
+
+static long exchange_for_run(int resource, const void *new_limit, void *old_limit)
+{
+    struct rlimit wanted, real;
+    long result = sys(prlimit64, 0, resource, 0, &real);
+    if (result < 0 || (unsigned)resource >= RLIM_NLIMITS)
+        return -EINVAL;
+    struct rlimit before = real;
+    if (hard_limits[resource].is_lower)
+        before.rlim_max = hard_limits[resource].value;
+    if (new_limit && !machine_copy(&wanted, new_limit, sizeof wanted))
+        return -EFAULT;
+    result = new_limit ? change_for_run(resource, wanted, before, real) : 0;
     if (result == 0 && old_limit && !machine_copy(old_limit, &before, sizeof before))
         return -EFAULT;
     return result;
@@ -88,10 +146,12 @@ struct limit_request limits_read_request(const struct syscall *call)
 long limits_perform(UNUSED struct thread *thread, const struct syscall *call)
 {
     struct limit_request request = limits_read_request(call);
-    if (request.new_limit)
+    if (request.new_limit && !request.is_own)
         journal_spoil(RETIRE_SYSCALL, call->number);
     for (size_t i = 0; i < COUNT_OF(limits); i++)
         if (limits[i].resource == request.resource && request.is_own)
             return exchange(&limits[i], request.new_limit, request.old_limit);
+    if (request.is_own && journal_is_recording())
+        return exchange_for_run(request.resource, request.new_limit, request.old_limit);
     return machine_syscall_interruptible(call);
 }

@@ -73,12 +73,26 @@ void link_notice(struct thread *thread, enum agent_notice notice)
     ASK(thread, REQUEST_NOTICE, .notice = {notice});
 }
 
-void link_report_crash(struct thread *thread, struct crash_record *record)
+static void fill_record(const struct thread *thread, struct crash_record *record)
 {
     cpu_to_dwarf(&thread->head.cpu, record->registers);
     record->shown_pid = ids_show_process(thread->pid);
     record->pc = thread->head.cpu.pc;
     record->flags = thread->head.cpu.flags;
+}
+
+void link_report_retirement(struct thread *thread)
+{
+    const struct cpu_state *cpu = &thread->head.cpu;
+    struct crash_record record = {0};
+    fill_record(thread, &record);
+    long call = machine_syscall_at(cpu->pc) == SYSCALL_NATIVE ? cpu_syscall_number(cpu) : -1;
+    ASK(thread, REQUEST_RETIRE, .retire = {(uint64_t)&record, call});
+}
+
+void link_report_crash(struct thread *thread, struct crash_record *record)
+{
+    fill_record(thread, record);
     ASK(thread, REQUEST_CRASH, .crash.record = (uint64_t)record);
 }
 

@@ -33,7 +33,7 @@ enum undo_kind {
     UNDO_NEVER,      /* the worker ends with this run */
     UNDO_NOT_NEEDED, /* in the process, it changes only memory and signal state */
     UNDO_BY_HANDLER, /* which journals it, or spoils the snapshot */
-    UNDO_BY_CLOSING, /* the descriptor that it gives, or the pair */
+    UNDO_BY_CLOSING, /* the descriptors that it gives */
     UNDO_PROCESS,    /* snapshot/process.c */
 };
 

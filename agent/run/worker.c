@@ -156,6 +156,10 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
     timeline_begin_run(goes_on);
     cpu_time_begin_run(!follows_one, goes_on);
     random_begin_run(goes_on);
+    if (!goes_on) {
+        objects_renew(thread, !follows_one);
+        shared_memory_restore();
+    }
     descriptor_journal_rewind();
     input_begin_run(thread, way == RESET_BY_LOOP && runs_done);
     output_begin_run();

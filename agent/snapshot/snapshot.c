@@ -67,6 +67,8 @@ void snapshot_prepare(struct thread *thread)
     collapse_large_mappings();
     journal_memory_prepare();
     descriptor_journal_prepare(thread, &entry_description);
+    objects_prepare(thread);
+    shared_memory_prepare(thread);
     journal_process_prepare(thread);
 }
 
@@ -128,6 +130,7 @@ bool snapshot_restore(struct thread *thread)
 {
     if (!journal_is_recording())
         return false;
+    journal_undo_calls();
     journal_process_undo(thread);
     descriptor_journal_undo();
     journal_memory_undo();

@@ -29,6 +29,17 @@ struct range journal_heap(bool accessible);
 /* After the heap's pages are clean. */
 void journal_heap_undo(void);
 
+/* ---- objects.c and shared.c: what workers would share with the forkserver ---- */
+
+void objects_prepare(struct thread *thread);
+/* Comes before each call of the program, and for a descriptor that one is about to map. */
+void objects_note_call(const struct syscall *call);
+void objects_note_use(int fd);
+/* Before a run, with every kind of reset. */
+void objects_renew(struct thread *thread, bool is_new_worker);
+void shared_memory_prepare(struct thread *thread);
+void shared_memory_restore(void);
+
 /* ---- process.c: calls with UNDO_PROCESS, and signal state ---- */
 
 void journal_process_prepare(const struct thread *thread);

@@ -6,6 +6,7 @@ static long call_handler(struct thread *thread, const struct syscall *call)
 {
     if (descriptors_are_hidden(thread, call))
         return -EBADF;
+    objects_note_call(call);
     if (call->row->handler)
         return call->row->handler(thread, call);
     return descriptors_perform(thread, call);
@@ -24,18 +25,6 @@ static long call_in_time(struct thread *thread, const struct syscall *given)
         timers_note_socket_option(&call);
     }
     return result;
-}
-
-static void note_new_descriptors(const struct thread *thread, const struct syscall *call,
-                                 long result)
-{
-    const uint64_t *pair = syscall_argument(call, ARG_FD_PAIR);
-    if (!pair) {
-        descriptor_opened(thread, (int)result, NULL);
-        return;
-    }
-    for (unsigned i = 0; i < 2; i++)
-        descriptor_opened(thread, ((const int *)*pair)[i], NULL);
 }
 
 /* Brings up to date what the kernel may be about to see. False if runs have to start first. */
@@ -68,7 +57,7 @@ long syscalls_perform(struct thread *thread, struct syscall *call)
     if (result == 0)
         result = input_adjust_status(call);
     if (row->undo == UNDO_BY_CLOSING && !sys_failed(result))
-        note_new_descriptors(thread, call, result);
+        descriptors_note_new(thread, call, result);
     if (row->undo == UNDO_PROCESS && !sys_failed(result) && journal_is_recording())
         journal_process_after(call, result);
     return result;

@@ -49,6 +49,8 @@ long memory_map(struct thread *thread, const struct syscall *call)
         if (!agent.in_run && descriptor_kind(thread, (int)arguments[4]) == &file_input)
             agent.channel->input_state.is_mapped = true;
     }
+    if ((arguments[3] & MAP_SHARED) && !(arguments[3] & MAP_ANONYMOUS))
+        objects_note_use((int)arguments[4]);
     long result = perform_journalled(call);
     if (sys_failed(result))
         return result;

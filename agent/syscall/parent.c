@@ -21,6 +21,7 @@ long parent_death_signal(const struct thread *thread, const struct syscall *call
         return machine_copy((void *)argument, &wanted_signal, sizeof wanted_signal) ? 0 : -EFAULT;
     if (argument >= SIGNAL_LIMIT)
         return -EINVAL;
+    journal_keep(&wanted_signal, sizeof wanted_signal);
     wanted_signal = (int)argument;
     return 0;
 }

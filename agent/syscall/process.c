@@ -3,15 +3,6 @@
 
 #include "agent/syscall/syscall.h"
 
-/* The supervisor cannot look into a process that is not dumpable, so this is only pretended. */
-static long dumpable = 1;
-
-static bool only_asks(int option)
-{
-    return option == PR_GET_NAME || option == PR_CAPBSET_READ || option == PR_GET_DUMPABLE ||
-           option == PR_GET_PDEATHSIG;
-}
-
 static bool is_lost_by_fork(int option)
 {
     return option == PR_SET_CHILD_SUBREAPER || option == PR_SET_SYSCALL_USER_DISPATCH ||
@@ -22,7 +13,8 @@ long process_control(struct thread *thread, const struct syscall *call)
 {
     if (agent.awaits_start && is_lost_by_fork((int)call->arguments[0]))
         return SYSCALL_STARTS_RUNS;
-    if (!only_asks((int)call->arguments[0]))
+    if ((int)call->arguments[0] == PR_SET_SECCOMP ||
+        (int)call->arguments[0] == PR_SET_SYSCALL_USER_DISPATCH)
         journal_spoil(RETIRE_SYSCALL, call->number);
     if ((int)call->arguments[0] == PR_SET_SECCOMP)
         return filters_install(thread, call);
@@ -30,12 +22,7 @@ long process_control(struct thread *thread, const struct syscall *call)
         return user_dispatch_set(thread, call);
     if ((int)call->arguments[0] == PR_SET_PDEATHSIG || (int)call->arguments[0] == PR_GET_PDEATHSIG)
         return parent_death_signal(thread, call);
-    if ((int)call->arguments[0] == PR_GET_DUMPABLE)
-        return dumpable;
-    if ((int)call->arguments[0] != PR_SET_DUMPABLE || call->arguments[1] > 1)
-        return machine_syscall_interruptible(call);
-    dumpable = (long)call->arguments[1];
-    return 0;
+    return settings_control(thread, call);
 }
 
 long process_control_machine(struct thread *thread, const struct syscall *call)

@@ -25,6 +25,13 @@ long process_control_machine(struct thread *thread, const struct syscall *call);
 long process_exit(struct thread *thread, const struct syscall *call);
 long process_return_from_signal(struct thread *thread, const struct syscall *call);
 
+/* ---- settings.c ---- */
+
+/* Affinity, priorities, the scheduler and the personality. */
+long settings_change(struct thread *thread, const struct syscall *call);
+/* prctl, with any option that has no file of its own. */
+long settings_control(struct thread *thread, const struct syscall *call);
+
 /* ---- tasks.c: clone, exec and exit ---- */
 
 long tasks_clone(struct thread *thread, const struct syscall *call);

@@ -19,6 +19,7 @@ static size_t seekable_count;
 static uint64_t changed[DESCRIPTOR_LIMIT / WORD_BITS];
 static unsigned copy_count, closing_count;
 static int folder_copy;
+static bool has_high_ones;
 
 void descriptor_journal_prepare(const struct thread *thread,
                                 const struct process_description *start)
@@ -31,6 +32,7 @@ void descriptor_journal_prepare(const struct thread *thread,
             seekable[seekable_count].fd = fd;
             seekable[seekable_count++].offset = offset;
         }
+        has_high_ones |= fd >= DESCRIPTOR_LIMIT;
         if (fd < DESCRIPTOR_LIMIT) {
             descriptors[fd].kind_at_start = descriptor_kind(thread, fd);
             descriptors[fd].closes_on_exec = sys(fcntl, fd, F_GETFD) & FD_CLOEXEC;
@@ -84,7 +86,7 @@ void descriptor_journal_change(int fd)
     if (entry && entry->kind == &file_hidden) {
         journal_spoil(RETIRE_TOO_MUCH, 0);
         descriptor_journal_abandon();
-    } else if (entry && entry->kind_at_start && !entry->copy) {
+    } else if (entry && entry->kind_at_start && !entry->copy && !entry->is_renewed) {
         entry->copy = hide_copy(fd);
     }
 }
@@ -134,6 +136,11 @@ void descriptor_journal_change_folder(void)
 bool descriptor_journal_has_copies(void)
 {
     return copy_count > 0;
+}
+
+bool descriptor_journal_has_high_ones(void)
+{
+    return has_high_ones;
 }
 
 void descriptor_journal_abandon(void)

@@ -5,8 +5,10 @@
  * given it, so threads need no lock. A vfork child has this memory but descriptors of its own, and
  * so stays out of the table. */
 #include <fcntl.h>
+#include <linux/close_range.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/uio.h>
@@ -158,14 +160,41 @@ long descriptors_close(struct thread *thread, const struct syscall *call)
     return result;
 }
 
+static void drop_copies(const struct syscall *call)
+{
+    journal_spoil(RETIRE_SYSCALL, call->number);
+    descriptor_journal_abandon();
+}
+
 long descriptors_close_range(struct thread *thread, const struct syscall *call)
 {
     if (agent.awaits_start && call->arguments[0] <= STDERR_FILENO)
         return SYSCALL_STARTS_RUNS;
-    uint32_t last = MIN((uint32_t)call->arguments[1], DESCRIPTOR_LIMIT - 1U);
-    for (uint32_t fd = call->arguments[0]; fd <= last; fd++)
-        forget(thread, (int)fd);
-    return machine_syscall_interruptible(call);
+    uint32_t first = call->arguments[0], last = call->arguments[1], flags = call->arguments[2];
+    if (first > last || (flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC)))
+        return -EINVAL;
+    if ((last >= DESCRIPTOR_LIMIT && descriptor_journal_has_high_ones()) ||
+        ((flags & CLOSE_RANGE_UNSHARE) && agent.threaded))
+        drop_copies(call);
+    uint32_t end = MIN(last, DESCRIPTOR_LIMIT - 1U) + 1;
+    for (uint32_t fd = first; fd < end; fd++) {
+        const struct descriptor *entry = &descriptors[fd];
+        if (entry->kind == &file_hidden || !(entry->kind || entry->kind_at_start))
+            continue;
+        if (flags & CLOSE_RANGE_CLOEXEC)
+            descriptor_journal_change((int)fd);
+        else
+            forget(thread, (int)fd);
+    }
+    /* The journal's copies stay. */
+    for (uint32_t fd = first; fd < end; fd++) {
+        if (descriptors[fd].kind != &file_hidden)
+            continue;
+        if (first < fd)
+            sys(close_range, first, fd - 1, flags);
+        first = fd + 1;
+    }
+    return first <= last ? sys(close_range, first, last, flags) : 0;
 }
 
 static long duplicate(struct thread *thread, const struct syscall *call)
@@ -191,12 +220,6 @@ long descriptors_duplicate(struct thread *thread, const struct syscall *call)
     return duplicate(thread, call);
 }
 
-static void drop_copies(const struct syscall *call)
-{
-    journal_spoil(RETIRE_SYSCALL, call->number);
-    descriptor_journal_abandon();
-}
-
 long descriptors_fcntl(struct thread *thread, const struct syscall *call)
 {
     int command = (int)call->arguments[1];
@@ -216,15 +239,68 @@ long descriptors_fcntl(struct thread *thread, const struct syscall *call)
     return machine_syscall_interruptible(call);
 }
 
+/* A fork takes back only what a request does to the process. These families act on the file or
+ * device alone, and give no descriptor. */
+static bool leaves_process_alone(uint32_t request)
+{
+    enum {
+        BLOCK_DEVICES = 0x12,
+        SOCKETS = 0x89,
+        FILE_SYSTEMS = 0x94,
+        SOCKET_NAMESPACE = 0x894c,
+    };
+    const uint8_t families[] = {0,   'T', 'f',           'm',     'R',
+                                'S', 'v', BLOCK_DEVICES, SOCKETS, FILE_SYSTEMS};
+    bool is_known = false;
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        is_known |= _IOC_TYPE(request) == families[i];
+    return is_known && request != TIOCSCTTY && request != TIOCNOTTY && request != TIOCGPTPEER &&
+           request != SOCKET_NAMESPACE;
+}
+
 long descriptors_ioctl(struct thread *thread, const struct syscall *call)
 {
-    int command = (int)call->arguments[1];
-    if (command == FIOCLEX || command == FIONCLEX)
+    uint32_t request = call->arguments[1];
+    if (request == FIOCLEX || request == FIONCLEX)
         descriptor_journal_change((int)call->arguments[0]);
-    else if (command != TCGETS && command != TIOCGWINSZ && command != TIOCGPGRP &&
-             command != FIONREAD && command != FIONBIO)
+    long result = descriptors_perform(thread, call);
+    if (result >= 0 && !leaves_process_alone(request))
         drop_copies(call);
-    return descriptors_perform(thread, call);
+    return result;
+}
+
+/* The kernel has just written the message. */
+static void note_passed(const struct thread *thread, const struct msghdr *message)
+{
+    enum {
+        PASSED_PIDFD = 4
+    };
+    for (size_t at = 0; at + sizeof(struct cmsghdr) <= message->msg_controllen;) {
+        const struct cmsghdr *part = (const struct cmsghdr *)((char *)message->msg_control + at);
+        const int *passed = (const int *)CMSG_DATA(part);
+        bool has_descriptors = part->cmsg_level == SOL_SOCKET &&
+                               (part->cmsg_type == SCM_RIGHTS || part->cmsg_type == PASSED_PIDFD);
+        for (size_t i = 0; has_descriptors && CMSG_LEN((i + 1) * sizeof *passed) <= part->cmsg_len;
+             i++)
+            descriptor_opened(thread, passed[i], NULL);
+        at += MAX(CMSG_ALIGN(part->cmsg_len), sizeof *part);
+    }
+}
+
+void descriptors_note_new(const struct thread *thread, const struct syscall *call, long result)
+{
+    const uint64_t *pair = syscall_argument(call, ARG_FD_PAIR);
+    if (call->number == SYS_recvmsg) {
+        note_passed(thread, (const struct msghdr *)call->arguments[1]);
+    } else if (call->number == SYS_recvmmsg) {
+        for (long i = 0; i < result; i++)
+            note_passed(thread, &((const struct mmsghdr *)call->arguments[1])[i].msg_hdr);
+    } else if (pair) {
+        for (unsigned i = 0; i < 2; i++)
+            descriptor_opened(thread, ((const int *)*pair)[i], NULL);
+    } else {
+        descriptor_opened(thread, (int)result, NULL);
+    }
 }
 
 /* /proc/self/fd would show the copies. */

@@ -27,6 +27,7 @@ struct descriptor {
     int copy;                              /* of the file that it was then, or 0 */
     bool closes_on_exec;                   /* then */
     bool is_closing; /* the program has closed it, and the kernel does not know yet */
+    bool is_renewed; /* snapshot/objects.c makes it anew, so it needs no copy */
     bool is_new;     /* the run has opened it */
 };
 
@@ -41,6 +42,8 @@ const struct file_kind *descriptor_kind(const struct thread *thread, int fd);
 /* The kernel is about to get a call on it. As `settle`. */
 bool descriptor_settle(struct thread *thread, int fd, bool is_read);
 void descriptor_opened(const struct thread *thread, int fd, const struct file_kind *kind);
+/* After a call with UNDO_BY_CLOSING has succeeded. */
+void descriptors_note_new(const struct thread *thread, const struct syscall *call, long result);
 /* Whether the call names a descriptor that the program does not know. */
 bool descriptors_are_hidden(const struct thread *thread, const struct syscall *call);
 /* For a call with no handler of its own. */
@@ -75,6 +78,8 @@ void descriptor_journal_settle(void);
 void descriptor_journal_opened(int fd);
 void descriptor_journal_change_folder(void);
 bool descriptor_journal_has_copies(void);
+/* Whether one from the start lies beyond the table. */
+bool descriptor_journal_has_high_ones(void);
 /* Once the run cannot be undone, the copies would only be in the program's way. */
 void descriptor_journal_abandon(void);
 void descriptor_journal_undo(void);

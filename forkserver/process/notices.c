@@ -53,6 +53,11 @@ int notices_fail(uint64_t failure, uint64_t detail)
                     "native code needs syscall user dispatch or seccomp user notification, "
                     "and both are refused (%s)",
                     strerror((int)detail));
+    case FAILURE_DESCRIPTOR:
+        return fail(ERROR_SYSTEM,
+                    "cannot give a run its own copy of a pipe, socket or other descriptor from the "
+                    "program's start-up (%s); raise `ulimit -n`, or give an earlier --entry",
+                    strerror((int)detail));
     case FAILURE_INIT_SIGNAL:
         return fail(ERROR_UNSUPPORTED,
                     "the first process of a PID namespace would die of signal %d (%s), which hwcov "

@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/shared_memory.h"
+#include "forkserver/process/objects.h"
 
 /* Above this size, a range is searched for its present pages first. */
 #define SPARSE_SIZE (4 * MIB)
@@ -126,20 +127,26 @@ static int describe_piece(struct study *study, const struct mapping *mapping, st
 {
     struct process_description *description = study->description;
     if (description->mapping_count == DESCRIBED_MAPPINGS) {
-        study->tracker->obstacle = "it has too many mappings";
+        study->tracker->obstacle =
+            "it has over 16,384 mappings where runs start. An earlier --entry may help";
         return 0;
     }
     bool is_private = !mapping->shared;
     int content = is_private && !mapping->path[0]
                       ? visit_private_pages(study->pagemap, piece, stop_at_first, NULL)
                       : 1;
-    description->mappings[description->mapping_count++] = (struct described_mapping){
-        piece, mapping->protection, mapping->shared, is_private && !mapping->inode,
-        content == 0 || (content < 0 && !mapping->protection)};
+    description->mappings[description->mapping_count++] =
+        (struct described_mapping){piece,
+                                   mapping->protection,
+                                   objects_judge_mapping(study->tracker->server, mapping),
+                                   mapping->shared,
+                                   is_private && !mapping->inode,
+                                   content == 0 || (content < 0 && !mapping->protection)};
     if (!is_private || !(mapping->protection & PROT_WRITE))
         return 0;
     if (content < 0)
-        study->tracker->obstacle = "it reserves more memory than this kernel can search quickly";
+        study->tracker->obstacle =
+            "it reserves more memory than this kernel can search quickly. Linux 6.7 can";
     return vec_push(&study->tracker->writable, piece);
 }
 
@@ -232,12 +239,14 @@ static int describe_files(struct study *study)
         if (entry->d_name[0] == '.')
             continue;
         if (description->file_count == DESCRIBED_FILES) {
-            study->tracker->obstacle = "it has too many open files";
+            study->tracker->obstacle =
+                "it has over 256 open files where runs start. An earlier --entry may help";
             break;
         }
         int number = (int)strtol(entry->d_name, NULL, 10);
         description->is_inherited[description->file_count] =
             is_inherited(study->tracker->server, number);
+        objects_describe(study->tracker->server, number, description);
         description->files[description->file_count++] = number;
     }
     closedir(folder);
@@ -255,7 +264,7 @@ int pages_describe(struct page_tracker *tracker, pid_t server, const struct rang
                           process_open(server, "pagemap", O_RDONLY),
                           calloc(1, sizeof *study.description)};
     if (study.pagemap < 0)
-        tracker->obstacle = "this kernel shows no page map";
+        tracker->obstacle = "this kernel lacks CONFIG_PROC_PAGE_MONITOR";
     int result = !study.description ? fail_memory()
                                     : describe_memory(&study) ?: describe_files(&study);
     if (result == 0) {

@@ -209,20 +209,43 @@ static int on_drain(struct exchange *exchange)
                : feedback_drain(exchange->session->feedback, message->lane, false);
 }
 
+static bool read_thread(const struct exchange *exchange, uint64_t address,
+                        struct runner_crash *thread)
+{
+    const struct message *message = &exchange->message;
+    struct crash_record record;
+    if (!exchange->session->in_run ||
+        process_read(message->tid, address, &record, sizeof record) != sizeof record)
+        return false;
+    *thread = (struct runner_crash){message->pid,   message->tid,      record.signal, record.code,
+                                    record.address, record.fault_info, record.pc,     record.flags};
+    thread->shown_pid = record.shown_pid;
+    thread->space = exchange->program->spaces.items[message->space];
+    memcpy(thread->registers, record.registers, sizeof thread->registers);
+    return true;
+}
+
+static int on_retire(struct exchange *exchange)
+{
+    struct session *session = exchange->session;
+    const union request *request = &exchange->message.request;
+    const struct channel_block *block = session->channel.block;
+    struct runner_crash thread;
+    if (!read_thread(exchange, request->retire.record, &thread))
+        return ANSWER_NOW;
+    struct retirement kind = {block->retire_reason, block->retire_detail, request->retire.call,
+                              thread.pc};
+    session->standing.why_retired = retirements_explain(&session->retirements, kind, &thread);
+    return ANSWER_NOW;
+}
+
 static int on_crash(struct exchange *exchange)
 {
     const struct session *session = exchange->session;
-    const struct message *message = &exchange->message;
-    struct crash_record record;
-    if (!session->options->on_crash || !session->in_run ||
-        process_read(message->tid, message->request.crash.record, &record, sizeof record) !=
-            sizeof record)
+    struct runner_crash crash;
+    if (!session->options->on_crash ||
+        !read_thread(exchange, exchange->message.request.crash.record, &crash))
         return ANSWER_NOW;
-    struct runner_crash crash = {message->pid,   message->tid,      record.signal, record.code,
-                                 record.address, record.fault_info, record.pc,     record.flags};
-    crash.shown_pid = record.shown_pid;
-    crash.space = exchange->program->spaces.items[message->space];
-    memcpy(crash.registers, record.registers, sizeof crash.registers);
     if (exchange->program->heap_address)
         crash.heap_finding =
             exchange->program->heap_address + offsetof(struct heap_control, finding);
@@ -351,7 +374,7 @@ static int (*const handlers[])(struct exchange *exchange) = {
     [REQUEST_INPUT] = on_input,         [REQUEST_PLANT] = on_plant,
     [REQUEST_UNPLANT] = on_unplant,     [REQUEST_LISTEN] = on_listen,
     [REQUEST_FAIL] = on_fail,           [REQUEST_LOCATE] = on_locate,
-    [REQUEST_NOTICE] = on_notice,
+    [REQUEST_NOTICE] = on_notice,       [REQUEST_RETIRE] = on_retire,
 };
 
 static bool is_sound(struct exchange *exchange)

@@ -289,6 +289,15 @@ static int begin(struct session *session, pid_t pid, bool is_muted)
     return 0;
 }
 
+static const char *explain_retirement(struct session *session)
+{
+    const struct channel_block *block = session->channel.block;
+    struct retirement kind = {block->retire_reason, block->retire_detail};
+    const char *told = session->standing.why_retired;
+    session->standing.why_retired = NULL;
+    return told ? told : retirements_explain(&session->retirements, kind, NULL);
+}
+
 int session_run(struct session *session, struct attempt *attempt)
 {
     struct standing *standing = &session->standing;
@@ -310,7 +319,7 @@ int session_run(struct session *session, struct attempt *attempt)
     attempt->result.ran_generated = standing->ran_generated;
     standing->ran_generated = false;
     attempt->retired = block->retire_reason;
-    attempt->retire_detail = block->retire_detail;
+    attempt->why_retired = explain_retirement(session);
     standing->has_other_tasks |= block->has_cloned != 0;
     result =
         standing->has_other_tasks || session_root_ended(session) ? end_other_tasks(session) : 0;

@@ -17,7 +17,7 @@ struct attempt {
     bool lost_server; /* the forkserver or the keeper was killed, or the code cache had no room */
     uint64_t duration;
     enum retire_reason retired;
-    uint32_t retire_detail;
+    const char *why_retired; /* borrowed from the session; or NULL */
 };
 
 struct session;

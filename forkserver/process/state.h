@@ -10,6 +10,7 @@
 #include "forkserver/process/keeper.h"
 #include "forkserver/process/listener.h"
 #include "forkserver/process/pages.h"
+#include "forkserver/process/retirement.h"
 #include "forkserver/process/session.h"
 #include "forkserver/process/tracee.h"
 
@@ -25,6 +26,7 @@ struct standing {
     int fork_error;
     bool run_ended;
     int status;
+    const char *why_retired; /* if the run cannot be undone; or NULL */
     bool lost_keeper;
     bool has_other_tasks; /* the run has started threads or processes */
     bool ran_generated;   /* since the last run ended */
@@ -67,6 +69,7 @@ struct session {
     struct keeper keeper;
     struct listener *listener; /* NULL unless a filter holds the system calls */
     struct page_tracker pages;
+    struct retirements retirements;
     program_list programs; /* the first is the target's own */
     uint32_t next_program_id;
     size_t lane_cursor;

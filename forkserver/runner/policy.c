@@ -14,7 +14,7 @@ static void give_up_snapshots(struct policy *policy, const char *why)
 {
     policy->way = RESET_BY_FORK;
     snprintf(policy->why_fork, sizeof policy->why_fork, "%s", why);
-    log_info("forking for each run, as snapshots do not suit this program: %s", why);
+    log_warning("forking for each run, as snapshots do not suit this program: %s", why);
 }
 
 void policy_restore_memory(struct policy *policy)
@@ -42,22 +42,9 @@ int policy_init(struct policy *policy, enum reset_kind wanted, const struct loop
 void policy_note_disagreement(struct policy *policy)
 {
     if (++policy->disagreements == DISAGREEMENT_LIMIT)
-        give_up_snapshots(policy, "runs from a snapshot take other paths than forked ones");
-}
-
-static void describe_retirement(const struct attempt *attempt, char *text, size_t size)
-{
-    static const char *const reasons[] = {
-        [RETIRE_TASK] = "it starts threads or processes",
-        [RETIRE_MAPPING] = "it unmaps or changes memory that it had at the entry point",
-        [RETIRE_SIGNAL] = "signals arrive as it ends",
-        [RETIRE_TOO_MUCH] = "it writes, maps or opens too much",
-    };
-    if (attempt->retired == RETIRE_SYSCALL)
-        snprintf(text, size, "it makes system call %d, which cannot be undone",
-                 (int)attempt->retire_detail);
-    else
-        snprintf(text, size, "%s", reasons[attempt->retired]);
+        give_up_snapshots(
+            policy,
+            "runs from a snapshot take other paths than forked ones. `hwcov doctor` shows where");
 }
 
 void policy_note_run(struct policy *policy, const struct attempt *attempt)
@@ -69,11 +56,12 @@ void policy_note_run(struct policy *policy, const struct attempt *attempt)
         return;
     if (attempt->result.process_survives)
         policy->spoiled -= MIN(policy->spoiled, UNDONE_WEIGHT);
+    if (attempt->why_retired)
+        policy->why_retired = attempt->why_retired;
     if (attempt->retired == RETIRE_NONE || attempt->retired >= RETIRE_ROUTINE ||
         (policy->spoiled += SPOILED_WEIGHT) < SPOILED_LIMIT)
         return;
-    char why[sizeof policy->why_fork];
-    describe_retirement(attempt, why, sizeof why);
+    const char *why = policy->why_retired ? policy->why_retired : "most runs cannot be undone";
     if (policy->wanted == RESET_AUTO)
         give_up_snapshots(policy, why);
     else

@@ -9,6 +9,7 @@ struct policy {
     const char *obstacle; /* to snapshots, or NULL */
     unsigned disagreements;
     unsigned spoiled; /* rises with runs that could not be undone, and falls with the others */
+    const char *why_retired; /* of the last such run, or NULL */
     char why_fork[RUNNER_REASON_SIZE];
 };
 

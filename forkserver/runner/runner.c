@@ -262,5 +262,6 @@ const struct runner_stats *runner_stats(struct runner *runner)
         [RESET_BY_FORK] = "fork", [RESET_BY_SNAPSHOT] = "snapshot", [RESET_BY_LOOP] = "persistent"};
     runner->stats.reset = ways[runner->policy.way];
     runner->stats.why_fork = runner->policy.why_fork;
+    runner->stats.why_retired = runner->policy.why_retired;
     return &runner->stats;
 }

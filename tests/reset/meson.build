@@ -14,6 +14,8 @@ test_depends += [
   executable('large', 'programs/large.c', override_options: as_target),
   shared_library('hook', 'programs/hook.c', override_options: as_target),
   executable('mappings', 'programs/mappings.c', override_options: as_target),
+  executable('objects', 'programs/objects.c', override_options: as_target),
+  executable('settings', 'programs/settings.c', override_options: as_target),
   shared_library('early', 'programs/plugin.c', c_args: '-DNAME="early"',
     override_options: as_target),
   shared_library('late', 'programs/plugin.c', c_args: '-DNAME="late"', override_options: as_target),

@@ -4,6 +4,8 @@
 
 #define MAPPINGS \
     RESET_PROGRAMS "mappings", "@@", RESET_PROGRAMS "libearly.so", RESET_PROGRAMS "liblate.so"
+#define OBJECTS RESET_PROGRAMS "objects", "@@"
+#define SETTINGS RESET_PROGRAMS "settings", "@@"
 
 enum {
     INPUTS = 150,
@@ -56,6 +58,51 @@ Test(mappings, survive_whatever_a_run_does_to_them)
     for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++) {
         struct target target = {ARGV(MAPPINGS), .source = source, .reset = RESET_SNAPSHOT};
         cr_assert_eq(compare_with_native(target, "abcdefghijklmno", INPUTS), 1);
+    }
+}
+
+Test(objects, are_alike_in_every_run_with_every_reset)
+{
+    for (enum reset_kind reset = RESET_FORK; reset <= RESET_SNAPSHOT; reset++) {
+        for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++) {
+            struct target target = {ARGV(OBJECTS), .source = source, .reset = reset};
+            uint64_t forks = compare_with_native(target, "abcdefghijklmnopq", INPUTS / 2);
+            cr_assert(reset == RESET_FORK || forks == 1, "%lu forks", forks);
+        }
+    }
+}
+
+Test(objects, are_alike_after_a_crash_or_a_kill)
+{
+    struct target target = {ARGV(OBJECTS), .source = SOURCE_SOFT};
+    cr_assert_gt(compare_with_native(target, "abcdefghijklmnopqKS", INPUTS / 2), 10);
+}
+
+Test(settings, are_taken_back_without_a_fork)
+{
+    for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++) {
+        struct target target = {ARGV(SETTINGS), .source = source, .reset = RESET_SNAPSHOT};
+        cr_assert_eq(compare_with_native(target, "abcdefghijk", INPUTS / 2), 1);
+    }
+}
+
+Test(settings, that_wait_for_the_kernel_reach_it_before_an_exec)
+{
+    struct target target = {ARGV(SETTINGS), .source = SOURCE_SOFT, .reset = RESET_SNAPSHOT};
+    cr_assert_gt(compare_with_native(target, "bcX", 12), 1);
+}
+
+Test(settings, that_end_snapshots_are_named_with_their_caller)
+{
+    for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++) {
+        static struct bed bed;
+        bed_init(&bed, (struct target){ARGV(SETTINGS), .source = source, .entry = "work"});
+        for (int i = 0; i < 40; i++)
+            bed_run(&bed, "U0");
+        assert_contains(runner_stats(bed.runner)->why_fork,
+                        "it calls unshare from settings:leave_for_good");
+        assert_contains(runner_stats(bed.runner)->why_fork, "--exit");
+        bed_finish(&bed);
     }
 }
 

@@ -1,0 +1,10 @@
+/* What /proc tells of the kernel objects that the forkserver holds, for agent/snapshot/objects.c
+ * and shared.c. */
+#pragma once
+
+#include "abi/snapshot.h"
+#include "base/process.h"
+
+/* Fills in the object at `file_count`, and adds its watches. */
+void objects_describe(pid_t server, int fd, struct process_description *description);
+enum shared_content objects_judge_mapping(pid_t server, const struct mapping *mapping);
