@@ -17,7 +17,7 @@ static void read_report(const char *text, size_t size)
     crash_clear(&crash);
     crash.output_size = MIN(size, sizeof crash.output);
     memcpy(crash.output, text, crash.output_size);
-    sanitizers_read_report(&crash, &(struct runner_crash){.pid = 7, .space = space});
+    sanitizers_read_report(&crash, &(struct runner_crash){.shown_pid = 7, .space = space});
 }
 
 static void render_all(const char *text, size_t size)

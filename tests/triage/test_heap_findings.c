@@ -21,7 +21,7 @@ static int read_report(size_t size, pid_t pid)
     static struct space *space;
     cr_assert(space || space_create(&space) == 0);
     memcpy(crash.output, text, crash.output_size = size);
-    return sanitizers_read_report(&crash, &(struct runner_crash){.pid = pid, .space = space});
+    return sanitizers_read_report(&crash, &(struct runner_crash){.shown_pid = pid, .space = space});
 }
 
 Test(heap_findings, a_report_has_three_stacks)
