@@ -2,6 +2,8 @@
  * the kernel's time of day; "shown" ones are what the program gets. */
 #pragma once
 
+#include <time.h>
+
 #include "base/util.h"
 
 enum {
@@ -39,6 +41,26 @@ struct timeline {
     struct file_stamp stamps[TIMELINE_STAMPS];    /* that the program has seen */
     uint64_t given_stamps[TIMELINE_GIVEN_STAMPS]; /* a ring of those that it has set itself */
 };
+
+/* What a clock shows at the program's start; 0 for one that does not follow the timeline. */
+static inline uint64_t timeline_start_of(const struct timeline *line, int clock)
+{
+    switch (clock) {
+    case CLOCK_REALTIME:
+    case CLOCK_REALTIME_COARSE:
+    case CLOCK_REALTIME_ALARM:
+    case CLOCK_TAI:
+        return line->date;
+    case CLOCK_MONOTONIC:
+    case CLOCK_MONOTONIC_COARSE:
+    case CLOCK_MONOTONIC_RAW:
+    case CLOCK_BOOTTIME:
+    case CLOCK_BOOTTIME_ALARM:
+        return line->uptime;
+    default:
+        return 0;
+    }
+}
 
 /* What a process takes with it through exec. */
 struct inheritance {

@@ -10,25 +10,11 @@ bool clock_shown(struct thread *thread, int clock, uint64_t *time)
 {
     if (cpu_time_is_clock(clock))
         return cpu_time_shown(thread, clock, time);
-    if (!agent.boot->fixed_clock)
+    uint64_t start = timeline_start_of(&agent.channel->timeline, clock);
+    if (!agent.boot->fixed_clock || !start)
         return false;
-    switch (clock) {
-    case CLOCK_REALTIME:
-    case CLOCK_REALTIME_COARSE:
-    case CLOCK_REALTIME_ALARM:
-    case CLOCK_TAI:
-        *time = agent.channel->timeline.date + timeline_read();
-        return true;
-    case CLOCK_MONOTONIC:
-    case CLOCK_MONOTONIC_COARSE:
-    case CLOCK_MONOTONIC_RAW:
-    case CLOCK_BOOTTIME:
-    case CLOCK_BOOTTIME_ALARM:
-        *time = agent.channel->timeline.uptime + timeline_read();
-        return true;
-    default:
-        return false;
-    }
+    *time = start + timeline_read();
+    return true;
 }
 
 static long give(uint64_t address, const void *value, size_t size)

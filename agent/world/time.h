@@ -10,58 +10,16 @@
  * - Each thread has its own stream of random bytes, so that scheduling does not change them. */
 #pragma once
 
-#include <time.h>
-
 #include "agent/tools/tools.h"
+#include "base/clock.h"
 
-#define MICROSECOND 1000ULL
-#define MILLISECOND (1000 * MICROSECOND)
-#define SECOND (1000 * MILLISECOND)
 #define LONGEST_LEAD (2 * MILLISECOND)
-/* A century: sums of a few such times do not overflow. */
-#define LONGEST_TIME (100ULL * 365 * 24 * 3600 * SECOND)
 #define CLOCK_TICK (10 * MILLISECOND) /* the unit of times() */
-
-static inline uint64_t time_from(struct timespec time)
-{
-    return MIN((uint64_t)time.tv_sec, 2 * LONGEST_TIME / SECOND) * SECOND + time.tv_nsec;
-}
-
-static inline bool time_is_valid(struct timespec time)
-{
-    return time.tv_sec >= 0 && (uint64_t)time.tv_nsec < SECOND;
-}
-
-static inline struct timespec timespec_of(uint64_t time)
-{
-    return (struct timespec){(time_t)(time / SECOND), (long)(time % SECOND)};
-}
-
-static inline struct timeval timeval_of(uint64_t time)
-{
-    return (struct timeval){(time_t)(time / SECOND), (long)(time % SECOND / MICROSECOND)};
-}
-
-/* `a - b`, or 0 if `b` is later. */
-static inline uint64_t time_after(uint64_t a, uint64_t b)
-{
-    return a > b ? a - b : 0;
-}
 
 /* What follows `shown` after one more reading, when `real` has passed. */
 static inline uint64_t time_tick(uint64_t shown, uint64_t real)
 {
     return shown + (shown < real + LONGEST_LEAD ? MICROSECOND : 1);
-}
-
-/* Moves a time that threads share on to `least`. Gives its value. */
-static inline uint64_t time_raise(uint64_t *time, uint64_t least)
-{
-    uint64_t old = __atomic_load_n(time, __ATOMIC_RELAXED);
-    while (old < least && !__atomic_compare_exchange_n(time, &old, least, false, __ATOMIC_RELAXED,
-                                                       __ATOMIC_RELAXED))
-        continue;
-    return MAX(old, least);
 }
 
 /* 0 if there is no such clock. */

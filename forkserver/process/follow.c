@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/thread.h"
-#include "forkserver/process/heap.h"
 #include "forkserver/process/state.h"
 #include "forkserver/process/timeline.h"
 
@@ -72,13 +71,11 @@ static void *follow(void *argument)
     struct tracee tracee;
     bool seized = tracee_seize(&tracee, follower->message.pid, follower->message.tid) == 0;
     answer(follower->mailbox, seized);
-    tracee.after_exec = heap_after_exec;
-    tracee.context = session;
+    tracee.is_descendant = true;
     tracee.inheritance = follower->message.request.exec.inheritance;
     tracee.filters = follower->filters;
     tracee.filters_size = follower->filters_size;
-    int outcome =
-        seized ? tracee_run_to_entry(&tracee, session->target->clock == CLOCK_KIND_FIXED) : 0;
+    int outcome = seized ? launch_run_to_entry(session, &tracee) : 0;
     pthread_mutex_lock(&session->lock);
     if (seized)
         enter(follower, &tracee, outcome);

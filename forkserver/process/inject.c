@@ -10,7 +10,7 @@
 #include "forkserver/process/heap.h"
 #include "forkserver/process/state.h"
 #include "forkserver/process/timeline.h"
-#include "image/symbols.h"
+#include "forkserver/process/vdso.h"
 
 /* Translated code reaches the look-up tables by a 32-bit address. */
 #define LOW_MEMORY_END 0x7f000000ULL
@@ -191,33 +191,15 @@ static int map_lookup_tables(struct injection *injection)
     return result;
 }
 
-/* The agent sees system calls only, so the vDSO's clock has to make them. */
 static int divert_vdso(struct injection *injection)
 {
-    pid_t pid = injection->tracee->tid;
-    const struct mapping *mapping =
-        mappings_find(&injection->process.mappings, injection->tracee->vdso);
-    const struct module **vdso = &injection->session->vdso;
+    struct session *session = injection->session;
+    const struct tracee *tracee = injection->tracee;
+    const struct mapping *mapping = mappings_find(&injection->process.mappings, tracee->vdso);
     if (!mapping || !injection->boot.fixed_clock)
         return 0;
     injection->boot.vdso = mapping->addresses;
-    uint8_t bytes[CHANNEL_UNIT];
-    size_t size = MIN(sizeof bytes, mapping->addresses.end - mapping->addresses.start);
-    int result = 0;
-    if (!*vdso)
-        result =
-            module_store_add_bytes(injection->session->context.modules, "[vdso]", bytes,
-                                   process_read(pid, mapping->addresses.start, bytes, size), vdso);
-    for (const struct host_vdso_function *function = host_vdso_functions();
-         result == 0 && function->name; function++) {
-        const struct symbol *symbol = symbols_find(*vdso, function->name);
-        struct host_code code = host_syscall_function(function->number);
-        if (symbol && process_patch(pid, mapping->addresses.start + symbol->offset, code.bytes,
-                                    code.size) < 0)
-            log_warning_once("the clock cannot be fixed, so maps may be unsteady: %s",
-                             error_message());
-    }
-    return result;
+    return vdso_divert(session->context.modules, &session->vdso, tracee->tid, tracee->vdso, true);
 }
 
 static int add_code(struct injection *injection, struct range addresses)

@@ -16,6 +16,7 @@
 #include "forkserver/process/loop.h"
 #include "forkserver/process/state.h"
 #include "forkserver/process/timeline.h"
+#include "forkserver/process/vdso.h"
 #include "image/dynamic.h"
 
 /* afl-fuzz gives up after 10 seconds, and its message says less. */
@@ -217,6 +218,25 @@ int session_run_alone(struct session *session, const void *input, size_t size, u
     return result;
 }
 
+/* The first program fills `vdso` under the lock. Others only read it, and so need none. */
+static void after_exec(void *context, struct tracee *tracee)
+{
+    struct session *session = context;
+    if (tracee->early.is_active && tracee->vdso)
+        vdso_divert(session->context.modules, &session->vdso, tracee->tid, tracee->vdso, false);
+    if (tracee->is_descendant)
+        heap_after_exec(session, tracee);
+}
+
+int launch_run_to_entry(struct session *session, struct tracee *tracee)
+{
+    tracee->after_exec = after_exec;
+    tracee->context = session;
+    if (session->target->clock == CLOCK_KIND_FIXED)
+        tracee->early.timeline = &session->channel.block->timeline;
+    return tracee_run_to_entry(tracee);
+}
+
 static int start_process(struct session *session)
 {
     struct launch launch = describe_launch(session);
@@ -229,7 +249,7 @@ static int start_process(struct session *session)
     if (result < 0)
         return result;
     keeper_release(&session->keeper);
-    result = tracee_run_to_entry(&tracee, session->target->clock == CLOCK_KIND_FIXED);
+    result = launch_run_to_entry(session, &tracee);
     if (result == TRACEE_AT_ENTRY)
         result = inject_agent(session, &tracee, session->role, 0);
     else if (result == TRACEE_FOREIGN)

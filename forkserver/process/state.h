@@ -96,6 +96,8 @@ static inline struct program *session_root(const struct session *session)
 int launch_prepare(struct session *session);
 /* The location that runs start at, or NULL for the ELF entry point. */
 const char *launch_entry(const struct session *session);
+/* As tracee_run_to_entry(), with all that the session asks of a new program. */
+int launch_run_to_entry(struct session *session, struct tracee *tracee);
 /* The target's first program has its libraries. Sets up what depends on them. */
 int launch_loaded(struct session *session, const struct program *program,
                   struct loop_options *loop);

@@ -9,12 +9,14 @@ void timeline_launch(struct timeline *line, const struct target *target)
     memset(line, 0, sizeof *line);
     line->date = target->date * SECOND;
     line->launched = clock_read(CLOCK_REALTIME_COARSE);
+    line->uptime = (clock_now() / SECOND + 1) * SECOND;
+    line->origin = clock_time_of_day();
 }
 
 void timeline_enter(struct timeline *line)
 {
-    line->uptime = (clock_now() / MILLISECOND + 1) * MILLISECOND;
-    line->origin = line->run_began = clock_time_of_day();
+    line->run_began = clock_time_of_day();
+    line->origin = line->run_began - line->elapsed;
 }
 
 void timeline_begin_run(struct timeline *line)

@@ -6,7 +6,7 @@
 
 /* Just before the target is started. */
 void timeline_launch(struct timeline *line, const struct target *target);
-/* The loader and constructors, which read the kernel's clocks, are done. */
+/* The loader and constructors are done. Their time does not count as a lag. */
 void timeline_enter(struct timeline *line);
 void timeline_begin_run(struct timeline *line);
 /* The program has waited so long for hwcov, which is not to show in its clocks. */

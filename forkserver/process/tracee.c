@@ -61,7 +61,8 @@ static pid_t wait_for(const struct tracee *tracee, int *status)
 
 static void resume(const struct tracee *tracee, long signal)
 {
-    ptrace(tracee->handover.kind ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL, signal);
+    bool sees_calls = tracee->handover.kind || tracee->early.is_active;
+    ptrace(sees_calls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL, signal);
 }
 
 /* Other signals are passed on, or with `holds` kept for later. */
@@ -124,7 +125,7 @@ static int trap_entry(struct tracee *tracee)
     return process_patch(tracee->tid, tracee->entry, host_breakpoint(), CPU_BREAKPOINT_SIZE);
 }
 
-static int prepare_entry(struct tracee *tracee, bool fixed_random)
+static int prepare_entry(struct tracee *tracee)
 {
     uint64_t seed = tracee->inheritance.random;
     const uint64_t random_bytes[] = {0x9b3d6f21c47ae500 ^ seed,
@@ -132,9 +133,12 @@ static int prepare_entry(struct tracee *tracee, bool fixed_random)
     bool has_interpreter = false;
     handover_finish(&tracee->handover);
     int result = read_auxiliary_vector(tracee, &has_interpreter);
-    if (result == 0 && fixed_random)
+    if (result == 0 && tracee->early.timeline)
         result =
             process_write(tracee->tid, tracee->random_bytes, random_bytes, sizeof random_bytes);
+    /* The program's own filters may forbid what the vDSO would then ask of the kernel. */
+    tracee->early.is_active = tracee->early.timeline && has_interpreter && !tracee->filters_size;
+    tracee->early.random = random_bytes[0];
     if (result == 0 && !has_interpreter)
         result = handover_init(&tracee->handover, tracee->tid, tracee->entry);
     return result < 0 || tracee->handover.kind ? result : trap_entry(tracee);
@@ -155,7 +159,7 @@ static bool is_at_entry(struct tracee *tracee)
     return true;
 }
 
-int tracee_run_to_entry(struct tracee *tracee, bool fixed_random)
+int tracee_run_to_entry(struct tracee *tracee)
 {
     for (;;) {
         enum stop stop = await_stop(tracee, false);
@@ -165,11 +169,13 @@ int tracee_run_to_entry(struct tracee *tracee, bool fixed_random)
             tracee->is_leader = true;
             if (!host_get_registers(tracee->tid, &tracee->cpu) && errno == ENOEXEC)
                 return TRACEE_FOREIGN;
-            int result = prepare_entry(tracee, fixed_random);
+            int result = prepare_entry(tracee);
             if (result < 0)
                 return result;
             if (tracee->after_exec)
                 tracee->after_exec(tracee->context, tracee);
+        } else if (stop == STOP_SYSCALL && tracee->early.is_active) {
+            early_calls_step(&tracee->early, tracee->tid);
         } else if (stop == STOP_SYSCALL) {
             int result = follow_handover(tracee);
             if (result < 0)
@@ -177,6 +183,7 @@ int tracee_run_to_entry(struct tracee *tracee, bool fixed_random)
         } else if (!tracee->entry) {
             return TRACEE_EXEC_FAILED;
         } else if (is_at_entry(tracee)) {
+            early_calls_finish(&tracee->early);
             return process_patch(tracee->tid, tracee->entry, tracee->original, CPU_BREAKPOINT_SIZE)
                        ?: TRACEE_AT_ENTRY;
         }

@@ -4,6 +4,7 @@
 
 #include "abi/timeline.h"
 #include "arch/host.h"
+#include "forkserver/process/early_calls.h"
 #include "forkserver/process/handover.h"
 
 struct tracee {
@@ -11,6 +12,7 @@ struct tracee {
     size_t filters_size;
     struct inheritance inheritance; /* the same */
     pid_t tid;
+    bool is_descendant; /* of the target's first process */
     bool is_attached, is_leader, is_patched;
     uint8_t original[HOST_STUB_CAPACITY]; /* the code at the entry point */
     bool has_ended;                       /* with `status` */
@@ -18,7 +20,8 @@ struct tracee {
     struct cpu_state cpu; /* at the entry point */
     uint64_t entry, random_bytes, vdso;
     struct handover handover;
-    uint64_t held_signals; /* came while the supervisor ran code in it */
+    struct early_calls early; /* the caller sets its timeline, for the fixed clock */
+    uint64_t held_signals;    /* came while the supervisor ran code in it */
     /* If set, this is called after each exec, before the loader has run. */
     void (*after_exec)(void *context, struct tracee *tracee);
     void *context;
@@ -32,9 +35,8 @@ enum tracee_outcome {
 };
 
 int tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid);
-/* Lets it call exec, and its loader and constructors run. Gives an enum tracee_outcome. With
- * `fixed_random`, its AT_RANDOM bytes follow from its inheritance. */
-int tracee_run_to_entry(struct tracee *tracee, bool fixed_random);
+/* Lets it call exec, and its loader and constructors run. Gives an enum tracee_outcome. */
+int tracee_run_to_entry(struct tracee *tracee);
 /* At the entry point: makes it call the kernel. Errors name `purpose`. */
 int tracee_syscall(struct tracee *tracee, const char *purpose, long number,
                    const uint64_t arguments[6], uint64_t *result);

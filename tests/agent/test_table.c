@@ -1,4 +1,6 @@
 /* What the dispatcher takes for granted of each row. */
+#include <unistd.h>
+
 #include "tests/agent/host.h"
 
 enum {
@@ -7,9 +9,9 @@ enum {
 
 TestSuite(table, .init = host_init);
 
-#define each_row(row)                                                                   \
-    for (long number = 0; number < NUMBERS; number++)                                   \
-        for (const struct syscall_row *row = syscall_row(number); (row) && (row)->name; \
+#define each_row(row)                                                                          \
+    for (long number = 0; number < NUMBERS; number++)                                          \
+        for (const struct syscall_row *row = syscall_row(number); (row) && (row)->number >= 0; \
              (row) = NULL)
 
 static unsigned count_role(const struct syscall_row *row, enum argument_role role)
@@ -32,9 +34,10 @@ Test(table, an_unknown_call_reaches_the_kernel_and_spoils_the_snapshot)
 {
     const long numbers[] = {-1, NUMBERS, 1L << 32};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        cr_expect(!syscall_row(numbers[i])->name && syscall_row(numbers[i])->undo == UNDO_NEVER);
+        cr_expect(syscall_row(numbers[i])->number < 0 &&
+                  syscall_row(numbers[i])->undo == UNDO_NEVER);
     journal_begin();
-    cr_assert_gt(PERFORM(getuid, 0) + 1, 0);
+    cr_assert_eq(PERFORM(getuid, 0), getuid());
     cr_assert(journal_is_recording());
     cr_assert_eq(host_perform((struct syscall){NUMBERS}), -ENOSYS);
     cr_assert(!journal_is_recording());

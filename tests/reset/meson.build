@@ -8,6 +8,7 @@ test_depends += [
   executable('identity', 'programs/identity.c', include_directories: root,
     override_options: as_target),
   executable('moments', 'programs/moments.c', dependencies: dependency('threads'),
+    link_with: shared_library('dawn', 'programs/dawn.c', override_options: as_target),
     override_options: as_target),
   executable('reader', 'programs/reader.c', override_options: as_target),
   executable('starter', 'programs/starter.c', override_options: as_target),

@@ -33,7 +33,9 @@ Test(time, the_checks_pass_natively)
 
 Test(time, holds_in_translated_code)
 {
-    pass_checks((struct target){.source = SOURCE_SOFT, .reset = RESET_SNAPSHOT}, CHECKS);
+    pass_checks(
+        (struct target){.source = SOURCE_SOFT, .reset = RESET_SNAPSHOT, .start = START_KIND_AUTO},
+        CHECKS);
 }
 
 Test(time, holds_in_native_code_at_a_past_date)
@@ -54,6 +56,12 @@ Test(time, holds_with_the_real_clock)
 Test(time, earlier_runs_do_not_count_against_a_cpu_limit)
 {
     pass_checks((struct target){.source = SOURCE_SOFT, .reset = RESET_SNAPSHOT}, "cccccccx");
+}
+
+Test(time, a_constructor_can_wait_for_a_date)
+{
+    setenv("DAWN_WAITS", "", true);
+    pass_checks((struct target){.source = SOURCE_NONE, .date = FUTURE}, "v");
 }
 
 Test(time, a_persistent_loop_never_goes_back)
@@ -88,6 +96,8 @@ Test(time, runs_are_alike_however_they_start)
     struct target late = {.source = SOURCE_SOFT, .entry = "check", .reset = RESET_FORK};
     cr_assert_str_eq(usual_output((struct target){.source = SOURCE_SOFT}, "v"), expected);
     cr_assert_str_eq(usual_output(late, "v"), expected);
+    struct target automatic = {.source = SOURCE_SOFT, .start = START_KIND_AUTO};
+    cr_assert_str_eq(usual_output(automatic, "v"), expected);
 }
 
 Test(time, children_get_the_same_random_bytes_in_every_run)

@@ -36,6 +36,10 @@ struct sample {
     uint64_t random, auxiliary;
 };
 
+extern time_t dawn_seconds;
+extern struct timespec dawn_monotonic;
+extern uint64_t dawn_random;
+
 static const char *self;
 static struct sample first; /* from before the input was read */
 static volatile sig_atomic_t has_rung;
@@ -277,7 +281,7 @@ static void print_values(void)
     nap(MS);
     struct sample sample = take_sample();
     printf("%ld %ld %ld %lx %ld %ld\n", sample.real, sample.monotonic - first.monotonic,
-           sample.cpu - first.cpu, sample.random, changed_at(STDIN_FILENO),
+           sample.cpu - first.cpu, sample.random ^ dawn_random, changed_at(STDIN_FILENO),
            changed_at(fileno(tmpfile())));
 }
 
@@ -308,6 +312,8 @@ void check(void)
 int main(int argc, char **argv)
 {
     self = argv[0];
+    assert(time(NULL) >= dawn_seconds && time(NULL) - dawn_seconds < 60);
+    assert(now(CLOCK_MONOTONIC) >= count_of(dawn_monotonic));
     if (argc > 1)
         return tell_sample();
     nap(MS);
