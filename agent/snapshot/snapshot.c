@@ -106,15 +106,29 @@ static void find_new_pages(struct thread *thread)
         journal_spoil(RETIRE_TOO_MUCH, 0);
 }
 
+static bool continues(const struct hot_page *page, const struct hot_page *first, uint64_t distance)
+{
+    return page->address == first->address + distance &&
+           page->content == (first->content ? first->content + distance : 0);
+}
+
+/* Neighbours go in one copy, which takes a while to reach its full speed. */
 static void copy_pages_back(void)
 {
-    size_t size = agent.boot->page_size;
     struct range closed = {journal_heap(true).end, journal_heap(false).end};
-    for (const struct hot_page *page = hot->pages; page < hot->pages + hot->count; page++) {
-        if (page->content)
-            memcpy((void *)page->address, (void *)page->content, size);
-        else if (!range_holds(closed, page->address))
-            memset((void *)page->address, 0, size);
+    const struct hot_page *end = hot->pages + hot->count;
+    for (const struct hot_page *page = hot->pages; page < end;) {
+        const struct hot_page *first = page;
+        uint64_t size = 0;
+        for (; page < end && continues(page, first, size) && !range_holds(closed, page->address);
+             page++)
+            size += agent.boot->page_size;
+        if (!size)
+            page++;
+        else if (first->content)
+            memcpy((void *)first->address, (void *)first->content, size);
+        else
+            memset((void *)first->address, 0, size);
     }
 }
 

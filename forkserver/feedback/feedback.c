@@ -143,8 +143,13 @@ static void add_startup(const struct feedback *feedback, uint8_t *restrict map)
 {
     const uint8_t *restrict startup = feedback->startup_map;
     size_t size = feedback_map_size(feedback) - feedback->probes.extremes_size;
-    for (size_t i = 0; i < size; i++)
-        map[i] += startup[i];
+    size_t done = 0;
+    /* A loop of a fixed length becomes vector instructions. */
+    for (; done + NUMBERING_MIN_SIZE <= size; done += NUMBERING_MIN_SIZE)
+        for (size_t i = 0; i < NUMBERING_MIN_SIZE; i++)
+            map[done + i] += startup[done + i];
+    for (; done < size; done++)
+        map[done] += startup[done];
 }
 
 int feedback_forget(struct feedback *feedback, const struct space *space)
