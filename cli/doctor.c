@@ -96,18 +96,27 @@ static json_t *examine_machine(enum source_kind source)
     return checks;
 }
 
+static json_t *describe_lines(const text_list *lines)
+{
+    json_t *array = json_array();
+    vec_each (line, lines)
+        json_array_append_new(array, plain_json_line(*line));
+    return array;
+}
+
 static json_t *describe_trial(const struct checkup_trial *trial)
 {
     if (!trial->was_tried)
         return json_null();
     bool crashed = WIFSIGNALED(trial->status);
-    return json_pack("{so so sb sI sf sf sI sb sb}", "exit_code",
+    return json_pack("{so so sb sI sf sf sI sb sb so}", "exit_code",
                      crashed ? json_null() : json_integer(WEXITSTATUS(trial->status)), "signal",
                      crashed ? json_integer(WTERMSIG(trial->status)) : json_null(), "timed_out",
                      trial->timed_out, "map_slots", (json_int_t)trial->slots, "stability",
                      100 * trial->stability, "execs_per_sec", trial->runs_per_second, "lost_runs",
                      (json_int_t)trial->lost_runs, "keeps_process", trial->keeps_process,
-                     "read_input", trial->read_input);
+                     "read_input", trial->read_input, "variation",
+                     describe_lines(&trial->variation));
 }
 
 static json_t *agreement(const struct checkup *checkup, const struct checkup_trial *other,
@@ -136,6 +145,10 @@ static json_t *describe_checkup(const struct checkup *checkup)
                                      checkup->start_obstacle, "with_start_entry",
                                      describe_trial(&checkup->from_entry), "with_exit_auto",
                                      describe_trial(&checkup->without_clean_up)));
+    json_object_update_new(
+        found, json_pack("{so so so}", "why_fork", plain_json_exact(checkup->why_retired),
+                         "snapshot_differences", describe_lines(&checkup->snapshot_differences),
+                         "untraced_differences", describe_lines(&checkup->untraced_differences)));
     return found;
 }
 

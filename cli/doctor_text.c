@@ -47,6 +47,13 @@ static void print_selftest(const json_t *selftest)
         printf("  The recording, for a bug report, is in %s.\n", string_at(selftest, "recording"));
 }
 
+static void print_lines(const json_t *object, const char *key)
+{
+    const json_t *lines = json_object_get(object, key);
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        printf("      %s\n", json_string_value(json_array_get(lines, i)));
+}
+
 static void print_trial(const char *name, const json_t *trial)
 {
     if (!json_is_object(trial))
@@ -64,20 +71,25 @@ static void print_trial(const char *name, const json_t *trial)
     if (number_at(trial, "lost_runs") != 0)
         printf(", %.0f runs lost trace", number_at(trial, "lost_runs"));
     putchar('\n');
+    print_lines(trial, "variation");
 }
 
 static void print_snapshot_advice(const json_t *target)
 {
     const json_t *snapshot = json_object_get(target, "snapshot");
+    const char *why = string_at(target, "why_fork");
     if (string_at(target, "why_no_snapshot"))
         printf("  %s\n", string_at(target, "why_no_snapshot"));
     else if (json_is_object(snapshot) && !document_is_true(snapshot, "keeps_process"))
-        printf("  Runs do what a snapshot cannot undo, so --reset auto will fork.\n");
+        printf("  Runs do what a snapshot cannot undo, so --reset auto will fork%s%s.\n",
+               why ? ": " : "", why ? why : "");
     else if (document_is_true(target, "snapshot_agrees"))
         printf("  Snapshot and fork agree in map, output and status.\n");
     else if (json_is_object(snapshot))
         printf("  Snapshot and fork DIFFER in map, output or status; if fork is steady, use "
                "--reset fork.\n");
+    if (document_is_true(snapshot, "keeps_process"))
+        print_lines(target, "snapshot_differences");
 }
 
 static double speed_of(const json_t *target, const char *trial)
@@ -137,6 +149,7 @@ static void print_target(const json_t *target)
     if (json_is_boolean(agrees))
         printf("  Traced and native runs %s in output and status.\n",
                json_is_true(agrees) ? "agree" : "DIFFER");
+    print_lines(target, "untraced_differences");
     print_snapshot_advice(target);
     print_bounds(target);
 }

@@ -15,11 +15,13 @@
 #include "image/symbols.h"
 
 #define TRIAL_TIME (300 * MILLISECOND)
+#define KEPT_OUTPUT (256 * MIB)
 
 enum {
     TIME_LIMIT_MS = 5000,
     WARM_RUNS = 3,
     MOST_RUNS = 1000,
+    EXACT_RUNS = 20, /* to see a difference again */
     STACK_DEPTH = 64
 };
 
@@ -32,6 +34,8 @@ struct setup {
     struct runner *runner;
     enum reset_kind wanted_reset;
 };
+
+static const char *const in_turn[] = {"the first run", "a later run"};
 
 /* Which slots were hit, and which of them changed from run to run. */
 struct map_stability {
@@ -46,24 +50,46 @@ static int run_once(const struct setup *setup, struct run_result *result)
     return runner_run(setup->runner, setup->input, setup->size, TIME_LIMIT_MS, result);
 }
 
+static int append(run_output *output, const void *bytes, size_t size)
+{
+    int result = vec_reserve(output, output->count + size);
+    if (result == 0 && size)
+        memcpy(output->items + output->count, bytes, size);
+    output->count += result == 0 ? size : 0;
+    return result;
+}
+
 /* The input's name is new for each runner, so it is left out. */
-static uint64_t hash_output(const struct setup *setup)
+static int keep_output(const struct setup *setup, run_output *output)
 {
     struct file_view view;
-    if (file_view_init_fd(&view, setup->output, "the output") < 0)
-        return 0;
+    int result = file_view_init_fd(&view, setup->output, "the output");
+    if (result < 0)
+        return result;
     const char *name = runner_input_path(setup->runner);
     const uint8_t *rest = view.bytes, *found;
-    size_t size = view.size;
-    uint64_t hash = 0;
-    while (name && size && (found = memmem(rest, size, name, strlen(name)))) {
-        hash = XXH3_64bits_withSeed(rest, found - rest, hash);
+    size_t size = MIN(view.size, KEPT_OUTPUT);
+    output->count = 0;
+    while (result == 0 && name && size && (found = memmem(rest, size, name, strlen(name)))) {
+        result = append(output, rest, found - rest);
+        if (result == 0)
+            result = append(output, "@@", 2);
         size -= found + strlen(name) - rest;
         rest = found + strlen(name);
     }
-    hash = XXH3_64bits_withSeed(rest, size, hash);
+    if (result == 0)
+        result = append(output, rest, size);
     file_view_finish(&view);
-    return hash;
+    return result;
+}
+
+static int compare_results(const struct checkup_trial *a, const struct checkup_trial *b,
+                           const char *const names[2], text_list *lines)
+{
+    int result = differences_in_status((int[]){a->status, b->status}, names, lines);
+    if (result < 0)
+        return result;
+    return differences_in_output((const run_output *[]){&a->output, &b->output}, names, lines);
 }
 
 static void note_stability(const struct map_stability *map, struct checkup_trial *trial)
@@ -78,16 +104,19 @@ static void note_stability(const struct map_stability *map, struct checkup_trial
 }
 
 static int measure(const struct setup *setup, struct map_stability *map,
-                   struct checkup_trial *trial)
+                   struct checkup_trial *first, struct checkup_trial *trial)
 {
     struct run_result run = {0};
     uint64_t runs = 0, timed = 0, time = 0, kept = 0;
     for (; runs < MOST_RUNS && (runs <= WARM_RUNS || time < TRIAL_TIME) && !run.timed_out; runs++) {
         uint64_t start = clock_now();
         int result = run_once(setup, &run);
+        time += runs >= WARM_RUNS ? clock_now() - start : 0;
+        if (result == 0 && !runs)
+            result = keep_output(setup, &first->output);
         if (result < 0)
             return result;
-        time += runs >= WARM_RUNS ? clock_now() - start : 0;
+        first->status = runs ? first->status : run.status;
         timed += runs >= WARM_RUNS;
         kept += run.process_survives;
         if (!runs)
@@ -104,10 +133,10 @@ static int measure(const struct setup *setup, struct map_stability *map,
         .lost_runs = runner_stats(setup->runner)->lost_runs,
         .keeps_process = kept > runs / 2,
         .map_hash = XXH3_64bits(run.map, map->size),
-        .output_hash = hash_output(setup),
     };
     note_stability(map, trial);
-    return 0;
+    int result = keep_output(setup, &trial->output);
+    return result < 0 ? result : compare_results(first, trial, in_turn, &trial->variation);
 }
 
 static int describe_scope(const struct setup *setup)
@@ -151,7 +180,12 @@ static int try_target(struct setup setup, struct checkup_trial *trial)
     struct map_stability map = {numbering_layout(runner_numbering(setup.runner))->size};
     map.first = calloc(2, map.size);
     map.changed = map.first ? map.first + map.size : NULL;
-    result = map.first ? measure(&setup, &map, trial) : fail_memory();
+    struct checkup_trial first = {0};
+    result = map.first ? measure(&setup, &map, &first, trial) : fail_memory();
+    vec_finish(&first.output);
+    const char *why_retired = runner_stats(setup.runner)->why_retired;
+    if (why_retired && trial == &setup.checkup->snapshot)
+        setup.checkup->why_retired = strdup(why_retired);
     if (result == 0 && trial == &setup.checkup->fork)
         result = describe_scope(&setup);
     if (result == 0 && trial == &setup.checkup->untraced)
@@ -159,6 +193,74 @@ static int try_target(struct setup setup, struct checkup_trial *trial)
     free(map.first);
     runner_destroy(setup.runner);
     return result;
+}
+
+static int start_exact(struct setup *setup, struct edge_set *first)
+{
+    struct runner_options options = {
+        .target = &setup->target, .exact = true, .skips_reviews = true, .stdout_fd = setup->output};
+    struct run_result run;
+    int result = runner_create(&options, &setup->runner);
+    if (result == 0)
+        result = run_once(setup, &run);
+    if (result < 0 || !run.edges)
+        return result;
+    vec_each (edge, &run.edges->edges)
+        if (result == 0)
+            result = edge_set_add(first, edge);
+    return result;
+}
+
+/* A map cannot name an edge, so this runs the program again, exactly, until a run of `later`
+ * differs from the first of `reference`. They may be the same. */
+static void find_other_edges(struct setup *reference, struct setup *later,
+                             const char *const names[2], text_list *lines)
+{
+    struct edge_set first = {0}, unused = {0};
+    size_t known = lines->count;
+    int result = start_exact(reference, &first);
+    if (result == 0 && later != reference)
+        result = start_exact(later, &unused);
+    for (int i = 0; result == 0 && i < EXACT_RUNS && lines->count == known; i++) {
+        struct run_result run;
+        result = run_once(later, &run);
+        if (result == 0 && run.edges)
+            result =
+                differences_in_edges((const struct edge_set *[]){&first, run.edges}, names, lines);
+    }
+    if (result < 0)
+        log_info("cannot tell which edges differ: %s", error_message());
+    else if (lines->count == known)
+        text_list_adopt(lines, text_format("the maps differ, but the edges of %d more runs do not",
+                                           EXACT_RUNS));
+    edge_set_finish(&first);
+    edge_set_finish(&unused);
+    runner_destroy(reference->runner);
+    if (later != reference)
+        runner_destroy(later->runner);
+    reference->runner = later->runner = NULL;
+}
+
+/* `reused` is the setup of the trial with snapshots. */
+static void explain_differences(struct setup reused)
+{
+    static const char *const by_reset[] = {"a fork", "a snapshot"};
+    static const char *const by_tracing[] = {"a traced run", "a native run"};
+    struct checkup *checkup = reused.checkup;
+    struct setup forked = reused;
+    forked.target.reset = RESET_FORK;
+    if (checkup->untraced.was_tried)
+        compare_results(&checkup->fork, &checkup->untraced, by_tracing,
+                        &checkup->untraced_differences);
+    if (checkup->fork.stability < 1)
+        find_other_edges(&forked, &forked, in_turn, &checkup->fork.variation);
+    if (!checkup->snapshot.was_tried)
+        return;
+    compare_results(&checkup->fork, &checkup->snapshot, by_reset, &checkup->snapshot_differences);
+    if (checkup->snapshot.map_hash != checkup->fork.map_hash)
+        find_other_edges(&forked, &reused, by_reset, &checkup->snapshot_differences);
+    else if (checkup->snapshot.stability < 1)
+        find_other_edges(&reused, &reused, in_turn, &checkup->snapshot.variation);
 }
 
 static char *name_function(const struct frame *frame)
@@ -236,6 +338,7 @@ static void try_other_ways(struct setup setup)
     setup.target.reset = setup.target.persistent ? setup.wanted_reset : RESET_SNAPSHOT;
     if (try_target(setup, &checkup->snapshot) < 0)
         checkup->no_snapshot = strdup(error_message());
+    explain_differences(setup);
     if (!checkup->snapshot.keeps_process)
         setup.target.reset = RESET_FORK;
     if (!setup.target.persistent)
@@ -268,12 +371,23 @@ int checkup_init(struct checkup *checkup, const struct target *target, const voi
 void checkup_finish(struct checkup *checkup)
 {
     text_list_free(&checkup->modules);
+    struct checkup_trial *trials[] = {&checkup->fork,       &checkup->snapshot,
+                                      &checkup->untraced,   &checkup->later,
+                                      &checkup->from_entry, &checkup->without_clean_up};
+    for (size_t i = 0; i < COUNT_OF(trials); i++) {
+        vec_finish(&trials[i]->output);
+        text_list_free(&trials[i]->variation);
+    }
+    text_list_free(&checkup->snapshot_differences);
+    text_list_free(&checkup->untraced_differences);
     free(checkup->no_snapshot);
+    free(checkup->why_retired);
     free(checkup->later_entry);
 }
 
 bool checkup_agree(const struct checkup_trial *a, const struct checkup_trial *b, bool maps)
 {
-    return a->status == b->status && a->output_hash == b->output_hash &&
+    return a->status == b->status && a->output.count == b->output.count &&
+           (!a->output.count || memcmp(a->output.items, b->output.items, a->output.count) == 0) &&
            (!maps || a->map_hash == b->map_hash);
 }

@@ -1,7 +1,7 @@
 /* Tries a target on one input, in each way that hwcov can run it: what `hwcov doctor` reports. */
 #pragma once
 
-#include "forkserver/runner.h"
+#include "doctor/differences.h"
 
 struct checkup_trial {
     bool was_tried;
@@ -12,7 +12,9 @@ struct checkup_trial {
     double runs_per_second;
     uint64_t lost_runs;
     bool keeps_process; /* most runs needed no fork */
-    uint64_t map_hash, output_hash;
+    uint64_t map_hash;
+    run_output output;   /* of the last run */
+    text_list variation; /* how its runs differ from each other */
 };
 
 struct checkup {
@@ -23,6 +25,8 @@ struct checkup {
     const char *start; /* these two are as in struct runner_stats */
     char start_obstacle[SYSCALL_NAME_SIZE];
     char *no_snapshot; /* why not, or NULL */
+    char *why_retired; /* why runs from a snapshot could not be undone, or NULL */
+    text_list snapshot_differences, untraced_differences; /* from forked runs */
     char *later_entry; /* a function that is running when the input is first touched, or NULL */
 };
 

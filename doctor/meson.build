@@ -1,1 +1,1 @@
-core_sources += files('checkup.c', 'hardware.c')
+core_sources += files('checkup.c', 'differences.c', 'hardware.c')

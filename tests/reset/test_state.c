@@ -106,6 +106,25 @@ Test(settings, that_end_snapshots_are_named_with_their_caller)
     }
 }
 
+Test(doctor, says_why_it_would_fork)
+{
+    shell("printf U0 >seed");
+    assert_contains(shell(HWCOV " doctor -i seed -- " RESET_PROGRAMS "settings @@").out,
+                    "will fork: it calls unshare from settings:leave_for_good");
+}
+
+Test(doctor, shows_how_runs_differ)
+{
+    shell("printf V0 >seed");
+    const char *text = shell(HWCOV " doctor -i seed -- " RESET_PROGRAMS "settings @@").out;
+    assert_contains(text, "Snapshot and fork DIFFER");
+    assert_contains(text, "a fork exits with 0\n      a snapshot exits with 3");
+    assert_contains(text, "output line 1, a fork: not registered");
+    assert_contains(text, "output line 1, a snapshot: registered");
+    assert_contains(text, " in notice_earlier_run, to 0x");
+    assert_contains(text, ": 1 times in a fork, 0 in a snapshot");
+}
+
 static long faults_of(pid_t pid)
 {
     return atol(shell("cut -d' ' -f10 /proc/%d/stat", pid).out);

@@ -116,10 +116,21 @@ __attribute__((noinline)) static void leave_for_good(void)
     printf("%d\n", unshare(CLONE_FS));
 }
 
+/* The registration outlasts a snapshot. */
+__attribute__((noinline)) static int notice_earlier_run(void)
+{
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0)
+        return puts("registered") < 0 ? 9 : 3;
+    puts("not registered");
+    return (int)syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+}
+
 __attribute__((noinline)) static int work(const char *path)
 {
     unsigned char input[64];
     ssize_t size = read(open(path, O_RDONLY | O_CLOEXEC), input, sizeof input);
+    if (size > 0 && input[0] == 'V')
+        return notice_earlier_run();
     show();
     for (ssize_t i = 0; i + 1 < size; i += 2) {
         fflush(stdout);
