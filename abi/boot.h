@@ -42,6 +42,22 @@ enum start_point {
     START_AT_INPUT,
 };
 
+struct rseq_registration {
+    uint64_t area; /* or 0 */
+    uint32_t size, signature;
+};
+
+/* A thread that ran before the agent came. Its first stack in the agent follows, and makes up
+ * BOOT_THREAD_SIZE. */
+struct boot_thread {
+    int32_t tid;
+    struct rseq_registration rseq;
+    uint64_t signal_mask;
+    uint64_t cpu[REGISTER_CAPACITY];
+};
+
+#define BOOT_THREAD_SIZE CHANNEL_UNIT
+
 struct agent_boot {
     uint32_t version; /* this and `channel` keep their places in every version */
     uint64_t channel;
@@ -62,6 +78,8 @@ struct agent_boot {
     char input_file[PATH_CAPACITY];  /* empty for standard input */
     char input_path[PATH_CAPACITY];  /* absolute, and stands for that file; or empty */
     uint64_t cpu[REGISTER_CAPACITY]; /* the architecture's struct cpu_state */
+    struct rseq_registration rseq;
+    uint32_t thread_count; /* beside the first */
     struct pt_writer_options pt;
     struct loop_options loop;
     uint64_t heap; /* a struct heap_control, or 0 */

@@ -10,6 +10,7 @@ enum request_kind {
     REQUEST_SERVE = 1, /* the forkserver can fork */
     REQUEST_READY,     /* a worker can start a run */
     REQUEST_ENTRY,     /* the point where runs start is reached */
+    REQUEST_OWN,       /* comes before: memory of the agent, which no snapshot may hold */
     REQUEST_RESOLVE,   /* what is at an address; the answer has the space too */
     REQUEST_TRANSLATE,
     REQUEST_ATTACH,  /* a new thread or process; the answer has its lane */
@@ -75,10 +76,15 @@ union request {
     } ready;
     struct {
         uint64_t description; /* a struct process_description to fill */
-        struct range thread_block;
         /* The system call that keeps runs from starting later, if it is not about the input. */
         char obstacle[SYSCALL_NAME_SIZE];
     } entry;
+    struct {
+        struct range addresses;
+    } own;
+    struct {
+        int32_t last_owner; /* of the message's lane, which the thread has mapped; or 0 */
+    } attach;
     struct {
         uint64_t address;
     } resolve, plant;

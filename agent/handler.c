@@ -126,7 +126,16 @@ static void expect_debugger(struct thread *thread, const siginfo_t *info, uconte
     steer(thread, context);
 }
 
-/* Threads that ran before the agent came stay native, and get their handlers directly. */
+/* One that comes late has nothing left to say. */
+static void take_summons(struct thread *thread, const siginfo_t *info, ucontext_t *context)
+{
+    if (!agent.stopper || agent.stopper == thread || thread->head.pending)
+        return;
+    record(thread, info, context);
+    steer(thread, context);
+}
+
+/* Threads that are released to a debugger get their handlers directly. */
 static void pass_to_native_thread(int signal, siginfo_t *info, void *context)
 {
     uint64_t trap = signal == SIGTRAP ? context_breakpoint(context, info) : 0;
@@ -173,6 +182,8 @@ void agent_handle_signal(int signal, siginfo_t *info, void *untyped_context)
         pass_to_native_thread(signal, info, context);
     } else if (interception_raised(info)) {
         take_syscall(thread, info, context);
+    } else if (signal_is_summons(info)) {
+        take_summons(thread, info, context);
     } else if (signal_announces_debugger(info)) {
         expect_debugger(thread, info, context);
     } else if (signal == SIGTRAP && info->si_code == TRAP_TRACE && thread->stepping) {

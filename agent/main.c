@@ -1,6 +1,7 @@
 /* The agent's start, and its one loop. */
 #include <elf.h>
 
+#include "agent/adoption.h"
 #include "agent/handler.h"
 #include "agent/syscall/syscall.h"
 
@@ -9,7 +10,7 @@ extern const Elf64_Dyn dynamic_section[] __asm__("_DYNAMIC");
 extern char image_start[] __asm__("__ehdr_start"), code_end[] __asm__("_etext");
 #pragma GCC visibility pop
 
-_Noreturn void agent_start(struct agent_boot *boot);
+_Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *other);
 
 /* No loader has seen this image. Its relocations are all relative. */
 static void relocate(void)
@@ -26,9 +27,12 @@ static void relocate(void)
         *(char **)(image_start + table[i].r_offset) = image_start + table[i].r_addend;
 }
 
-/* The supervisor starts this in place of the program's entry point, on a small stack. */
-_Noreturn void agent_start(struct agent_boot *boot)
+/* The supervisor starts this in place of the program's entry point, on a small stack; and with
+ * `other` in each other thread. */
+_Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *other)
 {
+    if (other)
+        adoption_join(other);
     relocate();
     agent.boot = boot;
     agent.channel = (struct channel_block *)boot->channel;
@@ -53,6 +57,7 @@ _Noreturn void agent_start(struct agent_boot *boot)
     thread->paused = true;
     thread->filters = (const struct filters *)boot->filters;
     thread->owns_memory = true;
+    thread->rseq = boot->rseq;
     thread->pid = thread->tid = boot->pid;
     agent.is_nested = sys(getpid) != boot->pid;
     agent.hosted_tid = boot->is_hosted ? boot->pid : 0;
@@ -65,10 +70,11 @@ _Noreturn void agent_start(struct agent_boot *boot)
     for (int signal = 1; signal < SIGNAL_LIMIT; signal++)
         signals_install(thread, signal);
     signals_set_mask(thread, thread->signals.mask);
-    if (boot->start == START_AT_ENTRY)
-        server_reach_entry(thread, NULL);
     agent.awaits_start =
         boot->start == START_AT_INPUT || (boot->stops_at_input && boot->role == ROLE_SINGLE);
+    adoption_admit(thread);
+    if (boot->start == START_AT_ENTRY)
+        server_reach_entry(thread, NULL);
     agent_dispatch(&thread->head, EXIT_RESUME);
 }
 
@@ -205,11 +211,19 @@ _Noreturn void agent_dispatch(struct thread_head *head, enum exit_reason reason)
 {
     struct thread *thread = thread_of(head);
     handle(thread, reason);
-    do {
-        while (__atomic_load_n(&head->pending, __ATOMIC_ACQUIRE)) {
+    for (;;) {
+        thread_order order = thread->order;
+        if (order) {
+            thread->order = NULL;
+            handle(thread, order(thread));
+        } else if (parking_park_if_due(thread)) {
+            continue;
+        } else if (__atomic_load_n(&head->pending, __ATOMIC_ACQUIRE)) {
             coverage_pause(thread, false);
             delivery_deliver(thread);
+        } else if (prepare_resume(thread)) {
+            break;
         }
-    } while (!prepare_resume(thread));
+    }
     machine_resume();
 }

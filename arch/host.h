@@ -28,6 +28,8 @@ const uint8_t *host_breakpoint(void);
 
 /* All fail with errno set. The first also fails, with ENOEXEC, for a 32-bit process. */
 bool host_get_registers(pid_t tid, struct cpu_state *cpu);
+/* For a thread that was stopped anywhere: a system call that this has cut short is made again. */
+bool host_get_restart_registers(pid_t tid, struct cpu_state *cpu);
 bool host_set_registers(pid_t tid, const struct cpu_state *cpu);
 void host_load_syscall(struct cpu_state *cpu, long number, const uint64_t arguments[6]);
 

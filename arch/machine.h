@@ -48,6 +48,10 @@ struct signal_frame {
 struct thread;
 _Noreturn void agent_dispatch(struct thread_head *head, enum exit_reason reason);
 _Noreturn void agent_child_start(struct thread *thread);
+/* Around a call that the kernel does for the target. The second is due if the first gives a thread.
+ */
+struct thread *agent_call_begins(const struct syscall *call);
+void agent_call_ends(struct thread *thread);
 /* The thread whose signal stack this is, or NULL for one that the agent does not know. */
 struct thread *thread_from_signal_stack(const stack_t *stack);
 
@@ -61,7 +65,18 @@ long machine_gate(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d, u
                   uint64_t f);
 bool machine_gate_holds(uint64_t pc);
 /* Gives SYSCALL_RESTART if a signal is pending, or comes before the call takes effect. */
-long machine_syscall_interruptible(const struct syscall *call);
+long machine_syscall_unless_pending(const struct syscall *call);
+
+/* The same, and other threads may make their calls while this one waits. */
+static inline long machine_syscall_interruptible(const struct syscall *call)
+{
+    struct thread *thread = agent_call_begins(call);
+    long result = machine_syscall_unless_pending(call);
+    if (thread)
+        agent_call_ends(thread);
+    return result;
+}
+
 /* A clone call with a stack of its own. The child goes to agent_child_start(). */
 long machine_clone(const struct syscall *call, struct thread *child);
 /* Sets `*gone` and ends the thread, using no stack. */
@@ -103,6 +118,7 @@ void machine_init(void);
 void machine_allow_unaligned(void);
 /* Makes `head` this thread's. */
 void machine_adopt(struct thread_head *head);
+struct thread_head *machine_head(void);
 /* Goes on at `next` with the state in the head, unless a signal is pending. */
 _Noreturn void machine_resume(void);
 /* Code to return to, which leads to EXIT_CALL_DONE. */

@@ -10,6 +10,7 @@ core_sources += files('process/environment.c', 'process/executable.c', 'process/
   'process/program.c', 'process/requests.c', 'process/run.c', 'process/service.c',
   'process/session.c', 'process/timeline.c', 'process/tracee.c', 'process/unpacked.c')
 core_sources += files('process/early_calls.c', 'process/vdso.c')
+core_sources += files('process/companions.c')
 core_sources += files('runner/policy.c', 'runner/repeat.c', 'runner/review.c', 'runner/runner.c')
 core_sources += files('target_options.c')
 core_sources += files('stack/frame.c', 'stack/runtimes.c', 'stack/unwind.c')

@@ -12,7 +12,7 @@ struct planting {
     struct probe_set *set;
     const struct region *region;
     struct code_area *area;
-    bool may_jump, only_control_probes;
+    bool may_jump;
     struct range addresses, changed;
     uint8_t *bytes; /* of `addresses`, as the process has them */
 };
@@ -94,9 +94,7 @@ static int plant_one(struct planting *planting, uint64_t offset)
     const struct region *region = planting->region;
     uint64_t pc = region->base + offset;
     struct code_window code = module_code_window(region->module, offset, region->base);
-    uint32_t first = code_cache_find_probe(planting->set->cache, region, pc);
-    if (!code.bytes || (planting->only_control_probes &&
-                        planting->set->cache->view.probes[first - 1].kind >= PROBE_NUMBERS))
+    if (!code.bytes)
         return 0;
     const uint8_t *original = code.bytes + (pc - code.addresses.start);
     struct insn insn;
@@ -146,13 +144,9 @@ int plant_probes(struct probe_set *set, const struct region *region, struct rang
     if (planting.addresses.start >= planting.addresses.end)
         return 0;
     planting.addresses.end = MIN(planting.addresses.end, addresses.end);
-    /* Another thread could run half a jump, or be one that the agent does not know. */
-    bool has_threads = process_thread_count(pid) > 1;
-    planting.may_jump = set->uses_jumps && !has_threads;
-    planting.only_control_probes = has_threads && !set->worker;
+    /* Another thread could run half a jump. */
+    planting.may_jump = set->uses_jumps && process_thread_count(pid) <= 1;
     int result = read_code(&planting, pid);
-    if (result == 0 && planting.only_control_probes)
-        result = vec_push(&set->deferred, (struct deferred_code){region, addresses});
     vec_each (place, &set->places)
         if (result == 0 && place->module == region->module &&
             range_holds(addresses, region->base + place->offset))
@@ -200,15 +194,4 @@ int plant_again(struct probe_set *set, pid_t pid)
         close(fd);
     set->lifted.count = 0;
     return result;
-}
-
-int plant_deferred(struct probe_set *set, pid_t worker)
-{
-    bool is_new = set->worker != worker;
-    int result = 0;
-    set->worker = worker;
-    vec_each (code, &set->deferred)
-        if (result == 0 && is_new)
-            result = plant_probes(set, code->region, code->addresses, worker);
-    return result < 0 && process_is_running(worker) ? result : 0;
 }

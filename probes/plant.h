@@ -12,6 +12,3 @@ int plant_lift(struct probe_set *set, const struct region *region, uint64_t pc, 
                bool for_now);
 /* Between runs: restores what was lifted for now in `pid`, and forgets all other processes. */
 int plant_again(struct probe_set *set, pid_t pid);
-/* A program may have threads before its first run, which a breakpoint would kill while the agent
- * is not there yet. Then only the probes that steer go in at once, and this adds the others. */
-int plant_deferred(struct probe_set *set, pid_t worker);

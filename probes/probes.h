@@ -41,11 +41,6 @@ struct lifted_probe {
     const uint8_t *original;
 };
 
-struct deferred_code {
-    const struct region *region;
-    struct range addresses;
-};
-
 /* The probes of one program. */
 struct probe_set {
     struct code_cache *cache;
@@ -56,8 +51,6 @@ struct probe_set {
     struct table compared; /* the modules whose comparisons have probes */
     VEC(struct probe_place) places;
     VEC(struct lifted_probe) lifted;
-    VEC(struct deferred_code) deferred;
-    pid_t worker; /* the last that got the deferred probes; 0 before the first run */
 };
 
 void probe_set_finish(struct probe_set *set);

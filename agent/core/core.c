@@ -16,13 +16,22 @@ void agent_unlock(void)
         __atomic_store_n(&agent.lock, 0, __ATOMIC_RELEASE);
 }
 
-/* The target's next mapping will lie just below. An overflow of it must fault, and not run on into
- * the agent or the coverage. */
+/* Below the catalog, far from the target's mappings: a run's addresses must not depend on it, and
+ * it must not fill a hole that a snapshot needs. */
+static uint64_t next_address(size_t size)
+{
+    static uint64_t taken;
+    uint64_t top = ALIGN_DOWN((uint64_t)agent.catalog.catalog, CHANNEL_UNIT);
+    uint64_t depth = __atomic_add_fetch(&taken, ALIGN_UP(size, CHANNEL_UNIT), __ATOMIC_RELAXED);
+    return top - MIN(top, depth);
+}
+
+/* An overflow of a mapping just below must fault, and not run on into the agent or the coverage. */
 void *agent_map(size_t size)
 {
     size_t guard = agent.boot->page_size;
     limits_make_room(guard + size);
-    long memory = sys(mmap, 0, guard + size, PROT_READ | PROT_WRITE,
+    long memory = sys(mmap, next_address(guard + size), guard + size, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (sys_failed(memory))
         return NULL;

@@ -45,6 +45,11 @@ struct signal_state {
     stack_t alternate_stack;
 };
 
+/* What pselect takes, and the mask that this leads to. */
+struct wait_mask {
+    uint64_t address, size, mask;
+};
+
 struct user_dispatch {
     uint64_t mode;
     struct range range;
@@ -65,6 +70,35 @@ struct random_stream {
 struct thread;
 /* Runs in the agent when a function of the target that the agent has called returns. */
 typedef void (*call_continuation)(struct thread *thread, uint64_t result);
+/* What a parked thread is to do. It then goes on as if it had entered the agent for that reason. */
+typedef enum exit_reason (*thread_order)(struct thread *thread);
+
+enum thread_state {
+    THREAD_RUNS,
+    THREAD_PARKED,
+    THREAD_ASLEEP,      /* it is still in the wait that runs start with, and nothing has woken it */
+    THREAD_LEFT_ASLEEP, /* so a stop has let it be */
+};
+
+struct registrations {
+    uint64_t tls, clear_tid, robust_list, robust_size;
+    struct rseq_registration rseq;
+    char name[16];
+    int nice;
+    size_t affinity_size;
+    uint64_t affinity[16];
+};
+
+/* A kept thread, where runs start. */
+struct thread_start {
+    struct cpu_state cpu;
+    uint64_t next;
+    bool is_at_call;
+    uint64_t futex; /* that call waits on it without a time limit; or 0 */
+    struct signal_state signals;
+    struct registrations registrations;
+    struct vector_state vectors;
+};
 
 struct thread {
     struct thread_head head;
@@ -80,13 +114,25 @@ struct thread {
     bool is_debugged;    /* and is to be released */
     bool awaits_seizure; /* its debugger attaches without stopping it */
     bool awaits_step;    /* it resumes with the trap flag, and has not reached its own code */
-    uint32_t lane_index, space;
+    bool is_kept;        /* it is part of the snapshot */
+    bool is_summoned;
+    bool is_held; /* it has to park before it goes on */
+    bool holds_call_lock;
+    bool reaches_outside; /* by the call under way */
+    uint32_t state;       /* an enum thread_state, and a futex */
+    thread_order order;
+    const uint32_t *awaited_futex; /* while it waits there */
+    uint32_t awaited_value;
+    struct rseq_registration rseq;
+    unsigned changed_registrations;
+    uint32_t space;
     struct lane *lane;
     bool paused; /* coverage has been told that control left the program's flow */
     bool stepping;
     bool pending_is_fault, pending_ended_wait;
     bool has_waiting_mask;
     uint64_t waiting_mask; /* in force during sigsuspend and its like */
+    struct wait_mask real_waiting_mask;
     uint64_t awaited;      /* blocked signals that the call under way may ask for */
     struct signal_state signals;
     struct kernel_sigaction *actions;
@@ -96,7 +142,12 @@ struct thread {
     struct cpu_clock cpu_clock;
     struct random_stream random, random_at_start;
     struct pt_writer pt;
+    /* What follows is not cleared when the block is used again. */
     struct kernel_sigaction own_actions[SIGNAL_LIMIT];
+    uint32_t lane_index;
+    bool has_lane;
+    int lane_owner; /* the thread for which the supervisor gave it, if that was of this process */
+    struct thread_start start;
     siginfo_t deferred_info[RESERVED_SIGNAL_COUNT];
     char real_path[512]; /* for the call under way, if it names a task in /proc */
 };
@@ -123,6 +174,8 @@ struct agent {
     uint32_t lock;
     struct thread *threads;
     struct thread *worker; /* the thread that runs began in, while one is under way */
+    struct thread *stopper; /* the others have to park for it */
+    bool is_settling;       /* but only where they would wait or reach outside */
 };
 
 extern struct agent agent;
@@ -208,8 +261,15 @@ struct range thread_block(const struct thread *thread);
 /* Makes the block the calling thread's. */
 void thread_start(struct thread *thread);
 void thread_map_lane(struct thread *thread, uint32_t index);
+/* Asks for a lane, and maps it. */
+void thread_attach(struct thread *thread);
 /* The thread's lane is empty again. */
+void thread_restart_trace(struct thread *thread);
+/* The same, and it is for the process's present space. */
 void thread_restart_lane(struct thread *thread);
+_Noreturn void thread_exit(struct thread *thread, long status);
+/* Returns once the kernel is done with a thread that ends. */
+void thread_await_end(struct thread *other);
 /* Whether `other` is a thread of the same process that still runs with the agent. */
 bool thread_is_sibling(const struct thread *thread, const struct thread *other);
 bool thread_has_siblings(const struct thread *thread);
@@ -221,12 +281,21 @@ void thread_identify(struct thread *thread);
 void thread_call(struct thread *thread, uint64_t function, uint64_t sp, call_continuation then);
 void thread_call_done(struct thread *thread);
 
+/* ---- call_lock.c: one system call at a time. Taking and releasing may be repeated. ---- */
+
+void call_lock_take(struct thread *thread);
+void call_lock_release(struct thread *thread);
+/* In a new process. */
+void call_lock_forget(struct thread *thread);
+
 /* ---- ids.c: a worker and its threads show the ids that they had where runs start ---- */
 
 void ids_init(void);
 /* In the forkserver. */
-void ids_prepare(struct thread *thread);
+void ids_prepare(const struct thread *thread);
 void ids_become_worker(struct thread *thread);
+/* For a process that goes on, but whose threads will be made again. */
+void ids_alias_threads(const struct thread *thread);
 bool ids_are_aliased(void);
 /* From the kernel's ids to the program's. */
 int ids_show_process(int pid);

@@ -13,17 +13,21 @@ void ids_init(void)
         agent.channel->aliases = aliases;
 }
 
-void ids_prepare(struct thread *thread)
+void ids_prepare(const struct thread *thread)
 {
     aliases.parent = (struct id_alias){(int)sys(getppid), thread->pid};
     aliases.worker.shown = thread->pid;
-    thread->shown_tid = thread->tid;
 }
 
 void ids_become_worker(struct thread *thread)
 {
     thread->pid = thread->tid = aliases.worker.real = (int)sys(getpid);
     agent.channel->aliases = aliases;
+}
+
+void ids_alias_threads(const struct thread *thread)
+{
+    aliases.worker = (struct id_alias){thread->pid, thread->pid};
 }
 
 bool ids_are_aliased(void)

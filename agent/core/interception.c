@@ -58,8 +58,10 @@ static long install_filter(void)
     code[size++] = (struct sock_filter)RETURN(USER_NOTIF);
     code[size++] = (struct sock_filter)RETURN(ALLOW);
     struct sock_fprog program = {size, code};
-    return sys(seccomp, SECCOMP_SET_MODE_FILTER,
-               SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &program);
+    unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    if (agent.boot->thread_count)
+        flags |= SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH;
+    return sys(seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
 }
 
 /* Fails if this thread has inherited no filter. */

@@ -18,6 +18,7 @@ enum argument_role {
     ARG_THREAD,
     ARG_PRIORITY_TARGET, /* an id of the kind that the first argument names */
     ARG_CLOCK,
+    ARG_SIGNAL, /* that the call sends */
     ARG_WAIT_MASK,
     ARG_WAIT_MASK_HOLDER, /* holds the address of that signal mask */
     ARG_TIMEOUT,          /* a struct timespec: a length, or a deadline on ARG_CLOCK */

@@ -46,6 +46,8 @@ struct thread *thread_allocate(void)
     agent_lock();
     struct thread *thread = find_or_map();
     if (thread) {
+        if (journal_is_recording() && thread->pid == agent.hosted_tid)
+            thread_await_end(thread);
         struct thread *next = thread->next;
         memset(thread, 0, offsetof(struct thread, own_actions));
         thread->next = next;
@@ -101,21 +103,45 @@ void thread_start(struct thread *thread)
     interception_start(thread);
 }
 
+_Noreturn void thread_exit(struct thread *thread, long status)
+{
+    thread->has_left = true;
+    call_lock_release(thread);
+    /* Other threads may be using this one's signal actions. */
+    bool stays = thread->is_kept || thread->actions == thread->own_actions;
+    machine_exit_thread(stays ? &(uint32_t){0} : &thread->gone, status);
+}
+
+void thread_await_end(struct thread *other)
+{
+    while (sys(tgkill, other->pid, other->tid, 0) == 0)
+        sys(sched_yield);
+    other->pid = 0;
+}
+
+void thread_restart_trace(struct thread *thread)
+{
+    thread->pt.started = thread->pt.tracing = false;
+    thread->pt.transfers = 0;
+}
+
 void thread_restart_lane(struct thread *thread)
 {
     thread->space = agent.space;
-    thread->pt.started = thread->pt.tracing = false;
-    thread->pt.transfers = 0;
+    thread_restart_trace(thread);
 }
 
 /* The agent keeps no descriptor of the channel. But mremap from a size of 0 maps the same file
  * again, as far as one likes. */
 void thread_map_lane(struct thread *thread, uint32_t index)
 {
+    bool is_mapped = thread->has_lane && thread->lane_index == index;
     thread->lane_index = index;
+    thread->lane_owner = thread->outer_tid ?: thread->tid;
+    thread->has_lane = true;
     thread_restart_lane(thread);
     size_t size = agent.boot->lane_size;
-    if (!size)
+    if (!size || is_mapped)
         return;
     size_t offset = CHANNEL_LANES_OFFSET + index * size;
     long whole = sys(mremap, agent.channel, 0, offset + size, MREMAP_MAYMOVE);
@@ -125,6 +151,11 @@ void thread_map_lane(struct thread *thread, uint32_t index)
     if (sys_failed(result))
         link_fail(thread, FAILURE_MEMORY, -result);
     sys(munmap, whole, offset);
+}
+
+void thread_attach(struct thread *thread)
+{
+    thread_map_lane(thread, ASK(thread, REQUEST_ATTACH, .attach = {thread->lane_owner}).lane);
 }
 
 void thread_call(struct thread *thread, uint64_t function, uint64_t sp, call_continuation then)

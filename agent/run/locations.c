@@ -35,7 +35,7 @@ void locations_visit(struct thread *thread, uint32_t index)
         }
         is_entry |= probe->kind == PROBE_ENTRY && !agent.in_run;
     }
-    if (is_entry && !entry_probes) {
+    if (is_entry) {
         entry_probes = index + 1;
         server_reach_entry(thread, NULL);
     } else {

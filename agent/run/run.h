@@ -6,7 +6,7 @@
 /* ---- start.c ---- */
 
 /* While agent.awaits_start: whether runs have to start before this call, whatever its handler. */
-bool start_is_due(const struct syscall *call);
+bool start_is_due(const struct thread *thread, const struct syscall *call);
 /* Makes this call the start point. Returns as server_reach_entry() does. */
 void start_runs(struct thread *thread, const struct syscall *call);
 

@@ -5,34 +5,16 @@
 
 #include "agent/run/run.h"
 
-/* What the C library told the kernel of its thread, which its own fork would tell again. */
-static struct {
-    void *clear_tid, *robust_list;
-    size_t robust_size;
-} library;
-
 static bool entry_reached;
-
-static void study_library(void)
-{
-    sys(prctl, PR_GET_TID_ADDRESS, &library.clear_tid);
-    sys(get_robust_list, 0, &library.robust_list, &library.robust_size);
-}
 
 static void become_worker(struct thread *thread, bool ignores_children)
 {
     ids_become_worker(thread);
     agent.hosted_tid = thread->tid;
-    sys(set_tid_address, library.clear_tid);
-    if (library.robust_list)
-        sys(set_robust_list, library.robust_list, library.robust_size);
+    threads_become_worker(thread);
     sys(prctl, PR_SET_PDEATHSIG, SIGKILL);
     if (ignores_children)
         signals_install(thread, SIGCHLD);
-    for (struct thread *other = agent.threads; other; other = other->next)
-        if (other != thread && other->actions != other->own_actions)
-            other->gone = true;
-    agent.threaded = false;
     interception_start(thread);
     signals_set_mask(thread, thread->signals.mask);
 }
@@ -49,12 +31,11 @@ static int await_worker(long pid)
 /* Returns in a worker, with its way of resetting. */
 static enum reset_way serve(struct thread *thread)
 {
-    uint64_t all = ~0ULL;
-    sys(rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof all);
+    signals_block_all();
     const struct kernel_sigaction *action = &thread->actions[SIGCHLD];
     bool ignores_children = action->handler == (uint64_t)SIG_IGN || (action->flags & SA_NOCLDWAIT);
     if (ignores_children)
-        sys(rt_sigaction, SIGCHLD, &(struct kernel_sigaction){0}, 0, sizeof all);
+        sys(rt_sigaction, SIGCHLD, &(struct kernel_sigaction){0}, 0, sizeof action->mask);
     long pid = 0, older = 0;
     for (int status = 0;; status = pid > 0 ? await_worker(pid) : 0) {
         union request request = {.serve = {(int)MAX(pid, 0), status, (int)MAX(-pid, 0)}};
@@ -78,15 +59,19 @@ void server_reach_entry(struct thread *thread, const char *obstacle)
 {
     if (entry_reached)
         return;
-    entry_reached = true;
-    agent.awaits_start = false;
     if (agent.boot->role == ROLE_DESCENDANT) {
-        agent.in_run = true;
+        entry_reached = agent.in_run = true;
         return;
     }
     coverage_pause(thread, false);
+    if (!threads_reach_start(thread))
+        return;
+    entry_reached = true;
+    agent.awaits_start = false;
+    for (const struct thread *each = agent.threads; each; each = each->next)
+        ASK(thread, REQUEST_OWN, .own = {thread_block(each)});
     heap_reach_entry();
-    union request request = {.entry = {(uint64_t)&entry_description, thread_block(thread)}};
+    union request request = {.entry = {(uint64_t)&entry_description}};
     if (obstacle)
         copy_text(request.entry.obstacle, (uint64_t)obstacle, sizeof request.entry.obstacle);
     link_ask(thread, REQUEST_ENTRY, request);
@@ -94,10 +79,11 @@ void server_reach_entry(struct thread *thread, const char *obstacle)
     worker_prepare(thread);
     enum reset_way reset = RESET_BY_FORK;
     if (agent.boot->role == ROLE_SERVER) {
-        study_library();
         ids_prepare(thread);
         snapshot_prepare(thread);
         reset = serve(thread);
+    } else {
+        threads_prepare_single_run(thread);
     }
     worker_start(thread, reset);
 }

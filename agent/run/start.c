@@ -30,10 +30,36 @@ static bool cancels_alarm(const struct syscall *call)
     return call->number == SYS_alarm && !(unsigned)call->arguments[0];
 }
 
-bool start_is_due(const struct syscall *call)
+/* That is how a library's own threads idle. Each run makes such a call again. */
+static bool idles_aside(const struct thread *thread, const struct syscall *call)
+{
+    static const short waits[] = {
+        SYS_epoll_pwait, SYS_epoll_pwait2, SYS_epoll_wait,    SYS_pause,           SYS_poll,
+        SYS_ppoll,       SYS_pselect6,     SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_select};
+    for (size_t i = 0; thread->tid != thread->pid && i < COUNT_OF(waits); i++)
+        if (call->number == waits[i])
+            return true;
+    return false;
+}
+
+/* The handler is entered before that thread parks, so nothing stays pending. Go preempts so. */
+static bool interrupts_sibling(const struct thread *thread, const struct syscall *call)
+{
+    unsigned signal = call->arguments[2];
+    if (call->number != SYS_tgkill || signal - 1 >= SIGNAL_LIMIT - 1 ||
+        thread->actions[signal].handler <= (uint64_t)SIG_IGN)
+        return false;
+    for (const struct thread *other = agent.threads; other; other = other->next)
+        if (thread_is_sibling(thread, other) && other->tid == (int)call->arguments[1])
+            return !(other->signals.mask & signal_bit((int)signal));
+    return false;
+}
+
+bool start_is_due(const struct thread *thread, const struct syscall *call)
 {
     return !agent.boot->stops_at_input && (call->row->traits & TRAIT_STARTS_RUNS) &&
-           !connects_to_nothing(call) && !cancels_alarm(call);
+           !connects_to_nothing(call) && !cancels_alarm(call) && !idles_aside(thread, call) &&
+           !interrupts_sibling(thread, call);
 }
 
 void start_runs(struct thread *thread, const struct syscall *call)

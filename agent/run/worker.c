@@ -163,6 +163,7 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
     descriptor_journal_rewind();
     input_begin_run(thread, way == RESET_BY_LOOP && runs_done);
     output_begin_run();
+    threads_begin_run(thread);
     thread->paused = true;
     /* A snapshot takes back what the hook set up, too. */
     if (agent.boot->loop.hook_init && (!runs_done || way == RESET_BY_SNAPSHOT))
@@ -199,13 +200,32 @@ static bool reset(struct thread *thread, bool by_exit)
     return true;
 }
 
+static void end_run(struct thread *thread, int status, bool by_exit);
+
+static enum exit_reason take_over_end(struct thread *thread)
+{
+    end_run(thread, threads_take_over(thread), true);
+    return EXIT_RESUME;
+}
+
+/* False if the thread has to park instead, as the run ends in another. */
+static bool stop_threads(struct thread *thread, int status)
+{
+    if (way == RESET_BY_LOOP)
+        return thread != agent.worker || threads_end_turn(thread);
+    return !journal_is_recording() || threads_end_run(thread, status, take_over_end);
+}
+
 static void end_run(struct thread *thread, int status, bool by_exit)
 {
     coverage_pause(thread, false);
-    bool resets = way != RESET_BY_FORK;
-    if (resets && thread != agent.worker && agent.worker && thread->pid == agent.worker->pid)
-        retire(RETIRE_TASK);
-    if (thread != agent.worker || !resets || !reset(thread, by_exit))
+    if (way == RESET_BY_FORK || !agent.worker || thread->pid != agent.worker->pid)
+        exit_process(status);
+    if (!stop_threads(thread, status))
+        return;
+    if (thread != agent.worker && way == RESET_BY_LOOP)
+        retire(RETIRE_LEFT_LOOP);
+    if (thread != agent.worker || !reset(thread, by_exit))
         exit_process(status);
     load_start(thread);
     begin_run(thread, true, status);

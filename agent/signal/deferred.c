@@ -98,8 +98,10 @@ static void expose(struct thread *thread, uint64_t signals)
     if (!awaited)
         return;
     __atomic_store_n(&thread->awaited, awaited, __ATOMIC_SEQ_CST);
-    /* By SIGTRAP the supervisor asks where a run hangs. A wait under way gets it even so. */
-    uint64_t blocked = awaited & (~signal_bit(SIGTRAP) | thread->signals.deferred);
+    /* By SIGTRAP the supervisor asks where a run hangs, and by SIGILL a thread is summoned. A wait
+     * under way gets them even so. */
+    uint64_t needed = signal_bit(SIGTRAP) | (agent.threaded ? signal_bit(SIGILL) : 0);
+    uint64_t blocked = awaited & (~needed | thread->signals.deferred);
     if (!signals_set_real_mask(signals_real_mask(thread->signals.mask) | blocked))
         return;
     deferred_requeue(thread, awaited);
@@ -140,6 +142,8 @@ long deferred_sigtimedwait(struct thread *thread, const struct syscall *call)
 {
     long result = wait_for(thread, call, set_at(call->arguments[0]));
     siginfo_t *info = (siginfo_t *)call->arguments[1];
+    if (result == SIGILL && thread->is_summoned)
+        return SYSCALL_RESTART;
     if (result > 0 && info)
         ids_show_sender(info->si_code, &info->si_pid);
     return result;
@@ -148,11 +152,16 @@ long deferred_sigtimedwait(struct thread *thread, const struct syscall *call)
 long deferred_read(struct thread *thread, const struct syscall *call)
 {
     long result = deferred_poll(thread, call);
-    struct signalfd_siginfo *records = (struct signalfd_siginfo *)call->arguments[1];
-    for (long i = 0; has_signalfd && call->number == SYS_read && i < result / (long)sizeof *records;
-         i++)
-        ids_show_sender(records[i].ssi_code, (int *)&records[i].ssi_pid);
-    return result;
+    struct signalfd_siginfo *first = (struct signalfd_siginfo *)call->arguments[1], *kept = first;
+    if (!has_signalfd || call->number != SYS_read || result <= 0 || result % sizeof *first)
+        return result;
+    for (struct signalfd_siginfo *record = first; record < first + result / sizeof *first;
+         record++) {
+        ids_show_sender(record->ssi_code, (int *)&record->ssi_pid);
+        if (record->ssi_signo != SIGILL || record->ssi_code != CODE_SUMMONS)
+            *kept++ = *record;
+    }
+    return kept == first ? SYSCALL_RESTART : (char *)kept - (char *)first;
 }
 
 long deferred_sigpending(struct thread *thread, const struct syscall *call)

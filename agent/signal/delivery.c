@@ -116,7 +116,7 @@ void delivery_deliver(struct thread *thread)
 {
     if (signal_is_timeout(&thread->pending_info))
         take_default_action(thread, SIGKILL);
-    uint64_t mask = signal_announces_debugger(&thread->pending_info)
+    uint64_t mask = signal_is_agents(&thread->pending_info)
                         ? thread->signals.mask
                         : act(thread, (int)thread->head.pending);
     thread->has_waiting_mask = false;

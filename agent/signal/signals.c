@@ -46,17 +46,41 @@ void signals_install(const struct thread *thread, int signal)
     set_real_action(signal, &action);
 }
 
+static void adopt_stack(struct thread *thread)
+{
+    stack_t stack;
+    if (sys(sigaltstack, 0, &stack) == 0)
+        signals_set_alternate_stack(thread, &stack);
+}
+
 void signals_adopt(struct thread *thread)
 {
     uint64_t all = ~0ULL;
     sys(rt_sigprocmask, SIG_SETMASK, &all, &thread->signals.mask, sizeof all);
     deferred_adopt(thread);
-    stack_t stack;
-    if (sys(sigaltstack, 0, &stack) == 0)
-        signals_set_alternate_stack(thread, &stack);
+    adopt_stack(thread);
     thread->actions = thread->own_actions;
     for (int signal = 1; signal < SIGNAL_LIMIT; signal++)
         sys(rt_sigaction, signal, 0, &thread->actions[signal], sizeof all);
+}
+
+void signals_adopt_sibling(struct thread *thread, const struct thread *first, uint64_t mask)
+{
+    thread->signals.mask = mask;
+    adopt_stack(thread);
+    thread->actions = first->actions;
+}
+
+void signals_block_all(void)
+{
+    uint64_t all = ~0ULL;
+    sys(rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof all);
+}
+
+void signals_reopen(const struct thread *thread)
+{
+    uint64_t mask = signals_real_mask(thread->head.pending ? ~0ULL : thread->signals.mask);
+    sys(rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof mask);
 }
 
 /* While a signal is pending, the handler has blocked all others, and that must stand. */
@@ -196,13 +220,23 @@ long signals_sigaltstack(struct thread *thread, const struct syscall *call)
     return result ?: copy_out(call->arguments[1], &old, sizeof old);
 }
 
-void signals_note_wait(struct thread *thread, const struct syscall *call)
+void signals_note_wait(struct thread *thread, struct syscall *call)
 {
-    const uint64_t *mask = syscall_argument(call, ARG_WAIT_MASK);
-    const uint64_t *holder = syscall_argument(call, ARG_WAIT_MASK_HOLDER);
-    uint64_t address = mask ? *mask : 0;
-    if (holder && *holder)
-        machine_copy(&address, (void *)*holder, sizeof address);
+    uint64_t *mask = (uint64_t *)syscall_argument(call, ARG_WAIT_MASK);
+    uint64_t *holder = (uint64_t *)syscall_argument(call, ARG_WAIT_MASK_HOLDER);
+    struct wait_mask *real = &thread->real_waiting_mask;
+    real->address = mask ? *mask : 0;
+    if (holder && *holder && !machine_copy(real, (void *)*holder, offsetof(struct wait_mask, mask)))
+        real->address = 0;
     thread->has_waiting_mask =
-        address && machine_copy(&thread->waiting_mask, (void *)address, sizeof(uint64_t));
+        real->address &&
+        machine_copy(&thread->waiting_mask, (void *)real->address, sizeof real->mask);
+    if (!thread->has_waiting_mask || !agent.threaded)
+        return;
+    real->mask = thread->waiting_mask & (~signal_bit(SIGILL) | thread->signals.deferred);
+    real->address = (uint64_t)&real->mask;
+    if (mask)
+        *mask = real->address;
+    else if (holder)
+        *holder = (uint64_t)real;
 }

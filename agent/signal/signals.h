@@ -4,12 +4,25 @@
 #include "agent/core/core.h"
 
 enum {
-    CODE_DEBUGGER_COMES = -0x6878 /* si_code of the SIGILL that says so */
+    /* si_code of a SIGILL that brings a thread into the agent. */
+    CODE_DEBUGGER_COMES = -0x6878,
+    CODE_SUMMONS = -0x6879, /* to park */
 };
 
 static inline bool signal_announces_debugger(const siginfo_t *info)
 {
     return info->si_signo == SIGILL && info->si_code == CODE_DEBUGGER_COMES;
+}
+
+static inline bool signal_is_summons(const siginfo_t *info)
+{
+    return info->si_signo == SIGILL && info->si_code == CODE_SUMMONS;
+}
+
+/* The target never sees it. */
+static inline bool signal_is_agents(const siginfo_t *info)
+{
+    return signal_announces_debugger(info) || signal_is_summons(info);
 }
 
 static inline bool signal_is_timeout(const siginfo_t *info)
@@ -26,6 +39,8 @@ static inline uint64_t signals_mask_in_force(const struct thread *thread)
 
 /* Adopts the actions, mask and alternate stack that the thread has now. */
 void signals_adopt(struct thread *thread);
+/* The same for a thread whose mask has been replaced. */
+void signals_adopt_sibling(struct thread *thread, const struct thread *first, uint64_t mask);
 void signals_install(const struct thread *thread, int signal);
 /* The kernel's mask for the target's. */
 uint64_t signals_real_mask(uint64_t mask);
@@ -34,6 +49,9 @@ bool signals_set_real_mask(uint64_t mask);
 void signals_set_mask(struct thread *thread, uint64_t mask);
 /* Blocks every signal. False, with nothing done, if one is pending. */
 bool signals_hold(void);
+/* Blocks every signal even so, until the second. */
+void signals_block_all(void);
+void signals_reopen(const struct thread *thread);
 /* Leaves the kernel with what exec is to pass on, or takes that back. */
 void signals_prepare_exec(struct thread *thread, bool undo);
 long signals_sigaction(struct thread *thread, const struct syscall *call);
@@ -42,8 +60,8 @@ long signals_sigaltstack(struct thread *thread, const struct syscall *call);
 long signals_set_alternate_stack(struct thread *thread, const stack_t *stack);
 /* As sigaltstack would report it. */
 stack_t signals_alternate_stack(struct thread *thread);
-/* Notes the mask that a call will wait under. */
-void signals_note_wait(struct thread *thread, const struct syscall *call);
+/* Notes the mask that a call will wait under, and keeps that open for a summons. */
+void signals_note_wait(struct thread *thread, struct syscall *call);
 /* Leaves the kernel with the target's own mask and alternate stack, and its actions too unless
  * other threads need the agent's. */
 void signals_hand_back(struct thread *thread);

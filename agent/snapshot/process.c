@@ -1,5 +1,4 @@
-/* Signal state, timers, and what a static program's C library registers on every start. */
-#include <linux/rseq.h>
+/* Signal state, timers and the umask. */
 #include <sys/time.h>
 
 #include "agent/snapshot/snapshot.h"
@@ -9,42 +8,51 @@ enum {
 };
 
 static struct {
-    struct signal_state signals;
     struct kernel_sigaction actions[SIGNAL_LIMIT];
-    uint64_t tls;
     long umask;
 } saved;
 
 static struct {
-    bool interval_timers, umask, tls;
-    struct syscall rseq; /* its number is 0 if nothing is registered */
+    bool interval_timers, umask;
+    uint64_t signals; /* that other threads may have pending */
     int timers[TIMER_CAPACITY];
     size_t timer_count;
 } changed;
 
 void journal_process_prepare(const struct thread *thread)
 {
-    saved.signals = thread->signals;
     memcpy(saved.actions, thread->actions, sizeof saved.actions);
-    saved.tls = machine_tls();
     saved.umask = sys(umask, 0);
     sys(umask, saved.umask);
 }
 
-void journal_process_after(const struct syscall *call, UNUSED long result)
+void journal_process_after(struct thread *thread, const struct syscall *call)
 {
+    registrations_note(thread, call);
+    if (!journal_is_recording())
+        return;
     changed.interval_timers |= call->number == SYS_alarm || call->number == SYS_setitimer;
     changed.umask |= call->number == SYS_umask;
-    /* Where no system call sets the thread pointer, a new C library still shows by this one. */
-    changed.tls |= call->number == SYS_arch_prctl || call->number == SYS_set_tid_address;
-    if (call->number == SYS_rseq && (call->arguments[2] & RSEQ_FLAG_UNREGISTER))
-        journal_spoil(RETIRE_SYSCALL, call->number);
-    else if (call->number == SYS_rseq)
-        changed.rseq = *call;
     if (call->number == SYS_timer_create && changed.timer_count == TIMER_CAPACITY)
         journal_spoil(RETIRE_TOO_MUCH, 0);
     else if (call->number == SYS_timer_create)
         changed.timers[changed.timer_count++] = *(const int *)call->arguments[2];
+}
+
+void journal_signal(int signal)
+{
+    if (signal <= 0 || signal >= SIGNAL_LIMIT || !agent.threaded)
+        return;
+    __atomic_fetch_or(&changed.signals, signal_bit(signal), __ATOMIC_RELAXED);
+    parking_disturb(0);
+}
+
+void journal_pending_signals(struct thread *thread)
+{
+    uint64_t pending = 0;
+    if (thread->is_kept && thread->signals.mask)
+        sys(rt_sigpending, &pending, sizeof pending);
+    __atomic_fetch_or(&changed.signals, pending, __ATOMIC_RELAXED);
 }
 
 static void stop_timers(void)
@@ -67,13 +75,13 @@ static void drop_pending_signals(struct thread *thread)
     uint64_t pending = 0;
     if (thread->signals.mask)
         sys(rt_sigpending, &pending, sizeof pending);
-    for (; pending; pending &= pending - 1) {
+    for (pending |= changed.signals; pending; pending &= pending - 1) {
         int signal = __builtin_ctzll(pending) + 1;
         struct kernel_sigaction ignore = {.handler = (uint64_t)SIG_IGN};
         sys(rt_sigaction, signal, &ignore, 0, sizeof pending);
         signals_install(thread, signal);
     }
-    if (thread->head.pending)
+    if (thread->head.pending && !signal_is_summons(&thread->pending_info))
         journal_spoil(RETIRE_SIGNAL, thread->head.pending);
 }
 
@@ -88,10 +96,10 @@ static void restore_signals(struct thread *thread)
             signals_install(thread, signal);
         }
     }
-    bool mask_differs = thread->signals.mask != saved.signals.mask;
-    thread->signals = saved.signals;
+    bool mask_differs = thread->signals.mask != thread->start.signals.mask;
+    thread->signals = thread->start.signals;
     if (mask_differs)
-        signals_set_mask(thread, saved.signals.mask);
+        signals_set_mask(thread, thread->signals.mask);
 }
 
 void journal_process_undo(struct thread *thread)
@@ -100,11 +108,7 @@ void journal_process_undo(struct thread *thread)
     restore_signals(thread);
     if (changed.umask)
         sys(umask, saved.umask);
-    if (changed.tls)
-        machine_set_tls(saved.tls);
-    if (changed.rseq.number)
-        sys(rseq, changed.rseq.arguments[0], changed.rseq.arguments[1], RSEQ_FLAG_UNREGISTER,
-            changed.rseq.arguments[3]);
-    changed.interval_timers = changed.umask = changed.tls = false;
-    changed.rseq.number = 0;
+    registrations_undo(thread);
+    changed.interval_timers = changed.umask = false;
+    changed.signals = 0;
 }

@@ -95,7 +95,9 @@ void snapshot_explain_faults(long count)
 static long count_faults(void)
 {
     struct rusage usage = {0};
-    sys(getrusage, RUSAGE_THREAD, &usage);
+    /* The sum costs more. It also holds the threads that have ended. */
+    bool had_threads = agent.threads->next != NULL;
+    sys(getrusage, had_threads ? RUSAGE_SELF : RUSAGE_THREAD, &usage);
     return usage.ru_minflt + usage.ru_majflt;
 }
 

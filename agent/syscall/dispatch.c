@@ -31,7 +31,7 @@ static long call_in_time(struct thread *thread, const struct syscall *given)
 static bool prepare_world(struct thread *thread, const struct syscall *call)
 {
     const struct syscall_row *row = call->row;
-    if (agent.awaits_start && (start_is_due(call) || input_is_named(call)))
+    if (agent.awaits_start && (start_is_due(thread, call) || input_is_named(call)))
         return false;
     if (!journal_is_recording())
         descriptor_journal_abandon();
@@ -43,9 +43,9 @@ static bool prepare_world(struct thread *thread, const struct syscall *call)
     return true;
 }
 
-long syscalls_perform(struct thread *thread, struct syscall *call)
+static long perform(struct thread *thread, struct syscall *call)
 {
-    const struct syscall_row *row = call->row = syscall_row(call->number);
+    const struct syscall_row *row = call->row;
     if (row->undo == UNDO_NEVER)
         journal_spoil(RETIRE_SYSCALL, call->number);
     identity_convert_arguments(thread, call);
@@ -53,13 +53,26 @@ long syscalls_perform(struct thread *thread, struct syscall *call)
     if (!prepare_world(thread, call))
         return SYSCALL_STARTS_RUNS;
     signals_note_wait(thread, call);
+    const uint64_t *signal = syscall_argument(call, ARG_SIGNAL);
+    if (signal)
+        journal_signal((int)*signal);
     long result = call_in_time(thread, call);
     if (result == 0)
         result = input_adjust_status(call);
     if (row->undo == UNDO_BY_CLOSING && !sys_failed(result))
         descriptors_note_new(thread, call, result);
-    if (row->undo == UNDO_PROCESS && !sys_failed(result) && journal_is_recording())
-        journal_process_after(call, result);
+    if (row->undo == UNDO_PROCESS && !sys_failed(result))
+        journal_process_after(thread, call);
+    return result;
+}
+
+long syscalls_perform(struct thread *thread, struct syscall *call)
+{
+    call->row = syscall_row(call->number);
+    call_lock_take(thread);
+    long result = parking_holds_call(thread, call) ? SYSCALL_RESTART : perform(thread, call);
+    thread->reaches_outside = false;
+    call_lock_release(thread);
     return result;
 }
 
@@ -74,10 +87,10 @@ static bool is_interrupted(const struct thread *thread, const struct syscall *ca
 
 static long settle_interruption(struct thread *thread, const struct syscall *call, long result)
 {
-    if (result == -EINTR && thread->head.pending &&
-        signal_announces_debugger(&thread->pending_info))
+    bool is_for_agent = thread->head.pending && signal_is_agents(&thread->pending_info);
+    if (result == -EINTR && is_for_agent)
         result = SYSCALL_RESTART;
-    if (result == SYSCALL_RESTART && is_interrupted(thread, call))
+    if (result == SYSCALL_RESTART && !is_for_agent && is_interrupted(thread, call))
         result = -EINTR;
     thread->has_waiting_mask &= result == -EINTR && thread->head.pending;
     return result;

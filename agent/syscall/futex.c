@@ -104,7 +104,16 @@ long futex_perform(struct thread *thread, const struct syscall *call)
 {
     if (ids_are_aliased() && inherits_priority(command_of(call)))
         return perform_owned(thread, call);
-    return machine_syscall_interruptible(call);
+    int command = command_of(call);
+    if (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) {
+        thread->awaited_value = (uint32_t)call->arguments[2];
+        __atomic_store_n(&thread->awaited_futex, (uint32_t *)call->arguments[0], __ATOMIC_SEQ_CST);
+    } else if (agent.threaded) {
+        parking_disturb(command == FUTEX_WAKE ? call->arguments[0] : 0);
+    }
+    long result = machine_syscall_interruptible(call);
+    thread->awaited_futex = NULL;
+    return result;
 }
 
 /* The lowest bit of a link marks a futex that inherits priority. */

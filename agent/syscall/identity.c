@@ -100,7 +100,7 @@ void identity_convert_arguments(struct thread *thread, struct syscall *call)
             real = real_clock(value);
             break;
         case ARG_PATH:
-            if (ids_are_aliased() || thread->shown_tid)
+            if (ids_are_aliased())
                 convert_path(thread, argument);
         }
         if (real != value)
@@ -123,39 +123,39 @@ long identity_get(struct thread *thread, const struct syscall *call)
                                        : ids_show_process((int)result);
 }
 
-long identity_set_group(struct thread *thread, const struct syscall *original)
+long identity_set_group(struct thread *thread, const struct syscall *call)
 {
-    struct syscall call = *original;
-    int pid = (int)call.arguments[0] ?: thread->pid, group = (int)call.arguments[1];
-    call.arguments[1] = ids_real_process(group) == pid ? pid : ids_real_group(group);
-    return machine_syscall_interruptible(&call);
+    struct syscall real = *call;
+    int pid = (int)real.arguments[0] ?: thread->pid, group = (int)real.arguments[1];
+    real.arguments[1] = ids_real_process(group) == pid ? pid : ids_real_group(group);
+    return machine_syscall_interruptible(&real);
 }
 
-long identity_capabilities(UNUSED struct thread *thread, const struct syscall *original)
+long identity_capabilities(UNUSED struct thread *thread, const struct syscall *call)
 {
-    struct syscall call = *original;
-    struct __user_cap_header_struct header, *given = (void *)call.arguments[0];
+    struct syscall real = *call;
+    struct __user_cap_header_struct header, *given = (void *)real.arguments[0];
     if (!machine_copy(&header, given, sizeof header) || ids_real_thread(header.pid) == header.pid)
-        return machine_syscall_interruptible(original);
+        return machine_syscall_interruptible(call);
     uint32_t version = header.version;
     header.pid = ids_real_thread(header.pid);
-    call.arguments[0] = (uint64_t)&header;
-    long result = machine_syscall_interruptible(&call);
+    real.arguments[0] = (uint64_t)&header;
+    long result = machine_syscall_interruptible(&real);
     if (header.version != version)
         machine_copy(&given->version, &header.version, sizeof header.version);
     return result;
 }
 
-long identity_create_timer(struct thread *thread, const struct syscall *original)
+long identity_create_timer(struct thread *thread, const struct syscall *call)
 {
-    struct syscall call = *original;
+    struct syscall real = *call;
     struct sigevent event;
-    if (call.arguments[1] && machine_copy(&event, (void *)call.arguments[1], sizeof event) &&
+    if (real.arguments[1] && machine_copy(&event, (void *)real.arguments[1], sizeof event) &&
         (event.sigev_notify & SIGEV_THREAD_ID)) {
         event._sigev_un._tid = ids_real_thread(event._sigev_un._tid);
-        call.arguments[1] = (uint64_t)&event;
+        real.arguments[1] = (uint64_t)&event;
     }
-    return timers_create(thread, &call);
+    return timers_create(thread, &real);
 }
 
 static int real_owner(const struct f_owner_ex *owner)
@@ -172,19 +172,19 @@ static void show_at(uint64_t address)
     *pid = ids_show_process(*pid);
 }
 
-long identity_fcntl(struct thread *thread, const struct syscall *original)
+long identity_fcntl(struct thread *thread, const struct syscall *call)
 {
-    struct syscall call = *original;
+    struct syscall real = *call;
     struct f_owner_ex owner;
-    int command = (int)call.arguments[1];
-    uint64_t *argument = &call.arguments[2];
+    int command = (int)real.arguments[1];
+    uint64_t *argument = &real.arguments[2];
     if (command == F_SETOWN)
         *argument = real_process_or_group((int)*argument);
     if (command == F_SETOWN_EX && machine_copy(&owner, (void *)*argument, sizeof owner)) {
         owner.pid = real_owner(&owner);
         *argument = (uint64_t)&owner;
     }
-    long result = descriptors_fcntl(thread, &call);
+    long result = descriptors_fcntl(thread, &real);
     if (result == 0 && command == F_GETOWN_EX)
         show_at(*argument + offsetof(struct f_owner_ex, pid));
     if (result == 0 && (command == F_GETLK || command == F_OFD_GETLK))

@@ -34,7 +34,7 @@ long process_control_machine(struct thread *thread, const struct syscall *call)
 
 long process_exit(struct thread *thread, const struct syscall *call)
 {
-    if (call->number == SYS_exit && (agent.threaded || thread != agent.worker))
+    if (call->number == SYS_exit && !tasks_is_last_thread(thread))
         tasks_exit_thread(thread, (long)call->arguments[0]);
     if (agent.boot->crash_exit_code && (uint8_t)call->arguments[0] == agent.boot->crash_exit_code)
         link_report_crash(thread, &(struct crash_record){0});

@@ -6,7 +6,6 @@
 #include "agent/syscall/syscall.h"
 
 enum {
-    NAME_SIZE = 16,
     SCHEDULING_SIZE = 48, /* of the first struct sched_attr */
     NICE_BIAS = 20,       /* getpriority gives this less the nice value */
     IOPRIO_WHO_PROCESS = 1,
@@ -118,19 +117,18 @@ static bool needs_no_undoing(int option)
     return false;
 }
 
-/* The first three belong to the calling thread, and the reset can reach only its own. */
-static void note_option(const struct thread *thread, const struct syscall *call)
+/* The first three belong to the calling thread, and the reset can reach only its own. One that the
+ * run has started ends with it. */
+static void note_option(struct thread *thread, const struct syscall *call)
 {
     int option = (int)call->arguments[0], value = 0;
     bool is_of_thread =
         option == PR_SET_NAME || option == PR_SET_TIMERSLACK || option == PR_SET_KEEPCAPS;
-    char name[NAME_SIZE];
-    if (is_of_thread && thread != agent.worker)
+    if (is_of_thread && !thread->is_kept)
         return;
     if (option == PR_SET_NAME) {
-        undo_by(sys(prctl, PR_GET_NAME, name),
-                (struct journal_call){SYS_prctl, {option, JOURNAL_DATA}, name, sizeof name});
-    } else if (is_of_thread) {
+        registrations_note(thread, call);
+    } else if (is_of_thread && thread == agent.worker) {
         long old = sys(prctl, option == PR_SET_KEEPCAPS ? PR_GET_KEEPCAPS : PR_GET_TIMERSLACK);
         undo_by(old, (struct journal_call){SYS_prctl, {option, old}});
     } else if (option == PR_SET_CHILD_SUBREAPER) {

@@ -37,6 +37,8 @@ long settings_control(struct thread *thread, const struct syscall *call);
 long tasks_clone(struct thread *thread, const struct syscall *call);
 long tasks_exec(struct thread *thread, const struct syscall *call);
 _Noreturn void tasks_exit_thread(struct thread *thread, long status);
+/* Whether its exit is the end of the run. */
+bool tasks_is_last_thread(const struct thread *thread);
 
 /* ---- identity.c: the ids of processes and threads ---- */
 

@@ -47,11 +47,6 @@ static void set_kernel_stack(struct clone_request *request, uint64_t top)
         request->call.arguments[1] = top;
 }
 
-static void attach(struct thread *thread)
-{
-    thread_map_lane(thread, ASK(thread, REQUEST_ATTACH, 0).lane);
-}
-
 static void clear_handlers(struct thread *thread, uint64_t flags)
 {
     for (int signal = 1; (flags & CLONE_CLEAR_SIGHAND) && signal < SIGNAL_LIMIT; signal++) {
@@ -65,15 +60,17 @@ static void clear_handlers(struct thread *thread, uint64_t flags)
 _Noreturn void agent_child_start(struct thread *thread)
 {
     thread_start(thread);
-    attach(thread);
+    thread_attach(thread);
     clear_handlers(thread, thread->head.spare[0]);
-    signals_set_mask(thread, thread->signals.mask);
+    if (!thread->order)
+        signals_set_mask(thread, thread->signals.mask);
     agent_dispatch(&thread->head, EXIT_RESUME);
 }
 
 static long clone_sharing_memory(struct thread *thread, struct clone_request *request)
 {
     agent.threaded |= !(request->flags & CLONE_VFORK);
+    call_lock_take(thread);
     struct thread *child = thread_allocate();
     if (!child)
         return -ENOMEM;
@@ -97,7 +94,13 @@ static long clone_sharing_memory(struct thread *thread, struct clone_request *re
     child->actions = request->flags & CLONE_SIGHAND ? thread->actions : child->own_actions;
     memcpy(child->own_actions, thread->actions, sizeof child->own_actions);
     set_kernel_stack(request, child->head.stack);
+    if (request->flags & CLONE_VFORK)
+        call_lock_release(thread);
     long result = machine_clone(&request->call, child);
+    if (result < 0)
+        child->pid = 0;
+    else if (child->owns_memory && !agent.is_nested)
+        child->tid = (int)result;
     if (result < 0 || (request->flags & CLONE_VFORK))
         __atomic_store_n(&child->gone, 1, __ATOMIC_RELEASE);
     return result;
@@ -108,8 +111,15 @@ static void become_child_process(struct thread *thread, const struct clone_reque
     if (thread->actions != thread->own_actions)
         memcpy(thread->own_actions, thread->actions, sizeof thread->own_actions);
     thread->actions = thread->own_actions;
-    for (struct thread *other = agent.threads; other; other = other->next)
+    for (struct thread *other = agent.threads; other; other = other->next) {
         other->gone = other != thread;
+        other->is_kept = false;
+        other->lane_owner = 0;
+    }
+    call_lock_forget(thread);
+    agent.stopper = NULL;
+    agent.is_settling = false;
+    thread->state = THREAD_RUNS;
     agent.threaded = false;
     agent.worker = NULL;
     agent.hosted_tid = 0;
@@ -120,7 +130,7 @@ static void become_child_process(struct thread *thread, const struct clone_reque
     thread->signals.deferred = 0;
     *cpu_sp(&thread->head.cpu) = request->sp ?: *cpu_sp(&thread->head.cpu);
     interception_start(thread);
-    attach(thread);
+    thread_attach(thread);
     clear_handlers(thread, request->flags);
 }
 
@@ -147,19 +157,31 @@ static void give_up_snapshot(struct thread *thread, const struct syscall *call)
     descriptor_journal_abandon();
 }
 
+/* It shares all that a snapshot puts back. */
+static bool is_plain_thread(const struct thread *thread, const struct clone_request *request)
+{
+    const uint64_t shared = CLONE_THREAD | CLONE_FS | CLONE_FILES;
+    return thread->owns_memory && (request->flags & shared) == shared &&
+           !(request->flags & (CLONE_VFORK | CLONE_PIDFD));
+}
+
 long tasks_clone(struct thread *thread, const struct syscall *call)
 {
     struct clone_request request;
-    give_up_snapshot(thread, call);
     long result = read_request(call, &request);
     if (result < 0)
         return result;
+    if (!is_plain_thread(thread, &request)) {
+        if (agent.awaits_start && !agent.boot->stops_at_input)
+            return SYSCALL_STARTS_RUNS;
+        give_up_snapshot(thread, call);
+        agent.channel->has_cloned = true;
+    }
     if (!signals_hold())
         return SYSCALL_RESTART;
     /* The filters have judged the call as the target made it. */
     if (thread->filters)
         own_call_mark(request.call.number, request.call.arguments);
-    agent.channel->has_cloned = true;
     result = request.flags & CLONE_VM ? clone_sharing_memory(thread, &request)
                                       : clone_copying_memory(thread, &request);
     signals_set_mask(thread, thread->signals.mask);
@@ -194,14 +216,28 @@ long tasks_exec(struct thread *thread, const struct syscall *call)
 
 _Noreturn void tasks_exit_thread(struct thread *thread, long status)
 {
-    uint64_t all = ~0ULL;
-    sys(rt_sigprocmask, SIG_SETMASK, &all, 0, sizeof all);
-    /* A signal meant for the process must not end with this thread. */
-    if (thread->head.pending && thread->pending_info.si_code != SI_TKILL)
-        sys(kill, thread->pid, thread->head.pending);
     futex_abandon_robust(thread);
+    signals_block_all();
+    /* A signal meant for the process must not end with this thread. */
+    if (thread->head.pending && thread->pending_info.si_code != SI_TKILL &&
+        !signal_is_agents(&thread->pending_info))
+        sys(kill, thread->pid, thread->head.pending);
+    if (thread->is_kept)
+        parking_disturb(0);
+    if (thread == agent.worker && journal_is_recording() && thread_has_siblings(thread)) {
+        threads_feign_exit(thread);
+        agent_dispatch(&thread->head, EXIT_RESUME);
+    }
     thread->has_left = true;
-    /* Other threads may be using this one's signal actions. */
-    uint32_t kept;
-    machine_exit_thread(thread->actions == thread->own_actions ? &kept : &thread->gone, status);
+    parking_tell_stopper();
+    thread_exit(thread, status);
+}
+
+bool tasks_is_last_thread(const struct thread *thread)
+{
+    const struct thread *worker = agent.worker;
+    if (!worker || thread->pid != worker->pid || thread_has_siblings(thread))
+        return false;
+    return worker->state == THREAD_PARKED ||
+           (thread == worker && (!agent.threaded || journal_is_recording()));
 }

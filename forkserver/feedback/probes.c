@@ -105,7 +105,7 @@ int probe_feedback_begin(const struct probe_feedback *feedback, struct probe_set
     memcpy(findings->extremes, feedback->start_extremes, sizeof findings->extremes);
     memset(findings->matched, 0, feedback->matched_size);
     memset(findings->gauges, 0, feedback->context->comparisons.sites.count * sizeof(struct gauge));
-    return plant_again(probes, pid) ?: plant_deferred(probes, pid);
+    return plant_again(probes, pid);
 }
 
 static const struct space *find_space(const program_list *programs,

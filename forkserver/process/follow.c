@@ -123,7 +123,7 @@ void follow_exec(struct session *session, struct mailbox *mailbox, const struct 
                      sizeof follower->path - 1);
         follower->filters_size = process_read(message->tid, message->request.exec.filters,
                                               follower->filters, filters_size);
-        session->standing.has_other_tasks = true;
+        session->standing.has_children = true;
         if (gains_privilege(follower)) {
             report_untraced(session, follower->path, "it is setuid or setgid");
         } else if (start_thread(follower)) {

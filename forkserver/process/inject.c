@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "forkserver/process/companions.h"
 #include "forkserver/process/heap.h"
 #include "forkserver/process/state.h"
 #include "forkserver/process/timeline.h"
@@ -24,7 +25,7 @@ struct injection {
     struct program *program;
     struct process_view process;
     struct agent_boot boot;
-    uint64_t image, boot_address, stack_top;
+    uint64_t image, boot_address, stack_top, thread_records;
     uint64_t heap_start; /* of what brk may add: nothing is mapped there yet */
 };
 
@@ -119,6 +120,15 @@ static int pass_filters(struct injection *injection)
         return 0;
     return remote_map_private(injection, 0, ALIGN_UP(tracee->filters_size, CHANNEL_UNIT), address)
                ?: process_write(tracee->tid, *address, tracee->filters, tracee->filters_size);
+}
+
+static int map_thread_records(struct injection *injection)
+{
+    size_t count = injection->boot.thread_count = injection->tracee->companions.count;
+    injection->boot.rseq = companions_rseq(injection->tracee->tid);
+    return count ? remote_map_private(injection, 0, count * BOOT_THREAD_SIZE,
+                                      &injection->thread_records)
+                 : 0;
 }
 
 /* ASLR may put it anywhere in a gigabyte, and a static program dies at once if it is taken. */
@@ -312,7 +322,7 @@ static int build(struct injection *injection)
     int result = mappings_init(&injection->process.mappings, injection->tracee->tid)
                      ?: load_image(injection) ?: map_channel(injection) ?: map_findings(injection)
                      ?: find_heap(injection) ?: map_lookup_tables(injection);
-    result = result ?: pass_filters(injection);
+    result = result ?: pass_filters(injection) ?: map_thread_records(injection);
     result = result ?: map_code_cache(injection)
                      ?: tracee_restore_entry(injection->tracee) ?: divert_vdso(injection)
                      ?: find_code(injection);
@@ -343,7 +353,7 @@ int inject_agent(struct session *session, struct tracee *tracee, enum agent_role
         return result;
     session->programs.items[session->programs.count++] = injection.program;
     describe_task(&injection, role, lane);
-    result = build(&injection);
+    result = companions_stop(tracee) ?: build(&injection);
     mappings_finish(&injection.process.mappings);
     if (result == 0 && session->in_run)
         result = feedback_code_changed(session->feedback, tracee->tid,
@@ -356,6 +366,9 @@ int inject_agent(struct session *session, struct tracee *tracee, enum agent_role
     cpu.pc = injection.image + ((const Elf64_Ehdr *)agent_image_start)->e_entry;
     *cpu_sp(&cpu) = injection.stack_top - 64 - CPU_ENTRY_MISALIGNMENT;
     *cpu_argument(&cpu, 0) = injection.boot_address;
-    tracee_detach(tracee, &cpu);
-    return 0;
+    *cpu_argument(&cpu, 1) = 0;
+    result = companions_redirect(tracee, injection.thread_records, &cpu);
+    if (result == 0)
+        tracee_detach(tracee, &cpu);
+    return result;
 }

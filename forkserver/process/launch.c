@@ -351,7 +351,7 @@ int session_start(struct session *session)
     result = is_auto ? await_input(session) : await_location(session);
     if (result != 0)
         return result < 0 ? result : session_start(session);
-    session->standing.has_other_tasks = false;
+    session->standing.has_children = false;
     warn_of_memory_limit(session);
     return feedback_reach_start(session->feedback, &session->programs,
                                 is_auto && !session->options->skips_startup);

@@ -179,22 +179,33 @@ static int on_translate(struct exchange *exchange)
     return result;
 }
 
+static bool is_free(const struct session *session, size_t lane, pid_t last_owner)
+{
+    pid_t tid = session->channel.lanes.items[lane].tid;
+    return lane != session->standing.entry_lane &&
+           (!tid || tid == last_owner || (kill(tid, 0) < 0 && errno == ESRCH));
+}
+
+static int choose_lane(struct session *session, const struct message *message)
+{
+    size_t count = session->channel.lanes.count;
+    pid_t last_owner = message->request.attach.last_owner;
+    if (last_owner && is_free(session, message->lane, last_owner))
+        return (int)message->lane;
+    /* From where the last search ended, or a thousand live threads would be asked each time. */
+    for (size_t tried = 0; tried < MIN(count, 16); tried++)
+        if (is_free(session, ++session->lane_cursor % count, 0))
+            return (int)(session->lane_cursor % count);
+    return channel_add_lane(&session->channel);
+}
+
 static int on_attach(struct exchange *exchange)
 {
     struct session *session = exchange->session;
-    size_t count = session->channel.lanes.count;
-    int lane = 0;
-    /* From where the last search ended, or a thousand live threads would be asked each time. */
-    for (size_t tried = 0; !lane && tried < MIN(count, 16); tried++) {
-        size_t index = ++session->lane_cursor % count;
-        pid_t tid = session->channel.lanes.items[index].tid;
-        if (index && (!tid || (kill(tid, 0) < 0 && errno == ESRCH)))
-            lane = (int)index;
-    }
-    lane = lane ?: channel_add_lane(&session->channel);
+    int lane = choose_lane(session, &exchange->message);
     if (lane < 0)
         return lane;
-    session->standing.has_other_tasks = true;
+    session->standing.has_children |= exchange->message.pid != session->standing.worker;
     exchange->reply.lane = lane;
     return session_assign_lane(session, lane, exchange->message.tid, exchange->program,
                                exchange->message.space);
@@ -259,34 +270,37 @@ static int on_entry(struct exchange *exchange)
     const struct message *message = &exchange->message;
     if (session->standing.at_entry)
         return ANSWER_NOW;
-    if (message->tid != session->keeper.news->root)
+    if (message->pid != session->keeper.news->root)
         return fail(ERROR_TARGET,
-                    "%s is first reached in a thread or child process; choose a location that the "
-                    "program's first thread reaches",
+                    "%s is first reached in a child process; choose a location that the program "
+                    "itself reaches",
                     launch_entry(session));
     snprintf(session->stats->start_obstacle, sizeof session->stats->start_obstacle, "%.*s",
              SYSCALL_NAME_SIZE - 1, message->request.entry.obstacle);
     session->standing.at_entry = true;
     session->standing.entry_space = message->space;
-    if (process_thread_count(message->pid) > 1)
-        log_warning("the program has threads at its entry point already. %s",
-                    !session_forks(session)
-                        ? "Those that library constructors started run untraced"
-                        : "Runs are forked without them; if they hang, choose an earlier --entry");
+    session->standing.entry_lane = message->lane;
     if (!session_forks(session))
         return ANSWER_NOW;
     struct program *program = exchange->program;
-    int result = plant_again(&program->probes, message->pid);
-    result = result ?: vec_push(&program->agent_memory, message->request.entry.thread_block);
-    result = result ?: heap_claim_arena(program, message->pid);
+    int result = plant_again(&program->probes, message->tid);
+    result = result ?: heap_claim_arena(program, message->tid);
     return result
-               ?: pages_describe(&session->pages, message->pid, program->agent_memory.items,
+               ?: pages_describe(&session->pages, message->tid, program->agent_memory.items,
                                  program->agent_memory.count, message->request.entry.description);
 }
 
 static int on_input(struct exchange *exchange)
 {
     return exchange->session->in_run ? delivery_flush(exchange->session->delivery) : 0;
+}
+
+static int on_own(struct exchange *exchange)
+{
+    const struct session *session = exchange->session;
+    if (session->standing.at_entry || !session_forks(session))
+        return ANSWER_NOW;
+    return vec_push(&exchange->program->agent_memory, exchange->message.request.own.addresses);
 }
 
 static int on_scan(struct exchange *exchange)
@@ -375,6 +389,7 @@ static int (*const handlers[])(struct exchange *exchange) = {
     [REQUEST_UNPLANT] = on_unplant,     [REQUEST_LISTEN] = on_listen,
     [REQUEST_FAIL] = on_fail,           [REQUEST_LOCATE] = on_locate,
     [REQUEST_NOTICE] = on_notice,       [REQUEST_RETIRE] = on_retire,
+    [REQUEST_OWN] = on_own,
 };
 
 static bool is_sound(struct exchange *exchange)

@@ -57,7 +57,7 @@ static void name_caller(const struct runner_crash *thread, char caller[CALLER_SI
 static void explain_call(struct retirement kind, const struct runner_crash *thread, char *text)
 {
     static const char *const objections[RETIRE_ROUTINE] = {
-        [RETIRE_TASK] = ", and a snapshot cannot take back such threads or processes",
+        [RETIRE_TASK] = ", and a snapshot cannot take back processes, or threads with files of their own",
         [RETIRE_MAPPING] = " on memory that a snapshot cannot put back",
         [RETIRE_TOO_MUCH] = " after mapping, opening or changing more than a snapshot can record",
     };
@@ -76,7 +76,7 @@ static void explain_end(struct retirement kind, char *text)
 {
     static const char *const reasons[RETIRE_ROUTINE] = {
         [RETIRE_SYSCALL] = "it leaves translated code, or makes 32-bit system calls",
-        [RETIRE_TASK] = "it ends with threads or processes that a snapshot cannot take back. An "
+        [RETIRE_TASK] = "it ends with processes that a snapshot cannot take back. An "
                         "--exit before they start avoids that",
         [RETIRE_MAPPING] = "its memory cannot be put back as it was. An earlier --entry may help",
         [RETIRE_SIGNAL] = "signals arrive as it ends. An --exit before they are sent avoids that",

@@ -251,11 +251,14 @@ static int end_other_tasks(struct session *session)
 
 static int release_other_tasks(struct session *session)
 {
-    if (!session->standing.has_other_tasks || session->standing.worker_waits)
+    struct standing *standing = &session->standing;
+    if (standing->worker_waits)
         return 0;
-    session->standing.has_other_tasks = false;
-    int result = follow_drop_programs(session, true);
-    for (size_t i = 1; i < session->channel.lanes.count; i++) {
+    int result = standing->has_children ? follow_drop_programs(session, true) : 0;
+    standing->has_children = false;
+    for (size_t i = 0; i < session->channel.lanes.count; i++) {
+        if (i == standing->entry_lane)
+            continue;
         session->channel.lanes.items[i].tid = 0;
         session->channel.lanes.items[i].space = NULL;
     }
@@ -267,11 +270,11 @@ static int begin(struct session *session, pid_t pid, bool is_muted)
     struct standing *standing = &session->standing;
     struct channel_block *block = session->channel.block;
     struct program *root = session_root(session);
-    struct lane_owner *lane = session->channel.lanes.items;
+    struct lane_owner *lane = &session->channel.lanes.items[standing->entry_lane];
     const struct space *space = root->spaces.items[standing->entry_space];
-    int result = lane->space == space
-                     ? 0
-                     : session_assign_lane(session, 0, pid, root, standing->entry_space);
+    int result = lane->space == space ? 0
+                                      : session_assign_lane(session, standing->entry_lane, pid,
+                                                            root, standing->entry_space);
     lane->tid = pid;
     result = result ?: feedback_begin(session->feedback, root, pid, space);
     if (result < 0)
@@ -320,9 +323,8 @@ int session_run(struct session *session, struct attempt *attempt)
     standing->ran_generated = false;
     attempt->retired = block->retire_reason;
     attempt->why_retired = explain_retirement(session);
-    standing->has_other_tasks |= block->has_cloned != 0;
-    result =
-        standing->has_other_tasks || session_root_ended(session) ? end_other_tasks(session) : 0;
+    standing->has_children |= block->has_cloned != 0;
+    result = standing->has_children || session_root_ended(session) ? end_other_tasks(session) : 0;
     attempt->result.process_survives = standing->worker_waits;
     heap_end_run(session);
     result = result ?: feedback_collect(session->feedback, &session->programs, &attempt->result);

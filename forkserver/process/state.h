@@ -21,6 +21,7 @@ struct standing {
     uint64_t server_runs; /* begun since the program was started */
     pid_t worker;         /* 0 once it is dead */
     uint32_t entry_space; /* the one that runs start in */
+    uint32_t entry_lane;  /* of the thread that they start in */
     uint64_t worker_runs; /* that it has begun */
     bool is_suspect;      /* a kill may be on its way to it */
     int fork_error;
@@ -28,7 +29,7 @@ struct standing {
     int status;
     const char *why_retired; /* if the run cannot be undone; or NULL */
     bool lost_keeper;
-    bool has_other_tasks; /* the run has started threads or processes */
+    bool has_children;    /* the run has started processes */
     bool ran_generated;   /* since the last run ended */
 };
 

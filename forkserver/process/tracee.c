@@ -37,26 +37,36 @@ int tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid)
     return 0;
 }
 
-/* As waitpid(). A host's SIGCHLD handler may wait for any child, and so take the news of a stop;
- * with one, the tracee itself is asked whether it has stopped. */
-static pid_t wait_for(const struct tracee *tracee, int *status)
+/* The end of a process is told only once its other threads are reaped. */
+static void reap_companions(const struct tracee *tracee)
+{
+    vec_each (companion, &tracee->companions)
+        waitpid(*companion, NULL, __WALL | WNOHANG);
+}
+
+/* A host's SIGCHLD handler may wait for any child, and so take the news of a stop; with one, the
+ * thread itself is asked whether it has stopped. */
+pid_t tracee_wait(const struct tracee *tracee, pid_t tid, int *status)
 {
     struct sigaction host;
     sigaction(SIGCHLD, NULL, &host);
-    int flags = host.sa_handler == SIG_DFL || host.sa_handler == SIG_IGN ? 0 : WNOHANG;
+    bool polls =
+        (host.sa_handler != SIG_DFL && host.sa_handler != SIG_IGN) || tracee->companions.count;
+    int flags = __WALL | __WNOTHREAD | (polls ? WNOHANG : 0);
     /* A thread that calls exec takes the id of its process. */
-    pid_t wanted = tracee->is_leader ? tracee->tid : -1, tid;
-    while (!(tid = TEMP_FAILURE_RETRY(waitpid(wanted, status, __WALL | __WNOTHREAD | flags)))) {
+    pid_t wanted = tracee->is_leader ? tid : -1, found;
+    while (!(found = TEMP_FAILURE_RETRY(waitpid(wanted, status, flags)))) {
         siginfo_t info;
-        if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &info) == 0) {
+        if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0) {
             bool is_event = info.si_code > 0xff && (info.si_code & 0xff) == info.si_signo;
             bool is_syscall = info.si_signo == SIGTRAP && info.si_code == SYSCALL_TRAP;
             *status = W_STOPCODE(is_event || is_syscall ? info.si_code : info.si_signo);
-            return tracee->tid;
+            return tid;
         }
+        reap_companions(tracee);
         usleep(100);
     }
-    return tid;
+    return found;
 }
 
 static void resume(const struct tracee *tracee, long signal)
@@ -70,7 +80,7 @@ static enum stop await_stop(struct tracee *tracee, bool holds)
 {
     for (;;) {
         int status;
-        pid_t tid = wait_for(tracee, &status);
+        pid_t tid = tracee_wait(tracee, tracee->tid, &status);
         if (tid < 0 || !WIFSTOPPED(status)) {
             tracee->has_ended = true;
             tracee->is_attached = false;
@@ -224,9 +234,19 @@ int tracee_restore_entry(struct tracee *tracee)
                        : 0;
 }
 
+/* Only its tracer can pass a dead thread on to its parent. */
+static void let_go(pid_t tid)
+{
+    if (ptrace(PTRACE_DETACH, tid, NULL, NULL) < 0)
+        TEMP_FAILURE_RETRY(waitpid(tid, NULL, __WALL));
+}
+
 void tracee_detach(struct tracee *tracee, const struct cpu_state *cpu)
 {
     handover_finish(&tracee->handover);
+    vec_each (companion, &tracee->companions)
+        let_go(*companion);
+    vec_finish(&tracee->companions);
     if (!tracee->is_attached)
         return;
     tracee_restore_entry(tracee);
@@ -235,8 +255,6 @@ void tracee_detach(struct tracee *tracee, const struct cpu_state *cpu)
     for (int signal = 1; signal <= 64; signal++)
         if (tracee->held_signals & 1ULL << (signal - 1))
             kill(tracee->tid, signal);
-    /* Only its tracer can pass a dead tracee on to its parent. */
-    if (ptrace(PTRACE_DETACH, tracee->tid, NULL, NULL) < 0)
-        TEMP_FAILURE_RETRY(waitpid(tracee->tid, NULL, __WALL));
+    let_go(tracee->tid);
     tracee->is_attached = false;
 }

@@ -4,6 +4,7 @@
 
 #include "abi/timeline.h"
 #include "arch/host.h"
+#include "base/vec.h"
 #include "forkserver/process/early_calls.h"
 #include "forkserver/process/handover.h"
 
@@ -22,6 +23,7 @@ struct tracee {
     struct handover handover;
     struct early_calls early; /* the caller sets its timeline, for the fixed clock */
     uint64_t held_signals;    /* came while the supervisor ran code in it */
+    VEC(pid_t) companions;    /* its other threads, while they are stopped */
     /* If set, this is called after each exec, before the loader has run. */
     void (*after_exec)(void *context, struct tracee *tracee);
     void *context;
@@ -35,6 +37,8 @@ enum tracee_outcome {
 };
 
 int tracee_seize(struct tracee *tracee, pid_t pid, pid_t tid);
+/* As waitpid(), for the tracee or one of its other threads. */
+pid_t tracee_wait(const struct tracee *tracee, pid_t tid, int *status);
 /* Lets it call exec, and its loader and constructors run. Gives an enum tracee_outcome. */
 int tracee_run_to_entry(struct tracee *tracee);
 /* At the entry point: makes it call the kernel. Errors name `purpose`. */

@@ -1,6 +1,10 @@
 as_target = ['b_sanitize=none', 'b_coverage=false', 'optimization=0']
 libm = cc.find_library('m')
+pool = shared_library('pool', 'programs/pool.c', dependencies: libm, include_directories: root,
+  override_options: as_target)
 test_depends += [
+  executable('pooled', 'programs/pooled.c', dependencies: libm, include_directories: root,
+    link_with: pool, override_options: as_target),
   executable('residue', 'programs/residue.c', dependencies: libm, override_options: as_target),
   executable('residue-static', 'programs/residue.c', dependencies: libm, link_args: '-static',
     override_options: as_target),

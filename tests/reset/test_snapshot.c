@@ -171,9 +171,9 @@ Test(automatic, forks_when_runs_cannot_be_undone_and_says_why)
     static struct bed bed;
     bed_init(&bed, (struct target){ARGV(RESIDUE, "@@"), .source = SOURCE_SOFT});
     for (int i = 0; i < 40; i++)
-        bed_run(&bed, "T");
+        bed_run(&bed, "F");
     cr_assert_str_eq(runner_stats(bed.runner)->reset, "fork");
-    assert_contains(runner_stats(bed.runner)->why_fork, "threads");
+    assert_contains(runner_stats(bed.runner)->why_fork, "processes");
     bed_finish(&bed);
 }
 

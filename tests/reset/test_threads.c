@@ -4,14 +4,16 @@
 #include "tests/reset/bed.h"
 
 #define IDENTITY RESET_PROGRAMS "identity"
+#define POOLED RESET_PROGRAMS "pooled"
 
-/* Each letter is an input, and is given twice. */
-static void compare_with_native(struct target target, const char *letters)
+/* Each letter is an input, and is given twice. Gives the number of forks. */
+static uint64_t compare_with_native(struct target target, const char *letters)
 {
     static struct bed bed;
     bed_init(&bed, target);
     for (; *letters; letters++) {
-        struct outcome native = shell("printf %c | %s", *letters, target.argv[0]);
+        struct outcome native =
+            shell("printf %c | %s %s", *letters, target.argv[0], target.argv[1] ?: "");
         for (int i = 0; i < 2; i++) {
             cr_assert_str_eq(bed_run_bytes(&bed, letters, 1), native.out, "%c: '%s', not '%s'",
                              *letters, bed.text, native.out);
@@ -20,7 +22,9 @@ static void compare_with_native(struct target target, const char *letters)
                          native.code, "%c: %#x", *letters, status);
         }
     }
+    uint64_t forks = runner_stats(bed.runner)->forks;
     bed_finish(&bed);
+    return forks;
 }
 
 static void compare_in_every_way(struct target target, const char *letters)
@@ -36,4 +40,31 @@ static void compare_in_every_way(struct target target, const char *letters)
 Test(ids, stay_those_of_the_start_point)
 {
     compare_in_every_way((struct target){ARGV(IDENTITY), .entry = "run"}, "-ct-");
+}
+
+Test(threads, of_constructors_are_in_every_run)
+{
+    compare_in_every_way((struct target){ARGV(POOLED)}, "-acaeafajalamapaua");
+}
+
+Test(threads, of_constructors_are_there_at_the_entry_point)
+{
+    compare_in_every_way((struct target){ARGV(POOLED), .start = START_KIND_ENTRY}, "-acaeafama");
+}
+
+Test(threads, may_be_first_to_read_the_input)
+{
+    compare_in_every_way((struct target){ARGV(POOLED, "aside")}, "-acaeafajalapa");
+}
+
+Test(threads, may_hold_the_start_point)
+{
+    compare_in_every_way((struct target){ARGV(POOLED, "aside"), .entry = "step"}, "-acaeafajalapa");
+}
+
+Test(threads, keep_the_snapshot)
+{
+    struct target target = {ARGV(POOLED), .reset = RESET_SNAPSHOT};
+    for (target.source = SOURCE_SOFT; target.source <= SOURCE_NONE; target.source++)
+        cr_assert_eq(compare_with_native(target, "-aeafajalamapa"), 1);
 }

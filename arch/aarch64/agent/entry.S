@@ -69,7 +69,7 @@ label machine_gate
         syscall_function
 label machine_gate_end
 
-label machine_syscall_interruptible
+label machine_syscall_unless_pending
         load_syscall
         ldr w9, [x28, HEAD_PENDING]
         cbnz w9, machine_syscall_cancelled

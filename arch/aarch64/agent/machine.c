@@ -28,6 +28,11 @@ void machine_adopt(struct thread_head *head)
     __asm__ volatile("mov x28, %0" : : "r"(head) : "memory");
 }
 
+struct thread_head *machine_head(void)
+{
+    return current_head();
+}
+
 bool machine_gate_holds(uint64_t pc)
 {
     return pc >= (uint64_t)machine_gate && pc < (uint64_t)machine_gate_end;
@@ -123,7 +128,7 @@ void context_cancel(ucontext_t *context, const struct thread_head *head)
     if (is_between(context, (uint64_t)machine_leave, machine_leave_end))
         context_enter_agent(context, head, EXIT_RESUME);
     /* To restart a call, the kernel has stepped back onto its instruction. */
-    else if (is_between(context, (uint64_t)machine_syscall_interruptible, machine_syscall_done))
+    else if (is_between(context, (uint64_t)machine_syscall_unless_pending, machine_syscall_done))
         context_set_pc(context, (uint64_t)machine_syscall_cancelled);
 }
 

@@ -38,6 +38,12 @@ bool host_get_registers(pid_t tid, struct cpu_state *cpu)
     return io.iov_len == sizeof *cpu;
 }
 
+/* The kernel has stepped back already. Where it gives EINTR instead, the first argument is lost. */
+bool host_get_restart_registers(pid_t tid, struct cpu_state *cpu)
+{
+    return host_get_registers(tid, cpu);
+}
+
 bool host_set_registers(pid_t tid, const struct cpu_state *cpu)
 {
     struct iovec io = {(void *)cpu, sizeof *cpu};

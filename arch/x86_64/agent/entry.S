@@ -109,7 +109,7 @@ label machine_gate
         plain_syscall
 label machine_gate_end
 
-label machine_syscall_interruptible
+label machine_syscall_unless_pending
         load_syscall
         cmp dword ptr gs:[HEAD_PENDING], 0
         jne machine_syscall_cancelled

@@ -61,6 +61,13 @@ void machine_adopt(struct thread_head *head)
     arch_prctl(ARCH_SET_GS, (uint64_t)head);
 }
 
+struct thread_head *machine_head(void)
+{
+    struct thread_head *head;
+    __asm__("mov %%gs:%c1, %0" : "=r"(head) : "i"(HEAD_SELF));
+    return head;
+}
+
 bool machine_gate_holds(uint64_t pc)
 {
     return pc >= (uint64_t)machine_gate && pc < (uint64_t)machine_gate_end;
@@ -150,7 +157,7 @@ void context_cancel(ucontext_t *context, const struct thread_head *head)
     if (is_between(context, (uint64_t)machine_resume, machine_resume_end))
         context_enter_agent(context, head, EXIT_RESUME);
     /* To restart a call, the kernel has stepped back onto its instruction. */
-    else if (is_between(context, (uint64_t)machine_syscall_interruptible, machine_syscall_done) ||
+    else if (is_between(context, (uint64_t)machine_syscall_unless_pending, machine_syscall_done) ||
              is_between(context, (uint64_t)machine_compat_interruptible, machine_compat_done))
         context->uc_mcontext.gregs[REG_RIP] = (greg_t)machine_syscall_cancelled;
 }

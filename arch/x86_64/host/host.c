@@ -58,6 +58,22 @@ bool host_get_registers(pid_t tid, struct cpu_state *cpu)
     return true;
 }
 
+bool host_get_restart_registers(pid_t tid, struct cpu_state *cpu)
+{
+    /* ERESTARTSYS to ERESTART_RESTARTBLOCK, which only a tracer sees. */
+    const long first_restart = 512, last_restart = 516;
+    struct user_regs_struct registers;
+    if (!read_registers(tid, &registers) || !host_get_registers(tid, cpu))
+        return false;
+    long error = -(long)registers.rax;
+    if ((long)registers.orig_rax >= 0 &&
+        (error == EINTR || (error >= first_restart && error <= last_restart))) {
+        cpu->registers[X86_RAX] = registers.orig_rax;
+        cpu->pc -= CPU_SYSCALL_SIZE;
+    }
+    return true;
+}
+
 bool host_set_registers(pid_t tid, const struct cpu_state *cpu)
 {
     struct user_regs_struct registers;
