@@ -15,7 +15,7 @@ from programs import SOURCES, folder, make
 QEMU = Peer('qemu', "afl-qemu-trace, built from AFL++ 4.07 to 4.10", 'afl-qemu-trace')
 INPUT_COUNT = 200
 REPLAY_SECONDS = 1
-RUN_LIMIT_MS = 60_000  # the first run of tshark in QEMU mode takes many seconds
+RUN_LIMIT_MS = 60_000  # a run of tshark in QEMU mode takes many seconds
 # afl-fuzz starts without changes to the system, and stays on the core that it is given.
 SETTINGS = {name: '1' for name in ['AFL_SKIP_CPUFREQ', 'AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES',
                                    'AFL_NO_AFFINITY', 'AFL_NO_UI']}

@@ -15,6 +15,7 @@ class RealProgram:
     seed: Callable[[], bytes]
     input_count: int  # to time it on; few, where a native start or a run in QEMU mode is slow
     target: float | None = None  # with no options, as a multiple of its native starts
+    is_slow_in_qemu: bool = False  # a round takes a minute, so it gets only one
 
 
 WITH_TARGETS = [
@@ -25,7 +26,7 @@ WITH_TARGETS = [
     RealProgram('jq', 'jq . @@', partial(samples.json_text, 1), 8, 179),
 ]
 OTHERS = [
-    RealProgram('tshark', 'tshark -n -r @@', formats.pcap, 2),
+    RealProgram('tshark', 'tshark -n -r @@', formats.pcap, 2, is_slow_in_qemu=True),
     RealProgram('xz', 'xz -T2 -dc @@', formats.xz, 16),
     # The 7z on PATH is a shell script, which QEMU mode cannot run.
     RealProgram('7z', '/usr/lib/p7zip/7z t @@', formats.seven_zip, 16),
