@@ -22,7 +22,8 @@ enum shared_content {
 struct described_mapping {
     struct range addresses;
     uint32_t protection;
-    uint8_t content; /* enum shared_content */
+    uint8_t content;            /* enum shared_content */
+    bool is_left_out, is_wiped; /* by a fork, as the program has advised */
     bool is_shared;
     bool is_anonymous; /* and private */
     bool is_blank;     /* anonymous, and never written */

@@ -177,6 +177,7 @@ void worker_start(struct thread *thread, enum reset_way reset)
     agent.worker = thread;
     agent.in_run = true;
     way = reset;
+    journal_memory_start_worker();
     if (way == RESET_BY_SNAPSHOT)
         snapshot_begin();
     begin_run(thread, false, 0);

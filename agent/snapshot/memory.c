@@ -21,6 +21,8 @@ enum {
     ADVICE_GUARD_REMOVE,
 };
 
+static bool has_fork_advice;
+
 static long perform(const struct syscall *call)
 {
     const uint64_t *a = call->arguments;
@@ -375,10 +377,32 @@ long journal_memory_perform(const struct syscall *call)
     return result;
 }
 
-/* ---- Undoing ---- */
+/* ---- Starting and undoing ---- */
+
+/* The program's advice is for its own forks, so it is in force only in workers. */
+static void set_fork_advice(bool is_in_force)
+{
+    for (size_t i = 0; has_fork_advice && i < entry_description.mapping_count; i++) {
+        const struct described_mapping *mapping = &entry_description.mappings[i];
+        uint64_t start = mapping->addresses.start, size = range_size(mapping->addresses);
+        if (mapping->is_left_out)
+            sys(madvise, start, size, is_in_force ? MADV_DONTFORK : MADV_DOFORK);
+        if (mapping->is_wiped)
+            sys(madvise, start, size, is_in_force ? MADV_WIPEONFORK : MADV_KEEPONFORK);
+    }
+}
+
+void journal_memory_start_worker(void)
+{
+    set_fork_advice(true);
+}
 
 void journal_memory_prepare(void)
 {
+    for (size_t i = 0; i < entry_description.mapping_count; i++)
+        has_fork_advice |=
+            entry_description.mappings[i].is_left_out || entry_description.mappings[i].is_wiped;
+    set_fork_advice(false);
     brk_prepare();
 }
 

@@ -67,7 +67,8 @@ static void cut(uint64_t address)
 /* It holds nothing and cannot be written, so a new mapping is as good as it. */
 static bool is_reservation(const struct described_mapping *mapping)
 {
-    return mapping->is_blank && !(mapping->protection & PROT_WRITE);
+    return mapping->is_blank && !(mapping->protection & PROT_WRITE) && !mapping->is_left_out &&
+           !mapping->is_wiped;
 }
 
 static void adopt(const struct described_mapping *mapping)
@@ -148,8 +149,8 @@ void regions_restore_attributes(const struct mapped_region *region)
         journal_spoil(RETIRE_MAPPING, 0);
     if (region->is_marked) {
         sys(munlock, start, size);
-        sys(madvise, start, size, MADV_DOFORK);
-        sys(madvise, start, size, MADV_KEEPONFORK);
+        sys(madvise, start, size, region->origin->is_left_out ? MADV_DONTFORK : MADV_DOFORK);
+        sys(madvise, start, size, region->origin->is_wiped ? MADV_WIPEONFORK : MADV_KEEPONFORK);
     }
 }
 

@@ -20,6 +20,8 @@ bool snapshot_restore(struct thread *thread);
 /* ---- memory.c and brk.c: mappings and the heap ---- */
 
 void journal_memory_prepare(void);
+/* With every kind of reset. */
+void journal_memory_start_worker(void);
 long journal_brk(uint64_t wanted);
 /* Carries out a call that changes or shows mappings, and journals it. */
 long journal_memory_perform(const struct syscall *call);

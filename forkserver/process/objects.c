@@ -3,17 +3,30 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define LARGEST_FDINFO MIB
+#define LARGEST_SMAPS (256 * MIB)
+/* Of a file with no name, whose content is copied. */
+#define LARGEST_NAMELESS GIB
 
 static bool matches(const char *pattern, const char *text)
 {
     return fnmatch(pattern, text, FNM_NOESCAPE) == 0;
+}
+
+static bool may_copy(uint64_t size)
+{
+    if (size > LARGEST_NAMELESS)
+        log_warning_once("the program has a file of over 1 GiB with no name where runs start, so "
+                         "runs see each other's writes to it; an earlier --entry avoids that");
+    return size <= LARGEST_NAMELESS;
 }
 
 static enum object_type find_type(pid_t server, int fd)
@@ -36,7 +49,8 @@ static enum object_type find_type(pid_t server, int fd)
         if (strncmp(target, prefixes[type], strlen(prefixes[type])) == 0)
             return type;
     bool is_nameless = stat(path, &status) == 0 && S_ISREG(status.st_mode) && !status.st_nlink;
-    return is_nameless ? OBJECT_NAMELESS_FILE : OBJECT_OTHER;
+    return is_nameless && may_copy(status.st_blocks * S_BLKSIZE) ? OBJECT_NAMELESS_FILE
+                                                                 : OBJECT_OTHER;
 }
 
 static uint64_t field(const char *text, const char *name, int base)
@@ -94,7 +108,43 @@ enum shared_content objects_judge_mapping(pid_t server, const struct mapping *ma
         return CONTENT_LEFT_ALONE;
     if (matches("/SYSV*", path))
         return is_own_segment(server, mapping) ? CONTENT_IN_MEMORY : CONTENT_LEFT_ALONE;
-    return matches("/dev/zero *", path) || matches("/memfd:*", path) || matches("/dev/shm/*", path)
-               ? CONTENT_IN_MEMORY
-               : CONTENT_IN_FILE;
+    if (matches("/dev/zero *", path) || matches("/memfd:*", path) || matches("/dev/shm/*", path))
+        return CONTENT_IN_MEMORY;
+    bool is_copied = (mapping->protection & PROT_WRITE) &&
+                     may_copy(mapping->addresses.end - mapping->addresses.start);
+    return is_copied ? CONTENT_IN_FILE : CONTENT_LEFT_ALONE;
+}
+
+static void mark_advice(struct range addresses, const char *flags,
+                        struct process_description *description)
+{
+    bool is_left_out = strstr(flags, " dc"), is_wiped = strstr(flags, " wf");
+    for (size_t i = 0; (is_left_out || is_wiped) && i < description->mapping_count; i++) {
+        struct described_mapping *mapping = &description->mappings[i];
+        if (range_overlaps(mapping->addresses, addresses)) {
+            mapping->is_left_out = is_left_out;
+            mapping->is_wiped = is_wiped;
+        }
+    }
+}
+
+int objects_find_advice(pid_t server, struct process_description *description)
+{
+    char path[64], *text = NULL;
+    snprintf(path, sizeof path, "/proc/%d/smaps", server);
+    /* It comes and goes with the page map, whose lack is reported. */
+    if (access(path, F_OK) < 0)
+        return 0;
+    int result = file_read(path, LARGEST_SMAPS, &text, NULL);
+    struct range addresses = {0};
+    for (char *cursor = text, *line; result == 0 && (line = text_next_line(&cursor));) {
+        char *end;
+        uint64_t start = strtoull(line, &end, 16);
+        if (*end == '-')
+            addresses = (struct range){start, strtoull(end + 1, NULL, 16)};
+        else if (text_starts_with(line, "VmFlags:"))
+            mark_advice(addresses, line, description);
+    }
+    free(text);
+    return result;
 }

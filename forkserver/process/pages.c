@@ -135,13 +135,13 @@ static int describe_piece(struct study *study, const struct mapping *mapping, st
     int content = is_private && !mapping->path[0]
                       ? visit_private_pages(study->pagemap, piece, stop_at_first, NULL)
                       : 1;
-    description->mappings[description->mapping_count++] =
-        (struct described_mapping){piece,
-                                   mapping->protection,
-                                   objects_judge_mapping(study->tracker->server, mapping),
-                                   mapping->shared,
-                                   is_private && !mapping->inode,
-                                   content == 0 || (content < 0 && !mapping->protection)};
+    description->mappings[description->mapping_count++] = (struct described_mapping){
+        piece,
+        mapping->protection,
+        objects_judge_mapping(study->tracker->server, mapping),
+        .is_shared = mapping->shared,
+        .is_anonymous = is_private && !mapping->inode,
+        .is_blank = content == 0 || (content < 0 && !mapping->protection)};
     if (!is_private || !(mapping->protection & PROT_WRITE))
         return 0;
     if (content < 0)
@@ -213,6 +213,8 @@ static int describe_memory(struct study *study)
         result = result ?: describe_mapping(study, mapping, addresses);
         previous_end = addresses.end;
     }
+    if (result == 0)
+        result = objects_find_advice(study->tracker->server, study->description);
     study->description->attic = place_attic(&mappings);
     mappings_finish(&mappings);
     return result ?: find_heap_start(study->tracker->server, &study->description->heap_start);

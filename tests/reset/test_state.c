@@ -61,6 +61,13 @@ Test(mappings, survive_whatever_a_run_does_to_them)
     }
 }
 
+Test(mappings, follow_advice_on_forks_only_in_the_programs_own)
+{
+    for (enum reset_kind reset = RESET_FORK; reset <= RESET_SNAPSHOT; reset++)
+        compare_with_native((struct target){ARGV(MAPPINGS), .source = SOURCE_SOFT, .reset = reset},
+                            "hF", INPUTS / 5);
+}
+
 Test(objects, are_alike_in_every_run_with_every_reset)
 {
     for (enum reset_kind reset = RESET_FORK; reset <= RESET_SNAPSHOT; reset++) {

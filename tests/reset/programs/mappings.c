@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define PAGE ((size_t)getpagesize())
@@ -171,7 +172,7 @@ static void act_in_order(const unsigned char *input, ssize_t size)
         if (input[i] > 'h')
             act((char)input[i], input[i + 1]);
     for (ssize_t i = 0; i + 1 < size; i += 2)
-        if (input[i] <= 'h')
+        if (input[i] >= 'a' && input[i] <= 'h')
             act((char)input[i], input[i + 1]);
 }
 
@@ -183,6 +184,9 @@ __attribute__((noinline)) static int work(const char *path)
     if (size % 4)
         show_all();
     act_in_order(input, size);
+    fflush(stdout);
+    if (size > 0 && input[0] == 'F' && fork() > 0)
+        return wait(NULL) < 0;
     show_all();
     return 0;
 }
@@ -218,6 +222,8 @@ int main(int argc, char **argv)
     old[RESERVED] = map_old(ANONYMOUS, -1, 0, PROT_NONE);
     old[FILE_DATA] = map_old(MAP_PRIVATE, file, PAGES / 2, DATA);
     old[FILE_READ_ONLY] = map_old(MAP_PRIVATE, file, PAGES / 4, PROT_READ);
+    madvise(old[WRITTEN], PAGES * PAGE, MADV_WIPEONFORK);
+    madvise(old[FILE_DATA], PAGES * PAGE, MADV_DONTFORK);
     early_library = dlopen(argv[2], RTLD_NOW);
     plugin = argv[3];
     /* malloc has taken all that it will need. */
