@@ -76,7 +76,11 @@ struct agent_boot {
     bool stops_at_input;    /* SIGKILL takes the place of START_AT_INPUT */
     bool has_private_files; /* then no run changes the input file, and the channel can serve it */
     char input_file[PATH_CAPACITY];  /* empty for standard input */
-    char input_path[PATH_CAPACITY];  /* absolute, and stands for that file; or empty */
+    char input_path[PATH_CAPACITY];  /* canonical, and stands for that file; or empty */
+    char file_store[PATH_CAPACITY];  /* the folder that holds private files */
+    uint64_t file_store_device;
+    uint32_t early_file_count;
+    struct early_file early_files[EARLY_FILE_CAPACITY];
     uint64_t cpu[REGISTER_CAPACITY]; /* the architecture's struct cpu_state */
     struct rseq_registration rseq;
     uint32_t thread_count; /* beside the first */

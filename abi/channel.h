@@ -2,6 +2,7 @@
  * write to it, so the supervisor trusts nothing in it. */
 #pragma once
 
+#include "abi/files.h"
 #include "abi/heap.h"
 #include "abi/requests.h"
 #include "abi/timeline.h"
@@ -86,6 +87,7 @@ struct channel_block {
     /* Look-ups that missed in a worker: address * 2 + enum entrance. The forkserver repeats them,
      * so that later workers inherit the answers. */
     uint64_t wanted[WANTED_CAPACITY];
+    struct private_files files;
     _Alignas(64) uint8_t input[INPUT_CAPACITY];
 };
 

@@ -70,6 +70,7 @@ _Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *ot
     for (int signal = 1; signal < SIGNAL_LIMIT; signal++)
         signals_install(thread, signal);
     signals_set_mask(thread, thread->signals.mask);
+    files_init(thread);
     agent.awaits_start =
         boot->start == START_AT_INPUT || (boot->stops_at_input && boot->role == ROLE_SINGLE);
     adoption_admit(thread);

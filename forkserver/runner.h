@@ -147,7 +147,8 @@ const struct numbering *runner_numbering(const struct runner *runner);
 /* The code at the entry point, and what runs have loaded since. The executable comes first.
  * Borrowed until the next run. */
 const struct space *runner_space(const struct runner *runner);
-/* Runs the program once on a given input with nothing of hwcov in it but the heap checker. */
+/* Runs the program once on a given input with nothing of hwcov in it but the heap checker. If it
+ * changes files and those are to be private, it has the agent too, for that alone. */
 int runner_run_alone(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
                      int *status);
 /* What stands for @@, or NULL. */

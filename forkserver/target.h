@@ -31,6 +31,12 @@ enum clock_kind {
 #define TARGET_FIRST_DATE 1767225600
 #define TARGET_LAST_DATE UINT32_MAX
 
+enum files_kind {
+    FILES_DEFAULT,
+    FILES_PRIVATE,
+    FILES_REAL,
+};
+
 struct heap_options {
     bool enabled;
     bool leaks, lifetimes; /* either implies `enabled` */
@@ -65,6 +71,7 @@ struct target {
     enum reset_kind reset;
     enum clock_kind clock;
     uint64_t date; /* at which the fixed clock starts, in seconds since 1970 */
+    enum files_kind files;
     struct heap_options heap;
     bool compcov;
     const char *ijon;

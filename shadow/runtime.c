@@ -1,3 +1,4 @@
+#include "abi/own_calls.h"
 #include "shadow/runtime.h"
 
 #include <dlfcn.h>
@@ -165,7 +166,10 @@ void say(const char *pattern, ...)
         line[length - 1] = '\n';
     }
     int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
-    long log = options.log[0] ? syscall(SYS_openat, AT_FDCWD, options.log, flags, 0600) : -1;
+    /* The mark keeps the log out of the run's private files. */
+    long log = options.log[0]
+                   ? syscall(SYS_openat, AT_FDCWD, options.log, flags, 0600, 0, OWN_CALL_ARGUMENT)
+                   : -1;
     syscall(SYS_write, log < 0 ? STDERR_FILENO : log, line, length);
     if (log >= 0)
         syscall(SYS_close, log);

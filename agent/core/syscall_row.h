@@ -19,6 +19,13 @@ enum argument_role {
     ARG_PRIORITY_TARGET, /* an id of the kind that the first argument names */
     ARG_CLOCK,
     ARG_SIGNAL, /* that the call sends */
+    ARG_OPEN_FLAGS,
+    ARG_OPEN_HOW,       /* a struct open_how, and the next argument is its size */
+    ARG_AT_FLAGS,       /* AT_SYMLINK_NOFOLLOW and its like */
+    ARG_NAME,           /* a path is written there, and the next argument is the room for it */
+    ARG_ADDRESS,        /* of a socket, and the next argument is its size */
+    ARG_ADDRESS_RESULT, /* one is written there, and the next argument holds its size */
+    ARG_MESSAGE,        /* a struct msghdr to send */
     ARG_WAIT_MASK,
     ARG_WAIT_MASK_HOLDER, /* holds the address of that signal mask */
     ARG_TIMEOUT,          /* a struct timespec: a length, or a deadline on ARG_CLOCK */
@@ -44,6 +51,32 @@ enum syscall_trait {
     TRAIT_RESTARTS = 4, /* a handler without SA_RESTART ends its wait, and one with it does not */
     TRAIT_TIMES_OUT_WITH_EAGAIN = 8,
     TRAIT_STARTS_RUNS = 16, /* a fork would lose its effect, or runs would share it */
+    TRAIT_NO_FOLLOW = 32,   /* it is about a symbolic link itself */
+};
+
+/* What a call does in the file system, for agent/files/. */
+enum file_effect {
+    EFFECT_NONE,
+    EFFECT_LOOK,
+    EFFECT_LIST,
+    EFFECT_TELL_FOLDER,
+    EFFECT_TELL_ADDRESS,
+    EFFECT_SEND,
+    EFFECT_MAP,
+    EFFECT_OPEN,
+    EFFECT_BIND,
+    EFFECT_CREATE,
+    EFFECT_REMOVE,
+    EFFECT_RENAME,
+    EFFECT_LINK,
+    EFFECT_TRUNCATE,
+    EFFECT_TOUCH,
+    EFFECT_CHANGE, /* of a mode, an owner or other attributes */
+    EFFECT_CONTROL,
+    EFFECT_LOCK,
+    EFFECT_CONFINE,  /* the process may reach fewer files afterwards */
+    EFFECT_RESTRICT, /* the same, by Landlock */
+    EFFECT_BYPASS,   /* it reaches files in a way that the agent cannot see */
 };
 
 /* What a call does to its descriptor, where a kind of file may do that in its own way. */
@@ -72,9 +105,12 @@ struct syscall_row {
     int16_t number;
     uint8_t undo;
     uint8_t roles[SYSCALL_ARGUMENTS];
-    uint8_t traits, operation;
+    uint8_t traits, operation, effect;
     syscall_handler handler; /* NULL leaves the call to its descriptor's kind, or to the kernel */
 };
+
+/* Never NULL: a call that the agent does not know has a row too. */
+const struct syscall_row *syscall_row(long number);
 
 /* The first argument with this role, or NULL. */
 static inline const uint64_t *syscall_argument(const struct syscall *call, enum argument_role role)

@@ -6,10 +6,11 @@ static long call_handler(struct thread *thread, const struct syscall *call)
 {
     if (descriptors_are_hidden(thread, call))
         return -EBADF;
+    if (agent.awaits_start && input_is_named(call))
+        return SYSCALL_STARTS_RUNS;
     objects_note_call(call);
-    if (call->row->handler)
-        return call->row->handler(thread, call);
-    return descriptors_perform(thread, call);
+    long result = (call->row->handler ?: descriptors_perform)(thread, call);
+    return result ?: input_adjust_status(call);
 }
 
 /* The program's times are not the kernel's. */
@@ -31,7 +32,7 @@ static long call_in_time(struct thread *thread, const struct syscall *given)
 static bool prepare_world(struct thread *thread, const struct syscall *call)
 {
     const struct syscall_row *row = call->row;
-    if (agent.awaits_start && (start_is_due(thread, call) || input_is_named(call)))
+    if (agent.awaits_start && start_is_due(thread, call))
         return false;
     if (!journal_is_recording())
         descriptor_journal_abandon();
@@ -49,16 +50,13 @@ static long perform(struct thread *thread, struct syscall *call)
     if (row->undo == UNDO_NEVER)
         journal_spoil(RETIRE_SYSCALL, call->number);
     identity_convert_arguments(thread, call);
-    input_path_redirect(call);
     if (!prepare_world(thread, call))
         return SYSCALL_STARTS_RUNS;
     signals_note_wait(thread, call);
     const uint64_t *signal = syscall_argument(call, ARG_SIGNAL);
     if (signal)
         journal_signal((int)*signal);
-    long result = call_in_time(thread, call);
-    if (result == 0)
-        result = input_adjust_status(call);
+    long result = files_perform(thread, call, call_in_time);
     if (row->undo == UNDO_BY_CLOSING && !sys_failed(result))
         descriptors_note_new(thread, call, result);
     if (row->undo == UNDO_PROCESS && !sys_failed(result))

@@ -1,13 +1,12 @@
 /* The target's system calls. */
 #pragma once
 
+#include "agent/files/files.h"
 #include "agent/run/run.h"
 
 /* ---- table.c and dispatch.c ---- */
 
 void syscall_table_init(void);
-/* Never NULL: a call that the agent does not know has a row too. */
-const struct syscall_row *syscall_row(long number);
 /* The call at `cpu.pc`. */
 void syscalls_handle(struct thread *thread);
 long syscalls_perform(struct thread *thread, struct syscall *call);

@@ -86,7 +86,7 @@ void descriptor_journal_undo(void);
 /* Workers share offsets with the forkserver, so every kind of reset needs this. */
 void descriptor_journal_rewind(void);
 
-/* ---- input.c and input_path.c ---- */
+/* ---- input.c ---- */
 
 /* Gives the offset of a descriptor that has turned out to be the input's. */
 int64_t input_adopt(int fd);
@@ -101,7 +101,6 @@ bool input_is_named(const struct syscall *call);
 long input_adjust_status(const struct syscall *call);
 /* Its effects cannot be seen, so it may read the input. */
 long input_opaque_call(struct thread *thread, const struct syscall *call);
-void input_path_redirect(struct syscall *call);
 
 /* ---- output.c ---- */
 

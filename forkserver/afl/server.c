@@ -125,6 +125,7 @@ static int start_runner(struct server *server)
         !(server->unconfirmed_folder = text_format("%s/" HISTORY_FOLDER, client->output_folder)))
         return -ERROR_MEMORY;
     int result = client->has_pipes ? afl_input_init(&server->input, client, &server->target) : 0;
+    server->target.files = server->target.files ?: FILES_PRIVATE;
     struct runner_options options = {
         .target = &server->target,
         .input = afl_input_is_known(&server->input) ? RUNNER_INPUT_GIVEN : RUNNER_INPUT_INHERITED,

@@ -21,18 +21,30 @@ static int choose_input_name(const struct target *target, const char **name)
     return 0;
 }
 
+/* Adds a name to a canonical path, which need not exist. Only a folder's links are followed. */
+static bool add_name(char path[PATH_MAX], const char *name, int length)
+{
+    char longer[PATH_MAX];
+    if (snprintf(longer, sizeof longer, "%s/%.*s", path[1] ? path : "", length, name) >= PATH_MAX)
+        return false;
+    if (!name[length] || !realpath(longer, path))
+        memcpy(path, longer, sizeof longer);
+    return true;
+}
+
 static int locate_fixed_path(struct delivery *delivery)
 {
-    const char *path = delivery->target->input_path;
-    char folder[PATH_MAX] = "";
-    if (path[0] != '/' && !realpath(delivery->target->directory ?: ".", folder))
+    const char *name = delivery->target->input_path;
+    char path[PATH_MAX] = "/";
+    if (name[0] != '/' && !realpath(delivery->target->directory ?: ".", path))
         return fail_errno("cannot name the program's working directory");
-    delivery->fixed_path = text_format("%s%s%s", folder, folder[0] ? "/" : "", path);
-    if (!delivery->fixed_path)
-        return -ERROR_MEMORY;
-    if (strlen(delivery->fixed_path) >= PATH_CAPACITY)
-        return fail(ERROR_LIMIT, "--input-path may have up to %d bytes", PATH_CAPACITY - 1);
-    return 0;
+    for (int length; *(name += strspn(name, "/")); name += length) {
+        length = (int)strcspn(name, "/");
+        if (!text_starts_with(name, "./") && !add_name(path, name, length))
+            return fail(ERROR_LIMIT, "--input-path may have up to %d bytes", PATH_CAPACITY - 1);
+    }
+    delivery->fixed_path = text_format("%s", path);
+    return delivery->fixed_path ? 0 : -ERROR_MEMORY;
 }
 
 static int create_file(struct delivery *delivery)
@@ -45,9 +57,7 @@ static int create_file(struct delivery *delivery)
         return result;
     if (target->input_path)
         return locate_fixed_path(delivery);
-    if (!target_has_placeholder(target))
-        input_file_drop_name(&delivery->file);
-    return 0;
+    return target_has_placeholder(target) ? 0 : input_file_drop_name(&delivery->file);
 }
 
 static void free_arguments(struct delivery *delivery)

@@ -10,7 +10,7 @@ struct delivery {
     const struct target *target;
     bool is_given; /* otherwise the arguments and standard input lead to the input already */
     struct input_file file;
-    char *fixed_path; /* --input-path, made absolute; or NULL */
+    char *fixed_path; /* --input-path, made canonical; or NULL */
     text_list argv;   /* with the file in place of @@; owned */
     struct channel_block *channel;
     struct loop_options loop;

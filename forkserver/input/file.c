@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 
 static int create(struct input_file *file)
@@ -15,9 +14,11 @@ static int create(struct input_file *file)
     struct stat status;
     if (file->fd > 0)
         close(file->fd);
-    if (file->folder)
-        mkdir(file->folder, 0700);
-    unlink(file->path);
+    file->fd = 0;
+    int result = temporary_folder_make(&file->folder);
+    if (result < 0)
+        return result;
+    tree_remove(AT_FDCWD, file->path);
     file->fd = open(file->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file->fd < 0 || fstat(file->fd, &status) < 0)
         return fail_errno("cannot create the input file %s", file->path);
@@ -28,16 +29,8 @@ static int create(struct input_file *file)
 
 int input_file_init_temporary(struct input_file *file, const char *name)
 {
-    const char *parent = getenv("TMPDIR") ?: access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
-    /* Digits only, unlike mkdtemp: a program that looks at the name then takes the same paths. */
-    uint64_t number = clock_now() ^ arc4random();
-    *file = (struct input_file){.folder =
-                                    text_format("%s/hwcov-%012lu", parent, number % 1000000000000)};
-    if (!file->folder)
-        return -ERROR_MEMORY;
-    if (mkdir(file->folder, 0700) < 0)
-        return fail_errno("cannot create a folder in %s; set TMPDIR to another", parent);
-    return input_file_rename(file, name);
+    *file = (struct input_file){0};
+    return temporary_folder_init(&file->folder) ?: input_file_rename(file, name);
 }
 
 int input_file_rename(struct input_file *file, const char *name)
@@ -45,26 +38,29 @@ int input_file_rename(struct input_file *file, const char *name)
     if (file->path)
         unlink(file->path);
     free(file->path);
-    file->path = text_format("%s/%s", file->folder, name);
-    return file->path ? create(file) : -ERROR_MEMORY;
+    file->path = text_format("%s/%s", file->folder.path, name);
+    return file->path ? 0 : -ERROR_MEMORY;
 }
 
-void input_file_drop_name(struct input_file *file)
+static void remove_name(struct input_file *file)
 {
-    if (file->folder && file->path) {
-        unlink(file->path);
-        rmdir(file->folder);
-    }
+    temporary_folder_finish(&file->folder);
     free(file->path);
-    free(file->folder);
-    file->path = file->folder = NULL;
+    file->path = NULL;
+}
+
+int input_file_drop_name(struct input_file *file)
+{
+    int result = create(file);
+    remove_name(file);
+    return result;
 }
 
 void input_file_finish(struct input_file *file)
 {
     if (file->fd > 0)
         close(file->fd);
-    input_file_drop_name(file);
+    remove_name(file);
     *file = (struct input_file){0};
 }
 
@@ -83,8 +79,7 @@ int input_file_write(struct input_file *file, const void *bytes, size_t size)
     if ((size && pwrite(file->fd, bytes, size, 0) != (ssize_t)size) ||
         (status.st_size > (off_t)size && ftruncate(file->fd, (off_t)size) < 0) ||
         (!file->path && lseek(file->fd, 0, SEEK_SET) < 0))
-        return fail(ERROR_SYSTEM, "cannot write the input to %s: %m%s",
-                    file->path ?: "standard input's file",
-                    file->folder ? "; set TMPDIR to another folder" : "");
+        return fail(ERROR_SYSTEM, "cannot write the input to %s: %m; set TMPDIR to another folder",
+                    file->path ?: "standard input's file");
     return 0;
 }

@@ -4,22 +4,22 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "forkserver/files/temporary.h"
 
 struct input_file {
     char *path;   /* NULL if the target has only the descriptor */
-    char *folder; /* a temporary one that holds it, or NULL */
+    struct temporary_folder folder;
     int fd;
     dev_t device;
     ino_t inode;
 };
 
-/* A private file, in memory if possible. */
+/* A private file, in memory if possible. The first write makes it. */
 int input_file_init_temporary(struct input_file *file, const char *name);
 /* Of a temporary file. */
 int input_file_rename(struct input_file *file, const char *name);
 /* For standard input: only the descriptor counts from here on, and its offset is rewound. */
-void input_file_drop_name(struct input_file *file);
+int input_file_drop_name(struct input_file *file);
 void input_file_finish(struct input_file *file);
 
 /* Makes the file anew if the target has removed or replaced it. */

@@ -303,6 +303,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
         session->options->on_crash ? target_crash_exit_code(session->target) : 0;
     boot->stops_at_input = session->options->stops_at_input;
     delivery_describe(session->delivery, boot);
+    file_store_describe(&session->files, boot->pid, boot);
     boot->forces_filter = getenv("HWCOV_SECCOMP") != NULL;
     boot->is_traced = session->context.is_traced;
     boot->may_spin = session->service.may_spin;

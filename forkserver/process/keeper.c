@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "forkserver/files/temporary.h"
 
 /* Any other command is the number of a signal to pass on. */
 enum {
@@ -197,10 +198,9 @@ static _Noreturn void keep(const struct launch *launch, struct duty duty, int so
         watch(&duty, socket);
     duty.spared = 0;
     kill_children(&duty);
-    if (launch->temporary_folder) {
-        unlink(launch->temporary_file);
-        rmdir(launch->temporary_folder);
-    }
+    for (size_t i = 0; i < COUNT_OF(launch->temporary_folders); i++)
+        if (launch->temporary_folders[i])
+            tree_remove(AT_FDCWD, launch->temporary_folders[i]);
     _exit(0);
 }
 

@@ -10,7 +10,7 @@ struct launch {
     const char *directory; /* or NULL */
     int streams[3];        /* each a descriptor to put in that place, or -1 to inherit */
     bool is_detached;      /* from the terminal's process group, and without core files */
-    const char *temporary_file, *temporary_folder; /* removed at the end; or NULL */
+    const char *temporary_folders[2]; /* removed at the end; or NULL */
 };
 
 /* Shared by the keeper and the supervisor only. Each change rings the channel's doorbell. */

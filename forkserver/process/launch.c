@@ -240,8 +240,8 @@ int launch_run_to_entry(struct session *session, struct tracee *tracee)
 static int start_process(struct session *session)
 {
     struct launch launch = describe_launch(session);
-    launch.temporary_file = session->delivery->file.path;
-    launch.temporary_folder = session->delivery->file.folder;
+    launch.temporary_folders[0] = session->delivery->file.folder.path;
+    launch.temporary_folders[1] = session->files.folder.path;
     struct tracee tracee = {0};
     int result =
         keeper_init(&session->keeper, &launch, &session->channel)
@@ -344,6 +344,7 @@ int session_start(struct session *session)
     timeline_launch(&session->channel.block->timeline, session->target);
     session->stats->start = names[session->start];
     int result = delivery_start(session->delivery, session->channel.block, &session->loop);
+    result = result ?: file_store_start(&session->files, &session->channel.block->files);
     result = result ?: start_process(session);
     if (result < 0)
         return result;

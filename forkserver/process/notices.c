@@ -28,6 +28,19 @@ void notices_warn(uint64_t notice)
             "code there, so it may not behave as natively; use --source none or "
             "hardware tracing");
         break;
+    case NOTICE_FILES_REAL:
+        log_warning_once("the program has changed its user or its root folder, and cannot reach "
+                         "its private files; from there on it uses the real ones");
+        break;
+    case NOTICE_FILES_BYPASSED:
+        log_warning_once("the program uses io_uring or file handles; a file that it opens or "
+                         "changes in that way is the real one, not a private copy");
+        break;
+    case NOTICE_FILES_LIMIT:
+        log_warning_once("a call on private files has failed for lack of room: TMPDIR is full, or "
+                         "the run has changed tens of thousands of real paths, or has renamed a "
+                         "real folder over 16 levels deep; set TMPDIR, or give --files real");
+        break;
     default:
         break;
     }

@@ -285,6 +285,7 @@ static int on_entry(struct exchange *exchange)
     struct program *program = exchange->program;
     int result = plant_again(&program->probes, message->tid);
     result = result ?: heap_claim_arena(program, message->tid);
+    result = result ?: file_store_keep(&session->files, message->tid);
     return result
                ?: pages_describe(&session->pages, message->tid, program->agent_memory.items,
                                  program->agent_memory.count, message->request.entry.description);

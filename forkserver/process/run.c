@@ -87,9 +87,10 @@ int session_prepare(struct session *session, enum reset_way way)
     if (!session_forks(session))
         return 0;
     /* The cache may be emptied only with no process in it. */
-    int result = !session->programs.count || code_cache_is_crowded(&session_root(session)->cache)
-                     ? restart(session)
-                     : service_until(session, has_news, 0);
+    bool can_go_on = session->programs.count &&
+                     !code_cache_is_crowded(&session_root(session)->cache) &&
+                     file_store_reset(&session->files);
+    int result = can_go_on ? service_until(session, has_news, 0) : restart(session);
     if (result >= 0 && standing->worker_waits && standing->worker_runs &&
         (standing->is_suspect || way == RESET_BY_FORK)) {
         standing->worker_waits = false;

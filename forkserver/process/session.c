@@ -15,7 +15,8 @@ int session_create(const struct runner_options *options, struct delivery *delive
                                 stats,    options->single_run ? ROLE_SINGLE : ROLE_SERVER};
     pthread_mutex_init(&session->lock, NULL);
     pthread_cond_init(&session->followers.done, NULL);
-    return launch_prepare(session);
+    int result = options->target->files == FILES_PRIVATE ? file_store_init(&session->files) : 0;
+    return result ?: launch_prepare(session);
 }
 
 void session_destroy(struct session *session)
@@ -26,6 +27,7 @@ void session_destroy(struct session *session)
     session_stop(session);
     session_unlock(session);
     feedback_finish(session->feedback);
+    file_store_finish(&session->files);
     channel_finish(&session->channel);
     comparison_list_finish(&session->context.comparisons);
     probe_plan_finish(&session->context.plan);
@@ -68,6 +70,11 @@ const struct loop_options *session_loop(const struct session *session)
 const struct program *session_program(const struct session *session)
 {
     return session_root(session);
+}
+
+bool session_has_changed_files(const struct session *session)
+{
+    return file_store_is_used(&session->files);
 }
 
 pid_t session_worker(const struct session *session)

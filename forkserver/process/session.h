@@ -41,6 +41,9 @@ const char *session_obstacle(const struct session *session);
 const struct loop_options *session_loop(const struct session *session);
 const struct program *session_program(const struct session *session);
 
+/* In the last run, or before it. */
+bool session_has_changed_files(const struct session *session);
+
 /* Makes a worker wait for a run. */
 int session_prepare(struct session *session, enum reset_way way);
 pid_t session_worker(const struct session *session);

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "forkserver/files/store.h"
 #include "forkserver/process/environment.h"
 #include "forkserver/process/keeper.h"
 #include "forkserver/process/listener.h"
@@ -67,6 +68,7 @@ struct session {
     /* What is running. Followers share all of it with the thread that runs the target. */
     pthread_mutex_t lock;
     struct channel channel;
+    struct file_store files;
     struct keeper keeper;
     struct listener *listener; /* NULL unless a filter holds the system calls */
     struct page_tracker pages;

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "base/error.h"
+#include "base/text.h"
 #include "forkserver/runner/parts.h"
 #include "probes/dictionary.h"
 
@@ -38,6 +38,9 @@ int runner_create(const struct runner_options *options, struct runner **created)
     *runner = (struct runner){*options, *options->target};
     runner->options.target = &runner->target;
     runner->options.skips_startup |= runner->target.start == START_KIND_AUTO;
+    bool is_command = options->single_run && options->input == RUNNER_INPUT_INHERITED;
+    if (runner->target.files == FILES_DEFAULT)
+        runner->target.files = is_command ? FILES_REAL : FILES_PRIVATE;
     int result = settle_target(&runner->target);
     if (result == 0)
         result =
@@ -145,10 +148,47 @@ int runner_review(struct runner *runner)
     return result;
 }
 
+/* One run of the program's own code, with real time, in which the agent only redirects files. */
+static int run_sheltered(const struct runner *runner, struct job *job, bool *changes_files)
+{
+    const struct target *given = &runner->target;
+    const char *path = runner->delivery.file.path;
+    struct target target = {given->argv,
+                            given->directory,
+                            .source = SOURCE_NONE,
+                            .input_name = path ? text_base_name(path) : NULL,
+                            .input_path = given->input_path,
+                            .clock = CLOCK_KIND_REAL,
+                            .heap = given->heap};
+    struct runner_options options = {&target, .single_run = true,
+                                     .environment = runner->options.environment};
+    if (!job->attempt.is_muted) {
+        options.stdout_fd = runner->options.stdout_fd;
+        options.stderr_fd = runner->options.stderr_fd;
+    }
+    struct runner *shelter = NULL;
+    int result = runner_create(&options, &shelter)
+                     ?: runner_run(shelter, job->input ?: "", job->size, job->attempt.timeout_ms,
+                                   &job->attempt.result);
+    *changes_files = result == 0 && session_has_changed_files(shelter->session);
+    runner_destroy(shelter);
+    return result;
+}
+
+/* Only the agent can keep a program from the user's files, so a silent trial comes first. */
 int runner_run_alone(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
                      int *status)
 {
-    return session_run_alone(runner->session, input, size, timeout_ms, status);
+    struct job job = {input, size, {timeout_ms, .is_muted = true}};
+    bool changes_files = false;
+    int result =
+        runner->target.files == FILES_PRIVATE ? run_sheltered(runner, &job, &changes_files) : 0;
+    if (result < 0 || !changes_files)
+        return result ?: session_run_alone(runner->session, input, size, timeout_ms, status);
+    job.attempt.is_muted = false;
+    result = run_sheltered(runner, &job, &changes_files);
+    *status = job.attempt.result.status;
+    return result;
 }
 
 int runner_last_branches(struct runner *runner, pid_t tid, struct edge *edges, size_t limit)

@@ -186,7 +186,7 @@ Test(automatic, forks_when_snapshots_disagree)
     const char *script = "read -r pid rest </proc/self/stat; read -r last <$0; echo $pid >$0; "
                          "[ $pid = $last ]";
     bed_init(&bed, (struct target){ARGV("dash", "-c", script, last), .source = SOURCE_SOFT,
-                                   .start = START_KIND_ENTRY});
+                                   .start = START_KIND_ENTRY, .files = FILES_REAL});
     for (int i = 0; i < 20; i++)
         bed_run(&bed, "");
     assert_contains(runner_stats(bed.runner)->why_fork, "other paths");

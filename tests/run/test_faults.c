@@ -159,7 +159,8 @@ Test(faults, a_memory_limit_is_met_or_named)
 Test(faults, shared_memory_and_the_input_are_private)
 {
     struct outcome modes = shell(
-        "umask 0; " HWCOV " cov --compcov -i in -o out -- sh -c 'read a b c server rest "
+        "umask 0; " HWCOV
+        " cov --files real --compcov -i in -o out -- sh -c 'read a b c server rest "
         "</proc/$PPID/stat; read a b c hwcov rest </proc/$server/stat; stat -Lc %%a $0 ${0%%/*} "
         "$(find /proc/$hwcov/fd -lname \"/memfd:*\") >modes' @@ >log && sort -u modes");
     cr_assert_str_eq(modes.out, "600\n700\n", "%s%s", modes.out, modes.err);
@@ -182,7 +183,7 @@ static void check_killed_in_a_run(enum generation victim, const char *reset)
 {
     struct afl_client client;
     shell("rm -f served.out has-hung");
-    serve(&client, format("--reset %s -- " MISBEHAVE "hang-once", reset));
+    serve(&client, format("--files real --reset %s -- " MISBEHAVE "hang-once", reset));
     assert_ok(afl_client_begin(&client, "", 0));
     await_output("served.out", "hanging");
     pid_t pid = descendant(client.server, victim);
@@ -202,7 +203,7 @@ static int status_after_a_kill_of_the_worker(unsigned time_limit_ms)
     struct afl_client client;
     shell("rm -f served.out has-hung; printf 'run_time : 9\\nexec_timeout : %u\\n' >fuzzer_stats",
           time_limit_ms);
-    serve(&client, "-- " MISBEHAVE "hang-once");
+    serve(&client, "--files real -- " MISBEHAVE "hang-once");
     assert_ok(afl_client_begin(&client, "", 0));
     await_output("served.out", "hanging");
     usleep(5000);
@@ -266,11 +267,11 @@ Test(faults, a_kill_of_hwcov_as_it_starts_leaves_nothing)
 
 Test(faults, a_kill_of_hwcov_leaves_no_input_file)
 {
-    pid_t hwcov =
-        atoi(shell("mkfifo pipe; " HWCOV
-                   " cov -t 60000 -i in -o out -- sh -c 'echo $0 >name; read line <pipe' @@ "
-                   ">log & echo $!")
-                 .out);
+    pid_t hwcov = atoi(
+        shell("mkfifo pipe told; cat told >name & " HWCOV
+              " cov -t 60000 -i in -o out -- sh -c ': >made; echo $0 >told; read line <pipe' @@ "
+              ">log & echo $!")
+            .out);
     await_output("name", "/input");
     cr_assert(hwcov > 1 && kill(hwcov, SIGKILL) == 0);
     assert_nothing_left();

@@ -175,7 +175,7 @@ Test(kinds, the_last_words_survive_a_flood_of_output)
 Test(kinds, unsteady_and_harmless_inputs_are_listed_apart)
 {
     write_inputs("in", "!k fine");
-    cr_expect_eq(json_array_size(triage(PATIENT "-- " FAULTS " counter")), 0);
+    cr_expect_eq(json_array_size(triage(PATIENT "--files real -- " FAULTS " counter")), 0);
     json_t *listed =
         json_object_get(parse_json(read_file(scratch("store/store.json"), NULL)), "unreproduced");
     cr_assert_eq(json_array_size(listed), 2);

@@ -37,3 +37,4 @@
 #define SYS_utime (-34)
 #define SYS_utimes (-35)
 #define SYS_vfork (-36)
+#define SYS_futimesat (-37)

@@ -1,0 +1,189 @@
+/* Private files as users meet them: with stock programs, crashes and kills. */
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/reset/bed.h"
+
+#define CONVERTER BUILD_ROOT "/tests/files/converter"
+#define DESCRIBE "find work -printf '%%p %%y %%m %%s %%T@ %%C@\\n' | sort"
+
+static struct bed bed, other;
+
+static void use_own_tmpdir(void)
+{
+    mkdir(scratch("tmp"), 0700);
+    setenv("TMPDIR", scratch("tmp"), 1);
+}
+
+/* The input is the script. Each run must print what the first native one does, and leave `work`. */
+static void assert_as_native(const char *set_up, const char *script)
+{
+    cr_assert_eq(shell("mkdir work && cd work && %s && cp -a . ../copy", set_up).code, 0);
+    const char *before = shell(DESCRIBE).out;
+    FILE *file = fopen(scratch("script"), "w");
+    cr_assert(file && fputs(script, file) >= 0 && fclose(file) == 0);
+    struct outcome native = shell("cd copy && sh -e ../script");
+    cr_assert_eq(native.code, 0, "%s", native.err);
+    for (int is_native = 0; is_native < 2; is_native++) {
+        bed_init(&bed, (struct target){ARGV("/bin/sh", "-e", "@@"), scratch("work"),
+                                       .source = is_native ? SOURCE_NONE : SOURCE_SOFT});
+        for (int run = 0; run < 2; run++) {
+            cr_assert_str_eq(bed_run(&bed, script), native.out);
+            cr_assert_eq(bed.result.status, 0);
+        }
+        bed_finish(&bed);
+    }
+    cr_assert_str_eq(shell(DESCRIBE).out, before);
+}
+
+Test(programs, archivers)
+{
+    assert_as_native("mkdir -p src/sub && seq 999 >src/sub/a && ln -s sub/a src/l && "
+                     "tar czf t.tgz -C src . && seq 9 >n && gzip n",
+                     "gzip -d n.gz; tar xf t.tgz; ls -R; cat n; wc l; stat -c '%a %Y' . sub sub/a");
+}
+
+Test(programs, a_written_program_runs)
+{
+    assert_as_native("true", "mkdir bin; cp /bin/echo bin/say; bin/say one\n"
+                             "printf '#!/bin/sh\\n$(dirname $0)/say two' >bin/s; chmod +x bin/s\n"
+                             "bin/s; cd bin; basename $(pwd -P); exec ./s");
+}
+
+Test(programs, a_large_folder_is_merged_moved_and_removed)
+{
+    assert_as_native("mkdir big && (cd big && seq 2000 | xargs touch)",
+                     "touch big/new; rm big/7; ls big | cksum; mv big moved; ls . moved | cksum\n"
+                     "rm -r moved; ls");
+}
+
+Test(programs, links_in_proc_and_devices)
+{
+    assert_as_native("echo old >f", "exec 3<f; echo more >>/proc/self/fd/3; cat f - <&3\n"
+                                    "echo gone >/dev/null; exec 4>g; echo x >/dev/fd/4; cat g\n"
+                                    "[ $(readlink /proc/self/fd/4) = $(pwd -P)/g ]");
+}
+
+Test(programs, git_commits)
+{
+    require_program("git");
+    assert_as_native("git init -q . && echo a >a",
+                     "git add a; git -c user.name=n -c user.email=e commit -qm first\n"
+                     "git mv a b; git status --short; git log --format=%s");
+}
+
+Test(runs, find_what_was_open_at_the_start_after_any_end)
+{
+    shell("mkdir work; printf old >work/log; printf 0 >work/counter");
+    const char *before = shell(DESCRIBE).out;
+    for (enum reset_kind reset = RESET_FORK; reset <= RESET_SNAPSHOT; reset++) {
+        bed_init(&bed, (struct target){ARGV(CONVERTER, "@@"), scratch("work"), .reset = reset});
+        for (const char *const *input = ARGV("a", "b", "crash", "c", "d"); *input; input++) {
+            cr_assert_str_eq(bed_run(&bed, *input), "old/1 head/1 temporary/0 /1 0 0\n");
+            cr_assert_eq(bed.result.status & 0xff7f, (*input)[1] ? SIGABRT : 0);
+            if (**input == 'c')
+                assert_ok(runner_run(bed.runner, "hang", 4, 50, &bed.result));
+        }
+        cr_assert_str_eq(runner_stats(bed.runner)->start, "input");
+        cr_assert_eq(runner_stats(bed.runner)->restarts, 0);
+        bed_finish(&bed);
+    }
+    cr_assert_str_eq(shell(DESCRIBE "; cat work/log work/counter").out, format("%sold0", before));
+}
+
+Test(runs, of_two_instances_do_not_meet)
+{
+    require_program("flock");
+    const char *shared = format("/dev/shm/private-files-test-%d", getpid());
+    const char *script =
+        format("exec 3<lock 4<.; flock -n 3 && flock -n 4 && mkdir made %s && echo ok", shared);
+    shell("touch lock");
+    int file = open(scratch("lock"), O_RDONLY | O_CLOEXEC);
+    int folder = open(scratch("."), O_RDONLY | O_CLOEXEC);
+    cr_assert(flock(file, LOCK_EX) == 0 && flock(folder, LOCK_EX) == 0);
+    struct target target = {ARGV("/bin/sh", "@@"), scratch(".")};
+    bed_init(&bed, target);
+    bed_init(&other, target);
+    cr_assert_str_eq(bed_run(&bed, script), "ok\n");
+    cr_assert_str_eq(bed_run(&other, script), "ok\n");
+    cr_assert(access(scratch("made"), F_OK) < 0 && access(shared, F_OK) < 0);
+    bed_finish(&bed);
+    bed_finish(&other);
+}
+
+Test(runs, a_link_to_the_users_folder_does_not_mislead_the_reset)
+{
+    shell("mkdir -p kept d; echo mine >kept/f");
+    bed_init(&bed, (struct target){ARGV("/bin/sh", "@@"), scratch(".")});
+    const char *script = "touch d/f; rm -r d; ln -s $PWD/kept d; cat d/f; echo spoilt >d/f";
+    cr_assert_str_eq(bed_run(&bed, script), "mine\n");
+    cr_assert_str_eq(bed_run(&bed, script), "mine\n");
+    bed_finish(&bed);
+    cr_assert_str_eq(read_file(scratch("kept/f"), NULL), "mine\n");
+}
+
+Test(runs, a_fixed_input_path_is_a_file_like_any)
+{
+    shell("echo mine >rc");
+    const char *script = "ls; cat rc; echo b >>rc; mv rc moved; ls; cat moved";
+    bed_init(&bed,
+             (struct target){ARGV("/bin/sh", "-c", script), scratch("."), .input_path = "rc"});
+    shell("rm rc");
+    cr_assert_str_eq(bed_run(&bed, "a\n"), "rc\na\nmoved\na\nb\n");
+    cr_assert_str_eq(bed_run(&bed, "c\n"), "rc\nc\nmoved\nc\nb\n");
+    bed_finish(&bed);
+    script = "mkdir -p conf/app; cd conf/app; touch other; ls; cat rc";
+    bed_init(&bed, (struct target){ARGV("/bin/sh", "-c", script), scratch("."),
+                                   .input_path = "conf/app/rc"});
+    cr_assert_str_eq(bed_run(&bed, "a\n"), "other\nrc\na\n");
+    bed_finish(&bed);
+}
+
+Test(commands, only_those_that_replay_inputs_have_private_files)
+{
+    shell("mkdir in; echo a >in/a");
+    shell(HWCOV " run -- touch by-run; " HWCOV " cov -o r1 -- touch by-cov");
+    shell(HWCOV " run --files private -- touch private");
+    shell(HWCOV " cov -i in -o r2 -- cp @@ by-corpus");
+    shell(HWCOV " cov --files real -i in -o r3 -- cp @@ by-real");
+    assert_contains(shell(HWCOV " doctor -i in -- cp @@ by-doctor").out, "exit code 0");
+    cr_assert_str_eq(shell("echo by-* private*").out, "by-cov by-real by-run private*\n");
+}
+
+Test(commands, leave_nothing_in_tmpdir)
+{
+    use_own_tmpdir();
+    shell("mkdir in; echo a >in/a");
+    static const char litter[] = "mkdir -p $0.d/$(seq -s/ 50); chmod 0 $0.d/1/2 $0.d";
+    for (const char *const *files = ARGV("private", "real"); *files; files++) {
+        struct outcome outcome =
+            shell(HWCOV " cov --files %s -i in -o r -- sh -c '%s' @@", *files, litter);
+        cr_assert_eq(outcome.code, 0, "%s", outcome.err);
+        cr_assert_str_empty(shell("ls -A tmp").out);
+    }
+}
+
+Test(commands, remove_what_a_killed_keeper_has_left)
+{
+    use_own_tmpdir();
+    bed_init(&bed, (struct target){ARGV("/bin/cat", "@@")});
+    const char *in_use = shell("mkdir tmp/hwcov-mine; ls tmp").out;
+    shell("mkdir -p in tmp/hwcov-01234567890123/root/a; echo a >in/a");
+    shell(HWCOV " cov -i in -o r -- cat @@");
+    cr_assert_str_eq(shell("ls tmp").out, in_use);
+    bed_finish(&bed);
+}
+
+Test(commands, a_program_that_changes_its_user_gets_real_files_and_a_warning)
+{
+    require_program("perl");
+    if (geteuid() != 0)
+        cr_skip_test("only root can change its user");
+    shell("mkdir -m 777 open");
+    struct outcome outcome = shell("cd open; " HWCOV " run --files private -- "
+                                   "perl -e '$> = 65534; open F, q(>made)'");
+    assert_contains(outcome.err, "from there on it uses the real ones");
+    cr_assert_eq(access(scratch("open/made"), F_OK), 0);
+}
