@@ -1,6 +1,7 @@
 """Whether memory stays flat in a long campaign on a program that leaves files behind."""
 
 import contextlib
+import glob
 import json
 import os
 import re
@@ -35,7 +36,10 @@ def descendants(parent: int) -> list[int]:
 
 def process_kib(pid: int) -> int:
     """Pages of mapped files are left out: our share of them changes with other programs."""
-    text = Path(f'/proc/{pid}/smaps_rollup').read_text() + Path(f'/proc/{pid}/status').read_text()
+    text = Path(f'/proc/{pid}/status').read_text()
+    if 'VmPTE' not in text:  # it has ended, and is not reaped yet
+        return 0
+    text += Path(f'/proc/{pid}/smaps_rollup').read_text()
     return sum(map(int, re.findall(r'^(?:Pss_Anon|Pss_Shmem|VmPTE):\s*(\d+)', text, re.MULTILINE)))
 
 
@@ -43,7 +47,7 @@ def file_kib(temporary: str, pids: list[int]) -> int:
     """What lies below the folder, and open files that have no name. An inode takes about 1 KiB."""
     named = [os.path.join(parent, name) for parent, folders, files in os.walk(temporary)
              for name in folders + files]
-    opened = [str(path) for pid in pids for path in Path(f'/proc/{pid}/fd').iterdir()]
+    opened = [path for pid in pids for path in glob.glob(f'/proc/{pid}/fd/*')]
     sizes = {}
     for path in named + opened:
         with contextlib.suppress(FileNotFoundError):
