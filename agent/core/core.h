@@ -301,6 +301,7 @@ bool ids_are_aliased(void);
 int ids_show_process(int pid);
 int ids_show_parent(int pid);
 int ids_show_thread(const struct thread *thread);
+int ids_show_task(int tid);
 /* For the sender of a signal with this si_code. */
 void ids_show_sender(int code, int *pid);
 /* From the program's ids to the kernel's. */

@@ -51,6 +51,14 @@ int ids_show_thread(const struct thread *thread)
     return thread->shown_tid ?: ids_show_process(thread->tid);
 }
 
+int ids_show_task(int tid)
+{
+    for (const struct thread *thread = agent.threads; thread; thread = thread->next)
+        if (thread->tid == tid && thread->shown_tid && ids_are_aliased())
+            return thread->shown_tid;
+    return ids_show_process(tid);
+}
+
 void ids_show_sender(int code, int *pid)
 {
     /* With the other codes, the sender has filled it in. */

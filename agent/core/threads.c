@@ -105,6 +105,7 @@ void thread_start(struct thread *thread)
 
 _Noreturn void thread_exit(struct thread *thread, long status)
 {
+    agent.channel->threads_ran = true;
     thread->has_left = true;
     call_lock_release(thread);
     /* Other threads may be using this one's signal actions. */

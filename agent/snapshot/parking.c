@@ -69,6 +69,7 @@ bool parking_park_if_due(struct thread *thread)
         if (LIKELY(!stopper) || stopper == thread || !thread->owns_memory ||
             (agent.is_settling && !thread->is_held) || !signals_hold())
             return false;
+        agent.channel->threads_ran = true;
         coverage_pause(thread, false);
         current->on_parking(thread);
         __atomic_store_n(&thread->state, THREAD_PARKED, __ATOMIC_SEQ_CST);

@@ -280,7 +280,7 @@ static int begin(struct session *session, pid_t pid, bool is_muted)
     result = result ?: feedback_begin(session->feedback, root, pid, space);
     if (result < 0)
         return result;
-    block->out_of_time = block->has_cloned = block->retire_reason = 0;
+    block->out_of_time = block->has_cloned = block->threads_ran = block->retire_reason = 0;
     heap_begin_run(session);
     timeline_begin_run(&block->timeline);
     block->run_taken = session->run_number;
@@ -322,6 +322,7 @@ int session_run(struct session *session, struct attempt *attempt)
         delivery_was_read(session->delivery) || session->stats->untraced_programs;
     attempt->result.ran_generated = standing->ran_generated;
     standing->ran_generated = false;
+    attempt->threads_ran = block->threads_ran;
     attempt->retired = block->retire_reason;
     attempt->why_retired = explain_retirement(session);
     standing->has_children |= block->has_cloned != 0;

@@ -16,6 +16,7 @@ struct attempt {
     bool never_began;
     bool lost_server; /* the forkserver or the keeper was killed, or the code cache had no room */
     uint64_t duration;
+    bool threads_ran;
     enum retire_reason retired;
     const char *why_retired; /* borrowed from the session; or NULL */
 };

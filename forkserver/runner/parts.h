@@ -16,6 +16,7 @@ struct review {
     uint64_t next_comparison; /* a count of runs */
     int status;
     uint64_t duration, fingerprint;
+    bool threads_ran;
     uint8_t *map;         /* for the repeats */
     uint8_t *crash_slots; /* a byte a slot: whether crashes have hit it, and have missed it */
 };

@@ -54,8 +54,11 @@ static bool is_new_crash(const struct runner *runner)
     return is_new;
 }
 
+/* The paths of threads follow their timing, which a fork changes. */
 static uint64_t fingerprint(const struct runner *runner, int status)
 {
+    if (runner->review.threads_ran)
+        return (uint64_t)status;
     return XXH3_64bits_withSeed(runner->feedback.output.map, runner_map_size(runner), status);
 }
 
@@ -76,6 +79,7 @@ int review_note_result(struct runner *runner, const struct attempt *attempt)
     else if (compares)
         review->due = REVIEW_SNAPSHOT;
     review->status = status;
+    review->threads_ran = attempt->threads_ran;
     review->duration = attempt->duration;
     review->fingerprint = fingerprint(runner, status);
     return 0;

@@ -70,6 +70,96 @@ Test(threads, keep_the_snapshot)
         cr_assert_eq(compare_with_native(target, "-aeafajalamapa"), 1);
 }
 
+Test(threads, are_followed_by_a_seccomp_filter)
+{
+    setenv("HWCOV_SECCOMP", "1", true);
+    struct target target = {ARGV(POOLED), .source = SOURCE_NONE, .reset = RESET_SNAPSHOT};
+    cr_assert_eq(compare_with_native(target, "aeafajalama"), 1);
+}
+
+/* Each of the five threads goes 111 times around a loop, and the counts add up modulo 256. */
+Test(threads, are_traced)
+{
+    static struct bed bed;
+    struct target target = {ARGV(POOLED)};
+    for (target.source = SOURCE_SOFT; target.source < SOURCE_NONE; target.source++) {
+        for (target.reset = RESET_FORK; target.reset <= RESET_SNAPSHOT; target.reset++) {
+            bed_init(&bed, target);
+            size_t size = numbering_layout(runner_numbering(bed.runner))->size;
+            for (const char *letter = "aafa-a"; *letter; letter++) {
+                bed_run_bytes(&bed, letter, 1);
+                cr_assert_eq(memchr(bed.result.map, 5 * 111 % 256, size) != NULL, *letter == 'a');
+            }
+            bed_finish(&bed);
+        }
+    }
+}
+
+Test(threads, go_on_between_turns_of_a_loop)
+{
+    static struct bed bed;
+    struct target target = {ARGV(POOLED, "aside"), .persistent = "step"};
+    for (target.source = SOURCE_SOFT; target.source <= SOURCE_NONE; target.source++) {
+        bed_init(&bed, target);
+        assert_contains(bed_run(&bed, "a"), "member 1 5 ");
+        cr_assert_str_eq(bed_run(&bed, "j"), "1\n");
+        assert_contains(bed_run(&bed, "a"), "changed 2 10 ");
+        bed_run(&bed, "e");
+        cr_assert_eq(bed.result.status, 7 << 8);
+        assert_contains(bed_run(&bed, "a"), "member 1 5 ");
+        bed_finish(&bed);
+    }
+}
+
+static const char *resources(pid_t pid)
+{
+    return shell("ls /proc/%d/fd | wc -l; ls /proc/%d/task | wc -l", pid, pid).out;
+}
+
+static long mapping_count(pid_t pid)
+{
+    return strtol(shell("wc -l </proc/%d/maps", pid).out, NULL, 10);
+}
+
+/* The threads are caught in all kinds of places as the runs end. */
+Test(threads, leave_nothing_behind)
+{
+    static struct bed bed;
+    const char *letters = "-aefjlmpu";
+    struct target target = {ARGV(POOLED), .reset = RESET_SNAPSHOT};
+    for (target.source = SOURCE_SOFT; target.source <= SOURCE_NONE; target.source++) {
+        bed_init(&bed, target);
+        const char *wanted = format("%s", bed_run(&bed, "a"));
+        const char *before = resources(bed_pid(&bed));
+        long mappings = mapping_count(bed_pid(&bed));
+        unsigned seed = 1;
+        for (int i = 0; i < 150; i++) {
+            bed_run_bytes(&bed, &letters[rand_r(&seed) % strlen(letters)], 1);
+            cr_assert(WIFEXITED(bed.result.status) && WEXITSTATUS(bed.result.status) < 8, "%#x", bed.result.status);
+            if (i % 3 == 2)
+                cr_assert_str_eq(bed_run(&bed, "a"), wanted);
+        }
+        bed_run(&bed, "a");
+        cr_assert_str_eq(resources(bed_pid(&bed)), before);
+        /* The agent keeps its memory for as many threads as have run at once. */
+        cr_assert_lt(mapping_count(bed_pid(&bed)), mappings + 40);
+        cr_assert_eq(runner_stats(bed.runner)->forks, 1);
+        bed_finish(&bed);
+    }
+}
+
+Test(threads, of_constructors_run_without_a_forkserver)
+{
+    static const char *const sources[] = {"soft", "soft-pt", "none"};
+    const char *native = shell("printf a | " POOLED).out;
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        const char *run = format(HWCOV " run --source %s --", sources[i]);
+        cr_assert_str_eq(shell("printf a | %s " POOLED, run).out, native);
+        cr_assert_str_eq(shell("printf a | %s env " POOLED, run).out, native);
+        cr_assert_str_eq(shell("printf a | %s " POOLED " aside", format(HWCOV " run --source %s --entry step --", sources[i])).out, native);
+    }
+}
+
 static void compare_runtime(const char *build, const char *letters)
 {
     struct outcome built = shell("%s", build);
