@@ -6,11 +6,9 @@
  *
  * A spare is anonymous memory that a run has finished with. It is cleared, and takes the place of a
  * later mapping of about its size. */
-#include <sys/sysinfo.h>
-
 #include "agent/snapshot/memory.h"
 
-#define LARGEST_SPARE (128 * MIB)
+#define LARGEST_SPARE PRESENCE_LIMIT
 #define SAVED_BYTES (64 * MIB)
 
 enum {
@@ -152,51 +150,6 @@ void attic_restore(void)
 
 /* ---- Spares ---- */
 
-static bool is_zero(const uint64_t *page)
-{
-    for (size_t i = 0; i < agent.boot->page_size / sizeof *page; i += 4)
-        if (page[i] | page[i + 1] | page[i + 2] | page[i + 3])
-            return false;
-    return true;
-}
-
-/* One byte a page, of which the lowest bit tells. NULL if the range is too large. */
-static const uint8_t *find_present(struct range addresses)
-{
-    static uint8_t present[LARGEST_SPARE / 4096];
-    bool is_known = range_size(addresses) <= LARGEST_SPARE &&
-                    sys(mincore, addresses.start, range_size(addresses), present) == 0;
-    return is_known ? present : NULL;
-}
-
-/* A page that is swapped out is not present, and yet not zero. */
-static void drop_swapped(uint64_t start, const uint8_t *present, size_t count)
-{
-    struct sysinfo system = {0};
-    size_t page = agent.boot->page_size;
-    if (sys(sysinfo, &system) == 0 && system.freeswap == system.totalswap)
-        return;
-    for (size_t first = 0, end; first < count; first = end + 1) {
-        for (end = first; end < count && !(present[end] & 1);)
-            end++;
-        if (end > first)
-            sys(madvise, start + first * page, (end - first) * page, MADV_DONTNEED);
-    }
-}
-
-/* Gives the number of pages that needed it. */
-static size_t clear_present(uint64_t start, const uint8_t *present, size_t count)
-{
-    size_t page = agent.boot->page_size, written = 0;
-    for (size_t i = 0; i < count; i++) {
-        if ((present[i] & 1) && !is_zero((const uint64_t *)(start + i * page))) {
-            memset((void *)(start + i * page), 0, page);
-            written++;
-        }
-    }
-    return written;
-}
-
 static void drop_spare(struct spare *spare)
 {
     if (spare->size)
@@ -235,10 +188,7 @@ static bool has_idled_enough(size_t present, size_t written)
 bool attic_keep_spare(const struct mapped_region *region)
 {
     uint64_t start = region->addresses.start, size = range_size(region->addresses);
-    const uint8_t *present = region->is_untouched ? NULL : find_present(region->addresses);
-    size_t count = size / agent.boot->page_size, pages = 0;
-    for (size_t i = 0; present && i < count; i++)
-        pages += present[i] & 1;
+    size_t pages = region->is_untouched ? 0 : presence_find(region->addresses);
     /* Each has come by a fault, or with a spare. */
     snapshot_explain_faults((long)pages);
     if (pages < FEWEST_SPARE_PAGES || region->protection != PROT_DATA || region->is_marked ||
@@ -250,9 +200,7 @@ bool attic_keep_spare(const struct mapped_region *region)
     is_used = true;
     *spare = (struct spare){size, pages, spares_kept++};
     spare_pages += pages;
-    if (pages < count)
-        drop_swapped(slot_address(spare), present, count);
-    if (has_idled_enough(pages, clear_present(slot_address(spare), present, count)))
+    if (has_idled_enough(pages, presence_clear(slot_address(spare))))
         drop_spare(spare);
     return true;
 }
@@ -287,12 +235,8 @@ bool attic_use_spare(struct range addresses)
 
 void attic_hide_spare(struct range addresses)
 {
-    const uint8_t *present = find_present(addresses);
-    size_t page = agent.boot->page_size;
     shuns_spares = true;
-    for (uint64_t at = addresses.start; present && at < addresses.end; at += page)
-        if ((*present++ & 1) && is_zero((const uint64_t *)at))
-            sys(madvise, at, page, MADV_DONTNEED);
+    presence_drop_zeros(addresses);
 }
 
 void attic_close(void)

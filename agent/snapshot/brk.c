@@ -3,9 +3,11 @@
  * are zero; the others keep their content until the target asks for them again. */
 #include "agent/snapshot/memory.h"
 
-enum {
-    CLEARED_BY_HAND = 1 << 20
-};
+/* Zeros that are written keep the pages, and so spare the faults. Up to the first size, asking
+ * which pages exist costs more than it saves. Above the second, they would be too many hot pages.
+ */
+#define CLEARED_BLINDLY (128 * KIB)
+#define CLEARED_BY_HAND (16 * MIB)
 
 static struct {
     uint64_t initial, current;
@@ -54,17 +56,22 @@ static void close_heap(uint64_t end)
     heap.accessible = end;
 }
 
-static void clear_grown(uint64_t start, uint64_t end)
+static void clear_grown(struct range closing)
 {
-    if (start < end && heap.is_reprotected) {
-        sys(mprotect, start, end - start, PROT_DATA);
-        sys(munlock, start, end - start);
+    uint64_t size = range_size(closing);
+    if (heap.is_reprotected) {
+        sys(mprotect, closing.start, size, PROT_DATA);
+        sys(munlock, closing.start, size);
     }
-    /* Zeros written by hand keep the pages, and so spare the faults. */
-    if (start < end && (end - start > CLEARED_BY_HAND || !journal_is_recording()))
-        sys(madvise, start, end - start, MADV_DONTNEED);
-    else if (start < end)
-        memset((void *)start, 0, end - start);
+    agent_lock();
+    bool keeps_pages = journal_is_recording() && size <= CLEARED_BY_HAND;
+    if (keeps_pages && size <= CLEARED_BLINDLY)
+        memset((void *)closing.start, 0, size);
+    else if (keeps_pages && presence_find(closing))
+        presence_clear(closing.start);
+    else
+        sys(madvise, closing.start, size, MADV_DONTNEED);
+    agent_unlock();
 }
 
 long journal_brk(uint64_t wanted)
@@ -75,7 +82,8 @@ long journal_brk(uint64_t wanted)
     /* By hand, so that the snapshot sees these pages change. */
     if (before < MIN(end, initial))
         memset((void *)before, 0, MIN(end, initial) - before);
-    clear_grown(MAX(end, initial), page_up(heap.current));
+    if (MAX(end, initial) < page_up(heap.current))
+        clear_grown((struct range){MAX(end, initial), page_up(heap.current)});
     close_heap(end);
     heap.current = wanted;
     return (long)wanted;

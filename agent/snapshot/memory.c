@@ -58,6 +58,18 @@ static void vacate(struct range addresses)
             attic_stash(region, false);
 }
 
+/* The pages of new memory there, each of which has come by a fault. */
+static long count_new_pages(struct range addresses)
+{
+    struct region_span span = regions_cover(addresses);
+    long pages = 0;
+    regions_each (region, span)
+        if (!region->origin && region->is_anonymous && !region->is_untouched &&
+            journal_is_recording())
+            pages += (long)presence_find(region->addresses);
+    return pages;
+}
+
 static void add_new(struct mapped_region region)
 {
     if (range_overlaps(region.addresses, entry_description.attic)) {
@@ -105,11 +117,14 @@ static long map(const struct syscall *call)
         journal_spoil(RETIRE_MAPPING, 0);
     if (call->arguments[0])
         make_way(agent_pages(call->arguments[0], size));
-    if ((flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE))
-        vacate(pages_of(call->arguments[0], size));
+    bool replaces = (flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE);
+    struct range replaced = pages_of(call->arguments[0], replaces ? size : 0);
+    vacate(replaced);
+    long dropped = count_new_pages(replaced);
     long result = is_worth_populating(call) ? map_populated(*call) : perform(call);
     if (sys_failed(result))
         return result;
+    snapshot_explain_faults(dropped);
     if (flags & MAP_HUGETLB)
         journal_spoil(RETIRE_MAPPING, 0);
     struct mapped_region region = {agent_pages(result, size), .protection = protection};
@@ -285,11 +300,14 @@ static long advise(const struct syscall *call)
     regions_each (region, span)
         if (advice == ADVICE_GUARD_REMOVE && region->origin)
             journal_spoil(RETIRE_MAPPING, 0);
+    long dropped = advice == MADV_DONTNEED ? count_new_pages(addresses) : 0;
     if (empties)
         take_pages_away(span);
     if (marks)
         mark(span);
-    return perform(call);
+    long result = perform(call);
+    snapshot_explain_faults(result == 0 ? dropped : 0);
+    return result;
 }
 
 /* mlock takes any address. */

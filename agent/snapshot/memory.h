@@ -52,6 +52,17 @@ void regions_restore_attributes(const struct mapped_region *region);
 /* Empties the table, and maps again the snapshot's empty reservations that the run has used. */
 void regions_reset(void);
 
+/* ---- presence.c: under the agent's lock ---- */
+
+#define PRESENCE_LIMIT (128 * MIB)
+
+/* Gives the number of pages that are present; 0 for a range above the limit. */
+size_t presence_find(struct range addresses);
+/* Makes zero the range that was last looked at, which may have moved to `start`. Gives the number
+ * of pages that were not. */
+size_t presence_clear(uint64_t start);
+void presence_drop_zeros(struct range addresses);
+
 /* ---- attic.c: memory that the program does not have at the moment ---- */
 
 /* Moves a region of the snapshot out of the way. With `leaves_empty`, a mapping with no pages stays

@@ -57,7 +57,7 @@ Test(mappings, survive_whatever_a_run_does_to_them)
 {
     for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++) {
         struct target target = {ARGV(MAPPINGS), .source = source, .reset = RESET_SNAPSHOT};
-        cr_assert_eq(compare_with_native(target, "abcdefghijklmno", INPUTS), 1);
+        cr_assert_eq(compare_with_native(target, "abcdefghijklmnop", INPUTS), 1);
     }
 }
 
@@ -143,10 +143,10 @@ Test(mappings, that_are_new_in_each_run_cost_no_faults)
     bed_init(&bed, (struct target){ARGV(MAPPINGS), .source = SOURCE_SOFT, .entry = "work",
                                    .reset = RESET_SNAPSHOT});
     for (int i = 0; i < 5; i++)
-        bed_run(&bed, "i0j7a0");
+        bed_run(&bed, "i0j7a0p9");
     long before = faults_of(bed_pid(&bed));
     for (int i = 0; i < 100; i++)
-        bed_run(&bed, "i0j7a0");
+        bed_run(&bed, "i0j7a0p9");
     cr_assert_lt(faults_of(bed_pid(&bed)) - before, 20);
     cr_assert_eq(runner_stats(bed.runner)->forks, 1);
     bed_finish(&bed);

@@ -133,9 +133,22 @@ static void use_new(char letter, size_t pages)
         report((long)grown);
         show(grown, 4 * pages);
     }
+    if (letter == 'l') {
+        madvise(memory, size, MADV_DONTNEED);
+        show(memory, 2 * pages);
+    }
     if (letter == 'j') {
         munmap(memory, 2 * size);
         show(memory, 2 * pages);
+    }
+}
+
+static void grow_and_trim(size_t pages)
+{
+    for (int turn = 0; turn < 2; turn++) {
+        uint8_t *grown = sbrk((intptr_t)(100 * pages * PAGE));
+        show(grown + 90 * pages * PAGE, pages);
+        sbrk(-(intptr_t)(100 * pages * PAGE));
     }
 }
 
@@ -157,6 +170,8 @@ static void act(char letter, unsigned choice)
         use_new(letter, PAGES / 2 + choice % (PAGES / 2));
     } else if (letter == 'm') {
         change_heap(pages);
+    } else if (letter == 'p') {
+        grow_and_trim(pages);
     } else if (letter == 'n') {
         call_plugin(early_library);
         early_library = NULL;
