@@ -87,9 +87,6 @@ long memory_unmap(UNUSED struct thread *thread, const struct syscall *call)
 
 long memory_advise(UNUSED struct thread *thread, const struct syscall *call)
 {
-    int advice = (int)call->arguments[2];
-    if (agent.awaits_start && (advice == MADV_DONTFORK || advice == MADV_WIPEONFORK))
-        return SYSCALL_STARTS_RUNS;
     return perform_journalled(call);
 }
 
