@@ -56,7 +56,7 @@ static long perform(struct thread *thread, struct syscall *call)
     const uint64_t *signal = syscall_argument(call, ARG_SIGNAL);
     if (signal)
         journal_signal((int)*signal);
-    long result = files_perform(thread, call, call_in_time);
+    long result = proc_ids_show(thread, call, files_perform(thread, call, call_in_time));
     if (row->undo == UNDO_BY_CLOSING && !sys_failed(result))
         descriptors_note_new(thread, call, result);
     if (row->undo == UNDO_PROCESS && !sys_failed(result))

@@ -28,57 +28,14 @@ static int real_process_or_group(int id)
     return id < -1 && id != INT32_MIN ? -ids_real_group(-id) : ids_real_process(id);
 }
 
-static int real_priority_target(int which, int id)
+static int real_priority_target(const struct syscall *call, int id)
 {
+    /* ioprio numbers the same kinds from 1. */
+    int which = (int)call->arguments[0] -
+                (call->number == SYS_ioprio_get || call->number == SYS_ioprio_set);
     if (which == PRIO_PGRP)
         return ids_real_group(id);
     return which == PRIO_PROCESS ? ids_real_thread(id) : id;
-}
-
-/* Steps over `word`, if the text starts with it. */
-static bool skip(const char **text, const char *word)
-{
-    const char *at = *text;
-    for (; *word; at++, word++)
-        if (*at != *word)
-            return false;
-    *text = at;
-    return true;
-}
-
-/* Copies `word` and the id behind it, made real. */
-static bool convert_part(const char **from, char **into, const char *word, int (*real)(int id))
-{
-    const char *at = *from;
-    if (!skip(&at, word))
-        return false;
-    size_t length = at - *from;
-    int id = 0;
-    while (*at >= '0' && *at <= '9' && id < INT32_MAX / 10)
-        id = id * 10 + (*at++ - '0');
-    memcpy(*into, *from, length);
-    *into = id ? put_decimal(*into + length, real(id)) : *into + length;
-    *from = at;
-    return true;
-}
-
-/* /proc/PID and its task/TID. */
-static void convert_path(struct thread *thread, uint64_t *argument)
-{
-    enum {
-        GROWTH = 32
-    };
-    char path[sizeof thread->real_path - GROWTH], *into = thread->real_path;
-    const char *from = path;
-    if (!copy_text(path, *argument, sizeof path) ||
-        !convert_part(&from, &into, "/proc/", ids_real_process))
-        return;
-    if (!convert_part(&from, &into, "self/task/", ids_real_thread))
-        convert_part(&from, &into, "/task/", ids_real_thread);
-    while ((*into++ = *from++))
-        continue;
-    if (!text_is_same(path, thread->real_path))
-        *argument = (uint64_t)thread->real_path;
 }
 
 void identity_convert_arguments(struct thread *thread, struct syscall *call)
@@ -94,14 +51,13 @@ void identity_convert_arguments(struct thread *thread, struct syscall *call)
             real = ids_real_thread(value);
             break;
         case ARG_PRIORITY_TARGET:
-            real = real_priority_target((int)call->arguments[0], value);
+            real = real_priority_target(call, value);
             break;
         case ARG_CLOCK:
             real = real_clock(value);
             break;
         case ARG_PATH:
-            if (ids_are_aliased())
-                convert_path(thread, argument);
+            proc_ids_convert_path(thread, call, i);
         }
         if (real != value)
             *argument = (uint64_t)(int64_t)real;
@@ -190,6 +146,28 @@ long identity_fcntl(struct thread *thread, const struct syscall *call)
     if (result == 0 && (command == F_GETLK || command == F_OFD_GETLK))
         show_at(*argument + offsetof(struct flock, l_pid));
     return command == F_GETOWN && result > 0 ? ids_show_process((int)result) : result;
+}
+
+/* The kernel refuses credentials that are not the sender's. */
+long identity_send_message(struct thread *thread, const struct syscall *call)
+{
+    struct syscall real = *call;
+    struct msghdr message;
+    struct cmsghdr control[16];
+    if (!ids_are_aliased() || !machine_copy(&message, (void *)call->arguments[1], sizeof message) ||
+        !message.msg_controllen || message.msg_controllen > sizeof control ||
+        !machine_copy(control, message.msg_control, message.msg_controllen))
+        return descriptors_perform(thread, call);
+    for (size_t at = 0; at + CMSG_LEN(sizeof(struct ucred)) <= message.msg_controllen;) {
+        struct cmsghdr *part = (struct cmsghdr *)((char *)control + at);
+        struct ucred *sender = (struct ucred *)CMSG_DATA(part);
+        if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_CREDENTIALS)
+            sender->pid = ids_real_process(sender->pid);
+        at += CMSG_ALIGN(MIN(MAX(part->cmsg_len, sizeof *part), sizeof control));
+    }
+    message.msg_control = control;
+    real.arguments[1] = (uint64_t)&message;
+    return descriptors_perform(thread, &real);
 }
 
 long identity_socket_option(struct thread *thread, const struct syscall *call)

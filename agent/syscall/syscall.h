@@ -51,6 +51,13 @@ long identity_capabilities(struct thread *thread, const struct syscall *call);
 long identity_create_timer(struct thread *thread, const struct syscall *call);
 long identity_fcntl(struct thread *thread, const struct syscall *call);
 long identity_socket_option(struct thread *thread, const struct syscall *call);
+long identity_send_message(struct thread *thread, const struct syscall *call);
+
+/* ---- proc_ids.c: the same ids in the names of /proc ---- */
+
+void proc_ids_convert_path(struct thread *thread, struct syscall *call, unsigned index);
+/* Gives the call's result. */
+long proc_ids_show(const struct thread *thread, const struct syscall *call, long result);
 
 /* ---- futex.c ---- */
 

@@ -40,7 +40,7 @@ static void compare_in_every_way(struct target target, const char *letters)
 
 Test(ids, stay_those_of_the_start_point)
 {
-    compare_in_every_way((struct target){ARGV(IDENTITY), .entry = "run"}, "-ct-");
+    compare_in_every_way((struct target){ARGV(IDENTITY), .entry = "run"}, "-cmt-");
 }
 
 Test(threads, of_constructors_are_in_every_run)
@@ -135,7 +135,8 @@ Test(threads, leave_nothing_behind)
         unsigned seed = 1;
         for (int i = 0; i < 150; i++) {
             bed_run_bytes(&bed, &letters[rand_r(&seed) % strlen(letters)], 1);
-            cr_assert(WIFEXITED(bed.result.status) && WEXITSTATUS(bed.result.status) < 8, "%#x", bed.result.status);
+            cr_assert(WIFEXITED(bed.result.status) && WEXITSTATUS(bed.result.status) < 8, "%#x",
+                      bed.result.status);
             if (i % 3 == 2)
                 cr_assert_str_eq(bed_run(&bed, "a"), wanted);
         }
@@ -156,7 +157,10 @@ Test(threads, of_constructors_run_without_a_forkserver)
         const char *run = format(HWCOV " run --source %s --", sources[i]);
         cr_assert_str_eq(shell("printf a | %s " POOLED, run).out, native);
         cr_assert_str_eq(shell("printf a | %s env " POOLED, run).out, native);
-        cr_assert_str_eq(shell("printf a | %s " POOLED " aside", format(HWCOV " run --source %s --entry step --", sources[i])).out, native);
+        cr_assert_str_eq(shell("printf a | %s " POOLED " aside",
+                               format(HWCOV " run --source %s --entry step --", sources[i]))
+                             .out,
+                         native);
     }
 }
 
@@ -177,20 +181,23 @@ Test(runtimes, openmp)
 
 Test(runtimes, glib)
 {
-    compare_runtime("gcc -o program " SOURCES "glib.c $(pkg-config --cflags --libs glib-2.0)", "abc");
+    compare_runtime("gcc -o program " SOURCES "glib.c $(pkg-config --cflags --libs glib-2.0)",
+                    "abc");
 }
 
 Test(runtimes, go)
 {
     require_program("go");
-    compare_runtime("GOCACHE=${GOCACHE:-$PWD/cache} go build -o program " SOURCES "goroutines.go", "agspa");
+    compare_runtime("GOCACHE=${GOCACHE:-$PWD/cache} go build -o program " SOURCES "goroutines.go",
+                    "agspa");
 }
 
 Test(runtimes, xz_keeps_its_snapshot)
 {
     require_program("xz");
     static struct bed bed;
-    bed_init(&bed, (struct target){ARGV("xz", "-T2", "-0", "--block-size=4"), .source = SOURCE_SOFT});
+    bed_init(&bed,
+             (struct target){ARGV("xz", "-T2", "-0", "--block-size=4"), .source = SOURCE_SOFT});
     size_t size;
     shell("printf 'three blocks' | xz -T2 -0 --block-size=4 >native");
     const char *native = read_file(scratch("native"), &size);
@@ -198,6 +205,7 @@ Test(runtimes, xz_keeps_its_snapshot)
         bed_run(&bed, "three blocks");
         cr_assert(bed.result.status == 0 && memcmp(bed.text, native, size) == 0, "run %d", i);
     }
-    cr_assert_str_eq(runner_stats(bed.runner)->reset, "snapshot", "%s", runner_stats(bed.runner)->why_fork);
+    cr_assert_str_eq(runner_stats(bed.runner)->reset, "snapshot", "%s",
+                     runner_stats(bed.runner)->why_fork);
     bed_finish(&bed);
 }

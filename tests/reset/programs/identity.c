@@ -1,10 +1,13 @@
 /* Stores its ids and takes mutexes before `run`, and then checks that all still fits. */
+#include <dirent.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "tests/programs/program.h"
@@ -62,6 +65,36 @@ static void check_kernel_views(void)
     CHECK(timer_create(CLOCK_MONOTONIC, &event, &(timer_t){0}) == 0);
 }
 
+static void check_proc(void)
+{
+    char link[32] = "";
+    CHECK(readlink("/proc/self", link, sizeof link - 1) > 0 && atoi(link) == pid);
+    DIR *threads = opendir("/proc/self/task");
+    const struct dirent *entry;
+    while ((entry = readdir(threads)) && entry->d_name[0] == '.')
+        continue;
+    CHECK(entry && faccessat(dirfd(threads), entry->d_name, F_OK, 0) == 0);
+    /* A longer id may not fit. */
+    CHECK(atoi(entry->d_name) == pid || strlen(link) > strlen(entry->d_name));
+}
+
+/* Only a privileged sender may claim an id that is not its own. */
+static void check_credentials(void)
+{
+    CHECK(syscall(SYS_capset, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3, pid},
+                  (struct __user_cap_data_struct[2]){0}) == 0);
+    int pair[2];
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
+    struct cmsghdr control[2] = {{CMSG_LEN(sizeof(struct ucred)), SOL_SOCKET, SCM_CREDENTIALS}};
+    memcpy(&control[1], &(struct ucred){pid, getuid(), getgid()}, sizeof(struct ucred));
+    struct iovec byte = {&(char){0}, 1};
+    struct msghdr message = {.msg_iov = &byte,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    CHECK(sendmsg(pair[0], &message, 0) == 1);
+}
+
 static void check_children(void)
 {
     char script[64];
@@ -100,9 +133,12 @@ static NOINLINE void run(void)
     CHECK(pthread_mutex_trylock(&recursive) == 0 && pthread_mutex_unlock(&checked) == 0);
     check_signals();
     check_kernel_views();
+    check_proc();
     int choice = getchar();
     if (choice == 'c')
         check_children();
+    if (choice == 'm')
+        check_credentials();
     if (choice == 't')
         check_owned_futexes();
     say("fits\n");
