@@ -71,6 +71,5 @@ int flow_clear(struct flow *flow)
     blocks_clear(&flow->blocks);
     tally_clear(&flow->tally);
     flow->generation = space_count(flow->space);
-    flow->epoch++;
     return 0;
 }

@@ -35,7 +35,6 @@ struct flow {
     struct steps steps;
     struct tally tally;
     size_t generation; /* of the space, when the caches were last known to be true */
-    uint64_t epoch;    /* changes whenever the caches are emptied */
     /* The edges since flow_begin_step(); the count goes on past the array. */
     uint32_t step_edges[STEP_MAX_EDGES];
     size_t step_edge_count;

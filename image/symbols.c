@@ -78,8 +78,7 @@ static int add_symbol(struct symbols *symbols, const char *name, const GElf_Sym 
         is_old = version[1] != '@';
     }
     struct entry entry = {
-        {name, raw->st_value - symbols->dynamic.module->link_base, raw->st_size, is_function,
-         type == STT_GNU_IFUNC},
+        {name, raw->st_value - symbols->dynamic.module->link_base, raw->st_size, is_function},
         is_old ? RANK_OLD_VERSION : RANK_GLOBAL,
     };
     if (GELF_ST_BIND(raw->st_info) == STB_LOCAL)

@@ -7,7 +7,6 @@ struct symbol {
     const char *name; /* as in the file, without a version; borrowed from the module */
     uint64_t offset, size;
     bool is_function;
-    bool is_resolver; /* STT_GNU_IFUNC */
 };
 
 /* A symbol that the module defines, or NULL. */
