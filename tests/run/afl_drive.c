@@ -3,10 +3,13 @@
  * The test client as a program, for scripts. It asks the server that the shell command starts for
  * some runs on empty input, and exits as `hwcov run` would if all of them end alike. */
 #include <err.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "tests/run/afl_client.h"
 
@@ -31,14 +34,18 @@ int main(int argc, char **argv)
 {
     if (argc != 4)
         errx(OWN_FAILURE, "usage: afl-drive plain|cmplog RUNS COMMAND");
+    char input_path[] = P_tmpdir "/afl-drive-XXXXXX";
+    if (mkostemp(input_path, O_CLOEXEC) < 0)
+        err(OWN_FAILURE, "cannot create %s", input_path);
     struct afl_client client;
     struct afl_client_options options = {
         .command = argv[3],
-        .input_path = ".input",
+        .input_path = input_path,
         .cmplog_size = strcmp(argv[1], "cmplog") == 0 ? CMPLOG_SIZE : 0,
     };
     int status = afl_client_init(&client, &options) ?: drive(&client, atoi(argv[2]));
     afl_client_finish(&client, SIGTERM);
+    unlink(input_path);
     if (status < 0)
         errx(OWN_FAILURE, "%s", error_message());
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
