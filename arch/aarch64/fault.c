@@ -2,6 +2,8 @@
 
 #include <signal.h>
 
+#include "arch/bit_field.h"
+
 enum {
     ESR_WRITE = 1 << 6, /* WnR, in the syndrome of a data abort */
     GENERAL_REGISTERS = 31,
@@ -49,19 +51,14 @@ void fault_read_state(const ucontext_t *context, struct fault_state *state)
     add_register(state, "pc", machine->pc);
 }
 
-static unsigned field(uint32_t insn, unsigned low, unsigned width)
-{
-    return insn >> low & ((1U << width) - 1);
-}
-
 /* Arm ARM, "Loads and Stores": single registers and pairs. A user-mode syndrome gives no size. */
 size_t fault_access_size(uintptr_t pc)
 {
     uint32_t insn = *(const uint32_t *)pc;
-    unsigned size = field(insn, 30, 2), group = field(insn, 27, 3);
-    bool vector = field(insn, 26, 1);
+    unsigned size = bit_field(insn, 30, 2), group = bit_field(insn, 27, 3);
+    bool vector = bit_field(insn, 26, 1);
     if (group == 7) /* one register */
-        return vector && field(insn, 23, 1) ? 16 : (size_t)1 << size;
+        return vector && bit_field(insn, 23, 1) ? 16 : (size_t)1 << size;
     if (group == 5) /* a pair */
         return (size_t)8 << (vector ? size : size >> 1);
     if (group == 1 && !vector) /* exclusive and ordered */

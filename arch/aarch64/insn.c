@@ -2,6 +2,7 @@
  * valid, so that a new extension never stops a decode. */
 #include <string.h>
 
+#include "arch/bit_field.h"
 #include "arch/insn_sets.h"
 
 struct encoding {
@@ -37,15 +38,10 @@ static const struct encoding encodings[] = {
     {0xffe0001f, 0xd4400000, INSN_STOP},               /* hlt */
 };
 
-static uint32_t field(uint32_t word, unsigned shift, unsigned bits)
-{
-    return (word >> shift) & ((1U << bits) - 1);
-}
-
 static uint64_t signed_field(uint32_t word, unsigned shift, unsigned bits)
 {
     uint64_t sign = 1ULL << (bits - 1);
-    return (field(word, shift, bits) ^ sign) - sign;
+    return (bit_field(word, shift, bits) ^ sign) - sign;
 }
 
 static uint32_t word_at(const uint8_t *bytes)
@@ -96,23 +92,23 @@ static bool is_add_immediate(uint32_t word)
 
 static unsigned rd(uint32_t word)
 {
-    return field(word, 0, 5);
+    return bit_field(word, 0, 5);
 }
 
 static unsigned rn(uint32_t word)
 {
-    return field(word, 5, 5);
+    return bit_field(word, 5, 5);
 }
 
 static unsigned rm(uint32_t word)
 {
-    return field(word, 16, 5);
+    return bit_field(word, 16, 5);
 }
 
 /* What adr or adrp computes. */
 static uint64_t address_from(uint32_t word, uint64_t address)
 {
-    uint64_t distance = signed_field(word, 5, 19) * 4 + field(word, 29, 2);
+    uint64_t distance = signed_field(word, 5, 19) * 4 + bit_field(word, 29, 2);
     return is_adrp(word) ? ALIGN_DOWN(address, 4096) + distance * 4096 : address + distance;
 }
 
@@ -121,7 +117,7 @@ static bool find_low_bits(const uint8_t *bytes, size_t available, uint32_t *low)
 {
     for (size_t at = 4; at + 4 <= MIN(available, 32); at += 4) {
         uint32_t word = word_at(bytes + at);
-        *low = field(word, 10, 12);
+        *low = bit_field(word, 10, 12);
         if (rn(word) == rd(word_at(bytes)))
             return is_add_immediate(word);
     }
@@ -133,7 +129,7 @@ bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struc
     *op = (struct instruction){address, bytes};
     if (address % 4 || !a64_classify(bytes, available, address, &op->insn))
         return false;
-    uint32_t word = word_at(bytes), group = field(word, 25, 4), low;
+    uint32_t word = word_at(bytes), group = bit_field(word, 25, 4), low;
     bool is_nop = word == 0xd503201f, is_unallocated = group < 2 || group == 3;
     op->traits = is_nop ? TRAIT_PADDING : TRAIT_OPENER;
     if (is_unallocated)
@@ -170,7 +166,7 @@ static bool find_address(const struct insn_step *path, size_t length, size_t fro
     size_t at = find_setter(path, length, from, number);
     uint32_t word = at < length ? word_at(path[at].bytes) : 0, low = 0;
     if (is_add_immediate(word)) {
-        low = field(word, 10, 12);
+        low = bit_field(word, 10, 12);
         at = find_setter(path, length, at, rn(word));
         word = at < length ? word_at(path[at].bytes) : 0;
     }
@@ -188,7 +184,7 @@ static uint64_t find_case_count(const struct insn_step *path, size_t length)
         uint32_t word = word_at(path[i].bytes);
         is_checked |= (word & 0xff00001e) == 0x54000008;
         if ((word & 0x7fc0001f) == 0x7100001f)
-            return is_checked ? field(word, 10, 12) + 1 : 0;
+            return is_checked ? bit_field(word, 10, 12) + 1 : 0;
     }
     return 0;
 }
@@ -207,9 +203,9 @@ bool a64_find_jump_table(const struct insn_step *path, size_t length, struct jum
         return false;
     *table = (struct jump_table){
         .count = find_case_count(path, length),
-        .entry_size = 1 << field(load, 30, 2),
-        .shift = field(add, 10, 3),
-        .is_signed = field(load, 23, 1) || (is_extended && field(add, 15, 1)),
+        .entry_size = 1 << bit_field(load, 30, 2),
+        .shift = bit_field(add, 10, 3),
+        .is_signed = bit_field(load, 23, 1) || (is_extended && bit_field(add, 15, 1)),
     };
     return table->count && find_address(path, length, sum, rn(add), &table->base) &&
            find_address(path, length, fetch, rn(load), &table->address);
@@ -222,6 +218,6 @@ bool a64_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address
         return false;
     size_t at = word_at(bytes) == 0xd503245f ? 4 : 0;
     uint32_t page = word_at(bytes + at), load = word_at(bytes + at + 4);
-    *slot = address_from(page, address + at) + 8 * field(load, 10, 12);
+    *slot = address_from(page, address + at) + 8 * bit_field(load, 10, 12);
     return is_adrp(page) && rd(page) == 16 && (load & 0xffc003ff) == 0xf9400211;
 }

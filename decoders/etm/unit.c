@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "arch/bit_field.h"
 #include "base/error.h"
 
 const struct etm_format etm_usual_format = {
@@ -24,19 +25,14 @@ struct etm_format etm_format_complete(const struct etm_format *given)
     return format;
 }
 
-static uint32_t field(uint32_t value, unsigned low, unsigned width)
-{
-    return value >> low & ((1U << width) - 1);
-}
-
 static uint8_t version_of(const struct etm_format *format)
 {
     uint32_t architecture =
-        field(format->trcdevarch, 12, 4) << 4 | field(format->trcdevarch, 16, 4);
+        bit_field(format->trcdevarch, 12, 4) << 4 | bit_field(format->trcdevarch, 16, 4);
     if (architecture >= ETM_ETE)
         return architecture;
     /* All ones mean "see TRCDEVARCH". */
-    uint32_t version = field(format->trcidr1, 4, 8);
+    uint32_t version = bit_field(format->trcidr1, 4, 8);
     if (version != 0xff)
         return version;
     return architecture ?: ETM_ETE;
@@ -50,25 +46,27 @@ static uint8_t identifier_size(uint32_t size)
 struct etm_config etm_config_of(const struct etm_format *format)
 {
     uint8_t version = version_of(format);
-    bool counts_cycles = field(format->trcidr0, 7, 1); /* TRCCCI */
+    bool counts_cycles = bit_field(format->trcidr0, 7, 1); /* TRCCCI */
     return (struct etm_config){
         .max_speculation = format->trcidr8,
         .version = version,
-        .vmid_size = identifier_size(field(format->trcidr2, 10, 5)),                  /* VMIDSIZE */
-        .context_id_size = identifier_size(field(format->trcidr2, 5, 5)),             /* CIDSIZE */
-        .has_return_stack = field(format->trcconfigr, 12, 1),                         /* RS */
-        .task_in_vmid = field(format->trcconfigr, 15, 1),                             /* VMIDOPT */
-        .has_q = field(format->trcidr0, 15, 2),                                       /* QSUPP */
-        .commits_in_cycle_counts = !(counts_cycles && field(format->trcidr0, 29, 1)), /* COMMOPT */
-        .waits_take_atoms = version >= ETM_V4_3 && field(format->trcidr2, 31, 1),     /* WFXMODE */
-        .transactions_wait = !field(format->trcidr0, 30, 1), /* COMMTRANS */
+        .vmid_size = identifier_size(bit_field(format->trcidr2, 10, 5)),      /* VMIDSIZE */
+        .context_id_size = identifier_size(bit_field(format->trcidr2, 5, 5)), /* CIDSIZE */
+        .has_return_stack = bit_field(format->trcconfigr, 12, 1),             /* RS */
+        .task_in_vmid = bit_field(format->trcconfigr, 15, 1),                 /* VMIDOPT */
+        .has_q = bit_field(format->trcidr0, 15, 2),                           /* QSUPP */
+        .commits_in_cycle_counts =
+            !(counts_cycles && bit_field(format->trcidr0, 29, 1)),                    /* COMMOPT */
+        .waits_take_atoms = version >= ETM_V4_3 && bit_field(format->trcidr2, 31, 1), /* WFXMODE */
+        .transactions_wait = !bit_field(format->trcidr0, 30, 1), /* COMMTRANS */
     };
 }
 
 int etm_format_check(const struct etm_format *format)
 {
     uint32_t value = format->trcconfigr;
-    if (field(value, 1, 2) || field(value, 8, 3) || field(value, 16, 2)) /* INSTP0, COND, DA, DV */
+    if (bit_field(value, 1, 2) || bit_field(value, 8, 3) ||
+        bit_field(value, 16, 2)) /* INSTP0, COND, DA, DV */
         return fail(ERROR_UNSUPPORTED,
                     "TRCCONFIGR 0x%x turns on data trace or conditional-instruction trace, which "
                     "cannot be decoded; record branches only",
@@ -95,5 +93,5 @@ uint32_t *etm_format_register(struct etm_format *format, const char *name, size_
 
 uint8_t etm_format_trace_id(const struct etm_format *format)
 {
-    return field(format->trctraceidr, 0, 7);
+    return bit_field(format->trctraceidr, 0, 7);
 }

@@ -71,8 +71,8 @@ bool machine_read_operand(const struct cpu_state *cpu, const struct operand *ope
 
 static bool flags_hold(uint32_t flags, unsigned condition)
 {
-    bool negative = a64_field(flags, 31, 1), zero = a64_field(flags, 30, 1);
-    bool carry = a64_field(flags, 29, 1), overflow = a64_field(flags, 28, 1);
+    bool negative = bit_field(flags, 31, 1), zero = bit_field(flags, 30, 1);
+    bool carry = bit_field(flags, 29, 1), overflow = bit_field(flags, 28, 1);
     const bool even[] = {zero,
                          carry,
                          negative,
@@ -86,12 +86,12 @@ static bool flags_hold(uint32_t flags, unsigned condition)
 bool machine_condition_holds(const struct cpu_state *cpu, uint32_t condition)
 {
     if (a64_is_flag_branch(condition))
-        return flags_hold(cpu->flags, a64_field(condition, 0, 4));
-    unsigned number = a64_field(condition, 0, 5), upper = condition >> 31;
+        return flags_hold(cpu->flags, bit_field(condition, 0, 4));
+    unsigned number = bit_field(condition, 0, 5), upper = condition >> 31;
     uint64_t value = number == A64_SP ? 0 : cpu->registers[number];
     if (a64_is_bit_branch(condition))
-        value &= 1ULL << (upper << 5 | a64_field(condition, 19, 5));
+        value &= 1ULL << (upper << 5 | bit_field(condition, 19, 5));
     else if (!upper)
         value = (uint32_t)value;
-    return (value != 0) == a64_field(condition, 24, 1);
+    return (value != 0) == bit_field(condition, 24, 1);
 }

@@ -1,6 +1,7 @@
 /* The A64 instructions that hwcov writes, and takes apart to move them. */
 #pragma once
 
+#include "arch/bit_field.h"
 #include "host_cpu.h"
 
 enum {
@@ -27,11 +28,6 @@ static inline bool a64_jump_reaches(int64_t distance)
 static inline uint32_t a64_jump(int64_t distance)
 {
     return 0x14000000 | ((uint32_t)(distance / A64_SIZE) & 0x03ffffff);
-}
-
-static inline uint32_t a64_field(uint32_t word, unsigned lowest, unsigned width)
-{
-    return word >> lowest & ((1U << width) - 1);
 }
 
 static inline int64_t a64_signed_field(uint32_t word, unsigned lowest, unsigned width)

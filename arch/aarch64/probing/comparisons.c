@@ -63,7 +63,7 @@ static struct a64_insn instruction_at(const struct code_window *code, uint64_t p
 {
     uint32_t word = window_word(code, pc);
     struct a64_insn found = {
-        pc, word, FORM_OTHER, a64_field(word, 0, 5), a64_field(word, 5, 5), a64_field(word, 16, 5)};
+        pc, word, FORM_OTHER, bit_field(word, 0, 5), bit_field(word, 5, 5), bit_field(word, 16, 5)};
     for (size_t i = 0; !found.form && i < COUNT_OF(forms); i++)
         if ((word & forms[i].mask) == forms[i].bits)
             found.form = forms[i].form;
@@ -116,11 +116,11 @@ static int find_consumer(const struct code_window *code, struct a64_insn at)
 {
     for (unsigned i = 0; i < FLAGS_DISTANCE && advance(code, &at); i++) {
         if (a64_is_flag_branch(at.word))
-            return relation_of(a64_field(at.word, 0, 4));
+            return relation_of(bit_field(at.word, 0, 4));
         /* cset is a select of zeros, on the opposite condition. */
         bool is_set = at.form == FORM_SELECT && at.first == REGISTER_ZERO && at.first == at.second;
         if (at.form == FORM_SELECT || is_conditional_compare(&at))
-            return relation_of(a64_field(at.word, 12, 4) ^ is_set);
+            return relation_of(bit_field(at.word, 12, 4) ^ is_set);
         if (sets_flags(&at))
             break;
     }
@@ -131,7 +131,7 @@ static bool compares_with_constant(const struct a64_insn *at, unsigned reg)
 {
     return at->first == reg &&
            ((at->form == FORM_IMMEDIATE && sets_flags(at)) ||
-            (at->form == FORM_CONDITIONAL_COMPARE && a64_field(at->word, 11, 1)));
+            (at->form == FORM_CONDITIONAL_COMPARE && bit_field(at->word, 11, 1)));
 }
 
 /* What the code makes of the register that `at` writes; an inlined memcmp gathers several. */
@@ -140,7 +140,7 @@ static int find_later_consumer(const struct code_window *code, struct a64_insn a
     unsigned value = at.destination;
     for (unsigned i = 0; i < VALUE_DISTANCE && advance(code, &at); i++) {
         if (a64_is_zero_branch(at.word) && at.destination == value)
-            return relation_of(a64_field(at.word, 24, 1));
+            return relation_of(bit_field(at.word, 24, 1));
         if (compares_with_constant(&at, value))
             return find_consumer(code, at);
         if (at.form == FORM_ORR && (at.first == value || at.second == value))
@@ -157,7 +157,7 @@ static bool is_in_exclusive_sequence(const struct code_window *code, uint64_t pc
     for (uint64_t back = 1; back <= EXCLUSIVE_DISTANCE; back++) {
         struct a64_insn at = instruction_at(code, pc - back * A64_SIZE);
         if (at.form == FORM_EXCLUSIVE)
-            return a64_field(at.word, 22, 1);
+            return bit_field(at.word, 22, 1);
     }
     return false;
 }
@@ -172,7 +172,7 @@ static struct operand general(unsigned number, unsigned modifier, unsigned shift
 
 static int64_t subtrahend(const struct a64_insn *at)
 {
-    int64_t value = (int64_t)a64_field(at->word, 10, 12) << 12 * a64_field(at->word, 22, 1);
+    int64_t value = (int64_t)bit_field(at->word, 10, 12) << 12 * bit_field(at->word, 22, 1);
     return at->word & SUBTRACTS ? value : -value;
 }
 
@@ -183,11 +183,11 @@ static struct operand second_operand(const struct a64_insn *at)
     if (at->form == FORM_IMMEDIATE)
         return operand_constant(subtrahend(at));
     if (at->form == FORM_EXTENDED)
-        return general(at->second, negated | MODIFIER_EXTEND | a64_field(word, 13, 3),
-                       a64_field(word, 10, 3));
+        return general(at->second, negated | MODIFIER_EXTEND | bit_field(word, 13, 3),
+                       bit_field(word, 10, 3));
     if (at->form != FORM_CONDITIONAL_COMPARE)
-        return general(at->second, negated | a64_field(word, 22, 2), a64_field(word, 10, 6));
-    if (a64_field(word, 11, 1))
+        return general(at->second, negated | bit_field(word, 22, 2), bit_field(word, 10, 6));
+    if (bit_field(word, 11, 1))
         return operand_constant(negated ? -(int64_t)at->second : at->second);
     return general(at->second, negated, 0);
 }
@@ -197,7 +197,7 @@ static int describe_two_steps(const struct code_window *code, struct a64_insn at
                               struct comparison *found)
 {
     unsigned value = at.destination;
-    if (!a64_field(at.word, 22, 1))
+    if (!bit_field(at.word, 22, 1))
         return NO_RELATION;
     for (unsigned i = 0; i < VALUE_DISTANCE && advance(code, &at); i++) {
         if (at.form == FORM_IMMEDIATE && at.first == value) {
@@ -222,7 +222,7 @@ static bool is_piece(const struct code_window *code, struct a64_insn at)
 {
     bool is_eor = at.form == FORM_EOR;
     if (at.form == FORM_CONDITIONAL_COMPARE)
-        return relation_of(a64_field(at.word, 12, 4)) == RELATION_EQUAL;
+        return relation_of(bit_field(at.word, 12, 4)) == RELATION_EQUAL;
     for (unsigned i = 0; i < VALUE_DISTANCE && advance(code, &at); i++) {
         if (is_eor && at.form == FORM_ORR)
             return true;
@@ -252,10 +252,10 @@ static int describe_integers(const struct code_window *code, const struct a64_in
 static int describe_floats(const struct code_window *code, const struct a64_insn *at,
                            struct comparison *found)
 {
-    *found = (struct comparison){COMPARISON_FLOAT, a64_field(at->word, 22, 1) ? 8 : 4,
+    *found = (struct comparison){COMPARISON_FLOAT, bit_field(at->word, 22, 1) ? 8 : 4,
                                  .operands = {{.kind = OPERAND_VECTOR, .base = at->first},
                                               {.kind = OPERAND_VECTOR, .base = at->second}}};
-    if (at->form == FORM_FLOAT_COMPARE && a64_field(at->word, 3, 1))
+    if (at->form == FORM_FLOAT_COMPARE && bit_field(at->word, 3, 1))
         found->operands[1] = operand_constant(0);
     return find_consumer(code, *at);
 }

@@ -53,7 +53,7 @@ static void step_call(struct emitter *out, uint64_t pc, uint64_t target)
 static void step_indirect_call(struct emitter *out, uint64_t pc, uint32_t word)
 {
     uint32_t jump = word & ~BRANCH_LINKS;
-    if (a64_field(word, 5, 5) != A64_LR) {
+    if (bit_field(word, 5, 5) != A64_LR) {
         emit_constant(out, pc, A64_LR, pc + A64_SIZE);
         emit_at(out, pc, jump);
         return;
@@ -78,8 +78,8 @@ static bool is_literal_load(uint32_t word)
 static void step_address(struct emitter *out, uint64_t pc, uint32_t word)
 {
     const int64_t page = 4096;
-    int64_t distance = a64_signed_field(word, 5, 19) * 4 + a64_field(word, 29, 2);
-    emit_constant(out, pc, a64_field(word, 0, 5),
+    int64_t distance = a64_signed_field(word, 5, 19) * 4 + bit_field(word, 29, 2);
+    emit_constant(out, pc, bit_field(word, 0, 5),
                   word >> 31 ? ALIGN_DOWN(pc, (uint64_t)page) + distance * page : pc + distance);
 }
 
@@ -89,7 +89,7 @@ static void step_literal_load(struct emitter *out, uint64_t pc, uint32_t word)
     static const uint32_t loads[2][3] = {{0xb9400000, 0xf9400000, 0xb9800000},
                                          {0xbd400000, 0xfd400000, 0x3dc00000}};
     uint64_t address = pc + a64_signed_field(word, 5, 19) * A64_SIZE;
-    unsigned into = a64_field(word, 0, 5), kind = word >> 30, is_vector = a64_field(word, 26, 1);
+    unsigned into = bit_field(word, 0, 5), kind = word >> 30, is_vector = bit_field(word, 26, 1);
     if (kind == COUNT_OF(loads[0]) || (!is_vector && into == REGISTER_ZERO))
         return; /* a prefetch */
     if (!is_vector) {
@@ -186,7 +186,7 @@ bool probing_find_decision(const struct code_window *code, uint64_t pc, struct d
     *found = (struct decision){operand_constant((int64_t)(insn.target - pc)), word, A64_SIZE};
     if (insn.class == INSN_CONDITIONAL)
         return true;
-    found->destination = operand_register(a64_field(word, 5, 5));
+    found->destination = operand_register(bit_field(word, 5, 5));
     found->destination.modifier = MODIFIER_ADDRESS;
     return insn.class == INSN_INDIRECT_JUMP || insn.class == INSN_INDIRECT_CALL;
 }
