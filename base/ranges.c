@@ -19,6 +19,8 @@ void range_list_normalize(range_list *ranges)
     vec_sort(ranges, compare_ranges);
     size_t kept = 0;
     vec_each (range, ranges) {
+        if (range->start >= range->end)
+            continue;
         if (kept && range->start <= ranges->items[kept - 1].end)
             ranges->items[kept - 1].end = MAX(ranges->items[kept - 1].end, range->end);
         else

@@ -223,11 +223,6 @@ static int resolve_rule(const struct rule *rule, const struct module *module, bo
     return fail(-result, "%s '%s': %s", option_names[rule->kind], rule->text, error_message());
 }
 
-static int compare_ranges(const void *left, const void *right)
-{
-    return COMPARE(((const struct range *)left)->start, ((const struct range *)right)->start);
-}
-
 static int include(range_list *offsets, const struct module *module, struct range range)
 {
     vec_each (segment, &module->segments) {
@@ -239,7 +234,7 @@ static int include(range_list *offsets, const struct module *module, struct rang
     return 0;
 }
 
-/* Leaves empty ranges behind, for normalize(). */
+/* Leaves empty ranges behind, for range_list_normalize(). */
 static int exclude(range_list *offsets, struct range hole)
 {
     for (size_t i = 0, count = offsets->count; i < count; i++) {
@@ -251,22 +246,6 @@ static int exclude(range_list *offsets, struct range hole)
             return -ERROR_MEMORY;
     }
     return 0;
-}
-
-static void normalize(range_list *offsets)
-{
-    size_t kept = 0;
-    vec_sort(offsets, compare_ranges);
-    vec_each (range, offsets) {
-        struct range *last = kept ? &offsets->items[kept - 1] : NULL;
-        if (range->start >= range->end)
-            continue;
-        if (last && last->end >= range->start)
-            last->end = MAX(last->end, range->end);
-        else
-            offsets->items[kept++] = *range;
-    }
-    offsets->count = kept;
 }
 
 static int apply_rules(struct scope *scope, const struct module *module, bool is_executable,
@@ -285,7 +264,7 @@ static int apply_rules(struct scope *scope, const struct module *module, bool is
         result =
             rule->kind == RULE_EXCLUDE ? exclude(offsets, range) : include(offsets, module, range);
     }
-    normalize(offsets);
+    range_list_normalize(offsets);
     return result;
 }
 

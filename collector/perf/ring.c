@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/shared_memory.h"
 
 /* Room for a thousand context switches; the reader is woken at half of it. */
 #define RECORDS_SIZE (64 * KIB)
@@ -41,12 +42,6 @@ size_t ring_fair_size(uint64_t user_limit, uint64_t process_limit, size_t cpus)
 static uint64_t user_limit(const struct pmu *pmu)
 {
     return pmu_kernel_setting(pmu, "perf_event_mlock_kb", DEFAULT_MLOCK_KB) * KIB;
-}
-
-static uint64_t process_limit(void)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_MEMLOCK, &limit) == 0 ? limit.rlim_cur : 0;
 }
 
 static size_t watermark(const struct pmu *pmu, size_t size)
@@ -103,7 +98,7 @@ static int explain_mapping(const struct pmu *pmu, size_t size, int error)
                     "user's processes) and 'ulimit -l' (%zu KiB); raise either, run fewer "
                     "instances, or set a smaller HWCOV_TRACE_BUFFER",
                     (size + records_mapping_size()) / KIB, (size_t)user_limit(pmu) / KIB,
-                    (size_t)process_limit() / KIB);
+                    (size_t)shared_memory_limit(RLIMIT_MEMLOCK) / KIB);
     if (error == ENOMEM && pmu->format.protocol == TRACE_ETM)
         return fail(ERROR_SYSTEM,
                     "no CoreSight sink gave CPU %d a buffer of %zu KiB; load the drivers of the "
@@ -124,7 +119,8 @@ int ring_init(struct ring *ring, const struct pmu *pmu, const struct pmu_request
                     smallest_size(), RING_MAX_SIZE);
     size_t least = size ?: smallest_size();
     if (!size)
-        size = ring_fair_size(user_limit(pmu), geteuid() ? process_limit() : UINT64_MAX, cpus);
+        size = ring_fair_size(user_limit(pmu),
+                              geteuid() ? shared_memory_limit(RLIMIT_MEMLOCK) : UINT64_MAX, cpus);
     for (;; size /= 2) {
         int result = open_holder(ring, pmu, size);
         if (result < 0)
