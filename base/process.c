@@ -46,6 +46,13 @@ int process_open(pid_t pid, const char *name, int flags)
     return fd < 0 ? fail_errno("cannot open %s", path) : fd;
 }
 
+int process_read_file(pid_t pid, const char *name, size_t limit, char **content, size_t *size)
+{
+    char path[128];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return file_read(path, limit, content, size);
+}
+
 int process_patch(pid_t pid, uint64_t address, const void *bytes, size_t size)
 {
     int fd = process_open(pid, "mem", O_WRONLY);
@@ -102,10 +109,8 @@ static struct mapping parse_mapping(char *line)
 
 int mappings_init(struct mappings *mappings, pid_t pid)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
     *mappings = (struct mappings){0};
-    int result = file_read(path, GIB, &mappings->text, NULL);
+    int result = process_read_file(pid, "maps", GIB, &mappings->text, NULL);
     for (char *line = mappings->text, *end; result == 0 && (end = strchr(line, '\n'));
          line = end + 1) {
         *end = '\0';

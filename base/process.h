@@ -13,6 +13,8 @@ int process_write(pid_t pid, uint64_t address, const void *bytes, size_t size);
 int process_patch(pid_t pid, uint64_t address, const void *bytes, size_t size);
 /* Opens /proc/PID/NAME, close-on-exec. Gives a descriptor, or an error. */
 int process_open(pid_t pid, const char *name, int flags);
+/* Reads /proc/PID/NAME, as file_read() does. */
+int process_read_file(pid_t pid, const char *name, size_t limit, char **content, size_t *size);
 
 /* False for a thread that is gone, a zombie, or on its way there. */
 bool process_is_running(pid_t tid);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/process.h"
 
 int census_count(struct census *census, const struct ring_record *record)
 {
@@ -25,9 +25,8 @@ int census_count(struct census *census, const struct ring_record *record)
 
 static uint64_t living_tasks(uint64_t pid)
 {
-    char path[64], *status;
-    snprintf(path, sizeof path, "/proc/%d/status", (int)pid);
-    if (file_read(path, 64 * KIB, &status, NULL) < 0)
+    char *status;
+    if (process_read_file((pid_t)pid, "status", 64 * KIB, &status, NULL) < 0)
         return 0;
     const char *threads = strstr(status, "\nThreads:");
     uint64_t count = threads ? strtoul(threads + strlen("\nThreads:"), NULL, 10) : 0;

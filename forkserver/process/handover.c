@@ -1,6 +1,7 @@
 #include "forkserver/process/handover.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
@@ -9,7 +10,7 @@
 
 #include "arch/host.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/process.h"
 #include "image/starter.h"
 
 /* More than the kernel lets a program have. */
@@ -17,11 +18,10 @@
 
 static int watch_loader(struct handover *handover, pid_t pid)
 {
-    char path[64], *words = NULL;
+    char *words = NULL;
     size_t size = 0;
     text_list argv = {0};
-    snprintf(path, sizeof path, "/proc/%d/cmdline", pid);
-    int result = file_read(path, ARGUMENTS_LIMIT, &words, &size);
+    int result = process_read_file(pid, "cmdline", ARGUMENTS_LIMIT, &words, &size);
     for (size_t at = 0; result == 0 && at < size; at += strlen(words + at) + 1)
         result = vec_push(&argv, words + at);
     result = result ?: vec_push(&argv, NULL);

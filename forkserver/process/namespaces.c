@@ -5,15 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/file.h"
 #include "base/process.h"
 
 /* Its id in its own namespace, or 0 if that is ours. */
 static pid_t inner_id(pid_t tid)
 {
-    char path[64], *status = NULL;
-    snprintf(path, sizeof path, "/proc/%d/status", tid);
-    if (file_read(path, MIB, &status, NULL) < 0)
+    char *status = NULL;
+    if (process_read_file(tid, "status", MIB, &status, NULL) < 0)
         return 0;
     pid_t id = 0;
     char *at = strstr(status, "\nNSpid:");

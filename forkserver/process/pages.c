@@ -14,7 +14,7 @@
 #include "abi/channel.h"
 #include "abi/snapshot.h"
 #include "base/error.h"
-#include "base/file.h"
+#include "base/process.h"
 #include "base/shared_memory.h"
 #include "forkserver/process/objects.h"
 
@@ -185,9 +185,8 @@ static int find_heap_start(pid_t pid, uint64_t *start)
     enum {
         START_BRK_FIELD = 47
     };
-    char path[64], *text = NULL;
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    int result = file_read(path, 4 * KIB, &text, NULL);
+    char *text = NULL;
+    int result = process_read_file(pid, "stat", 4 * KIB, &text, NULL);
     /* The second field is the program's name, which may hold anything. */
     const char *field = result == 0 ? strrchr(text, ')') : NULL;
     for (int number = 2; field && number < START_BRK_FIELD; number++)
