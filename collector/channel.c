@@ -57,7 +57,8 @@ int channel_add_lane(struct channel *channel)
                                    channel->lane_size, (void **)&lane.memory);
     if (lane.memory)
         lane.memory->bits = 1;
-    return result ?: vec_push(&channel->lanes, lane) ?: (int)index;
+    result = result ?: vec_push(&channel->lanes, lane);
+    return result < 0 ? result : (int)index;
 }
 
 void channel_wait(const struct channel *channel, uint32_t seen, uint64_t nanoseconds)

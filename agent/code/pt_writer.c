@@ -28,11 +28,17 @@ static inline void put_ip(struct packets *out, enum pt_opcode packet, uint64_t i
 {
     uint64_t changed = ip ^ out->pt->last_ip;
     bool is_signed = (uint64_t)((int64_t)(ip << 16) >> 16) == ip;
-    unsigned size = !(changed >> 16) ? 2 : !(changed >> 32) ? 4 : is_signed ? 6 : 8;
-    unsigned form = size == 2   ? PT_IP_LOW_16
-                    : size == 4 ? PT_IP_LOW_32
-                    : size == 6 ? PT_IP_SIGNED_48
-                                : PT_IP_WHOLE;
+    unsigned size = 8, form = PT_IP_WHOLE;
+    if (!(changed >> 16)) {
+        size = 2;
+        form = PT_IP_LOW_16;
+    } else if (!(changed >> 32)) {
+        size = 4;
+        form = PT_IP_LOW_32;
+    } else if (is_signed) {
+        size = 6;
+        form = PT_IP_SIGNED_48;
+    }
     put(out, packet | form, 1);
     put(out, ip, size);
     out->pt->last_ip = ip;

@@ -173,7 +173,9 @@ long signals_sigprocmask(struct thread *thread, const struct syscall *call)
             return -EFAULT;
         if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK)
             return -EINVAL;
-        uint64_t mask = how == SIG_BLOCK ? old | given : how == SIG_UNBLOCK ? old & ~given : given;
+        uint64_t mask = how == SIG_BLOCK ? old | given : given;
+        if (how == SIG_UNBLOCK)
+            mask = old & ~given;
         /* A signal that came first must be delivered before it can be blocked. */
         if (mask != old && !signals_set_real_mask(signals_real_mask(mask)))
             return SYSCALL_RESTART;

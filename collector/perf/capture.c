@@ -188,11 +188,13 @@ static int end_run(struct capture *capture, struct source_output *output)
     bool escaped = events_close(&capture->events);
     uint64_t truncations = output->losses.truncations;
     int decoded = decode_rest(capture);
+    result = result ?: decoded;
     escaped |= census_has_missing(&capture->backlog.census);
     /* Also after a failure, or the edges would show up in the next run. */
     int collected =
         pipeline_collect(capture->streams.pipeline, output->map, output->edges, &output->losses);
-    result = result ?: decoded ?: collected ?: check_sink(capture);
+    result = result ?: collected;
+    result = result ?: check_sink(capture);
     if (result == 0)
         count_losses(capture, escaped, output, truncations);
     if (result == 0 && !capture->is_trial)
@@ -210,10 +212,10 @@ static int begin_run(struct capture *capture, pid_t pid, const struct space *spa
     capture->streams.first_space = space;
     capture->backlog.census.first_task = pid;
     filters_clear(&capture->filters);
-    int result = backlog_set_space(&capture->backlog, pid, space)
-                     ?: events_open(&capture->events, &capture->pmu, &capture->drain.ring, pid)
-                     ?: widen_filters(capture, space)
-                     ?: events_enable(&capture->events);
+    int result = backlog_set_space(&capture->backlog, pid, space);
+    result = result ?: events_open(&capture->events, &capture->pmu, &capture->drain.ring, pid);
+    result = result ?: widen_filters(capture, space);
+    result = result ?: events_enable(&capture->events);
     drain_set_running(&capture->drain, result == 0);
     return result;
 }
@@ -239,7 +241,8 @@ static int follow_code(struct capture *capture, pid_t pid, const struct space *s
         result = backlog_fill(backlog, &capture->drain.ring, false)
                      ?: backlog_set_space(backlog, pid, space);
     }
-    result = result ?: widen_filters(capture, space) ?: refill(capture);
+    result = result ?: widen_filters(capture, space);
+    result = result ?: refill(capture);
     /* New tasks copy their ranges from the first task's event, which the kernel stops updating when
      * that task ends. From then on only the absence of filters reaches them all. */
     if (result == 0 && capture->pmu.filter_count && backlog->census.first_task_ended &&

@@ -51,10 +51,10 @@ static int add_own_code(struct selftest *test)
         return fail(ERROR_SYSTEM, "cannot find hwcov's own code; mount /proc");
     uintptr_t base = (uintptr_t)object.dli_fbase;
     range_list scope = {&(struct range){at->start - base, at->end - base}, 1, 1};
-    return module_store_create(&test->store)
-               ?: module_store_open(test->store, path, &module)
-               ?: space_create(&test->space)
-               ?: space_add_module(test->space, module, base, &scope);
+    int result = module_store_create(&test->store);
+    result = result ?: module_store_open(test->store, path, &module);
+    result = result ?: space_create(&test->space);
+    return result ?: space_add_module(test->space, module, base, &scope);
 }
 
 static int selftest_init(struct selftest *test, const struct source_ops *ops,
@@ -175,8 +175,9 @@ int selftest_prove(const struct source_ops *ops)
 {
     static const struct test_case test_case = {"a known routine", 10};
     struct selftest test = {0};
-    int result = add_routine(&test) ?: selftest_init(&test, ops, NULL)
-                     ?: run_case(&test, &test_case, &(struct selftest_case){0});
+    int result = add_routine(&test);
+    result = result ?: selftest_init(&test, ops, NULL);
+    result = result ?: run_case(&test, &test_case, &(struct selftest_case){0});
     if (result < 0)
         error_set("it fails on a known routine: %s; use --source soft, or see 'hwcov doctor "
                   "--selftest'",

@@ -16,11 +16,12 @@ static int open_stream(struct streams *streams, const struct piece *piece, uint8
     struct stream stream = {.space = piece->space ?: streams->first_space, .trace_id = trace_id};
     struct trace_format format = streams->format;
     format.etm.trctraceidr = trace_id;
-    return vec_reserve(&streams->open, streams->open.count + 1)
-               ?: pipeline_open(streams->pipeline, &format, stream.space, piece->origin.tid,
-                                &stream.trace)
-               ?: vec_push(&streams->open, stream)
-               ?: table_set(&streams->by_event, piece->origin.event, 0, streams->open.count - 1);
+    int result = vec_reserve(&streams->open, streams->open.count + 1);
+    result = result
+                 ?: pipeline_open(streams->pipeline, &format, stream.space, piece->origin.tid,
+                                  &stream.trace);
+    result = result ?: vec_push(&streams->open, stream);
+    return result ?: table_set(&streams->by_event, piece->origin.event, 0, streams->open.count - 1);
 }
 
 /* Streams go by event, not by thread id: it is an event that starts with a sync point, and the
@@ -70,7 +71,8 @@ static int move(struct stream *stream, const struct space *space)
 
 static int start_piece(struct stream *stream, const struct piece *piece)
 {
-    return move(stream, piece->space) ?: piece->gap_before ? lose(stream) : 0;
+    int result = move(stream, piece->space);
+    return result == 0 && piece->gap_before ? lose(stream) : result;
 }
 
 static int feed(struct stream *stream, const struct piece *piece, size_t size)

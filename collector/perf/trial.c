@@ -38,7 +38,8 @@ static int trace_self(struct trial *trial, struct ring *ring)
 
     struct backlog backlog;
     backlog_init(&backlog, &pmu->format);
-    result = result ?: backlog_fill(&backlog, ring, true) ?: trial_explain(pmu, &backlog.faults);
+    result = result ?: backlog_fill(&backlog, ring, true);
+    result = result ?: trial_explain(pmu, &backlog.faults);
     backlog_finish(&backlog);
     return result;
 }

@@ -265,7 +265,8 @@ static int serve_request(struct server *server)
         futex_wake(futex);
     }
     /* The next process gets ready while the client reads the map. */
-    return runner_review(server->runner) ?: runner_prepare(server->runner, &next) ?: 1;
+    result = runner_review(server->runner) ?: runner_prepare(server->runner, &next);
+    return result < 0 ? result : 1;
 }
 
 /* The client's time limit is made for plain runs, and starts when it gets the pid. So a CmpLog run
@@ -276,8 +277,10 @@ static int serve_early(struct server *server)
     pid_t pid;
     int result = run(server, EARLY_RUN_MS, &outcome) ?: runner_review(server->runner);
     result = result ?: runner_prepare(server->runner, &pid);
-    if (result < 0 || !outcome.timed_out)
-        return result ?: afl_send(pid) && afl_send(outcome.status);
+    if (result < 0)
+        return result;
+    if (!outcome.timed_out)
+        return afl_send(pid) && afl_send(outcome.status);
     server->runs_early = false;
     return serve_request(server);
 }
@@ -333,9 +336,10 @@ int afl_serve(struct afl_client *client, const struct target *target, int *statu
     struct server server = {client, *target};
     struct run_result outcome = {0};
     int result = start_runner(&server);
-    if (result == 0)
-        result = client->has_pipes ? make_dictionary(&server) ?: serve_pipes(&server)
-                                   : run(&server, 0, &outcome);
+    if (result == 0 && client->has_pipes)
+        result = make_dictionary(&server) ?: serve_pipes(&server);
+    else if (result == 0)
+        result = run(&server, 0, &outcome);
     *status = outcome.status;
     runner_destroy(server.runner);
     afl_input_finish(&server.input);

@@ -68,7 +68,8 @@ static int check_executable(const struct module *executable)
                     executable->path);
     /* An exported malloc may pass its calls on. The checker finds that out when it starts. */
     bool hides_malloc = symbols_find(executable, "malloc") && !exports(executable, "malloc");
-    return check_runtime(executable) ?: hides_malloc ? refuse_own_allocator(executable) : 0;
+    int result = check_runtime(executable);
+    return result == 0 && hides_malloc ? refuse_own_allocator(executable) : result;
 }
 
 /* Beside this program in a build folder or an installed tree, or else where it was installed. */

@@ -36,9 +36,10 @@ static int open_hook(const char *path, const struct module *executable,
                      struct program_context *context, const struct module **hook)
 {
     char *whole = realpath(path, NULL);
-    int result = whole ? module_store_open(context->modules, whole, hook)
-                             ?: scope_forbid(context->scope, whole)
-                       : fail_errno("--hook: cannot open %s", path);
+    if (!whole)
+        return fail_errno("--hook: cannot open %s", path);
+    int result = module_store_open(context->modules, whole, hook);
+    result = result ?: scope_forbid(context->scope, whole);
     free(whole);
     if (result == 0 && !symbols_find(*hook, hook_name))
         return fail(ERROR_INPUT, "--hook: %s does not define %s", path, hook_name);
@@ -49,15 +50,23 @@ static int open_hook(const char *path, const struct module *executable,
     return result;
 }
 
+/* The first such option that is set, or NULL. */
+static const char *option_needing_loop(const struct target *target)
+{
+    if (target->input_args)
+        return "--input-args";
+    if (target->hook)
+        return "--hook";
+    if (target->persistent_end)
+        return "--persistent-end";
+    return target->loop_count ? "--loop-count" : NULL;
+}
+
 int loop_configure(const struct target *target, const struct module *executable,
                    struct program_context *context, struct loop_options *loop,
                    const struct module **hook)
 {
-    const char *dependent = target->input_args       ? "--input-args"
-                            : target->hook           ? "--hook"
-                            : target->persistent_end ? "--persistent-end"
-                            : target->loop_count     ? "--loop-count"
-                                                     : NULL;
+    const char *dependent = option_needing_loop(target);
     if (!target->persistent)
         return dependent ? fail(ERROR_USAGE, "%s needs --persistent", dependent) : 0;
     if (target->entry)
@@ -70,7 +79,9 @@ int loop_configure(const struct target *target, const struct module *executable,
         .count = target->loop_count,
     };
     int result = target->input_args ? parse_input_arguments(target->input_args, loop) : 0;
-    return result ?: target->hook ? open_hook(target->hook, executable, context, hook) : 0;
+    if (result == 0 && target->hook)
+        result = open_hook(target->hook, executable, context, hook);
+    return result;
 }
 
 int loop_find_hook(const struct module *hook, const struct space *space, struct loop_options *loop)

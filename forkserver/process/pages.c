@@ -266,8 +266,8 @@ int pages_describe(struct page_tracker *tracker, pid_t server, const struct rang
                           calloc(1, sizeof *study.description)};
     if (study.pagemap < 0)
         tracker->obstacle = "this kernel lacks CONFIG_PROC_PAGE_MONITOR";
-    int result = !study.description ? fail_memory()
-                                    : describe_memory(&study) ?: describe_files(&study);
+    int result = study.description ? describe_memory(&study) : fail_memory();
+    result = result ?: describe_files(&study);
     if (result == 0) {
         study.description->complete = !tracker->obstacle;
         study.description->hot_bytes = tracker->hot_bytes;

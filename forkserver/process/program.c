@@ -161,9 +161,11 @@ static int intern_region(struct program *program, struct region wanted, struct r
     if (!wanted.module)
         return 0;
     bool is_executable = wanted.module == program->executable;
-    return scope_select(program->context->scope, wanted.module, is_executable, &(*region)->scope)
-               ?: probe_set_add_planned(&program->probes, &program->context->plan, wanted.module,
-                                        is_executable)
+    result = scope_select(program->context->scope, wanted.module, is_executable, &(*region)->scope);
+    result = result
+                 ?: probe_set_add_planned(&program->probes, &program->context->plan, wanted.module,
+                                          is_executable);
+    return result
                ?: comparison_list_place(&program->context->comparisons, *region, &program->probes);
 }
 

@@ -110,7 +110,8 @@ static int run_in_worker(struct runner *runner, struct job *job)
 {
     int result = session_prepare(runner->session, runner->policy.way);
     result = result ?: review_note_input(runner, job->input, job->size);
-    result = result ?: run_once(runner, job) ?: repeat_until_settled(runner, job);
+    result = result ?: run_once(runner, job);
+    result = result ?: repeat_until_settled(runner, job);
     result = result ?: review_note_result(runner, &job->attempt);
     if (job->was_repeated || runner->review.due != REVIEW_NONE)
         job->attempt.result.process_survives = false;
