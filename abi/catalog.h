@@ -17,7 +17,7 @@ enum entrance {
 
 enum {
     LOOKUP_SLOTS = 1 << 16,
-    LOOKUP_PATIENCE = 4000,
+    LOOKUP_SAMPLE_PERIOD = 4000,
     LOOKUP_ALIGNMENT = 2 << 20,
 };
 

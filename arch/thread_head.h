@@ -31,7 +31,7 @@ struct thread_head {
     uint32_t site;
     uint32_t pending; /* a signal that waits for delivery */
     uint64_t spare[2];
-    uint32_t patience; /* look-ups that the second table may answer before the agent sees one */
+    uint32_t lookups_left; /* look-ups that the second table may answer before the agent sees one */
     _Alignas(8) uint8_t parked[CPU_PARKED_SIZE]; /* registers that a system call would lose */
 };
 

@@ -1,7 +1,7 @@
 /* Follows leads along the flow of control. From a lead that is less than certain, all the code
  * that direct branches reach is accepted together or not at all. */
+#include "image/discovery.h"
 #include "image/elf.h"
-#include "image/survey.h"
 
 enum {
     MAX_PATH = 1024, /* instructions searched for the address of a jump table */
@@ -17,7 +17,7 @@ struct step {
 };
 
 struct descent {
-    struct survey *survey;
+    struct discovery *discovery;
     const struct module *module;
     VEC(struct step) steps; /* the first stands for "none" */
     VEC(struct lead) pending;
@@ -27,7 +27,7 @@ struct descent {
 static bool overlaps_proven(const struct descent *descent, uint64_t offset, unsigned size)
 {
     for (unsigned i = 1; i < size; i++)
-        if (survey_has(descent->survey, MARK_START, offset + i))
+        if (discovery_has(descent->discovery, MARK_START, offset + i))
             return true;
     return false;
 }
@@ -42,8 +42,8 @@ static bool looks_like_data(const struct descent *descent, uint64_t offset,
         op->insn.target != -descent->module->link_base)
         return true;
     for (unsigned i = 0; i < op->insn.size; i++)
-        if (survey_has(descent->survey, MARK_DATA, offset + i) ||
-            ((i || was_fallen_into) && survey_has(descent->survey, MARK_POINTED, offset + i)))
+        if (discovery_has(descent->discovery, MARK_DATA, offset + i) ||
+            ((i || was_fallen_into) && discovery_has(descent->discovery, MARK_POINTED, offset + i)))
             return true;
     return false;
 }
@@ -51,16 +51,16 @@ static bool looks_like_data(const struct descent *descent, uint64_t offset,
 /* Reads on from `lead` while control falls through. 1 if all is well, 0 if it cannot be code. */
 static int read_run(struct descent *descent, enum lead_kind kind, struct lead lead, bool is_first)
 {
-    struct survey *survey = descent->survey;
-    if (survey_has(survey, MARK_START, lead.offset))
+    struct discovery *discovery = descent->discovery;
+    if (discovery_has(discovery, MARK_START, lead.offset))
         return 1;
-    if (sweep_is_inside_instruction(descent->module, survey->sweep, lead.offset))
+    if (sweep_is_inside_instruction(descent->module, discovery->sweep, lead.offset))
         return 0;
-    for (uint64_t offset = lead.offset; !survey_has(survey, MARK_START, offset);) {
+    for (uint64_t offset = lead.offset; !discovery_has(discovery, MARK_START, offset);) {
         struct instruction op;
         const struct step *from = &descent->steps.items[lead.from];
         bool was_fallen_into = from->offset + from->size == offset && !from->is_jump;
-        if (!descent->steps_left || !survey_examine(descent->module, offset, &op) ||
+        if (!descent->steps_left || !discovery_examine(descent->module, offset, &op) ||
             overlaps_proven(descent, offset, op.insn.size) ||
             (kind != LEAD_CERTAIN && looks_like_data(descent, offset, &op, was_fallen_into)))
             return 0;
@@ -68,7 +68,7 @@ static int read_run(struct descent *descent, enum lead_kind kind, struct lead le
         struct step step = {offset, lead.from, op.insn.size, !insn_falls_through(&op.insn)};
         if (vec_push(&descent->steps, step) < 0)
             return -ERROR_MEMORY;
-        survey_mark(survey, MARK_START, offset);
+        discovery_mark(discovery, MARK_START, offset);
         lead.from = descent->steps.count - 1;
         if ((op.insn.class == INSN_CONDITIONAL || op.insn.class == INSN_JUMP) &&
             module_is_code(descent->module, op.insn.target) &&
@@ -112,11 +112,11 @@ static int follow_jump_table(struct descent *descent, uint32_t jump)
     /* One impossible arm shows that the table or its size was misread. */
     for (uint64_t i = 0; i < table.count; i++)
         if (!read_arm(module, &table, i, &arm) ||
-            sweep_is_inside_instruction(module, descent->survey->sweep, arm))
+            sweep_is_inside_instruction(module, descent->discovery->sweep, arm))
             return 0;
     int result = 0;
     for (uint64_t i = 0; result == 0 && i < table.count && read_arm(module, &table, i, &arm); i++)
-        result = survey_add_lead(descent->survey, LEAD_RESUME, arm, jump);
+        result = discovery_add_lead(descent->discovery, LEAD_RESUME, arm, jump);
     return result;
 }
 
@@ -126,38 +126,39 @@ static int follow_reference(struct descent *descent, const struct range *listed,
 {
     const struct module *module = descent->module;
     bool is_start_up = listed && listed->start == module->entry;
-    survey_note_reference(descent->survey, op->traits, op->reference);
+    discovery_note_reference(descent->discovery, op->traits, op->reference);
     if (listed && !is_start_up)
         return 0;
     if (op->traits & TRAIT_ADDRESS)
-        return survey_add_lead(descent->survey, LEAD_POINTER, op->reference, 0);
+        return discovery_add_lead(descent->discovery, LEAD_POINTER, op->reference, 0);
     uint64_t constant = op->constant - module->link_base;
     if (!(op->traits & TRAIT_CONSTANT) || !module->private->is_fixed ||
         !module_is_code(module, constant))
         return 0;
-    survey_mark(descent->survey, MARK_CONSTANT, constant);
-    return survey_add_lead(descent->survey, is_start_up ? LEAD_POINTER : LEAD_NUMBER, constant, 0);
+    discovery_mark(descent->discovery, MARK_CONSTANT, constant);
+    return discovery_add_lead(descent->discovery, is_start_up ? LEAD_POINTER : LEAD_NUMBER,
+                              constant, 0);
 }
 
 /* Draws the consequences of a step that is now proven. */
 static int accept_step(struct descent *descent, uint32_t index)
 {
-    struct survey *survey = descent->survey;
+    struct discovery *discovery = descent->discovery;
     uint64_t offset = descent->steps.items[index].offset;
     struct instruction op;
-    if (!survey_examine(descent->module, offset, &op))
+    if (!discovery_examine(descent->module, offset, &op))
         return 0;
-    const struct range *listed = sweep_function_at(survey->sweep, offset);
+    const struct range *listed = sweep_function_at(discovery->sweep, offset);
     uint64_t next = offset + op.insn.size;
     int result = follow_reference(descent, listed, &op);
     if (op.insn.class == INSN_CONDITIONAL)
-        survey_mark(survey, MARK_BRANCH, offset);
+        discovery_mark(discovery, MARK_BRANCH, offset);
     if (result == 0 && op.insn.class == INSN_INDIRECT_JUMP)
         result = follow_jump_table(descent, index);
     if (result == 0 && insn_may_resume(&op.insn) && !(listed && next == listed->end))
-        result = survey_add_lead(survey, LEAD_RESUME, next, index);
+        result = discovery_add_lead(discovery, LEAD_RESUME, next, index);
     if (result == 0 && op.insn.class == INSN_CALL && op.insn.target != next)
-        result = survey_add_entry(survey, op.insn.target);
+        result = discovery_add_entry(discovery, op.insn.target);
     return result;
 }
 
@@ -166,7 +167,7 @@ static bool follows_a_break(const struct module *module, uint64_t offset)
 {
     struct instruction op;
     for (unsigned size = 1; size <= INSN_MAX_SIZE; size++)
-        if (survey_examine(module, offset - size, &op) && op.insn.size == size &&
+        if (discovery_examine(module, offset - size, &op) && op.insn.size == size &&
             ((op.traits & TRAIT_PADDING) || !insn_falls_through(&op.insn) ||
              op.insn.class == INSN_CALL))
             return true;
@@ -176,14 +177,14 @@ static bool follows_a_break(const struct module *module, uint64_t offset)
 static bool may_start_function(const struct module *module, enum lead_kind kind, uint64_t offset)
 {
     struct instruction op;
-    return survey_examine(module, offset, &op) && (op.traits & TRAIT_OPENER) &&
+    return discovery_examine(module, offset, &op) && (op.traits & TRAIT_OPENER) &&
            (kind != LEAD_NUMBER || follows_a_break(module, offset));
 }
 
 static int follow(struct descent *descent, enum lead_kind kind, struct lead lead)
 {
-    struct survey *survey = descent->survey;
-    if (survey_has(survey, MARK_START, lead.offset) ||
+    struct discovery *discovery = descent->discovery;
+    if (discovery_has(discovery, MARK_START, lead.offset) ||
         (kind >= LEAD_POINTER && !may_start_function(descent->module, kind, lead.offset)))
         return 0;
     size_t first = descent->steps.count;
@@ -195,30 +196,31 @@ static int follow(struct descent *descent, enum lead_kind kind, struct lead lead
         return result;
     if (result == 0 && kind != LEAD_CERTAIN) {
         while (descent->steps.count > first)
-            survey_unmark(survey, MARK_START, descent->steps.items[--descent->steps.count].offset);
+            discovery_unmark(discovery, MARK_START,
+                             descent->steps.items[--descent->steps.count].offset);
         return 0;
     }
     if (kind >= LEAD_POINTER)
-        survey_mark(survey, MARK_ENTRY, lead.offset);
+        discovery_mark(discovery, MARK_ENTRY, lead.offset);
     result = 0;
     for (size_t i = first; result == 0 && i < descent->steps.count; i++)
         result = accept_step(descent, i);
     return result;
 }
 
-int survey_follow_leads(struct survey *survey)
+int discovery_follow_leads(struct discovery *discovery)
 {
-    struct range code = survey->sweep->code;
-    struct descent descent = {survey, survey->module};
-    descent.steps_left = MAX_REREADING * MIN(code.end - code.start, survey->module->size);
+    struct range code = discovery->sweep->code;
+    struct descent descent = {discovery, discovery->module};
+    descent.steps_left = MAX_REREADING * MIN(code.end - code.start, discovery->module->size);
     int result = vec_push(&descent.steps, (struct step){0});
     size_t followed[LEAD_KINDS] = {0};
     for (enum lead_kind kind = 0; result == 0 && kind < LEAD_KINDS;) {
-        if (followed[kind] == survey->leads[kind].count) {
+        if (followed[kind] == discovery->leads[kind].count) {
             kind++;
             continue;
         }
-        result = follow(&descent, kind, survey->leads[kind].items[followed[kind]++]);
+        result = follow(&descent, kind, discovery->leads[kind].items[followed[kind]++]);
         kind = LEAD_CERTAIN;
     }
     vec_finish(&descent.steps);

@@ -2,7 +2,7 @@
  * the reading stands only if nothing in it speaks for data; otherwise the descent takes over. */
 #include <string.h>
 
-#include "image/survey.h"
+#include "image/discovery.h"
 
 /* What is worth a second look once the function has been read. */
 struct remark {
@@ -46,24 +46,25 @@ static void note_instruction(struct reading *reading, struct remark remark)
 }
 
 /* Gives its size, or 0 if it is invalid. */
-static size_t read_instruction(struct survey *survey, struct reading *reading, uint64_t offset)
+static size_t read_instruction(struct discovery *discovery, struct reading *reading,
+                               uint64_t offset)
 {
     struct instruction op;
-    if (!survey_examine(survey->module, offset, &op))
+    if (!discovery_examine(discovery->module, offset, &op))
         return 0;
     uint64_t place = insn_is_direct(&op.insn) ? op.insn.target : op.reference;
     note_instruction(reading, (struct remark){place, offset, op.insn.class, op.traits});
-    survey_mark(survey, MARK_START, offset);
+    discovery_mark(discovery, MARK_START, offset);
     return op.insn.size;
 }
 
 /* `starts` has a bit for each of up to 56 offsets. */
-static void mark_starts(struct survey *survey, uint64_t offset, uint64_t starts)
+static void mark_starts(struct discovery *discovery, uint64_t offset, uint64_t starts)
 {
-    uint64_t bit = offset - survey->sweep->code.start, word;
-    memcpy(&word, survey->marks[MARK_START] + bit / 8, sizeof word);
+    uint64_t bit = offset - discovery->sweep->code.start, word;
+    memcpy(&word, discovery->marks[MARK_START] + bit / 8, sizeof word);
     word |= starts << bit % 8;
-    memcpy(survey->marks[MARK_START] + bit / 8, &word, sizeof word);
+    memcpy(discovery->marks[MARK_START] + bit / 8, &word, sizeof word);
 }
 
 static void note_run(struct reading *reading, uint64_t offset, const struct insn_run *run)
@@ -79,37 +80,38 @@ static void note_run(struct reading *reading, uint64_t offset, const struct insn
     note_flow(reading, plain, INSN_OTHER, plain < offset + run->size);
 }
 
-static int read_instructions(struct survey *survey, struct reading *reading)
+static int read_instructions(struct discovery *discovery, struct reading *reading)
 {
     uint64_t offset = reading->range.start, end = reading->range.end;
     size_t available, size = 1;
-    const uint8_t *bytes = module_bytes_at(survey->module, offset, &available);
+    const uint8_t *bytes = module_bytes_at(discovery->module, offset, &available);
     for (; size && offset < end; offset += size, bytes += size, available -= size) {
         struct insn_run run;
         if (vec_reserve(&reading->remarks, reading->remarks.count + INSN_MAX_RUN) < 0 ||
             vec_reserve(&reading->heads, reading->heads.count + INSN_MAX_RUN + 1) < 0)
             return -ERROR_MEMORY;
-        insn_scan(survey->module->isa, bytes, available, end - offset, &run);
-        mark_starts(survey, offset, run.starts);
+        insn_scan(discovery->module->isa, bytes, available, end - offset, &run);
+        mark_starts(discovery, offset, run.starts);
         note_run(reading, offset, &run);
-        size = run.size ?: read_instruction(survey, reading, offset);
+        size = run.size ?: read_instruction(discovery, reading, offset);
     }
     reading->is_whole = offset == end;
     return 0;
 }
 
-static bool are_remarks_sound(struct survey *survey, const struct reading *reading)
+static bool are_remarks_sound(struct discovery *discovery, const struct reading *reading)
 {
     vec_each (remark, &reading->remarks) {
         uint64_t place = remark->place;
         if (!range_holds(reading->range, place)) {
-            if (is_branch(remark) && !range_holds(survey->sweep->code, place) &&
-                place != -survey->module->link_base && reading->heads.count)
+            if (is_branch(remark) && !range_holds(discovery->sweep->code, place) &&
+                place != -discovery->module->link_base && reading->heads.count)
                 return false;
-        } else if (!survey_has(survey, MARK_START, place) || (remark->traits & TRAIT_ACCESS)) {
+        } else if (!discovery_has(discovery, MARK_START, place) ||
+                   (remark->traits & TRAIT_ACCESS)) {
             return false;
         } else if (is_branch(remark)) {
-            survey_mark(survey, MARK_TARGET, place);
+            discovery_mark(discovery, MARK_TARGET, place);
         } else if (place != reading->range.start && !reading->has_indirect_jump) {
             return false;
         }
@@ -118,13 +120,13 @@ static bool are_remarks_sound(struct survey *survey, const struct reading *readi
 }
 
 /* Compilers split a function into a hot and a cold part, which jump into each other. */
-static bool is_part_of_another(const struct survey *survey, const struct reading *reading)
+static bool is_part_of_another(const struct discovery *discovery, const struct reading *reading)
 {
     vec_each (remark, &reading->remarks) {
         if (!is_branch(remark) || remark->class == INSN_CALL ||
             range_holds(reading->range, remark->place))
             continue;
-        const struct range *other = sweep_function_at(survey->sweep, remark->place);
+        const struct range *other = sweep_function_at(discovery->sweep, remark->place);
         if (other && other->start != remark->place)
             return true;
     }
@@ -132,62 +134,63 @@ static bool is_part_of_another(const struct survey *survey, const struct reading
 }
 
 /* Code that no branch of the function reaches needs another way in, and must look compiled. */
-static bool are_heads_sound(const struct survey *survey, const struct reading *reading,
+static bool are_heads_sound(const struct discovery *discovery, const struct reading *reading,
                             bool has_landing_pads)
 {
     vec_each (head, &reading->heads)
-        if (!survey_has(survey, MARK_TARGET, *head))
+        if (!discovery_has(discovery, MARK_TARGET, *head))
             return (has_landing_pads || reading->has_indirect_jump ||
-                    is_part_of_another(survey, reading)) &&
+                    is_part_of_another(discovery, reading)) &&
                    reading->last_odd < *head &&
                    (!insn_falls_through(&reading->last) || insn_may_resume(&reading->last));
     return true;
 }
 
-static int accept(struct survey *survey, const struct reading *reading)
+static int accept(struct discovery *discovery, const struct reading *reading)
 {
     vec_each (remark, &reading->remarks) {
         if (remark->class == INSN_CONDITIONAL)
-            survey_mark(survey, MARK_BRANCH, remark->offset);
+            discovery_mark(discovery, MARK_BRANCH, remark->offset);
         if (!is_branch(remark))
-            survey_note_reference(survey, remark->traits, remark->place);
-        else if (range_holds(survey->sweep->code, remark->place) &&
+            discovery_note_reference(discovery, remark->traits, remark->place);
+        else if (range_holds(discovery->sweep->code, remark->place) &&
                  !range_holds(reading->range, remark->place))
-            survey_mark(survey, remark->class == INSN_CALL ? MARK_ENTRY : MARK_EXIT, remark->place);
+            discovery_mark(discovery, remark->class == INSN_CALL ? MARK_ENTRY : MARK_EXIT,
+                           remark->place);
     }
     /* A listed range may stop short, as it does before the system call in glibc's clone. */
     if (reading->last.class == INSN_OTHER || reading->last.class == INSN_CONDITIONAL)
-        return survey_add_lead(survey, LEAD_RESUME, reading->range.end, 0);
+        return discovery_add_lead(discovery, LEAD_RESUME, reading->range.end, 0);
     return 0;
 }
 
-static int read_function(struct survey *survey, const struct listed_function *function,
+static int read_function(struct discovery *discovery, const struct listed_function *function,
                          struct reading *reading)
 {
     reading->range = function->offsets;
     reading->remarks.count = reading->heads.count = reading->last_odd = 0;
     reading->has_indirect_jump = false;
     reading->last = (struct insn){.class = INSN_CALL}; /* as a call leads here */
-    if (read_instructions(survey, reading) < 0)
+    if (read_instructions(discovery, reading) < 0)
         return -ERROR_MEMORY;
     /* The descent also reads the entry point, for the address of main that it passes on. */
-    if (reading->is_whole && function->offsets.start != survey->module->entry &&
-        are_remarks_sound(survey, reading) &&
-        are_heads_sound(survey, reading, function->has_landing_pads))
-        return accept(survey, reading);
+    if (reading->is_whole && function->offsets.start != discovery->module->entry &&
+        are_remarks_sound(discovery, reading) &&
+        are_heads_sound(discovery, reading, function->has_landing_pads))
+        return accept(discovery, reading);
     for (uint64_t offset = reading->range.start; offset < reading->range.end; offset++)
-        survey_unmark(survey, MARK_START, offset);
-    return survey_add_entry(survey, reading->range.start);
+        discovery_unmark(discovery, MARK_START, offset);
+    return discovery_add_entry(discovery, reading->range.start);
 }
 
-int survey_read_functions(struct survey *survey, const listed_functions *functions)
+int discovery_read_functions(struct discovery *discovery, const listed_functions *functions)
 {
     struct reading reading = {0};
     int result = 0;
     vec_each (function, functions)
-        result = result ?: vec_push(&survey->sweep->functions, function->offsets);
+        result = result ?: vec_push(&discovery->sweep->functions, function->offsets);
     vec_each (function, functions)
-        result = result ?: read_function(survey, function, &reading);
+        result = result ?: read_function(discovery, function, &reading);
     vec_finish(&reading.remarks);
     vec_finish(&reading.heads);
     return result;

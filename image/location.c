@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "image/discovery.h"
 #include "image/pattern.h"
-#include "image/survey.h"
 #include "image/symbols.h"
 
 /* A colon that is no half of C++'s "::", nor part of an ABI tag or of a folder's name. */
@@ -117,10 +117,10 @@ static int check_instruction(const struct location *location, const struct modul
         return result;
     const struct symbol *function = symbols_at(module, offset);
     uint64_t reached = function ? function->offset : offset;
-    while (reached < offset && survey_examine(module, reached, &op))
+    while (reached < offset && discovery_examine(module, reached, &op))
         reached += op.insn.size;
     if (reached != offset || sweep_is_inside_instruction(module, sweep, offset) ||
-        !survey_examine(module, offset, &op) || (!function && (op.traits & TRAIT_ODD)))
+        !discovery_examine(module, offset, &op) || (!function && (op.traits & TRAIT_ODD)))
         return fail(ERROR_INPUT,
                     "%s is not the start of an instruction in %s; take the address from objdump -d",
                     location->text, module->path);

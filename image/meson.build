@@ -4,7 +4,7 @@ core_sources += files('code.c', 'debug_file.c', 'demangle.c', 'dynamic.c', 'elf.
 # programs that a loader or a packer brings in
 core_sources += files('loaded.c', 'starter.c')
 # the sweep
-core_sources += files('descent.c', 'leads.c', 'linear.c', 'survey.c', 'sweep.c',
+core_sources += files('descent.c', 'discovery.c', 'leads.c', 'linear.c', 'sweep.c',
   'sweep_cache.c', 'unwind.c')
 # what is counted, and where
 core_sources += files('location.c', 'numbering.c', 'pattern.c', 'scope.c', 'slots.c', 'space.c')

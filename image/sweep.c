@@ -1,5 +1,5 @@
+#include "image/discovery.h"
 #include "image/elf.h"
-#include "image/survey.h"
 
 bool sweep_is_instruction(const struct sweep *sweep, uint64_t offset)
 {
@@ -13,7 +13,7 @@ bool sweep_is_inside_instruction(const struct module *module, const struct sweep
     struct instruction op;
     for (unsigned back = 1; back < INSN_MAX_SIZE; back++)
         if (sweep_is_instruction(sweep, offset - back))
-            return survey_examine(module, offset - back, &op) && op.insn.size > back;
+            return discovery_examine(module, offset - back, &op) && op.insn.size > back;
     return false;
 }
 
@@ -34,22 +34,23 @@ const struct range *sweep_function_at(const struct sweep *sweep, uint64_t offset
 
 /* Adds the functions in a gap between listed ones. Each runs from its entry to the last proven
  * instruction, padding aside, before the next entry. */
-static int add_unlisted_functions(struct survey *survey, struct range gap)
+static int add_unlisted_functions(struct discovery *discovery, struct range gap)
 {
-    struct sweep *sweep = survey->sweep;
+    struct sweep *sweep = discovery->sweep;
     size_t listed = sweep->functions.count;
     bool may_have_ended = false;
     struct instruction op;
-    for (uint64_t offset = survey_next(survey, MARK_START, gap.start); offset < gap.end;
-         offset = survey_next(survey, MARK_START, offset + 1)) {
-        if (!survey_examine(survey->module, offset, &op))
+    for (uint64_t offset = discovery_next(discovery, MARK_START, gap.start); offset < gap.end;
+         offset = discovery_next(discovery, MARK_START, offset + 1)) {
+        if (!discovery_examine(discovery->module, offset, &op))
             continue;
         struct range range = {offset, MIN(offset + op.insn.size, gap.end)};
         bool is_padding = op.traits & TRAIT_PADDING;
         /* The descent may have run into a function from a call that never returns. */
-        bool is_pointed =
-            survey_has(survey, MARK_POINTED, offset) || survey_has(survey, MARK_CONSTANT, offset);
-        bool is_entry = survey_has(survey, MARK_ENTRY, offset) || (is_pointed && may_have_ended);
+        bool is_pointed = discovery_has(discovery, MARK_POINTED, offset) ||
+                          discovery_has(discovery, MARK_CONSTANT, offset);
+        bool is_entry =
+            discovery_has(discovery, MARK_ENTRY, offset) || (is_pointed && may_have_ended);
         may_have_ended = is_padding || op.insn.class == INSN_CALL;
         if (is_entry || (sweep->functions.count == listed && !is_padding)) {
             if (vec_push(&sweep->functions, range) < 0)
@@ -61,25 +62,25 @@ static int add_unlisted_functions(struct survey *survey, struct range gap)
     return 0;
 }
 
-static int collect_functions(struct survey *survey, const listed_functions *listed)
+static int collect_functions(struct discovery *discovery, const listed_functions *listed)
 {
-    struct sweep *sweep = survey->sweep;
+    struct sweep *sweep = discovery->sweep;
     uint64_t done = sweep->code.start;
     int result = 0;
     sweep->functions.count = 0;
     vec_each (function, listed) {
         struct range gap = {done, function->offsets.start};
-        result = result ?: add_unlisted_functions(survey, gap);
+        result = result ?: add_unlisted_functions(discovery, gap);
         result = result ?: vec_push(&sweep->functions, function->offsets);
         done = function->offsets.end;
     }
-    return result ?: add_unlisted_functions(survey, (struct range){done, sweep->code.end});
+    return result ?: add_unlisted_functions(discovery, (struct range){done, sweep->code.end});
 }
 
-static int collect_branches(struct survey *survey)
+static int collect_branches(struct discovery *discovery)
 {
-    survey_each (offset, survey, MARK_BRANCH)
-        if (vec_push(&survey->sweep->branches, offset) < 0)
+    discovery_each (offset, discovery, MARK_BRANCH)
+        if (vec_push(&discovery->sweep->branches, offset) < 0)
             return -ERROR_MEMORY;
     return 0;
 }
@@ -96,29 +97,30 @@ static struct range span_of_code(const struct module *module)
     return span;
 }
 
-static int run_survey(const struct module *module, struct sweep *sweep)
+static int run_discovery(const struct module *module, struct sweep *sweep)
 {
-    struct survey survey = {module, sweep};
+    struct discovery discovery = {module, sweep};
     listed_functions listed = {0};
     int result = 0;
     for (size_t i = 0; i < MARK_KINDS; i++) {
-        survey.marks[i] = i == MARK_START ? sweep->starts : calloc(survey_bitmap_size(sweep), 1);
-        if (!survey.marks[i])
+        discovery.marks[i] =
+            i == MARK_START ? sweep->starts : calloc(discovery_bitmap_size(sweep), 1);
+        if (!discovery.marks[i])
             result = fail_memory();
     }
     if (result == 0 && sweep->code.end) {
         result = unwind_list_functions(module, &listed);
-        result = result ?: survey_read_functions(&survey, &listed);
-        result = result ?: survey_gather_leads(&survey);
-        result = result ?: survey_follow_leads(&survey);
-        result = result ?: collect_functions(&survey, &listed);
-        result = result ?: collect_branches(&survey);
+        result = result ?: discovery_read_functions(&discovery, &listed);
+        result = result ?: discovery_gather_leads(&discovery);
+        result = result ?: discovery_follow_leads(&discovery);
+        result = result ?: collect_functions(&discovery, &listed);
+        result = result ?: collect_branches(&discovery);
     }
     for (size_t i = 0; i < MARK_KINDS; i++)
         if (i != MARK_START)
-            free(survey.marks[i]);
+            free(discovery.marks[i]);
     for (size_t i = 0; i < LEAD_KINDS; i++)
-        vec_finish(&survey.leads[i]);
+        vec_finish(&discovery.leads[i]);
     vec_finish(&listed);
     return result;
 }
@@ -126,11 +128,11 @@ static int run_survey(const struct module *module, struct sweep *sweep)
 static int fill(const struct module *module, struct sweep *sweep)
 {
     sweep->code = span_of_code(module);
-    if (!(sweep->starts = calloc(survey_bitmap_size(sweep), 1)))
+    if (!(sweep->starts = calloc(discovery_bitmap_size(sweep), 1)))
         return fail_memory();
     if (sweep_cache_read(module, sweep))
         return 0;
-    int result = run_survey(module, sweep);
+    int result = run_discovery(module, sweep);
     if (result == 0)
         sweep_cache_write(module, sweep);
     return result;

@@ -1,7 +1,7 @@
 /* An entry is two counts, the functions, the branches and the bitmap of instruction starts. */
 #include "base/cache.h"
+#include "image/discovery.h"
 #include "image/elf.h"
-#include "image/survey.h"
 
 /* Less is swept in a millisecond. */
 #define LEAST_CODE (64 * KIB)
@@ -25,7 +25,7 @@ static void list_parts(struct sweep *sweep, struct counts *counts, struct iovec 
     parts[0] = (struct iovec){counts, sizeof *counts};
     parts[1] = (struct iovec){sweep->functions.items, counts->functions * sizeof(struct range)};
     parts[2] = (struct iovec){sweep->branches.items, counts->branches * sizeof(uint32_t)};
-    parts[3] = (struct iovec){sweep->starts, survey_bitmap_size(sweep)};
+    parts[3] = (struct iovec){sweep->starts, discovery_bitmap_size(sweep)};
 }
 
 static bool unpack(const struct cache_entry *entry, struct sweep *sweep)

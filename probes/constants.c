@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "image/survey.h"
+#include "image/discovery.h"
 #include "probes/sites.h"
 
 enum {
@@ -54,7 +54,7 @@ static uint64_t end_of_life(struct search *search, uint64_t offset)
     if (offset < search->last_exit)
         return search->last_exit;
     struct instruction op;
-    for (unsigned i = 0; i <= LIFE && survey_examine(search->module, offset, &op); i++) {
+    for (unsigned i = 0; i <= LIFE && discovery_examine(search->module, offset, &op); i++) {
         offset += op.insn.size;
         if (op.insn.class > INSN_CONDITIONAL)
             return search->last_exit = offset;
@@ -79,7 +79,7 @@ static int examine(struct search *search, uint64_t offset)
     enum constant_role role = probing_constant_role(&search->code, offset);
     struct instruction op;
     if (role == CONSTANT_NONE || !range_holds(within, offset) ||
-        !survey_examine(search->module, offset, &op))
+        !discovery_examine(search->module, offset, &op))
         return 0;
     int result = note_address(search, offset, &op);
     if (result < 0 || refers_to_no_constant(search, &op))

@@ -4,7 +4,7 @@
 
 #include "base/table.h"
 #include "image/debug_file.h"
-#include "image/survey.h"
+#include "image/discovery.h"
 #include "image/symbols.h"
 #include "probes/routines.h"
 
@@ -180,7 +180,7 @@ static int walk_range(struct site_walk *walk, struct range offsets, site_visitor
     for (uint64_t offset = offsets.start; result == 0 && offset < offsets.end;) {
         struct instruction op;
         if (!sweep_is_instruction(walk->sweep, offset) ||
-            !survey_examine(walk->module, offset, &op)) {
+            !discovery_examine(walk->module, offset, &op)) {
             walk->history_count = 0;
             offset++;
             continue;

@@ -279,7 +279,7 @@ static void insert_landing(uint64_t pc, enum entrance kind)
 
 void code_remember(struct thread *thread, const struct block *block, enum entrance kind)
 {
-    thread->head.patience = LOOKUP_PATIENCE;
+    thread->head.lookups_left = LOOKUP_SAMPLE_PERIOD;
     if (!block->entrances[kind] && !code_block(thread, block->pc, kind))
         return;
     agent_lock();

@@ -52,7 +52,7 @@ struct thread *thread_allocate(void)
         memset(thread, 0, offsetof(struct thread, own_actions));
         thread->next = next;
         thread->head.stack = (uint64_t)thread + THREAD_LANE_OFFSET;
-        thread->head.patience = LOOKUP_PATIENCE;
+        thread->head.lookups_left = LOOKUP_SAMPLE_PERIOD;
         thread->lane = (struct lane *)thread->head.stack;
     }
     agent_unlock();

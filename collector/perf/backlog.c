@@ -22,7 +22,7 @@ void backlog_clear(struct backlog *backlog)
     while (backlog->first)
         backlog_drop_first(backlog);
     table_clear(&backlog->spaces);
-    census_clear(&backlog->census);
+    task_counts_clear(&backlog->task_counts);
     backlog->faults = (struct backlog_faults){0};
     backlog->has_trace = backlog->stopped = false;
 }
@@ -31,7 +31,7 @@ void backlog_finish(struct backlog *backlog)
 {
     backlog_clear(backlog);
     table_finish(&backlog->spaces);
-    census_finish(&backlog->census);
+    task_counts_finish(&backlog->task_counts);
 }
 
 int backlog_set_space(struct backlog *backlog, pid_t pid, const struct space *space)
@@ -115,7 +115,7 @@ int backlog_fill(struct backlog *backlog, struct ring *ring, bool final)
         /* Sent once for a buffer, so it outlives the run. Intel PT has another use for it. */
         else if (record.header.type == RECORD_HARDWARE_ID && backlog->protocol == TRACE_ETM)
             backlog->trace_id = record.hardware_id & 0xff;
-        result = result ?: census_count(&backlog->census, &record);
+        result = result ?: task_counts_add(&backlog->task_counts, &record);
     }
     if (final) {
         full |= skips_trace(backlog, ring, ring_trace_head(ring));

@@ -2,7 +2,7 @@
  * the ring empties in time even while the decoder lags behind the hardware. */
 #pragma once
 
-#include "collector/perf/census.h"
+#include "collector/perf/task_counts.h"
 
 #define BACKLOG_LIMIT (256 * MIB)
 
@@ -30,7 +30,7 @@ struct backlog {
     struct piece *first, *last;
     size_t size;
     struct table spaces; /* by process id */
-    struct census census;
+    struct task_counts task_counts;
     struct backlog_faults faults;
     bool has_trace; /* the run has written a byte or more */
     bool stopped;   /* a full buffer has turned tracing off; the owner clears this */

@@ -184,12 +184,12 @@ static int end_run(struct capture *capture, struct source_output *output)
 {
     drain_set_running(&capture->drain, false);
     /* Exits are recorded only while the events are open. */
-    int result = refill(capture) ?: census_observe(&capture->backlog.census);
+    int result = refill(capture) ?: task_counts_observe(&capture->backlog.task_counts);
     bool escaped = events_close(&capture->events);
     uint64_t truncations = output->losses.truncations;
     int decoded = decode_rest(capture);
     result = result ?: decoded;
-    escaped |= census_has_missing(&capture->backlog.census);
+    escaped |= task_counts_has_missing(&capture->backlog.task_counts);
     /* Also after a failure, or the edges would show up in the next run. */
     int collected =
         pipeline_collect(capture->streams.pipeline, output->map, output->edges, &output->losses);
@@ -210,7 +210,7 @@ static int begin_run(struct capture *capture, pid_t pid, const struct space *spa
     if (capture->events.open)
         end_run(capture, &(struct source_output){0});
     capture->streams.first_space = space;
-    capture->backlog.census.first_task = pid;
+    capture->backlog.task_counts.first_task = pid;
     filters_clear(&capture->filters);
     int result = backlog_set_space(&capture->backlog, pid, space);
     result = result ?: events_open(&capture->events, &capture->pmu, &capture->drain.ring, pid);
@@ -245,7 +245,7 @@ static int follow_code(struct capture *capture, pid_t pid, const struct space *s
     result = result ?: refill(capture);
     /* New tasks copy their ranges from the first task's event, which the kernel stops updating when
      * that task ends. From then on only the absence of filters reaches them all. */
-    if (result == 0 && capture->pmu.filter_count && backlog->census.first_task_ended &&
+    if (result == 0 && capture->pmu.filter_count && backlog->task_counts.first_task_ended &&
         !events_filter(&capture->events, ""))
         return fail_errno("%s refused to drop its address filters", capture->pmu.name);
     return result;

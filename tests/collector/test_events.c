@@ -2,8 +2,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collector/perf/census.h"
 #include "collector/perf/events.h"
+#include "collector/perf/task_counts.h"
 #include "tests/support/support.h"
 
 static struct pmu pmu = {.name = "the software PMU",
@@ -41,28 +41,28 @@ static bool escapes(int cpu, int last_cpu)
     close(gate[0]);
     close(gate[1]);
     cr_assert_eq(waitpid(pid, NULL, 0), pid);
-    struct census census = {0};
+    struct task_counts counts = {0};
     for (struct ring_record record; ring_next(&ring, &record);)
-        assert_ok(census_count(&census, &record));
-    cr_assert_eq(census.tasks.count, 1);
-    assert_ok(census_observe(&census));
-    bool escaped = events_close(&events) || census_has_missing(&census);
-    census_finish(&census);
+        assert_ok(task_counts_add(&counts, &record));
+    cr_assert_eq(counts.tasks.count, 1);
+    assert_ok(task_counts_observe(&counts));
+    bool escaped = events_close(&events) || task_counts_has_missing(&counts);
+    task_counts_finish(&counts);
     return escaped;
 }
 
-Test(census, a_process_that_lives_on_is_not_missed)
+Test(task_counts, a_process_that_lives_on_is_not_missed)
 {
-    struct census census = {0};
+    struct task_counts counts = {0};
     struct ring_record record = {{PERF_RECORD_FORK}, .fork = {getpid(), getppid()}};
-    assert_ok(census_count(&census, &record) ?: census_observe(&census));
-    cr_assert_not(census_has_missing(&census));
+    assert_ok(task_counts_add(&counts, &record) ?: task_counts_observe(&counts));
+    cr_assert_not(task_counts_has_missing(&counts));
     record.fork.parent = getpid();
     for (int i = 0; i < 50; i++)
-        assert_ok(census_count(&census, &record));
-    assert_ok(census_observe(&census));
-    cr_assert(census_has_missing(&census), "it has no 50 threads");
-    census_finish(&census);
+        assert_ok(task_counts_add(&counts, &record));
+    assert_ok(task_counts_observe(&counts));
+    cr_assert(task_counts_has_missing(&counts), "it has no 50 threads");
+    task_counts_finish(&counts);
 }
 
 Test(events, a_run_that_stays_is_never_flagged)

@@ -93,12 +93,12 @@ static void emit_second_lookup(struct emitter *out, uint64_t lookup, enum entran
     emit_load(out, FIRST, memory_indexed(NO_REGISTER, FIRST, 8, table), 8);
     emit_lea(out, FIRST, memory_indexed(FIRST, SECOND, 1, 0), 8);
     emit_jmp_unless_rcx_zero(out, give_up);
-    emit_load(out, FIRST, THREAD_FIELD(patience), 4);
+    emit_load(out, FIRST, THREAD_FIELD(lookups_left), 4);
     struct branch has_budget = emit_jmp_later_unless_rcx_zero(out);
     codegen_link(codegen_jump(out), give_up);
     codegen_link(has_budget, out->address);
     emit_lea(out, FIRST, memory_at(FIRST, -1), 4);
-    emit_store(out, THREAD_FIELD(patience), FIRST, 4);
+    emit_store(out, THREAD_FIELD(lookups_left), FIRST, 4);
     emit_load(out, FIRST, THREAD_FIELD(spare[0]), 8);
     emit_jmp_memory(out, memory_indexed(NO_REGISTER, FIRST, 8,
                                         table + (int32_t)offsetof(struct lookup_pair, landing)));

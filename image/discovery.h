@@ -34,57 +34,59 @@ enum mark {
     MARK_KINDS,
 };
 
-struct survey {
+struct discovery {
     const struct module *module;
     struct sweep *sweep; /* its functions are the listed ones until the end */
     uint8_t *marks[MARK_KINDS];
     VEC(struct lead) leads[LEAD_KINDS];
 };
 
-static inline size_t survey_bitmap_size(const struct sweep *sweep)
+static inline size_t discovery_bitmap_size(const struct sweep *sweep)
 {
     return ((sweep->code.end - sweep->code.start) / 64 + 2) * sizeof(uint64_t);
 }
 
 /* `offset` must lie in sweep->code. */
-static inline void survey_mark(struct survey *survey, enum mark mark, uint64_t offset)
+static inline void discovery_mark(struct discovery *discovery, enum mark mark, uint64_t offset)
 {
-    uint64_t bit = offset - survey->sweep->code.start;
-    survey->marks[mark][bit / 8] |= 1 << bit % 8;
+    uint64_t bit = offset - discovery->sweep->code.start;
+    discovery->marks[mark][bit / 8] |= 1 << bit % 8;
 }
 
-static inline void survey_unmark(struct survey *survey, enum mark mark, uint64_t offset)
+static inline void discovery_unmark(struct discovery *discovery, enum mark mark, uint64_t offset)
 {
-    uint64_t bit = offset - survey->sweep->code.start;
-    survey->marks[mark][bit / 8] &= ~(1 << bit % 8);
+    uint64_t bit = offset - discovery->sweep->code.start;
+    discovery->marks[mark][bit / 8] &= ~(1 << bit % 8);
 }
 
-static inline bool survey_has(const struct survey *survey, enum mark mark, uint64_t offset)
+static inline bool discovery_has(const struct discovery *discovery, enum mark mark, uint64_t offset)
 {
-    uint64_t bit = offset - survey->sweep->code.start;
-    return range_holds(survey->sweep->code, offset) &&
-           (survey->marks[mark][bit / 8] >> bit % 8 & 1);
+    uint64_t bit = offset - discovery->sweep->code.start;
+    return range_holds(discovery->sweep->code, offset) &&
+           (discovery->marks[mark][bit / 8] >> bit % 8 & 1);
 }
 
 /* The first marked offset from `offset` on, or the end of the code. */
-uint64_t survey_next(const struct survey *survey, enum mark mark, uint64_t offset);
+uint64_t discovery_next(const struct discovery *discovery, enum mark mark, uint64_t offset);
 
-#define survey_each(offset, survey, mark)                                          \
-    for (uint64_t offset = survey_next(survey, mark, (survey)->sweep->code.start); \
-         offset < (survey)->sweep->code.end; offset = survey_next(survey, mark, offset + 1))
+#define discovery_each(offset, discovery, mark)                                             \
+    for (uint64_t offset = discovery_next(discovery, mark, (discovery)->sweep->code.start); \
+         offset < (discovery)->sweep->code.end;                                             \
+         offset = discovery_next(discovery, mark, offset + 1))
 
 /* Ignores an offset that is not code, or is proven already. */
-int survey_add_lead(struct survey *survey, enum lead_kind kind, uint64_t offset, uint32_t from);
+int discovery_add_lead(struct discovery *discovery, enum lead_kind kind, uint64_t offset,
+                       uint32_t from);
 /* A function certainly starts at `offset`, if that is code. */
-int survey_add_entry(struct survey *survey, uint64_t offset);
+int discovery_add_entry(struct discovery *discovery, uint64_t offset);
 /* Records the address that a proven instruction mentions, if it is in the code. */
-void survey_note_reference(struct survey *survey, unsigned traits, uint64_t reference);
+void discovery_note_reference(struct discovery *discovery, unsigned traits, uint64_t reference);
 /* Gives the instruction's target and reference as offsets. */
-bool survey_examine(const struct module *module, uint64_t offset, struct instruction *op);
+bool discovery_examine(const struct module *module, uint64_t offset, struct instruction *op);
 
-int survey_read_functions(struct survey *survey, const listed_functions *functions);
-int survey_gather_leads(struct survey *survey);
-int survey_follow_leads(struct survey *survey);
+int discovery_read_functions(struct discovery *discovery, const listed_functions *functions);
+int discovery_gather_leads(struct discovery *discovery);
+int discovery_follow_leads(struct discovery *discovery);
 
 /* For a sweep that has its `code`, and room in `starts`. False leaves it as it was. */
 bool sweep_cache_read(const struct module *module, struct sweep *sweep);

@@ -7,18 +7,18 @@
 #include "collector/perf/ring.h"
 
 /* A zeroed one is empty. */
-struct census {
+struct task_counts {
     uint32_t first_task; /* set by the owner */
     bool first_task_ended;
     struct table tasks;    /* by process: how many have no exit yet */
-    struct table observed; /* by process: how many census_observe() saw */
+    struct table observed; /* by process: how many task_counts_observe() saw */
 };
 
 /* Takes any record. */
-int census_count(struct census *census, const struct ring_record *record);
+int task_counts_add(struct task_counts *counts, const struct ring_record *record);
 /* Looks at the processes that should still have tasks. */
-int census_observe(struct census *census);
-/* Count the records that were written up to the end of census_observe() first. */
-bool census_has_missing(const struct census *census);
-void census_clear(struct census *census);
-void census_finish(struct census *census);
+int task_counts_observe(struct task_counts *counts);
+/* Count the records that were written up to the end of task_counts_observe() first. */
+bool task_counts_has_missing(const struct task_counts *counts);
+void task_counts_clear(struct task_counts *counts);
+void task_counts_finish(struct task_counts *counts);

@@ -1,20 +1,20 @@
-#include "collector/perf/census.h"
+#include "collector/perf/task_counts.h"
 
 #include <string.h>
 
 #include "base/error.h"
 #include "base/process.h"
 
-int census_count(struct census *census, const struct ring_record *record)
+int task_counts_add(struct task_counts *counts, const struct ring_record *record)
 {
     uint64_t *tasks;
     if (record->header.type == PERF_RECORD_EXIT) {
-        tasks = table_find(&census->tasks, record->fork.pid, 0);
+        tasks = table_find(&counts->tasks, record->fork.pid, 0);
         if (tasks && *tasks)
             --*tasks;
-        census->first_task_ended |= record->fork.tid == census->first_task;
+        counts->first_task_ended |= record->fork.tid == counts->first_task;
     } else if (record->header.type == PERF_RECORD_FORK) {
-        tasks = table_insert(&census->tasks, record->fork.pid, 0);
+        tasks = table_insert(&counts->tasks, record->fork.pid, 0);
         if (!tasks)
             return -ERROR_MEMORY;
         /* The run's first process is met only when it starts a thread. */
@@ -35,36 +35,36 @@ static uint64_t living_tasks(uint64_t pid)
     return count;
 }
 
-int census_observe(struct census *census)
+int task_counts_observe(struct task_counts *counts)
 {
     int result = 0;
-    table_each (process, &census->tasks)
+    table_each (process, &counts->tasks)
         if (process->value && result == 0)
-            result = table_set(&census->observed, process->first, process->value,
+            result = table_set(&counts->observed, process->first, process->value,
                                living_tasks(process->first));
     return result;
 }
 
-bool census_has_missing(const struct census *census)
+bool task_counts_has_missing(const struct task_counts *counts)
 {
-    table_each (seen, &census->observed) {
+    table_each (seen, &counts->observed) {
         /* A task that has started or ended since then is in only one of the two counts. */
-        uint64_t before = seen->second, after = *table_find(&census->tasks, seen->first, 0);
+        uint64_t before = seen->second, after = *table_find(&counts->tasks, seen->first, 0);
         if (MIN(before, after) > seen->value)
             return true;
     }
     return false;
 }
 
-void census_clear(struct census *census)
+void task_counts_clear(struct task_counts *counts)
 {
-    census->first_task_ended = false;
-    table_clear(&census->tasks);
-    table_clear(&census->observed);
+    counts->first_task_ended = false;
+    table_clear(&counts->tasks);
+    table_clear(&counts->observed);
 }
 
-void census_finish(struct census *census)
+void task_counts_finish(struct task_counts *counts)
 {
-    table_finish(&census->tasks);
-    table_finish(&census->observed);
+    table_finish(&counts->tasks);
+    table_finish(&counts->observed);
 }
