@@ -33,13 +33,11 @@ struct rule {
     bool has_matched;
 };
 
-typedef VEC(char *) owned_texts;
-
 struct scope {
     pthread_mutex_t lock;
     VEC(struct rule) rules; /* exclusions last */
     bool replaces_default;
-    owned_texts forbidden, seen;
+    text_list forbidden, seen;
 };
 
 static int add_reading(struct rule *rule, const char *dash)
@@ -109,13 +107,6 @@ int scope_create(const struct scope_options *options, struct scope **scope)
     return result;
 }
 
-static void finish_texts(owned_texts *texts)
-{
-    vec_each (text, texts)
-        free(*text);
-    vec_finish(texts);
-}
-
 void scope_destroy(struct scope *scope)
 {
     if (!scope)
@@ -129,22 +120,18 @@ void scope_destroy(struct scope *scope)
         free(rule->text);
     }
     vec_finish(&scope->rules);
-    finish_texts(&scope->forbidden);
-    finish_texts(&scope->seen);
+    text_list_free(&scope->forbidden);
+    text_list_free(&scope->seen);
     pthread_mutex_destroy(&scope->lock);
     free(scope);
 }
 
-static int add_once(owned_texts *texts, const char *text)
+static int add_once(text_list *texts, const char *text)
 {
     vec_each (known, texts)
         if (strcmp(*known, text) == 0)
             return 0;
-    char *copy = strdup(text);
-    if (copy && vec_push(texts, copy) == 0)
-        return 0;
-    free(copy);
-    return fail_memory();
+    return text_list_adopt(texts, text_format("%s", text));
 }
 
 int scope_forbid(struct scope *scope, const char *path)
