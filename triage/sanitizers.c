@@ -58,7 +58,8 @@ int sanitizers_read_record(struct crash *crash, const struct runner_crash *state
     crash->rule = found.is_late && found.allocated.depth ? RULE_ALLOCATION : RULE_STACK;
     int result = take_stack(&crash->stack, &found.stack, state->space);
     result = result ?: take_stack(&crash->freed, &found.freed, state->space);
-    return result ?: take_stack(&crash->allocated, &found.allocated, state->space) ?: 1;
+    result = result ?: take_stack(&crash->allocated, &found.allocated, state->space);
+    return result < 0 ? result : 1;
 }
 
 static const char *after(const char *line, const char *part)

@@ -304,11 +304,12 @@ int store_add(struct store *store, json_t *record, const struct testcase *input,
         return fail_memory();
     }
     char *work = NULL;
-    int result = store_take_record(bucket, record, store->path) ?: make_work_folder(store, &work)
-        ?: write_in(work, "original", (struct content){.input = input})
-        ?: write_in(work, "input", (struct content){.input = input})
-        ?: write_history(work, input->history)
-        ?: write_in(work, RECORD_NAME, (struct content){record});
+    int result = store_take_record(bucket, record, store->path);
+    result = result ?: make_work_folder(store, &work);
+    result = result ?: write_in(work, "original", (struct content){.input = input});
+    result = result ?: write_in(work, "input", (struct content){.input = input});
+    result = result ?: write_history(work, input->history);
+    result = result ?: write_in(work, RECORD_NAME, (struct content){record});
     pthread_mutex_lock(&store->lock);
     result = result ?: publish(store, work, bucket);
     result = result ?: list_bucket(store, bucket);

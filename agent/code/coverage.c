@@ -50,9 +50,9 @@ static void tally(struct thread *thread, uint32_t site, uint64_t to)
 
 void coverage_transfer(struct thread *thread, enum exit_reason reason, const struct block *block)
 {
-    uint32_t site = reason == EXIT_INDIRECT ? thread->head.site
-                    : reason == EXIT_RETURN ? SITE_OUTSIDE
-                                            : SITE_DIRECT;
+    uint32_t site = reason == EXIT_RETURN ? SITE_OUTSIDE : SITE_DIRECT;
+    if (reason == EXIT_INDIRECT)
+        site = thread->head.site;
     switch (agent.boot->coverage) {
     case COVERAGE_MAP:
         if (reason == EXIT_INDIRECT && in_scope(block))

@@ -87,9 +87,11 @@ int sources_find(struct sources *sources, const char *folder, const char *name, 
     struct stat status;
     bool is_readable =
         !known && stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, R_OK) == 0;
-    int result = known ? 0
-                       : table_set(&sources->index, hash.low64, hash.high64, *file)
-                             ?: vec_push(&sources->files, (struct source_file){path, is_readable});
+    int result = 0;
+    if (!known) {
+        result = table_set(&sources->index, hash.low64, hash.high64, *file);
+        result = result ?: vec_push(&sources->files, (struct source_file){path, is_readable});
+    }
     if (known || result < 0)
         free(path);
     return result;

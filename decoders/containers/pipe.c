@@ -51,7 +51,8 @@ int pipe_map(const char *path, struct file_view *view)
         return fail_errno("cannot open %s", path);
     int to = open_nameless(folder);
     int result = to < 0 ? fail_errno("cannot create a file in %s; point TMPDIR elsewhere", folder)
-                        : copy(from, to, path, folder) ?: file_view_init_fd(view, to, path);
+                        : copy(from, to, path, folder);
+    result = result ?: file_view_init_fd(view, to, path);
     close(from);
     if (to >= 0)
         close(to);
