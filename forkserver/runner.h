@@ -1,4 +1,4 @@
-/* Runs a target again and again from its entry point. Several runners may live in one process,
+/* Runs a target again and again from its start point. Several runners may live in one process,
  * each used by one thread at a time. Nothing of the target outlives its runner. */
 #pragma once
 

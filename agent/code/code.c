@@ -1,5 +1,12 @@
 /* Which executable memory this process has, and the look-up tables that lead into translations.
- * All of it is private, so it forks with the process. */
+ *
+ * - Translations are shared, but the ranges and tables here are private, and fork with the process.
+ *   So two workers can have different code at one address.
+ * - A translation is found by the region that a known range names. The supervisor is asked about
+ *   an address in no range, and for a block that is not in the catalog.
+ * - Translated code reads the tables without the lock. That is safe because each landing checks
+ *   that it is meant: a wrong entry only costs a visit to the agent.
+ * - When memory changes, its ranges and their entries go. The translations stay for others. */
 #include <sys/mman.h>
 
 #include "agent/code/code.h"

@@ -1,4 +1,14 @@
-/* The target's signals. */
+/* The target's signals. Translated code has other addresses than the original, and the agent needs
+ * some signals itself, so the kernel never calls a handler of the target. The rules:
+ *
+ * - The target's actions, mask and alternate stack are kept here. Where it has a handler, the
+ *   kernel has the agent's.
+ * - Faults and traps stay unblocked in the kernel, which would otherwise kill the process. One that
+ *   is sent while the target has it blocked waits in deferred.c.
+ * - A thread has at most one pending signal. All others are held until delivery.c has acted on it,
+ *   so they stay queued in the kernel, in its order.
+ * - A system call that a pending signal has kept from starting gives SYSCALL_RESTART, and is made
+ *   again after the target's handler. */
 #pragma once
 
 #include "agent/core/core.h"

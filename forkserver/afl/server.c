@@ -1,3 +1,11 @@
+/* A client starts each run with a word on the request pipe, and expects a pid and then a wait
+ * status. With a futex, one request covers all the runs that one process survives.
+ *
+ * - The client's time limit runs from the pid to the status. Reviews and the next fork therefore
+ *   happen outside that span.
+ * - It ends a late run by killing that pid. The kill may land after the run, so a worker that may
+ *   have been aimed at gets no further input.
+ * - It takes any signal but its own for a crash, and an empty map for an uninstrumented program. */
 #include "forkserver/afl/server.h"
 
 #include <poll.h>

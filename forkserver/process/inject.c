@@ -1,4 +1,11 @@
-/* Loads the agent into a process that is stopped at its entry point. */
+/* Loads the agent into a process that is stopped at its entry point.
+ *
+ * - The tracee makes each system call itself, in a few bytes patched over its entry point. Those
+ *   are put back before its code is examined.
+ * - It opens shared memory through the supervisor's /proc/PID/fd, and closes it once it is mapped,
+ *   so the program meets no descriptor of hwcov's.
+ * - All that is mapped is listed in `agent_memory`, which snapshots leave alone.
+ * - The boot block is written last, as each step before adds to it. */
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>

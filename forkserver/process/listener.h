@@ -1,4 +1,4 @@
-/* The supervisor's end of the seccomp filter that agent/interception.c falls back on. A thread
+/* The supervisor's end of the seccomp filter that agent/core/interception.c falls back on. A thread
  * hears of each system call that the filter holds. If the caller has an agent, it is interrupted
  * with SIGSYS; any other call goes on. */
 #pragma once

@@ -1,4 +1,9 @@
-/* Answers the agents' requests. Every number in a message may be the target's scribble. */
+/* Answers the agents' requests, with the session's lock held.
+ *
+ * - The target can write to every mailbox at any time. So a message is copied once, and its numbers
+ *   are checked before they index anything. One that is unsound gets an empty answer.
+ * - A forkserver or worker that is ready is answered only when it has work; that is how it waits.
+ * - A request that fails makes service_until() fail, unless its sender has died meanwhile. */
 #include <errno.h>
 #include <string.h>
 

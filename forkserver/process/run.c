@@ -1,4 +1,11 @@
-/* One execution of the input that is in place. */
+/* One execution of the input that is in place.
+ *
+ * - A run begins when the waiting worker gets its answer. It ends when the worker is ready again,
+ *   when the forkserver reports the worker's death, or when the first process ends.
+ * - Any process of the target may be killed at any time, so every wait also ends with the first.
+ * - A run that is out of time loses its worker, whose state is then unknown.
+ * - What only this input brings about, such as wrecking the agent or using up hwcov's memory, is
+ *   the run's outcome and no error: an error would end the campaign. */
 #include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
