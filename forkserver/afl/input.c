@@ -110,9 +110,7 @@ int afl_input_init(struct afl_input *input, const struct afl_client *client, str
 
 void afl_input_finish(struct afl_input *input)
 {
-    vec_each (word, &input->argv)
-        free((void *)*word);
-    vec_finish(&input->argv);
+    text_list_free(&input->argv);
     vec_finish(&input->copy);
 }
 

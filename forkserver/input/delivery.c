@@ -60,17 +60,10 @@ static int create_file(struct delivery *delivery)
     return target_has_placeholder(target) ? 0 : input_file_drop_name(&delivery->file);
 }
 
-static void free_arguments(struct delivery *delivery)
-{
-    vec_each (word, &delivery->argv)
-        free((void *)*word);
-    vec_finish(&delivery->argv);
-}
-
 static int build_arguments(struct delivery *delivery)
 {
     const char *path = delivery->file.path;
-    free_arguments(delivery);
+    text_list_free(&delivery->argv);
     for (const char *const *word = delivery->target->argv; *word; word++) {
         const char *mark = path ? strstr(*word, "@@") : NULL;
         char *built = mark ? text_format("%.*s%s%s", (int)(mark - *word), *word, path, mark + 2)
@@ -94,7 +87,7 @@ void delivery_finish(struct delivery *delivery)
 {
     input_file_finish(&delivery->file);
     free(delivery->fixed_path);
-    free_arguments(delivery);
+    text_list_free(&delivery->argv);
 }
 
 bool delivery_needs_renaming(const struct delivery *delivery, const char *path)

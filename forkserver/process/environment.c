@@ -22,11 +22,8 @@ const char *environment_take(struct environment *environment, const char *name)
 
 int environment_add(struct environment *environment, char *assignment)
 {
-    if (!assignment || vec_push(&environment->owned, assignment) < 0) {
-        free(assignment);
-        return -ERROR_MEMORY;
-    }
-    return vec_push(&environment->variables, assignment);
+    int result = text_list_adopt(&environment->owned, assignment);
+    return result ?: vec_push(&environment->variables, assignment);
 }
 
 int environment_preload(struct environment *environment, const char *path)
@@ -102,8 +99,6 @@ int environment_complete(struct environment *environment)
 
 void environment_finish(struct environment *environment)
 {
-    vec_each (text, &environment->owned)
-        free(*text);
-    vec_finish(&environment->owned);
+    text_list_free(&environment->owned);
     vec_finish(&environment->variables);
 }

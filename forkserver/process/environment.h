@@ -5,7 +5,7 @@
 
 struct environment {
     text_list variables;
-    VEC(char *) owned;
+    text_list owned;
 };
 
 /* From these variables, or NULL for the caller's, with AFL_PRELOAD and AFL_TARGET_ENV applied. */
