@@ -7,6 +7,7 @@
 #include "arch/instruction.h"
 #include "base/error.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "image/debug_file.h"
 #include "image/demangle.h"
 #include "image/dynamic.h"
@@ -32,7 +33,7 @@ struct entry {
 
 struct symbols {
     VEC(struct entry) entries; /* by offset, with the best name for each last */
-    VEC(char *) copies;        /* names that had a version */
+    text_list copies;          /* names that had a version */
     struct table imports;      /* from the offset of a GOT slot to the index of a dynamic symbol */
     struct dynamic_symbols dynamic;
     struct debug_file debug;
@@ -48,9 +49,7 @@ void symbols_destroy(struct symbols *symbols)
 {
     if (!symbols)
         return;
-    vec_each (copy, &symbols->copies)
-        free(*copy);
-    vec_finish(&symbols->copies);
+    text_list_free(&symbols->copies);
     vec_finish(&symbols->entries);
     table_finish(&symbols->imports);
     debug_file_finish(&symbols->debug);
@@ -70,10 +69,8 @@ static int add_symbol(struct symbols *symbols, const char *name, const GElf_Sym 
     const char *version = strchr(name + 1, '@');
     if (version) {
         char *copy = strndup(name, version - name);
-        if (!copy || vec_push(&symbols->copies, copy) < 0) {
-            free(copy);
-            return fail_memory();
-        }
+        if (text_list_adopt(&symbols->copies, copy) < 0)
+            return -ERROR_MEMORY;
         name = copy;
         is_old = version[1] != '@';
     }

@@ -72,10 +72,8 @@ static int restore_placeholders(struct afl_input *input, const char *const *argv
         char *word =
             at ? text_format("%.*s@@%s", (int)(at - *argv), *argv, at + strlen(input->path))
                : text_format("%s", *argv);
-        if (!word || vec_push(&input->argv, word) < 0) {
-            free(word);
+        if (text_list_adopt(&input->argv, word) < 0)
             return -ERROR_MEMORY;
-        }
     }
     return vec_push(&input->argv, NULL);
 }

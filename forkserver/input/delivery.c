@@ -68,10 +68,8 @@ static int build_arguments(struct delivery *delivery)
         const char *mark = path ? strstr(*word, "@@") : NULL;
         char *built = mark ? text_format("%.*s%s%s", (int)(mark - *word), *word, path, mark + 2)
                            : text_format("%s", *word);
-        if (!built || vec_push(&delivery->argv, built) < 0) {
-            free(built);
+        if (text_list_adopt(&delivery->argv, built) < 0)
             return -ERROR_MEMORY;
-        }
     }
     return vec_push(&delivery->argv, NULL);
 }
