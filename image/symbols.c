@@ -6,6 +6,7 @@
 
 #include "arch/instruction.h"
 #include "base/error.h"
+#include "base/search.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "image/debug_file.h"
@@ -229,14 +230,9 @@ int symbols_look_up(const struct module *module, const char *name, const struct 
 const struct symbol *symbols_at(const struct module *module, uint64_t offset)
 {
     const struct symbols *symbols = symbols_of(module);
-    size_t low = 0, high = symbols ? symbols->entries.count : 0;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (symbols->entries.items[middle].symbol.offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    if (!symbols)
+        return NULL;
+    size_t low = vec_partition(&symbols->entries, entry, entry->symbol.offset <= offset);
     for (size_t passed = 0; passed < MIN(low, MAX_ALIASES); passed++) {
         const struct symbol *symbol = &symbols->entries.items[low - 1 - passed].symbol;
         if (symbol->is_function && offset - symbol->offset < MAX(symbol->size, 1))

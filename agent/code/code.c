@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #include "agent/code/code.h"
+#include "base/search.h"
 
 enum {
     REMEMBERED_CAPACITY = 1 << 17,
@@ -68,15 +69,8 @@ void code_init(void)
 /* The first range that ends after `address`. */
 static uint32_t range_index(uint64_t address)
 {
-    uint32_t low = 0, high = agent.boot->range_count;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (agent.boot->ranges[middle].addresses.end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return array_partition(agent.boot->ranges, agent.boot->range_count, range,
+                           range->addresses.end <= address);
 }
 
 static const struct code_range *known_range(uint64_t address)
@@ -327,14 +321,7 @@ bool code_is_emitted(uint64_t address, const struct code_point **point)
             continue;
         uint64_t offset = address - agent.boot->areas[area].start;
         uint32_t count = __atomic_load_n(&view->catalog->point_counts[area], __ATOMIC_ACQUIRE);
-        uint32_t low = 0, high = count;
-        while (low < high) {
-            uint32_t middle = (low + high) / 2;
-            if (view->points[area][middle].offset < offset)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        size_t low = array_partition(view->points[area], count, item, item->offset < offset);
         const struct code_point *found = &view->points[area][low];
         *point = low < count && found->offset == offset ? found : NULL;
         return true;

@@ -1,6 +1,7 @@
 /* A sorted table of the memory that differs from the snapshot, or may. A mapping of the snapshot
  * enters it whole when a call first names a part of it. */
 #include "agent/snapshot/memory.h"
+#include "base/search.h"
 
 enum {
     REGION_CAPACITY = 8192,
@@ -14,14 +15,8 @@ static uint64_t adopted[DESCRIBED_MAPPINGS / WORD_BITS];
 const struct described_mapping *regions_described(struct range addresses)
 {
     const struct described_mapping *mappings = entry_description.mappings;
-    size_t low = 0, high = entry_description.mapping_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (mappings[middle].addresses.end <= addresses.start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = array_partition(mappings, entry_description.mapping_count, mapping,
+                                 mapping->addresses.end <= addresses.start);
     bool overlaps = low < entry_description.mapping_count && addresses.start < addresses.end &&
                     mappings[low].addresses.start < addresses.end;
     return overlaps ? &mappings[low] : NULL;
@@ -30,15 +25,8 @@ const struct described_mapping *regions_described(struct range addresses)
 /* The first that ends after `address`. */
 static struct mapped_region *find(uint64_t address)
 {
-    size_t low = 0, high = region_count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (regions[middle].addresses.end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return &regions[low];
+    return regions +
+           array_partition(regions, region_count, region, region->addresses.end <= address);
 }
 
 static bool insert(struct mapped_region *place, struct mapped_region region)
