@@ -71,11 +71,11 @@ _Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *ot
         signals_install(thread, signal);
     signals_set_mask(thread, thread->signals.mask);
     files_init(thread);
-    agent.awaits_start =
-        boot->start == START_AT_INPUT || (boot->stops_at_input && boot->role == ROLE_SINGLE);
+    agent.awaits_start = boot->start == START_AT_INPUT;
     adoption_admit(thread);
     if (boot->start == START_AT_ENTRY)
         server_reach_entry(thread, NULL);
+    agent.awaits_start |= boot->stops_at_input && boot->role == ROLE_SINGLE;
     agent_dispatch(&thread->head, EXIT_RESUME);
 }
 

@@ -69,6 +69,8 @@ void input_reach_start(const struct thread *thread, const struct process_descrip
     }
     /* Two may share their offset. */
     can_serve &= kept_count <= 1 && agent.boot->has_private_files;
+    /* Only a call that goes to the kernel can stop the run. */
+    can_serve &= !agent.boot->stops_at_input;
 }
 
 static void write_file(struct thread *thread)
