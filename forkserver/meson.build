@@ -1,7 +1,8 @@
 core_sources += files('afl/client.c', 'afl/cmplog.c', 'afl/handshake.c', 'afl/input.c',
   'afl/server.c', 'afl/status.c')
 core_sources += files('feedback/feedback.c', 'feedback/probes.c')
-core_sources += files('files/start_files.c', 'files/store.c', 'files/temporary.c')
+core_sources += files('files/landlock.c', 'files/start_files.c',
+  'files/store.c', 'files/temporary.c')
 core_sources += files('input/corpus.c')
 core_sources += files('input/delivery.c', 'input/file.c', 'input/history.c', 'input/name.c')
 core_sources += files('process/environment.c', 'process/executable.c', 'process/follow.c',

@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "forkserver/files/landlock.h"
 #include "forkserver/files/temporary.h"
 
 /* Any other command is the number of a signal to pass on. */
@@ -136,6 +137,8 @@ static _Noreturn void start_target(const struct launch *launch, int gate, const 
     for (int fd = 0; fd < (int)COUNT_OF(launch->streams); fd++)
         if (launch->streams[fd] >= 0)
             dup2(launch->streams[fd], fd);
+    if (launch->changes_no_files)
+        landlock_forbid_changes();
     char released;
     if (read(gate, &released, 1) == 1 && (!launch->directory || chdir(launch->directory) == 0)) {
         sigprocmask(SIG_SETMASK, mask, NULL);

@@ -10,6 +10,7 @@ struct launch {
     const char *directory; /* or NULL */
     int streams[3];        /* each a descriptor to put in that place, or -1 to inherit */
     bool is_detached;      /* from the terminal's process group, and without core files */
+    bool changes_no_files; /* as far as the kernel can see to that */
     const char *temporary_folders[2]; /* removed at the end; or NULL */
 };
 

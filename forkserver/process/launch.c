@@ -205,6 +205,7 @@ int session_run_alone(struct session *session, const void *input, size_t size, u
                       int *status)
 {
     struct launch launch = describe_launch(session);
+    launch.changes_no_files = session->target->files == FILES_PRIVATE;
     struct keeper keeper = {0};
     int result = input_file_write(&session->delivery->file, input, size);
     result = result ?: keeper_init(&keeper, &launch, &session->channel);

@@ -1,7 +1,9 @@
 /* Private files as users meet them: with stock programs, crashes and kills. */
 #include <fcntl.h>
+#include <linux/landlock.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/reset/bed.h"
@@ -59,6 +61,13 @@ Test(programs, a_large_folder_is_merged_moved_and_removed)
                      "rm -r moved; ls");
 }
 
+/* Past the agent's limit, mv copies it. */
+Test(programs, deep_folders_are_moved)
+{
+    assert_as_native("mkdir -p a/$(seq -s/ 15) b/$(seq -s/ 30); ln -s x a/$(seq -s/ 15)/l",
+                     "mv a c; mv b d; find . | sort | cksum");
+}
+
 Test(programs, links_in_proc_and_devices)
 {
     assert_as_native("echo old >f", "exec 3<f; echo more >>/proc/self/fd/3; cat f - <&3\n"
@@ -91,6 +100,22 @@ Test(runs, find_what_was_open_at_the_start_after_any_end)
         bed_finish(&bed);
     }
     cr_assert_str_eq(shell(DESCRIBE "; cat work/log work/counter").out, format("%sold0", before));
+}
+
+Test(runs, leave_the_store_no_larger)
+{
+    use_own_tmpdir();
+    const char *script = "read n <$0; mkdir -p d$n/e; : >d$n/e/f; : >f$n; echo *";
+    bed_init(&bed, (struct target){ARGV("/bin/sh", "-c", script, "@@"), scratch("."),
+                                   .source = SOURCE_NONE});
+    const char *first = NULL;
+    for (int run = 0; run < 20; run++) {
+        assert_contains(bed_run(&bed, format("%d\n", run)), format("d%d f%d ", run, run));
+        const char *count = shell("find tmp | wc -l").out;
+        first = first ?: count;
+        cr_assert_str_eq(count, first);
+    }
+    bed_finish(&bed);
 }
 
 Test(runs, of_two_instances_do_not_meet)
@@ -139,6 +164,34 @@ Test(runs, a_fixed_input_path_is_a_file_like_any)
                                    .input_path = "conf/app/rc"});
     cr_assert_str_eq(bed_run(&bed, "a\n"), "other\nrc\na\n");
     bed_finish(&bed);
+}
+
+static int run_alone(const char *script)
+{
+    int status;
+    bed_init(&bed, (struct target){ARGV("/bin/sh", "-e", "@@"), scratch(".")});
+    assert_ok(runner_run_alone(bed.runner, script, strlen(script), 60000, &status));
+    bed_finish(&bed);
+    return WEXITSTATUS(status);
+}
+
+#define HAS_AGENT "grep -q memfd: /proc/$$/maps"
+
+Test(alone, a_program_keeps_the_agent_only_if_it_changes_files)
+{
+    shell("touch mine");
+    cr_assert_eq(run_alone("echo >/dev/null; if " HAS_AGENT "; then exit 5; fi"), 0);
+    cr_assert_eq(run_alone("rm mine; if " HAS_AGENT "; then exit 5; fi"), 5);
+    cr_assert_eq(access(scratch("mine"), F_OK), 0);
+}
+
+Test(alone, one_that_changes_files_only_without_it_cannot)
+{
+    if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) < 0)
+        cr_skip_test("this kernel has no Landlock");
+    shell("touch mine");
+    cr_assert_eq(run_alone(HAS_AGENT " || rm mine"), 1);
+    cr_assert_eq(access(scratch("mine"), F_OK), 0);
 }
 
 Test(commands, only_those_that_replay_inputs_have_private_files)
