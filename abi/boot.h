@@ -64,7 +64,7 @@ struct agent_boot {
     uint32_t role, coverage, program, lane;
     uint32_t start; /* enum start_point */
     uint32_t page_size;
-    bool fixed_clock, reports_crashes, may_spin;
+    bool fixed_clock, fixed_random, reports_crashes, may_spin;
     bool forces_filter;      /* even where syscall user dispatch works */
     bool is_traced;          /* by hardware */
     uint8_t crash_exit_code; /* an exit with it is reported too; or 0 */
@@ -75,9 +75,9 @@ struct agent_boot {
     struct inheritance inheritance;
     bool stops_at_input;    /* SIGKILL takes the place of START_AT_INPUT */
     bool has_private_files; /* then no run changes the input file, and the channel can serve it */
-    char input_file[PATH_CAPACITY];  /* empty for standard input */
-    char input_path[PATH_CAPACITY];  /* canonical, and stands for that file; or empty */
-    char file_store[PATH_CAPACITY];  /* the folder that holds private files */
+    char input_file[PATH_CAPACITY]; /* empty for standard input */
+    char input_path[PATH_CAPACITY]; /* canonical, and stands for that file; or empty */
+    char file_store[PATH_CAPACITY]; /* the folder that holds private files */
     uint64_t file_store_device;
     uint32_t early_file_count;
     struct early_file early_files[EARLY_FILE_CAPACITY];

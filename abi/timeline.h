@@ -28,7 +28,6 @@ struct timeline {
     uint64_t uptime;    /* the same, for the monotonic clocks */
     uint64_t launched;  /* real and coarse: when the program was started */
     uint64_t run_began; /* real */
-    uint64_t seed;      /* of this run's random bytes */
 
     uint64_t elapsed;   /* shown, since the program's start */
     uint64_t origin;    /* real: where `elapsed` would be 0, had it kept the real pace */

@@ -70,7 +70,8 @@ struct target {
     uint64_t loop_count;
     enum reset_kind reset;
     enum clock_kind clock;
-    uint64_t date; /* at which the fixed clock starts, in seconds since 1970 */
+    bool has_fixed_random; /* no option: the runner sets it */
+    uint64_t date;         /* at which the fixed clock starts, in seconds since 1970 */
     enum files_kind files;
     struct heap_options heap;
     bool compcov;

@@ -55,7 +55,7 @@ static int describe(struct hwcov_target *handle, const struct hwcov_target_optio
         .heap.full_stacks = options->flags & HWCOV_TARGET_HEAP_STACKS,
         .heap.symbolize = options->flags & HWCOV_TARGET_SYMBOLIZE,
         .reset = options->reset,
-        .clock = options->flags & HWCOV_TARGET_REAL_CLOCK ? CLOCK_KIND_REAL : CLOCK_KIND_FIXED,
+        .clock = options->flags & HWCOV_TARGET_REAL_CLOCK ? CLOCK_KIND_REAL : CLOCK_KIND_DEFAULT,
         .unpacked_folder = strings_keep(strings, options->unpacked_folder),
     };
     strings_keep_list(strings, (const char *const[]){options->exit, NULL}, &handle->target.exits);

@@ -96,7 +96,7 @@ static void replace_answer(struct early_calls *early, pid_t pid, long result)
         process_write(pid, arguments[0], &now, sizeof now);
     } else if (early->number == SYS_time) {
         give_seconds(early, pid, (time_t)(read_clock(early, CLOCK_REALTIME) / SECOND));
-    } else if (early->number == SYS_getrandom) {
+    } else if (early->number == SYS_getrandom && early->fixes_random) {
         give_random(early, pid, result);
     }
 }

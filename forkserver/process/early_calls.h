@@ -11,6 +11,7 @@ struct early_calls {
     struct timeline *timeline; /* NULL with the real clock */
     bool is_active;            /* the tracee stops at each system call */
     bool is_live;              /* ticks cannot account for its time */
+    bool fixes_random;
     unsigned readings;
     uint64_t random;
     /* Of the call under way. */

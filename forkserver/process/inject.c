@@ -304,6 +304,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->page_size = getpagesize();
     boot->start = role == ROLE_DESCENDANT ? START_AT_ENTRY : session->start;
     boot->fixed_clock = session->target->clock == CLOCK_KIND_FIXED;
+    boot->fixed_random = session->target->has_fixed_random;
     boot->inheritance = injection->tracee->inheritance;
     boot->reports_crashes = session->options->on_crash || session->options->exact;
     boot->crash_exit_code =

@@ -235,6 +235,7 @@ int launch_run_to_entry(struct session *session, struct tracee *tracee)
     tracee->context = session;
     if (session->target->clock == CLOCK_KIND_FIXED)
         tracee->early.timeline = &session->channel.block->timeline;
+    tracee->early.fixes_random = session->target->has_fixed_random;
     return tracee_run_to_entry(tracee);
 }
 

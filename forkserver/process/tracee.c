@@ -143,7 +143,7 @@ static int prepare_entry(struct tracee *tracee)
     bool has_interpreter = false;
     handover_finish(&tracee->handover);
     int result = read_auxiliary_vector(tracee, &has_interpreter);
-    if (result == 0 && tracee->early.timeline)
+    if (result == 0 && tracee->early.fixes_random)
         result =
             process_write(tracee->tid, tracee->random_bytes, random_bytes, sizeof random_bytes);
     /* The program's own filters may forbid what the vDSO would then ask of the kernel. */

@@ -12,6 +12,9 @@ static int settle_target(struct target *target)
         (target->map_size < NUMBERING_MIN_SIZE || target->map_size > NUMBERING_MAX_SIZE))
         return fail(ERROR_USAGE, "--map-size must be from %d to %d", NUMBERING_MIN_SIZE,
                     NUMBERING_MAX_SIZE);
+    /* A file that stays would take the next run's random name. */
+    target->has_fixed_random = target->clock == CLOCK_KIND_FIXED ||
+                               (target->clock == CLOCK_KIND_DEFAULT && target->files != FILES_REAL);
     if (target->clock == CLOCK_KIND_DEFAULT)
         target->clock = CLOCK_KIND_FIXED;
     target->date = target_date(target);

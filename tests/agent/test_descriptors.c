@@ -58,7 +58,7 @@ Test(descriptors, a_kind_serves_every_call_that_reads)
 {
     uint64_t by_read = 0, by_vector = 1;
     int fd = open_path("/dev/urandom", O_RDONLY);
-    agent.boot->fixed_clock = true;
+    agent.boot->fixed_random = true;
     cr_assert_eq(PERFORM(read, fd, (uint64_t)&by_read, sizeof by_read), sizeof by_read);
     host_thread.random.state = 0;
     PERFORM(readv, fd, (uint64_t) & (struct iovec){&by_vector, sizeof by_vector}, 1);

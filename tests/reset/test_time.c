@@ -64,6 +64,15 @@ Test(time, a_constructor_can_wait_for_a_date)
     pass_checks((struct target){.source = SOURCE_NONE, .date = FUTURE}, "v");
 }
 
+Test(time, a_random_name_is_free_in_every_run)
+{
+    struct target target = {
+        .source = SOURCE_SOFT, .directory = scratch(""), .start = START_KIND_AUTO};
+    pass_checks(target, "nnn");
+    target.files = FILES_REAL;
+    pass_checks(target, "nnn");
+}
+
 Test(time, a_persistent_loop_never_goes_back)
 {
     pass_checks((struct target){.source = SOURCE_SOFT, .persistent = "check"}, "lllsll");

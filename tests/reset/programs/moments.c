@@ -276,6 +276,13 @@ static void check_tasks(void)
     }
 }
 
+static void check_random_name(void)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%lx", first.random);
+    assert(open(name, O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0);
+}
+
 static void print_values(void)
 {
     nap(MS);
@@ -300,9 +307,10 @@ void check(void)
     if (letter == 'm' || letter == 'r')
         check_timer_descriptor(letter == 'm' ? CLOCK_MONOTONIC : CLOCK_REALTIME);
     static void (*const checks[128])(void) = {
-        ['s'] = check_sleeps,    ['i'] = check_interval_timer, ['k'] = check_socket_limit,
-        ['p'] = check_cpu_timer, ['c'] = check_cpu_time,       ['x'] = check_cpu_limit,
-        ['f'] = check_files,     ['t'] = check_tasks,          ['v'] = print_values,
+        ['s'] = check_sleeps,      ['i'] = check_interval_timer, ['k'] = check_socket_limit,
+        ['p'] = check_cpu_timer,   ['c'] = check_cpu_time,       ['x'] = check_cpu_limit,
+        ['f'] = check_files,       ['t'] = check_tasks,          ['v'] = print_values,
+        ['n'] = check_random_name,
     };
     if (checks[letter & 127])
         checks[letter & 127]();
