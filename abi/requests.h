@@ -64,10 +64,6 @@ enum code_access {
     CODE_EXECUTABLE,
 };
 
-enum {
-    SYSCALL_NAME_SIZE = 24
-};
-
 union request {
     struct {
         int32_t worker, status; /* of the last one, or 0 */
@@ -79,8 +75,9 @@ union request {
     } ready;
     struct {
         uint64_t description; /* a struct process_description to fill */
-        /* The system call that keeps runs from starting later, if it is not about the input. */
-        char obstacle[SYSCALL_NAME_SIZE];
+        /* The system call that keeps runs from starting later, if it is not about the input; or
+         * -1. */
+        int32_t obstacle;
     } entry;
     struct {
         struct range addresses;

@@ -74,7 +74,7 @@ _Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *ot
     agent.awaits_start = boot->start == START_AT_INPUT;
     adoption_admit(thread);
     if (boot->start == START_AT_ENTRY)
-        server_reach_entry(thread, NULL);
+        server_reach_entry(thread, -1);
     agent.awaits_start |= boot->stops_at_input && boot->role == ROLE_SINGLE;
     agent_dispatch(&thread->head, EXIT_RESUME);
 }

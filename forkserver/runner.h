@@ -12,6 +12,7 @@
 #define RUNNER_PLACEHOLDER "hwcov\n"
 
 enum {
+    SYSCALL_NAME_SIZE = 48,
     RUNNER_REASON_SIZE = 512,
 };
 

@@ -37,7 +37,7 @@ void locations_visit(struct thread *thread, uint32_t index)
     }
     if (is_entry) {
         entry_probes = index + 1;
-        server_reach_entry(thread, NULL);
+        server_reach_entry(thread, -1);
     } else {
         probes_observe(thread, index + 1);
     }

@@ -12,8 +12,8 @@ void start_runs(struct thread *thread, const struct syscall *call);
 
 /* ---- server.c and worker.c ---- */
 
-/* Returns in a process that is to do a run. `obstacle` is as in the request, or NULL. */
-void server_reach_entry(struct thread *thread, const char *obstacle);
+/* Returns in a process that is to do a run. `obstacle` is as in the request. */
+void server_reach_entry(struct thread *thread, int obstacle);
 /* Notes the state that runs start in. */
 void worker_prepare(struct thread *thread);
 void worker_start(struct thread *thread, enum reset_way reset);

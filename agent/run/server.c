@@ -55,7 +55,7 @@ static enum reset_way serve(struct thread *thread)
     }
 }
 
-void server_reach_entry(struct thread *thread, const char *obstacle)
+void server_reach_entry(struct thread *thread, int obstacle)
 {
     if (entry_reached)
         return;
@@ -72,8 +72,7 @@ void server_reach_entry(struct thread *thread, const char *obstacle)
         ASK(thread, REQUEST_OWN, .own = {thread_block(each)});
     heap_reach_entry();
     union request request = {.entry = {(uint64_t)&entry_description}};
-    if (obstacle)
-        copy_text(request.entry.obstacle, (uint64_t)obstacle, sizeof request.entry.obstacle);
+    request.entry.obstacle = obstacle;
     link_ask(thread, REQUEST_ENTRY, request);
     input_reach_start(thread, &entry_description);
     worker_prepare(thread);

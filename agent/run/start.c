@@ -55,11 +55,18 @@ static bool interrupts_sibling(const struct thread *thread, const struct syscall
     return false;
 }
 
+/* As Rust's runtime does, to see whether the standard descriptors are open. */
+static bool polls_without_waiting(const struct syscall *call)
+{
+    const uint64_t *timeout = syscall_argument(call, ARG_TIMEOUT_MS);
+    return call->number == SYS_poll && timeout && !(int)*timeout;
+}
+
 bool start_is_due(const struct thread *thread, const struct syscall *call)
 {
     return !agent.boot->stops_at_input && (call->row->traits & TRAIT_STARTS_RUNS) &&
            !connects_to_nothing(call) && !cancels_alarm(call) && !idles_aside(thread, call) &&
-           !interrupts_sibling(thread, call);
+           !interrupts_sibling(thread, call) && !polls_without_waiting(call);
 }
 
 void start_runs(struct thread *thread, const struct syscall *call)
@@ -68,5 +75,5 @@ void start_runs(struct thread *thread, const struct syscall *call)
     if (agent.boot->stops_at_input)
         delivery_raise(thread, SIGKILL, CODE_INPUT_TOUCHED, 0);
     else
-        server_reach_entry(thread, is_for_input ? NULL : call->row->name);
+        server_reach_entry(thread, is_for_input ? -1 : (int)call->number);
 }

@@ -280,8 +280,9 @@ static int on_entry(struct exchange *exchange)
                     "%s is first reached in a child process; choose a location that the program "
                     "itself reaches",
                     launch_entry(session));
-    snprintf(session->stats->start_obstacle, sizeof session->stats->start_obstacle, "%.*s",
-             SYSCALL_NAME_SIZE - 1, message->request.entry.obstacle);
+    session->stats->start_obstacle[0] = '\0';
+    if (message->request.entry.obstacle >= 0)
+        name_system_call(message->request.entry.obstacle, session->stats->start_obstacle);
     session->standing.at_entry = true;
     session->standing.entry_space = message->space;
     session->standing.entry_lane = message->lane;
@@ -386,15 +387,24 @@ static int on_listen(struct exchange *exchange)
 }
 
 static int (*const handlers[])(struct exchange *exchange) = {
-    [REQUEST_SERVE] = on_serve,         [REQUEST_READY] = on_ready,
-    [REQUEST_ENTRY] = on_entry,         [REQUEST_RESOLVE] = on_resolve,
-    [REQUEST_TRANSLATE] = on_translate, [REQUEST_ATTACH] = on_attach,
-    [REQUEST_DRAIN] = on_drain,         [REQUEST_EXEC] = on_exec,
-    [REQUEST_CRASH] = on_crash,         [REQUEST_SCAN] = on_scan,
-    [REQUEST_INPUT] = on_input,         [REQUEST_PLANT] = on_plant,
-    [REQUEST_UNPLANT] = on_unplant,     [REQUEST_LISTEN] = on_listen,
-    [REQUEST_FAIL] = on_fail,           [REQUEST_LOCATE] = on_locate,
-    [REQUEST_NOTICE] = on_notice,       [REQUEST_RETIRE] = on_retire,
+    [REQUEST_SERVE] = on_serve,
+    [REQUEST_READY] = on_ready,
+    [REQUEST_ENTRY] = on_entry,
+    [REQUEST_RESOLVE] = on_resolve,
+    [REQUEST_TRANSLATE] = on_translate,
+    [REQUEST_ATTACH] = on_attach,
+    [REQUEST_DRAIN] = on_drain,
+    [REQUEST_EXEC] = on_exec,
+    [REQUEST_CRASH] = on_crash,
+    [REQUEST_SCAN] = on_scan,
+    [REQUEST_INPUT] = on_input,
+    [REQUEST_PLANT] = on_plant,
+    [REQUEST_UNPLANT] = on_unplant,
+    [REQUEST_LISTEN] = on_listen,
+    [REQUEST_FAIL] = on_fail,
+    [REQUEST_LOCATE] = on_locate,
+    [REQUEST_NOTICE] = on_notice,
+    [REQUEST_RETIRE] = on_retire,
     [REQUEST_OWN] = on_own,
 };
 

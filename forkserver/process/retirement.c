@@ -8,7 +8,6 @@
 
 enum {
     STACK_DEPTH = 32,
-    NAME_SIZE = 48,
     CALLER_SIZE = 200,
 };
 
@@ -16,12 +15,12 @@ static const char *const syscall_names[] = {
 #include "forkserver/syscall_names.h"
 };
 
-static void name_call(long number, char name[NAME_SIZE])
+void name_system_call(long number, char name[SYSCALL_NAME_SIZE])
 {
     if ((size_t)number < COUNT_OF(syscall_names) && syscall_names[number])
-        snprintf(name, NAME_SIZE, "%s", syscall_names[number]);
+        snprintf(name, SYSCALL_NAME_SIZE, "%s", syscall_names[number]);
     else
-        snprintf(name, NAME_SIZE, "system call %ld", number);
+        snprintf(name, SYSCALL_NAME_SIZE, "system call %ld", number);
 }
 
 /* In the form that --entry and --exit take. */
@@ -57,12 +56,13 @@ static void name_caller(const struct runner_crash *thread, char caller[CALLER_SI
 static void explain_call(struct retirement kind, const struct runner_crash *thread, char *text)
 {
     static const char *const objections[RETIRE_ROUTINE] = {
-        [RETIRE_TASK] = ", and a snapshot cannot take back processes, or threads with files of their own",
+        [RETIRE_TASK] =
+            ", and a snapshot cannot take back processes, or threads with files of their own",
         [RETIRE_MAPPING] = " on memory that a snapshot cannot put back",
         [RETIRE_TOO_MUCH] = " after mapping, opening or changing more than a snapshot can record",
     };
-    char name[NAME_SIZE], caller[CALLER_SIZE] = "";
-    name_call(kind.call, name);
+    char name[SYSCALL_NAME_SIZE], caller[CALLER_SIZE] = "";
+    name_system_call(kind.call, name);
     name_caller(thread, caller);
     snprintf(
         text, RUNNER_REASON_SIZE,
@@ -83,8 +83,8 @@ static void explain_end(struct retirement kind, char *text)
         [RETIRE_TOO_MUCH] = "it writes more memory than a snapshot can hold. A later --entry or an "
                             "earlier --exit may help",
     };
-    char name[NAME_SIZE];
-    name_call(kind.detail, name);
+    char name[SYSCALL_NAME_SIZE];
+    name_system_call(kind.detail, name);
     if (reasons[kind.reason])
         snprintf(text, RUNNER_REASON_SIZE, "%s", reasons[kind.reason]);
     else

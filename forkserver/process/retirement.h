@@ -28,3 +28,5 @@ struct retirements {
  * NULL if there are too many kinds. */
 const char *retirements_explain(struct retirements *retirements, struct retirement kind,
                                 const struct runner_crash *thread);
+
+void name_system_call(long number, char name[SYSCALL_NAME_SIZE]);
