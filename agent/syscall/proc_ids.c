@@ -76,17 +76,17 @@ void proc_ids_convert_path(struct thread *thread, struct syscall *call, unsigned
         *argument = (uint64_t)thread->real_path;
 }
 
-/* A name stays the kernel's if the other does not fit its record. */
-static void show_entries(char *start, long size)
+/* A name stays the kernel's if the other does not fit its record. The older call has the type
+ * behind the name, not before. */
+static void show_entries(char *start, long size, bool is_old)
 {
+    const size_t header_size = offsetof(struct dirent64, d_name);
     for (char *at = start; at < start + size; at += ((struct dirent64 *)at)->d_reclen) {
-        struct dirent64 *entry = (struct dirent64 *)at;
-        const char *name = entry->d_name;
-        char shown[GROWTH] = "";
-        int tid = take_id(&name);
+        char *name = at + header_size - is_old, shown[GROWTH] = "";
+        int tid = take_id(&(const char *){name});
         size_t length = put_decimal(shown, ids_show_task(tid)) - shown;
-        if (tid && offsetof(struct dirent64, d_name) + length < entry->d_reclen)
-            memcpy(entry->d_name, shown, length + 1);
+        if (tid && header_size + length < ((struct dirent64 *)at)->d_reclen)
+            memcpy(name, shown, length + 1);
     }
 }
 
@@ -113,7 +113,8 @@ long proc_ids_show(const struct thread *thread, const struct syscall *call, long
         return result;
     if (call->number == SYS_readlink || call->number == SYS_readlinkat)
         return show_own_link(thread, call, result);
-    if (call->number == SYS_getdents64 && lists_threads((int)call->arguments[0]))
-        show_entries((char *)call->arguments[1], result);
+    bool is_old = call->number == SYS_getdents;
+    if ((is_old || call->number == SYS_getdents64) && lists_threads((int)call->arguments[0]))
+        show_entries((char *)call->arguments[1], result, is_old);
     return result;
 }

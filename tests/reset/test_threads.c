@@ -192,6 +192,14 @@ Test(runtimes, go)
                     "agspa");
 }
 
+/* It stops the threads that /proc lists, and looks them up by the ids that it has stored. */
+Test(runtimes, leak_sanitizer)
+{
+    cr_assert_eq(shell("gcc -fsanitize=leak -o program " SOURCES "holder.c").code, 0);
+    setenv("LSAN_OPTIONS", "symbolize=0:exitcode=23", true);
+    compare_with_native((struct target){ARGV(scratch("program")), .source = SOURCE_SOFT}, "-l");
+}
+
 Test(runtimes, xz_keeps_its_snapshot)
 {
     require_program("xz");
