@@ -66,6 +66,7 @@ static long perform(struct thread *thread, struct syscall *call)
 
 long syscalls_perform(struct thread *thread, struct syscall *call)
 {
+    descriptors_simplify_stat(thread, call);
     call->row = syscall_row(call->number);
     call_lock_take(thread);
     long result = parking_holds_call(thread, call) ? SYSCALL_RESTART : perform(thread, call);

@@ -40,6 +40,12 @@ static bool is_device(const struct stat *status, unsigned minor)
     return S_ISCHR(status->st_mode) && status->st_rdev == (MEMORY_DEVICES << 8 | minor);
 }
 
+static const struct file_kind *with_status(const struct file_kind *kind, const struct stat *status)
+{
+    *kind->status = *status;
+    return kind;
+}
+
 /* NULL if it is not open. */
 static const struct file_kind *classify(int fd)
 {
@@ -48,9 +54,9 @@ static const struct file_kind *classify(int fd)
     if (sys(fstat, fd, &status) < 0)
         return NULL;
     if (status.st_ino == input->inode && status.st_dev == input->device)
-        return &file_input;
+        return with_status(&file_input, &status);
     if (is_device(&status, DEVICE_NULL) && (sys(fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
-        return &file_null;
+        return with_status(&file_null, &status);
     if (is_device(&status, DEVICE_RANDOM) || is_device(&status, DEVICE_URANDOM))
         return &file_random;
     return status.st_mode & S_IFMT ? &file_plain : &file_anonymous;
@@ -114,6 +120,25 @@ bool descriptors_are_hidden(const struct thread *thread, const struct syscall *c
             return true;
     }
     return false;
+}
+
+void descriptors_simplify_stat(const struct thread *thread, struct syscall *call)
+{
+    const uint64_t *arguments = call->arguments;
+    const struct descriptor *entry = entry_of(thread, (int)arguments[0]);
+    char first;
+    if (call->number != SYS_newfstatat || (int)arguments[3] != AT_EMPTY_PATH || !entry ||
+        !entry->kind || !entry->kind->status || !machine_copy(&first, (char *)arguments[1], 1) ||
+        first)
+        return;
+    *call = (struct syscall){SYS_fstat, {arguments[0], arguments[2]}};
+    own_call_mark(call->number, call->arguments);
+}
+
+long descriptors_give_status(struct thread *thread, const struct syscall *call)
+{
+    const struct stat *status = descriptor_kind(thread, (int)call->arguments[0])->status;
+    return machine_copy((void *)call->arguments[1], status, sizeof *status) ? 0 : -EFAULT;
 }
 
 long descriptors_perform(struct thread *thread, const struct syscall *call)

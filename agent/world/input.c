@@ -203,13 +203,22 @@ static long pass_on(UNUSED struct thread *thread, const struct syscall *call)
     return machine_syscall_interruptible(call);
 }
 
+/* input_adjust_status() then puts the size in. */
+static long stat_input(struct thread *thread, const struct syscall *call)
+{
+    return is_in_memory ? descriptors_give_status(thread, call) : pass_on(thread, call);
+}
+
+static struct stat file_status;
+
 const struct file_kind file_input = {
     {[FILE_READ] = read_input,
      [FILE_SEEK] = seek_input,
-     [FILE_STAT] = pass_on,
+     [FILE_STAT] = stat_input,
      [FILE_CONTROL] = control_input,
      [FILE_ADVISE] = pass_on},
     settle,
+    .status = &file_status,
     .closes_silently = true,
 };
 

@@ -91,8 +91,12 @@ static long control_null(UNUSED struct thread *thread, const struct syscall *cal
     return (int)call->arguments[1] == TCGETS ? -ENOTTY : machine_syscall_interruptible(call);
 }
 
-const struct file_kind file_null = {{[FILE_WRITE] = discard, [FILE_CONTROL] = control_null},
-                                    .closes_silently = true};
+static struct stat null_status;
+
+const struct file_kind file_null = {
+    {[FILE_WRITE] = discard, [FILE_STAT] = descriptors_give_status, [FILE_CONTROL] = control_null},
+    .status = &null_status,
+    .closes_silently = true};
 /* The standard output and error that hwcov gave the program. */
 const struct file_kind file_output = {
     {[FILE_WRITE] = write_output,

@@ -1,6 +1,8 @@
 /* The world that a run sees: its descriptors, input, output, time and random bytes. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "agent/world/time.h"
 
 /* ---- descriptors.c ---- */
@@ -16,6 +18,7 @@ struct file_kind {
     /* Comes before the kernel gets a call on the descriptor; or NULL. False if runs have to start
      * first. */
     bool (*settle)(struct thread *thread, int fd, bool is_read);
+    struct stat *status;  /* where the one file of this kind keeps what fstat gave; or NULL */
     bool closes_silently; /* so closing it can wait */
 };
 
@@ -46,6 +49,10 @@ void descriptor_opened(const struct thread *thread, int fd, const struct file_ki
 void descriptors_note_new(const struct thread *thread, const struct syscall *call, long result);
 /* Whether the call names a descriptor that the program does not know. */
 bool descriptors_are_hidden(const struct thread *thread, const struct syscall *call);
+/* The C library asks for fstat by an empty path. This makes that fstat, where a kind can answer. */
+void descriptors_simplify_stat(const struct thread *thread, struct syscall *call);
+/* Answers fstat from the kind's `status`. */
+long descriptors_give_status(struct thread *thread, const struct syscall *call);
 /* For a call with no handler of its own. */
 long descriptors_perform(struct thread *thread, const struct syscall *call);
 

@@ -146,3 +146,15 @@ Test(input, may_be_larger_than_the_channel)
     cr_assert_str_eq(bed_run(&bed, "ab"), "2\n");
     bed_finish(&bed);
 }
+
+Test(input, reaches_the_file_only_when_a_run_needs_it)
+{
+    bed_init(&bed, (struct target){ARGV(READER, "@@")});
+    const char *path = runner_input_path(bed.runner);
+    /* Step 5 is stat, step 0 pread, and step 6 mmap. */
+    assert_contains(bed_run(&bed, "\5\3"), "step 2 ");
+    cr_assert_str_eq(read_file(path, NULL), RUNNER_PLACEHOLDER);
+    assert_contains(bed_run(&bed, "\6\1"), "step 1 ");
+    cr_assert_str_eq(read_file(path, NULL), "\6\1");
+    bed_finish(&bed);
+}
