@@ -9,7 +9,9 @@ enum probe_kind {
     PROBE_ENTRY,
     PROBE_EXIT,
     PROBE_CLEAN_UP, /* on the C library's exit(), whose argument is the run's status */
+    PROBE_TEARDOWN, /* where the program begins to free its state, ahead of exit() */
     PROBE_LOOP_END,
+    PROBE_WATCH, /* the supervisor is told of each visit */
     /* On a branch in traced native code, which the trace unit no longer sees. */
     PROBE_DECISION,
     /* Comparisons. */
@@ -31,6 +33,7 @@ enum probe_trait {
     PROBE_IGNORES_CASE = 4,
     PROBE_IS_GUESS = 8,  /* a call of a function that may be anything */
     PROBE_IS_PIECE = 16, /* one branch depends on this and a neighbour */
+    PROBE_IGNORES_NULL = 32, /* a watched function does nothing if its first argument is 0 */
 };
 
 struct probe_site {

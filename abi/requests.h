@@ -18,6 +18,7 @@ enum request_kind {
     REQUEST_EXEC,    /* the thread is about to call exec */
     REQUEST_CRASH,   /* the process is about to die */
     REQUEST_RETIRE,  /* the run cannot be undone; the channel says why */
+    REQUEST_VISIT,   /* a watched place is reached */
     REQUEST_SCAN,    /* pages were faulted in */
     REQUEST_INPUT,   /* the input file has to be written after all */
     REQUEST_PLANT,   /* a breakpoint where the looped function returns to */
@@ -108,6 +109,10 @@ union request {
         uint64_t record; /* a struct crash_record */
         int64_t call;    /* the system call that the thread is making, or -1 */
     } retire;
+    struct {
+        uint64_t record; /* a struct crash_record */
+        uint32_t id;
+    } visit;
     struct {
         uint64_t hot_pages;
         struct range heap;

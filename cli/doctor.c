@@ -149,6 +149,7 @@ static json_t *describe_checkup(const struct checkup *checkup)
         found, json_pack("{so so so}", "why_fork", plain_json_exact(checkup->why_retired),
                          "snapshot_differences", describe_lines(&checkup->snapshot_differences),
                          "untraced_differences", describe_lines(&checkup->untraced_differences)));
+    json_object_set_new(found, "teardown", plain_json_exact(checkup->teardown));
     return found;
 }
 

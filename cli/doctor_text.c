@@ -124,7 +124,11 @@ static void print_bounds(const json_t *target)
     if (speed == 0)
         return;
     print_start(target, speed);
-    if (shorter != 0)
+    if (shorter != 0 && string_at(target, "teardown"))
+        printf("  --exit auto ends runs at %s, where teardown begins: %.0f exec/s, %.1f times the "
+               "speed. Exit codes, and faults from there on, then go unseen.\n",
+               string_at(target, "teardown"), shorter, shorter / speed);
+    else if (shorter != 0)
         printf("  --exit auto ends runs where exit() begins the clean-up: %.0f exec/s, %.1f times "
                "the speed. Faults in the clean-up then go unseen.\n",
                shorter, shorter / speed);

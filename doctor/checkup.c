@@ -186,6 +186,9 @@ static int try_target(struct setup setup, struct checkup_trial *trial)
     const char *why_retired = runner_stats(setup.runner)->why_retired;
     if (why_retired && trial == &setup.checkup->snapshot)
         setup.checkup->why_retired = strdup(why_retired);
+    const char *teardown = runner_stats(setup.runner)->teardown;
+    if (teardown[0] && !setup.checkup->teardown)
+        setup.checkup->teardown = strdup(teardown);
     if (result == 0 && trial == &setup.checkup->fork)
         result = describe_scope(&setup);
     if (result == 0 && trial == &setup.checkup->untraced)
@@ -382,6 +385,7 @@ void checkup_finish(struct checkup *checkup)
     text_list_free(&checkup->untraced_differences);
     free(checkup->no_snapshot);
     free(checkup->why_retired);
+    free(checkup->teardown);
     free(checkup->later_entry);
 }
 

@@ -30,6 +30,20 @@ struct runner_crash {
     pid_t shown_pid;       /* what getpid() gives the program */
 };
 
+/* A function whose calls are reported, if the program has it. */
+struct runner_watch {
+    const char *function;
+    uint32_t id;
+    bool ignores_null; /* as its first argument */
+};
+
+struct runner_visit {
+    uint32_t id;
+    struct runner_crash thread;
+    bool has_read_input;     /* since the last visit */
+    const uint8_t *counters; /* the thread's so far, by the numbering */
+};
+
 enum runner_input {
     RUNNER_INPUT_GIVEN,     /* runner_run() gets the bytes, and delivers them by file or stdin */
     RUNNER_INPUT_INHERITED, /* the arguments and stdin already lead to the input */
@@ -70,6 +84,9 @@ struct runner_options {
     /* Called while the process still stands, so that its memory and
      * /proc/PID/maps can be read. Also for a run that is out of time, with signal SIGKILL. */
     void (*on_crash)(void *context, const struct runner_crash *crash);
+    /* Or NULL; ends with a zeroed one. They need the source `soft`, and void `read_input`. */
+    const struct runner_watch *watches;
+    void (*on_visit)(void *context, const struct runner_visit *visit);
     void *context;
     const struct runner_client *client; /* or NULL; borrowed */
 };
@@ -102,6 +119,7 @@ struct runner_stats {
     const char *start;                      /* "input", "entry" or "location" */
     char start_obstacle[SYSCALL_NAME_SIZE]; /* a call that makes them start before the input */
     const char *why_retired;                /* why a run last could not be undone, or NULL */
+    char teardown[RUNNER_REASON_SIZE]; /* where --exit auto ends runs before exit(), or empty */
     char why_abandoned[RUNNER_REASON_SIZE]; /* the last such run */
 };
 
@@ -120,6 +138,14 @@ int runner_run(struct runner *runner, const void *input, size_t size, uint64_t t
 /* Writes the last run's last branches in thread `tid` (0: the one that branched last), oldest
  * first, and gives their number. The sources `soft` and `none` have none. */
 int runner_last_branches(struct runner *runner, pid_t tid, struct edge *edges, size_t limit);
+
+/* Whether --exit auto still needs an input to find where teardown begins. */
+bool runner_awaits_end(const struct runner *runner);
+/* Does that, which may take seconds and replace the process that runner_prepare() has named. A
+ * client calls this while its clock is stopped; otherwise the first runner_run() does. */
+int runner_choose_end(struct runner *runner, const void *input, size_t size);
+/* Watches an instruction of the executable too. The target starts afresh for the next run. */
+int runner_add_watch(struct runner *runner, uint64_t offset, uint32_t id);
 
 /* Gets the process of the next run ready ahead of it. Killing that pid ends the run. */
 int runner_prepare(struct runner *runner, pid_t *pid);

@@ -250,6 +250,8 @@ struct message link_ask(struct thread *thread, enum request_kind kind, union req
 void link_report_crash(struct thread *thread, struct crash_record *record);
 /* The journal has just been spoiled. */
 void link_report_retirement(struct thread *thread);
+/* Tells it that the thread stands at the watched place with this id. */
+void link_report_visit(struct thread *thread, uint32_t id);
 void link_notice(struct thread *thread, enum agent_notice notice);
 _Noreturn void link_fail(struct thread *thread, enum agent_failure failure, long detail);
 

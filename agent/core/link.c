@@ -90,6 +90,13 @@ void link_report_retirement(struct thread *thread)
     ASK(thread, REQUEST_RETIRE, .retire = {(uint64_t)&record, call});
 }
 
+void link_report_visit(struct thread *thread, uint32_t id)
+{
+    struct crash_record record = {0};
+    fill_record(thread, &record);
+    ASK(thread, REQUEST_VISIT, .visit = {(uint64_t)&record, id});
+}
+
 void link_report_crash(struct thread *thread, struct crash_record *record)
 {
     fill_record(thread, record);

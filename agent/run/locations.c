@@ -28,9 +28,14 @@ void locations_visit(struct thread *thread, uint32_t index)
             worker_end_run(thread, 0, false);
             return;
         }
+        uint64_t argument = *cpu_argument(&thread->head.cpu, 0);
+        if (probe->kind == PROBE_WATCH && agent.in_run &&
+            (argument || !(probe->traits & PROBE_IGNORES_NULL)))
+            link_report_visit(thread, probe->id);
         /* A child's buffers and handlers may matter to the run. */
-        if (probe->kind == PROBE_CLEAN_UP && agent.worker && thread->pid == agent.worker->pid) {
-            worker_skip_clean_up(thread, (int)*cpu_argument(&thread->head.cpu, 0));
+        if ((probe->kind == PROBE_CLEAN_UP || probe->kind == PROBE_TEARDOWN) && agent.worker &&
+            thread->pid == agent.worker->pid) {
+            worker_skip_clean_up(thread, probe->kind == PROBE_CLEAN_UP ? (int)argument : 0);
             return;
         }
         is_entry |= probe->kind == PROBE_ENTRY && !agent.in_run;

@@ -234,13 +234,23 @@ static bool hand_back_by_futex(uint32_t *futex)
     return state == FUTEX_RUN;
 }
 
+/* Before the client gets its first pid, and so before its clock runs. */
+static int choose_end(struct server *server)
+{
+    size_t size = 0;
+    const uint8_t *input = NULL;
+    if (!runner_awaits_end(server->runner))
+        return 0;
+    return take_input(server, &input, &size) ?: runner_choose_end(server->runner, input, size);
+}
+
 /* From one request on the pipe to its status: one run, or by futex as many as one process does.
  * Gives 1 if the client is still there. */
 static int serve_request(struct server *server)
 {
     uint32_t *futex = server->terms.futex ? server->client->futex : NULL;
     pid_t pid, next;
-    int result = runner_prepare(server->runner, &pid);
+    int result = choose_end(server) ?: runner_prepare(server->runner, &pid);
     if (result < 0)
         return result;
     if (futex)

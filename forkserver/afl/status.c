@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/plain.h"
 #include "base/text.h"
 
 void afl_status_write(const char *folder, struct runner *runner, uint64_t speed, uint64_t date)
@@ -27,6 +28,7 @@ void afl_status_write(const char *folder, struct runner *runner, uint64_t speed,
         json_pack("{si ss ss ss ss ss}", "version", AFL_STATUS_VERSION, "source",
                   source_names[runner_source(runner)], "reset", stats->reset, "why_fork",
                   stats->why_fork, "start", stats->start, "start_obstacle", stats->start_obstacle);
+    json_object_set_new(status, "teardown", plain_json_exact(stats->teardown));
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         json_object_set_new(status, counts[i].name, json_integer((json_int_t)counts[i].value));
     char *text = json_dumps(status, JSON_INDENT(2));

@@ -34,16 +34,30 @@ static const char *entry_option(const struct session *session)
     return session->target->persistent ? "--persistent" : "--entry";
 }
 
+static int plan_if_present(struct probe_plan *plan, const char *function, struct probe_site site)
+{
+    int result = probe_plan_add(plan, "--exit auto", function, site);
+    if (result == 0)
+        plan->probes.items[plan->probes.count - 1].is_optional = true;
+    return result;
+}
+
 /* Clean-up begins in exit(): handlers, destructors, and the libraries' own. A stripped static
  * program does not show where that is, and keeps its clean-up. */
 static int plan_exit(struct probe_plan *plan, const char *location)
 {
     if (strcmp(location, TARGET_EXIT_AUTO) != 0)
         return probe_plan_add(plan, "--exit", location, (struct probe_site){PROBE_EXIT});
-    int result = probe_plan_add(plan, "--exit auto", "exit", (struct probe_site){PROBE_CLEAN_UP});
-    if (result == 0)
-        plan->probes.items[plan->probes.count - 1].is_optional = true;
-    return result;
+    return plan_if_present(plan, "exit", (struct probe_site){PROBE_CLEAN_UP});
+}
+
+int session_add_probe(struct session *session, uint64_t offset, struct probe_site site)
+{
+    char address[32];
+    snprintf(address, sizeof address, "%#lx",
+             session_root(session)->executable->link_base + offset);
+    session->has_new_probes = true;
+    return plan_if_present(&session->context.plan, address, site);
 }
 
 static int plan_probes(struct session *session)
@@ -52,6 +66,12 @@ static int plan_probes(struct session *session)
     const struct target *target = session->target;
     struct probe_site entry = {PROBE_ENTRY}, end = {PROBE_EXIT};
     int result = probe_plan_add(plan, entry_option(session), launch_entry(session), entry);
+    for (const struct runner_watch *watch = session->options->watches; watch && watch->function;
+         watch++) {
+        struct probe_site site = {PROBE_WATCH, .id = watch->id,
+                                  .traits = watch->ignores_null ? PROBE_IGNORES_NULL : 0};
+        result = result ?: plan_if_present(plan, watch->function, site);
+    }
     vec_each (location, &target->exits)
         result = result ?: plan_exit(plan, *location);
     return result ?: probe_plan_add(plan, "--persistent-end", target->persistent_end, end);
@@ -342,6 +362,7 @@ int session_start(struct session *session)
         [START_AT_ENTRY] = "entry", [START_AT_PROBE] = "location", [START_AT_INPUT] = "input"};
     service_forget_failure(session);
     session->standing = (struct standing){0};
+    session->has_new_probes = false;
     memset(session->channel.block->mailboxes, 0, sizeof session->channel.block->mailboxes);
     timeline_launch(&session->channel.block->timeline, session->target);
     session->stats->start = names[session->start];

@@ -269,6 +269,22 @@ static int on_crash(struct exchange *exchange)
     return ANSWER_NOW;
 }
 
+static int on_visit(struct exchange *exchange)
+{
+    const struct session *session = exchange->session;
+    const struct message *message = &exchange->message;
+    const struct lane *lane = session->channel.lanes.items[message->lane].memory;
+    struct runner_visit visit = {message->request.visit.id};
+    if (!session->options->on_visit || !lane ||
+        !read_thread(exchange, message->request.visit.record, &visit.thread))
+        return ANSWER_NOW;
+    visit.counters = lane->data;
+    visit.has_read_input = session->channel.block->input_state.was_read;
+    session->channel.block->input_state.was_read = false;
+    session->options->on_visit(session->options->context, &visit);
+    return ANSWER_NOW;
+}
+
 static int on_entry(struct exchange *exchange)
 {
     struct session *session = exchange->session;
@@ -406,6 +422,7 @@ static int (*const handlers[])(struct exchange *exchange) = {
     [REQUEST_NOTICE] = on_notice,
     [REQUEST_RETIRE] = on_retire,
     [REQUEST_OWN] = on_own,
+    [REQUEST_VISIT] = on_visit,
 };
 
 static bool is_sound(struct exchange *exchange)

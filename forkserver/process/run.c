@@ -94,7 +94,7 @@ int session_prepare(struct session *session, enum reset_way way)
     if (!session_forks(session))
         return 0;
     /* The cache may be emptied only with no process in it. */
-    bool can_go_on = session->programs.count &&
+    bool can_go_on = session->programs.count && !session->has_new_probes &&
                      !code_cache_is_crowded(&session_root(session)->cache) &&
                      file_store_reset(&session->files);
     int result = can_go_on ? service_until(session, has_news, 0) : restart(session);

@@ -35,6 +35,9 @@ void session_unlock(struct session *session);
 /* Starts the target, and returns when it is where runs start. */
 int session_start(struct session *session);
 void session_stop(struct session *session);
+/* Puts a probe at an offset in the executable. It takes effect with the next run, for which the
+ * target is started afresh. */
+int session_add_probe(struct session *session, uint64_t offset, struct probe_site site);
 /* Fails if options name what the target has not loaded so far. */
 int session_check_found(struct session *session);
 /* Why snapshots cannot work, or NULL. */

@@ -80,6 +80,7 @@ struct session {
     struct service service;
     struct followers followers;
     bool in_run;
+    bool has_new_probes; /* that the running target lacks */
     uint64_t run_number;
     volatile sig_atomic_t was_signalled, stops_waiting;
 };

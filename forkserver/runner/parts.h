@@ -30,6 +30,7 @@ struct runner {
     struct policy policy;
     struct review review;
     struct runner_stats stats;
+    bool has_chosen_end;
 };
 
 /* An input, and its latest execution. */

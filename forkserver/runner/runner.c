@@ -80,6 +80,15 @@ int runner_name_input(struct runner *runner, const char *path)
     return result;
 }
 
+int runner_add_watch(struct runner *runner, uint64_t offset, uint32_t id)
+{
+    session_lock(runner->session);
+    int result =
+        session_add_probe(runner->session, offset, (struct probe_site){PROBE_WATCH, .id = id});
+    session_unlock(runner->session);
+    return result;
+}
+
 int runner_prepare(struct runner *runner, pid_t *pid)
 {
     session_lock(runner->session);
@@ -129,6 +138,9 @@ int runner_run(struct runner *runner, const void *input, size_t size, uint64_t t
                struct run_result *result)
 {
     struct job job = {input, size, {.timeout_ms = timeout_ms}};
+    int chosen = runner_choose_end(runner, input, size);
+    if (chosen < 0)
+        return chosen;
     if (runner->feedback.output.map == runner->feedback.own_map)
         memset(runner->feedback.own_map, 0, runner_map_size(runner));
     runner->stats.runs++;

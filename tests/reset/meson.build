@@ -26,12 +26,23 @@ test_depends += [
   shared_library('late', 'programs/plugin.c', c_args: '-DNAME="late"', override_options: as_target),
   dropins,
 ]
+foreach shape : ['plain', 'nested', 'parses_after', 'parses_inside', 'parses_rarely',
+  'parses_inline', 'parses_first', 'parser_frees', 'parser_frees_after', 'loops', 'calls_twice']
+  test_depends += executable('wrecker-' + shape, 'programs/wrecker.c',
+    c_args: '-D' + shape.to_upper(), override_options: as_target)
+endforeach
+test_depends += [
+  executable('wrecker-small', 'programs/wrecker.c', c_args: ['-DPLAIN', '-DNODES=20'],
+    override_options: as_target),
+  executable('wrecker-static', 'programs/wrecker.c', c_args: '-DPLAIN', link_args: '-static',
+    override_options: as_target),
+]
 
 # Like the tests of runs, these need the software source.
 if is_variable('run_support')
   test_programs += {
     'reset': run_support + files('bed.c', 'test_dropin.c', 'test_futex.c', 'test_loop.c',
       'test_snapshot.c', 'test_start.c',
-      'test_state.c', 'test_threads.c', 'test_time.c'),
+      'test_state.c', 'test_teardown.c', 'test_threads.c', 'test_time.c'),
   }
 endif
