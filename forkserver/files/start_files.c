@@ -15,7 +15,7 @@
 /* Their content is kept in memory. */
 #define CONTENT_LIMIT (4 * GIB)
 
-struct survey {
+struct scan {
     struct start_files *files;
     const char *folder;
     uint64_t device, size;
@@ -52,10 +52,10 @@ static int open_content(int folder, const char *name, mode_t mode)
     return fd;
 }
 
-static int read_content(struct survey *survey, struct start_file *file, int fd)
+static int read_content(struct scan *scan, struct start_file *file, int fd)
 {
     size_t size = file->status.st_size;
-    if ((survey->size += size) > CONTENT_LIMIT)
+    if ((scan->size += size) > CONTENT_LIMIT)
         return fail(ERROR_LIMIT,
                     "the program writes more than %zu GiB of files before runs start; give --start "
                     "entry or --files real",
@@ -69,10 +69,10 @@ static int read_content(struct survey *survey, struct start_file *file, int fd)
 }
 
 /* Takes `path`. */
-static int add(struct survey *survey, char *path, const struct stat *status, int folder,
+static int add(struct scan *scan, char *path, const struct stat *status, int folder,
                const char *name)
 {
-    struct start_files *files = survey->files;
+    struct start_files *files = scan->files;
     const struct start_file *twin = status->st_nlink > 1 && !S_ISDIR(status->st_mode)
                                         ? find_inode(files, status->st_ino)
                                         : NULL;
@@ -90,42 +90,41 @@ static int add(struct survey *survey, char *path, const struct stat *status, int
     if (!S_ISREG(status->st_mode))
         return 0;
     int fd = open_content(folder, name, status->st_mode);
-    int result = read_content(survey, file, fd);
+    int result = read_content(scan, file, fd);
     close(fd);
     return result;
 }
 
 static void add_name(void *context, int folder, const char *name, UNUSED unsigned char type)
 {
-    struct survey *survey = context;
+    struct scan *scan = context;
     struct stat status;
-    if (survey->result < 0 || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    if (scan->result < 0 || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return;
-    const char *outer = survey->folder;
+    const char *outer = scan->folder;
     char *path = text_format("%s/%s", outer, name);
-    survey->result = add(survey, path, &status, folder, name);
-    int fd = survey->result == 0 && S_ISDIR(status.st_mode) ? tree_open(folder, name) : -1;
+    scan->result = add(scan, path, &status, folder, name);
+    int fd = scan->result == 0 && S_ISDIR(status.st_mode) ? tree_open(folder, name) : -1;
     if (fd < 0)
         return;
-    survey->folder = path;
-    tree_each_name(fd, add_name, survey);
-    survey->folder = outer;
+    scan->folder = path;
+    tree_each_name(fd, add_name, scan);
+    scan->folder = outer;
     close(fd);
 }
 
 /* `name` is a link in /proc. */
 static void note_held(void *context, int folder, const char *name, UNUSED unsigned char type)
 {
-    struct survey *survey = context;
+    struct scan *scan = context;
     struct stat status;
-    if (survey->result < 0 || fstatat(folder, name, &status, 0) < 0 ||
-        status.st_dev != survey->device)
+    if (scan->result < 0 || fstatat(folder, name, &status, 0) < 0 || status.st_dev != scan->device)
         return;
     char target[PATH_MAX] = "";
-    if (!find_inode(survey->files, status.st_ino) && S_ISREG(status.st_mode) && !status.st_nlink &&
+    if (!find_inode(scan->files, status.st_ino) && S_ISREG(status.st_mode) && !status.st_nlink &&
         readlinkat(folder, name, target, sizeof target - 1) > 0 && strstr(target, STORE_UPPER "/"))
-        survey->result = add(survey, strdup(""), &status, folder, name);
-    struct start_file *file = find_inode(survey->files, status.st_ino);
+        scan->result = add(scan, strdup(""), &status, folder, name);
+    struct start_file *file = find_inode(scan->files, status.st_ino);
     if (!file || file->is_held)
         return;
     file->is_held = true;
@@ -133,21 +132,21 @@ static void note_held(void *context, int folder, const char *name, UNUSED unsign
         file->fd = open_content(folder, name, status.st_mode);
 }
 
-static void find_held(struct survey *survey, pid_t server)
+static void find_held(struct scan *scan, pid_t server)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/cwd", server);
-    note_held(survey, AT_FDCWD, path, 0);
+    note_held(scan, AT_FDCWD, path, 0);
     int folder = process_open(server, "fd", O_RDONLY | O_DIRECTORY);
     if (folder >= 0) {
-        tree_each_name(folder, note_held, survey);
+        tree_each_name(folder, note_held, scan);
         close(folder);
     }
     struct mappings mappings = {0};
     mappings_init(&mappings, server);
     vec_each (mapping, &mappings.list)
         if (mapping->shared && mapping->path[0] == '/')
-            note_held(survey, AT_FDCWD, mapping->path, 0);
+            note_held(scan, AT_FDCWD, mapping->path, 0);
     mappings_finish(&mappings);
 }
 
@@ -188,16 +187,16 @@ int start_files_init(struct start_files *files, int store, int upper, pid_t serv
     struct stat status;
     if (fstat(upper, &status) < 0)
         return fail_errno("cannot read the program's private files");
-    struct survey survey = {files, "", status.st_dev};
+    struct scan scan = {files, "", status.st_dev};
     lseek(upper, 0, SEEK_SET);
-    tree_each_name(upper, add_name, &survey);
-    find_held(&survey, server);
+    tree_each_name(upper, add_name, &scan);
+    find_held(&scan, server);
     vec_sort(&files->list, compare_paths);
     vec_each (file, &files->list)
         if (file->path[0] && !S_ISDIR(file->status.st_mode))
             hide_link(shared, &file->status);
     await_tick();
-    return survey.result;
+    return scan.result;
 }
 
 void start_files_finish(struct start_files *files)

@@ -328,18 +328,23 @@ static int build(struct injection *injection)
     struct program *program = injection->program;
     struct agent_boot *boot = &injection->boot;
     /* The mappings are read first, so that they hold none of the agent's. */
-    int result = mappings_init(&injection->process.mappings, injection->tracee->tid)
-                     ?: load_image(injection) ?: map_channel(injection) ?: map_findings(injection)
-                     ?: find_heap(injection) ?: map_lookup_tables(injection);
-    result = result ?: pass_filters(injection) ?: map_thread_records(injection);
-    result = result ?: map_code_cache(injection)
-                     ?: tracee_restore_entry(injection->tracee) ?: divert_vdso(injection)
-                     ?: find_code(injection);
+    int result = mappings_init(&injection->process.mappings, injection->tracee->tid);
+    result = result ?: load_image(injection);
+    result = result ?: map_channel(injection);
+    result = result ?: map_findings(injection);
+    result = result ?: find_heap(injection);
+    result = result ?: map_lookup_tables(injection);
+    result = result ?: pass_filters(injection);
+    result = result ?: map_thread_records(injection);
+    result = result ?: map_code_cache(injection);
+    result = result ?: tracee_restore_entry(injection->tracee);
+    result = result ?: divert_vdso(injection);
+    result = result ?: find_code(injection);
     if (result == 0 && boot->role != ROLE_DESCENDANT)
         result = launch_loaded(session, program, &boot->loop);
-    result = result ?: heap_attach(session, program, injection->tracee->tid, boot)
- ?: start_translator(injection)
-                    ?: session_assign_lane(session, boot->lane, injection->tracee->tid, program, 0);
+    result = result ?: heap_attach(session, program, injection->tracee->tid, boot);
+    result = result ?: start_translator(injection);
+    result = result ?: session_assign_lane(session, boot->lane, injection->tracee->tid, program, 0);
     if (result < 0)
         return result;
     boot->findings = (struct findings_options){

@@ -96,7 +96,8 @@ static int build_environment(struct session *session, const struct module *execu
     int result = environment_init(environment, session->options->environment);
     if (result == 0 && session->hook)
         result = environment_preload(environment, session->hook->path);
-    return result ?: heap_prepare(session, executable) ?: environment_complete(environment);
+    result = result ?: heap_prepare(session, executable);
+    return result ?: environment_complete(environment);
 }
 
 static int prepare_context(struct session *session, const struct module **executable)
@@ -105,7 +106,8 @@ static int prepare_context(struct session *session, const struct module **execut
     struct program_context *context = &session->context;
     context->unpacked.folder = target->unpacked_folder;
     int result = module_store_create(&context->modules);
-    result = result ?: scope_create(&target->scope, &context->scope) ?: plan_probes(session);
+    result = result ?: scope_create(&target->scope, &context->scope);
+    result = result ?: plan_probes(session);
     if (result == 0)
         result = executable_find(context->modules, target->argv, target->directory, &session->path,
                                  executable);
@@ -138,7 +140,8 @@ int launch_prepare(struct session *session)
     result = result ?: feedback_init(session->feedback, session->options, &session->context);
     session->start = choose_start(session);
     session->loop.takes_input &= session->delivery->is_given;
-    return result ?: build_environment(session, executable) ?: channel_init(&session->channel);
+    result = result ?: build_environment(session, executable);
+    return result ?: channel_init(&session->channel);
 }
 
 static bool can_load_more(const struct space *space)

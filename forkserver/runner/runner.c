@@ -183,9 +183,10 @@ static int run_sheltered(const struct runner *runner, struct job *job, bool *cha
         options.stderr_fd = runner->options.stderr_fd;
     }
     struct runner *shelter = NULL;
-    int result = runner_create(&options, &shelter)
-                     ?: runner_run(shelter, job->input ?: "", job->size, job->attempt.timeout_ms,
-                                   &job->attempt.result);
+    int result = runner_create(&options, &shelter);
+    if (result == 0)
+        result = runner_run(shelter, job->input ?: "", job->size, job->attempt.timeout_ms,
+                            &job->attempt.result);
     *changes_files = result == 0 && session_has_changed_files(shelter->session);
     runner_destroy(shelter);
     return result;
