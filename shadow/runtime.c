@@ -1,5 +1,5 @@
-#include "abi/own_calls.h"
 #include "shadow/runtime.h"
+#include "abi/own_calls.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -265,6 +265,8 @@ void runner_warn_of_unread_input(const struct target *target)
     if (target_has_placeholder(target))
         way_out = "check its arguments, and whether it needs an extension (--input-name)";
     if (target->input_path)
+        way_out = "check its arguments and --input-path";
+    if (target->input_path && target->files == FILES_REAL)
         way_out = "check its arguments and --input-path; if it looks through the folder first, as "
                   "make does, put any file at that path";
     if (target->entry || target->persistent)

@@ -44,6 +44,13 @@ Test(table, an_unknown_call_reaches_the_kernel_and_spoils_the_snapshot)
     cr_assert_eq(agent.channel->retire_detail, NUMBERS);
 }
 
+/* Without one, it would reach the user's files. */
+Test(table, a_call_with_a_path_has_an_effect)
+{
+    each_row (row)
+        cr_expect(!count_role(row, ARG_PATH) || row->effect != EFFECT_NONE, "%s", row->name);
+}
+
 Test(table, an_argument_that_needs_the_next_one_has_it)
 {
     each_row (row) {
