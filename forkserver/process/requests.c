@@ -296,6 +296,12 @@ static int on_entry(struct exchange *exchange)
                     "%s is first reached in a child process; choose a location that the program "
                     "itself reaches",
                     launch_entry(session));
+    /* A worker's first thread is the one that got here, but this process keeps its own. */
+    if (!session_forks(session) && session->context.is_traced && message->tid != message->pid)
+        return fail(ERROR_UNSUPPORTED,
+                    "%s is reached in another thread than the first, where a trace unit cannot "
+                    "begin a single run; leave --entry out, or use --source soft",
+                    launch_entry(session));
     session->stats->start_obstacle[0] = '\0';
     if (message->request.entry.obstacle >= 0)
         name_system_call(message->request.entry.obstacle, session->stats->start_obstacle);
