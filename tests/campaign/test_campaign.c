@@ -73,8 +73,8 @@ Test(campaign, resuming_deletes_no_crash_or_hang)
     static const char *const mishaps[] = {
         "rm fuzzer_stats",
         ": >fuzzer_stats",
-        "now=$(date +%s); seq -f @%.0f $now $((now + 300)) | date -f - +%F-%T | while read -r t; "
-        "do echo crashes.$t/x hangs.$t/x; done | xargs mkdir -p",
+        ("now=$(date +%s); seq -f @%.0f $now $((now + 300)) | date -f - +%F-%T | while read -r t; "
+         "do echo crashes.$t/x hangs.$t/x; done | xargs mkdir -p"),
     };
     for (size_t i = 0; i < COUNT_OF(mishaps); i++) {
         struct outcome outcome =
