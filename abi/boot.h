@@ -68,6 +68,7 @@ struct agent_boot {
     bool forces_filter;      /* even where syscall user dispatch works */
     bool is_traced;          /* by hardware */
     uint8_t crash_exit_code; /* an exit with it is reported too; or 0 */
+    bool reports_end;        /* as a visit */
     bool is_hosted;          /* the parent process is hwcov's, not the program's */
     int32_t pid;             /* as the supervisor sees it */
     uint64_t filters;        /* the seccomp filters from before exec, or 0 */

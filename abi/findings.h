@@ -31,8 +31,8 @@ enum probe_trait {
     PROBE_IS_FLOAT = 1,
     PROBE_IS_STRING = 2, /* a NUL ends it */
     PROBE_IGNORES_CASE = 4,
-    PROBE_IS_GUESS = 8,  /* a call of a function that may be anything */
-    PROBE_IS_PIECE = 16, /* one branch depends on this and a neighbour */
+    PROBE_IS_GUESS = 8,      /* a call of a function that may be anything */
+    PROBE_IS_PIECE = 16,     /* one branch depends on this and a neighbour */
     PROBE_IGNORES_NULL = 32, /* a watched function does nothing if its first argument is 0 */
 };
 

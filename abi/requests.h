@@ -169,6 +169,11 @@ struct message {
     };
 };
 
+/* The id of the visit that a process reports as it ends. */
+enum {
+    VISIT_END
+};
+
 enum {
     REGISTER_CAPACITY = 40
 };

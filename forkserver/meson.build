@@ -15,7 +15,7 @@ core_sources += files('process/early_calls.c', 'process/vdso.c')
 core_sources += files('process/companions.c')
 core_sources += files('runner/policy.c', 'runner/repeat.c', 'runner/review.c', 'runner/runner.c')
 core_sources += files('runner/ending.c', 'teardown/flow.c', 'teardown/search.c',
-  'teardown/sites.c', 'teardown/rehearsal.c')
+  'teardown/sites.c', 'teardown/static_exit.c', 'teardown/rehearsal.c')
 core_sources += files('target_options.c')
 core_sources += files('stack/frame.c', 'stack/runtimes.c', 'stack/unwind.c')
 core_sources += files('process/objects.c', 'process/retirement.c')

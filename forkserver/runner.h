@@ -38,7 +38,7 @@ struct runner_watch {
 };
 
 struct runner_visit {
-    uint32_t id;
+    uint32_t id; /* of a watch, or VISIT_END */
     struct runner_crash thread;
     bool has_read_input;     /* since the last visit */
     const uint8_t *counters; /* the thread's so far, by the numbering */

@@ -133,7 +133,7 @@ struct thread {
     bool has_waiting_mask;
     uint64_t waiting_mask; /* in force during sigsuspend and its like */
     struct wait_mask real_waiting_mask;
-    uint64_t awaited;      /* blocked signals that the call under way may ask for */
+    uint64_t awaited; /* blocked signals that the call under way may ask for */
     struct signal_state signals;
     struct kernel_sigaction *actions;
     siginfo_t pending_info;
@@ -173,7 +173,7 @@ struct agent {
     uint64_t signal_handler; /* the agent's own, for the kernel */
     uint32_t lock;
     struct thread *threads;
-    struct thread *worker; /* the thread that runs began in, while one is under way */
+    struct thread *worker;  /* the thread that runs began in, while one is under way */
     struct thread *stopper; /* the others have to park for it */
     bool is_settling;       /* but only where they would wait or reach outside */
 };

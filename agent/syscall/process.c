@@ -38,6 +38,8 @@ long process_exit(struct thread *thread, const struct syscall *call)
         tasks_exit_thread(thread, (long)call->arguments[0]);
     if (agent.boot->crash_exit_code && (uint8_t)call->arguments[0] == agent.boot->crash_exit_code)
         link_report_crash(thread, &(struct crash_record){0});
+    if (agent.boot->reports_end)
+        link_report_visit(thread, VISIT_END);
     if (thread->pid != agent.hosted_tid)
         futex_abandon_robust(thread);
     worker_end_run(thread, (int)call->arguments[0], true);

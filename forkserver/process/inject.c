@@ -309,6 +309,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->reports_crashes = session->options->on_crash || session->options->exact;
     boot->crash_exit_code =
         session->options->on_crash ? target_crash_exit_code(session->target) : 0;
+    boot->reports_end = session->options->on_visit != NULL;
     boot->stops_at_input = session->options->stops_at_input;
     delivery_describe(session->delivery, boot);
     file_store_describe(&session->files, boot->pid, boot);

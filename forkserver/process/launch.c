@@ -42,8 +42,8 @@ static int plan_if_present(struct probe_plan *plan, const char *function, struct
     return result;
 }
 
-/* Clean-up begins in exit(): handlers, destructors, and the libraries' own. A stripped static
- * program does not show where that is, and keeps its clean-up. */
+/* Clean-up begins in exit(): handlers, destructors, and the libraries' own. runner/ending.c adds
+ * what only a run can show. */
 static int plan_exit(struct probe_plan *plan, const char *location)
 {
     if (strcmp(location, TARGET_EXIT_AUTO) != 0)

@@ -30,8 +30,8 @@ struct standing {
     int status;
     const char *why_retired; /* if the run cannot be undone; or NULL */
     bool lost_keeper;
-    bool has_children;    /* the run has started processes */
-    bool ran_generated;   /* since the last run ended */
+    bool has_children;  /* the run has started processes */
+    bool ran_generated; /* since the last run ended */
 };
 
 struct service {

@@ -19,8 +19,8 @@ bool runner_awaits_end(const struct runner *runner)
 {
     const struct runner_options *options = &runner->options;
     const struct target *target = &runner->target;
-    if (runner->has_chosen_end || !HAVE_CODEGEN || !has_exit_auto(target) || target->persistent || target->heap.leaks ||
-        target_crash_exit_code(target))
+    if (runner->has_chosen_end || !HAVE_CODEGEN || !has_exit_auto(target) || target->persistent ||
+        target->heap.leaks || target_crash_exit_code(target))
         return false;
     return runner->delivery.is_given && !options->single_run && !options->exact &&
            !options->logs_comparisons && !options->on_crash && !options->watches &&
@@ -48,12 +48,16 @@ int runner_choose_end(struct runner *runner, const void *input, size_t size)
     if (size && teardown_search(&runner->target, runner->options.environment,
                                 runner_input_path(runner), input, size, &found) < 0)
         log_info("--exit auto ends runs in exit(): %s", error_message());
-    if (!found.site)
-        return 0;
+    int result = 0;
     session_lock(runner->session);
-    describe(runner, session_program(runner->session)->executable, found);
-    int result =
-        session_add_probe(runner->session, found.site, (struct probe_site){PROBE_TEARDOWN});
+    if (found.site) {
+        describe(runner, session_program(runner->session)->executable, found);
+        result =
+            session_add_probe(runner->session, found.site, (struct probe_site){PROBE_TEARDOWN});
+    } else if (found.exit) {
+        result =
+            session_add_probe(runner->session, found.exit, (struct probe_site){PROBE_CLEAN_UP});
+    }
     session_unlock(runner->session);
     return result;
 }

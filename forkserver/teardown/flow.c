@@ -52,6 +52,19 @@ bool flow_is_only_caller(const struct frame *frame, const struct frame *callee)
     return true;
 }
 
+bool flow_only_passes_on(const struct frame *frame)
+{
+    struct instruction op;
+    struct operands operands;
+    uint32_t argument = 1U << isa_argument_register(frame->module->isa, 0);
+    uint64_t site = flow_call_site(frame);
+    for (uint64_t at = frame_function(frame).start; at < site; at = instruction_next(&op))
+        if (!decode(frame->module, at, &op, &operands) || op.insn.class != INSN_OTHER ||
+            operands.written & argument)
+            return false;
+    return site != 0;
+}
+
 /* These need not have freed anything in the rehearsal. */
 static bool is_harmless(const char *callee)
 {

@@ -40,7 +40,8 @@ static int record(struct rehearsal *rehearsal, const struct runner_visit *visit)
     }
     int result = vec_push(&rehearsal->events, event);
     if (result == 0 && is_main && rehearsal->on_event)
-        result = rehearsal->on_event(rehearsal->context, rehearsal->events.count - 1, &visit->thread);
+        result = rehearsal->on_event(rehearsal->context, &event, rehearsal->events.count - 1,
+                                     &visit->thread);
     return result;
 }
 
@@ -51,8 +52,8 @@ static void on_visit(void *context, const struct runner_visit *visit)
         kill(rehearsal->worker, SIGKILL);
 }
 
-int rehearsal_init(struct rehearsal *rehearsal, const struct target *target, const char *const *environment,
-               const char *input_path)
+int rehearsal_init(struct rehearsal *rehearsal, const struct target *target,
+                   const char *const *environment, const char *input_path)
 {
     static const struct runner_watch watches[] = {
         {"malloc", EVENT_ALLOCATION},
@@ -82,7 +83,8 @@ int rehearsal_init(struct rehearsal *rehearsal, const struct target *target, con
     int result = runner_create(&options, &rehearsal->runner);
     if (result < 0)
         return result;
-    rehearsal->counters = calloc(1, numbering_layout(runner_numbering(rehearsal->runner))->counters);
+    rehearsal->counters =
+        calloc(1, numbering_layout(runner_numbering(rehearsal->runner))->counters);
     return rehearsal->counters ? 0 : fail_memory();
 }
 

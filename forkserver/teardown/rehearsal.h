@@ -4,6 +4,7 @@
 #include "forkserver/runner.h"
 
 enum event_kind {
+    EVENT_END = VISIT_END, /* of the process, which has not come by a known exit() */
     EVENT_ALLOCATION,
     EVENT_FREE,
     EVENT_EXIT,
@@ -23,7 +24,8 @@ struct rehearsal {
     struct runner *runner;
     event_list events; /* of the last run */
     /* If set, it sees each event of the main thread while that stands. */
-    int (*on_event)(void *context, size_t index, const struct runner_crash *thread);
+    int (*on_event)(void *context, const struct event *event, size_t index,
+                    const struct runner_crash *thread);
     void *context;
 
     pid_t worker;
@@ -33,12 +35,17 @@ struct rehearsal {
 };
 
 /* `rehearsal` must not move. Finish it whatever the result. */
-int rehearsal_init(struct rehearsal *rehearsal, const struct target *target, const char *const *environment,
-               const char *input_path);
+int rehearsal_init(struct rehearsal *rehearsal, const struct target *target,
+                   const char *const *environment, const char *input_path);
 void rehearsal_finish(struct rehearsal *rehearsal);
 int rehearsal_watch_sites(struct rehearsal *rehearsal, const site_list *sites);
 /* 1 if the run came to exit() within the limits, so that `events` is whole; otherwise 0. */
 int rehearsal_run(struct rehearsal *rehearsal, const void *input, size_t size);
+
+static inline const struct module *rehearsal_executable(const struct rehearsal *rehearsal)
+{
+    return space_at(runner_space(rehearsal->runner), 0)->module;
+}
 
 /* How much an event speaks for teardown, where frees far outnumber allocations. */
 static inline int event_weight(const struct event *event)

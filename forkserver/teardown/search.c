@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "forkserver/teardown/sites.h"
+#include "forkserver/teardown/static_exit.h"
+#include "image/symbols.h"
 
 enum {
     BRANCHES_A_FREE = 64, /* a stretch between two events that is longer may be other work */
@@ -37,7 +39,8 @@ static struct rest measure_rest(const event_list *events, size_t site)
 
 static bool is_teardown(struct rest rest)
 {
-    return rest.visits == 1 && !rest.ends_work && rest.allocations * OTHER_WORK_SHARE <= rest.frees &&
+    return rest.visits == 1 && !rest.ends_work &&
+           rest.allocations * OTHER_WORK_SHARE <= rest.frees &&
            rest.other_work * OTHER_WORK_SHARE <= rest.branches;
 }
 
@@ -52,8 +55,8 @@ static bool agrees(struct rest first, struct rest other)
 }
 
 /* Clears the `visits` of each site that this input speaks against. */
-static int cross_check(struct rehearsal *rehearsal, const void *input, size_t size, struct rest *rests,
-                       size_t count)
+static int cross_check(struct rehearsal *rehearsal, const void *input, size_t size,
+                       struct rest *rests, size_t count)
 {
     int result = rehearsal_run(rehearsal, input, size);
     for (size_t i = 0; result >= 0 && i < count; i++) {
@@ -82,8 +85,8 @@ static int try_variations(struct rehearsal *rehearsal, const uint8_t *input, siz
     return result;
 }
 
-static int choose(struct rehearsal *rehearsal, const site_list *sites, const void *input, size_t size,
-                  struct teardown *found)
+static int choose(struct rehearsal *rehearsal, const site_list *sites, const void *input,
+                  size_t size, struct teardown *found)
 {
     int result = rehearsal_watch_sites(rehearsal, sites) ?: rehearsal_run(rehearsal, input, size);
     if (result <= 0)
@@ -104,6 +107,12 @@ static int choose(struct rehearsal *rehearsal, const site_list *sites, const voi
     return result;
 }
 
+/* Then its calls of free cannot be seen either. */
+static bool is_static_and_stripped(const struct module *executable)
+{
+    return !executable->interpreter && !symbols_find(executable, "exit");
+}
+
 int teardown_search(const struct target *target, const char *const *environment,
                     const char *input_path, const void *input, size_t size, struct teardown *found)
 {
@@ -111,7 +120,10 @@ int teardown_search(const struct target *target, const char *const *environment,
     site_list sites = {0};
     *found = (struct teardown){0};
     int result = rehearsal_init(&rehearsal, target, environment, input_path);
-    result = result ?: sites_propose(&rehearsal, input, size, &sites);
+    if (result == 0 && is_static_and_stripped(rehearsal_executable(&rehearsal)))
+        result = static_exit_find(&rehearsal, input, size, &found->exit);
+    else if (result == 0)
+        result = sites_propose(&rehearsal, input, size, &sites);
     if (result == 0 && sites.count)
         result = choose(&rehearsal, &sites, input, size, found);
     vec_finish(&sites);

@@ -6,6 +6,7 @@
 struct teardown {
     uint64_t site;  /* the offset of a call in the executable, or 0 if none is safe */
     uint64_t frees; /* from there to exit(), on this input */
+    uint64_t exit;  /* the offset of exit(), if the executable has it without a symbol; or 0 */
 };
 
 /* Runs a private copy of the target a few times, on the input and on variations of it.

@@ -22,7 +22,6 @@ struct path {
 };
 
 struct sampler {
-    struct rehearsal *rehearsal;
     const struct module *executable;
     struct range tail; /* indices of events */
     struct unwinder *unwinder;
@@ -79,10 +78,10 @@ static struct path find_path(const frame_list *stack, const struct module *execu
     return path;
 }
 
-static int sample(void *context, size_t index, const struct runner_crash *thread)
+static int sample(void *context, const struct event *event, size_t index,
+                  const struct runner_crash *thread)
 {
     struct sampler *sampler = context;
-    const struct event *event = &sampler->rehearsal->events.items[index];
     if (!is_sampled(sampler->tail, index) || event->kind == EVENT_EXIT)
         return 0;
     if (!sampler->paths.count)
@@ -124,8 +123,7 @@ static int propose_from(const struct sampler *sampler, const struct path *path,
 int sites_propose(struct rehearsal *rehearsal, const void *input, size_t size, site_list *sites)
 {
     int result = rehearsal_run(rehearsal, input, size);
-    struct sampler sampler = {rehearsal, space_at(runner_space(rehearsal->runner), 0)->module,
-                              find_tail(&rehearsal->events)};
+    struct sampler sampler = {rehearsal_executable(rehearsal), find_tail(&rehearsal->events)};
     if (result <= 0 || sampler.tail.start == sampler.tail.end)
         return MIN(result, 0);
     rehearsal->on_event = sample;

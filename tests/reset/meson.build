@@ -16,6 +16,8 @@ test_depends += [
     override_options: as_target),
   executable('reader', 'programs/reader.c', override_options: as_target),
   executable('starter', 'programs/starter.c', override_options: as_target),
+  executable('starter-stripped', 'programs/starter.c', link_args: ['-static', '-s'],
+    override_options: as_target),
   executable('large', 'programs/large.c', override_options: as_target),
   shared_library('hook', 'programs/hook.c', override_options: as_target),
   executable('mappings', 'programs/mappings.c', override_options: as_target),

@@ -118,3 +118,19 @@ Test(teardown, stays_for_exit_codes_and_leaks)
     target.heap.leaks = true;
     expect_whole_runs(target);
 }
+
+Test(teardown, finds_exit_in_a_stripped_static_program)
+{
+    struct target target = {ARGV(RESET_PROGRAMS "starter-stripped", "nothing", "@@")};
+    bed_init(&bed, target);
+    bed_run(&bed, "late");
+    cr_assert_eq(WTERMSIG(bed.result.status), SIGABRT);
+    bed_finish(&bed);
+    target.exits = (text_list){automatic, 1};
+    bed_init(&bed, target);
+    bed_run(&bed, SEED);
+    cr_assert_eq(bed.result.status, 3 << 8);
+    bed_run(&bed, "late");
+    cr_assert_eq(bed.result.status, 3 << 8);
+    bed_finish(&bed);
+}
