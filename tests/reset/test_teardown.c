@@ -134,3 +134,25 @@ Test(teardown, finds_exit_in_a_stripped_static_program)
     cr_assert_eq(bed.result.status, 3 << 8);
     bed_finish(&bed);
 }
+
+Test(teardown, is_named_by_doctor)
+{
+    struct outcome outcome = shell("printf " SEED " > seed && " HWCOV " doctor -i seed -- %s @@",
+                                   wrecker("plain").argv[0]);
+    cr_assert_not_null(strstr(outcome.out, "--exit auto ends runs at wrecker-plain+0x"), "%s",
+                       outcome.out);
+}
+
+Test(teardown, is_left_out_of_the_first_map_that_afl_gets)
+{
+    require_program("afl-showmap");
+    const char *program = wrecker("plain").argv[0];
+    struct outcome outcome =
+        shell("mkdir in && printf " SEED " | tee in/1 > in/2 &&"
+              "afl-showmap -q -t 60000 -i in -o whole -- " HWCOV " afl -- %s @@ &&"
+              "afl-showmap -q -t 60000 -i in -o cut -- " HWCOV " afl --exit auto -- %s @@ &&"
+              "afl-showmap -q -t 60000 -i in -o named -- " HWCOV " afl --exit tear_down -- %s @@ &&"
+              "cmp cut/1 cut/2 && cmp cut/1 named/1 && ! cmp -s cut/1 whole/1 && printf steady",
+              program, program, program);
+    cr_assert_not_null(strstr(outcome.out, "steady"), "%s", outcome.out);
+}
