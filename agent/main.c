@@ -124,7 +124,7 @@ static void handle_opaque(struct thread *thread)
         compat_handle_syscall(thread);
         return;
     }
-    journal_spoil(RETIRE_SYSCALL, -1);
+    journal_invalidate(RETIRE_SYSCALL, -1);
     pt_disable(thread, true);
 }
 

@@ -248,7 +248,7 @@ struct message link_ask(struct thread *thread, enum request_kind kind, union req
 #define ASK(thread, kind, ...) link_ask(thread, kind, (union request){__VA_ARGS__})
 /* Adds the thread's registers to the record. */
 void link_report_crash(struct thread *thread, struct crash_record *record);
-/* The journal has just been spoiled. */
+/* The journal has just been invalidated. */
 void link_report_retirement(struct thread *thread);
 /* Tells it that the thread stands at the watched place with this id. */
 void link_report_visit(struct thread *thread, uint32_t id);
@@ -326,7 +326,7 @@ uint64_t interception_address(const siginfo_t *info, const ucontext_t *context);
 void journal_begin(void);
 bool journal_is_recording(void);
 /* The run has done what cannot be undone. */
-void journal_spoil(enum retire_reason reason, long detail);
+void journal_invalidate(enum retire_reason reason, long detail);
 
 /* As an argument, the address of a copy of `data`. */
 #define JOURNAL_DATA 0xda7a000000000000
@@ -347,7 +347,8 @@ struct journal_call {
 void journal_undo_by(struct journal_call call);
 /* The reset gives this variable of the agent the value that it has at its first such call. */
 void journal_keep(void *variable, size_t size);
-/* While recording: a call that cannot be undone, and is made only once the journal is spoiled. */
+/* While recording: a call that cannot be undone, and is made only once the journal is invalidated.
+ */
 void journal_postpone(struct journal_call call);
 void journal_undo_calls(void);
 

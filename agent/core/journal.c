@@ -55,7 +55,7 @@ static void add_step(struct steps *steps, struct journal_call call)
     }
     /* The last place is filled first, so that a postponed call is still made. */
     if (index >= STEP_CAPACITY - 1)
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
 }
 
 static long take_step(const struct step *step)
@@ -98,7 +98,7 @@ void journal_undo_calls(void)
         long result = take_step(step);
         /* A thread that has ended needs nothing. */
         if (sys_failed(result) && result != -ESRCH)
-            journal_spoil(RETIRE_UNDO_REFUSED, step->call.number);
+            journal_invalidate(RETIRE_UNDO_REFUSED, step->call.number);
     }
 }
 
@@ -110,7 +110,7 @@ static struct thread *calling_thread(void)
     return thread;
 }
 
-void journal_spoil(enum retire_reason reason, long detail)
+void journal_invalidate(enum retire_reason reason, long detail)
 {
     if (!__atomic_exchange_n(&is_recording, false, __ATOMIC_RELAXED))
         return;

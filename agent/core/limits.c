@@ -14,7 +14,7 @@ static struct memory_limit limits[] = {{RLIMIT_AS}, {RLIMIT_DATA}};
 static uint64_t mapped_size;
 
 /* A hard limit could not be raised again, so the kernel gets a lower one only when the journal is
- * spoiled. */
+ * invalidated. */
 static struct {
     bool is_lower;
     uint64_t value;
@@ -103,7 +103,7 @@ static long change_for_run(int resource, struct rlimit wanted, struct rlimit bef
     /* Only the kernel knows whether it may, or what has been used already. */
     if (wanted.rlim_max > before.rlim_max || resource == RLIMIT_CPU ||
         (resource == RLIMIT_STACK && wanted.rlim_cur != before.rlim_cur))
-        journal_spoil(RETIRE_SYSCALL, SYS_prlimit64);
+        journal_invalidate(RETIRE_SYSCALL, SYS_prlimit64);
     keep_limit(resource, &real);
     journal_keep(&hard_limits[resource], sizeof hard_limits[resource]);
     if (!journal_is_recording())
@@ -147,7 +147,7 @@ long limits_perform(UNUSED struct thread *thread, const struct syscall *call)
 {
     struct limit_request request = limits_read_request(call);
     if (request.new_limit && !request.is_own)
-        journal_spoil(RETIRE_SYSCALL, call->number);
+        journal_invalidate(RETIRE_SYSCALL, call->number);
     for (size_t i = 0; i < COUNT_OF(limits); i++)
         if (limits[i].resource == request.resource && request.is_own)
             return exchange(&limits[i], request.new_limit, request.old_limit);

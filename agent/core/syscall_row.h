@@ -40,7 +40,7 @@ enum argument_role {
 enum undo_kind {
     UNDO_NEVER,      /* the worker ends with this run */
     UNDO_NOT_NEEDED, /* in the process, it changes only memory and signal state */
-    UNDO_BY_HANDLER, /* which journals it, or spoils the snapshot */
+    UNDO_BY_HANDLER, /* which journals it, or invalidates the journal */
     UNDO_BY_CLOSING, /* the descriptors that it gives */
     UNDO_PROCESS,    /* snapshot/process.c */
 };

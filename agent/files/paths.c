@@ -268,7 +268,8 @@ static long change_descriptor(struct file_call *request, int fd)
     /* A lower file that the run has removed or replaced. */
     if (place.layer == LAYER_UPPER)
         return result;
-    result = result ?: place_look(&place) ?: prepare_change(request, &place);
+    if (result == 0)
+        result = place_look(&place) ?: prepare_change(request, &place);
     if (result != 0)
         return MIN(result, 0);
     if (argument_of(request, ARG_PATH)) {

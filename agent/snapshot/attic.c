@@ -70,9 +70,9 @@ void attic_stash(const struct mapped_region *region, bool leaves_empty)
     if (size >= HUGE_PAGE_SIZE)
         place += (start - place) % HUGE_PAGE_SIZE;
     if (stash_count == STASH_CAPACITY || !has_room(place + size)) {
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
     } else if (!move(start, size, place, leaves_empty ? MREMAP_DONTUNMAP : 0)) {
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     } else {
         is_used = true;
         stashed[stash_count++] = (struct stored_region){*region, place};
@@ -91,7 +91,7 @@ void attic_unstash(size_t count)
         const struct stored_region *stored = &stashed[--stash_count];
         struct range addresses = stored->region.addresses;
         if (!move(stored->place, range_size(addresses), addresses.start, 0))
-            journal_spoil(RETIRE_MAPPING, 0);
+            journal_invalidate(RETIRE_MAPPING, 0);
         regions_add(stored->region);
     }
 }
@@ -106,7 +106,7 @@ void attic_save(const struct mapped_region *region)
         is_used |= has_saved_area;
     }
     if (!has_saved_area || saved_count == SAVED_CAPACITY || size > SAVED_BYTES - saved_bytes) {
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
         return;
     }
     uint64_t place = saved_area() + saved_bytes;
@@ -114,7 +114,7 @@ void attic_save(const struct mapped_region *region)
     if (is_closed_to_reads)
         sys(mprotect, start, size, region->protection | PROT_READ);
     if (!machine_copy((void *)place, (void *)start, size))
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     if (is_closed_to_reads)
         sys(mprotect, start, size, region->protection);
     saved[saved_count++] = (struct stored_region){*region, place};
@@ -124,7 +124,7 @@ void attic_save(const struct mapped_region *region)
 static void protect(const struct mapped_region *region, uint32_t protection)
 {
     if (sys(mprotect, region->home, range_size(region->addresses), protection) < 0)
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
 }
 
 void attic_restore(void)
@@ -133,7 +133,7 @@ void attic_restore(void)
         const struct stored_region *stored = &stashed[stash_count - 1];
         const struct mapped_region *region = &stored->region;
         if (!move(stored->place, range_size(region->addresses), region->home, 0))
-            journal_spoil(RETIRE_MAPPING, 0);
+            journal_invalidate(RETIRE_MAPPING, 0);
         regions_restore_attributes(region);
     }
     for (; saved_count && journal_is_recording(); saved_count--) {
@@ -142,7 +142,7 @@ void attic_restore(void)
         protect(region, PROT_DATA);
         if (!machine_copy((void *)region->home, (void *)stored->place,
                           range_size(region->addresses)))
-            journal_spoil(RETIRE_MAPPING, 0);
+            journal_invalidate(RETIRE_MAPPING, 0);
         protect(region, region->origin->protection);
     }
     stashed_bytes = saved_bytes = 0;

@@ -41,7 +41,7 @@ static struct range pages_of(uint64_t address, uint64_t size)
 static void make_way(struct range addresses)
 {
     if (range_overlaps(addresses, entry_description.attic)) {
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
         attic_abandon();
     }
 }
@@ -51,7 +51,7 @@ static void vacate(struct range addresses)
 {
     make_way(addresses);
     if (range_overlaps(addresses, journal_heap(false)))
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     struct region_span span = regions_cover(addresses);
     regions_each (region, span)
         if (region->origin)
@@ -73,7 +73,7 @@ static long count_new_pages(struct range addresses)
 static void add_new(struct mapped_region region)
 {
     if (range_overlaps(region.addresses, entry_description.attic)) {
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
         attic_close();
     }
     regions_add(region);
@@ -114,7 +114,7 @@ static long map(const struct syscall *call)
     uint32_t protection = call->arguments[2], flags = call->arguments[3];
     uint64_t size = call->arguments[1];
     if (flags & MAP_GROWSDOWN)
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     if (call->arguments[0])
         make_way(agent_pages(call->arguments[0], size));
     bool replaces = (flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE);
@@ -126,7 +126,7 @@ static long map(const struct syscall *call)
         return result;
     snapshot_explain_faults(dropped);
     if (flags & MAP_HUGETLB)
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     struct mapped_region region = {agent_pages(result, size), .protection = protection};
     region.is_anonymous = (flags & (MAP_TYPE | MAP_ANONYMOUS)) == (MAP_PRIVATE | MAP_ANONYMOUS);
     region.is_untouched = region.is_anonymous && !(protection & PROT_WRITE);
@@ -216,7 +216,7 @@ static long remap(const struct syscall *call)
     struct range target = pages_of(arguments[4], flags & MREMAP_FIXED ? size : 0);
     make_way(old);
     if (range_overlaps(old, journal_heap(false)))
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     if (!size || range_overlaps(old, target))
         return perform(call);
     if (size < range_size(old))
@@ -248,7 +248,7 @@ static long protect(const struct syscall *call)
     uint32_t protection = call->arguments[2];
     make_way(addresses);
     if (protection & (PROT_GROWSDOWN | PROT_GROWSUP))
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     if (range_overlaps(addresses, journal_heap(false)))
         brk_note_protection();
     struct region_span span = regions_cover(addresses);
@@ -296,10 +296,10 @@ static long advise(const struct syscall *call)
     struct region_span span = regions_cover(addresses);
     /* Merged pages would look unwritten. */
     if (advice == MADV_MERGEABLE || (marks && range_overlaps(addresses, journal_heap(false))))
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     regions_each (region, span)
         if (advice == ADVICE_GUARD_REMOVE && region->origin)
-            journal_spoil(RETIRE_MAPPING, 0);
+            journal_invalidate(RETIRE_MAPPING, 0);
     long dropped = advice == MADV_DONTNEED ? count_new_pages(addresses) : 0;
     if (empties)
         take_pages_away(span);
@@ -387,7 +387,7 @@ long journal_memory_perform(const struct syscall *call)
     agent_lock();
     long result = attempt(call);
     if (result == -ENOMEM && may_fit_without_attic(call)) {
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
         attic_abandon();
         result = attempt(call);
     }

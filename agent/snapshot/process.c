@@ -34,7 +34,7 @@ void journal_process_after(struct thread *thread, const struct syscall *call)
     changed.interval_timers |= call->number == SYS_alarm || call->number == SYS_setitimer;
     changed.umask |= call->number == SYS_umask;
     if (call->number == SYS_timer_create && changed.timer_count == TIMER_CAPACITY)
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
     else if (call->number == SYS_timer_create)
         changed.timers[changed.timer_count++] = *(const int *)call->arguments[2];
 }
@@ -82,7 +82,7 @@ static void drop_pending_signals(struct thread *thread)
         signals_install(thread, signal);
     }
     if (thread->head.pending && !signal_is_summons(&thread->pending_info))
-        journal_spoil(RETIRE_SIGNAL, thread->head.pending);
+        journal_invalidate(RETIRE_SIGNAL, thread->head.pending);
 }
 
 static void restore_signals(struct thread *thread)

@@ -32,7 +32,7 @@ static struct mapped_region *find(uint64_t address)
 static bool insert(struct mapped_region *place, struct mapped_region region)
 {
     if (region_count == REGION_CAPACITY) {
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
         return false;
     }
     memmove(place + 1, place, (char *)(regions + region_count++) - (char *)place);
@@ -134,7 +134,7 @@ void regions_restore_attributes(const struct mapped_region *region)
     uint64_t start = region->home, size = range_size(region->addresses);
     if (region->protection != region->origin->protection &&
         sys(mprotect, start, size, region->origin->protection) < 0)
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     if (region->is_marked) {
         sys(munlock, start, size);
         sys(madvise, start, size, region->origin->is_left_out ? MADV_DONTFORK : MADV_DOFORK);
@@ -148,7 +148,7 @@ static void reserve_again(const struct described_mapping *mapping)
     if (is_reservation(mapping) &&
         sys_failed(sys(mmap, addresses.start, range_size(addresses), mapping->protection,
                        MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)))
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
 }
 
 void regions_reset(void)

@@ -69,7 +69,7 @@ void registrations_note(struct thread *thread, const struct syscall *call)
     case SYS_rseq:
         /* A parked thread would wake with an area that may be unmapped. */
         if (thread->is_kept && (thread != agent.worker || (arguments[2] & RSEQ_FLAG_UNREGISTER)))
-            journal_spoil(RETIRE_SYSCALL, call->number);
+            journal_invalidate(RETIRE_SYSCALL, call->number);
         thread->rseq = (struct rseq_registration){
             arguments[2] & RSEQ_FLAG_UNREGISTER ? 0 : arguments[0], arguments[1], arguments[3]};
         thread->changed_registrations |= REGISTERED_RSEQ;

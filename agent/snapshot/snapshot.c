@@ -78,7 +78,7 @@ void snapshot_begin(void)
     hot = entry_description.complete ? agent_map(list_size + entry_description.hot_bytes) : NULL;
     journal_begin();
     if (!hot) {
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
         return;
     }
     hot->contents = (uint64_t)hot + list_size;
@@ -105,7 +105,7 @@ static void find_new_pages(struct thread *thread)
 {
     struct range heap = journal_heap(false);
     if (!ASK(thread, REQUEST_SCAN, .scan = {(uint64_t)hot, heap}).answer.scan.is_done)
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
 }
 
 static bool continues(const struct hot_page *page, const struct hot_page *first, uint64_t distance)
@@ -139,7 +139,7 @@ static void weigh_hot_pages(void)
     first_run_pages = first_run_pages ?: hot->count;
     waste += hot->count - MIN(hot->count, first_run_pages + FREE_PAGES);
     if (waste > WASTE_LIMIT + WASTE_A_PAGE * hot->count)
-        journal_spoil(RETIRE_ROUTINE, 0);
+        journal_invalidate(RETIRE_ROUTINE, 0);
 }
 
 bool snapshot_restore(struct thread *thread)

@@ -27,7 +27,7 @@ void compat_handle_syscall(struct thread *thread)
     /* Before the start point, this makes runs start at the entry point. */
     input_flush(thread);
     coverage_pause(thread, true);
-    journal_spoil(RETIRE_SYSCALL, -1);
+    journal_invalidate(RETIRE_SYSCALL, -1);
     struct syscall call;
     long result = perform(thread, &call, machine_compat_read(&thread->head.cpu, &call));
     if (result != SYSCALL_RESTART && result != SYSCALL_DONE)

@@ -52,7 +52,7 @@ void debuggers_release_if_due(struct thread *thread)
     int tid = thread->tid;
     if ((!thread->is_debugged && *slot_of(tid) != tid) || !signals_hold())
         return;
-    journal_spoil(RETIRE_SYSCALL, SYS_ptrace);
+    journal_invalidate(RETIRE_SYSCALL, SYS_ptrace);
     link_notice(thread, NOTICE_RELEASED);
     sys(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
     parent_prepare_exec(thread, false);

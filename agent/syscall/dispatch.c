@@ -48,7 +48,7 @@ static long perform(struct thread *thread, struct syscall *call)
 {
     const struct syscall_row *row = call->row;
     if (row->undo == UNDO_NEVER)
-        journal_spoil(RETIRE_SYSCALL, call->number);
+        journal_invalidate(RETIRE_SYSCALL, call->number);
     identity_convert_arguments(thread, call);
     if (!prepare_world(thread, call))
         return SYSCALL_STARTS_RUNS;

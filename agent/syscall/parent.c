@@ -37,7 +37,7 @@ long parent_kill(struct thread *thread, const struct syscall *call)
     int signal = (int)call->arguments[1];
     /* It may hit the forkserver, whose death must show in this run and not in the next. */
     if (signal && (int)call->arguments[0] != thread->pid)
-        journal_spoil(RETIRE_SYSCALL, call->number);
+        journal_invalidate(RETIRE_SYSCALL, call->number);
     /* Those that cannot be blocked have their effect. */
     if (thread->pid == agent.hosted_tid && signal && signal != SIGKILL && signal != SIGSTOP &&
         (int)call->arguments[0] == sys(getppid))

@@ -15,7 +15,7 @@ long process_control(struct thread *thread, const struct syscall *call)
         return SYSCALL_STARTS_RUNS;
     if ((int)call->arguments[0] == PR_SET_SECCOMP ||
         (int)call->arguments[0] == PR_SET_SYSCALL_USER_DISPATCH)
-        journal_spoil(RETIRE_SYSCALL, call->number);
+        journal_invalidate(RETIRE_SYSCALL, call->number);
     if ((int)call->arguments[0] == PR_SET_SECCOMP)
         return filters_install(thread, call);
     if ((int)call->arguments[0] == PR_SET_SYSCALL_USER_DISPATCH)

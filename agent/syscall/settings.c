@@ -29,7 +29,7 @@ static struct {
 static void undo_by(long asked, struct journal_call call)
 {
     if (sys_failed(asked) && asked != -ESRCH)
-        journal_spoil(RETIRE_SYSCALL, call.number);
+        journal_invalidate(RETIRE_SYSCALL, call.number);
     else if (!sys_failed(asked))
         journal_undo_by(call);
 }
@@ -72,7 +72,7 @@ static void note_setting(const struct thread *thread, const struct syscall *call
         old = sys(personality, UINT32_MAX);
         undo_by(old, (struct journal_call){SYS_personality, {old}});
     } else if (call->number == SYS_setpriority || call->number == SYS_ioprio_set) {
-        journal_spoil(RETIRE_SYSCALL, call->number);
+        journal_invalidate(RETIRE_SYSCALL, call->number);
     } else {
         note_scheduling(thread_named(thread, arguments[0]));
     }
@@ -136,7 +136,7 @@ static void note_option(struct thread *thread, const struct syscall *call)
         undo_by(result, (struct journal_call){SYS_prctl, {option, value}});
     } else if (!needs_no_undoing(option) &&
                !(option == PR_CAP_AMBIENT && call->arguments[1] == PR_CAP_AMBIENT_IS_SET)) {
-        journal_spoil(RETIRE_SYSCALL, call->number);
+        journal_invalidate(RETIRE_SYSCALL, call->number);
     }
 }
 

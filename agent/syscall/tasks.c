@@ -153,7 +153,7 @@ static long clone_copying_memory(struct thread *thread, struct clone_request *re
 static void give_up_snapshot(struct thread *thread, const struct syscall *call)
 {
     input_flush(thread);
-    journal_spoil(RETIRE_TASK, call->number);
+    journal_invalidate(RETIRE_TASK, call->number);
     descriptor_journal_abandon();
 }
 

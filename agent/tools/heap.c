@@ -50,7 +50,7 @@ uint64_t heap_undo(void)
         used_end = 0;
     }
     if (sys_failed(result))
-        journal_spoil(RETIRE_MAPPING, 0);
+        journal_invalidate(RETIRE_MAPPING, 0);
     code_forget((struct range){start, start + size});
     return used_end;
 }

@@ -95,7 +95,7 @@ static void measure_earlier_runs(void)
         clock->offset = (int64_t)(used - clock->at_start);
     }
     if (is_limited && earlier_runs > SPARE_TIME)
-        journal_spoil(RETIRE_ROUTINE, 0);
+        journal_invalidate(RETIRE_ROUTINE, 0);
 }
 
 void cpu_time_begin_run(bool is_first, bool goes_on)
@@ -223,7 +223,7 @@ static long set_limit(const void *given)
     struct rlimit wanted, real = {0};
     if (!machine_copy(&wanted, given, sizeof wanted))
         return -EFAULT;
-    journal_spoil(RETIRE_SYSCALL, SYS_prlimit64);
+    journal_invalidate(RETIRE_SYSCALL, SYS_prlimit64);
     sys(prlimit64, 0, RLIMIT_CPU, 0, &real);
     uint64_t raise = (time_after(earlier_runs, SPARE_TIME) + SECOND - 1) / SECOND;
     if (shift_limit(wanted, (int64_t)raise).rlim_max > real.rlim_max)

@@ -50,7 +50,7 @@ void descriptor_journal_rewind(void)
 static struct descriptor *mark_changed(int fd)
 {
     if (fd >= DESCRIPTOR_LIMIT && sys(fcntl, fd, F_GETFD) >= 0)
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
     if (!journal_is_recording() || (unsigned)fd >= DESCRIPTOR_LIMIT)
         return NULL;
     changed[fd / WORD_BITS] |= 1ULL << fd % WORD_BITS;
@@ -66,7 +66,7 @@ static int hide_copy(long fd)
         return (int)copy;
     }
     sys(close, copy);
-    journal_spoil(RETIRE_TOO_MUCH, 0);
+    journal_invalidate(RETIRE_TOO_MUCH, 0);
     return 0;
 }
 
@@ -84,7 +84,7 @@ void descriptor_journal_change(int fd)
 {
     struct descriptor *entry = mark_changed(fd);
     if (entry && entry->kind == &file_hidden) {
-        journal_spoil(RETIRE_TOO_MUCH, 0);
+        journal_invalidate(RETIRE_TOO_MUCH, 0);
         descriptor_journal_abandon();
     } else if (entry && entry->kind_at_start && !entry->copy && !entry->is_renewed) {
         entry->copy = hide_copy(fd);

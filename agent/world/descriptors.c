@@ -187,7 +187,7 @@ long descriptors_close(struct thread *thread, const struct syscall *call)
 
 static void drop_copies(const struct syscall *call)
 {
-    journal_spoil(RETIRE_SYSCALL, call->number);
+    journal_invalidate(RETIRE_SYSCALL, call->number);
     descriptor_journal_abandon();
 }
 

@@ -47,7 +47,7 @@ static void enter(struct follower *follower, struct tracee *tracee, int outcome)
     if (outcome == TRACEE_FOREIGN)
         report_untraced(session, follower->path, "it is a 32-bit program");
     if (outcome == TRACEE_AT_ENTRY && session_forks(session) &&
-        follower->message.pid == session->standing.worker)
+        follower->message.pid == session->state.worker)
         log_warning_once(
             "%s replaces itself with %s, which is then loaded anew for every run and shares "
             "a small part of the map; give hwcov that program itself",
@@ -123,7 +123,7 @@ void follow_exec(struct session *session, struct mailbox *mailbox, const struct 
                      sizeof follower->path - 1);
         follower->filters_size = process_read(message->tid, message->request.exec.filters,
                                               follower->filters, filters_size);
-        session->standing.has_children = true;
+        session->state.has_children = true;
         if (gains_privilege(follower)) {
             report_untraced(session, follower->path, "it is setuid or setgid");
         } else if (start_thread(follower)) {

@@ -299,8 +299,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->program = injection->program->id;
     boot->lane = lane;
     boot->pid = injection->tracee->tid;
-    boot->is_hosted =
-        boot->pid == session->keeper.news->root || boot->pid == session->standing.worker;
+    boot->is_hosted = boot->pid == session->keeper.news->root || boot->pid == session->state.worker;
     boot->page_size = getpagesize();
     boot->start = role == ROLE_DESCENDANT ? START_AT_ENTRY : session->start;
     boot->fixed_clock = session->target->clock == CLOCK_KIND_FIXED;

@@ -294,7 +294,7 @@ static int start_process(struct session *session)
 
 static bool has_started(const struct session *session)
 {
-    return session->standing.server_waits || session->standing.worker_waits ||
+    return session->state.server_waits || session->state.worker_waits ||
            session_root_ended(session);
 }
 
@@ -364,7 +364,7 @@ int session_start(struct session *session)
     static const char *const names[] = {
         [START_AT_ENTRY] = "entry", [START_AT_PROBE] = "location", [START_AT_INPUT] = "input"};
     service_forget_failure(session);
-    session->standing = (struct standing){0};
+    session->state = (struct process_state){0};
     session->has_new_probes = false;
     memset(session->channel.block->mailboxes, 0, sizeof session->channel.block->mailboxes);
     timeline_launch(&session->channel.block->timeline, session->target);
@@ -378,7 +378,7 @@ int session_start(struct session *session)
     result = is_auto ? await_input(session) : await_location(session);
     if (result != 0)
         return result < 0 ? result : session_start(session);
-    session->standing.has_children = false;
+    session->state.has_children = false;
     warn_of_memory_limit(session);
     return feedback_reach_start(session->feedback, &session->programs,
                                 is_auto && !session->options->skips_startup);

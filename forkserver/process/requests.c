@@ -55,28 +55,28 @@ int session_assign_lane(struct session *session, uint32_t lane, pid_t tid, struc
 
 static int on_serve(struct exchange *exchange)
 {
-    struct standing *standing = &exchange->session->standing;
+    struct process_state *state = &exchange->session->state;
     const union request *request = &exchange->message.request;
-    standing->server_waits = true;
-    standing->worker_waits = false;
-    standing->worker = 0;
-    standing->fork_error = request->serve.fork_error;
-    if (!standing->run_ended)
-        standing->status = request->serve.status;
-    standing->run_ended = true;
+    state->server_waits = true;
+    state->worker_waits = false;
+    state->worker = 0;
+    state->fork_error = request->serve.fork_error;
+    if (!state->run_ended)
+        state->status = request->serve.status;
+    state->run_ended = true;
     return ANSWER_LATER;
 }
 
 static int on_ready(struct exchange *exchange)
 {
-    struct standing *standing = &exchange->session->standing;
-    standing->worker_waits = true;
+    struct process_state *state = &exchange->session->state;
+    state->worker_waits = true;
     if (exchange->message.request.ready.has_ended_run) {
-        standing->run_ended = true;
-        standing->status = exchange->message.request.ready.status & 0xff00;
-    } else if (!standing->worker && exchange->message.pid > 1) {
-        standing->worker = exchange->message.pid;
-        standing->worker_runs = 0;
+        state->run_ended = true;
+        state->status = exchange->message.request.ready.status & 0xff00;
+    } else if (!state->worker && exchange->message.pid > 1) {
+        state->worker = exchange->message.pid;
+        state->worker_runs = 0;
     }
     return ANSWER_LATER;
 }
@@ -92,7 +92,7 @@ static int resolve(struct exchange *exchange, uint64_t address, struct resolutio
     exchange->reply.space = process.space;
     /* Hardware cannot tell whether it runs. */
     if (result == 0 && found->is_generated && session->context.is_traced) {
-        session->standing.ran_generated = true;
+        session->state.ran_generated = true;
         log_warning_once("the program has made memory executable at %#lx. " NOT_COVERED, address);
     }
     const struct space *space = exchange->program->spaces.items[process.space];
@@ -136,7 +136,7 @@ static void note_generated_code(const struct exchange *exchange, const struct re
     vec_each (own, &exchange->program->agent_memory)
         if (range_holds(*own, pc))
             return;
-    exchange->session->standing.ran_generated = true;
+    exchange->session->state.ran_generated = true;
     log_warning_once("the program ran code at %#lx that is in no ELF file. " NOT_COVERED, pc);
 }
 
@@ -152,7 +152,7 @@ static void note_changed_code(const struct exchange *exchange, const struct regi
     size = in_file ? process_read(exchange->message.tid, pc, found, MIN(size, sizeof found)) : 0;
     if (!size || memcmp(found, in_file, size) == 0)
         return;
-    exchange->session->standing.ran_generated = true;
+    exchange->session->state.ran_generated = true;
     log_warning_once("the program ran code that it has changed in %s, at offset %#lx. Its edges "
                      "count, but reports show the file's code there, and so are wrong for it",
                      region->module->name, pc - region->base);
@@ -187,7 +187,7 @@ static int on_translate(struct exchange *exchange)
 static bool is_free(const struct session *session, size_t lane, pid_t last_owner)
 {
     pid_t tid = session->channel.lanes.items[lane].tid;
-    return lane != session->standing.entry_lane &&
+    return lane != session->state.entry_lane &&
            (!tid || tid == last_owner || (kill(tid, 0) < 0 && errno == ESRCH));
 }
 
@@ -210,7 +210,7 @@ static int on_attach(struct exchange *exchange)
     int lane = choose_lane(session, &exchange->message);
     if (lane < 0)
         return lane;
-    session->standing.has_children |= exchange->message.pid != session->standing.worker;
+    session->state.has_children |= exchange->message.pid != session->state.worker;
     exchange->reply.lane = lane;
     return session_assign_lane(session, lane, exchange->message.tid, exchange->program,
                                exchange->message.space);
@@ -251,7 +251,7 @@ static int on_retire(struct exchange *exchange)
         return ANSWER_NOW;
     struct retirement kind = {block->retire_reason, block->retire_detail, request->retire.call,
                               thread.pc};
-    session->standing.why_retired = retirements_explain(&session->retirements, kind, &thread);
+    session->state.why_retired = retirements_explain(&session->retirements, kind, &thread);
     return ANSWER_NOW;
 }
 
@@ -289,7 +289,7 @@ static int on_entry(struct exchange *exchange)
 {
     struct session *session = exchange->session;
     const struct message *message = &exchange->message;
-    if (session->standing.at_entry)
+    if (session->state.at_entry)
         return ANSWER_NOW;
     if (message->pid != session->keeper.news->root)
         return fail(ERROR_TARGET,
@@ -305,9 +305,9 @@ static int on_entry(struct exchange *exchange)
     session->stats->start_obstacle[0] = '\0';
     if (message->request.entry.obstacle >= 0)
         name_system_call(message->request.entry.obstacle, session->stats->start_obstacle);
-    session->standing.at_entry = true;
-    session->standing.entry_space = message->space;
-    session->standing.entry_lane = message->lane;
+    session->state.at_entry = true;
+    session->state.entry_space = message->space;
+    session->state.entry_lane = message->lane;
     if (!session_forks(session))
         return ANSWER_NOW;
     struct program *program = exchange->program;
@@ -327,7 +327,7 @@ static int on_input(struct exchange *exchange)
 static int on_own(struct exchange *exchange)
 {
     const struct session *session = exchange->session;
-    if (session->standing.at_entry || !session_forks(session))
+    if (session->state.at_entry || !session_forks(session))
         return ANSWER_NOW;
     return vec_push(&exchange->program->agent_memory, exchange->message.request.own.addresses);
 }
@@ -337,8 +337,8 @@ static int on_scan(struct exchange *exchange)
     struct session *session = exchange->session;
     const union request *request = &exchange->message.request;
     exchange->reply.answer.scan.is_done =
-        session->standing.worker && pages_scan(&session->pages, session->standing.worker,
-                                               request->scan.hot_pages, request->scan.heap) == 0;
+        session->state.worker && pages_scan(&session->pages, session->state.worker,
+                                            request->scan.hot_pages, request->scan.heap) == 0;
     return ANSWER_NOW;
 }
 

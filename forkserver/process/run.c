@@ -36,18 +36,18 @@ enum {
 
 static bool has_news(const struct session *session)
 {
-    return session->standing.worker_waits || session->standing.server_waits ||
+    return session->state.worker_waits || session->state.server_waits ||
            session_root_ended(session);
 }
 
 static bool server_waits(const struct session *session)
 {
-    return session->standing.server_waits || session_root_ended(session);
+    return session->state.server_waits || session_root_ended(session);
 }
 
 static bool run_ended(const struct session *session)
 {
-    return session->standing.run_ended || session_root_ended(session);
+    return session->state.run_ended || session_root_ended(session);
 }
 
 static bool is_alone(const struct session *session)
@@ -79,7 +79,7 @@ static void reclaim_mailboxes(struct session *session)
 static int fork_worker(struct session *session, enum reset_way way)
 {
     reclaim_mailboxes(session);
-    session->standing.server_waits = false;
+    session->state.server_waits = false;
     session->channel.block->mailboxes[MAILBOX_WORKER].state = 0;
     pages_forget_worker(&session->pages);
     session->stats->forks++;
@@ -90,7 +90,7 @@ static int fork_worker(struct session *session, enum reset_way way)
 
 int session_prepare(struct session *session, enum reset_way way)
 {
-    struct standing *standing = &session->standing;
+    struct process_state *state = &session->state;
     if (!session_forks(session))
         return 0;
     /* The cache may be emptied only with no process in it. */
@@ -98,20 +98,20 @@ int session_prepare(struct session *session, enum reset_way way)
                      !code_cache_is_crowded(&session_root(session)->cache) &&
                      file_store_reset(&session->files);
     int result = can_go_on ? service_until(session, has_news, 0) : restart(session);
-    if (result >= 0 && standing->worker_waits && standing->worker_runs &&
-        (standing->is_suspect || way == RESET_BY_FORK)) {
-        standing->worker_waits = false;
+    if (result >= 0 && state->worker_waits && state->worker_runs &&
+        (state->is_suspect || way == RESET_BY_FORK)) {
+        state->worker_waits = false;
         channel_answer(&session->channel.block->mailboxes[MAILBOX_WORKER], &(struct message){0});
         result = service_until(session, server_waits, 0);
     }
-    standing->is_suspect = false;
-    for (unsigned tries = 0;
-         result >= 0 && (!standing->worker_waits || session_root_ended(session)); tries++) {
+    state->is_suspect = false;
+    for (unsigned tries = 0; result >= 0 && (!state->worker_waits || session_root_ended(session));
+         tries++) {
         if (tries == FORK_TRIES)
             return fail(ERROR_SYSTEM, "the target cannot fork: %s",
-                        standing->fork_error ? strerror(standing->fork_error)
-                                             : "each child is killed at once");
-        if (standing->fork_error)
+                        state->fork_error ? strerror(state->fork_error)
+                                          : "each child is killed at once");
+        if (state->fork_error)
             usleep(FORK_PAUSE_MICROSECONDS);
         result = session_root_ended(session) ? restart(session) : fork_worker(session, way);
     }
@@ -147,11 +147,11 @@ static int stop_late_run(struct session *session, pid_t pid)
         syscall(SYS_tgkill, pid, pid, SIGTRAP);
         result = service_until(session, run_ended, clock_now() + REPORT_TIME);
     }
-    if (result != 0 && !session->standing.worker_waits)
+    if (result != 0 && !session->state.worker_waits)
         return result;
     /* Even if it has just finished: after a timeout, the next run starts from a fresh fork. */
     kill(pid, SIGKILL);
-    session->standing.worker_waits = false;
+    session->state.worker_waits = false;
     return service_until(session, server_waits, 0);
 }
 
@@ -166,7 +166,7 @@ static bool is_failure_of_run(const struct session *session)
 /* The code cache and the counters also hold what earlier runs have needed. */
 static bool may_fit_new_server(const struct session *session)
 {
-    return session->service.failure == -ERROR_LIMIT && session->standing.server_runs > 1;
+    return session->service.failure == -ERROR_LIMIT && session->state.server_runs > 1;
 }
 
 static int end_failed_server(struct session *session)
@@ -178,7 +178,7 @@ static int end_failed_server(struct session *session)
         service_forget_failure(session);
         result = service_until(session, session_root_ended, 0);
     } while (result < 0 && session->service.failure);
-    session->standing.worker_waits = false;
+    session->state.worker_waits = false;
     return result;
 }
 
@@ -199,7 +199,7 @@ static int abandon_run(struct session *session, struct run_result *outcome)
 /* Fills in how the run has ended. */
 static int await_end(struct session *session, pid_t pid, uint64_t deadline, struct attempt *attempt)
 {
-    const struct standing *standing = &session->standing;
+    const struct process_state *state = &session->state;
     struct run_result *outcome = &attempt->result;
     *outcome = (struct run_result){.status = SIGKILL};
     int result = wait_for_run(session, pid, deadline, attempt);
@@ -214,8 +214,8 @@ static int await_end(struct session *session, pid_t pid, uint64_t deadline, stru
         return abandon_run(session, outcome);
     if (result < 0 || outcome->timed_out)
         return result;
-    if (standing->run_ended)
-        outcome->status = standing->status;
+    if (state->run_ended)
+        outcome->status = state->status;
     else if (!session_forks(session))
         outcome->status = session->keeper.news->root_status;
     else
@@ -250,7 +250,7 @@ static int end_other_tasks(struct session *session)
     else
         result = await_strays(session);
     /* A loop's process may go on, and its children with it. */
-    if (!session->standing.worker_waits) {
+    if (!session->state.worker_waits) {
         follow_finish(session);
         reclaim_mailboxes(session);
     }
@@ -259,13 +259,13 @@ static int end_other_tasks(struct session *session)
 
 static int release_other_tasks(struct session *session)
 {
-    struct standing *standing = &session->standing;
-    if (standing->worker_waits)
+    struct process_state *state = &session->state;
+    if (state->worker_waits)
         return 0;
-    int result = standing->has_children ? follow_drop_programs(session, true) : 0;
-    standing->has_children = false;
+    int result = state->has_children ? follow_drop_programs(session, true) : 0;
+    state->has_children = false;
     for (size_t i = 0; i < session->channel.lanes.count; i++) {
-        if (i == standing->entry_lane)
+        if (i == state->entry_lane)
             continue;
         session->channel.lanes.items[i].tid = 0;
         session->channel.lanes.items[i].space = NULL;
@@ -275,14 +275,14 @@ static int release_other_tasks(struct session *session)
 
 static int begin(struct session *session, pid_t pid, bool is_muted)
 {
-    struct standing *standing = &session->standing;
+    struct process_state *state = &session->state;
     struct channel_block *block = session->channel.block;
     struct program *root = session_root(session);
-    struct lane_owner *lane = &session->channel.lanes.items[standing->entry_lane];
-    const struct space *space = root->spaces.items[standing->entry_space];
+    struct lane_owner *lane = &session->channel.lanes.items[state->entry_lane];
+    const struct space *space = root->spaces.items[state->entry_space];
     int result = lane->space == space ? 0
-                                      : session_assign_lane(session, standing->entry_lane, pid,
-                                                            root, standing->entry_space);
+                                      : session_assign_lane(session, state->entry_lane, pid, root,
+                                                            state->entry_space);
     lane->tid = pid;
     result = result ?: feedback_begin(session->feedback, root, pid, space);
     if (result < 0)
@@ -291,9 +291,9 @@ static int begin(struct session *session, pid_t pid, bool is_muted)
     heap_begin_run(session);
     timeline_begin_run(&block->timeline);
     block->run_taken = session->run_number;
-    standing->worker_waits = standing->run_ended = false;
-    standing->worker_runs++;
-    standing->server_runs++;
+    state->worker_waits = state->run_ended = false;
+    state->worker_runs++;
+    state->server_runs++;
     session->in_run = true;
     channel_answer(&block->mailboxes[MAILBOX_WORKER],
                    &(struct message){.answer.ready = {++session->run_number, is_muted}});
@@ -304,18 +304,18 @@ static const char *explain_retirement(struct session *session)
 {
     const struct channel_block *block = session->channel.block;
     struct retirement kind = {block->retire_reason, block->retire_detail};
-    const char *told = session->standing.why_retired;
-    session->standing.why_retired = NULL;
+    const char *told = session->state.why_retired;
+    session->state.why_retired = NULL;
     return told ? told : retirements_explain(&session->retirements, kind, NULL);
 }
 
 int session_run(struct session *session, struct attempt *attempt)
 {
-    struct standing *standing = &session->standing;
+    struct process_state *state = &session->state;
     const struct channel_block *block = session->channel.block;
-    pid_t pid = standing->worker;
+    pid_t pid = state->worker;
     uint64_t start = clock_now();
-    bool was_reused = standing->worker_runs > 0;
+    bool was_reused = state->worker_runs > 0;
     uint64_t deadline = attempt->timeout_ms ? start + attempt->timeout_ms * MILLISECOND : 0;
     int result =
         begin(session, pid, attempt->is_muted) ?: await_end(session, pid, deadline, attempt);
@@ -327,14 +327,14 @@ int session_run(struct session *session, struct attempt *attempt)
     attempt->result.was_reused = was_reused;
     attempt->result.read_input =
         delivery_was_read(session->delivery) || session->stats->untraced_programs;
-    attempt->result.ran_generated = standing->ran_generated;
-    standing->ran_generated = false;
+    attempt->result.ran_generated = state->ran_generated;
+    state->ran_generated = false;
     attempt->threads_ran = block->threads_ran;
     attempt->retired = block->retire_reason;
     attempt->why_retired = explain_retirement(session);
-    standing->has_children |= block->has_cloned != 0;
-    result = standing->has_children || session_root_ended(session) ? end_other_tasks(session) : 0;
-    attempt->result.process_survives = standing->worker_waits;
+    state->has_children |= block->has_cloned != 0;
+    result = state->has_children || session_root_ended(session) ? end_other_tasks(session) : 0;
+    attempt->result.process_survives = state->worker_waits;
     heap_end_run(session);
     result = result ?: feedback_collect(session->feedback, &session->programs, &attempt->result);
     session->in_run = false;

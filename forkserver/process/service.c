@@ -77,7 +77,7 @@ static void stand_in_for_keeper(struct session *session)
 {
     volatile struct keeper_news *news = session->keeper.news;
     log_warning("hwcov's keeper process was killed, and the program with it");
-    session->standing.lost_keeper = true;
+    session->state.lost_keeper = true;
     if (has_channel(session, news->root))
         kill(news->root, SIGKILL);
     vec_each (lane, &session->channel.lanes)
@@ -90,11 +90,11 @@ static void stand_in_for_keeper(struct session *session)
 
 static void look_into_silence(struct session *session)
 {
-    const struct standing *standing = &session->standing;
-    if (!standing->lost_keeper && !keeper_is_alive(&session->keeper))
+    const struct process_state *state = &session->state;
+    if (!state->lost_keeper && !keeper_is_alive(&session->keeper))
         stand_in_for_keeper(session);
     /* A run may have stopped its parent or its group, and then nobody would report its end. */
-    if (standing->at_entry && session_forks(session) && !session_root_ended(session))
+    if (state->at_entry && session_forks(session) && !session_root_ended(session))
         kill(session->keeper.news->root, SIGCONT);
 }
 

@@ -79,17 +79,17 @@ bool session_has_changed_files(const struct session *session)
 
 pid_t session_worker(const struct session *session)
 {
-    return session->standing.worker;
+    return session->state.worker;
 }
 
 bool session_worker_is_fresh(const struct session *session)
 {
-    return !session->standing.worker_runs;
+    return !session->state.worker_runs;
 }
 
 void session_retire(struct session *session)
 {
-    session->standing.is_suspect = true;
+    session->state.is_suspect = true;
 }
 
 void session_signal(struct session *session, int signal)
@@ -97,7 +97,7 @@ void session_signal(struct session *session, int signal)
     if (!session->keeper.news)
         return;
     if (!session_root_ended(session)) {
-        pid_t pid = session->standing.worker ?: session->keeper.news->root;
+        pid_t pid = session->state.worker ?: session->keeper.news->root;
         kill(pid, signal);
         /* The news of its end may be on its way. */
         if (!session_forks(session) && !process_is_running(pid))

@@ -16,7 +16,7 @@
 #include "forkserver/process/tracee.h"
 
 /* Where the target's processes stand, as their requests tell. */
-struct standing {
+struct process_state {
     bool at_entry;
     bool server_waits, worker_waits;
     uint64_t server_runs; /* begun since the program was started */
@@ -76,7 +76,7 @@ struct session {
     program_list programs; /* the first is the target's own */
     uint32_t next_program_id;
     size_t lane_cursor;
-    struct standing standing;
+    struct process_state state;
     struct service service;
     struct followers followers;
     bool in_run;

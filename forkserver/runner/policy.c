@@ -5,9 +5,9 @@
 enum {
     DISAGREEMENT_LIMIT = 2,
     /* A run that cannot be undone costs only what a fork would, so it takes most runs to lose. */
-    SPOILED_WEIGHT = 1,
+    FAILED_WEIGHT = 1,
     UNDONE_WEIGHT = 4,
-    SPOILED_LIMIT = 32,
+    FAILED_LIMIT = 32,
 };
 
 static void give_up_snapshots(struct policy *policy, const char *why)
@@ -55,11 +55,11 @@ void policy_note_run(struct policy *policy, const struct attempt *attempt)
     if (policy->way != RESET_BY_SNAPSHOT)
         return;
     if (attempt->result.process_survives)
-        policy->spoiled -= MIN(policy->spoiled, UNDONE_WEIGHT);
+        policy->failed_resets -= MIN(policy->failed_resets, UNDONE_WEIGHT);
     if (attempt->why_retired)
         policy->why_retired = attempt->why_retired;
     if (attempt->retired == RETIRE_NONE || attempt->retired >= RETIRE_ROUTINE ||
-        (policy->spoiled += SPOILED_WEIGHT) < SPOILED_LIMIT)
+        (policy->failed_resets += FAILED_WEIGHT) < FAILED_LIMIT)
         return;
     const char *why = policy->why_retired ? policy->why_retired : "most runs cannot be undone";
     if (policy->wanted == RESET_AUTO)

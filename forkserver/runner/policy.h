@@ -8,7 +8,8 @@ struct policy {
     enum reset_way way;
     const char *obstacle; /* to snapshots, or NULL */
     unsigned disagreements;
-    unsigned spoiled; /* rises with runs that could not be undone, and falls with the others */
+    unsigned
+        failed_resets; /* rises with runs that could not be undone, and falls with the others */
     const char *why_retired; /* of the last such run, or NULL */
     char why_fork[RUNNER_REASON_SIZE];
 };

@@ -30,7 +30,7 @@ Test(table, a_number_leads_to_its_row)
         cr_expect_eq(row->number, number, "%s", row->name);
 }
 
-Test(table, an_unknown_call_reaches_the_kernel_and_spoils_the_snapshot)
+Test(table, an_unknown_call_reaches_the_kernel_and_invalidates_the_journal)
 {
     const long numbers[] = {-1, NUMBERS, 1L << 32};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
