@@ -1,4 +1,4 @@
-early = shared_library('early', 'programs/early.c', override_options: as_target,
+early = shared_library('early-files', 'programs/early.c', override_options: as_target,
   gnu_symbol_visibility: 'default')
 test_depends += [
   executable('operations', 'programs/operations.c', override_options: as_target),

@@ -16,7 +16,7 @@ foreach name, program : {
     override_options: plain)
 endforeach
 
-early = shared_library('early', 'programs/early_thread.c', override_options: plain)
+early = shared_library('early-thread', 'programs/early_thread.c', override_options: plain)
 test_depends += executable('early-thread', 'programs/maze.c', link_with: early,
   link_args: ['-Wl,--no-as-needed', early.full_path()], override_options: plain)
 
