@@ -1,5 +1,5 @@
 /* Takes back what a run does to descriptors and the working directory. One from the snapshot is
- * copied to a high number just before a run first changes it, and copied back afterwards. */
+ * copied to a high number just before a run first closes it, and copied back afterwards. */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -91,6 +91,13 @@ void descriptor_journal_change(int fd)
     }
 }
 
+void descriptor_journal_alter(int fd)
+{
+    struct descriptor *entry = mark_changed(fd);
+    if (entry && entry->kind_at_start)
+        entry->is_altered = true;
+}
+
 bool descriptor_journal_close_later(int fd)
 {
     struct descriptor *entry = &descriptors[fd];
@@ -151,6 +158,12 @@ void descriptor_journal_abandon(void)
         close_copy(&descriptors[fd].copy);
 }
 
+static void undo_alterations(int fd)
+{
+    sys(fcntl, fd, F_SETFD, descriptors[fd].closes_on_exec ? FD_CLOEXEC : 0);
+    sys(fcntl, fd, F_SETLK, &(struct flock){.l_type = F_UNLCK});
+}
+
 static void undo(int fd)
 {
     struct descriptor *entry = &descriptors[fd];
@@ -158,11 +171,13 @@ static void undo(int fd)
         sys(dup3, entry->copy, fd, entry->closes_on_exec ? O_CLOEXEC : 0);
     else if (entry->is_new)
         sys(close, fd);
+    else if (entry->is_altered)
+        undo_alterations(fd);
     close_copy(&entry->copy);
     if (entry->kind != &file_hidden || entry->is_closing)
         entry->kind = entry->kind_at_start;
     closing_count -= entry->is_closing;
-    entry->is_new = entry->is_closing = false;
+    entry->is_new = entry->is_closing = entry->is_altered = false;
 }
 
 void descriptor_journal_undo(void)

@@ -207,7 +207,7 @@ long descriptors_close_range(struct thread *thread, const struct syscall *call)
         if (entry->kind == &file_hidden || !(entry->kind || entry->kind_at_start))
             continue;
         if (flags & CLOSE_RANGE_CLOEXEC)
-            descriptor_journal_change((int)fd);
+            descriptor_journal_alter((int)fd);
         else
             forget(thread, (int)fd);
     }
@@ -258,9 +258,8 @@ long descriptors_fcntl(struct thread *thread, const struct syscall *call)
                  command == F_OFD_SETLKW;
     if (agent.awaits_start && (locks || command == F_SETLEASE || command == F_SETOWN))
         return SYSCALL_STARTS_RUNS;
-    /* Closing is also the way to drop a lock. */
     if (command == F_SETFD || command == F_SETLK || command == F_SETLKW)
-        descriptor_journal_change((int)call->arguments[0]);
+        descriptor_journal_alter((int)call->arguments[0]);
     return machine_syscall_interruptible(call);
 }
 
@@ -287,7 +286,7 @@ long descriptors_ioctl(struct thread *thread, const struct syscall *call)
 {
     uint32_t request = call->arguments[1];
     if (request == FIOCLEX || request == FIONCLEX)
-        descriptor_journal_change((int)call->arguments[0]);
+        descriptor_journal_alter((int)call->arguments[0]);
     long result = descriptors_perform(thread, call);
     if (result >= 0 && !leaves_process_alone(request))
         drop_copies(call);

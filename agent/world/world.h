@@ -32,6 +32,7 @@ struct descriptor {
     bool is_closing; /* the program has closed it, and the kernel does not know yet */
     bool is_renewed; /* snapshot/objects.c makes it anew, so it needs no copy */
     bool is_new;     /* the run has opened it */
+    bool is_altered; /* the run has locked its file, or set its close-on-exec flag */
 };
 
 extern struct descriptor descriptors[DESCRIPTOR_LIMIT];
@@ -75,8 +76,10 @@ long buffers_visit(const struct syscall *call, size_t limit, piece_visitor visit
 /* Where runs start. */
 void descriptor_journal_prepare(const struct thread *thread,
                                 const struct process_description *start);
-/* The descriptor is about to be closed, replaced or changed. */
+/* The descriptor is about to be closed or replaced. */
 void descriptor_journal_change(int fd);
+/* It is about to get a lock or a flag. That takes no copy, as closing one would drop the locks. */
+void descriptor_journal_alter(int fd);
 /* True if the descriptor only has to seem closed, which spares the run and the reset their calls.
  */
 bool descriptor_journal_close_later(int fd);
