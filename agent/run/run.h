@@ -7,6 +7,8 @@
 
 /* While agent.awaits_start: whether runs have to start before this call, whatever its handler. */
 bool start_is_due(const struct thread *thread, const struct syscall *call);
+/* The same, for a call that opens a file. Its path must be the one that the kernel gets. */
+bool start_is_due_to_open(const struct syscall *call);
 /* Makes this call the start point. Returns as server_reach_entry() does. */
 void start_runs(struct thread *thread, const struct syscall *call);
 

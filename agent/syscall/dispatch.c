@@ -6,7 +6,7 @@ static long call_handler(struct thread *thread, const struct syscall *call)
 {
     if (descriptors_are_hidden(thread, call))
         return -EBADF;
-    if (agent.awaits_start && input_is_named(call))
+    if (agent.awaits_start && (input_is_named(call) || start_is_due_to_open(call)))
         return SYSCALL_STARTS_RUNS;
     objects_note_call(call);
     long result = (call->row->handler ?: descriptors_perform)(thread, call);

@@ -14,6 +14,7 @@ test_depends += [
   executable('moments', 'programs/moments.c', dependencies: dependency('threads'),
     link_with: shared_library('dawn', 'programs/dawn.c', override_options: as_target),
     override_options: as_target),
+  executable('opener', 'programs/opener.c', override_options: as_target),
   executable('reader', 'programs/reader.c', override_options: as_target),
   executable('starter', 'programs/starter.c', override_options: as_target),
   executable('starter-stripped', 'programs/starter.c', link_args: ['-static', '-s'],

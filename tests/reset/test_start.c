@@ -3,6 +3,7 @@
 #include "tests/reset/bed.h"
 
 #define STARTER RESET_PROGRAMS "starter"
+#define OPENER RESET_PROGRAMS "opener"
 #define READER RESET_PROGRAMS "reader"
 
 static struct bed bed;
@@ -49,6 +50,32 @@ Test(start, each_run_has_its_own_timer_and_pipe)
 {
     expect_one_startup("timer", "a 0 1\n", "bcd 0 1\n");
     expect_one_startup("pipe", "a 0 0\n", "bcd 0 0\n");
+}
+
+static void expect_native_use(const char *what)
+{
+    const char *native = shell("mkdir %s; cd %s; : >in; " OPENER " %s in", what, what, what).out;
+    cr_assert(native[0] >= '0' && native[0] <= '9', "%s natively: '%s'", what, native);
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        bed_init(&bed, (struct target){ARGV(OPENER, what, "@@"), .source = sources[i]});
+        for (int run = 0; run < 3; run++)
+            cr_assert_str_eq(bed_run(&bed, "a"), native, "%s, run %d: %s", what, run, bed.text);
+        bed_finish(&bed);
+    }
+}
+
+Test(start, comes_before_what_no_run_could_have_its_own_of)
+{
+    expect_native_use("fifo");
+    expect_native_use("terminal");
+    expect_native_use("watch");
+    expect_native_use("temporary");
+}
+
+Test(start, a_lock_on_an_older_descriptor_lasts_for_just_the_run)
+{
+    expect_native_use("lock");
+    expect_native_use("leave");
 }
 
 Test(start, at_the_entry_point_repeats_the_startup)
