@@ -44,16 +44,18 @@ static bool idles_aside(const struct thread *thread, const struct syscall *call)
     return false;
 }
 
-/* The handler is entered before that thread parks, so nothing stays pending. Go preempts so. */
+/* Go preempts so. The handler is entered before that thread parks, unless it blocks the signal.
+ * Then that is pending in each run, which would not do for a queue of real-time signals. */
 static bool interrupts_sibling(const struct thread *thread, const struct syscall *call)
 {
+    const unsigned first_queued = 32;
     unsigned signal = call->arguments[2];
     if (call->number != SYS_tgkill || signal - 1 >= SIGNAL_LIMIT - 1 ||
         thread->actions[signal].handler <= (uint64_t)SIG_IGN)
         return false;
     for (const struct thread *other = agent.threads; other; other = other->next)
         if (thread_is_sibling(thread, other) && other->tid == (int)call->arguments[1])
-            return !(other->signals.mask & signal_bit((int)signal));
+            return signal < first_queued || !(other->signals.mask & signal_bit((int)signal));
     return false;
 }
 

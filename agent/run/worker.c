@@ -160,6 +160,7 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
         objects_renew(thread, !follows_one);
         shared_memory_restore();
     }
+    deferred_restore(thread);
     descriptor_journal_rewind();
     input_begin_run(thread, way == RESET_BY_LOOP && runs_done);
     output_begin_run();

@@ -61,6 +61,20 @@ void deferred_requeue(struct thread *thread, uint64_t signals)
     }
 }
 
+void deferred_withdraw(struct thread *thread)
+{
+    uint64_t blocked = signals_real_mask(thread->signals.mask);
+    long signal;
+    while ((signal = sys(rt_sigtimedwait, &blocked, 0, &(struct timespec){0}, sizeof blocked)) > 0)
+        __atomic_fetch_or(&thread->signals.deferred, signal_bit((int)signal), __ATOMIC_SEQ_CST);
+}
+
+void deferred_restore(struct thread *thread)
+{
+    if (thread->signals.deferred)
+        deferred_requeue(thread, signals_real_mask(thread->signals.mask));
+}
+
 static uint64_t meant_for_process(struct thread *thread)
 {
     uint64_t found = 0;

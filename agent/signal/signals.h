@@ -79,6 +79,10 @@ void signals_hand_back(struct thread *thread);
 /* ---- deferred.c: signals that the target has blocked, and the agent cannot ---- */
 
 void deferred_add(struct thread *thread, const siginfo_t *info);
+/* A fork has no pending signals. So those that wait at the start point are taken from the kernel,
+ * and each run gives them back. */
+void deferred_withdraw(struct thread *thread);
+void deferred_restore(struct thread *thread);
 /* Makes these signals pending in the kernel again, if they are deferred. */
 void deferred_requeue(struct thread *thread, uint64_t signals);
 /* Calls that may ask for such signals, which are blocked and pending in earnest meanwhile. Reading

@@ -43,6 +43,13 @@ static void keep(struct thread *thread)
     registrations_save(thread);
 }
 
+static void keep_at_start(struct thread *thread)
+{
+    if (agent.boot->role == ROLE_SERVER)
+        deferred_withdraw(thread);
+    keep(thread);
+}
+
 /* Faults are open again, and no thread writes any more. */
 static void study_call(struct thread_start *start)
 {
@@ -68,10 +75,10 @@ static bool keep_all(struct thread *thread, const struct stop *stop)
 
 bool threads_reach_start(struct thread *thread)
 {
-    static const struct stop stop = {keep, .settles = true};
+    static const struct stop stop = {keep_at_start, .settles = true};
     if (!keep_all(thread, &stop))
         return false;
-    keep(thread);
+    keep_at_start(thread);
     return true;
 }
 
@@ -174,6 +181,7 @@ static enum exit_reason start_over(struct thread *thread)
     machine_vectors_restore(&start->vectors);
     registrations_undo(thread);
     signals_set_mask(thread, start->signals.mask);
+    deferred_restore(thread);
     return start->is_at_call ? EXIT_SYSCALL : EXIT_RESUME;
 }
 

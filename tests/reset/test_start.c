@@ -78,6 +78,16 @@ Test(start, a_lock_on_an_older_descriptor_lasts_for_just_the_run)
     expect_native_use("leave");
 }
 
+Test(start, a_signal_that_waits_there_is_pending_in_each_run)
+{
+    expect_native_use("pending");
+    expect_native_use("sibling");
+    bed_init(&bed, (struct target){ARGV(OPENER, "sibling", "@@")});
+    cr_assert_str_eq(bed_run(&bed, "a"), "1\n");
+    cr_assert_str_empty(runner_stats(bed.runner)->start_obstacle);
+    bed_finish(&bed);
+}
+
 Test(start, at_the_entry_point_repeats_the_startup)
 {
     bed_init(&bed, (struct target){ARGV(STARTER, "nothing", "@@"), .start = START_KIND_ENTRY});

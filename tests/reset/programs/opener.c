@@ -1,6 +1,8 @@
 /* Sets up what its first argument names, reads the file in its second, and only then uses what it
  * has set up. It prints a number that would be another if runs shared that, or had lost it. */
 #include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,13 +80,60 @@ static long leave_lock(void)
     return fcntl(fd, F_SETLK, &whole) || fcntl(fd, F_SETFD, FD_CLOEXEC) ? -1 : left;
 }
 
+static sigset_t broken_pipe;
+static pthread_barrier_t barrier;
+static volatile sig_atomic_t handled;
+
+static void count_signal(int signal)
+{
+    handled += signal == SIGPIPE;
+}
+
+static void block_signal(void)
+{
+    signal(SIGPIPE, count_signal);
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, NULL);
+}
+
+static long use_pending(void)
+{
+    int ends[2];
+    block_signal();
+    if (pipe(ends) < 0 || close(ends[0]) < 0 || write(ends[1], "", 1) >= 0)
+        return -1;
+    read_input();
+    return sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+}
+
+static void *open_signal(void *unused)
+{
+    pthread_barrier_wait(&barrier);
+    pthread_sigmask(SIG_UNBLOCK, &broken_pipe, NULL);
+    return unused;
+}
+
+static long use_sibling(void)
+{
+    pthread_t sibling;
+    block_signal();
+    pthread_barrier_init(&barrier, NULL, 2);
+    if (pthread_create(&sibling, NULL, open_signal, NULL) || pthread_kill(sibling, SIGPIPE))
+        return -1;
+    read_input();
+    pthread_barrier_wait(&barrier);
+    return pthread_join(sibling, NULL) ? -1 : handled;
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         long (*use)(void);
     } uses[] = {{"fifo", use_fifo},           {"terminal", use_terminal}, {"watch", use_watch},
-                {"temporary", use_temporary}, {"lock", use_lock},         {"leave", leave_lock}};
+                {"temporary", use_temporary}, {"lock", use_lock},         {"leave", leave_lock},
+                {"pending", use_pending},     {"sibling", use_sibling}};
     input_path = argv[argc - 1];
     for (size_t i = 0; argc == 3 && i < sizeof uses / sizeof *uses; i++)
         if (strcmp(argv[1], uses[i].name) == 0)
