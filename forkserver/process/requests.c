@@ -453,7 +453,9 @@ static int handle(struct exchange *exchange)
         return handlers[kind](exchange);
     uint64_t start = clock_now();
     int result = handlers[kind](exchange);
-    timeline_discount(&exchange->session->channel.block->timeline, clock_now() - start);
+    uint64_t waited = clock_now() - start;
+    timeline_discount(&exchange->session->channel.block->timeline, waited);
+    exchange->session->state.code_time += waited;
     return result;
 }
 

@@ -21,6 +21,8 @@
 
 /* A timer that is due before the kernel's next tick is costly to set. */
 #define LONG_RUN_TIME (4 * MILLISECOND)
+/* That a run is given for its translation. One that generates code may need it without end. */
+#define LONGEST_GRACE (3 * SECOND)
 /* For a run that is out of time to say where it is. */
 #define REPORT_TIME (500 * MILLISECOND)
 /* For what a single run leaves behind to end by itself. */
@@ -118,6 +120,25 @@ int session_prepare(struct session *session, enum reset_way way)
     return MIN(result, 0);
 }
 
+/* The run loses about as much again in being woken, and in touching the new code. */
+static uint64_t grace_time(const struct session *session)
+{
+    return MIN(2 * session->state.code_time, LONGEST_GRACE);
+}
+
+/* As service_until(), but the deadline moves on while code is translated: the input that first
+ * reaches new code must not count as a hang for that. */
+static int serve_run(struct session *session, uint64_t deadline)
+{
+    int result;
+    uint64_t grace;
+    do {
+        grace = grace_time(session);
+        result = service_until(session, run_ended, deadline ? deadline + grace : 0);
+    } while (result == 0 && grace_time(session) > grace);
+    return result;
+}
+
 /* As service_until(). Resource limits would not do: they count what is only reserved. */
 static int wait_for_run(struct session *session, pid_t pid, uint64_t deadline,
                         struct attempt *attempt)
@@ -126,17 +147,18 @@ static int wait_for_run(struct session *session, pid_t pid, uint64_t deadline,
     uint64_t limit = session->options->memory_limit;
     const struct runner_client *client = session->options->client;
     if (client && client->on_long_run && !attempt->is_off_clock) {
-        int result = service_until(session, run_ended, clock_now() + LONG_RUN_TIME);
+        int result = serve_run(session, clock_now() + LONG_RUN_TIME);
         if (result != 0)
             return result;
         client->on_long_run(client->context);
     }
-    while (limit && (!deadline || clock_now() + MEMORY_CHECK_TIME < deadline)) {
+    while (limit &&
+           (!deadline || clock_now() + MEMORY_CHECK_TIME < deadline + grace_time(session))) {
         int result = service_until(session, run_ended, clock_now() + MEMORY_CHECK_TIME);
         if (result != 0 || (*out_of_memory = process_resident_size(pid) > limit))
             return result;
     }
-    return service_until(session, run_ended, deadline);
+    return serve_run(session, deadline);
 }
 
 static int stop_late_run(struct session *session, pid_t pid)
@@ -292,6 +314,7 @@ static int begin(struct session *session, pid_t pid, bool is_muted)
     timeline_begin_run(&block->timeline);
     block->run_taken = session->run_number;
     state->worker_waits = state->run_ended = false;
+    state->code_time = 0;
     state->worker_runs++;
     state->server_runs++;
     session->in_run = true;

@@ -29,6 +29,7 @@ struct process_state {
     bool run_ended;
     int status;
     const char *why_retired; /* if the run cannot be undone; or NULL */
+    uint64_t code_time;      /* that the run has waited for its code */
     bool lost_keeper;
     bool has_children;  /* the run has started processes */
     bool ran_generated; /* since the last run ended */
