@@ -121,7 +121,8 @@ static void note_held(void *context, int folder, const char *name, UNUSED unsign
     if (scan->result < 0 || fstatat(folder, name, &status, 0) < 0 || status.st_dev != scan->device)
         return;
     char target[PATH_MAX] = "";
-    if (!find_inode(scan->files, status.st_ino) && S_ISREG(status.st_mode) && !status.st_nlink &&
+    bool is_nameless = (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) && !status.st_nlink;
+    if (!find_inode(scan->files, status.st_ino) && is_nameless &&
         readlinkat(folder, name, target, sizeof target - 1) > 0 && strstr(target, STORE_UPPER "/"))
         scan->result = add(scan, strdup(""), &status, folder, name);
     struct start_file *file = find_inode(scan->files, status.st_ino);
@@ -130,6 +131,8 @@ static void note_held(void *context, int folder, const char *name, UNUSED unsign
     file->is_held = true;
     if (S_ISREG(status.st_mode))
         file->fd = open_content(folder, name, status.st_mode);
+    else if (is_nameless)
+        file->fd = openat(folder, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 static void find_held(struct scan *scan, pid_t server)
