@@ -47,9 +47,11 @@ void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 #define log_debug(...) log_message(LOG_LEVEL_DEBUG, __VA_ARGS__)
 
 /* For what may happen on every run of a campaign, each time with another text. */
-#define log_warning_once(...)                                    \
+#define log_warning_once(...) log_once(LOG_LEVEL_WARNING, __VA_ARGS__)
+#define log_info_once(...) log_once(LOG_LEVEL_INFO, __VA_ARGS__)
+#define log_once(level, ...)                                     \
     do {                                                         \
         static bool said;                                        \
         if (!__atomic_exchange_n(&said, true, __ATOMIC_RELAXED)) \
-            log_warning(__VA_ARGS__);                            \
+            log_message(level, __VA_ARGS__);                     \
     } while (0)

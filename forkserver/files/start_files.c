@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "forkserver/files/temporary.h"
@@ -265,6 +266,10 @@ static bool restore_name(const struct start_files *files, struct start_file *fil
         return status.st_ino == file->status.st_ino;
     if (!S_ISDIR(file->status.st_mode))
         return linkat(files->store, link_name(file).text, files->upper, path, 0) == 0;
+    if (file->is_held)
+        log_warning_once("a run has removed %s, which the program holds where runs start, so the "
+                         "program is started afresh after each such run; --start entry avoids that",
+                         file->path);
     if (file->is_held || mkdirat(files->upper, path, 0700) < 0 ||
         fstatat(files->upper, path, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return false;

@@ -346,14 +346,15 @@ static int await_input(struct session *session)
     int result = service_until(session, has_started, clock_now() + LONGEST_AUTO_START);
     const char *obstacle = session->stats->start_obstacle;
     if (result > 0 && !session_root_ended(session)) {
-        if (obstacle[0] && !session->stats->runs)
-            log_info("runs start at the program's %s, before it uses its input, since they could "
-                     "not share what that does",
-                     obstacle);
+        if (obstacle[0])
+            log_info_once(
+                "runs start at the program's %s, before it uses its input, since they could "
+                "not share what that does",
+                obstacle);
         return 0;
     }
-    log_info("runs start at the entry point, since the program %s before it uses its input",
-             result == 0 ? "runs for 7 seconds" : "ends");
+    log_info_once("runs start at the entry point, since the program %s before it uses its input",
+                  result == 0 ? "runs for 7 seconds" : "ends");
     session_stop(session);
     session->start = START_AT_ENTRY;
     return 1;

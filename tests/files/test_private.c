@@ -9,6 +9,7 @@
 #include "tests/reset/bed.h"
 
 #define CONVERTER BUILD_ROOT "/tests/files/converter"
+#define OPENER RESET_PROGRAMS "opener"
 #define DESCRIBE "find work -printf '%%p %%y %%m %%s %%T@ %%C@\\n' | sort"
 
 static struct bed bed, other;
@@ -100,6 +101,25 @@ Test(runs, find_what_was_open_at_the_start_after_any_end)
         bed_finish(&bed);
     }
     cr_assert_str_eq(shell(DESCRIBE "; cat work/log work/counter").out, format("%sold0", before));
+}
+
+Test(runs, that_remove_their_working_directory_are_told_of_once)
+{
+    shell("mkdir in; echo a >in/a; echo b >in/b; echo c >in/c");
+    struct outcome outcome = shell("'" HWCOV "' doctor -i in -- " OPENER " folder @@");
+    const char *told = strstr(outcome.err, "started afresh after each such run");
+    cr_assert_not_null(told, "%s", outcome.err);
+    cr_assert_null(strstr(told + 1, "started afresh after each such run"), "%s", outcome.err);
+    cr_assert_neq(shell("test -e folder").code, 0);
+}
+
+Test(runs, that_start_early_are_told_of_once)
+{
+    shell("mkdir in; echo a >in/a");
+    const char *said = shell("'" HWCOV "' doctor -i in -- " OPENER " fifo @@").err;
+    const char *told = strstr(said, "runs start at the program's openat");
+    cr_assert_not_null(told, "%s", said);
+    cr_assert_null(strstr(told + 1, "runs start at"), "%s", said);
 }
 
 Test(runs, leave_the_store_no_larger)

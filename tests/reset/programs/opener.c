@@ -80,6 +80,14 @@ static long leave_lock(void)
     return fcntl(fd, F_SETLK, &whole) || fcntl(fd, F_SETFD, FD_CLOEXEC) ? -1 : left;
 }
 
+static long use_folder(void)
+{
+    if (mkdir("folder", 0700) < 0 || chdir("folder") < 0)
+        return -1;
+    read_input();
+    return rmdir("../folder");
+}
+
 static sigset_t broken_pipe;
 static pthread_barrier_t barrier;
 static volatile sig_atomic_t handled;
@@ -133,7 +141,7 @@ int main(int argc, char **argv)
         long (*use)(void);
     } uses[] = {{"fifo", use_fifo},           {"terminal", use_terminal}, {"watch", use_watch},
                 {"temporary", use_temporary}, {"lock", use_lock},         {"leave", leave_lock},
-                {"pending", use_pending},     {"sibling", use_sibling}};
+                {"pending", use_pending},     {"sibling", use_sibling},   {"folder", use_folder}};
     input_path = argv[argc - 1];
     for (size_t i = 0; argc == 3 && i < sizeof uses / sizeof *uses; i++)
         if (strcmp(argv[1], uses[i].name) == 0)
