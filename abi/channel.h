@@ -74,7 +74,7 @@ struct channel_block {
     uint32_t doorbell;  /* a futex, bumped after each post */
     uint64_t run_taken; /* the number of the last run that a worker began */
     uint32_t out_of_time;
-    uint32_t threads_ran; /* beside the one that runs start in */
+    uint32_t threads_ran;                  /* beside the one that runs start in */
     uint32_t has_cloned;                   /* the child may not get to say so before the run ends */
     uint32_t retire_reason, retire_detail; /* why the last worker ended and did not reset */
     uint32_t wanted_count;

@@ -7,7 +7,7 @@
 #include "forkserver/files/temporary.h"
 
 struct input_file {
-    char *path;   /* NULL if the target has only the descriptor */
+    char *path; /* NULL if the target has only the descriptor */
     struct temporary_folder folder;
     int fd;
     dev_t device;

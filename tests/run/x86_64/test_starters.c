@@ -112,7 +112,9 @@ Test(packer, of_any_kind_gives_the_edges_of_single_stepping)
 Test(packer, of_any_kind_gives_steady_maps_that_tell_inputs_apart)
 {
     pack(MAGIC);
-    static const char run[] = "printf %s | " HWCOV " run --map %s -- " PROGRAMS "packer";
+    /* The packer's own C library is in scope, and takes other paths at other addresses. */
+    static const char run[] =
+        "printf %s | " HWCOV " run --exclude packer --map %s -- " PROGRAMS "packer";
     cr_assert_str_empty(shell(run, "xx", "first").err);
     shell(run, "xx", "again");
     shell(run, "BU", "deeper");
