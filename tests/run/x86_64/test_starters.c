@@ -114,7 +114,7 @@ Test(packer, of_any_kind_gives_steady_maps_that_tell_inputs_apart)
     pack(MAGIC);
     /* The packer's own C library is in scope, and takes other paths at other addresses. */
     static const char run[] =
-        "printf %s | " HWCOV " run --exclude packer --map %s -- " PROGRAMS "packer";
+        "printf %s | " HWCOV " run --module '*.unpacked' --map %s -- " PROGRAMS "packer";
     cr_assert_str_empty(shell(run, "xx", "first").err);
     shell(run, "xx", "again");
     shell(run, "BU", "deeper");
