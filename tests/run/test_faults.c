@@ -248,13 +248,18 @@ Test(faults, their_death_at_any_moment_is_no_crash)
     struct afl_client client;
     serve(&client, "-- " MAGIC);
     signal(SIGALRM, kill_doomed);
+    pid_t victim = 0;
     for (int round = 1; round <= 8; round++) {
-        doomed = descendant(client.server, round % 4 ? FORKSERVER : KEEPER);
+        doomed = victim = descendant(client.server, round % 4 ? FORKSERVER : KEEPER);
         if (doomed)
             ualarm(round * 130, 0);
         for (int runs_after = 0; runs_after < 3; runs_after += !doomed)
             cr_assert_eq(serve_input(&client, "exit"), 42);
     }
+    /* A few runs fit in before the keeper's death reaches the worker, and only a new keeper can
+     * clean up after hwcov. */
+    while (victim && descendant(client.server, KEEPER) == victim)
+        cr_assert_eq(serve_input(&client, "exit"), 42);
     stop(&client);
 }
 
