@@ -242,3 +242,8 @@ bool file_write_all(int fd, const void *bytes, size_t size)
     }
     return true;
 }
+
+int file_is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.';
+}

@@ -1,6 +1,7 @@
 /* Reading files whole, and writing them so that a failure leaves the old content. */
 #pragma once
 
+#include <dirent.h>
 #include <stdio.h>
 
 #include "base/util.h"
@@ -44,3 +45,5 @@ bool file_flush(FILE *stream);
 int file_fail_to_write(const char *name);
 /* Fails if the folder's disk, or the user's quota there, is full or nearly so. */
 int file_check_room(const char *folder);
+/* A filter for scandir: names that start with no dot. */
+int file_is_visible(const struct dirent *entry);

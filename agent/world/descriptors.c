@@ -135,6 +135,11 @@ void descriptors_simplify_stat(const struct thread *thread, struct syscall *call
     own_call_mark(call->number, call->arguments);
 }
 
+long descriptors_pass(UNUSED struct thread *thread, const struct syscall *call)
+{
+    return machine_syscall_interruptible(call);
+}
+
 long descriptors_give_status(struct thread *thread, const struct syscall *call)
 {
     const struct stat *status = descriptor_kind(thread, (int)call->arguments[0])->status;

@@ -198,15 +198,10 @@ static long control_input(struct thread *thread, const struct syscall *call)
                                              : ask_kernel(thread, call);
 }
 
-static long pass_on(UNUSED struct thread *thread, const struct syscall *call)
-{
-    return machine_syscall_interruptible(call);
-}
-
 /* input_adjust_status() then puts the size in. */
 static long stat_input(struct thread *thread, const struct syscall *call)
 {
-    return is_in_memory ? descriptors_give_status(thread, call) : pass_on(thread, call);
+    return is_in_memory ? descriptors_give_status(thread, call) : descriptors_pass(thread, call);
 }
 
 static struct stat file_status;
@@ -216,7 +211,7 @@ const struct file_kind file_input = {
      [FILE_SEEK] = seek_input,
      [FILE_STAT] = stat_input,
      [FILE_CONTROL] = control_input,
-     [FILE_ADVISE] = pass_on},
+     [FILE_ADVISE] = descriptors_pass},
     settle,
     .status = &file_status,
     .closes_silently = true,

@@ -81,11 +81,6 @@ static bool settle_output(UNUSED struct thread *thread, UNUSED int fd, UNUSED bo
     return !agent.awaits_start;
 }
 
-static long ask_kernel(UNUSED struct thread *thread, const struct syscall *call)
-{
-    return machine_syscall_interruptible(call);
-}
-
 static long control_null(UNUSED struct thread *thread, const struct syscall *call)
 {
     return (int)call->arguments[1] == TCGETS ? -ENOTTY : machine_syscall_interruptible(call);
@@ -100,8 +95,8 @@ const struct file_kind file_null = {
 /* The standard output and error that hwcov gave the program. */
 const struct file_kind file_output = {
     {[FILE_WRITE] = write_output,
-     [FILE_SEEK] = ask_kernel,
-     [FILE_STAT] = ask_kernel,
-     [FILE_CONTROL] = ask_kernel},
+     [FILE_SEEK] = descriptors_pass,
+     [FILE_STAT] = descriptors_pass,
+     [FILE_CONTROL] = descriptors_pass},
     settle_output,
 };

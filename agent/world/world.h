@@ -54,6 +54,8 @@ bool descriptors_are_hidden(const struct thread *thread, const struct syscall *c
 void descriptors_simplify_stat(const struct thread *thread, struct syscall *call);
 /* Answers fstat from the kind's `status`. */
 long descriptors_give_status(struct thread *thread, const struct syscall *call);
+/* An operation that the kernel may have as it is, with no `settle` before it. */
+long descriptors_pass(struct thread *thread, const struct syscall *call);
 /* For a call with no handler of its own. */
 long descriptors_perform(struct thread *thread, const struct syscall *call);
 

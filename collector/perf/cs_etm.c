@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "collector/perf/pmu.h"
 
@@ -14,17 +15,12 @@ static bool has_source(const struct pmu *pmu, int cpu)
     return found;
 }
 
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
 /* Writes as many names as fit, and gives their number. */
 static int list_sinks(const struct pmu *pmu, char *names, size_t size)
 {
     char *path = text_format("%s/sinks", pmu->folder);
     struct dirent **entries = NULL;
-    int count = path ? scandir(path, &entries, is_visible, versionsort) : 0;
+    int count = path ? scandir(path, &entries, file_is_visible, versionsort) : 0;
     names[0] = '\0';
     for (int i = 0; i < count; i++) {
         size_t used = strlen(names);

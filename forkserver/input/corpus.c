@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 #define MAX_TIME_MS ((uint64_t)1 << 50)
@@ -39,11 +40,6 @@ static bool is_instance(const char *path)
     return has_entry(path, "queue", S_IFDIR) &&
            (has_entry(path, "crashes", S_IFDIR) || has_entry(path, "fuzzer_stats", S_IFREG) ||
             has_entry(path, "queue/.state", S_IFDIR));
-}
-
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
 }
 
 static bool holds_instances(const char *path, struct dirent **entries, int count)
@@ -147,7 +143,7 @@ static int add_folder(const struct visit *folder)
         return fail(ERROR_LIMIT, "%s is more than %d folders deep; name a folder further down",
                     folder->path, CORPUS_MAX_DEPTH);
     struct dirent **entries;
-    int count = scandir(folder->path, &entries, is_visible, alphasort);
+    int count = scandir(folder->path, &entries, file_is_visible, alphasort);
     if (count < 0)
         return folder->depth ? skip_unreadable(folder->corpus, folder->path)
                              : fail_errno("cannot read the folder %s", folder->path);

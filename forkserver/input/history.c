@@ -79,11 +79,6 @@ int history_save(const struct history *history, const char *parent, int signal, 
     return result;
 }
 
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
 int history_add_file(struct history *history, const char *folder, const char *name)
 {
     char *path = text_format("%s/%s", folder, name), *bytes = NULL;
@@ -105,7 +100,7 @@ static bool ends_with(const struct history *history, const void *input, size_t s
 static int load_folder(struct history *history, const char *folder, const void *input, size_t size)
 {
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, is_visible, alphasort);
+    int count = scandir(folder, &entries, file_is_visible, alphasort);
     int result = count > 0 ? history_add_file(history, folder, entries[count - 1]->d_name) : 0;
     bool matches = count > 0 && result == 0 && ends_with(history, input, size);
     history_clear(history);
