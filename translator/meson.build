@@ -1,7 +1,7 @@
 # Each is tools/NAME.c, which defines NAME_tool. Tools get an event in this order.
 translator_tools = ['map', 'exact', 'pt', 'probes', 'heap']
 
-core_sources += files('code_cache.c')
+core_sources += files('code_cache.c', 'label_evaluate.c')
 config.set10('HAVE_CODEGEN', has_codegen)
 if has_codegen
   core_sources += files('layout.c', 'links.c', 'decode_cache.c', 'tool.c', 'translator.c', 'unit.c')
