@@ -12,7 +12,7 @@ prefix=()
 
 reset_machine() {
     local parameter
-    for parameter in "$standin"/[bops]*; do
+    for parameter in "$standin"/!(filters|broadwell); do
         echo 0 >"$parameter"
     done
     echo 2 >/proc/sys/kernel/perf_event_paranoid

@@ -3,16 +3,17 @@
 # This guest's clock is the host's, so the timeout leaves room for a busy one.
 source=pt timeout=15000 wrap_size=0x40000
 
-# with_filters COUNT
-with_filters() {
+# with_processor PARAMETERS: another model, until the test ends.
+with_processor() {
+    trap 'rmmod standin && insmod /guest/standin.ko' EXIT
     rmmod standin
-    insmod /guest/standin.ko "filters=$1"
+    insmod /guest/standin.ko "$@"
 }
 
-test_without_filters() {
-    trap 'with_filters 2' EXIT
-    with_filters 0
-    trace "threads 20 0x5"
+# It has no filters, and the driver changes the output region at each interrupt.
+test_broadwell() {
+    with_processor broadwell=1
+    HWCOV_TRACE_BUFFER=0x40000 trace "threads 20 0x5"
     check_exact
 }
 
