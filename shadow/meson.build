@@ -23,6 +23,3 @@ heap_library = shared_module('hwcov-heap',
   dependencies: dependency('libdw').partial_dependency(compile_args: true),
   include_directories: heap_includes, override_options: heap_options,
   gnu_symbol_visibility: 'hidden', install: true, install_dir: get_option('libdir') / 'hwcov')
-
-config.set_quoted('HWCOV_HEAP_FOLDER', get_option('prefix') / get_option('libdir') / 'hwcov')
-config.set_quoted('HWCOV_HEAP_FOLDER_FROM_PROGRAM', '..' / get_option('libdir') / 'hwcov')

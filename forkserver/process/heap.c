@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/installed.h"
 #include "base/text.h"
 #include "config.h"
 #include "image/dynamic.h"
@@ -72,21 +73,6 @@ static int check_executable(const struct module *executable)
     return result == 0 && hides_malloc ? refuse_own_allocator(executable) : result;
 }
 
-/* Beside this program in a build folder or an installed tree, or else where it was installed. */
-static char *find_library(void)
-{
-    static const char *const places[] = {"shadow", HWCOV_HEAP_FOLDER_FROM_PROGRAM, "../shadow"};
-    char *self = realpath("/proc/self/exe", NULL), *found = NULL;
-    for (size_t i = 0; self && !found && i < COUNT_OF(places); i++) {
-        char *path = text_format("%.*s%s/" HEAP_LIBRARY, (int)(text_base_name(self) - self), self,
-                                 places[i]);
-        found = path ? realpath(path, NULL) : NULL;
-        free(path);
-    }
-    free(self);
-    return found ?: realpath(HWCOV_HEAP_FOLDER "/" HEAP_LIBRARY, NULL);
-}
-
 /* The loader splits its list at spaces and colons, so such a path goes by descriptor. */
 static int preload(struct session *session, const char *path)
 {
@@ -117,10 +103,10 @@ int heap_prepare(struct session *session, const struct module *executable)
     int result = is_enabled(session) ? check_executable(executable) : 0;
     if (!is_enabled(session) || result < 0)
         return result;
-    char *path = find_library();
+    char *path = installed_find("shadow", HEAP_LIBRARY);
     if (!path)
         return fail(ERROR_SYSTEM, "--heap needs " HEAP_LIBRARY
-                                  ", which is not in " HWCOV_HEAP_FOLDER "; install hwcov again");
+                                  ", which is not in " HWCOV_FOLDER "; install hwcov again");
     result = preload(session, path) ?: pass_settings(session);
     free(path);
     return result;
