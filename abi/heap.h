@@ -26,9 +26,10 @@ static inline bool heap_is_interceptor(const char *symbol)
 #endif
 
 enum {
-    HEAP_CONTROL_VERSION = 3,
+    HEAP_CONTROL_VERSION = 4,
     HEAP_STACK_FRAMES = 64,
     HEAP_LIFETIME_SLOTS = 1 << 12,
+    HEAP_KEPT_PAGES = 1 << 13, /* each may take one of the process's mappings */
     /* The si_code of a SIGSEGV that stands for a failed inline check. */
     HEAP_BAD_READ = 0x4801,
     HEAP_BAD_WRITE,
@@ -46,6 +47,14 @@ enum heap_fence {
     HEAP_FENCE_REGIONS,
     HEAP_FENCE_MAPPINGS,
     HEAP_FENCE_NONE, /* translated code checks the shadow */
+};
+
+/* Getting a page from the kernel and giving it back costs twice as much as protecting it. So the
+ * page of a granule in which a small block lies, a quarter of the way in, is kept between runs. */
+enum heap_page {
+    HEAP_PAGE_GUARDED,
+    HEAP_PAGE_WANTED, /* this run has had a use for it */
+    HEAP_PAGE_KEPT,   /* open as a run starts; mprotect() closes its granule */
 };
 
 /* The shadow has one of these for each granule of the arena. An access that starts in a granule
@@ -144,8 +153,11 @@ struct heap_control {
     /* Earlier runs used addresses up to here. Those are guarded, or if there are no guards, stale.
      */
     uint64_t used_end;
-    /* For changes above `fresh_start`: a heap_system_call that the agent does not see. */
+    /* For changes from `fresh_start` on: a heap_system_call that the agent does not see. */
     uint64_t system_call;
+    /* With guard regions: an enum heap_page for each of HEAP_KEPT_PAGES granules from
+     * `fresh_start`, which lasts from run to run. */
+    uint64_t pages;
     uint64_t bad_size; /* of the access that failed an inline check */
 
     struct heap_finding finding; /* the checker's */

@@ -24,6 +24,9 @@ enum {
     /* Without guards, freed pages go back to the system in batches. */
     RELEASE_BATCH = 64 * MIB,
     CLEARED_BY_HAND = 1 * MIB,
+    KEPT_BLOCK_SIZE = 4 * KIB, /* no more of a new block is filled */
+    FEW_BLOCKS = 256,
+    SAMPLE_PERIOD = 61, /* a prime, to fall out of step with the program's loops */
 };
 
 static struct {
@@ -36,6 +39,7 @@ static struct {
     uintptr_t writable_end, guarded_end;
     size_t live_runs, max_runs, live_small;
     struct block_queue unreleased;
+    uint32_t asked[4096]; /* for pages while they were scarce, by a hash of the call stack */
 } arena;
 
 static uintptr_t run_start(const struct block *block)
@@ -58,7 +62,7 @@ static bool change(long number, struct range range, int how)
 {
     const int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     size_t size = range.end - range.start;
-    if (control.system_call && control.fresh_start && !is_older_than_runs(range.start))
+    if (control.system_call && !is_older_than_runs(range.start))
         return ((heap_system_call *)control.system_call)(number, range.start, size, how, flags,
                                                          OWN_CALL_NO_FILE, 0) >= 0;
     return syscall(number, range.start, size, how, flags, OWN_CALL_NO_FILE, 0L) >= 0;
@@ -224,6 +228,57 @@ static void close_pages(struct range pages)
         advise(pages, advice);
 }
 
+/* An enum heap_page, or NULL if the granule's page cannot be kept. */
+static uint8_t *page_state(uintptr_t granule)
+{
+    size_t index = (granule - control.fresh_start) >> control.granule_shift;
+    return control.pages && index < HEAP_KEPT_PAGES ? (uint8_t *)control.pages + index : NULL;
+}
+
+static bool is_page_kept(uintptr_t granule)
+{
+    const uint8_t *state = page_state(granule);
+    return state && *state == HEAP_PAGE_KEPT;
+}
+
+static void drop_kept_pages(struct range granules)
+{
+    bool any = false;
+    for (uintptr_t at = granules.start; at < granules.end; at += arena.granule) {
+        any |= is_page_kept(at);
+        if (page_state(at))
+            *page_state(at) = HEAP_PAGE_GUARDED;
+    }
+    if (any && make_writable(granules))
+        close_pages(granules);
+}
+
+static bool open_run(struct range granules, struct range usable)
+{
+    struct range pages = whole_pages(usable);
+    uint8_t *state = page_state(granules.start);
+    bool suits = state && !arena.wrapped && usable.end - usable.start <= KEPT_BLOCK_SIZE &&
+                 granules.end - granules.start == arena.granule &&
+                 pages.start == granules.start + arena.granule / 4 &&
+                 pages.end == pages.start + arena.page;
+    if (suits && *state == HEAP_PAGE_KEPT)
+        return true;
+    if (control.pages)
+        drop_kept_pages(granules);
+    if (suits)
+        *state = HEAP_PAGE_WANTED;
+    return open_pages(usable);
+}
+
+static void close_run(uintptr_t start, struct range pages)
+{
+    struct range granule = {start, start + arena.granule};
+    if (!is_page_kept(start))
+        close_pages(pages);
+    else if (!change(SYS_mprotect, granule, PROT_NONE))
+        drop_kept_pages(granule);
+}
+
 /* Releases the queue, with one call for each series of neighbours. */
 static void release_freed(void)
 {
@@ -284,6 +339,12 @@ static void set_bounds(const struct block *run, struct range range)
         bounds[i] = (struct heap_bounds){range.start, range.end};
 }
 
+/* A loop that ends its runs may pass the arena's end once in a run without harm. */
+static bool is_budget_spent(void)
+{
+    return arena.laps_in_run > arena.looping;
+}
+
 /* Makes `usable` accessible, and records that the run is taken. */
 static bool take_run(struct block *run, size_t count, struct range usable)
 {
@@ -292,16 +353,16 @@ static bool take_run(struct block *run, size_t count, struct range usable)
     for (size_t i = 1; i < count; i++)
         run[i] = (struct block){.state = BLOCK_TAIL, .next = run};
     set_bounds(run, usable);
-    control.frontier = MAX(control.frontier, run_start(run) + count * arena.granule);
-    if (!open_pages(usable)) {
+    struct range granules = {run_start(run), run_start(run) + count * arena.granule};
+    control.frontier = MAX(control.frontier, granules.end);
+    if (!open_run(granules, usable)) {
         set_bounds(run, (struct range){0, 0});
         *run = (struct block){0};
         return false;
     }
     arena.cursor = run - arena.records + count;
     arena.live_runs++;
-    /* A loop that ends its runs may pass the arena's end once in a run without harm. */
-    if (arena.laps_in_run > arena.looping)
+    if (is_budget_spent())
         NOTE_LIMIT("the budget of %zu addresses is used up, so freed ones are used again and a "
                    "very late use after free may be missed; raise it with " HEAP_OPTIONS_VARIABLE
                    "=budget=N\n",
@@ -329,15 +390,26 @@ static size_t granules_for(size_t size, size_t alignment)
     return ALIGN_UP(span, arena.granule) >> control.granule_shift;
 }
 
-struct block *arena_allocate(size_t size, size_t alignment)
+/* Once pages are scarce, or guards have taken seconds, they go to those who have asked for few. The
+ * others still get one now and then, so that a fault which recurs is found. */
+static bool is_granted_pages(stack_id stack)
+{
+    /* A quarter of the arena, and some mappings, are kept for chunks and large blocks. */
+    size_t limit = MIN(MIN(options.live, arena.granules / 2), arena.max_runs / 8 * 5);
+    if (arena.live_small < limit && !(is_budget_spent() && control.fence != HEAP_FENCE_NONE))
+        return true;
+    uint32_t *asked = &arena.asked[stack_hash(stack) % COUNT_OF(arena.asked)];
+    if (++*asked <= MIN(FEW_BLOCKS, limit / 16))
+        return arena.live_small < limit / 5 * 7;
+    return arena.live_small < limit && *asked % SAMPLE_PERIOD == 0;
+}
+
+struct block *arena_allocate(size_t size, size_t alignment, stack_id stack)
 {
     if (size > control.arena_size / 2 || alignment > control.arena_size / 2)
         return NULL;
-    /* A quarter of the arena, and some mappings, are kept for chunks and large blocks. */
     bool small = size <= PACKED_MAX_SIZE;
-    if (small && arena.live_small >= MIN(options.live, arena.granules / 4 * 3))
-        return NULL;
-    if (arena.live_runs >= (small ? arena.max_runs / 8 * 7 : arena.max_runs))
+    if ((small && !is_granted_pages(stack)) || arena.live_runs >= arena.max_runs)
         return NULL;
     size_t count = granules_for(size, alignment);
     struct block *run = next_run(count);
@@ -370,7 +442,7 @@ void arena_free(struct block *block)
     arena.live_small -= block->size <= PACKED_MAX_SIZE;
     struct range pages = whole_pages(arena_extent(block));
     if (control.fence != HEAP_FENCE_NONE) {
-        close_pages(pages);
+        close_run(run_start(block), pages);
         block->state = BLOCK_RELEASED;
         return;
     }
@@ -396,6 +468,8 @@ struct range arena_extent(const struct block *block)
 
 void arena_end_run(void)
 {
+    if (is_budget_spent())
+        fill_unchecked((struct range){(uintptr_t)arena.asked, (uintptr_t)(&arena.asked + 1)}, 0);
     arena.laps_in_run = 0;
     arena.looping = true;
 }

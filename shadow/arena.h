@@ -19,7 +19,7 @@ bool arena_owns(uintptr_t address);
 
 /* Sets `start`, `size` and `granules`. NULL if there is no room, or the block should be packed.
  * Large blocks are zeroed. */
-struct block *arena_allocate(size_t size, size_t alignment);
+struct block *arena_allocate(size_t size, size_t alignment, stack_id stack);
 /* Accessible, zeroed memory for packed blocks, or NULL. */
 void *arena_allocate_chunk(size_t size);
 void arena_free(struct block *block);

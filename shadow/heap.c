@@ -55,17 +55,18 @@ static bool system_would_grant(size_t size)
     return memory != MAP_FAILED && munmap(memory, size) == 0;
 }
 
-static struct block *place_block(size_t size, size_t alignment)
+static struct block *place_block(size_t size, size_t alignment, stack_id stack)
 {
     if (size >= HUGE_BLOCK && !system_would_grant(size))
         return NULL;
-    struct block *block = arena_allocate(size, alignment);
+    struct block *block = arena_allocate(size, alignment, stack);
     if (block)
         return block;
     block = packed_allocate(size, alignment);
     if (block)
-        NOTE_LIMIT("too many blocks are live for each to have its own pages, so some get weaker "
-                   "checks; see live=N in " HEAP_OPTIONS_VARIABLE ", and vm.max_map_count\n");
+        NOTE_LIMIT("there are too many blocks for each to have its own pages, so some get weaker "
+                   "checks; see live=N and budget=N in " HEAP_OPTIONS_VARIABLE
+                   ", and vm.max_map_count\n");
     else
         NOTE_LIMIT("no room for a block of %zu bytes; such blocks go unchecked\n", size);
     return block;
@@ -89,7 +90,7 @@ void *heap_allocate(const struct request *request)
     bool is_exact = options.exact || request->is_bytes;
     size_t natural = is_exact && options.guards != GUARDS_INLINE ? 1 : MIN_ALIGNMENT;
     runtime_lock();
-    struct block *block = place_block(request->size, MAX(request->alignment, natural));
+    struct block *block = place_block(request->size, MAX(request->alignment, natural), stack);
     if (block) {
         block->state = BLOCK_LIVE;
         block->family = request->family;

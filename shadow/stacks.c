@@ -160,6 +160,11 @@ static const struct stored_stack *stored_stack(stack_id id)
     return depot && id - (uintptr_t)depot < DEPOT_SIZE ? (const struct stored_stack *)id : NULL;
 }
 
+size_t stack_hash(stack_id id)
+{
+    return bucket_of(mix(0, id));
+}
+
 uintptr_t stack_site(stack_id id)
 {
     return stored_stack(id) ? stored_stack(id)->site : id;

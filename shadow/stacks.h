@@ -9,6 +9,7 @@ typedef uintptr_t stack_id;
 
 /* Remembers who called the allocator, as fully as the options ask. Call it without the lock. */
 stack_id stack_record(uintptr_t caller);
+size_t stack_hash(stack_id id);
 uintptr_t stack_site(stack_id id);
 void stack_load(stack_id id, struct heap_stack *stack);
 

@@ -9,6 +9,10 @@
 
 /* Without guards, pages stay for the next run, unless this one has spread over more than this. */
 #define KEPT_ADDRESSES GIB
+/* Keeping pages only pays in a worker that lasts. */
+#define RESETS_BEFORE_KEEPING 3
+
+static uint8_t pages[HEAP_KEPT_PAGES]; /* enum heap_page */
 
 void heap_adopt(void)
 {
@@ -24,8 +28,44 @@ void heap_adopt(void)
 void heap_reach_entry(void)
 {
     struct heap_control *control = agent.heap;
-    if (control && agent.boot->role == ROLE_SERVER)
-        control->fresh_start = control->frontier;
+    if (!control || agent.boot->role != ROLE_SERVER)
+        return;
+    control->fresh_start = control->frontier;
+    if (control->fence == HEAP_FENCE_REGIONS)
+        control->pages = (uint64_t)pages;
+}
+
+/* Neighbours get different advice, so that each stays a mapping of its own, which mprotect() need
+ * not split off. */
+static void keep_page(size_t index, uint64_t start, uint64_t granule)
+{
+    if (index % 2)
+        sys(madvise, start, granule, MADV_RANDOM);
+    if (sys(madvise, start + granule / 4, agent.boot->page_size, MADV_GUARD_REMOVE) == 0)
+        pages[index] = HEAP_PAGE_KEPT;
+}
+
+/* Guards the first `count` granules of the run's part of the arena, but for the kept pages. */
+static long guard_again(const struct heap_control *control, size_t count)
+{
+    static unsigned resets;
+    uint64_t granule = 1ULL << control->granule_shift, start = control->fresh_start;
+    size_t first = 0, keepable = MIN(count, HEAP_KEPT_PAGES);
+    long result = 0;
+    for (size_t i = 0; i <= keepable && result == 0; i++) {
+        if (i < keepable && pages[i] != HEAP_PAGE_KEPT)
+            continue;
+        size_t end = i < keepable ? i : count;
+        if (first < end)
+            result =
+                sys(madvise, start + first * granule, (end - first) * granule, MADV_GUARD_INSTALL);
+        first = i + 1;
+    }
+    resets += resets < RESETS_BEFORE_KEEPING;
+    for (size_t i = 0; i < keepable && resets == RESETS_BEFORE_KEEPING; i++)
+        if (pages[i] == HEAP_PAGE_WANTED)
+            keep_page(i, start + i * granule, granule);
+    return result;
 }
 
 uint64_t heap_undo(void)
@@ -43,7 +83,7 @@ uint64_t heap_undo(void)
         /* The program may have protected a block. */
         result = sys(mprotect, start, size, PROT_READ | PROT_WRITE);
         if (result == 0 && control->fence == HEAP_FENCE_REGIONS)
-            result = sys(madvise, start, size, MADV_GUARD_INSTALL);
+            result = guard_again(control, size >> control->granule_shift);
     }
     if (result == 0 && control->fence == HEAP_FENCE_NONE && size > KEPT_ADDRESSES) {
         result = sys(madvise, start, used_end - start, MADV_DONTNEED);

@@ -106,6 +106,14 @@ Test(limits, live_blocks_past_the_limit_get_weaker_checks)
     assert_finding(way, "limits", "packed_double_free", "double-free");
 }
 
+Test(limits, a_busy_call_stack_leaves_pages_to_the_others)
+{
+    const char *way = PRELOADED("live=64,budget=400,symbolize=0");
+    assert_finding(way, "limits", "rare_block_among_live_ones", "heap-use-after-free");
+    assert_finding(way, "limits", "rare_block_after_freed_ones", "heap-use-after-free");
+    assert_finding(way, "limits", "recurring_read_after_free", "heap-use-after-free");
+}
+
 Test(limits, the_mapping_limit_fails_no_allocation)
 {
     if (atol(shell("cat /proc/sys/vm/max_map_count").out) > 80000)

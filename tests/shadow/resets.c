@@ -78,6 +78,16 @@ Test(resets, with_guards)
     try_resets(SOURCE_NONE);
 }
 
+/* From its fourth run, a worker keeps the pages of small blocks. Large ones then take their place.
+ */
+Test(resets, with_pages_kept_from_run_to_run)
+{
+    struct runner *runner = start(&(struct target){.source = SOURCE_NONE, .reset = RESET_SNAPSHOT});
+    run_each(runner, "sssslsslsUssssFssssWsssslG");
+    cr_assert_eq(runner_stats(runner)->unconfirmed_crashes, 0);
+    runner_destroy(runner);
+}
+
 Test(resets, on_an_older_kernel)
 {
     setenv("HWCOV_HEAP", "guards=mprotect", true);

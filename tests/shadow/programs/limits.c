@@ -9,11 +9,40 @@ enum {
 
 static char *blocks[MANY];
 
+/* The last of many from one call stack. */
 static char *crowded_block(void)
 {
-    for (size_t i = 0; i < 200; i++)
+    for (size_t i = 0; i < HIDE(200); i++)
         blocks[i] = letters(10);
-    return letters(10);
+    return blocks[199];
+}
+
+static void read_after_free(char *block)
+{
+    free(HIDE(block));
+    USE(block[0]);
+}
+
+CASE(rare_block_among_live_ones)
+{
+    crowded_block();
+    read_after_free(letters(10));
+}
+
+CASE(rare_block_after_freed_ones)
+{
+    for (size_t i = 0; i < 2000; i++)
+        free(letters(10));
+    read_after_free(letters(10));
+}
+
+CASE(recurring_read_after_free)
+{
+    for (size_t i = 0; i < HIDE(2000); i++) {
+        char *block = letters(10);
+        free(HIDE(block));
+        USE(i > 1000 && block[0]);
+    }
 }
 
 CASE(many_live)

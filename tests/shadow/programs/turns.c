@@ -67,6 +67,9 @@ __attribute__((noinline)) void take_input(const char *path)
     case 'F':
         USE(block[5000]);
         break;
+    case 'G':
+        USE(letters(1 << 16)[(1 << 16) + 100]); /* where another run has had a small block */
+        break;
     default:
         break;
     }
