@@ -1,5 +1,5 @@
 core_sources += files('insn.c', 'aarch64/insn.c', 'x86_64/insn.c', 'x86_64/insn_scan.c',
-  'x86_64/insn_switch.c', 'x86_64/insn_zydis.c')
+  'x86_64/insn_switch.c', 'x86_64/insn_traced.c', 'x86_64/insn_zydis.c')
 
 known_flow_source = files(host_arch / 'known_flow.S')
 core_sources += known_flow_source

@@ -3,7 +3,7 @@
 #include "base/error.h"
 
 enum {
-    MAX_BLOCKS = 1 << 24
+    MAX_BLOCKS = 16000000
 };
 
 /* For an instruction that does not lie whole in one placement, or is invalid. */

@@ -35,7 +35,7 @@ struct blocks {
     bool met_missing_code; /* so some answers may change if the space grows */
 };
 
-/* The id of the block that starts at `address`, which is below 2^24; or an error. Every address
+/* The id of the block that starts at `address`, below 16 million; or an error. Every address
  * has a block, if only one that ends at once with BLOCK_NO_CODE. */
 int blocks_find(struct blocks *blocks, uint64_t address, enum isa isa);
 /* The same, quicker, for the block at the target of block `id`, or else the one after it. */

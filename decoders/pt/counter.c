@@ -1,4 +1,5 @@
 /* Packet counts for --stats. */
+#include "decoders/pt/errata.h"
 #include "decoders/pt/packet.h"
 #include "decoders/pt/pt.h"
 
@@ -56,11 +57,12 @@ static ptrdiff_t consume(void *context, const uint8_t *bytes, size_t size)
     return (ptrdiff_t)used;
 }
 
-static void feed(void *state, UNUSED const struct trace_format *format, const uint8_t *bytes,
-                 size_t size, uint64_t *counts)
+static void feed(void *state, const struct trace_format *format, const uint8_t *bytes, size_t size,
+                 uint64_t *counts)
 {
     struct counter *counter = state;
     counter->counts = counts;
+    counter->parser.errata = pt_errata_of(&format->pt);
     pt_join(&counter->joiner, bytes, size, consume, counter);
 }
 

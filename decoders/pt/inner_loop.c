@@ -137,7 +137,8 @@ static inline bool pass_timing(struct loop *loop)
     if ((packet[0] & (PT_OPCODE_CYC | CYC_GOES_ON)) == PT_OPCODE_CYC)
         loop->next += 1;
     else if (packet[0] == PT_OPCODE_MTC ||
-             ((packet[0] & PT_OPCODE_CYC) == PT_OPCODE_CYC && !(packet[1] & 1)))
+             ((packet[0] & PT_OPCODE_CYC) == PT_OPCODE_CYC && !(packet[1] & 1) &&
+              (uint16_t)load_word(packet + 1) != PT_OPCODE_OVF))
         loop->next += 2;
     return loop->next != packet;
 }

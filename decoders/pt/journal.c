@@ -108,3 +108,22 @@ void pt_journal_take_back(struct pt_journal *journal, struct flow *flow, unsigne
     }
     journal->settled = journal->count;
 }
+
+bool pt_journal_take_back_edge(struct pt_journal *journal, struct flow *flow, uint64_t target,
+                               struct edge *edge)
+{
+    if (journal->settled == journal->count)
+        return false;
+    const struct step_record *record =
+        steps_record(&flow->steps, journal->records[journal->count - 1]);
+    if (!record->edge_count)
+        return false;
+    uint32_t id = record->words[record->edge_count - 1];
+    *edge = flow->tally.edges.items[id];
+    if (edge->to.address != target)
+        return false;
+    steps_flush(&flow->steps, &flow->tally);
+    tally_take_back(&flow->tally, id);
+    journal->settled = journal->count;
+    return true;
+}

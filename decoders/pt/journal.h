@@ -40,5 +40,8 @@ void pt_journal_release(struct pt_journal *journal, const struct flow *flow);
 bool pt_journal_pop(struct pt_journal *journal, const struct flow *flow, uint64_t *address);
 void pt_journal_forget_calls(struct pt_journal *journal);
 
+/* Uncounts the last step's last edge and copies it, if it went to `target`. */
+bool pt_journal_take_back_edge(struct pt_journal *journal, struct flow *flow, uint64_t target,
+                               struct edge *edge);
 /* Uncounts the edges since the last `fits` packets that fitted the code, or the last settled. */
 void pt_journal_take_back(struct pt_journal *journal, struct flow *flow, unsigned fits);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/x86_64/pt_packets.h"
+#include "decoders/pt/errata.h"
 
 enum {
     MAX_CYC_SIZE = 10, /* enough for 64 bits */
@@ -22,16 +23,15 @@ struct shape {
 /* By the byte that follows 0x02. */
 static const struct shape extended_shapes[256] = {
     [0x82] = {PT_PSB, 16},   [0x23] = {PT_PSBEND, 2},    [0xf3] = {PT_OVF, 2},
-    [0xa3] = {PT_TNT, 8},    [0x43] = {PT_OTHER, 8},     /* PIP */
-    [0x03] = {PT_OTHER, 4},                              /* CBR */
-    [0x83] = {PT_OTHER, 2},                              /* TraceStop */
-    [0x73] = {PT_OTHER, 7},                              /* TMA */
-    [0xc8] = {PT_OTHER, 7},                              /* VMCS */
-    [0xc3] = {PT_OTHER, 11},                             /* MNT */
-    [0xc2] = {PT_OTHER, 10},                             /* MWAIT */
-    [0x22] = {PT_OTHER, 4},                              /* PWRE */
-    [0xa2] = {PT_OTHER, 7},                              /* PWRX */
-    [0x62] = {PT_OTHER, 2},  [0xe2] = {PT_OWNS_FUP, 2},  /* EXSTOP */
+    [0xa3] = {PT_TNT, 8},    [0x43] = {PT_PIP, 8},       [0x03] = {PT_OTHER, 4}, /* CBR */
+    [0x83] = {PT_OTHER, 2},                                                      /* TraceStop */
+    [0x73] = {PT_OTHER, 7},                                                      /* TMA */
+    [0xc8] = {PT_OTHER, 7},                                                      /* VMCS */
+    [0xc3] = {PT_OTHER, 11},                                                     /* MNT */
+    [0xc2] = {PT_OTHER, 10},                                                     /* MWAIT */
+    [0x22] = {PT_OTHER, 4},                                                      /* PWRE */
+    [0xa2] = {PT_OTHER, 7},                                                      /* PWRX */
+    [0x62] = {PT_OTHER, 2},  [0xe2] = {PT_OWNS_FUP, 2},                          /* EXSTOP */
     [0x12] = {PT_OTHER, 6},  [0x92] = {PT_OWNS_FUP, 6},  /* PTW of 4 bytes */
     [0x32] = {PT_OTHER, 10}, [0xb2] = {PT_OWNS_FUP, 10}, /* PTW of 8 bytes */
     [0x63] = {PT_OTHER, 3},                              /* BBP */
@@ -61,6 +61,27 @@ static size_t invalid(struct pt_parser *parser, struct pt_parsed *packet)
     return 1;
 }
 
+/* What Event Trace gives data for. */
+enum event {
+    EVENT_OTHER,
+    EVENT_INTERRUPT,
+    EVENT_VM_EXIT,
+};
+
+/* False if an EVD or a CFE is of another event than the EVD before it. */
+static bool take_event_packet(struct pt_parser *parser, const uint8_t *bytes)
+{
+    static const uint8_t of_evd[64] = {EVENT_INTERRUPT, EVENT_VM_EXIT, EVENT_VM_EXIT};
+    static const uint8_t of_cfe[32] = {[1] = EVENT_INTERRUPT, [8 ... 9] = EVENT_VM_EXIT};
+    bool is_evd = bytes[1] == 0x53;
+    uint8_t event = is_evd ? of_evd[bytes[2] % 64] : of_cfe[bytes[2] % 32];
+    uint8_t announced = parser->announced_event;
+    if (is_evd && event == EVENT_OTHER)
+        return true;
+    parser->announced_event = is_evd ? event : EVENT_OTHER;
+    return announced == EVENT_OTHER || announced == event;
+}
+
 static size_t parse_extended(struct pt_parser *parser, const uint8_t *bytes, size_t size,
                              struct pt_parsed *packet)
 {
@@ -78,7 +99,7 @@ static size_t parse_extended(struct pt_parser *parser, const uint8_t *bytes, siz
         __attribute__((fallthrough));
     case 0xf3:
         packet->value = parser->last_ip;
-        *parser = (struct pt_parser){.in_sync = true};
+        *parser = (struct pt_parser){.in_sync = true, .errata = parser->errata};
         break;
     case 0xa3:
         packet->value = read_number(bytes + 2, 6);
@@ -92,7 +113,14 @@ static size_t parse_extended(struct pt_parser *parser, const uint8_t *bytes, siz
         break;
     case 0x13:
         packet->kind = bytes[2] & HAS_FUP ? PT_OWNS_FUP : PT_OTHER;
-        break;
+        __attribute__((fallthrough));
+    case 0x53:
+        return take_event_packet(parser, bytes) ? shape.size : invalid(parser, packet);
+    case 0x73:
+        if (!bytes[4] && bytes[6] <= 1) /* the reserved bits of TMA */
+            break;
+        return parser->errata & PT_SKZ84 ? fixed(packet, PT_PAD, shape.size + 1, size)
+                                         : invalid(parser, packet);
     default:
         break;
     }
@@ -141,6 +169,13 @@ static size_t parse_mode(struct pt_parser *parser, const uint8_t *bytes, size_t 
 static size_t parse_cyc(struct pt_parser *parser, const uint8_t *bytes, size_t size,
                         struct pt_parsed *packet)
 {
+    if (parser->errata & PT_SKD007 && bytes[0] & 4 && size >= 2 &&
+        bytes[1] == (uint8_t)PT_OPCODE_OVF) {
+        if (size < 3)
+            return 0;
+        if (bytes[2] == PT_OPCODE_OVF >> 8)
+            return fixed(packet, PT_CYC, 1, size);
+    }
     size_t length = 1;
     for (bool more = bytes[0] & 4; more; more = bytes[length++] & 1) {
         if (length == MAX_CYC_SIZE)

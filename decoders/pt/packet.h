@@ -27,6 +27,7 @@ enum pt_kind {
     PT_TSC,
     PT_MTC,
     PT_CYC,
+    PT_PIP,
     PT_OWNS_FUP, /* PTW, EXSTOP, BEP, CFE or TRIG whose FUP is a position, not an interrupt */
     PT_OTHER,    /* tells nothing of control flow */
 };
@@ -48,6 +49,8 @@ struct pt_parser {
     uint64_t last_ip;
     bool in_sync;
     uint8_t block_item_size; /* between BBP and BEP, where BIP has the opcodes of some TNTs */
+    uint8_t announced_event; /* by EVD packets, for the next CFE */
+    uint8_t errata;          /* enum pt_erratum */
 };
 
 /* Reads one packet and gives its size, or 0 if more bytes are needed. Out of sync it passes over

@@ -8,28 +8,38 @@
 
 #include <string.h>
 
+#include "arch/x86_64/insn_traced.h"
 #include "base/error.h"
+#include "decoders/pt/errata.h"
 
 static struct flow *flow_of(const struct pt_tuned *tuned)
 {
     return tuned->decoder.context.flow;
 }
 
-/* Gives the step's note, or an error. */
-static int take_step(struct pt_tuned *tuned, enum pt_input input, uint64_t token)
+static int find_step(struct pt_tuned *tuned, enum pt_input input, uint64_t token,
+                     struct step **step)
 {
     struct flow *flow = flow_of(tuned);
     uint32_t key = pt_key(tuned->state, input, input == PT_INPUT_OUTCOMES ? 0 : tuned->isa);
     uint32_t hash = pt_step_hash(pt_state_hash(flow, tuned->state), input, token);
-    struct step *step = pt_find_step(&flow->steps, hash, key, token);
-    int result = step ? 0 : pt_walk(flow, key, token, &step);
+    *step = pt_find_step(&flow->steps, hash, key, token);
+    return *step ? 0 : pt_walk(flow, key, token, step);
+}
+
+/* Gives the step's note, or an error. */
+static int take_step(struct pt_tuned *tuned, enum pt_input input, uint64_t token)
+{
+    struct flow *flow = flow_of(tuned);
+    struct step *step;
+    int result = find_step(tuned, input, token, &step);
     if (result < 0)
         return result;
     steps_take(&flow->steps, step);
     tuned->journal.records[tuned->journal.count++] = step->record;
     tuned->state = step->next;
     if (UNLIKELY(flow->observer))
-        result = pt_observe(flow, key, token);
+        result = pt_observe(flow, step->state & ~PT_KEY_STOPS, token);
     return result == 0 && (step->state & PT_KEY_STOPS) ? (int)step->note : result;
 }
 
@@ -161,13 +171,54 @@ static int take_tip(struct pt_tuned *tuned, uint64_t ip)
                : result;
 }
 
-static int take_fup(struct pt_tuned *tuned, uint64_t ip, enum pt_fup_role role)
+/* Under erratum BDM64 the abort came right after the last branch, so its IP is the true target. */
+static int correct_last_branch(struct pt_tuned *tuned, uint64_t ip)
 {
-    if (role == PT_FUP_INTERRUPT)
+    struct flow *flow = flow_of(tuned);
+    struct block here = *blocks_at(&flow->blocks, tuned->state & PT_BLOCK_MASK);
+    struct edge edge;
+    if (!pt_journal_take_back_edge(&tuned->journal, flow, here.start, &edge))
+        return 0;
+    if (edge.kind == EDGE_INDIRECT)
+        return flow_count(flow, edge.from.address, ip, EDGE_INDIRECT);
+    int id = blocks_find(&flow->blocks, edge.from.address, here.isa);
+    if (id < 0)
+        return id;
+    const struct block *branch = blocks_at(&flow->blocks, id);
+    if (ip == branch->last + branch->size)
+        return flow_count(flow, branch->last, ip, EDGE_NOT_TAKEN);
+    return ip == branch->target ? flow_count(flow, branch->last, ip, EDGE_TAKEN) : mismatch(tuned);
+}
+
+static int take_abort(struct pt_tuned *tuned, uint64_t ip)
+{
+    const struct pt_format *cpu = &tuned->decoder.context.format->pt;
+    if (tuned->state >= PT_OFF) {
+        tuned->state = PT_INTERRUPTED;
+        return 0;
+    }
+    struct step *step;
+    int result = find_step(tuned, PT_INPUT_FUP, ip, &step);
+    if (result < 0)
+        return result;
+    /* Missing code is blamed on the erratum only if the CPU is known to have it. */
+    bool is_astray = step->state & PT_KEY_STOPS && (step->note == PT_STOP_MISMATCH || cpu->family);
+    if (!is_astray || !(tuned->parser.errata & PT_BDM64))
         return take_input(tuned, PT_INPUT_FUP, ip);
-    /* The code need not lead to an abort's IP (erratum BDM64). */
-    int note = take_step(tuned, PT_INPUT_FUP, ip);
-    tuned->state = PT_INTERRUPTED;
+    result = correct_last_branch(tuned, ip);
+    if (tuned->parser.in_sync)
+        tuned->state = PT_INTERRUPTED;
+    return result;
+}
+
+/* For a packet that leaves the flow alone, but tells that it got somewhere. */
+static int take_side_packet(struct pt_tuned *tuned, enum pt_input input, uint64_t ip)
+{
+    if (tuned->state >= PT_OFF || tuned->in_psb || tuned->held_outcomes)
+        return 0;
+    int note = take_step(tuned, input, ip);
+    if (note > 0)
+        lose_code(tuned);
     return MIN(note, 0);
 }
 
@@ -211,7 +262,7 @@ static int take_flow_packet(struct pt_tuned *tuned, const struct pt_parsed *pack
         return 0;
     }
     if (packet->kind == PT_FUP && role == PT_FUP_STATUS)
-        return 0;
+        return packet->has_ip ? take_side_packet(tuned, PT_INPUT_STATUS, packet->value) : 0;
     bool lacks_ip = !packet->has_ip && packet->kind != PT_TNT && packet->kind != PT_TIP_PGD;
     if (tuned->in_psb || lacks_ip || (tuned->held_outcomes && packet->kind != PT_TIP))
         return mismatch(tuned);
@@ -221,7 +272,8 @@ static int take_flow_packet(struct pt_tuned *tuned, const struct pt_parsed *pack
     case PT_TIP:
         return take_tip(tuned, packet->value);
     case PT_FUP:
-        return take_fup(tuned, packet->value, role);
+        return role == PT_FUP_ABORT ? take_abort(tuned, packet->value)
+                                    : take_input(tuned, PT_INPUT_FUP, packet->value);
     default:
         return take_input(tuned, packet->kind == PT_TIP_PGE ? PT_INPUT_ENABLE : PT_INPUT_DISABLE,
                           packet->value);
@@ -272,6 +324,8 @@ static int take_packet(struct pt_tuned *tuned, const struct pt_parsed *packet)
         return expect_fup(tuned, packet->value & PT_TSX_ABORT ? PT_FUP_ABORT : PT_FUP_STATUS);
     case PT_OWNS_FUP:
         return expect_fup(tuned, PT_FUP_STATUS);
+    case PT_PIP:
+        return take_side_packet(tuned, PT_INPUT_PAGING, 0);
     case PT_INVALID:
         return mismatch(tuned);
     default:
@@ -363,28 +417,16 @@ static int start(struct decoder *decoder)
            offsetof(struct pt_tuned, journal) - offsetof(struct pt_tuned, parser));
     tuned->state = PT_OFF;
     tuned->isa = ISA_X86_64;
+    tuned->parser.errata = pt_errata_of(format);
     /* Silicon pops its stack at every return (SDM, "Indirect Transfer Compression for Returns"),
      * and libipt only at compressed ones. Traces that name no CPU are read as libipt reads them. */
     pt_journal_start(&tuned->journal, format->no_return_compression, format->family != 0);
     return 0;
 }
 
-/* `into` writes no packet unless it traps, and then a FUP tells where. */
-static bool classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
-                     struct insn *insn)
-{
-    enum {
-        INTO = 0xce
-    };
-    bool is_valid = insn_classify(isa, bytes, available, address, insn);
-    if (is_valid && bytes[0] == INTO)
-        insn->class = INSN_OTHER;
-    return is_valid;
-}
-
 const struct decoder_ops pt_tuned_decoder = {
     .size = sizeof(struct pt_tuned),
-    .classify = classify,
+    .classify = x86_classify_traced,
     .start = start,
     .feed = feed,
     .end = end,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "arch/x86_64/insn_traced.h"
 #include "base/error.h"
 #include "decoders/pt/packet.h"
 
@@ -16,6 +17,7 @@ struct walk {
     enum isa isa;
     uint64_t token;
     bool observed;
+    bool has_jumped; /* by a direct branch */
     uint32_t state, note, effects;
     uint32_t edges[MAX_EDGES];
     size_t edge_count;
@@ -78,8 +80,11 @@ static int add_edge(struct walk *walk, uint64_t to, enum edge_kind kind)
 
 static bool reaches_token(const struct walk *walk, const struct block *block)
 {
-    if (walk->input == PT_INPUT_FUP || walk->input == PT_INPUT_POSITION)
+    if (walk->input == PT_INPUT_FUP || walk->input == PT_INPUT_POSITION ||
+        walk->input == PT_INPUT_STATUS)
         return walk->token >= block->start && walk->token <= block->last;
+    if (block->class == X86_INSN_WRITES_CR3)
+        return walk->input == PT_INPUT_PAGING || (walk->input == PT_INPUT_DISABLE && !walk->token);
     return walk->input == PT_INPUT_DISABLE && walk->token == block->target &&
            (block->class == INSN_JUMP || block->class == INSN_CALL);
 }
@@ -95,12 +100,13 @@ static int follow_direct_branches(struct walk *walk)
         if (block->class == BLOCK_NO_CODE || block->class == BLOCK_INVALID)
             return block->class == BLOCK_NO_CODE ? AT_NO_CODE : AT_NOTHING;
         /* hlt goes on once the CPU wakes. */
-        bool falls_through = block->class == INSN_STOP;
+        bool falls_through = block->class == INSN_STOP || block->class == X86_INSN_WRITES_CR3;
         if (block->class != INSN_JUMP && block->class != INSN_CALL && !falls_through)
             return AT_BRANCH;
         /* Hardware does not stack a call to the next instruction, which only reads the IP. */
         if (block->class == INSN_CALL && block->target != block->last + block->size)
             push_call(walk);
+        walk->has_jumped |= !falls_through;
         if (!(hops & (hops - 1)))
             landmark = walk->state;
         int result = move(walk, blocks_follow(&walk->flow->blocks, walk->state, !falls_through));
@@ -166,7 +172,10 @@ static int take_tip(struct walk *walk)
 
 static int take_disable(struct walk *walk, enum arrival arrival)
 {
-    /* Without an IP, a write to CR3 or a direct branch (erratum SKL014) may be the cause. */
+    /* Without an IP, any direct branch on the way may be the cause (erratum SKL014). */
+    bool may_have_left = !walk->token && walk->has_jumped;
+    if (arrival == AT_NO_CODE && !may_have_left)
+        return stop(walk, PT_STOP_NO_CODE);
     if (walk->token && arrival == AT_NOTHING)
         return stop(walk, PT_STOP_MISMATCH);
     uint8_t class = current(walk)->class;
@@ -177,6 +186,21 @@ static int take_disable(struct walk *walk, enum arrival arrival)
     if (class != INSN_CONDITIONAL)
         walk->effects = PT_EFFECT_FITS;
     walk->state = PT_OFF;
+    return 0;
+}
+
+/* A status or a PIP shows that the flow got somewhere, so missing code on the way has run. If the
+ * code does not lead there, the next packet of the flow decides. */
+static int take_side_packet(struct walk *walk, enum arrival arrival, uint32_t origin)
+{
+    bool is_paging = walk->input == PT_INPUT_PAGING;
+    /* CR3 is also traced while the flow is not. */
+    if (arrival == AT_NO_CODE && !(is_paging && origin & PT_UNCONFIRMED))
+        return stop(walk, PT_STOP_NO_CODE);
+    if (arrival == AT_TOKEN && is_paging)
+        return move(walk, blocks_follow(&walk->flow->blocks, walk->state, false));
+    walk->call_count = 0;
+    walk->state = origin;
     return 0;
 }
 
@@ -197,7 +221,8 @@ static int arrive_from_nowhere(struct walk *walk)
 
 static int walk_from_block(struct walk *walk)
 {
-    bool unconfirmed = walk->state & PT_UNCONFIRMED;
+    uint32_t origin = walk->state;
+    bool unconfirmed = origin & PT_UNCONFIRMED;
     walk->state &= PT_BLOCK_MASK;
     if (walk->input == PT_INPUT_OUTCOMES)
         return take_outcomes(walk, walk->token);
@@ -215,10 +240,12 @@ static int walk_from_block(struct walk *walk)
         return arrival;
     if (walk->input == PT_INPUT_POSITION && unconfirmed)
         return arrive_from_nowhere(walk);
-    if (arrival == AT_NO_CODE)
-        return stop(walk, PT_STOP_NO_CODE);
+    if (walk->input == PT_INPUT_STATUS || walk->input == PT_INPUT_PAGING)
+        return take_side_packet(walk, arrival, origin);
     if (walk->input == PT_INPUT_DISABLE)
         return take_disable(walk, arrival);
+    if (arrival == AT_NO_CODE)
+        return stop(walk, PT_STOP_NO_CODE);
     if (walk->input == PT_INPUT_TIP)
         return arrival == AT_BRANCH ? take_tip(walk) : stop(walk, PT_STOP_MISMATCH);
     if (arrival != AT_TOKEN)
@@ -270,7 +297,7 @@ static struct step *remember(const struct walk *walk, uint32_t key)
 
 static int walk_from(struct walk *walk, uint32_t key)
 {
-    walk->input = key >> PT_INPUT_SHIFT & 7;
+    walk->input = key >> PT_INPUT_SHIFT & 15;
     walk->isa = key >> PT_ISA_SHIFT;
     walk->state = key & STATE_MASK;
     return walk->state < PT_OFF ? walk_from_block(walk) : walk_without_block(walk);

@@ -15,7 +15,7 @@ enum pt_state {
     /* With a block: a FUP has only reported this position. Tracing may yet prove to be off, under
      * errata BDM70 and APL12. */
     PT_UNCONFIRMED = 1 << 24,
-    PT_OFF = 1 << 25,
+    PT_OFF = (1 << 25) - 4,
     PT_INTERRUPTED, /* after a FUP, whose TIP or TIP.PGD follows */
     PT_OVERFLOWED,
     PT_BLIND, /* in code that the space does not have */
@@ -30,10 +30,12 @@ enum pt_input {
     PT_INPUT_POSITION,   /* the FUP in PSB+ */
     PT_INPUT_RETURNED,   /* the target of a compressed return */
     PT_INPUT_EIGHT_TNTS, /* the token is their bytes, the first lowest */
+    PT_INPUT_STATUS,     /* a FUP that tells where something happened, which left the flow alone */
+    PT_INPUT_PAGING,     /* a PIP; the token is 0 */
 };
 
 enum {
-    PT_INPUT_SHIFT = 26,
+    PT_INPUT_SHIFT = 25,
     PT_ISA_SHIFT = 29,
 };
 

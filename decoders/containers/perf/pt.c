@@ -1,6 +1,7 @@
 /* Intel PT in perf.data (Linux, tools/perf/util/intel-pt.h). */
 #include "base/error.h"
 #include "decoders/containers/perf/perf.h"
+#include "decoders/pt/errata.h"
 #include "decoders/pt/packet.h"
 
 /* Bits of the event's config that AUXTRACE_INFO does not name. They are those of IA32_RTIT_CTL. */
@@ -114,6 +115,7 @@ static int pt_feed(struct perf_buffer *buffer)
     struct file_view bytes = buffer->part.bytes;
     if (!pt->stream) {
         struct trace_format format = {.protocol = TRACE_PT, .pt = buffer->perf->pt};
+        pt->parser.errata = pt_errata_of(&format.pt);
         pt->space = current_space(pt);
         int result = pipeline_open(buffer->pipeline, &format, pt->space, 0, &pt->stream);
         if (result < 0)
