@@ -18,6 +18,7 @@ enum pt_opcode {
     PT_OPCODE_PSBEND = 0x2302,
     PT_OPCODE_TMA = 0x7302,
     PT_OPCODE_PSB = 0x8202, /* eight times */
+    PT_OPCODE_VMCS = 0xc802,
     PT_OPCODE_OVF = 0xf302,
 };
 

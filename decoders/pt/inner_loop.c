@@ -8,7 +8,7 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    READ_AHEAD = 2 * (1 + WORD),
+    READ_AHEAD = 4 * (1 + WORD), /* two packets with an IP, each with padding */
 };
 
 static const uint64_t EACH_BYTE = 0x0101010101010101;
@@ -36,9 +36,11 @@ static inline struct step *find(const struct loop *loop, enum pt_input input, ui
                        loop->state | key, token);
 }
 
-static inline void take(struct loop *loop, struct step *step, uint32_t state_hash, size_t size)
+static inline void take(struct loop *loop, enum pt_input input, struct step *step,
+                        uint32_t state_hash, size_t size)
 {
-    steps_take(&loop->steps, step);
+    if (input == PT_INPUT_OUTCOMES || input == PT_INPUT_TIP) /* no other has edges */
+        steps_take(&loop->steps, step);
     *loop->journal++ = step->record;
     loop->state = step->next;
     loop->state_hash = state_hash;
@@ -59,8 +61,8 @@ static inline bool take_ip(struct loop *loop, enum pt_input input, uint64_t ip, 
     if (size > 1)
         loop->last_ip = ip;
     /* What the step's note says too, but known without waiting for it. */
-    uint32_t state_hash = input == PT_INPUT_DISABLE ? 0 : steps_mix(ip);
-    take(loop, step, input == PT_INPUT_FUP ? step->note : state_hash, size);
+    uint32_t state_hash = input == PT_INPUT_DISABLE ? 0 : pt_block_hash(ip, false);
+    take(loop, input, step, input == PT_INPUT_FUP ? step->note : state_hash, size);
     /* Hardware pads after a long packet; asking here predicts better than the next dispatch. */
     if (size == 7 && !*loop->next)
         pass_padding(loop);
@@ -72,15 +74,25 @@ static inline uint64_t updated_ip(const struct loop *loop, uint64_t new_bits)
     return loop->last_ip ^ ((loop->last_ip ^ load_word(loop->next + 1)) & new_bits);
 }
 
+static inline uint64_t signed_ip(const uint8_t *packet)
+{
+    return (int64_t)(load_word(packet + 1) << 16) >> 16;
+}
+
 /* Which of the two short forms comes is hard to predict, so no branch asks. */
+static inline bool take_short_ip(struct loop *loop, enum pt_input input, unsigned first)
+{
+    static const uint32_t new_bits[] = {UINT16_MAX, UINT32_MAX};
+    size_t is_long = first / PT_IP_LOW_32;
+    return take_ip(loop, input, updated_ip(loop, new_bits[is_long]), 3 + 2 * is_long);
+}
+
 static inline bool take_ip_packet(struct loop *loop, enum pt_input input, unsigned form)
 {
-    static const uint32_t new_bits[] = {[PT_IP_LOW_16 >> 5] = UINT16_MAX,
-                                        [PT_IP_LOW_32 >> 5] = UINT32_MAX};
     if (form - PT_IP_LOW_16 <= PT_IP_LOW_32 - PT_IP_LOW_16)
-        return take_ip(loop, input, updated_ip(loop, new_bits[form >> 5]), 1 + (form >> 4));
+        return take_short_ip(loop, input, form);
     if (LIKELY(form == PT_IP_SIGNED_48))
-        return take_ip(loop, input, (int64_t)(load_word(loop->next + 1) << 16) >> 16, 7);
+        return take_ip(loop, input, signed_ip(loop->next), 7);
     if (form == PT_IP_LOW_48)
         return take_ip(loop, input, updated_ip(loop, UINT64_MAX >> 16), 7);
     if (form == PT_IP_WHOLE)
@@ -91,7 +103,7 @@ static inline bool take_ip_packet(struct loop *loop, enum pt_input input, unsign
 /* No byte may be odd, 0 or 2. */
 static inline bool is_eight_tnts(uint64_t word)
 {
-    return !((word | ((word - 4 * EACH_BYTE) & ~word) >> 7) & EACH_BYTE);
+    return UNLIKELY(!(word & EACH_BYTE)) && !((word - 4 * EACH_BYTE) & ~word & 0x80 * EACH_BYTE);
 }
 
 /* Only a word that comes again soon is worth a step of its own. */
@@ -116,14 +128,14 @@ static inline bool take_tnt(struct loop *loop, struct pt_tuned *tuned, unsigned 
             return false;
         }
         if (!(step->state & PT_KEY_STOPS)) {
-            take(loop, step, step->note, WORD);
+            take(loop, PT_INPUT_OUTCOMES, step, step->note, WORD);
             return true;
         }
     }
     step = find(loop, PT_INPUT_OUTCOMES, 0, first >> 1);
     if (UNLIKELY(!step))
         return false;
-    take(loop, step, step->note, 1);
+    take(loop, PT_INPUT_OUTCOMES, step, step->note, 1);
     return true;
 }
 
@@ -143,25 +155,87 @@ static inline bool pass_timing(struct loop *loop)
     return loop->next != packet;
 }
 
-static inline bool take_packet(struct loop *loop, struct pt_tuned *tuned)
+/* What the general path does from PSB to PSBEND, if the mode stays and the flow fits. */
+static inline bool take_psb(struct loop *loop, struct pt_tuned *tuned)
 {
-    unsigned first = *loop->next, form = first & PT_IP_FORM_MASK, opcode = first - form;
-    if (!(first & 1)) {
-        if (first > 2)
-            return take_tnt(loop, tuned, first);
-        if (!first)
-            pass_padding(loop);
-        return !first;
+    if (tuned->bytes_end - loop->next < PT_PSB_SHAPE_READS)
+        return false;
+    const struct pt_psb_shape *shape = pt_psb_shape_at(&tuned->psb_shapes, loop->next);
+    if (!shape || (shape->has_isa && shape->isa != tuned->isa))
+        return false;
+    struct pt_journal *journal = &tuned->journal;
+    size_t steps_before = loop->journal - journal->records;
+    if (shape->fup_offset) {
+        uint64_t ip = signed_ip(loop->next + shape->fup_offset);
+        struct step *step =
+            find(loop, PT_INPUT_POSITION, pt_key(0, PT_INPUT_POSITION, tuned->isa), ip);
+        if (!step)
+            return false;
+        take(loop, PT_INPUT_POSITION, step, pt_block_hash(ip, true), 0);
+        loop->last_ip = ip;
+    } else if (loop->state == PT_OFF) {
+        loop->last_ip = 0;
+    } else {
+        return false;
     }
+    pt_journal_pass_psb(journal, steps_before);
+    journal->settled = loop->journal - journal->records;
+    tuned->calls_unknown = false;
+    tuned->parser.announced_event = 0;
+    loop->next += shape->size;
+    return true;
+}
+
+/* After a PSB, the first TIP.PGE comes with a MODE.Exec, even if the mode has not changed. */
+static inline bool pass_mode(struct loop *loop, const struct pt_tuned *tuned)
+{
+    static const uint8_t payloads[] = {[ISA_X86_64] = 1, [ISA_X86_32] = 2, [ISA_X86_16] = 0};
+    if (loop->next[1] != payloads[tuned->isa] ||
+        (loop->next[2] & ~PT_IP_FORM_MASK) != PT_OPCODE_TIP_PGE)
+        return false;
+    loop->next += 2;
+    return true;
+}
+
+static inline bool take_rare_packet(struct loop *loop, struct pt_tuned *tuned, unsigned first)
+{
+    unsigned form = first & PT_IP_FORM_MASK, opcode = first - form;
     if (opcode == PT_OPCODE_TIP)
         return take_ip_packet(loop, PT_INPUT_TIP, form);
     if (opcode == PT_OPCODE_TIP_PGD)
         return take_ip_packet(loop, PT_INPUT_DISABLE, form);
     if (opcode == PT_OPCODE_TIP_PGE)
         return take_ip_packet(loop, PT_INPUT_ENABLE, form);
-    if (UNLIKELY(opcode == PT_OPCODE_FUP))
+    if (opcode == PT_OPCODE_FUP)
         return take_ip_packet(loop, PT_INPUT_FUP, form);
-    return pass_timing(loop);
+    return first == PT_OPCODE_MODE ? pass_mode(loop, tuned) : pass_timing(loop);
+}
+
+/* The flow leaves the address filter, and mostly the next packet tells where it came back. */
+static inline bool take_exit(struct loop *loop)
+{
+    if (!take_ip_packet(loop, PT_INPUT_DISABLE, PT_IP_SIGNED_48))
+        return false;
+    return *loop->next != (PT_OPCODE_TIP_PGE | PT_IP_SIGNED_48) ||
+           take_ip_packet(loop, PT_INPUT_ENABLE, PT_IP_SIGNED_48);
+}
+
+static inline bool take_packet(struct loop *loop, struct pt_tuned *tuned)
+{
+    unsigned first = *loop->next;
+    if (!(first & 1)) {
+        if (first > 2)
+            return take_tnt(loop, tuned, first);
+        if (UNLIKELY(first))
+            return take_psb(loop, tuned);
+        pass_padding(loop);
+        return true;
+    }
+    if (!((first - (PT_OPCODE_TIP | PT_IP_LOW_16)) & ~PT_IP_LOW_16))
+        return take_short_ip(loop, PT_INPUT_TIP, first);
+    if (first == (PT_OPCODE_TIP_PGD | PT_IP_SIGNED_48))
+        return take_exit(loop);
+    return take_rare_packet(loop, tuned, first);
 }
 
 __attribute__((flatten)) const uint8_t *pt_run_known_steps(struct pt_tuned *tuned,
@@ -178,8 +252,10 @@ __attribute__((flatten)) const uint8_t *pt_run_known_steps(struct pt_tuned *tune
                         pt_state_hash(flow, tuned->state),
                         pt_key(0, 0, tuned->isa),
                         tuned->parser.last_ip};
+    tuned->bytes_end = end;
     /* A step takes a byte at least, so this also keeps within the journal. */
-    end = bytes + MIN((size_t)(end - bytes) - READ_AHEAD, PT_JOURNAL_SIZE - journal->count);
+    size_t room = PT_JOURNAL_SIZE - MIN(journal->count + 1, (size_t)PT_JOURNAL_SIZE);
+    end = bytes + MIN((size_t)(end - bytes) - READ_AHEAD, room);
     while (loop.next < end && take_packet(&loop, tuned))
         continue;
     flow->steps.taken_end = loop.steps.taken_end;

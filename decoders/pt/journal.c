@@ -38,20 +38,14 @@ static void apply_calls(struct pt_journal *journal, const struct flow *flow)
 static void drop_steps(struct pt_journal *journal, const struct flow *flow, size_t kept)
 {
     size_t dropped = journal->count - kept;
-    if (journal->ignores_calls) {
+    if (journal->ignores_calls)
         journal->applied = journal->count;
-    } else if (!journal->has_returned && journal->last_psb > journal->applied) {
-        /* No return is compressed across a PSB, so the calls before it need not be looked at. */
-        journal->applied = journal->last_psb;
-        journal->depth = 0;
-    }
     if (journal->applied < dropped)
         apply_calls(journal, flow);
     memmove(journal->records, journal->records + dropped, kept * sizeof *journal->records);
     journal->count = kept;
     journal->applied -= dropped;
     journal->settled -= MIN(journal->settled, dropped);
-    journal->last_psb -= MIN(journal->last_psb, dropped);
 }
 
 void pt_journal_shorten(struct pt_journal *journal, const struct flow *flow)

@@ -13,9 +13,8 @@ enum {
 
 struct pt_journal {
     size_t count;
-    size_t applied; /* the return stack reflects the steps before this one */
-    size_t settled; /* the steps before this one cannot be taken back */
-    size_t last_psb;
+    size_t applied;     /* the return stack reflects the steps before this one */
+    size_t settled;     /* the steps before this one cannot be taken back */
     bool ignores_calls; /* return compression is known to be off */
     bool pops_always;   /* a return that is not compressed pops too */
     bool has_returned;
@@ -31,6 +30,16 @@ static inline void pt_journal_make_room(struct pt_journal *journal, const struct
 {
     if (UNLIKELY(journal->count + PT_JOURNAL_MARGIN > PT_JOURNAL_SIZE))
         pt_journal_shorten(journal, flow);
+}
+
+/* A PSB comes after `count` steps. No return is compressed across it, so the calls before it need
+ * not be looked at. They are kept, as libipt keeps them, only once that costs nothing more. */
+static inline void pt_journal_pass_psb(struct pt_journal *journal, size_t count)
+{
+    if (!journal->has_returned) {
+        journal->applied = count;
+        journal->depth = 0;
+    }
 }
 
 /* Lets go of all steps, but keeps the return stack. */

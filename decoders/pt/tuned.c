@@ -227,6 +227,7 @@ static int end_psb(struct pt_tuned *tuned)
 {
     int result = 0;
     tuned->in_psb = false;
+    pt_journal_pass_psb(&tuned->journal, tuned->journal.count);
     if (tuned->psb_has_position) {
         result = take_input(tuned, PT_INPUT_POSITION, tuned->psb_position);
         if (result == 0 && (!tuned->parser.in_sync || tuned->skipping))
@@ -238,7 +239,7 @@ static int end_psb(struct pt_tuned *tuned)
     }
     tuned->parser.in_sync = true;
     tuned->skipping = tuned->calls_unknown = false;
-    tuned->journal.settled = tuned->journal.last_psb = tuned->journal.count;
+    tuned->journal.settled = tuned->journal.count;
     return result;
 }
 

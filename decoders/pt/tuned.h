@@ -3,6 +3,7 @@
 
 #include "decoders/pt/journal.h"
 #include "decoders/pt/packet.h"
+#include "decoders/pt/psb_shapes.h"
 #include "decoders/pt/pt.h"
 
 enum {
@@ -38,10 +39,12 @@ struct pt_tuned {
         uint64_t address;
         enum isa isa;
     } parked;
-    uint64_t wanted_word; /* eight TNTs that the inner loop would like one step for; or 0 */
+    uint64_t wanted_word;     /* eight TNTs that the inner loop would like one step for; or 0 */
+    const uint8_t *bytes_end; /* for the inner loop, which has no register to spare */
     /* From here on, nothing is zeroed when a stream starts. */
     struct pt_journal journal;
     uint32_t recent_words[PT_RECENT_WORDS]; /* hashes of a state and eight TNTs */
+    struct pt_psb_shapes psb_shapes;
 };
 
 /* Takes known steps for as long as the packets are common ones, and gives the first byte that it

@@ -47,9 +47,16 @@ static inline uint32_t pt_key(uint32_t state, enum pt_input input, enum isa isa)
 
 /* Steps are hashed by the address of their state, not its number. After a packet with an IP, the
  * next look-up then need not wait for this one's result. */
+static inline uint32_t pt_block_hash(uint64_t address, bool is_unconfirmed)
+{
+    return steps_mix(is_unconfirmed ? ~address : address);
+}
+
 static inline uint32_t pt_state_hash(const struct flow *flow, uint32_t state)
 {
-    return state < PT_UNCONFIRMED ? steps_mix(blocks_at(&flow->blocks, state)->start) : 0;
+    return state < PT_OFF ? pt_block_hash(blocks_at(&flow->blocks, state & PT_BLOCK_MASK)->start,
+                                          state & PT_UNCONFIRMED)
+                          : 0;
 }
 
 static inline uint32_t pt_step_hash(uint32_t state_hash, enum pt_input input, uint64_t token)
