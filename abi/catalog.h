@@ -48,7 +48,14 @@ struct block {
     uint32_t slot;                      /* numbering_target() */
     uint32_t flags;
     uint32_t probe; /* in native code: its index plus 1. The body then steps over it. */
+    /* 0 unless a function is redirected here. In translated code: from the body to the original. */
+    uint32_t past_redirect;
 };
+
+/* With this in its top bits, the address of a redirected function calls the original. Such a call
+ * misses every look-up, and so comes to the agent. Only for translated code. */
+#define ORIGINAL_TAG (0x6877ULL << 48)
+#define ORIGINAL_TAG_MASK (0xffffULL << 48)
 
 /* Ties emitted code to the original. A point is a whole original state, or else a partial one
  * where emitted code may fault. The other flags say what to take back from the thread's head. */
@@ -56,6 +63,7 @@ enum point_flag {
     POINT_PARTIAL = 1,
     POINT_FIRST_SAVED = 2,
     POINT_SECOND_SAVED = 4,
+    POINT_IN_PLACE = 8, /* only a fault goes back to `pc`; a signal's handler returns right here */
     POINT_SPARE_SHIFT = 4, /* above: a register's number plus 1, saved in spare[0] */
 };
 

@@ -11,7 +11,8 @@ enum probe_kind {
     PROBE_CLEAN_UP, /* on the C library's exit(), whose argument is the run's status */
     PROBE_TEARDOWN, /* where the program begins to free its state, ahead of exit() */
     PROBE_LOOP_END,
-    PROBE_WATCH, /* the supervisor is told of each visit */
+    PROBE_WATCH,    /* the supervisor is told of each visit */
+    PROBE_REDIRECT, /* a function goes on at its first operand, a constant */
     /* On a branch in traced native code, which the trace unit no longer sees. */
     PROBE_DECISION,
     /* Comparisons. */
@@ -31,9 +32,11 @@ enum probe_trait {
     PROBE_IS_FLOAT = 1,
     PROBE_IS_STRING = 2, /* a NUL ends it */
     PROBE_IGNORES_CASE = 4,
-    PROBE_IS_GUESS = 8,      /* a call of a function that may be anything */
-    PROBE_IS_PIECE = 16,     /* one branch depends on this and a neighbour */
-    PROBE_IGNORES_NULL = 32, /* a watched function does nothing if its first argument is 0 */
+    PROBE_IS_GUESS = 8,         /* a call of a function that may be anything */
+    PROBE_IS_PIECE = 16,        /* one branch depends on this and a neighbour */
+    PROBE_IGNORES_NULL = 32,    /* a watched function does nothing if its first argument is 0 */
+    PROBE_IS_RESOLVER = 64,     /* a redirected function is that of an IFUNC */
+    PROBE_KEEPS_ORIGINAL = 128, /* it may still be called */
 };
 
 struct probe_site {

@@ -54,7 +54,8 @@ static void steer(struct thread *thread, ucontext_t *context)
         thread->stepping = true;
         context_set_stepping(context, true);
     } else {
-        leave_target(thread, context, point, EXIT_RESUME);
+        bool stays = point && (point->flags & POINT_IN_PLACE);
+        leave_target(thread, context, stays ? NULL : point, EXIT_RESUME);
     }
 }
 

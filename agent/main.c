@@ -90,6 +90,12 @@ static void transfer(struct thread *thread, enum exit_reason reason)
         return;
     }
     uint64_t pc = thread->head.cpu.pc;
+    if (redirects_is_original(pc)) {
+        coverage_transfer(thread, reason, NULL);
+        thread->paused = true;
+        thread->head.next = 0;
+        return;
+    }
     enum entrance wanted = reason == EXIT_LINK_CALL ? ENTRANCE_CALL : ENTRANCE_BODY;
     enum entrance kind = reason == EXIT_RETURN ? ENTRANCE_RETURN : ENTRANCE_JUMP;
     bool missed = (reason == EXIT_RETURN || reason == EXIT_INDIRECT) && !thread->pt.tracing &&
@@ -195,6 +201,8 @@ static bool prepare_resume(struct thread *thread)
         compat_run_vsyscall(thread);
         return false;
     }
+    if (!head->next && redirects_is_original(head->cpu.pc))
+        redirects_enter_original(thread);
     /* A map needs no telling, and a forked worker would fault the catalog in for nothing. */
     if (head->next && agent.boot->coverage == COVERAGE_MAP)
         thread->paused = false;
@@ -211,6 +219,7 @@ static bool prepare_resume(struct thread *thread)
 _Noreturn void agent_dispatch(struct thread_head *head, enum exit_reason reason)
 {
     struct thread *thread = thread_of(head);
+    redirects_retreat(thread);
     handle(thread, reason);
     for (;;) {
         thread_order order = thread->order;

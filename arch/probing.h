@@ -92,3 +92,19 @@ void probing_emit_callout(struct emitter *out, uint64_t pc, uint32_t site, uint6
 
 /* A jump to put in place of the `room` bytes at `pc`. False if none fits, or reaches. */
 bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct host_code *jump);
+
+/* ---- Redirecting a function. All but the first emit whole functions, for the host's ABI. ---- */
+
+/* As probing_make_jump(), for the start of a function. `jump` says how much room it takes. */
+bool probing_make_entry_jump(const struct code_window *code, uint64_t pc, uint64_t destination,
+                             struct host_code *jump);
+/* As probing_emit_step(), for the instructions up to `end`, of which only the last may branch. A
+ * signal's handler never returns to any of their addresses. */
+bool probing_emit_original(struct emitter *out, const struct code_window *code, uint64_t pc,
+                           uint64_t end, bool is_traced);
+void probing_emit_far_jump(struct emitter *out, uint64_t destination);
+/* To the address that `slot` holds by then. */
+void probing_emit_slot_jump(struct emitter *out, uint64_t slot);
+void probing_emit_return(struct emitter *out, uint64_t value);
+/* Calls `original`, stores its result at `slot`, and returns `value`. */
+void probing_emit_resolver(struct emitter *out, uint64_t original, uint64_t slot, uint64_t value);

@@ -25,6 +25,16 @@ bool text_to_number(const char *text, uint64_t *number)
     return errno == 0 && *skip_space(end) == '\0';
 }
 
+bool text_to_integer(const char *text, uint64_t *number)
+{
+    text += strspn(text, " \t");
+    bool is_negative = *text == '-';
+    if (!text_to_number(text + is_negative, number) || (is_negative && *number > 1ULL << 63))
+        return false;
+    *number = is_negative ? -*number : *number;
+    return true;
+}
+
 char *text_trim(char *text)
 {
     text += skip_space(text) - text;

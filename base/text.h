@@ -7,6 +7,8 @@
 
 /* A decimal number, or hex of either case after 0x, with any space around it. */
 bool text_to_number(const char *text, uint64_t *number);
+/* The same with an optional minus sign, which gives the two's complement. */
+bool text_to_integer(const char *text, uint64_t *number);
 /* Cuts space from both ends, in place. */
 char *text_trim(char *text);
 /* Cuts the next line from `*cursor` and trims it, dropping a byte order mark. NULL at the end. */

@@ -8,6 +8,7 @@
 
 #include "base/document.h"
 #include "base/text.h"
+#include "forkserver/process/replace.h"
 
 enum {
     FORMAT_VERSION = 1,
@@ -49,6 +50,12 @@ static const char *word_from_json(struct saved_target *saved, const json_t *valu
 /* A path is made absolute, as later commands start elsewhere. */
 static json_t *text_to_json(const struct option_row *option, const char *text)
 {
+    if (option->offset == offsetof(struct target, replacements)) {
+        char *absolute = replace_absolute(text);
+        json_t *value = word_to_json(absolute ?: text);
+        free(absolute);
+        return value;
+    }
     char full[PATH_MAX];
     bool is_path = option->value &&
                    (text_starts_with(option->value, "FILE") || strcmp(option->value, "DIR") == 0);

@@ -165,7 +165,7 @@ static int check_without_agent(const struct setup *setup, struct checkup_trial *
 {
     const struct target *target = &setup->target;
     if (target->persistent || target->exits.count || target->input_path ||
-        trial->status != setup->checkup->fork.status)
+        target->replacements.count || trial->status != setup->checkup->fork.status)
         return 0;
     return runner_run_alone(setup->runner, setup->input, setup->size, TIME_LIMIT_MS,
                             &trial->status);

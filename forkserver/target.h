@@ -68,6 +68,7 @@ struct target {
     text_list exits;
     const char *persistent, *persistent_end, *input_args, *hook;
     uint64_t loop_count;
+    text_list replacements;
     enum reset_kind reset;
     enum clock_kind clock;
     bool has_fixed_random; /* no option: the runner sets it */

@@ -37,6 +37,8 @@ const struct option_row target_options[] = {
     {"input-args", 0, OPTION_TEXT, AT(input_args), "P,N",
      "the function's arguments that get the input and its size"},
     {"hook", 0, OPTION_TEXT, AT(hook), "FILE.so", "a QEMU-mode hook to call before each turn"},
+    {"replace", 0, OPTION_LIST, AT(replacements), "LOCATION=WITH",
+     "replace a function with return:N or FILE.so:SYMBOL"},
     {"heap", 0, OPTION_FLAG, AT(heap.enabled), NULL, "make heap misuse a crash, with a report"},
     {"heap-leaks", 0, OPTION_FLAG, AT(heap.leaks), NULL, "the same, and leaks too"},
     {"heap-lifetimes", 0, OPTION_FLAG, AT(heap.lifetimes), NULL,

@@ -63,31 +63,47 @@ const char *dynamic_symbol_at(const struct dynamic_symbols *symbols, size_t inde
     return elf_dynamic_string(symbols->module, symbol->st_name) ?: "";
 }
 
-bool dynamic_imports(const struct module *module, const char *name)
+static bool has_symbol(const struct module *module, const char *name, bool is_defined)
 {
     struct dynamic_symbols symbols = dynamic_symbols_of(module);
     GElf_Sym symbol;
     for (size_t i = 0; i < symbols.count; i++)
         if (strcmp(dynamic_symbol_at(&symbols, i, &symbol), name) == 0 &&
-            symbol.st_shndx == SHN_UNDEF)
+            (symbol.st_shndx != SHN_UNDEF) == is_defined)
             return true;
     return false;
 }
 
-static bool kind_of(enum isa isa, uint32_t type, enum relocation_kind *kind)
+bool dynamic_imports(const struct module *module, const char *name)
+{
+    return has_symbol(module, name, false);
+}
+
+bool dynamic_exports(const struct module *module, const char *name)
+{
+    return has_symbol(module, name, true);
+}
+
+bool dynamic_is_library(const struct module *module)
+{
+    return !module->private->is_fixed && module->private->dynamic.end &&
+           !(elf_dynamic_value(module, DT_FLAGS_1) & DF_1_PIE);
+}
+
+static enum relocation_kind kind_of(enum isa isa, uint32_t type)
 {
     /* In the order of enum relocation_kind. */
-    static const uint32_t types[][4] = {
+    static const uint32_t types[][RELOCATION_OTHER] = {
         [ISA_X86_64] = {R_X86_64_RELATIVE, R_X86_64_IRELATIVE, R_X86_64_JUMP_SLOT,
-                        R_X86_64_GLOB_DAT},
-        [ISA_X86_32] = {R_386_RELATIVE, R_386_IRELATIVE, R_386_JMP_SLOT, R_386_GLOB_DAT},
+                        R_X86_64_GLOB_DAT, R_X86_64_64},
+        [ISA_X86_32] = {R_386_RELATIVE, R_386_IRELATIVE, R_386_JMP_SLOT, R_386_GLOB_DAT, R_386_32},
         [ISA_A64] = {R_AARCH64_RELATIVE, R_AARCH64_IRELATIVE, R_AARCH64_JUMP_SLOT,
-                     R_AARCH64_GLOB_DAT},
+                     R_AARCH64_GLOB_DAT, R_AARCH64_ABS64},
     };
-    for (*kind = 0; *kind < COUNT_OF(types[isa]); ++*kind)
-        if (types[isa][*kind] == type)
-            return true;
-    return false;
+    enum relocation_kind kind = 0;
+    while (kind < RELOCATION_OTHER && types[isa][kind] != type)
+        kind++;
+    return kind;
 }
 
 struct walk {
@@ -95,6 +111,7 @@ struct walk {
     unsigned word;
     relocation_visitor visit;
     void *context;
+    enum relocation_kind last_kind;
 };
 
 /* For a relocation whose addend lies at its place. */
@@ -116,7 +133,9 @@ static int visit_entry(const struct walk *walk, uint64_t at, bool has_addend)
         .place = address - module->link_base,
         .symbol = is_wide ? ELF64_R_SYM(info) : ELF32_R_SYM(info),
     };
-    if (!kind_of(module->isa, is_wide ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info), &relocation.kind))
+    uint32_t type = is_wide ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info);
+    relocation.kind = kind_of(module->isa, type);
+    if (!type || relocation.kind > walk->last_kind)
         return 0;
     if (!has_addend || relocation.kind == RELOCATION_LAZY)
         return visit_in_place(walk, relocation);
@@ -154,12 +173,23 @@ static int visit_packed(const struct walk *walk)
     return result;
 }
 
-int dynamic_each_relocation(const struct module *module, relocation_visitor visit, void *context)
+static int visit_all(const struct module *module, relocation_visitor visit, void *context,
+                     enum relocation_kind last_kind)
 {
-    struct walk walk = {module, module->private->word_size, visit, context};
+    struct walk walk = {module, module->private->word_size, visit, context, last_kind};
     bool plt_has_addends = elf_dynamic_value(module, DT_PLTREL) == DT_RELA;
     int result = visit_table(&walk, DT_RELA, DT_RELASZ, true);
     result = result ?: visit_table(&walk, DT_REL, DT_RELSZ, false);
     result = result ?: visit_table(&walk, DT_JMPREL, DT_PLTRELSZ, plt_has_addends);
     return result ?: visit_packed(&walk);
+}
+
+int dynamic_each_relocation(const struct module *module, relocation_visitor visit, void *context)
+{
+    return visit_all(module, visit, context, RELOCATION_SYMBOL);
+}
+
+int dynamic_each_binding(const struct module *module, relocation_visitor visit, void *context)
+{
+    return visit_all(module, visit, context, RELOCATION_OTHER);
 }

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "image/discovery.h"
 #include "image/pattern.h"
+#include "image/suggest.h"
 #include "image/symbols.h"
 
 /* A colon that is no half of C++'s "::", nor part of an ABI tag or of a folder's name. */
@@ -93,10 +94,12 @@ static int find(const struct location *location, const struct module *module, bo
     int result = symbols_look_up(module, location->symbol, symbol);
     if (result > 0)
         *offset = (*symbol)->offset;
-    if (result == 0 && location->module)
-        return fail(ERROR_INPUT, "%s defines no symbol '%s'; if it is stripped, write %s+0xOFFSET",
-                    module->path, location->symbol, module->name);
-    return result;
+    if (result != 0 || !location->module)
+        return result;
+    error_set("%s defines no symbol '%s'; if it is stripped, write %s+0xOFFSET", module->path,
+              location->symbol, module->name);
+    suggest_functions(module, location->symbol);
+    return -ERROR_INPUT;
 }
 
 int location_find(const struct location *location, const struct module *module, bool is_executable,

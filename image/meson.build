@@ -1,6 +1,6 @@
 # files and their names
 core_sources += files('code.c', 'debug_file.c', 'demangle.c', 'dynamic.c', 'elf.c', 'go_table.c',
-  'module.c', 'symbols.c', 'zstd_sections.c')
+  'module.c', 'suggest.c', 'symbols.c', 'zstd_sections.c')
 # programs that a loader or a packer brings in
 core_sources += files('loaded.c', 'starter.c')
 # the sweep

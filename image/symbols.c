@@ -76,7 +76,8 @@ static int add_symbol(struct symbols *symbols, const char *name, const GElf_Sym 
         is_old = version[1] != '@';
     }
     struct entry entry = {
-        {name, raw->st_value - symbols->dynamic.module->link_base, raw->st_size, is_function},
+        {name, raw->st_value - symbols->dynamic.module->link_base, raw->st_size, is_function,
+         type == STT_GNU_IFUNC},
         is_old ? RANK_OLD_VERSION : RANK_GLOBAL,
     };
     if (GELF_ST_BIND(raw->st_info) == STB_LOCAL)
@@ -239,6 +240,18 @@ const struct symbol *symbols_at(const struct module *module, uint64_t offset)
             return symbol;
     }
     return NULL;
+}
+
+bool symbols_is_resolver(const struct module *module, uint64_t offset)
+{
+    const struct symbols *symbols = symbols_of(module);
+    if (!symbols)
+        return false;
+    size_t i = vec_partition(&symbols->entries, entry, entry->symbol.offset < offset);
+    for (; i < symbols->entries.count && symbols->entries.items[i].symbol.offset == offset; i++)
+        if (symbols->entries.items[i].symbol.is_resolver)
+            return true;
+    return false;
 }
 
 const struct symbol *symbols_nth(const struct module *module, size_t index)

@@ -14,7 +14,7 @@ localized = custom_target('hwcov-localized', input: linked, output: 'hwcov.o',
   command: [find_program('objcopy'), '--wildcard', '--keep-global-symbol=hwcov_*', '@INPUT@', '@OUTPUT@'])
 libhwcov_static = static_library('hwcov', localized, install: true)
 
-install_headers('../include/hwcov.h')
+install_headers('../include/hwcov.h', '../include/hwcov_replace.h')
 import('pkgconfig').generate(libhwcov, name: 'hwcov',
   description: 'Edge coverage of unmodified Linux binaries',
   libraries_private: [core_dependencies, opencsd.found() ? ['-lopencsd', '-lstdc++'] : []])

@@ -6,13 +6,14 @@
 
 #include "base/error.h"
 #include "base/process.h"
+#include "probes/redirects.h"
 #include "probes/sites.h"
 
 struct planting {
     struct probe_set *set;
     const struct region *region;
     struct code_area *area;
-    bool may_jump;
+    bool is_alone, may_jump; /* the process has one thread; and comparisons may jump */
     struct range addresses, changed;
     uint8_t *bytes; /* of `addresses`, as the process has them */
 };
@@ -42,6 +43,10 @@ static int watch_decision(struct planting *planting, const struct code_window *c
     struct decision decision;
     const struct probe_site *first =
         &set->cache->view.probes[code_cache_find_probe(set->cache, region, pc) - 1];
+    const struct probe_site *redirect =
+        code_cache_find_redirect(set->cache, first - set->cache->view.probes + 1);
+    if (redirect && !(redirect->traits & PROBE_KEEPS_ORIGINAL))
+        return 0;
     /* The entry point alone is lifted before anything is traced. */
     if (!set->is_traced || watches_decision(set, first) ||
         (first->kind == PROBE_ENTRY && !first->next) || !probing_find_decision(code, pc, &decision))
@@ -72,6 +77,51 @@ static int emit_step(struct planting *planting, const struct code_window *code, 
     return 0;
 }
 
+/* The block's body is the original function; its entrance for jumps leads to the destination. A
+ * decoder follows the file's code, so a trace gets no jump. */
+static int emit_redirect(struct planting *planting, const struct code_window *code, size_t size,
+                         struct block *block, const struct probe_site *redirect)
+{
+    const struct probe_set *set = planting->set;
+    struct emitter *out = &planting->area->hot;
+    uint32_t first = code_cache_find_probe(set->cache, planting->region, block->pc);
+    struct host_code jump;
+    uint64_t end = 0;
+    if (!set->is_traced && !set->cache->view.probes[first - 1].next &&
+        !(redirect->traits & PROBE_IS_RESOLVER) &&
+        probing_make_entry_jump(code, block->pc, out->address, &jump))
+        end = redirects_find_room(set, planting->region, block->pc, jump.size);
+    if (end) {
+        block->entrances[ENTRANCE_JUMP] = out->address;
+        probing_emit_far_jump(out, redirect->operands[0].constant);
+    }
+    block->entrances[ENTRANCE_BODY] = out->address;
+    if (!probing_emit_original(out, code, block->pc, end ?: block->pc + size, set->is_traced))
+        return fail(ERROR_UNSUPPORTED, "the function at %s+%#lx cannot be redirected",
+                    planting->region->module->name, block->pc - planting->region->base);
+    return 0;
+}
+
+static void write_code(struct planting *planting, uint64_t pc, const struct host_code *code)
+{
+    memcpy(planting->bytes + (pc - planting->addresses.start), code->bytes, code->size);
+    planting->changed.start = MIN(planting->changed.start, pc);
+    planting->changed.end = MAX(planting->changed.end, pc + code->size);
+}
+
+static void patch_redirect(struct planting *planting, const struct code_window *window,
+                           const struct block *block)
+{
+    const struct probe_site *first = &planting->set->cache->view.probes[block->probe - 1];
+    struct host_code code;
+    if (!planting->is_alone || first->next || !block->entrances[ENTRANCE_JUMP] ||
+        !probing_make_entry_jump(window, block->pc, block->entrances[ENTRANCE_JUMP], &code)) {
+        code.size = CPU_BREAKPOINT_SIZE;
+        memcpy(code.bytes, host_breakpoint(), CPU_BREAKPOINT_SIZE);
+    }
+    write_code(planting, block->pc, &code);
+}
+
 static void patch(struct planting *planting, const struct block *block, const uint8_t *original,
                   size_t size)
 {
@@ -84,9 +134,7 @@ static void patch(struct planting *planting, const struct block *block, const ui
     if (!is_optional || !planting->may_jump || !block->entrances[ENTRANCE_JUMP] ||
         !probing_make_jump(block->pc, size, block->entrances[ENTRANCE_JUMP], &code))
         memcpy(code.bytes, host_breakpoint(), CPU_BREAKPOINT_SIZE);
-    memcpy(live, code.bytes, code.size);
-    planting->changed.start = MIN(planting->changed.start, block->pc);
-    planting->changed.end = MAX(planting->changed.end, block->pc + code.size);
+    write_code(planting, block->pc, &code);
 }
 
 static int plant_one(struct planting *planting, uint64_t offset)
@@ -105,13 +153,23 @@ static int plant_one(struct planting *planting, uint64_t offset)
     int result = watch_decision(planting, &code, pc);
     if (result == 0)
         result = code_cache_block(planting->set->cache, region->id, pc, &block);
+    uint32_t first = code_cache_find_probe(planting->set->cache, region, pc);
+    const struct probe_site *redirect = code_cache_find_redirect(planting->set->cache, first);
+    /* Another probe may have been planted there before the redirect was known. */
+    if (result == 0 && redirect && !block->past_redirect) {
+        block->entrances[ENTRANCE_JUMP] = 0;
+        block->past_redirect = 1;
+        result = emit_redirect(planting, &code, insn.size, block, redirect);
+    }
     if (result == 0 && !block->entrances[ENTRANCE_BODY])
         result = emit_step(planting, &code, insn.size, block);
     if (result < 0)
         return result;
-    __atomic_store_n(&block->probe, code_cache_find_probe(planting->set->cache, region, pc),
-                     __ATOMIC_RELEASE);
-    patch(planting, block, original, insn.size);
+    __atomic_store_n(&block->probe, first, __ATOMIC_RELEASE);
+    if (redirect)
+        patch_redirect(planting, &code, block);
+    else
+        patch(planting, block, original, insn.size);
     return 0;
 }
 
@@ -145,7 +203,8 @@ int plant_probes(struct probe_set *set, const struct region *region, struct rang
         return 0;
     planting.addresses.end = MIN(planting.addresses.end, addresses.end);
     /* Another thread could run half a jump. */
-    planting.may_jump = set->uses_jumps && process_thread_count(pid) <= 1;
+    planting.is_alone = process_thread_count(pid) <= 1;
+    planting.may_jump = set->uses_jumps && planting.is_alone;
     int result = read_code(&planting, pid);
     vec_each (place, &set->places)
         if (result == 0 && place->module == region->module &&

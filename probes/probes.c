@@ -57,6 +57,7 @@ void probe_set_finish(struct probe_set *set)
     table_finish(&set->compared);
     vec_finish(&set->places);
     vec_finish(&set->lifted);
+    vec_finish(&set->redirects);
 }
 
 int probe_set_add(struct probe_set *set, const struct module *module, uint64_t offset,

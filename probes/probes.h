@@ -41,6 +41,27 @@ struct lifted_probe {
     const uint8_t *original;
 };
 
+/* See probes/redirects.h. Addresses are those of one program, and all pointers are borrowed. */
+struct redirect {
+    const char *option; /* that asked for it, for messages */
+    /* The function, in whichever module comes to have it. If this is NULL, set the next three; an
+     * earlier redirect of the same function then prevails. */
+    const struct location *location;
+    bool *was_found; /* is set then; or NULL */
+    const struct module *module;
+    uint64_t offset;
+    bool is_resolver;          /* `offset` is that of an IFUNC's resolver */
+    const struct module *home; /* of the destination, where no location is looked for; or NULL */
+    uint64_t destination;      /* or 0, to return `value` */
+    uint64_t value;
+    /* Of a pointer that gets the way to the original, or 0. An IFUNC's is set as it is resolved. */
+    uint64_t original;
+    /* The rest is for redirects.c. */
+    uint32_t probe; /* its index plus 1 */
+    bool is_armed;  /* in some process */
+    uint64_t bound_resolver;
+};
+
 /* The probes of one program. */
 struct probe_set {
     struct code_cache *cache;
@@ -51,6 +72,7 @@ struct probe_set {
     struct table compared; /* the modules whose comparisons have probes */
     VEC(struct probe_place) places;
     VEC(struct lifted_probe) lifted;
+    VEC(struct redirect) redirects;
 };
 
 void probe_set_finish(struct probe_set *set);

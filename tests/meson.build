@@ -23,6 +23,7 @@ subdir('triage')
 subdir('campaign')
 subdir('shadow')
 subdir('lib')
+subdir('libraries')
 subdir('fuzz')
 
 foreach name, sources : test_programs

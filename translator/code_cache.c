@@ -167,3 +167,11 @@ uint64_t code_cache_probe_gate(const struct code_cache *cache, uint32_t first)
     return cache->findings + offsetof(struct findings, gauges) + probe->id * sizeof(struct gauge) +
            offsetof(struct gauge, is_closed);
 }
+
+const struct probe_site *code_cache_find_redirect(const struct code_cache *cache, uint32_t first)
+{
+    for (uint32_t index = first; index; index = cache->view.probes[index - 1].next)
+        if (cache->view.probes[index - 1].kind == PROBE_REDIRECT)
+            return &cache->view.probes[index - 1];
+    return NULL;
+}

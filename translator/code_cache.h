@@ -55,3 +55,5 @@ uint32_t code_cache_find_probe(const struct code_cache *cache, const struct regi
 /* For that result, if it is a comparison and alone: the address of a byte that is not 0 while the
  * probe has nothing to do. Otherwise 0. */
 uint64_t code_cache_probe_gate(const struct code_cache *cache, uint32_t first);
+/* For that result: the redirect among the probes there, or NULL. */
+const struct probe_site *code_cache_find_redirect(const struct code_cache *cache, uint32_t first);

@@ -75,12 +75,12 @@ static int describe_block(struct translation *translation, uint64_t pc, struct b
     return 0;
 }
 
-static void open_body(struct translator *translator, struct block *block, uint64_t body,
-                      uint64_t return_landing)
+static void open_body(struct translator *translator, struct block *block, const struct node *node)
 {
     block->entrances[ENTRANCE_JUMP] = block->entrances[ENTRANCE_CALL] = 0;
-    block->entrances[ENTRANCE_RETURN] = return_landing;
-    links_open(translator, block, ENTRANCE_BODY, body);
+    block->entrances[ENTRANCE_RETURN] = node->return_landing;
+    block->past_redirect = node->past_redirect ? node->past_redirect - node->code : 0;
+    links_open(translator, block, ENTRANCE_BODY, node->code);
 }
 
 /* Must come between emitting code and letting the target reach it. */
@@ -105,7 +105,7 @@ static int translate_unit(struct translation *translation, const struct catalog_
         struct block *block;
         if (result == 0 && node->is_label &&
             (result = describe_block(translation, node->op.pc, &block)) == 0)
-            open_body(translation->translator, block, node->code, node->return_landing);
+            open_body(translation->translator, block, node);
     }
     if (result == 0)
         result = describe_block(translation, translation->unit.entry, entry);
@@ -143,6 +143,7 @@ static int translate_mutable(struct translation *translation,
         const struct block *version = &translator->versions.items[*known];
         *block = catalog_find(&translator->config.cache->view, unit->region->id, request->pc);
         (*block)->flags = version->flags;
+        (*block)->past_redirect = version->past_redirect;
         memcpy((*block)->entrances, version->entrances, sizeof version->entrances);
         return 0;
     }

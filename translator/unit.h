@@ -20,6 +20,7 @@ struct node {
     bool may_change_code; /* a store, in a mutable unit */
     uint64_t edge_from;   /* the branch whose taken edge has its code just before, or 0 */
     uint64_t edge_code, code, return_landing;
+    uint64_t past_redirect; /* where the original goes on, if the function is redirected */
 };
 
 struct unit {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/plain.h"
 #include "triage/crashfile.h"
 
 enum {
@@ -24,18 +25,55 @@ static int fails_alone(struct examiner *examiner, const struct testcase *input)
     return result;
 }
 
+/* Another fault, such as an abort by the check that was replaced, does not count. */
+static int try_unreplaced(const struct bucket *bucket, const struct target *target,
+                          struct examiner *examiner, const struct testcase *input, json_t *changes)
+{
+    struct verdict verdict;
+    int result = examiner_judge(examiner, input, NATIVE_RUNS, &verdict);
+    if (result < 0)
+        return result;
+    const char *outcome = NATIVE_PASSES;
+    if (verdict.failures)
+        outcome = signature_matches(&verdict.signature, &bucket->signature) ? NATIVE_FAILS
+                                                                            : UNREPLACED_DIFFERS;
+    json_t *replacements = json_array();
+    vec_each (text, &target->replacements)
+        json_array_append_new(replacements, plain_json_line(*text));
+    json_object_set_new(changes, "replacements", replacements);
+    json_object_set_new(changes, "unreplaced", json_string(outcome));
+    return 0;
+}
+
+static bool is_news(const json_t *record, json_t *changes)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (changes, name, value)
+        if (!json_equal(json_object_get(record, name), value))
+            return true;
+    return false;
+}
+
 int native_replay(const struct store *store, struct bucket *bucket, const struct target *target,
                   struct examiner *examiner)
 {
     struct stored_input input;
     const char *outcome = NATIVE_NOT_RUN;
+    json_t *changes = json_object();
     int result = store_read_input(store, bucket, &input);
+    if (result == 0 && target->replacements.count)
+        result = try_unreplaced(bucket, target, examiner, &input.testcase, changes);
+    else if (*document_text(bucket->record, "unreplaced"))
+        json_object_set_new(changes, "unreplaced", json_string(NATIVE_FAILS));
     if (result == 0 && can_run_alone(target, bucket, &input.testcase)) {
         result = fails_alone(examiner, &input.testcase);
         outcome = result ? NATIVE_FAILS : NATIVE_PASSES;
     }
     stored_input_finish(&input);
-    if (result < 0 || strcmp(document_text(bucket->record, "native"), outcome) == 0)
-        return MIN(result, 0);
-    return store_update(store, bucket, json_pack("{ss}", "native", outcome));
+    json_object_set_new(changes, "native", json_string(outcome));
+    if (result >= 0 && is_news(bucket->record, changes))
+        return store_update(store, bucket, changes);
+    json_decref(changes);
+    return MIN(result, 0);
 }

@@ -116,8 +116,31 @@ static void write_earlier_runs(const json_t *record, const char *indent, FILE *s
                 indent, count, count == 1 ? "" : "s");
 }
 
+/* True if the fault needs them. */
+static bool write_replacements(const json_t *record, const char *indent, FILE *stream)
+{
+    const json_t *list = json_object_get(record, "replacements");
+    if (!json_array_size(list))
+        return false;
+    fprintf(stream, "%sFound with", indent);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        fputs(" --replace ", stream);
+        plain_write_line(stream, json_string_value(json_array_get(list, i)) ?: "");
+    }
+    const char *outcome = document_text(record, "unreplaced");
+    const char *verdict = "fails in another way";
+    if (strcmp(outcome, NATIVE_PASSES) == 0)
+        verdict = "passes";
+    if (strcmp(outcome, NATIVE_FAILS) == 0)
+        verdict = "fails too";
+    fprintf(stream, "; without the replacement, it %s.\n", verdict);
+    return strcmp(outcome, NATIVE_FAILS) != 0;
+}
+
 static void write_native(const json_t *record, const char *indent, FILE *stream)
 {
+    if (write_replacements(record, indent, stream))
+        return;
     if (strcmp(document_text(record, "native"), NATIVE_PASSES) != 0)
         return;
     fprintf(stream, "%sFails only under hwcov: %s.\n", indent,

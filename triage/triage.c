@@ -340,6 +340,16 @@ static int replay_natively(void *context, struct examiner *examiner, size_t inde
                          examiner);
 }
 
+static int replay_all_natively(struct triage *triage)
+{
+    struct replay_pool jobs = triage->options->jobs;
+    struct target unreplaced = *jobs.examiner.target;
+    unreplaced.replacements = (text_list){0};
+    jobs.examiner.target = &unreplaced;
+    return replay_pool_run(&jobs, "replaying natively", triage->groups.count, replay_natively,
+                           triage);
+}
+
 int triage_run(const struct triage_options *options, const struct corpus *corpus,
                struct store *store, struct triage_totals *totals)
 {
@@ -357,9 +367,7 @@ int triage_run(const struct triage_options *options, const struct corpus *corpus
     result = result ?: store_save(store);
     if (result == 0 && options->minimize_ms)
         result = shrink_all(&triage);
-    if (result == 0)
-        result = replay_pool_run(&options->jobs, "replaying natively", triage.groups.count,
-                                 replay_natively, &triage);
+    result = result ?: replay_all_natively(&triage);
     totals->new_buckets = store->buckets.count - old_buckets;
     store_sort(store);
     vec_each (group, &triage.groups) {

@@ -304,6 +304,12 @@ void code_learn_wanted(uint64_t watched_pc)
     agent.channel->wanted_count = 0;
 }
 
+bool code_is_executable(struct thread *thread, uint64_t pc)
+{
+    struct code_range range;
+    return find_range(thread, pc, &range) == CODE_EXECUTABLE;
+}
+
 const struct block *code_find_breakpoint(struct thread *thread, uint64_t pc)
 {
     struct code_range range;

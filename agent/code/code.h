@@ -28,6 +28,7 @@ void code_keep(struct range addresses);
 void code_restore(void);
 /* Repeats the look-ups that workers have missed, but for one that has to keep missing. */
 void code_learn_wanted(uint64_t watched_pc);
+bool code_is_executable(struct thread *thread, uint64_t pc);
 /* The block with the probes that a breakpoint at `pc` stands for, or NULL. */
 const struct block *code_find_breakpoint(struct thread *thread, uint64_t pc);
 /* For the signal handler, which must take no lock. `*point` is NULL between points. */

@@ -127,7 +127,9 @@ struct thread {
     unsigned changed_registrations;
     uint32_t space;
     struct lane *lane;
-    bool paused; /* coverage has been told that control left the program's flow */
+    uint64_t
+        enters_original; /* the translation of a redirected function that it was last sent to */
+    bool paused;         /* coverage has been told that control left the program's flow */
     bool stepping;
     bool pending_is_fault, pending_ended_wait;
     bool has_waiting_mask;

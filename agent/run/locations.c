@@ -9,10 +9,16 @@ enum {
 /* The first probe at the entry point, plus 1. Runs start just behind its visit. */
 static uint32_t entry_probes;
 
+static void pass_probes(struct thread *thread, uint32_t first)
+{
+    probes_observe(thread, first);
+    redirects_follow(thread, first);
+}
+
 void locations_begin_run(struct thread *thread)
 {
     if (thread->head.next)
-        probes_observe(thread, entry_probes);
+        pass_probes(thread, entry_probes);
 }
 
 void locations_visit(struct thread *thread, uint32_t index)
@@ -44,7 +50,7 @@ void locations_visit(struct thread *thread, uint32_t index)
         entry_probes = index + 1;
         server_reach_entry(thread, -1);
     } else {
-        probes_observe(thread, index + 1);
+        pass_probes(thread, index + 1);
     }
 }
 
@@ -93,7 +99,8 @@ bool locations_pass_breakpoint(ucontext_t *context, uint64_t pc)
     for (; index; index = view->blocks[index - 1].next) {
         const struct block *block = &view->blocks[index - 1];
         if (block->pc == pc && block->probe) {
-            context_set_pc(context, block->entrances[ENTRANCE_BODY]);
+            context_set_pc(context,
+                           redirects_destination(block->probe) ?: block->entrances[ENTRANCE_BODY]);
             return true;
         }
     }

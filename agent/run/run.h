@@ -28,6 +28,18 @@ bool worker_loop_returned(const struct thread *thread);
 /* Where that function returns to, if a turn ends there; or 0. */
 uint64_t worker_watched_pc(void);
 
+/* ---- redirects.c: `first` is the first probe at `cpu.pc`, plus 1. ---- */
+
+/* 0 if none of those probes is a redirect. */
+uint64_t redirects_destination(uint32_t first);
+void redirects_follow(struct thread *thread, uint32_t first);
+/* Whether translated code that goes to `pc` means the original of a redirected function. */
+bool redirects_is_original(uint64_t pc);
+void redirects_enter_original(struct thread *thread);
+/* Takes that back, if a signal has kept the thread from getting there. Its handler would return to
+ * the redirect. */
+void redirects_retreat(struct thread *thread);
+
 /* ---- locations.c ---- */
 
 void locations_visit(struct thread *thread, uint32_t index);

@@ -327,8 +327,9 @@ static int build(struct injection *injection)
     struct session *session = injection->session;
     struct program *program = injection->program;
     struct agent_boot *boot = &injection->boot;
+    int result = replace_load(&session->replacements, injection->tracee);
     /* The mappings are read first, so that they hold none of the agent's. */
-    int result = mappings_init(&injection->process.mappings, injection->tracee->tid);
+    result = result ?: mappings_init(&injection->process.mappings, injection->tracee->tid);
     result = result ?: load_image(injection);
     result = result ?: map_channel(injection);
     result = result ?: map_findings(injection);
@@ -340,6 +341,9 @@ static int build(struct injection *injection)
     result = result ?: tracee_restore_entry(injection->tracee);
     result = result ?: divert_vdso(injection);
     result = result ?: find_code(injection);
+    result = result
+                 ?: replace_attach(&session->replacements, program, &injection->process,
+                                   session_root(session)->executable);
     if (result == 0 && boot->role != ROLE_DESCENDANT)
         result = launch_loaded(session, program, &boot->loop);
     result = result ?: heap_attach(session, program, injection->tracee->tid, boot);

@@ -96,6 +96,9 @@ static int build_environment(struct session *session, const struct module *execu
     int result = environment_init(environment, session->options->environment);
     if (result == 0 && session->hook)
         result = environment_preload(environment, session->hook->path);
+    result = result
+                 ?: replace_init(&session->replacements, &session->target->replacements,
+                                 &session->context, environment);
     result = result ?: heap_prepare(session, executable);
     return result ?: environment_complete(environment);
 }
@@ -166,6 +169,7 @@ int session_check_found(struct session *session)
 {
     int result = scope_check_matched(session->context.scope)
                      ?: probe_plan_check_found(&session->context.plan);
+    result = result ?: replace_check_found(&session->replacements, session_root(session));
     const struct space *space = session_root(session)->spaces.items[0];
     if (result == 0 && !has_code_in_scope(space) && !session->target->scope.modules.count &&
         !session->target->scope.ranges.count)

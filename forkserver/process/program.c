@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "image/starter.h"
 #include "probes/plant.h"
+#include "probes/redirects.h"
 
 enum {
     PAGEMAP_BATCH = 2048
@@ -267,6 +268,18 @@ static int find_module(struct program *program, const struct process_view *proce
     return result;
 }
 
+static int arm_probes(struct program *program, const struct region *region, struct range addresses,
+                      pid_t pid)
+{
+    struct probe_set *set = &program->probes;
+    bool is_translated = program->context->coverage != COVERAGE_NONE;
+    int result = redirects_find(set, region->module, region->module == program->executable, false);
+    result = result ?: redirects_add_probes(set, region->module);
+    if (result == 0 && !is_translated)
+        result = plant_probes(set, region, addresses, pid);
+    return result ?: redirects_bind(set, region, addresses, pid, is_translated);
+}
+
 int program_resolve(struct program *program, struct process_view *process, uint64_t address,
                     struct resolution *resolution)
 {
@@ -287,12 +300,34 @@ int program_resolve(struct program *program, struct process_view *process, uint6
     result = result ?: intern_region(program, wanted, &region);
     if (result == 0 && region->module)
         result = place_module(program, process, region);
-    if (result == 0 && region->module && !program->context->coverage)
-        result = plant_probes(&program->probes, region, addresses, process->pid);
+    if (result == 0 && region->module)
+        result = arm_probes(program, region, addresses, process->pid);
     if (result == 0)
         *resolution = (struct resolution){
             CODE_EXECUTABLE, {addresses, region->id}, !region->module && !is_of_kernel(found)};
     return result;
+}
+
+int program_apply_redirects(struct program *program, struct process_view *process)
+{
+    struct probe_set *set = &program->probes;
+    const struct space *space = program->spaces.items[0];
+    int result = 0;
+    /* As with the loader, an export prevails over another library's local symbol. */
+    for (int is_strict = 1; is_strict >= 0; is_strict--)
+        vec_each (region, &program->regions)
+            if (result == 0 && (*region)->module)
+                result = redirects_find(set, (*region)->module,
+                                        (*region)->module == program->executable, is_strict);
+    vec_each (redirect, &set->redirects) {
+        for (size_t i = 0; result == 0 && !redirect->is_armed && i < space_count(space); i++) {
+            const struct placement *placement = space_at(space, i);
+            uint64_t pc = placement->base + redirect->offset;
+            if (placement->module == redirect->module && range_holds(placement->addresses, pc))
+                result = program_resolve(program, process, pc, &(struct resolution){0});
+        }
+    }
+    return result ?: redirects_rebind(set, space, process->pid);
 }
 
 uint64_t program_agent_size(const struct program *program)

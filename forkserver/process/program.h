@@ -60,5 +60,8 @@ void program_destroy(struct program *program);
  * change `process->space`, and gets its probes. */
 int program_resolve(struct program *program, struct process_view *process, uint64_t address,
                     struct resolution *resolution);
+/* At the entry point: puts what has been added to `probes.redirects` into effect. It may be called
+ * again for more. */
+int program_apply_redirects(struct program *program, struct process_view *process);
 /* The sum of `agent_memory`. */
 uint64_t program_agent_size(const struct program *program);

@@ -15,6 +15,7 @@
 #include "forkserver/process/state.h"
 #include "forkserver/process/timeline.h"
 #include "probes/plant.h"
+#include "probes/redirects.h"
 
 /* Requests for translations come in bursts. */
 #define SPIN_TIME (MILLISECOND / 10)
@@ -113,7 +114,7 @@ static bool is_repeatable(const struct exchange *exchange, const struct resoluti
     vec_each (place, &program->probes.places)
         if (!program->translator && place->module == module)
             return false;
-    return module != NULL;
+    return module && !redirects_lie_in(&program->probes, module);
 }
 
 static int on_resolve(struct exchange *exchange)

@@ -31,6 +31,7 @@ void session_destroy(struct session *session)
     channel_finish(&session->channel);
     comparison_list_finish(&session->context.comparisons);
     probe_plan_finish(&session->context.plan);
+    replace_finish(&session->replacements);
     scope_destroy(session->context.scope);
     unpacked_finish(&session->context.unpacked);
     module_store_destroy(session->context.modules);

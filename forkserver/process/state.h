@@ -11,6 +11,7 @@
 #include "forkserver/process/keeper.h"
 #include "forkserver/process/listener.h"
 #include "forkserver/process/pages.h"
+#include "forkserver/process/replace.h"
 #include "forkserver/process/retirement.h"
 #include "forkserver/process/session.h"
 #include "forkserver/process/tracee.h"
@@ -64,6 +65,7 @@ struct session {
     int null_fd, heap_library_fd;
     const struct module *hook, *vdso;
     struct loop_options loop;
+    replacement_list replacements;
     struct program_context context;
 
     /* What is running. Followers share all of it with the thread that runs the target. */

@@ -7,6 +7,20 @@ static bool begin(struct translation *translation)
     return translation->config->cache->probe_count;
 }
 
+/* Exact counts and packets have to show that control leaves here, which takes the agent. */
+static void emit_redirect(struct translation *translation, uint64_t pc, uint32_t first)
+{
+    const struct code_cache *cache = translation->config->cache;
+    uint64_t destination = code_cache_find_redirect(cache, first)->operands[0].constant;
+    if (cache->view.probes[first - 1].next ||
+        (translation->unit.in_scope && translation->config->coverage != COVERAGE_MAP))
+        codegen_callout(translation->out, EXIT_PROBE, pc, first - 1);
+    codegen_load_constant(translation->out, destination);
+    codegen_dispatch(translation->out, &translation->area->stubs,
+                     (struct route){EXIT_INDIRECT, SITE_OUTSIDE, destination}, true);
+    unit_find(&translation->unit, pc)->past_redirect = translation->out->address;
+}
+
 static void on_instruction(struct translation *translation, const struct instruction *op)
 {
     const struct code_cache *cache = translation->config->cache;
@@ -14,7 +28,9 @@ static void on_instruction(struct translation *translation, const struct instruc
     if (!first)
         return;
     uint64_t gate = code_cache_probe_gate(cache, first);
-    if (gate)
+    if (code_cache_find_redirect(cache, first))
+        emit_redirect(translation, op->pc, first);
+    else if (gate)
         probing_emit_callout(translation->out, op->pc, first - 1, gate);
     else
         codegen_callout(translation->out, EXIT_PROBE, op->pc, first - 1);

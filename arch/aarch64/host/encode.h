@@ -69,6 +69,33 @@ static inline uint32_t a64_return_to(unsigned reg)
     return 0xd65f0000 | reg << 5;
 }
 
+/* BTI lets these land on any function, if the register is x16. */
+static inline uint32_t a64_jump_to(unsigned reg)
+{
+    return 0xd61f0000 | reg << 5;
+}
+
+static inline uint32_t a64_call_to(unsigned reg)
+{
+    return 0xd63f0000 | reg << 5;
+}
+
+/* bti, paciasp or pacibsp: where BTI lets a call land. */
+static inline bool a64_is_landing(uint32_t word)
+{
+    return (word & ~0xc0U) == 0xd503241f || (word & ~0x40U) == 0xd503233f;
+}
+
+static inline uint32_t a64_load(unsigned into, unsigned base)
+{
+    return 0xf9400000 | base << 5 | into;
+}
+
+static inline uint32_t a64_store(unsigned from, unsigned base)
+{
+    return 0xf9000000 | base << 5 | from;
+}
+
 static inline uint32_t a64_load_literal(unsigned into, uint32_t ahead)
 {
     return 0x58000000 | ahead << 5 | into;

@@ -190,3 +190,75 @@ bool probing_find_decision(const struct code_window *code, uint64_t pc, struct d
     found->destination.modifier = MODIFIER_ADDRESS;
     return insn.class == INSN_INDIRECT_JUMP || insn.class == INSN_INDIRECT_CALL;
 }
+
+bool probing_make_entry_jump(const struct code_window *code, uint64_t pc, uint64_t destination,
+                             struct host_code *jump)
+{
+    if (!a64_is_landing(window_word(code, pc)))
+        return probing_make_jump(pc, A64_SIZE, destination, jump);
+    int64_t distance = (int64_t)(destination - pc - A64_SIZE);
+    const uint32_t words[] = {A64_BTI_C, a64_jump(distance)};
+    memcpy(jump->bytes, words, sizeof words);
+    jump->size = sizeof words;
+    return a64_jump_reaches(distance);
+}
+
+bool probing_emit_original(struct emitter *out, const struct code_window *code, uint64_t pc,
+                           uint64_t end, bool is_traced)
+{
+    const struct range covered = {pc, end};
+    uint8_t *start = out->cursor;
+    size_t first = out->point_count;
+    for (; pc + A64_SIZE < end; pc += A64_SIZE)
+        emit_at(out, pc, window_word(code, pc));
+    bool is_valid = probing_emit_step(out, code, pc, is_traced);
+    for (size_t i = first; i < out->point_count; i++)
+        if (range_holds(covered, out->points[i].pc))
+            out->points[i].flags |= POINT_IN_PLACE;
+    make_visible(out, start);
+    return is_valid;
+}
+
+/* An instruction that stands for itself. */
+static void emit_own(struct emitter *out, uint32_t word)
+{
+    uint8_t *start = out->cursor;
+    emit_at(out, out->address, word);
+    make_visible(out, start);
+}
+
+static void emit_own_constant(struct emitter *out, unsigned into, uint64_t value)
+{
+    for (unsigned part = 0; part < 4; part++)
+        emit_own(out, a64_move_part(into, value, part, part != 0));
+}
+
+void probing_emit_far_jump(struct emitter *out, uint64_t destination)
+{
+    emit_own_constant(out, A64_IP0, destination);
+    emit_own(out, a64_jump_to(A64_IP0));
+}
+
+void probing_emit_slot_jump(struct emitter *out, uint64_t slot)
+{
+    emit_own_constant(out, A64_IP0, slot);
+    emit_own(out, a64_load(A64_IP0, A64_IP0));
+    emit_own(out, a64_jump_to(A64_IP0));
+}
+
+void probing_emit_return(struct emitter *out, uint64_t value)
+{
+    emit_own_constant(out, A64_X0, value);
+    emit_own(out, A64_RET);
+}
+
+void probing_emit_resolver(struct emitter *out, uint64_t original, uint64_t slot, uint64_t value)
+{
+    emit_own(out, a64_push(A64_LR));
+    emit_own_constant(out, A64_IP0, original);
+    emit_own(out, a64_call_to(A64_IP0));
+    emit_own(out, a64_pop(A64_LR));
+    emit_own_constant(out, A64_IP0, slot);
+    emit_own(out, a64_store(A64_X0, A64_IP0));
+    probing_emit_return(out, value);
+}

@@ -114,3 +114,53 @@ bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct ho
     jump->size = JUMP_SIZE;
     return true;
 }
+
+bool probing_make_entry_jump(UNUSED const struct code_window *code, uint64_t pc,
+                             uint64_t destination, struct host_code *jump)
+{
+    return probing_make_jump(pc, JUMP_SIZE, destination, jump);
+}
+
+bool probing_emit_original(struct emitter *out, const struct code_window *code, uint64_t pc,
+                           uint64_t end, bool is_traced)
+{
+    struct instruction op;
+    while (instruction_decode(host_isa(), code->bytes + (pc - code->addresses.start),
+                              code->addresses.end - pc, pc, &op, NULL) &&
+           instruction_next(&op) < end) {
+        codegen_point(out, pc, POINT_PARTIAL);
+        codegen_copy(out, &op);
+        pc = instruction_next(&op);
+    }
+    return probing_emit_step(out, code, pc, is_traced);
+}
+
+void probing_emit_far_jump(struct emitter *out, uint64_t destination)
+{
+    emit_jmp_absolute(out, destination);
+}
+
+/* No call takes an argument in r11, or preserves it. */
+void probing_emit_slot_jump(struct emitter *out, uint64_t slot)
+{
+    emit_constant(out, X86_R11, slot);
+    emit_jmp_memory(out, memory_at(X86_R11, 0));
+}
+
+void probing_emit_return(struct emitter *out, uint64_t value)
+{
+    emit_constant(out, X86_RAX, value);
+    emit_ret(out, 0);
+}
+
+void probing_emit_resolver(struct emitter *out, uint64_t original, uint64_t slot, uint64_t value)
+{
+    static const uint8_t call_rax[] = {0xff, 0xd0};
+    emit_lea(out, X86_RSP, memory_at(X86_RSP, -CPU_ENTRY_MISALIGNMENT), 8);
+    emit_constant(out, X86_RAX, original);
+    emit_bytes(out, call_rax, sizeof call_rax);
+    emit_lea(out, X86_RSP, memory_at(X86_RSP, CPU_ENTRY_MISALIGNMENT), 8);
+    emit_constant(out, X86_RCX, slot);
+    emit_store(out, memory_at(X86_RCX, 0), X86_RAX, 8);
+    probing_emit_return(out, value);
+}

@@ -1,0 +1,48 @@
+/* Redirected functions, where no jump does the work. */
+#include "agent/run/run.h"
+
+uint64_t redirects_destination(uint32_t first)
+{
+    for (const struct probe_site *probe = probe_at(first); probe; probe = probe_at(probe->next))
+        if (probe->kind == PROBE_REDIRECT)
+            return probe->operands[0].constant;
+    return 0;
+}
+
+void redirects_follow(struct thread *thread, uint32_t first)
+{
+    uint64_t destination = redirects_destination(first);
+    if (!destination)
+        return;
+    coverage_pause(thread, false);
+    thread->head.cpu.pc = destination;
+    thread->head.next = 0;
+}
+
+bool redirects_is_original(uint64_t pc)
+{
+    return (pc & ORIGINAL_TAG_MASK) == ORIGINAL_TAG;
+}
+
+void redirects_enter_original(struct thread *thread)
+{
+    struct thread_head *head = &thread->head;
+    uint64_t pc = head->cpu.pc & ~ORIGINAL_TAG_MASK;
+    const struct block *block =
+        code_is_executable(thread, pc) ? code_block(thread, pc, ENTRANCE_BODY) : NULL;
+    /* Otherwise it is a wild pointer, and faults as one. */
+    if (!block || !block->past_redirect)
+        return;
+    head->cpu.pc = pc;
+    head->next = thread->enters_original = block->entrances[ENTRANCE_BODY] + block->past_redirect;
+}
+
+void redirects_retreat(struct thread *thread)
+{
+    struct thread_head *head = &thread->head;
+    if (!head->next || head->next != thread->enters_original)
+        return;
+    coverage_pause(thread, false);
+    head->cpu.pc |= ORIGINAL_TAG;
+    head->next = 0;
+}

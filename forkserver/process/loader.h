@@ -1,0 +1,11 @@
+/* Brings a shared object into a program that has no loader to do so. Its imports come from the
+ * program. It can have no thread-local data, and its constructors do not run. */
+#pragma once
+
+#include "forkserver/process/program.h"
+#include "forkserver/process/tracee.h"
+
+/* Maps its segments from the file into a tracee at its entry point. */
+int loader_map(struct tracee *tracee, const struct module *module, uint64_t *base);
+/* Relocates it, once the program's code is known. */
+int loader_link(struct program *program, pid_t pid, const struct module *module, uint64_t base);
