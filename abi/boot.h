@@ -80,6 +80,7 @@ struct agent_boot {
     char input_path[PATH_CAPACITY]; /* canonical, and stands for that file; or empty */
     char file_store[PATH_CAPACITY]; /* the folder that holds private files */
     uint64_t file_store_device;
+    struct network_options network;
     uint32_t early_file_count;
     struct early_file early_files[EARLY_FILE_CAPACITY];
     uint64_t cpu[REGISTER_CAPACITY]; /* the architecture's struct cpu_state */

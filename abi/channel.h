@@ -4,6 +4,7 @@
 
 #include "abi/files.h"
 #include "abi/heap.h"
+#include "abi/network.h"
 #include "abi/requests.h"
 #include "abi/timeline.h"
 
@@ -89,6 +90,7 @@ struct channel_block {
      * so that later workers inherit the answers. */
     uint64_t wanted[WANTED_CAPACITY];
     struct private_files files;
+    struct network network;
     _Alignas(64) uint8_t input[INPUT_CAPACITY];
 };
 

@@ -13,20 +13,21 @@ enum request_kind {
     REQUEST_OWN,       /* comes before: memory of the agent, which no snapshot may hold */
     REQUEST_RESOLVE,   /* what is at an address; the answer has the space too */
     REQUEST_TRANSLATE,
-    REQUEST_ATTACH,  /* a new thread or process; the answer has its lane */
-    REQUEST_DRAIN,   /* the lane is full, or goes on in another space */
-    REQUEST_EXEC,    /* the thread is about to call exec */
-    REQUEST_CRASH,   /* the process is about to die */
-    REQUEST_RETIRE,  /* the run cannot be undone; the channel says why */
-    REQUEST_VISIT,   /* a watched place is reached */
-    REQUEST_SCAN,    /* pages were faulted in */
-    REQUEST_INPUT,   /* the input file has to be written after all */
-    REQUEST_PLANT,   /* a breakpoint where the looped function returns to */
-    REQUEST_UNPLANT, /* takes a breakpoint out */
-    REQUEST_LISTEN,  /* a seccomp filter holds system calls from now on */
-    REQUEST_LOCATE,  /* a task in another PID namespace wants its ids */
-    REQUEST_NOTICE,  /* the user has to be told */
-    REQUEST_FAIL,    /* the agent cannot go on; never answered */
+    REQUEST_ATTACH,   /* a new thread or process; the answer has its lane */
+    REQUEST_DRAIN,    /* the lane is full, or goes on in another space */
+    REQUEST_EXEC,     /* the thread is about to call exec */
+    REQUEST_CRASH,    /* the process is about to die */
+    REQUEST_RETIRE,   /* the run cannot be undone; the channel says why */
+    REQUEST_VISIT,    /* a watched place is reached */
+    REQUEST_SCAN,     /* pages were faulted in */
+    REQUEST_INPUT,    /* the input file has to be written after all */
+    REQUEST_EXCHANGE, /* the log of replies is full */
+    REQUEST_PLANT,    /* a breakpoint where the looped function returns to */
+    REQUEST_UNPLANT,  /* takes a breakpoint out */
+    REQUEST_LISTEN,   /* a seccomp filter holds system calls from now on */
+    REQUEST_LOCATE,   /* a task in another PID namespace wants its ids */
+    REQUEST_NOTICE,   /* the user has to be told */
+    REQUEST_FAIL,     /* the agent cannot go on; never answered */
 };
 
 /* How a worker gets from one run to the next. */
@@ -45,6 +46,7 @@ enum agent_failure {
     FAILURE_COMPAT_SYSCALL, /* the detail is its number */
     FAILURE_EARLY_FILTER,   /* the detail is the call's number */
     FAILURE_FAULT,          /* the detail is where */
+    FAILURE_TASKS,          /* the detail is the limit */
     FAILURE_DESCRIPTOR,     /* the detail is the error number */
 };
 

@@ -71,7 +71,9 @@ _Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *ot
         signals_install(thread, signal);
     signals_set_mask(thread, thread->signals.mask);
     files_init(thread);
-    agent.awaits_start = boot->start == START_AT_INPUT;
+    network_init(thread);
+    /* No call but a wait on the socket depends on its input. */
+    agent.awaits_start = boot->start == START_AT_INPUT && !network_is_simulated();
     adoption_admit(thread);
     if (boot->start == START_AT_ENTRY)
         server_reach_entry(thread, -1);
@@ -231,6 +233,8 @@ _Noreturn void agent_dispatch(struct thread_head *head, enum exit_reason reason)
         } else if (__atomic_load_n(&head->pending, __ATOMIC_ACQUIRE)) {
             coverage_pause(thread, false);
             delivery_deliver(thread);
+        } else if (network_is_simulated() && !scheduler_await_turn(thread)) {
+            continue;
         } else if (prepare_resume(thread)) {
             break;
         }

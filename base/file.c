@@ -53,6 +53,13 @@ int file_read(const char *path, size_t limit, char **content, size_t *size)
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail(ERROR_INPUT, "cannot open %s: %s", path, strerror(errno));
+    int result = file_read_fd(fd, path, limit, content, size);
+    close(fd);
+    return result;
+}
+
+int file_read_fd(int fd, const char *path, size_t limit, char **content, size_t *size)
+{
     VEC(char) text = {0};
     int result;
     while ((result = vec_reserve(&text, text.count + 4 * KIB)) == 0) {
@@ -65,7 +72,6 @@ int file_read(const char *path, size_t limit, char **content, size_t *size)
         if (result < 0 || got == 0)
             break;
     }
-    close(fd);
     if (result < 0) {
         vec_finish(&text);
         return result;

@@ -18,6 +18,7 @@ void file_view_finish(struct file_view *view);
 
 /* Reads up to `limit` bytes into new memory, followed by a NUL. `size` may be NULL. */
 int file_read(const char *path, size_t limit, char **content, size_t *size);
+int file_read_fd(int fd, const char *path, size_t limit, char **content, size_t *size);
 
 /* A file that is private to the user, and takes its name only once it is whole. "-" is standard
  * output; devices and pipes are written in place. */

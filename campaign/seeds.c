@@ -137,6 +137,9 @@ static int import_file(struct importer *importer, const char *path)
 static int judge_seeds(const struct importer *importer)
 {
     const struct seeds_options *options = importer->options;
+    const char *advice = importer->reads_input ? NULL : runner_socket_advice(options->runner);
+    if (advice && !importer->filed[SHELF_QUEUE])
+        return fail(ERROR_INPUT, "no seed is read: %s", advice);
     if (!importer->filed[SHELF_QUEUE] && importer->failed)
         return fail(ERROR_INPUT,
                     "every seed crashes or runs past %" PRIu64 " ms; add one that the "
@@ -151,7 +154,9 @@ static int judge_seeds(const struct importer *importer)
     if (importer->failed)
         log_warning("seeds that crash or hang: %zu; they are set aside for `hwcov triage`",
                     importer->failed);
-    if (importer->passed && !importer->reads_input)
+    if (advice)
+        log_warning("no seed is read: %s", advice);
+    else if (importer->passed && !importer->reads_input)
         runner_warn_of_unread_input(options->target);
     else if (importer->passed && !importer->heeds_input)
         log_warning("every seed takes the same edges as no input at all (exit code %d); check the "

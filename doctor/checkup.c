@@ -164,7 +164,7 @@ static int describe_scope(const struct setup *setup)
 static int check_without_agent(const struct setup *setup, struct checkup_trial *trial)
 {
     const struct target *target = &setup->target;
-    if (target->persistent || target->exits.count || target->input_path ||
+    if (target->persistent || target->exits.count || target->input_path || target->socket ||
         target->replacements.count || trial->status != setup->checkup->fork.status)
         return 0;
     return runner_run_alone(setup->runner, setup->input, setup->size, TIME_LIMIT_MS,
@@ -189,6 +189,9 @@ static int try_target(struct setup setup, struct checkup_trial *trial)
     const char *teardown = runner_stats(setup.runner)->teardown;
     if (teardown[0] && !setup.checkup->teardown)
         setup.checkup->teardown = strdup(teardown);
+    const char *advice = trial->read_input ? NULL : runner_socket_advice(setup.runner);
+    if (advice && trial == &setup.checkup->fork)
+        setup.checkup->socket_advice = strdup(advice);
     if (result == 0 && trial == &setup.checkup->fork)
         result = describe_scope(&setup);
     if (result == 0 && trial == &setup.checkup->untraced)
@@ -344,7 +347,7 @@ static void try_other_ways(struct setup setup)
     explain_differences(setup);
     if (!checkup->snapshot.keeps_process)
         setup.target.reset = RESET_FORK;
-    if (!setup.target.persistent)
+    if (!setup.target.persistent && !setup.target.socket)
         try_other_bounds(setup);
 }
 
@@ -363,7 +366,9 @@ int checkup_init(struct checkup *checkup, const struct target *target, const voi
     setup.target.reset = RESET_FORK;
     setup.target.start = target->start ?: START_KIND_AUTO;
     int result = try_target(setup, &checkup->fork);
-    if (result == 0 && !checkup->fork.read_input)
+    if (result == 0 && checkup->socket_advice)
+        log_warning("the input is not read: %s", checkup->socket_advice);
+    else if (result == 0 && !checkup->fork.read_input)
         runner_warn_of_unread_input(target);
     if (result == 0 && !checkup->fork.timed_out)
         try_other_ways(setup);
@@ -385,6 +390,7 @@ void checkup_finish(struct checkup *checkup)
     text_list_free(&checkup->untraced_differences);
     free(checkup->no_snapshot);
     free(checkup->why_retired);
+    free(checkup->socket_advice);
     free(checkup->teardown);
     free(checkup->later_entry);
 }

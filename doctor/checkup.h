@@ -27,8 +27,9 @@ struct checkup {
     char *no_snapshot; /* why not, or NULL */
     char *why_retired; /* why runs from a snapshot could not be undone, or NULL */
     text_list snapshot_differences, untraced_differences; /* from forked runs */
-    char *teardown;    /* where --exit auto ends runs before exit(), or NULL */
-    char *later_entry; /* a function that is running when the input is first touched, or NULL */
+    char *socket_advice; /* if it has used a socket, and not its input */
+    char *teardown;      /* where --exit auto ends runs before exit(), or NULL */
+    char *later_entry;   /* a function that is running when the input is first touched, or NULL */
 };
 
 /* Fails only if the target cannot be run at all. */

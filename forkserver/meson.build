@@ -4,6 +4,7 @@ core_sources += files('feedback/feedback.c', 'feedback/probes.c')
 core_sources += files('files/landlock.c', 'files/start_files.c',
   'files/store.c', 'files/temporary.c')
 core_sources += files('input/corpus.c')
+core_sources += files('input/exchange.c', 'input/messages.c', 'input/socket.c', 'process/serving.c')
 core_sources += files('input/delivery.c', 'input/file.c', 'input/history.c', 'input/name.c')
 core_sources += files('process/environment.c', 'process/executable.c', 'process/follow.c',
   'process/handover.c', 'process/heap.c', 'process/inject.c', 'process/keeper.c',

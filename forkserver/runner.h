@@ -78,7 +78,8 @@ struct runner_options {
     bool skips_reviews;  /* no repeat that checks a run comes between two that are asked for */
     /* Where to keep the inputs before a crash that does not recur without them, or NULL. */
     const char *unconfirmed_folder;
-    /* Where the target writes: 0 discards, otherwise a borrowed descriptor. */
+    /* Where the target writes: 0 discards, otherwise a borrowed descriptor. With --socket, the
+     * first gets its replies, and the second all that it prints. */
     int stdout_fd, stderr_fd;
     const char *const *environment; /* NULL for that of the caller */
     /* Called while the process still stands, so that its memory and
@@ -126,6 +127,7 @@ struct runner_stats {
 struct runner;
 struct dictionary;
 struct findings;
+struct socket_exchange;
 
 /* Starts the target, and returns once it waits at its entry point. */
 int runner_create(const struct runner_options *options, struct runner **created);
@@ -178,6 +180,12 @@ const struct space *runner_space(const struct runner *runner);
  * changes files and those are to be private, it has the agent too, for that alone. */
 int runner_run_alone(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
                      int *status);
+/* With --socket, the messages that the last run has taken and its replies, also after a crash or a
+ * timeout (forkserver/input/exchange.h); otherwise NULL. Borrowed until the next run, and a review
+ * counts as one. */
+const struct socket_exchange *runner_exchange(const struct runner *runner);
+/* Without --socket, if the program has used a socket: a sentence that names it and the option. */
+const char *runner_socket_advice(struct runner *runner);
 /* What stands for @@, or NULL. */
 const char *runner_input_path(const struct runner *runner);
 /* Of the whole map: the numbering's, and what --compcov and --ijon add after it. */

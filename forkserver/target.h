@@ -62,6 +62,8 @@ struct target {
     uint64_t map_size;
     const char *input_name; /* of the file that "@@" stands for */
     const char *input_path; /* where the program looks for its input by itself */
+    const char *socket;     /* on which it arrives */
+    bool allows_network;
     uint64_t crash_exit_code;
     enum start_kind start;
     const char *entry;

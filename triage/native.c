@@ -12,8 +12,8 @@ enum {
 static bool can_run_alone(const struct target *target, const struct bucket *bucket,
                           const struct testcase *input)
 {
-    return !target->input_path && !target->input_args && !target->hook && !input->history &&
-           strcmp(bucket->signature.kind, CRASH_OUT_OF_MEMORY) != 0;
+    return !target->input_path && !target->socket && !target->input_args && !target->hook &&
+           !input->history && strcmp(bucket->signature.kind, CRASH_OUT_OF_MEMORY) != 0;
 }
 
 /* 1 if any run fails. */

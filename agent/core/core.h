@@ -5,8 +5,8 @@
  * - Every system call and signal of the target passes through it, translated or native. The
  *   target's signal actions, mask and alternate stack are kept here, and only shown to it.
  * - Its signal handler only records. All else happens in agent_dispatch(), one thing at a time.
- * - Its folders are layers: core, signal, code, tools, world, files, snapshot, run, syscall.
- * Each uses only those before it. */
+ * - Its folders are layers: core, signal, code, tools, world, files, snapshot, network, run,
+ *   syscall. Each uses only those before it. */
 #pragma once
 
 #include <errno.h>
@@ -108,6 +108,7 @@ struct thread {
     int shown_tid;            /* the id that it had where runs start, or 0 */
     int outer_pid, outer_tid; /* as the supervisor sees them, if in another PID namespace */
     const struct filters *filters;
+    struct task *task; /* with --socket: its place among those that take turns */
     struct user_dispatch user_dispatch;
     bool has_left;       /* it has ended, or runs without the agent */
     bool owns_memory;    /* its process does, and has not borrowed it as after vfork */
@@ -178,6 +179,8 @@ struct agent {
     struct thread *worker;  /* the thread that runs began in, while one is under way */
     struct thread *stopper; /* the others have to park for it */
     bool is_settling;       /* but only where they would wait or reach outside */
+    /* Comes before the process dies of a crash; or NULL. */
+    void (*before_death)(struct thread *thread, int signal);
 };
 
 extern struct agent agent;

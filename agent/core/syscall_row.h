@@ -52,6 +52,8 @@ enum syscall_trait {
     TRAIT_TIMES_OUT_WITH_EAGAIN = 8,
     TRAIT_STARTS_RUNS = 16, /* a fork would lose its effect, or runs would share it */
     TRAIT_NO_FOLLOW = 32,   /* it is about a symbolic link itself */
+    TRAIT_IDLES = 64, /* it only waits, so each run can make it again in a thread on the side */
+    TRAIT_IGNORES_CONTENT = 128, /* of the file that it names, and its size too */
 };
 
 /* What a call does in the file system, for agent/files/. */
@@ -91,11 +93,47 @@ enum file_operation {
     FILE_OPERATIONS,
 };
 
+/* What a call means to agent/network/, with --socket. */
+enum network_role {
+    NET_NONE,
+    NET_SOCKET,
+    NET_BIND,
+    NET_LISTEN,
+    NET_CONNECT,
+    NET_ACCEPT,
+    NET_SHUT_DOWN,
+    NET_TELL_NAME,
+    NET_GET_OPTION,
+    NET_SET_OPTION,
+    NET_IOCTL,
+    NET_RECEIVE,
+    NET_SEND,
+    NET_TRANSFER, /* from one descriptor to another */
+    NET_CLOSE,
+    NET_DUPLICATE,
+    NET_FCNTL,
+    NET_POLL,
+    NET_SELECT,
+    NET_EPOLL_CREATE,
+    NET_EPOLL_CONTROL,
+    NET_EPOLL_WAIT,
+    NET_SLEEP,
+    NET_AWAIT_SIGNAL,
+    NET_AWAIT_CHILD,
+    NET_LOCK,
+    NET_FUTEX,
+    NET_YIELD,
+    NET_REFUSE, /* it would reach sockets in a way that the agent cannot see */
+};
+
 /* The result of a call that has left nothing to do to the registers. */
 #define SYSCALL_DONE (-513L)
 
 /* While agent.awaits_start: runs are to start just before this call, and each makes it anew. */
 #define SYSCALL_STARTS_RUNS (-514L)
+
+/* With --socket: the input is spent, and every thread waits. */
+#define SYSCALL_ENDS_RUN (-515L)
 
 /* Gives the call's result, SYSCALL_RESTART, or one of the above. */
 typedef long (*syscall_handler)(struct thread *thread, const struct syscall *call);
@@ -107,6 +145,7 @@ struct syscall_row {
     uint8_t roles[SYSCALL_ARGUMENTS];
     uint8_t traits, operation, effect;
     syscall_handler handler; /* NULL leaves the call to its descriptor's kind, or to the kernel */
+    uint8_t network;
 };
 
 /* Never NULL: a call that the agent does not know has a row too. */

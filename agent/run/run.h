@@ -1,7 +1,7 @@
 /* Where runs start and end. */
 #pragma once
 
-#include "agent/snapshot/snapshot.h"
+#include "agent/network/network.h"
 
 /* ---- start.c ---- */
 

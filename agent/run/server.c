@@ -76,6 +76,7 @@ void server_reach_entry(struct thread *thread, int obstacle)
     link_ask(thread, REQUEST_ENTRY, request);
     input_reach_start(thread, &entry_description);
     worker_prepare(thread);
+    network_prepare(thread);
     enum reset_way reset = RESET_BY_FORK;
     if (agent.boot->role == ROLE_SERVER) {
         ids_prepare(thread);

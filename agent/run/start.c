@@ -35,13 +35,7 @@ static bool cancels_alarm(const struct syscall *call)
 /* That is how a library's own threads idle. Each run makes such a call again. */
 static bool idles_aside(const struct thread *thread, const struct syscall *call)
 {
-    static const short waits[] = {
-        SYS_epoll_pwait, SYS_epoll_pwait2, SYS_epoll_wait,    SYS_pause,           SYS_poll,
-        SYS_ppoll,       SYS_pselect6,     SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_select};
-    for (size_t i = 0; thread->tid != thread->pid && i < COUNT_OF(waits); i++)
-        if (call->number == waits[i])
-            return true;
-    return false;
+    return (call->row->traits & TRAIT_IDLES) && thread->tid != thread->pid;
 }
 
 /* Go preempts so. The handler is entered before that thread parks, unless it blocks the signal.
@@ -103,7 +97,7 @@ bool start_is_due_to_open(const struct syscall *call)
 
 void start_runs(struct thread *thread, const struct syscall *call)
 {
-    bool is_for_input = agent.channel->input_state.was_read;
+    bool is_for_input = agent.channel->input_state.was_read || network_is_simulated();
     if (agent.boot->stops_at_input)
         delivery_raise(thread, SIGKILL, CODE_INPUT_TOUCHED, 0);
     else

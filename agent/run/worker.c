@@ -164,6 +164,7 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
     descriptor_journal_rewind();
     input_begin_run(thread, way == RESET_BY_LOOP && runs_done);
     output_begin_run();
+    network_begin_run(thread);
     threads_begin_run(thread);
     thread->paused = true;
     /* A snapshot takes back what the hook set up, too. */

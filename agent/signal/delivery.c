@@ -59,6 +59,8 @@ static void take_default_action(struct thread *thread, int signal)
     uint64_t bit = signal_bit(signal);
     if (!signals_real_mask(bit) || signal == SIGABRT || signal == SIGKILL)
         report_crash(thread, signal);
+    if ((!signals_real_mask(bit) || signal == SIGABRT) && agent.before_death)
+        agent.before_death(thread, signal);
     sys(rt_sigaction, signal, &(struct kernel_sigaction){0}, 0, sizeof bit);
     sys(tgkill, thread->pid, thread->tid, signal);
     sys(rt_sigprocmask, SIG_UNBLOCK, &bit, 0, sizeof bit);

@@ -76,6 +76,8 @@ static bool is_own(const struct thread *thread, const struct object *object)
                       (object->type == OBJECT_PIPE || object->type == OBJECT_SOCKET);
     if (object->fd >= DESCRIPTOR_LIMIT || (object->is_inherited && !may_be_end))
         return false;
+    if (descriptors[object->fd].is_simulated)
+        return false;
     /* A child from the start-up may be listening. */
     if (object->type != OBJECT_NAMELESS_FILE)
         return !has_children();

@@ -107,6 +107,6 @@ void threads_become_worker(struct thread *thread);
 /* In place of that, where there is no forkserver. */
 void threads_prepare_single_run(struct thread *thread);
 void threads_begin_run(struct thread *thread);
-/* A process cannot be restored without its first thread, so that only seems to end. Returns with an
- * order. */
+/* A process cannot be restored without its first thread, so that only seems to end. It then has to
+ * await an order. */
 void threads_feign_exit(struct thread *thread);

@@ -51,10 +51,14 @@ static void keep_at_start(struct thread *thread)
 }
 
 /* Faults are open again, and no thread writes any more. */
-static void study_call(struct thread_start *start)
+static void study_call(struct thread *thread)
 {
+    struct thread_start *start = &thread->start;
     start->is_at_call = machine_syscall_at(start->cpu.pc) == SYSCALL_NATIVE;
     start->futex = start->is_at_call ? endless_wait(&start->cpu) : 0;
+    /* With --socket, it makes no call until it gets a turn. */
+    if (start->is_at_call && thread->task)
+        start->futex = (uint64_t)thread->task;
 }
 
 static bool keep_all(struct thread *thread, const struct stop *stop)
@@ -67,7 +71,7 @@ static bool keep_all(struct thread *thread, const struct stop *stop)
             other->is_kept = false;
             other->gone = other->actions != other->own_actions;
         } else if (thread_is_sibling(thread, other)) {
-            study_call(&other->start);
+            study_call(other);
         }
     }
     return true;
@@ -240,5 +244,4 @@ void threads_feign_exit(struct thread *thread)
     __atomic_store_n(&thread->state, THREAD_PARKED, __ATOMIC_SEQ_CST);
     thread->has_left = true;
     call_lock_release(thread);
-    parking_await_order(thread);
 }

@@ -28,6 +28,11 @@ static long call_in_time(struct thread *thread, const struct syscall *given)
     return result;
 }
 
+static long call_on_files(struct thread *thread, const struct syscall *call)
+{
+    return files_perform(thread, call, call_in_time);
+}
+
 /* Brings up to date what the kernel may be about to see. False if runs have to start first. */
 static bool prepare_world(struct thread *thread, const struct syscall *call)
 {
@@ -56,7 +61,7 @@ static long perform(struct thread *thread, struct syscall *call)
     const uint64_t *signal = syscall_argument(call, ARG_SIGNAL);
     if (signal)
         journal_signal((int)*signal);
-    long result = proc_ids_show(thread, call, files_perform(thread, call, call_in_time));
+    long result = proc_ids_show(thread, call, network_perform(thread, call, call_on_files));
     if (row->undo == UNDO_BY_CLOSING && !sys_failed(result))
         descriptors_note_new(thread, call, result);
     if (row->undo == UNDO_PROCESS && !sys_failed(result))
@@ -68,6 +73,8 @@ long syscalls_perform(struct thread *thread, struct syscall *call)
 {
     descriptors_simplify_stat(thread, call);
     call->row = syscall_row(call->number);
+    if (network_is_simulated() && !scheduler_await_turn(thread))
+        return SYSCALL_RESTART;
     call_lock_take(thread);
     long result = parking_holds_call(thread, call) ? SYSCALL_RESTART : perform(thread, call);
     thread->reaches_outside = false;
@@ -115,7 +122,10 @@ void syscalls_handle(struct thread *thread)
     long result = settle_interruption(thread, &call, syscalls_perform(thread, &call));
     if (result == SYSCALL_STARTS_RUNS)
         start_runs(thread, &call);
-    if (result == SYSCALL_RESTART || result == SYSCALL_DONE || result == SYSCALL_STARTS_RUNS)
+    if (result == SYSCALL_ENDS_RUN)
+        worker_end_run(thread, network_end_run(thread), false);
+    if (result == SYSCALL_RESTART || result == SYSCALL_DONE || result == SYSCALL_STARTS_RUNS ||
+        result == SYSCALL_ENDS_RUN)
         return;
     cpu_finish_syscall(cpu, result);
     thread->head.next = drops == code_drop_count() ? resume : 0;

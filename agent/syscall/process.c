@@ -42,7 +42,10 @@ long process_exit(struct thread *thread, const struct syscall *call)
         link_report_visit(thread, VISIT_END);
     if (thread->pid != agent.hosted_tid)
         futex_abandon_robust(thread);
-    worker_end_run(thread, (int)call->arguments[0], true);
+    int code = (int)call->arguments[0];
+    if (!network_end_process(thread, &code))
+        return SYSCALL_RESTART;
+    worker_end_run(thread, code, true);
     return SYSCALL_DONE;
 }
 

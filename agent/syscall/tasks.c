@@ -96,7 +96,9 @@ static long clone_sharing_memory(struct thread *thread, struct clone_request *re
     set_kernel_stack(request, child->head.stack);
     if (request->flags & CLONE_VFORK)
         call_lock_release(thread);
+    struct task *task = child->task = child->owns_memory ? network_add_task(thread, true) : NULL;
     long result = machine_clone(&request->call, child);
+    network_confirm_task(task, result);
     if (result < 0)
         child->pid = 0;
     else if (child->owns_memory && !agent.is_nested)
@@ -138,11 +140,15 @@ static long clone_copying_memory(struct thread *thread, struct clone_request *re
 {
     set_kernel_stack(request, 0);
     struct random_stream random = {random_split(thread)};
+    struct task *task = network_add_task(thread, false);
     agent_lock();
     const uint64_t *a = request->call.arguments;
     long result = machine_syscall(request->call.number, a[0], a[1], a[2], a[3], a[4], a[5]);
     agent_unlock();
+    if (result != 0)
+        network_confirm_task(task, result);
     if (result == 0) {
+        thread->task = task;
         thread->random = random;
         cpu_time_start_process(thread);
         become_child_process(thread, request);
@@ -172,7 +178,8 @@ long tasks_clone(struct thread *thread, const struct syscall *call)
     if (result < 0)
         return result;
     if (!is_plain_thread(thread, &request)) {
-        if (agent.awaits_start && !agent.boot->stops_at_input)
+        if ((agent.awaits_start && !agent.boot->stops_at_input) ||
+            network_start_is_due(thread, false))
             return SYSCALL_STARTS_RUNS;
         give_up_snapshot(thread, call);
         agent.channel->has_cloned = true;
@@ -190,6 +197,8 @@ long tasks_clone(struct thread *thread, const struct syscall *call)
 
 long tasks_exec(struct thread *thread, const struct syscall *call)
 {
+    if (network_start_is_due(thread, true))
+        return SYSCALL_STARTS_RUNS;
     give_up_snapshot(thread, call);
     bool is_relative = call->number == SYS_execveat;
     uint64_t path = call->arguments[is_relative];
@@ -203,11 +212,13 @@ long tasks_exec(struct thread *thread, const struct syscall *call)
     request.exec.inheritance.random = random_split(thread);
     cpu_time_bequeath(thread, &request.exec.inheritance);
     bool followed = exists && link_ask(thread, REQUEST_EXEC, request).answer.exec.is_done;
+    network_prepare_exec(thread, false);
     parent_prepare_exec(thread, false);
     signals_prepare_exec(thread, false);
     long result = machine_syscall_interruptible(call);
     signals_prepare_exec(thread, true);
     parent_prepare_exec(thread, true);
+    network_prepare_exec(thread, true);
     /* The supervisor's tracer takes this signal for itself, and lets go. */
     if (followed)
         sys(tgkill, thread->pid, thread->tid, SIGTRAP);
@@ -226,9 +237,12 @@ _Noreturn void tasks_exit_thread(struct thread *thread, long status)
         parking_disturb(0);
     if (thread == agent.worker && journal_is_recording() && thread_has_siblings(thread)) {
         threads_feign_exit(thread);
+        network_end_thread(thread);
+        parking_await_order(thread);
         agent_dispatch(&thread->head, EXIT_RESUME);
     }
     thread->has_left = true;
+    network_end_thread(thread);
     parking_tell_stopper();
     thread_exit(thread, status);
 }

@@ -250,14 +250,12 @@ long input_adjust_status(const struct syscall *call)
 }
 
 /* With real files, a run may replace the input file, so no descriptor of it can be kept. */
-static bool leaves_input_unseen(const struct syscall *call, const uint64_t *path)
+static bool leaves_input_unseen(const struct syscall *call)
 {
-    bool opens = call->number == SYS_open || call->number == SYS_openat;
-    if (opens)
-        return agent.boot->has_private_files && !(path[1] & (O_ACCMODE | O_TRUNC));
-    return call->number == SYS_access || call->number == SYS_faccessat ||
-           call->number == SYS_faccessat2 || call->number == SYS_readlink ||
-           call->number == SYS_readlinkat;
+    const uint64_t *flags = syscall_argument(call, ARG_OPEN_FLAGS);
+    if (flags)
+        return agent.boot->has_private_files && !(*flags & (O_ACCMODE | O_TRUNC));
+    return call->row->traits & TRAIT_IGNORES_CONTENT;
 }
 
 bool input_is_named(const struct syscall *call)
@@ -266,7 +264,7 @@ bool input_is_named(const struct syscall *call)
         const uint8_t *role = &call->row->roles[i];
         int from = i && role[-1] == ARG_FOLDER ? (int)call->arguments[i - 1] : AT_FDCWD;
         struct stat status;
-        if (*role == ARG_PATH && !leaves_input_unseen(call, &call->arguments[i]) &&
+        if (*role == ARG_PATH && !leaves_input_unseen(call) &&
             sys(newfstatat, from, call->arguments[i], &status, AT_EMPTY_PATH) == 0 &&
             is_input(status.st_dev, status.st_ino)) {
             start_for_input();

@@ -42,6 +42,8 @@ uint64_t timeline_read(void);
 uint64_t timeline_peek(void);
 /* A wait has lasted until then. */
 void timeline_sleep_until(uint64_t elapsed);
+/* The same, and it has taken no real time. */
+void timeline_skip_to(uint64_t elapsed);
 /* Time has passed that nothing accounts for, so the real pace applies. */
 void timeline_go_live(void);
 /* The kernel is about to start a timer of this length. */
@@ -83,6 +85,15 @@ struct timed_wait {
     struct timespec deadline; /* in the kernel's terms */
 };
 
+enum wait_limit {
+    LIMIT_NONE,
+    LIMIT_GIVEN,
+    LIMIT_UNKNOWN, /* it is not valid, or is in CPU time */
+};
+
+/* How long the call would wait at most, from now on. */
+enum wait_limit wait_read_limit(struct thread *thread, const struct syscall *call,
+                                uint64_t *length);
 /* Around every call. The first may point an argument into `wait`. */
 void wait_begin(struct thread *thread, struct syscall *call, struct timed_wait *wait);
 void wait_end(const struct syscall *call, const struct timed_wait *wait, long result);

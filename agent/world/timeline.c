@@ -100,6 +100,13 @@ void timeline_sleep_until(uint64_t elapsed)
     add_mark(line);
 }
 
+void timeline_skip_to(uint64_t elapsed)
+{
+    struct timeline *line = &agent.channel->timeline;
+    line->origin -= time_after(elapsed, line->elapsed);
+    timeline_sleep_until(elapsed);
+}
+
 void timeline_go_live(void)
 {
     struct timeline *line = &agent.channel->timeline;

@@ -42,52 +42,75 @@ static int clock_of_timeout(const struct syscall *call)
     }
 }
 
-static uint64_t ends_after(uint64_t length)
+static enum wait_limit read_timespec(struct thread *thread, const struct syscall *call,
+                                     uint64_t address, uint64_t *length, int *clock)
 {
-    return length ? agent.channel->timeline.elapsed + MIN(length, LONGEST_TIME) : 0;
-}
-
-static uint64_t begin_timespec(struct thread *thread, struct syscall *call, uint64_t *argument,
-                               struct timed_wait *wait)
-{
-    int clock = clock_of_timeout(call);
     struct timespec given;
-    if (clock == NO_TIMEOUT || !machine_copy(&given, (void *)*argument, sizeof given) ||
-        !time_is_valid(given))
-        return 0;
-    uint64_t length = time_from(given), now;
-    if (clock != NO_DEADLINE) {
-        if (!clock_shown(thread, clock, &now))
-            return 0;
-        length = time_after(length, now);
-        wait->deadline = timespec_of(kernel_time(clock) + length);
-        *argument = (uint64_t)&wait->deadline;
+    int named = clock_of_timeout(call);
+    if (named == NO_TIMEOUT)
+        return LIMIT_NONE;
+    if (!machine_copy(&given, (void *)address, sizeof given) || !time_is_valid(given))
+        return LIMIT_UNKNOWN;
+    *length = time_from(given);
+    if (named != NO_DEADLINE) {
+        uint64_t now;
+        if (clock_shown(thread, named, &now))
+            *clock = named;
+        else if (!(now = kernel_time(named)))
+            return LIMIT_UNKNOWN;
+        *length = time_after(*length, now);
     }
-    const uint64_t *named = syscall_argument(call, ARG_CLOCK);
-    return named && cpu_time_is_clock((int)*named) ? 0 : ends_after(length);
+    const uint64_t *argument = syscall_argument(call, ARG_CLOCK);
+    return argument && cpu_time_is_clock((int)*argument) ? LIMIT_UNKNOWN : LIMIT_GIVEN;
 }
 
-static uint64_t begin_timeval(uint64_t address)
+static enum wait_limit read_timeval(uint64_t address, uint64_t *length)
 {
     struct timeval given;
-    if (!machine_copy(&given, (void *)address, sizeof given))
-        return 0;
-    return ends_after(time_from((struct timespec){given.tv_sec, given.tv_usec * 1000}));
+    if (!machine_copy(&given, (void *)address, sizeof given) || given.tv_sec < 0 ||
+        given.tv_usec < 0)
+        return LIMIT_UNKNOWN;
+    *length = time_from((struct timespec){given.tv_sec, given.tv_usec * 1000});
+    return LIMIT_GIVEN;
+}
+
+/* Sets `*clock` if the limit is a deadline on a clock that the agent shows. */
+static enum wait_limit read_limit(struct thread *thread, const struct syscall *call,
+                                  uint64_t *length, int *clock)
+{
+    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++) {
+        uint64_t argument = call->arguments[i];
+        uint8_t role = call->row->roles[i];
+        if (role == ARG_TIMEOUT && argument)
+            return read_timespec(thread, call, argument, length, clock);
+        if (role == ARG_TIMEOUT_US && argument)
+            return read_timeval(argument, length);
+        if (role == ARG_TIMEOUT_MS && (int)argument >= 0) {
+            *length = (int)argument * MILLISECOND;
+            return LIMIT_GIVEN;
+        }
+    }
+    return LIMIT_NONE;
+}
+
+enum wait_limit wait_read_limit(struct thread *thread, const struct syscall *call, uint64_t *length)
+{
+    *length = 0;
+    enum wait_limit limit = read_limit(thread, call, length, &(int){0});
+    *length = MIN(*length, LONGEST_TIME);
+    return limit;
 }
 
 void wait_begin(struct thread *thread, struct syscall *call, struct timed_wait *wait)
 {
-    wait->until = 0;
-    for (unsigned i = 0; i < SYSCALL_ARGUMENTS; i++) {
-        uint64_t *argument = &call->arguments[i];
-        uint8_t role = call->row->roles[i];
-        if (role == ARG_TIMEOUT && *argument)
-            wait->until = begin_timespec(thread, call, argument, wait);
-        else if (role == ARG_TIMEOUT_US && *argument)
-            wait->until = begin_timeval(*argument);
-        else if (role == ARG_TIMEOUT_MS && (int)*argument > 0)
-            wait->until = ends_after((int)*argument * MILLISECOND);
-    }
+    uint64_t length = 0;
+    int clock = NO_DEADLINE;
+    bool is_timed = read_limit(thread, call, &length, &clock) == LIMIT_GIVEN && length;
+    wait->until = is_timed ? agent.channel->timeline.elapsed + MIN(length, LONGEST_TIME) : 0;
+    if (clock == NO_DEADLINE)
+        return;
+    wait->deadline = timespec_of(kernel_time(clock) + length);
+    *(uint64_t *)syscall_argument(call, ARG_TIMEOUT) = (uint64_t)&wait->deadline;
 }
 
 static bool has_timed_out(const struct syscall *call, long result)

@@ -25,6 +25,7 @@ struct file_kind {
 struct descriptor {
     const struct file_kind *kind; /* NULL until it is first used */
     int64_t offset;               /* in the input, while that is served from memory */
+    bool is_simulated;            /* a socket of agent/network/, where runs start */
     /* The rest is for descriptor_journal.c. */
     const struct file_kind *kind_at_start; /* NULL if it was closed then */
     int copy;                              /* of the file that it was then, or 0 */

@@ -95,8 +95,9 @@ int afl_input_init(struct afl_input *input, const struct afl_client *client, str
     input->is_on_stdin =
         !input->path && fstat(STDIN_FILENO, &status) == 0 && S_ISREG(status.st_mode);
     bool owns_stdin = input->is_on_stdin && (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_RDWR;
-    input->may_be_shared = client->input.memory &&
-                           (input->path || owns_stdin || target->input_args || target->input_path);
+    input->may_be_shared =
+        client->input.memory &&
+        (input->path || owns_stdin || target->input_args || target->input_path || target->socket);
     if (!input->path)
         return 0;
     if (!target->input_name && !target->input_path)

@@ -74,16 +74,24 @@ static int build_arguments(struct delivery *delivery)
     return vec_push(&delivery->argv, NULL);
 }
 
+static bool uses_file(const struct delivery *delivery)
+{
+    return delivery->is_given && !delivery->target->socket;
+}
+
 int delivery_init(struct delivery *delivery, const struct target *target, bool is_given)
 {
     *delivery = (struct delivery){target, is_given};
-    int result = is_given ? create_file(delivery) : 0;
+    int result = socket_input_init(&delivery->socket, target);
+    if (result == 0 && uses_file(delivery))
+        result = create_file(delivery);
     return result ?: build_arguments(delivery);
 }
 
 void delivery_finish(struct delivery *delivery)
 {
     input_file_finish(&delivery->file);
+    socket_input_finish(&delivery->socket);
     free(delivery->fixed_path);
     text_list_free(&delivery->argv);
 }
@@ -106,7 +114,7 @@ int delivery_stdin(const struct delivery *delivery, int null_fd)
 {
     if (!delivery->is_given)
         return -1;
-    return delivery->file.path ? null_fd : delivery->file.fd;
+    return delivery->file.path || !uses_file(delivery) ? null_fd : delivery->file.fd;
 }
 
 static int write_file(struct delivery *delivery, const void *input, size_t size)
@@ -125,19 +133,22 @@ int delivery_start(struct delivery *delivery, struct channel_block *channel,
     delivery->channel = channel;
     delivery->loop = *loop;
     channel->input_state = (struct input_state){0};
-    return delivery->is_given ? write_file(delivery, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER))
-                              : 0;
+    socket_input_start(&channel->network);
+    if (!uses_file(delivery))
+        return 0;
+    return write_file(delivery, RUNNER_PLACEHOLDER, strlen(RUNNER_PLACEHOLDER));
 }
 
 void delivery_describe(const struct delivery *delivery, struct agent_boot *boot)
 {
     snprintf(boot->input_file, sizeof boot->input_file, "%s", delivery->file.path ?: "");
     snprintf(boot->input_path, sizeof boot->input_path, "%s", delivery->fixed_path ?: "");
+    boot->network = delivery->socket.options;
 }
 
 int delivery_flush(struct delivery *delivery)
 {
-    if (!delivery->is_given || !delivery->input)
+    if (!uses_file(delivery) || !delivery->input)
         return 0;
     return write_file(delivery, delivery->input, delivery->size);
 }
@@ -158,12 +169,14 @@ int delivery_put(struct delivery *delivery, const void *input, size_t size)
         delivery->file.inode,
         .size = MIN(size, INPUT_CAPACITY),
         .is_served = delivery->is_given && size <= INPUT_CAPACITY,
-        .is_stale = delivery->is_given && delivery->input,
+        .is_stale = uses_file(delivery) && delivery->input,
         .was_read = !delivery->is_given || loop->takes_input,
         .is_mapped = state->is_mapped,
     };
     if (state->is_served && size)
         memcpy(delivery->channel->input, input, size);
+    if (delivery->target->socket)
+        return socket_input_put(&delivery->socket, &delivery->channel->network, input, size);
     return writes_file ? delivery_flush(delivery) : 0;
 }
 

@@ -1,15 +1,17 @@
 /* How each input gets to the program: as a file that @@ or --input-path names, as standard input,
- * or in the channel for a loop to pass on. */
+ * on a socket, or in the channel for a loop to pass on. */
 #pragma once
 
 #include "abi/boot.h"
 #include "forkserver/input/file.h"
+#include "forkserver/input/socket.h"
 #include "forkserver/target.h"
 
 struct delivery {
     const struct target *target;
     bool is_given; /* otherwise the arguments and standard input lead to the input already */
     struct input_file file;
+    struct socket_input socket;
     char *fixed_path; /* --input-path, made canonical; or NULL */
     text_list argv;   /* with the file in place of @@; owned */
     struct channel_block *channel;

@@ -54,7 +54,7 @@ static void each_number(const char *path,
 
 static void visit_child(struct duty *duty, pid_t pid)
 {
-    if (pid <= 0 || pid == duty->spared)
+    if (pid <= 0 || pid == duty->spared || pid == duty->news->daemon)
         return;
     kill(pid, duty->signal);
     if (duty->signal == SIGKILL)
@@ -199,7 +199,7 @@ static _Noreturn void keep(const struct launch *launch, struct duty duty, int so
     each_number("/proc/self/fd", close_unless_kept, &socket);
     if (root > 0 && send(socket, "", 1, MSG_NOSIGNAL) == 1)
         watch(&duty, socket);
-    duty.spared = 0;
+    duty.spared = duty.news->daemon = 0;
     kill_children(&duty);
     for (size_t i = 0; i < COUNT_OF(launch->temporary_folders); i++)
         if (launch->temporary_folders[i])

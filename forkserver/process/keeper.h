@@ -17,6 +17,7 @@ struct launch {
 /* Shared by the keeper and the supervisor only. Each change rings the channel's doorbell. */
 struct keeper_news {
     pid_t root;
+    pid_t daemon;     /* the forkserver, if it may be another process; no stray */
     int launch_error; /* an errno */
     int root_status;
     bool root_ended; /* it stays a zombie, so its pid stays its own */

@@ -217,14 +217,16 @@ static int explain_early_end(const struct session *session, int status, const ch
 static struct launch describe_launch(const struct session *session)
 {
     const struct runner_options *options = session->options;
+    /* The replies take the place of a server's output. */
+    int stdout_fd = session->target->socket ? options->stderr_fd : options->stdout_fd;
     return (struct launch){
         .path = session->path,
         .argv = session->delivery->argv.items,
         .environment = session->environment.variables.items,
         .directory = session->target->directory,
         .streams = {delivery_stdin(session->delivery, session->null_fd),
-                    options->stdout_fd ?: session->null_fd, options->stderr_fd ?: session->null_fd},
-        .is_detached = session_forks(session) || session->delivery->is_given,
+                    stdout_fd ?: session->null_fd, options->stderr_fd ?: session->null_fd},
+        .is_detached = session_forks(session) || options->input == RUNNER_INPUT_GIVEN,
     };
 }
 
@@ -347,6 +349,8 @@ static int await_location(struct session *session)
 /* Whatever keeps the program from its input, runs from the entry point will show it. */
 static int await_input(struct session *session)
 {
+    if (session->target->socket)
+        return serving_await_start(session);
     int result = service_until(session, has_started, clock_now() + LONGEST_AUTO_START);
     const char *obstacle = session->stats->start_obstacle;
     if (result > 0 && !session_root_ended(session)) {

@@ -71,6 +71,10 @@ int notices_fail(uint64_t failure, uint64_t detail)
                     "cannot give a run its own copy of a pipe, socket or other descriptor from the "
                     "program's start-up (%s); raise `ulimit -n`, or give an earlier --entry",
                     strerror((int)detail));
+    case FAILURE_TASKS:
+        return fail(ERROR_LIMIT,
+                    "with --socket, a program may have %lu threads in all; configure it for fewer",
+                    detail);
     case FAILURE_INIT_SIGNAL:
         return fail(ERROR_UNSUPPORTED,
                     "the first process of a PID namespace would die of signal %d (%s), which hwcov "

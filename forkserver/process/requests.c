@@ -292,7 +292,9 @@ static int on_entry(struct exchange *exchange)
     const struct message *message = &exchange->message;
     if (session->state.at_entry)
         return ANSWER_NOW;
-    if (message->pid != session->keeper.news->root)
+    if (session->target->socket && session->start == START_AT_INPUT)
+        session->keeper.news->daemon = message->pid;
+    else if (message->pid != session->keeper.news->root)
         return fail(ERROR_TARGET,
                     "%s is first reached in a child process; choose a location that the program "
                     "itself reaches",
@@ -323,6 +325,15 @@ static int on_entry(struct exchange *exchange)
 static int on_input(struct exchange *exchange)
 {
     return exchange->session->in_run ? delivery_flush(exchange->session->delivery) : 0;
+}
+
+static int on_exchange(struct exchange *exchange)
+{
+    struct session *session = exchange->session;
+    struct socket_input *socket = &session->delivery->socket;
+    struct network *network = &session->channel.block->network;
+    return exchange_take_log(&socket->exchange, network,
+                             session->in_run ? &socket->messages : &(message_list){0});
 }
 
 static int on_own(struct exchange *exchange)
@@ -410,25 +421,16 @@ static int on_listen(struct exchange *exchange)
 }
 
 static int (*const handlers[])(struct exchange *exchange) = {
-    [REQUEST_SERVE] = on_serve,
-    [REQUEST_READY] = on_ready,
-    [REQUEST_ENTRY] = on_entry,
-    [REQUEST_RESOLVE] = on_resolve,
-    [REQUEST_TRANSLATE] = on_translate,
-    [REQUEST_ATTACH] = on_attach,
-    [REQUEST_DRAIN] = on_drain,
-    [REQUEST_EXEC] = on_exec,
-    [REQUEST_CRASH] = on_crash,
-    [REQUEST_SCAN] = on_scan,
-    [REQUEST_INPUT] = on_input,
-    [REQUEST_PLANT] = on_plant,
-    [REQUEST_UNPLANT] = on_unplant,
-    [REQUEST_LISTEN] = on_listen,
-    [REQUEST_FAIL] = on_fail,
-    [REQUEST_LOCATE] = on_locate,
-    [REQUEST_NOTICE] = on_notice,
-    [REQUEST_RETIRE] = on_retire,
-    [REQUEST_OWN] = on_own,
+    [REQUEST_SERVE] = on_serve,         [REQUEST_READY] = on_ready,
+    [REQUEST_ENTRY] = on_entry,         [REQUEST_RESOLVE] = on_resolve,
+    [REQUEST_TRANSLATE] = on_translate, [REQUEST_ATTACH] = on_attach,
+    [REQUEST_DRAIN] = on_drain,         [REQUEST_EXEC] = on_exec,
+    [REQUEST_CRASH] = on_crash,         [REQUEST_SCAN] = on_scan,
+    [REQUEST_INPUT] = on_input,         [REQUEST_EXCHANGE] = on_exchange,
+    [REQUEST_PLANT] = on_plant,         [REQUEST_UNPLANT] = on_unplant,
+    [REQUEST_LISTEN] = on_listen,       [REQUEST_FAIL] = on_fail,
+    [REQUEST_LOCATE] = on_locate,       [REQUEST_NOTICE] = on_notice,
+    [REQUEST_RETIRE] = on_retire,       [REQUEST_OWN] = on_own,
     [REQUEST_VISIT] = on_visit,
 };
 

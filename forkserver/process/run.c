@@ -267,7 +267,8 @@ static int await_strays(struct session *session)
 static int end_other_tasks(struct session *session)
 {
     int result = 0;
-    if (session_forks(session))
+    /* A server's other processes all wait, for good. */
+    if (session_forks(session) || session->target->socket)
         kill_strays(session);
     else
         result = await_strays(session);
@@ -360,6 +361,8 @@ int session_run(struct session *session, struct attempt *attempt)
     attempt->result.process_survives = state->worker_waits;
     heap_end_run(session);
     result = result ?: feedback_collect(session->feedback, &session->programs, &attempt->result);
+    if (result == 0 && session->target->socket)
+        result = serving_end_run(session, attempt);
     session->in_run = false;
     return result ?: release_other_tasks(session);
 }

@@ -109,6 +109,13 @@ int launch_run_to_entry(struct session *session, struct tracee *tracee);
 int launch_loaded(struct session *session, const struct program *program,
                   struct loop_options *loop);
 
+/* serving.c: with --socket */
+/* 0 once the program waits where runs start; 1 if it has been stopped, to be started in another
+ * way. */
+int serving_await_start(struct session *session);
+/* Takes the exchange. Fails if the program has not got as far as its socket. */
+int serving_end_run(struct session *session, const struct attempt *attempt);
+
 /* inject.c: gives a tracee at its entry point a program and an agent, and lets it go. */
 int inject_agent(struct session *session, struct tracee *tracee, enum agent_role role,
                  uint32_t lane);

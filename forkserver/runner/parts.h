@@ -31,6 +31,8 @@ struct runner {
     struct review review;
     struct runner_stats stats;
     bool has_chosen_end;
+    char *standard_input; /* as read for --socket; or NULL */
+    char socket_advice[2 * ENDPOINT_LIST_SIZE];
 };
 
 /* An input, and its latest execution. */

@@ -1,5 +1,7 @@
 #include <string.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "forkserver/runner/parts.h"
 #include "probes/dictionary.h"
@@ -41,13 +43,13 @@ int runner_create(const struct runner_options *options, struct runner **created)
     *runner = (struct runner){*options, *options->target};
     runner->options.target = &runner->target;
     runner->options.skips_startup |= runner->target.start == START_KIND_AUTO;
-    bool is_command = options->single_run && options->input == RUNNER_INPUT_INHERITED;
+    bool is_given = options->input == RUNNER_INPUT_GIVEN || runner->target.socket;
+    bool is_command = options->single_run && !is_given;
     if (runner->target.files == FILES_DEFAULT)
         runner->target.files = is_command ? FILES_REAL : FILES_PRIVATE;
     int result = settle_target(&runner->target);
     if (result == 0)
-        result =
-            delivery_init(&runner->delivery, &runner->target, options->input == RUNNER_INPUT_GIVEN);
+        result = delivery_init(&runner->delivery, &runner->target, is_given);
     if (result == 0)
         result = session_create(&runner->options, &runner->delivery, &runner->feedback,
                                 &runner->stats, &runner->session);
@@ -66,6 +68,7 @@ void runner_destroy(struct runner *runner)
     session_destroy(runner->session);
     delivery_finish(&runner->delivery);
     review_finish(&runner->review);
+    free(runner->standard_input);
     free(runner);
 }
 
@@ -134,11 +137,26 @@ static int run_in_worker(struct runner *runner, struct job *job)
     return result;
 }
 
+/* No descriptor leads a program to the socket's input, so hwcov reads its own standard input. */
+static int read_standard_input(struct runner *runner, struct job *job)
+{
+    free(runner->standard_input);
+    runner->standard_input = NULL;
+    if (isatty(STDIN_FILENO))
+        log_warning_once("reading the input for --socket from the terminal; end it with Ctrl-D");
+    int result = file_read_fd(STDIN_FILENO, "standard input", INPUT_CAPACITY,
+                              &runner->standard_input, &job->size);
+    job->input = runner->standard_input;
+    return result;
+}
+
 int runner_run(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
                struct run_result *result)
 {
     struct job job = {input, size, {.timeout_ms = timeout_ms}};
-    int chosen = runner_choose_end(runner, input, size);
+    bool reads_input = runner->target.socket && runner->options.input == RUNNER_INPUT_INHERITED;
+    int chosen = reads_input ? read_standard_input(runner, &job) : 0;
+    chosen = chosen ?: runner_choose_end(runner, job.input, job.size);
     if (chosen < 0)
         return chosen;
     if (runner->feedback.output.map == runner->feedback.own_map)
@@ -196,6 +214,8 @@ static int run_sheltered(const struct runner *runner, struct job *job, bool *cha
 int runner_run_alone(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
                      int *status)
 {
+    if (runner->target.socket)
+        return fail(ERROR_UNSUPPORTED, "a program with --socket cannot run without the agent");
     struct job job = {input, size, {timeout_ms, .is_muted = true}};
     bool changes_files = false;
     int result =
@@ -269,6 +289,9 @@ void runner_warn_of_unread_input(const struct target *target)
     if (target->input_path && target->files == FILES_REAL)
         way_out = "check its arguments and --input-path; if it looks through the folder first, as "
                   "make does, put any file at that path";
+    if (target->socket)
+        way_out =
+            "check --socket, and whether it turns the peer away; `hwcov run` shows its replies";
     if (target->entry || target->persistent)
         way_out = "runs must start before it does, and it must have @@ or read standard input";
     log_warning_once("the program never read its input; %s", way_out);
@@ -303,6 +326,19 @@ const struct findings *runner_findings(const struct runner *runner)
 const struct space *runner_space(const struct runner *runner)
 {
     return session_program(runner->session)->spaces.items[0];
+}
+
+const struct socket_exchange *runner_exchange(const struct runner *runner)
+{
+    return runner->target.socket ? &runner->delivery.socket.exchange : NULL;
+}
+
+const char *runner_socket_advice(struct runner *runner)
+{
+    if (!runner->target.socket)
+        socket_input_advise(&runner->delivery.channel->network, runner->socket_advice,
+                            sizeof runner->socket_advice);
+    return runner->socket_advice[0] ? runner->socket_advice : NULL;
 }
 
 const char *runner_input_path(const struct runner *runner)

@@ -1,0 +1,178 @@
+/* What happens when every task waits. The first of these that applies:
+ *
+ * 1. A sleep ends, if it is part of the work that the peer has caused.
+ * 2. The peer takes its next step, if the program waits for that.
+ * 3. A timed wait ends, if the program has still something to do for the peer.
+ * 4. The run ends.
+ *
+ * Most servers have timers that recur for ever, so each kind of wait has a budget. */
+#include "agent/network/simulation.h"
+
+enum {
+    STARTING_EXPIRATIONS = 4096, /* before the program waits on the socket */
+    SERVING_EXPIRATIONS = 128,   /* while there is input that it does not ask for */
+    CLOSING_EXPIRATIONS = 16,    /* while it keeps a connection that the peer has closed */
+    STARTING_PATIENCE_MS = 1000, /* for what the simulation cannot see, such as a timerfd */
+};
+
+uint64_t idle_now(void)
+{
+    return agent.boot->fixed_clock ? agent.channel->timeline.elapsed : kernel_time(CLOCK_MONOTONIC);
+}
+
+static void pause_really(uint64_t length)
+{
+    struct timespec time = timespec_of(length);
+    sys(nanosleep, &time);
+    simulation->head.turns++;
+    scheduler_stir();
+}
+
+static bool is_timed(const struct task *task)
+{
+    return task->state == TASK_WAITS && task->wait.has_limit;
+}
+
+static void expire_until(uint64_t time)
+{
+    if (agent.boot->fixed_clock)
+        timeline_skip_to(time);
+    tasks_each (task)
+        if (is_timed(task) && task->deadline <= time)
+            task->has_expired = task->is_woken = true;
+}
+
+void idle_pass_time(uint64_t length)
+{
+    expire_until(idle_now() + (agent.boot->fixed_clock ? length : 0));
+}
+
+/* False if the real clock has not got there yet. */
+static bool reach_deadline(const struct task *task)
+{
+    uint64_t left = time_after(task->deadline, idle_now());
+    if (left && !agent.boot->fixed_clock) {
+        pause_really(MIN(left, 10 * MILLISECOND));
+        return false;
+    }
+    expire_until(task->deadline);
+    return true;
+}
+
+static bool end_nap(void)
+{
+    struct task *first = NULL;
+    tasks_each (task)
+        if (is_timed(task) && task->wait.is_sleep && task->naps &&
+            (!first || task->deadline < first->deadline))
+            first = task;
+    if (first && reach_deadline(first))
+        first->naps--;
+    return first != NULL;
+}
+
+static bool goes_before(const struct task *a, const struct task *b, bool prefers_engaged)
+{
+    if (prefers_engaged && a->is_engaged != b->is_engaged)
+        return a->is_engaged;
+    return a->deadline < b->deadline;
+}
+
+/* An engaged task's timer may be far off, behind many routine ones. But it may also be a mere time
+ * limit on work that a routine one will do. So the two take turns. */
+static bool end_timed_wait(uint32_t budget)
+{
+    uint32_t *expirations = &simulation->head.peer.expirations;
+    bool prefers_engaged = *expirations >= budget / 2 && *expirations % 2;
+    struct task *first = NULL;
+    tasks_each (task)
+        if (is_timed(task) && (!first || goes_before(task, first, prefers_engaged)))
+            first = task;
+    if (!first || *expirations >= budget)
+        return false;
+    *expirations += reach_deadline(first);
+    return true;
+}
+
+static bool await_outside(void)
+{
+    uint32_t *patience = &simulation->head.peer.patience;
+    if (!*patience)
+        return false;
+    --*patience;
+    pause_really(MILLISECOND);
+    return true;
+}
+
+static void give_up(enum network_problem problem)
+{
+    agent.channel->network.problem = problem;
+    simulation->head.has_ended = true;
+}
+
+/* A snapshot holds one process. Runs then start before the fork that has made the second. */
+static void start_runs_in(struct task *starter)
+{
+    uint32_t oldest = starter->process, second = UINT32_MAX;
+    tasks_each (task)
+        oldest = task_is_alive(task) ? MIN(oldest, task->process) : oldest;
+    tasks_each (task)
+        if (task_is_alive(task) && task->process != oldest)
+            second = MIN(second, task->process);
+    if (second == UINT32_MAX && !starter->is_descendant) {
+        starter->starts_runs = starter->is_woken = true;
+        return;
+    }
+    agent.channel->network.start_fork = second == UINT32_MAX ? oldest : second;
+    give_up(NETWORK_NEEDS_EARLIER_START);
+}
+
+static void await_opening(void)
+{
+    static uint32_t waited_ms;
+    if (agent.channel->network.problem)
+        give_up(agent.channel->network.problem);
+    else if (await_outside() || end_timed_wait(STARTING_EXPIRATIONS))
+        return;
+    else if (!agent.channel->network.was_opened && waited_ms++ < STARTING_PATIENCE_MS)
+        pause_really(MILLISECOND);
+    else
+        give_up(NETWORK_NOT_OPENED);
+}
+
+static uint32_t expirations_due(void)
+{
+    const struct socket *socket = peer_socket();
+    bool is_held = false;
+    tasks_each (task)
+        is_held |= task_is_alive(task) && task->holds_connection;
+    if (socket && socket_has_connections(socket) && !is_held)
+        return 0;
+    if (!peer_is_spent() || !peer_is_drained())
+        return SERVING_EXPIRATIONS;
+    return socket && socket_has_connections(socket) ? CLOSING_EXPIRATIONS : 0;
+}
+
+void idle_step(void)
+{
+    struct socket *awaited = peer_find_awaited();
+    bool is_absent = simulation->head.peer.stage == PEER_ABSENT;
+    if (!awaited && is_absent) {
+        await_opening();
+        return;
+    }
+    if (awaited && simulation->head.awaits_start) {
+        start_runs_in(&simulation->tasks[awaited->awaiter % TASK_CAPACITY]);
+        return;
+    }
+    if (await_outside() || (!is_absent && end_nap()))
+        return;
+    if (awaited && peer_is_drained() && peer_act(awaited))
+        return;
+    if (end_timed_wait(expirations_due()))
+        return;
+    /* It wants more before it reads what it has. */
+    if (awaited && socket_is_stream(awaited) && peer_act(awaited))
+        return;
+    simulation->head.has_ended = true;
+}
