@@ -147,6 +147,7 @@ static int describe_scope(const struct setup *setup)
     checkup->start = runner_stats(setup->runner)->start;
     memcpy(checkup->start_obstacle, runner_stats(setup->runner)->start_obstacle,
            sizeof checkup->start_obstacle);
+    checkup->loops = runner_loops(setup->runner);
     checkup->source = runner_source(setup->runner);
     checkup->layout = *numbering_layout(runner_numbering(setup->runner));
     for (size_t i = 0; i < space_count(space); i++) {
@@ -341,13 +342,13 @@ static void try_other_ways(struct setup setup)
     untraced.target.source = SOURCE_NONE;
     if (try_target(untraced, &checkup->untraced) < 0)
         log_info("no comparison with an untraced run: %s", error_message());
-    setup.target.reset = setup.target.persistent ? setup.wanted_reset : RESET_SNAPSHOT;
+    setup.target.reset = checkup->loops ? setup.wanted_reset : RESET_SNAPSHOT;
     if (try_target(setup, &checkup->snapshot) < 0)
         checkup->no_snapshot = strdup(error_message());
     explain_differences(setup);
     if (!checkup->snapshot.keeps_process)
         setup.target.reset = RESET_FORK;
-    if (!setup.target.persistent && !setup.target.socket)
+    if (!checkup->loops && !setup.target.socket)
         try_other_bounds(setup);
 }
 

@@ -19,6 +19,7 @@ struct checkup_trial {
 
 struct checkup {
     enum source_kind source;
+    bool loops; /* over a function */
     struct numbering_layout layout;
     text_list modules; /* in scope */
     struct checkup_trial fork, snapshot, untraced, later, from_entry, without_clean_up;

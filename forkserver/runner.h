@@ -188,6 +188,8 @@ const struct socket_exchange *runner_exchange(const struct runner *runner);
 const char *runner_socket_advice(struct runner *runner);
 /* What stands for @@, or NULL. */
 const char *runner_input_path(const struct runner *runner);
+/* Whether runs are calls of a function: by --persistent, or as the target is a harness. */
+bool runner_loops(const struct runner *runner);
 /* Of the whole map: the numbering's, and what --compcov and --ijon add after it. */
 size_t runner_map_size(const struct runner *runner);
 /* Whether the map ends with IJON's part, as AFL++ lays it out. */

@@ -70,6 +70,7 @@ struct target {
     text_list exits;
     const char *persistent, *persistent_end, *input_args, *hook;
     uint64_t loop_count;
+    const char *call; /* argv[0] is then a shared library */
     text_list replacements;
     enum reset_kind reset;
     enum clock_kind clock;

@@ -41,6 +41,9 @@ const struct option_row target_options[] = {
     {"input-args", 0, OPTION_TEXT, AT(input_args), "P,N",
      "the function's arguments that get the input and its size"},
     {"hook", 0, OPTION_TEXT, AT(hook), "FILE.so", "a QEMU-mode hook to call before each turn"},
+    {"call", 0, OPTION_TEXT, AT(call), "'F(ARG, ...)'",
+     "PROGRAM is a shared library, and a run is this call. ARG is data, size, text, a number, a "
+     "\"string\", buffer:N or ref:N"},
     {"replace", 0, OPTION_LIST, AT(replacements), "LOCATION=WITH",
      "replace a function with return:N or FILE.so:SYMBOL"},
     {"heap", 0, OPTION_FLAG, AT(heap.enabled), NULL, "make heap misuse a crash, with a report"},

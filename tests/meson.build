@@ -1,7 +1,7 @@
 # Each folder adds Criterion programs: {name: sources}. Their files mirror the sources.
 test_programs = {}
 # What those programs run or read, and so must be built first.
-test_depends = [hwcov]
+test_depends = [hwcov, caller]
 
 subdir('support')
 subdir('programs')

@@ -158,7 +158,7 @@ int delivery_put(struct delivery *delivery, const void *input, size_t size)
     const struct loop_options *loop = &delivery->loop;
     struct input_state *state = &delivery->channel->input_state;
     if (loop->takes_input && size > INPUT_CAPACITY)
-        return fail(ERROR_LIMIT, "--input-args and --hook take inputs of up to %d bytes",
+        return fail(ERROR_LIMIT, "a function that is looped over takes inputs of up to %d bytes",
                     INPUT_CAPACITY);
     /* A run that needs the file asks for it, and then the next most likely will. */
     bool writes_file = state->was_needed || state->is_mapped || size > INPUT_CAPACITY;

@@ -6,9 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "abi/call.h"
 #include "arch/host.h"
 #include "base/text.h"
+#include "image/dynamic.h"
 #include "image/starter.h"
+#include "image/suggest.h"
 
 static bool is_program(const char *path)
 {
@@ -45,6 +48,15 @@ static bool is_script(const char *path)
     return found;
 }
 
+int executable_refuse_library(const struct module *module)
+{
+    error_set("%s is a library with no entry point and no " HARNESS_FUNCTION
+              "; name a function, as in --call 'parse(data, size)'",
+              module->path);
+    suggest_functions(module, "parse_decode_read_memory");
+    return -ERROR_INPUT;
+}
+
 static int open_program(struct module_store *modules, const char *path, const struct module **found)
 {
     static const char *const kinds[] = {[ISA_X86_64] = "an x86-64",
@@ -65,9 +77,10 @@ static int open_program(struct module_store *modules, const char *path, const st
     if (module->isa != host_isa())
         return fail(ERROR_UNSUPPORTED, "%s is %s program, and this hwcov runs only 64-bit %s ones",
                     path, kinds[module->isa], host_name());
-    if (!module->entry)
-        return fail(ERROR_INPUT,
-                    "%s has no entry point; for a library, run a program that loads it", path);
+    /* Older linkers give a library an entry point, but only a loader needs no other library. */
+    if (!module->entry || (dynamic_is_library(module) && !module->interpreter &&
+                           elf_dynamic_value(module, DT_NEEDED)))
+        return executable_refuse_library(module);
     return 0;
 }
 
@@ -101,10 +114,15 @@ static int open_loaded(struct module_store *modules, const char *name, const cha
     return result;
 }
 
+int executable_locate(const char *name, const char *directory, char **path)
+{
+    return strchr(name, '/') ? join_path(directory, name, path) : search_path(name, path);
+}
+
 int executable_find(struct module_store *modules, const char *const *argv, const char *directory,
                     char **path, const struct module **module)
 {
-    int result = strchr(*argv, '/') ? join_path(directory, *argv, path) : search_path(*argv, path);
+    int result = executable_locate(*argv, directory, path);
     result = result ?: open_program(modules, *path, module);
     result = result ?: check_kernel_starts(*path, *module);
     const char *loaded =

@@ -1,6 +1,7 @@
 /* A runner's parts. Each owns its state; repeat.c and review.c work them together. */
 #pragma once
 
+#include "forkserver/harness/harness.h"
 #include "forkserver/input/history.h"
 #include "forkserver/runner/policy.h"
 
@@ -24,6 +25,7 @@ struct review {
 struct runner {
     struct runner_options options;
     struct target target;
+    struct harness harness;
     struct delivery delivery;
     struct feedback feedback;
     struct session *session;

@@ -48,6 +48,7 @@ int runner_create(const struct runner_options *options, struct runner **created)
     if (runner->target.files == FILES_DEFAULT)
         runner->target.files = is_command ? FILES_REAL : FILES_PRIVATE;
     int result = settle_target(&runner->target);
+    result = result ?: harness_init(&runner->harness, &runner->target, &runner->options);
     if (result == 0)
         result = delivery_init(&runner->delivery, &runner->target, is_given);
     if (result == 0)
@@ -69,6 +70,7 @@ void runner_destroy(struct runner *runner)
     delivery_finish(&runner->delivery);
     review_finish(&runner->review);
     free(runner->standard_input);
+    harness_finish(&runner->harness);
     free(runner);
 }
 
@@ -190,6 +192,7 @@ static int run_sheltered(const struct runner *runner, struct job *job, bool *cha
     struct target target = {given->argv,
                             given->directory,
                             .source = SOURCE_NONE,
+                            .start = START_KIND_ENTRY,
                             .input_name = path ? text_base_name(path) : NULL,
                             .input_path = given->input_path,
                             .clock = CLOCK_KIND_REAL,
@@ -344,6 +347,11 @@ const char *runner_socket_advice(struct runner *runner)
 const char *runner_input_path(const struct runner *runner)
 {
     return runner->delivery.file.path;
+}
+
+bool runner_loops(const struct runner *runner)
+{
+    return runner->target.persistent != NULL;
 }
 
 enum source_kind runner_source(const struct runner *runner)

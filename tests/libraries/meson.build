@@ -3,6 +3,9 @@ libraries_programs = [
   executable('licensed', 'programs/licensed.c', c_args: '-fno-builtin', override_options: as_target),
   executable('licensed-static', 'programs/licensed.c', c_args: ['-fno-builtin', '-DSTATIC'],
     link_args: '-static', override_options: as_target),
+  shared_module('records', 'programs/records.c', override_options: as_target),
+  shared_module('records-harness', 'programs/records.c', c_args: '-DHARNESS',
+    override_options: as_target),
   shared_module('dongle', 'programs/dongle.c', override_options: as_target),
   shared_module('stand-ins', 'programs/stand_ins.c', include_directories: root,
     c_args: '-fno-builtin', override_options: as_target),
@@ -14,5 +17,5 @@ alias_target('libraries-programs', libraries_programs)
 
 # Like the tests of runs, these need the software source.
 if is_variable('run_support')
-  test_programs += {'libraries': files('../reset/bed.c', 'test_replace.c')}
+  test_programs += {'libraries': files('../reset/bed.c', 'test_call.c', 'test_replace.c')}
 endif
