@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/pool.h"
 #include "cli/commands.h"
 #include "cli/decode_report.h"
 #include "cli/progress.h"
@@ -174,6 +175,8 @@ static const struct option_row options[] = {
      "the Intel CPU that wrote a raw stream, for its errata"},
     {"no-return-compression", 0, OPTION_FLAG, AT(no_return_compression), NULL,
      "a raw PT stream was recorded with noretcomp"},
+    {"jobs", 'j', OPTION_NUMBER, AT(options.jobs), "N",
+     "decode a large Intel PT trace on N threads (default: one a core)", .most = POOL_MAX_JOBS},
     {"repeat", 0, OPTION_NUMBER, AT(repeat), "N",
      "decode N times over warm caches, and say how fast"},
     {"strict", 0, OPTION_FLAG, AT(strict), NULL, "fail if the trace has gaps"},

@@ -34,6 +34,22 @@ static inline void decoder_report_missing_code(const struct decoder *decoder, ui
         context->options->on_missing_code(context->options->context, context->flow->space, address);
 }
 
+/* For decoding a stream in sections, on several threads (backlog.c). A section runs from the end of
+ * one sync point to the end of a later one, and has a state of `state_size` bytes. */
+struct section_ops {
+    size_t state_size;
+    /* The offsets of the first sync point that lies whole in the bytes. */
+    bool (*find_sync)(const uint8_t *bytes, size_t size, struct range *found);
+    /* Notes what the section will take from the stream's own decoder, which is still far behind. */
+    void (*guess)(const struct decoder *decoder, void *state);
+    /* For the decoder of the section, which has just started, and is fed between the two. */
+    int (*begin)(struct decoder *decoder, const uint8_t *sync, size_t size, void *state);
+    void (*end)(struct decoder *decoder, void *state);
+    /* The stream's own decoder is at the section's start. If it would do with the section just what
+     * the other did, it takes the state at the end, and this gives true. */
+    bool (*skip)(struct decoder *decoder, const void *state);
+};
+
 struct decoder_ops {
     size_t size;               /* of the state, which is zeroed once and then used again */
     block_classifier classify; /* for flow->blocks, or NULL */
@@ -54,6 +70,7 @@ struct decoder_ops {
     int (*leave_space)(struct decoder *decoder);
     /* Frees what the state points to. May be NULL. */
     void (*finish)(struct decoder *decoder);
+    const struct section_ops *sections; /* or NULL */
 };
 
 /* Counts packets for --stats, apart from decoding so that it costs nothing otherwise. */

@@ -9,6 +9,11 @@ enum {
     DEFAULT_CACHE_LIMIT = 440000, /* with one more feed, still within 2^19 steps */
 };
 
+size_t flow_cache_limit(const struct pipeline_options *options)
+{
+    return options->cache_limit ?: DEFAULT_CACHE_LIMIT;
+}
+
 static bool same_format(const struct trace_format *a, const struct trace_format *b)
 {
     if (a->protocol != b->protocol)
@@ -83,7 +88,7 @@ int flow_cache_acquire(struct flow_cache *cache, const struct trace_format *form
 
 bool flow_cache_is_stale(const struct flow_cache *cache, struct cached_flow *flow)
 {
-    return flow_is_stale(&flow->flow, cache->options->cache_limit ?: DEFAULT_CACHE_LIMIT);
+    return flow_is_stale(&flow->flow, flow_cache_limit(cache->options));
 }
 
 int flow_cache_recycle(struct flow_cache *cache, struct cached_flow *flow)

@@ -19,6 +19,7 @@ struct flow_cache {
     uint64_t clock;
 };
 
+size_t flow_cache_limit(const struct pipeline_options *options);
 /* Finds or makes the flow, and adds a user. */
 int flow_cache_acquire(struct flow_cache *cache, const struct trace_format *format,
                        const struct space *space, block_classifier classify,

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "decoders/backlog.h"
 #include "decoders/flow_cache.h"
 #include "decoders/recording/writer.h"
 #include "decoders/tails.h"
@@ -39,6 +40,9 @@ struct pipeline {
     size_t current_tail;
     const struct space *current_space;
     bool was_collected;
+    uint64_t fed;            /* bytes since the last collection */
+    struct backlog *backlog; /* or NULL */
+    struct file_view lent;
 };
 
 int pipeline_create(const struct pipeline_options *options, struct pipeline **pipeline)
@@ -76,6 +80,7 @@ void pipeline_destroy(struct pipeline *pipeline)
     vec_finish(&pipeline->open);
     vec_finish(&pipeline->spare);
     vec_finish(&pipeline->tails.list);
+    backlog_destroy(pipeline->backlog);
     flow_cache_finish(&pipeline->cache);
     recording_writer_destroy(pipeline->writer);
     free(pipeline);
@@ -159,11 +164,10 @@ static int enter_space(struct trace_stream *stream, const struct space *space)
     return 0;
 }
 
-static int start_decoding(struct trace_stream *stream)
+static void reset_counter(struct trace_stream *stream)
 {
     if (stream->counter)
         memset(stream->counter, 0, stream->protocol->counter->size);
-    return stream->ops->start(stream->decoder);
 }
 
 int pipeline_open(struct pipeline *pipeline, const struct trace_format *format,
@@ -176,7 +180,8 @@ int pipeline_open(struct pipeline *pipeline, const struct trace_format *format,
         return result;
     opened->format = *format;
     opened->task = task;
-    result = enter_space(opened, space) ?: start_decoding(opened);
+    reset_counter(opened);
+    result = enter_space(opened, space) ?: opened->ops->start(opened->decoder);
     if (result == 0 && pipeline->writer)
         result = recording_open_stream(pipeline->writer, format, space, task, &opened->recorded);
     if (result < 0) {
@@ -224,13 +229,8 @@ static int call_if_present(struct trace_stream *stream, int (*operation)(struct 
     return prepare(stream) ?: operation(stream->decoder);
 }
 
-int pipeline_feed(struct trace_stream *stream, const uint8_t *bytes, size_t size)
+static int decode_bytes(struct trace_stream *stream, const uint8_t *bytes, size_t size)
 {
-    struct packet_counts *counts = &stream->pipeline->counts[stream->format.protocol];
-    counts->bytes += size;
-    if (stream->counter && size)
-        stream->protocol->counter->feed(stream->counter, &stream->format, bytes, size,
-                                        counts->counts);
     int result = stream->recorded ? recording_add_bytes(stream->recorded, bytes, size) : 0;
     for (size_t done = 0; done < size && result == 0; done += FLOW_MAX_FEED)
         result = prepare(stream)
@@ -239,21 +239,16 @@ int pipeline_feed(struct trace_stream *stream, const uint8_t *bytes, size_t size
     return result;
 }
 
-int pipeline_lose(struct trace_stream *stream)
+static int lose_bytes(struct trace_stream *stream)
 {
     /* A packet that is cut here is part of the same gap. */
     uint64_t truncations = stream->pipeline->losses.truncations + 1;
-    int result = call_if_present(stream, stream->ops->end) ?: start_decoding(stream);
+    int result = call_if_present(stream, stream->ops->end) ?: stream->ops->start(stream->decoder);
     stream->pipeline->losses.truncations = truncations;
     return result == 0 && stream->recorded ? recording_add_loss(stream->recorded) : result;
 }
 
-void pipeline_count_truncation(struct pipeline *pipeline)
-{
-    pipeline->losses.truncations++;
-}
-
-int pipeline_switch(struct trace_stream *stream, const struct space *space)
+static int switch_space(struct trace_stream *stream, const struct space *space)
 {
     if (space == stream->flow->flow.space)
         return 0;
@@ -265,7 +260,7 @@ int pipeline_switch(struct trace_stream *stream, const struct space *space)
     return result == 0 && stream->recorded ? recording_add_switch(stream->recorded, space) : result;
 }
 
-int pipeline_close(struct trace_stream *stream)
+static int close_stream(struct trace_stream *stream)
 {
     int result = call_if_present(stream, stream->ops->end);
     if (stream->recorded)
@@ -281,9 +276,100 @@ int pipeline_close(struct trace_stream *stream)
     return result;
 }
 
+int stream_perform(struct trace_stream *stream, const struct stream_action *action)
+{
+    switch (action->kind) {
+    case STREAM_FEED:
+        return decode_bytes(stream, action->bytes, action->size);
+    case STREAM_LOSE:
+        return lose_bytes(stream);
+    case STREAM_SWITCH:
+        return switch_space(stream, action->space);
+    default:
+        return close_stream(stream);
+    }
+}
+
+struct decoder *stream_decoder(const struct trace_stream *stream)
+{
+    return stream->decoder;
+}
+
+const struct section_ops *stream_section_ops(const struct trace_stream *stream)
+{
+    return stream->ops->sections;
+}
+
+/* Once this holds for a stream, it does until the next collection. */
+static bool is_shared_out(const struct trace_stream *stream)
+{
+    const struct pipeline *pipeline = stream->pipeline;
+    const struct pipeline_options *options = &pipeline->options;
+    return options->threads > 1 && stream->ops->sections && !pipeline->writer &&
+           !options->keep_tails && pipeline->fed > backlog_threshold(options);
+}
+
+static int act(struct trace_stream *stream, const struct stream_action *action)
+{
+    struct pipeline *pipeline = stream->pipeline;
+    if (!is_shared_out(stream))
+        return stream_perform(stream, action);
+    int result = pipeline->backlog ? 0 : backlog_create(&pipeline->options, &pipeline->backlog);
+    return result ?: backlog_add(pipeline->backlog, stream, action);
+}
+
+static int catch_up(struct pipeline *pipeline)
+{
+    return pipeline->backlog ? backlog_drain(pipeline->backlog, &pipeline->cache.spilled) : 0;
+}
+
+int pipeline_feed(struct trace_stream *stream, const uint8_t *bytes, size_t size)
+{
+    struct packet_counts *counts = &stream->pipeline->counts[stream->format.protocol];
+    counts->bytes += size;
+    stream->pipeline->fed += size;
+    if (stream->counter && size)
+        stream->protocol->counter->feed(stream->counter, &stream->format, bytes, size,
+                                        counts->counts);
+    const struct file_view *lent = &stream->pipeline->lent;
+    bool is_lent = (uintptr_t)bytes - (uintptr_t)lent->bytes < lent->size;
+    return act(stream, &(struct stream_action){STREAM_FEED, bytes, size, .is_lent = is_lent});
+}
+
+int pipeline_lend(struct pipeline *pipeline, struct file_view file)
+{
+    bool may_hold_bytes = pipeline->lent.size && pipeline->backlog;
+    pipeline->lent = file;
+    return may_hold_bytes ? backlog_run(pipeline->backlog) : 0;
+}
+
+int pipeline_lose(struct trace_stream *stream)
+{
+    reset_counter(stream);
+    return act(stream, &(struct stream_action){STREAM_LOSE});
+}
+
+int pipeline_switch(struct trace_stream *stream, const struct space *space)
+{
+    return act(stream, &(struct stream_action){STREAM_SWITCH, .space = space});
+}
+
+int pipeline_close(struct trace_stream *stream)
+{
+    return act(stream, &(struct stream_action){STREAM_CLOSE});
+}
+
+void pipeline_count_truncation(struct pipeline *pipeline)
+{
+    pipeline->losses.truncations++;
+}
+
 int pipeline_forget(struct pipeline *pipeline, const struct space *space)
 {
-    int result = flow_cache_forget(&pipeline->cache, space);
+    int result = catch_up(pipeline);
+    if (result == 0 && pipeline->backlog)
+        result = backlog_forget(pipeline->backlog, space);
+    result = result ?: flow_cache_forget(&pipeline->cache, space);
     return result == 0 && pipeline->writer ? recording_save_space(pipeline->writer, space) : result;
 }
 
@@ -292,16 +378,13 @@ int pipeline_collect(struct pipeline *pipeline, uint8_t *map, struct edge_set *e
 {
     if (map && !pipeline->options.numbering)
         return fail(ERROR_USAGE, "a map needs a numbering");
-    int result = 0;
+    int result = catch_up(pipeline);
+    pipeline->fed = 0;
     vec_each (stream, &pipeline->open)
         result = call_if_present(*stream, (*stream)->ops->flush) ?: result;
     result = flow_cache_collect(&pipeline->cache, map, edges) ?: result;
-    if (losses) {
-        losses->overflows += pipeline->losses.overflows;
-        losses->truncations += pipeline->losses.truncations;
-        losses->damage += pipeline->losses.damage;
-        losses->missing_code += pipeline->losses.missing_code;
-    }
+    if (losses)
+        trace_losses_add(losses, &pipeline->losses);
     pipeline->losses = (struct trace_losses){0};
     pipeline->was_collected = true;
     return result;

@@ -2,6 +2,7 @@
  * A pipeline keeps its decoders' caches from run to run. One thread at a time may use it. */
 #pragma once
 
+#include "base/file.h"
 #include "decoders/edges.h"
 
 enum trace_protocol {
@@ -45,6 +46,10 @@ struct pipeline_options {
     bool count_packets;                /* for pipeline_packet_counts() */
     bool keep_tails;                   /* for pipeline_last_edges() */
     size_t cache_limit;                /* entries kept for one space, or 0 for the default */
+    /* With more than 1, a large trace is decoded on that many. Decoding may then be put off until
+     * the next collection, and until then no space may grow. Not with recording or tails. */
+    size_t threads;
+    size_t section_size; /* bytes that a thread takes at a time, or 0 for the default */
     /* Told where the flow went, each time that counts as missing code. May be NULL. */
     void (*on_missing_code)(void *context, const struct space *space, uint64_t address);
     void *context;
@@ -63,6 +68,14 @@ static inline uint64_t trace_losses_total(const struct trace_losses *losses)
     return losses->overflows + losses->truncations + losses->damage + losses->missing_code;
 }
 
+static inline void trace_losses_add(struct trace_losses *sum, const struct trace_losses *losses)
+{
+    sum->overflows += losses->overflows;
+    sum->truncations += losses->truncations;
+    sum->damage += losses->damage;
+    sum->missing_code += losses->missing_code;
+}
+
 struct pipeline;
 /* The bytes of one thread, CPU or trace ID, in order. Several may be open at once. */
 struct trace_stream;
@@ -77,6 +90,9 @@ int pipeline_open(struct pipeline *pipeline, const struct trace_format *format,
                   const struct space *space, uint32_t task, struct trace_stream **stream);
 /* Any split of the bytes gives the same result. Damage is counted, and is no error. */
 int pipeline_feed(struct trace_stream *stream, const uint8_t *bytes, size_t size);
+/* Until the next call, bytes of this mapped file stay readable after they are fed, so threads need
+ * no copy. Their pages are dropped from memory once they are decoded. It may be empty. */
+int pipeline_lend(struct pipeline *pipeline, struct file_view file);
 /* Bytes are missing here: nothing is joined across, and decoding waits for a sync point. */
 int pipeline_lose(struct trace_stream *stream);
 /* The stream goes on in another space, as after exec, without waiting for a sync point. Call it

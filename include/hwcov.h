@@ -114,6 +114,7 @@ struct hwcov_decoder_options {
     void (*on_progress)(void *context, uint64_t done, uint64_t total);
     void (*on_packets)(void *context, const char *line);
     void *context;
+    uint64_t jobs; /* threads that decode a large Intel PT `trace`; 0 for one a core */
 };
 
 /* A file that the trace names, but whose code could not be had. */

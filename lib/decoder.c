@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/pool.h"
 #include "decoders/containers/container.h"
 #include "decoders/etm/unit.h"
 #include "lib/common.h"
@@ -127,6 +128,8 @@ static int open_parts(struct hwcov_decoder *decoder)
         .on_missing_code = note_missing_code,
         .context = decoder,
     };
+    if (decoder->options.path)
+        options.threads = decoder->given.jobs ?: pool_core_count();
     if (!(decoder->given.flags & HWCOV_DECODE_EDGES_ONLY))
         result = create_map(decoder, &options.numbering);
     return result ?: pipeline_create(&options, &decoder->pipeline);

@@ -2,6 +2,7 @@
 
 import configparser
 import json
+import os
 import platform
 import random
 import re
@@ -12,16 +13,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Iterable, Iterator
 
+import pt_shapes
 import samples
 from fuzzing import INPUT_COUNT, fuzz, under_hwcov, write_files
 from harness import (Bench, Command, Comparison, Failed, Peer, Row, Unavailable, mean_of,
-                     on_one_core, run)
+                     on_one_core, run, seconds)
 from programs import PROGRAMS, Program
 from topics.capture import set_up_cost
 from topics.throughput import AFL_FORK, PEER_SETUPS, compare_rates
 
 LIBXDC = Peer('libxdc', 'libxdc.so')
 TRACE_COUNT = 1000
+LARGE_FILE_COPIES = 700
 CAMPAIGN_SECONDS = 20
 STEPPED = {'script': 2, 'sql': 10}  # and the scale of the input
 
@@ -38,7 +41,7 @@ def best_times(bench: Bench, arguments: Command) -> dict[str, float]:
 
 def compare(bench: Bench, case: str, arguments: Command) -> Iterator[Comparison]:
     best = best_times(bench, arguments)
-    for state, word, target in (('warm', 'warm', 2), ('cold', 'first time', 1)):
+    for state, word, target in (('warm', 'warm', 2.5), ('cold', 'first time', 1)):
         yield Comparison(f'{case}, {word}', 'ms', best[f'hwcov-{state}'], 'libxdc',
                          best.get(f'libxdc-{state}'), target, lower_is_better=True)
     if 'libipt' in best:
@@ -46,12 +49,44 @@ def compare(bench: Bench, case: str, arguments: Command) -> Iterator[Comparison]
                          lower_is_better=True)
 
 
+def recorded_code(folder: Path) -> Command:
+    case = configparser.ConfigParser()
+    case.read(folder / 'case.ini')
+    return [*case['case']['range'].split('-'), 'pages', folder / 'pages']
+
+
 def recordings(bench: Bench) -> Iterator[Comparison]:
     for name in ('mruby', 'unzip'):
-        folder, case = bench.recording(f'pt/{name}'), configparser.ConfigParser()
-        case.read(folder / 'case.ini')
-        yield from compare(bench, name, [*case['case']['range'].split('-'), 'pages',
-                                         folder / 'pages', folder / 'trace.pt'])
+        folder = bench.recording(f'pt/{name}')
+        yield from compare(bench, name, [*recorded_code(folder), folder / 'trace.pt'])
+
+
+def shapes(bench: Bench) -> Iterator[Comparison]:
+    folder, made = bench.recording('pt/mruby'), bench.scratch / 'trace.pt'
+    whole = (folder / 'trace.pt').read_bytes()
+    part = pt_shapes.part_with_exits(29000, 700, whole)
+    for case, trace in ((f'{pt_shapes.exits(part)} exits from the filter', part),
+                        ('a PSB every 160 bytes', pt_shapes.with_psb_every(160, part)),
+                        ('a PSB every 160 bytes', pt_shapes.with_psb_every(160, whole))):
+        made.write_bytes(trace)
+        yield from compare(bench, f'made: {len(trace) / 1e3:.0f} kB, {case}',
+                           [*recorded_code(folder), made])
+
+
+def all_cores(bench: Bench) -> Iterator[Comparison]:
+    folder, made = bench.recording('pt/mruby'), bench.scratch / 'trace.pt'
+    whole = (folder / 'trace.pt').read_bytes()
+    with made.open('wb') as file:
+        file.writelines([whole] * LARGE_FILE_COPIES)
+    one, every = bench.scratch / 'one', bench.scratch / 'every'
+    command: Command = [bench.hwcov, 'decode', '--pages', folder / 'pages', made]
+    best = bench.in_turn({'one': lambda: seconds([*command, '--edges', one, '-j', '1']),
+                          'every': lambda: seconds([*command, '--edges', every])})
+    if one.read_bytes() != every.read_bytes():
+        raise Failed('all cores give other edges than one')
+    yield Comparison(f'made: {made.stat().st_size / 1e6:.0f} MB, on '
+                     f'{len(os.sched_getaffinity(0))} cores', 's', best['every'], 'one core',
+                     best['one'], lower_is_better=True)
 
 
 def code_of(program: Path) -> tuple[str, str, str]:
@@ -152,6 +187,8 @@ def estimate(bench: Bench) -> Iterator[Comparison]:
 
 PEERS = [LIBXDC]
 ROWS = [Row('pt-decode', 'PT decoding of real recordings, to the map', recordings),
+        Row('pt-shapes', 'PT decoding of traces made from the mruby recording', shapes),
+        Row('pt-cores', 'hwcov decode on a file made of copies of the mruby recording', all_cores),
         Row('pt-32-bit', 'PT decoding of 32-bit programs, traced by single-stepping', stepped,
             long=True),
         Row('pt-campaign', 'PT decoding of different soft-pt traces from a campaign', campaign,

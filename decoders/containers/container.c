@@ -128,6 +128,7 @@ int container_feed(struct container *container, struct pipeline *pipeline)
     vec_each (file, &container->missing)
         file->visits = 0;
     int result = container->ops->feed(container, pipeline);
+    result = container_lend(pipeline, NULL) ?: result;
     return result == 0 && container->damage ? fail(ERROR_INPUT, "%s", container->damage) : result;
 }
 
@@ -175,6 +176,12 @@ void container_release(const struct file_view *file, size_t offset, size_t size)
     madvise((void *)(file->bytes + start), offset + size - start, MADV_DONTNEED);
 }
 
+int container_lend(struct pipeline *pipeline, const struct file_view *file)
+{
+    return pipeline_lend(pipeline,
+                         file && file->size >= LARGE_FILE_SIZE ? *file : (struct file_view){0});
+}
+
 int container_note_damage(struct container *container)
 {
     if (!container->damage)
@@ -215,8 +222,9 @@ int container_feed_stream(struct container *container, struct pipeline *pipeline
                           const struct trace_format *format, const struct file_view *trace)
 {
     struct trace_stream *stream;
-    int result = pipeline_open(pipeline, format, container->space, 0, &stream);
-    if (result < 0)
+    int result = container_lend(pipeline, trace);
+    result = result ?: pipeline_open(pipeline, format, container->space, 0, &stream);
+    if (result != 0)
         return result;
     for (size_t done = 0; done < trace->size && result == 0;) {
         size_t size = MIN(trace->size - done, CONTAINER_PIECE_SIZE);

@@ -88,6 +88,8 @@ bool container_folder_has(const char *folder, const char *name);
 int container_map_file(struct container *container, const char *path, struct file_view *view);
 /* Lets a part of a large file leave memory, as it has been dealt with. It can still be read. */
 void container_release(const struct file_view *file, size_t offset, size_t size);
+/* pipeline_lend(), if the file is large. container_feed() ends the loan; so does NULL. */
+int container_lend(struct pipeline *pipeline, const struct file_view *file);
 /* Keeps the last error for container_feed() to end with, so that the rest is decoded first. */
 int container_note_damage(struct container *container);
 /* A new space with the first `count` placements of the container's. */

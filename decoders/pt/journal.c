@@ -65,7 +65,9 @@ bool pt_journal_pop(struct pt_journal *journal, const struct flow *flow, uint64_
     if (!journal->depth)
         return false;
     *address = pop(journal);
-    return true;
+    bool is_placeholder = range_holds(journal->placeholders, *address);
+    journal->met_placeholder |= is_placeholder;
+    return !is_placeholder;
 }
 
 void pt_journal_forget_calls(struct pt_journal *journal)

@@ -18,6 +18,11 @@ struct pt_journal {
     bool ignores_calls; /* return compression is known to be off */
     bool pops_always;   /* a return that is not compressed pops too */
     bool has_returned;
+    /* For a section of a stream; see sections.c. */
+    bool expects_returns;      /* as if one had been compressed before */
+    bool met_psb_first;        /* before any compressed return */
+    bool met_placeholder;      /* at a compressed return */
+    struct range placeholders; /* addresses that stand for the calls before the section */
     size_t top, depth;
     uint64_t returns[PT_RETURN_STACK_SIZE];
     uint32_t records[PT_JOURNAL_SIZE];
@@ -36,7 +41,10 @@ static inline void pt_journal_make_room(struct pt_journal *journal, const struct
  * not be looked at. They are kept, as libipt keeps them, only once that costs nothing more. */
 static inline void pt_journal_pass_psb(struct pt_journal *journal, size_t count)
 {
-    if (!journal->has_returned) {
+    if (journal->has_returned)
+        return;
+    journal->met_psb_first = true;
+    if (!journal->expects_returns) {
         journal->applied = count;
         journal->depth = 0;
     }

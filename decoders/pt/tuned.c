@@ -11,6 +11,7 @@
 #include "arch/x86_64/insn_traced.h"
 #include "base/error.h"
 #include "decoders/pt/errata.h"
+#include "decoders/pt/sections.h"
 
 static struct flow *flow_of(const struct pt_tuned *tuned)
 {
@@ -334,13 +335,6 @@ static int take_packet(struct pt_tuned *tuned, const struct pt_parsed *packet)
     }
 }
 
-static bool is_between_plain_packets(const struct pt_tuned *tuned)
-{
-    return tuned->parser.in_sync && !tuned->parser.block_item_size && !tuned->in_psb &&
-           !tuned->skipping && !tuned->held_outcomes && tuned->fup_role == PT_FUP_INTERRUPT &&
-           !flow_of(tuned)->observer;
-}
-
 static int learn_word(struct pt_tuned *tuned)
 {
     struct step *step;
@@ -354,7 +348,7 @@ static ptrdiff_t consume(void *context, const uint8_t *bytes, size_t size)
     struct pt_tuned *tuned = context;
     const uint8_t *next = bytes, *last = bytes + size;
     for (;;) {
-        if (is_between_plain_packets(tuned))
+        if (pt_is_between_plain_packets(tuned) && !flow_of(tuned)->observer)
             next = pt_run_known_steps(tuned, next, last);
         if (UNLIKELY(tuned->wanted_word) && learn_word(tuned) < 0)
             return -ERROR_MEMORY;
@@ -433,4 +427,5 @@ const struct decoder_ops pt_tuned_decoder = {
     .end = end,
     .flush = flush,
     .release = release,
+    .sections = &pt_section_ops,
 };

@@ -47,6 +47,12 @@ struct pt_tuned {
     struct pt_psb_shapes psb_shapes;
 };
 
+static inline bool pt_is_between_plain_packets(const struct pt_tuned *tuned)
+{
+    return tuned->parser.in_sync && !tuned->parser.block_item_size && !tuned->in_psb &&
+           !tuned->skipping && !tuned->held_outcomes && tuned->fup_role == PT_FUP_INTERRUPT;
+}
+
 /* Takes known steps for as long as the packets are common ones, and gives the first byte that it
  * did not use. It must start between plain packets, with nothing held. */
 const uint8_t *pt_run_known_steps(struct pt_tuned *tuned, const uint8_t *bytes, const uint8_t *end);

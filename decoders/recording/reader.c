@@ -288,11 +288,13 @@ static int feed_stream(struct recording *recording, const json_t *json, struct p
     uint32_t task = json_integer_value(json_object_get(json, "task"));
     int result = read_space_index(recording, json, &space);
     result = result ?: map_part(recording, json_object_get(json, "file"), &trace);
+    result = result ?: container_lend(pipeline, &trace);
     result = result ?: pipeline_open(pipeline, &format, space, task, &stream);
     if (result == 0) {
         result = feed_events(recording, json, stream, &trace);
         result = pipeline_close(stream) ?: result;
     }
+    result = container_lend(pipeline, NULL) ?: result;
     file_view_finish(&trace);
     return result;
 }

@@ -143,6 +143,27 @@ Test(perf, records_may_be_compressed)
     expect(A_EDGE(1) B_EDGE(1));
 }
 
+Test(perf, a_large_file_is_decoded_on_several_threads)
+{
+    start_pt(false);
+    byte_list trace = {0};
+    for (int period = 0; period < 100; period++) {
+        byte_list sync = pt_sync(0);
+        vec_each (byte, &sync)
+            put(&trace, *byte);
+        for (int run = 0; run < 500; run++)
+            put_pt_run(&trace);
+    }
+    for (uint32_t i = 0; i < 20; i++) {
+        become(100 + i % 2, i % 2, 1000 + i);
+        if (i < 2)
+            write_mapping(&writer, i ? "/bin/b" : "/bin/a", BASE, 0);
+        write_trace(&writer, &trace, 0);
+    }
+    expect_with("--strict --sysroot root -j 3 --repeat 2", 0, A_EDGE(500000) B_EDGE(500000),
+                "edge");
+}
+
 Test(perf, a_packet_may_run_on_into_the_next_record)
 {
     writer.cpu = NO_CPU;

@@ -237,7 +237,7 @@ int perf_feed(struct perf *perf, struct pipeline *pipeline)
         return fail_memory();
     vec_each (chunk, &perf->chunks)
         feeder.total += chunk->bytes.size;
-    int result = 0;
+    int result = container_lend(pipeline, &perf->file.view);
     vec_each (chunk, &perf->chunks)
         result = result ?: feed_chunk(&feeder, chunk);
     for (size_t i = 0; i < perf->buffer_count; i++) {
