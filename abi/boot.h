@@ -66,6 +66,7 @@ struct agent_boot {
     uint32_t page_size;
     bool fixed_clock, fixed_random, reports_crashes, may_spin;
     bool forces_filter;      /* even where syscall user dispatch works */
+    bool patches_calls;      /* of native code, once they have trapped often */
     bool is_traced;          /* by hardware */
     uint8_t crash_exit_code; /* an exit with it is reported too; or 0 */
     bool reports_end;        /* as a visit */

@@ -64,7 +64,8 @@ enum point_flag {
     POINT_FIRST_SAVED = 2,
     POINT_SECOND_SAVED = 4,
     POINT_IN_PLACE = 8, /* only a fault goes back to `pc`; a signal's handler returns right here */
-    POINT_SPARE_SHIFT = 4, /* above: a register's number plus 1, saved in spare[0] */
+    POINT_BEFORE_CALL = 16, /* a fault here is the stub's own, and the system call is to be made */
+    POINT_SPARE_SHIFT = 5, /* above: a register's number plus 1, saved in spare[0] */
 };
 
 struct code_point {
@@ -75,10 +76,18 @@ struct code_point {
 enum {
     AREA_COUNT = 2,
     CATALOG_BUCKETS = 1 << 20,
+    PATCH_CAPACITY = 1024,
+};
+
+/* A system call of native code that has a stub. The rest is as in the supervisor's struct patch. */
+struct patched_call {
+    uint64_t pc, jump, covered, covered_copy;
 };
 
 struct catalog {
     uint32_t point_counts[AREA_COUNT];
+    uint32_t patch_count;
+    struct patched_call patches[PATCH_CAPACITY];
     uint32_t buckets[CATALOG_BUCKETS]; /* an index plus 1 */
 };
 
@@ -102,6 +111,11 @@ static inline struct catalog_view catalog_view_of(const struct catalog_layout *l
     for (unsigned area = 0; area < AREA_COUNT; area++)
         view.points[area] = (struct code_point *)layout->points[area];
     return view;
+}
+
+static inline uint32_t catalog_patch_count(const struct catalog *catalog)
+{
+    return __atomic_load_n(&catalog->patch_count, __ATOMIC_ACQUIRE);
 }
 
 /* Neighbours in the code are neighbours here, as the translator asks for one after the other. */

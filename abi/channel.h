@@ -44,6 +44,7 @@ enum {
     MAILBOX_FIRST_FREE,
     MAILBOX_COUNT = 32,
     WANTED_CAPACITY = 1 << 14,
+    TRAP_COUNTS = 1 << 12,
     INPUT_CAPACITY = 1 << 20,
     AGENTS_KNOWN = 256,
     DEBUGGEE_SLOTS = 64,
@@ -86,6 +87,7 @@ struct channel_block {
     struct timeline timeline;
     uint64_t agents[AGENTS_KNOWN];     /* where the last programs have their struct agent */
     int32_t debuggees[DEBUGGEE_SLOTS]; /* by tid: the tid to release, or negated, that has been */
+    uint8_t trap_counts[TRAP_COUNTS];  /* of native code, by a hash of the address */
     /* Look-ups that missed in a worker: address * 2 + enum entrance. The forkserver repeats them,
      * so that later workers inherit the answers. */
     uint64_t wanted[WANTED_CAPACITY];

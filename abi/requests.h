@@ -24,6 +24,8 @@ enum request_kind {
     REQUEST_EXCHANGE, /* the log of replies is full */
     REQUEST_PLANT,    /* a breakpoint where the looped function returns to */
     REQUEST_UNPLANT,  /* takes a breakpoint out */
+    REQUEST_PATCH,    /* a system call of native code traps often */
+    REQUEST_UNPATCH,  /* the code has to be the original again */
     REQUEST_LISTEN,   /* a seccomp filter holds system calls from now on */
     REQUEST_LOCATE,   /* a task in another PID namespace wants its ids */
     REQUEST_NOTICE,   /* the user has to be told */
@@ -84,7 +86,11 @@ union request {
     } entry;
     struct {
         struct range addresses;
-    } own;
+    } own, unpatch;
+    struct {
+        uint64_t pc, enter;
+        uint32_t region;
+    } patch;
     struct {
         int32_t last_owner; /* of the message's lane, which the thread has mapped; or 0 */
     } attach;

@@ -99,6 +99,10 @@ static void handle_fault(struct thread *thread, siginfo_t *info, ucontext_t *con
     }
     if (is_lost)
         link_fail(thread, FAILURE_FAULT, (long)pc);
+    if (point && (point->flags & POINT_BEFORE_CALL)) {
+        leave_target(thread, context, point, EXIT_SYSCALL);
+        return;
+    }
     if (point && (uint64_t)info->si_addr == pc)
         info->si_addr = (void *)point->pc;
     /* Otherwise the earlier signal goes first, and the fault recurs. */
@@ -113,7 +117,7 @@ static void take_syscall(struct thread *thread, const siginfo_t *info, ucontext_
     if (!pc)
         return;
     bool is_compat = info->si_code != CODE_SYSCALL_HELD && info->si_arch != CPU_AUDIT_ARCH;
-    leave_target(thread, context, NULL, is_compat ? EXIT_OPAQUE : EXIT_SYSCALL);
+    leave_target(thread, context, NULL, is_compat ? EXIT_OPAQUE : EXIT_TRAPPED_CALL);
     thread->head.cpu.pc = pc;
 }
 

@@ -141,6 +141,10 @@ static void handle(struct thread *thread, enum exit_reason reason)
     switch (reason) {
     case EXIT_RESUME:
         break;
+    case EXIT_TRAPPED_CALL:
+        patches_note_trap(thread);
+        syscalls_handle(thread);
+        break;
     case EXIT_SYSCALL:
         syscalls_handle(thread);
         break;

@@ -37,5 +37,7 @@ void host_load_syscall(struct cpu_state *cpu, long number, const uint64_t argume
 struct host_code host_syscall_and_trap(void);
 /* A whole function that makes the call with its own arguments. */
 struct host_code host_syscall_function(long number);
+/* Where its system call instruction is. */
+size_t host_syscall_function_offset(void);
 /* Those that tell the time of day or give random bytes. Ends with a NULL name. */
 const struct host_vdso_function *host_vdso_functions(void);

@@ -124,6 +124,11 @@ _Noreturn void machine_resume(void);
 /* Code to return to, which leads to EXIT_CALL_DONE. */
 void machine_call_done(void);
 void machine_signal_return(void);
+/* Where the stub of a patched system call goes. */
+uint64_t machine_patch_entrance(void);
+/* Whether the code at `pc` is a jump such as a patch has; or a breakpoint. */
+bool machine_is_jump(uint64_t pc);
+bool machine_is_breakpoint(uint64_t pc);
 
 /* False if either side faults. */
 bool machine_copy(void *into, const void *from, size_t size);

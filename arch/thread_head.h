@@ -20,6 +20,7 @@ enum exit_reason {
     EXIT_BREAKPOINT,  /* in native code */
     EXIT_CALL_DONE,   /* a function that the agent called has returned */
     EXIT_BAD_ACCESS,  /* `site` is its union heap_access_word, and spare[1] its address */
+    EXIT_TRAPPED_CALL, /* a system call of native code has come by a signal */
 };
 
 struct thread_head {
@@ -36,5 +37,7 @@ struct thread_head {
 };
 
 #define THREAD_LANE_OFFSET CHANNEL_UNIT
+/* The head lies this far above the start of the thread's signal stack. */
+#define SIGNAL_STACK_AREA (64 * KIB)
 
 _Static_assert(sizeof(struct cpu_state) <= REGISTER_CAPACITY * sizeof(uint64_t), "the boot block");

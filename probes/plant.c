@@ -18,7 +18,7 @@ struct planting {
     uint8_t *bytes; /* of `addresses`, as the process has them */
 };
 
-static struct code_area *nearest_area(struct code_cache *cache, uint64_t address)
+struct code_area *plant_nearest_area(struct code_cache *cache, uint64_t address)
 {
     struct code_area *nearest = cache->areas;
     for (struct code_area *area = nearest; area < cache->areas + AREA_COUNT; area++)
@@ -190,7 +190,7 @@ static int read_code(struct planting *planting, pid_t pid)
 int plant_probes(struct probe_set *set, const struct region *region, struct range addresses,
                  pid_t pid)
 {
-    struct planting planting = {set, region, nearest_area(set->cache, addresses.start),
+    struct planting planting = {set, region, plant_nearest_area(set->cache, addresses.start),
                                 .addresses = {addresses.end, addresses.start},
                                 .changed = {UINT64_MAX, 0}};
     vec_each (place, &set->places) {

@@ -4,6 +4,7 @@
 
 #include "probes/probes.h"
 
+struct code_area *plant_nearest_area(struct code_cache *cache, uint64_t address);
 /* Writes the probes of `region` that lie within `addresses` into a process. */
 int plant_probes(struct probe_set *set, const struct region *region, struct range addresses,
                  pid_t pid);

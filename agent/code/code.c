@@ -310,6 +310,16 @@ bool code_is_executable(struct thread *thread, uint64_t pc)
     return find_range(thread, pc, &range) == CODE_EXECUTABLE;
 }
 
+bool code_find_region(uint64_t pc, uint32_t *region)
+{
+    agent_lock();
+    const struct code_range *known = known_range(pc);
+    if (known)
+        *region = known->region;
+    agent_unlock();
+    return known != NULL;
+}
+
 const struct block *code_find_breakpoint(struct thread *thread, uint64_t pc)
 {
     struct code_range range;

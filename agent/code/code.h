@@ -33,6 +33,19 @@ bool code_is_executable(struct thread *thread, uint64_t pc);
 const struct block *code_find_breakpoint(struct thread *thread, uint64_t pc);
 /* For the signal handler, which must take no lock. `*point` is NULL between points. */
 bool code_is_emitted(uint64_t address, const struct code_point **point);
+/* False unless the process already knows of code there. */
+bool code_find_region(uint64_t pc, uint32_t *region);
+
+/* ---- patches.c: system calls of native code that need no signal ---- */
+
+/* The call at `cpu.pc` has trapped. */
+void patches_note_trap(struct thread *thread);
+/* The program is about to depend on that memory being as it left it. */
+void patches_withdraw(struct thread *thread, struct range addresses);
+/* For good, in all of this process. */
+void patches_stop(struct thread *thread);
+/* If the breakpoint at `cpu.pc` is or was part of a patch, sets the thread to go on. */
+bool patches_pass_breakpoint(struct thread *thread);
 
 /* ---- coverage.c: the edges that translated code leaves to the agent ---- */
 

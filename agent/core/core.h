@@ -322,6 +322,8 @@ int ids_real_group(int group);
 void interception_pass(int number);
 /* Needed in each new thread and process. */
 void interception_start(struct thread *thread);
+/* Whether a system call instruction is at `pc`, or a patch in its place. */
+bool interception_is_call_at(uint64_t pc);
 bool interception_raised(const siginfo_t *info);
 /* Where the call is that such a signal stands for; 0 if another signal has overtaken it. */
 uint64_t interception_address(const siginfo_t *info, const ucontext_t *context);

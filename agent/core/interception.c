@@ -101,6 +101,15 @@ void interception_start(struct thread *thread)
         link_fail(thread, FAILURE_SYSCALL_HOOK, -result);
 }
 
+bool interception_is_call_at(uint64_t pc)
+{
+    const struct catalog *catalog = agent.catalog.catalog;
+    for (uint32_t i = 0; !agent_translates() && i < catalog_patch_count(catalog); i++)
+        if (catalog->patches[i].jump == pc && catalog->patches[i].pc == pc && machine_is_jump(pc))
+            return true;
+    return machine_syscall_at(pc) == SYSCALL_NATIVE;
+}
+
 bool interception_raised(const siginfo_t *info)
 {
     return info->si_signo == SIGSYS &&

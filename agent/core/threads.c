@@ -5,7 +5,6 @@
 
 #include "agent/core/core.h"
 
-#define SIGNAL_STACK_AREA (64 * KIB)
 /* An odd size, by which the signal handler knows the stack for the agent's. */
 #define SIGNAL_STACK_SIZE (SIGNAL_STACK_AREA - 208)
 

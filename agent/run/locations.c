@@ -81,7 +81,8 @@ void locations_handle_breakpoint(struct thread *thread)
 {
     const struct block *block = code_find_breakpoint(thread, thread->head.cpu.pc);
     if (!block) {
-        raise_own_trap(thread);
+        if (!patches_pass_breakpoint(thread))
+            raise_own_trap(thread);
         return;
     }
     /* A signal goes first, and the trap recurs; so the probe sees the instruction once. */

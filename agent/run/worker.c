@@ -6,6 +6,7 @@ static struct {
     struct cpu_state cpu;
     uint64_t next;
     uint32_t space;
+    bool is_at_call;               /* in native code, where going back to it might trap */
     uint64_t return_pc, return_sp; /* of the looped function */
     uint64_t watched_pc;           /* `return_pc`, if a turn ends there */
     struct vector_state vectors;
@@ -39,6 +40,8 @@ void worker_prepare(struct thread *thread)
     start.cpu = thread->head.cpu;
     start.next = thread->head.next;
     start.space = agent.space;
+    start.is_at_call = !agent_translates() && agent.boot->start == START_AT_INPUT &&
+                       interception_is_call_at(start.cpu.pc);
     machine_vectors_save(&start.vectors);
     timeline_prepare();
     cpu_time_prepare();
@@ -142,6 +145,11 @@ static _Noreturn void exit_process(int status)
         sys(exit_group, status);
 }
 
+static enum exit_reason make_first_call(UNUSED struct thread *thread)
+{
+    return EXIT_SYSCALL;
+}
+
 static void begin_run(struct thread *thread, bool follows_one, int status)
 {
     union answer answer =
@@ -167,6 +175,8 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
     network_begin_run(thread);
     threads_begin_run(thread);
     thread->paused = true;
+    if (start.is_at_call)
+        thread->order = make_first_call;
     /* A snapshot takes back what the hook set up, too. */
     if (agent.boot->loop.hook_init && (!runs_done || way == RESET_BY_SNAPSHOT))
         call_hook(thread, agent.boot->loop.hook_init, after_hook_init);

@@ -54,7 +54,7 @@ static void keep_at_start(struct thread *thread)
 static void study_call(struct thread *thread)
 {
     struct thread_start *start = &thread->start;
-    start->is_at_call = machine_syscall_at(start->cpu.pc) == SYSCALL_NATIVE;
+    start->is_at_call = interception_is_call_at(start->cpu.pc);
     start->futex = start->is_at_call ? endless_wait(&start->cpu) : 0;
     /* With --socket, it makes no call until it gets a turn. */
     if (start->is_at_call && thread->task)

@@ -54,6 +54,7 @@ void debuggers_release_if_due(struct thread *thread)
         return;
     journal_invalidate(RETIRE_SYSCALL, SYS_ptrace);
     link_notice(thread, NOTICE_RELEASED);
+    patches_stop(thread);
     sys(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
     parent_prepare_exec(thread, false);
     thread->has_left = true;

@@ -65,14 +65,17 @@ long memory_map(struct thread *thread, const struct syscall *call)
 
 long memory_protect(struct thread *thread, const struct syscall *call)
 {
+    if (call->arguments[2] & PROT_WRITE)
+        patches_withdraw(thread, agent_pages(call->arguments[0], call->arguments[1]));
     long result = change_memory(call, agent_pages(call->arguments[0], call->arguments[1]));
     if (result == 0 && (call->arguments[2] & PROT_EXEC))
         code_announce_generated(thread, call->arguments[0]);
     return result;
 }
 
-long memory_move(UNUSED struct thread *thread, const struct syscall *call)
+long memory_move(struct thread *thread, const struct syscall *call)
 {
+    patches_withdraw(thread, agent_pages(call->arguments[0], call->arguments[1]));
     long result = change_memory(call, agent_pages(call->arguments[0], call->arguments[1]));
     if (!sys_failed(result))
         code_forget(agent_pages(result, call->arguments[2]));

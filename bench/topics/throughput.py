@@ -8,7 +8,7 @@ from typing import Callable, Iterator
 
 import samples
 from fuzzing import QEMU, Setup, replay_rate, replayer, under_hwcov, under_qemu
-from harness import Bench, Comparison, Failed, Row, Unavailable, mean_of, run
+from harness import Bench, Command, Comparison, Failed, Row, Unavailable, mean_of, run
 from programs import PROGRAMS, Program
 
 AFL_FORK = 'afl-clang-fast, fork'
@@ -42,16 +42,30 @@ def on_programs(bench: Bench, options: str, peer: str, each_target: float | None
     yield mean_of(lines, mean_target)
 
 
-def on_stock_programs(bench: Bench) -> Iterator[Comparison]:
+def stock_programs(bench: Bench) -> Iterator[tuple[str, Command, bytes]]:
+    """Gives a name, a command and a seed."""
     source, elf = bench.scratch / 'seed.c', bench.scratch / 'seed.o'
     source.write_text('int count; int next(void) { return ++count; }')
     run(['cc', '-c', source, '-o', elf])
     for name, option, seed in [('readelf', '-a', elf.read_bytes()),
                                ('xmllint', '--noent', samples.xml(1))]:
-        command = [shutil.which(name) or name, option, '@@']
+        yield name, [shutil.which(name) or name, option, '@@'], seed
+
+
+def on_stock_programs(bench: Bench) -> Iterator[Comparison]:
+    for name, command, seed in stock_programs(bench):
         # The code of xmllint is in libxml2, which QEMU mode leaves out unless it is told.
         yield compare_rates(bench, name, seed, under_hwcov(bench, '', command), QEMU_MODE,
                             under_qemu(bench, command, libraries=name == 'xmllint'), None)
+
+
+def on_native_code(bench: Bench) -> Iterator[Comparison]:
+    """What a trace unit has to start from: the same runs with no translation, and no coverage."""
+    cases = list(stock_programs(bench))
+    cases += [(each.name, [each.stripped(bench), '@@'], each.sample(1)) for each in PROGRAMS]
+    for name, command, seed in cases:
+        yield compare_rates(bench, name, seed, under_hwcov(bench, '--source none', command),
+                            '--source soft', under_hwcov(bench, '--source soft', command), 1.1)
 
 
 def on_hardware(bench: Bench) -> Iterator[Comparison]:
@@ -90,6 +104,7 @@ ROWS = [
     Row('run-soft-pt', 'afl-fuzz with --source soft-pt, which writes and decodes a trace',
         partial(on_programs, options='--source soft-pt', peer=QEMU_MODE, mean_target=3)),
     Row('run-stock', "afl-fuzz with no options on the system's own programs", on_stock_programs),
+    Row('run-native', 'afl-fuzz with --source none, beside --source soft', on_native_code),
     Row('run-hardware', 'afl-fuzz with Intel PT or CoreSight', on_hardware),
     Row('run-two-cores', 'two instances of afl-fuzz at once', on_two_cores),
 ]

@@ -313,6 +313,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     delivery_describe(session->delivery, boot);
     file_store_describe(&session->files, boot->pid, boot);
     boot->forces_filter = getenv("HWCOV_SECCOMP") != NULL;
+    boot->patches_calls = getenv("HWCOV_NO_PATCHES") == NULL;
     boot->is_traced = session->context.is_traced;
     boot->may_spin = session->service.may_spin;
     memcpy(boot->cpu, &injection->tracee->cpu, sizeof injection->tracee->cpu);

@@ -42,6 +42,7 @@ void program_destroy(struct program *program)
     if (!program)
         return;
     translator_destroy(program->translator);
+    patches_finish(&program->patches);
     probe_set_finish(&program->probes);
     code_cache_finish(&program->cache);
     vec_each (region, &program->regions) {

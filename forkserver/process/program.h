@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/process.h"
+#include "forkserver/process/patches.h"
 #include "forkserver/process/unpacked.h"
 #include "probes/comparisons.h"
 #include "translator/translator.h"
@@ -26,6 +27,7 @@ struct program {
     uint64_t entry;
     struct code_cache cache;
     struct probe_set probes;
+    struct patch_set patches;
     struct translator *translator; /* NULL for native code */
     VEC(struct region *) regions;  /* by id */
     VEC(uint8_t *) copies;         /* of code that has no file */

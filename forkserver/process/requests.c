@@ -382,6 +382,33 @@ static int on_unplant(struct exchange *exchange)
                       exchange->message.request.unplant.until_next_run);
 }
 
+/* What a run has learned is for later workers too. */
+static struct patch_targets patch_targets(const struct exchange *exchange)
+{
+    const struct session *session = exchange->session;
+    bool has_server = session_forks(session) && session->state.at_entry &&
+                      exchange->program == session_root(session);
+    return (struct patch_targets){exchange->message.tid,
+                                  has_server ? session->keeper.news->root : 0};
+}
+
+static int on_patch(struct exchange *exchange)
+{
+    const union request *request = &exchange->message.request;
+    struct program *program = exchange->program;
+    if (program->translator || request->patch.region >= program->regions.count)
+        return ANSWER_NOW;
+    return patches_apply(program, program->regions.items[request->patch.region], request->patch.pc,
+                         request->patch.enter, patch_targets(exchange));
+}
+
+static int on_unpatch(struct exchange *exchange)
+{
+    patches_withdraw(exchange->program, exchange->message.request.unpatch.addresses,
+                     patch_targets(exchange));
+    return ANSWER_NOW;
+}
+
 static int on_fail(struct exchange *exchange)
 {
     const union request *request = &exchange->message.request;
@@ -431,6 +458,7 @@ static int (*const handlers[])(struct exchange *exchange) = {
     [REQUEST_LISTEN] = on_listen,       [REQUEST_FAIL] = on_fail,
     [REQUEST_LOCATE] = on_locate,       [REQUEST_NOTICE] = on_notice,
     [REQUEST_RETIRE] = on_retire,       [REQUEST_OWN] = on_own,
+    [REQUEST_PATCH] = on_patch,         [REQUEST_UNPATCH] = on_unpatch,
     [REQUEST_VISIT] = on_visit,
 };
 
@@ -452,7 +480,7 @@ static bool is_sound(struct exchange *exchange)
 static int handle(struct exchange *exchange)
 {
     uint32_t kind = exchange->message.kind;
-    if (kind != REQUEST_RESOLVE && kind != REQUEST_TRANSLATE)
+    if (kind != REQUEST_RESOLVE && kind != REQUEST_TRANSLATE && kind != REQUEST_PATCH)
         return handlers[kind](exchange);
     uint64_t start = clock_now();
     int result = handlers[kind](exchange);

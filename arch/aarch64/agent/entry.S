@@ -28,6 +28,40 @@
 label machine_call_done
         b machine_finish_call
 
+/* x17 is the address of the system call; the program's x16 and x17 are at sp. No register leads to
+ * the thread's head, but its signal stack does. A signal that comes meanwhile is only recorded. */
+label machine_enter_from_patch
+        stp x0, x1, [sp, 16]
+        stp x5, x8, [sp, 32]
+        mov x0, 0
+        add x1, sp, 48
+        movz x5, OWN_MARK_HIGH, lsl 48
+        movk x5, OWN_MARK_LOW, lsl 32
+        system_call SYS_sigaltstack
+        ldr x16, [sp, 48]
+        add x16, x16, HEAD_ABOVE_SIGNAL_STACK
+        ldp x0, x1, [sp, 16]
+        ldp x5, x8, [sp, 32]
+        stp x0, x1, [x16]
+        ldp x0, x1, [sp]
+        stp x0, x1, [x16, 8 * 16]
+        .irp n, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        str x\n, [x16, 8 * \n]
+        .endr
+        .irp n, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30
+        str x\n, [x16, 8 * \n]
+        .endr
+        add x0, sp, PATCH_FRAME
+        stp x0, x17, [x16, HEAD_SP]
+        /* Of the processor's state, only the condition flags are taken anew. */
+        mrs x0, nzcv
+        ldr x1, [x16, HEAD_FLAGS]
+        bfxil x0, x1, 0, 28
+        stp x0, xzr, [x16, HEAD_FLAGS]
+        /* A system call discards what SVE adds to the vector registers. */
+        str xzr, [x16, HEAD_PARKED]
+        mov x0, x16
+        mov w1, REASON_SYSCALL
 label machine_switch
         mov x28, x0
 /* w1 is the reason; the head has the rest. */

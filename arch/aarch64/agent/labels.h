@@ -13,7 +13,7 @@ struct kernel_frame {
 #pragma GCC visibility push(hidden)
 extern const char machine_reenter[], machine_leave_end[], machine_handler_return[];
 extern const char machine_syscall_done[], machine_syscall_cancelled[], machine_gate_end[];
-extern const char machine_guarded[], machine_guarded_failed[];
+extern const char machine_enter_from_patch[], machine_guarded[], machine_guarded_failed[];
 #pragma GCC visibility pop
 
 static inline struct thread_head *current_head(void)

@@ -10,6 +10,14 @@ _Static_assert(offsetof(struct thread_head, stack) == HEAD_STACK, "offsets.h");
 _Static_assert(offsetof(struct thread_head, pending) == HEAD_PENDING, "offsets.h");
 _Static_assert(offsetof(struct kernel_frame, context.uc_sigmask) == FRAME_MASK, "offsets.h");
 _Static_assert(EXIT_RESUME == REASON_RESUME && SYSCALL_RESTART == RESULT_RESTART, "offsets.h");
+_Static_assert(offsetof(struct thread_head, cpu.registers[A64_SP]) == HEAD_SP, "offsets.h");
+_Static_assert(offsetof(struct thread_head, cpu.pc) == HEAD_SP + 8, "offsets.h");
+_Static_assert(offsetof(struct thread_head, cpu.flags) == HEAD_FLAGS, "offsets.h");
+_Static_assert(offsetof(struct thread_head, next) == HEAD_FLAGS + 8, "offsets.h");
+_Static_assert(offsetof(struct thread_head, parked) == HEAD_PARKED, "offsets.h");
+_Static_assert(SIGNAL_STACK_AREA == HEAD_ABOVE_SIGNAL_STACK, "offsets.h");
+_Static_assert(EXIT_SYSCALL == REASON_SYSCALL, "offsets.h");
+_Static_assert(OWN_CALL_MARK == ((uint32_t)OWN_MARK_HIGH << 16 | OWN_MARK_LOW), "offsets.h");
 
 enum {
     THREAD_RECORD_SIZE = 0x800
@@ -31,6 +39,28 @@ void machine_adopt(struct thread_head *head)
 struct thread_head *machine_head(void)
 {
     return current_head();
+}
+
+uint64_t machine_patch_entrance(void)
+{
+    return (uint64_t)machine_enter_from_patch;
+}
+
+static uint32_t code_at(uint64_t pc)
+{
+    uint32_t word = 0;
+    machine_copy(&word, (void *)pc, sizeof word);
+    return word;
+}
+
+bool machine_is_jump(uint64_t pc)
+{
+    return code_at(pc) >> 26 == a64_jump(0) >> 26;
+}
+
+bool machine_is_breakpoint(uint64_t pc)
+{
+    return code_at(pc) >> 21 == A64_BRK >> 21;
 }
 
 bool machine_gate_holds(uint64_t pc)

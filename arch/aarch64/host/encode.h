@@ -121,3 +121,9 @@ static inline uint32_t a64_pop(unsigned reg)
 {
     return 0xf84207e0 | reg;
 }
+
+/* Moves sp down by `size`, and stores both there. */
+static inline uint32_t a64_push_pair(unsigned first, unsigned second, unsigned size)
+{
+    return 0xa98003e0 | (-size / 8 & 0x7f) << 15 | second << 10 | first;
+}

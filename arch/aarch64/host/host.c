@@ -76,6 +76,11 @@ struct host_code host_syscall_function(long number)
     return code_of(words, sizeof words);
 }
 
+size_t host_syscall_function_offset(void)
+{
+    return 2 * sizeof(uint32_t);
+}
+
 const struct host_vdso_function *host_vdso_functions(void)
 {
     static const struct host_vdso_function functions[] = {

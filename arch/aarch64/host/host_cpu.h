@@ -8,6 +8,7 @@ enum a64_register {
     A64_X0,
     A64_SYSCALL_NUMBER = 8,
     A64_IP0 = 16,
+    A64_IP1,
     A64_HEAD = 28, /* in the agent, the thread's head */
     A64_FP,
     A64_LR,

@@ -1,6 +1,8 @@
 /* Code that stands in for one instruction of native code. A thread cannot be stepped here, so
  * nearly every emitted instruction is a whole original state: before the instruction, or after. */
+#include "arch/aarch64/agent/offsets.h"
 #include "arch/aarch64/probing/window.h"
+#include "arch/patching.h"
 
 enum {
     REGISTER_ZERO = 31,
@@ -261,4 +263,32 @@ void probing_emit_resolver(struct emitter *out, uint64_t original, uint64_t slot
     emit_own_constant(out, A64_IP0, slot);
     emit_own(out, a64_store(A64_X0, A64_IP0));
     probing_emit_return(out, value);
+}
+
+bool patching_needs_room(void)
+{
+    return false;
+}
+
+/* The stub frees two registers on the stack, and the agent's entrance does the rest. A thread may
+ * have no stack, as when it has unmapped its own. */
+bool patching_emit(struct emitter *out, const struct call_site *site, struct patch *patch)
+{
+    struct insn insn;
+    *patch = (struct patch){site->pc};
+    if (!window_classify(&site->code, site->pc, &insn) ||
+        window_word(&site->code, site->pc) != A64_SVC ||
+        !probing_make_jump(site->pc, A64_SIZE, out->address, &patch->jump))
+        return false;
+    uint8_t *start = out->cursor;
+    emit_at(out, site->pc, a64_push_pair(A64_IP0, A64_IP1, PATCH_FRAME));
+    if (!out->overflowed)
+        out->points[out->point_count - 1].flags = POINT_BEFORE_CALL;
+    for (unsigned part = 0; part < 4; part++) {
+        emit(out, a64_move_part(A64_IP0, site->enter, part, part != 0));
+        emit(out, a64_move_part(A64_IP1, site->pc, part, part != 0));
+    }
+    emit(out, a64_jump_to(A64_IP0));
+    make_visible(out, start);
+    return true;
 }

@@ -4,7 +4,8 @@
 
 #include "arch/x86_64/agent/offsets.h"
 
-#define ALIGNMENT_CHECK_BIT 18
+#define TRAP_FLAG (1 << 8)
+#define ALIGNMENT_CHECK_FLAG (1 << 18)
 
         .intel_syntax noprefix
         .text
@@ -81,13 +82,15 @@ label machine_resume
         jmp qword ptr gs:[HEAD_NEXT]
 label machine_resume_end
 
+/* A program that steps itself brings the trap flag along, through a stub. */
 label machine_allow_unaligned
         pushfq
-        btr dword ptr [rsp], ALIGNMENT_CHECK_BIT
-        jc 1f
+        test dword ptr [rsp], ALIGNMENT_CHECK_FLAG | TRAP_FLAG
+        jnz 1f
         pop rax
         ret
-1:      popfq
+1:      and dword ptr [rsp], ~(ALIGNMENT_CHECK_FLAG | TRAP_FLAG)
+        popfq
         ret
 
 .macro  plain_syscall

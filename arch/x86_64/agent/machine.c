@@ -25,6 +25,9 @@ enum {
     USER_STACK_SEGMENT = 0x2b,
     CONTEXT_FLAGS = 7, /* extended vector state, and a stack segment that is restored strictly */
     THREAD_RECORD_SIZE = 0x300,
+    PREFIX_REX_W = 0x48,
+    OPCODE_JUMP = 0xe9,
+    OPCODE_BREAKPOINT = 0xcc,
 };
 
 static const uint8_t context_order[X86_REGISTER_COUNT] = {
@@ -66,6 +69,28 @@ struct thread_head *machine_head(void)
     struct thread_head *head;
     __asm__("mov %%gs:%c1, %0" : "=r"(head) : "i"(HEAD_SELF));
     return head;
+}
+
+uint64_t machine_patch_entrance(void)
+{
+    return (uint64_t)machine_enter;
+}
+
+static uint8_t code_at(uint64_t pc)
+{
+    uint8_t byte = 0;
+    machine_copy(&byte, (void *)pc, sizeof byte);
+    return byte;
+}
+
+bool machine_is_jump(uint64_t pc)
+{
+    return code_at(pc + (code_at(pc) == PREFIX_REX_W)) == OPCODE_JUMP;
+}
+
+bool machine_is_breakpoint(uint64_t pc)
+{
+    return code_at(pc) == OPCODE_BREAKPOINT;
 }
 
 bool machine_gate_holds(uint64_t pc)

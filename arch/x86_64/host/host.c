@@ -115,6 +115,12 @@ struct host_code host_syscall_function(long number)
     return code;
 }
 
+size_t host_syscall_function_offset(void)
+{
+    const size_t return_size = 1;
+    return host_syscall_function(SYS_time).size - return_size - CPU_SYSCALL_SIZE;
+}
+
 const struct host_vdso_function *host_vdso_functions(void)
 {
     static const struct host_vdso_function functions[] = {

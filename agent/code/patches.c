@@ -1,0 +1,91 @@
+/* When system calls of native code are patched, and when patches are taken back. The supervisor
+ * writes them (forkserver/process/patches.c), while this process's lock is held: so no fork copies
+ * half a patch, and a thread that meets one waits for the rest. */
+#include "agent/code/code.h"
+
+enum {
+    /* A patch costs about as much as this many traps. A count wraps at 256, so a place that cannot
+     * be patched asks seldom. */
+    TRAPS_BEFORE_PATCH = 32
+};
+
+/* A released thread has no agent to jump to. */
+static bool has_stopped;
+
+/* Counts are shared, as a worker may do a single run. */
+static uint8_t count_trap(uint64_t pc)
+{
+    return ++agent.channel->trap_counts[hash_mix(0, pc) % TRAP_COUNTS];
+}
+
+void patches_note_trap(struct thread *thread)
+{
+    uint64_t pc = thread->head.cpu.pc;
+    uint32_t region;
+    /* Unwinders know a signal frame by the bytes of that call. */
+    if (!agent.boot->patches_calls || cpu_syscall_number(&thread->head.cpu) == SYS_rt_sigreturn ||
+        count_trap(pc) != TRAPS_BEFORE_PATCH || !code_find_region(pc, &region))
+        return;
+    agent_lock();
+    if (!has_stopped)
+        ASK(thread, REQUEST_PATCH, .patch = {pc, machine_patch_entrance(), region});
+    agent_unlock();
+}
+
+void patches_withdraw(struct thread *thread, struct range addresses)
+{
+    const struct catalog *catalog = agent.catalog.catalog;
+    bool is_needed = false;
+    for (uint32_t i = 0; !agent_translates() && i < catalog_patch_count(catalog); i++)
+        is_needed |= range_holds(addresses, catalog->patches[i].jump);
+    if (!is_needed)
+        return;
+    agent_lock();
+    ASK(thread, REQUEST_UNPATCH, .unpatch = {addresses});
+    agent_unlock();
+}
+
+void patches_stop(struct thread *thread)
+{
+    agent_lock();
+    has_stopped = true;
+    agent_unlock();
+    patches_withdraw(thread, (struct range){0, UINT64_MAX});
+}
+
+/* Whether the patch is in this process, and whole. */
+static bool is_applied(const struct patched_call *patch)
+{
+    agent_lock();
+    bool leads_to_stub = machine_is_jump(patch->jump);
+    agent_unlock();
+    return leads_to_stub;
+}
+
+static bool is_breakpoint(uint64_t pc)
+{
+    agent_lock();
+    bool is_there = machine_is_breakpoint(pc);
+    agent_unlock();
+    return is_there;
+}
+
+bool patches_pass_breakpoint(struct thread *thread)
+{
+    const struct catalog *catalog = agent.catalog.catalog;
+    uint64_t pc = thread->head.cpu.pc;
+    /* The newest first, as other code may have been at that address. */
+    for (uint32_t i = catalog_patch_count(catalog); i-- > 0;) {
+        const struct patched_call *patch = &catalog->patches[i];
+        if (patch->covered == pc && is_applied(patch)) {
+            thread->head.next = patch->covered_copy;
+            /* A loop may begin there, and would be far slower than with the call's trap. */
+            if (count_trap(pc) == UINT8_MAX)
+                patches_withdraw(thread, (struct range){patch->jump, pc});
+            return true;
+        }
+        if ((patch->jump == pc || patch->covered == pc) && !is_breakpoint(pc))
+            return true;
+    }
+    return false;
+}

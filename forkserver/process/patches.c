@@ -1,0 +1,170 @@
+#include "forkserver/process/patches.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "forkserver/process/program.h"
+#include "image/sweep.h"
+#include "probes/plant.h"
+#include "probes/sites.h"
+
+static struct range range_of(const struct site_patch *site)
+{
+    return (struct range){site->patch.pc, site->patch.pc + site->patch.jump.size};
+}
+
+static bool has_probe(const struct program *program, const struct region *region, struct range range)
+{
+    for (uint64_t pc = range.start; region->module && pc < range.end; pc++)
+        if (code_cache_find_probe(&program->cache, region, pc))
+            return true;
+    return false;
+}
+
+/* Bytes do not tell where an instruction starts, so that has to be proven. */
+static int find_previous(const struct region *region, struct call_site *site)
+{
+    const struct sweep *sweep;
+    int result = sweep_get(region->module, &sweep);
+    for (uint64_t size = 1; result == 0 && size <= INSN_MAX_SIZE && !site->previous; size++)
+        if (sweep_is_instruction(sweep, site->pc - size - region->base))
+            site->previous = site->pc - size;
+    return result;
+}
+
+/* vdso_divert() has written these functions, and they have no file. */
+static void find_diverted(pid_t pid, struct call_site *site, struct host_code *code)
+{
+    const size_t before = host_syscall_function_offset();
+    uint8_t live[HOST_STUB_CAPACITY];
+    size_t size = process_read(pid, site->pc - before, live, sizeof live);
+    for (const struct host_vdso_function *each = host_vdso_functions(); each->name; each++) {
+        *code = host_syscall_function(each->number);
+        if (size < code->size || memcmp(live, code->bytes, code->size) != 0)
+            continue;
+        site->previous = site->pc - before;
+        site->code =
+            (struct code_window){code->bytes, {site->previous, site->previous + code->size}};
+        return;
+    }
+}
+
+static int publish(struct program *program, const struct region *region, uint64_t pc,
+                   const struct site_patch *made)
+{
+    struct catalog *catalog = program->cache.view.catalog;
+    struct patch_set *set = &program->patches;
+    int result = vec_push(&set->patches, *made);
+    if (result < 0)
+        return result;
+    catalog->patches[catalog->patch_count] =
+        (struct patched_call){pc, made->patch.pc, made->patch.covered, made->patch.covered_copy};
+    __atomic_store_n(&catalog->patch_count, catalog->patch_count + 1, __ATOMIC_RELEASE);
+    return table_set(&set->sites, region->id, pc, set->patches.count);
+}
+
+static int make_patch(struct program *program, const struct region *region, struct call_site site,
+                      pid_t pid)
+{
+    struct host_code diverted;
+    int result = table_set(&program->patches.sites, region->id, site.pc, 0);
+    if (result < 0 || program->patches.patches.count == PATCH_CAPACITY)
+        return result;
+    if (region->module)
+        site.code = module_code_window(region->module, site.pc - region->base, region->base);
+    else
+        find_diverted(pid, &site, &diverted);
+    if (region->module && site.code.bytes && patching_needs_room())
+        result = find_previous(region, &site);
+    if (site.previous && has_probe(program, region, (struct range){site.previous, site.pc}))
+        site.previous = 0;
+    struct code_area *area = plant_nearest_area(&program->cache, site.pc);
+    struct site_patch made = {0};
+    if (result < 0 || !site.code.bytes || !patching_emit(&area->hot, &site, &made.patch))
+        return result;
+    made.original.size = made.patch.jump.size;
+    memcpy(made.original.bytes, site.code.bytes + (made.patch.pc - site.code.addresses.start),
+           made.original.size);
+    /* The program may have one page read from the file again, which must not leave half a jump. */
+    struct range range = range_of(&made);
+    bool spans_pages = range.start / getpagesize() != (range.end - 1) / getpagesize();
+    result = code_cache_publish(&program->cache, area);
+    range.end = MAX(range.end, site.pc + 1);
+    if (result < 0 || spans_pages || has_probe(program, region, range))
+        return result;
+    return publish(program, region, site.pc, &made);
+}
+
+/* Other threads may run these bytes. While they are part old and part new, a breakpoint leads them,
+ * and the agent holds back whoever meets it. */
+static bool write_in_steps(int fd, uint64_t pc, const struct host_code *code)
+{
+    const size_t head = CPU_BREAKPOINT_SIZE, rest = code->size - head;
+    if (rest && (pwrite(fd, host_breakpoint(), head, (off_t)pc) < 0 ||
+                 pwrite(fd, code->bytes + head, rest, (off_t)(pc + head)) < 0))
+        return false;
+    return pwrite(fd, code->bytes, head, (off_t)pc) >= 0;
+}
+
+/* What the loader or the program has changed is left alone. So is a process that has ended, or
+ * that the kernel does not let us write to: its calls trap as before. */
+static void replace(pid_t pid, uint64_t pc, const struct host_code *old, const struct host_code *new)
+{
+    uint8_t live[HOST_STUB_CAPACITY];
+    int fd = pid ? process_open(pid, "mem", O_RDWR) : -1;
+    if (fd < 0)
+        return;
+    if (pread(fd, live, old->size, (off_t)pc) == (ssize_t)old->size &&
+        memcmp(live, old->bytes, old->size) == 0)
+        write_in_steps(fd, pc, new);
+    close(fd);
+}
+
+/* A stub would not follow changes to the instruction that it has copied. */
+static bool is_fixed_code(pid_t pid, uint64_t pc)
+{
+    struct mappings mappings;
+    const struct mapping *found = mappings_init(&mappings, pid) ? NULL : mappings_find(&mappings, pc);
+    bool is_fixed = found && !found->shared && found->protection == (PROT_READ | PROT_EXEC) &&
+                    (found->inode || strcmp(found->path, "[vdso]") == 0);
+    mappings_finish(&mappings);
+    return is_fixed;
+}
+
+int patches_apply(struct program *program, const struct region *region, uint64_t pc, uint64_t enter,
+                  struct patch_targets targets)
+{
+    struct patch_set *set = &program->patches;
+    int result = 0;
+    if (!table_find(&set->sites, region->id, pc))
+        result = make_patch(program, region, (struct call_site){.pc = pc, .enter = enter},
+                            targets.asker);
+    uint64_t number = result == 0 ? *table_find(&set->sites, region->id, pc) : 0;
+    const struct site_patch *site = number ? &set->patches.items[number - 1] : NULL;
+    if (!site || site->is_withdrawn || !is_fixed_code(targets.asker, pc))
+        return result;
+    replace(targets.asker, site->patch.pc, &site->original, &site->patch.jump);
+    if (targets.server && is_fixed_code(targets.server, pc))
+        replace(targets.server, site->patch.pc, &site->original, &site->patch.jump);
+    return 0;
+}
+
+void patches_withdraw(struct program *program, struct range addresses, struct patch_targets targets)
+{
+    vec_each (site, &program->patches.patches) {
+        if (!range_overlaps(range_of(site), addresses))
+            continue;
+        site->is_withdrawn = true;
+        replace(targets.asker, site->patch.pc, &site->patch.jump, &site->original);
+        replace(targets.server, site->patch.pc, &site->patch.jump, &site->original);
+    }
+}
+
+void patches_finish(struct patch_set *set)
+{
+    table_finish(&set->sites);
+    vec_finish(&set->patches);
+}
