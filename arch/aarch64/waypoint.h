@@ -3,6 +3,9 @@
 
 #include "base/util.h"
 
+#define A64_SYSCALL_WORD 0xd4000001U
+#define A64_RETURN_WORD 0xd65f03c0U
+
 enum {
     A64_INSN_SIZE = 4
 };

@@ -7,6 +7,7 @@
 enum {
     CLASS_PLAIN_WAYPOINT = BLOCK_DECODER_CLASS,
     CLASS_WAIT,
+    CLASS_SYSCALL, /* takes an atom only if it has been patched to jump to the agent */
 };
 
 bool etm_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
@@ -24,7 +25,7 @@ bool etm_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t
     if (insn->class == INSN_OTHER || insn->class == INSN_FAR || insn->class == INSN_STOP) {
         uint32_t word;
         memcpy(&word, bytes, sizeof(word));
-        insn->class = classes[a64_waypoint_of(word)];
+        insn->class = word == A64_SYSCALL_WORD ? CLASS_SYSCALL : classes[a64_waypoint_of(word)];
     }
     return true;
 }
@@ -105,14 +106,19 @@ static bool has_code(struct etm_follower *follower, const struct block *block)
     return false;
 }
 
+static bool takes_no_atom(const struct etm_follower *follower, uint8_t class)
+{
+    return (class == CLASS_WAIT && !follower->config->waits_take_atoms) ||
+           (class == CLASS_SYSCALL && decoder_needs_all_code(follower->decoder));
+}
+
 /* Finds the block that ends with the next instruction to take an atom. Without code, `*block` is
  * NULL and the position is lost. */
 static int find_waypoint(struct etm_follower *follower, const struct block **block)
 {
     struct blocks *blocks = &follower->decoder->context.flow->blocks;
     int id = blocks_find(blocks, follower->position, ISA_A64);
-    while (id > 0 && blocks_at(blocks, id)->class == CLASS_WAIT &&
-           !follower->config->waits_take_atoms)
+    while (id > 0 && takes_no_atom(follower, blocks_at(blocks, id)->class))
         id = blocks_follow(blocks, id, false);
     if (id < 0)
         return id;
@@ -136,6 +142,9 @@ static int pass_waypoint(struct etm_follower *follower, const struct block *bloc
         break;
     case INSN_RETURN:
         follower->position = block->last | ETM_AFTER_RETURN;
+        break;
+    case CLASS_SYSCALL:
+        follower->position = ETM_NOWHERE;
         break;
     default:
         break;
@@ -209,8 +218,7 @@ static int falls_through_to(struct etm_follower *follower, uint64_t address)
     int id = blocks_find(blocks, follower->position, ISA_A64);
     for (; id > 0 && blocks_at(blocks, id)->last < address; id = blocks_follow(blocks, id, false)) {
         uint8_t class = blocks_at(blocks, id)->class;
-        if (class != INSN_CONDITIONAL &&
-            (class != CLASS_WAIT || follower->config->waits_take_atoms))
+        if (class != INSN_CONDITIONAL && class != CLASS_SYSCALL && !takes_no_atom(follower, class))
             return 0;
     }
     return MIN(id, 1);

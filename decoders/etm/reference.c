@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "arch/aarch64/waypoint.h"
 #include "base/error.h"
 #include "decoders/etm/etm.h"
 #include "decoders/etm/ranges.h"
@@ -30,7 +31,15 @@ static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
                           uint8_t *bytes)
 {
     const struct reference *reference = context;
-    return space_read(reference->decoder.context.flow->space, address, bytes, size);
+    size_t count = space_read(reference->decoder.context.flow->space, address, bytes, size);
+    /* In a run, a system call that takes an atom has been patched to jump to the agent. Shown as a
+     * return, it makes OpenCSD wait for an address. An exception walks past it all the same. */
+    const uint32_t call = A64_SYSCALL_WORD, leave = A64_RETURN_WORD;
+    for (size_t at = -address % sizeof call;
+         !decoder_needs_all_code(&reference->decoder) && at + sizeof call <= count; at += sizeof call)
+        if (memcmp(bytes + at, &call, sizeof call) == 0)
+            memcpy(bytes + at, &leave, sizeof leave);
+    return count;
 }
 
 static void watch_packet(const void *context, const ocsd_datapath_op_t operation,

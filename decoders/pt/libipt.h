@@ -21,6 +21,7 @@ enum libipt_stop {
     LIBIPT_END,
     LIBIPT_NO_CODE,
     LIBIPT_NO_CALL, /* for a compressed return */
+    LIBIPT_AT_SYSCALL, /* in a run, where a patch may have led to code that the space lacks */
     LIBIPT_MISMATCH,
 };
 

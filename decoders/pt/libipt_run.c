@@ -186,6 +186,15 @@ static struct pt_config make_config(const struct pt_format *format, uint8_t *byt
     return config;
 }
 
+static bool is_at_syscall(const struct run *run)
+{
+    uint8_t bytes[INSN_MAX_SIZE];
+    struct insn insn;
+    uint64_t pc = run->outcome->address;
+    size_t size = run->flow->tally.scoped ? space_read(run->flow->space, pc, bytes, sizeof bytes) : 0;
+    return size && insn_classify(ISA_X86_64, bytes, size, pc, &insn) && insn.class == INSN_FAR;
+}
+
 static enum libipt_stop explain(const struct run *run, int status)
 {
     uint8_t bytes[INSN_MAX_SIZE];
@@ -201,7 +210,7 @@ static enum libipt_stop explain(const struct run *run, int status)
             return LIBIPT_NO_CODE;
         return LIBIPT_MISMATCH;
     default:
-        return LIBIPT_MISMATCH;
+        return is_at_syscall(run) ? LIBIPT_AT_SYSCALL : LIBIPT_MISMATCH;
     }
 }
 

@@ -219,6 +219,13 @@ static int arrive_from_nowhere(struct walk *walk)
     }
 }
 
+/* In a run, a system call may have been patched to jump to code that the space lacks. */
+static bool is_in_stub(const struct walk *walk)
+{
+    return walk->flow->tally.scoped && current(walk)->class == INSN_FAR &&
+           !space_find(walk->flow->space, walk->token);
+}
+
 static int walk_from_block(struct walk *walk)
 {
     uint32_t origin = walk->state;
@@ -248,7 +255,7 @@ static int walk_from_block(struct walk *walk)
         return stop(walk, PT_STOP_NO_CODE);
     if (walk->input == PT_INPUT_TIP)
         return arrival == AT_BRANCH ? take_tip(walk) : stop(walk, PT_STOP_MISMATCH);
-    if (arrival != AT_TOKEN)
+    if (arrival != AT_TOKEN && !is_in_stub(walk))
         return stop(walk, PT_STOP_MISMATCH);
     walk->effects = PT_EFFECT_FITS;
     return arrive_from_nowhere(walk);

@@ -233,6 +233,22 @@ test_afl_showmap_snapshot() {
     check_showmap --reset snapshot
 }
 
+# The C library of a static program is in scope, and so are the system calls that get patched.
+check_patches() {
+    local program=("$BUILD/tests/programs/hot_calls-static" edges) decoder
+    HWCOV_NO_PATCHES=1 trace "" --map trapped.map -- "${program[@]}"
+    [ "$(wc -l <found)" -gt 100 ]
+    for decoder in tuned reference; do
+        trace "" --decoder "$decoder" --map patched.map -- "${program[@]}"
+        [ ! -s errors ]
+        cmp trapped.map patched.map
+    done
+}
+
+test_patches_add_no_edge_and_lose_none() {
+    check_patches
+}
+
 # Each branch then runs outside the filter, and the agent has to report it.
 test_probes_add_no_edge_and_lose_none() {
     objdump --disassemble=known_flow "$subject" |

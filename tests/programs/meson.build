@@ -25,6 +25,8 @@ programs = {
   'exceptions': {'sources': files('exceptions.cpp')},
   'exceptions-static': {'sources': files('exceptions.cpp'), 'link': ['-static', '-s']},
   'filters': {'sources': files('filters.c')},
+  'hot_calls': {'sources': files('hot_calls.c')},
+  'hot_calls-static': {'sources': files('hot_calls.c'), 'link': ['-static']},
   'introspection': {'sources': files('introspection.c')},
   'linked': {'sources': files('linked.c'), 'libraries': libraries['linked']},
   'picky': {'sources': files('picky.c')},

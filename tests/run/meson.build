@@ -18,6 +18,6 @@ test_programs += {
     'test_delivery.c', 'test_large.c',
     'test_programs.c', 'test_protocol.c', 'test_scope.c', 'test_setup.c',
     'test_stepper.c', 'test_stock.c',
-    'test_as_native.c', host_arch / 'test_old_ways.c',
+    'test_as_native.c', 'test_patches.c', host_arch / 'test_old_ways.c',
     host_arch / 'test_instructions.c', host_arch / 'test_starters.c'),
 }

@@ -45,6 +45,12 @@ test_tasks_are_as_native() {
     as_native crash in-handler
 }
 
+test_patches_are_as_native() {
+    as_native hot_calls-static storm
+    as_native hot_calls-static rewrites
+    hwcov run --source none -- "$programs/hot_calls-static" sleeps | grep -x few
+}
+
 test_a_program_without_an_agent_runs_on() {
     cp /usr/bin/id setuid
     chown 65534 setuid

@@ -17,6 +17,12 @@ test_broadwell() {
     check_exact
 }
 
+# The stubs are then traced, and page faults interrupt them.
+test_patches_without_filters() {
+    with_processor broadwell=1
+    check_patches
+}
+
 test_hypervisor_is_named() {
     echo 1 >"$standin/suppressed"
     fails 125 trace "plain 1 0"
