@@ -235,13 +235,14 @@ test_afl_showmap_snapshot() {
 
 # The C library of a static program is in scope, and so are the system calls that get patched.
 check_patches() {
-    local program=("$BUILD/tests/programs/hot_calls-static" edges) decoder
-    HWCOV_NO_PATCHES=1 trace "" --map trapped.map -- "${program[@]}"
-    [ "$(wc -l <found)" -gt 100 ]
+    local run=(--entry main -- "$BUILD/tests/programs/hot_calls-static" edges) decoder
+    HWCOV_NO_PATCHES=1 trace "" "${run[@]}"
+    mv found trapped
+    [ "$(wc -l <trapped)" -gt 15 ]
     for decoder in tuned reference; do
-        trace "" --decoder "$decoder" --map patched.map -- "${program[@]}"
+        trace "" --decoder "$decoder" "${run[@]}"
         [ ! -s errors ]
-        cmp trapped.map patched.map
+        diff trapped found
     done
 }
 

@@ -83,13 +83,15 @@ static void sleeps_once(void)
     _exit(count_sleeps() != before);
 }
 
-/* Few enough that the result is the same with any source, under a trace unit that is simulated. */
+/* Just enough calls, as a simulated trace unit is slow. */
 static void edges(void)
 {
-    heat((void *)40);
-    for (long i = 0; i < 40; i++)
+    for (long i = 0; i < 36; i++) {
+        for (int form = 0; form < 3; form++)
+            CHECK(forms[form](-1, 0, 0, SYS_close) == 1 - EBADF);
         CHECK(join_after(i, 0, 0, 0) == i + 1 && write(-1, "", 1) < 0);
-    say("%d\n", work(27));
+    }
+    _exit(0);
 }
 
 static void joins(void)
