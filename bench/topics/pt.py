@@ -182,7 +182,7 @@ def estimate(bench: Bench) -> Iterator[Comparison]:
     for program in PROGRAMS:
         lines.append(estimate_rates(bench, program))
         yield lines[-1]
-    yield mean_of(lines, None)
+    yield mean_of(lines, 4.5)
 
 
 PEERS = [LIBXDC]
