@@ -10,6 +10,7 @@
 #include "cli/reports.h"
 #include "cli/saved_target.h"
 #include "coverage/profile/profiler.h"
+#include "forkserver/contest/contest.h"
 #include "lib/internal.h"
 
 #define DEFAULT_FOLDER "hwcov-report"
@@ -73,15 +74,17 @@ static int list_inputs(const struct settings *settings, struct corpus *corpus)
     return result;
 }
 
-static int replay(const struct cli_arguments *arguments, const struct corpus *corpus,
+static int replay(struct cli_arguments *arguments, const struct corpus *corpus,
                   struct profile *profile)
 {
     const struct settings *settings = arguments->settings;
     struct progress progress = {0};
-    struct profiler_options options = {&arguments->target,
-                                       settings->timeout_ms ?: DEFAULT_TIMEOUT_MS,
-                                       progress_pool(&progress, settings->jobs)};
-    int result = profile_corpus(profile, corpus, &options);
+    struct profiler_options options = {
+        &arguments->target, settings->timeout_ms ?: DEFAULT_TIMEOUT_MS,
+        progress_pool(&progress, settings->jobs ?: target_default_jobs(&arguments->target))};
+    int result = contest_hold(&arguments->target, (struct runner_options){.exact = true}, corpus,
+                              options.timeout_ms, NULL);
+    result = result ?: profile_corpus(profile, corpus, &options);
     progress_finish(&progress);
     return result;
 }

@@ -16,6 +16,7 @@
 #include "config.h"
 #include "doctor/checkup.h"
 #include "doctor/hardware.h"
+#include "forkserver/contest/contest.h"
 #include "forkserver/input/corpus.h"
 
 enum {
@@ -166,6 +167,17 @@ static int read_seed(const char *path, char **seed, size_t *size, struct shared_
     return result;
 }
 
+static int choose_source(struct target *target, const char *seed_path,
+                         struct contest_verdict *choice)
+{
+    struct corpus corpus = {0};
+    struct runner_options like_fuzzing = {.skips_startup = true};
+    int result = seed_path ? corpus_add(&corpus, seed_path, CORPUS_QUEUE) : 0;
+    result = result ?: contest_hold(target, like_fuzzing, &corpus, CHECKUP_TIME_LIMIT_MS, choice);
+    corpus_finish(&corpus);
+    return result;
+}
+
 static int examine_target(struct target *target, const char *seed_path, json_t *report)
 {
     /* As afl-fuzz does, which spares every run the binding of symbols. */
@@ -182,9 +194,13 @@ static int examine_target(struct target *target, const char *seed_path, json_t *
                      ?: saved_target_complete(&saved, seed_path, target);
     if (!target->input_name && !target->input_path)
         target->input_name = shared_name_get(&name);
+    struct contest_verdict choice = {0};
+    result = result ?: choose_source(target, seed_path, &choice);
     result = result ?: checkup_init(&checkup, target, seed ?: RUNNER_PLACEHOLDER, size);
     json_t *found = result < 0 ? json_pack("{so}", "error", plain_json_exact(error_message()))
                                : describe_checkup(&checkup);
+    json_object_set_new(found, "why_source",
+                        plain_json_exact(*choice.explanation ? choice.explanation : NULL));
     json_object_set_new(found, "program", plain_json_exact(target->argv[0]));
     json_object_set_new(found, "seed", plain_json_exact(seed_path));
     json_object_set_new(report, "target", found);

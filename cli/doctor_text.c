@@ -144,6 +144,8 @@ static void print_target(const json_t *target)
     printf("\nTarget %s, on %s\n", string_at(target, "program"),
            string_at(target, "seed") ?: "a dummy input (give a real one with -i)");
     printf("  %-13s %s\n", "source", string_at(target, "source"));
+    if (string_at(target, "why_source"))
+        printf("  %-13s %s\n", "", string_at(target, "why_source"));
     for (size_t i = 0; i < json_array_size(modules); i++)
         printf("  %-13s %s\n", i ? "" : "in scope", json_string_value(json_array_get(modules, i)));
     printf("  %-13s %.0f bytes\n", "map", number_at(target, "map_size"));

@@ -17,6 +17,7 @@
 #include "cli/fuzz_watch.h"
 #include "cli/progress.h"
 #include "cli/saved_target.h"
+#include "forkserver/contest/contest.h"
 #include "triage/examiner.h"
 
 struct settings {
@@ -61,6 +62,7 @@ struct campaign {
     int lock_fd;
     struct plan_options plan_options;
     struct plan plan;
+    struct contest_verdict verdict;
 };
 
 static int find_afl_fuzz(struct campaign *campaign)
@@ -212,7 +214,14 @@ static int prepare_target(struct campaign *campaign)
     struct seeds_options seeds = {
         settings->output, campaign->target, .cancelled = campaign->interrupted,
         .timeout_ms = settings->timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS};
-    int result = examiner_try_target(&trial, &seeds.runner);
+    /* A campaign that resumes without seeds leaves the choice to its instances. */
+    campaign->target->prefers_soft = !campaign->seeds.inputs.count;
+    int result =
+        campaign->target->prefers_soft
+            ? 0
+            : contest_hold(campaign->target, (struct runner_options){.skips_startup = true},
+                           &campaign->seeds, seeds.timeout_ms, &campaign->verdict);
+    result = result ?: examiner_try_target(&trial, &seeds.runner);
     if (result < 0)
         return result;
     campaign->plan_options.has_heap = trial.heap;
@@ -236,8 +245,12 @@ static int make_plan(struct campaign *campaign)
     plan->timeout_ms = settings->timeout_ms;
     plan->seconds = settings->plan ? settings->seconds : 0;
     plan->argv = campaign->target->argv;
+    /* Otherwise each instance chooses: its role changes the speeds, and its CPU the sink. */
+    struct target target = *campaign->target;
+    if (campaign->verdict.outcome == CONTEST_HARDWARE_DIFFERS)
+        target.source = SOURCE_SOFT;
     int result = prepare_dictionaries(campaign);
-    result = result ?: options_to_words(target_options, campaign->target, &plan->target_words);
+    result = result ?: options_to_words(target_options, &target, &plan->target_words);
     return result ?: plan_init(&campaign->plan, plan);
 }
 
@@ -253,9 +266,9 @@ static void announce(const struct plan *plan)
 static int fuzz(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
-    campaign->plan_options.count = settings->jobs ?: pool_core_count();
     int result = check_settings(campaign);
     result = result ?: settle_delivery(campaign);
+    campaign->plan_options.count = settings->jobs ?: target_default_jobs(campaign->target);
     result = result ?: prepare_target(campaign);
     result = result ?: make_plan(campaign);
     if (result < 0)

@@ -105,6 +105,8 @@ static int replay(const struct settings *settings, const struct store *store, st
     struct progress progress = {0};
     struct runner *runner = NULL;
     int result = saved_target_complete(&saved, store->path, target);
+    /* Triage may have had soft, whose heap checker sees more. What it found must not pass. */
+    target->prefers_soft = true;
     result = result ?: replay_prepare(&settings->replay, target, &progress, &regress.jobs, &runner);
     runner_destroy(runner);
     result = result ?: regress_run(&regress, store, report);

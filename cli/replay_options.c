@@ -25,7 +25,8 @@ int replay_prepare(const struct replay_settings *settings, const struct target *
                    struct progress *progress, struct replay_pool *jobs, struct runner **runner)
 {
     uint64_t memory = (settings->memory_mib ?: EXAMINER_DEFAULT_MEMORY_MIB) * MIB;
-    *jobs = (struct replay_pool){progress_pool(progress, settings->jobs),
-                                 {target, !settings->no_heap, memory}};
+    *jobs =
+        (struct replay_pool){progress_pool(progress, settings->jobs ?: target_default_jobs(target)),
+                             {target, !settings->no_heap, memory}};
     return make_sanitizers_abort() ?: examiner_try_target(&jobs->examiner, runner);
 }

@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/replay_options.h"
 #include "cli/saved_target.h"
+#include "forkserver/contest/contest.h"
 #include "triage/crashfile.h"
 #include "triage/render.h"
 
@@ -97,6 +98,13 @@ static int find_target(struct session *session)
     return result;
 }
 
+static int choose_source(struct session *session)
+{
+    uint64_t memory_mib = session->settings->replay.memory_mib ?: EXAMINER_DEFAULT_MEMORY_MIB;
+    return contest_hold(session->target, (struct runner_options){.memory_limit = memory_mib * MIB},
+                        &session->corpus, session->options.timeout_ms, NULL);
+}
+
 static int prepare(struct session *session)
 {
     const struct settings *settings = session->settings;
@@ -110,6 +118,7 @@ static int prepare(struct session *session)
     /* So that the store keeps it, if only the environment has it. */
     session->target->crash_exit_code = target_crash_exit_code(session->target);
     session->target->date = target_date(session->target);
+    result = result ?: choose_source(session);
     result = result
                  ?: replay_prepare(&settings->replay, session->target, &session->progress,
                                    &triage->jobs, &runner);

@@ -1,8 +1,12 @@
 #include "collector/source.h"
 
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "collector/perf/events.h"
 #include "collector/perf/perf.h"
 #include "collector/soft.h"
 
@@ -46,7 +50,35 @@ const struct source_ops *source_find(enum source_kind kind)
     return NULL;
 }
 
-static int choose_named(enum source_kind kind, bool may_lose, const struct source_ops **ops)
+void source_seat_release(struct source_seat *seat)
+{
+    if (seat->is_held) {
+        /* A forked process may have a copy of the descriptor. */
+        flock(seat->fd, LOCK_UN);
+        close(seat->fd);
+    }
+    *seat = (struct source_seat){0};
+}
+
+/* A check traces the CPU that it runs on, which must not lead to another's sink. */
+static int check_from_seat(const struct source_ops *ops, const struct source_seat *seat)
+{
+    cpu_set_t own;
+    bool has_moved = seat->is_held && sched_getaffinity(0, sizeof own, &own) == 0 &&
+                     events_pin(0, seat->cpu) == 0;
+    int result = ops->check();
+    if (has_moved)
+        sched_setaffinity(0, sizeof own, &own);
+    return result;
+}
+
+static bool has_soft(void)
+{
+    return source_soft_ops.check() == 0;
+}
+
+static int take_named(enum source_kind kind, bool is_wanted, const struct source_ops **ops,
+                      struct source_seat *seat)
 {
     const struct source_ops *found = source_find(kind);
     if (!found)
@@ -54,21 +86,47 @@ static int choose_named(enum source_kind kind, bool may_lose, const struct sourc
             ERROR_UNSUPPORTED,
             "there is no source '%s' for this architecture; 'hwcov doctor' lists the others",
             source_names[kind]);
-    int result = found->check();
-    if (result < 0 && !(may_lose && result == -ERROR_LIMIT))
+    if (found->take_seat && !found->take_seat(seat) && !is_wanted && has_soft())
+        return fail(ERROR_UNSUPPORTED, "other jobs have every sink of '%s'", source_names[kind]);
+    int result = check_from_seat(found, seat);
+    if (result < 0 && !(is_wanted && result == -ERROR_LIMIT)) {
+        source_seat_release(seat);
         return fail(-result, "source '%s' does not work here: %s", source_names[kind],
                     error_message());
+    }
     *ops = found;
     return 0;
 }
 
+size_t source_job_limit(enum source_kind kind)
+{
+    size_t limit = SIZE_MAX;
+    for (size_t i = 0; i < COUNT_OF(sources); i++)
+        if (sources[i]->count_seats &&
+            (sources[i]->kind == kind || (kind == SOURCE_AUTO && !has_soft())))
+            limit = MIN(limit, sources[i]->count_seats());
+    return limit;
+}
+
 int source_choose(enum source_kind kind, const struct source_ops **ops)
 {
+    struct source_seat seat;
+    int result = source_take(kind, ops, &seat);
+    source_seat_release(&seat);
+    return result;
+}
+
+int source_take(enum source_kind kind, const struct source_ops **ops, struct source_seat *seat)
+{
     static const enum source_kind preferred[] = {SOURCE_PT, SOURCE_ETM, SOURCE_SOFT};
+    *seat = (struct source_seat){0};
+    /* So that what becomes of the choice can be tested on a machine without a trace unit. */
+    if (kind == SOURCE_AUTO && getenv("HWCOV_SOFT_PT_AS_HARDWARE"))
+        kind = SOURCE_SOFT_PT;
     if (kind != SOURCE_AUTO)
-        return choose_named(kind, true, ops);
+        return take_named(kind, true, ops, seat);
     for (size_t i = 0; i < COUNT_OF(preferred); i++) {
-        int result = choose_named(preferred[i], false, ops);
+        int result = take_named(preferred[i], false, ops, seat);
         if (result == 0)
             return 0;
         /* Absent hardware is the usual case. Hardware that is there but refused is worth a word. */

@@ -24,6 +24,13 @@ struct soft_pt_options {
     uint64_t interrupt_period, overflow_period; /* in transfers of control; 0 for none */
 };
 
+/* The right to hardware that serves one tracer at a time. A zeroed one is not held. */
+struct source_seat {
+    bool is_held;
+    int fd;
+    int cpu; /* one from which that hardware is reached */
+};
+
 struct source_config {
     const struct numbering *numbering;
     enum decoder_kind decoder;
@@ -31,6 +38,7 @@ struct source_config {
     bool exact;                /* runs must give an edge set too */
     bool keep_tails;           /* for `last_branches` */
     bool is_trial;             /* the caller explains losses, so they get no warning */
+    struct source_seat seat;   /* borrowed */
     struct soft_pt_options soft_pt;
     struct channel *channel; /* the memory shared with the agent, for the software sources */
 };
@@ -38,7 +46,8 @@ struct source_config {
 /* Where a run's coverage is added. */
 struct source_output {
     uint8_t *map;
-    struct edge_set *edges;            /* NULL unless `exact` */
+    bool process_waits;     /* set by the caller: the run's process is alive, and may do the next */
+    struct edge_set *edges; /* NULL unless `exact` */
     struct edge_set *arrivals, *stops; /* as in struct run_result; replaced, not added to */
     struct trace_losses losses;
     bool is_silent; /* the trace unit wrote nothing at all, which is among the losses */
@@ -55,8 +64,16 @@ struct source_ops {
     /* 0 if the source works here. Otherwise the message has the cause and the remedy.
      * ERROR_LIMIT is for a trace unit that works, but reports a loss even in a short routine. */
     int (*check)(void);
+    /* False if other users of hwcov have all of the hardware. Leaves `seat` alone where there is
+     * no need for one, or the source does not work. */
+    bool (*take_seat)(struct source_seat *seat);
+    /* How many sources can run at once on this process's CPUs, or SIZE_MAX. */
+    size_t (*count_seats)(void);
     int (*create)(const struct source_config *config, struct source **source);
     void (*destroy)(struct source *source);
+    /* No process of a run is alive, and the thread `server` is about to fork the next. It waits in
+     * the agent until this returns. */
+    int (*before_fork)(struct source *source, pid_t server, const struct space *space);
     /* A run starts in `pid`, which has one thread and waits in the agent until this returns. It
      * may be the process of the last run. Its threads and descendants belong to the run. */
     int (*begin)(struct source *source, pid_t pid, const struct space *space);
@@ -82,3 +99,9 @@ struct source_ops {
 const struct source_ops *source_find(enum source_kind kind);
 /* Resolves SOURCE_AUTO, and fails if a named source does not work here. */
 int source_choose(enum source_kind kind, const struct source_ops **ops);
+/* The same, for a source that is to be used. Release the seat after destroying it. Hardware whose
+ * seats are all taken is left to those who have them, if SOURCE_AUTO has another way. */
+int source_take(enum source_kind kind, const struct source_ops **ops, struct source_seat *seat);
+void source_seat_release(struct source_seat *seat);
+/* How many jobs can have that source, or SIZE_MAX. */
+size_t source_job_limit(enum source_kind kind);

@@ -68,6 +68,8 @@ struct decoder_ops {
     /* The stream is about to go on with another space's flow, without a sync point: decodes what
      * was held back. `release` is called too. May be NULL. */
     int (*leave_space)(struct decoder *decoder);
+    /* As pipeline_position(). May be NULL. */
+    enum trace_position (*position)(const struct decoder *decoder);
     /* Frees what the state points to. May be NULL. */
     void (*finish)(struct decoder *decoder);
     const struct section_ops *sections; /* or NULL */

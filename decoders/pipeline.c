@@ -260,6 +260,11 @@ static int switch_space(struct trace_stream *stream, const struct space *space)
     return result == 0 && stream->recorded ? recording_add_switch(stream->recorded, space) : result;
 }
 
+enum trace_position pipeline_position(const struct trace_stream *stream)
+{
+    return stream->ops->position ? stream->ops->position(stream->decoder) : TRACE_AT_REST;
+}
+
 static int close_stream(struct trace_stream *stream)
 {
     int result = call_if_present(stream, stream->ops->end);

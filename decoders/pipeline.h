@@ -98,6 +98,15 @@ int pipeline_lose(struct trace_stream *stream);
 /* The stream goes on in another space, as after exec, without waiting for a sync point. Call it
  * while tracing is off. */
 int pipeline_switch(struct trace_stream *stream, const struct space *space);
+
+enum trace_position {
+    TRACE_AT_REST,     /* between packets, with tracing off; or the protocol does not tell */
+    TRACE_UNDER_WAY,   /* in a packet, or with tracing on */
+    TRACE_OUT_OF_SYNC, /* waiting for a sync point */
+};
+
+/* Where the bytes so far end. Only for a pipeline of one thread. */
+enum trace_position pipeline_position(const struct trace_stream *stream);
 int pipeline_close(struct trace_stream *stream);
 /* Counts lost bytes that fall between streams. */
 void pipeline_count_truncation(struct pipeline *pipeline);

@@ -18,7 +18,6 @@
 #define KEPT_OUTPUT (256 * MIB)
 
 enum {
-    TIME_LIMIT_MS = 5000,
     WARM_RUNS = 3,
     MOST_RUNS = 1000,
     EXACT_RUNS = 20, /* to see a difference again */
@@ -47,7 +46,7 @@ static int run_once(const struct setup *setup, struct run_result *result)
 {
     if (ftruncate(setup->output, 0) < 0 || lseek(setup->output, 0, SEEK_SET) < 0)
         return fail_errno("cannot keep the program's output");
-    return runner_run(setup->runner, setup->input, setup->size, TIME_LIMIT_MS, result);
+    return runner_run(setup->runner, setup->input, setup->size, CHECKUP_TIME_LIMIT_MS, result);
 }
 
 static int append(run_output *output, const void *bytes, size_t size)
@@ -168,7 +167,7 @@ static int check_without_agent(const struct setup *setup, struct checkup_trial *
     if (target->persistent || target->exits.count || target->input_path || target->socket ||
         target->replacements.count || trial->status != setup->checkup->fork.status)
         return 0;
-    return runner_run_alone(setup->runner, setup->input, setup->size, TIME_LIMIT_MS,
+    return runner_run_alone(setup->runner, setup->input, setup->size, CHECKUP_TIME_LIMIT_MS,
                             &trial->status);
 }
 

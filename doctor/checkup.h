@@ -3,6 +3,10 @@
 
 #include "doctor/differences.h"
 
+enum {
+    CHECKUP_TIME_LIMIT_MS = 5000 /* of one run */
+};
+
 struct checkup_trial {
     bool was_tried;
     int status;

@@ -5,7 +5,7 @@
 static const char *caveat(const struct trial *trial)
 {
     uint64_t has_regions;
-    if (trial->filters_refused)
+    if (trial->outcome.filters_refused)
         return "; this kernel refuses the filters, so all code is traced: Linux 5.18 takes them";
     if (trial->pmu.filter_count == 0)
         return "; without filters all code is traced, which is slower to decode";

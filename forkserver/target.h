@@ -56,6 +56,7 @@ struct target {
     const char *directory;       /* to run it in */
     const char *unpacked_folder; /* where to save code that it unpacks, for reports */
     enum source_kind source;
+    bool prefers_soft; /* no option: SOURCE_AUTO has found against the hardware */
     enum decoder_kind decoder;
     struct soft_pt_options soft_pt;
     struct scope_options scope;
@@ -86,11 +87,21 @@ struct target {
 /* Offsets are in struct target. */
 extern const struct option_row target_options[];
 
+/* How many jobs to run unless the user says: one a core, or as many as the source can serve. */
+size_t target_default_jobs(const struct target *target);
 /* Applies "name=value", or the name of a flag, with or without "--". `setting` is borrowed. */
 int target_set(struct target *target, const char *setting);
 /* The option, or else the present. That is rounded up, so that commands which follow one another
  * agree, and nothing that was made just now is from the future. */
 uint64_t target_date(const struct target *target);
+
+/* The source to ask for. */
+static inline enum source_kind target_source(const struct target *target)
+{
+    bool is_soft = target->source == SOURCE_AUTO && target->prefers_soft &&
+                   source_find(SOURCE_SOFT)->check() == 0;
+    return is_soft ? SOURCE_SOFT : target->source;
+}
 
 static inline bool target_has_placeholder(const struct target *target)
 {

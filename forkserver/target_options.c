@@ -4,6 +4,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/error.h"
+#include "base/pool.h"
 #include "base/text.h"
 #include "forkserver/target.h"
 
@@ -93,4 +95,12 @@ uint64_t target_date(const struct target *target)
 {
     const uint64_t step = 600;
     return target->date ? target->date : ((uint64_t)time(NULL) / step + 1) * step;
+}
+
+size_t target_default_jobs(const struct target *target)
+{
+    size_t cores = pool_core_count(), limit = source_job_limit(target->source);
+    if (limit < cores)
+        log_info_once("running %zu at a time, as each CoreSight sink here serves one job", limit);
+    return MIN(cores, limit);
 }

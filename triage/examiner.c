@@ -54,7 +54,9 @@ static struct target target_for(const struct target *given, unsigned mode)
 {
     struct target target = *given;
     const struct source_ops *source;
-    bool is_soft = source_choose(target.source, &source) == 0 && source->kind == SOURCE_SOFT;
+    bool is_soft = source_choose(target_source(given), &source) == 0 && source->kind == SOURCE_SOFT;
+    /* Hardware that is busy may be free a moment later. */
+    target.prefers_soft |= is_soft;
     /* The soft source counts edges, but keeps no order. */
     if (mode & MODE_BRANCHES && is_soft)
         target.source = SOURCE_SOFT_PT;

@@ -71,6 +71,12 @@ static int take_trace(struct backlog *backlog, struct ring *ring, const struct r
     bool truncated = flags & PERF_AUX_FLAG_TRUNCATED;
     if (size > ring->trace_size)
         return fail(ERROR_SYSTEM, "the kernel reports more trace than its buffer holds");
+    if (backlog->forkserver && record->aux.sample.tid == backlog->forkserver) {
+        /* Its children would inherit an event that a full buffer has turned off. */
+        backlog->faults.gaps += truncated || skips_trace(backlog, ring, record->aux.offset);
+        ring_release_trace(ring, record->aux.offset + size);
+        return 0;
+    }
     struct piece *piece = malloc(sizeof *piece + size);
     if (!piece)
         return fail_memory();
@@ -104,12 +110,14 @@ int backlog_fill(struct backlog *backlog, struct ring *ring, bool final)
 {
     bool full = ring_is_full(ring);
     bool crowded = ring_trace_head(ring) - ring_trace_tail(ring) >= ring->trace_size / 2;
-    uint64_t gaps = backlog->faults.gaps;
+    /* The kernel writes a record before it moves the head, and may go on doing so meanwhile. */
+    uint64_t gaps = backlog->faults.gaps, head = ring_trace_head(ring);
     int result = 0;
     for (struct ring_record record; result == 0 && ring_next(ring, &record);) {
         if (record.header.type == PERF_RECORD_AUX)
             result = take_trace(backlog, ring, &record, crowded);
-        else if (record.header.type == PERF_RECORD_FORK && record.fork.pid != record.fork.parent)
+        else if (record.header.type == PERF_RECORD_FORK && record.fork.pid != record.fork.parent &&
+                 record.fork.pid != backlog->task_counts.process)
             result = backlog_set_space(backlog, (pid_t)record.fork.pid,
                                        backlog_space(backlog, (pid_t)record.fork.parent));
         /* Sent once for a buffer, so it outlives the run. Intel PT has another use for it. */
@@ -117,9 +125,9 @@ int backlog_fill(struct backlog *backlog, struct ring *ring, bool final)
             backlog->trace_id = record.hardware_id & 0xff;
         result = result ?: task_counts_add(&backlog->task_counts, &record);
     }
-    if (final) {
-        full |= skips_trace(backlog, ring, ring_trace_head(ring));
-        ring_release_trace(ring, ring_trace_head(ring));
+    if (final && head > ring_trace_tail(ring)) {
+        full |= skips_trace(backlog, ring, head);
+        ring_release_trace(ring, head);
     }
     backlog->faults.gaps += full && backlog->faults.gaps == gaps;
     backlog->stopped |= full;

@@ -27,6 +27,7 @@ struct backlog_faults {
 struct backlog {
     enum trace_protocol protocol;
     uint8_t trace_id;
+    uint32_t forkserver; /* a task whose trace is dropped, or 0; set by the owner */
     struct piece *first, *last;
     size_t size;
     struct table spaces; /* by process id */
@@ -45,7 +46,7 @@ void backlog_clear(struct backlog *backlog);
 int backlog_set_space(struct backlog *backlog, pid_t pid, const struct space *space);
 const struct space *backlog_space(const struct backlog *backlog, pid_t pid);
 
-/* Moves all that the ring's records describe. If `final`, tracing has stopped, and whatever they
- * do not describe is a gap. */
+/* Moves all that the ring's records describe. If `final`, the run's tasks have left the CPU, and
+ * whatever the records do not describe is a gap. */
 int backlog_fill(struct backlog *backlog, struct ring *ring, bool final);
 void backlog_drop_first(struct backlog *backlog);

@@ -5,9 +5,13 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "collector/perf/pmu.h"
+#include "collector/perf/sinks.h"
 
-static bool has_source(const struct pmu *pmu, int cpu)
+/* TRCAUTHSTATUS.NSNID, for non-invasive debug of the non-secure state. */
+#define AUTHENTICATION_MASK 0xc
+#define AUTHENTICATION_DISABLED 0x8
+
+bool pmu_has_etm(const struct pmu *pmu, int cpu)
 {
     char *path = text_format("%s/cpu%d", pmu->folder, cpu);
     bool found = path && access(path, F_OK) == 0;
@@ -60,13 +64,23 @@ static uint32_t read_register(const struct pmu *pmu, const char *name)
     return value;
 }
 
+int pmu_check_etm_allowed(const struct pmu *pmu)
+{
+    if ((read_register(pmu, "mgmt/trcauthstatus") & AUTHENTICATION_MASK) != AUTHENTICATION_DISABLED)
+        return 0;
+    return fail(ERROR_SYSTEM,
+                "trace authentication is off for CPU %d, so its ETM writes nothing; enable "
+                "non-invasive debug (NIDEN) in the firmware or the board's fuses",
+                pmu->cpu);
+}
+
 int pmu_discover_etm(const struct pmu_request *request, struct pmu *pmu)
 {
     if (!pmu_init(pmu, request, "cs_etm"))
         return fail(ERROR_UNSUPPORTED,
                     "no cs_etm PMU: it needs an Arm machine with CoreSight (virtual machines have "
                     "none); there, run 'sudo modprobe coresight-etm4x'");
-    pmu->cpu = pmu_pick_cpu(pmu, request, has_source);
+    pmu->cpu = pmu_pick_cpu(pmu, request, pmu_has_etm);
     if (pmu->cpu < 0)
         return fail(ERROR_UNSUPPORTED,
                     "CoreSight has no trace unit for any CPU that hwcov may use; load "
@@ -90,5 +104,7 @@ int pmu_discover_etm(const struct pmu_request *request, struct pmu *pmu)
     uint64_t comparators;
     if (pmu_read_number(pmu, 16, &comparators, "cpu%d/nr_addr_cmp", pmu->cpu))
         pmu->filter_count = MIN(pmu->filter_count, comparators);
-    return choose_sink(pmu, request->sink);
+    char sink[NAME_MAX + 1];
+    pmu->shares_sink = sinks_find_shared(pmu, request->sink, pmu->cpu, sink);
+    return pmu_check_etm_allowed(pmu) ?: choose_sink(pmu, request->sink);
 }

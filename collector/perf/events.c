@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+#define REREADINGS 3
+
 int events_pin(pid_t task, int cpu)
 {
     cpu_set_t cpus;
@@ -48,7 +50,7 @@ int events_open(struct events *events, const struct pmu *pmu, const struct ring 
         close(anchor);
         return trace;
     }
-    *events = (struct events){.open = true, .trace = trace, .anchor = anchor};
+    *events = (struct events){.open = true, .owner = pid, .trace = trace, .anchor = anchor};
     return 0;
 }
 
@@ -64,10 +66,15 @@ int events_enable(const struct events *events)
     return 0;
 }
 
+void events_disable(const struct events *events)
+{
+    ioctl(events->trace, PERF_EVENT_IOC_DISABLE, 0);
+}
+
 void events_restart(const struct events *events)
 {
     /* Before Linux 6.16 a full buffer leaves the event on CPU 0 enabled, but stopped. */
-    ioctl(events->trace, PERF_EVENT_IOC_DISABLE, 0);
+    events_disable(events);
     ioctl(events->trace, PERF_EVENT_IOC_ENABLE, 0);
 }
 
@@ -79,20 +86,42 @@ void events_set_apart(const struct pmu *pmu, pid_t pid)
         close(anchor);
 }
 
-bool events_close(struct events *events)
+struct event_times events_read(const struct events *events)
+{
+    struct {
+        uint64_t count;
+        struct event_times times;
+    } reading;
+    if (read(events->trace, &reading, sizeof reading) != sizeof reading)
+        return (struct event_times){.enabled = UINT64_MAX};
+    return reading.times;
+}
+
+/* Trace reaches the ring when its task leaves the CPU, and the times stand still once all have.
+ * Reading them interrupts no other CPU then, as stopping the event would. */
+struct event_times events_flush(const struct events *events)
+{
+    struct event_times before = events_read(events), times = events_read(events);
+    if (times.enabled != before.enabled)
+        events_restart(events);
+    return times;
+}
+
+/* A reading may fall between the kernel's updates of the two times, but an escape stays in them. */
+bool events_were_escaped(const struct events *events, struct event_times times)
+{
+    for (int i = 0; i < REREADINGS && times.enabled > times.running; i++)
+        times = events_read(events);
+    return times.enabled > times.running;
+}
+
+void events_close(struct events *events)
 {
     if (!events->open)
-        return false;
+        return;
     /* Closing would not do: a process that hwcov has just forked may hold a copy. */
-    ioctl(events->trace, PERF_EVENT_IOC_DISABLE, 0);
-    /* Sums over all tasks: the time that they ran anywhere, and the time that they were traced. */
-    struct {
-        uint64_t count, enabled, running;
-    } times;
-    bool escaped =
-        read(events->trace, &times, sizeof times) != sizeof times || times.enabled > times.running;
+    events_disable(events);
     close(events->trace);
     close(events->anchor);
     *events = (struct events){0};
-    return escaped;
 }

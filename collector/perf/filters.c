@@ -2,15 +2,70 @@
 
 #include <inttypes.h>
 
+#include "image/code.h"
+#include "image/sweep.h"
+
+static bool always_branches(const struct insn *insn, uint64_t next)
+{
+    if (insn->class == INSN_JUMP || insn->class == INSN_CALL)
+        return insn->target != next;
+    return insn->class == INSN_INDIRECT_JUMP || insn->class == INSN_INDIRECT_CALL ||
+           insn->class == INSN_RETURN;
+}
+
+/* PT looks at its filters only at a taken branch or an event, so it misses code that is entered by
+ * falling through. This moves `start` back to a place that nothing falls into. */
+static int widen_start(const struct module *module, uint64_t *start)
+{
+    if (!module_is_code(module, *start - 1))
+        return 0;
+    const struct sweep *sweep;
+    int result = sweep_get(module, &sweep);
+    if (result < 0)
+        return result;
+    uint64_t at = *start;
+    for (struct insn insn; module_is_code(module, at - 1);) {
+        at--;
+        if (sweep_is_instruction(sweep, at) && code_decode(module, at, &insn) &&
+            at + insn.size <= *start && always_branches(&insn, at + insn.size)) {
+            at += insn.size;
+            break;
+        }
+    }
+    *start = at;
+    return 0;
+}
+
+static int add_placement(struct filters *filters, const struct placement *placement)
+{
+    if (!placement->in_scope)
+        return 0;
+    uint64_t start = placement->addresses.start - placement->base;
+    int result = placement->module ? widen_start(placement->module, &start) : 0;
+    struct range addresses = {placement->base + start, placement->addresses.end};
+    return result ?: vec_push(&filters->ranges, addresses);
+}
+
 int filters_add(struct filters *filters, const struct space *space)
 {
-    int result = 0;
-    for (size_t i = 0, count = space_count(space); i < count && result == 0; i++) {
-        const struct placement *placement = space_at(space, i);
-        if (placement->in_scope)
-            result = vec_push(&filters->ranges, placement->addresses);
+    size_t before = filters->ranges.count;
+    if (space != filters->last_space) {
+        filters->is_mixed = filters->last_space != NULL;
+        filters->last_space = space;
+        filters->placements_seen = 0;
     }
-    return result;
+    for (size_t count = space_count(space); filters->placements_seen < count;
+         filters->placements_seen++) {
+        int result = add_placement(filters, space_at(space, filters->placements_seen));
+        if (result < 0)
+            return result;
+    }
+    return filters->ranges.count != before;
+}
+
+bool filters_are_for(const struct filters *filters, const struct space *space)
+{
+    return filters->last_space == space && !filters->is_mixed;
 }
 
 /* Of the ranges after the first, the one with the widest gap before it that `cuts` lacks; or 0. */
@@ -60,6 +115,8 @@ void filters_cover(struct filters *filters, size_t limit)
 void filters_clear(struct filters *filters)
 {
     filters->ranges.count = 0;
+    filters->last_space = NULL;
+    filters->is_mixed = false;
 }
 
 void filters_finish(struct filters *filters)

@@ -146,6 +146,16 @@ int pmu_pick_cpu(const struct pmu *pmu, const struct pmu_request *request,
     return -1;
 }
 
+int pmu_discover_software(const struct pmu_request *request, struct pmu *pmu)
+{
+    *pmu = (struct pmu){.name = "the software PMU",
+                        .root = "",
+                        .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY},
+                        .cpu = pmu_pick_cpu(NULL, request, NULL),
+                        .is_traceless = true};
+    return 0;
+}
+
 int pmu_explain_refusal(const struct pmu *pmu, int error)
 {
     long paranoid = pmu_kernel_setting(pmu, "perf_event_paranoid", 2);

@@ -27,6 +27,8 @@ struct pmu {
     struct perf_event_attr attr; /* the type and the config words */
     int cpu;                     /* the one that is traced */
     size_t filter_count;
+    bool shares_sink;  /* it serves one tracer at a time */
+    bool is_traceless; /* a software event, which has records alone */
     struct trace_format format;
 };
 
@@ -34,6 +36,12 @@ struct pmu {
 typedef int (*pmu_discover)(const struct pmu_request *request, struct pmu *pmu);
 int pmu_discover_pt(const struct pmu_request *request, struct pmu *pmu);
 int pmu_discover_etm(const struct pmu_request *request, struct pmu *pmu);
+
+/* Fails if the firmware's authentication signals forbid the CPU's ETM to trace. */
+int pmu_check_etm_allowed(const struct pmu *pmu);
+bool pmu_has_etm(const struct pmu *pmu, int cpu);
+/* A software event in a trace unit's place: it shows what the perf core does, on any machine. */
+int pmu_discover_software(const struct pmu_request *request, struct pmu *pmu);
 
 /* A request for this machine, the calling thread's CPUs, HWCOV_SINK and HWCOV_TRACE_BUFFER. */
 int pmu_request_init(struct pmu_request *request);

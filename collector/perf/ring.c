@@ -110,9 +110,20 @@ static int explain_mapping(const struct pmu *pmu, size_t size, int error)
                 size / KIB, strerror(error));
 }
 
+static int init_records(struct ring *ring, const struct pmu *pmu)
+{
+    int result = open_holder(ring, pmu, 0);
+    if (result < 0)
+        return result;
+    int error = map_rings(ring);
+    return error ? explain_mapping(pmu, 0, error) : 0;
+}
+
 int ring_init(struct ring *ring, const struct pmu *pmu, const struct pmu_request *request)
 {
     *ring = (struct ring){0};
+    if (pmu->is_traceless)
+        return init_records(ring, pmu);
     size_t size = request->buffer_size, cpus = CPU_COUNT(&request->cpus);
     if (size && (size < smallest_size() || size > RING_MAX_SIZE || (size & (size - 1))))
         return fail(ERROR_USAGE, "HWCOV_TRACE_BUFFER must be a power of two from %zu to %zu bytes",
@@ -131,15 +142,6 @@ int ring_init(struct ring *ring, const struct pmu *pmu, const struct pmu_request
         if (size <= least || (error != EPERM && error != ENOMEM))
             return explain_mapping(pmu, size, error);
     }
-}
-
-int ring_init_records(struct ring *ring, const struct pmu *pmu)
-{
-    int result = open_holder(ring, pmu, 0);
-    if (result < 0)
-        return result;
-    int error = map_rings(ring);
-    return error ? explain_mapping(pmu, 0, error) : 0;
 }
 
 void ring_finish(struct ring *ring)
@@ -186,7 +188,7 @@ bool ring_is_full(const struct ring *ring)
 {
     return records_head(ring) - ring->header->data_tail + LARGEST_RECORD >
                ring->header->data_size ||
-           ring_trace_head(ring) - ring_trace_tail(ring) + 1 >= ring->trace_size;
+           (ring->trace && ring_trace_head(ring) - ring_trace_tail(ring) + 1 >= ring->trace_size);
 }
 
 uint64_t ring_trace_head(const struct ring *ring)

@@ -1,5 +1,5 @@
 /* The two rings that the kernel fills: records, and the trace bytes that they point to. They are
- * mapped once, on an event that is never enabled; the events of each run write into them. */
+ * mapped once, on an event that is never enabled; the target's events write into them. */
 #pragma once
 
 #include "collector/perf/pmu.h"
@@ -44,8 +44,6 @@ size_t ring_fair_size(uint64_t user_limit, uint64_t process_limit, size_t cpus);
 /* The ring belongs to the calling thread, which can hold only one for each CPU. Unless the request
  * has a size, it gets a fair share, or as much of that as the kernel grants. */
 int ring_init(struct ring *ring, const struct pmu *pmu, const struct pmu_request *request);
-/* The same without a trace ring, which is all that a software event can have. */
-int ring_init_records(struct ring *ring, const struct pmu *pmu);
 /* Accepts a zeroed ring. */
 void ring_finish(struct ring *ring);
 

@@ -6,14 +6,18 @@
 struct stream {
     struct trace_stream *trace;
     const struct space *space;
+    struct ring_sample origin;
     struct etm_frames frames;
     uint8_t trace_id;
+    bool has_begun;
     bool has_own, has_foreign; /* frames have held bytes of this ID, and of others */
 };
 
 static int open_stream(struct streams *streams, const struct piece *piece, uint8_t trace_id)
 {
-    struct stream stream = {.space = piece->space ?: streams->first_space, .trace_id = trace_id};
+    struct stream stream = {.space = piece->space ?: streams->first_space,
+                            .origin = piece->origin,
+                            .trace_id = trace_id};
     struct trace_format format = streams->format;
     format.etm.trctraceidr = trace_id;
     int result = vec_reserve(&streams->open, streams->open.count + 1);
@@ -88,6 +92,20 @@ static int feed(struct stream *stream, const struct piece *piece, size_t size)
     return result;
 }
 
+/* PT's driver stops the unit from the kernel, which is not traced, so every piece ends with tracing
+ * off. After an output error it does not, and the driver clears that error without a word. */
+static int check_end(struct streams *streams, struct stream *stream, const struct piece *piece)
+{
+    enum trace_position position = pipeline_position(stream->trace);
+    bool is_cut =
+        position == TRACE_UNDER_WAY || (position == TRACE_OUT_OF_SYNC && !stream->has_begun);
+    stream->has_begun = true;
+    if (!is_cut || piece->gap_before || piece->gap_after)
+        return 0;
+    streams->cuts++;
+    return lose(stream);
+}
+
 int streams_decode(struct streams *streams, struct backlog *backlog, size_t limit)
 {
     struct piece *piece = backlog->first;
@@ -99,21 +117,30 @@ int streams_decode(struct streams *streams, struct backlog *backlog, size_t limi
     piece->decoded += size;
     if (piece->decoded == piece->size) {
         streams->dropped += !stream;
+        if (result == 0 && stream)
+            result = check_end(streams, stream, piece);
         backlog_drop_first(backlog);
     }
     return result;
 }
 
-int streams_close(struct streams *streams)
+int streams_close(struct streams *streams, uint32_t spared_task)
 {
     int result = 0;
-    vec_each (stream, &streams->open) {
-        streams->dropped += stream->has_foreign && !stream->has_own;
-        int closed = pipeline_close(stream->trace);
-        result = result ?: closed;
-    }
-    streams->open.count = 0;
+    size_t kept = 0;
     table_clear(&streams->by_event);
+    vec_each (stream, &streams->open) {
+        int outcome;
+        if (spared_task && stream->origin.tid == spared_task) {
+            outcome = table_set(&streams->by_event, stream->origin.event, 0, kept);
+            streams->open.items[kept++] = *stream;
+        } else {
+            streams->dropped += stream->has_foreign && !stream->has_own;
+            outcome = pipeline_close(stream->trace);
+        }
+        result = result ?: outcome;
+    }
+    streams->open.count = kept;
     return result;
 }
 

@@ -14,10 +14,11 @@ struct streams {
     VEC(struct stream) open;
     struct table by_event;
     uint64_t dropped; /* pieces past the limit, or with only another source's trace */
+    uint64_t cuts;    /* pieces that break off, though the kernel has reported no loss */
 };
 
 /* Decodes up to `limit` bytes of the backlog's first piece, and drops it once it is used up. */
 int streams_decode(struct streams *streams, struct backlog *backlog, size_t limit);
-/* Ends the run's streams. */
-int streams_close(struct streams *streams);
+/* Ends the run's streams. That of `spared_task`, unless it is 0, goes on in the next run. */
+int streams_close(struct streams *streams, uint32_t spared_task);
 void streams_finish(struct streams *streams);

@@ -17,10 +17,25 @@ int task_counts_add(struct task_counts *counts, const struct ring_record *record
         tasks = table_insert(&counts->tasks, record->fork.pid, 0);
         if (!tasks)
             return -ERROR_MEMORY;
-        /* The run's first process is met only when it starts a thread. */
+        counts->has_others |= record->fork.tid != counts->process;
+        /* The run's first process may be met only when it starts a thread. */
         *tasks = record->fork.pid == record->fork.parent ? MAX(*tasks, 1) + 1 : 1;
     }
     return 0;
+}
+
+int task_counts_expect_process(struct task_counts *counts)
+{
+    return table_set(&counts->tasks, counts->process, 0, 1);
+}
+
+uint64_t task_counts_living(const struct task_counts *counts, bool process_waits)
+{
+    uint64_t sum = 0;
+    table_each (process, &counts->tasks)
+        sum +=
+            process->value - (process_waits && process->value && process->first == counts->process);
+    return sum;
 }
 
 static uint64_t living_tasks(uint64_t pid)
@@ -58,7 +73,7 @@ bool task_counts_has_missing(const struct task_counts *counts)
 
 void task_counts_clear(struct task_counts *counts)
 {
-    counts->first_task_ended = false;
+    counts->first_task_ended = counts->has_others = false;
     table_clear(&counts->tasks);
     table_clear(&counts->observed);
 }

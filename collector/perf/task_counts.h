@@ -8,14 +8,20 @@
 
 /* A zeroed one is empty. */
 struct task_counts {
-    uint32_t first_task; /* set by the owner */
+    uint32_t first_task; /* whose events the others inherit; set by the owner */
+    uint32_t process;    /* the run's first; set by the owner */
     bool first_task_ended;
+    bool has_others;       /* the run has started a thread or a process */
     struct table tasks;    /* by process: how many have no exit yet */
     struct table observed; /* by process: how many task_counts_observe() saw */
 };
 
 /* Takes any record. */
 int task_counts_add(struct task_counts *counts, const struct ring_record *record);
+/* Counts the first task of `process`, which has started before the run. */
+int task_counts_expect_process(struct task_counts *counts);
+/* How many tasks have no exit yet. With `process_waits`, the one that waits is left out. */
+uint64_t task_counts_living(const struct task_counts *counts, bool process_waits);
 /* Looks at the processes that should still have tasks. */
 int task_counts_observe(struct task_counts *counts);
 /* Count the records that were written up to the end of task_counts_observe() first. */

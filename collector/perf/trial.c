@@ -23,23 +23,26 @@ int trial_explain(const struct pmu *pmu, const struct backlog_faults *faults)
     return 0;
 }
 
-static int trace_self(struct trial *trial, struct ring *ring)
+int trial_trace_self(const struct pmu *pmu, struct ring *ring, struct trial_outcome *outcome)
 {
-    const struct pmu *pmu = &trial->pmu;
-    struct events events;
-    int result = events_open(&events, pmu, ring, gettid());
-    if (result < 0)
-        return result;
+    cpu_set_t own;
+    if (sched_getaffinity(0, sizeof own, &own) < 0)
+        return fail_errno("cannot tell which CPUs hwcov may use");
+    struct events events = {0};
     struct filters nothing = {0};
     filters_cover(&nothing, 1);
-    trial->filters_refused = pmu->filter_count && !events_filter(&events, nothing.text);
-    result = events_enable(&events);
+    int result = events_open(&events, pmu, ring, gettid());
+    outcome->filters_refused =
+        result == 0 && pmu->filter_count && !events_filter(&events, nothing.text);
+    result = result ?: events_enable(&events);
     events_close(&events);
+    sched_setaffinity(0, sizeof own, &own);
 
     struct backlog backlog;
     backlog_init(&backlog, &pmu->format);
     result = result ?: backlog_fill(&backlog, ring, true);
     result = result ?: trial_explain(pmu, &backlog.faults);
+    outcome->has_trace = backlog.has_trace;
     backlog_finish(&backlog);
     return result;
 }
@@ -57,9 +60,9 @@ int trial_run(pmu_discover discover, struct trial *trial)
         return result;
     /* The ring needs a thread of its own: one task cannot have two events of a trace unit. */
     struct drain drain;
-    result = drain_init(&drain, &options) ?: trace_self(trial, &drain.ring);
+    result =
+        drain_init(&drain, &options) ?: trial_trace_self(&trial->pmu, &drain.ring, &trial->outcome);
     trial->buffer_size = drain.ring.trace_size;
-    sched_setaffinity(0, sizeof options.request.cpus, &options.request.cpus);
     drain_finish(&drain);
     return result;
 }

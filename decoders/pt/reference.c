@@ -92,6 +92,25 @@ static int leave_space(struct decoder *decoder)
     return decode_and_drop(reference, reference->held.count) ?: feed(decoder, summary, size);
 }
 
+static enum trace_position position(const struct decoder *decoder)
+{
+    const struct reference *reference = (const struct reference *)decoder;
+    const uint8_t *bytes = reference->held.items;
+    size_t size = reference->held.count, at = find_last_psb(bytes, size);
+    struct pt_parser parser = {0};
+    struct pt_parsed packet;
+    bool is_on = false, in_psb = false;
+    for (size_t length; at < size && (length = pt_parse(&parser, bytes + at, size - at, &packet));
+         at += length) {
+        in_psb = packet.kind == PT_PSB || (in_psb && packet.kind != PT_PSBEND);
+        is_on |= packet.kind == PT_TIP_PGE || packet.kind == PT_FUP;
+        is_on &= packet.kind != PT_TIP_PGD && packet.kind != PT_OVF;
+    }
+    if (!parser.in_sync)
+        return TRACE_OUT_OF_SYNC;
+    return is_on || in_psb || at < size ? TRACE_UNDER_WAY : TRACE_AT_REST;
+}
+
 static int start(struct decoder *decoder)
 {
     struct reference *reference = (struct reference *)decoder;
@@ -113,5 +132,6 @@ const struct decoder_ops pt_reference_decoder = {
     .end = end,
     .flush = flush,
     .leave_space = leave_space,
+    .position = position,
     .finish = finish,
 };

@@ -392,6 +392,15 @@ static int flush(struct decoder *decoder)
     return 0;
 }
 
+static enum trace_position position(const struct decoder *decoder)
+{
+    const struct pt_tuned *tuned = (const struct pt_tuned *)decoder;
+    if (!tuned->parser.in_sync)
+        return TRACE_OUT_OF_SYNC;
+    bool is_off = tuned->state == PT_OFF || tuned->state == PT_OVERFLOWED;
+    return is_off && !tuned->in_psb && !tuned->joiner.size ? TRACE_AT_REST : TRACE_UNDER_WAY;
+}
+
 static void release(struct decoder *decoder)
 {
     struct pt_tuned *tuned = (struct pt_tuned *)decoder;
@@ -428,4 +437,5 @@ const struct decoder_ops pt_tuned_decoder = {
     .flush = flush,
     .release = release,
     .sections = &pt_section_ops,
+    .position = position,
 };

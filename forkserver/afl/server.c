@@ -21,6 +21,7 @@
 #include "forkserver/afl/handshake.h"
 #include "forkserver/afl/input.h"
 #include "forkserver/afl/status.h"
+#include "forkserver/contest/contest.h"
 #include "forkserver/feedback/probes.h"
 #include "forkserver/input/history.h"
 #include "probes/dictionary.h"
@@ -41,7 +42,10 @@ enum {
 struct server {
     struct afl_client *client;
     struct target target;
+    struct runner_options options;
     struct runner *runner;
+    struct contest *contest; /* until --source auto has made its choice */
+    VEC(uint8_t) end_input;  /* by which --exit auto has chosen */
     struct afl_terms terms;
     struct afl_input input;
     struct runner_client timekeeper;
@@ -116,6 +120,24 @@ static void fit_target_to_client(struct server *server)
         server->target.reset = RESET_FORK;
 }
 
+static int create_runner(struct server *server)
+{
+    int result = runner_create(&server->options, &server->runner);
+    if (result == 0 && server->client->map.memory)
+        runner_use_map(server->runner, server->client->map.memory);
+    return result;
+}
+
+static int start_contest(struct server *server)
+{
+    enum source_kind found = runner_source(server->runner);
+    if (server->options.single_run || server->options.logs_comparisons ||
+        !contest_is_due(&server->target, found))
+        return 0;
+    uint64_t timeout_ms = MAX(afl_client_time_limit_ms(server->client), EARLY_RUN_MS);
+    return contest_create(&server->options, found, timeout_ms, &server->contest);
+}
+
 static int start_runner(struct server *server)
 {
     const struct afl_client *client = server->client;
@@ -134,7 +156,10 @@ static int start_runner(struct server *server)
         return -ERROR_MEMORY;
     int result = client->has_pipes ? afl_input_init(&server->input, client, &server->target) : 0;
     server->target.files = server->target.files ?: FILES_PRIVATE;
-    struct runner_options options = {
+    /* Without the inputs, the hardware cannot be checked. */
+    server->target.prefers_soft = client->has_pipes && (!afl_input_is_known(&server->input) ||
+                                                        getenv("AFL_CUSTOM_MUTATOR_LATE_SEND"));
+    server->options = (struct runner_options){
         .target = &server->target,
         .input = afl_input_is_known(&server->input) ? RUNNER_INPUT_GIVEN : RUNNER_INPUT_INHERITED,
         .single_run = !client->has_pipes,
@@ -150,10 +175,8 @@ static int start_runner(struct server *server)
     if (result == 0 && client->cmplog.memory)
         result = cmplog_map_init(&server->cmplog, client->cmplog.memory, client->cmplog.size);
     server->runs_early = client->cmplog.memory != NULL;
-    result = result ?: runner_create(&options, &server->runner);
-    if (result == 0 && client->map.memory)
-        runner_use_map(server->runner, client->map.memory);
-    return result;
+    result = result ?: create_runner(server);
+    return result ?: start_contest(server);
 }
 
 static int take_input(struct server *server, const uint8_t **input, size_t *size)
@@ -234,14 +257,56 @@ static bool hand_back_by_futex(uint32_t *futex)
     return state == FUTEX_RUN;
 }
 
-/* Before the client gets its first pid, and so before its clock runs. */
-static int choose_end(struct server *server)
+/* The maps of both sources are alike, so the client need not know. */
+static int change_to_soft(struct server *server)
+{
+    runner_destroy(server->runner);
+    server->runner = NULL;
+    server->target.prefers_soft = true;
+    server->status_runs = server->status_due = 0;
+    int result = create_runner(server);
+    if (result == 0 && runner_map_size(server->runner) != server->terms.map_size)
+        return fail(ERROR_INTERNAL, "the map has changed its size; give --source soft");
+    if (result == 0 && server->end_input.count)
+        result =
+            runner_choose_end(server->runner, server->end_input.items, server->end_input.count);
+    return result;
+}
+
+static int choose_source(struct server *server, const uint8_t *input, size_t size)
+{
+    if (!server->contest || !contest_try(server->contest, NULL, input, size))
+        return 0;
+    struct contest_verdict verdict;
+    contest_decide(server->contest, &verdict);
+    contest_destroy(server->contest);
+    server->contest = NULL;
+    return contest_chose_soft(&verdict) ? change_to_soft(server) : 0;
+}
+
+static int choose_end(struct server *server, const uint8_t *input, size_t size)
+{
+    if (!runner_awaits_end(server->runner))
+        return 0;
+    if (server->contest && size) {
+        if (vec_reserve(&server->end_input, size) < 0)
+            return -ERROR_MEMORY;
+        memcpy(server->end_input.items, input, size);
+        server->end_input.count = size;
+    }
+    return runner_choose_end(server->runner, input, size);
+}
+
+/* Before the client gets the pid of a run, and so before its clock runs. */
+static int make_choices(struct server *server)
 {
     size_t size = 0;
     const uint8_t *input = NULL;
-    if (!runner_awaits_end(server->runner))
+    if (!server->contest && !runner_awaits_end(server->runner))
         return 0;
-    return take_input(server, &input, &size) ?: runner_choose_end(server->runner, input, size);
+    int result = take_input(server, &input, &size);
+    result = result ?: choose_source(server, input, size);
+    return result ?: choose_end(server, input, size);
 }
 
 /* From one request on the pipe to its status: one run, or by futex as many as one process does.
@@ -250,7 +315,7 @@ static int serve_request(struct server *server)
 {
     uint32_t *futex = server->terms.futex ? server->client->futex : NULL;
     pid_t pid, next;
-    int result = choose_end(server) ?: runner_prepare(server->runner, &pid);
+    int result = make_choices(server) ?: runner_prepare(server->runner, &pid);
     if (result < 0)
         return result;
     if (futex)
@@ -262,7 +327,7 @@ static int serve_request(struct server *server)
     while ((result = run(server, 0, &outcome)) == 0) {
         update_status(server);
         /* The futex has no way to tell a status. */
-        if (!futex || !outcome.process_survives ||
+        if (!futex || server->contest || !outcome.process_survives ||
             target_exit_is_crash(&server->target, outcome.status) ||
             (result = runner_prepare(server->runner, &next)) < 0 || next != pid)
             break;
@@ -359,6 +424,8 @@ int afl_serve(struct afl_client *client, const struct target *target, int *statu
     else if (result == 0)
         result = run(&server, 0, &outcome);
     *status = outcome.status;
+    contest_destroy(server.contest);
+    vec_finish(&server.end_input);
     runner_destroy(server.runner);
     afl_input_finish(&server.input);
     dictionary_finish(&server.dictionary);

@@ -7,7 +7,7 @@
 static enum source_kind wanted_source(const struct runner_options *options)
 {
     if (!options->logs_comparisons)
-        return options->target->source;
+        return target_source(options->target);
     return options->target->probes == PROBES_AUTO && HAVE_CODEGEN ? SOURCE_SOFT : SOURCE_NONE;
 }
 
@@ -15,9 +15,10 @@ static int choose_source(struct feedback *feedback)
 {
     bool records = feedback->options->record_folder != NULL;
     enum source_kind kind = wanted_source(feedback->options);
-    int result = source_choose(kind, &feedback->ops);
-    /* A recording needs packets. */
-    if (result == 0 && records && kind == SOURCE_AUTO && feedback->ops->kind == SOURCE_SOFT)
+    int result = source_take(kind, &feedback->ops, &feedback->seat);
+    /* A recording needs packets, and so does the order of branches. */
+    if (result == 0 && (records || feedback->options->last_branches) && kind == SOURCE_AUTO &&
+        feedback->ops->kind == SOURCE_SOFT)
         result = source_choose(SOURCE_SOFT_PT, &feedback->ops);
     if (result == 0 && records && !feedback->ops->save_recording)
         return fail(ERROR_USAGE, "--source %s writes no trace to record; use soft-pt, pt or etm",
@@ -57,6 +58,7 @@ void feedback_finish(struct feedback *feedback)
 {
     if (feedback->source)
         feedback->ops->destroy(feedback->source);
+    source_seat_release(&feedback->seat);
     numbering_destroy(feedback->numbering);
     probe_feedback_finish(&feedback->probes);
     run_coverage_finish_sets(&feedback->output);
@@ -83,6 +85,7 @@ int feedback_start(struct feedback *feedback, const struct space *space, struct 
                                    .record_folder = options->record_folder,
                                    .exact = options->exact,
                                    .keep_tails = options->last_branches,
+                                   .seat = feedback->seat,
                                    .soft_pt = options->target->soft_pt,
                                    .channel = channel};
     return channel_add_lane(channel) ?: feedback->ops->create(&config, &feedback->source);
@@ -91,6 +94,12 @@ int feedback_start(struct feedback *feedback, const struct space *space, struct 
 size_t feedback_map_size(const struct feedback *feedback)
 {
     return numbering_layout(feedback->numbering)->size + probe_feedback_size(&feedback->probes);
+}
+
+int feedback_before_fork(struct feedback *feedback, pid_t server, const struct space *space)
+{
+    return feedback->ops->before_fork ? feedback->ops->before_fork(feedback->source, server, space)
+                                      : 0;
 }
 
 int feedback_begin(struct feedback *feedback, struct program *program, pid_t pid,
@@ -163,7 +172,7 @@ int feedback_collect(struct feedback *feedback, const program_list *programs,
                      struct run_result *result)
 {
     struct run_coverage *coverage = &feedback->output;
-    struct source_output output = {.map = coverage->map};
+    struct source_output output = {coverage->map, result->process_survives};
     if (feedback->options->exact) {
         edge_set_clear(&coverage->edges);
         output.edges = &coverage->edges;

@@ -13,6 +13,7 @@ struct run_coverage {
 struct feedback {
     const struct runner_options *options;
     const struct source_ops *ops;
+    struct source_seat seat;
     struct source *source; /* NULL until the program has its libraries */
     struct numbering *numbering;
     struct probe_feedback probes;
@@ -34,6 +35,7 @@ int feedback_reach_start(struct feedback *feedback, const program_list *programs
                          bool counts_startup);
 
 /* These pass the calls of struct source_ops on, where the source has them. */
+int feedback_before_fork(struct feedback *feedback, pid_t server, const struct space *space);
 int feedback_begin(struct feedback *feedback, struct program *program, pid_t pid,
                    const struct space *space);
 int feedback_code_changed(struct feedback *feedback, pid_t pid, const struct space *space);

@@ -58,6 +58,7 @@ static int on_serve(struct exchange *exchange)
 {
     struct process_state *state = &exchange->session->state;
     const union request *request = &exchange->message.request;
+    state->server = state->server ?: exchange->message.tid;
     state->server_waits = true;
     state->worker_waits = false;
     state->worker = 0;

@@ -80,6 +80,10 @@ static void reclaim_mailboxes(struct session *session)
 
 static int fork_worker(struct session *session, enum reset_way way)
 {
+    const struct space *space = session_root(session)->spaces.items[session->state.entry_space];
+    int result = feedback_before_fork(session->feedback, session->state.server, space);
+    if (result < 0)
+        return result;
     reclaim_mailboxes(session);
     session->state.server_waits = false;
     session->channel.block->mailboxes[MAILBOX_WORKER].state = 0;

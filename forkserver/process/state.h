@@ -21,6 +21,7 @@ struct process_state {
     bool at_entry;
     bool server_waits, worker_waits;
     uint64_t server_runs; /* begun since the program was started */
+    pid_t server;         /* the thread that forks */
     pid_t worker;         /* 0 once it is dead */
     uint32_t entry_space; /* the one that runs start in */
     uint32_t entry_lane;  /* of the thread that they start in */

@@ -6,9 +6,7 @@
 #include "collector/perf/task_counts.h"
 #include "tests/support/support.h"
 
-static struct pmu pmu = {.name = "the software PMU",
-                         .root = "",
-                         .attr = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY}};
+static struct pmu pmu;
 static struct ring ring;
 static int other_cpu;
 
@@ -16,10 +14,10 @@ static void set_up(void)
 {
     struct pmu_request request;
     assert_ok(pmu_request_init(&request));
-    pmu.cpu = pmu_pick_cpu(NULL, &request, NULL);
+    assert_ok(pmu_discover_software(&request, &pmu));
     CPU_CLR(pmu.cpu, &request.cpus);
     other_cpu = pmu_pick_cpu(NULL, &request, NULL);
-    if (ring_init_records(&ring, &pmu) < 0)
+    if (ring_init(&ring, &pmu, &request) < 0)
         cr_skip_test("%s", error_message());
 }
 
@@ -46,7 +44,9 @@ static bool escapes(int cpu, int last_cpu)
         assert_ok(task_counts_add(&counts, &record));
     cr_assert_eq(counts.tasks.count, 1);
     assert_ok(task_counts_observe(&counts));
-    bool escaped = events_close(&events) || task_counts_has_missing(&counts);
+    bool escaped =
+        events_were_escaped(&events, events_read(&events)) || task_counts_has_missing(&counts);
+    events_close(&events);
     task_counts_finish(&counts);
     return escaped;
 }

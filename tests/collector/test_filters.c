@@ -10,7 +10,8 @@ static void add(uint64_t start, uint64_t end, bool in_scope)
     assert_ok(space_create(&space));
     assert_ok(space_add(space, &(struct placement){{start, end}, code, .in_scope = in_scope}));
     assert_ok(filters_add(&filters, space));
-    space_destroy(space);
+    static VEC(struct space *) borrowed;
+    assert_ok(vec_push(&borrowed, space));
 }
 
 static const char *cover(size_t limit)

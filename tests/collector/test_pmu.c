@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "base/file.h"
-#include "collector/perf/pmu.h"
+#include "collector/perf/sinks.h"
 #include "tests/support/support.h"
 
 #define PT "sys/bus/event_source/devices/intel_pt/"
@@ -117,6 +117,70 @@ Test(pmu, etm_says_which_part_is_missing)
     put(ETM "sinks/trbe2", "0x2");
     cr_assert_eq(discover(pmu_discover_etm, "etr"), -ERROR_USAGE);
     assert_contains(error_message(), "choose from: trbe2, trbe10");
+}
+
+Test(pmu, an_etm_that_may_not_trace_is_refused)
+{
+    put_etm();
+    put(ETM "sinks/trbe3", "0x1");
+    put(ETM "cpu3/mgmt/trcauthstatus", "0x8c");
+    assert_ok(discover(pmu_discover_etm, NULL));
+    put(ETM "cpu3/mgmt/trcauthstatus", "0xc8");
+    cr_assert_eq(discover(pmu_discover_etm, NULL), -ERROR_SYSTEM);
+    assert_contains(error_message(), "authentication is off for CPU 3");
+}
+
+static void connect_devices(const char *from, int port, const char *to)
+{
+    cr_assert_eq(shell("mkdir -p %s/connections %s && ln -s \"$PWD/%s\" %s/connections/out:%d",
+                       from, to, to, from, port)
+                     .code,
+                 0);
+}
+
+/* CPUs 0 and 1 reach an ETR behind an ETF; 2 and 3 reach an ETF alone. */
+static struct pmu_request put_two_clusters(void)
+{
+    struct pmu_request request = {.root = scratch(".")};
+    put(ETM "type", "9");
+    put(ETM "format/sinkid", "config2:0-31");
+    for (int cpu = 0; cpu < 4; cpu++) {
+        CPU_SET(cpu, &request.cpus);
+        put(format(ETM "cpu%d/trcidr/trcidr0", cpu), "0x28000ea1");
+        connect_devices(format(ETM "cpu%d", cpu), 0, format("funnel%d", cpu / 2));
+    }
+    connect_devices("funnel0", 0, "tmc_etf0");
+    connect_devices("tmc_etf0", 1, "tmc_etr0");
+    connect_devices("funnel1", 0, "tmc_etf1");
+    put(ETM "sinks/tmc_etf0", "0x1");
+    put(ETM "sinks/tmc_etf1", "0x2");
+    put(ETM "sinks/tmc_etr0", "0x3");
+    return request;
+}
+
+Test(pmu, each_shared_sink_has_one_seat)
+{
+    struct pmu_request request = put_two_clusters();
+    struct source_seat seats[3] = {0};
+    cr_assert_eq(sinks_count_seats(&request), 2);
+    cr_assert(sinks_take_seat(&request, &seats[0]) && seats[0].is_held && seats[0].cpu == 0);
+    cr_assert(sinks_take_seat(&request, &seats[1]) && seats[1].is_held && seats[1].cpu == 2);
+    cr_assert_not(sinks_take_seat(&request, &seats[2]));
+    request.sink = "tmc_etr0";
+    cr_assert_eq(sinks_count_seats(&request), 1);
+    cr_assert_not(sinks_take_seat(&request, &seats[2]));
+    source_seat_release(&seats[0]);
+    cr_assert(sinks_take_seat(&request, &seats[2]));
+}
+
+Test(pmu, trbe_needs_no_seat)
+{
+    struct pmu_request request = put_two_clusters();
+    for (int cpu = 0; cpu < 4; cpu++)
+        put(format(ETM "sinks/trbe%d", cpu), "0x4");
+    struct source_seat seat = {0};
+    cr_assert_eq(sinks_count_seats(&request), SIZE_MAX);
+    cr_assert(sinks_take_seat(&request, &seat) && !seat.is_held);
 }
 
 Test(pmu, refusals_have_remedies)
