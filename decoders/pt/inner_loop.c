@@ -8,7 +8,7 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    READ_AHEAD = 4 * (1 + WORD), /* two packets with an IP, each with padding */
+    READ_AHEAD = 5 * WORD, /* two packets with an IP, each with padding */
 };
 
 static const uint64_t EACH_BYTE = 0x0101010101010101;
@@ -49,8 +49,11 @@ static inline void take(struct loop *loop, enum pt_input input, struct step *ste
 
 static inline void pass_padding(struct loop *loop)
 {
-    uint64_t more = load_word(loop->next + 1);
-    loop->next += more ? 1 + (unsigned)__builtin_ctzll(more) / 8 : 1 + WORD;
+    uint64_t word = load_word(loop->next);
+    if (word)
+        loop->next += (unsigned)__builtin_ctzll(word) / 8;
+    else
+        loop->next += WORD;
 }
 
 static inline bool take_ip(struct loop *loop, enum pt_input input, uint64_t ip, size_t size)
@@ -63,9 +66,13 @@ static inline bool take_ip(struct loop *loop, enum pt_input input, uint64_t ip, 
     /* What the step's note says too, but known without waiting for it. */
     uint32_t state_hash = input == PT_INPUT_DISABLE ? 0 : pt_block_hash(ip, false);
     take(loop, input, step, input == PT_INPUT_FUP ? step->note : state_hash, size);
-    /* Hardware pads after a long packet; asking here predicts better than the next dispatch. */
-    if (size == 7 && !*loop->next)
-        pass_padding(loop);
+    /* Hardware pads a long IP to a word, and often adds a word before the next long packet. A
+     * branch on that lets the next packet be read without waiting for a count of the zeros. */
+    if (size == 7 && !(uint16_t)load_word(loop->next)) {
+        loop->next += 2;
+        if (!(load_word(loop->next) << 8))
+            loop->next += WORD - 1;
+    }
     return true;
 }
 
@@ -79,18 +86,13 @@ static inline uint64_t signed_ip(const uint8_t *packet)
     return (int64_t)(load_word(packet + 1) << 16) >> 16;
 }
 
-/* Which of the two short forms comes is hard to predict, so no branch asks. */
-static inline bool take_short_ip(struct loop *loop, enum pt_input input, unsigned first)
-{
-    static const uint32_t new_bits[] = {UINT16_MAX, UINT32_MAX};
-    size_t is_long = first / PT_IP_LOW_32;
-    return take_ip(loop, input, updated_ip(loop, new_bits[is_long]), 3 + 2 * is_long);
-}
-
+/* Each form has a branch of its own, as a computed size would hold up the next packet. */
 static inline bool take_ip_packet(struct loop *loop, enum pt_input input, unsigned form)
 {
-    if (form - PT_IP_LOW_16 <= PT_IP_LOW_32 - PT_IP_LOW_16)
-        return take_short_ip(loop, input, form);
+    if (form == PT_IP_LOW_16)
+        return take_ip(loop, input, updated_ip(loop, UINT16_MAX), 3);
+    if (form == PT_IP_LOW_32)
+        return take_ip(loop, input, updated_ip(loop, UINT32_MAX), 5);
     if (LIKELY(form == PT_IP_SIGNED_48))
         return take_ip(loop, input, signed_ip(loop->next), 7);
     if (form == PT_IP_LOW_48)
@@ -100,10 +102,10 @@ static inline bool take_ip_packet(struct loop *loop, enum pt_input input, unsign
     return input == PT_INPUT_DISABLE && form == PT_IP_ABSENT && take_ip(loop, input, 0, 1);
 }
 
-/* No byte may be odd, 0 or 2. */
+/* Of a word without odd bytes: none may be 0 or 2. */
 static inline bool is_eight_tnts(uint64_t word)
 {
-    return UNLIKELY(!(word & EACH_BYTE)) && !((word - 4 * EACH_BYTE) & ~word & 0x80 * EACH_BYTE);
+    return !((word - 4 * EACH_BYTE) & ~word & 0x80 * EACH_BYTE);
 }
 
 /* Only a word that comes again soon is worth a step of its own. */
@@ -120,7 +122,8 @@ static inline bool take_tnt(struct loop *loop, struct pt_tuned *tuned, unsigned 
 {
     uint64_t word = load_word(loop->next);
     struct step *step;
-    if (is_eight_tnts(word) && is_recurring(tuned->recent_words, loop->state, word)) {
+    if (UNLIKELY(!(word & EACH_BYTE)) && is_recurring(tuned->recent_words, loop->state, word) &&
+        is_eight_tnts(word)) {
         step = pt_find_step(&loop->steps, pt_step_hash(loop->state_hash, PT_INPUT_EIGHT_TNTS, word),
                             pt_key(loop->state, PT_INPUT_EIGHT_TNTS, 0), word);
         if (!step) {
@@ -156,9 +159,9 @@ static inline bool pass_timing(struct loop *loop)
 }
 
 /* What the general path does from PSB to PSBEND, if the mode stays and the flow fits. */
-static inline bool take_psb(struct loop *loop, struct pt_tuned *tuned)
+static bool take_psb(struct loop *loop, struct pt_tuned *tuned, const uint8_t *end)
 {
-    if (tuned->bytes_end - loop->next < PT_PSB_SHAPE_READS)
+    if (end - loop->next < PT_PSB_SHAPE_READS || *loop->next != (uint8_t)PT_OPCODE_PSB)
         return false;
     const struct pt_psb_shape *shape = pt_psb_shape_at(&tuned->psb_shapes, loop->next);
     if (!shape || (shape->has_isa && shape->isa != tuned->isa))
@@ -226,20 +229,35 @@ static inline bool take_packet(struct loop *loop, struct pt_tuned *tuned)
     if (!(first & 1)) {
         if (first > 2)
             return take_tnt(loop, tuned, first);
-        if (UNLIKELY(first))
-            return take_psb(loop, tuned);
-        pass_padding(loop);
-        return true;
+        if (LIKELY(!first))
+            pass_padding(loop);
+        return !first;
     }
-    if (!((first - (PT_OPCODE_TIP | PT_IP_LOW_16)) & ~PT_IP_LOW_16))
-        return take_short_ip(loop, PT_INPUT_TIP, first);
+    if (first == (PT_OPCODE_TIP | PT_IP_LOW_16))
+        return take_ip_packet(loop, PT_INPUT_TIP, PT_IP_LOW_16);
+    if (first == (PT_OPCODE_TIP | PT_IP_LOW_32))
+        return take_ip_packet(loop, PT_INPUT_TIP, PT_IP_LOW_32);
     if (first == (PT_OPCODE_TIP_PGD | PT_IP_SIGNED_48))
         return take_exit(loop);
     return take_rare_packet(loop, tuned, first);
 }
 
-__attribute__((flatten)) const uint8_t *pt_run_known_steps(struct pt_tuned *tuned,
-                                                           const uint8_t *bytes, const uint8_t *end)
+/* It calls nothing, which leaves it all the registers. */
+__attribute__((flatten, noinline)) static void
+take_packets(struct loop *shared, struct pt_tuned *tuned, const uint8_t *stop)
+{
+    struct loop loop = *shared;
+    while (loop.next < stop && take_packet(&loop, tuned))
+        continue;
+    shared->steps.taken_end = loop.steps.taken_end;
+    shared->next = loop.next;
+    shared->journal = loop.journal;
+    shared->state = loop.state;
+    shared->state_hash = loop.state_hash;
+    shared->last_ip = loop.last_ip;
+}
+
+const uint8_t *pt_run_known_steps(struct pt_tuned *tuned, const uint8_t *bytes, const uint8_t *end)
 {
     if (end - bytes <= READ_AHEAD)
         return bytes;
@@ -252,12 +270,12 @@ __attribute__((flatten)) const uint8_t *pt_run_known_steps(struct pt_tuned *tune
                         pt_state_hash(flow, tuned->state),
                         pt_key(0, 0, tuned->isa),
                         tuned->parser.last_ip};
-    tuned->bytes_end = end;
     /* A step takes a byte at least, so this also keeps within the journal. */
     size_t room = PT_JOURNAL_SIZE - MIN(journal->count + 1, (size_t)PT_JOURNAL_SIZE);
-    end = bytes + MIN((size_t)(end - bytes) - READ_AHEAD, room);
-    while (loop.next < end && take_packet(&loop, tuned))
-        continue;
+    const uint8_t *stop = bytes + MIN((size_t)(end - bytes) - READ_AHEAD, room);
+    do
+        take_packets(&loop, tuned, stop);
+    while (loop.next < stop && take_psb(&loop, tuned, end));
     flow->steps.taken_end = loop.steps.taken_end;
     journal->count = loop.journal - journal->records;
     tuned->state = loop.state;

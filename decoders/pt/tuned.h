@@ -40,7 +40,6 @@ struct pt_tuned {
         enum isa isa;
     } parked;
     uint64_t wanted_word;     /* eight TNTs that the inner loop would like one step for; or 0 */
-    const uint8_t *bytes_end; /* for the inner loop, which has no register to spare */
     /* From here on, nothing is zeroed when a stream starts. */
     struct pt_journal journal;
     uint32_t recent_words[PT_RECENT_WORDS]; /* hashes of a state and eight TNTs */
