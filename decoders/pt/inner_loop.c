@@ -169,7 +169,10 @@ static bool take_psb(struct loop *loop, struct pt_tuned *tuned, const uint8_t *e
     struct pt_journal *journal = &tuned->journal;
     size_t steps_before = loop->journal - journal->records;
     if (shape->fup_offset) {
-        uint64_t ip = signed_ip(loop->next + shape->fup_offset);
+        const uint8_t *fup = loop->next + shape->fup_offset;
+        uint64_t ip = (*fup & PT_IP_FORM_MASK) == PT_IP_SIGNED_48
+                          ? signed_ip(fup)
+                          : load_word(fup + 1) & UINT64_MAX >> 8 * (WORD - shape->ip_size);
         struct step *step =
             find(loop, PT_INPUT_POSITION, pt_key(0, PT_INPUT_POSITION, tuned->isa), ip);
         if (!step)

@@ -27,9 +27,10 @@ static bool add_packet(struct pt_psb_shape *shape, const struct pt_parsed *packe
         mask[0] = 7;
         return (bytes[size] & PT_OPCODE_CYC) != PT_OPCODE_CYC;
     case PT_FUP:
-        if (shape->fup_offset || opcode != (PT_OPCODE_FUP | PT_IP_SIGNED_48))
+        if (shape->fup_offset || !packet->has_ip)
             return false;
         shape->fup_offset = shape->size;
+        shape->ip_size = size - opcode_size;
         break;
     case PT_OTHER:
         if (opcode == PT_OPCODE_TMA) {

@@ -12,7 +12,8 @@ enum {
 
 struct pt_psb_shape {
     uint8_t size;
-    uint8_t fup_offset; /* 0 without a FUP, which has a sign-extended IP of 48 bits */
+    uint8_t fup_offset; /* 0 without a FUP */
+    uint8_t ip_size;
     bool has_isa;
     uint8_t isa;
     uint64_t words[PT_PSB_SHAPE_WORDS], masks[PT_PSB_SHAPE_WORDS]; /* of the bits that matter */
