@@ -133,3 +133,49 @@ Test(pt_damage, a_long_loop_loses_its_last_1024_packets_however_it_is_split)
     vec_finish(&trace.bytes);
     space_destroy(space);
 }
+
+/* Fed a byte at a time, every packet is parsed; fed whole, a known layout is only compared. */
+Test(pt_damage, a_flipped_bit_in_a_familiar_psb_counts_as_in_a_new_one)
+{
+    static const char status[] = "\x19time..."            /* TSC */
+                                 "\x02\x73\x01\x01\0\1\0" /* TMA */
+                                 "\x0f\x04\x59\x07\0\0"   /* CYC, MTC and padding */
+                                 "\x02\x43page.."         /* PIP */
+                                 "\x02\xc8vmcs."          /* VMCS */
+                                 "\x02\x03\x20\0\x99\x20" /* CBR and MODE.TSX */
+                                 "\x02\x23";
+    struct space *space;
+    struct pt_writer trace = {0};
+    assert_ok(space_create(&space));
+    assert_ok(space_add(space, &(struct placement){{0x1000, 0x1002}, (const void *)"\x75\xfe"}));
+    for (int i = 0; i < 6; i++) {
+        write_psb(&trace, ISA_X86_64, 0x1000);
+        trace.bytes.count -= 2; /* its PSBEND */
+        write_raw(&trace, status);
+        write_tnt(&trace, "TT");
+    }
+    struct pipeline *pipeline;
+    struct trace_format format = {TRACE_PT};
+    assert_ok(pipeline_create(&(struct pipeline_options){0}, &pipeline));
+    cr_assert_str_eq(decode(&(struct pipeline_options){0}, &format.pt, space, &trace).edges,
+                     "0x1000 0x1000 12\n");
+    size_t size = trace.bytes.count;
+    for (size_t bit = 8 * size / 3; bit < 8 * size / 2; bit++) {
+        struct decoded decoded[2];
+        trace.bytes.items[bit / 8] ^= 1 << bit % 8;
+        for (int whole = 0; whole < 2; whole++) {
+            struct trace_stream *stream;
+            int result = pipeline_open(pipeline, &format, space, 0, &stream);
+            for (size_t at = 0, piece = whole ? size : 1; at < size && result == 0; at += piece)
+                result = pipeline_feed(stream, trace.bytes.items + at, piece);
+            assert_ok(result ?: pipeline_close(stream));
+            decoded[whole] = collect(pipeline);
+        }
+        cr_assert_str_eq(decoded[0].edges, decoded[1].edges, "bit %zu", bit);
+        cr_assert_arr_eq(&decoded[0].losses, &decoded[1].losses, sizeof decoded[0].losses);
+        trace.bytes.items[bit / 8] ^= 1 << bit % 8;
+    }
+    pipeline_destroy(pipeline);
+    vec_finish(&trace.bytes);
+    space_destroy(space);
+}
