@@ -200,7 +200,7 @@ test_selftest() {
 
 # check_map EDGES MAP: but for its reserved slots, afl-showmap's map has the counts of the edges.
 check_map() {
-    awk -F'[: ]' 'NR == FNR { left[$3]++; next } $1 >= 4 { left[$2 + 0]-- }
+    awk -F'[: ]' 'NR == FNR { left[$3] += /^0x/; next } $1 >= 4 { left[$2 + 0]-- }
         END { for (count in left) if (left[count]) exit 1 }' "$1" "$2"
 }
 

@@ -1,7 +1,8 @@
-/* Usage: afl-drive plain|cmplog RUNS COMMAND
+/* Usage: afl-drive plain|cmplog|dictionary RUNS COMMAND
  *
  * The test client as a program, for scripts. It asks the server that the shell command starts for
- * some runs on empty input, and exits as `hwcov run` would if all of them end alike. */
+ * some runs on empty input, and exits as `hwcov run` would if all of them end alike. With
+ * "dictionary" it also prints the one that the server has sent. */
 #include <err.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -33,7 +34,7 @@ static int drive(struct afl_client *client, int runs)
 int main(int argc, char **argv)
 {
     if (argc != 4)
-        errx(OWN_FAILURE, "usage: afl-drive plain|cmplog RUNS COMMAND");
+        errx(OWN_FAILURE, "usage: afl-drive plain|cmplog|dictionary RUNS COMMAND");
     char input_path[] = P_tmpdir "/afl-drive-XXXXXX";
     if (mkostemp(input_path, O_CLOEXEC) < 0)
         err(OWN_FAILURE, "cannot create %s", input_path);
@@ -44,6 +45,8 @@ int main(int argc, char **argv)
         .cmplog_size = strcmp(argv[1], "cmplog") == 0 ? CMPLOG_SIZE : 0,
     };
     int status = afl_client_init(&client, &options) ?: drive(&client, atoi(argv[2]));
+    if (status >= 0 && strcmp(argv[1], "dictionary") == 0)
+        fwrite(client.dictionary, 1, client.dictionary_size, stdout);
     afl_client_finish(&client, SIGTERM);
     unlink(input_path);
     if (status < 0)

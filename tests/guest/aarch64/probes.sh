@@ -38,17 +38,6 @@ test_cmplog_keeps_all_registers() {
     done
 }
 
-# solves PUZZLE OPTIONS: afl-fuzz finds the crash, which takes CmpLog.
-solves() {
-    mkdir -p seeds
-    echo "The quick brown fox jumps over the lazy dog, twice" >seeds/1
-    AFL_BENCH_UNTIL_CRASH=1 AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 AFL_DISABLE_TRIM=1 \
-        AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_FAST_CAL=1 \
-        afl-fuzz -s 1 -E 3000 -t 20000 -c 0 -i seeds -o "$1" -- \
-        "$BUILD/hwcov" afl "${@:2}" -- "$own/puzzles" "$1" @@ | tail -n 20
-    fails 134 "$own/puzzles" "$1" "$1"/default/crashes/id*0000,*
-}
-
 test_afl_fuzz_solves_a_magic_value_and_a_string() {
     solves magic --source none
     solves strcmp --source none --probes traps

@@ -1,7 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # The agent on AArch64: native runs, resets, loops, the heap checker and the reports.
 
-programs=$BUILD/tests/programs
 own=$BUILD/tests/guest/aarch64
 
 # as_native PROGRAM ARGS: the output and exit code are those of a plain run.
@@ -81,10 +80,14 @@ test_persistent_loop() {
     diff printed - <<<$'call 1: one 4.5\ncall 2: three 6.5'
 }
 
-test_persistent_loop_is_traced() {
-    serve "abc abcd abc" --source etm --persistent parse --input-args 2,3 -- "$own/parser"
-    cmp maps/10 maps/12
-    fails 1 cmp maps/10 maps/11
+# Runs start at the read, each with the early thread and without the file of the one before.
+test_start_point_threads_and_files() {
+    write_inputs "process 1 0" "delegate 2 0" "once 3 0" "delegate 4 0" "once 5 0" "process 6 0"
+    source=none show_maps --reset snapshot -- "$subject" early
+    diff <(cat wanted/* | cut -d' ' -f3) <(grep ^0x printed | cut -d' ' -f3)
+    processes 1
+    [ ! -s errors ]
+    [ ! -e mark ]
 }
 
 test_heap() {
@@ -105,23 +108,8 @@ test_heap_takes_tagged_pointers() {
     grep -q heap-use-after-free errors
 }
 
-test_coverage_and_frontier() {
-    mkdir inputs
-    echo BUx >inputs/1
-    hwcov cov --source etm -j 1 -t 60000 -i inputs -o report -- "$programs/magic" @@ >summary
-    grep -q magic summary
-    hwcov frontier report >ranked
-    grep -q main ranked
-}
-
-test_triage() {
-    mkdir crashes
-    echo segv >crashes/1
-    echo BUG >crashes/2
-    hwcov triage --source none -j 1 -t 60000 --runs 1 --no-heap --no-minimize -i crashes -o store \
-        -- "$programs/magic" @@
-    [ "$(grep -l '"main"' store/*/crash.json | wc -l)" -eq 2 ]
-    grep -q write store/*/crash.json
+test_triage_without_a_source() {
+    check_triage none
 }
 
 # foreign MACHINE: a copy of a program, whose header claims another machine.
@@ -138,13 +126,4 @@ test_other_architectures_are_refused() {
     grep -q "an x86-64 program.*only 64-bit AArch64" errors
     fails 125 hwcov run --source soft -- "$programs/magic" 2>errors
     grep -q "no translator for AArch64" errors
-}
-
-# The whole executable is in scope, so the map has more than the known routine's counts.
-test_afl_cs_proxy() {
-    echo "plain 37 0x1f3" >input
-    AFL_PATH=$BUILD/cli/afl afl-showmap -A -q -r -t 60000 -o map -- "$subject" <input
-    "$subject" <input | cut -d' ' -f3 | sort >wanted
-    [ -s wanted ]
-    [ -z "$(comm -23 wanted <(awk -F: '{ print $2 + 0 }' map | sort))" ]
 }

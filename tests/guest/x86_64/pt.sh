@@ -2,6 +2,8 @@
 # What only Intel PT has.
 # This guest's clock is the host's, so the timeout leaves room for a busy one.
 source=pt timeout=15000 wrap_size=0x40000
+puzzles=$BUILD/tests/probes/puzzles hook=$BUILD/tests/reset/libhook.so
+drop_in=-Q qemu_base=0x4000000000 second_opinion=(--source soft)
 
 # with_processor PARAMETERS: another model, until the test ends.
 with_processor() {
@@ -21,6 +23,13 @@ test_broadwell() {
 test_patches_without_filters() {
     with_processor broadwell=1
     check_patches
+}
+
+# The hardware stops at the end of each region, unless the interrupt has come in time.
+test_broadwell_changes_regions() {
+    with_processor broadwell=1
+    test_ring_wraps
+    test_truncation_is_flagged
 }
 
 test_hypervisor_is_named() {

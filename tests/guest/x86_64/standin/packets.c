@@ -228,6 +228,8 @@ static int on_trap(struct notifier_block *block, unsigned long reason, void *dat
         return NOTIFY_DONE;
     trap->regs->flags &= ~X86_EFLAGS_TF;
     if (is_stepping(unit)) {
+        if (trap->regs->ip == unit->ip)
+            repeats_hasten(trap->regs);
         retire(unit, trap->regs->ip);
         unit->ip = trap->regs->ip;
         unit->stepped = true;

@@ -61,5 +61,8 @@ bool output_is_on(const struct unit *unit);
 void output_put(struct unit *unit, u64 bytes, unsigned count);
 void output_fail(struct unit *unit);
 
+/* repeats.c: does the rounds of a repeated string instruction, but for its last and its faults. */
+void repeats_hasten(struct pt_regs *regs);
+
 /* driver.c */
 void driver_on_pmi(struct irq_work *pmi);
