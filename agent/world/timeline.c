@@ -77,16 +77,25 @@ static uint64_t keep_up(struct timeline *line)
     return real;
 }
 
+/* With --socket, waits and timers are simulated too, so real time need not come into it. */
+static bool is_simulated(const struct timeline *line)
+{
+    return agent.boot->network.input.protocol != ENDPOINT_NONE && !line->is_live;
+}
+
 uint64_t timeline_peek(void)
 {
     struct timeline *line = &agent.channel->timeline;
-    keep_up(line);
+    if (!is_simulated(line))
+        keep_up(line);
     return line->elapsed;
 }
 
 uint64_t timeline_read(void)
 {
     struct timeline *line = &agent.channel->timeline;
+    if (is_simulated(line))
+        return __atomic_add_fetch(&line->elapsed, MICROSECOND, __ATOMIC_RELAXED);
     uint64_t real = keep_up(line), shown = line->elapsed;
     return __atomic_add_fetch(&line->elapsed, time_tick(shown, real) - shown, __ATOMIC_RELAXED);
 }
