@@ -123,6 +123,7 @@ enum network_role {
     NET_LOCK,
     NET_FUTEX,
     NET_YIELD,
+    NET_ALARM,
     NET_REFUSE, /* it would reach sockets in a way that the agent cannot see */
 };
 

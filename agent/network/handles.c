@@ -103,8 +103,9 @@ void handles_note_received(const struct thread *thread, const struct msghdr *mes
 }
 
 /* As in the kernel, a watch goes with the last descriptor of its socket or set. */
-static void forget(int fd)
+static void forget(const struct thread *thread, int fd)
 {
+    alarms_forget(thread, fd);
     uint16_t handle = handles.sockets[fd], set = handles.sets[fd];
     handles.sockets[fd] = handles.sets[fd] = 0;
     if ((!handle || has_handle(handles.sockets, handle)) && (!set || has_handle(handles.sets, set)))
@@ -136,7 +137,7 @@ long handles_close(struct net_call *request)
     if (result < 0 || (is_range && (arguments[2] & CLOSE_RANGE_CLOEXEC)))
         return result;
     for (uint32_t fd = arguments[0]; fd <= last && is_tracked(request->thread, (int)fd); fd++)
-        forget((int)fd);
+        forget(request->thread, (int)fd);
     return result;
 }
 
@@ -150,7 +151,7 @@ long handles_duplicate(struct net_call *request)
         socket->is_shared = true;
     if (fd == old || !is_tracked(thread, (int)fd))
         return fd;
-    forget((int)fd);
+    forget(thread, (int)fd);
     handles.sockets[fd] = handle_of(socket);
     handles.sets[fd] = is_tracked(thread, old) ? handles.sets[old] : 0;
     return fd;

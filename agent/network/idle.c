@@ -1,8 +1,9 @@
 /* What happens when every task waits. The first of these that applies:
  *
  * 1. A sleep ends, if it is part of the work that the peer has caused.
- * 2. The peer takes its next step, if the program waits for that.
- * 3. A timed wait ends, if the program has still something to do for the peer.
+ * 2. The peer takes its next step, if the program waits for that. Before its last, it allows for
+ *    an answer that a new timer is to bring.
+ * 3. A timed wait ends or an alarm expires, if the program has still something to do for the peer.
  * 4. The run ends.
  *
  * Most servers have timers that recur for ever, so each kind of wait has a budget. */
@@ -14,6 +15,8 @@ enum {
     CLOSING_EXPIRATIONS = 16,    /* while it keeps a connection that the peer has closed */
     STARTING_PATIENCE_MS = 1000, /* for what the simulation cannot see, such as a timerfd */
 };
+
+#define LONGEST_ANSWER (5 * SECOND)
 
 uint64_t idle_now(void)
 {
@@ -40,6 +43,13 @@ static void expire_until(uint64_t time)
     tasks_each (task)
         if (is_timed(task) && task->deadline <= time)
             task->has_expired = task->is_woken = true;
+    alarms_each (alarm) {
+        if (!alarm->deadline || alarm->deadline > time)
+            continue;
+        alarm->is_due = true;
+        tasks_each (task)
+            task->is_woken |= task->process == alarm->process && task->state == TASK_WAITS;
+    }
 }
 
 void idle_pass_time(uint64_t length)
@@ -48,14 +58,14 @@ void idle_pass_time(uint64_t length)
 }
 
 /* False if the real clock has not got there yet. */
-static bool reach_deadline(const struct task *task)
+static bool reach_deadline(uint64_t deadline)
 {
-    uint64_t left = time_after(task->deadline, idle_now());
+    uint64_t left = time_after(deadline, idle_now());
     if (left && !agent.boot->fixed_clock) {
         pause_really(MIN(left, 10 * MILLISECOND));
         return false;
     }
-    expire_until(task->deadline);
+    expire_until(deadline);
     return true;
 }
 
@@ -66,31 +76,56 @@ static bool end_nap(void)
         if (is_timed(task) && task->wait.is_sleep && task->naps &&
             (!first || task->deadline < first->deadline))
             first = task;
-    if (first && reach_deadline(first))
+    if (first && reach_deadline(first->deadline))
         first->naps--;
     return first != NULL;
 }
 
-static bool goes_before(const struct task *a, const struct task *b, bool prefers_engaged)
+/* UINT64_MAX if there is none. */
+static uint64_t first_deadline(bool of_engaged)
 {
-    if (prefers_engaged && a->is_engaged != b->is_engaged)
-        return a->is_engaged;
-    return a->deadline < b->deadline;
+    uint64_t first = UINT64_MAX;
+    tasks_each (task)
+        if (is_timed(task) && (task->is_engaged || !of_engaged))
+            first = MIN(first, task->deadline);
+    alarms_each (alarm)
+        if (alarm->deadline && !alarm->is_due)
+            first = MIN(first, alarm->deadline);
+    return first;
 }
 
 /* An engaged task's timer may be far off, behind many routine ones. But it may also be a mere time
- * limit on work that a routine one will do. So the two take turns. */
+ * limit on work that a routine one will do. So after a while, the two take turns. */
 static bool end_timed_wait(uint32_t budget)
 {
     uint32_t *expirations = &simulation->head.peer.expirations;
-    bool prefers_engaged = *expirations >= budget / 2 && *expirations % 2;
-    struct task *first = NULL;
-    tasks_each (task)
-        if (is_timed(task) && (!first || goes_before(task, first, prefers_engaged)))
-            first = task;
-    if (!first || *expirations >= budget)
+    uint64_t first = UINT64_MAX;
+    if (*expirations >= budget / 2 && *expirations % 2)
+        first = first_deadline(true);
+    if (first == UINT64_MAX)
+        first = first_deadline(false);
+    if (first == UINT64_MAX || *expirations >= budget)
         return false;
     *expirations += reach_deadline(first);
+    return true;
+}
+
+static bool await_answer(void)
+{
+    const struct peer *peer = &simulation->head.peer;
+    uint64_t first = first_deadline(true);
+    /* Limits that are given in milliseconds move a little each time. */
+    return peer->stage == PEER_SENDS && peer->sent && !peer->is_answered &&
+           peer->sent == agent.channel->network.message_count &&
+           first < idle_now() + LONGEST_ANSWER && first + 2 * MILLISECOND < peer->routine &&
+           end_timed_wait(CLOSING_EXPIRATIONS);
+}
+
+static bool let_peer_act(struct socket *awaited)
+{
+    if (!peer_act(awaited))
+        return false;
+    simulation->head.peer.routine = first_deadline(false);
     return true;
 }
 
@@ -165,14 +200,14 @@ void idle_step(void)
         start_runs_in(&simulation->tasks[awaited->awaiter % TASK_CAPACITY]);
         return;
     }
-    if (await_outside() || (!is_absent && end_nap()))
+    if (await_outside() || (!is_absent && end_nap()) || await_answer())
         return;
-    if (awaited && peer_is_drained() && peer_act(awaited))
+    if (awaited && peer_is_drained() && let_peer_act(awaited))
         return;
     if (end_timed_wait(expirations_due()))
         return;
     /* It wants more before it reads what it has. */
-    if (awaited && socket_is_stream(awaited) && peer_act(awaited))
+    if (awaited && socket_is_stream(awaited) && let_peer_act(awaited))
         return;
     simulation->head.has_ended = true;
 }

@@ -136,6 +136,7 @@ static const struct {
     [NET_LOCK] = {waits_for_lock},
     [NET_FUTEX] = {waits_futex},
     [NET_YIELD] = {waits_yield},
+    [NET_ALARM] = {alarms_perform},
     [NET_REFUSE] = {refuse},
 };
 

@@ -200,6 +200,7 @@ bool peer_act(struct socket *socket)
         return false;
     set_socket(socket);
     socket->changes++;
+    peer()->is_answered = false;
     peer()->expirations = 0;
     scheduler_stir();
     return true;
@@ -302,6 +303,7 @@ void peer_consume(struct thread *thread, const struct socket *socket, size_t siz
 
 bool peer_receive(struct thread *thread, const uint8_t *bytes, size_t size, bool begins_datagram)
 {
+    peer()->is_answered = true;
     do {
         size_t length = size;
         uint8_t *room = begin_record(thread, &length);

@@ -8,7 +8,7 @@
 
 #include "agent/network/simulation.h"
 
-#define LONGEST_TURN (50 * MILLISECOND)
+#define LONGEST_TURN (20 * MILLISECOND)
 /* Another process may be dead already when it gets the turn. */
 #define FIRST_LOOK MILLISECOND
 
@@ -121,6 +121,10 @@ static bool has_task(enum task_state state)
 
 void scheduler_pass_turn(struct thread *thread)
 {
+    bool holds_connection = handles_hold(peer_socket());
+    tasks_each (task)
+        if (task->process == thread->task->process)
+            task->holds_connection = holds_connection;
     if (has_task(TASK_RUNS))
         return;
     struct task *next = NULL;
@@ -151,31 +155,37 @@ static void await_deaths(void)
     }
 }
 
-/* Requests to the supervisor count, as a task waits long for its translations. */
-static uint32_t progress(void)
+static struct task *find_runner(const struct task *own)
 {
-    return simulation->head.turns + agent.channel->doorbell;
+    struct task *found = NULL;
+    tasks_each (task)
+        if (task != own && (task->state == TASK_RUNS || (task->state == TASK_OVERDUE && !found)))
+            found = task;
+    return found;
 }
 
 /* Between two runs there is a stopper, which it takes the call lock to become. */
-static void look_at_others(struct thread *thread, bool is_stuck)
+static void look_at_runner(struct thread *thread, struct activity *activity)
 {
+    struct task *runner = agent.stopper ? NULL : find_runner(thread->task);
+    if (!runner)
+        return;
+    struct activity now = stalls_observe(runner);
+    bool is_dead = runner->pid != thread->pid && !agent.is_nested && tasks_has_ended(runner->pid);
+    if (!is_dead && !stalls_judge(activity, now))
+        return;
     call_lock_take(thread);
-    if (!agent.stopper && thread->task->state != TASK_FREE && try_lock()) {
-        tasks_each (task) {
-            if (task == thread->task || (task->state != TASK_RUNS && task->state != TASK_OVERDUE))
-                continue;
-            if (task->pid != thread->pid && !agent.is_nested && tasks_has_ended(task->pid))
-                tasks_forget_process(task->process);
-            else if (is_stuck)
-                task->state = TASK_OVERDUE;
-        }
-        if (is_stuck) {
+    if (!agent.stopper && try_lock()) {
+        if (now.progress == stalls_progress() && runner == find_runner(thread->task)) {
+            runner->state = TASK_OVERDUE;
+            if (is_dead)
+                tasks_forget_process(runner->process);
+            else
+                idle_pass_time(LONGEST_TURN);
             simulation->head.turns++;
             scheduler_stir();
-            idle_pass_time(LONGEST_TURN);
+            scheduler_pass_turn(thread);
         }
-        scheduler_pass_turn(thread);
         scheduler_unlock();
     }
     call_lock_release(thread);
@@ -196,7 +206,7 @@ static void leave_to_server(const struct task *task)
     if (!server || task->state != TASK_LINGERS || task->process == simulation->head.host)
         return;
     while (!tasks_has_ended(server))
-        sys(nanosleep, &(struct timespec){.tv_nsec = 2 * LONGEST_TURN});
+        sys(nanosleep, &(struct timespec){.tv_nsec = 5 * LONGEST_TURN});
     sys(exit_group, 0);
 }
 
@@ -216,21 +226,22 @@ static long sleep_on(struct thread *thread, uint32_t state, uint64_t length)
 static bool sleep_for_turn(struct thread *thread, uint64_t length)
 {
     struct task *task = thread->task;
+    struct activity activity = {stalls_progress() - 1};
     for (uint32_t state; (state = state_of(task)) != TASK_RUNS && state != TASK_OVERDUE;) {
         if (must_leave(thread))
             return false;
-        uint32_t before = progress();
         /* A stop counts it as at rest. */
         thread->reaches_outside = true;
         if (sleep_on(thread, state, length) != -ETIMEDOUT)
             continue;
         leave_to_server(task);
-        look_at_others(thread, length == LONGEST_TURN && progress() == before);
+        look_at_runner(thread, &activity);
         length = LONGEST_TURN;
     }
     thread->reaches_outside = false;
     parking_disturb((uint64_t)task);
     await_deaths();
+    alarms_fire(thread);
     return true;
 }
 
@@ -238,18 +249,16 @@ bool scheduler_await_turn(struct thread *thread)
 {
     if (!thread->task && thread->owns_memory)
         task_of(thread);
-    return !thread->task || state_of(thread->task) == TASK_RUNS ||
-           sleep_for_turn(thread, LONGEST_TURN);
+    if (!thread->task)
+        return true;
+    thread->task->tid = thread->tid;
+    return state_of(thread->task) == TASK_RUNS || sleep_for_turn(thread, LONGEST_TURN);
 }
 
 bool scheduler_yield(struct thread *thread, enum task_state state)
 {
     struct task *task = thread->task;
-    bool holds_connection = handles_hold(peer_socket());
     scheduler_lock();
-    tasks_each (each)
-        if (each->process == task->process)
-            each->holds_connection = holds_connection;
     task->state = state;
     scheduler_pass_turn(thread);
     bool goes_outside = successor && successor->process != task->process;

@@ -10,6 +10,8 @@
 enum {
     TASK_CAPACITY = 1024,
     SOCKET_CAPACITY = 256,
+    ALARM_CAPACITY = 16,
+    REAL_PATIENCE_MS = 1000, /* for an answer from the real network */
     TASK_NAPS = 16,
 };
 
@@ -50,7 +52,7 @@ struct wait {
 struct task {
     uint32_t state;   /* an enum task_state, and a futex */
     uint32_t process; /* the number of the fork that made it; 0 for the first */
-    int pid;
+    int pid, tid;
     uint32_t checked; /* the epoch in which its wait was last found to go on */
     struct wait wait;
     uint64_t deadline;
@@ -62,6 +64,14 @@ struct task {
     bool is_in_wait; /* it has left its wait only to park */
     bool holds_connection;
     bool is_descendant; /* of an exec, so it cannot become the forkserver */
+};
+
+struct alarm {
+    uint64_t deadline; /* 0 for a free entry */
+    uint64_t interval;
+    uint32_t process;
+    int fd; /* of a timerfd; or -1 for SIGALRM */
+    bool is_due;
 };
 
 struct address {
@@ -106,6 +116,8 @@ struct peer {
     uint32_t taken;  /* those that are read to their end, */
     uint32_t offset; /* and the bytes read of the next */
     uint32_t logged;
+    bool is_answered; /* its last message */
+    uint64_t routine; /* the first deadline that there was as it sent that; or UINT64_MAX */
     uint32_t expirations; /* since it last acted */
     uint32_t patience;    /* real milliseconds that are left for a real answer */
 };
@@ -122,6 +134,7 @@ struct simulation {
         bool awaits_start, has_ended;
         uint16_t ports_given;
         struct peer peer;
+        struct alarm alarms[ALARM_CAPACITY];
     } head;
     struct task tasks[TASK_CAPACITY];
     struct socket sockets[SOCKET_CAPACITY];
@@ -139,6 +152,9 @@ extern struct simulation *simulation;
     for (struct socket *socket = simulation->sockets;                                        \
          socket < simulation->sockets + MIN(simulation->head.socket_count, SOCKET_CAPACITY); \
          socket++)
+
+#define alarms_each(item) \
+    for (struct alarm *item = simulation->head.alarms; item < simulation->head.alarms + ALARM_CAPACITY; item++)
 
 struct net_call {
     struct thread *thread;
@@ -166,6 +182,28 @@ void scheduler_give(struct task *task);
 void scheduler_pass_turn(struct thread *thread);
 /* Ends the turn, and returns with the next. False if the thread has to park first. */
 bool scheduler_yield(struct thread *thread, enum task_state state);
+
+/* ---- stalls.c ---- */
+
+struct activity {
+    uint32_t progress; /* of the whole program */
+    bool is_blocked;   /* in the kernel */
+    uint64_t ticks;    /* of CPU time */
+};
+
+/* Goes up with each turn, and with each request to the supervisor. */
+uint32_t stalls_progress(void);
+struct activity stalls_observe(const struct task *task);
+/* Whether it has been stuck since `first`, which is kept up to date. */
+bool stalls_judge(struct activity *first, struct activity now);
+
+/* ---- alarms.c ---- */
+
+long alarms_perform(struct net_call *request);
+/* The descriptor is closed. */
+void alarms_forget(const struct thread *thread, int fd);
+/* Those of the thread's process that are due. */
+void alarms_fire(const struct thread *thread);
 
 /* ---- tasks.c ---- */
 

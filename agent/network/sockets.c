@@ -169,6 +169,8 @@ long sockets_route(struct net_call *request, const struct address *to)
         if (!socket->is_real)
             readiness_hand_over(socket);
         socket->is_real = true;
+        if (agent.boot->network.reaches_others)
+            simulation->head.peer.patience = REAL_PATIENCE_MS;
         return 0;
     }
     if (socket->family != AF_UNIX || to->family != AF_UNIX) {

@@ -78,6 +78,9 @@ void tasks_forget_process(uint32_t process)
     tasks_each (task)
         if (task->process == process)
             task->state = TASK_FREE;
+    alarms_each (alarm)
+        if (alarm->process == process)
+            alarm->deadline = 0;
     scheduler_wake_all();
 }
 

@@ -10,7 +10,6 @@
 enum {
     LARGEST_DATAGRAM = 65507,
     PIECE_SIZE = 8192,
-    REAL_PATIENCE_MS = 1000,
 };
 
 /* A call's buffers, and how far it has got in them. */

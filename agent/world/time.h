@@ -101,6 +101,8 @@ void wait_end(const struct syscall *call, const struct timed_wait *wait, long re
 long timers_alarm(struct thread *thread, const struct syscall *call);
 long timers_set_interval(struct thread *thread, const struct syscall *call);
 long timers_create(struct thread *thread, const struct syscall *call);
+/* How long it is until a timer that this call sets to `value` expires. */
+uint64_t timers_length(struct thread *thread, const struct syscall *call, uint64_t value);
 /* timer_settime and timerfd_settime. */
 long timers_set(struct thread *thread, const struct syscall *call);
 /* After any call that has succeeded: a socket's time limit is a timer too. */

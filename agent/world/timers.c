@@ -80,6 +80,14 @@ static int clock_of_timer(const struct syscall *call, uint64_t deadline)
     return deadline > line->date / 2 + line->uptime / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
 }
 
+uint64_t timers_length(struct thread *thread, const struct syscall *call, uint64_t value)
+{
+    uint64_t now;
+    bool is_deadline = value && (call->arguments[1] & TIMER_ABSTIME) &&
+                       clock_shown(thread, clock_of_timer(call, value), &now);
+    return is_deadline ? MAX(time_after(value, now), 1U) : value;
+}
+
 long timers_set(struct thread *thread, const struct syscall *call)
 {
     struct syscall real = *call;

@@ -1,0 +1,16 @@
+server_threads = dependency('threads')
+test_depends += [
+  executable('isolate', 'programs/isolate.c', override_options: as_target),
+  executable('real-peer', 'programs/real_peer.c', override_options: as_target),
+  executable('server', 'programs/server.c', dependencies: server_threads,
+    override_options: as_target),
+  executable('server-static', 'programs/server.c', dependencies: server_threads,
+    link_args: '-static', override_options: as_target),
+]
+
+if is_variable('run_support')
+  test_programs += {
+    'network': files('isolated.c', 'test_messages.c', 'test_servers.c', 'test_simulation.c',
+      'test_tools.c'),
+  }
+endif
