@@ -27,6 +27,7 @@ class Setup:
     command: Command
     options: Sequence[str] = ()  # of afl-fuzz
     environment: dict[str, str] = field(default_factory=dict)
+    wrapper: Command = ()  # around afl-fuzz; it may change the user
 
 
 def under_hwcov(bench: Bench, options: str, command: Command) -> Setup:
@@ -55,13 +56,22 @@ def in_memory() -> 'tempfile.TemporaryDirectory[str]':
     return tempfile.TemporaryDirectory(dir='/dev/shm')
 
 
+def open_to_all(*folders: Path | str) -> None:
+    """What another user has made there stays theirs."""
+    run(['find', *folders, '-user', str(os.getuid()), '!', '-type', 'l',
+         '-exec', 'chmod', 'a+rwX', '{}', '+'])
+
+
 def fuzz(bench: Bench, setup: Setup, seed: bytes, options: list[str], environment: dict[str, str],
          core: int = -1) -> tuple[Path, str]:
     """Gives the instance's output folder and what afl-fuzz printed. `core` indexes our cores."""
     out = Path(tempfile.mkdtemp(dir=bench.scratch))
     with in_memory() as memory, in_memory() as working:
-        finished = run(['taskset', '-c', str(sorted(os.sched_getaffinity(0))[core]), 'afl-fuzz',
-                        '-i', write_files(bench, [seed]), '-o', out, *options, *setup.options,
+        seeds = write_files(bench, [seed])
+        if setup.wrapper:
+            open_to_all(bench.scratch, memory, working)
+        finished = run(['taskset', '-c', str(sorted(os.sched_getaffinity(0))[core]), *setup.wrapper,
+                        'afl-fuzz', '-i', seeds, '-o', out, *options, *setup.options,
                         '--', *setup.command],
                        {**SETTINGS, 'AFL_TMPDIR': memory, **environment, **setup.environment},
                        working)
@@ -77,8 +87,9 @@ def replay_rate(bench: Bench, setup: Setup, seed: bytes, core: int = -1,
                 input_count: int = INPUT_COUNT) -> float:
     """Executions a second of afl-fuzz's own loop, on fixed variants of the seed."""
     inputs = write_files(bench, samples.variants(seed, input_count))
+    mutator = shutil.copy(replayer(bench), bench.scratch) if setup.wrapper else replayer(bench)
     out, printed = fuzz(bench, setup, seed, ['-t', str(RUN_LIMIT_MS), '-V', '300'], {
-        'AFL_CUSTOM_MUTATOR_LIBRARY': str(replayer(bench)), 'AFL_CUSTOM_MUTATOR_ONLY': '1',
+        'AFL_CUSTOM_MUTATOR_LIBRARY': str(mutator), 'AFL_CUSTOM_MUTATOR_ONLY': '1',
         'AFL_DISABLE_TRIM': '1', 'AFL_FAST_CAL': '1', 'REPLAY_INPUTS': str(inputs),
         'REPLAY_SECONDS': str(REPLAY_SECONDS)}, core)
     rate = re.search(r'^replayed (\S+) a second', printed, re.MULTILINE)

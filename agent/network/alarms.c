@@ -1,5 +1,5 @@
-/* alarm, the real-time interval timer and timerfd, on simulated time. Like a timed wait, one expires
- * only when the program has nothing else to do. */
+/* alarm, the real-time interval timer and timerfd, on simulated time. Like a timed wait, one
+ * expires only when the program has nothing else to do. */
 #include <sys/time.h>
 #include <sys/timerfd.h>
 
@@ -40,8 +40,9 @@ static bool set(const struct thread *thread, int fd, struct setting setting)
         if (!chosen && !alarm->deadline)
             chosen = alarm;
     if (chosen)
-        *chosen = (struct alarm){setting.length ? idle_now() + MIN(setting.length, LONGEST_TIME) : 0,
-                                 MIN(setting.interval, LONGEST_TIME), thread->task->process, fd};
+        *chosen =
+            (struct alarm){setting.length ? idle_now() + MIN(setting.length, LONGEST_TIME) : 0,
+                           MIN(setting.interval, LONGEST_TIME), thread->task->process, fd};
     return chosen || !setting.length;
 }
 

@@ -12,7 +12,7 @@
 enum {
     STARTING_EXPIRATIONS = 4096, /* before the program waits on the socket */
     SERVING_EXPIRATIONS = 128,   /* while there is input that it does not ask for */
-    CLOSING_EXPIRATIONS = 16,    /* while it keeps a connection that the peer has closed */
+    CLOSING_EXPIRATIONS = 16,    /* while it is still at work on the last of it */
     STARTING_PATIENCE_MS = 1000, /* for what the simulation cannot see, such as a timerfd */
 };
 
@@ -94,19 +94,30 @@ static uint64_t first_deadline(bool of_engaged)
     return first;
 }
 
-/* An engaged task's timer may be far off, behind many routine ones. But it may also be a mere time
- * limit on work that a routine one will do. So after a while, the two take turns. */
+/* 0 if there is none. */
+static uint64_t last_deadline(uint64_t limit)
+{
+    uint64_t last = 0;
+    tasks_each (task)
+        if (is_timed(task) && task->deadline <= limit)
+            last = MAX(last, task->deadline);
+    alarms_each (alarm)
+        if (!alarm->is_due && alarm->deadline <= limit)
+            last = MAX(last, alarm->deadline);
+    return last;
+}
+
+/* The timer that matters may be far off, behind many rounds of routine ones. So time goes on in
+ * ever longer strides, up to weeks at the end of the budget, and those within a stride expire at
+ * once. */
 static bool end_timed_wait(uint32_t budget)
 {
     uint32_t *expirations = &simulation->head.peer.expirations;
-    uint64_t first = UINT64_MAX;
-    if (*expirations >= budget / 2 && *expirations % 2)
-        first = first_deadline(true);
-    if (first == UINT64_MAX)
-        first = first_deadline(false);
+    uint64_t first = first_deadline(false);
     if (first == UINT64_MAX || *expirations >= budget)
         return false;
-    *expirations += reach_deadline(first);
+    uint64_t stride = agent.boot->fixed_clock ? MILLISECOND << (32 * *expirations / budget) : 0;
+    *expirations += reach_deadline(MAX(first, last_deadline(idle_now() + stride)));
     return true;
 }
 
@@ -175,7 +186,7 @@ static void await_opening(void)
         give_up(NETWORK_NOT_OPENED);
 }
 
-static uint32_t expirations_due(void)
+static uint32_t expirations_due(bool is_awaited)
 {
     const struct socket *socket = peer_socket();
     bool is_held = false;
@@ -185,7 +196,7 @@ static uint32_t expirations_due(void)
         return 0;
     if (!peer_is_spent() || !peer_is_drained())
         return SERVING_EXPIRATIONS;
-    return socket && socket_has_connections(socket) ? CLOSING_EXPIRATIONS : 0;
+    return is_awaited && socket && !socket_has_connections(socket) ? 0 : CLOSING_EXPIRATIONS;
 }
 
 void idle_step(void)
@@ -204,7 +215,7 @@ void idle_step(void)
         return;
     if (awaited && peer_is_drained() && let_peer_act(awaited))
         return;
-    if (end_timed_wait(expirations_due()))
+    if (end_timed_wait(expirations_due(awaited)))
         return;
     /* It wants more before it reads what it has. */
     if (awaited && socket_is_stream(awaited) && let_peer_act(awaited))

@@ -116,8 +116,8 @@ struct peer {
     uint32_t taken;  /* those that are read to their end, */
     uint32_t offset; /* and the bytes read of the next */
     uint32_t logged;
-    bool is_answered; /* its last message */
-    uint64_t routine; /* the first deadline that there was as it sent that; or UINT64_MAX */
+    bool is_answered;     /* its last message */
+    uint64_t routine;     /* the first deadline that there was as it sent that; or UINT64_MAX */
     uint32_t expirations; /* since it last acted */
     uint32_t patience;    /* real milliseconds that are left for a real answer */
 };
@@ -153,8 +153,9 @@ extern struct simulation *simulation;
          socket < simulation->sockets + MIN(simulation->head.socket_count, SOCKET_CAPACITY); \
          socket++)
 
-#define alarms_each(item) \
-    for (struct alarm *item = simulation->head.alarms; item < simulation->head.alarms + ALARM_CAPACITY; item++)
+#define alarms_each(item)                              \
+    for (struct alarm *item = simulation->head.alarms; \
+         item < simulation->head.alarms + ALARM_CAPACITY; item++)
 
 struct net_call {
     struct thread *thread;

@@ -62,9 +62,8 @@ struct activity stalls_observe(const struct task *task)
 
 bool stalls_judge(struct activity *first, struct activity now)
 {
-    bool is_stuck = first->progress == now.progress &&
-                    ((first->is_blocked && now.is_blocked) ||
-                     now.ticks >= first->ticks + SPINNING_TICKS);
+    bool is_stuck = first->progress == now.progress && ((first->is_blocked && now.is_blocked) ||
+                                                        now.ticks >= first->ticks + SPINNING_TICKS);
     if (is_stuck || first->progress != now.progress)
         *first = now;
     first->is_blocked = now.is_blocked;

@@ -6,6 +6,9 @@
 
 #include "base/file.h"
 
+/* Where scripts/install-packages unpacks them. */
+#define SERVERS "/opt/hwcov-servers/usr"
+
 enum {
     EXIT_NO_NAMESPACE = 77
 };
@@ -21,10 +24,11 @@ struct outcome isolated(const char *pattern, ...)
     free(script);
     /* Never removed from within the namespace, where the build is mounted on it. */
     mkdir(scratch("build"), 0755);
-    struct outcome outcome =
-        shell("chmod -R a+rwX . && " BUILD_ROOT "/tests/network/isolate " BUILD_ROOT " build -- env "
-              "HOME=$PWD XDG_CACHE_HOME=$PWD/cache TMPDIR=/tmp "
-              "PATH=$PWD/build:$PWD/build/tests/network:$PATH:/usr/sbin sh script");
+    struct outcome outcome = shell(
+        "chmod -R a+rwX . && " BUILD_ROOT "/tests/network/isolate " BUILD_ROOT " build -- env "
+        "HOME=$PWD XDG_CACHE_HOME=$PWD/cache TMPDIR=/tmp "
+        "PATH=$PWD/build:$PWD/build/tests/network:$PATH:/usr/sbin:" SERVERS "/bin:" SERVERS
+        "/sbin sh script");
     if (outcome.code == EXIT_NO_NAMESPACE)
         cr_skip_test("servers cannot be isolated here: %s", outcome.err);
     return outcome;

@@ -25,15 +25,17 @@ Test(servers, dnsmasq)
 
 Test(servers, lighttpd)
 {
-    set_input("GET /page HTTP/1.1\r\nHost: a\r\n\r\n" NEXT "GET /none HTTP/1.1\r\nHost: a\r\n\r\n" NEXT
-              "nonsense\r\n\r\n");
-    shell("seq 30000 > page; printf 'server.document-root=\"%%s\"\\nserver.port=8080' $PWD > conf");
+    set_input("GET /page HTTP/1.1\r\nHost: a\r\n\r\n" NEXT
+              "GET /none HTTP/1.1\r\nHost: a\r\n\r\n" NEXT "nonsense\r\n\r\n");
+    shell(
+        "seq 30000 > page; printf 'server.document-root=\"%%s\"\\nserver.port=8080\\n"
+        "server.compat-module-load=\"disable\"\\nserver.modules=(\"mod_staticfile\")' $PWD > conf");
     assert_as_real("auto", "tcp:8080", "lighttpd -D -f conf");
 }
 
 Test(servers, redis)
 {
-    set_input("SET a 1\r\n" NEXT "INCR a\r\n" NEXT "BLPOP b 0.01\r\n" NEXT "GET a\r\n");
+    set_input("SET a 1\r\n" NEXT "INCR a\r\n" NEXT "LPUSH a b\r\n" NEXT "GET a\r\n");
     assert_as_real("auto", "tcp:6379", "redis-server --port 6379");
 }
 

@@ -12,7 +12,7 @@ static void assert_as_real(const char *socket, const char *peer, const char *com
 
 Test(simulation, each_way_of_waiting_gets_the_messages_as_they_were_sent)
 {
-    const char *const ways[] = {"block", "batch", "poll", "select", "level",
+    const char *const ways[] = {"block", "batch", "poll",   "select", "level",
                                 "edge",  "once",  "nested", "spin",   "doze"};
     set_input(TALK);
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
@@ -23,12 +23,13 @@ Test(simulation, each_way_of_waiting_gets_the_messages_as_they_were_sent)
 
 Test(simulation, each_kind_of_socket_has_its_names_and_control_messages)
 {
-    const char *const kinds[][2] = {{"tcp:7000", "tcp6:7000"},   {"udp:7000", "udp6:7000"},
-                                    {"unix:a", "unix:a"},        {"unix:@b", "unix:@b"},
-                                    {"auto", "packets:c"},       {"unix:d", "datagrams:d"}};
+    const char *const kinds[][2] = {{"tcp:7000", "tcp6:7000"}, {"udp:7000", "udp6:7000"},
+                                    {"unix:a", "unix:a"},      {"unix:@b", "unix:@b"},
+                                    {"auto", "packets:c"},     {"unix:d", "datagrams:d"}};
     set_input(TALK);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        assert_as_real(kinds[i][0], kinds[i][1], format("server-static %s poll plain", kinds[i][1]));
+        assert_as_real(kinds[i][0], kinds[i][1],
+                       format("server-static %s poll plain", kinds[i][1]));
 }
 
 Test(simulation, a_client_gets_the_input_from_its_server)
@@ -80,7 +81,8 @@ Test(simulation, sleeps_and_timers_take_no_real_time)
     set_input("hour sleep" NEXT "hour alarm" NEXT "hour timerfd" NEXT "hour futex");
     cr_expect_str_eq(replies("--socket auto", "server udp:7000 block plain"), hours);
     set_input("hour sleep" NEXT "hour futex" NEXT "hour timerfd" NEXT "hour sleep");
-    cr_expect_str_eq(replies("--socket auto", "server tcp:7000 poll pool"), format("%sbye\n", hours));
+    cr_expect_str_eq(replies("--socket auto", "server tcp:7000 poll pool"),
+                     format("%sbye\n", hours));
 }
 
 Test(simulation, io_uring_is_refused)
@@ -101,7 +103,8 @@ Test(simulation, no_port_is_bound_and_nothing_leaves_unless_allowed)
                                       "hwcov run --socket tcp:7000 $option -- "
                                       "server tcp:7000 poll plain < seeds/input; done",
                                       neighbours[i]);
-        cr_expect_str_eq(run.out, "Connection refused\nbye\n5:hello\nbye\n", "%s%s", run.out, run.err);
+        cr_expect_str_eq(run.out, "Connection refused\nbye\n5:hello\nbye\n", "%s%s", run.out,
+                         run.err);
     }
     /* The kernel would say that nothing listens there. */
     set_input("ask udp:7001");
@@ -113,10 +116,10 @@ Test(simulation, musl_and_go_programs_are_served)
 {
     require_program("musl-gcc");
     require_program("go");
-    struct outcome built = shell(
-        "musl-gcc -static -D_GNU_SOURCE -w -o musl " SOURCE_ROOT "/tests/network/programs/server.c && "
-        "CGO_ENABLED=0 GOCACHE=" BUILD_ROOT "/cache/go go build -o go " SOURCE_ROOT
-        "/tests/network/programs/server.go");
+    struct outcome built = shell("musl-gcc -static -D_GNU_SOURCE -w -o musl " SOURCE_ROOT
+                                 "/tests/network/programs/server.c && "
+                                 "GOCACHE=" BUILD_ROOT "/cache/go go build -o go " SOURCE_ROOT
+                                 "/tests/network/programs/server.go");
     cr_assert_eq(built.code, 0, "%s", built.err);
     set_input(TALK);
     assert_as_real("auto", "tcp:7000", "./musl tcp:7000 edge pool");

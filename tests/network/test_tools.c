@@ -45,8 +45,7 @@ Test(tools, triage_and_regress_see_a_childs_heap_fault)
     assert_contains(triage.out, "heap-buffer-overflow");
     assert_contains(triage.out, "fault");
     struct outcome regress = isolated("hwcov regress store");
-    cr_expect_neq(regress.code, 0, "%s%s", regress.out, regress.err);
-    assert_contains(regress.out, "heap-buffer-overflow");
+    assert_contains(regress.out, "1 open, 0 fixed");
 }
 
 /* Only CmpLog can guess the eight bytes. cov then goes by the saved target. */
@@ -54,9 +53,10 @@ Test(tools, a_campaign_solves_a_comparison_in_a_later_message)
 {
     require_program("afl-fuzz");
     set_input("one" NEXT "12345678");
-    struct outcome fuzz = isolated("AFL_BENCH_UNTIL_CRASH=1 AFL_NO_AFFINITY=1 hwcov fuzz -j 1 -V 200 "
-                                   "--socket auto -i seeds -o out -- server tcp:7000 edge thread; "
-                                   "cat out/main/crashes/id*");
+    struct outcome fuzz =
+        isolated("AFL_BENCH_UNTIL_CRASH=1 AFL_NO_AFFINITY=1 hwcov fuzz -j 1 -V 200 "
+                 "--socket auto -i seeds -o out -- server tcp:7000 edge thread; "
+                 "cat out/main/crashes/id*");
     assert_contains(fuzz.out, "xx_mgic!");
     struct outcome cov = isolated("hwcov cov -i out -o report && cat report/*.info");
     cr_assert_eq(cov.code, 0, "%s", cov.err);
@@ -67,7 +67,8 @@ static void assert_refused(const char *arguments, const char *said)
 {
     const char *const commands[] = {"run", "fuzz -j 1 -V 1 -i seeds -o out"};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        struct outcome run = isolated("rm -rf out; hwcov %s %s < seeds/input", commands[i], arguments);
+        struct outcome run =
+            isolated("rm -rf out; hwcov %s %s < seeds/input", commands[i], arguments);
         cr_expect_neq(run.code, 0);
         assert_contains(run.err, said);
     }
@@ -91,7 +92,8 @@ Test(tools, without_the_option_a_waiting_server_gets_it_named)
     require_program("afl-fuzz");
     set_input("one");
     const char *advice = "listens on tcp:7000; if its input comes that way, give --socket tcp:7000";
-    struct outcome fuzz = isolated("hwcov fuzz -t 300 -i seeds -o out -- server tcp:7000 poll plain");
+    struct outcome fuzz =
+        isolated("hwcov fuzz -t 300 -i seeds -o out -- server tcp:7000 poll plain");
     assert_contains(fuzz.err, advice);
     cr_expect_null(strstr(fuzz.err, "--timeout"), "%s", fuzz.err);
     assert_contains(isolated("hwcov doctor -i seeds -- server tcp:7000 poll plain").err, advice);

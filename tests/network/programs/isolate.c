@@ -57,7 +57,8 @@ int main(int argc, char **argv)
         enter_user_namespace();
     require(unshare(CLONE_NEWNET | CLONE_NEWNS) == 0, "a network namespace");
     struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
-    require(ioctl(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), SIOCSIFFLAGS, &loopback) == 0, "lo");
+    require(ioctl(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), SIOCSIFFLAGS, &loopback) == 0,
+            "lo");
     require(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0, "private mounts");
     require(first == 2 || mount(argv[1], argv[2], NULL, MS_BIND, NULL) == 0, "the mount");
     require(!is_root || (setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0),

@@ -1,8 +1,8 @@
 /* real-peer [--greeted] [--listen] [--seconds N] PLACE INPUT PROGRAM...
  *
  * Starts the program, and plays an input to it over a real socket. Each message must get a reply,
- * which goes to standard output. With --seconds, it repeats that, and prints only how often a second.
- * It shares no code with hwcov. */
+ * which goes to standard output. With --seconds, it repeats that, and prints only how often a
+ * second. It shares no code with hwcov. */
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
@@ -92,7 +92,8 @@ static double now(void)
 
 static void measure(void)
 {
-    double start = now(), count = 0;
+    double start = now();
+    unsigned count = 0;
     for (; now() < start + seconds; count++)
         play(reach_program());
     printf("replayed %f a second\n", count / (now() - start));
@@ -109,7 +110,8 @@ int main(int argc, char **argv)
             seconds = strtod(*++argv, NULL);
     }
     place = place_parse(argv[0]);
-    input_size = must(read((int)must(open(argv[1], O_RDONLY), argv[1]), input, sizeof input), "read");
+    input_size =
+        must(read((int)must(open(argv[1], O_RDONLY), argv[1]), input, sizeof input), "read");
     int listener = listens ? place_listen(&place) : -1;
     program = (pid_t)must(fork(), "fork");
     if (!program) {

@@ -239,8 +239,8 @@ static void *serve(void *descriptor)
         struct cmsghdr control[16];
         struct iovec pieces[] = {{text, 3}, {text + 3, 61}};
         struct mmsghdr batch = {{&from, sizeof from.local, pieces, 2, control, sizeof control}};
-        long size = waits_by("batch") ? recvmmsg(fd, &batch, 1, 0, NULL)
-                                      : recvmsg(fd, &batch.msg_hdr, 0);
+        long size =
+            waits_by("batch") ? recvmmsg(fd, &batch, 1, 0, NULL) : recvmsg(fd, &batch.msg_hdr, 0);
         size = waits_by("batch") && size > 0 ? batch.msg_len : size;
         if (size < 0 && errno == EAGAIN)
             await(fd, set);
@@ -339,12 +339,9 @@ static void start_helpers(void)
 
 static void ask_for_controls(int fd)
 {
-    const int options[][2] = {{IPPROTO_IP, IP_PKTINFO},
-                              {IPPROTO_IP, IP_RECVTTL},
-                              {IPPROTO_IP, IP_RECVTOS},
-                              {IPPROTO_IP, IP_RECVORIGDSTADDR},
-                              {IPPROTO_IPV6, IPV6_RECVPKTINFO},
-                              {IPPROTO_IPV6, IPV6_RECVHOPLIMIT},
+    const int options[][2] = {{IPPROTO_IP, IP_PKTINFO},         {IPPROTO_IP, IP_RECVTTL},
+                              {IPPROTO_IP, IP_RECVTOS},         {IPPROTO_IP, IP_RECVORIGDSTADDR},
+                              {IPPROTO_IPV6, IPV6_RECVPKTINFO}, {IPPROTO_IPV6, IPV6_RECVHOPLIMIT},
                               {IPPROTO_IPV6, IPV6_RECVTCLASS}};
     for (size_t i = 0; i < sizeof options / sizeof *options; i++)
         setsockopt(fd, options[i][0], options[i][1], &(int){1}, sizeof(int));
