@@ -71,7 +71,8 @@ struct label_node {
     uint32_t detail;
     uint8_t op;    /* enum label_op */
     uint8_t width; /* in bits, 1 to 64 */
-    uint8_t unused[6];
+    uint16_t depth; /* of the expression; 0 for a node without operands */
+    uint8_t unused[4];
 };
 
 enum label_event_kind {
@@ -94,4 +95,93 @@ struct label_event {
     uint32_t extent;
     uint8_t kind; /* enum label_event_kind */
     uint8_t unused[3];
+};
+
+enum {
+    LABEL_NODE_CAPACITY = 1 << 22,
+    LABEL_EVENT_CAPACITY = 1 << 20,
+    LABEL_TABLES_CAPACITY = 1 << 24, /* bytes */
+    LABEL_INPUT_CAPACITY = 1 << 20,  /* later bytes of the input have no labels */
+    LABEL_GAP_CAPACITY = 1 << 11,
+    LABEL_MAX_DEPTH = 60000,
+};
+
+/* What all processes of a run write together. The counts may be past the capacities. */
+struct label_store {
+    uint32_t node_count, event_count, tables_size;
+    uint64_t input_size;
+    uint64_t cut_events, cut_expressions;
+    uint64_t gaps[LABEL_GAP_CAPACITY]; /* by the architecture's number for a mnemonic */
+    /* The supervisor clears what is above before each run, and the events that were used. */
+    _Alignas(64) struct label_node nodes[LABEL_NODE_CAPACITY];
+    struct label_event events[LABEL_EVENT_CAPACITY]; /* `label` is written last */
+    uint8_t tables[LABEL_TABLES_CAPACITY];
+};
+
+/* ---- Between translated code and the agent ---- */
+
+/* How a library routine treats labels. Arguments count from 0. */
+enum label_model {
+    MODEL_NONE,
+    MODEL_READ, /* its size is an event, and it is followed like any code */
+    /* Until the others return, labels are only moved: all that is computed is concrete. */
+    MODEL_ALLOCATE,       /* the size is argument `variant` */
+    MODEL_ALLOCATE_ARRAY, /* times the next one */
+    MODEL_COPY,           /* as memcpy */
+    MODEL_FILL,           /* as memset */
+    MODEL_COPY_TEXT, /* as strncpy */
+    MODEL_OPAQUE, /* no more than that */
+    /* These have a result. */
+    MODEL_READ_ITEMS, /* as fread; the size of an item is argument `variant` */
+    MODEL_COMPARE,
+    MODEL_LENGTH,
+    MODEL_FIND_BYTE,
+    MODEL_FIND_PART,
+    MODEL_SPAN,
+    MODEL_PARSE_INTEGER,
+    MODEL_PARSE_REAL, /* `variant` is the result's size */
+};
+
+/* A `variant`, where nothing else is said. */
+enum model_trait {
+    MODEL_TEXT = 1,    /* a NUL ends the data */
+    MODEL_BOUNDED = 2, /* so does a size */
+    MODEL_FOLDS_CASE = 4,
+    MODEL_BACKWARDS = 8,
+    MODEL_GIVES_END = 16,  /* and not NULL, if nothing is found */
+    MODEL_COMPLEMENT = 32, /* as strcspn */
+    MODEL_GIVES_POINTER = 64,
+    MODEL_DECIMAL = 128, /* it takes no base */
+};
+
+enum label_site_kind {
+    LABEL_SITE_INSTRUCTION, /* the architecture's description follows */
+    LABEL_SITE_ROUTINE,
+    LABEL_SITE_RETURN,
+};
+
+/* Lies in the code cache, and tells the agent why it is called. */
+struct label_site {
+    uint64_t pc, resume;
+    uint8_t kind;           /* enum label_site_kind */
+    uint8_t model, variant; /* of a routine */
+};
+
+enum {
+    LABEL_CALL_RING = 256,
+    LABEL_MARKS_SLACK = 64, /* that a check may read past the last mark */
+};
+
+/* What translated code needs of a thread, to tell whether an instruction meets a label. */
+struct label_head {
+    uint32_t registers; /* a bit for each that may have a label, in the architecture's order */
+    uint8_t has_flags;  /* the condition flags have one */
+    uint8_t depth;      /* of calls, modulo the ring */
+    /* By the low 32 bits of an address: how many bytes with those have a label. */
+    uint8_t *marks;
+    uint64_t tls;
+    uint64_t enter; /* the agent's way in */
+    void *state;    /* the architecture's labels of registers */
+    uint32_t contexts[LABEL_CALL_RING];
+    uint8_t watched[LABEL_CALL_RING]; /* the return from this depth is a LABEL_SITE_RETURN */
 };

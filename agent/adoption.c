@@ -38,6 +38,7 @@ _Noreturn void adoption_join(const struct boot_thread *found)
     thread->filters = first->filters;
     signals_adopt_sibling(thread, first, found->signal_mask);
     thread_start(thread);
+    labels_start_thread(thread);
     thread_attach(thread);
     signals_set_mask(thread, thread->signals.mask);
     __atomic_fetch_add(&adopted_count, 1, __ATOMIC_RELEASE);

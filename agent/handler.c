@@ -40,6 +40,11 @@ static void leave_target(struct thread *thread, ucontext_t *context, const struc
     context_enter_agent(context, &thread->head, reason);
 }
 
+void agent_begin_stepping(struct thread_head *head)
+{
+    thread_of(head)->stepping = true;
+}
+
 /* Gets a thread with a pending signal into agent_dispatch(). */
 static void steer(struct thread *thread, ucontext_t *context)
 {

@@ -67,6 +67,7 @@ _Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *ot
     signals_adopt(thread);
     thread_start(thread);
     thread_map_lane(thread, boot->lane);
+    labels_start_thread(thread);
     for (int signal = 1; signal < SIGNAL_LIMIT; signal++)
         signals_install(thread, signal);
     signals_set_mask(thread, thread->signals.mask);

@@ -1,3 +1,10 @@
+label_sources = files('labels/absent.c')
+if has_codegen
+  label_sources = files('labels/cells.c', 'labels/events.c', 'labels/input.c', 'labels/labels.c',
+    'labels/nodes.c', 'labels/numbers.c', 'labels/routines.c', 'labels/simplify.c',
+    'labels/syscalls.c', 'labels/tables.c', 'labels/texts.c')
+endif
+
 # A freestanding image that is built into the supervisor, which loads it into each target.
 agent_image = executable('hwcov-agent',
   files('adoption.c', 'handler.c', 'main.c'),
@@ -26,6 +33,7 @@ agent_image = executable('hwcov-agent',
     'syscall/filters.c', 'syscall/memory.c', 'syscall/parent.c', 'syscall/process.c',
     'syscall/futex.c', 'syscall/identity.c', 'syscall/proc_ids.c',
     'syscall/settings.c', 'syscall/table.c', 'syscall/tasks.c', 'syscall/user_dispatch.c'),
+  label_sources,
   machine_sources,
   include_directories: root,
   pie: true,

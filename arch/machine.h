@@ -48,6 +48,10 @@ struct signal_frame {
 struct thread;
 _Noreturn void agent_dispatch(struct thread_head *head, enum exit_reason reason);
 _Noreturn void agent_child_start(struct thread *thread);
+/* Translated code has come to a site that may meet a label. Sets the head's `next`. */
+void agent_follow(struct thread_head *head, const struct label_site *site);
+/* The thread goes on one instruction at a time, until its pending signal can be delivered. */
+void agent_begin_stepping(struct thread_head *head);
 /* Around a call that the kernel does for the target. The second is due if the first gives a thread.
  */
 struct thread *agent_call_begins(const struct syscall *call);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/boot.h"
+#include "abi/labels.h"
 #include "host_cpu.h"
 
 enum exit_reason {
@@ -34,6 +35,7 @@ struct thread_head {
     uint64_t spare[2];
     uint32_t lookups_left; /* look-ups that the second table may answer before the agent sees one */
     _Alignas(8) uint8_t parked[CPU_PARKED_SIZE]; /* registers that a system call would lose */
+    struct label_head labels;
 };
 
 #define THREAD_LANE_OFFSET CHANNEL_UNIT

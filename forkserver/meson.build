@@ -1,7 +1,8 @@
 core_sources += files('afl/client.c', 'afl/cmplog.c', 'afl/handshake.c', 'afl/input.c',
   'afl/server.c', 'afl/status.c')
 core_sources += files('contest/contest.c', 'contest/dispute.c', 'contest/side.c')
-core_sources += files('feedback/feedback.c', 'feedback/probes.c')
+core_sources += files('feedback/feedback.c', 'feedback/labels.c',
+  'feedback/probes.c')
 core_sources += files('files/landlock.c', 'files/start_files.c',
   'files/store.c', 'files/temporary.c')
 core_sources += files('harness/call.c', 'harness/harness.c', 'harness/search.c')

@@ -71,6 +71,7 @@ struct runner_options {
     uint64_t memory_limit;     /* a run with more bytes resident is out of time; 0 for none */
     const char *record_folder; /* or NULL */
     bool logs_comparisons;     /* for runner_findings(), in place of all coverage */
+    bool labels;               /* for runner_labels(); the source is then `soft`, with no probes */
     bool folds_extremes;     /* IJON's extremes show as edges, for a client that knows no others */
     bool skips_startup;      /* a map need not show what ran before the input was used */
     bool waits_for_children; /* a single run lasts until its last descendant has ended */
@@ -127,6 +128,7 @@ struct runner_stats {
 struct runner;
 struct dictionary;
 struct findings;
+struct label_trace;
 struct socket_exchange;
 
 /* Starts the target, and returns once it waits at its entry point. */
@@ -196,6 +198,9 @@ size_t runner_map_size(const struct runner *runner);
 bool runner_has_extremes(const struct runner *runner);
 /* What the probes saw in the last run, or NULL if they report nothing. */
 const struct findings *runner_findings(const struct runner *runner);
+/* How the last run's values follow from its input (translator/label_trace.h), however it has ended.
+ * Borrowed until the next run. NULL without the option `labels`, or if memory ran out. */
+const struct label_trace *runner_labels(struct runner *runner);
 /* Adds the tokens of the code in scope. */
 int runner_fill_dictionary(struct runner *runner, struct dictionary *dictionary);
 enum source_kind runner_source(const struct runner *runner);

@@ -1,4 +1,5 @@
 /* Takes the translator's place on a host that has no code generator. */
+#include "arch/labelling.h"
 #include "base/error.h"
 #include "translator/translator.h"
 
@@ -22,4 +23,14 @@ int translator_translate(UNUSED struct translator *translator,
                          UNUSED struct block **block)
 {
     return refuse();
+}
+
+const char *labelling_mnemonic(UNUSED unsigned number)
+{
+    return NULL;
+}
+
+const char *labelling_tunable(void)
+{
+    return NULL;
 }

@@ -53,20 +53,6 @@ uint64_t label_from_real(double real, unsigned width)
     return width == 64 ? wide.bits : narrow.bits;
 }
 
-static uint64_t divide_signed(int64_t dividend, int64_t divisor)
-{
-    if (!divisor)
-        return dividend < 0 ? 1 : UINT64_MAX;
-    return divisor == -1 ? -(uint64_t)dividend : (uint64_t)(dividend / divisor);
-}
-
-static uint64_t remainder_signed(int64_t dividend, int64_t divisor)
-{
-    if (!divisor)
-        return (uint64_t)dividend;
-    return divisor == -1 ? 0 : (uint64_t)(dividend % divisor);
-}
-
 static uint64_t look_up(const struct label_trace *trace, const struct label_node *node,
                         uint64_t offset)
 {
@@ -118,49 +104,6 @@ static uint64_t evaluate_float(const struct label_node *node, uint64_t first, ui
     }
 }
 
-static uint64_t evaluate_arithmetic(enum label_op op, uint64_t a, uint64_t b, unsigned width)
-{
-    int64_t signed_a = label_signed(a, width), signed_b = label_signed(b, width);
-    switch (op) {
-    case LABEL_ADD:
-        return a + b;
-    case LABEL_SUBTRACT:
-        return a - b;
-    case LABEL_MULTIPLY:
-        return a * b;
-    case LABEL_MULTIPLY_HIGH:
-        return (uint64_t)((unsigned __int128)a * b >> width);
-    case LABEL_MULTIPLY_HIGH_SIGNED:
-        return (uint64_t)((__int128)signed_a * signed_b >> width);
-    case LABEL_DIVIDE:
-        return b ? a / b : UINT64_MAX;
-    case LABEL_DIVIDE_SIGNED:
-        return divide_signed(signed_a, signed_b);
-    case LABEL_REMAINDER:
-        return b ? a % b : a;
-    case LABEL_REMAINDER_SIGNED:
-        return remainder_signed(signed_a, signed_b);
-    case LABEL_AND:
-        return a & b;
-    case LABEL_OR:
-        return a | b;
-    case LABEL_XOR:
-        return a ^ b;
-    case LABEL_SHIFT_LEFT:
-        return b < width ? a << b : 0;
-    case LABEL_SHIFT_RIGHT:
-        return b < width ? a >> b : 0;
-    case LABEL_SHIFT_RIGHT_SIGNED:
-        return (uint64_t)(signed_a >> (b < width ? b : width - 1));
-    case LABEL_EQUAL:
-        return a == b;
-    case LABEL_BELOW:
-        return a < b;
-    default:
-        return signed_a < signed_b;
-    }
-}
-
 static uint64_t evaluate_unmasked(const struct label_trace *trace, const struct label_node *node,
                                   const uint64_t *values)
 {
@@ -183,7 +126,7 @@ static uint64_t evaluate_unmasked(const struct label_trace *trace, const struct 
     default:
         if (node->op >= LABEL_FLOAT_ADD)
             return evaluate_float(node, first, second, width);
-        return evaluate_arithmetic(node->op, first, second, width);
+        return label_compute(node->op, first, second, width);
     }
 }
 

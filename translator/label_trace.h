@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "abi/labels.h"
+#include "abi/label_arithmetic.h"
 
 /* An instruction that met a label and has no semantics. Its results were taken as constants. */
 struct label_gap {
@@ -30,16 +30,6 @@ uint64_t label_evaluate(const struct label_trace *trace, const struct label_node
                         const uint64_t *values);
 /* How many of `first`, `second` and `third` are labels. */
 unsigned label_operand_count(enum label_op op);
-
-static inline uint64_t label_mask(unsigned width)
-{
-    return width < 64 ? (UINT64_C(1) << width) - 1 : UINT64_MAX;
-}
-
-static inline int64_t label_signed(uint64_t value, unsigned width)
-{
-    return (int64_t)(value << (64 - width)) >> (64 - width);
-}
 
 /* Between the bits of a float of that width and its value. */
 double label_to_real(uint64_t bits, unsigned width);

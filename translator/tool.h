@@ -37,6 +37,8 @@ struct tool {
     size_t state_size; /* it starts as zeros */
     /* Whether the tool takes part in this unit. */
     bool (*begin)(struct translation *translation);
+    /* Frees what the state owns. */
+    void (*finish)(void *state);
     /* Before each instruction, valid or not. */
     void (*on_instruction)(struct translation *translation, const struct instruction *op);
     /* After that, for each of its loads and stores; a copy's source comes first. */

@@ -41,8 +41,11 @@ void translator_destroy(struct translator *translator)
 {
     if (!translator)
         return;
-    for (unsigned i = 0; i < MAX_TOOLS; i++)
+    for (unsigned i = 0; i < MAX_TOOLS && translator->states[i]; i++) {
+        if (translator->config.tools[i]->finish)
+            translator->config.tools[i]->finish(translator->states[i]);
         free(translator->states[i]);
+    }
     vec_finish(&translator->waiting);
     vec_finish(&translator->versions);
     table_finish(&translator->waiting_at);

@@ -5,7 +5,7 @@
  * - Every system call and signal of the target passes through it, translated or native. The
  *   target's signal actions, mask and alternate stack are kept here, and only shown to it.
  * - Its signal handler only records. All else happens in agent_dispatch(), one thing at a time.
- * - Its folders are layers: core, signal, code, tools, world, files, snapshot, network, run,
+ * - Its folders are layers: core, labels, signal, code, tools, world, files, snapshot, network, run,
  *   syscall. Each uses only those before it. */
 #pragma once
 
@@ -150,6 +150,7 @@ struct thread {
     uint32_t lane_index;
     bool has_lane;
     int lane_owner; /* the thread for which the supervisor gave it, if that was of this process */
+    struct label_thread *labels; /* or NULL */
     struct thread_start start;
     siginfo_t deferred_info[RESERVED_SIGNAL_COUNT];
     char real_path[512]; /* for the call under way, if it names a task in /proc */

@@ -84,6 +84,8 @@ static void call_hook(struct thread *thread, uint64_t function, call_continuatio
     *cpu_argument(cpu, 1) = 0;
     *cpu_argument(cpu, 2) = has_input ? (uint64_t)agent.channel->input : 0;
     *cpu_argument(cpu, 3) = has_input ? input_size() : 0;
+    if (has_input)
+        labels_pass_input(thread, 2, 3);
 }
 
 /* A turn of the loop may begin with calls in the target: the hook's set-up, the heap checker's copy
@@ -111,6 +113,7 @@ static void pass_buffer(struct thread *thread, uint64_t buffer)
     if (passes_arguments()) {
         *cpu_argument(cpu, loop->data_argument - 1) = buffer;
         *cpu_argument(cpu, loop->size_argument - 1) = input_size();
+        labels_pass_input(thread, loop->data_argument - 1, loop->size_argument - 1);
     }
     if (loop->hook)
         call_hook(thread, loop->hook, after_hook);
@@ -160,6 +163,7 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
         exit_process(0);
     agent.channel->run_taken = number;
     thread_restart_lane(thread);
+    labels_begin_run();
     bool goes_on = follows_one && way == RESET_BY_LOOP;
     timeline_begin_run(goes_on);
     cpu_time_begin_run(!follows_one, goes_on);

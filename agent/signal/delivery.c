@@ -81,8 +81,10 @@ static bool enter_handler(struct thread *thread, const struct kernel_sigaction *
     bool switches = (action->flags & SA_ONSTACK) && !(stack.ss_flags & (SS_DISABLE | SS_ONSTACK));
     uint64_t top = switches ? (uint64_t)stack.ss_sp + stack.ss_size : *cpu_sp(cpu) - CPU_RED_ZONE;
     uint64_t bottom = switches || (stack.ss_flags & SS_ONSTACK) ? (uint64_t)stack.ss_sp : 0;
+    uint64_t sp = *cpu_sp(cpu);
     if (!machine_frame_push(cpu, &frame, action, top, bottom))
         return false;
+    labels_enter_handler(thread, sp, top);
     if (stack.ss_flags & STACK_AUTODISARM)
         thread->signals.alternate_stack = (stack_t){0};
     thread->head.next = 0;
@@ -134,6 +136,7 @@ void delivery_return(struct thread *thread)
         delivery_raise(thread, SIGSEGV, SI_KERNEL, 0);
         return;
     }
+    labels_leave_handler(thread);
     signals_set_alternate_stack(thread, &frame.alternate_stack);
     signals_set_mask(thread, frame.mask);
 }

@@ -11,7 +11,7 @@
  *   again after the target's handler. */
 #pragma once
 
-#include "agent/core/core.h"
+#include "agent/labels/labels.h"
 
 enum {
     /* si_code of a SIGILL that brings a thread into the agent. */

@@ -127,6 +127,8 @@ void syscalls_handle(struct thread *thread)
     if (result == SYSCALL_RESTART || result == SYSCALL_DONE || result == SYSCALL_STARTS_RUNS ||
         result == SYSCALL_ENDS_RUN)
         return;
+    if (labels_are_followed())
+        labels_finish_syscall(thread, &call, result, input_offset_of(thread, &call, result));
     cpu_finish_syscall(cpu, result);
     thread->head.next = drops == code_drop_count() ? resume : 0;
 }

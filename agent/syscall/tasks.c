@@ -61,6 +61,7 @@ _Noreturn void agent_child_start(struct thread *thread)
 {
     thread_start(thread);
     thread_attach(thread);
+    labels_start_thread(thread);
     clear_handlers(thread, thread->head.spare[0]);
     if (!thread->order)
         signals_set_mask(thread, thread->signals.mask);

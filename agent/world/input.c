@@ -8,6 +8,7 @@
  * Before runs start, a call that would tell the size or the content makes them start. */
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -272,6 +273,23 @@ bool input_is_named(const struct syscall *call)
         }
     }
     return false;
+}
+
+int64_t input_offset_of(struct thread *thread, const struct syscall *call, long result)
+{
+    bool maps = call->number == SYS_mmap && !(call->arguments[3] & MAP_ANONYMOUS);
+    int fd = (int)call->arguments[maps ? 4 : 0];
+    enum file_operation operation = call->row->operation;
+    if (sys_failed(result) || !(maps || operation == FILE_READ || operation == FILE_SEEK) ||
+        descriptor_kind(thread, fd) != &file_input)
+        return -1;
+    if (operation != FILE_READ)
+        return maps ? (int64_t)call->arguments[5] : result;
+    const uint64_t *given = syscall_argument(call, ARG_OFFSET);
+    if (given && (int64_t)*given >= 0)
+        return (int64_t)*given;
+    bool is_own = is_in_memory && fd < DESCRIPTOR_LIMIT && descriptors[fd].offset >= 0;
+    return (is_own ? descriptors[fd].offset : sys(lseek, fd, 0, SEEK_CUR)) - result;
 }
 
 long input_opaque_call(UNUSED struct thread *thread, const struct syscall *call)

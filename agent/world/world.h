@@ -112,6 +112,8 @@ void input_flush(struct thread *thread);
 bool input_is_named(const struct syscall *call);
 /* After a call has given 0: puts the input's size into its status. Gives the call's result. */
 long input_adjust_status(const struct syscall *call);
+/* After a call with this result: where in the input it has read, mapped or moved to; or -1. */
+int64_t input_offset_of(struct thread *thread, const struct syscall *call, long result);
 /* Its effects cannot be seen, so it may read the input. */
 long input_opaque_call(struct thread *thread, const struct syscall *call);
 

@@ -39,7 +39,8 @@ int feedback_init(struct feedback *feedback, const struct runner_options *option
                   struct program_context *context)
 {
     *feedback = (struct feedback){options};
-    int result = choose_source(feedback);
+    int result = options->labels ? label_feedback_init(&feedback->labels) : 0;
+    result = result ?: choose_source(feedback);
     if (result < 0)
         return result;
     context->coverage = coverage_mode(feedback);
@@ -61,6 +62,7 @@ void feedback_finish(struct feedback *feedback)
     source_seat_release(&feedback->seat);
     numbering_destroy(feedback->numbering);
     probe_feedback_finish(&feedback->probes);
+    label_feedback_finish(&feedback->labels);
     run_coverage_finish_sets(&feedback->output);
     free(feedback->own_map);
     free(feedback->startup_map);
@@ -105,6 +107,7 @@ int feedback_before_fork(struct feedback *feedback, pid_t server, const struct s
 int feedback_begin(struct feedback *feedback, struct program *program, pid_t pid,
                    const struct space *space)
 {
+    label_feedback_begin(&feedback->labels);
     int result = probe_feedback_begin(&feedback->probes, &program->probes, pid);
     if (result < 0 || !feedback->ops->begin)
         return result;

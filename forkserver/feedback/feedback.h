@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/channel.h"
+#include "forkserver/feedback/labels.h"
 #include "forkserver/feedback/probes.h"
 
 /* Where a run's coverage goes. */
@@ -17,6 +18,7 @@ struct feedback {
     struct source *source; /* NULL until the program has its libraries */
     struct numbering *numbering;
     struct probe_feedback probes;
+    struct label_feedback labels;
     struct run_coverage output;
     uint8_t *own_map;
     uint8_t *startup_map; /* what ran before runs start, if that is added to each; or NULL */

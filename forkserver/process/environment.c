@@ -38,6 +38,13 @@ int environment_preload(struct environment *environment, const char *path)
                            text_format("LD_PRELOAD=%s%s%s", path, *others ? ":" : "", others));
 }
 
+int environment_tune(struct environment *environment, const char *tunable)
+{
+    const char *others = environment_take(environment, "GLIBC_TUNABLES");
+    return environment_add(environment,
+                           text_format("GLIBC_TUNABLES=%s%s%s", others, *others ? ":" : "", tunable));
+}
+
 static int apply_preload(struct environment *environment)
 {
     const char *libraries = environment_take(environment, "AFL_PRELOAD");

@@ -119,6 +119,20 @@ static int map_findings(struct injection *injection)
     return remote_close(injection, fd, result);
 }
 
+/* Far from the program, whose stray writes should not reach it. */
+static int map_labels(struct injection *injection)
+{
+    uint64_t fd, aside = ALIGN_DOWN(injection->boot.catalog.catalog, GIB);
+    int own_fd = injection->session->feedback->labels.fd;
+    int result = own_fd ? remote_open(injection, own_fd, O_RDWR, &fd) : 0;
+    if (!own_fd || result < 0)
+        return result;
+    size_t size = ALIGN_UP(sizeof(struct label_store), CHANNEL_UNIT);
+    result = remote_map(injection, aside + 4 * GIB, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0,
+                        &injection->boot.labels);
+    return remote_close(injection, fd, result);
+}
+
 static int pass_filters(struct injection *injection)
 {
     const struct tracee *tracee = injection->tracee;
@@ -277,6 +291,7 @@ static int start_translator(struct injection *injection)
         .coverage = session->context.coverage,
         .return_compression = session->target->soft_pt.return_compression,
         .counts_nothing = session->options->logs_comparisons,
+        .follows_labels = session->options->labels,
         .numbering = session->feedback->numbering,
         .cache = &program->cache,
         .lookup = injection->boot.lookup,
@@ -339,6 +354,7 @@ static int build(struct injection *injection)
     result = result ?: pass_filters(injection);
     result = result ?: map_thread_records(injection);
     result = result ?: map_code_cache(injection);
+    result = result ?: map_labels(injection);
     result = result ?: tracee_restore_entry(injection->tracee);
     result = result ?: divert_vdso(injection);
     result = result ?: find_code(injection);

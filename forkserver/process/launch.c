@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "arch/labelling.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -100,6 +101,8 @@ static int build_environment(struct session *session, const struct module *execu
                  ?: replace_init(&session->replacements, &session->target->replacements,
                                  &session->context, environment);
     result = result ?: heap_prepare(session, executable);
+    if (result == 0 && session->options->labels && labelling_tunable())
+        result = environment_tune(environment, labelling_tunable());
     return result ?: environment_complete(environment);
 }
 

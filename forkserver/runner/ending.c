@@ -24,7 +24,7 @@ bool runner_awaits_end(const struct runner *runner)
         return false;
     return runner->delivery.is_given && !options->single_run && !options->exact &&
            !options->logs_comparisons && !options->on_crash && !options->watches &&
-           !options->record_folder;
+           !options->record_folder && !options->labels;
 }
 
 static void describe(struct runner *runner, const struct module *executable, struct teardown found)

@@ -43,6 +43,11 @@ int runner_create(const struct runner_options *options, struct runner **created)
     *runner = (struct runner){*options, *options->target};
     runner->options.target = &runner->target;
     runner->options.skips_startup |= runner->target.start == START_KIND_AUTO;
+    if (options->labels) {
+        runner->target.source = SOURCE_SOFT;
+        runner->target.compcov = false;
+        runner->target.ijon = NULL;
+    }
     bool is_given = options->input == RUNNER_INPUT_GIVEN || runner->target.socket;
     bool is_command = options->single_run && !is_given;
     if (runner->target.files == FILES_DEFAULT)
@@ -164,6 +169,7 @@ int runner_run(struct runner *runner, const void *input, size_t size, uint64_t t
     if (runner->feedback.output.map == runner->feedback.own_map)
         memset(runner->feedback.own_map, 0, runner_map_size(runner));
     runner->stats.runs++;
+    runner->feedback.labels.input_size = size;
     session_lock(runner->session);
     int outcome =
         runner->options.single_run ? run_single(runner, &job) : run_in_worker(runner, &job);
@@ -324,6 +330,11 @@ bool runner_has_extremes(const struct runner *runner)
 const struct findings *runner_findings(const struct runner *runner)
 {
     return runner->feedback.probes.findings;
+}
+
+const struct label_trace *runner_labels(struct runner *runner)
+{
+    return label_feedback_trace(&runner->feedback.labels);
 }
 
 const struct space *runner_space(const struct runner *runner)

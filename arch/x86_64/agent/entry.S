@@ -6,6 +6,7 @@
 
 #define TRAP_FLAG (1 << 8)
 #define ALIGNMENT_CHECK_FLAG (1 << 18)
+#define RARE_FLAGS (ALIGNMENT_CHECK_FLAG | 1 << 10) /* and the direction */
 
         .intel_syntax noprefix
         .text
@@ -81,6 +82,59 @@ label machine_resume
         load rsp, 4
         jmp qword ptr gs:[HEAD_NEXT]
 label machine_resume_end
+
+/* The way in for labels, where r11 is the site. It is taken too often for popfq. */
+label machine_follow_enter
+        save rsp, 4
+        mov rsp, gs:[HEAD_STACK]
+        each_register save
+        pushfq
+        pop rax
+        mov gs:[HEAD_FLAGS], rax
+        test eax, RARE_FLAGS
+        jz 1f
+        cld
+        call machine_allow_unaligned
+1:      mov rdi, gs:[HEAD_SELF]
+        mov rsi, r11
+        call agent_follow
+label machine_follow_resume
+        mov rsp, gs:[HEAD_STACK]
+        cmp dword ptr gs:[HEAD_PENDING], 0
+        jne machine_follow_step
+        mov eax, gs:[HEAD_FLAGS]
+        test eax, RARE_FLAGS
+        jnz 2f
+        /* The overflow flag is 8 in al, and only that overflows the sum. */
+        xchg al, ah
+        and al, 8
+        add al, 0x78
+        sahf
+1:      each_register load
+        load rcx, 1
+        load r11, 11
+        load rsp, 4
+        jmp qword ptr gs:[HEAD_NEXT]
+2:      push rax
+        popfq
+        jmp 1b
+
+/* The labels are those after the instruction, so a signal has to wait for that too. */
+label machine_follow_step
+        mov rdi, gs:[HEAD_SELF]
+        call agent_begin_stepping
+        mov eax, ss
+        push rax
+        push qword ptr gs:[8 * 4]
+        push qword ptr gs:[HEAD_FLAGS]
+        or dword ptr [rsp], TRAP_FLAG
+        mov eax, cs
+        push rax
+        push qword ptr gs:[HEAD_NEXT]
+        each_register load
+        load rcx, 1
+        load r11, 11
+        iretq
 
 /* A program that steps itself brings the trap flag along, through a stub. */
 label machine_allow_unaligned
@@ -170,6 +224,22 @@ label machine_guarded
 label machine_copy
         mov rcx, rdx
         rep movsb
+        mov eax, 1
+        ret
+label machine_load
+        cmp esi, 4
+        ja 8f
+        je 4f
+        cmp esi, 1
+        ja 2f
+        movzx eax, byte ptr [rdi]
+        jmp 1f
+2:      movzx eax, word ptr [rdi]
+        jmp 1f
+4:      mov eax, [rdi]
+        jmp 1f
+8:      mov rax, [rdi]
+1:      mov [rdx], rax
         mov eax, 1
         ret
 /* rdi is the area, and rsi the features. */

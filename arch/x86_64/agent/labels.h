@@ -9,6 +9,7 @@ extern const char machine_syscall_done[], machine_syscall_cancelled[];
 extern const char machine_guarded[], machine_guarded_failed[];
 extern const char machine_compat_interruptible[], machine_compat_done[];
 extern const char machine_gate_end[];
+extern const char machine_follow_enter[], machine_follow_resume[], machine_follow_step[];
 #pragma GCC visibility pop
 
 bool machine_xrstor(const void *area, uint64_t features);

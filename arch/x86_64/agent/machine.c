@@ -119,6 +119,7 @@ uint64_t machine_tls(void)
 void machine_set_tls(uint64_t tls)
 {
     arch_prctl(ARCH_SET_FS, tls);
+    machine_head()->labels.tls = tls;
 }
 
 struct range machine_thread_record(void)
@@ -181,6 +182,8 @@ void context_cancel(ucontext_t *context, const struct thread_head *head)
 {
     if (is_between(context, (uint64_t)machine_resume, machine_resume_end))
         context_enter_agent(context, head, EXIT_RESUME);
+    else if (is_between(context, (uint64_t)machine_follow_resume, machine_follow_step))
+        context_set_pc(context, (uint64_t)machine_follow_resume);
     /* To restart a call, the kernel has stepped back onto its instruction. */
     else if (is_between(context, (uint64_t)machine_syscall_unless_pending, machine_syscall_done) ||
              is_between(context, (uint64_t)machine_compat_interruptible, machine_compat_done))

@@ -8,7 +8,10 @@ enum opcode {
     OPCODE_ADD = 0x03, /* the other operations follow in steps of 8 */
     OPCODE_ADD_TO_AL = 0x04,
     OPCODE_POP = 0x58,
+    OPCODE_GROUP1_BYTE = 0x80,
     OPCODE_GROUP1 = 0x81,
+    OPCODE_GROUP1_SHORT = 0x83,
+    OPCODE_TEST = 0xf7,
     OPCODE_SAHF = 0x9e,
     OPCODE_LAHF = 0x9f,
     OPCODE_GROUP2 = 0xc1,
@@ -253,6 +256,21 @@ struct branch emit_add_relative(struct emitter *out, int reg)
 void emit_compare(struct emitter *out, int left, int right)
 {
     emit_with_register(out, OPCODE_ADD + 8 * ARITHMETIC_CMP, true, left, right);
+}
+
+void emit_compare_zero(struct emitter *out, struct memory operand, unsigned size)
+{
+    if (size == 2)
+        emit_byte(out, PREFIX_OPERAND_SIZE);
+    emit_with_memory(out, size == 1 ? OPCODE_GROUP1_BYTE : OPCODE_GROUP1_SHORT, size == 8,
+                     ARITHMETIC_CMP, operand);
+    emit_byte(out, 0);
+}
+
+void emit_test_memory(struct emitter *out, struct memory operand, uint32_t mask)
+{
+    emit_with_memory(out, OPCODE_TEST, false, 0, operand);
+    emit_bytes(out, &mask, sizeof mask);
 }
 
 void emit_shift(struct emitter *out, enum shift direction, int reg, unsigned count)

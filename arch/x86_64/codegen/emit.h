@@ -28,6 +28,13 @@ static inline struct memory memory_indexed(int base, int index, unsigned scale,
     return (struct memory){base, index, scale, displacement, false};
 }
 
+static inline struct memory memory_of_operand(const struct operand *operand)
+{
+    return memory_indexed(operand->base == OPERAND_ABSENT ? NO_REGISTER : operand->base,
+                          operand->index == OPERAND_ABSENT ? NO_REGISTER : operand->index,
+                          1U << operand->shift, (int32_t)operand->constant);
+}
+
 static inline struct memory memory_in_thread(size_t offset)
 {
     return (struct memory){NO_REGISTER, NO_REGISTER, 1, (int32_t)offset, true};
@@ -86,6 +93,9 @@ void emit_arithmetic_memory(struct emitter *out, enum arithmetic operation, int 
 /* Adds a word that lies within reach of the code. */
 struct branch emit_add_relative(struct emitter *out, int reg);
 void emit_compare(struct emitter *out, int left, int right);
+void emit_compare_zero(struct emitter *out, struct memory operand, unsigned size);
+/* Of 32 bits. */
+void emit_test_memory(struct emitter *out, struct memory operand, uint32_t mask);
 void emit_shift(struct emitter *out, enum shift direction, int reg, unsigned count);
 /* The arithmetic flags, without using the stack. */
 void emit_flags_to_ax(struct emitter *out);
@@ -94,6 +104,7 @@ void emit_flags_from_ax(struct emitter *out);
 enum condition {
     CONDITION_BELOW = 0x2,
     CONDITION_NOT_BELOW = 0x3,
+    CONDITION_NOT_EQUAL = 0x5,
     CONDITION_GREATER = 0xf,
 };
 

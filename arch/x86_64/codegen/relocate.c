@@ -30,13 +30,6 @@ static uint64_t relative_target(const struct instruction *op)
     return instruction_next(op) + displacement;
 }
 
-static struct memory memory_of(const struct operand *operand)
-{
-    return memory_indexed(operand->base == OPERAND_ABSENT ? NO_REGISTER : operand->base,
-                          operand->index == OPERAND_ABSENT ? NO_REGISTER : operand->index,
-                          1U << operand->shift, (int32_t)operand->constant);
-}
-
 bool codegen_can_address(const struct operand *access)
 {
     return !access->modifier && access->index != OPERAND_UNKNOWN;
@@ -50,7 +43,7 @@ void codegen_load_address(struct emitter *out, uint64_t pc, const struct operand
     else if (!fits_32_bits(access->constant))
         emit_constant(out, SECOND, access->constant);
     else
-        emit_lea(out, SECOND, memory_of(access), 8);
+        emit_lea(out, SECOND, memory_of_operand(access), 8);
     if (bias)
         emit_lea(out, SECOND, memory_at(SECOND, bias), 8);
 }
@@ -158,7 +151,7 @@ void codegen_load_target(struct emitter *out, const struct instruction *op)
     if (op->form.relative_offset && !is_near)
         emit_constant(out, SECOND, relative_target(op));
     else if (!op->form.relative_offset)
-        memory = memory_of(&operand);
+        memory = memory_of_operand(&operand);
     codegen_point(out, op->pc, saved);
     /* Segment and address-size prefixes mean the same on a load. */
     for (unsigned i = 0; i < decoded.info.raw.prefix_count; i++) {

@@ -1,0 +1,33 @@
+/* Labels, as the rest of the agent sees them. Each of these does nothing in a run without labels.
+ *
+ *     input.c     where labels come from     nodes.c, simplify.c  expressions
+ *     cells.c     the labels of memory       tables.c             loads by a labelled index
+ *     events.c    the path, and its limits   routines.c, texts.c, numbers.c   the C library
+ *     syscalls.c  what the kernel writes
+ *
+ * Only the first knows of the input. What instructions do is behind arch/following.h. */
+#pragma once
+
+#include "agent/core/core.h"
+
+static inline bool labels_are_followed(void)
+{
+    return agent.boot->labels;
+}
+
+/* For the calling thread, before it runs any of the program. */
+void labels_start_thread(struct thread *thread);
+/* No label outlives its run. */
+void labels_begin_run(void);
+/* A signal's frame has been built below `top`, for code that had this `sp`; or taken down. */
+void labels_enter_handler(struct thread *thread, uint64_t sp, uint64_t top);
+void labels_leave_handler(struct thread *thread);
+
+/* Before the result is in its register. `offset` is where in the input the call has read, mapped
+ * or moved to; or -1. */
+void labels_finish_syscall(struct thread *thread, const struct syscall *call, long result,
+                           int64_t offset);
+/* The `size` bytes at `address` are those at `offset` of the input. */
+void labels_mark_input(uint64_t address, uint64_t offset, uint64_t size);
+/* At the first instruction of a function that gets the whole input. Arguments count from 0. */
+void labels_pass_input(struct thread *thread, unsigned data_argument, unsigned size_argument);

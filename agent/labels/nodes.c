@@ -1,0 +1,84 @@
+/* The table of expressions. Equal ones mostly share a node, by a cache that may forget. */
+#include "agent/labels/internal.h"
+
+enum {
+    CACHE_SIZE = 1 << 16
+};
+
+static label_id *cache;
+
+void nodes_init(struct thread *thread)
+{
+    cache = labels_reserve(thread, CACHE_SIZE * sizeof *cache);
+}
+
+void nodes_count_cut(void)
+{
+    label_store->cut_expressions++;
+}
+
+/* A label from an earlier run is as good as any, if this run has given it to the same node. */
+static bool is_node(label_id label, const struct label_node *wanted)
+{
+    const struct label_node *node = node_at(label);
+    return label && label < label_store->node_count && node->value == wanted->value &&
+           node->first == wanted->first && node->second == wanted->second &&
+           node->third == wanted->third && node->detail == wanted->detail &&
+           node->op == wanted->op && node->width == wanted->width;
+}
+
+static label_id add(const struct label_node *wanted)
+{
+    if (label_store->node_count >= LABEL_NODE_CAPACITY)
+        return 0;
+    label_id label = __atomic_fetch_add(&label_store->node_count, 1, __ATOMIC_RELAXED);
+    if (label >= LABEL_NODE_CAPACITY)
+        return 0;
+    label_store->nodes[label] = *wanted;
+    return label;
+}
+
+struct value nodes_intern_at(const struct label_node *wanted, label_id *known)
+{
+    label_id label = *known;
+    if (!is_node(label, wanted))
+        *known = label = add(wanted);
+    if (!label)
+        nodes_count_cut();
+    return (struct value){wanted->value, label, wanted->width};
+}
+
+struct value nodes_intern(const struct label_node *wanted)
+{
+    uint64_t hash = hash_mix(wanted->value + ((uint64_t)wanted->op << 56) + wanted->detail,
+                             (uint64_t)wanted->first << 32 | wanted->second << 7 | wanted->width);
+    return nodes_intern_at(wanted, &cache[(hash + wanted->third) % CACHE_SIZE]);
+}
+
+/* False if there is no room for it. */
+static bool link_operand(struct label_node *node, struct value operand, label_id *link)
+{
+    if (!operand.width)
+        return true;
+    if (operand.label)
+        node->depth = MAX(node->depth, node_at(operand.label)->depth);
+    else
+        operand = nodes_intern(
+            &(struct label_node){operand.bits, .op = LABEL_CONSTANT, .width = operand.width});
+    *link = operand.label;
+    return operand.label;
+}
+
+struct value nodes_make(struct label_node node, struct value first, struct value second,
+                        struct value third)
+{
+    struct value concrete = value_constant(node.value, node.width);
+    node.value = concrete.bits;
+    if (!(first.label | second.label | third.label) || !link_operand(&node, first, &node.first) ||
+        !link_operand(&node, second, &node.second) || !link_operand(&node, third, &node.third))
+        return concrete;
+    if (node.depth++ < LABEL_MAX_DEPTH)
+        return nodes_intern(&node);
+    nodes_count_cut();
+    return concrete;
+}
