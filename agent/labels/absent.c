@@ -22,7 +22,7 @@ void labels_finish_syscall(UNUSED struct thread *thread, UNUSED const struct sys
 {
 }
 
-void labels_mark_input(UNUSED uint64_t address, UNUSED uint64_t offset, UNUSED uint64_t size)
+void labels_receive_input(UNUSED uint64_t address, UNUSED uint64_t offset, UNUSED uint64_t size)
 {
 }
 

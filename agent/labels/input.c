@@ -13,10 +13,8 @@ void input_labels_init(struct thread *thread)
     byte_labels = labels_reserve(thread, LABEL_INPUT_CAPACITY * sizeof *byte_labels);
 }
 
-void labels_mark_input(uint64_t address, uint64_t offset, uint64_t size)
+void input_labels_mark(uint64_t address, uint64_t offset, uint64_t size)
 {
-    if (!labels_are_followed())
-        return;
     uint64_t end = agent.in_run ? MIN(label_store->input_size, LABEL_INPUT_CAPACITY) : 0;
     uint64_t wanted = MIN(size, end - MIN(offset, end)), done = 0;
     for (size_t count; done < wanted; done += count) {
@@ -59,13 +57,21 @@ bool input_labels_find(uint64_t address, uint32_t *offset)
     return true;
 }
 
+void labels_receive_input(uint64_t address, uint64_t offset, uint64_t size)
+{
+    if (!labels_are_followed())
+        return;
+    input_labels_mark(address, offset, size);
+    thread_of(machine_head())->labels->has_received = true;
+}
+
 void labels_pass_input(struct thread *thread, unsigned data_argument, unsigned size_argument)
 {
     if (!labels_are_followed())
         return;
     struct cpu_state *cpu = &thread->head.cpu;
     uint64_t *size = cpu_argument(cpu, size_argument);
-    labels_mark_input(*cpu_argument(cpu, data_argument), 0, *size);
+    input_labels_mark(*cpu_argument(cpu, data_argument), 0, *size);
     if (size_argument < CPU_ARGUMENT_REGISTERS)
         machine_label_register(&thread->head, size - cpu->registers, input_labels_size());
     else

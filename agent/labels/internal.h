@@ -21,6 +21,7 @@ struct routine_call {
 struct label_thread {
     _Alignas(64) uint8_t registers[LABEL_REGISTERS_SIZE];
     struct routine_call call;
+    bool has_received; /* input, in the system call under way */
     unsigned interrupted_count;
     struct interrupted {
         uint64_t sp;
@@ -80,6 +81,7 @@ void tables_init(struct thread *thread);
 /* ---- input.c ---- */
 
 void input_labels_init(struct thread *thread);
+void input_labels_mark(uint64_t address, uint64_t offset, uint64_t size);
 struct value input_labels_size(void);
 /* How many of `wanted` bytes lie in the input from `offset` on. */
 struct value input_labels_available(uint64_t offset, struct value wanted);

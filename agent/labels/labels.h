@@ -27,7 +27,7 @@ void labels_leave_handler(struct thread *thread);
  * or moved to; or -1. */
 void labels_finish_syscall(struct thread *thread, const struct syscall *call, long result,
                            int64_t offset);
-/* The `size` bytes at `address` are those at `offset` of the input. */
-void labels_mark_input(uint64_t address, uint64_t offset, uint64_t size);
+/* The call under way has put `size` bytes at `address`, from `offset` of the input. */
+void labels_receive_input(uint64_t address, uint64_t offset, uint64_t size);
 /* At the first instruction of a function that gets the whole input. Arguments count from 0. */
 void labels_pass_input(struct thread *thread, unsigned data_argument, unsigned size_argument);

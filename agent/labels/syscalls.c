@@ -17,7 +17,7 @@ static struct {
 static void fill(uint64_t address, uint64_t size, int64_t offset)
 {
     if (offset >= 0)
-        labels_mark_input(address, offset, size);
+        input_labels_mark(address, offset, size);
     else
         cells_clear(address, size);
 }
@@ -144,7 +144,9 @@ void labels_finish_syscall(struct thread *thread, const struct syscall *call, lo
                            int64_t offset)
 {
     struct value concrete = value_constant(result, 64);
-    struct value value = sys_failed(result) ? concrete : finish(thread, call, result, offset);
+    bool is_done = sys_failed(result) || thread->labels->has_received;
+    struct value value = is_done ? concrete : finish(thread, call, result, offset);
+    thread->labels->has_received = false;
     bool is_kept = value.bits == concrete.bits && !routines_are_active(thread);
     machine_label_syscall_result(&thread->head, call->number, is_kept ? value : concrete);
 }

@@ -172,11 +172,11 @@ struct value texts_find_byte(const struct routine_call *call, uint64_t result)
         return find_last_byte(call, wanted);
     uint64_t start = call->arguments[0].bits, bound = bound_of(call, 2);
     uint64_t used = result ? result - start + 1 : bound;
+    if (!result && (call->variant & MODEL_TEXT))
+        used = text_size(start, LONGEST_SEARCH) + 1;
     /* A labelled byte is sought in a set of characters, and any of them will do. */
     if (wanted.label)
-        used = MAX(used, LONGEST_SEARCH / 4);
-    else if (!result && (call->variant & MODEL_TEXT))
-        used = text_size(start, LONGEST_SEARCH) + 1;
+        used = MAX(used, UINT8_MAX);
     struct haystack data = take_haystack(call, used, bound, wanted.label);
     struct value found = number(result - start >= data.size ? result : 0);
     for (size_t i = data.size; i--;) {

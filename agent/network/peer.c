@@ -240,7 +240,9 @@ size_t peer_available(const struct socket *socket)
 /* Every byte of the input that the program gets passes here. `offset` is in the whole input. */
 static bool copy_input(uint8_t *into, size_t offset, size_t size)
 {
-    return machine_copy(into, agent.channel->input + offset, size);
+    bool is_copied = machine_copy(into, agent.channel->input + offset, size);
+    labels_receive_input((uint64_t)into, offset, size);
+    return is_copied;
 }
 
 bool peer_copy(uint8_t *into, size_t skip, size_t size)

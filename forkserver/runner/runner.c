@@ -169,7 +169,7 @@ int runner_run(struct runner *runner, const void *input, size_t size, uint64_t t
     if (runner->feedback.output.map == runner->feedback.own_map)
         memset(runner->feedback.own_map, 0, runner_map_size(runner));
     runner->stats.runs++;
-    runner->feedback.labels.input_size = size;
+    runner->feedback.labels.input_size = job.size;
     session_lock(runner->session);
     int outcome =
         runner->options.single_run ? run_single(runner, &job) : run_in_worker(runner, &job);

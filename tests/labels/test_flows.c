@@ -13,7 +13,7 @@ static struct trial start(const char *way, const char *file, struct target targe
     argv[2] = file;
     struct trial trial = {target};
     trial.target.argv = argv;
-    trial_start(&trial);
+    trial_begin(&trial);
     return trial;
 }
 
@@ -22,12 +22,12 @@ static void check_way(const char *way, const char *file, struct target target)
 {
     struct trial trial = start(way, file, target);
     for (int run = 0; run < 2; run++) {
-        trial_run(&trial, TEXT(FIRST), 0);
+        trial_label(&trial, TEXT(FIRST), 0);
         trial_predict_native(&trial, TEXT(SECOND));
-        trial_run(&trial, TEXT(SECOND), 0);
+        trial_label(&trial, TEXT(SECOND), 0);
         trial_predict_native(&trial, TEXT(FIRST));
     }
-    trial_finish(&trial);
+    trial_end(&trial);
 }
 
 Test(flows, from_a_file)
@@ -68,20 +68,20 @@ Test(flows, through_signals)
 Test(flows, end_where_memory_is_overwritten)
 {
     struct trial trial = start("overwritten", "@@", (struct target){0});
-    trial_run(&trial, (uint8_t[16]){0}, 16, 0);
+    trial_label(&trial, (uint8_t[16]){0}, 16, 0);
     trial_predict_native(&trial, TEXT(FIRST));
-    trial_finish(&trial);
+    trial_end(&trial);
 }
 
 Test(flows, from_the_arguments_of_a_loop)
 {
     struct trial trial = start("loop", NULL, (struct target){.persistent = "take", .input_args = "1,2"});
     for (int run = 0; run < 3; run++) {
-        trial_run(&trial, FIRST, 16 - run, 0);
+        trial_label(&trial, FIRST, 16 - run, 0);
         trial_predict(&trial, TEXT(SECOND), format("%zx data\n", SECOND[5] * strlen(SECOND)));
     }
     cr_assert(trial.result.was_reused);
-    trial_finish(&trial);
+    trial_end(&trial);
 }
 
 static const struct label_node *node_of(const struct trial *trial, const struct label_event *event)
@@ -102,7 +102,7 @@ Test(events, are_those_of_the_program_alone)
                                     LABEL_EVENT_STORE, LABEL_EVENT_ALLOCATION, LABEL_EVENT_COPY,
                                     LABEL_EVENT_LOAD, LABEL_EVENT_TARGET};
     struct trial trial = start("events", "@@", (struct target){0});
-    trial_run(&trial, TEXT(FIRST), 0);
+    trial_label(&trial, TEXT(FIRST), 0);
     const struct label_event *events = trial.trace->events;
     cr_assert_eq(trial.trace->event_count, COUNT_OF(kinds));
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
@@ -119,51 +119,51 @@ Test(events, are_those_of_the_program_alone)
     cr_assert_eq(values[events[1].label], node_of(&trial, &events[1])->value);
     cr_assert(values[events[7].label] && values[events[7].label] != node_of(&trial, &events[7])->value);
     free(values);
-    trial_finish(&trial);
+    trial_end(&trial);
 }
 
 Test(events, end_with_the_cause_of_a_crash)
 {
     struct trial trial = start("crash", "@@", (struct target){0});
-    trial_run(&trial, TEXT(FIRST), 0);
+    trial_label(&trial, TEXT(FIRST), 0);
     cr_assert_eq(WTERMSIG(trial.result.status), SIGSEGV);
     cr_assert_eq(trial.trace->event_count, 1);
     cr_assert_eq(trial.trace->events[0].kind, LABEL_EVENT_LOAD);
     cr_assert_eq(node_of(&trial, trial.trace->events)->value, '1');
-    trial_finish(&trial);
+    trial_end(&trial);
 }
 
 Test(events, outlast_a_timeout)
 {
     struct trial trial = start("hang", "@@", (struct target){0});
-    trial_run(&trial, TEXT(SECOND), 0);
+    trial_label(&trial, TEXT(SECOND), 0);
     uint64_t outcome = node_of(&trial, trial.trace->events)->value;
-    trial_run(&trial, TEXT(FIRST), 500);
+    trial_label(&trial, TEXT(FIRST), 500);
     cr_assert(trial.result.timed_out);
     cr_assert_eq(trial.trace->event_count, 1);
     cr_assert_neq(node_of(&trial, trial.trace->events)->value, outcome);
-    trial_finish(&trial);
+    trial_end(&trial);
 }
 
 Test(limits, cut_a_busy_place_short)
 {
     struct trial trial = start("busy", "@@", (struct target){0});
-    trial_run(&trial, TEXT(FIRST), 0);
+    trial_label(&trial, TEXT(FIRST), 0);
     cr_assert_str_eq(trial.printed, trial_run_natively(&trial, TEXT(FIRST)));
     cr_assert(trial.trace->event_count > 4096 && trial.trace->event_count < 5000);
     cr_assert(trial.trace->cut_events && trial.trace->cut_expressions);
-    trial_finish(&trial);
+    trial_end(&trial);
 }
 
 Test(limits, count_an_instruction_without_semantics)
 {
     struct trial trial = start("gap", "@@", (struct target){0});
-    trial_run(&trial, TEXT(FIRST), 0);
+    trial_label(&trial, TEXT(FIRST), 0);
     cr_assert_eq(trial.trace->gap_count, 1);
     cr_assert_str_eq(trial.trace->gaps[0].mnemonic, "rcl");
     cr_assert_eq(trial.trace->gaps[0].count, 1);
     cr_assert_eq(trial.trace->event_count, 1, "only its number is shown");
-    trial_finish(&trial);
+    trial_end(&trial);
 }
 
 Test(limits, drop_what_the_target_has_damaged)

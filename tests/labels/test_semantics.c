@@ -60,10 +60,10 @@ static void check_program(const char *path, input_maker make, size_t size)
     struct trial trial = {{.argv = (const char *[]){path, NULL}}};
     uint8_t input[INPUT_SIZE];
     const char *rounds = getenv("HWCOV_LABEL_ROUNDS");
-    trial_start(&trial);
+    trial_begin(&trial);
     for (long round = 0; round < (rounds ? strtol(rounds, NULL, 10) : TRACED); round++) {
         make(input, true);
-        trial_run(&trial, input, size, 0);
+        trial_label(&trial, input, size, 0);
         cr_assert_eq(trial.result.status, 0);
         cr_assert(strcmp(trial.printed, trial_run_natively(&trial, input, size)) == 0);
         cr_expect_eq(trial.trace->gap_count, 0, "%s has no semantics", trial.trace->gaps[0].mnemonic);
@@ -73,7 +73,7 @@ static void check_program(const char *path, input_maker make, size_t size)
             trial_predict_native(&trial, input, size);
         }
     }
-    trial_finish(&trial);
+    trial_end(&trial);
 }
 
 static void require_recent_cpu(void)

@@ -7,14 +7,14 @@ enum {
     MOST_FAILURES_TOLD = 40
 };
 
-void trial_start(struct trial *trial)
+void trial_begin(struct trial *trial)
 {
     trial->output = open(scratch("output"), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     struct runner_options options = {&trial->target, .labels = true, .stdout_fd = trial->output};
     assert_ok(runner_create(&options, &trial->runner));
 }
 
-void trial_finish(struct trial *trial)
+void trial_end(struct trial *trial)
 {
     runner_destroy(trial->runner);
     close(trial->output);
@@ -45,7 +45,7 @@ uint64_t *trial_evaluate(const struct trial *trial, const uint8_t *input, size_t
     return values;
 }
 
-void trial_run(struct trial *trial, const void *input, size_t size, uint64_t timeout_ms)
+void trial_label(struct trial *trial, const void *input, size_t size, uint64_t timeout_ms)
 {
     cr_assert_eq(ftruncate(trial->output, 0), 0);
     assert_ok(runner_run(trial->runner, input, size, timeout_ms, &trial->result));

@@ -17,10 +17,10 @@ struct trial {
 };
 
 /* `target` has the options, and `argv` must last. */
-void trial_start(struct trial *trial);
-void trial_finish(struct trial *trial);
+void trial_begin(struct trial *trial);
+void trial_end(struct trial *trial);
 /* Checks that each node has the value that its operands give. */
-void trial_run(struct trial *trial, const void *input, size_t size, uint64_t timeout_ms);
+void trial_label(struct trial *trial, const void *input, size_t size, uint64_t timeout_ms);
 /* What the program prints without hwcov. */
 const char *trial_run_natively(const struct trial *trial, const void *input, size_t size);
 /* The value of each node of the last run, for another input. To be freed. */

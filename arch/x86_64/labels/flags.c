@@ -79,7 +79,7 @@ void flags_set_result(struct frame *frame, struct value result)
 void flags_set_order(struct frame *frame, struct value less, struct value equal,
                      struct value greater, struct value unordered)
 {
-    flags_forget(frame);
+    flags_clear(frame->head);
     flags_give(frame, FLAG_PARITY, unordered);
     flags_give(frame, FLAG_ZERO, value_apply(LABEL_OR, equal, unordered));
     flags_give(frame, FLAG_CARRY, value_apply(LABEL_OR, less, unordered));

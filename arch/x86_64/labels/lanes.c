@@ -266,7 +266,7 @@ void follow_test_vectors(struct frame *frame)
         none_other = value_apply(LABEL_AND, none_other,
                                  value_with(LABEL_EQUAL, compute(LANE_AND_NOT, x, y, 0), 0));
     }
-    flags_forget(frame);
+    flags_clear(frame->head);
     flags_give(frame, FLAG_ZERO, none_common);
     flags_give(frame, FLAG_CARRY, none_other);
 }
