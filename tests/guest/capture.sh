@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # Live capture, the same for both trace units. The architecture's file sets $source; $timeout, in
-# milliseconds, for runs that end by themselves; and $wrap_size, for the buffer that must wrap.
+# milliseconds, for runs that end by themselves; $wrap_size, for the buffer that must wrap; and
+# $unpatched_source, which tells the edges of a program whose system calls are not patched.
 #
 # Starting a program takes a guest a tenth of a second, so the checks start few.
 
@@ -235,15 +236,15 @@ test_afl_showmap_snapshot() {
 
 # The C library of a static program is in scope, and so are the system calls that get patched.
 check_patches() {
-    local run=(--entry main -- "$BUILD/tests/programs/hot_calls-static" edges) decoder
-    HWCOV_NO_PATCHES=1 trace "" "${run[@]}"
-    mv found trapped
-    [ "$(wc -l <trapped)" -gt 15 ]
-    for decoder in tuned reference; do
-        trace "" --decoder "$decoder" "${run[@]}"
-        [ ! -s errors ]
-        diff trapped found
-    done
+    local run=(--entry main -- "$BUILD/tests/programs/hot_calls-static" edges)
+    source=$unpatched_source HWCOV_NO_PATCHES=1 trace "" "${run[@]}"
+    mv found unpatched
+    [ "$(wc -l <unpatched)" -gt 15 ]
+    trace "" --record recording "${run[@]}"
+    [ ! -s errors ]
+    diff unpatched found
+    hwcov decode --strict --decoder reference --edges found recording
+    diff unpatched found
 }
 
 test_patches_add_no_edge_and_lose_none() {

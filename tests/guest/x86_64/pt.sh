@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # What only Intel PT has.
 # This guest's clock is the host's, so the timeout leaves room for a busy one.
-source=pt timeout=15000 wrap_size=0x40000
+source=pt unpatched_source=soft timeout=15000 wrap_size=0x40000
 puzzles=$BUILD/tests/probes/puzzles hook=$BUILD/tests/reset/libhook.so
 drop_in=-Q qemu_base=0x4000000000 second_opinion=(--source soft)
 
