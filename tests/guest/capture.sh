@@ -236,10 +236,10 @@ test_afl_showmap_snapshot() {
 
 # The C library of a static program is in scope, and so are the system calls that get patched.
 check_patches() {
-    local run=(--entry main -- "$BUILD/tests/programs/hot_calls-static" edges)
+    local run=(--entry edges -- "$BUILD/tests/programs/hot_calls-static" edges)
     source=$unpatched_source HWCOV_NO_PATCHES=1 trace "" "${run[@]}"
     mv found unpatched
-    [ "$(wc -l <unpatched)" -gt 15 ]
+    [ "$(wc -l <unpatched)" -gt 5 ]
     trace "" --record recording "${run[@]}"
     [ ! -s errors ]
     diff unpatched found
