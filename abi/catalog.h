@@ -65,7 +65,7 @@ enum point_flag {
     POINT_SECOND_SAVED = 4,
     POINT_IN_PLACE = 8, /* only a fault goes back to `pc`; a signal's handler returns right here */
     POINT_BEFORE_CALL = 16, /* a fault here is the stub's own, and the system call is to be made */
-    POINT_SPARE_SHIFT = 5, /* above: a register's number plus 1, saved in spare[0] */
+    POINT_SPARE_SHIFT = 5,  /* above: a register's number plus 1, saved in spare[0] */
 };
 
 struct code_point {

@@ -12,15 +12,15 @@ enum exit_reason {
     EXIT_INDIRECT, /* the same; `site` tells from where */
     EXIT_LINK_JUMP,
     EXIT_LINK_CALL,
-    EXIT_LEAVE,       /* a direct branch leaves the traced code */
-    EXIT_TRACED_CALL, /* return compression has to see it; `site` is as for EXIT_INDIRECT */
-    EXIT_STALE,       /* the code has changed; `next` is the translation that noticed */
-    EXIT_FLUSH,       /* the lane's `bits` are full */
-    EXIT_PROBE,       /* `site` is its index */
-    EXIT_OPAQUE,      /* an instruction follows whose effects the agent cannot see */
-    EXIT_BREAKPOINT,  /* in native code */
-    EXIT_CALL_DONE,   /* a function that the agent called has returned */
-    EXIT_BAD_ACCESS,  /* `site` is its union heap_access_word, and spare[1] its address */
+    EXIT_LEAVE,        /* a direct branch leaves the traced code */
+    EXIT_TRACED_CALL,  /* return compression has to see it; `site` is as for EXIT_INDIRECT */
+    EXIT_STALE,        /* the code has changed; `next` is the translation that noticed */
+    EXIT_FLUSH,        /* the lane's `bits` are full */
+    EXIT_PROBE,        /* `site` is its index */
+    EXIT_OPAQUE,       /* an instruction follows whose effects the agent cannot see */
+    EXIT_BREAKPOINT,   /* in native code */
+    EXIT_CALL_DONE,    /* a function that the agent called has returned */
+    EXIT_BAD_ACCESS,   /* `site` is its union heap_access_word, and spare[1] its address */
     EXIT_TRAPPED_CALL, /* a system call of native code has come by a signal */
 };
 

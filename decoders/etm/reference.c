@@ -36,7 +36,8 @@ static uint32_t read_code(const void *context, const ocsd_vaddr_t address,
      * return, it makes OpenCSD wait for an address. An exception walks past it all the same. */
     const uint32_t call = A64_SYSCALL_WORD, leave = A64_RETURN_WORD;
     for (size_t at = -address % sizeof call;
-         !decoder_needs_all_code(&reference->decoder) && at + sizeof call <= count; at += sizeof call)
+         !decoder_needs_all_code(&reference->decoder) && at + sizeof call <= count;
+         at += sizeof call)
         if (memcmp(bytes + at, &call, sizeof call) == 0)
             memcpy(bytes + at, &leave, sizeof leave);
     return count;

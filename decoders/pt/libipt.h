@@ -20,7 +20,7 @@ static inline bool libipt_is_new(struct libipt_progress *progress)
 enum libipt_stop {
     LIBIPT_END,
     LIBIPT_NO_CODE,
-    LIBIPT_NO_CALL, /* for a compressed return */
+    LIBIPT_NO_CALL,    /* for a compressed return */
     LIBIPT_AT_SYSCALL, /* in a run, where a patch may have led to code that the space lacks */
     LIBIPT_MISMATCH,
 };

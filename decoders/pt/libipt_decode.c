@@ -206,9 +206,9 @@ static int go_on(struct job *job, const struct libipt_outcome *outcome)
     struct cursor cursor;
     if (outcome->stop == LIBIPT_END || !find_unused(job, outcome, &cursor))
         return pass_limit(job);
-    bool lacks_code =
-        outcome->stop == LIBIPT_NO_CODE || (outcome->stop == LIBIPT_NO_CALL && job->calls_unknown) ||
-        (outcome->stop == LIBIPT_AT_SYSCALL && cursor.packet.kind != PT_TNT);
+    bool lacks_code = outcome->stop == LIBIPT_NO_CODE ||
+                      (outcome->stop == LIBIPT_NO_CALL && job->calls_unknown) ||
+                      (outcome->stop == LIBIPT_AT_SYSCALL && cursor.packet.kind != PT_TNT);
     if (lacks_code && job->decoder->context.flow->tally.scoped)
         return pass_missing_code(job, outcome->address, &cursor);
     if (lacks_code)

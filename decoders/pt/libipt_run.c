@@ -191,7 +191,8 @@ static bool is_at_syscall(const struct run *run)
     uint8_t bytes[INSN_MAX_SIZE];
     struct insn insn;
     uint64_t pc = run->outcome->address;
-    size_t size = run->flow->tally.scoped ? space_read(run->flow->space, pc, bytes, sizeof bytes) : 0;
+    size_t size =
+        run->flow->tally.scoped ? space_read(run->flow->space, pc, bytes, sizeof bytes) : 0;
     return size && insn_classify(ISA_X86_64, bytes, size, pc, &insn) && insn.class == INSN_FAR;
 }
 

@@ -16,7 +16,8 @@ static struct range range_of(const struct site_patch *site)
     return (struct range){site->patch.pc, site->patch.pc + site->patch.jump.size};
 }
 
-static bool has_probe(const struct program *program, const struct region *region, struct range range)
+static bool has_probe(const struct program *program, const struct region *region,
+                      struct range range)
 {
     for (uint64_t pc = range.start; region->module && pc < range.end; pc++)
         if (code_cache_find_probe(&program->cache, region, pc))
@@ -98,28 +99,41 @@ static int make_patch(struct program *program, const struct region *region, stru
     return publish(program, region, site.pc, &made);
 }
 
-/* Other threads may run these bytes. While they are part old and part new, a breakpoint leads them,
- * and the agent holds back whoever meets it. */
-static bool write_in_steps(int fd, uint64_t pc, const struct host_code *code)
+static bool write_code(int fd, uint64_t pc, const uint8_t *bytes, size_t size)
 {
-    const size_t head = CPU_BREAKPOINT_SIZE, rest = code->size - head;
-    if (rest && (pwrite(fd, host_breakpoint(), head, (off_t)pc) < 0 ||
-                 pwrite(fd, code->bytes + head, rest, (off_t)(pc + head)) < 0))
-        return false;
-    return pwrite(fd, code->bytes, head, (off_t)pc) >= 0;
+    return pwrite(fd, bytes, size, (off_t)pc) == (ssize_t)size;
+}
+
+/* Other threads may run these bytes. While they are part old and part new, a breakpoint leads each
+ * instruction, and the agent holds back whoever meets one. */
+static bool write_in_steps(int fd, const struct patch *patch, const struct host_code *code)
+{
+    const size_t size = CPU_BREAKPOINT_SIZE;
+    const uint64_t pc = patch->pc, last = patch->covered ?: pc;
+    if (code->size == size)
+        return write_code(fd, pc, code->bytes, size);
+    struct host_code guarded = *code;
+    memcpy(guarded.bytes, host_breakpoint(), size);
+    memcpy(guarded.bytes + (last - pc), host_breakpoint(), size);
+    return write_code(fd, pc, host_breakpoint(), size) &&
+           write_code(fd, last, host_breakpoint(), size) &&
+           write_code(fd, pc, guarded.bytes, guarded.size) &&
+           write_code(fd, last, code->bytes + (last - pc), size) &&
+           write_code(fd, pc, code->bytes, size);
 }
 
 /* What the loader or the program has changed is left alone. So is a process that has ended, or
  * that the kernel does not let us write to: its calls trap as before. */
-static void replace(pid_t pid, uint64_t pc, const struct host_code *old, const struct host_code *new)
+static void set_patch(pid_t pid, const struct site_patch *site, bool is_wanted)
 {
+    const struct host_code *old = is_wanted ? &site->original : &site->patch.jump;
     uint8_t live[HOST_STUB_CAPACITY];
     int fd = pid ? process_open(pid, "mem", O_RDWR) : -1;
     if (fd < 0)
         return;
-    if (pread(fd, live, old->size, (off_t)pc) == (ssize_t)old->size &&
+    if (pread(fd, live, old->size, (off_t)site->patch.pc) == (ssize_t)old->size &&
         memcmp(live, old->bytes, old->size) == 0)
-        write_in_steps(fd, pc, new);
+        write_in_steps(fd, &site->patch, is_wanted ? &site->patch.jump : &site->original);
     close(fd);
 }
 
@@ -127,7 +141,8 @@ static void replace(pid_t pid, uint64_t pc, const struct host_code *old, const s
 static bool is_fixed_code(pid_t pid, uint64_t pc)
 {
     struct mappings mappings;
-    const struct mapping *found = mappings_init(&mappings, pid) ? NULL : mappings_find(&mappings, pc);
+    const struct mapping *found =
+        mappings_init(&mappings, pid) ? NULL : mappings_find(&mappings, pc);
     bool is_fixed = found && !found->shared && found->protection == (PROT_READ | PROT_EXEC) &&
                     (found->inode || strcmp(found->path, "[vdso]") == 0);
     mappings_finish(&mappings);
@@ -146,9 +161,9 @@ int patches_apply(struct program *program, const struct region *region, uint64_t
     const struct site_patch *site = number ? &set->patches.items[number - 1] : NULL;
     if (!site || site->is_withdrawn || !is_fixed_code(targets.asker, pc))
         return result;
-    replace(targets.asker, site->patch.pc, &site->original, &site->patch.jump);
+    set_patch(targets.asker, site, true);
     if (targets.server && is_fixed_code(targets.server, pc))
-        replace(targets.server, site->patch.pc, &site->original, &site->patch.jump);
+        set_patch(targets.server, site, true);
     return 0;
 }
 
@@ -158,8 +173,8 @@ void patches_withdraw(struct program *program, struct range addresses, struct pa
         if (!range_overlaps(range_of(site), addresses))
             continue;
         site->is_withdrawn = true;
-        replace(targets.asker, site->patch.pc, &site->patch.jump, &site->original);
-        replace(targets.server, site->patch.pc, &site->patch.jump, &site->original);
+        set_patch(targets.asker, site, false);
+        set_patch(targets.server, site, false);
     }
 }
 

@@ -30,5 +30,6 @@ struct patch_targets {
 int patches_apply(struct program *program, const struct region *region, uint64_t pc, uint64_t enter,
                   struct patch_targets targets);
 /* Puts back the original of all patches within `addresses`, and never applies them again. */
-void patches_withdraw(struct program *program, struct range addresses, struct patch_targets targets);
+void patches_withdraw(struct program *program, struct range addresses,
+                      struct patch_targets targets);
 void patches_finish(struct patch_set *set);

@@ -21,22 +21,28 @@ call_form room_before, room_after, little_room, no_room;
 call_form join_after;
 extern const uint8_t forms_start[], forms_end[];
 
-#define FORM(name, body) ".type " #name ", %function\n" #name ":\n.cfi_startproc\n" body "\n.cfi_endproc\n"
+#define FORM(name, body) __asm__(".text\n" #name ":\n.cfi_startproc\n" body "\n.cfi_endproc\n")
+
+__asm__(".text\n.balign 256\nforms_start:");
 #ifdef __x86_64__
 #define PC_OF(context) ((context)->uc_mcontext.gregs[REG_RIP])
-__asm__(".text\n.balign 128\nforms_start:\n"
-        FORM(room_before, "mov %ecx, %eax; mov $7, %r8d; syscall; lea -6(%rax,%r8), %rax; ret")
-        FORM(room_after, "mov %ecx, %eax; syscall; 1: add $1, %rax; ret")
-        FORM(join_after, "mov %rdi, %rax; jmp 1b")
-        FORM(little_room, "mov %ecx, %eax; syscall; inc %rax; ret")
-        FORM(no_room, "mov %ecx, %eax; syscall; nop; inc %rax; ret") "forms_end:");
+FORM(room_before, "mov %ecx, %eax; mov $7, %r8d; syscall; lea -6(%rax,%r8), %rax; ret");
+FORM(room_after, "mov %ecx, %eax; syscall; after_call: add $1, %rax; ret");
+FORM(join_after, "mov %rdi, %rax; jmp after_call");
+FORM(little_room, "mov %ecx, %eax; syscall; inc %rax; ret");
+FORM(no_room, "mov %ecx, %eax; syscall; nop; inc %rax; ret");
 #else
 #define PC_OF(context) ((context)->uc_mcontext.pc)
-#define BODY "mov x8, x3; mov x16, 1; cmp x16, 1; svc 0; 1: csel x1, x16, xzr, eq; add x0, x0, x1; ret"
-__asm__(".text\n.balign 128\nforms_start:\n" FORM(room_before, BODY) FORM(room_after, BODY)
-        FORM(join_after, "mov x16, 1; cmp x16, 1; b 1b") FORM(little_room, BODY)
-        FORM(no_room, BODY) "forms_end:");
+/* A register that the stub borrows, and the flags, have to last. */
+#define BEFORE "mov x16, 1; cmp x16, 1;"
+#define AFTER "csel x1, x16, xzr, eq; add x0, x0, x1; ret"
+FORM(room_before, BEFORE "mov x8, x3; svc 0;" AFTER);
+FORM(room_after, BEFORE "mov x8, x3; svc 0; after_call:" AFTER);
+FORM(join_after, BEFORE "b after_call");
+FORM(little_room, BEFORE "mov x8, x3; svc 0;" AFTER);
+FORM(no_room, BEFORE "mov x8, x3; svc 0;" AFTER);
 #endif
+__asm__("forms_end:");
 
 static call_form *const forms[] = {room_before, room_after, little_room, no_room};
 #define each_form(form) for (call_form *const *form = forms; form < forms + 4; form++)
@@ -192,7 +198,8 @@ static void cancellation(void)
 static void children(void)
 {
     heat((void *)HOT);
-    each_form(form) {
+    each_form(form)
+    {
         long child = (*form)(SIGCHLD, 0, 0, SYS_clone) - 1;
         if (child == 0)
             _exit(heat((void *)1) ? 1 : 7);
@@ -237,18 +244,11 @@ static void debugged(void)
 
 int main(UNUSED int argc, char **argv)
 {
-    static const struct behaviour table[] = {{"sleeps", sleeps},
-                                             {"sleeps-once", sleeps_once},
-                                             {"edges", edges},
-                                             {"joins", joins},
-                                             {"threads", threads},
-                                             {"interruptions", interruptions},
-                                             {"storm", storm},
-                                             {"cancellation", cancellation},
-                                             {"children", children},
-                                             {"rewrites", rewrites},
-                                             {"debugged", debugged},
-                                             {0}};
+    static const struct behaviour table[] = {
+        {"sleeps", sleeps},     {"sleeps-once", sleeps_once},   {"edges", edges},
+        {"joins", joins},       {"threads", threads},           {"interruptions", interruptions},
+        {"storm", storm},       {"cancellation", cancellation}, {"children", children},
+        {"rewrites", rewrites}, {"debugged", debugged},         {0}};
     show_behaviour(table, argv[1]);
     return 0;
 }

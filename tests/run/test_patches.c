@@ -37,7 +37,8 @@ Test(patches, interruptions)
 
 Test(patches, spare_the_trap)
 {
-    const char *command = "HWCOV_SECCOMP=1 " HWCOV " run --source none -- " PROGRAMS "hot_calls sleeps";
+    const char *command =
+        "HWCOV_SECCOMP=1 " HWCOV " run --source none -- " PROGRAMS "hot_calls sleeps";
     cr_assert_str_eq(shell("%s", command).out, "few\n");
     cr_assert_str_eq(shell("HWCOV_NO_PATCHES=1 %s", command).out, "many\n");
 }
