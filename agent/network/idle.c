@@ -1,7 +1,7 @@
 /* What happens when every task waits. The first of these that applies:
  *
  * 1. A sleep ends, if it is part of the work that the peer has caused.
- * 2. The peer takes its next step, if the program waits for that. Before its last, it allows for
+ * 2. The peer takes its next step, if the program waits for that. But first it allows for
  *    an answer that a new timer is to bring.
  * 3. A timed wait ends or an alarm expires, if the program has still something to do for the peer.
  * 4. The run ends.
@@ -16,7 +16,8 @@ enum {
     STARTING_PATIENCE_MS = 1000, /* for what the simulation cannot see, such as a timerfd */
 };
 
-#define LONGEST_ANSWER (5 * SECOND)
+#define LONGEST_ANSWER (100 * MILLISECOND)
+#define LONGEST_LAST_ANSWER (5 * SECOND)
 
 uint64_t idle_now(void)
 {
@@ -121,15 +122,18 @@ static bool end_timed_wait(uint32_t budget)
     return true;
 }
 
+/* An event loop waits on the socket also while it puts an answer off. A longer timer is more likely
+ * a limit on the wait for the next message. */
 static bool await_answer(void)
 {
     const struct peer *peer = &simulation->head.peer;
+    if (peer->stage != PEER_SENDS || !peer->sent || peer->is_answered)
+        return false;
+    bool is_last = peer->sent == agent.channel->network.message_count;
     uint64_t first = first_deadline(true);
     /* Limits that are given in milliseconds move a little each time. */
-    return peer->stage == PEER_SENDS && peer->sent && !peer->is_answered &&
-           peer->sent == agent.channel->network.message_count &&
-           first < idle_now() + LONGEST_ANSWER && first + 2 * MILLISECOND < peer->routine &&
-           end_timed_wait(CLOSING_EXPIRATIONS);
+    return first < idle_now() + (is_last ? LONGEST_LAST_ANSWER : LONGEST_ANSWER) &&
+           first + 2 * MILLISECOND < peer->routine && end_timed_wait(CLOSING_EXPIRATIONS);
 }
 
 static bool let_peer_act(struct socket *awaited)
