@@ -133,6 +133,29 @@ static long exchange_for_run(int resource, const void *new_limit, void *old_limi
     return result;
 }
 
+/* A server may forbid itself new processes before runs start. The forkserver needs them, and each
+ * worker needs its threads, so that limit is only shown. */
+static long exchange_process_limit(const void *new_limit, void *old_limit)
+{
+    static struct {
+        bool is_set;
+        struct rlimit limit;
+    } shown;
+    struct rlimit wanted, before = shown.limit;
+    if (!shown.is_set)
+        sys(prlimit64, 0, RLIMIT_NPROC, 0, &before);
+    if (new_limit && !machine_copy(&wanted, new_limit, sizeof wanted))
+        return -EFAULT;
+    if (new_limit && wanted.rlim_cur > wanted.rlim_max)
+        return -EINVAL;
+    if (new_limit) {
+        journal_keep(&shown, sizeof shown);
+        shown.is_set = true;
+        shown.limit = wanted;
+    }
+    return !old_limit || machine_copy(old_limit, &before, sizeof before) ? 0 : -EFAULT;
+}
+
 struct limit_request limits_read_request(const struct syscall *call)
 {
     bool names_process = call->number == SYS_prlimit64, gets = call->number == SYS_getrlimit;
@@ -151,6 +174,8 @@ long limits_perform(UNUSED struct thread *thread, const struct syscall *call)
     for (size_t i = 0; i < COUNT_OF(limits); i++)
         if (limits[i].resource == request.resource && request.is_own)
             return exchange(&limits[i], request.new_limit, request.old_limit);
+    if (request.is_own && request.resource == RLIMIT_NPROC && agent.boot->network.input.protocol)
+        return exchange_process_limit(request.new_limit, request.old_limit);
     if (request.is_own && journal_is_recording())
         return exchange_for_run(request.resource, request.new_limit, request.old_limit);
     return machine_syscall_interruptible(call);

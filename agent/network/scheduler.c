@@ -119,6 +119,18 @@ static bool has_task(enum task_state state)
     return false;
 }
 
+/* Its descriptors are closed and its parent is told only then. */
+static void await_deaths(void)
+{
+    tasks_each (task) {
+        if (task->state != TASK_DIES)
+            continue;
+        while (!agent.is_nested && !tasks_has_ended(task->pid))
+            sys(sched_yield);
+        tasks_forget_process(task->process);
+    }
+}
+
 void scheduler_pass_turn(struct thread *thread)
 {
     bool holds_connection = handles_hold(peer_socket());
@@ -129,6 +141,7 @@ void scheduler_pass_turn(struct thread *thread)
         return;
     struct task *next = NULL;
     while (!simulation->head.has_ended) {
+        await_deaths();
         thread->task->is_woken |= thread->head.pending != 0;
         next = find_next(thread);
         if (next || has_task(TASK_OVERDUE))
@@ -141,18 +154,6 @@ void scheduler_pass_turn(struct thread *thread)
         scheduler_give(next);
     if (next == thread->task)
         successor = NULL;
-}
-
-/* Its descriptors are closed and its parent is told only then. */
-static void await_deaths(void)
-{
-    tasks_each (task) {
-        if (task->state != TASK_DIES)
-            continue;
-        while (!agent.is_nested && !tasks_has_ended(task->pid))
-            sys(sched_yield);
-        tasks_forget_process(task->process);
-    }
 }
 
 static struct task *find_runner(const struct task *own)

@@ -144,12 +144,12 @@ static void announce_death(struct task *own, int failure)
     tasks_each (task) {
         if (task->process == own->process)
             task->state = task == own ? TASK_DIES : TASK_FREE;
-        else if (task->state == TASK_RUNS)
+        else if (task->state == TASK_RUNS || (task->state == TASK_OVERDUE && !heir))
             heir = task;
     }
     tasks_each (task)
         if ((task->state == TASK_READY || task->state == TASK_WAITS) &&
-            (!heir || (task->pid == parent && heir->pid != parent && heir->state != TASK_RUNS)))
+            (!heir || (heir->state != TASK_RUNS && task->pid == parent && heir->pid != parent)))
             heir = task;
     simulation->head.failure = simulation->head.failure ?: failure;
     simulation->head.has_ended |= failure || !heir;

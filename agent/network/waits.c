@@ -21,7 +21,8 @@ static void begin_wait(struct task *task, struct wait wait)
     if (wait.has_limit && !wait.length) {
         wait.length = POLLING_TIME;
         /* It may be working in slices, which must not be cut off. */
-        wait.is_sleep = peer_is_spent() && simulation->head.peer.stage != PEER_ABSENT;
+        wait.is_sleep =
+            simulation->head.peer.stage != PEER_ABSENT && (peer_is_spent() || !peer_find_awaited());
     } else if (!wait.is_sleep) {
         task->misses = 0;
     }

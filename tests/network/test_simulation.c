@@ -44,10 +44,16 @@ Test(simulation, a_client_gets_the_input_from_its_server)
 
 Test(simulation, threads_children_and_daemons_serve)
 {
-    const char *const models[] = {"thread", "pool", "fork", "exec", "prefork", "daemon"};
+    const char *const models[] = {"thread", "pool", "fork", "exec", "pass", "prefork", "daemon"};
     set_input("one" NEXT "describe" NEXT "large");
     for (size_t i = 0; i < COUNT_OF(models); i++)
         assert_as_real("auto", "tcp:7000", format("server tcp:7000 block %s", models[i]));
+}
+
+Test(simulation, a_server_waits_for_a_program_that_it_starts)
+{
+    set_input("helper" NEXT "on");
+    assert_as_real("auto", "tcp:7000", "server tcp:7000 level thread");
 }
 
 Test(simulation, a_thread_that_spins_does_not_keep_the_others_from_running)

@@ -12,6 +12,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
@@ -183,6 +184,14 @@ static void spin_for_thread(void)
     pthread_join(thread, NULL);
 }
 
+static void run_helper(FILE *reply)
+{
+    char line[32] = "";
+    FILE *helper = popen("echo helped", "r"); // NOLINT(cert-env33-c)
+    if (helper && fgets(line, sizeof line, helper))
+        fprintf(reply, "%s%d", line, pclose(helper));
+}
+
 static void fault(const char *text)
 {
     static unsigned stage;
@@ -217,6 +226,8 @@ static void answer(int fd, char *text, long size, struct msghdr *message)
         pass_an_hour(reply, text + strlen("hour "));
     else if (starts_with(text, "ask "))
         ask_other(reply, text + strlen("ask "));
+    else if (starts_with(text, "helper"))
+        run_helper(reply);
     else if (starts_with(text, "ring"))
         fprintf(reply, "%s", syscall(SYS_io_uring_setup, 1, bytes) < 0 ? strerror(errno) : "made");
     else
@@ -238,7 +249,12 @@ static void *serve(void *descriptor)
         struct place from;
         struct cmsghdr control[16];
         struct iovec pieces[] = {{text, 3}, {text + 3, 61}};
-        struct mmsghdr batch = {{&from, sizeof from.local, pieces, 2, control, sizeof control}};
+        struct mmsghdr batch = {{.msg_name = &from,
+                                 .msg_namelen = sizeof from.local,
+                                 .msg_iov = pieces,
+                                 .msg_iovlen = 2,
+                                 .msg_control = control,
+                                 .msg_controllen = sizeof control}};
         long size =
             waits_by("batch") ? recvmmsg(fd, &batch, 1, 0, NULL) : recvmsg(fd, &batch.msg_hdr, 0);
         size = waits_by("batch") && size > 0 ? batch.msg_len : size;
@@ -293,6 +309,34 @@ static void *keep_house(void *unused)
     return unused;
 }
 
+/* As a server that keeps its privileges in another process does. */
+static void pass_to_child(int fd)
+{
+    int ends[2];
+    _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof fd)] = "";
+    struct cmsghdr *control = (struct cmsghdr *)room;
+    control->cmsg_len = CMSG_LEN(sizeof fd);
+    control->cmsg_level = SOL_SOCKET;
+    control->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(control), &fd, sizeof fd);
+    struct iovec piece = {&(char){0}, 1};
+    struct msghdr message = {.msg_iov = &piece,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = CMSG_SPACE(sizeof fd)};
+    must(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), "socketpair");
+    bool is_parent = must(fork(), "fork");
+    if (is_parent)
+        must(sendmsg(ends[0], &message, 0), "sendmsg");
+    close(fd);
+    if (is_parent)
+        return;
+    must(recvmsg(ends[1], &message, 0), "recvmsg");
+    memcpy(&fd, CMSG_DATA(control), sizeof fd);
+    serve((void *)(long)fd);
+    _exit(0);
+}
+
 static void hand_over(int fd)
 {
     pthread_t thread;
@@ -304,6 +348,8 @@ static void hand_over(int fd)
         queue.fd = fd;
         pthread_cond_signal(&queue.filled);
         pthread_mutex_unlock(&queue.mutex);
+    } else if (has_model("pass")) {
+        pass_to_child(fd);
     } else if (!has_model("fork") && !has_model("exec")) {
         serve((void *)(long)fd);
     } else if (must(fork(), "fork")) {
@@ -324,6 +370,10 @@ static void start_helpers(void)
     pthread_t thread;
     for (int i = 0; has_model("pool") && i < 4; i++)
         pthread_create(&thread, NULL, i ? work : keep_house, NULL);
+    if (has_model("pool"))
+        setrlimit(RLIMIT_NPROC, &(struct rlimit){0, 0});
+    if (has_model("daemon"))
+        run_helper(stderr);
     for (int i = 0; has_model("daemon") && i < 2; i++) {
         if (must(fork(), "fork"))
             _exit(0);
