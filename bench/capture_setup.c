@@ -14,7 +14,7 @@
 #include "collector/perf/perf.h"
 
 #define RUNS 2000
-#define TURNS 20 /* between the two sides, so that a change of load meets both */
+#define TURNS 200 /* between the two sides, so that a change of load meets both */
 
 struct side {
     struct source *source; /* or NULL */

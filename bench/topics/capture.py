@@ -1,6 +1,7 @@
 """What hardware capture costs for each run, apart from decoding."""
 
 from functools import partial
+from statistics import median
 from typing import Iterable
 
 from harness import Bench, Comparison, Failed, Row, Unavailable, on_one_core, run
@@ -11,7 +12,8 @@ LIMIT_MICROSECONDS = 5
 def measure(event: str, reset: str, bench: Bench) -> float:
     command = on_one_core([bench.built('bench/capture-setup'), event, reset])
     try:
-        return bench.in_turn({event: lambda: float(run(command).output)})[event]
+        # Noise moves a difference both ways, so the least would flatter it.
+        return bench.in_turn({event: lambda: float(run(command).output)}, median)[event]
     except Failed as refusal:
         raise Unavailable(str(refusal).strip().splitlines()[-1]) from refusal
 

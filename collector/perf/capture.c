@@ -253,7 +253,7 @@ static int await_trace(struct capture *capture, bool process_waits)
         events_disable(&capture->events);
         capture->is_enabled = false;
     }
-    /* The exit of a task that was there before its events may go unrecorded. */
+    /* Only a worker that has inherited its events is among the counted tasks. */
     bool is_over = !process_waits && !has_strays && capture->backlog.forkserver;
     struct event_times times = is_over || !capture->is_enabled ? events_read(&capture->events)
                                                                : events_flush(&capture->events);
