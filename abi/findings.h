@@ -11,8 +11,11 @@ enum probe_kind {
     PROBE_CLEAN_UP, /* on the C library's exit(), whose argument is the run's status */
     PROBE_TEARDOWN, /* where the program begins to free its state, ahead of exit() */
     PROBE_LOOP_END,
-    PROBE_WATCH,    /* the supervisor is told of each visit */
-    PROBE_REDIRECT, /* a function goes on at its first operand, a constant */
+    PROBE_WATCH, /* the supervisor is told of each visit */
+    /* A function goes on at its first operand, a constant. Its id counts the next kind. */
+    PROBE_REDIRECT,
+    PROBE_LOOP_BACK, /* a branch to that function's start from within; with a size, if conditional
+                      */
     /* On a branch in traced native code, which the trace unit no longer sees. */
     PROBE_DECISION,
     /* Comparisons. */

@@ -12,6 +12,7 @@ struct postmortem_machine {
     enum isa isa;
     unsigned register_count, stack_pointer;
     const char *const *register_names;
+    unsigned frame_pointer; /* where it points, the last one and the return address are saved */
 };
 
 extern const struct postmortem_machine postmortem_machine;

@@ -108,3 +108,18 @@ void probing_emit_slot_jump(struct emitter *out, uint64_t slot);
 void probing_emit_return(struct emitter *out, uint64_t value);
 /* Calls `original`, stores its result at `slot`, and returns `value`. */
 void probing_emit_resolver(struct emitter *out, uint64_t original, uint64_t slot, uint64_t value);
+
+/* The registers that a function may change; a bit for each. */
+struct clobbers {
+    uint32_t general, vectors;
+    bool writes_others;      /* of a kind that the decoder does not describe */
+    bool has_unknown_result; /* it may come from code that was not seen */
+};
+
+enum {
+    PROBING_STACK_ARGUMENTS = 16 /* words */
+};
+
+/* Calls `destination` with the same arguments, and keeps all other registers than `clobbers`. It
+ * has a frame pointer, but no unwind table. */
+void probing_emit_guarded_call(struct emitter *out, uint64_t destination, struct clobbers clobbers);

@@ -12,6 +12,7 @@
 #include "base/text.h"
 
 #define HASH_LABEL ",hash:"
+#define MADE_UP_SEED "Any bytes will do for a start: 0123456789"
 
 enum shelf {
     SHELF_QUEUE,
@@ -180,6 +181,10 @@ int seeds_import(const struct seeds_options *options, const struct corpus *corpu
     }
     vec_each (input, &corpus->inputs)
         result = result ?: import_file(&importer, input->path);
+    if (result == 0 && !corpus->inputs.count && options->target->call) {
+        log_info("starting from a made-up seed; samples given with -i get much further");
+        result = import_bytes(&importer, MADE_UP_SEED, strlen(MADE_UP_SEED));
+    }
     result = result ?: judge_seeds(&importer);
     for (enum shelf shelf = 0; shelf < SHELF_COUNT; shelf++)
         free(importer.shelves[shelf]);

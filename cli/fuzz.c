@@ -20,6 +20,8 @@
 #include "forkserver/contest/contest.h"
 #include "triage/examiner.h"
 
+#define CALL_OUTPUT "hwcov-out"
+
 struct settings {
     text_list seeds, dictionaries, afl;
     const char *output, *afl_fuzz;
@@ -137,7 +139,7 @@ static int check_settings(struct campaign *campaign)
     const struct settings *settings = campaign->settings;
     if (!campaign->target->argv && access(settings->output, F_OK) < 0)
         return fail(ERROR_USAGE, "no program given; usage: hwcov fuzz %s", fuzz_command.usage);
-    if (!settings->seeds.count && access(settings->output, F_OK) < 0)
+    if (!settings->seeds.count && !campaign->target->call && access(settings->output, F_OK) < 0)
         return fail(ERROR_USAGE, "a new campaign needs seeds; give -i SEEDS");
     int result = corpus_exclude(&campaign->seeds, settings->output);
     vec_each (path, &settings->seeds)
@@ -296,7 +298,11 @@ static void finish_campaign(struct campaign *campaign)
 
 static int run(struct cli_arguments *arguments)
 {
-    const struct settings *settings = arguments->settings;
+    struct settings *settings = arguments->settings;
+    if (!settings->output && arguments->target.call) {
+        settings->output = CALL_OUTPUT;
+        log_info("the campaign's folder is " CALL_OUTPUT "; -o names another");
+    }
     if (!settings->output)
         return cli_exit_code(
             fail(ERROR_USAGE, "no output folder given; usage: hwcov fuzz %s", fuzz_command.usage));

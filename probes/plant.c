@@ -87,7 +87,7 @@ static int emit_redirect(struct planting *planting, const struct code_window *co
     uint32_t first = code_cache_find_probe(set->cache, planting->region, block->pc);
     struct host_code jump;
     uint64_t end = 0;
-    if (!set->is_traced && !set->cache->view.probes[first - 1].next &&
+    if (!set->is_traced && !set->cache->view.probes[first - 1].next && !redirect->id &&
         !(redirect->traits & PROBE_IS_RESOLVER) &&
         probing_make_entry_jump(code, block->pc, out->address, &jump))
         end = redirects_find_room(set, planting->region, block->pc, jump.size);

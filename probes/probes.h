@@ -56,6 +56,9 @@ struct redirect {
     uint64_t value;
     /* Of a pointer that gets the way to the original, or 0. An IFUNC's is set as it is resolved. */
     uint64_t original;
+    /* Keep the registers that the function leaves alone, as its callers may rely on that. Where
+     * they can, this costs a stack frame and about a hundred instructions a call. */
+    bool guards_registers;
     /* The rest is for redirects.c. */
     uint32_t probe; /* its index plus 1 */
     bool is_armed;  /* in some process */

@@ -8,6 +8,8 @@
 #include "image/dynamic.h"
 #include "image/sweep.h"
 #include "image/symbols.h"
+#include "probes/clobbers.h"
+#include "probes/sites.h"
 
 enum {
     /* Hand-written functions jump into their neighbours, as mempcpy does into memcpy. */
@@ -68,6 +70,57 @@ static const struct redirect *find_earlier(const struct probe_set *set,
     return NULL;
 }
 
+static bool classify(const struct module *module, uint64_t offset, struct insn *insn)
+{
+    size_t available;
+    const uint8_t *bytes = module_code_at(module, offset, &available);
+    return bytes && insn_classify(module->isa, bytes, available, offset, insn);
+}
+
+/* A loop may begin with the function's first instruction, and its turns are no calls. Gives the
+ * number of branches that lead back there. */
+static int add_loop_probes(struct probe_set *set, const struct redirect *redirect)
+{
+    const struct module *module = redirect->module;
+    const struct sweep *sweep;
+    int result = sweep_get(module, &sweep), count = 0;
+    const struct range *function = result == 0 ? sweep_function_at(sweep, redirect->offset) : NULL;
+    for (uint64_t at = redirect->offset; result == 0 && function && at < function->end; at++) {
+        struct insn insn;
+        if (!sweep_is_instruction(sweep, at) || !classify(module, at, &insn) ||
+            insn.target != redirect->offset ||
+            (insn.class != INSN_JUMP && insn.class != INSN_CONDITIONAL))
+            continue;
+        struct code_window code = module_code_window(module, at, 0);
+        struct decision decision;
+        struct probe_site site = {PROBE_LOOP_BACK};
+        if (probing_find_decision(&code, at, &decision))
+            site = (struct probe_site){PROBE_LOOP_BACK, .condition = decision.condition,
+                                       .size = decision.size};
+        result = probe_set_add(set, module, at, site);
+        count++;
+    }
+    return result ?: count;
+}
+
+/* Gives where calls are to go. */
+static uint64_t emit_destination(struct emitter *out, struct redirect *redirect)
+{
+    bool only_returns = !redirect->destination;
+    if (only_returns) {
+        redirect->destination = out->address;
+        probing_emit_return(out, redirect->value);
+    }
+    struct clobbers clobbers;
+    if (!redirect->guards_registers || redirect->is_resolver ||
+        !clobbers_find(redirect->module, redirect->offset, &clobbers) ||
+        (only_returns && (clobbers.general >> REGISTER_RESULT & 1)))
+        return redirect->destination;
+    uint64_t guard = out->address;
+    probing_emit_guarded_call(out, redirect->destination, clobbers);
+    return guard;
+}
+
 static int add_probe(struct probe_set *set, struct redirect *redirect)
 {
     const struct redirect *earlier = find_earlier(set, redirect);
@@ -77,12 +130,11 @@ static int add_probe(struct probe_set *set, struct redirect *redirect)
     if (earlier)
         return 0;
     struct code_area *area = set->cache->areas;
-    if (!redirect->destination) {
-        redirect->destination = area->hot.address;
-        probing_emit_return(&area->hot, redirect->value);
-    }
-    struct probe_site site = {PROBE_REDIRECT,
-                              .operands = {operand_constant((int64_t)redirect->destination)}};
+    int loops = redirect->original && !redirect->is_resolver ? add_loop_probes(set, redirect) : 0;
+    if (loops < 0)
+        return loops;
+    struct probe_site site = {PROBE_REDIRECT, .id = loops};
+    site.operands[0] = operand_constant((int64_t)emit_destination(&area->hot, redirect));
     site.traits = (redirect->is_resolver ? PROBE_IS_RESOLVER : 0) |
                   (redirect->original ? PROBE_KEEPS_ORIGINAL : 0);
     int result = probe_set_add(set, redirect->module, redirect->offset, site);
@@ -219,13 +271,6 @@ bool redirects_lie_in(const struct probe_set *set, const struct module *module)
         if (redirect->module == module)
             return true;
     return false;
-}
-
-static bool classify(const struct module *module, uint64_t offset, struct insn *insn)
-{
-    size_t available;
-    const uint8_t *bytes = module_code_at(module, offset, &available);
-    return bytes && insn_classify(module->isa, bytes, available, offset, insn);
 }
 
 static bool is_entered(const struct module *module, const struct sweep *sweep, struct range inner)

@@ -74,7 +74,7 @@ int code_cache_init(struct code_cache *cache)
 {
     *cache = (struct code_cache){.area_size = choose_area_size()};
     cache->catalog_size = lay_out(cache, 0, &(struct catalog_layout){0});
-    cache->fd = shared_memory_create("hwcov-code");
+    cache->fd = shared_memory_create(CODE_CACHE_NAME);
     int result = cache->fd < 0
                      ? cache->fd
                      : shared_memory_map(cache->fd, 0, total_size(cache), (void **)&cache->memory);

@@ -7,6 +7,8 @@
 #include "decoders/edges.h"
 #include "translator/region.h"
 
+#define CODE_CACHE_NAME "hwcov-code"
+
 /* What each 64-bit counter, and each indirect site, of COVERAGE_EXACT stands for. One with no
  * `from` counts returns to `to`. */
 typedef VEC(struct edge) counter_list;

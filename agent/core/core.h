@@ -129,8 +129,9 @@ struct thread {
     uint32_t space;
     struct lane *lane;
     uint64_t
-        enters_original; /* the translation of a redirected function that it was last sent to */
-    bool paused;         /* coverage has been told that control left the program's flow */
+        enters_original;   /* the translation of a redirected function that it was last sent to */
+    uint64_t loop_back_sp; /* while it branches back to the start of such a function; or 0 */
+    bool paused;           /* coverage has been told that control left the program's flow */
     bool stepping;
     bool pending_is_fault, pending_ended_wait;
     bool has_waiting_mask;

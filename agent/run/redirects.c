@@ -9,14 +9,30 @@ uint64_t redirects_destination(uint32_t first)
     return 0;
 }
 
+static void note_loop_back(struct thread *thread, uint32_t first)
+{
+    struct cpu_state *cpu = &thread->head.cpu;
+    for (const struct probe_site *probe = probe_at(first); probe; probe = probe_at(probe->next))
+        if (probe->kind == PROBE_LOOP_BACK &&
+            (!probe->size || machine_condition_holds(cpu, probe->condition)))
+            thread->loop_back_sp = *cpu_sp(cpu);
+}
+
 void redirects_follow(struct thread *thread, uint32_t first)
 {
+    struct thread_head *head = &thread->head;
     uint64_t destination = redirects_destination(first);
+    /* A signal's handler may call the function meanwhile, but lower on the stack. */
+    if (destination && thread->loop_back_sp == *cpu_sp(&head->cpu)) {
+        thread->loop_back_sp = 0;
+        destination = agent_translates() ? head->cpu.pc | ORIGINAL_TAG : head->next;
+    }
+    note_loop_back(thread, first);
     if (!destination)
         return;
     coverage_pause(thread, false);
-    thread->head.cpu.pc = destination;
-    thread->head.next = 0;
+    head->cpu.pc = destination;
+    head->next = 0;
 }
 
 bool redirects_is_original(uint64_t pc)

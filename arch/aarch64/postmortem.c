@@ -12,7 +12,8 @@ static const char *const names[] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x
                                     "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23",
                                     "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp"};
 
-const struct postmortem_machine postmortem_machine = {ISA_A64, COUNT_OF(names), DWARF_SP, names};
+const struct postmortem_machine postmortem_machine = {ISA_A64, COUNT_OF(names), DWARF_SP, names,
+                                                      .frame_pointer = 29};
 
 enum postmortem_access postmortem_access_of(UNUSED int code, uint64_t info,
                                             UNUSED const uint8_t *bytes, UNUSED size_t available)

@@ -11,8 +11,8 @@ enum {
 static const char *const names[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp",
                                     "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
 
-const struct postmortem_machine postmortem_machine = {ISA_X86_64, COUNT_OF(names), DWARF_RSP,
-                                                      names};
+const struct postmortem_machine postmortem_machine = {ISA_X86_64, COUNT_OF(names), DWARF_RSP, names,
+                                                      .frame_pointer = 6};
 
 enum postmortem_access postmortem_access_of(int code, uint64_t info, const uint8_t *bytes,
                                             size_t available)

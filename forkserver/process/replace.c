@@ -183,8 +183,12 @@ static int link_home(const struct replacement *replacement, struct program *prog
 static int add_redirect(struct replacement *replacement, struct program *program)
 {
     const struct space *space = program->spaces.items[0];
-    struct redirect redirect = {OPTION, &replacement->location, &replacement->was_found,
-                                .home = replacement->home, .value = replacement->value};
+    struct redirect redirect = {OPTION,
+                                &replacement->location,
+                                &replacement->was_found,
+                                .home = replacement->home,
+                                .value = replacement->value,
+                                .guards_registers = true};
     for (size_t i = 0; replacement->home && i < space_count(space); i++) {
         const struct placement *placement = space_at(space, i);
         if (placement->module != replacement->home)

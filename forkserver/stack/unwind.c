@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/process.h"
 #include "image/symbols.h"
+#include "translator/code_cache.h"
 
 enum {
     WINDOW_SIZE = 4096,
@@ -27,7 +28,9 @@ struct unwinder {
     frame_list *frames;
     size_t limit;
     int result;
-    uint64_t last_sp;    /* of the outermost frame so far, or 0 */
+    uint64_t last_sp; /* of the outermost frame so far, or 0 */
+    bool has_met_guard;
+    struct runner_crash past_guard;
     struct range window; /* the target's memory that `bytes` holds */
     uint8_t bytes[WINDOW_SIZE];
 };
@@ -183,6 +186,35 @@ static bool proves_smashing(const struct unwinder *unwinder, uint64_t return_add
            !is_executable(unwinder->state->tid, return_address);
 }
 
+static bool is_in_code_cache(pid_t pid, uint64_t address)
+{
+    struct mappings mappings = {0};
+    const struct mapping *mapping =
+        mappings_init(&mappings, pid) == 0 ? mappings_find(&mappings, address) : NULL;
+    bool found = mapping && strstr(mapping->path, "memfd:" CODE_CACHE_NAME);
+    mappings_finish(&mappings);
+    return found;
+}
+
+/* The code that keeps a replaced function's registers has only a frame pointer. */
+static bool step_over_guard(struct unwinder *unwinder, Dwfl_Frame *step, uint64_t pc)
+{
+    struct runner_crash caller = *unwinder->state;
+    uint64_t *registers = caller.registers;
+    if (!is_in_code_cache(caller.tid, pc))
+        return false;
+    for (unsigned i = 0; i < postmortem_machine.register_count; i++)
+        dwfl_frame_reg(step, i, &registers[i]);
+    uint64_t frame = registers[postmortem_machine.frame_pointer];
+    registers[postmortem_machine.stack_pointer] = frame + 2 * sizeof frame;
+    if (!read_word(NULL, frame, &registers[postmortem_machine.frame_pointer], unwinder) ||
+        !read_word(NULL, frame + sizeof frame, &caller.pc, unwinder))
+        return false;
+    caller.pc--;
+    unwinder->past_guard = caller;
+    return true;
+}
+
 static int add_frame(Dwfl_Frame *step, void *argument)
 {
     struct unwinder *unwinder = argument;
@@ -196,7 +228,8 @@ static int add_frame(Dwfl_Frame *step, void *argument)
     is_exact = is_exact || pc == unwinder->state->pc;
     struct frame frame = frame_at(unwinder->state->space, pc - !is_exact);
     if (!frame.module && !is_exact && unwinder->frames->count) {
-        if (proves_smashing(unwinder, pc))
+        unwinder->has_met_guard = step_over_guard(unwinder, step, pc);
+        if (!unwinder->has_met_guard && proves_smashing(unwinder, pc))
             unwinder->result = UNWIND_SMASHED;
         return DWARF_CB_ABORT;
     }
@@ -273,6 +306,17 @@ static bool is_stuck_out_of_scope(const struct unwinder *unwinder)
            !has_unwind_rule(unwinder->dwfl, frames->items->address);
 }
 
+/* `start` is the unwinder's state. Each round adds a frame, so the limit on those ends it. */
+static void walk_from(struct unwinder *unwinder, struct runner_crash *start)
+{
+    for (;; *start = unwinder->past_guard) {
+        unwinder->has_met_guard = false;
+        dwfl_getthread_frames(unwinder->dwfl, start->tid, add_frame, unwinder);
+        if (!unwinder->has_met_guard)
+            return;
+    }
+}
+
 int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, size_t limit,
                   frame_list *frames)
 {
@@ -281,11 +325,11 @@ int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, s
     unwinder->limit = limit;
     unwinder->result = UNWIND_DONE;
     unwinder->window = (struct range){0};
-    dwfl_getthread_frames(unwinder->dwfl, state->tid, add_frame, unwinder);
     struct runner_crash caller = *state;
     unwinder->state = &caller;
+    walk_from(unwinder, &caller);
     for (int i = 0; i < MAX_SEARCHES && find_verified_caller(unwinder, &caller); i++)
-        dwfl_getthread_frames(unwinder->dwfl, state->tid, add_frame, unwinder);
+        walk_from(unwinder, &caller);
     unwinder->state = state;
     return unwinder->result == UNWIND_DONE && is_stuck_out_of_scope(unwinder)
                ? search_for_caller(unwinder)

@@ -258,3 +258,32 @@ test_probes_add_no_edge_and_lose_none() {
     trace "plain 20 0x1234" --ijon notes
     check_exact
 }
+
+test_a_replacement_leaves_the_trace_whole() {
+    local folder=$BUILD/tests/libraries program way options=()
+    local stand_ins=$folder/libstand-ins.so
+    for way in check_licence:lenient weigh:heavier tiny:next strlen:longer drain:once; do
+        options+=(--replace "${way%:*}=$stand_ins:${way#*:}")
+    done
+    for program in "$folder"/licensed{,-static}; do
+        for way in none "$source"; do
+            [ "$(printf Lo | hwcov run --source "$way" --strict "${options[@]}" -- "$program")" = \
+                "[1]0 1126 1 102 102" ]
+        done
+    done
+    [ "$(printf d | hwcov run --source none "${options[@]}" -- "$program")" = 10 ]
+    [ "$(printf h | hwcov run --source none --replace "tiny=$stand_ins:noisy" -- "$program")" = \
+        "123456789 177" ]
+    # These originals run whole, so the program's own edges are those of a plain run.
+    local run=(hwcov run --source "$source" --strict --range main-drain)
+    printf K9 | "${run[@]}" --edges wanted -- "$program"
+    printf K9 | "${run[@]}" --edges found "${options[@]:0:4}" --replace tiny=return:0 -- "$program"
+    check_edges
+}
+
+test_a_library_is_called() {
+    printf A | hwcov run --source "$source" --strict --edges found --heap \
+        --call 'show(text, size, 1.5, "s", 1, 2, 3, 4, 5, ref:size, buffer:3)' \
+        -- "$BUILD/tests/libraries/librecords.so" >output
+    [ "$(cat output)" = "A 1 1.50 s 1 2 3 4 5 1 0" ]
+}

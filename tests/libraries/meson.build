@@ -2,7 +2,7 @@ as_target = ['b_sanitize=none', 'b_coverage=false', 'optimization=0']
 libraries_programs = [
   executable('licensed', 'programs/licensed.c', c_args: '-fno-builtin', override_options: as_target),
   executable('licensed-static', 'programs/licensed.c', c_args: ['-fno-builtin', '-DSTATIC'],
-    link_args: '-static', override_options: as_target),
+    link_args: '-static', override_options: as_target + 'optimization=2'),
   shared_module('records', 'programs/records.c', override_options: as_target),
   shared_module('records-harness', 'programs/records.c', c_args: '-DHARNESS',
     override_options: as_target),

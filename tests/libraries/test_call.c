@@ -120,6 +120,19 @@ Test(call, is_saved_for_triage_regress_and_cov)
     cr_assert_null(strstr(run.out, "hwcov_call"));
 }
 
+Test(call, needs_no_seeds_or_folder_and_gets_cmplog)
+{
+    require_program("afl-fuzz");
+    struct outcome run = shell(HWCOV " fuzz --plan --call '" UNPACK "' -- " RECORDS);
+    cr_assert_eq(run.code, 0, "%s", run.err);
+    /* The cheaper faults begin with another letter, and are no crashes without --heap. */
+    run = shell("AFL_BENCH_UNTIL_CRASH=1 AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 "
+                "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 afl-fuzz -s 1 -E 20000 -t 5000 -c 0 -i "
+                "hwcov-out/seeds/queue -o out -- " HWCOV " afl --call '" UNPACK "' -- " RECORDS
+                " >&2; head -qc 4 out/default/crashes/id*");
+    cr_assert_str_eq(run.out, "\x51\x7d\xc0\x5e", "%s", run.err);
+}
+
 Test(call, refuses_bad_input_by_name)
 {
     static const char *const cases[][3] = {

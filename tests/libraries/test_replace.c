@@ -34,6 +34,16 @@ Test(replace, calls_the_original)
     expect_everywhere(options, "yes", "[1]1 1126 1 3 3\n");
 }
 
+Test(replace, tells_a_loop_from_a_call)
+{
+    expect_everywhere("--replace drain=" STAND_INS ":once", "d", "10\n");
+}
+
+Test(replace, keeps_the_registers_that_callers_rely_on)
+{
+    expect_everywhere("--replace tiny=" STAND_INS ":noisy", "h", "123456789 177\n");
+}
+
 Test(replace, follows_an_ifunc)
 {
     expect_everywhere("--replace strlen=" STAND_INS ":longer", "Long", "0 63 0 104 104\n");
@@ -83,6 +93,11 @@ Test(replace, is_named_by_triage_which_tries_without)
     assert_contains(run.out, "abort");
     run = shell(HWCOV " triage --replace tiny=return:1 -i in -o other -- " LICENSED);
     assert_contains(run.out, "without the replacement, it fails too");
+    /* In the original, which the replacement has called. */
+    run = shell(HWCOV " triage --replace check_licence=" STAND_INS
+                      ":lenient -i in/real -o third -- " LICENSED);
+    assert_contains(run.out, "without the replacement, it fails too");
+    assert_contains(run.out, "main");
 }
 
 Test(replace, refuses_bad_input_by_name)

@@ -11,8 +11,9 @@ static bool begin(struct translation *translation)
 static void emit_redirect(struct translation *translation, uint64_t pc, uint32_t first)
 {
     const struct code_cache *cache = translation->config->cache;
-    uint64_t destination = code_cache_find_redirect(cache, first)->operands[0].constant;
-    if (cache->view.probes[first - 1].next ||
+    const struct probe_site *redirect = code_cache_find_redirect(cache, first);
+    uint64_t destination = redirect->operands[0].constant;
+    if (cache->view.probes[first - 1].next || redirect->id ||
         (translation->unit.in_scope && translation->config->coverage != COVERAGE_MAP))
         codegen_callout(translation->out, EXIT_PROBE, pc, first - 1);
     codegen_load_constant(translation->out, destination);

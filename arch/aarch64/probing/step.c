@@ -292,3 +292,50 @@ bool patching_emit(struct emitter *out, const struct call_site *site, struct pat
     make_visible(out, start);
     return true;
 }
+
+enum {
+    GENERAL_AREA = 8 * PROBING_STACK_ARGUMENTS,
+    VECTOR_AREA = GENERAL_AREA + 8 * REGISTER_COUNT,
+    GUARDED_FRAME = VECTOR_AREA + 16 * REGISTER_COUNT,
+    INDEX_SHIFT = 10, /* of a load's or store's offset, in units of its size */
+};
+
+static void move_registers(struct emitter *out, uint32_t general, uint32_t vectors, bool saves)
+{
+    const uint32_t store_vector = 0x3d800000, load_vector = 0x3dc00000;
+    for (unsigned reg = 0; reg < REGISTER_COUNT; reg++) {
+        if (general >> reg & 1)
+            emit_own(out, (saves ? a64_store(reg, A64_SP) : a64_load(reg, A64_SP)) |
+                              (GENERAL_AREA / 8 + reg) << INDEX_SHIFT);
+        if (vectors >> reg & 1)
+            emit_own(out, (saves ? store_vector : load_vector) |
+                              (VECTOR_AREA / 16 + reg) << INDEX_SHIFT | A64_SP << 5 | reg);
+    }
+}
+
+/* x0 may be a result that the function has only passed on. Any call may lose x16 and x17. */
+void probing_emit_guarded_call(struct emitter *out, uint64_t destination, struct clobbers clobbers)
+{
+    const uint32_t push_frame = 0xa9bf7bfd, set_frame = 0x910003fd, grow_stack = 0xd10003ff,
+                   leave_frame = 0x910003bf, pop_frame = 0xa8c17bfd;
+    const uint32_t x1_to_x15_and_x18 = 0x4fffe, result_vectors = 0xf;
+    uint32_t general = x1_to_x15_and_x18 & ~clobbers.general, vectors = ~0U;
+    if (clobbers.has_unknown_result)
+        general &= ~2U;
+    if (clobbers.has_unknown_result || clobbers.writes_others)
+        vectors &= ~result_vectors;
+    emit_own(out, push_frame);
+    emit_own(out, set_frame);
+    emit_own(out, grow_stack | GUARDED_FRAME << INDEX_SHIFT);
+    move_registers(out, general, vectors, true);
+    for (unsigned word = 0; word < PROBING_STACK_ARGUMENTS; word++) {
+        emit_own(out, a64_load(A64_IP0, A64_FP) | (2 + word) << INDEX_SHIFT);
+        emit_own(out, a64_store(A64_IP0, A64_SP) | word << INDEX_SHIFT);
+    }
+    emit_own_constant(out, A64_IP0, destination);
+    emit_own(out, a64_call_to(A64_IP0));
+    move_registers(out, general, vectors, false);
+    emit_own(out, leave_frame);
+    emit_own(out, pop_frame);
+    emit_own(out, A64_RET);
+}

@@ -164,3 +164,61 @@ void probing_emit_resolver(struct emitter *out, uint64_t original, uint64_t slot
     emit_store(out, memory_at(X86_RCX, 0), X86_RAX, 8);
     probing_emit_return(out, value);
 }
+
+enum {
+    VECTOR_COUNT = 16,
+    GENERAL_AREA = 8 * X86_REGISTER_COUNT,
+    OPCODE_LOAD_VECTOR = 0x10,
+    OPCODE_STORE_VECTOR = 0x11,
+};
+
+/* To or from their places below rbp. */
+static void move_registers(struct emitter *out, uint32_t general, uint32_t vectors, bool saves)
+{
+    for (int reg = 0; reg < X86_REGISTER_COUNT; reg++) {
+        struct memory place = memory_at(X86_RBP, -8 * (reg + 1));
+        if ((general >> reg & 1) && saves)
+            emit_store(out, place, reg, 8);
+        else if (general >> reg & 1)
+            emit_load(out, reg, place, 8);
+    }
+    for (int reg = 0; reg < VECTOR_COUNT; reg++) {
+        int32_t displacement = -GENERAL_AREA - 16 * (reg + 1);
+        const uint8_t movups[] = {0x40 | reg >> 3 << 2, 0x0f,
+                                  saves ? OPCODE_STORE_VECTOR : OPCODE_LOAD_VECTOR,
+                                  0x80 | (reg & 7) << 3 | X86_RBP};
+        if (!(vectors >> reg & 1))
+            continue;
+        emit_bytes(out, movups, sizeof movups);
+        emit_bytes(out, &displacement, sizeof displacement);
+    }
+}
+
+/* Such a caller need not have aligned the stack either. */
+void probing_emit_guarded_call(struct emitter *out, uint64_t destination, struct clobbers clobbers)
+{
+    static const uint8_t push_rbp[] = {0x55}, align_rsp[] = {0x48, 0x83, 0xe4, 0xf0},
+                         call_r11[] = {0x41, 0xff, 0xd3}, leave[] = {0xc9};
+    uint32_t general = ~clobbers.general & ~isa_preserved_registers(ISA_X86_64) & ~(1U << X86_RSP);
+    uint32_t vectors = ~clobbers.vectors;
+    if (clobbers.has_unknown_result) {
+        general &= ~(1U << X86_RAX | 1U << X86_RDX);
+        vectors &= ~3U;
+    }
+    emit_bytes(out, push_rbp, sizeof push_rbp);
+    emit_move(out, X86_RBP, X86_RSP);
+    emit_lea(out, X86_RSP,
+             memory_at(X86_RSP, -GENERAL_AREA - 16 * VECTOR_COUNT - 8 * PROBING_STACK_ARGUMENTS),
+             8);
+    emit_bytes(out, align_rsp, sizeof align_rsp);
+    move_registers(out, general, vectors, true);
+    for (int word = 0; word < PROBING_STACK_ARGUMENTS; word++) {
+        emit_load(out, X86_R11, memory_at(X86_RBP, 16 + 8 * word), 8);
+        emit_store(out, memory_at(X86_RSP, 8 * word), X86_R11, 8);
+    }
+    emit_constant(out, X86_R11, destination);
+    emit_bytes(out, call_r11, sizeof call_r11);
+    move_registers(out, general, vectors, false);
+    emit_bytes(out, leave, sizeof leave);
+    emit_ret(out, 0);
+}

@@ -13,6 +13,7 @@
 int check_licence(const char *key);
 long weigh(long a, long b, long c, long d, long e, long f, long g, long h, long i, double scale);
 int tiny(void);
+int drain(volatile int *count);
 
 static volatile int zero;
 static size_t (*volatile measure)(const char *) = strlen;
@@ -33,6 +34,21 @@ APART long weigh(long a, long b, long c, long d, long e, long f, long g, long h,
 APART int tiny(void)
 {
     return zero;
+}
+
+/* Optimized, its loop begins with its first instruction. */
+APART int drain(volatile int *count)
+{
+    while (--*count > 0)
+        continue;
+    return *count;
+}
+
+/* Optimized, this keeps its values in registers that only tiny() is known to leave alone. */
+APART static long hold(long a, long b, long c, long d, double e)
+{
+    long called = tiny();
+    return called + a * b + c * d + (long)(e * (double)(called + 2));
 }
 
 static void ignore(int signal)
@@ -60,6 +76,10 @@ int main(int argc, char **argv)
         return 2;
     if (key[0] == 's')
         return printf("%ld\n", weigh_under_signals()) < 0;
+    if (key[0] == 'd')
+        return printf("%d\n", drain(&(volatile int){5})) < 0;
+    if (key[0] == 'h')
+        return printf("%ld\n", hold(zero + 2, zero + 3, zero + 4, zero + 5, zero + 50)) < 0;
     int is_licensed = check_licence(key);
     if (is_licensed && key[2] == 'X')
         abort();

@@ -35,3 +35,16 @@ HWCOV_REPLACEMENT(int, present, (const char *key))
 {
     return -HWCOV_ORIGINAL(present)(key);
 }
+
+HWCOV_REPLACEMENT(int, once, (volatile int *count))
+{
+    return HWCOV_ORIGINAL(once)(count) + 10;
+}
+
+/* Uses every register that the ABI gives it. */
+int noisy(void);
+int noisy(void)
+{
+    print("%d%d%d%d%d%d%d%.0f%.0f ", 1, 2, 3, 4, 5, 6, 7, 8.0, 9.0);
+    return 1;
+}
