@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "arch/labelling.h"
+#include "abi/call.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
@@ -314,6 +315,9 @@ static int explain_unreached(struct session *session, bool has_ended)
     int result = probe_plan_check_found(&session->context.plan);
     if (result < 0)
         return result;
+    if (has_ended && strcmp(launch_entry(session), CALLER_TURN) == 0)
+        return explain_early_end(session, session->keeper.news->root_status,
+                                 "its first call of the library; `hwcov run` shows what it says");
     if (has_ended)
         explain_early_end(session, session->keeper.news->root_status, "that");
     return fail(ERROR_TARGET,
