@@ -9,6 +9,7 @@
 #include "base/plain.h"
 #include "base/text.h"
 #include "campaign/seeds.h"
+#include "solver/solver.h"
 
 #define HEAP_OPTION "--heap"
 
@@ -218,6 +219,25 @@ static int add_instance(struct plan *plan, const struct plan_options *options,
                ?: build_command(options, role, &plan->instances.items[plan->instances.count - 1]);
 }
 
+/* It takes the target from the campaign's folder. */
+static int add_solver(struct plan *plan, const struct plan_options *options)
+{
+    int result =
+        vec_push(&plan->instances, (struct plan_instance){SOLVER_FOLDER, .is_solver = true});
+    if (result < 0)
+        return result;
+    struct builder builder = {options, &plan->instances.items[plan->instances.count - 1].words};
+    add(&builder, options->hwcov);
+    add(&builder, "solve");
+    add_owned(&builder, text_format("--follow=%s", options->folder));
+    uint64_t timeout_ms = choose_timeout(options, &main_role);
+    if (timeout_ms)
+        add_owned(&builder, text_format("--timeout=%" PRIu64, timeout_ms));
+    if (options->seconds)
+        add_owned(&builder, text_format("--time=%" PRIu64, options->seconds));
+    return builder.result ?: vec_push(builder.words, NULL);
+}
+
 int plan_init(struct plan *plan, const struct plan_options *options)
 {
     static const char *const reserved[] = {"-i", "-o", "-M", "-S", "--"};
@@ -226,13 +246,19 @@ int plan_init(struct plan *plan, const struct plan_options *options)
         if (user_gave(options, reserved[i]))
             return fail(ERROR_USAGE, "hwcov gives afl-fuzz its %s; take that out of --afl",
                         reserved[i]);
+    size_t fuzzers = options->count - (options->solver == PLAN_SOLVER_AMONG);
     int result = add_instance(plan, options, &main_role, 0);
-    for (size_t turn = 0; result == 0 && plan->instances.count < options->count; turn++) {
+    for (size_t turn = 0; result == 0 && plan->instances.count < fuzzers; turn++) {
         const struct role *role = &roles[turn % COUNT_OF(roles)];
         if (options->has_heap || !is_heap_role(role))
             result = add_instance(plan, options, role, turn / COUNT_OF(roles));
     }
-    return result;
+    return result == 0 && options->solver != PLAN_NO_SOLVER ? add_solver(plan, options) : result;
+}
+
+size_t plan_fuzzer_count(const struct plan *plan)
+{
+    return plan->instances.count - plan->instances.items[plan->instances.count - 1].is_solver;
 }
 
 void plan_finish(struct plan *plan)

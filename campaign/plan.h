@@ -1,4 +1,4 @@
-/* The afl-fuzz instances of a campaign, and the command of each. */
+/* The afl-fuzz instances of a campaign, its solver, and the command of each. */
 #pragma once
 
 #include <stdio.h>
@@ -9,6 +9,13 @@
 enum {
     PLAN_MAX_INSTANCES = 1024,
     PLAN_NAME_SIZE = 24,
+    PLAN_LEAST_FOR_SOLVER = 3, /* instances, for it to take the place of one */
+};
+
+enum plan_solver {
+    PLAN_NO_SOLVER,
+    PLAN_SOLVER_BESIDE, /* the `count` instances, on the core of the last */
+    PLAN_SOLVER_AMONG,  /* as the last of them */
 };
 
 /* All borrowed. */
@@ -17,7 +24,8 @@ struct plan_options {
     const char *folder;           /* the campaign's, in full */
     const char *afl_fuzz, *hwcov; /* in full */
     size_t count;
-    bool has_heap;       /* the heap checker works with this target */
+    bool has_heap; /* the heap checker works with this target */
+    enum plan_solver solver;
     uint64_t timeout_ms; /* or 0: afl-fuzz chooses */
     uint64_t slowest_seed_ms;
     uint64_t seconds; /* or 0: until it is stopped */
@@ -30,6 +38,7 @@ struct plan_options {
 struct plan_instance {
     char name[PLAN_NAME_SIZE];
     text_list words; /* ends with NULL */
+    bool is_solver;  /* and no afl-fuzz; it is the last */
 };
 
 /* A zeroed plan is empty. The first instance is the main one. */
@@ -39,6 +48,7 @@ struct plan {
 
 int plan_init(struct plan *plan, const struct plan_options *options);
 void plan_finish(struct plan *plan);
+size_t plan_fuzzer_count(const struct plan *plan);
 /* One line for each instance, for a POSIX shell. A line may be run again. */
 int plan_write(const struct plan *plan, const struct plan_options *options, FILE *stream);
 /* Says which of this machine's settings afl-fuzz would object to, and how the plan gets round it.

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "solver/solver.h"
 
 enum {
     TEXT_SIZE = 4096,
@@ -130,8 +131,9 @@ static DIR *open_child(DIR *parent, const char *name)
     return folder;
 }
 
-/* Also in NAME.DATE, where afl-fuzz moves them when it resumes. */
-static uint64_t count_finds(DIR *instance, const char *name)
+/* Those with `mark` in their names. Also in NAME.DATE, where afl-fuzz moves them when it resumes.
+ */
+static uint64_t count_finds(DIR *instance, const char *name, const char *mark)
 {
     uint64_t count = 0;
     rewinddir(instance);
@@ -141,16 +143,27 @@ static uint64_t count_finds(DIR *instance, const char *name)
         if (!finds)
             continue;
         for (const struct dirent *find; (find = readdir(finds));)
-            count += text_starts_with(find->d_name, "id");
+            count += text_starts_with(find->d_name, "id") && strstr(find->d_name, mark);
         closedir(finds);
     }
     return count;
 }
 
+static void add_solver(DIR *instance, struct campaign_status *status)
+{
+    status->has_solver = true;
+    status->solver_finds = count_finds(instance, "queue", "");
+    status->solver_crashes = count_finds(instance, "crashes", "");
+}
+
 static void add_instance(DIR *instance, const char *name, struct campaign_status *status)
 {
-    status->crashes += count_finds(instance, "crashes");
-    status->hangs += count_finds(instance, "hangs");
+    status->crashes += count_finds(instance, "crashes", "");
+    status->hangs += count_finds(instance, "hangs", "");
+    if (strcmp(name, SOLVER_FOLDER) == 0)
+        add_solver(instance, status);
+    if (strcmp(name, "main") == 0)
+        status->solver_imports = count_finds(instance, "queue", "sync:" SOLVER_FOLDER);
     struct figures figures;
     read_figures(dirfd(instance), &figures);
     add_own_status(dirfd(instance), strcmp(name, "main") == 0, &figures, status);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -16,6 +17,7 @@
 #include "campaign/resume.h"
 
 #define MAX_LOG_SIZE (16 * MIB)
+#define SOLVER_DELAY (500 * MILLISECOND)
 #define ERROR_FILE "%s/%s/hwcov-error.txt"
 
 enum {
@@ -27,11 +29,21 @@ enum {
     REASON_SIZE = 400,
 };
 
+/* The solver shares the core that the instance before it has chosen. */
+static void share_core(const struct supervised *child)
+{
+    cpu_set_t cores;
+    if (child[-1].pid && sched_getaffinity(child[-1].pid, sizeof cores, &cores) == 0)
+        sched_setaffinity(0, sizeof cores, &cores);
+}
+
 /* In a group of its own, so that Ctrl-C reaches the supervisor alone. */
 static _Noreturn void become_instance(const struct supervised *child, pid_t parent, int log)
 {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     signal(SIGTERM, SIG_DFL);
+    if (child->instance->is_solver)
+        share_core(child);
     if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent &&
         dup2(nothing, STDIN_FILENO) >= 0 && dup2(log, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0)
@@ -73,7 +85,9 @@ int supervisor_init(struct supervisor *supervisor, const struct plan *plan, cons
         struct supervised *child = &supervisor->children.items[supervisor->children.count++];
         const struct plan_instance *instance = &plan->instances.items[i];
         *child = (struct supervised){instance, text_format("%s/%s.log", logs, instance->name)};
-        result = child->log ? start(supervisor, child) : -ERROR_MEMORY;
+        result = child->log ? 0 : -ERROR_MEMORY;
+        if (result == 0 && !instance->is_solver)
+            result = start(supervisor, child);
     }
     free(logs);
     return result;
@@ -97,7 +111,7 @@ static void copy_line(const char *text, char reason[REASON_SIZE])
 static const char *find_complaint(const char *log)
 {
     static const char *const labels[] = {"PROGRAM ABORT : ", "SYSTEM ERROR : ", "invalid option",
-                                         "env: "};
+                                         "env: ", "hwcov: "};
     const char *last = NULL;
     for (size_t i = 0; i < COUNT_OF(labels) && !last; i++)
         for (const char *found = log; (found = strstr(found, labels[i])); found++)
@@ -144,7 +158,7 @@ static int handle_failure(struct supervisor *supervisor, struct supervised *chil
                     child->restarts, MAX_RESTARTS);
         return start(supervisor, child);
     }
-    supervisor->lost++;
+    supervisor->lost += !child->instance->is_solver;
     if (child == supervisor->children.items)
         return fail(ERROR_TARGET, "instance %s failed: %s; see %s", name, reason, child->log);
     log_warning("going on without instance %s: %s; see %s", name, reason, child->log);
@@ -167,6 +181,12 @@ static void limit_log(const struct supervised *child)
         log_warning_once("cannot shorten %s: %m", child->log);
 }
 
+/* afl-fuzz chooses its core as it starts, and passes over one that another process is bound to. */
+static bool is_due(const struct supervised *child)
+{
+    return !child->started && clock_now() - child[-1].started >= SOLVER_DELAY;
+}
+
 int supervisor_poll(struct supervisor *supervisor)
 {
     int running = 0;
@@ -177,10 +197,12 @@ int supervisor_poll(struct supervisor *supervisor)
             result = check_room(supervisor);
         if (result == 0 && status)
             result = handle_failure(supervisor, child, status);
+        if (result == 0 && is_due(child))
+            result = start(supervisor, child);
         if (result < 0)
             return result;
         limit_log(child);
-        running += child->pid != 0;
+        running += child->pid && !child->instance->is_solver;
     }
     return running;
 }

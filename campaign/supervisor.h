@@ -23,8 +23,8 @@ struct supervisor {
 
 /* Borrows both. Finish it whatever the result. */
 int supervisor_init(struct supervisor *supervisor, const struct plan *plan, const char *folder);
-/* Does not wait. Gives the number still running; fails, with afl-fuzz's reason, if the main
- * instance is lost, and if the disk is full. The loss of another instance is only logged. */
+/* Does not wait. Gives the number of fuzzers still running; fails, with afl-fuzz's reason, if the
+ * main instance is lost, and if the disk is full. The loss of another instance is only logged. */
 int supervisor_poll(struct supervisor *supervisor);
 /* Asks the instances to stop, and waits until they have. */
 void supervisor_finish(struct supervisor *supervisor);

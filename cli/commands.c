@@ -18,6 +18,7 @@ const struct cli_command *const cli_commands[] = {
 
     /* campaigns and crashes */
     &fuzz_command,
+    &solve_command,
     &resume_command,
     &triage_command,
     &regress_command,

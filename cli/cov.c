@@ -139,6 +139,20 @@ static int check_complete(const struct profile_totals *totals)
     return 0;
 }
 
+static int write_reports(const struct cli_arguments *arguments, const struct profile *profile)
+{
+    const struct settings *settings = arguments->settings;
+    struct solver_options solver = {&arguments->target, settings->timeout_ms ?: DEFAULT_TIMEOUT_MS};
+    struct report_survey survey = {0};
+    if (settings->inputs.count && !profile->totals.not_run) {
+        solver.cancelled = progress_catch_interrupts();
+        survey.solver = &solver;
+    }
+    int result = reports_write(&settings->reports, profile, &survey);
+    verdicts_finish(&survey.verdicts);
+    return result;
+}
+
 static int run(struct cli_arguments *arguments)
 {
     struct settings *settings = arguments->settings;
@@ -164,7 +178,7 @@ static int run(struct cli_arguments *arguments)
         result = settings->inputs.count ? replay(arguments, &corpus, &profile)
                                         : run_once(arguments, &profile);
     result = result ?: check_reached(&profile);
-    result = result ?: reports_write(&settings->reports, &profile);
+    result = result ?: write_reports(arguments, &profile);
     result = result ?: check_complete(&profile.totals);
     profile_finish(&profile);
     corpus_finish(&corpus);

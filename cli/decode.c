@@ -104,7 +104,7 @@ static int write_reports(const struct job *job)
     if (result == 0 && !profile.modules.count)
         result =
             fail(ERROR_INPUT, "the trace reached no known code, so there is nothing to report");
-    result = result ?: reports_write(settings, &profile);
+    result = result ?: reports_write(settings, &profile, &(struct report_survey){0});
     profile_finish(&profile);
     return result;
 }

@@ -16,15 +16,6 @@ struct settings {
     struct analysis_options analysis;
 };
 
-/* A new string. */
-static char *attempts_path(const struct settings *settings, const char *coverage_file)
-{
-    int folder_length = text_base_name(coverage_file) - coverage_file;
-    return settings->attempts
-               ? text_format("%s", settings->attempts)
-               : text_format("%.*s" ATTEMPTS_FILE_NAME, folder_length, coverage_file);
-}
-
 static int export_seeds(const struct settings *settings, const struct frontier *frontier,
                         struct attempts *attempts, const char *path)
 {
@@ -42,18 +33,23 @@ static int export_seeds(const struct settings *settings, const struct frontier *
 
 static int rank(const struct settings *settings, const struct analysis *analysis)
 {
-    char *path = attempts_path(settings, analysis->profile->origin);
+    char *path = settings->attempts ? text_format("%s", settings->attempts)
+                                    : reports_path_beside(analysis->profile, ATTEMPTS_FILE_NAME);
     if (!path)
         return -ERROR_MEMORY;
     struct attempts attempts;
     struct frontier frontier = {0};
-    int result = attempts_read(&attempts, path) ?: frontier_init(&frontier, analysis, &attempts);
+    struct verdicts verdicts = {0};
+    int result =
+        attempts_read(&attempts, path) ?: reports_read_verdicts(analysis->profile, &verdicts);
+    result = result ?: frontier_init(&frontier, analysis, &attempts, &verdicts);
     if (result == 0 && settings->folder)
         result = export_seeds(settings, &frontier, &attempts, path);
     if (result == 0)
         result = (settings->json ? format_frontier_json : format_frontier_table)(
             stdout, &frontier, settings->rows ?: DEFAULT_ROWS);
     frontier_finish(&frontier);
+    verdicts_finish(&verdicts);
     attempts_finish(&attempts);
     free(path);
     return result;

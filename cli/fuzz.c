@@ -18,6 +18,7 @@
 #include "cli/progress.h"
 #include "cli/saved_target.h"
 #include "forkserver/contest/contest.h"
+#include "forkserver/feedback/labels.h"
 #include "triage/examiner.h"
 
 #define CALL_OUTPUT "hwcov-out"
@@ -26,7 +27,7 @@ struct settings {
     text_list seeds, dictionaries, afl;
     const char *output, *afl_fuzz;
     uint64_t jobs, timeout_ms, seconds;
-    bool plan, status;
+    bool plan, status, no_solver;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -44,6 +45,7 @@ static const struct option_row options[] = {
     {"afl", 0, OPTION_LIST, AT(afl), "'OPTIONS'", "more options for every afl-fuzz"},
     {"afl-fuzz", 0, OPTION_TEXT, AT(afl_fuzz), "PROGRAM",
      "which afl-fuzz; by default the one on PATH"},
+    {"no-solver", 0, OPTION_FLAG, AT(no_solver), NULL, "leave the time to afl-fuzz alone"},
     {"plan", 0, OPTION_FLAG, AT(plan), NULL,
      "prepare OUT, and print the commands instead of running them"},
     {"status", 0, OPTION_FLAG, AT(status), NULL, "only print how the campaign in OUT is doing"},
@@ -236,6 +238,23 @@ static int prepare_target(struct campaign *campaign)
     return result;
 }
 
+/* A line of a printed plan has a core to itself, and the lines are as many as the jobs. */
+static enum plan_solver place_solver(const struct campaign *campaign)
+{
+    if (campaign->settings->no_solver)
+        return PLAN_NO_SOLVER;
+    if (label_feedback_check() < 0) {
+        log_info("going on without the solver: %s", error_message());
+        return PLAN_NO_SOLVER;
+    }
+    if (!campaign->settings->plan)
+        return PLAN_SOLVER_BESIDE;
+    if (campaign->plan_options.count >= PLAN_LEAST_FOR_SOLVER)
+        return PLAN_SOLVER_AMONG;
+    log_info("so small a plan has no line for the solver; `hwcov solve --follow OUT` runs it");
+    return PLAN_NO_SOLVER;
+}
+
 static int make_plan(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
@@ -246,6 +265,7 @@ static int make_plan(struct campaign *campaign)
     plan->hwcov = campaign->hwcov;
     plan->timeout_ms = settings->timeout_ms;
     plan->seconds = settings->plan ? settings->seconds : 0;
+    plan->solver = place_solver(campaign);
     plan->argv = campaign->target->argv;
     /* Otherwise each instance chooses: its role changes the speeds, and its CPU the sink. */
     struct target target = *campaign->target;

@@ -10,7 +10,7 @@
 #include "campaign/status.h"
 #include "campaign/supervisor.h"
 
-#define ERASE_STATUS "\033[3A\033[J" /* up three lines, and clear all below */
+#define ERASE_STATUS "\033[4A\033[J" /* up four lines, and clear all below */
 
 enum {
     POLL_MICROSECONDS = 100000,
@@ -18,7 +18,17 @@ enum {
     LOG_PERIOD_SECONDS = 10,
 };
 
-/* Three lines for a terminal, one for a log. */
+static void print_contributions(FILE *stream, const struct campaign_status *status)
+{
+    if (status->has_solver)
+        fprintf(stream, "solver: %" PRIu64 " inputs, %" PRIu64 " imported, %" PRIu64 " faults",
+                status->solver_finds, status->solver_imports, status->solver_crashes);
+    else
+        fputs("no solver", stream);
+    fputc('\n', stream);
+}
+
+/* Four lines for a terminal, one for a log. */
 static void print_status(FILE *stream, const struct campaign_status *status, const char *gap)
 {
     fprintf(stream, "%zu of %zu instances, %.0f exec/s, %" PRIu64 " runs%s", status->active,
@@ -28,9 +38,10 @@ static void print_status(FILE *stream, const struct campaign_status *status, con
             status->edges, status->queue, status->crashes, status->hangs, gap);
     if (status->stability > 0)
         fprintf(stream, "stability %.1f%%, ", status->stability);
-    fprintf(stream, "source %s, reset %s, lost trace in %" PRIu64 " runs\n",
+    fprintf(stream, "source %s, reset %s, lost trace in %" PRIu64 " runs%s",
             *status->source ? status->source : "?", *status->reset ? status->reset : "?",
-            status->lost_runs);
+            status->lost_runs, gap);
+    print_contributions(stream, status);
 }
 
 int fuzz_print_status(const char *folder)
@@ -118,7 +129,7 @@ int fuzz_watch(const struct plan *plan, const char *folder, uint64_t seconds,
                const volatile sig_atomic_t *interrupted)
 {
     struct display display = {folder, isatty(STDERR_FILENO), .started = clock_now(),
-                              .planned = plan->instances.count};
+                              .planned = plan_fuzzer_count(plan)};
     display.next = display.started + (display.is_terminal ? 0 : LOG_PERIOD_SECONDS * SECOND);
     struct supervisor supervisor = {0};
     struct campaign_status before;

@@ -35,10 +35,14 @@ static int run(struct cli_arguments *arguments)
     result = result ?: profile_merge(&sum, parts, paths->count);
     if (result == 0 && paths->count == 1)
         sum.origin = strdup(parts[0].origin);
-    for (size_t i = 0; i < paths->count; i++)
+    struct report_survey survey = {0};
+    for (size_t i = 0; i < paths->count; i++) {
+        result = result ?: reports_read_verdicts(&parts[i], &survey.verdicts);
         profile_finish(&parts[i]);
+    }
     free(parts);
-    result = result ?: reports_write(arguments->settings, &sum);
+    result = result ?: reports_write(arguments->settings, &sum, &survey);
+    verdicts_finish(&survey.verdicts);
     profile_finish(&sum);
     return cli_exit_code(result);
 }

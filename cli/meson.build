@@ -10,5 +10,5 @@ cli_sources = files(
   # coverage reports
   'cov.c', 'diff.c', 'frontier.c', 'merge.c',
   # campaigns and crashes
-  'fuzz.c', 'fuzz_watch.c', 'regress.c', 'resume.c', 'triage.c',
+  'fuzz.c', 'fuzz_watch.c', 'regress.c', 'resume.c', 'solve.c', 'solve_report.c', 'triage.c',
 )

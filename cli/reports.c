@@ -76,7 +76,49 @@ int reports_prepare(const struct report_settings *settings)
     return result;
 }
 
-static int write_formats(const struct report_settings *settings, const struct analysis *analysis)
+char *reports_path_beside(const struct profile *profile, const char *name)
+{
+    int folder_length = text_base_name(profile->origin) - profile->origin;
+    return text_format("%.*s%s", folder_length, profile->origin, name);
+}
+
+int reports_read_verdicts(const struct profile *profile, struct verdicts *verdicts)
+{
+    char *path = reports_path_beside(profile, VERDICTS_FILE_NAME);
+    int result = path ? verdicts_read(verdicts, path) : -ERROR_MEMORY;
+    free(path);
+    return result;
+}
+
+/* The reports are of use without it. */
+static int take_survey(struct frontier *frontier, struct report_survey *survey)
+{
+    if (!survey->solver || !frontier->branches.count)
+        return 0;
+    struct solver *solver;
+    if (solver_create(survey->solver, &solver) < 0 ||
+        solver_survey(solver, frontier, &survey->verdicts) < 0)
+        log_info("the frontier does not tell which branches the input decides: %s",
+                 error_message());
+    solver_destroy(solver);
+    return frontier_apply(frontier, &survey->verdicts);
+}
+
+/* A file from an earlier report would pass for this one's. */
+static int write_verdicts(const struct verdicts *verdicts, const char *folder)
+{
+    char *path = text_format("%s/" VERDICTS_FILE_NAME, folder);
+    int result = path ? 0 : -ERROR_MEMORY;
+    if (path && verdicts->list.count)
+        result = verdicts_write(verdicts, path);
+    else if (path)
+        unlink(path);
+    free(path);
+    return result;
+}
+
+static int write_formats(const struct report_settings *settings, const struct analysis *analysis,
+                         struct report_survey *survey)
 {
     char *path = text_format("%s/" ATTEMPTS_FILE_NAME, settings->folder);
     struct attempts attempts = {0};
@@ -86,24 +128,27 @@ static int write_formats(const struct report_settings *settings, const struct an
         attempts_finish(&attempts);
     }
     struct report report = {analysis, &frontier, settings->formats};
-    int result = frontier_init(&frontier, analysis, &attempts)
-                     ?: formats_write_all(&report, settings->folder, settings->history);
+    int result = frontier_init(&frontier, analysis, &attempts, &survey->verdicts);
+    result = result ?: take_survey(&frontier, survey);
+    result = result ?: write_verdicts(&survey->verdicts, settings->folder);
+    result = result ?: formats_write_all(&report, settings->folder, settings->history);
     frontier_finish(&frontier);
     attempts_finish(&attempts);
     free(path);
     return result;
 }
 
-int reports_write(const struct report_settings *settings, const struct profile *profile)
+int reports_write(const struct report_settings *settings, const struct profile *profile,
+                  struct report_survey *survey)
 {
     char *path = text_format("%s/" PROFILE_FILE_NAME, settings->folder);
     int result = path ? profile_write(profile, path) : -ERROR_MEMORY;
     free(path);
     if (result < 0 || settings->data_only)
-        return result;
+        return result ?: write_verdicts(&survey->verdicts, settings->folder);
     struct analysis analysis;
     result = analysis_init(&analysis, profile, &settings->analysis);
-    result = result ?: write_formats(settings, &analysis);
+    result = result ?: write_formats(settings, &analysis, survey);
     result = result ?: format_table(stdout, &analysis, settings->rows ?: DEFAULT_ROWS);
     fflush(stdout); /* ahead of the messages */
     if (result == 0)

@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "coverage/formats/formats.h"
+#include "solver/solver.h"
 
 struct report_settings {
     const char *folder, *history;
@@ -11,6 +12,12 @@ struct report_settings {
     bool data_only;
     struct analysis_options analysis;
     struct report_options formats;
+};
+
+/* Where the frontier's verdicts come from. A zeroed one has none. */
+struct report_survey {
+    struct verdicts verdicts;
+    const struct solver_options *solver; /* to add to them by running the target; or NULL */
 };
 
 /* Rows for an option table, whose settings hold the named struct at the offset `at`. */
@@ -43,6 +50,10 @@ struct report_settings {
 /* Checks the settings and creates the folder, so that a mistake shows before a long replay. */
 int reports_prepare(const struct report_settings *settings);
 /* Writes the coverage file and the reports, prints the table, and applies the thresholds. */
-int reports_write(const struct report_settings *settings, const struct profile *profile);
+int reports_write(const struct report_settings *settings, const struct profile *profile,
+                  struct report_survey *survey);
+/* A new string: the file of that name beside the one that `profile` was read from. */
+char *reports_path_beside(const struct profile *profile, const char *name);
+int reports_read_verdicts(const struct profile *profile, struct verdicts *verdicts);
 /* Refuses a --source-map without "=". */
 int reports_check_analysis(const struct analysis_options *options);

@@ -1,7 +1,7 @@
 # Each folder adds Criterion programs: {name: sources}. Their files mirror the sources.
 test_programs = {}
 # What those programs run or read, and so must be built first.
-test_depends = [hwcov, caller]
+test_depends = [hwcov, smt_program, caller]
 
 subdir('support')
 subdir('programs')
@@ -22,6 +22,7 @@ subdir('files')
 subdir('network')
 subdir('coverage')
 subdir('triage')
+subdir('solver')
 subdir('campaign')
 subdir('shadow')
 subdir('lib')

@@ -116,8 +116,8 @@ static int write_listing(struct page *page, const struct module_analysis *module
 static int write_listings(struct page *page, const struct frontier *frontier)
 {
     int result = 0;
-    for (size_t i = 0; i < MIN(frontier->branches.count, (size_t)FRONTIER_ROWS) && !result; i++) {
-        const struct frontier_branch *branch = &frontier->branches.items[i];
+    for (size_t i = 0; i < MIN(frontier->entries.count, (size_t)FRONTIER_ROWS) && !result; i++) {
+        const struct frontier_branch *branch = frontier->entries.items[i];
         result = write_listing(page, branch->module,
                                analysis_function_at(branch->module, branch->block->start));
     }

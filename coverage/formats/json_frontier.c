@@ -41,22 +41,42 @@ static json_t *json_of_reach(const struct analysis *analysis, const struct front
                      risks, "nearest", nearest);
 }
 
+json_t *json_of_verdict(const struct verdict *verdict)
+{
+    json_t *bytes = json_array();
+    for (size_t i = 0; i < verdict->range_count; i++)
+        bytes = document_push(bytes, json_pack("[II]", (json_int_t)verdict->bytes[i].start,
+                                               (json_int_t)verdict->bytes[i].end - 1));
+    return json_pack("{sssosbsbsoso}", "solver", verdict_names[verdict->kind], "bytes", bytes,
+                     "more_bytes", verdict->has_more_bytes, "size", verdict->has_size, "seen",
+                     plain_json_exact(*verdict->seen ? verdict->seen : NULL), "wanted",
+                     plain_json_exact(*verdict->wanted ? verdict->wanted : NULL));
+}
+
 static json_t *json_of_branch(const struct frontier *frontier, const struct frontier_branch *branch)
 {
-    return json_pack("{sososssIsosIsoso}", "place",
+    return json_pack("{sososssIsosIsososIso}", "place",
                      json_of_place(frontier->analysis, branch->module, branch->block->last),
                      "guard", json_of_guard(branch), "went", profile_edge_kinds[branch->edge->kind],
                      "count", (json_int_t)branch->count, "blocked", document_hex(branch->blocked),
                      "attempts", (json_int_t)branch->attempts, "input",
                      plain_json_exact(frontier_branch_input(frontier, branch)), "behind",
-                     json_of_reach(frontier->analysis, branch));
+                     json_of_reach(frontier->analysis, branch), "alike",
+                     (json_int_t)branch->group_size - 1, "verdict",
+                     branch->verdict ? json_of_verdict(branch->verdict) : json_null());
+}
+
+static json_t *json_of_list(const struct frontier *frontier, const frontier_list *list, size_t rows)
+{
+    json_t *branches = json_array();
+    for (size_t i = 0; i < MIN(rows, list->count); i++)
+        branches = document_push(branches, json_of_branch(frontier, list->items[i]));
+    return branches;
 }
 
 json_t *json_of_frontier(const struct frontier *frontier, size_t rows)
 {
-    json_t *branches = json_array(), *seeds = json_array();
-    for (size_t i = 0; i < MIN(rows, frontier->branches.count); i++)
-        branches = document_push(branches, json_of_branch(frontier, &frontier->branches.items[i]));
+    json_t *seeds = json_array();
     for (size_t i = 0; i < MIN(rows, frontier->seeds.count); i++) {
         const struct frontier_seed *seed = &frontier->seeds.items[i];
         const char *path = profile_input_path(frontier->analysis->profile, seed->input);
@@ -64,6 +84,7 @@ json_t *json_of_frontier(const struct frontier *frontier, size_t rows)
             document_push(seeds, json_pack("{sosfsI}", "input", plain_json_exact(path), "score",
                                            seed->score, "branches", (json_int_t)seed->branches));
     }
-    return json_pack("{sIsoso}", "one_sided", (json_int_t)frontier->branches.count, "branches",
-                     branches, "seeds", seeds);
+    return json_pack("{sIsososo}", "one_sided", (json_int_t)frontier->branches.count, "branches",
+                     json_of_list(frontier, &frontier->entries, rows), "settings",
+                     json_of_list(frontier, &frontier->settings, rows), "seeds", seeds);
 }

@@ -19,18 +19,22 @@ static void write_ratios(FILE *stream, const struct ratio ratios[METRIC_COUNT])
 static int write_frontier(FILE *stream, const struct frontier *frontier)
 {
     fputs("\n## Branches that block the most\n\n"
-          "| Branch | Guard | Blocks behind | Risky sites |\n|---|---|--:|--:|\n",
+          "| Branch | Guard | Blocks behind | Risky sites | Decided by | Solver |\n"
+          "|---|---|--:|--:|---|---|\n",
           stream);
     int result = 0;
-    for (size_t i = 0; i < MIN(frontier->branches.count, (size_t)FRONTIER_ROWS) && !result; i++) {
-        const struct frontier_branch *branch = &frontier->branches.items[i];
+    for (size_t i = 0; i < MIN(frontier->entries.count, (size_t)FRONTIER_ROWS) && !result; i++) {
+        const struct frontier_branch *branch = frontier->entries.items[i];
         fputs("| ", stream);
         result = phrase_place(stream, plain_write_markdown, frontier->analysis, branch->module,
                               branch->block->last);
         fputs(" | ", stream);
         phrase_guard(stream, plain_write_markdown, branch);
-        fprintf(stream, " | %" PRIu32 " | %" PRIu32 " |\n", branch->reach.blocks,
+        fprintf(stream, " | %" PRIu32 " | %" PRIu32 " | ", branch->reach.blocks,
                 branch->reach.sites);
+        if (branch->verdict)
+            verdict_write_condition(stream, plain_write_markdown, branch->verdict);
+        fprintf(stream, " | %s |\n", branch->verdict ? verdict_names[branch->verdict->kind] : "");
     }
     return result;
 }
@@ -48,5 +52,5 @@ int format_markdown(FILE *stream, const struct report *report)
     }
     fputs("| **Total**", stream);
     write_ratios(stream, analysis->ratios);
-    return report->frontier->branches.count ? write_frontier(stream, report->frontier) : 0;
+    return report->frontier->entries.count ? write_frontier(stream, report->frontier) : 0;
 }

@@ -116,9 +116,18 @@ static void print_reach(FILE *stream, const struct reach *reach)
     }
 }
 
-static int print_branch(FILE *stream, const struct frontier *frontier, size_t index)
+static void print_verdict(FILE *stream, const struct verdict *verdict)
 {
-    const struct frontier_branch *branch = &frontier->branches.items[index];
+    if (!verdict || verdict->kind == VERDICT_SETTING)
+        return;
+    fputs("\n     from    ", stream);
+    verdict_write_condition(stream, plain_write_line, verdict);
+    fprintf(stream, "\n     solver  %s", verdict_meanings[verdict->kind]);
+}
+
+static int print_branch(FILE *stream, const struct frontier *frontier,
+                        const struct frontier_branch *branch, size_t index)
+{
     fprintf(stream, "%3zu. ", index + 1);
     int result = phrase_place(stream, plain_write_line, frontier->analysis, branch->module,
                               branch->block->last);
@@ -130,7 +139,11 @@ static int print_branch(FILE *stream, const struct frontier *frontier, size_t in
             branch->count);
     if (branch->attempts)
         fprintf(stream, "; earlier attempts: %" PRIu64, branch->attempts);
+    print_verdict(stream, branch->verdict);
     print_reach(stream, &branch->reach);
+    if (branch->group_size > 1)
+        fprintf(stream, "\n     alike   %" PRIu32 " more lead to the same code",
+                branch->group_size - 1);
     if (branch->reach.sites) {
         const struct risk_site *site = branch->nearest;
         fprintf(stream, "\n     nearest %s in ", risk_names[site->kind]);
@@ -151,8 +164,12 @@ int format_frontier_table(FILE *stream, const struct frontier *frontier, size_t 
 {
     fprintf(stream, "%zu branches have a way that they never took.\n\n", frontier->branches.count);
     int result = 0;
-    for (size_t i = 0; i < MIN(rows, frontier->branches.count) && result == 0; i++)
-        result = print_branch(stream, frontier, i);
+    for (size_t i = 0; i < MIN(rows, frontier->entries.count) && result == 0; i++)
+        result = print_branch(stream, frontier, frontier->entries.items[i], i);
+    if (frontier->settings.count)
+        fputs("Settings to vary, as no input byte flows into these:\n\n", stream);
+    for (size_t i = 0; i < MIN(rows, frontier->settings.count) && result == 0; i++)
+        result = print_branch(stream, frontier, frontier->settings.items[i], i);
     if (frontier->seeds.count)
         fprintf(stream, "%12s  %8s  seed\n", "score", "branches");
     for (size_t i = 0; i < MIN(rows, frontier->seeds.count); i++) {

@@ -7,6 +7,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "coverage/frontier/groups.h"
+#include "coverage/frontier/stubs.h"
 #include "forkserver/input/corpus.h"
 #include "image/code.h"
 
@@ -30,6 +32,8 @@ static int add_branches(struct frontier *frontier, const struct module_analysis 
             .blocked = kind == EDGE_TAKEN ? block->end : block->target,
             .attempts = attempts_at(attempts, module->counts->build_id, block->last),
         };
+        if (stubs_hold(module, block, branch.blocked))
+            continue;
         result = result
                      ?: reach_measure(graph, module, branch.blocked, &branch.reach, branch.nearest,
                                       COUNT_OF(branch.nearest));
@@ -107,15 +111,23 @@ static uint32_t next_input(const struct frontier *frontier, const struct frontie
     return first >= input ? first : PROFILE_NONE;
 }
 
+double frontier_worth(const struct frontier_branch *branch)
+{
+    return branch->reach.sites * exp(-ATTEMPT_DECAY * branch->attempts);
+}
+
 static int score_seeds(struct frontier *frontier)
 {
+    frontier->seeds.count = 0;
     for (uint32_t input = 0; input < frontier->analysis->profile->inputs.count; input++)
         if (vec_push(&frontier->seeds, (struct frontier_seed){input}) < 0)
             return -ERROR_MEMORY;
     vec_each (branch, &frontier->branches) {
         if (is_in_runtime(branch))
             break;
-        double worth = branch->reach.sites * exp(-ATTEMPT_DECAY * branch->attempts);
+        if (frontier_is_setting(branch))
+            continue;
+        double worth = frontier_worth(branch);
         for (uint32_t input = 0; (input = next_input(frontier, branch, input)) != PROFILE_NONE;
              input++) {
             frontier->seeds.items[input].score += worth;
@@ -128,8 +140,16 @@ static int score_seeds(struct frontier *frontier)
     return 0;
 }
 
+int frontier_apply(struct frontier *frontier, const struct verdicts *verdicts)
+{
+    vec_each (branch, &frontier->branches)
+        branch->verdict =
+            verdicts_find(verdicts, branch->module->module->identity, branch->block->last);
+    return groups_list(frontier) ?: score_seeds(frontier);
+}
+
 int frontier_init(struct frontier *frontier, const struct analysis *analysis,
-                  const struct attempts *attempts)
+                  const struct attempts *attempts, const struct verdicts *verdicts)
 {
     *frontier = (struct frontier){analysis};
     struct reach_graph *graph;
@@ -139,14 +159,17 @@ int frontier_init(struct frontier *frontier, const struct analysis *analysis,
         vec_each (function, &module->functions)
             result = result ?: add_switch(frontier, module, function, graph, attempts);
     }
-    reach_graph_destroy(graph);
     vec_sort(&frontier->branches, compare_branches);
-    return result ?: score_seeds(frontier);
+    result = result ?: groups_find(frontier, graph);
+    reach_graph_destroy(graph);
+    return result ?: frontier_apply(frontier, verdicts);
 }
 
 void frontier_finish(struct frontier *frontier)
 {
     vec_finish(&frontier->branches);
+    vec_finish(&frontier->entries);
+    vec_finish(&frontier->settings);
     vec_finish(&frontier->seeds);
 }
 

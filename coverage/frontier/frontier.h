@@ -5,6 +5,7 @@
 
 #include "coverage/frontier/attempts.h"
 #include "coverage/frontier/reach.h"
+#include "coverage/frontier/verdicts.h"
 
 enum {
     FRONTIER_NEAREST_SITES = 5
@@ -19,7 +20,12 @@ struct frontier_branch {
     uint64_t attempts;
     struct reach reach;
     struct risk_site nearest[FRONTIER_NEAREST_SITES]; /* as many as `reach` has */
+    /* Branches that lead to the same code are a group, named by the index of its first. */
+    uint32_t group, group_size;
+    const struct verdict *verdict; /* or NULL */
 };
+
+typedef VEC(const struct frontier_branch *) frontier_list;
 
 struct frontier_seed {
     uint32_t input;
@@ -29,8 +35,10 @@ struct frontier_seed {
 
 struct frontier {
     const struct analysis *analysis;
-    VEC(struct frontier_branch)
-    branches;                        /* by risky sites, then by blocks; a static C library's last */
+    /* By risky sites, then by blocks; a static C library's last. */
+    VEC(struct frontier_branch) branches;
+    /* One of each group, in that order. It is a setting if no input decides any of them. */
+    frontier_list entries, settings;
     VEC(struct frontier_seed) seeds; /* best first */
 };
 
@@ -41,11 +49,15 @@ struct frontier_guard {
     const char *callee; /* borrowed: the function whose result it tests, or NULL */
 };
 
-/* Finish `frontier` whatever the result. */
+/* Borrows `verdicts`. Finish `frontier` whatever the result. */
 int frontier_init(struct frontier *frontier, const struct analysis *analysis,
-                  const struct attempts *attempts);
+                  const struct attempts *attempts, const struct verdicts *verdicts);
+/* Lists and scores afresh, after the verdicts have changed. */
+int frontier_apply(struct frontier *frontier, const struct verdicts *verdicts);
 void frontier_finish(struct frontier *frontier);
 
+/* The risky sites behind a branch, less with each attempt. */
+double frontier_worth(const struct frontier_branch *branch);
 void frontier_find_guard(const struct frontier_branch *branch, struct frontier_guard *guard);
 /* The path of the first input that came to the branch, or NULL. */
 const char *frontier_branch_input(const struct frontier *frontier,
@@ -55,3 +67,8 @@ const char *frontier_branch_input(const struct frontier *frontier,
  * path of each. Gives the number copied. */
 int frontier_export_seeds(const struct frontier *frontier, const char *folder, size_t count,
                           struct attempts *attempts);
+
+static inline bool frontier_is_setting(const struct frontier_branch *branch)
+{
+    return branch->verdict && branch->verdict->kind == VERDICT_SETTING;
+}

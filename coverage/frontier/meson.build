@@ -1,1 +1,2 @@
-core_sources += files('attempts.c', 'frontier.c', 'reach.c', 'risk.c')
+core_sources += files('attempts.c', 'frontier.c', 'groups.c', 'reach.c', 'risk.c', 'stubs.c',
+  'verdicts.c')

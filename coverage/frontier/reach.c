@@ -258,3 +258,20 @@ int reach_measure_cases(struct reach_graph *graph, const struct module_analysis 
             module->blocks.items[graph->code.items[graph->queue.items[0]].blocks.start].start;
     return result ?: finish_search(graph, reach, nearest, room);
 }
+
+int reach_keep(const struct reach_graph *graph, reach_set *set)
+{
+    int result = vec_reserve(set, graph->queue.count);
+    vec_each (index, &graph->queue)
+        result = result ?: vec_push(set, *index);
+    return result;
+}
+
+uint32_t reach_common_blocks(const struct reach_graph *graph, const reach_set *set)
+{
+    uint32_t blocks = 0;
+    vec_each (index, set)
+        if (graph->seen_by.items[*index] == graph->search)
+            blocks += graph->nodes.items[*index].blocks;
+    return blocks;
+}

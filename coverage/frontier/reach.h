@@ -21,6 +21,9 @@ struct risk_site {
 
 struct reach_graph;
 
+/* The code that a search has found. */
+typedef VEC(uint32_t) reach_set;
+
 /* Destroy `graph` whatever the result. */
 int reach_graph_create(const struct analysis *analysis, struct reach_graph **graph);
 void reach_graph_destroy(struct reach_graph *graph);
@@ -33,3 +36,7 @@ int reach_measure(struct reach_graph *graph, const struct module_analysis *modul
 int reach_measure_cases(struct reach_graph *graph, const struct module_analysis *module,
                         const struct function *function, uint32_t *first_case, struct reach *reach,
                         struct risk_site *nearest, size_t room);
+
+/* Both are about the last search. The second gives the blocks of `set` that it has found too. */
+int reach_keep(const struct reach_graph *graph, reach_set *set);
+uint32_t reach_common_blocks(const struct reach_graph *graph, const reach_set *set);

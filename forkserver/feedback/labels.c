@@ -12,7 +12,7 @@
 /* Addresses that the agent reserves in the target, with some to spare for the program. */
 #define ADDRESSES_NEEDED (8 * GIB)
 
-int label_feedback_init(struct label_feedback *feedback)
+int label_feedback_check(void)
 {
     if (!HAVE_CODEGEN)
         return fail(ERROR_UNSUPPORTED,
@@ -23,7 +23,12 @@ int label_feedback_init(struct label_feedback *feedback)
                     "following the input through a program reserves %zu GiB of addresses; raise "
                     "the memory limits (`ulimit -v` and `-d`)",
                     ADDRESSES_NEEDED / GIB);
-    feedback->fd = shared_memory_create("hwcov-labels");
+    return 0;
+}
+
+int label_feedback_init(struct label_feedback *feedback)
+{
+    feedback->fd = label_feedback_check() ?: shared_memory_create("hwcov-labels");
     return feedback->fd < 0 ? feedback->fd
                             : shared_memory_map(feedback->fd, 0, sizeof *feedback->store,
                                                 (void **)&feedback->store);

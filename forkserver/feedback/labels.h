@@ -13,6 +13,8 @@ struct label_feedback {
 };
 
 int label_feedback_init(struct label_feedback *feedback);
+/* Fails where no run can be labelled. */
+int label_feedback_check(void);
 void label_feedback_finish(struct label_feedback *feedback);
 void label_feedback_begin(struct label_feedback *feedback);
 /* As runner_labels(). */

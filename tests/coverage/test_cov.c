@@ -149,8 +149,11 @@ Test(merge, gives_the_same_file_however_the_work_was_split)
          " ::: 1 2 3");
     must(HWCOV " merge -o ab shard-1 shard-2 && " HWCOV " merge -o ab_c ab shard-3");
     must(HWCOV " merge -o cb shard-3 shard-2 && " HWCOV " merge -o a_cb shard-1 cb/coverage.hwcov");
-    must("for other in cores ab_c a_cb; do cmp whole/coverage.hwcov $other/coverage.hwcov && "
-         "cmp whole/report.json $other/report.json || exit; done");
+    must("for other in cores ab_c a_cb; do cmp whole/coverage.hwcov $other/coverage.hwcov || exit; "
+         "done; cmp whole/report.json cores/report.json && cmp ab_c/report.json a_cb/report.json");
+    /* Shards have no verdicts for the frontier. */
+    must(HWCOV " merge -o plain whole && rm plain/verdicts.hwcov && " HWCOV
+               " merge -o plain plain && cmp plain/report.json ab_c/report.json");
 }
 
 /* Merges the shards two at a time, in a random tree, into the folder "part-0". */

@@ -80,7 +80,8 @@ Test(formats, two_modules_of_one_name_are_merged_and_found_again)
     must(COV_PLUGINS " -i in -o whole -- ./app && " COV_PLUGINS
                      " -i in/a -o first -- ./app && " COV_PLUGINS " -i in/bb -o second -- ./app");
     must("mkdir moved && mv a b moved && " HWCOV " merge --binary moved -o sum first second && "
-         "cmp whole/coverage.hwcov sum/coverage.hwcov && cmp whole/summary.md sum/summary.md");
+         "cmp whole/coverage.hwcov sum/coverage.hwcov");
+    cr_assert_str_eq(must("sed /Total/q whole/summary.md"), must("sed /Total/q sum/summary.md"));
     struct outcome outcome = shell(HWCOV " merge --binary moved/a -o part whole");
     assert_refused(outcome, 0, "b/plugin.so out of the reports");
 }

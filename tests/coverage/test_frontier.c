@@ -42,7 +42,7 @@ Test(frontier, lists_a_switch_with_cases_that_never_ran)
     must("echo 'int main(int n, char **v) { switch (n) { case 1: return 0; case 2: puts(*v); break;"
          "case 3: return 9 / **v; case 4: return getpid(); case 5: strcpy(*v, v[1]); case 6: n++; "
          "}}' | gcc -w -fno-builtin -xc - -o app");
-    json_t *first = json_at(profile_guarded(), "branches/0");
+    json_t *first = json_at(profile_guarded(), "settings/0");
     cr_assert_str_eq(text_at(first, "went"), "indirect");
     assert_number(first, "count", 3);
     assert_number(first, "behind/risky_sites", 2);
@@ -65,7 +65,7 @@ Test(frontier, reaches_into_a_library_from_a_stripped_program)
     must(
         "mv app libguarded.so && echo 'void risky(char *); int main(int count, char **words)"
         "{ if (count == 77) risky(*words); }' | gcc -s -xc - -L. -lguarded -Wl,-rpath,$PWD -o app");
-    json_t *first = json_at(profile_guarded(), "branches/0");
+    json_t *first = json_at(profile_guarded(), "settings/0");
     cr_assert_str_eq(text_at(first, "place/module"), "app");
     assert_number(first, "behind/risky_sites", RISK_KIND_COUNT);
     cr_assert_str_eq(text_at(first, "behind/nearest/0/place/function"), "risky");

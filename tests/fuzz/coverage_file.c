@@ -1,8 +1,9 @@
-/* Any bytes as a coverage file or a file of attempts. What reads must also merge. */
+/* Any bytes as a coverage file, or one of attempts or verdicts. What reads must also merge. */
 #include <string.h>
 
 #include "base/error.h"
 #include "coverage/frontier/attempts.h"
+#include "coverage/frontier/verdicts.h"
 #include "coverage/profile/profile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -23,6 +24,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     rewind(stream);
     attempts_parse(&attempts, stream);
     attempts_finish(&attempts);
+    rewind(stream);
+    struct verdicts verdicts = {0};
+    verdicts_parse(&verdicts, stream);
+    verdicts_finish(&verdicts);
     profile_finish(&sum);
     profile_finish(parts);
     fclose(stream);

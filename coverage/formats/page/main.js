@@ -87,25 +87,38 @@ function risksCell({behind}) {
     behind.nearest.flatMap(site => [placeLink(site.place, placeText(site.place)), ' '])));
 }
 
-function showFrontier() {
-  const {branches, seeds, one_sided: oneSided} = report.frontier;
-  const inputColumn = {
-    title: 'Input', key: row => row.input ?? '',
-    cell: row => nameCell(row.input ?? '', baseName(row.input ?? '-')),
-  };
-  byId('one-sided').textContent = `${number(branches.length)} of ${number(oneSided)} with a way that they never took`;
-  sortableTable(byId('branches'), [
+function verdictCell({verdict}) {
+  if (!verdict) return nameCell('', '');
+  const bytes = verdict.bytes.map(([first, last]) => first === last ? first : `${first}–${last}`).join(', ');
+  const what = [bytes && `bytes ${bytes}${verdict.more_bytes ? ' and more' : ''}`, verdict.size && 'the size']
+    .filter(Boolean).join(' and ');
+  const values = [verdict.seen && `seen ${verdict.seen}`, verdict.wanted && `wanted ${verdict.wanted}`]
+    .filter(Boolean).join(', ');
+  return nameCell(`${what}\n${values}`, `${what}: ${verdict.solver}`, element('div', {class: 'faint'}, values));
+}
+
+function branchTable(id, branches, cause) {
+  sortableTable(byId(id), [
     {
       title: 'Branch', key: ({place}) => place.function,
-      cell: ({place}) => nameCell(place.function, placeLink(place, place.function),
-        element('div', {class: 'faint'}, placeText(place))),
+      cell: ({place, alike}) => nameCell(place.function, placeLink(place, place.function),
+        element('div', {class: 'faint'}, placeText(place) + (alike ? `, and ${number(alike)} alike` : ''))),
     },
     {title: 'Guard', class: 'name wide', key: branch => branch.guard.compare, cell: guardCell},
+    cause,
     numberColumn('Blocks behind', branch => branch.behind.blocks),
     numberColumn('Risky sites', branch => branch.behind.risky_sites),
     {title: 'Kinds, and the nearest', key: branch => branch.behind.risky_sites, cell: risksCell},
-    inputColumn,
+    {title: 'Input', key: row => row.input ?? '', cell: row => nameCell(row.input ?? '', baseName(row.input ?? '-'))},
   ])(branches);
+}
+
+function showFrontier() {
+  const {branches, settings, seeds, one_sided: oneSided} = report.frontier;
+  byId('one-sided').textContent = `${number(branches.length)} of ${number(oneSided)} with a way that they never took`;
+  branchTable('branches', branches, {title: 'Decided by', key: row => row.verdict?.solver ?? '', cell: verdictCell});
+  byId('settings-section').hidden = !settings.length;
+  branchTable('settings', settings, textColumn('Set by', row => row.setting ?? ''));
   byId('seeds-section').hidden = !seeds.length;
   sortableTable(byId('seeds'), [
     textColumn('Seed', seed => seed.input),

@@ -1,0 +1,198 @@
+/* Comparisons that no input passes on the present path, but one may on a path nearby. A decoder
+ * that has a branch for digits and one for letters gives each character its own path, and the
+ * fuzzer sees no progress in their mixtures. So this is a climb: solve the parts of the comparison
+ * that can be, and give the bytes of another a character of some other class. */
+#include <string.h>
+#include <xxhash.h>
+
+#include "solver/parts.h"
+#include "solver/state.h"
+
+enum {
+    MAX_IDLE_ROUNDS = 150, /* that solve no more parts than before */
+    MAX_DRAWS = 64,        /* for an input that still comes to the branch */
+    MAX_PART_BYTES = 8,
+    USUAL_PART_BYTES = 4, /* more have too many mixtures */
+};
+
+struct climb {
+    struct edge_end site;
+    uint64_t pass, draws;
+    bool wanted;
+    byte_list best;
+    size_t best_count;
+    /* The offsets that one of its unsolved parts depends on. */
+    uint32_t offsets[MAX_PART_BYTES];
+    size_t offset_count;
+};
+
+static uint64_t draw(struct climb *climb)
+{
+    climb->draws++;
+    return XXH3_64bits(&climb->draws, sizeof climb->draws);
+}
+
+static void list_offsets(const struct formula *formula, label_id label, struct climb *climb,
+                         unsigned *budget)
+{
+    const struct label_node *node = &formula->nodes.items[label];
+    if (!*budget || climb->offset_count == MAX_PART_BYTES)
+        return;
+    --*budget;
+    bool is_new = node->op == LABEL_INPUT;
+    for (size_t i = 0; i < climb->offset_count; i++)
+        is_new &= climb->offsets[i] != node->detail;
+    if (is_new)
+        climb->offsets[climb->offset_count++] = node->detail;
+    for (unsigned i = 0; i < label_operand_count(node->op); i++)
+        list_offsets(formula, label_operand(node, i), climb, budget);
+}
+
+static int copy_bytes(byte_list *to, const byte_list *from)
+{
+    int result = vec_reserve(to, from->count + 1);
+    if (result == 0) {
+        memcpy(to->items, from->items, from->count);
+        to->count = from->count;
+    }
+    return result;
+}
+
+/* Leaves the answer for as many parts as go together. Gives their number, and one of the others.
+ * ERROR_LIMIT ends the climb. */
+static int solve_parts(struct solver *solver, const struct parts *parts, label_id *unsolved)
+{
+    struct formula *formula = &solver->formula;
+    formula->demands.items[0] = (struct demand){0, UINT64_MAX, formula->demands.items[0].label};
+    int solved = 0, result = copy_bytes(&solver->answer, &solver->input);
+    for (size_t i = 0; i < parts->count && result >= 0; i++) {
+        result = vec_push(&formula->demands, parts->items[i]) ?: query_solve_formula(solver, false);
+        if (result == OUTCOME_TIMED_OUT)
+            return -ERROR_LIMIT;
+        if (result == OUTCOME_SOLVED) {
+            solved++;
+            result = query_answer(solver, true);
+        } else if (result > 0) {
+            formula->demands.count--;
+            *unsolved = *unsolved ?: parts->items[i].label;
+        }
+    }
+    return result < 0 ? result : solved;
+}
+
+static size_t find_pass(const struct solver *solver, const struct climb *climb)
+{
+    uint64_t passes = 0;
+    for (size_t event = 0; event < solver->path.trace.event_count; event++)
+        if (event_is_branch_at(solver, event, climb->site.address) && passes++ == climb->pass)
+            return event;
+    return SIZE_MAX;
+}
+
+enum round {
+    ROUND_IDLE,
+    ROUND_BETTER,
+    ROUND_DONE,
+};
+
+/* On the labelled input. Gives an enum round, or an error. */
+static int try_path(struct solver *solver, struct climb *climb)
+{
+    size_t event = find_pass(solver, climb);
+    if (event == SIZE_MAX)
+        return ROUND_IDLE;
+    if (event_value(solver, event) == climb->wanted)
+        return copy_bytes(&solver->answer, &solver->input) ?: ROUND_DONE;
+    struct goal goal = goal_to_flip(solver, event);
+    struct parts parts;
+    int result = query_prepare(solver, &goal);
+    if (result <= 0 || !parts_split(&solver->formula, &parts))
+        return MIN(result, 0);
+    label_id unsolved = 0;
+    int solved = solve_parts(solver, &parts, &unsolved);
+    if (solved < 0 || !unsolved)
+        return solved < 0 ? solved : ROUND_DONE;
+    if ((size_t)solved < climb->best_count)
+        return ROUND_IDLE;
+    enum round round = (size_t)solved > climb->best_count ? ROUND_BETTER : ROUND_IDLE;
+    climb->best_count = solved;
+    climb->offset_count = 0;
+    list_offsets(&solver->formula, unsolved, climb, &(unsigned){FORMULA_MAX_NODES});
+    return copy_bytes(&climb->best, &solver->answer) ?: (int)round;
+}
+
+static uint8_t draw_character(struct climb *climb)
+{
+    static const char classes[] = "0159ACFNZacfnz+/-_= ";
+    uint64_t number = draw(climb);
+    return number % 8 ? (uint8_t)classes[number / 8 % (sizeof classes - 1)]
+                      : (uint8_t)(number >> 8);
+}
+
+/* Gives 1 if it has made an input that comes to the branch as often. */
+static int stray(struct solver *solver, struct climb *climb)
+{
+    byte_list *input = &solver->input;
+    for (int i = 0; i < MAX_DRAWS && solver_proceeds(solver); i++) {
+        int result = copy_bytes(input, &climb->best);
+        for (uint64_t changes = 1 + draw(climb) % 2; changes && result == 0; changes--) {
+            uint32_t offset = climb->offsets[draw(climb) % climb->offset_count];
+            if (offset < input->count)
+                input->items[offset] = draw_character(climb);
+        }
+        struct judgement run;
+        result =
+            result
+                ?: judge_peek(&solver->judge, input->items, input->count, solver->timeout_ms, &run);
+        if (result < 0)
+            return result;
+        if (judge_count(run.run.edges, climb->site, false) +
+                judge_count(run.run.edges, climb->site, true) >
+            climb->pass)
+            return 1;
+    }
+    return 0;
+}
+
+static int climb_on(struct solver *solver, struct climb *climb)
+{
+    int round = try_path(solver, climb);
+    for (int idle = 0; round >= 0 && round != ROUND_DONE; idle = round ? 0 : idle + 1) {
+        int result = idle < MAX_IDLE_ROUNDS && climb->offset_count ? stray(solver, climb) : 0;
+        if (result <= 0)
+            return result;
+        result = input_label(solver, false);
+        if (result < 0)
+            return result;
+        round = result ? try_path(solver, climb) : ROUND_IDLE;
+    }
+    return round < 0 ? round : 1;
+}
+
+int detour_applies(struct solver *solver, size_t event)
+{
+    struct goal goal = goal_to_flip(solver, event);
+    struct parts parts;
+    int result = query_prepare(solver, &goal);
+    if (result <= 0 || solver->formula.demands.count == 1 || !parts_split(&solver->formula, &parts))
+        return MIN(result, 0);
+    return solver->formula.variables.count <= parts.count * USUAL_PART_BYTES;
+}
+
+int detour_take(struct solver *solver, size_t event)
+{
+    struct climb climb = {input_site(solver, event), event_pass(solver, event),
+                          .wanted = !event_value(solver, event)};
+    byte_list start = {0};
+    int result = copy_bytes(&start, &solver->input) ?: climb_on(solver, &climb);
+    result = result == -ERROR_LIMIT ? 0 : result;
+    /* The caller goes on with the path that it had. */
+    int restored = copy_bytes(&solver->input, &start) ?: input_label(solver, false);
+    vec_finish(&start);
+    vec_finish(&climb.best);
+    if (restored <= 0 || find_pass(solver, &climb) != event) {
+        solver->path.trace.event_count = 0;
+        return MIN(restored, 0);
+    }
+    return result;
+}

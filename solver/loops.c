@@ -1,0 +1,119 @@
+/* Loops that check one byte a pass. Their branches are soon covered both ways, so coverage shows no
+ * progress until the last pass. */
+#include "solver/state.h"
+
+enum {
+    TAIL_BRANCHES = 3, /* before the end of a path */
+    MAX_PASSES = 256,
+    MAX_TRIES = 3, /* of one pass, or one loop */
+};
+
+/* Whether the branch tests two values for equality, and they differ. */
+static bool is_mismatch(const struct solver *solver, size_t event)
+{
+    const struct label_node *nodes = solver->path.nodes.items;
+    const struct label_node *node = &nodes[event_at(solver, event)->label];
+    if (node->op == LABEL_XOR)
+        node = &nodes[node->first];
+    return node->op == LABEL_EQUAL && !node->value;
+}
+
+/* For a loop that only counts its matches. */
+static int match_all(struct solver *solver, size_t first)
+{
+    uint64_t pc = event_at(solver, first)->pc;
+    size_t solved = 0, tried = 0;
+    for (size_t event = first; event < solver->path.trace.event_count && tried < MAX_PASSES;
+         event++) {
+        if (!event_is_branch_at(solver, event, pc) || !is_mismatch(solver, event))
+            continue;
+        struct goal goal = goal_to_flip(solver, event);
+        goal.slice = SLICE_ALONE;
+        goal.is_cheap = true;
+        int outcome = query_solve(solver, &goal);
+        tried++;
+        if (outcome == OUTCOME_SOLVED && solved++ == 0)
+            outcome = query_answer(solver, true);
+        else if (outcome == OUTCOME_SOLVED)
+            query_put_bytes(solver);
+        if (outcome < 0)
+            return outcome;
+    }
+    struct judgement judgement;
+    return solved > 1 ? query_judge(solver, first, &judgement) : 0;
+}
+
+/* `firsts` has, for each address, its first mismatch plus one; or 0 once it has been dealt with. */
+static int consider_mismatch(struct solver *solver, struct table *firsts, size_t event)
+{
+    struct edge_end site = input_site(solver, event);
+    uint64_t *first = table_find(firsts, site.address, 0);
+    if (!first || !*first)
+        return first || !site.module ? 0 : table_set(firsts, site.address, 0, event + 1);
+    size_t start = *first - 1;
+    *first = 0;
+    int earlier = solver_visit(solver, site, VISIT_LOOP, 0);
+    if (earlier < 0 || earlier >= MAX_TRIES || !solver_proceeds(solver))
+        return MIN(earlier, 0);
+    return match_all(solver, start);
+}
+
+int loops_solve(struct solver *solver)
+{
+    struct table firsts = {0};
+    int result = 0;
+    for (size_t event = 0; event < solver->path.trace.event_count && result == 0; event++)
+        if (event_at(solver, event)->kind == LABEL_EVENT_BRANCH && is_mismatch(solver, event))
+            result = consider_mismatch(solver, &firsts, event);
+    table_finish(&firsts);
+    return result;
+}
+
+/* Gives 1 if there is an answer. */
+static int solve_tail(struct solver *solver, size_t event)
+{
+    struct goal goal = goal_to_flip(solver, event);
+    /* Z3 is for getting past a check, and not for failing one that has passed. */
+    goal.is_cheap = !is_mismatch(solver, event);
+    int outcome = query_solve(solver, &goal);
+    if (outcome == OUTCOME_SOLVED)
+        return query_answer(solver, false) ?: 1;
+    int result = outcome == OUTCOME_IMPOSSIBLE ? detour_applies(solver, event) : MIN(outcome, 0);
+    if (result <= 0)
+        return result;
+    solver->wants_patience = true;
+    return solver->patience ? detour_take(solver, event) : 0;
+}
+
+static int advance_at(struct solver *solver, size_t event, struct edge_end site)
+{
+    uint64_t pass = event_pass(solver, event);
+    uint64_t attempt = pass << 8 | solver->patience << 1 | event_value(solver, event);
+    int earlier = pass < MAX_PASSES ? solver_visit(solver, site, VISIT_TAIL, attempt) : MAX_TRIES;
+    if (earlier < 0 || earlier >= MAX_TRIES)
+        return MIN(earlier, 0);
+    int result = solve_tail(solver, event);
+    if (result <= 0)
+        return result;
+    struct judgement run;
+    result = query_judge(solver, event, &run);
+    /* One with a new edge has its own turn as a seed. */
+    bool goes_on = !run.has_failed && !run.timed_out && run.novelty != NOVELTY_EDGE;
+    return result ?: goes_on && run.length > solver->length;
+}
+
+int loops_advance(struct solver *solver)
+{
+    int result = 0;
+    size_t tried = 0;
+    for (size_t event = solver->path.trace.event_count;
+         event-- > 0 && solver->path.trace.event_count && result == 0 && tried < TAIL_BRANCHES &&
+         solver_proceeds(solver);) {
+        struct edge_end site = input_site(solver, event);
+        if (event_at(solver, event)->kind != LABEL_EVENT_BRANCH || !site.module)
+            continue;
+        tried++;
+        result = advance_at(solver, event, site);
+    }
+    return result;
+}
