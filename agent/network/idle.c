@@ -10,10 +10,10 @@
 #include "agent/network/simulation.h"
 
 enum {
-    STARTING_EXPIRATIONS = 4096, /* before the program waits on the socket */
+    STARTING_EXPIRATIONS = 1024, /* before the program waits on the socket */
     SERVING_EXPIRATIONS = 128,   /* while there is input that it does not ask for */
     CLOSING_EXPIRATIONS = 16,    /* while it is still at work on the last of it */
-    STARTING_PATIENCE_MS = 1000, /* for what the simulation cannot see, such as a timerfd */
+    STARTING_PATIENCE_MS = 250, /* for what the simulation cannot see, such as a POSIX timer */
 };
 
 #define LONGEST_ANSWER (100 * MILLISECOND)

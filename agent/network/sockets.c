@@ -237,7 +237,9 @@ long sockets_connect(struct net_call *request)
     struct socket *socket = request->socket;
     if (result < 0 || !socket)
         return result ?: net_pass_on(request);
-    endpoint_note(endpoint_of(&to, socket->type), true);
+    /* getaddrinfo connects datagram sockets only to learn of routes. */
+    if (socket_has_connections(socket))
+        endpoint_note(endpoint_of(&to, socket->type), true);
     if (to.family != socket->family && (socket_has_connections(socket) || to.family != AF_INET))
         return -EAFNOSUPPORT;
     if (socket_has_connections(socket))

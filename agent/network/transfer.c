@@ -225,7 +225,7 @@ static long send_datagram(struct socket *socket, struct transfer *transfer, stru
         return socket->family == AF_UNIX ? -ENOTCONN : -EDESTADDRREQ;
     sockets_bind_implicitly(socket);
     if (!is_for_peer) {
-        endpoint_note(endpoint_of(&to, socket->type), true);
+        endpoint_note(endpoint_of(to.size ? &to : &socket->remote, socket->type), true);
         return size;
     }
     if (to.size)

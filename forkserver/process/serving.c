@@ -19,7 +19,7 @@ static int explain(const struct session *session, int status)
     const char *program = session->target->argv[0];
     char what[RUNNER_REASON_SIZE];
     if (network->problem)
-        snprintf(what, sizeof what, "%s has come to rest", program);
+        snprintf(what, sizeof what, "%s is idle", program);
     else if (WIFSIGNALED(status))
         snprintf(what, sizeof what, "%s was killed by signal %d (%s)", program, WTERMSIG(status),
                  strsignal(WTERMSIG(status)));
