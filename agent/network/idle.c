@@ -160,6 +160,12 @@ static void give_up(enum network_problem problem)
     simulation->head.has_ended = true;
 }
 
+void idle_start_earlier(uint32_t fork)
+{
+    agent.channel->network.start_fork = fork;
+    give_up(NETWORK_NEEDS_EARLIER_START);
+}
+
 /* A snapshot holds one process. Runs then start before the fork that has made the second. */
 static void start_runs_in(struct task *starter)
 {
@@ -173,8 +179,9 @@ static void start_runs_in(struct task *starter)
         starter->starts_runs = starter->is_woken = true;
         return;
     }
-    agent.channel->network.start_fork = second == UINT32_MAX ? oldest : second;
-    give_up(NETWORK_NEEDS_EARLIER_START);
+    /* A daemon's parent may only be pausing before it exits. */
+    if (second == UINT32_MAX || !agent.boot->fixed_clock || !end_timed_wait(CLOSING_EXPIRATIONS))
+        idle_start_earlier(second == UINT32_MAX ? oldest : second);
 }
 
 static void await_opening(void)

@@ -224,6 +224,8 @@ static inline bool task_is_alive(const struct task *task)
 uint64_t idle_now(void);
 /* Every task waits. Changes something, if only that the run has ended. */
 void idle_step(void);
+/* Ends the program, to be started again with runs before this fork; with 0, at its entry point. */
+void idle_start_earlier(uint32_t fork);
 /* So much real time has passed while a task has kept running. */
 void idle_pass_time(uint64_t length);
 

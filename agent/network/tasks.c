@@ -84,14 +84,25 @@ void tasks_forget_process(uint32_t process)
     scheduler_wake_all();
 }
 
+static bool has_company(const struct task *own, bool in_same_process)
+{
+    tasks_each (task)
+        if (task != own && task_is_alive(task) &&
+            (task->process == own->process) == in_same_process)
+            return true;
+    return false;
+}
+
 bool network_start_is_due(const struct thread *thread, bool is_exec)
 {
     if (!network_is_simulated() || !simulation->head.awaits_start || !thread->task ||
         agent.boot->role != ROLE_SERVER)
         return false;
-    if (is_exec)
-        return thread->task->process == simulation->head.host;
-    return simulation->head.fork_count + 1 == agent.boot->network.start_fork;
+    bool is_due = is_exec ? thread->task->process == simulation->head.host
+                          : simulation->head.fork_count + 1 == agent.boot->network.start_fork;
+    if (is_due && has_company(thread->task, false))
+        idle_start_earlier(thread->task->process);
+    return is_due && !simulation->head.has_ended;
 }
 
 struct task *network_add_task(const struct thread *parent, bool is_thread)
@@ -124,15 +135,6 @@ void network_prepare_exec(struct thread *thread, bool undo)
         thread->task->state = TASK_FREE;
         thread->task = NULL;
     }
-}
-
-static bool has_company(const struct task *own, bool in_same_process)
-{
-    tasks_each (task)
-        if (task != own && task_is_alive(task) &&
-            (task->process == own->process) == in_same_process)
-            return true;
-    return false;
 }
 
 /* Only a task of another process can wait for this one's end. Its parent can do that best. */

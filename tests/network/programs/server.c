@@ -365,6 +365,21 @@ static void hand_over(int fd)
     }
 }
 
+/* The first process stays until the master has said that its workers are there. */
+static void fork_workers(void)
+{
+    int ready[2];
+    must(pipe(ready), "pipe");
+    if (must(fork(), "fork"))
+        _exit(read(ready[0], &(char){0}, 1) != 1);
+    for (int i = 0; i < 2; i++)
+        if (!must(fork(), "fork"))
+            return;
+    must(write(ready[1], "", 1), "write");
+    for (;;)
+        pause();
+}
+
 static void start_helpers(void)
 {
     pthread_t thread;
@@ -376,15 +391,14 @@ static void start_helpers(void)
         run_helper(stderr);
     for (int i = 0; has_model("daemon") && i < 2; i++) {
         if (must(fork(), "fork"))
-            _exit(0);
+            _exit(usleep(1000));
         setsid();
     }
     /* Natively, it leaves the group that its peer ends. */
     if (has_model("daemon"))
         alarm(60);
-    if (has_model("prefork") && fork() && fork())
-        for (;;)
-            pause();
+    if (has_model("prefork"))
+        fork_workers();
 }
 
 static void ask_for_controls(int fd)
