@@ -60,7 +60,7 @@ static bool is_settled(int kind)
 static int try_slices(struct solver *solver, size_t event)
 {
     struct goal goal = goal_to_flip(solver, event);
-    goal.is_cheap = true;
+    goal.effort = EFFORT_CHEAP;
     int near = try_slice(solver, goal, SLICE_NEAR);
     int alone = is_settled(near) ? near : try_slice(solver, goal, SLICE_ALONE);
     if (is_settled(alone) || alone == VERDICT_IMPOSSIBLE)
@@ -68,7 +68,7 @@ static int try_slices(struct solver *solver, size_t event)
     int wide = try_slice(solver, goal, SLICE_WIDE);
     if (is_settled(wide))
         return wide;
-    goal.is_cheap = false;
+    goal.effort = EFFORT_PATIENT;
     if (near == VERDICT_UNTRIED)
         near = try_slice(solver, goal, SLICE_NEAR);
     if (near != VERDICT_IMPOSSIBLE)
@@ -188,7 +188,7 @@ static int make_plan(struct solver *solver, struct plan *plan)
 static int flip_cheaply(struct solver *solver, size_t event)
 {
     struct goal goal = goal_to_flip(solver, event);
-    goal.is_cheap = true;
+    goal.effort = EFFORT_CHEAP;
     int outcome = query_solve(solver, &goal);
     if (outcome != OUTCOME_SOLVED)
         return MIN(outcome, 0);

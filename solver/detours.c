@@ -66,7 +66,8 @@ static int solve_parts(struct solver *solver, const struct parts *parts, label_i
     formula->demands.items[0] = (struct demand){0, UINT64_MAX, formula->demands.items[0].label};
     int solved = 0, result = copy_bytes(&solver->answer, &solver->input);
     for (size_t i = 0; i < parts->count && result >= 0; i++) {
-        result = vec_push(&formula->demands, parts->items[i]) ?: query_solve_formula(solver, false);
+        result = vec_push(&formula->demands, parts->items[i])
+                     ?: query_solve_formula(solver, EFFORT_BRIEF);
         if (result == OUTCOME_TIMED_OUT)
             return -ERROR_LIMIT;
         if (result == OUTCOME_SOLVED) {

@@ -29,7 +29,7 @@ static int match_all(struct solver *solver, size_t first)
             continue;
         struct goal goal = goal_to_flip(solver, event);
         goal.slice = SLICE_ALONE;
-        goal.is_cheap = true;
+        goal.effort = EFFORT_CHEAP;
         int outcome = query_solve(solver, &goal);
         tried++;
         if (outcome == OUTCOME_SOLVED && solved++ == 0)
@@ -74,7 +74,7 @@ static int solve_tail(struct solver *solver, size_t event)
 {
     struct goal goal = goal_to_flip(solver, event);
     /* Z3 is for getting past a check, and not for failing one that has passed. */
-    goal.is_cheap = !is_mismatch(solver, event);
+    goal.effort = is_mismatch(solver, event) ? EFFORT_BRIEF : EFFORT_CHEAP;
     int outcome = query_solve(solver, &goal);
     if (outcome == OUTCOME_SOLVED)
         return query_answer(solver, false) ?: 1;

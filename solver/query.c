@@ -13,12 +13,12 @@ enum {
     NUMBER_TEXT_SIZE = 72,
 };
 
-static int ask_smt(struct solver *solver)
+static int ask_smt(struct solver *solver, enum effort effort)
 {
     if (!solver_has_time(solver, solver->smt_time, SMT_SHARE))
         return OUTCOME_UNKNOWN;
     uint64_t start = clock_now(), timeout_ms = FIRST_SMT_TIMEOUT_MS;
-    for (unsigned i = 0; i < solver->patience; i++)
+    for (unsigned i = 0; i < solver->patience && effort == EFFORT_PATIENT; i++)
         timeout_ms *= SMT_TIMEOUT_FACTOR;
     timeout_ms = MIN(timeout_ms, time_after(solver->deadline, clock_now()) / MILLISECOND + 1);
     int outcome = smt_solve(&solver->smt, &solver->formula, timeout_ms);
@@ -47,10 +47,10 @@ int query_solve(struct solver *solver, const struct goal *goal)
     result = goal->refine ? goal->refine(&solver->formula, goal->variant) : 1;
     if (result <= 0)
         return result ?: OUTCOME_IMPOSSIBLE;
-    return query_solve_formula(solver, goal->is_cheap);
+    return query_solve_formula(solver, goal->effort);
 }
 
-int query_solve_formula(struct solver *solver, bool is_cheap)
+int query_solve_formula(struct solver *solver, enum effort effort)
 {
     struct formula *formula = &solver->formula;
     solver->totals.queries++;
@@ -58,7 +58,8 @@ int query_solve_formula(struct solver *solver, bool is_cheap)
     if (outcome == OUTCOME_UNKNOWN)
         outcome = invert_by_propagation(formula);
     solver->totals.cheap_answers += outcome == OUTCOME_SOLVED;
-    return outcome != OUTCOME_UNKNOWN || is_cheap ? (int)outcome : ask_smt(solver);
+    return outcome != OUTCOME_UNKNOWN || effort == EFFORT_CHEAP ? (int)outcome
+                                                                : ask_smt(solver, effort);
 }
 
 /* Of a variable of that kind that the solution changes; otherwise NULL. */

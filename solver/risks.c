@@ -37,7 +37,8 @@ static int try_goal(struct solver *solver, struct goal goal)
 
 struct push {
     size_t event;
-    bool goes_up, is_cheap;
+    bool goes_up;
+    enum effort effort;
     uint64_t reached; /* the distance from the run's own value */
 };
 
@@ -48,7 +49,7 @@ static int push_by(struct solver *solver, struct push *push, uint64_t distance)
     uint64_t most = label_mask(solver->path.nodes.items[label].width);
     if (distance > (push->goes_up ? most - value : value) || !solver_proceeds(solver))
         return OUTCOME_IMPOSSIBLE;
-    struct goal goal = {push->event, {0, value - distance, label}, .is_cheap = push->is_cheap};
+    struct goal goal = {push->event, {0, value - distance, label}, .effort = push->effort};
     if (push->goes_up)
         goal.demand = (struct demand){value + distance, most, label};
     int outcome = query_solve(solver, &goal);
@@ -147,7 +148,7 @@ static int try_allocation(struct solver *solver, struct push push)
     uint64_t small = MAX(event_value(solver, push.event), (uint64_t)SMALL_SIZE);
     struct goal goal = {push.event,
                         {0, small, event_at(solver, push.event)->label},
-                        .is_cheap = push.is_cheap,
+                        .effort = push.effort,
                         .refine = demand_wrap};
     int result = 0;
     for (; goal.variant < MAX_WRAPPING_STEPS && result == 0; goal.variant++)
@@ -155,9 +156,9 @@ static int try_allocation(struct solver *solver, struct push push)
     return result ?: push_far(solver, push);
 }
 
-static int try_site(struct solver *solver, size_t event, bool is_cheap)
+static int try_site(struct solver *solver, size_t event, enum effort effort)
 {
-    struct push down = {event, false, is_cheap}, up = {event, true, is_cheap};
+    struct push down = {event, false, effort}, up = {event, true, effort};
     switch (event_at(solver, event)->kind) {
     case LABEL_EVENT_DIVISOR:
         return try_goal(solver, (struct goal){event, {0, 0, event_at(solver, event)->label}});
@@ -188,8 +189,8 @@ static int consider(struct solver *solver, struct table *met, size_t event)
     if (earlier < 0 || (earlier & (earlier - 1)))
         return MIN(earlier, 0);
     /* Loads are many, and the least often wrong. */
-    int result =
-        try_site(solver, event, kind == LABEL_EVENT_LOAD && (earlier || !solver->patience));
+    bool is_cheap = kind == LABEL_EVENT_LOAD && (earlier || !solver->patience);
+    int result = try_site(solver, event, is_cheap ? EFFORT_CHEAP : EFFORT_BRIEF);
     *has_failed = result == FOUND;
     return MIN(result, 0);
 }

@@ -44,8 +44,8 @@ struct solver_totals {
 
 struct solver;
 
-/* Starts the target. Destroy `solver` whatever the result. */
-int solver_create(const struct solver_options *options, struct solver **solver);
+/* Starts the target. Destroy `created` whatever the result. */
+int solver_create(const struct solver_options *options, struct solver **created);
 void solver_destroy(struct solver *solver);
 
 /* Runs those that it has not met, to learn what they cover. */

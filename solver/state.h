@@ -81,11 +81,17 @@ static inline bool visit_is_due(int earlier)
 
 /* query.c */
 
+enum effort {
+    EFFORT_BRIEF,
+    EFFORT_CHEAP,   /* Z3 is not asked */
+    EFFORT_PATIENT, /* it gets longer each time that the seed comes back */
+};
+
 struct goal {
     size_t event;
     struct demand demand; /* on a label of the path */
     enum slice_kind slice;
-    bool is_cheap; /* Z3 is not asked */
+    enum effort effort;
     /* Or NULL. Adds to the formula, and gives 1; or 0 if there is nothing to ask. */
     int (*refine)(struct formula *formula, unsigned variant);
     unsigned variant;
@@ -94,7 +100,7 @@ struct goal {
 /* Fills `solver->formula`. Gives 1, or 0 if that would be too large. */
 int query_prepare(struct solver *solver, const struct goal *goal);
 /* Both give an enum solvability, or an error. A solution is in `solver->formula`. */
-int query_solve_formula(struct solver *solver, bool is_cheap);
+int query_solve_formula(struct solver *solver, enum effort effort);
 int query_solve(struct solver *solver, const struct goal *goal);
 /* Fills `solver->answer` from the input and the solution. A number whose text changes in length
  * moves what follows it, unless `in_place`. */

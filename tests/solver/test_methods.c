@@ -42,7 +42,7 @@ static label_id binary(struct formula *formula, enum label_op op, label_id first
 static label_id field(struct formula *formula, unsigned size)
 {
     label_id value = 0;
-    for (uint8_t i = 1; i <= size; i++) {
+    for (unsigned i = 1; i <= size; i++) {
         struct label_node byte = {(uint8_t)draw(), .detail = formula->variables.count, LABEL_INPUT,
                                   8};
         label_id high = add(formula, byte);
