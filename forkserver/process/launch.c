@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "arch/labelling.h"
 #include "abi/call.h"
+#include "arch/labelling.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
