@@ -69,8 +69,8 @@ struct label_node {
     uint64_t value; /* in this run, zero-extended */
     label_id first, second, third;
     uint32_t detail;
-    uint8_t op;    /* enum label_op */
-    uint8_t width; /* in bits, 1 to 64 */
+    uint8_t op;     /* enum label_op */
+    uint8_t width;  /* in bits, 1 to 64 */
     uint16_t depth; /* of the expression; 0 for a node without operands */
     uint8_t unused[4];
 };
@@ -129,8 +129,8 @@ enum label_model {
     MODEL_ALLOCATE_ARRAY, /* times the next one */
     MODEL_COPY,           /* as memcpy */
     MODEL_FILL,           /* as memset */
-    MODEL_COPY_TEXT, /* as strncpy */
-    MODEL_OPAQUE, /* no more than that */
+    MODEL_COPY_TEXT,      /* as strncpy */
+    MODEL_OPAQUE,         /* no more than that */
     /* These have a result. */
     MODEL_READ_ITEMS, /* as fread; the size of an item is argument `variant` */
     MODEL_COMPARE,
@@ -169,7 +169,7 @@ struct label_site {
 
 enum {
     LABEL_CALL_RING = 256,
-    LABEL_MARKS_SLACK = 64, /* that a check may read past the last mark */
+    LABEL_MARKS_SLACK = 4096, /* that a check may read before the first mark, or past the last */
 };
 
 /* What translated code needs of a thread, to tell whether an instruction meets a label. */

@@ -12,3 +12,4 @@ executable('heap-pairs', 'heap_pairs.c', override_options: ['b_sanitize=none'],
   build_by_default: false)
 executable('serve-time', 'serve_time.c', '../tests/run/afl_client.c', dependencies: core,
   build_by_default: false)
+executable('label-time', 'label_time.c', dependencies: core, build_by_default: false)

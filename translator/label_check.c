@@ -143,7 +143,8 @@ static bool event_is_sound(const struct checked_trace *checked, const struct lab
     unsigned width = checked->nodes.items[event->label].width;
     if (!event->label || event->kind >= LABEL_EVENT_KIND_COUNT)
         return false;
-    return event->kind == LABEL_EVENT_DIVISOR || width == (event->kind == LABEL_EVENT_BRANCH ? 1 : 64);
+    return event->kind == LABEL_EVENT_DIVISOR ||
+           width == (event->kind == LABEL_EVENT_BRANCH ? 1 : 64);
 }
 
 /* Gives how many are dropped. */
@@ -153,7 +154,8 @@ static size_t rename_events(struct checked_trace *checked)
     checked->events.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct label_event event = checked->events.items[i];
-        event.label = event.label < checked->renamed.count ? checked->renamed.items[event.label] : 0;
+        event.label =
+            event.label < checked->renamed.count ? checked->renamed.items[event.label] : 0;
         if (event_is_sound(checked, &event))
             checked->events.items[checked->events.count++] = event;
     }
@@ -166,7 +168,8 @@ static int take_gaps(const struct label_store *store, struct checked_trace *chec
     checked->gaps.count = 0;
     for (unsigned i = 0; result == 0 && i < LABEL_GAP_CAPACITY; i++)
         if (store->gaps[i] && labelling_mnemonic(i))
-            result = vec_push(&checked->gaps, (struct label_gap){labelling_mnemonic(i), store->gaps[i]});
+            result =
+                vec_push(&checked->gaps, (struct label_gap){labelling_mnemonic(i), store->gaps[i]});
     return result;
 }
 

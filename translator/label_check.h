@@ -16,5 +16,6 @@ struct checked_trace {
 };
 
 /* Keeps the nodes that events need, in their order. An event that is not sound counts as cut. */
-int label_check(const struct label_store *store, uint64_t input_size, struct checked_trace *checked);
+int label_check(const struct label_store *store, uint64_t input_size,
+                struct checked_trace *checked);
 void checked_trace_finish(struct checked_trace *checked);

@@ -368,6 +368,8 @@ uint64_t layout_unit(struct translation *translation, enum entrance entrance)
     /* By index, as a stub may add fixups. */
     for (size_t i = 0; i < layout.fixups.count; i++)
         emit_fixup(&layout, layout.fixups.items[i]);
+    tools_each (tool, translation, on_end)
+        tool->on_end(translation);
     translation->out->scratch_stays_saved = translation->cold->scratch_stays_saved = false;
     vec_finish(&layout.fixups);
     return code;

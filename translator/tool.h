@@ -58,6 +58,8 @@ struct tool {
     void (*on_dispatch)(struct translation *translation, const struct instruction *branch,
                         struct route *route);
     void (*on_landing)(struct translation *translation, uint64_t pc);
+    /* After all of the unit's code. Nothing falls into what this emits. */
+    void (*on_end)(struct translation *translation);
 };
 
 /* Saves what is `wanted` (enum scratch) of the state at `pc`, so that the tool's code may change

@@ -19,14 +19,15 @@ static struct directory {
         uint32_t next;
     } pages[PAGE_CAPACITY];
     _Alignas(PAGE) label_cell cells[PAGE_CAPACITY][PAGE];
-} *directory;
+} * directory;
 
 static uint8_t *marks;
 
 uint8_t *cells_init(struct thread *thread)
 {
     directory = labels_reserve(thread, sizeof *directory);
-    return marks = labels_reserve(thread, 4 * GIB + LABEL_MARKS_SLACK);
+    marks = labels_reserve(thread, LABEL_MARKS_SLACK + 4 * GIB + LABEL_MARKS_SLACK);
+    return marks += LABEL_MARKS_SLACK;
 }
 
 static uint32_t page_count(void)
@@ -48,7 +49,8 @@ void cells_reset(void)
 /* The cell of an address, or NULL if its page has none. */
 static label_cell *find(uint64_t address)
 {
-    uint32_t index = __atomic_load_n(&directory->buckets[address / PAGE % BUCKETS], __ATOMIC_ACQUIRE);
+    uint32_t index =
+        __atomic_load_n(&directory->buckets[address / PAGE % BUCKETS], __ATOMIC_ACQUIRE);
     for (; index; index = directory->pages[index - 1].next)
         if (directory->pages[index - 1].number == address / PAGE)
             return &directory->cells[index - 1][address % PAGE];

@@ -8,12 +8,13 @@ enum {
     BRANCH_SHARE = 4096,
     OTHER_SHARE = 256,
     TURNS = 8,
+    NEIGHBOURHOOD = 256, /* bytes of code */
 };
 
 static struct place {
     uint32_t key, visits;
     label_id last;
-} *places;
+} * places;
 
 void events_init(struct thread *thread)
 {
@@ -26,12 +27,13 @@ static uint32_t context(void)
     return head->contexts[head->depth];
 }
 
-/* The slot is the same in each run, so that runs back off alike. */
+/* The slot is the same in each run, so that runs back off alike. Neighbours in the code are
+ * neighbours here, for the CPU's cache. */
 static struct place *find_place(uint64_t pc, unsigned purpose)
 {
-    uint64_t hash = hash_mix(pc << 4 | purpose, (uint64_t)context() << 32);
-    struct place *place = &places[hash % PLACE_COUNT];
-    uint32_t key = (uint32_t)(hash >> 32) + label_generation;
+    uint64_t hash = hash_mix(pc / NEIGHBOURHOOD << 4 | purpose, (uint64_t)context() << 32);
+    struct place *place = &places[(hash + pc % NEIGHBOURHOOD / 2) % PLACE_COUNT];
+    uint32_t key = (uint32_t)(hash >> 32) + label_generation * NEIGHBOURHOOD + pc % NEIGHBOURHOOD;
     if (place->key != key)
         *place = (struct place){key};
     return place;
@@ -62,7 +64,7 @@ void events_note(enum label_event_kind kind, uint64_t pc, struct value value, ui
     uint32_t index = LABEL_EVENT_CAPACITY;
     if (take_turn(place, kind == LABEL_EVENT_BRANCH ? BRANCH_SHARE : OTHER_SHARE) &&
         label_store->event_count < LABEL_EVENT_CAPACITY)
-        index = __atomic_fetch_add(&label_store->event_count, 1, __ATOMIC_RELAXED);
+        index = labels_claim(&label_store->event_count, 1);
     if (index >= LABEL_EVENT_CAPACITY) {
         label_store->cut_events++;
         return;

@@ -36,6 +36,15 @@ extern struct label_store *label_store;
 /* Differs from run to run, so that caches need no clearing. */
 extern uint32_t label_generation;
 
+/* Adds to a count of the store, and gives what it was. An atomic sum would wait for every write to
+ * the store that is under way, so a run that has one task does without. */
+static inline uint32_t labels_claim(uint32_t *count, uint32_t more)
+{
+    if (agent.threaded || agent.channel->has_cloned)
+        return __atomic_fetch_add(count, more, __ATOMIC_RELAXED);
+    return (*count += more) - more;
+}
+
 /* ---- labels.c ---- */
 
 /* Zeros, private to the process, that snapshots leave alone. Only while the first thread starts. */

@@ -2,10 +2,15 @@
 #include "agent/labels/internal.h"
 
 enum {
-    CACHE_SIZE = 1 << 16
+    CACHE_SIZE = 1 << 14,
+    WRITE_AHEAD = 8, /* nodes */
 };
 
-static label_id *cache;
+/* The tag spares most misses a look at a node, which is seldom in the CPU's cache. */
+static struct cached {
+    uint32_t tag;
+    label_id label;
+} * cache;
 
 void nodes_init(struct thread *thread)
 {
@@ -31,9 +36,10 @@ static label_id add(const struct label_node *wanted)
 {
     if (label_store->node_count >= LABEL_NODE_CAPACITY)
         return 0;
-    label_id label = __atomic_fetch_add(&label_store->node_count, 1, __ATOMIC_RELAXED);
+    label_id label = labels_claim(&label_store->node_count, 1);
     if (label >= LABEL_NODE_CAPACITY)
         return 0;
+    __builtin_prefetch(node_at(label + WRITE_AHEAD), 1);
     label_store->nodes[label] = *wanted;
     return label;
 }
@@ -50,9 +56,14 @@ struct value nodes_intern_at(const struct label_node *wanted, label_id *known)
 
 struct value nodes_intern(const struct label_node *wanted)
 {
-    uint64_t hash = hash_mix(wanted->value + ((uint64_t)wanted->op << 56) + wanted->detail,
-                             (uint64_t)wanted->first << 32 | wanted->second << 7 | wanted->width);
-    return nodes_intern_at(wanted, &cache[(hash + wanted->third) % CACHE_SIZE]);
+    uint64_t form = (uint64_t)wanted->first << 40 ^ (uint64_t)wanted->second << 16 ^
+                    wanted->op << 8 ^ wanted->width;
+    uint64_t hash = hash_mix(hash_mix(wanted->value, (uint64_t)wanted->detail << 32), form);
+    struct cached *cached = &cache[(hash + wanted->third) % CACHE_SIZE];
+    uint32_t tag = (uint32_t)(hash >> 32) + label_generation;
+    if (cached->tag != tag)
+        *cached = (struct cached){tag};
+    return nodes_intern_at(wanted, &cached->label);
 }
 
 /* False if there is no room for it. */

@@ -136,7 +136,8 @@ void routines_leave(struct thread *thread)
         label_filling(call);
     } else if (call->model == MODEL_PARSE_REAL) {
         machine_label_real_result(
-            head, call->variant, numbers_parse_real(call, machine_real_result(head, call->variant)));
+            head, call->variant,
+            numbers_parse_real(call, machine_real_result(head, call->variant)));
     } else if (call->model >= MODEL_READ_ITEMS) {
         uint64_t result = cpu_result(&head->cpu);
         struct value value = model_result(call, result);

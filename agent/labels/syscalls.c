@@ -67,7 +67,8 @@ static void finish_status(const struct syscall *call)
     uint64_t inode = agent.channel->input_state.inode, found = 0;
     if (plain) {
         cells_clear(*plain, sizeof(struct stat));
-        if (machine_load(*plain + offsetof(struct stat, st_ino), sizeof found, &found) && found == inode)
+        if (machine_load(*plain + offsetof(struct stat, st_ino), sizeof found, &found) &&
+            found == inode)
             cells_write(*plain + offsetof(struct stat, st_size), input_labels_size());
     } else if (extended) {
         cells_clear(*extended, sizeof(struct statx));

@@ -17,7 +17,7 @@ struct reach {
 
 static struct known_table {
     uint32_t generation, offset, size;
-} *known_tables;
+} * known_tables;
 
 void tables_init(struct thread *thread)
 {
@@ -151,8 +151,7 @@ static int64_t keep(const uint8_t *table, uint32_t size, uint64_t key)
     const uint32_t limit = LABEL_TABLES_CAPACITY - LARGEST_TABLE;
     if (label_store->tables_size > limit)
         return -1;
-    uint32_t offset = __atomic_fetch_add(&label_store->tables_size,
-                                         ALIGN_UP(size, sizeof(uint64_t)), __ATOMIC_RELAXED);
+    uint32_t offset = labels_claim(&label_store->tables_size, ALIGN_UP(size, sizeof(uint64_t)));
     if (offset > limit)
         return -1;
     memcpy(label_store->tables + offset, table, size);

@@ -41,8 +41,8 @@ int environment_preload(struct environment *environment, const char *path)
 int environment_tune(struct environment *environment, const char *tunable)
 {
     const char *others = environment_take(environment, "GLIBC_TUNABLES");
-    return environment_add(environment,
-                           text_format("GLIBC_TUNABLES=%s%s%s", others, *others ? ":" : "", tunable));
+    return environment_add(
+        environment, text_format("GLIBC_TUNABLES=%s%s%s", others, *others ? ":" : "", tunable));
 }
 
 static int apply_preload(struct environment *environment)

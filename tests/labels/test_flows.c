@@ -75,7 +75,8 @@ Test(flows, end_where_memory_is_overwritten)
 
 Test(flows, from_the_arguments_of_a_loop)
 {
-    struct trial trial = start("loop", NULL, (struct target){.persistent = "take", .input_args = "1,2"});
+    struct trial trial =
+        start("loop", NULL, (struct target){.persistent = "take", .input_args = "1,2"});
     for (int run = 0; run < 3; run++) {
         trial_label(&trial, FIRST, 16 - run, 0);
         trial_predict(&trial, TEXT(SECOND), format("%zx data\n", SECOND[5] * strlen(SECOND)));
@@ -98,9 +99,9 @@ static const struct label_node *condition_of(const struct trial *trial, size_t i
 
 Test(events, are_those_of_the_program_alone)
 {
-    static const uint8_t kinds[] = {LABEL_EVENT_BRANCH, LABEL_EVENT_BRANCH, LABEL_EVENT_DIVISOR,
-                                    LABEL_EVENT_STORE, LABEL_EVENT_ALLOCATION, LABEL_EVENT_COPY,
-                                    LABEL_EVENT_LOAD, LABEL_EVENT_TARGET};
+    static const uint8_t kinds[] = {LABEL_EVENT_BRANCH, LABEL_EVENT_BRANCH,     LABEL_EVENT_DIVISOR,
+                                    LABEL_EVENT_STORE,  LABEL_EVENT_ALLOCATION, LABEL_EVENT_COPY,
+                                    LABEL_EVENT_LOAD,   LABEL_EVENT_TARGET};
     struct trial trial = start("events", "@@", (struct target){0});
     trial_label(&trial, TEXT(FIRST), 0);
     const struct label_event *events = trial.trace->events;
@@ -117,7 +118,8 @@ Test(events, are_those_of_the_program_alone)
     free(values);
     values = trial_evaluate(&trial, (const uint8_t *)"0123457789abcdeX", 16);
     cr_assert_eq(values[events[1].label], node_of(&trial, &events[1])->value);
-    cr_assert(values[events[7].label] && values[events[7].label] != node_of(&trial, &events[7])->value);
+    cr_assert(values[events[7].label] &&
+              values[events[7].label] != node_of(&trial, &events[7])->value);
     free(values);
     trial_end(&trial);
 }
@@ -184,7 +186,8 @@ Test(limits, drop_what_the_target_has_damaged)
     memcpy(store->nodes, nodes, sizeof nodes);
     store->node_count = COUNT_OF(nodes);
     for (label_id label = 2; label <= COUNT_OF(nodes); label++)
-        store->events[store->event_count++] = (struct label_event){.label = label, .kind = LABEL_EVENT_DIVISOR};
+        store->events[store->event_count++] =
+            (struct label_event){.label = label, .kind = LABEL_EVENT_DIVISOR};
     struct checked_trace checked = {0};
     assert_ok(label_check(store, 1, &checked));
     cr_assert_eq(checked.trace.event_count, 1);

@@ -66,7 +66,8 @@ static void check_program(const char *path, input_maker make, size_t size)
         trial_label(&trial, input, size, 0);
         cr_assert_eq(trial.result.status, 0);
         cr_assert(strcmp(trial.printed, trial_run_natively(&trial, input, size)) == 0);
-        cr_expect_eq(trial.trace->gap_count, 0, "%s has no semantics", trial.trace->gaps[0].mnemonic);
+        cr_expect_eq(trial.trace->gap_count, 0, "%s has no semantics",
+                     trial.trace->gaps[0].mnemonic);
         cr_expect_eq(trial.trace->cut_expressions, 0);
         for (int other = 0; other < OTHERS; other++) {
             make(input, false);

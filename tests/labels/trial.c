@@ -40,7 +40,8 @@ uint64_t *trial_evaluate(const struct trial *trial, const uint8_t *input, size_t
         else if (node->op == LABEL_NUMBER)
             values[i] = parse_number(node, input);
         else
-            values[i] = node->op == LABEL_CONSTANT ? node->value : label_evaluate(trace, node, values);
+            values[i] =
+                node->op == LABEL_CONSTANT ? node->value : label_evaluate(trace, node, values);
     }
     return values;
 }
@@ -76,8 +77,9 @@ const char *trial_run_natively(const struct trial *trial, const void *input, siz
 /* The label of value `number`, or 0. `*at` goes on through the events. */
 static label_id find_shown(const struct label_trace *trace, size_t *at, uint64_t number)
 {
-    while (*at < trace->event_count && (trace->events[*at].kind != LABEL_EVENT_ALLOCATION ||
-                                        trace->nodes[trace->events[*at].label].value >> 8 != number))
+    while (*at < trace->event_count &&
+           (trace->events[*at].kind != LABEL_EVENT_ALLOCATION ||
+            trace->nodes[trace->events[*at].label].value >> 8 != number))
         ++*at;
     if (*at == trace->event_count)
         cr_assert_fail("value %lu has no event for its number", number);
@@ -102,7 +104,8 @@ void trial_predict(const struct trial *trial, const void *input, size_t size, co
         before = strchr(before, '\n') + 1;
         if (predicted != real && failures++ < MOST_FAILURES_TOLD)
             cr_expect_fail("value %lu,%.*s: %#lx by %s, and %#lx in truth", number,
-                           (int)(shown - name - 1), name, predicted, label ? "its label" : "no label", real);
+                           (int)(shown - name - 1), name, predicted,
+                           label ? "its label" : "no label", real);
     }
     free(values);
     cr_assert(number && !*shown && !*before && !failures, "%zu of %lu are wrong", failures, number);

@@ -169,8 +169,10 @@ static struct value move_fields(struct value a, uint64_t mask, bool gathers)
             count++;
         if (!count)
             continue;
-        struct value field = value_resize(value_extract(a, gathers ? at : packed, count), a.width, false);
-        result = value_apply(LABEL_OR, result, value_with(LABEL_SHIFT_LEFT, field, gathers ? packed : at));
+        struct value field =
+            value_resize(value_extract(a, gathers ? at : packed, count), a.width, false);
+        result = value_apply(LABEL_OR, result,
+                             value_with(LABEL_SHIFT_LEFT, field, gathers ? packed : at));
         packed += count;
         at += count;
     }
@@ -183,8 +185,8 @@ static void follow_crc(struct frame *frame)
     for (unsigned at = 0; at < data.width; at++) {
         if (at % 8 == 0)
             sum = value_apply(LABEL_XOR, sum, value_resize(value_extract(data, at, 8), 32, false));
-        struct value feedback =
-            value_select(lowest_bit(sum), value_constant(CRC_POLYNOMIAL, 32), value_constant(0, 32));
+        struct value feedback = value_select(lowest_bit(sum), value_constant(CRC_POLYNOMIAL, 32),
+                                             value_constant(0, 32));
         sum = value_apply(LABEL_XOR, value_with(LABEL_SHIFT_RIGHT, sum, 1), feedback);
     }
     operand_put(frame, 0, sum);
@@ -213,7 +215,8 @@ static void follow_fields(struct frame *frame)
         carry = value_not(value_with(LABEL_BELOW, control_byte(b, 0), a.width));
         break;
     case BITS_FIELD:
-        result = keep_low(value_apply(LABEL_SHIFT_RIGHT, a, control_byte(b, 0)), control_byte(b, 1));
+        result =
+            keep_low(value_apply(LABEL_SHIFT_RIGHT, a, control_byte(b, 0)), control_byte(b, 1));
         break;
     default:
         if (b.label) {

@@ -43,13 +43,17 @@ static struct operand take_operand(const struct x86_insn *insn, unsigned index)
     struct operand operand = x86_operand(insn, index);
     operand.size = decoded->size / 8 <= UINT8_MAX ? decoded->size / 8 : 0;
     /* What may be left as it is counts as read. */
-    bool is_read = decoded->actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE);
+    bool is_read =
+        decoded->actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE);
     operand.use = (is_read ? USE_READ : 0) |
                   (decoded->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? USE_WRITTEN : 0);
     ZydisRegister reg = decoded->type == ZYDIS_OPERAND_TYPE_REGISTER ? decoded->reg.value : 0;
     if (reg >= ZYDIS_REGISTER_ST0 && reg <= ZYDIS_REGISTER_ST7)
-        return (struct operand){.kind = OPERAND_VECTOR, .base = reg - ZYDIS_REGISTER_ST0,
-                                .modifier = MODIFIER_X87, .size = X87_SIZE, .use = operand.use};
+        return (struct operand){.kind = OPERAND_VECTOR,
+                                .base = reg - ZYDIS_REGISTER_ST0,
+                                .modifier = MODIFIER_X87,
+                                .size = X87_SIZE,
+                                .use = operand.use};
     if (operand.kind == OPERAND_VECTOR)
         operand.size = reg <= ZYDIS_REGISTER_XMM31 ? 16 : 32;
     if (operand.kind == OPERAND_MEMORY && decoded->mem.type == ZYDIS_MEMOP_TYPE_AGEN)
@@ -100,8 +104,10 @@ static struct step_row string_row(const ZydisDecodedInstruction *info)
         row.traits |= STEP_UNTIL_EQUAL;
     if (!(info->opcode & 1))
         row.lane = 1;
-    static const uint8_t opcodes[] = {[STRING_MOVE] = OPCODE_MOVS, [STRING_STORE] = OPCODE_STOS,
-                                      [STRING_LOAD] = OPCODE_LODS, [STRING_COMPARE] = OPCODE_CMPS,
+    static const uint8_t opcodes[] = {[STRING_MOVE] = OPCODE_MOVS,
+                                      [STRING_STORE] = OPCODE_STOS,
+                                      [STRING_LOAD] = OPCODE_LODS,
+                                      [STRING_COMPARE] = OPCODE_CMPS,
                                       [STRING_SCAN] = OPCODE_SCAS};
     const uint8_t *found = memchr(opcodes, info->opcode & ~1, sizeof opcodes);
     row.variant = found ? found - opcodes : 0;
@@ -255,13 +261,31 @@ static bool is_only_a_hint(const ZydisDecodedInstruction *info)
            info->meta.category == ZYDIS_CATEGORY_WIDENOP;
 }
 
-uint32_t step_describe(const struct instruction *op, bool are_flags_live, struct step *step)
+static struct step_effects find_effects(const struct x86_insn *insn, struct step *step)
+{
+    const ZydisDecodedInstruction *info = &insn->info;
+    struct step_effects effects = {involved_registers(step)};
+    bool pushes = info->mnemonic == ZYDIS_MNEMONIC_PUSH,
+         pops = info->mnemonic == ZYDIS_MNEMONIC_POP;
+    if (pushes || pops)
+        effects.stack_change = (int8_t)((pushes ? -1 : 1) * info->operand_width / 8);
+    for (unsigned i = 0; i < (pushes || pops ? 1 : info->operand_count); i++) {
+        struct operand operand = x86_operand(insn, i);
+        if (operand.kind == OPERAND_REGISTER &&
+            (insn->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            effects.written |= 1U << operand.base;
+    }
+    return effects;
+}
+
+struct step_effects step_describe(const struct instruction *op, bool are_flags_live,
+                                  struct step *step)
 {
     struct x86_insn insn;
     const ZydisDecodedInstruction *info = &insn.info;
     memset(step, 0, sizeof *step);
     if (!x86_decode_bytes(op->bytes, op->insn.size, &insn) || is_only_a_hint(info))
-        return 0;
+        return (struct step_effects){0};
     struct step_row row = find_row(info);
     step->site.pc = op->pc;
     step->mnemonic = info->mnemonic;
@@ -286,7 +310,7 @@ uint32_t step_describe(const struct instruction *op, bool are_flags_live, struct
     /* Without a set bit, these leave their first operand as it is. */
     if (step->semantic == SEMANTIC_BITS && step->variant <= BITS_LAST)
         step->read |= register_bit(step->operands);
-    return involved_registers(step);
+    return find_effects(&insn, step);
 }
 
 bool step_is_thread_data(const struct operand *access)

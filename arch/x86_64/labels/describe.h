@@ -12,7 +12,13 @@ struct step_row {
 /* mnemonics.c: what follows from the mnemonic alone. */
 struct step_row step_row_of(ZydisMnemonic mnemonic);
 
-/* Gives the registers whose labels it has to do with. */
-uint32_t step_describe(const struct instruction *op, bool are_flags_live, struct step *step);
+struct step_effects {
+    uint32_t involved; /* the registers whose labels it has to do with */
+    uint32_t written;  /* general registers; rsp only if not by `stack_change` */
+    int8_t stack_change;
+};
+
+struct step_effects step_describe(const struct instruction *op, bool are_flags_live,
+                                  struct step *step);
 /* Whether the address of a memory operand counts from fs. */
 bool step_is_thread_data(const struct operand *access);

@@ -1,8 +1,11 @@
-/* The condition flags. A comparison and the branch after it become one comparison of the operands. */
+/* The condition flags. A comparison and the branch after it become one comparison of the operands.
+ */
 #include "arch/x86_64/labels/frame.h"
 
-static const uint16_t cpu_bits[] = {[FLAG_CARRY] = 1 << 0, [FLAG_PARITY] = 1 << 2,
-                                    [FLAG_ZERO] = 1 << 6, [FLAG_SIGN] = 1 << 7,
+static const uint16_t cpu_bits[] = {[FLAG_CARRY] = 1 << 0,
+                                    [FLAG_PARITY] = 1 << 2,
+                                    [FLAG_ZERO] = 1 << 6,
+                                    [FLAG_SIGN] = 1 << 7,
                                     [FLAG_OVERFLOW] = 1 << 11};
 
 enum {
@@ -133,7 +136,8 @@ static struct value flag_value(const struct frame *frame, enum flag flag)
     if (flag == FLAG_LESS && are_of_comparison(flags, OF_LESS))
         return value_apply(LABEL_LESS, flags->a, flags->b);
     if (flag == FLAG_LESS)
-        return value_apply(LABEL_XOR, flag_value(frame, FLAG_SIGN), flag_value(frame, FLAG_OVERFLOW));
+        return value_apply(LABEL_XOR, flag_value(frame, FLAG_SIGN),
+                           flag_value(frame, FLAG_OVERFLOW));
     if (flag == FLAG_NOT_ABOVE && are_of_comparison(flags, OF_NOT_ABOVE))
         return value_not(value_apply(LABEL_BELOW, flags->b, flags->a));
     if (flag == FLAG_NOT_ABOVE)

@@ -26,8 +26,8 @@ enum flag {
 
 /* Flags are worked out when they are read, from the operation that has set them. */
 struct flags {
-    uint8_t op;     /* LABEL_ADD or LABEL_SUBTRACT; or 0 */
-    uint8_t given;  /* a bit for each flag that has a value of its own */
+    uint8_t op;    /* LABEL_ADD or LABEL_SUBTRACT; or 0 */
+    uint8_t given; /* a bit for each flag that has a value of its own */
     struct value a, b;
     struct value own[FLAG_COUNT]; /* with a width of 0 if only the CPU knows it */
 };

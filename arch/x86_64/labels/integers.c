@@ -140,7 +140,8 @@ void follow_divide(struct frame *frame)
     if (width > 8) {
         struct value high = operand_get(frame, 2);
         struct value extension = is_signed ? spread_sign(dividend) : value_constant(0, width);
-        bool is_extension = high.bits == extension.bits && (width == 64 || high.label == extension.label);
+        bool is_extension =
+            high.bits == extension.bits && (width == 64 || high.label == extension.label);
         if (!is_extension && width == 64) {
             step_give_up(frame);
             return;

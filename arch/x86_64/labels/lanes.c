@@ -58,9 +58,9 @@ static struct value sum_differences(struct value a, struct value b)
     struct value sum = value_constant(0, 16);
     for (unsigned low = 0; low < a.width; low += 8) {
         struct value x = value_extract(a, low, 8), y = value_extract(b, low, 8);
-        struct value distance = value_select(value_apply(LABEL_BELOW, x, y),
-                                             value_apply(LABEL_SUBTRACT, y, x),
-                                             value_apply(LABEL_SUBTRACT, x, y));
+        struct value distance =
+            value_select(value_apply(LABEL_BELOW, x, y), value_apply(LABEL_SUBTRACT, y, x),
+                         value_apply(LABEL_SUBTRACT, x, y));
         sum = value_apply(LABEL_ADD, sum, value_resize(distance, 16, false));
     }
     return value_resize(sum, a.width, false);
@@ -91,9 +91,11 @@ static struct value compute(unsigned kind, struct value a, struct value b, uint8
     case LANE_SUBTRACT_SATURATED_SIGNED:
         return saturate(apply_wide(LABEL_SUBTRACT, a, b, is_signed), a.width, is_signed);
     case LANE_AVERAGE:
-        return value_extract(value_with(LABEL_ADD, apply_wide(LABEL_ADD, a, b, false), 1), 1, a.width);
+        return value_extract(value_with(LABEL_ADD, apply_wide(LABEL_ADD, a, b, false), 1), 1,
+                             a.width);
     case LANE_ABSOLUTE:
-        return value_select(value_sign(b), value_apply(LABEL_SUBTRACT, value_constant(0, b.width), b), b);
+        return value_select(value_sign(b),
+                            value_apply(LABEL_SUBTRACT, value_constant(0, b.width), b), b);
     case LANE_MULTIPLY_HALVES:
     case LANE_MULTIPLY_HALVES_SIGNED:
         return multiply_halves(a, b, 0, is_signed);
@@ -103,7 +105,8 @@ static struct value compute(unsigned kind, struct value a, struct value b, uint8
     case LANE_SUM_DIFFERENCES:
         return sum_differences(a, b);
     default:
-        return kind < LABEL_FLOAT_ADD ? value_apply(kind, a, b) : reals_compute(kind, a, b, constant);
+        return kind < LABEL_FLOAT_ADD ? value_apply(kind, a, b)
+                                      : reals_compute(kind, a, b, constant);
     }
 }
 
@@ -200,7 +203,8 @@ static struct value pick_lane(const struct vector *data, unsigned start, unsigne
     if (!index.label)
         return vector_lane(data, start + index.bits * size, size);
     if (!has_label(data, start, span))
-        return tables_index(data->bytes + start, span, value_with(LABEL_MULTIPLY, index, size), size);
+        return tables_index(data->bytes + start, span, value_with(LABEL_MULTIPLY, index, size),
+                            size);
     struct value picked = vector_lane(data, start, size);
     for (unsigned at = size; at < span; at += size)
         picked = value_select(value_with(LABEL_EQUAL, index, at / size),

@@ -5,9 +5,13 @@
 #define ONE(name, semantic, ...) [ZYDIS_MNEMONIC_##name] = {SEMANTIC_##semantic, __VA_ARGS__}
 /* With VEX too. */
 #define BOTH(name, ...) ONE(name, __VA_ARGS__), ONE(V##name, __VA_ARGS__)
-#define REALS(name, kind) BOTH(name##SS, SCALAR, kind, 4), BOTH(name##SD, SCALAR, kind, 8), BOTH(name##PS, LANES, kind, 4), BOTH(name##PD, LANES, kind, 8)
+#define REALS(name, kind)                                             \
+    BOTH(name##SS, SCALAR, kind, 4), BOTH(name##SD, SCALAR, kind, 8), \
+        BOTH(name##PS, LANES, kind, 4), BOTH(name##PD, LANES, kind, 8)
 #define X87(name, kind, with) ONE(name, X87, kind, .traits = (with))
-#define X87_FORMS(name, kind, with) X87(F##name, kind, with), X87(F##name##P, kind, (with) | STEP_POPS), X87(FI##name, kind, (with) | STEP_INTEGER)
+#define X87_FORMS(name, kind, with)                                      \
+    X87(F##name, kind, with), X87(F##name##P, kind, (with) | STEP_POPS), \
+        X87(FI##name, kind, (with) | STEP_INTEGER)
 
 static const struct step_row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     ONE(MOV, MOVE),

@@ -9,14 +9,14 @@ enum {
 
 /* The program's registers are still in place, so the two that this borrows are put back. So is the
  * control word, whose flags the program may read and whose traps it may have enabled. */
-#define ON_CPU(text)                                                                   \
-    __asm__ volatile("movups %%xmm0, (%[kept]); movups %%xmm1, 16(%[kept]);"            \
-                     "stmxcsr 32(%[kept]); ldmxcsr %[control];"                         \
-                     "movq %[a], %%xmm0; movq %[b], %%xmm1;" text ";"                   \
-                     "movq %%xmm0, %[a]; ldmxcsr 32(%[kept]);"                          \
-                     "movups (%[kept]), %%xmm0; movups 16(%[kept]), %%xmm1"             \
-                     : [a] "+&r"(a)                                                     \
-                     : [b] "r"(b), [kept] "r"(kept), [control] "m"(control)             \
+#define ON_CPU(text)                                                         \
+    __asm__ volatile("movups %%xmm0, (%[kept]); movups %%xmm1, 16(%[kept]);" \
+                     "stmxcsr 32(%[kept]); ldmxcsr %[control];"              \
+                     "movq %[a], %%xmm0; movq %[b], %%xmm1;" text ";"        \
+                     "movq %%xmm0, %[a]; ldmxcsr 32(%[kept]);"               \
+                     "movups (%[kept]), %%xmm0; movups 16(%[kept]), %%xmm1"  \
+                     : [a] "+&r"(a)                                          \
+                     : [b] "r"(b), [kept] "r"(kept), [control] "m"(control)  \
                      : "memory")
 
 #define BY_WIDTH(width, narrow, wide) \
@@ -88,7 +88,8 @@ struct value reals_round(struct value real, unsigned mode)
     struct value sign = value_with(LABEL_AND, real, sign_bit);
     struct value size = value_with(LABEL_AND, real, sign_bit - 1), one = real_of(1, real.width);
     struct value whole = real_of(INT64_C(1) << (real.width == 32 ? 23 : 52), real.width);
-    struct value near = value_apply(LABEL_FLOAT_SUBTRACT, value_apply(LABEL_FLOAT_ADD, size, whole), whole);
+    struct value near =
+        value_apply(LABEL_FLOAT_SUBTRACT, value_apply(LABEL_FLOAT_ADD, size, whole), whole);
     if (mode == ROUND_TOWARDS_ZERO)
         near = value_select(value_apply(LABEL_FLOAT_LESS, size, near),
                             value_apply(LABEL_FLOAT_SUBTRACT, near, one), near);
@@ -98,7 +99,8 @@ struct value reals_round(struct value real, unsigned mode)
                             value_apply(LABEL_FLOAT_SUBTRACT, near, one), near);
     if (mode == ROUND_UP)
         near = value_select(value_apply(LABEL_FLOAT_LESS, near, real),
-                            value_apply(LABEL_OR, value_apply(LABEL_FLOAT_ADD, near, one), sign), near);
+                            value_apply(LABEL_OR, value_apply(LABEL_FLOAT_ADD, near, one), sign),
+                            near);
     return value_select(value_apply(LABEL_FLOAT_LESS, size, whole), near, real);
 }
 
@@ -170,7 +172,8 @@ void follow_convert(struct frame *frame)
     vector_get(frame, last, &source);
     if (last > 1)
         operand_get_cells(frame, 1, result, VECTOR_SIZE);
-    unsigned count = is_packed ? MIN(step->operands[0].size / to, step->operands[1].size / from) : 1;
+    unsigned count =
+        is_packed ? MIN(step->operands[0].size / to, step->operands[1].size / from) : 1;
     for (size_t i = 0; i < count; i++)
         value_to_cells(convert(conversion, vector_lane(&source, i * from, from), 8 * to),
                        result + i * to);
@@ -179,8 +182,9 @@ void follow_convert(struct frame *frame)
 
 void reals_compare(struct frame *frame, struct value a, struct value b)
 {
-    flags_set_order(frame, value_apply(LABEL_FLOAT_LESS, a, b), value_apply(LABEL_FLOAT_EQUAL, a, b),
-                    value_apply(LABEL_FLOAT_LESS, b, a), value_apply(LABEL_FLOAT_UNORDERED, a, b));
+    flags_set_order(frame, value_apply(LABEL_FLOAT_LESS, a, b),
+                    value_apply(LABEL_FLOAT_EQUAL, a, b), value_apply(LABEL_FLOAT_LESS, b, a),
+                    value_apply(LABEL_FLOAT_UNORDERED, a, b));
 }
 
 void follow_compare_reals(struct frame *frame)

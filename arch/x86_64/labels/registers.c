@@ -6,8 +6,8 @@
 
 enum {
     WORD = sizeof(uint64_t),
-    PRESERVED = 1 << X86_RBX | 1 << X86_RBP | 1 << X86_R12 | 1 << X86_R13 | 1 << X86_R14 |
-                1 << X86_R15,
+    PRESERVED =
+        1 << X86_RBX | 1 << X86_RBP | 1 << X86_R12 | 1 << X86_R13 | 1 << X86_R14 | 1 << X86_R15,
 };
 
 static struct registers *registers_of(const struct thread_head *head)
@@ -20,12 +20,24 @@ static bool is_labelled(const struct thread_head *head, unsigned bit)
     return head->labels.registers >> bit & 1;
 }
 
+/* Plain loops, as a string instruction takes longer to start than they to finish. */
+static void copy_cells(label_cell *into, const label_cell *from, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        into[i] = from[i];
+}
+
+static void clear_cells(label_cell *cells, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        cells[i] = 0;
+}
+
 static label_cell *open_cells(const struct thread_head *head, unsigned bit, label_cell *cells,
                               size_t size)
 {
     if (!is_labelled(head, bit))
-        for (size_t i = 0; i < size; i++)
-            cells[i] = 0;
+        clear_cells(cells, size);
     return cells;
 }
 
@@ -67,10 +79,8 @@ static void write_general(struct thread_head *head, unsigned number, unsigned at
         return;
     label_cell *own = registers_of(head)->general[number];
     if (size >= sizeof(uint32_t) || !is_labelled(head, number))
-        for (unsigned i = 0; i < WORD; i++)
-            own[i] = 0;
-    for (unsigned i = 0; i < size; i++)
-        own[at + i] = cells[i];
+        clear_cells(own, WORD);
+    copy_cells(own + at, cells, size);
     settle_cells(head, number, own, WORD);
 }
 
@@ -124,9 +134,20 @@ void operand_get_cells(struct frame *frame, unsigned index, label_cell *cells, s
 {
     const struct operand *operand = &frame->step->operands[index];
     const label_cell *found = find_cells(frame, operand);
-    size_t count = found ? operand->size : 0;
-    for (size_t i = 0; i < size; i++)
-        cells[i] = i < count ? found[i] : 0;
+    size_t count = found ? MIN(operand->size, size) : 0;
+    copy_cells(cells, found, count);
+    clear_cells(cells + count, size - count);
+}
+
+static void write_vector(struct frame *frame, const struct operand *operand,
+                         const label_cell *cells)
+{
+    unsigned bit = STEP_FIRST_VECTOR + operand->base;
+    label_cell *own = frame->labels->vectors[operand->base];
+    copy_cells(own, cells, operand->size);
+    if ((frame->step->traits & STEP_CLEARS_UPPER) || !is_labelled(frame->head, bit))
+        clear_cells(own + operand->size, VECTOR_SIZE - operand->size);
+    settle_cells(frame->head, bit, own, VECTOR_SIZE);
 }
 
 void operand_put_cells(struct frame *frame, unsigned index, const label_cell *cells)
@@ -137,11 +158,7 @@ void operand_put_cells(struct frame *frame, unsigned index, const label_cell *ce
     } else if (operand->kind == OPERAND_MEMORY) {
         cells_store(frame->addresses[index], cells, operand->size);
     } else if (operand->kind == OPERAND_VECTOR && !operand->modifier) {
-        label_cell *own = vector_cells(frame->head, operand->base);
-        size_t end = frame->step->traits & STEP_CLEARS_UPPER ? VECTOR_SIZE : operand->size;
-        for (size_t i = 0; i < end; i++)
-            own[i] = i < operand->size ? cells[i] : 0;
-        vector_settle(frame->head, operand->base);
+        write_vector(frame, operand, cells);
     }
 }
 
@@ -156,13 +173,15 @@ struct value operand_address(struct frame *frame, unsigned index)
     struct value sum = value_constant(constant, 8 * size);
     if (operand->base == operand->index && operand->base < X86_REGISTER_COUNT) {
         struct value term = read_general(frame->head, operand->base, 0, size);
-        sum = value_apply(LABEL_ADD, value_with(LABEL_MULTIPLY, term, 1 + (1 << operand->shift)), sum);
+        sum = value_apply(LABEL_ADD, value_with(LABEL_MULTIPLY, term, 1 + (1 << operand->shift)),
+                          sum);
     } else {
         if (operand->base < X86_REGISTER_COUNT)
             sum = value_apply(LABEL_ADD, read_general(frame->head, operand->base, 0, size), sum);
         if (operand->index < X86_REGISTER_COUNT) {
             struct value term = read_general(frame->head, operand->index, 0, size);
-            sum = value_apply(LABEL_ADD, sum, value_with(LABEL_MULTIPLY, term, 1 << operand->shift));
+            sum =
+                value_apply(LABEL_ADD, sum, value_with(LABEL_MULTIPLY, term, 1 << operand->shift));
         }
     }
     if (operand->kind == OPERAND_SUM)

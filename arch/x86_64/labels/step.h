@@ -49,7 +49,7 @@ enum semantic {
     /* An instruction without VEX has its first operand twice, where it is a source too. */
     SEMANTIC_LANES, /* an enum lane_kind */
     SEMANTIC_SCALAR,
-    SEMANTIC_PACK, /* whether the result is signed */
+    SEMANTIC_PACK,         /* whether the result is signed */
     SEMANTIC_WIDEN_SIGNED, /* the size of a lane before */
     SEMANTIC_CONVERT,      /* an enum conversion */
     SEMANTIC_PERMUTE,

@@ -61,7 +61,8 @@ static void compare(struct frame *frame, const struct string *string)
     struct value a, b, equal = {0}, below = {0};
     uint64_t count = 0;
     bool until_equal = frame->step->traits & STEP_UNTIL_EQUAL;
-    while (count < MIN(string->count, LONGEST_COMPARISON) && read_pair(frame, string, count, &a, &b)) {
+    while (count < MIN(string->count, LONGEST_COMPARISON) &&
+           read_pair(frame, string, count, &a, &b)) {
         count++;
         if (!a.label && !b.label && (a.bits == b.bits) == until_equal)
             break;
@@ -85,11 +86,13 @@ void follow_string(struct frame *frame)
     struct thread_head *head = frame->head;
     const uint64_t *registers = head->cpu.registers;
     bool repeats = step->traits & STEP_REPEATS;
-    struct string string = {registers[X86_RSI], registers[X86_RDI], repeats ? registers[X86_RCX] : 1,
-                            head->cpu.flags & DIRECTION_FLAG ? -step->lane : step->lane, step->lane};
+    struct string string = {
+        registers[X86_RSI], registers[X86_RDI], repeats ? registers[X86_RCX] : 1,
+        head->cpu.flags & DIRECTION_FLAG ? -step->lane : step->lane, step->lane};
     if (repeats && !frame->only_moves && step->variant <= STRING_STORE)
         events_note(LABEL_EVENT_COPY, head->cpu.pc,
-                    value_with(LABEL_MULTIPLY, machine_register_value(head, X86_RCX), step->lane), 0);
+                    value_with(LABEL_MULTIPLY, machine_register_value(head, X86_RCX), step->lane),
+                    0);
     if (!string.count)
         return;
     if (step->variant == STRING_MOVE) {

@@ -61,16 +61,17 @@ static struct value real_of(struct x87_value value)
     struct value digits = value_extract(value.fraction, EXTRA_DIGITS, DOUBLE_DIGITS);
     struct value odd = value_extract(value.fraction, EXTRA_DIGITS, 1);
     struct value rest = value_resize(value_extract(value.fraction, 0, EXTRA_DIGITS), 63, false);
-    struct value carry = value_with(
-        LABEL_SHIFT_RIGHT,
-        value_apply(LABEL_ADD, value_with(LABEL_ADD, rest, label_mask(EXTRA_DIGITS - 1)),
-                    value_resize(odd, 63, false)),
-        EXTRA_DIGITS);
+    struct value carry =
+        value_with(LABEL_SHIFT_RIGHT,
+                   value_apply(LABEL_ADD, value_with(LABEL_ADD, rest, label_mask(EXTRA_DIGITS - 1)),
+                               value_resize(odd, 63, false)),
+                   EXTRA_DIGITS);
     struct value size = value_apply(LABEL_ADD, value_concat(rebiased, digits), carry);
     struct value huge = value_concat(value_constant(DOUBLE_EXPONENT_MASK, 11),
                                      value_select(value_with(LABEL_EQUAL, exponent, EXPONENT_MASK),
                                                   digits, value_constant(0, DOUBLE_DIGITS)));
-    size = value_select(value_with(LABEL_BELOW, exponent, REBIAS + DOUBLE_EXPONENT_MASK), size, huge);
+    size =
+        value_select(value_with(LABEL_BELOW, exponent, REBIAS + DOUBLE_EXPONENT_MASK), size, huge);
     size = value_select(value_with(LABEL_BELOW, exponent, REBIAS + 1), value_constant(0, 63), size);
     return value_concat(value_sign(value.top), size);
 }
@@ -84,8 +85,9 @@ static struct x87_value with_bits(struct x87_value value)
     struct value is_zero = value_with(LABEL_EQUAL, exponent, 0);
     struct value fraction = value_with(
         LABEL_OR, value_with(LABEL_SHIFT_LEFT, value.real, EXTRA_DIGITS), UINT64_C(1) << 63);
-    exponent = value_select(value_with(LABEL_EQUAL, exponent, DOUBLE_EXPONENT_MASK),
-                            value_constant(EXPONENT_MASK, 15), value_with(LABEL_ADD, exponent, REBIAS));
+    exponent =
+        value_select(value_with(LABEL_EQUAL, exponent, DOUBLE_EXPONENT_MASK),
+                     value_constant(EXPONENT_MASK, 15), value_with(LABEL_ADD, exponent, REBIAS));
     value.fraction = value_select(is_zero, value_constant(0, 64), fraction);
     value.top = value_concat(value_sign(value.real),
                              value_select(is_zero, value_constant(0, 15), exponent));
@@ -126,8 +128,9 @@ static void store(struct frame *frame, unsigned index, struct x87_value value)
                     value_convert(LABEL_FLOAT_TO_SIGNED, reals_round(real_of(value), mode),
                                   operand_width(frame, index)));
     } else {
-        operand_put(frame, index,
-                    value_convert(LABEL_FLOAT_CONVERT, real_of(value), operand_width(frame, index)));
+        operand_put(
+            frame, index,
+            value_convert(LABEL_FLOAT_CONVERT, real_of(value), operand_width(frame, index)));
     }
 }
 
@@ -148,8 +151,9 @@ static struct value both(struct value a, struct value b)
 static struct value is_no_number(struct x87_value value)
 {
     struct value exponent = value_extract(value.top, 0, 15);
-    struct value is_nan = both(value_with(LABEL_EQUAL, exponent, EXPONENT_MASK),
-                               value_not(value_with(LABEL_EQUAL, value.fraction, UINT64_C(1) << 63)));
+    struct value is_nan =
+        both(value_with(LABEL_EQUAL, exponent, EXPONENT_MASK),
+             value_not(value_with(LABEL_EQUAL, value.fraction, UINT64_C(1) << 63)));
     return value_apply(LABEL_OR, is_nan,
                        both(value_not(value_with(LABEL_EQUAL, exponent, 0)),
                             value_not(value_sign(value.fraction))));
@@ -165,7 +169,8 @@ static struct value is_smaller(struct x87_value a, struct x87_value b)
 {
     struct value x = value_extract(a.top, 0, 15), y = value_extract(b.top, 0, 15);
     return value_select(value_apply(LABEL_EQUAL, x, y),
-                        value_apply(LABEL_BELOW, a.fraction, b.fraction), value_apply(LABEL_BELOW, x, y));
+                        value_apply(LABEL_BELOW, a.fraction, b.fraction),
+                        value_apply(LABEL_BELOW, x, y));
 }
 
 static void compare_bits(struct frame *frame, struct x87_value a, struct x87_value b)
@@ -175,8 +180,9 @@ static void compare_bits(struct frame *frame, struct x87_value a, struct x87_val
                                      both(value_apply(LABEL_EQUAL, a.top, b.top),
                                           value_apply(LABEL_EQUAL, a.fraction, b.fraction)));
     struct value is_negative = value_sign(a.top);
-    struct value less = value_select(value_apply(LABEL_XOR, is_negative, value_sign(b.top)), is_negative,
-                                     value_apply(LABEL_XOR, is_negative, is_smaller(a, b)));
+    struct value less =
+        value_select(value_apply(LABEL_XOR, is_negative, value_sign(b.top)), is_negative,
+                     value_apply(LABEL_XOR, is_negative, is_smaller(a, b)));
     struct value differs = both(value_not(equal), value_not(unordered));
     flags_set_order(frame, both(differs, less), equal, both(differs, value_not(less)), unordered);
 }
@@ -262,7 +268,8 @@ void follow_x87(struct frame *frame)
         compare(frame, read_operand(frame, 0), read_operand(frame, 1));
         break;
     default:
-        store(frame, 0, compute(frame, read_operand(frame, 0), read_operand(frame, step->count - 1)));
+        store(frame, 0,
+              compute(frame, read_operand(frame, 0), read_operand(frame, step->count - 1)));
     }
     if (step->traits & STEP_POPS)
         put(frame->head, 0, (struct x87_value){0});

@@ -203,9 +203,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"calls", by_calls}, {"stdio", by_stdio},  {"sizes", sizes}, {"overwritten", overwritten},
-                {"tasks", tasks},    {"signals", signals}, {"events", events}, {"crash", crash},
-                {"hang", hang},      {"busy", busy},       {"gap", gap}, {"loop", loop}};
+    } ways[] = {
+        {"calls", by_calls}, {"stdio", by_stdio},  {"sizes", sizes},   {"overwritten", overwritten},
+        {"tasks", tasks},    {"signals", signals}, {"events", events}, {"crash", crash},
+        {"hang", hang},      {"busy", busy},       {"gap", gap},       {"loop", loop}};
     path = argc > 2 ? argv[2] : "/dev/stdin";
     fd = argc > 2 ? open(path, O_RDONLY) : 0;
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)

@@ -13,7 +13,8 @@ struct state state;
 void run_cases(void);
 void report(const char *name, uint64_t defined);
 
-#define SHOW_FOUR(words) (show(name, (words)[0]), show(name, (words)[1]), show(name, (words)[2]), show(name, (words)[3]))
+#define SHOW_FOUR(words) \
+    (show(name, (words)[0]), show(name, (words)[1]), show(name, (words)[2]), show(name, (words)[3]))
 
 /* `defined` has a byte of ones for each condition that the manual defines. */
 void report(const char *name, uint64_t defined)
