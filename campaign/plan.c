@@ -200,6 +200,8 @@ static int build_command(const struct plan_options *options, const struct role *
     add(&builder, "afl");
     if (role->target_option)
         add(&builder, role->target_option);
+    if (options->screens)
+        add(&builder, "--screen");
     if (role->skips_clean_up)
         add(&builder, "--exit=auto");
     vec_each (word, &options->target_words)

@@ -25,6 +25,7 @@ struct plan_options {
     const char *afl_fuzz, *hwcov; /* in full */
     size_t count;
     bool has_heap; /* the heap checker works with this target */
+    bool screens;
     enum plan_solver solver;
     uint64_t timeout_ms; /* or 0: afl-fuzz chooses */
     uint64_t slowest_seed_ms;

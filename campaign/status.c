@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "forkserver/afl/screening.h"
 #include "solver/solver.h"
 
 enum {
@@ -117,6 +118,7 @@ static void add_own_status(int folder, bool is_main, struct figures *figures,
     figures->written = MAX(figures->written, written);
     figures->runs = MAX(figures->runs, json_number_value(json_object_get(own, "runs")));
     status->lost_runs += json_integer_value(json_object_get(own, "lost_runs"));
+    status->checked_runs += json_integer_value(json_object_get(own, "checked_runs"));
     copy_word(status->source, json_object_get(own, "source"), is_main);
     copy_word(status->reset, json_object_get(own, "reset"), is_main);
     json_decref(own);
@@ -160,6 +162,7 @@ static void add_instance(DIR *instance, const char *name, struct campaign_status
 {
     status->crashes += count_finds(instance, "crashes", "");
     status->hangs += count_finds(instance, "hangs", "");
+    status->checked_crashes += count_finds(instance, SCREENING_FOLDER, "");
     if (strcmp(name, SOLVER_FOLDER) == 0)
         add_solver(instance, status);
     if (strcmp(name, "main") == 0)

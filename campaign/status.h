@@ -15,6 +15,7 @@ struct campaign_status {
     double stability;      /* the lowest, in percent */
     uint64_t edges, queue; /* the most that any instance has */
     uint64_t crashes, hangs;
+    uint64_t checked_runs, checked_crashes;
     bool has_solver;
     uint64_t solver_finds, solver_imports, solver_crashes; /* imports: that afl-fuzz has kept */
     char source[STATUS_WORD_SIZE], reset[STATUS_WORD_SIZE];

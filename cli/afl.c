@@ -112,8 +112,19 @@ static int end_like(int status)
     return 128 + WTERMSIG(status);
 }
 
+struct settings {
+    bool screens;
+};
+
+static const struct option_row options[] = {
+    {"screen", 0, OPTION_FLAG, offsetof(struct settings, screens), NULL,
+     "run inputs with a new map again, with every memory check"},
+    {0},
+};
+
 static int serve(struct cli_arguments *arguments)
 {
+    const struct settings *settings = arguments->settings;
     afl_log_everywhere();
     cli_outlive_signal(SIGPIPE);
     struct afl_client client;
@@ -124,7 +135,7 @@ static int serve(struct cli_arguments *arguments)
                       "`hwcov afl` is started by afl-fuzz, as in: %s; to run a program "
                       "by hand, use `hwcov run`",
                       afl_command.example);
-    result = result ?: afl_serve(&client, &arguments->target, &status);
+    result = result ?: afl_serve(&client, &arguments->target, settings->screens, &status);
     /* This word tells a client that the program could not be run, and did not merely fail. */
     if (result < 0 && !client.has_pipes && client.map.size >= sizeof(uint32_t))
         memcpy(client.map.memory, &(uint32_t){0xfee1dead}, sizeof(uint32_t));
@@ -137,6 +148,8 @@ const struct cli_command afl_command = {
     .summary = "Serve a program to afl-fuzz and its tools, as their forkserver",
     .usage = "[TARGET-OPTIONS] -- PROGRAM [ARGS]",
     .example = "afl-fuzz -i seeds -o out -- hwcov afl -- readelf -a @@",
+    .options = options,
+    .settings_size = sizeof(struct settings),
     .target = CLI_NEEDS_TARGET,
     .run = serve,
 };

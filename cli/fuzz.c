@@ -27,7 +27,7 @@ struct settings {
     text_list seeds, dictionaries, afl;
     const char *output, *afl_fuzz;
     uint64_t jobs, timeout_ms, seconds;
-    bool plan, status, no_solver;
+    bool plan, status, no_solver, no_checks;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -46,6 +46,7 @@ static const struct option_row options[] = {
     {"afl-fuzz", 0, OPTION_TEXT, AT(afl_fuzz), "PROGRAM",
      "which afl-fuzz; by default the one on PATH"},
     {"no-solver", 0, OPTION_FLAG, AT(no_solver), NULL, "leave the time to afl-fuzz alone"},
+    {"no-checks", 0, OPTION_FLAG, AT(no_checks), NULL, "run no input with the memory checks"},
     {"plan", 0, OPTION_FLAG, AT(plan), NULL,
      "prepare OUT, and print the commands instead of running them"},
     {"status", 0, OPTION_FLAG, AT(status), NULL, "only print how the campaign in OUT is doing"},
@@ -214,7 +215,7 @@ static int notice_changes(const struct campaign *campaign, const struct space *s
 static int prepare_target(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
-    struct examiner_options trial = {campaign->target, .heap = campaign->plan_options.count > 1};
+    struct examiner_options trial = {campaign->target, .heap = !settings->no_checks};
     struct seeds_options seeds = {
         settings->output, campaign->target, .cancelled = campaign->interrupted,
         .timeout_ms = settings->timeout_ms ?: EXAMINER_DEFAULT_TIMEOUT_MS};
@@ -228,7 +229,7 @@ static int prepare_target(struct campaign *campaign)
     result = result ?: examiner_try_target(&trial, &seeds.runner);
     if (result < 0)
         return result;
-    campaign->plan_options.has_heap = trial.heap;
+    campaign->plan_options.has_heap = campaign->plan_options.screens = trial.heap;
     const struct space *space = runner_space(seeds.runner);
     result = open_folder(campaign) ?: notice_changes(campaign, space);
     result = result ?: saved_target_write(campaign->folder, campaign->target, space);

@@ -25,7 +25,8 @@ static void print_contributions(FILE *stream, const struct campaign_status *stat
                 status->solver_finds, status->solver_imports, status->solver_crashes);
     else
         fputs("no solver", stream);
-    fputc('\n', stream);
+    fprintf(stream, "; memory checks: %" PRIu64 " runs, %" PRIu64 " faults\n", status->checked_runs,
+            status->checked_crashes);
 }
 
 /* Four lines for a terminal, one for a log. */

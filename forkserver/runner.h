@@ -111,6 +111,13 @@ struct run_result {
     const struct edge_set *arrivals, *stops;
 };
 
+/* A kill comes from outside, and is no fault of the input. */
+static inline bool run_has_failed(const struct target *target, const struct run_result *run)
+{
+    bool has_crashed = WIFSIGNALED(run->status) && WTERMSIG(run->status) != SIGKILL;
+    return !run->timed_out && (has_crashed || target_exit_is_crash(target, run->status));
+}
+
 struct runner_stats {
     uint64_t runs, forks, repeats, restarts;
     uint64_t lost_runs;      /* whose maps are incomplete even so */

@@ -91,6 +91,8 @@ extern const struct option_row target_options[];
 size_t target_default_jobs(const struct target *target);
 /* Applies "name=value", or the name of a flag, with or without "--". `setting` is borrowed. */
 int target_set(struct target *target, const char *setting);
+/* The target for a second run of an input, with every memory check that applies and no probes. */
+struct target target_with_checks(const struct target *given);
 /* The option, or else the present. That is rounded up, so that commands which follow one another
  * agree, and nothing that was made just now is from the future. */
 uint64_t target_date(const struct target *target);

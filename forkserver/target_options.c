@@ -104,3 +104,14 @@ size_t target_default_jobs(const struct target *target)
         log_info_once("running %zu at a time, as each CoreSight sink here serves one job", limit);
     return MIN(cores, limit);
 }
+
+struct target target_with_checks(const struct target *given)
+{
+    struct target target = *given;
+    target.source = SOURCE_AUTO;
+    target.prefers_soft = true;
+    target.compcov = false;
+    target.ijon = NULL;
+    target.heap.enabled = true;
+    return target;
+}

@@ -83,8 +83,7 @@ static int run_in(const struct judge *judge, struct runner *runner, const void *
     judgement->nanoseconds = clock_now() - start;
     judgement->timed_out = judgement->run.timed_out;
     judgement->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    judgement->has_failed = !judgement->timed_out && judgement->signal != SIGKILL &&
-                            (judgement->signal || target_exit_is_crash(judge->target, status));
+    judgement->has_failed = run_has_failed(judge->target, &judgement->run);
     return 0;
 }
 
@@ -111,8 +110,7 @@ int judge_run(struct judge *judge, const void *input, size_t size, uint64_t time
 
 static void start_checker(struct judge *judge)
 {
-    judge->checked_target = *judge->target;
-    judge->checked_target.heap.enabled = true;
+    judge->checked_target = target_with_checks(judge->target);
     struct runner_options checked = {&judge->checked_target, .memory_limit = MEMORY_LIMIT};
     judge->lacks_checker = runner_create(&checked, &judge->checker) < 0;
     if (judge->lacks_checker) {

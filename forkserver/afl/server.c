@@ -20,6 +20,7 @@
 #include "forkserver/afl/cmplog.h"
 #include "forkserver/afl/handshake.h"
 #include "forkserver/afl/input.h"
+#include "forkserver/afl/screening.h"
 #include "forkserver/afl/status.h"
 #include "forkserver/contest/contest.h"
 #include "forkserver/feedback/probes.h"
@@ -36,6 +37,7 @@ enum futex_state {
 enum {
     EARLY_RUN_MS = 1000,
     GUESSED_LIMIT_MS = 100,
+    CHECKED_SLOWDOWN = 10,
     RUNS_TO_READ = 64, /* for the program to show that it reads its input */
 };
 
@@ -56,6 +58,8 @@ struct server {
     uint64_t status_time, status_runs; /* when it was last written */
     struct dictionary dictionary;
     struct cmplog_map cmplog;
+    bool screens;
+    struct screening screening;
     bool runs_early, has_read_input;
 };
 
@@ -138,6 +142,23 @@ static int start_contest(struct server *server)
     return contest_create(&server->options, found, timeout_ms, &server->contest);
 }
 
+static int start_screening(struct server *server)
+{
+    const struct afl_client *client = server->client;
+    if (!server->screens || !client->output_folder || client->cmplog.memory)
+        return 0;
+    if (afl_input_is_known(&server->input))
+        return screening_init(&server->screening, &server->options, client->output_folder);
+    log_info("going on without the memory checks, as afl-fuzz hands the inputs past hwcov");
+    return 0;
+}
+
+static int check_screened(struct server *server)
+{
+    uint64_t limit_ms = afl_client_time_limit_ms(server->client) * CHECKED_SLOWDOWN;
+    return screening_check(&server->screening, MAX(limit_ms, EARLY_RUN_MS));
+}
+
 static int start_runner(struct server *server)
 {
     const struct afl_client *client = server->client;
@@ -176,6 +197,7 @@ static int start_runner(struct server *server)
         result = cmplog_map_init(&server->cmplog, client->cmplog.memory, client->cmplog.size);
     server->runs_early = client->cmplog.memory != NULL;
     result = result ?: create_runner(server);
+    result = result ?: start_screening(server);
     return result ?: start_contest(server);
 }
 
@@ -224,7 +246,11 @@ static int run(struct server *server, uint64_t timeout_ms, struct run_result *ou
     if (trace_losses_total(&outcome->losses))
         log_warning_once(
             "a run has lost trace, so its map is incomplete; hwcov-status.json counts such runs");
-    return 0;
+    if (outcome->timed_out || WIFSIGNALED(outcome->status) ||
+        target_exit_is_crash(&server->target, outcome->status))
+        return 0;
+    return screening_look(&server->screening, outcome->map, runner_map_size(server->runner), input,
+                          size);
 }
 
 static void update_status(struct server *server)
@@ -234,7 +260,8 @@ static void update_status(struct server *server)
         return;
     uint64_t now = clock_now(), runs = runner_stats(server->runner)->runs;
     uint64_t speed = (runs - server->status_runs) * SECOND / (now - server->status_time);
-    afl_status_write(client->output_folder, server->runner, speed, server->target.date);
+    afl_status_write(client->output_folder, server->runner, speed, server->target.date,
+                     server->screening.runs);
     server->status_time = now;
     server->status_runs = runs;
     server->status_due = now + SECOND;
@@ -327,7 +354,7 @@ static int serve_request(struct server *server)
     while ((result = run(server, 0, &outcome)) == 0) {
         update_status(server);
         /* The futex has no way to tell a status. */
-        if (!futex || server->contest || !outcome.process_survives ||
+        if (!futex || server->contest || server->screening.is_due || !outcome.process_survives ||
             target_exit_is_crash(&server->target, outcome.status) ||
             (result = runner_prepare(server->runner, &next)) < 0 || next != pid)
             break;
@@ -348,7 +375,8 @@ static int serve_request(struct server *server)
         futex_wake(futex);
     }
     /* The next process gets ready while the client reads the map. */
-    result = runner_review(server->runner) ?: runner_prepare(server->runner, &next);
+    result = runner_review(server->runner) ?: check_screened(server);
+    result = result ?: runner_prepare(server->runner, &next);
     return result < 0 ? result : 1;
 }
 
@@ -414,9 +442,9 @@ static int serve_pipes(struct server *server)
     return MIN(result, 0);
 }
 
-int afl_serve(struct afl_client *client, const struct target *target, int *status)
+int afl_serve(struct afl_client *client, const struct target *target, bool screens, int *status)
 {
-    struct server server = {client, *target};
+    struct server server = {client, *target, .screens = screens};
     struct run_result outcome = {0};
     int result = start_runner(&server);
     if (result == 0 && client->has_pipes)
@@ -424,6 +452,7 @@ int afl_serve(struct afl_client *client, const struct target *target, int *statu
     else if (result == 0)
         result = run(&server, 0, &outcome);
     *status = outcome.status;
+    screening_finish(&server.screening);
     contest_destroy(server.contest);
     vec_finish(&server.end_input);
     runner_destroy(server.runner);

@@ -7,7 +7,8 @@
 #include "base/plain.h"
 #include "base/text.h"
 
-void afl_status_write(const char *folder, struct runner *runner, uint64_t speed, uint64_t date)
+void afl_status_write(const char *folder, struct runner *runner, uint64_t speed, uint64_t date,
+                      uint64_t checked_runs)
 {
     const struct runner_stats *stats = runner_stats(runner);
     const struct {
@@ -21,6 +22,7 @@ void afl_status_write(const char *folder, struct runner *runner, uint64_t speed,
         {"abandoned_runs", stats->abandoned_runs},
         {"unconfirmed_crashes", stats->unconfirmed_crashes},
         {"untraced_programs", stats->untraced_programs},
+        {"checked_runs", checked_runs},
         {"speed", speed},
         {"date", date},
     };

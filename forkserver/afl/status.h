@@ -8,4 +8,5 @@
 
 /* A campaign does not end over this file, so a failure is only logged. `speed` is in runs a
  * second, since the last call. */
-void afl_status_write(const char *folder, struct runner *runner, uint64_t speed, uint64_t date);
+void afl_status_write(const char *folder, struct runner *runner, uint64_t speed, uint64_t date,
+                      uint64_t checked_runs);

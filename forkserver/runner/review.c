@@ -5,14 +5,13 @@
 #include <xxhash.h>
 
 #include "base/error.h"
+#include "forkserver/feedback/crash_slots.h"
 #include "forkserver/runner/parts.h"
 
 enum {
     FIRST_COMPARISON = 3, /* runs; then ever more rarely */
     LONGEST_COMPARISON_GAP = 1 << 16,
     MAX_HISTORIES = 1000,
-    SLOT_HIT = 1,
-    SLOT_MISSED = 2,
 };
 
 static bool keeps_history(const struct runner *runner)
@@ -40,18 +39,12 @@ int review_note_input(struct runner *runner, const void *input, size_t size)
     return history_add(&review->history, input ?: "", size);
 }
 
-/* afl-fuzz saves a crash only if it hits a slot that no crash has hit, or misses one that all have.
- * The others need no history. */
+/* One that afl-fuzz will not save needs no history. */
 static bool is_new_crash(const struct runner *runner)
 {
-    uint8_t *seen = runner->review.crash_slots;
-    bool is_new = !runner->options.client;
-    for (size_t i = 0, size = runner_map_size(runner); i < size; i++) {
-        uint8_t state = runner->feedback.output.map[i] ? SLOT_HIT : SLOT_MISSED;
-        is_new |= !(seen[i] & state);
-        seen[i] |= state;
-    }
-    return is_new;
+    return crash_slots_add(runner->review.crash_slots, runner->feedback.output.map,
+                           runner_map_size(runner)) ||
+           !runner->options.client;
 }
 
 /* The paths of threads follow their timing, which a fork changes. */
