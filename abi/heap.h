@@ -2,12 +2,12 @@
  * the agent. Addresses are the target's. HEAP_CONTROL_VERSION stands for the whole layout. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/util.h"
 
 #define HEAP_LIBRARY "libhwcov-heap.so"
 #define HEAP_CONTROL_SYMBOL "hwcov_heap_control"
+#define HEAP_OWN_PREFIX "hwcov_"
+#define HEAP_ALLOCATOR_SYMBOL HEAP_OWN_PREFIX "allocator_%zu"
 #define HEAP_OPTIONS_VARIABLE "HWCOV_HEAP"
 
 /* Stacks name the checker's functions as AddressSanitizer names its own, because tools such as
@@ -26,10 +26,20 @@ static inline bool heap_is_interceptor(const char *symbol)
 #endif
 
 enum {
-    HEAP_CONTROL_VERSION = 4,
+    HEAP_CONTROL_VERSION = 5,
     HEAP_STACK_FRAMES = 64,
     HEAP_LIFETIME_SLOTS = 1 << 12,
     HEAP_KEPT_PAGES = 1 << 13, /* each may take one of the process's mappings */
+    HEAP_MAX_MARGIN = 64,      /* of a struct heap_access */
+    /* An inline check may look for a block in the shadow of an address so far behind it. */
+    HEAP_MAX_REACH = 2 * HEAP_MAX_MARGIN,
+    HEAP_ALLOCATORS = 16,
+    HEAP_ALLOCATOR_ARGUMENTS = 6,
+    HEAP_INLINED_PLACES = 16,
+    HEAP_KIND_SIZE = 48,
+    HEAP_PATH_SIZE = 4096,
+    /* A system call that the agent answers. Its argument is a struct heap_frame. */
+    HEAP_DESCRIBE_CALL = 0x4800,
     /* The si_code of a SIGSEGV that stands for a failed inline check. */
     HEAP_BAD_READ = 0x4801,
     HEAP_BAD_WRITE,
@@ -63,6 +73,13 @@ struct heap_bounds {
     uint64_t start, end;
 };
 
+/* Packed blocks lie in cells of one size. Without guards, the shadow of their granules holds the
+ * bounds of the one that was used last, and the agent looks up the others here. */
+struct heap_cells {
+    uint64_t start, size, count;
+    struct heap_bounds bounds[];
+};
+
 /* What a run tells the supervisor. */
 struct heap_news {
     uint32_t reached_limit;
@@ -79,10 +96,14 @@ enum heap_kind {
     HEAP_WRONG_RELEASE,
     HEAP_WRONG_SIZE,
     HEAP_LEAK,
+    HEAP_OVERLAP,
+    HEAP_OVERSIZED,
+    HEAP_COUNT_OVERFLOW,
     HEAP_KIND_COUNT,
 };
 
-/* AddressSanitizer's name, which also names buckets; NULL for what is no finding. */
+/* AddressSanitizer's name, which also names buckets; NULL for what is no finding. Those that start
+ * with a dash follow the name of a function. */
 static inline const char *heap_kind_name(uint32_t kind)
 {
     static const char *const names[HEAP_KIND_COUNT] = {
@@ -94,6 +115,9 @@ static inline const char *heap_kind_name(uint32_t kind)
         [HEAP_WRONG_RELEASE] = "alloc-dealloc-mismatch",
         [HEAP_WRONG_SIZE] = "new-delete-type-mismatch",
         [HEAP_LEAK] = "memory-leak",
+        [HEAP_OVERLAP] = "-param-overlap",
+        [HEAP_OVERSIZED] = "allocation-size-too-big",
+        [HEAP_COUNT_OVERFLOW] = "-overflow",
     };
     return kind < HEAP_KIND_COUNT ? names[kind] : NULL;
 }
@@ -108,13 +132,23 @@ struct heap_stack {
 struct heap_finding {
     uint32_t kind; /* enum heap_kind */
     uint16_t writes;
-    uint16_t is_late; /* `stack` is where a write was found, not where it was made */
+    uint16_t is_late;  /* `stack` is where a write was found, not where it was made */
+    char function[16]; /* for the kinds that name one; or "" */
     uint64_t address;
     uint64_t size;                    /* of the access, or as the program gave it */
     uint64_t block_start, block_size; /* 0 if no block is near */
     struct heap_stack stack;          /* of leaks: where the first was allocated */
     struct heap_stack allocated, freed;
 };
+
+/* The whole name of a finding's kind, which must be one. */
+static inline void heap_finding_name(const struct heap_finding *finding, char name[HEAP_KIND_SIZE])
+{
+    for (size_t i = 0; i < sizeof(finding->function) && finding->function[i]; i++)
+        *name++ = finding->function[i];
+    for (const char *rest = heap_kind_name(finding->kind); (*name++ = *rest++);)
+        continue;
+}
 
 /* Where the address lies, in the words "`distance` bytes ... the block". */
 static inline const char *heap_finding_side(const struct heap_finding *finding, uint64_t *distance)
@@ -130,6 +164,70 @@ static inline const char *heap_finding_side(const struct heap_finding *finding, 
     return "to the right of";
 }
 
+/* A frame of a report, for the supervisor to name. */
+struct heap_frame {
+    uint64_t address;
+    uint32_t access_size; /* of an instruction that starts there, or 0 */
+    uint32_t depth;
+    struct heap_place {
+        char function[2000], file[HEAP_PATH_SIZE / 4]; /* either may be "" */
+        int32_t line;
+    } places[HEAP_INLINED_PLACES + 1]; /* innermost first */
+};
+
+/* In which programs a function is replaced. */
+enum heap_reach {
+    HEAP_EVERYWHERE,
+    HEAP_UNLESS_ALIASED, /* the same, but another function at its address prevails */
+    HEAP_IF_STATIC,      /* its name then has HEAP_OWN_PREFIX, to keep the loader from binding it */
+    HEAP_IF_DYNAMIC,
+    HEAP_SELDOM, /* the same, but few have the original */
+    HEAP_ON_REQUEST,
+};
+
+struct heap_function {
+    _Alignas(32) uint64_t name;
+    uint64_t replacement, original;
+    uint32_t reach; /* enum heap_reach */
+};
+
+enum heap_duty {
+    HEAP_ALLOCATES,
+    HEAP_ALLOCATES_ZEROS,
+    HEAP_RESIZES,
+    HEAP_FREES,
+    HEAP_MEASURES,
+};
+
+enum heap_argument {
+    HEAP_POINTER,
+    HEAP_SIZE,
+    HEAP_COUNT,
+    HEAP_ALIGNMENT,
+    HEAP_ARGUMENT_KINDS,
+};
+
+/* A function of a private allocator. */
+struct heap_allocator {
+    uint64_t original;
+    struct heap_signature {
+        uint8_t duty;                           /* enum heap_duty */
+        uint8_t positions[HEAP_ARGUMENT_KINDS]; /* from 1; or 0 if it has no such argument */
+    } signature;
+};
+
+/* What a loader would tell of a static program. */
+struct heap_program {
+    struct range addresses;
+    uint64_t bias;
+    uint64_t unwind_index, unwind_table; /* .eh_frame_hdr and .eh_frame; either may be 0 */
+    uint64_t page_size;
+    struct range libc; /* as in the control block */
+    bool has_libc;
+    char path[HEAP_PATH_SIZE], library[HEAP_PATH_SIZE];
+    char settings[2 * HEAP_PATH_SIZE];
+};
+
 typedef long heap_system_call(long, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
 
 struct heap_control {
@@ -140,12 +238,29 @@ struct heap_control {
     uint64_t arena, arena_size; /* whole granules */
     uint64_t frontier;          /* no address from here on has been handed out */
     uint64_t shadow;            /* a struct heap_bounds for each granule */
+    uint64_t cells;             /* for each granule, the address of its struct heap_cells, or 0 */
     uint64_t mapped_size;       /* of the arena, the shadow and all the checker's tables */
     uint64_t end_run;    /* void (void): checks slack and leaks of a run that ends without exit() */
     uint64_t copy_input; /* input_copy() of shadow/input.h */
+    /* A handler, with SA_SIGINFO, for a SIGSEGV that is a finding; and where it would return to. */
+    uint64_t report_fault, signal_return;
+    /* Until the agent comes, the checker has a handler for SIGSEGV in place of this one. */
+    uint64_t front_handler, program_handler, program_flags;
+    /* The last allocation was refused for its size, so the use of a null pointer is a finding. */
+    uint64_t has_refused;
+
+    /* void (const struct heap_program *): takes the place of the constructor, in a static program.
+     * It ends at a breakpoint. */
+    uint64_t start_static;
+    uint64_t start_dynamic; /* the same, for musl, which runs constructors after the entry point */
+    uint64_t is_static;
+    struct range libc;      /* the code in such a program that may be the C library's */
+    struct range functions; /* the table of struct heap_function */
+    struct heap_allocator allocators[HEAP_ALLOCATORS];
 
     /* The rest is the agent's to set. */
-    uint64_t news; /* a struct heap_news */
+    uint64_t has_agent; /* which then keeps the program's signal actions */
+    uint64_t news;      /* a struct heap_news */
     uint64_t counts_lifetimes;
     /* If not 0, the frontier at the entry point. The agent closes what lies above after each run.
      * Below, a snapshot has to be able to undo every change. */
@@ -162,6 +277,20 @@ struct heap_control {
 
     struct heap_finding finding; /* the checker's */
 };
+
+/* Whether a fault at `address` is for the checker to report. Within a live block, the protection
+ * is the program's own doing. */
+static inline bool heap_claims_fault(const struct heap_control *control, uint64_t address)
+{
+    const uint64_t near_null = MIB;
+    if (address - control->arena >= control->arena_size)
+        return control->has_refused && address < near_null;
+    const struct heap_bounds *shadow = (const struct heap_bounds *)control->shadow;
+    uint64_t index = (address - control->arena) >> control->granule_shift;
+    if (control->fence == HEAP_FENCE_NONE && ((const uint64_t *)control->cells)[index])
+        return false;
+    return address < shadow[index].start || address >= shadow[index].end;
+}
 
 enum heap_repeat {
     HEAP_ONCE,

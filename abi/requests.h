@@ -29,6 +29,7 @@ enum request_kind {
     REQUEST_LISTEN,   /* a seccomp filter holds system calls from now on */
     REQUEST_LOCATE,   /* a task in another PID namespace wants its ids */
     REQUEST_NOTICE,   /* the user has to be told */
+    REQUEST_DESCRIBE, /* the heap checker wants a frame named */
     REQUEST_FAIL,     /* the agent cannot go on; never answered */
 };
 
@@ -139,6 +140,9 @@ union request {
     struct {
         uint32_t kind; /* enum agent_notice */
     } notice;
+    struct {
+        uint64_t frame; /* a struct heap_frame */
+    } describe;
     struct {
         uint64_t detail;
         uint32_t kind; /* enum agent_failure */

@@ -26,16 +26,13 @@ static int report_gaps(const struct hwcov_coverage *coverage, bool strict)
 static int run(struct cli_arguments *arguments)
 {
     const struct settings *settings = arguments->settings;
-    struct hwcov_target_options options = {.flags = HWCOV_TARGET_HEAP_STACKS |
-                                                    HWCOV_TARGET_IJON_EXTREMES,
-                                           .record_folder = settings->record};
+    struct hwcov_target_options options = {
+        .flags = HWCOV_TARGET_HEAP_STACKS | HWCOV_TARGET_SYMBOLIZE | HWCOV_TARGET_IJON_EXTREMES,
+        .record_folder = settings->record};
     /* A simulated peer comes with simulated time. */
     options.flags |= arguments->target.socket ? 0 : HWCOV_TARGET_REAL_CLOCK;
     options.flags |= settings->edges ? HWCOV_TARGET_EDGES : 0;
     options.flags |= settings->wait_children ? HWCOV_TARGET_WAIT_CHILDREN : 0;
-    /* Looking names up runs library code, which would count as the program's. */
-    if (!settings->edges && !settings->map && !settings->record)
-        options.flags |= HWCOV_TARGET_SYMBOLIZE;
     /* Before the run, so that a long one is not wasted on a path that cannot be written. */
     int result = settings->edges ? file_output_check(settings->edges) : 0;
     if (result == 0 && settings->map)

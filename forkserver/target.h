@@ -40,9 +40,15 @@ enum files_kind {
 struct heap_options {
     bool enabled;
     bool leaks, lifetimes; /* either implies `enabled` */
+    text_list allocators;  /* and so do these */
     bool full_stacks;      /* of allocations and frees; otherwise only their call sites */
-    bool symbolize;        /* reports give names and lines, from libraries that the target loads */
+    bool symbolize;        /* reports give names and lines */
 };
+
+static inline bool heap_is_wanted(const struct heap_options *heap)
+{
+    return heap->enabled || heap->leaks || heap->lifetimes || heap->allocators.count;
+}
 
 enum probes_kind {
     PROBES_AUTO,

@@ -52,6 +52,8 @@ const struct option_row target_options[] = {
     {"heap-leaks", 0, OPTION_FLAG, AT(heap.leaks), NULL, "the same, and leaks too"},
     {"heap-lifetimes", 0, OPTION_FLAG, AT(heap.lifetimes), NULL,
      "the same, and count which site freed which site's block"},
+    {"allocator", 0, OPTION_LIST, AT(heap.allocators), "LOCATION=KIND",
+     "the same, with this function taken for a malloc, a free or their like"},
     {"compcov", 0, OPTION_FLAG, AT(compcov), NULL,
      "count each matching byte of a comparison as coverage"},
     {"ijon", 0, OPTION_TEXT, AT(ijon), "FILE", "count the values that this file names as coverage"},

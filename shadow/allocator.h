@@ -2,10 +2,16 @@
  * it displaces, which is the C library's or that of a library such as jemalloc. */
 #pragma once
 
+#include "shadow/functions.h"
 #include "shadow/heap.h"
 
-/* Whether the program's calls of malloc() come straight here. False until the constructor runs. */
+/* Whether the program's calls of malloc() come straight here. False until the constructor runs,
+ * and in a static program. */
 extern bool malloc_is_ours;
+
+/* Finds the displaced allocator of a dynamic program. */
+void malloc_init(void);
+void forks_init(void);
 
 void *malloc_request(struct request request);
 /* From the displaced allocator. */

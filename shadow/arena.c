@@ -1,15 +1,12 @@
 #include "shadow/arena.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "abi/own_calls.h"
 #include "shadow/options.h"
 #include "shadow/packed.h"
+#include "shadow/system.h"
 
 enum {
     MIN_GRANULE = 64 * KIB,
@@ -65,7 +62,7 @@ static bool change(long number, struct range range, int how)
     if (control.system_call && !is_older_than_runs(range.start))
         return ((heap_system_call *)control.system_call)(number, range.start, size, how, flags,
                                                          OWN_CALL_NO_FILE, 0) >= 0;
-    return syscall(number, range.start, size, how, flags, OWN_CALL_NO_FILE, 0L) >= 0;
+    return sys(number, range.start, size, how, flags, OWN_CALL_NO_FILE) >= 0;
 }
 
 static bool advise(struct range range, int advice)
@@ -82,16 +79,17 @@ static bool make_writable(struct range range)
  * That also exposes an emulator that accepts advice without knowing it. */
 static bool guard_regions_work(void)
 {
-    char *page = runtime_map(arena.page, PROT_READ | PROT_WRITE);
+    char *page = system_map(arena.page, PROT_READ | PROT_WRITE);
     if (!page)
         return false;
     uint64_t entry = 0;
-    int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-    off_t offset = (uintptr_t)page / arena.page * sizeof(entry);
-    bool works = madvise(page, arena.page, MADV_GUARD_INSTALL) == 0 &&
-                 pread(pagemap, &entry, sizeof(entry), offset) > 0 && (entry & PAGEMAP_GUARD);
-    close(pagemap);
-    runtime_unmap(page, arena.page);
+    long pagemap = system_open("/proc/self/pagemap");
+    size_t offset = (uintptr_t)page / arena.page * sizeof(entry);
+    bool works = sys(SYS_madvise, page, arena.page, MADV_GUARD_INSTALL) == 0 &&
+                 sys(SYS_pread64, pagemap, &entry, sizeof(entry), offset) > 0 &&
+                 (entry & PAGEMAP_GUARD);
+    sys(SYS_close, pagemap);
+    system_unmap(page, arena.page);
     return works;
 }
 
@@ -104,10 +102,11 @@ static void choose_fence(void)
         control.fence = HEAP_FENCE_REGIONS;
     } else {
         char limit[32];
-        runtime_read_file("/proc/sys/vm/max_map_count", limit, sizeof(limit));
+        const char *digits = limit;
+        system_read_file("/proc/sys/vm/max_map_count", limit, sizeof(limit));
         control.fence = HEAP_FENCE_MAPPINGS;
         /* A quarter of the mappings is left to the program. */
-        arena.max_runs = (strtoul(limit, NULL, 10) ?: DEFAULT_MAPPING_LIMIT) / 8 * 3;
+        arena.max_runs = (bytes_number(&digits, 10) ?: DEFAULT_MAPPING_LIMIT) / 8 * 3;
     }
 }
 
@@ -115,33 +114,37 @@ static void choose_fence(void)
 static size_t granules_within(int resource, size_t granules)
 {
     struct rlimit limit;
-    return getrlimit(resource, &limit) ? granules
-                                       : MIN(granules, limit.rlim_cur / 8 / arena.granule);
+    return sys(SYS_prlimit64, 0, resource, 0, &limit)
+               ? granules
+               : MIN(granules, limit.rlim_cur / 8 / arena.granule);
 }
 
 static bool reserve(size_t granules)
 {
     size_t size = granules * arena.granule;
-    size_t table_size = granules * (sizeof(struct block) + sizeof(struct heap_bounds));
-    char *tables = runtime_map(table_size, PROT_READ | PROT_WRITE);
-    char *span = tables ? runtime_map(size + arena.granule, PROT_NONE) : NULL;
+    size_t table_size =
+        granules * (sizeof(struct block) + sizeof(struct heap_bounds) + sizeof(control.cells));
+    char *tables = system_map(table_size, PROT_READ | PROT_WRITE);
+    char *span = tables ? system_map(size + arena.granule, PROT_NONE) : NULL;
     if (!span) {
         if (tables)
-            runtime_unmap(tables, table_size);
+            system_unmap(tables, table_size);
         return false;
     }
-    span = (char *)ALIGN_UP((uintptr_t)span, arena.granule);
+    /* An inline check takes what lies just below the arena for its own. */
+    span = (char *)ALIGN_UP((uintptr_t)span + 1, arena.granule);
     /* A huge page would make each block cost 64 KiB. But mappings with different advice do not
      * merge, and those that mprotect() leaves are too small for one anyway. */
-    madvise(tables, table_size, MADV_NOHUGEPAGE);
+    sys(SYS_madvise, tables, table_size, MADV_NOHUGEPAGE);
     if (control.fence != HEAP_FENCE_MAPPINGS) {
-        madvise(span, size, MADV_NOHUGEPAGE);
-        madvise(span, size, MADV_DONTDUMP);
+        sys(SYS_madvise, span, size, MADV_NOHUGEPAGE);
+        sys(SYS_madvise, span, size, MADV_DONTDUMP);
     }
     arena.granules = granules;
     arena.tables = (struct range){(uintptr_t)tables, (uintptr_t)tables + table_size};
     arena.records = (struct block *)tables;
     control.shadow = (uint64_t)(arena.records + granules);
+    control.cells = control.shadow + granules * sizeof(struct heap_bounds);
     control.granule_shift = __builtin_ctzl(arena.granule);
     control.arena = control.frontier = arena.writable_end = arena.guarded_end = (uintptr_t)span;
     control.arena_size = size;
@@ -176,7 +179,7 @@ static bool extend(uintptr_t end)
 
 bool arena_init(void)
 {
-    arena.page = sysconf(_SC_PAGESIZE);
+    arena.page = runtime_page_size;
     arena.granule = MAX(MIN_GRANULE, 4 * arena.page);
     choose_fence();
     size_t granules = granules_within(RLIMIT_AS, granules_within(RLIMIT_DATA, options.budget));
@@ -199,7 +202,7 @@ static bool open_pages(struct range usable)
     if (control.fence == HEAP_FENCE_NONE) {
         /* Pages are kept from run to run, to spare the faults. */
         if (usable.start < control.used_end && usable.end - usable.start <= CLEARED_BY_HAND)
-            fill_unchecked(usable, 0);
+            bytes_fill(usable, 0);
         else if (usable.start < control.used_end)
             return advise(pages, MADV_DONTNEED);
         return true;
@@ -422,7 +425,7 @@ struct block *arena_allocate(size_t size, size_t alignment, stack_id stack)
     return run;
 }
 
-void *arena_allocate_chunk(size_t size)
+void *arena_allocate_chunk(size_t size, size_t cells_offset)
 {
     size_t count = granules_for(size, 1);
     struct block *run = arena.live_runs < arena.max_runs ? next_run(count) : NULL;
@@ -432,6 +435,10 @@ void *arena_allocate_chunk(size_t size)
     if (!take_run(run, count, (struct range){start, start + size}))
         return NULL;
     run->state = BLOCK_CHUNK;
+    if (control.fence == HEAP_FENCE_NONE)
+        set_bounds(run, (struct range){0, 0});
+    for (size_t i = 0; i < count; i++)
+        ((uint64_t *)control.cells)[run - arena.records + i] = start + cells_offset;
     return (void *)start;
 }
 
@@ -449,6 +456,15 @@ void arena_free(struct block *block)
     block_enqueue(&arena.unreleased, block, pages.end - pages.start);
     if (arena.unreleased.bytes >= RELEASE_BATCH)
         release_freed();
+}
+
+void arena_forget_bounds(struct range range)
+{
+    struct heap_bounds *shadow = (struct heap_bounds *)control.shadow;
+    size_t last = (range.end - control.arena) >> control.granule_shift;
+    for (size_t i = (range.start - control.arena) >> control.granule_shift;
+         i <= last && control.fence == HEAP_FENCE_NONE; i++)
+        shadow[i] = (struct heap_bounds){0, 0};
 }
 
 struct block *arena_find(uintptr_t address)
@@ -469,7 +485,7 @@ struct range arena_extent(const struct block *block)
 void arena_end_run(void)
 {
     if (is_budget_spent())
-        fill_unchecked((struct range){(uintptr_t)arena.asked, (uintptr_t)(&arena.asked + 1)}, 0);
+        bytes_fill((struct range){(uintptr_t)arena.asked, (uintptr_t)(&arena.asked + 1)}, 0);
     arena.laps_in_run = 0;
     arena.looping = true;
 }

@@ -20,8 +20,11 @@ bool arena_owns(uintptr_t address);
 /* Sets `start`, `size` and `granules`. NULL if there is no room, or the block should be packed.
  * Large blocks are zeroed. */
 struct block *arena_allocate(size_t size, size_t alignment, stack_id stack);
-/* Accessible, zeroed memory for packed blocks, or NULL. */
-void *arena_allocate_chunk(size_t size);
+/* Accessible, zeroed memory for packed blocks, or NULL. It has a struct heap_cells at that offset.
+ */
+void *arena_allocate_chunk(size_t size, size_t cells_offset);
+/* Empties the shadow that may hold the bounds of a packed block in `range`. */
+void arena_forget_bounds(struct range range);
 void arena_free(struct block *block);
 
 /* The block or chunk whose run holds `address`, or NULL. */

@@ -1,6 +1,7 @@
 /* The record of one allocation. */
 #pragma once
 
+#include "shadow/bytes.h"
 #include "shadow/stacks.h"
 
 enum {
@@ -24,6 +25,7 @@ enum family {
     FAMILY_MALLOC,
     FAMILY_NEW,
     FAMILY_NEW_ARRAY,
+    FAMILY_PRIVATE, /* goes with any other */
 };
 
 struct block {
@@ -57,8 +59,3 @@ static inline void block_enqueue(struct block_queue *queue, struct block *block,
     queue->last = block;
     queue->bytes += bytes;
 }
-
-/* The first byte in `range` that is not `value`, or 0. */
-uintptr_t find_changed_byte(struct range range, uint8_t value);
-/* memset(), without a check. */
-void fill_unchecked(struct range range, uint8_t value);

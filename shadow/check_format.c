@@ -1,12 +1,10 @@
-/* The printf family: the format, the strings and counters among the arguments, and the output. */
-#include <errno.h>
+/* The printf family: the format, the strings and counters among the arguments, and the output.
+ * A static program may have printf() without vprintf(). There, the functions that they call are
+ * checked instead. */
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <wchar.h>
 
 #include "shadow/checks.h"
+#include "shadow/libc.h"
 
 enum {
     MAX_ARGUMENTS = 64, /* later ones go unchecked */
@@ -184,7 +182,7 @@ static size_t measure(const char *format, va_list list, size_t unit);
 /* A limit above the buffer's size is no fault until the text is that long. */
 static void check_output(void *to, size_t limit, const void *format, va_list list, size_t unit)
 {
-    if (times(limit, unit) <= heap_room(to))
+    if (times(limit, unit) <= bounds_room(to))
         return;
     int saved = errno;
     va_list copy;
@@ -197,20 +195,20 @@ static void check_output(void *to, size_t limit, const void *format, va_list lis
 
 /* Defines the function that takes a va_list, and the one that takes "...". `parameters` and
  * `arguments` are what comes before the format. */
-#define PRINT(name, list_name, unit, output, limit, parameters, arguments)    \
-    REPLACE(int, list_name, LIST parameters const void *format, va_list list) \
-    {                                                                         \
-        check_format(format, list, unit);                                     \
-        check_output(output, limit, format, list, unit);                      \
-        return REAL(list_name)(LIST arguments format, list);                  \
-    }                                                                         \
-    REPLACE(int, name, LIST parameters const void *format, ...)               \
-    {                                                                         \
-        va_list list;                                                         \
-        va_start(list, format);                                               \
-        int length = replaced_##list_name(LIST arguments format, list);       \
-        va_end(list);                                                         \
-        return length;                                                        \
+#define PRINT(name, list_name, unit, output, limit, parameters, arguments)      \
+    INTERPOSE(int, list_name, LIST parameters const void *format, va_list list) \
+    {                                                                           \
+        check_format(format, list, unit);                                       \
+        check_output(output, limit, format, list, unit);                        \
+        return REAL(list_name)(LIST arguments format, list);                    \
+    }                                                                           \
+    INTERPOSE(int, name, LIST parameters const void *format, ...)               \
+    {                                                                           \
+        va_list list;                                                           \
+        va_start(list, format);                                                 \
+        int length = replaced_##list_name(LIST arguments format, list);         \
+        va_end(list);                                                           \
+        return length;                                                          \
     }
 
 #define TO_STDOUT(name, unit)                   \
@@ -259,20 +257,20 @@ static size_t measure(const char *format, va_list list, size_t unit)
 }
 
 /* sscanf() measures its whole input first. */
-#define SCAN(name, list_name)                                                    \
-    REPLACE(int, list_name, const char *input, const char *format, va_list list) \
-    {                                                                            \
-        check_string(input, NO_LIMIT, 1);                                        \
-        check_string(format, NO_LIMIT, 1);                                       \
-        return REAL(list_name)(input, format, list);                             \
-    }                                                                            \
-    REPLACE(int, name, const char *input, const char *format, ...)               \
-    {                                                                            \
-        va_list list;                                                            \
-        va_start(list, format);                                                  \
-        int count = replaced_##list_name(input, format, list);                   \
-        va_end(list);                                                            \
-        return count;                                                            \
+#define SCAN(name, list_name)                                                      \
+    INTERPOSE(int, list_name, const char *input, const char *format, va_list list) \
+    {                                                                              \
+        check_string(input, NO_LIMIT, 1);                                          \
+        check_string(format, NO_LIMIT, 1);                                         \
+        return REAL(list_name)(input, format, list);                               \
+    }                                                                              \
+    INTERPOSE(int, name, const char *input, const char *format, ...)               \
+    {                                                                              \
+        va_list list;                                                              \
+        va_start(list, format);                                                    \
+        int count = replaced_##list_name(input, format, list);                     \
+        va_end(list);                                                              \
+        return count;                                                              \
     }
 
 SCAN(sscanf, vsscanf)

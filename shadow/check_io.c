@@ -1,24 +1,23 @@
 /* The read and write families. */
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <wchar.h>
 
 #include "shadow/checks.h"
+#include "shadow/system.h"
 
 struct landing landing_begin(void *buffer, size_t size)
 {
-    struct landing landing = {buffer, buffer, heap_room(buffer), size};
+    struct landing landing = {buffer, buffer, bounds_room(buffer), size};
     if (LIKELY(size <= landing.room))
         return landing;
-    landing.place = runtime_map(size, PROT_READ | PROT_WRITE);
+    landing.place = system_map(size, PROT_READ | PROT_WRITE);
     if (!landing.place)
         report_range(buffer, size, ACCESS_WRITE);
-    memcpy(landing.place, buffer, landing.room);
+    bytes_copy(landing.place, buffer, landing.room);
     return landing;
 }
 
@@ -28,8 +27,8 @@ void landing_end(const struct landing *landing, ssize_t arrived)
         return;
     /* A truncated datagram counts bytes that were not stored. */
     check_write(landing->buffer, MIN((size_t)MAX(arrived, 0), landing->size));
-    memcpy(landing->buffer, landing->place, landing->room);
-    runtime_unmap(landing->place, landing->size);
+    bytes_copy(landing->buffer, landing->place, landing->room);
+    system_unmap(landing->place, landing->size);
 }
 
 /* A _chk form aborts if the size asked for is above `known`, whatever arrives. */
@@ -142,11 +141,12 @@ static struct scatter scatter_begin(const struct iovec *parts, size_t count)
     struct scatter scatter = {.parts = parts, .count = parts && count <= IOV_MAX ? count : 0};
     size_t size = scatter.count * sizeof(*parts), i = 0;
     check_read(parts, size);
-    for (; i < scatter.count && parts[i].iov_len <= heap_room(parts[i].iov_base); i++)
+    for (; i < scatter.count && parts[i].iov_len <= bounds_room(parts[i].iov_base); i++)
         scatter.before += parts[i].iov_len;
-    if (i < scatter.count && (scatter.copy = runtime_map(size, PROT_READ | PROT_WRITE))) {
+    if (i < scatter.count && (scatter.copy = system_map(size, PROT_READ | PROT_WRITE))) {
         scatter.landing = landing_begin(parts[i].iov_base, parts[i].iov_len);
-        scatter.parts = memcpy(scatter.copy, parts, size);
+        bytes_copy(scatter.copy, parts, size);
+        scatter.parts = scatter.copy;
         scatter.copy[i].iov_base = scatter.landing.place;
     }
     return scatter;
@@ -157,7 +157,7 @@ static void scatter_end(const struct scatter *scatter, ssize_t arrived)
     if (!scatter->copy)
         return;
     landing_end(&scatter->landing, arrived - scatter->before);
-    runtime_unmap(scatter->copy, scatter->count * sizeof(*scatter->copy));
+    system_unmap(scatter->copy, scatter->count * sizeof(*scatter->copy));
 }
 
 /* The plain form ignores the arguments that it does not have, here and below. */

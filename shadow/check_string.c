@@ -1,22 +1,20 @@
 /* The str* and wcs* families. A string is judged by the characters that the function must read,
  * never by the wide loads that the C library really makes. */
-#include <string.h>
-#include <wchar.h>
-
 #include "shadow/allocator.h"
 #include "shadow/checks.h"
 
-#define BOUNDED_LENGTH(name, unit)                          \
-    REPLACE(size_t, name, const void *string, size_t limit) \
-    {                                                       \
-        return check_length(string, limit, unit);           \
+#define BOUNDED_LENGTH(name, unit)                                          \
+    REPLACE(size_t, name, const void *string, size_t limit)                 \
+    {                                                                       \
+        return bounds_are_known(string) ? check_length(string, limit, unit) \
+                                        : REAL(name)(string, limit);        \
     }
 
-#define LENGTH(name, unit)                                                                 \
-    REPLACE(size_t, name, const void *string)                                              \
-    {                                                                                      \
-        return arena_holds(pointer_address(string)) ? check_length(string, NO_LIMIT, unit) \
-                                                    : REAL(name)(string);                  \
+#define LENGTH(name, unit)                                                     \
+    REPLACE(size_t, name, const void *string)                                  \
+    {                                                                          \
+        return bounds_are_known(string) ? check_length(string, NO_LIMIT, unit) \
+                                        : REAL(name)(string);                  \
     }
 
 BOUNDED_LENGTH(strnlen, 1)
@@ -26,13 +24,17 @@ LENGTH(wcslen, WIDE)
 
 static size_t length_within(const void *string, size_t limit, size_t unit)
 {
-    return unit == 1 ? REAL(strnlen)(string, limit)
-                     : REAL(wcsnlen)(string, MIN(limit, PTRDIFF_MAX / WIDE));
+    if (unit == 1)
+        return bytes_before(string, 0, limit);
+    size_t length = 0;
+    while (length < limit && ((const wchar_t *)string)[length])
+        length++;
+    return length;
 }
 
 static size_t characters_of_room(const void *string, size_t unit)
 {
-    size_t room = heap_room(string);
+    size_t room = bounds_room(string);
     return unit == 1 || room == UNBOUNDED ? room : room / WIDE;
 }
 
@@ -47,43 +49,50 @@ size_t check_length(const void *string, size_t limit, size_t unit)
 
 /* Copying. `chk` is the last argument of a _chk form; the plain form ignores it. */
 
-#define COPY(name, unit)                                                    \
-    REPLACE(void *, name, void *to, const void *from, size_t chk)           \
-    {                                                                       \
-        check_write(to, (check_length(from, NO_LIMIT, unit) + 1) * (unit)); \
-        return REAL(name)(to, from, chk);                                   \
+#define COPY(name, family, unit)                                         \
+    REPLACE(void *, name, void *to, const void *from, size_t chk)        \
+    {                                                                    \
+        size_t size = (check_length(from, NO_LIMIT, unit) + 1) * (unit); \
+        check_write(to, size);                                           \
+        check_apart(family, to, size, from, size, CALLER);               \
+        return REAL(name)(to, from, chk);                                \
     }
 
-#define COPY_AND_PAD(name, unit)                                                \
+#define COPY_AND_PAD(name, family, unit)                                        \
     REPLACE(void *, name, void *to, const void *from, size_t count, size_t chk) \
     {                                                                           \
-        check_string(from, count, unit);                                        \
+        size_t length = check_length(from, count, unit);                        \
+        size_t size = MIN(length + 1, count) * (unit);                          \
         check_write(to, times(count, unit));                                    \
+        check_apart(family, to, size, from, size, CALLER);                      \
         return REAL(name)(to, from, count, chk);                                \
     }
 
-static void check_append(char *to, const void *from, size_t limit, size_t unit)
+static void check_append(const char *family, char *to, const void *from, size_t limit, size_t unit,
+                         uintptr_t caller)
 {
     size_t length = check_length(from, limit, unit);
-    check_write(to + check_length(to, NO_LIMIT, unit) * unit, (length + 1) * unit);
+    char *end = to + check_length(to, NO_LIMIT, unit) * unit;
+    check_write(end, (length + 1) * unit);
+    check_apart(family, end, (length + 1) * unit, from, MIN(length + 1, limit) * unit, caller);
 }
 
-#define APPEND(name, unit)                                        \
+#define APPEND(name, family, unit)                                \
     REPLACE(void *, name, void *to, const void *from, size_t chk) \
     {                                                             \
-        check_append(to, from, NO_LIMIT, unit);                   \
+        check_append(family, to, from, NO_LIMIT, unit, CALLER);   \
         return REAL(name)(to, from, chk);                         \
     }
 
-#define APPEND_SOME(name, unit)                                                 \
+#define APPEND_SOME(name, family, unit)                                         \
     REPLACE(void *, name, void *to, const void *from, size_t count, size_t chk) \
     {                                                                           \
-        check_append(to, from, count, unit);                                    \
+        check_append(family, to, from, count, unit, CALLER);                    \
         return REAL(name)(to, from, count, chk);                                \
     }
 
-#define ALL_FORMS(define, narrow, wide) \
-    define(narrow, 1) define(__##narrow##_chk, 1) define(wide, WIDE) define(__##wide##_chk, WIDE)
+#define BOTH_FORMS(define, name, unit) define(name, #name, unit) define(__##name##_chk, #name, unit)
+#define ALL_FORMS(define, narrow, wide) BOTH_FORMS(define, narrow, 1) BOTH_FORMS(define, wide, WIDE)
 
 ALL_FORMS(COPY, strcpy, wcscpy)
 ALL_FORMS(COPY, stpcpy, wcpcpy)
@@ -98,12 +107,12 @@ REPLACE(size_t, strlcpy, char *to, const char *from, size_t size)
     size_t length = check_length(from, NO_LIMIT, 1), copied = MIN(length, size - 1);
     if (size) {
         check_write(to, copied + 1);
-        *(char *)mempcpy(to, from, copied) = '\0';
+        *(char *)bytes_copy(to, from, copied) = '\0';
     }
     return length;
 }
 
-REPLACE(size_t, strlcat, char *to, const char *from, size_t size)
+INTERPOSE(size_t, strlcat, char *to, const char *from, size_t size)
 {
     size_t used = check_length(to, size, 1);
     return used + replaced_strlcpy(to + used, from, size - used);
@@ -115,7 +124,7 @@ static void *duplicate(const void *string, size_t limit, size_t unit, uintptr_t 
     size_t size = check_length(string, limit, unit) * unit;
     void *copy = malloc_request((struct request){.size = size + unit, .caller = caller});
     if (copy)
-        memset(mempcpy(copy, string, size), 0, unit);
+        bytes_copy(bytes_copy(copy, string, size), L"", unit);
     return copy;
 }
 
@@ -137,33 +146,44 @@ DUPLICATE(wcsdup, NO_LIMIT, WIDE)
 
 /* Comparing. */
 
-typedef int (*comparer)(const void *, const void *, size_t);
+static wchar_t character_at(const void *string, size_t index, size_t unit, bool ignores_case)
+{
+    wchar_t character =
+        unit == 1 ? ((const unsigned char *)string)[index] : ((const wchar_t *)string)[index];
+    return ignores_case && character >= 'A' && character <= 'Z' ? character + 'a' - 'A' : character;
+}
 
-/* Strings that differ within their blocks need no terminator. */
-static int compare(comparer bounded, const void *left, const void *right, size_t limit, size_t unit)
+void check_comparison(const void *left, const void *right, size_t limit, size_t unit,
+                      bool ignores_case)
 {
     size_t left_room = characters_of_room(left, unit), right_room = characters_of_room(right, unit);
     size_t room = MIN(left_room, right_room);
-    int order = bounded(left, right, MIN(MIN(limit, room), PTRDIFF_MAX / WIDE));
-    if (order == 0 && room < limit)
-        check_length(left_room == room ? left : right, limit, unit);
-    return order;
+    if (room >= limit)
+        return;
+    for (size_t i = 0; i < room; i++) {
+        wchar_t character = character_at(left, i, unit, ignores_case);
+        if (!character || character != character_at(right, i, unit, ignores_case))
+            return;
+    }
+    report_range(left_room == room ? left : right, (room + 1) * unit, ACCESS_READ);
 }
 
-#define COMPARE_STRINGS(name, bounded, unit)                                 \
+#define COMPARE_STRINGS(name, bounded, unit, ignores_case)                   \
     REPLACE(int, bounded, const void *left, const void *right, size_t limit) \
     {                                                                        \
-        return compare(REAL(bounded), left, right, limit, unit);             \
+        check_comparison(left, right, limit, unit, ignores_case);            \
+        return REAL(bounded)(left, right, limit);                            \
     }                                                                        \
     REPLACE(int, name, const void *left, const void *right)                  \
     {                                                                        \
-        return compare(REAL(bounded), left, right, NO_LIMIT, unit);          \
+        check_comparison(left, right, NO_LIMIT, unit, ignores_case);         \
+        return REAL(name)(left, right);                                      \
     }
 
-COMPARE_STRINGS(strcmp, strncmp, 1)
-COMPARE_STRINGS(strcasecmp, strncasecmp, 1)
-COMPARE_STRINGS(wcscmp, wcsncmp, WIDE)
-COMPARE_STRINGS(wcscasecmp, wcsncasecmp, WIDE)
+COMPARE_STRINGS(strcmp, strncmp, 1, false)
+COMPARE_STRINGS(strcasecmp, strncasecmp, 1, true)
+COMPARE_STRINGS(wcscmp, wcsncmp, WIDE, false)
+COMPARE_STRINGS(wcscasecmp, wcsncasecmp, WIDE, true)
 
 /* The plain forms ignore `locale`. */
 #define COLLATE(name, unit)                                               \
@@ -250,32 +270,33 @@ SPAN(strcspn, 1)
 SPAN(wcsspn, WIDE)
 SPAN(wcscspn, WIDE)
 
+/* In a static program, the functions that these call are checked. */
 static void check_token(const char *string, const char *separators)
 {
     if (string)
         replaced_strcspn(string + replaced_strspn(string, separators), separators);
 }
 
-REPLACE(char *, strtok_r, char *string, const char *separators, char **rest)
+INTERPOSE(char *, strtok_r, char *string, const char *separators, char **rest)
 {
     check_token(string ?: *rest, separators);
     return REAL(strtok_r)(string, separators, rest);
 }
 
-REPLACE(char *, strtok, char *string, const char *separators)
+INTERPOSE(char *, strtok, char *string, const char *separators)
 {
     static char *rest;
     return replaced_strtok_r(string, separators, &rest);
 }
 
-REPLACE(char *, strsep, char **rest, const char *separators)
+INTERPOSE(char *, strsep, char **rest, const char *separators)
 {
     if (*rest)
         replaced_strcspn(*rest, separators);
     return REAL(strsep)(rest, separators);
 }
 
-REPLACE(wchar_t *, wcstok, wchar_t *string, const wchar_t *separators, wchar_t **rest)
+INTERPOSE(wchar_t *, wcstok, wchar_t *string, const wchar_t *separators, wchar_t **rest)
 {
     const wchar_t *next = string ?: *rest;
     if (next)
@@ -301,11 +322,18 @@ REPLACE(wchar_t *, wcstok, wchar_t *string, const wchar_t *separators, wchar_t *
 /* From glibc 2.38, most programs call the second name. */
 #define PARSE_INTEGER(suffix) PARSE_BOTH(long, suffix) PARSE(long, __isoc23_strto##suffix, 1)
 
-#define PARSE_DECIMAL(type, name, parser)           \
-    REPLACE(type, name, const char *string)         \
-    {                                               \
-        return replaced_##parser(string, NULL, 10); \
-    }
+static void check_decimal(const char *string)
+{
+    size_t room = bounds_room(string), at = 0;
+    if (room == UNBOUNDED)
+        return;
+    while (at < room && (string[at] == ' ' || (string[at] >= '\t' && string[at] <= '\r')))
+        at++;
+    at += at < room && (string[at] == '-' || string[at] == '+');
+    while (at < room && string[at] >= '0' && string[at] <= '9')
+        at++;
+    check_read(string, at + 1);
+}
 
 PARSE_INTEGER(l)
 PARSE_INTEGER(ll)
@@ -316,7 +344,11 @@ PARSE_INTEGER(umax)
 PARSE_BOTH(float, f)
 PARSE_BOTH(double, d)
 PARSE_BOTH(long double, ld)
-PARSE_DECIMAL(int, atoi, strtol)
-PARSE_DECIMAL(long, atol, strtol)
-PARSE_DECIMAL(long long, atoll, strtol)
-PARSE_DECIMAL(double, atof, strtod)
+CHECKED_CALL(atoi, check_decimal(a))
+CHECKED_CALL(atol, check_decimal(a))
+CHECKED_CALL(atoll, check_decimal(a))
+
+INTERPOSE(double, atof, const char *string)
+{
+    return replaced_strtod(string, NULL, 0);
+}

@@ -4,7 +4,9 @@
 #include <sys/types.h>
 #include <wchar.h>
 
-#include "shadow/heap.h"
+#include "shadow/bounds.h"
+#include "shadow/functions.h"
+#include "shadow/options.h"
 
 #define WIDE sizeof(wchar_t)
 #define NO_LIMIT SIZE_MAX
@@ -13,7 +15,7 @@
 
 static inline void check_access(const void *pointer, size_t size, enum access access)
 {
-    if (UNLIKELY(size > heap_room(pointer)))
+    if (UNLIKELY(size > bounds_room(pointer)))
         report_range(pointer, size, access);
 }
 
@@ -25,6 +27,18 @@ static inline void check_read(const void *pointer, size_t size)
 static inline void check_write(const void *pointer, size_t size)
 {
     check_access(pointer, size, ACCESS_WRITE);
+}
+
+/* A copy onto itself is what compilers make of `a = a`. The C library's own calls are its affair.
+ */
+static inline void check_apart(const char *function, const void *to, size_t to_size,
+                               const void *from, size_t from_size, uintptr_t caller)
+{
+    struct range written = {pointer_address(to), pointer_address(to) + to_size};
+    struct range read = {pointer_address(from), pointer_address(from) + from_size};
+    if (UNLIKELY(range_overlaps(written, read)) && to != from && to_size && from_size &&
+        options.overlap && !functions_called_by_libc(caller))
+        report_overlap(function, written, read);
 }
 
 /* Sizes saturate, so that an absurd count is still out of bounds. */
@@ -41,9 +55,24 @@ size_t check_length(const void *string, size_t limit, size_t unit);
 /* The same, when the length is not wanted. Strings outside the heap are left unread. */
 static inline void check_string(const void *string, size_t limit, size_t unit)
 {
-    if (arena_holds(pointer_address(string)))
+    if (bounds_are_known(string))
         check_length(string, limit, unit);
 }
+
+/* Strings that differ within their bounds need no terminator. */
+void check_comparison(const void *left, const void *right, size_t limit, size_t unit,
+                      bool ignores_case);
+
+/* Defines a function whose arguments are all words, so that one type passes them on. `checks` calls
+ * them a to f. */
+#define CHECKED_CALL(name, checks)                                            \
+    REPLACE(long, name, void *a, void *b, void *c, void *d, void *e, void *f) \
+    {                                                                         \
+        checks;                                                               \
+        return REAL(name)(a, b, c, d, e, f);                                  \
+    }
+
+#define STRING(argument) check_string(argument, NO_LIMIT, 1)
 
 /* Asking for more than a buffer holds is no fault until that much arrives. But the kernel would
  * stop quietly at a guard, so such a read lands in memory of its own, and is judged there. */

@@ -1,13 +1,12 @@
 #include "shadow/heap.h"
 
-#include <errno.h>
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "shadow/lifetimes.h"
 #include "shadow/options.h"
 #include "shadow/packed.h"
+#include "shadow/startup.h"
+#include "shadow/system.h"
 
 enum {
     FRESH_FILL = 4 * KIB, /* so much of a new block is filled, to expose missing terminators */
@@ -15,23 +14,6 @@ enum {
 };
 
 static struct block *live_blocks;
-
-bool heap_start(void)
-{
-    static bool started;
-    /* The loader may allocate before the C library has set up the environment. */
-    if (UNLIKELY(!started) && environ) {
-        int saved = errno;
-        started = true;
-        /* Not from free(): dlsym() frees its last error, and would come back for ever. */
-        runtime_resolve_all();
-        runtime_thread();
-        options_parse(getenv(HEAP_OPTIONS_VARIABLE));
-        arena_init();
-        errno = saved;
-    }
-    return control.arena_size;
-}
 
 static struct range extent_of(const struct block *block)
 {
@@ -42,8 +24,8 @@ static void check_slack(const struct block *block)
 {
     struct range extent = extent_of(block);
     uintptr_t changed =
-        find_changed_byte((struct range){block_end(block), extent.end}, SLACK_BYTE)
-            ?: find_changed_byte((struct range){extent.start, block->start}, SLACK_BYTE);
+        bytes_find_other((struct range){block_end(block), extent.end}, SLACK_BYTE)
+            ?: bytes_find_other((struct range){extent.start, block->start}, SLACK_BYTE);
     if (changed)
         report_late_write(changed);
 }
@@ -51,8 +33,8 @@ static void check_slack(const struct block *block)
 /* The arena is exempt from the kernel's refusal of absurd sizes; the program must not be. */
 static bool system_would_grant(size_t size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return memory != MAP_FAILED && munmap(memory, size) == 0;
+    long memory = sys(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    return memory >= 0 && sys(SYS_munmap, memory, size) == 0;
 }
 
 static struct block *place_block(size_t size, size_t alignment, stack_id stack)
@@ -67,7 +49,7 @@ static struct block *place_block(size_t size, size_t alignment, stack_id stack)
         NOTE_LIMIT("there are too many blocks for each to have its own pages, so some get weaker "
                    "checks; see live=N and budget=N in " HEAP_OPTIONS_VARIABLE
                    ", and vm.max_map_count\n");
-    else
+    else if (size <= MAX_BLOCK_SIZE)
         NOTE_LIMIT("no room for a block of %zu bytes; such blocks go unchecked\n", size);
     return block;
 }
@@ -76,16 +58,16 @@ static void fill_block(const struct block *block, bool zeroed)
 {
     struct range extent = extent_of(block);
     size_t filled = MIN(block->size, zeroed ? PACKED_MAX_SIZE : FRESH_FILL);
-    fill_unchecked((struct range){extent.start, block->start}, SLACK_BYTE);
-    fill_unchecked((struct range){block->start, block->start + filled}, zeroed ? 0 : FRESH_BYTE);
-    fill_unchecked((struct range){block_end(block), extent.end}, SLACK_BYTE);
+    bytes_fill((struct range){extent.start, block->start}, SLACK_BYTE);
+    bytes_fill((struct range){block->start, block->start + filled}, zeroed ? 0 : FRESH_BYTE);
+    bytes_fill((struct range){block_end(block), extent.end}, SLACK_BYTE);
 }
 
 void *heap_allocate(const struct request *request)
 {
-    if (!heap_start())
+    if (UNLIKELY(!control.arena_size) && !startup_early())
         return NULL;
-    int saved = errno;
+    control.has_refused = false;
     stack_id stack = stack_record(request->caller);
     bool is_exact = options.exact || request->is_bytes;
     size_t natural = is_exact && options.guards != GUARDS_INLINE ? 1 : MIN_ALIGNMENT;
@@ -103,7 +85,6 @@ void *heap_allocate(const struct request *request)
         fill_block(block, request->zeroed);
     }
     runtime_unlock();
-    errno = saved;
     return block ? (void *)block->start : NULL;
 }
 
@@ -126,11 +107,10 @@ struct block *heap_block_to_free(const void *pointer)
 
 void heap_free(const void *pointer, enum family family, size_t size, uintptr_t caller)
 {
-    int saved = errno;
     stack_id stack = stack_record(caller);
     runtime_lock();
     struct block *block = heap_block_to_free(pointer);
-    if (options.mismatch && block->family != family)
+    if (options.mismatch && block->family != family && MAX(block->family, family) != FAMILY_PRIVATE)
         report_mismatch(block, family);
     if (options.mismatch && size != UNKNOWN_SIZE && size != block->size)
         report_wrong_size(block, size);
@@ -149,7 +129,6 @@ void heap_free(const void *pointer, enum family family, size_t size, uintptr_t c
     runtime_unlock();
     if (control.counts_lifetimes)
         lifetime_count(stack_site(allocated_at), caller);
-    errno = saved;
 }
 
 struct block *heap_live_blocks(void)

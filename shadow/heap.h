@@ -6,11 +6,10 @@
 #include "shadow/report.h"
 
 #define UNKNOWN_SIZE SIZE_MAX
+/* AddressSanitizer's limit, above which a size is taken for a mistake. */
+#define MAX_BLOCK_SIZE (1024 * GIB)
 /* The room at an address outside the heap. */
 #define UNBOUNDED SIZE_MAX
-
-/* Reads the options and reserves the arena, once. False if there is no arena, or not yet. */
-bool heap_start(void);
 
 struct request {
     size_t size, alignment; /* a power of two, or 0 for malloc()'s */

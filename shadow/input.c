@@ -1,7 +1,5 @@
 #include "shadow/input.h"
 
-#include <string.h>
-
 #include "shadow/heap.h"
 
 static struct {
@@ -27,5 +25,6 @@ void *input_copy(const void *bytes, size_t size)
     if (!last.start)
         return NULL;
     last.allocated_at = heap_find((uintptr_t)last.start)->allocated_at;
-    return memcpy(last.start, bytes, size);
+    bytes_copy(last.start, bytes, size);
+    return last.start;
 }

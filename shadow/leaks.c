@@ -2,13 +2,12 @@
  * the heap, which takes in globals, thread-local storage and the pools of other allocators. */
 #include "shadow/leaks.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
+#include <time.h>
 
 #include "shadow/heap.h"
+#include "shadow/modules.h"
+#include "shadow/system.h"
 
 enum mark {
     UNREACHED,
@@ -20,7 +19,7 @@ enum {
     MAX_MAPS_SIZE = 64 * MIB,
     PAGES_AT_ONCE = 512,
     THREAD_POLLS = 50,
-    THREAD_POLL_MICROSECONDS = 1000,
+    THREAD_POLL_NANOSECONDS = 1000 * 1000,
 };
 
 struct search {
@@ -28,7 +27,7 @@ struct search {
     size_t pending_count;
     enum mark mark;
     const struct block *origin; /* does not make itself an indirect leak */
-    int pagemap;
+    long pagemap;
 };
 
 static void scan(struct search *search, struct range range)
@@ -60,10 +59,11 @@ static void scan_pending(struct search *search)
 static void scan_used_pages(struct search *search, struct range range)
 {
     static uint64_t entries[PAGES_AT_ONCE];
-    const size_t page = getpagesize();
+    const size_t page = runtime_page_size;
     for (uintptr_t at = ALIGN_DOWN(range.start, page); at < range.end;) {
         size_t count = MIN(PAGES_AT_ONCE, (range.end - at) / page), size = count * sizeof(*entries);
-        if (pread(search->pagemap, entries, size, at / page * sizeof(*entries)) != (ssize_t)size)
+        if (sys(SYS_pread64, search->pagemap, entries, size, at / page * sizeof(*entries)) !=
+            (long)size)
             for (size_t i = 0; i < count; i++)
                 entries[i] = PAGEMAP_IN_USE;
         for (size_t i = 0; i < count; i++, at += page)
@@ -73,29 +73,37 @@ static void scan_used_pages(struct search *search, struct range range)
 }
 
 /* `maps` is the text of /proc/self/maps. What lies below `stack_top` on this stack is stale. */
-static void scan_roots(struct search *search, char *maps, uintptr_t stack_top)
+static void scan_roots(struct search *search, const char *maps, uintptr_t stack_top)
 {
-    search->pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-    for (char *line = maps; *line; line = strchr(line, '\n') + 1) {
-        struct range range = {.start = strtoul(line, &line, 16)};
-        range.end = strtoul(line + 1, &line, 16);
+    search->pagemap = system_open("/proc/self/pagemap");
+    for (const char *line = maps; *line; line += bytes_before(line, '\n', SIZE_MAX) + 1) {
+        struct range range = {.start = bytes_number(&line, 16)};
+        line++;
+        range.end = bytes_number(&line, 16);
         if (range_holds(range, stack_top))
             range.start = stack_top;
         bool ours = arena_owns(range.start) && arena_owns(range.end - 1);
-        if (strncmp(line, " rw", 3) == 0 && line[4] == 'p' && !ours)
+        /* A static glibc keeps pointers in data that it then makes read-only. */
+        bool is_root =
+            bytes_start_with(line, " rw") || (control.is_static && bytes_start_with(line, " r--") &&
+                                              module_find(range.start, &(struct module){0}));
+        if (is_root && line[4] == 'p' && !ours)
             scan_used_pages(search, range);
     }
-    close(search->pagemap);
+    sys(SYS_close, search->pagemap);
+    /* A private allocator may free its blocks all at once, unseen. */
+    for (struct block *block = heap_live_blocks(); block; block = block->next) {
+        if (block->family == FAMILY_PRIVATE && block->mark == UNREACHED) {
+            block->mark = REACHED;
+            scan_block(search, block);
+        }
+    }
     scan_pending(search);
 }
 
 static bool read_maps(char *text)
 {
-    int fd = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    size_t size = 0;
-    for (ssize_t more; (more = read(fd, text + size, MAX_MAPS_SIZE - 1 - size)) > 0;)
-        size += more;
-    close(fd);
+    size_t size = system_read_file("/proc/self/maps", text, MAX_MAPS_SIZE);
     return size && text[size - 1] == '\n';
 }
 
@@ -105,24 +113,40 @@ static bool is_only_thread(void)
 {
     static char status[4096];
     for (int i = 0; i < THREAD_POLLS; i++) {
-        runtime_read_file("/proc/self/status", status, sizeof(status));
-        if (strstr(status, "\nThreads:\t1\n"))
+        system_read_file("/proc/self/status", status, sizeof(status));
+        if (bytes_search(status, "\nThreads:\t1\n"))
             return true;
-        usleep(THREAD_POLL_MICROSECONDS);
+        sys(SYS_nanosleep, &(struct timespec){.tv_nsec = THREAD_POLL_NANOSECONDS});
     }
     return false;
 }
 
-static int by_stack(const void *left, const void *right)
+static int by_stack(const struct leak *a, const struct leak *b)
 {
-    const struct leak *a = left, *b = right;
     return COMPARE(a->indirect, b->indirect) ?: COMPARE(a->stack, b->stack);
 }
 
-static int by_weight(const void *left, const void *right)
+static int by_weight(const struct leak *a, const struct leak *b)
 {
-    const struct leak *a = left, *b = right;
     return COMPARE(a->indirect, b->indirect) ?: COMPARE(b->bytes, a->bytes);
+}
+
+/* Shell's method. */
+static void sort(struct leak *leaks, size_t count,
+                 int (*order)(const struct leak *, const struct leak *))
+{
+    size_t gap = 1;
+    while (gap < count / 3)
+        gap = 3 * gap + 1;
+    for (; gap; gap /= 3) {
+        for (size_t i = gap; i < count; i++) {
+            struct leak leak = leaks[i];
+            size_t at = i;
+            for (; at >= gap && order(&leaks[at - gap], &leak) > 0; at -= gap)
+                leaks[at] = leaks[at - gap];
+            leaks[at] = leak;
+        }
+    }
 }
 
 static void report_unreached(struct search *search, struct leak *leaks)
@@ -144,7 +168,7 @@ static void report_unreached(struct search *search, struct leak *leaks)
     }
     if (!count)
         return;
-    qsort(leaks, count, sizeof(*leaks), by_stack);
+    sort(leaks, count, by_stack);
     for (size_t i = 1; i < count; i++) {
         if (by_stack(&leaks[groups], &leaks[i]) != 0) {
             leaks[++groups] = leaks[i];
@@ -153,7 +177,7 @@ static void report_unreached(struct search *search, struct leak *leaks)
         leaks[groups].bytes += leaks[i].bytes;
         leaks[groups].count++;
     }
-    qsort(leaks, groups + 1, sizeof(*leaks), by_weight);
+    sort(leaks, groups + 1, by_weight);
     report_leaks(leaks, groups + 1);
 }
 
@@ -163,7 +187,7 @@ __attribute__((noinline)) static void search_from_caller(void)
     for (const struct block *block = heap_live_blocks(); block; block = block->next)
         live++;
     size_t size = MAX_MAPS_SIZE + live * (sizeof(struct block *) + sizeof(struct leak));
-    char *memory = runtime_map(size, PROT_READ | PROT_WRITE);
+    char *memory = system_map(size, PROT_READ | PROT_WRITE);
     if (memory && read_maps(memory) && is_only_thread()) {
         struct search search = {.pending = (void *)(memory + MAX_MAPS_SIZE), .mark = REACHED};
         scan_roots(&search, memory, (uintptr_t)__builtin_dwarf_cfa());
@@ -172,7 +196,7 @@ __attribute__((noinline)) static void search_from_caller(void)
         NOTE_ONCE("leaks were not checked: other threads still run, or /proc cannot be read\n");
     }
     if (memory)
-        runtime_unmap(memory, size);
+        system_unmap(memory, size);
 }
 
 void leaks_check(void)

@@ -1,8 +1,6 @@
 #include "shadow/lifetimes.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
+#include "shadow/modules.h"
 #include "shadow/runtime.h"
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -15,13 +13,13 @@ static uint64_t mix(uint64_t hash, uint64_t value)
  * generated code is one site. */
 static uint64_t site_identity(uintptr_t site)
 {
-    struct dl_find_object module;
-    if (_dl_find_object((void *)site, &module) != 0)
+    struct module module;
+    if (!module_find(site, &module))
         return 0;
     uint64_t hash = 0;
-    for (const char *name = module.dlfo_link_map->l_name; *name; name++)
+    for (const char *name = module.path; *name; name++)
         hash = *name == '/' ? 0 : mix(hash, *name);
-    return mix(hash, site - module.dlfo_link_map->l_addr);
+    return mix(hash, site - module.bias);
 }
 
 void lifetime_count(uintptr_t allocated_at, uintptr_t freed_at)

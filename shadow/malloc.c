@@ -1,28 +1,46 @@
 /* The C allocator. */
-#include <dlfcn.h>
-#include <errno.h>
-#include <gnu/libc-version.h>
 #include <malloc.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "shadow/allocator.h"
 #include "shadow/checks.h"
+#include "shadow/libc.h"
+#include "shadow/modules.h"
 
-EXPORTED void *replaced_malloc(size_t size) __asm__("malloc");
-EXPORTED void *replaced_calloc(size_t count, size_t size) __asm__("calloc");
-EXPORTED void *replaced_memalign(size_t alignment, size_t size) __asm__("memalign");
-EXPORTED void replaced_free(void *pointer) __asm__("free");
+DECLARE_REPLACED(void *, malloc, size_t size);
+DECLARE_REPLACED(void *, calloc, size_t count, size_t size);
+DECLARE_REPLACED(void *, memalign, size_t alignment, size_t size);
+DECLARE_REPLACED(void, free, void *pointer);
 
 bool malloc_is_ours;
+static bool displaces_libc = true;
+static struct mallinfo (*libc_statistics)(void); /* or NULL */
+
+/* Later would be too late for free(): dlsym() frees its last error, and would come back for ever.
+ */
+void malloc_init(void)
+{
+    functions_resolve(&function_free);
+    displaces_libc = functions_are_libcs(REAL(malloc));
+    libc_statistics = LIBC_HAS(gnu_get_libc_version) ? functions_find("mallinfo") : NULL;
+}
 
 void *malloc_unchecked(const struct request *request)
 {
     if (request->alignment <= 1)
         return request->zeroed ? REAL(calloc)(request->size, 1) : REAL(malloc)(request->size);
-    void *memory = REAL(memalign)(request->alignment, request->size);
-    return memory && request->zeroed ? memset(memory, 0, request->size) : memory;
+    char *memory = REAL(memalign)(request->alignment, request->size);
+    if (memory && request->zeroed)
+        bytes_fill((struct range){(uintptr_t)memory, (uintptr_t)memory + request->size}, 0);
+    return memory;
+}
+
+/* Passes on what `function` got for a request. */
+static void *note_refusal(void *memory, const char *function, size_t count, size_t size,
+                          uintptr_t caller)
+{
+    if (UNLIKELY(!memory) && times(count, size) > MAX_BLOCK_SIZE)
+        report_oversized(&(struct refusal){function, count, size, stack_record(caller)});
+    return memory;
 }
 
 /* What the checked heap cannot hold goes to the displaced allocator, and what that refuses fails.
@@ -33,31 +51,20 @@ void *malloc_request(struct request request)
     return LIKELY(memory) ? memory : malloc_unchecked(&request);
 }
 
-static const struct link_map *module_of(const void *address)
-{
-    struct dl_find_object module;
-    return _dl_find_object((void *)address, &module) == 0 ? module.dlfo_link_map : NULL;
-}
-
-static bool displaces_libc(void)
-{
-    return module_of(REAL(malloc)) == module_of(gnu_get_libc_version());
-}
-
 bool malloc_displaces(const void *function)
 {
-    return !displaces_libc() && module_of(function) == module_of(REAL(malloc));
+    return !displaces_libc && module_holds_both(function, REAL(malloc));
 }
 
 /* Asking takes longer with every free chunk, so a yes is kept. */
 static bool libc_has_allocated(void)
 {
     static bool has_allocated;
-    if (!has_allocated) {
-        struct mallinfo2 libc = mallinfo2();
-        has_allocated = libc.arena + libc.hblkhd;
+    if (!has_allocated && libc_statistics) {
+        struct mallinfo libc = libc_statistics();
+        has_allocated = libc.arena || libc.hblks;
     }
-    return has_allocated;
+    return has_allocated || !libc_statistics;
 }
 
 /* A pointer from outside the arena is no proof of a bug: the displaced allocator may have made it.
@@ -66,8 +73,8 @@ static bool libc_has_allocated(void)
 static void check_foreign(const void *pointer)
 {
     uintptr_t address = pointer_address(pointer);
-    if ((displaces_libc() && (address % MIN_ALIGNMENT || !libc_has_allocated())) ||
-        module_of(pointer) || stack_holds(address))
+    if ((displaces_libc && (address % MIN_ALIGNMENT || !libc_has_allocated())) ||
+        module_find(address, &(struct module){0}) || stack_holds(address))
         report_bad_free(address);
 }
 
@@ -83,13 +90,15 @@ void malloc_release(void *pointer, enum family family, size_t size, uintptr_t ca
 
 REPLACE(void *, malloc, size_t size)
 {
-    return malloc_request((struct request){.size = size, .caller = CALLER});
+    void *memory = malloc_request((struct request){.size = size, .caller = CALLER});
+    return note_refusal(memory, "malloc", 1, size, CALLER);
 }
 
 REPLACE(void *, calloc, size_t count, size_t size)
 {
-    return malloc_request(
+    void *memory = malloc_request(
         (struct request){.size = times(count, size), .zeroed = true, .caller = CALLER});
+    return note_refusal(memory, "calloc", count, size, CALLER);
 }
 
 REPLACE(void, free, void *pointer)
@@ -97,17 +106,17 @@ REPLACE(void, free, void *pointer)
     malloc_release(pointer, FAMILY_MALLOC, UNKNOWN_SIZE, CALLER);
 }
 
-REPLACE(void, cfree, void *pointer)
+INTERPOSE(void, cfree, void *pointer)
 {
     malloc_release(pointer, FAMILY_MALLOC, UNKNOWN_SIZE, CALLER);
 }
 
-REPLACE(void, free_sized, void *pointer, UNUSED size_t size)
+INTERPOSE(void, free_sized, void *pointer, UNUSED size_t size)
 {
     malloc_release(pointer, FAMILY_MALLOC, UNKNOWN_SIZE, CALLER);
 }
 
-REPLACE(void, free_aligned_sized, void *pointer, UNUSED size_t alignment, UNUSED size_t size)
+INTERPOSE(void, free_aligned_sized, void *pointer, UNUSED size_t alignment, UNUSED size_t size)
 {
     malloc_release(pointer, FAMILY_MALLOC, UNKNOWN_SIZE, CALLER);
 }
@@ -138,7 +147,7 @@ static void *resize(void *old, size_t size, uintptr_t caller)
         moved = malloc_request((struct request){.size = size, .caller = caller});
         if (!moved)
             return NULL;
-        memcpy(moved, old, MIN(size, old_size));
+        bytes_copy(moved, old, MIN(size, old_size));
     }
     malloc_release(old, FAMILY_MALLOC, UNKNOWN_SIZE, caller);
     return moved;
@@ -146,38 +155,41 @@ static void *resize(void *old, size_t size, uintptr_t caller)
 
 REPLACE(void *, realloc, void *old, size_t size)
 {
-    return resize(old, size, CALLER);
+    /* A static program may have no way to measure a block. */
+    if (control.is_static && old && !arena_holds(pointer_address(old))) {
+        check_foreign(old);
+        return REAL(realloc)(old, size);
+    }
+    return note_refusal(resize(old, size, CALLER), "realloc", 1, size, CALLER);
 }
 
-REPLACE(void *, reallocarray, void *old, size_t count, size_t size)
+INTERPOSE(void *, reallocarray, void *old, size_t count, size_t size)
 {
-    if (!malloc_is_ours) /* the C library's leads to the program's realloc() */
+    if (!malloc_is_ours && HAS_REAL(reallocarray)) /* which leads to the program's realloc() */
         return REAL(reallocarray)(old, count, size);
-    return resize(old, times(count, size), CALLER);
+    return note_refusal(resize(old, times(count, size), CALLER), "reallocarray", count, size,
+                        CALLER);
 }
 
-/* Like the C library, this rounds an odd alignment up. */
+/* Like the C library, this rounds an odd alignment up. NULL if the original is to be asked. */
 static void *allocate_aligned(size_t alignment, size_t size, uintptr_t caller)
 {
-    if (alignment > SIZE_MAX / 2 + 1) {
-        errno = EINVAL;
-        return NULL;
-    }
     size_t rounded = MIN_ALIGNMENT;
-    while (rounded < alignment)
+    while (rounded && rounded < alignment)
         rounded *= 2;
-    return malloc_request((struct request){.size = size, .alignment = rounded, .caller = caller});
+    struct request request = {.size = size, .alignment = rounded, .caller = caller};
+    return rounded ? heap_allocate(&request) : NULL;
 }
 
-REPLACE(void *, memalign, size_t alignment, size_t size)
-{
-    return allocate_aligned(alignment, size, CALLER);
-}
+#define ALIGNED(name)                                                                            \
+    REPLACE(void *, name, size_t alignment, size_t size)                                         \
+    {                                                                                            \
+        void *memory = allocate_aligned(alignment, size, CALLER) ?: REAL(name)(alignment, size); \
+        return note_refusal(memory, #name, 1, size, CALLER);                                     \
+    }
 
-REPLACE(void *, aligned_alloc, size_t alignment, size_t size)
-{
-    return allocate_aligned(alignment, size, CALLER);
-}
+ALIGNED(memalign)
+ALIGNED(aligned_alloc)
 
 REPLACE(int, posix_memalign, void **result, size_t alignment, size_t size)
 {
@@ -185,19 +197,25 @@ REPLACE(int, posix_memalign, void **result, size_t alignment, size_t size)
         return EINVAL;
     check_write(result, sizeof(*result));
     void *memory = allocate_aligned(alignment, size, CALLER);
-    if (!memory)
-        return ENOMEM;
-    *result = memory;
-    return 0;
+    int error = memory ? 0 : REAL(posix_memalign)(&memory, alignment, size);
+    if (note_refusal(memory, "posix_memalign", 1, size, CALLER))
+        *result = memory;
+    return error;
+}
+
+static size_t page_size(void)
+{
+    return runtime_page_size ?: getauxval(AT_PAGESZ);
 }
 
 REPLACE(void *, valloc, size_t size)
 {
-    return allocate_aligned(getpagesize(), size, CALLER);
+    return allocate_aligned(page_size(), size, CALLER) ?: REAL(valloc)(size);
 }
 
 REPLACE(void *, pvalloc, size_t size)
 {
-    size_t page = getpagesize();
-    return allocate_aligned(page, MAX(size, ALIGN_UP(size ?: 1, page)), CALLER);
+    size_t page = page_size();
+    return allocate_aligned(page, MAX(size, ALIGN_UP(size ?: 1, page)), CALLER)
+               ?: REAL(pvalloc)(size);
 }

@@ -1,8 +1,6 @@
 /* C++'s operators new and delete, under their mangled names. */
-#include <dlfcn.h>
-#include <stdlib.h>
-
 #include "shadow/allocator.h"
+#include "shadow/libc.h"
 #include "shadow/options.h"
 
 /* Every operator takes up to three words, so one type can pass any of them on. */
@@ -35,7 +33,7 @@ static bool program_has_operators(void)
     if (UNLIKELY(answer == UNKNOWN)) {
         bool found = false;
         for (size_t i = 0; i < COUNT_OF(names); i++)
-            found |= !runtime_provides(names[i]);
+            found |= !functions_are_ours(names[i]);
         answer = found ? YES : NO;
         /* Its operators may use malloc(), and be inlined into one side of a pair. */
         options.mismatch &= !found;
@@ -50,21 +48,26 @@ void operators_init(void)
 
 /* The C++ runtime may have come with a plug-in, out of RTLD_NEXT's sight. The operators of
  * a displaced allocator are passed over, as they would take the checker's blocks for their own. */
-static cxx_operator runtime_operator(struct real_function *function)
+static cxx_operator runtime_operator(struct heap_function *function)
 {
     static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};
-    if (!function->address && malloc_displaces(runtime_resolve(function)))
-        function->address = NULL;
-    for (size_t i = 0; i < COUNT_OF(runtimes) && !function->address; i++) {
+    if (function->original)
+        return (cxx_operator)function->original;
+    const char *name = (const char *)function->name;
+    void *address = functions_find(name);
+    if (malloc_displaces(address))
+        address = NULL;
+    for (size_t i = 0; i < COUNT_OF(runtimes) && !address; i++) {
         void *library = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
         if (library)
-            function->address = dlsym(library, function->name);
+            address = dlsym(library, name);
     }
-    return function->address;
+    function->original = (uint64_t)address;
+    return address;
 }
 
 /* When memory runs out, the runtime's operator calls the new-handler, and throws. */
-static void *new_block(struct real_function *real, struct request request, bool may_fail,
+static void *new_block(struct heap_function *real, struct request request, bool may_fail,
                        const uintptr_t words[3])
 {
     if (!program_has_operators()) {
@@ -75,14 +78,14 @@ static void *new_block(struct real_function *real, struct request request, bool 
     cxx_operator next = runtime_operator(real);
     void *memory = next ? next(words[0], words[1], words[2]) : malloc_request(request);
     if (!memory && !may_fail)
-        abort();
+        runtime_abort();
     struct block *block = heap_find(pointer_address(memory));
     if (block)
         block->family = request.family;
     return memory;
 }
 
-static void delete_block(struct real_function *real, enum family family, size_t size,
+static void delete_block(struct heap_function *real, enum family family, size_t size,
                          uintptr_t caller, const uintptr_t words[3])
 {
     cxx_operator next = program_has_operators() ? runtime_operator(real) : NULL;
@@ -93,20 +96,19 @@ static void delete_block(struct real_function *real, enum family family, size_t 
 }
 
 #define NEW(symbol, kind, aligned, may_fail)                                                       \
-    REPLACE(void *, symbol, uintptr_t first, uintptr_t second, uintptr_t third)                    \
+    REPLACE_AS(HEAP_SELDOM, void *, symbol, uintptr_t first, uintptr_t second, uintptr_t third)    \
     {                                                                                              \
-        static struct real_function real = {.name = #symbol};                                      \
         struct request request = {                                                                 \
             .size = first, .alignment = (aligned) ? second : 0, .family = kind, .caller = CALLER}; \
-        return new_block(&real, request, may_fail, (uintptr_t[]){first, second, third});           \
+        return new_block(&function_##symbol, request, may_fail,                                    \
+                         (uintptr_t[]){first, second, third});                                     \
     }
 
-#define DELETE(symbol, kind, sized)                                           \
-    REPLACE(void, symbol, uintptr_t first, uintptr_t second, uintptr_t third) \
-    {                                                                         \
-        static struct real_function real = {.name = #symbol};                 \
-        delete_block(&real, kind, (sized) ? second : UNKNOWN_SIZE, CALLER,    \
-                     (uintptr_t[]){first, second, third});                    \
+#define DELETE(symbol, kind, sized)                                                           \
+    REPLACE_AS(HEAP_SELDOM, void, symbol, uintptr_t first, uintptr_t second, uintptr_t third) \
+    {                                                                                         \
+        delete_block(&function_##symbol, kind, (sized) ? second : UNKNOWN_SIZE, CALLER,       \
+                     (uintptr_t[]){first, second, third});                                    \
     }
 
 #define OPERATORS(new, delete, kind)                          \

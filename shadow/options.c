@@ -1,10 +1,8 @@
 #include "shadow/options.h"
 
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
+#include "shadow/bytes.h"
 #include "shadow/runtime.h"
+#include "shadow/system.h"
 
 #define SEPARATORS ",\r\n"
 #define BLANKS " \t"
@@ -15,7 +13,8 @@ enum {
     EXIT_BAD_OPTION = 125,
 };
 
-struct heap_settings options = {.symbolize = 1, .mismatch = 1, .budget = 1 << 20, .live = 1 << 16};
+struct heap_settings options = {
+    .symbolize = 1, .mismatch = 1, .overlap = 1, .budget = 1 << 20, .live = 1 << 16};
 
 static const struct setting {
     const char *name;
@@ -27,6 +26,9 @@ static const struct setting {
     {"symbolize", &options.symbolize, "0|1"},
     {"leaks", &options.leaks, "0|1"},
     {"mismatch", &options.mismatch, "0|1"},
+    {"overlap", &options.overlap, "0|1"},
+    {"oversized", &options.oversized, "used|all|0"},
+    {"private", &options.has_private, "0|1"},
     {"exact", &options.exact, "0|1"},
     {"budget", &options.budget, NULL},
     {"live", &options.live, NULL},
@@ -37,25 +39,38 @@ struct word {
     size_t length;
 };
 
+static bool is_among(char character, const char *set)
+{
+    return bytes_before(set, character, bytes_length(set)) < bytes_length(set);
+}
+
+static size_t length_before(const char *text, const char *set)
+{
+    size_t length = 0;
+    while (text[length] && !is_among(text[length], set))
+        length++;
+    return length;
+}
+
 static struct word trimmed(const char *start, const char *end)
 {
-    while (start < end && strchr(BLANKS, *start))
+    while (start < end && is_among(*start, BLANKS))
         start++;
-    while (start < end && strchr(BLANKS, end[-1]))
+    while (start < end && is_among(end[-1], BLANKS))
         end--;
     return (struct word){start, end - start};
 }
 
 static bool is_word(struct word word, const char *text, size_t length)
 {
-    return word.length == length && memcmp(word.text, text, length) == 0;
+    return word.length == length && bytes_in_common(word.text, text, length) == length;
 }
 
 static bool set_choice(const struct setting *setting, struct word value)
 {
     const char *choice = setting->choices;
     for (size_t index = 0; *choice; index++) {
-        size_t length = strcspn(choice, "|");
+        size_t length = length_before(choice, "|");
         if (is_word(value, choice, length)) {
             *setting->value = index;
             return true;
@@ -68,8 +83,9 @@ static bool set_choice(const struct setting *setting, struct word value)
 
 static bool set_count(const struct setting *setting, struct word value)
 {
-    char *end;
-    size_t count = strtoul(value.text, &end, strncasecmp(value.text, "0x", 2) == 0 ? 16 : 10);
+    bool is_hex = bytes_start_with(value.text, "0x") || bytes_start_with(value.text, "0X");
+    const char *end = value.text + (is_hex ? 2 : bytes_start_with(value.text, "+"));
+    size_t count = bytes_number(&end, is_hex ? 16 : 10);
     if (end != value.text + value.length || count < MIN_COUNT || count > MAX_COUNT) {
         say("hwcov-heap: %s takes a number from %d to %d\n", setting->name, MIN_COUNT, MAX_COUNT);
         return false;
@@ -80,17 +96,17 @@ static bool set_count(const struct setting *setting, struct word value)
 
 static bool set_option(struct word item)
 {
-    const char *equals = memchr(item.text, '=', item.length);
-    if (!equals)
+    const char *equals = item.text + bytes_before(item.text, '=', item.length);
+    if (equals == item.text + item.length)
         return false;
     struct word name = trimmed(item.text, equals);
     struct word value = trimmed(equals + 1, item.text + item.length);
-    if (is_word(name, "log", strlen("log")) && value.length < sizeof(options.log)) {
-        *(char *)mempcpy(options.log, value.text, value.length) = '\0';
+    if (is_word(name, "log", bytes_length("log")) && value.length < sizeof(options.log)) {
+        *(char *)bytes_copy(options.log, value.text, value.length) = '\0';
         return true;
     }
     for (const struct setting *each = settings; each < settings + COUNT_OF(settings); each++)
-        if (is_word(name, each->name, strlen(each->name)))
+        if (is_word(name, each->name, bytes_length(each->name)))
             return each->choices ? set_choice(each, value) : set_count(each, value);
     return false;
 }
@@ -98,13 +114,14 @@ static bool set_option(struct word item)
 void options_parse(const char *text)
 {
     while (text && *text) {
-        const char *end = text + strcspn(text, SEPARATORS);
+        const char *end = text + length_before(text, SEPARATORS);
         struct word item = trimmed(text, end);
         if (item.length && !set_option(item)) {
             say("hwcov-heap: bad setting '%.*s' in " HEAP_OPTIONS_VARIABLE "; write NAME=VALUE,... "
-                "with guards, stacks, symbolize, leaks, mismatch, exact, budget, live or log\n",
+                "with guards, stacks, symbolize, leaks, mismatch, overlap, oversized, exact, "
+                "budget, live or log\n",
                 (int)item.length, item.text);
-            _exit(EXIT_BAD_OPTION);
+            sys(SYS_exit_group, EXIT_BAD_OPTION);
         }
         text = end + (*end != '\0');
     }

@@ -16,13 +16,22 @@ enum stack_kind {
     STACKS_SITES,
 };
 
+/* When a request above MAX_BLOCK_SIZE is a finding. */
+enum oversized_rule {
+    OVERSIZED_IF_USED, /* once the program uses the NULL that it got */
+    OVERSIZED_ALWAYS,
+    OVERSIZED_NEVER,
+};
+
 /* All numbers are of one type, so that one table can set them. */
 struct heap_settings {
     size_t guards; /* enum guard_kind */
     size_t stacks; /* enum stack_kind */
-    size_t symbolize, leaks, mismatch, exact;
-    size_t budget; /* granules handed out before an address is used again */
-    size_t live;   /* small blocks that may have pages of their own at one time */
+    size_t symbolize, leaks, mismatch, overlap, exact;
+    size_t oversized;   /* enum oversized_rule */
+    size_t has_private; /* hwcov redirects a private allocator, so malloc() need not be ours */
+    size_t budget;      /* granules handed out before an address is used again */
+    size_t live;        /* small blocks that may have pages of their own at one time */
     char log[PATH_MAX];
 };
 

@@ -3,13 +3,8 @@
  * A program that links one may give any block to either kind of call. The checker has taken over
  * malloc(), so each call that takes a block comes here first, and only the allocator's own blocks
  * go on to it. malloc.c does the same for the other direction. */
-#include <dlfcn.h>
-#include <errno.h>
-#include <link.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "shadow/allocator.h"
+#include "shadow/libc.h"
 
 /* jemalloc's flags, as its manual lays them out. */
 enum {
@@ -37,6 +32,8 @@ struct call {
 static void *find_in_plugins(const char *name)
 {
     void *found = NULL;
+    if (!LIBC_HAS(_r_debug))
+        return NULL;
     for (const struct link_map *map = _r_debug.r_map->l_next; map && !found; map = map->l_next) {
         void *library = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
         void *address = library ? dlsym(library, name) : NULL;
@@ -52,7 +49,7 @@ static any_call real_call(const struct call *call)
 {
     struct optional_function *function = call->function;
     if (!__atomic_load_n(&function->is_looked_up, __ATOMIC_ACQUIRE)) {
-        function->address = dlsym(RTLD_NEXT, function->name) ?: find_in_plugins(function->name);
+        function->address = functions_find(function->name) ?: find_in_plugins(function->name);
         __atomic_store_n(&function->is_looked_up, true, __ATOMIC_RELEASE);
     }
     return (any_call)function->address;
@@ -111,7 +108,9 @@ static uintptr_t copy_out(uintptr_t block)
 {
     size_t size = heap_block_to_free((void *)block)->size;
     void *copy = malloc_unchecked(&(struct request){.size = size, .zeroed = true});
-    return copy ? (uintptr_t)memcpy(copy, (void *)block, size) : 0;
+    if (copy)
+        bytes_copy(copy, (void *)block, size);
+    return (uintptr_t)copy;
 }
 
 /* Resizing comes in many forms, with heaps, offsets and zeroing. The allocator is given a copy of
@@ -128,7 +127,7 @@ static uintptr_t hand_over(const struct call *call, size_t position)
     with_copy.words[position] = copy;
     uintptr_t moved = pass_on(&with_copy);
     /* The reallocf() forms free the block even if they fail. */
-    if (moved || strstr(call->function->name, "reallocf"))
+    if (moved || bytes_search(call->function->name, "reallocf"))
         release(old, call->caller);
     else
         release(copy, call->caller);
@@ -191,7 +190,7 @@ static uintptr_t resize_x(const struct call *call)
     size_t old_size = heap_block_to_free((void *)old)->size;
     void *moved = allocate_with_flags(call, size, call->words[2]);
     if (moved) {
-        memcpy(moved, (void *)old, MIN(size, old_size));
+        bytes_copy(moved, (void *)old, MIN(size, old_size));
         release(old, call->caller);
     }
     return (uintptr_t)moved;
@@ -205,12 +204,12 @@ static uintptr_t predict_size(const struct call *call)
     return call->words[0];
 }
 
-#define CALL(symbol, handler)                                                                   \
-    REPLACE(uintptr_t, symbol, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, \
-            uintptr_t f)                                                                        \
-    {                                                                                           \
-        static struct optional_function real = {.name = #symbol};                               \
-        return handler(&(struct call){&real, {a, b, c, d, e, f}, CALLER});                      \
+#define CALL(symbol, handler)                                                                      \
+    REPLACE_AS(HEAP_SELDOM, uintptr_t, symbol, uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, \
+               uintptr_t e, uintptr_t f)                                                           \
+    {                                                                                              \
+        static struct optional_function real = {.name = #symbol};                                  \
+        return handler(&(struct call){&real, {a, b, c, d, e, f}, CALLER});                         \
     }
 
 CALL(mallocx, allocate_x)

@@ -12,9 +12,9 @@ enum {
 
 struct chunk {
     struct size_class *class;
-    uintptr_t cells;
-    size_t used, capacity;
-    struct block records[];
+    struct block *records;
+    size_t used;
+    struct heap_cells cells;
 };
 
 static struct size_class {
@@ -34,20 +34,31 @@ static struct chunk *chunk_of(const struct block *block)
 struct range packed_extent(const struct block *block)
 {
     const struct chunk *chunk = chunk_of(block);
-    uintptr_t cell = chunk->cells + (block - chunk->records) * chunk->class->cell_size;
-    return (struct range){cell, cell + chunk->class->cell_size};
+    uintptr_t cell = chunk->cells.start + (block - chunk->records) * chunk->cells.size;
+    return (struct range){cell, cell + chunk->cells.size};
+}
+
+static struct heap_bounds *bounds_of(const struct block *block)
+{
+    struct chunk *chunk = chunk_of(block);
+    return &chunk->cells.bounds[block - chunk->records];
 }
 
 static struct block *new_cell(struct size_class *class)
 {
     struct chunk *chunk = class->newest;
-    if (!chunk || chunk->used == chunk->capacity) {
-        chunk = arena_allocate_chunk(CHUNK_SIZE);
+    if (!chunk || chunk->used == chunk->cells.count) {
+        chunk = arena_allocate_chunk(CHUNK_SIZE, offsetof(struct chunk, cells));
         if (!chunk)
             return NULL;
         chunk->class = class;
-        chunk->capacity = (CHUNK_SIZE - 2 * RECORD_GAP) / (class->cell_size + sizeof(struct block));
-        chunk->cells = (uintptr_t)&chunk->records[chunk->capacity] + RECORD_GAP;
+        size_t count = (CHUNK_SIZE - 2 * RECORD_GAP) /
+                       (class->cell_size + sizeof(struct block) + sizeof(struct heap_bounds));
+        chunk->records =
+            (struct block *)ALIGN_UP((uintptr_t)&chunk->cells.bounds[count], sizeof(struct block));
+        chunk->cells.start = (uintptr_t)&chunk->records[count] + RECORD_GAP;
+        chunk->cells.size = class->cell_size;
+        chunk->cells.count = count;
         class->newest = chunk;
     }
     return &chunk->records[chunk->used++];
@@ -56,7 +67,7 @@ static struct block *new_cell(struct size_class *class)
 static void check_freed(const struct block *block)
 {
     uintptr_t changed =
-        find_changed_byte((struct range){block->start, block_end(block)}, FREED_BYTE);
+        bytes_find_other((struct range){block->start, block_end(block)}, FREED_BYTE);
     if (changed)
         report_late_write(changed);
 }
@@ -79,23 +90,27 @@ struct block *packed_allocate(size_t size, size_t alignment)
         if (++class == classes + COUNT_OF(classes))
             return NULL;
     struct block *block = class->freed.bytes > QUARANTINE ? oldest_freed(class) : new_cell(class);
-    if (block)
-        *block = (struct block){.start = ALIGN_UP(packed_extent(block).start + SLACK, alignment),
-                                .size = size};
+    if (!block)
+        return NULL;
+    *block = (struct block){.start = ALIGN_UP(packed_extent(block).start + SLACK, alignment),
+                            .size = size};
+    *bounds_of(block) = (struct heap_bounds){block->start, block_end(block)};
     return block;
 }
 
 void packed_free(struct block *block)
 {
     struct size_class *class = chunk_of(block)->class;
-    fill_unchecked((struct range){block->start, block_end(block)}, FREED_BYTE);
+    *bounds_of(block) = (struct heap_bounds){0, 0};
+    arena_forget_bounds((struct range){block->start, block_end(block) + HEAP_MAX_REACH});
+    bytes_fill((struct range){block->start, block_end(block)}, FREED_BYTE);
     block_enqueue(&class->freed, block, class->cell_size);
 }
 
 struct block *packed_find(const struct block *run, uintptr_t address)
 {
     struct chunk *chunk = (struct chunk *)run->start;
-    size_t index = (address - chunk->cells) / chunk->class->cell_size;
+    size_t index = (address - chunk->cells.start) / chunk->cells.size;
     return index < chunk->used ? &chunk->records[index] : NULL;
 }
 

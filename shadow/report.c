@@ -1,20 +1,17 @@
 #include "shadow/report.h"
 
 #include <signal.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <unistd.h>
+#include <sys/time.h>
 
 #include "arch/fault.h"
 #include "shadow/heap.h"
 #include "shadow/options.h"
 #include "shadow/symbols.h"
+#include "shadow/system.h"
 
 #define RULE "=================================================================\n"
 
 enum {
-    REPORT_STACK_SIZE = 8 * MIB, /* libdw needs far more than a signal stack has */
     PATIENCE_SECONDS = 60,
     MAX_LEAKS_SHOWN = 100,
 };
@@ -29,52 +26,49 @@ static struct {
     enum family freed_with;
     const struct leak *leaks;
     size_t leak_count;
+    struct range to, from; /* of an overlapping copy */
     struct fault_state state;
 } extra;
 
 static bool under_way;
-static __thread bool reporting;
+
+/* The last allocation that was refused for its size. */
+static struct refusal refused;
 
 bool report_under_way(void)
 {
     return under_way;
 }
 
-static void set_handler(int number, void (*handler)(int))
+static int process_id(void)
 {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    sigaction(number, &(struct sigaction){.sa_handler = handler}, NULL);
-    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    return (int)sys(SYS_getpid);
 }
 
-NORETURN static void die(void)
+static const char *kind_name(void)
 {
-    /* The limit 1, unlike 0, also keeps a core from being piped to a crash handler. */
-    if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) != 0)
-        prctl(PR_SET_DUMPABLE, 0);
-    set_handler(SIGABRT, SIG_DFL);
-    raise(SIGABRT);
-    _exit(128 + SIGABRT); /* the first process of a container is immune */
+    static char name[HEAP_KIND_SIZE];
+    heap_finding_name(finding, name);
+    return name;
 }
 
-NORETURN static void give_up(UNUSED int number)
+NORETURN static void give_up(void)
 {
     say("\nhwcov-heap: this report could not be finished\nSUMMARY: AddressSanitizer: %s\n",
-        heap_kind_name(finding->kind));
-    die();
+        kind_name());
+    runtime_abort();
 }
 
-void report_cut_short(void)
+/* The thread that reports has faulted. Any other waits for the lock. */
+static void on_second_fault(UNUSED int number)
 {
-    if (reporting)
-        give_up(0);
+    runtime_lock();
+    give_up();
 }
 
 static void on_alarm(UNUSED int number)
 {
-    die(); /* not say(): this may be another thread, which would wait for the lock */
+    runtime_abort(); /* not say(): this may be another thread, which would wait for the lock */
 }
 
 static void note_block(const struct block *block)
@@ -90,21 +84,22 @@ static void note_block(const struct block *block)
 /* The lock is never given back, so other threads stop at their next allocation or finding. */
 static void begin(enum heap_kind kind, uintptr_t address, const ucontext_t *signal_context)
 {
-    report_cut_short();
     runtime_lock();
-    under_way = reporting = true;
+    if (under_way)
+        give_up();
+    under_way = true;
     const struct block *block = heap_find(address);
     if (block && block->state != BLOCK_UNUSED)
         note_block(block);
     finding->kind = kind;
     finding->address = address;
-    set_handler(SIGSEGV, SIG_DFL); /* ours stays, and is now unblocked */
-    set_handler(SIGPIPE, SIG_IGN);
-    set_handler(SIGALRM, on_alarm);
-    alarm(PATIENCE_SECONDS);
+    system_handle(SIGSEGV, on_second_fault);
+    system_handle(SIGPIPE, SIG_IGN);
+    system_handle(SIGALRM, on_alarm);
+    sys(SYS_setitimer, ITIMER_REAL, &(struct itimerval){.it_value.tv_sec = PATIENCE_SECONDS});
 
     static ucontext_t here;
-    getcontext(&here);
+    fault_capture(&here);
     fault_read_state(signal_context ?: &here, &extra.state);
     stack_capture(&finding->stack, signal_context);
     if (!finding->stack.depth)
@@ -113,21 +108,10 @@ static void begin(enum heap_kind kind, uintptr_t address, const ucontext_t *sign
 
 NORETURN static void finish(void (*print)(void))
 {
-    static ucontext_t roomy;
     say(RULE);
-    void *stack = options.symbolize ? runtime_map(REPORT_STACK_SIZE, PROT_READ | PROT_WRITE) : NULL;
-    if (stack && getcontext(&roomy) == 0) {
-        static ucontext_t back;
-        roomy.uc_stack = (stack_t){.ss_sp = stack, .ss_size = REPORT_STACK_SIZE};
-        roomy.uc_link = &back;
-        makecontext(&roomy, print, 0);
-        swapcontext(&back, &roomy);
-    } else {
-        options.symbolize = false;
-        print();
-    }
-    say("==%d==ABORTING\n", getpid());
-    die();
+    symbols_call(print);
+    say("==%d==ABORTING\n", process_id());
+    runtime_abort();
 }
 
 static void print_block(void)
@@ -155,25 +139,26 @@ static void print_details(void)
 {
     const struct fault_state *state = &extra.state;
     symbols_print_stack(&finding->stack);
-    print_block();
-    say("==%d==Register values:\n", getpid());
+    if (finding->address)
+        print_block();
+    say("==%d==Register values:\n", process_id());
     for (size_t i = 0; i < state->register_count; i++)
         say("%3s = 0x%016lx%s", state->registers[i].name, state->registers[i].value,
             i % 4 == 3 || i + 1 == state->register_count ? "\n" : "  ");
-    say("SUMMARY: AddressSanitizer: %s ", heap_kind_name(finding->kind));
+    say("SUMMARY: AddressSanitizer: %s ", kind_name());
     symbols_print_summary(&finding->stack);
 }
 
 static void print_headline(const char *words)
 {
-    say("==%d==ERROR: AddressSanitizer: %s", getpid(), words);
+    say("==%d==ERROR: AddressSanitizer: %s", process_id(), words);
 }
 
 static void print_access(void)
 {
-    if (extra.from_guard && options.symbolize)
-        finding->size = fault_access_size(extra.state.pc);
-    print_headline(heap_kind_name(finding->kind));
+    if (extra.from_guard)
+        finding->size = symbols_access_size(extra.state.pc);
+    print_headline(kind_name());
     say(" on address %#lx at pc %#lx bp 0x%lx sp %#lx\n", finding->address,
         finding->stack.frames[0], extra.state.frame_pointer, extra.state.sp);
     say("%s of size %zu at %#lx thread T%u\n", finding->writes ? "WRITE" : "READ", finding->size,
@@ -193,9 +178,62 @@ NORETURN static void finish_access(size_t size, enum access access)
     finish(print_access);
 }
 
+static void print_hint(const char *setting)
+{
+    say("==%d==HINT: if you don't care about these errors you may set " HEAP_OPTIONS_VARIABLE
+        "=%s=0\n",
+        process_id(), setting);
+}
+
+static void name_function(const char *function)
+{
+    bytes_copy(finding->function, function,
+               bytes_before(function, 0, sizeof(finding->function) - 1));
+}
+
+static void print_refusal(void)
+{
+    if (finding->kind == HEAP_COUNT_OVERFLOW) {
+        print_headline(refused.function);
+        say(" parameters overflow: count * size (%zd * %zd) cannot be represented in type size_t",
+            refused.count, refused.size);
+    } else {
+        print_headline("requested allocation size ");
+        say("%#zx exceeds maximum supported size of %#zx", finding->size, MAX_BLOCK_SIZE);
+    }
+    say(" (thread T%u)\n", runtime_thread());
+    print_details();
+    if (extra.from_guard)
+        say("The program went on to use the null pointer, at pc %#lx.\n", extra.state.pc);
+    print_hint("oversized");
+}
+
+NORETURN static void report_refusal(const ucontext_t *context)
+{
+    size_t size;
+    bool overflows = __builtin_mul_overflow(refused.count, refused.size, &size);
+    begin(overflows ? HEAP_COUNT_OVERFLOW : HEAP_OVERSIZED, 0, context);
+    name_function(overflows ? refused.function : "");
+    finding->size = size;
+    extra.from_guard = context;
+    if (context)
+        stack_load(refused.stack, &finding->stack);
+    finish(print_refusal);
+}
+
+void report_oversized(const struct refusal *refusal)
+{
+    runtime_lock();
+    refused = *refusal;
+    control.has_refused = options.oversized != OVERSIZED_NEVER;
+    if (options.oversized == OVERSIZED_ALWAYS)
+        report_refusal(NULL);
+    runtime_unlock();
+}
+
 static void print_negative_size(void)
 {
-    print_headline(heap_kind_name(finding->kind));
+    print_headline(kind_name());
     say(": (size=%zd)\n", finding->size);
     print_details();
 }
@@ -218,14 +256,45 @@ void report_range(const void *pointer, size_t size, enum access access)
     finish_access(size, access);
 }
 
-void report_instruction(const ucontext_t *context, uintptr_t address, size_t size,
-                        enum access access)
+/* `size` is 0 if it was a guard that stopped it: then the context tells the size and the kind of
+ * access. */
+NORETURN static void report_instruction(const ucontext_t *context, uintptr_t address, size_t size,
+                                        enum access access)
 {
     begin(HEAP_OVERFLOW, first_bad_byte(address), context);
     extra.from_guard = !size;
     if (extra.from_guard)
         access = extra.state.write ? ACCESS_WRITE : ACCESS_READ;
     finish_access(size, access);
+}
+
+void report_fault(UNUSED int number, siginfo_t *info, void *context)
+{
+    uintptr_t address = pointer_address(info->si_addr);
+    if (info->si_code == HEAP_BAD_READ || info->si_code == HEAP_BAD_WRITE)
+        report_instruction(context, address, control.bad_size,
+                           info->si_code == HEAP_BAD_WRITE ? ACCESS_WRITE : ACCESS_READ);
+    if (!arena_holds(address))
+        report_refusal(context);
+    report_instruction(context, address, 0, ACCESS_READ);
+}
+
+static void print_overlap(void)
+{
+    print_headline(kind_name());
+    say(": memory ranges [%#lx,%#lx) and [%#lx, %#lx) overlap\n", extra.to.start, extra.to.end,
+        extra.from.start, extra.from.end);
+    print_details();
+    print_hint("overlap");
+}
+
+void report_overlap(const char *function, struct range to, struct range from)
+{
+    begin(HEAP_OVERLAP, to.start, NULL);
+    name_function(function);
+    extra.to = to;
+    extra.from = from;
+    finish(print_overlap);
 }
 
 void report_late_write(uintptr_t address)
@@ -261,22 +330,15 @@ void report_bad_free(uintptr_t address)
     finish(print_bad_free);
 }
 
-static void print_mismatch_hint(void)
-{
-    say("==%d==HINT: if you don't care about these errors you may set " HEAP_OPTIONS_VARIABLE
-        "=mismatch=0\n",
-        getpid());
-}
-
 static void print_mismatch(void)
 {
     static const char *const allocators[] = {"malloc", "operator new", "operator new []"};
     static const char *const releasers[] = {"free", "operator delete", "operator delete []"};
-    print_headline(heap_kind_name(finding->kind));
+    print_headline(kind_name());
     say(" (%s vs %s) on %#lx\n", allocators[extra.block.family], releasers[extra.freed_with],
         finding->address);
     print_details();
-    print_mismatch_hint();
+    print_hint("mismatch");
 }
 
 void report_mismatch(const struct block *block, enum family freed_with)
@@ -288,12 +350,12 @@ void report_mismatch(const struct block *block, enum family freed_with)
 
 static void print_wrong_size(void)
 {
-    print_headline(heap_kind_name(finding->kind));
+    print_headline(kind_name());
     say(" on %#lx in thread T%u:\n  object passed to delete has wrong type:\n"
         "  size of the allocated type:   %zu bytes;\n  size of the deallocated type: %zu bytes.\n",
         finding->address, runtime_thread(), extra.block.size, finding->size);
     print_details();
-    print_mismatch_hint();
+    print_hint("mismatch");
 }
 
 void report_wrong_size(const struct block *block, size_t size)
@@ -306,7 +368,7 @@ void report_wrong_size(const struct block *block, size_t size)
 static void print_leaks(void)
 {
     size_t bytes = 0, count = 0;
-    say("==%d==ERROR: LeakSanitizer: detected memory leaks\n\n", getpid());
+    say("==%d==ERROR: LeakSanitizer: detected memory leaks\n\n", process_id());
     for (size_t i = 0; i < extra.leak_count; i++) {
         const struct leak *leak = &extra.leaks[i];
         bytes += leak->bytes;

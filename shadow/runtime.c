@@ -1,103 +1,96 @@
 #include "shadow/runtime.h"
-#include "abi/own_calls.h"
 
-#include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <gnu/libc-version.h>
-#include <link.h>
 #include <linux/futex.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 
-#include "shadow/options.h"
+#include "shadow/system.h"
 
 enum {
-    UNLOCKED,
-    LOCKED,
-    CONTENDED
+    THREAD_SLOTS = 1 << 12
 };
 
-EXPORTED struct heap_control control = {.version = HEAP_CONTROL_VERSION};
+size_t runtime_page_size;
+bool runtime_has_thread_pointer = true;
 
-/* From the linker. */
-extern struct real_function __start_hwcov_real[] __attribute__((visibility("hidden")));
-extern struct real_function __stop_hwcov_real[] __attribute__((visibility("hidden")));
-extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+/* The owner goes in with the one step that takes the lock, so that a signal handler can tell. */
+static struct {
+    uintptr_t owner;
+    unsigned nested;
+    int is_awaited;
+} lock;
 
-static int lock;
-static __thread unsigned lock_depth;
+static uintptr_t threads[THREAD_SLOTS];
+static uint32_t thread_count;
 
-void *runtime_resolve(struct real_function *function)
+/* It stays the same in a forked child, unlike the thread's id. */
+static uintptr_t this_thread(void)
 {
-    int saved = errno;
-    function->address = dlsym(RTLD_NEXT, function->name);
-    if (!function->address)
-        dlerror(); /* the program must not find our failure there */
-    errno = saved;
-    return function->address;
+    return LIKELY(runtime_has_thread_pointer) ? fault_thread_pointer() : (uintptr_t)sys(SYS_gettid);
 }
 
-/* A failed look-up would allocate its message. Only the __isoc23 functions may be missing. */
-static bool exists(const char *name)
+static bool try_lock(uintptr_t self)
 {
-    const char *version = gnu_get_libc_version();
-    if (version[0] > '2' || (version[2] - '0') * 10 + (version[3] - '0') >= 38)
-        return true;
-    const char *prefix = "__isoc23";
-    while (*prefix && *prefix == *name++)
-        prefix++;
-    return *prefix;
+    uintptr_t nobody = 0;
+    return __atomic_compare_exchange_n(&lock.owner, &nobody, self, false, __ATOMIC_SEQ_CST,
+                                       __ATOMIC_SEQ_CST);
 }
 
-void runtime_resolve_all(void)
-{
-    for (struct real_function *each = __start_hwcov_real; each != __stop_hwcov_real; each++)
-        if (!each->address && exists(each->name))
-            runtime_resolve(each);
-}
-
-static void futex(int operation, int value)
-{
-    int saved = errno;
-    syscall(SYS_futex, &lock, operation, value, NULL);
-    errno = saved;
-}
-
-/* A pthread mutex that nests would record its owner's id, which changes in a forked child. */
 void runtime_lock(void)
 {
-    int expected = UNLOCKED;
-    if (lock_depth++ || __atomic_compare_exchange_n(&lock, &expected, LOCKED, false,
-                                                    __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+    uintptr_t self = this_thread();
+    if (__atomic_load_n(&lock.owner, __ATOMIC_RELAXED) == self) {
+        lock.nested++;
         return;
-    while (__atomic_exchange_n(&lock, CONTENDED, __ATOMIC_ACQUIRE) != UNLOCKED)
-        futex(FUTEX_WAIT_PRIVATE, CONTENDED);
+    }
+    if (LIKELY(try_lock(self)))
+        return;
+    for (;;) {
+        __atomic_store_n(&lock.is_awaited, true, __ATOMIC_SEQ_CST);
+        if (try_lock(self))
+            break;
+        sys(SYS_futex, &lock.is_awaited, FUTEX_WAIT_PRIVATE, true);
+    }
+    /* Others may sleep still, and the one who woke this thread has taken the mark away. */
+    __atomic_store_n(&lock.is_awaited, true, __ATOMIC_SEQ_CST);
 }
 
 void runtime_unlock(void)
 {
-    if (lock_depth == 1 && __atomic_exchange_n(&lock, UNLOCKED, __ATOMIC_RELEASE) == CONTENDED)
-        futex(FUTEX_WAKE_PRIVATE, 1);
-    lock_depth--;
+    if (lock.nested) {
+        lock.nested--;
+        return;
+    }
+    __atomic_store_n(&lock.owner, 0, __ATOMIC_SEQ_CST);
+    if (__atomic_load_n(&lock.is_awaited, __ATOMIC_SEQ_CST) &&
+        __atomic_exchange_n(&lock.is_awaited, false, __ATOMIC_SEQ_CST))
+        sys(SYS_futex, &lock.is_awaited, FUTEX_WAKE_PRIVATE, 1);
 }
 
 bool runtime_holds_lock(void)
 {
-    return lock_depth > 0;
+    uintptr_t owner = __atomic_load_n(&lock.owner, __ATOMIC_RELAXED);
+    return owner && owner == this_thread();
+}
+
+void runtime_use_thread_pointer(void)
+{
+    runtime_has_thread_pointer = true;
+    thread_count = threads[0] = 0;
 }
 
 uint32_t runtime_thread(void)
 {
-    static uint32_t seen;
-    static __thread uint32_t ordinal;
-    if (UNLIKELY(!ordinal))
-        ordinal = __atomic_add_fetch(&seen, 1, __ATOMIC_RELAXED);
-    return ordinal - 1;
+    static uint32_t last;
+    if (UNLIKELY(threads[last] != lock.owner)) {
+        for (last = 0; last < thread_count && threads[last] != lock.owner;)
+            last++;
+        /* Further threads share the last number. */
+        last = MIN(last, THREAD_SLOTS - 1);
+        threads[last] = lock.owner;
+        thread_count = MAX(thread_count, last + 1);
+    }
+    return last;
 }
 
 /* The library's code lies between its header and its data. */
@@ -106,73 +99,14 @@ bool runtime_owns_code(uintptr_t pc)
     return pc >= (uintptr_t)__ehdr_start && pc < (uintptr_t)&lock;
 }
 
-static bool is_first_library(void)
+void runtime_abort(void)
 {
-    const struct link_map *map = _r_debug.r_map->l_next;
-    if (map->l_addr == getauxval(AT_SYSINFO_EHDR)) /* the vDSO */
-        map = map->l_next;
-    return map->l_addr == (uintptr_t)__ehdr_start;
-}
-
-/* A program at a fixed address that takes a function's address exports a stub for it. That is no
- * definition, and leads to the first library that has one. */
-bool runtime_provides(const char *function)
-{
-    void *address = dlsym(RTLD_DEFAULT, function);
-    if (runtime_owns_code((uintptr_t)address))
-        return true;
-    Dl_info module;
-    const Elf64_Sym *symbol = NULL;
-    return dladdr1(address, &module, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
-           symbol->st_shndx == SHN_UNDEF && is_first_library();
-}
-
-void *runtime_map(size_t size, int protection)
-{
-    void *memory = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    __atomic_fetch_add(&control.mapped_size, size, __ATOMIC_RELAXED);
-    return memory;
-}
-
-void runtime_unmap(void *memory, size_t size)
-{
-    munmap(memory, size);
-    __atomic_fetch_sub(&control.mapped_size, size, __ATOMIC_RELAXED);
-}
-
-/* Files are handled by system call, since open(), read() and write() may cancel the thread. */
-void runtime_read_file(const char *path, char *text, size_t size)
-{
-    long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    long length = fd < 0 ? 0 : syscall(SYS_read, fd, text, size - 1);
-    text[MAX(length, 0)] = '\0';
-    if (fd >= 0)
-        syscall(SYS_close, fd);
-}
-
-void say(const char *pattern, ...)
-{
-    static char line[4096];
-    int saved = errno;
-    runtime_lock();
-    va_list arguments;
-    va_start(arguments, pattern);
-    size_t length = vsnprintf(line, sizeof(line), pattern, arguments);
-    va_end(arguments);
-    if (length >= sizeof(line)) {
-        length = sizeof(line);
-        line[length - 1] = '\n';
-    }
-    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
-    /* The mark keeps the log out of the run's private files. */
-    long log = options.log[0]
-                   ? syscall(SYS_openat, AT_FDCWD, options.log, flags, 0600, 0, OWN_CALL_ARGUMENT)
-                   : -1;
-    syscall(SYS_write, log < 0 ? STDERR_FILENO : log, line, length);
-    if (log >= 0)
-        syscall(SYS_close, log);
-    runtime_unlock();
-    errno = saved;
+    /* The limit 1, unlike 0, also keeps a core from being piped to a crash handler. */
+    const struct rlimit tiny = {1, 1};
+    if (sys(SYS_prlimit64, 0, RLIMIT_CORE, &tiny) != 0)
+        sys(SYS_prctl, PR_SET_DUMPABLE, 0);
+    system_handle(SIGABRT, SIG_DFL);
+    sys(SYS_tgkill, sys(SYS_getpid), sys(SYS_gettid), SIGABRT);
+    for (;;) /* the first process of a container is immune */
+        sys(SYS_exit_group, 128 + SIGABRT);
 }

@@ -1,10 +1,10 @@
 #include "shadow/signals.h"
 
-#include <errno.h>
 #include <signal.h>
 
-#include "arch/fault.h"
+#include "shadow/functions.h"
 #include "shadow/heap.h"
+#include "shadow/system.h"
 
 typedef void (*plain_handler)(int);
 
@@ -14,22 +14,30 @@ static bool installed;
 
 static void on_fault(int number, siginfo_t *info, void *context);
 
+/* Both C libraries keep a mask as the kernel does. */
+static void remove_segv(sigset_t *set)
+{
+    *(uint64_t *)set &= ~(1ULL << (SIGSEGV - 1));
+}
+
 /* A fault with SIGSEGV blocked kills without a report, so no mask may hold it. */
 static const sigset_t *without_segv(const sigset_t *set, sigset_t *copy)
 {
-    if (!set)
-        return NULL;
+    if (!set || control.has_agent)
+        return set;
     *copy = *set;
-    sigdelset(copy, SIGSEGV);
+    remove_segv(copy);
     return copy;
 }
 
-REPLACE(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
+INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
+    if (control.has_agent)
+        return REAL(sigaction)(number, action, old);
     struct sigaction ours;
     if (action) {
         ours = *action;
-        sigdelset(&ours.sa_mask, SIGSEGV);
+        remove_segv(&ours.sa_mask);
     }
     if (number != SIGSEGV || !installed)
         return REAL(sigaction)(number, action ? &ours : NULL, old);
@@ -37,6 +45,8 @@ REPLACE(int, sigaction, int number, const struct sigaction *action, struct sigac
     if (action) {
         /* The program's handler runs inside ours, which so takes its mask and its stack. */
         program_action = *action;
+        control.program_handler = (uint64_t)action->sa_handler;
+        control.program_flags = (unsigned)action->sa_flags;
         ours.sa_sigaction = on_fault;
         ours.sa_flags = (ours.sa_flags | SA_SIGINFO) & ~SA_RESETHAND;
         REAL(sigaction)(number, &ours, NULL);
@@ -53,7 +63,7 @@ static plain_handler set_segv_handler(plain_handler handler, int flags)
 }
 
 #define SIGNAL(name, flags)                                                                        \
-    REPLACE(plain_handler, name, int number, plain_handler handler)                                \
+    INTERPOSE(plain_handler, name, int number, plain_handler handler)                              \
     {                                                                                              \
         return number == SIGSEGV ? set_segv_handler(handler, flags) : REAL(name)(number, handler); \
     }
@@ -64,7 +74,7 @@ SIGNAL(sysv_signal, SA_RESETHAND | SA_NODEFER)
 SIGNAL(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 
 #define SET_MASK(name)                                                                    \
-    REPLACE(int, name, int how, const sigset_t *set, sigset_t *old)                       \
+    INTERPOSE(int, name, int how, const sigset_t *set, sigset_t *old)                     \
     {                                                                                     \
         sigset_t copy;                                                                    \
         return REAL(name)(how, how == SIG_UNBLOCK ? set : without_segv(set, &copy), old); \
@@ -73,7 +83,7 @@ SIGNAL(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 SET_MASK(sigprocmask)
 SET_MASK(pthread_sigmask)
 
-REPLACE(int, sigsuspend, const sigset_t *set)
+INTERPOSE(int, sigsuspend, const sigset_t *set)
 {
     sigset_t copy;
     return REAL(sigsuspend)(without_segv(set, &copy));
@@ -88,7 +98,7 @@ static void pass_on(int number, siginfo_t *info, void *context)
         /* The instruction runs again, and the process dies just as it would have. */
         REAL(sigaction)(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         if (!fault_recurs(info, context))
-            raise(number);
+            sys(SYS_tgkill, sys(SYS_getpid), sys(SYS_gettid), number);
         return;
     }
     if (action.sa_flags & SA_RESETHAND)
@@ -98,15 +108,12 @@ static void pass_on(int number, siginfo_t *info, void *context)
 
 static void on_fault(int number, siginfo_t *info, void *context)
 {
-    report_cut_short();
-    if (info->si_code == HEAP_BAD_READ || info->si_code == HEAP_BAD_WRITE)
-        report_instruction(context, pointer_address(info->si_addr), control.bad_size,
-                           info->si_code == HEAP_BAD_WRITE ? ACCESS_WRITE : ACCESS_READ);
-    /* Within a live block, the protection is the program's own doing. A jump is no access. */
+    /* A jump is no access. */
     struct fault_state state;
     fault_read_state(context, &state);
-    if (info->si_code > 0 && heap_room(info->si_addr) == 0 && state.pc != (uintptr_t)info->si_addr)
-        report_instruction(context, pointer_address(info->si_addr), 0, ACCESS_READ);
+    if (info->si_code > 0 && info->si_code != SI_KERNEL && state.pc != (uintptr_t)info->si_addr &&
+        heap_claims_fault(&control, pointer_address(info->si_addr)))
+        report_fault(number, info, context);
     pass_on(number, info, context);
 }
 
@@ -115,6 +122,7 @@ void signals_init(void)
     struct sigaction current;
     replaced_sigaction(SIGSEGV, NULL, &current);
     installed = true;
+    control.front_handler = (uint64_t)on_fault;
     replaced_sigaction(SIGSEGV, &current, NULL);
     /* The mask is inherited. */
     sigset_t mask;

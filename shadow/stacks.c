@@ -1,7 +1,5 @@
 #include "shadow/stacks.h"
 
-#include <pthread.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unwind.h>
 
@@ -9,6 +7,7 @@
 #include "shadow/options.h"
 #include "shadow/report.h"
 #include "shadow/runtime.h"
+#include "shadow/system.h"
 
 enum {
     STORED_FRAMES = 30,
@@ -16,6 +15,7 @@ enum {
     BUCKETS = 1 << 14,
     WAYS = 8,
     MAX_FRAME_SIZE = 1 * MIB,
+    MAX_STACK_SIZE = 64 * MIB,
 };
 
 /* A frame, with the place where its return address was found. */
@@ -110,7 +110,7 @@ static struct stored_stack *store(const struct walk *walk, uintptr_t site, const
         hash = mix(hash, walk->frames[i].pc + (uintptr_t)walk->frames[i].slot);
     struct stored_stack **bucket = &depot->by_content[bucket_of(hash)];
     for (struct stored_stack *each = *bucket; each; each = each->next)
-        if (each->depth == walk->depth && memcmp(each->frames, walk->frames, size) == 0)
+        if (each->depth == walk->depth && bytes_in_common(each->frames, walk->frames, size) == size)
             return each;
     if (sizeof(*depot) + depot->used + sizeof(struct stored_stack) + size > DEPOT_SIZE) {
         options.stacks = STACKS_SITES;
@@ -120,7 +120,7 @@ static struct stored_stack *store(const struct walk *walk, uintptr_t site, const
     struct stored_stack *stored = (struct stored_stack *)&depot->storage[depot->used];
     depot->used += sizeof(*stored) + size;
     *stored = (struct stored_stack){*bucket, site, walk->repeatable ? bottom : NULL, walk->depth};
-    memcpy(stored->frames, walk->frames, size);
+    bytes_copy(stored->frames, walk->frames, size);
     return *bucket = stored;
 }
 
@@ -145,14 +145,15 @@ static stack_id record_fully(uintptr_t caller)
 
 stack_id stack_record(uintptr_t caller)
 {
-    if (options.stacks == STACKS_SITES || report_under_way())
+    if (!depot || options.stacks == STACKS_SITES || report_under_way())
         return caller;
-    /* The first allocation comes before any second thread: pthread_create() allocates. */
-    if (UNLIKELY(!depot) && !(depot = runtime_map(DEPOT_SIZE, PROT_READ | PROT_WRITE))) {
-        options.stacks = STACKS_SITES;
-        return caller;
-    }
     return record_fully(caller);
+}
+
+void stacks_init(void)
+{
+    if (options.stacks == STACKS_FULL && !(depot = system_map(DEPOT_SIZE, PROT_READ | PROT_WRITE)))
+        options.stacks = STACKS_SITES;
 }
 
 static const struct stored_stack *stored_stack(stack_id id)
@@ -178,20 +179,28 @@ void stack_load(stack_id id, struct heap_stack *stack)
         stack->frames[i] = stored ? stored->frames[i].pc : id - 1;
 }
 
+struct climb {
+    uintptr_t address, reached;
+};
+
+/* A signal frame or a leap may lead to another stack, with anything in between. */
+static _Unwind_Reason_Code climb_frame(struct _Unwind_Context *context, void *argument)
+{
+    struct climb *climb = argument;
+    int interrupted;
+    _Unwind_GetIPInfo(context, &interrupted);
+    uintptr_t top = _Unwind_GetCFA(context);
+    if (interrupted || (top > climb->reached && top - climb->reached > MAX_FRAME_SIZE))
+        return _URC_END_OF_STACK;
+    climb->reached = MAX(climb->reached, top);
+    return top > climb->address ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
 bool stack_holds(uintptr_t address)
 {
-    /* Asking allocates, which may lead back here; and it is slow, so the answer is kept. */
-    static __thread struct range bounds;
-    static __thread bool asked;
-    pthread_attr_t attributes;
-    if (!asked && (asked = true) && pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        void *low;
-        size_t size;
-        pthread_attr_getstack(&attributes, &low, &size);
-        pthread_attr_destroy(&attributes);
-        bounds = (struct range){(uintptr_t)low, (uintptr_t)low + size};
-    }
-    /* Without a limit on its size, the main stack's bounds take in the C library's heap. */
-    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
-    return range_holds(bounds, here) && range_holds((struct range){here, bounds.end}, address);
+    struct climb climb = {address, (uintptr_t)__builtin_frame_address(0)};
+    if (address - climb.reached >= MAX_STACK_SIZE)
+        return false;
+    _Unwind_Backtrace(climb_frame, &climb);
+    return climb.reached > address;
 }

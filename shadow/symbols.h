@@ -1,5 +1,4 @@
-/* Prints stacks for a report. Names and lines come from libdw, which is loaded only then; without
- * it, frames keep their module and offset, and exported functions their names. */
+/* Prints stacks for a report. Names and lines come from hwcov, or else from libdw.h. */
 #pragma once
 
 #include "shadow/stacks.h"
@@ -8,3 +7,7 @@
 void symbols_print_stack(const struct heap_stack *stack);
 /* The place of the first frame outside the checker, to end a SUMMARY line. */
 void symbols_print_summary(const struct heap_stack *stack);
+/* How many bytes the instruction accesses, or 0 if unknown. */
+size_t symbols_access_size(uintptr_t pc);
+/* Calls `print`, which alone may use the above. */
+void symbols_call(void (*print)(void));

@@ -47,7 +47,7 @@ struct examiner {
 
 static bool wants_heap(const struct target *target)
 {
-    return target->heap.enabled || target->heap.leaks || target->heap.lifetimes;
+    return heap_is_wanted(&target->heap);
 }
 
 static struct target target_for(const struct target *given, unsigned mode)

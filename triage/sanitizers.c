@@ -45,7 +45,9 @@ int sanitizers_read_record(struct crash *crash, const struct runner_crash *state
         !heap_kind_name(found.kind))
         return 0;
     char text[CRASH_DETAIL_SIZE];
-    begin_finding(crash, heap_kind_name(found.kind));
+    char kind[HEAP_KIND_SIZE];
+    heap_finding_name(&found, kind);
+    begin_finding(crash, kind);
     if (found.kind == HEAP_OVERFLOW || found.kind == HEAP_USE_AFTER_FREE)
         snprintf(crash->detail, sizeof crash->detail, "%s of size %" PRIu64,
                  found.writes ? "WRITE" : "READ", found.size);

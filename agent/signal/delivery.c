@@ -1,6 +1,7 @@
 /* From a pending signal to the target's handler: the agent builds the frame that the kernel would
  * have built. */
 #include "agent/signal/signals.h"
+#include "pointer.h"
 
 bool delivery_raise(struct thread *thread, int signal, int code, uint64_t address)
 {
@@ -91,9 +92,28 @@ static bool enter_handler(struct thread *thread, const struct kernel_sigaction *
     return true;
 }
 
+/* The checker's handler runs on the stack that the program's would, and whatever its mask. A jump
+ * is no access. */
+static bool enter_heap_checker(struct thread *thread)
+{
+    const struct heap_control *heap = agent.heap;
+    const siginfo_t *info = &thread->pending_info;
+    if (!heap || !thread->pending_is_fault || info->si_code == SI_KERNEL)
+        return false;
+    bool is_finding = info->si_code == HEAP_BAD_READ || info->si_code == HEAP_BAD_WRITE ||
+                      ((uint64_t)info->si_addr != thread->head.cpu.pc &&
+                       heap_claims_fault(heap, pointer_address(info->si_addr)));
+    uint64_t flags =
+        SA_SIGINFO | KERNEL_SA_RESTORER | (thread->actions[SIGSEGV].flags & SA_ONSTACK);
+    return is_finding && enter_handler(thread, &(struct kernel_sigaction){heap->report_fault, flags,
+                                                                          heap->signal_return});
+}
+
 /* Gives the mask to go on with. */
 static uint64_t act(struct thread *thread, int signal)
 {
+    if (signal == SIGSEGV && enter_heap_checker(thread))
+        return signals_mask_in_force(thread);
     struct kernel_sigaction action = thread->actions[signal];
     uint64_t mask = signals_mask_in_force(thread);
     bool is_ignored = action.handler == (uint64_t)SIG_IGN;

@@ -63,6 +63,12 @@ void signals_adopt(struct thread *thread)
     thread->actions = thread->own_actions;
     for (int signal = 1; signal < SIGNAL_LIMIT; signal++)
         sys(rt_sigaction, signal, 0, &thread->actions[signal], sizeof all);
+    /* The heap checker has stood in for the agent so far. */
+    struct kernel_sigaction *fault = &thread->actions[SIGSEGV];
+    if (agent.heap && fault->handler && fault->handler == agent.heap->front_handler) {
+        fault->handler = agent.heap->program_handler;
+        fault->flags = agent.heap->program_flags | (fault->flags & KERNEL_SA_RESTORER);
+    }
 }
 
 void signals_adopt_sibling(struct thread *thread, const struct thread *first, uint64_t mask)

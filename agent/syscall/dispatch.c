@@ -117,7 +117,8 @@ void syscalls_handle(struct thread *thread)
     coverage_pause(thread, true);
     if (range_holds(agent.boot->vdso, cpu->pc))
         own_call_mark(call.number, call.arguments);
-    if (user_dispatch_takes(thread, &call) || filters_refuse(thread, &call))
+    if (heap_takes_call(thread, &call) || user_dispatch_takes(thread, &call) ||
+        filters_refuse(thread, &call))
         return;
     long result = settle_interruption(thread, &call, syscalls_perform(thread, &call));
     if (result == SYSCALL_STARTS_RUNS)

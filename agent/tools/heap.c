@@ -19,6 +19,7 @@ void heap_adopt(void)
     struct heap_control *control = agent.heap;
     if (!control)
         return;
+    control->has_agent = true;
     control->news = (uint64_t)&agent.channel->heap;
     control->counts_lifetimes = agent.boot->counts_lifetimes;
     if (!agent_translates())
@@ -119,14 +120,32 @@ void heap_check(struct thread *thread, call_continuation then)
     thread_call(thread, (uint64_t)agent.heap->end_run, free_stack(thread), then);
 }
 
-static bool is_in_bounds(uint64_t address, uint64_t size)
+static bool holds(struct heap_bounds bounds, uint64_t address, uint64_t size, uint64_t margin)
+{
+    return bounds.end && address + margin >= bounds.start && address + size >= address &&
+           address + size <= bounds.end + margin;
+}
+
+/* A packed block that holds the access goes into the shadow, where the next check finds it. */
+static bool is_in_bounds(uint64_t address, uint64_t size, uint64_t margin)
 {
     const struct heap_control *control = agent.heap;
-    if (address - control->arena >= control->arena_size)
+    uint64_t index = (address + margin - control->arena) >> control->granule_shift;
+    if (address + margin - control->arena >= control->arena_size)
         return true;
-    const struct heap_bounds *shadow = (const struct heap_bounds *)control->shadow;
-    struct heap_bounds bounds = shadow[(address - control->arena) >> control->granule_shift];
-    return address >= bounds.start && address + size <= bounds.end;
+    struct heap_bounds *shadow = (struct heap_bounds *)control->shadow + index;
+    const struct heap_cells *cells = ((const struct heap_cells **)control->cells)[index];
+    if (!cells)
+        return holds(*shadow, address, size, margin);
+    uint64_t first = (MAX(address - margin, cells->start) - cells->start) / cells->size;
+    for (uint64_t i = first; i < cells->count && cells->start + i * cells->size <= address + margin;
+         i++) {
+        if (holds(cells->bounds[i], address, size, margin)) {
+            *shadow = cells->bounds[i];
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Moves `address` on to the first chosen element that is out of bounds, and gives its size or 0. */
@@ -137,7 +156,7 @@ static uint64_t find_bad_element(const struct cpu_state *cpu, struct heap_access
     struct operand vector = {.kind = OPERAND_VECTOR, .base = access.mask};
     machine_read_operand(cpu, &vector, mask, access.size);
     for (size_t end = access.element_size; end <= access.size; end += access.element_size) {
-        if (mask[end - 1] < 0 && !is_in_bounds(*address, access.element_size))
+        if (mask[end - 1] < 0 && !is_in_bounds(*address, access.element_size, 0))
             return access.element_size;
         *address += access.element_size;
     }
@@ -155,8 +174,17 @@ void heap_bad_access(struct thread *thread)
         uint64_t count = cpu_repeat_count(&head->cpu);
         size *= access.repeat == HEAP_REPEATED ? count : !!count;
     }
-    if (!size)
+    if (!size || (!access.element_size && is_in_bounds(address, size, access.margin)))
         return;
     agent.heap->bad_size = size;
     delivery_raise(thread, SIGSEGV, access.writes ? HEAP_BAD_WRITE : HEAP_BAD_READ, address);
+}
+
+bool heap_takes_call(struct thread *thread, const struct syscall *call)
+{
+    if (!agent.heap || call->number != HEAP_DESCRIBE_CALL)
+        return false;
+    ASK(thread, REQUEST_DESCRIBE, .describe = {call->arguments[0]});
+    cpu_finish_syscall(&thread->head.cpu, 0);
+    return true;
 }

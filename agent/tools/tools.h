@@ -24,6 +24,8 @@ uint64_t heap_undo(void);
 void heap_restored(uint64_t used_end);
 /* An inline check has failed. */
 void heap_bad_access(struct thread *thread);
+/* Answers the checker's own system call. */
+bool heap_takes_call(struct thread *thread, const struct syscall *call);
 
 /* These need a checker, and call it as thread_call() does. The first gives a checked copy, or 0. */
 void heap_copy_input(struct thread *thread, const void *bytes, uint64_t size,

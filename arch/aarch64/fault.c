@@ -10,6 +10,8 @@ enum {
     FRAME_POINTER = 29,
 };
 
+_Static_assert(offsetof(ucontext_t, uc_mcontext.regs) == 184, "as in fault_capture");
+
 static const char *const names[GENERAL_REGISTERS] = {
     "x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",  "x10",
     "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
@@ -52,7 +54,7 @@ void fault_read_state(const ucontext_t *context, struct fault_state *state)
 }
 
 /* Arm ARM, "Loads and Stores": single registers and pairs. A user-mode syndrome gives no size. */
-size_t fault_access_size(uintptr_t pc)
+size_t fault_access_size(uintptr_t pc, UNUSED void *(*load)(const char *library, const char *name))
 {
     uint32_t insn = *(const uint32_t *)pc;
     unsigned size = bit_field(insn, 30, 2), group = bit_field(insn, 27, 3);

@@ -1,8 +1,6 @@
 #include "arch/fault.h"
 
 #include <Zydis/Zydis.h>
-#include <dlfcn.h>
-#include <stdio.h>
 
 enum {
     PAGE_FAULT_WRITE = 1 << 1 /* Intel SDM volume 3, "Page-Fault Error Code" */
@@ -40,14 +38,12 @@ bool fault_recurs(const siginfo_t *info, const ucontext_t *context)
 }
 
 /* Zydis is loaded only now, so that a program without a fault never pays for it. */
-size_t fault_access_size(uintptr_t pc)
+size_t fault_access_size(uintptr_t pc, void *(*load)(const char *library, const char *name))
 {
-    char name[32];
-    snprintf(name, sizeof(name), "libZydis.so.%u.%u", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
-             ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-    void *zydis = dlopen(name, RTLD_NOW);
-    __typeof__(&ZydisDisassembleIntel) decode =
-        zydis ? dlsym(zydis, "ZydisDisassembleIntel") : NULL;
+    char name[] = "libZydis.so.0.0";
+    name[sizeof(name) - 4] += ZYDIS_VERSION_MAJOR(ZYDIS_VERSION);
+    name[sizeof(name) - 2] += ZYDIS_VERSION_MINOR(ZYDIS_VERSION);
+    __typeof__(&ZydisDisassembleIntel) decode = load(name, "ZydisDisassembleIntel");
     ZydisDisassembledInstruction insn;
     if (!decode || !ZYAN_SUCCESS(decode(ZYDIS_MACHINE_MODE_LONG_64, pc, (const void *)pc,
                                         ZYDIS_MAX_INSTRUCTION_LENGTH, &insn)))

@@ -9,34 +9,20 @@
 #include "base/installed.h"
 #include "base/text.h"
 #include "config.h"
+#include "forkserver/process/heap_setup.h"
+#include "forkserver/process/loader.h"
+#include "forkserver/stack/unwind.h"
 #include "image/dynamic.h"
 #include "image/starter.h"
 #include "image/symbols.h"
 
-#define CANNOT_CHECK "--heap cannot check %s: "
 #define PRELOAD "LD_PRELOAD="
-
-static bool is_enabled(const struct session *session)
-{
-    const struct heap_options *heap = &session->target->heap;
-    return heap->enabled || heap->leaks || heap->lifetimes;
-}
-
-static bool exports(const struct module *module, const char *name)
-{
-    struct dynamic_symbols symbols = dynamic_symbols_of(module);
-    GElf_Sym symbol;
-    for (size_t i = 0; i < symbols.count; i++)
-        if (strcmp(dynamic_symbol_at(&symbols, i, &symbol), name) == 0)
-            return true;
-    return false;
-}
 
 static int refuse_own_allocator(const struct module *executable)
 {
     return fail(ERROR_UNSUPPORTED,
-                CANNOT_CHECK "it has an allocator of its own; use a build that takes malloc from "
-                             "the C library, or leave --heap out",
+                CANNOT_CHECK "it has an allocator of its own; name each of its functions, as in "
+                             "--allocator malloc=malloc --allocator free=free",
                 executable->path);
 }
 
@@ -45,9 +31,6 @@ static int check_runtime(const struct module *executable)
 {
     static const char *const sanitizers[] = {"__asan_init", "__hwasan_init", "__lsan_init",
                                              "__msan_init", "__tsan_init"};
-    if (strstr(text_base_name(executable->interpreter), "musl"))
-        return fail(ERROR_UNSUPPORTED, CANNOT_CHECK "it uses musl, and the checker needs glibc",
-                    executable->path);
     for (size_t i = 0; i < COUNT_OF(sanitizers); i++)
         if (dynamic_imports(executable, sanitizers[i]) || symbols_find(executable, sanitizers[i]))
             return fail(ERROR_UNSUPPORTED,
@@ -57,20 +40,18 @@ static int check_runtime(const struct module *executable)
     return 0;
 }
 
-static int check_executable(const struct module *executable)
+static int check_executable(const struct heap_setup *setup, const struct module *executable)
 {
     /* What it holds is checked at its entry point. */
     if (starter_is_packer(executable))
         return 0;
-    if (!executable->interpreter)
-        return fail(ERROR_UNSUPPORTED,
-                    CANNOT_CHECK "it is static, so its allocator cannot be replaced; use a "
-                                 "dynamically linked build, or leave --heap out",
-                    executable->path);
-    /* An exported malloc may pass its calls on. The checker finds that out when it starts. */
-    bool hides_malloc = symbols_find(executable, "malloc") && !exports(executable, "malloc");
     int result = check_runtime(executable);
-    return result == 0 && hides_malloc ? refuse_own_allocator(executable) : result;
+    if (result < 0 || !executable->interpreter)
+        return result ?: heap_static_check(setup, executable);
+    /* An exported malloc may pass its calls on. The checker finds that out when it starts. */
+    bool hides_malloc =
+        symbols_find(executable, "malloc") && !dynamic_exports(executable, "malloc");
+    return hides_malloc && !setup->allocator_count ? refuse_own_allocator(executable) : 0;
 }
 
 /* The loader splits its list at spaces and colons, so such a path goes by descriptor. */
@@ -78,38 +59,65 @@ static int preload(struct session *session, const char *path)
 {
     if (!strpbrk(path, " :"))
         return environment_preload(&session->environment, path);
-    session->heap_library_fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (session->heap_library_fd < 0)
+    int fd = session->heap->library_fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
         return fail_errno("cannot open %s", path);
     char alias[64];
-    snprintf(alias, sizeof alias, "/proc/%d/fd/%d", getpid(), session->heap_library_fd);
+    snprintf(alias, sizeof alias, "/proc/%d/fd/%d", getpid(), fd);
     return environment_preload(&session->environment, alias);
 }
 
-/* The user's own settings come later, and so prevail; but the source decides on guards. */
+/* The user's own settings come later, and so prevail; but the source decides on guards. Triage
+ * sees the use of a null pointer by itself, and its stores have such crashes under that name. */
 static int pass_settings(struct session *session)
 {
     const struct heap_options *heap = &session->target->heap;
     const char *users = environment_take(&session->environment, HEAP_OPTIONS_VARIABLE);
-    return environment_add(&session->environment,
-                           text_format(HEAP_OPTIONS_VARIABLE "=stacks=%s,symbolize=%d,%s%s%s",
-                                       heap->full_stacks ? "full" : "sites", heap->symbolize, users,
-                                       heap->leaks ? ",leaks=1" : "",
-                                       session->context.coverage ? ",guards=inline" : ""));
+    char *settings = session->heap->settings =
+        text_format("stacks=%s,symbolize=%d,%s%s%s%s%s", heap->full_stacks ? "full" : "sites",
+                    heap->symbolize, session->options->on_crash ? "oversized=0," : "", users,
+                    heap->leaks ? ",leaks=1" : "", heap->allocators.count ? ",private=1" : "",
+                    session->context.coverage ? ",guards=inline" : "");
+    return settings ? environment_add(&session->environment,
+                                      text_format(HEAP_OPTIONS_VARIABLE "=%s", settings))
+                    : fail_memory();
 }
 
 int heap_prepare(struct session *session, const struct module *executable)
 {
-    int result = is_enabled(session) ? check_executable(executable) : 0;
-    if (!is_enabled(session) || result < 0)
+    if (!heap_is_wanted(&session->target->heap))
+        return 0;
+    struct heap_setup *setup = session->heap = calloc(1, sizeof *setup);
+    if (!setup)
+        return fail_memory();
+    int result = heap_private_parse(setup, &session->target->heap.allocators);
+    result = result ?: check_executable(setup, executable);
+    if (result < 0)
         return result;
     char *path = installed_find("shadow", HEAP_LIBRARY);
     if (!path)
-        return fail(ERROR_SYSTEM, "--heap needs " HEAP_LIBRARY
-                                  ", which is not in " HWCOV_FOLDER "; install hwcov again");
-    result = preload(session, path) ?: pass_settings(session);
+        return fail(ERROR_SYSTEM, "--heap needs " HEAP_LIBRARY ", which is not in " HWCOV_FOLDER
+                                  "; install hwcov again");
+    result = module_store_open(session->context.modules, path, &setup->library);
+    result = result ?: preload(session, path);
     free(path);
-    return result;
+    return result ?: pass_settings(session);
+}
+
+void heap_finish(struct session *session)
+{
+    struct heap_setup *setup = session->heap;
+    if (!setup)
+        return;
+    if (setup->library_fd > 0)
+        close(setup->library_fd);
+    for (size_t i = 0; i < setup->allocator_count; i++)
+        location_finish(&setup->allocators[i].location);
+    if (setup->unwinder)
+        unwinder_destroy(setup->unwinder);
+    free(setup->settings);
+    free(setup);
+    session->heap = NULL;
 }
 
 /* The name by which the library is preloaded: the first in the target's list. */
@@ -141,24 +149,32 @@ static uint64_t read_word(pid_t pid, uint64_t address)
     return word;
 }
 
-static bool is_killed_by_library(struct session *session, pid_t pid)
+/* The file that the kernel has started, or NULL. Needs the session's lock. */
+static const struct module *started_file(struct session *session, pid_t pid)
 {
     char link[32];
     snprintf(link, sizeof link, "/proc/%d/exe", pid);
     char *path = realpath(link, NULL);
-    const struct module *executable;
-    pthread_mutex_lock(&session->lock);
-    bool is_killed = path && module_store_open(session->context.modules, path, &executable) == 0 &&
-                     executable->interpreter && check_runtime(executable) < 0;
-    pthread_mutex_unlock(&session->lock);
+    const struct module *module;
+    bool is_open = path && module_store_open(session->context.modules, path, &module) == 0;
     free(path);
+    return is_open ? module : NULL;
+}
+
+static bool is_killed_by_library(struct session *session, pid_t pid)
+{
+    pthread_mutex_lock(&session->lock);
+    const struct module *executable = started_file(session, pid);
+    bool is_killed = executable && executable->interpreter && check_runtime(executable) < 0;
+    pthread_mutex_unlock(&session->lock);
     return is_killed;
 }
 
-void heap_after_exec(void *session, struct tracee *tracee)
+void heap_after_exec(void *context, struct tracee *tracee)
 {
+    struct session *session = context;
     pid_t pid = tracee->tid;
-    if (!is_enabled(session) || !is_killed_by_library(session, pid))
+    if (!session->heap || !is_killed_by_library(session, pid))
         return;
     /* A new stack holds a count, the arguments, NULL, the variables and NULL. */
     uint64_t stack = *cpu_sp(&tracee->cpu);
@@ -172,37 +188,77 @@ static bool read_control(const struct program *program, pid_t pid, struct heap_c
     return process_read(pid, program->heap_address, control, sizeof *control) == sizeof *control;
 }
 
-static uint64_t find_control(const struct space *space)
+int heap_load(struct session *session, struct tracee *tracee)
+{
+    struct heap_setup *setup = session->heap;
+    if (!setup)
+        return 0;
+    setup->mapped_base = 0;
+    const struct module *file = started_file(session, tracee->tid);
+    if (!file || file->interpreter || check_executable(setup, file) < 0)
+        return 0;
+    /* A packer may have brought in a dynamic program. */
+    struct mappings mappings = {0};
+    int result = mappings_init(&mappings, tracee->tid);
+    bool is_mapped = false;
+    vec_each (mapping, &mappings.list)
+        is_mapped |= strcmp(text_base_name(mapping->path), HEAP_LIBRARY) == 0;
+    mappings_finish(&mappings);
+    return result || is_mapped ? result : loader_map(tracee, setup->library, &setup->mapped_base);
+}
+
+static const struct placement *find_library(const struct space *space)
 {
     for (size_t i = 0; i < space_count(space); i++) {
         const struct placement *placement = space_at(space, i);
-        const struct symbol *symbol =
-            placement->module && strcmp(placement->module->name, HEAP_LIBRARY) == 0
-                ? symbols_find(placement->module, HEAP_CONTROL_SYMBOL)
-                : NULL;
-        if (symbol)
-            return placement->base + symbol->offset;
+        if (placement->module && strcmp(placement->module->name, HEAP_LIBRARY) == 0)
+            return placement;
     }
+    return NULL;
+}
+
+static int confirm(const struct heap_setup *setup, struct program *program, struct tracee *tracee)
+{
+    const struct module *executable = program->executable;
+    const struct heap_control *control = &program->heap;
+    const struct placement *library = find_library(program->spaces.items[0]);
+    const struct symbol *symbol =
+        library ? symbols_find(library->module, HEAP_CONTROL_SYMBOL) : NULL;
+    program->heap_address = symbol ? library->base + symbol->offset : 0;
+    if (!symbol || (setup->mapped_base && executable->interpreter) ||
+        !read_control(program, tracee->tid, &program->heap))
+        return check_executable(setup, executable)
+                   ?: fail(ERROR_TARGET, CANNOT_CHECK "the loader did not preload " HEAP_LIBRARY,
+                           executable->path);
+    if (control->version != HEAP_CONTROL_VERSION)
+        return fail(ERROR_SYSTEM, HEAP_LIBRARY " is of another version; install hwcov again");
+    int result = setup->mapped_base ? check_executable(setup, executable) : 0;
+    if (result == 0 && control->status == HEAP_NOT_STARTED)
+        result = heap_start_late(setup, program, tracee);
+    if (result < 0)
+        return result;
+    read_control(program, tracee->tid, &program->heap);
+    if (control->status == HEAP_OWN_ALLOCATOR)
+        return refuse_own_allocator(executable);
+    if (control->status != HEAP_ACTIVE)
+        return fail(ERROR_LIMIT, CANNOT_CHECK "it has too little address space; raise its limit",
+                    executable->path);
     return 0;
 }
 
-static int confirm(struct program *program, pid_t pid)
+static int redirect(struct session *session, struct program *program, struct process_view *process)
 {
-    const char *path = program->executable->path;
-    const struct heap_control *control = &program->heap;
-    program->heap_address = find_control(program->spaces.items[0]);
-    if (!program->heap_address || !read_control(program, pid, &program->heap))
-        return check_executable(program->executable)
-                   ?: fail(ERROR_TARGET, CANNOT_CHECK "the loader did not preload " HEAP_LIBRARY,
-                           path);
-    if (control->version != HEAP_CONTROL_VERSION)
-        return fail(ERROR_SYSTEM, HEAP_LIBRARY " is of another version; install hwcov again");
-    if (control->status == HEAP_OWN_ALLOCATOR)
-        return refuse_own_allocator(program->executable);
-    if (control->status != HEAP_ACTIVE)
-        return fail(ERROR_LIMIT, CANNOT_CHECK "it has too little address space; raise its limit",
-                    path);
-    return 0;
+    struct heap_setup *setup = session->heap;
+    if (!setup->allocator_count && !setup->mapped_base)
+        return 0;
+    int result = heap_private_redirect(setup, program, process->pid,
+                                       find_library(program->spaces.items[0])->base,
+                                       program->executable == session_root(session)->executable);
+    /* They are found first, to prevail over those of the C library. */
+    result = result ?: program_apply_redirects(program, process);
+    if (result < 0 || !setup->mapped_base)
+        return result;
+    return heap_static_redirect(program, process->pid) ?: program_apply_redirects(program, process);
 }
 
 /* A stripped program may hide its allocator, but then it has no use for the C library's. */
@@ -219,15 +275,15 @@ static bool imports_an_allocator(const struct program *program)
             if (dynamic_imports(placement->module, names[j]))
                 return true;
     }
-    return exports(program->executable, "malloc");
+    return dynamic_exports(program->executable, "malloc");
 }
 
-int heap_attach(struct session *session, struct program *program, pid_t pid,
-                struct agent_boot *boot)
+int heap_attach(struct session *session, struct program *program, struct tracee *tracee,
+                struct process_view *process, struct agent_boot *boot)
 {
-    if (!is_enabled(session))
+    if (!session->heap)
         return 0;
-    int result = confirm(program, pid);
+    int result = confirm(session->heap, program, tracee);
     if (result < 0) {
         program->heap_address = 0;
         if (boot->role != ROLE_DESCENDANT)
@@ -235,14 +291,15 @@ int heap_attach(struct session *session, struct program *program, pid_t pid,
         log_warning_once("%s", error_message());
         return 0;
     }
-    if (boot->role != ROLE_DESCENDANT && !imports_an_allocator(program))
+    if (boot->role != ROLE_DESCENDANT && !session->heap->allocator_count &&
+        !session->heap->mapped_base && !imports_an_allocator(program))
         log_warning_once(CANNOT_CHECK "it imports no allocation function, so it has an allocator "
                                       "of its own, or needs none. Only what libraries allocate "
-                                      "is checked",
+                                      "is checked; --allocator names an allocator",
                          program->executable->path);
     boot->heap = program->heap_address;
     boot->counts_lifetimes = session->target->heap.lifetimes;
-    return 0;
+    return redirect(session, program, process);
 }
 
 int heap_claim_arena(struct program *program, pid_t pid)
@@ -266,7 +323,7 @@ void heap_end_run(struct session *session)
     const struct numbering *numbering = session->feedback->numbering;
     uint8_t *counters = numbering_counters(numbering, session->feedback->output.map);
     /* The checker has said so too, but to a standard error that nobody may read. */
-    if (is_enabled(session) && news->reached_limit && session_forks(session))
+    if (session->heap && news->reached_limit && session_forks(session))
         log_warning_once("the heap checker reached a limit, and went on with weaker checks; "
                          "hwcov run --heap tells which");
     for (size_t i = 0; session->target->heap.lifetimes && i < HEAP_LIFETIME_SLOTS; i++)

@@ -1,4 +1,4 @@
-/* The supervisor's side of the heap checker: it has the library preloaded, makes sure that it is
+/* The supervisor's side of the heap checker: it brings the library in, makes sure that it is
  * in charge, and takes in what each run tells. All of these do nothing unless it is enabled. */
 #pragma once
 
@@ -6,13 +6,21 @@
 
 /* Before the environment is complete. Refuses an executable that cannot be checked. */
 int heap_prepare(struct session *session, const struct module *executable);
-/* For a tracee's `after_exec`, without the session's lock: keeps the library out of a program that
- * it would kill. */
-void heap_after_exec(void *session, struct tracee *tracee);
-/* At a program's ELF entry point: fills its `heap` and `heap_address`, and the agent's boot block.
+void heap_finish(struct session *session);
+/* For a tracee's `after_exec`, with the session but not its lock: keeps the library out of a
+ * program that it would kill. */
+void heap_after_exec(void *context, struct tracee *tracee);
+/* At a program's ELF entry point, before its mappings are read: maps the library if it is static.
+ */
+int heap_load(struct session *session, struct tracee *tracee);
+/* Once its code is known: fills its `heap` and `heap_address`, and the agent's boot block.
  * For the target's own program, it is an error if the checker is not in charge. */
-int heap_attach(struct session *session, struct program *program, pid_t pid,
-                struct agent_boot *boot);
+int heap_attach(struct session *session, struct program *program, struct tracee *tracee,
+                struct process_view *process, struct agent_boot *boot);
+/* Fails if a function of --allocator is in none of the modules seen so far. */
+int heap_check_found(const struct session *session);
+/* Fills in the struct heap_frame at `address`. */
+int heap_describe(struct session *session, const struct space *space, pid_t tid, uint64_t address);
 /* Where runs start: leaves the unused arena to the agent, and out of snapshots. */
 int heap_claim_arena(struct program *program, pid_t pid);
 

@@ -344,6 +344,7 @@ static int build(struct injection *injection)
     struct program *program = injection->program;
     struct agent_boot *boot = &injection->boot;
     int result = replace_load(&session->replacements, injection->tracee);
+    result = result ?: heap_load(session, injection->tracee);
     /* The mappings are read first, so that they hold none of the agent's. */
     result = result ?: mappings_init(&injection->process.mappings, injection->tracee->tid);
     result = result ?: load_image(injection);
@@ -361,9 +362,9 @@ static int build(struct injection *injection)
     result = result
                  ?: replace_attach(&session->replacements, program, &injection->process,
                                    session_root(session)->executable);
+    result = result ?: heap_attach(session, program, injection->tracee, &injection->process, boot);
     if (result == 0 && boot->role != ROLE_DESCENDANT)
         result = launch_loaded(session, program, &boot->loop);
-    result = result ?: heap_attach(session, program, injection->tracee->tid, boot);
     result = result ?: start_translator(injection);
     result = result ?: session_assign_lane(session, boot->lane, injection->tracee->tid, program, 0);
     if (result < 0)

@@ -174,6 +174,7 @@ int session_check_found(struct session *session)
     int result = scope_check_matched(session->context.scope)
                      ?: probe_plan_check_found(&session->context.plan);
     result = result ?: replace_check_found(&session->replacements, session_root(session));
+    result = result ?: heap_check_found(session);
     const struct space *space = session_root(session)->spaces.items[0];
     if (result == 0 && !has_code_in_scope(space) && !session->target->scope.modules.count &&
         !session->target->scope.ranges.count)

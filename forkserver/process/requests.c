@@ -422,6 +422,13 @@ static int on_notice(struct exchange *exchange)
     return ANSWER_NOW;
 }
 
+static int on_describe(struct exchange *exchange)
+{
+    const struct message *message = &exchange->message;
+    return heap_describe(exchange->session, exchange->program->spaces.items[message->space],
+                         message->tid, message->request.describe.frame);
+}
+
 static int on_locate(struct exchange *exchange)
 {
     const struct message *message = &exchange->message;
@@ -449,17 +456,29 @@ static int on_listen(struct exchange *exchange)
 }
 
 static int (*const handlers[])(struct exchange *exchange) = {
-    [REQUEST_SERVE] = on_serve,         [REQUEST_READY] = on_ready,
-    [REQUEST_ENTRY] = on_entry,         [REQUEST_RESOLVE] = on_resolve,
-    [REQUEST_TRANSLATE] = on_translate, [REQUEST_ATTACH] = on_attach,
-    [REQUEST_DRAIN] = on_drain,         [REQUEST_EXEC] = on_exec,
-    [REQUEST_CRASH] = on_crash,         [REQUEST_SCAN] = on_scan,
-    [REQUEST_INPUT] = on_input,         [REQUEST_EXCHANGE] = on_exchange,
-    [REQUEST_PLANT] = on_plant,         [REQUEST_UNPLANT] = on_unplant,
-    [REQUEST_LISTEN] = on_listen,       [REQUEST_FAIL] = on_fail,
-    [REQUEST_LOCATE] = on_locate,       [REQUEST_NOTICE] = on_notice,
-    [REQUEST_RETIRE] = on_retire,       [REQUEST_OWN] = on_own,
-    [REQUEST_PATCH] = on_patch,         [REQUEST_UNPATCH] = on_unpatch,
+    [REQUEST_SERVE] = on_serve,
+    [REQUEST_READY] = on_ready,
+    [REQUEST_ENTRY] = on_entry,
+    [REQUEST_RESOLVE] = on_resolve,
+    [REQUEST_TRANSLATE] = on_translate,
+    [REQUEST_ATTACH] = on_attach,
+    [REQUEST_DRAIN] = on_drain,
+    [REQUEST_EXEC] = on_exec,
+    [REQUEST_CRASH] = on_crash,
+    [REQUEST_DESCRIBE] = on_describe,
+    [REQUEST_SCAN] = on_scan,
+    [REQUEST_INPUT] = on_input,
+    [REQUEST_EXCHANGE] = on_exchange,
+    [REQUEST_PLANT] = on_plant,
+    [REQUEST_UNPLANT] = on_unplant,
+    [REQUEST_LISTEN] = on_listen,
+    [REQUEST_FAIL] = on_fail,
+    [REQUEST_LOCATE] = on_locate,
+    [REQUEST_NOTICE] = on_notice,
+    [REQUEST_RETIRE] = on_retire,
+    [REQUEST_OWN] = on_own,
+    [REQUEST_PATCH] = on_patch,
+    [REQUEST_UNPATCH] = on_unpatch,
     [REQUEST_VISIT] = on_visit,
 };
 

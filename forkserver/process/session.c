@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/process.h"
+#include "forkserver/process/heap.h"
 #include "forkserver/process/state.h"
 
 int session_create(const struct runner_options *options, struct delivery *delivery,
@@ -32,6 +33,7 @@ void session_destroy(struct session *session)
     comparison_list_finish(&session->context.comparisons);
     probe_plan_finish(&session->context.plan);
     replace_finish(&session->replacements);
+    heap_finish(session);
     scope_destroy(session->context.scope);
     unpacked_finish(&session->context.unpacked);
     module_store_destroy(session->context.modules);
@@ -39,8 +41,6 @@ void session_destroy(struct session *session)
     vec_finish(&session->programs);
     if (session->null_fd > 0)
         close(session->null_fd);
-    if (session->heap_library_fd > 0)
-        close(session->heap_library_fd);
     pthread_cond_destroy(&session->followers.done);
     pthread_mutex_destroy(&session->lock);
     service_forget_failure(session);

@@ -63,7 +63,8 @@ struct session {
     enum start_point start;
     char *path;
     struct environment environment;
-    int null_fd, heap_library_fd;
+    int null_fd;
+    struct heap_setup *heap; /* or NULL */
     const struct module *hook, *vdso;
     struct loop_options loop;
     replacement_list replacements;

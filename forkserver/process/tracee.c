@@ -225,6 +225,21 @@ int tracee_syscall(struct tracee *tracee, const char *purpose, long number,
                 errno == ENOMEM ? "; raise the memory limit (`ulimit -v`, afl-fuzz -m none)" : "");
 }
 
+int tracee_call(struct tracee *tracee, uint64_t function, const void *bytes, size_t size)
+{
+    struct cpu_state cpu = tracee->cpu;
+    uint64_t copy = ALIGN_DOWN(*cpu_sp(&cpu) - CPU_RED_ZONE - size, 16);
+    cpu.pc = function;
+    *cpu_sp(&cpu) = copy - 64 - CPU_ENTRY_MISALIGNMENT;
+    *cpu_argument(&cpu, 0) = copy;
+    if (process_write(tracee->tid, copy, bytes, size) < 0)
+        return -ERROR_SYSTEM;
+    if (!host_set_registers(tracee->tid, &cpu) ||
+        ptrace(PTRACE_CONT, tracee->tid, NULL, NULL) < 0 || await_stop(tracee, true) != STOP_TRAP)
+        return fail(ERROR_TARGET, "the program ended while hwcov entered it");
+    return 0;
+}
+
 int tracee_restore_entry(struct tracee *tracee)
 {
     bool was_patched = tracee->is_patched;

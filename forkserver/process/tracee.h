@@ -44,6 +44,8 @@ int tracee_run_to_entry(struct tracee *tracee);
 /* At the entry point: makes it call the kernel. Errors name `purpose`. */
 int tracee_syscall(struct tracee *tracee, const char *purpose, long number,
                    const uint64_t arguments[6], uint64_t *result);
+/* The same for a function that ends at a breakpoint. Its argument is a copy of `bytes`. */
+int tracee_call(struct tracee *tracee, uint64_t function, const void *bytes, size_t size);
 /* Takes out the code that tracee_syscall() has left. */
 int tracee_restore_entry(struct tracee *tracee);
 /* Lets it go, with `cpu` if that is not NULL. Harmless if it is gone. */

@@ -374,3 +374,43 @@ struct source_line unwinder_source_line(struct unwinder *unwinder, uint64_t addr
     }
     return found;
 }
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
+    return value;
+}
+
+size_t unwinder_source_lines(struct unwinder *unwinder, uint64_t address, struct source_line *lines,
+                             size_t limit)
+{
+    lines[0] = unwinder_source_line(unwinder, address);
+    if (!lines[0].inlined)
+        return lines[0].file != NULL;
+    Dwarf_Addr bias = 0;
+    Dwarf_Die *unit = find_unit(dwfl_addrmodule(unwinder->dwfl, address), address, &bias);
+    Dwarf_Die *innermost = NULL, *scopes = NULL;
+    Dwarf_Files *files;
+    int count = 0;
+    /* The first list goes on from an inlined function to where it is defined. */
+    if (dwarf_getscopes(unit, address - bias, &innermost) > 0 &&
+        dwarf_getsrcfiles(unit, &files, NULL) == 0)
+        count = dwarf_getscopes_die(innermost, &scopes);
+    size_t depth = 1;
+    for (Dwarf_Die *scope = scopes; count-- > 0 && depth < limit; scope++) {
+        if (dwarf_tag(scope) != DW_TAG_inlined_subroutine)
+            continue;
+        Dwarf_Attribute name;
+        lines[depth - 1].inlined =
+            dwarf_formstring(dwarf_attr_integrate(scope, DW_AT_linkage_name, &name))
+                ?: dwarf_diename(scope);
+        lines[depth++] = (struct source_line){
+            dwarf_filesrc(files, number_of(scope, DW_AT_call_file), NULL, NULL),
+            .line = (int)number_of(scope, DW_AT_call_line)};
+    }
+    free(innermost);
+    free(scopes);
+    return depth;
+}

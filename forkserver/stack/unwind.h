@@ -29,3 +29,7 @@ int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, s
                   frame_list *frames);
 /* The strings last until the next load. */
 struct source_line unwinder_source_line(struct unwinder *unwinder, uint64_t address);
+/* The same, then the line of each call that was inlined, outwards. Gives their number. C++ names
+ * are mangled. */
+size_t unwinder_source_lines(struct unwinder *unwinder, uint64_t address, struct source_line *lines,
+                             size_t limit);

@@ -3,10 +3,15 @@
 
 #include "tests/shadow/ways.h"
 
+static void expect_all_clean(const char *way, const char *program)
+{
+    for (const struct case_result *each = run_cases(way, program); each->name; each++)
+        expect_clean(each);
+}
+
 static void run_correct_cases(const char *way)
 {
-    for (const struct case_result *each = run_cases(way, "correct"); each->name; each++)
-        expect_clean(each);
+    expect_all_clean(way, "correct");
     assert_clean(way, "own-operators", "ok_every_operator");
 }
 
@@ -18,6 +23,18 @@ Test(correct, with_inline_checks)
 Test(correct, with_guards)
 {
     run_correct_cases(PRELOADED(""));
+}
+
+Test(correct, in_a_static_program)
+{
+    expect_all_clean(UNDER("soft"), "correct-static");
+}
+
+Test(correct, with_musl)
+{
+    require_musl();
+    expect_all_clean(UNDER("soft"), "correct-musl-static");
+    expect_all_clean(PRELOADED(""), "correct-musl");
 }
 
 Test(correct, on_an_older_kernel)

@@ -22,9 +22,10 @@ static void compare_details(const char *name, const char *ours, const char *judg
 {
     cr_expect_eq(!strstr(ours, "\nWRITE of size"), !strstr(judged, "\nWRITE of size"), "%s: %s",
                  name, ours);
-    /* ASan gives the start of a straddling access, and a search may run on to the guard. */
-    static const char *const placed_otherwise[] = {"straddling", "struct", "strchr",
-                                                   "strrchr",    "strstr", "strtok"};
+    /* ASan gives the start of a straddling access. A search may run on to the guard, and so may
+     * the snprintf() of a static program. */
+    static const char *const placed_otherwise[] = {"straddling", "struct", "strchr",  "strrchr",
+                                                   "strstr",     "strtok", "snprintf"};
     const char *place = excerpt(judged, "is located", " region");
     for (size_t i = 0; i < COUNT_OF(placed_otherwise); i++)
         if (strstr(name, placed_otherwise[i]))
@@ -74,6 +75,20 @@ Test(matrix, with_guards)
 {
     run_matrix(NAMELESS UNDER("none"), "faults", "faults-asan", false);
     run_matrix(PRELOADED("symbolize=0"), "operators", "operators-asan", false);
+}
+
+Test(matrix, in_a_static_program)
+{
+    run_matrix(NAMELESS UNDER("soft"), "faults-static", "faults-asan", true);
+    run_matrix(NAMELESS UNDER("none"), "faults-static", "faults-asan", false);
+}
+
+Test(matrix, with_musl)
+{
+    require_musl();
+    run_matrix(NAMELESS UNDER("soft"), "faults-musl-static", "faults-asan", true);
+    run_matrix(NAMELESS UNDER("none"), "faults-musl", "faults-asan", false);
+    assert_finding(PRELOADED(""), "faults-musl", "read_after_free", "heap-use-after-free");
 }
 
 Test(matrix, fortified_and_on_an_older_kernel)

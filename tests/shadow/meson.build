@@ -10,6 +10,10 @@ heap_programs = {
   'correct': ['correct.c', ['-O2', '-fno-builtin'], []],
   'limits': ['limits.c', optimized, []],
   'limits-static': ['limits.c', [], ['-static']],
+  'faults-static': ['faults.c', ['-O0', '-fno-builtin'], ['-static']],
+  'correct-static': ['correct.c', ['-O2', '-fno-builtin', '-fPIE'], ['-static-pie']],
+  'turns-static': ['turns.c', ['-O1', '-fno-builtin'], ['-static']],
+  'pool': ['pool.c', ['-O0', '-fno-builtin'], []],
   'turns': ['turns.c', ['-O1', '-fno-builtin'], []],
   'harness': ['harness.c', ['-O0', '-fno-builtin'], []],
   'own-allocator-hidden': ['own_allocator.c', ['-fno-builtin'],
@@ -33,8 +37,19 @@ foreach name, recipe : heap_programs
   test_depends += executable(name, 'programs' / recipe[0], c_args: faulty_flags + recipe[1],
     cpp_args: faulty_flags + recipe[1], link_args: recipe[2], override_options: as_target)
 endforeach
+musl = find_program('musl-gcc', required: false)
+if musl.found() and not meson.is_cross_build()
+  foreach name : ['faults', 'correct']
+    foreach suffix, flags : {'-musl': [], '-musl-static': ['-static']}
+      test_depends += custom_target(name + suffix, input: 'programs' / name + '.c',
+        output: name + suffix, depend_files: 'programs/cases.h',
+        command: [musl, faulty_flags, '-D_GNU_SOURCE', '-O0', '-fno-builtin', flags, '@INPUT@',
+          '-o', '@OUTPUT@'])
+    endforeach
+  endforeach
+endif
 test_depends += [heap_library,
   shared_module('wrapper', 'programs/wrapper.c', override_options: as_target)]
 
 test_programs += {'shadow': files('allocators.c', 'correct.c', 'input.c', 'library.c', 'matrix.c',
-  'option.c', 'resets.c', 'ways.c')}
+  'option.c', 'private.c', 'resets.c', 'ways.c')}

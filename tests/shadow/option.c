@@ -14,6 +14,38 @@ Test(option, run_gives_full_stacks_with_names)
     assert_contains(report, " in second_maker ");
 }
 
+Test(option, a_static_program_has_them_too)
+{
+    const char *report =
+        assert_finding(UNDER("none"), "limits-static", "two_makers", "heap-use-after-free");
+    static const char *const parts[] = {"READ of size 4 at", " in inlined_reader ",
+                                        "limits.c:", " in __interceptor_free ",
+                                        " in second_maker "};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        assert_contains(report, parts[i]);
+}
+
+Test(option, packed_blocks_are_exact_with_inline_checks)
+{
+    const char *way = "env HWCOV_HEAP=live=64,symbolize=0 " UNDER("soft");
+    assert_finding(way, "limits", "packed_read_after_free", "heap-use-after-free");
+    assert_finding(way, "limits", "packed_read_past_end", "heap-buffer-overflow");
+    cr_assert_eq(run_case(way, "limits", "churn").code, 0);
+}
+
+Test(option, an_oversized_request_is_a_finding_if_its_failure_is_ignored)
+{
+    const char *way = NAMELESS UNDER("soft");
+    assert_clean(way, "limits", "oversized_and_tested");
+    assert_finding(way, "limits", "oversized_and_used", "allocation-size-too-big");
+    assert_finding(PRELOADED("symbolize=0"), "limits", "overflowing_count_and_used",
+                   "calloc-overflow");
+    assert_finding(PRELOADED("symbolize=0,oversized=all"), "limits", "oversized_and_tested",
+                   "allocation-size-too-big");
+    cr_assert_eq(run_case(PRELOADED("oversized=0"), "limits", "oversized_and_used").code,
+                 128 + SIGSEGV);
+}
+
 Test(option, keeps_a_crash_that_no_instruction_raised)
 {
     cr_assert_eq(
@@ -33,6 +65,8 @@ Test(option, leaks)
     const char *way = "'" HWCOV "' run --heap-leaks -- ";
     assert_contains(run_case(way, "limits", "leak").err, "Direct leak of 40 byte(s)");
     assert_clean(way, "limits", "no_leak");
+    assert_contains(run_case(way, "limits-static", "leak").err, "Direct leak of 40 byte(s)");
+    assert_clean(way, "limits-static", "no_leak");
 }
 
 Test(option, checks_the_programs_that_the_target_starts)
@@ -53,7 +87,6 @@ Test(option, stays_out_of_a_child_that_it_would_kill)
 Test(option, refuses_what_it_cannot_check)
 {
     static const char *const refusals[][2] = {
-        {"limits-static", "it is static"},
         {"own-allocator", "an allocator of its own"},
         {"own-allocator-hidden", "an allocator of its own"},
     };

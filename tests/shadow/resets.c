@@ -9,7 +9,7 @@
 static struct runner *start_with(struct target *target, struct runner_options options)
 {
     static const char *const argv[] = {PROGRAMS "turns", "@@", NULL};
-    target->argv = argv;
+    target->argv = target->argv ?: argv;
     target->heap.enabled = true;
     struct runner *runner;
     options.target = target;
@@ -86,6 +86,15 @@ Test(resets, with_pages_kept_from_run_to_run)
     run_each(runner, "sssslsslsUssssFssssWsssslG");
     cr_assert_eq(runner_stats(runner)->unconfirmed_crashes, 0);
     runner_destroy(runner);
+}
+
+Test(resets, of_a_static_program)
+{
+    static const char *const argv[] = {PROGRAMS "turns-static", "@@", NULL};
+    try_reset((struct target){.argv = argv, .source = SOURCE_SOFT, .reset = RESET_SNAPSHOT},
+              "snapshot");
+    try_reset((struct target){.argv = argv, .source = SOURCE_NONE, .persistent = "take_input"},
+              "persistent");
 }
 
 Test(resets, on_an_older_kernel)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 struct outcome run_case(const char *way, const char *program, const char *name)
 {
@@ -57,4 +58,10 @@ const char *assert_finding(const char *way, const char *program, const char *nam
     struct outcome outcome = run_case(way, program, name);
     expect_finding(&(struct case_result){name, outcome.err, outcome.code}, kind);
     return outcome.err;
+}
+
+void require_musl(void)
+{
+    if (access(PROGRAMS "faults-musl", X_OK) != 0)
+        cr_skip_test("there was no musl-gcc to build with");
 }

@@ -33,3 +33,5 @@ void assert_clean(const char *way, const char *program, const char *name);
 /* Returns the report. */
 const char *assert_finding(const char *way, const char *program, const char *name,
                            const char *kind);
+
+void require_musl(void);

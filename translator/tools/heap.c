@@ -1,15 +1,14 @@
 /* Which accesses are checked against the heap checker's shadow, and how strictly.
  *
- * In scope, each is exact to the byte. Other code, mostly the C library's, gets what guard pages
- * would give it: it must stay out of freed blocks, and near live ones. Its string routines read
- * more than they use, and are checked by name instead. */
+ * In scope, each is exact to the byte. Other code, and the C library's in any case, gets what guard
+ * pages would give it: it must stay out of freed blocks, and near live ones. Its string routines
+ * read more than they use, and are checked by name instead. */
 #include <string.h>
 
 #include "arch/host.h"
 #include "translator/tool.h"
 
 enum {
-    MARGIN_OUT_OF_SCOPE = 64, /* covers the slack, which the checker fills through the C library */
     LARGEST_SCALAR = 8,
     LARGEST_ACCESS = 64,
 };
@@ -70,10 +69,10 @@ static void on_access(struct translation *translation, const struct instruction 
     struct emitter *out = translation->out, *cold = translation->cold;
     struct heap_access access = describe(op, operand);
     uint64_t literal = shadow_literal(translation);
-    if (!translation->unit.in_scope) {
+    if (!translation->unit.in_scope || range_holds(translation->config->heap->libc, op->pc)) {
         if (access.size > LARGEST_SCALAR || access.repeat)
             return;
-        access.margin = MARGIN_OUT_OF_SCOPE;
+        access.margin = HEAP_MAX_MARGIN;
     }
     unsigned registers = tool_borrow(translation, op->pc, SCRATCH_BOTH);
     codegen_load_address(out, op->pc, operand, access.margin);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <regex.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stddef.h>
@@ -15,7 +16,11 @@
 
 #include "cases.h"
 
+#ifdef __GLIBC__
 void *__libc_malloc(size_t size);
+#else
+#define rawmemchr strchr
+#endif
 
 enum {
     THREADS = 4
@@ -136,11 +141,33 @@ CASE(unterminated_but_bounded)
     USE(memcpy(HIDE(text + 5), copy, HIDE(0)));
 }
 
+CASE(overlapping_moves)
+{
+    char *text = strcpy(letters(40), "0123456789abcdefghijklmnopqrstuvwxyz");
+    memmove(text, text + 1, HIDE(36));
+    memmove(text + 2, text, HIDE(36));
+    memcpy(text, HIDE(text), HIDE(36));
+    memcpy(text, text + 2, HIDE(2));
+    REQUIRE(strcmp(text, "12123456789abcdefghijklmnopqrstuvwxyz") == 0);
+}
+
+#ifdef REG_STARTEND
+CASE(match_within_bounds)
+{
+    regex_t pattern;
+    regmatch_t part = {1, 4};
+    REQUIRE(regcomp(&pattern, "a*$", 0) == 0);
+    REQUIRE(regexec(&pattern, letters(4), 1, &part, REG_STARTEND) == 0 && part.rm_eo == 4);
+}
+#endif
+
 CASE(truncated_copies)
 {
     size_t (*copy)(char *, const char *, size_t) = dlsym(RTLD_DEFAULT, "strlcpy");
     size_t (*append)(char *, const char *, size_t) = dlsym(RTLD_DEFAULT, "strlcat");
     char *text = letters(4);
+    if (!copy) /* in a static program */
+        return;
     REQUIRE(append(text, "xy", 4) == 6 && copy(text, "xy", 0) == 2 && memcmp(text, "aaaa", 4) == 0);
     REQUIRE(copy(text, "xy", 99) == 2 && append(text, "zzz", 4) == 5 && strcmp(text, "xyz") == 0);
 }
@@ -183,7 +210,9 @@ CASE(every_allocator)
     void *unset;
     REQUIRE(posix_memalign(&unset, 24, 1) == EINVAL);
     free(HIDE((char *)valloc(1)));
+#ifdef __GLIBC__
     free(memset(HIDE((char *)pvalloc(1)), 1, getpagesize()));
+#endif
     REQUIRE(HIDE((char *)malloc(0)) != HIDE((char *)malloc(0)));
 }
 
@@ -198,6 +227,7 @@ CASE(failures_and_errno)
     REQUIRE(*HIDE(&errno) == EDOM && !dlerror());
 }
 
+#ifdef __GLIBC__
 CASE(blocks_from_the_c_library)
 {
     free(__libc_malloc(10));
@@ -205,6 +235,7 @@ CASE(blocks_from_the_c_library)
     REQUIRE(strcmp(moved, "abc") == 0);
     free(moved);
 }
+#endif
 
 static void *fork_and_allocate(void *argument)
 {

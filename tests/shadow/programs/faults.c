@@ -1,7 +1,9 @@
 /* One heap fault a case. The "quiet_" ones are reads within a block's own page, which no guard
  * can stop. The "beyond_asan_" ones are overflows that ASan misses, or finds only by luck. */
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <pthread.h>
+#include <regex.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -73,7 +75,7 @@ CASE(write_in_slack_then_quick_exit)
 CASE(write_in_slack_then_close_stderr)
 {
     letters(13)[15] = 1;
-    fclose(HIDE(stderr));
+    fclose(HIDE((void *)stderr));
 }
 
 CASE(write_before_start)
@@ -272,6 +274,45 @@ CASE(memcpy_from)
 CASE(memcpy_from_freed)
 {
     USE(memcpy(roomy, freed(10), HIDE(1)));
+}
+
+CASE(memcpy_overlapping)
+{
+    char *block = letters(20);
+    memcpy(block, block + 4, HIDE(8));
+}
+
+CASE(strcpy_overlapping)
+{
+    char text[] = "abcdefgh";
+    strcpy(HIDE(&text[0]), HIDE(text + 2));
+}
+
+static int by_address(const void *left, const void *right)
+{
+    return (left > right) - (left < right);
+}
+
+CASE(beyond_asan_qsort_past)
+{
+    qsort(letters(20), 3, 8, by_address);
+}
+
+CASE(regexec_past)
+{
+    regex_t pattern;
+    REQUIRE(regcomp(&pattern, "b", 0) == 0);
+    USE(regexec(&pattern, letters(10), 0, NULL, 0));
+}
+
+CASE(beyond_asan_fnmatch_past)
+{
+    USE(fnmatch("*b", letters(10), 0));
+}
+
+CASE(beyond_asan_mbstowcs_to)
+{
+    USE(mbstowcs((wchar_t *)letters(8), "abc", HIDE(100)));
 }
 
 CASE(memmove_before)

@@ -94,6 +94,31 @@ CASE(packed_double_free)
     free(block);
 }
 
+CASE(packed_read_after_free)
+{
+    read_after_free(crowded_block());
+}
+
+CASE(packed_read_past_end)
+{
+    USE(crowded_block()[10]);
+}
+
+CASE(oversized_and_tested)
+{
+    REQUIRE(!HIDE((char *)malloc(HIDE(-5L))));
+}
+
+CASE(oversized_and_used)
+{
+    USE(letters(HIDE(1L << 50)));
+}
+
+CASE(overflowing_count_and_used)
+{
+    HIDE((volatile char *)calloc(HIDE(1L << 62), 8))[16] = 1;
+}
+
 CASE(null_pointer)
 {
     *HIDE((volatile char *)NULL) = 1;

@@ -1,0 +1,26 @@
+/* The kernel, with no C library in between: errno stays as it is, and no call cancels the thread.
+ */
+#pragma once
+
+#include <sys/syscall.h>
+
+#include "arch/fault.h"
+
+/* Bits of /proc/self/pagemap. */
+#define PAGEMAP_IN_USE (3ULL << 62) /* present or swapped */
+#define PAGEMAP_GUARD (1ULL << 58)
+
+/* Gives a negative error number on failure. */
+#define sys(...) SYS_WITH_SIX(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYS_WITH_SIX(number, a, b, c, d, e, f, ...)                                       \
+    fault_system_call(number, (uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d), \
+                      (uint64_t)(e), (uint64_t)(f))
+
+/* Zeroed memory that costs nothing until it is touched, or NULL. */
+void *system_map(size_t size, int protection);
+void system_unmap(void *memory, size_t size);
+long system_open(const char *path);
+/* Reads up to `size` - 1 bytes of a file, ends them with a NUL, and gives their number. */
+size_t system_read_file(const char *path, char *text, size_t size);
+/* Installs a handler, or SIG_DFL or SIG_IGN, and unblocks the signal. */
+void system_handle(int signal, void (*handler)(int));
