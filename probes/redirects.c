@@ -26,7 +26,7 @@ static bool may_hold(const struct probe_set *set, const struct redirect *redirec
         if (other->home == module)
             return false;
     /* The vDSO has no file, and programs reach it by the C library's functions of those names. */
-    return location->symbol && module->path[0] == '/' &&
+    return location->symbol && strcmp(module->path, "[vdso]") != 0 &&
            (!is_strict || dynamic_exports(module, location->symbol));
 }
 

@@ -106,7 +106,7 @@ static int find_import(const struct linking *linking, const char *name, uint64_t
         const struct placement *placement = space_at(space, i);
         const struct module *module = placement->module;
         const struct symbol *symbol =
-            module && module->path[0] == '/' ? symbols_find(module, name) : NULL;
+            module && strcmp(module->path, "[vdso]") != 0 ? symbols_find(module, name) : NULL;
         if (!symbol)
             continue;
         if (!symbol->is_resolver) {

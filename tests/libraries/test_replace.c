@@ -34,6 +34,13 @@ Test(replace, calls_the_original)
     expect_everywhere(options, "yes", "[1]1 1126 1 3 3\n");
 }
 
+Test(replace, links_with_a_static_program_that_has_a_relative_path)
+{
+    struct outcome run = shell("cd " FOLDER " && printf d | " HWCOV
+                               " run --replace drain=libstand-ins.so:once -- ./licensed-static");
+    cr_assert_str_eq(run.out, "10\n", "%s", run.err);
+}
+
 Test(replace, tells_a_loop_from_a_call)
 {
     expect_everywhere("--replace drain=" STAND_INS ":once", "d", "10\n");
