@@ -15,7 +15,7 @@ from typing import Iterable, Iterator
 
 import pt_shapes
 import samples
-from fuzzing import INPUT_COUNT, fuzz, under_hwcov, write_files
+from fuzzing import fuzz, under_hwcov, write_files
 from harness import (Bench, Command, Comparison, Failed, Peer, Row, Unavailable, mean_of,
                      on_one_core, run, seconds)
 from programs import PROGRAMS, Program
@@ -25,6 +25,7 @@ from topics.throughput import AFL_FORK, PEER_SETUPS, compare_rates
 LIBXDC = Peer('libxdc', 'libxdc.so')
 TRACE_COUNT = 1000
 LARGE_FILE_COPIES = 700
+ESTIMATE_TRACES = 30  # for each program; recording one takes a start of hwcov
 CAMPAIGN_SECONDS = 20
 STEPPED = {'script': 2, 'sql': 10}  # and the scale of the input
 
@@ -165,7 +166,7 @@ def estimate_rates(bench: Bench, program: Program) -> Comparison:
     """A run on native code, the perf events of a run, and decoding what it would trace. It leaves
     out what the trace unit and its driver cost, which only hardware can tell."""
     seed, stripped = program.sample(1), program.stripped(bench)
-    recorded = list(record(bench, [stripped], samples.variants(seed, INPUT_COUNT)))
+    recorded = list(record(bench, [stripped], samples.variants(seed, ESTIMATE_TRACES)))
     traces = [trace for _, trace in recorded]
     decoding = best_times(bench, [*recorded[0][0], *write_files(bench, traces).iterdir()])
     native = compare_rates(bench, program.name, seed,
