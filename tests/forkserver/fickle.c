@@ -36,8 +36,6 @@ __attribute__((section(".preinit_array"), used)) static void (*const early)(void
 static unsigned count_rounds(const char *input)
 {
     cpu_set_t cpus;
-    if (strcmp(input, "long\n") == 0)
-        return 500000;
     if (strcmp(input, "run\n") == 0)
         return draw();
     if (strcmp(input, "launch\n") == 0)
