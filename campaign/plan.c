@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/installed.h"
 #include "base/plain.h"
 #include "base/text.h"
+#include "campaign/mutator.h"
 #include "campaign/seeds.h"
 #include "solver/solver.h"
 
@@ -147,6 +149,28 @@ static void add_variables(struct builder *builder)
             add(builder, *variable);
 }
 
+/* After the user's variables, so that this value holds. It has their mutators too. */
+static void add_mutator(struct builder *builder)
+{
+    if (!builder->options->mutates_messages)
+        return;
+    const char *others = getenv("AFL_CUSTOM_MUTATOR_LIBRARY");
+    char *own = installed_find("campaign", MUTATOR_LIBRARY);
+    if (!own)
+        builder->result = fail(ERROR_INPUT, "cannot find " MUTATOR_LIBRARY
+                                            "; install hwcov again, or give --no-message-mutator");
+    else if (user_gave(builder->options, "-L"))
+        log_warning("afl-fuzz takes no custom mutator with -L, so whole messages are not mutated");
+    else if (strpbrk(own, ";:,"))
+        log_warning("afl-fuzz cannot load %s, so whole messages are not mutated; move hwcov to a "
+                    "path with no comma, colon or semicolon",
+                    own);
+    else
+        add_owned(builder, text_format("AFL_CUSTOM_MUTATOR_LIBRARY=%s%s%s", own, others ? ";" : "",
+                                       others ? others : ""));
+    free(own);
+}
+
 static bool is_heap_role(const struct role *role)
 {
     return role->target_option && strcmp(role->target_option, HEAP_OPTION) == 0;
@@ -193,6 +217,7 @@ static int build_command(const struct plan_options *options, const struct role *
     add(&builder, options->directory);
     add_preload(&builder);
     add_variables(&builder);
+    add_mutator(&builder);
     add(&builder, options->afl_fuzz);
     add_afl_options(&builder, role, instance->name);
     add(&builder, "--");

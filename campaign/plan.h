@@ -26,6 +26,7 @@ struct plan_options {
     size_t count;
     bool has_heap; /* the heap checker works with this target */
     bool screens;
+    bool mutates_messages;
     enum plan_solver solver;
     uint64_t timeout_ms; /* or 0: afl-fuzz chooses */
     uint64_t slowest_seed_ms;

@@ -46,6 +46,8 @@ int cli_parse(const struct cli_command *command, const char *const *argv,
 void cli_arguments_finish(const struct cli_command *command, struct cli_arguments *arguments);
 void cli_print_help(const struct cli_command *command, FILE *stream);
 
+/* One message on standard error, as harmless text. */
+void cli_print_line(const char *label, const char *message);
 /* The usual log sink. */
 void cli_print_message(void *context, enum hwcov_log_level level, const char *message);
 /* Parses and runs a command, and gives its exit code. */

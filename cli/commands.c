@@ -23,5 +23,9 @@ const struct cli_command *const cli_commands[] = {
     &triage_command,
     &regress_command,
 
+    /* servers */
+    &seeds_command,
+    &send_command,
+
     NULL,
 };

@@ -27,7 +27,7 @@ struct settings {
     text_list seeds, dictionaries, afl;
     const char *output, *afl_fuzz;
     uint64_t jobs, timeout_ms, seconds;
-    bool plan, status, no_solver, no_checks;
+    bool plan, status, no_solver, no_checks, no_message_mutator;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -47,6 +47,8 @@ static const struct option_row options[] = {
      "which afl-fuzz; by default the one on PATH"},
     {"no-solver", 0, OPTION_FLAG, AT(no_solver), NULL, "leave the time to afl-fuzz alone"},
     {"no-checks", 0, OPTION_FLAG, AT(no_checks), NULL, "run no input with the memory checks"},
+    {"no-message-mutator", 0, OPTION_FLAG, AT(no_message_mutator), NULL,
+     "with --socket, do not drop, repeat, swap and splice messages"},
     {"plan", 0, OPTION_FLAG, AT(plan), NULL,
      "prepare OUT, and print the commands instead of running them"},
     {"status", 0, OPTION_FLAG, AT(status), NULL, "only print how the campaign in OUT is doing"},
@@ -268,6 +270,7 @@ static int make_plan(struct campaign *campaign)
     plan->seconds = settings->plan ? settings->seconds : 0;
     plan->solver = place_solver(campaign);
     plan->argv = campaign->target->argv;
+    plan->mutates_messages = campaign->target->socket && !settings->no_message_mutator;
     /* Otherwise each instance chooses: its role changes the speeds, and its CPU the sink. */
     struct target target = *campaign->target;
     if (campaign->verdict.outcome == CONTEST_HARDWARE_DIFFERS)

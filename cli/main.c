@@ -3,32 +3,15 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/plain.h"
 #include "cli/cli.h"
 #include "cli/dropin.h"
 #include "forkserver/afl/server.h"
-
-/* Messages quote file names and symbols. */
-static void print_line(const char *label, const char *message)
-{
-    flockfile(stderr);
-    fprintf(stderr, "hwcov: %s", label);
-    plain_write(stderr, message, strlen(message), true);
-    fputc('\n', stderr);
-    funlockfile(stderr);
-}
-
-void cli_print_message(UNUSED void *context, enum hwcov_log_level level, const char *message)
-{
-    if (level != HWCOV_LOG_DEBUG || getenv("HWCOV_DEBUG"))
-        print_line(level == HWCOV_LOG_WARNING ? "warning: " : "", message);
-}
 
 int cli_exit_code(int result)
 {
     if (result >= 0)
         return EXIT_SUCCESS;
-    print_line("error: ", hwcov_error_message());
+    cli_print_line("error: ", hwcov_error_message());
     afl_report_error();
     return result == -ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
 }

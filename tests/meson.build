@@ -1,7 +1,7 @@
 # Each folder adds Criterion programs: {name: sources}. Their files mirror the sources.
 test_programs = {}
 # What those programs run or read, and so must be built first.
-test_depends = [hwcov, smt_program, caller]
+test_depends = [hwcov, smt_program, caller, message_mutator, seeds_program]
 
 subdir('support')
 subdir('programs')
@@ -20,6 +20,7 @@ subdir('labels')
 subdir('reset')
 subdir('files')
 subdir('network')
+subdir('capture')
 subdir('coverage')
 subdir('triage')
 subdir('solver')

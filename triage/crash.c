@@ -22,6 +22,8 @@ void crash_clear(struct crash *crash)
     crash->stack_destroyed = crash->from_heap_checker = crash->has_state = false;
     crash->state = (struct runner_crash){0};
     crash->loop = (struct frame){0};
+    json_decref(crash->transcript);
+    crash->transcript = NULL;
     crash->stack.count = crash->allocated.count = crash->freed.count = crash->branches.count = 0;
 }
 
@@ -31,6 +33,7 @@ void crash_finish(struct crash *crash)
     vec_finish(&crash->allocated);
     vec_finish(&crash->freed);
     vec_finish(&crash->branches);
+    json_decref(crash->transcript);
 }
 
 void crash_name(struct crash *crash, const char *kind, const char *detail_format, ...)

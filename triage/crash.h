@@ -1,6 +1,8 @@
 /* What one failing run showed, and the kind of fault that this points to. */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/error.h"
 #include "forkserver/stack/unwind.h"
 #include "triage/output_tail.h"
@@ -41,6 +43,7 @@ struct crash {
     struct unwinder *unwinder; /* borrowed, for source lines */
     frame_list stack, allocated, freed;
     VEC(struct edge) branches; /* oldest first */
+    json_t *transcript;        /* with --socket (triage/transcript.h) */
     size_t output_size;
     char output[OUTPUT_TAIL_SIZE]; /* the end of standard error */
 };
@@ -49,7 +52,8 @@ struct crash {
 void crash_clear(struct crash *crash);
 void crash_finish(struct crash *crash);
 
-/* Fills in all but the branches, while the process stands. `output` must be set. */
+/* Fills in all but the branches and the transcript, while the process stands. `output` must be set.
+ */
 int crash_capture(struct crash *crash, const struct runner_crash *state, struct unwinder *unwinder);
 /* Sets the kind and the detail. */
 void crash_name(struct crash *crash, const char *kind, const char *detail_format, ...)

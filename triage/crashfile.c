@@ -134,7 +134,7 @@ json_t *crashfile_evidence(const struct crash *crash)
                        state->code != SI_KERNEL;
     size_t output_size = MIN(crash->output_size, (size_t)MAX_STORED_OUTPUT);
     // clang-format off
-    return json_pack("{ss so so si so? sb sb so so so so so so}",
+    json_t *evidence = json_pack("{ss so so si so? sb sb so so so so so so}",
         "kind", crash->kind,
         "summary", summary_to_json(crash),
         "signal", signal_to_json(state->signal),
@@ -149,6 +149,9 @@ json_t *crashfile_evidence(const struct crash *crash)
         "registers", registers_to_json(crash),
         "output", plain_json(crash->output + crash->output_size - output_size, output_size, true));
     // clang-format on
+    if (crash->transcript)
+        json_object_update(evidence, crash->transcript);
+    return evidence;
 }
 
 json_t *crashfile_build(const struct space *space)

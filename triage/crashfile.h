@@ -7,7 +7,8 @@
 #include "base/document.h"
 #include "triage/crash.h"
 
-/* All that one run shows: kind, summary, signal, registers, stacks, last branches and output. */
+/* All that one run shows: kind, summary, signal, registers, stacks, last branches, output and the
+ * exchange. */
 json_t *crashfile_evidence(const struct crash *crash);
 /* Identifies the code in scope. */
 json_t *crashfile_build(const struct space *space);

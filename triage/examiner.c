@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "triage/panics.h"
 #include "triage/spin.h"
+#include "triage/transcript.h"
 #include "triage/waiting.h"
 
 enum {
@@ -279,6 +280,9 @@ static int complete_crash(struct examiner *examiner, const struct testcase *test
         crash_name(crash, CRASH_OUT_OF_MEMORY, "killed, as the kernel does when memory runs out");
     if (signal == SIGKILL)
         crash->rule = RULE_FUNCTION;
+    const struct socket_exchange *exchange = runner_exchange(examiner->instance->runner);
+    if (exchange && !(crash->transcript = transcript_to_json(exchange)))
+        return fail_memory();
     int count = vec_reserve(&crash->branches, (size_t)PIPELINE_TAIL_SIZE)
                     ?: runner_last_branches(examiner->instance->runner, crash->state.tid,
                                             crash->branches.items, PIPELINE_TAIL_SIZE);
@@ -438,6 +442,13 @@ int examiner_probe(struct examiner *examiner, const struct testcase *testcase,
     for (size_t slot = 0, size = runner_map_size(examiner->instance->runner); slot < size; slot++)
         if (last->map[slot])
             ending->path = XXH3_64bits_withSeed(&slot, sizeof slot, ending->path);
+    const struct socket_exchange *exchange = runner_exchange(examiner->instance->runner);
+    for (size_t i = 0; exchange && i < exchange->steps.count; i++) {
+        const struct exchange_step *step = &exchange->steps.items[i];
+        if (step->is_reply && step->size)
+            ending->replies = XXH3_64bits_withSeed(exchange->bytes.items + step->offset, step->size,
+                                                   ending->replies);
+    }
     return 0;
 }
 

@@ -56,6 +56,7 @@ struct ending {
     uint64_t path; /* a hash of which slots of the map it hit */
     size_t output_size;
     const char *output; /* the end of standard error; borrowed until the next run */
+    uint64_t replies;   /* a hash of them, with --socket */
 };
 
 struct examiner;

@@ -4,3 +4,4 @@ core_sources += files('aborts.c', 'crash.c', 'crashfile.c', 'replay_pool.c', 'ea
   'regress.c', 'render_regress.c',
   'render_store.c', 'sanitizers.c', 'shrink.c', 'signature.c', 'spin.c', 'store.c', 'triage.c',
   'waiting.c')
+core_sources += files('minimize_messages.c', 'real_peer.c', 'transcript.c')

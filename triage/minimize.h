@@ -20,3 +20,5 @@ struct minimize_options {
 
 /* Works in place. Gives 1 if nothing more could be cut, 0 if the judge stopped it, or an error. */
 int minimize(uint8_t *bytes, size_t *size, const struct minimize_options *options);
+/* The same for an input of --socket, by whole messages first. */
+int minimize_messages(uint8_t *bytes, size_t *size, const struct minimize_options *options);

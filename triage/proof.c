@@ -19,8 +19,9 @@ struct manner {
 
 static struct manner manner_of(const struct ending *ending)
 {
-    return (struct manner){ending->status, XXH3_64bits(ending->output, ending->output_size),
-                           ending->path};
+    return (struct manner){
+        ending->status, XXH3_64bits_withSeed(ending->output, ending->output_size, ending->replies),
+        ending->path};
 }
 
 static bool has_member_not_in(const json_t *list, const json_t *other)

@@ -6,6 +6,7 @@
 #include "triage/crashfile.h"
 #include "triage/native.h"
 #include "triage/render.h"
+#include "triage/transcript.h"
 
 enum {
     TEXT_FRAMES = 6,
@@ -169,6 +170,10 @@ static void write_text_bucket(const struct bucket *bucket, FILE *stream)
         fputs("  The stack is destroyed. The last branches:\n", stream);
         write_branches(stream, branches, TEXT_BRANCHES);
     }
+    if (transcript_is_in(record)) {
+        fputs("  Messages (>) and replies (<):\n", stream);
+        transcript_write(stream, record, true);
+    }
     fputc('\n', stream);
 }
 
@@ -235,6 +240,10 @@ static void write_markdown_bucket(const struct bucket *bucket, FILE *stream)
     if (json_array_size(branches)) {
         fputs("\nLast branches, oldest first:\n\n", stream);
         write_branches(stream, branches, ALL);
+    }
+    if (transcript_is_in(record)) {
+        fputs("\nMessages (`>`) and replies (`<`):\n\n", stream);
+        transcript_write(stream, record, false);
     }
     if (*document_text(record, "output")) {
         fputs("\nStandard error:\n\n", stream);

@@ -160,7 +160,10 @@ int shrink_bucket(const struct shrink_job *job, struct examiner *examiner)
                                            .keep_margin =
                                                strcmp(kind, CRASH_STACK_EXHAUSTION) == 0 ||
                                                strcmp(kind, CRASH_OUT_OF_MEMORY) == 0};
-        result = minimize((uint8_t *)stored.bytes, &input.size, &options);
+        uint8_t *bytes = (uint8_t *)stored.bytes;
+        result = job->jobs->examiner.target->socket
+                     ? minimize_messages(bytes, &input.size, &options)
+                     : minimize(bytes, &input.size, &options);
         if (result >= 0)
             result = keep(&shrinker, &input, result);
     }

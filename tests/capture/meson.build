@@ -1,0 +1,1 @@
+test_programs += {'capture': files('test_seeds.c', 'writer.c')}
