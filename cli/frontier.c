@@ -43,6 +43,7 @@ static int rank(const struct settings *settings, const struct analysis *analysis
     int result =
         attempts_read(&attempts, path) ?: reports_read_verdicts(analysis->profile, &verdicts);
     result = result ?: frontier_init(&frontier, analysis, &attempts, &verdicts);
+    result = result ?: frontier_name_settings(&frontier, settings->rows ?: DEFAULT_ROWS);
     if (result == 0 && settings->folder)
         result = export_seeds(settings, &frontier, &attempts, path);
     if (result == 0)

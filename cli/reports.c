@@ -8,7 +8,8 @@
 #include "base/text.h"
 
 enum {
-    DEFAULT_ROWS = 20
+    DEFAULT_ROWS = 20,
+    NAMED_SETTINGS = 1000, /* as many as any report lists */
 };
 
 struct threshold {
@@ -130,6 +131,7 @@ static int write_formats(const struct report_settings *settings, const struct an
     struct report report = {analysis, &frontier, settings->formats};
     int result = frontier_init(&frontier, analysis, &attempts, &survey->verdicts);
     result = result ?: take_survey(&frontier, survey);
+    result = result ?: frontier_name_settings(&frontier, NAMED_SETTINGS);
     result = result ?: write_verdicts(&survey->verdicts, settings->folder);
     result = result ?: formats_write_all(&report, settings->folder, settings->history);
     frontier_finish(&frontier);

@@ -3,8 +3,8 @@
 #include <elf.h>
 #include <string.h>
 
-#include "arch/instruction.h"
 #include "base/text.h"
+#include "image/elf.h"
 #include "image/symbols.h"
 
 enum {
@@ -142,4 +142,15 @@ bool code_find_section(Elf *elf, const char *name, struct range *addresses)
         return true;
     }
     return false;
+}
+
+bool code_read_arm(const struct module *module, const struct jump_table *table, uint64_t index,
+                   uint64_t *offset)
+{
+    uint64_t entry, sign = (uint64_t)table->is_signed << (8 * table->entry_size - 1);
+    if (!elf_read(module, table->address - module->link_base + index * table->entry_size,
+                  table->entry_size, &entry))
+        return false;
+    *offset = table->base + (((entry ^ sign) - sign) << table->shift) - module->link_base;
+    return module_is_code(module, *offset);
 }

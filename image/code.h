@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include "arch/instruction.h"
 #include "image/module.h"
 
 /* The target in `insn` is an offset too. False where there is no valid instruction. */
@@ -14,5 +15,8 @@ bool code_callee_exits(const struct module *module, uint64_t offset);
 /* Where the C library begins in a static program, or else UINT64_MAX. Linkers put it after the
  * program's own code, with __libc_start_main near its head; only its cold parts come earlier. */
 uint64_t code_runtime_start(const struct module *module);
+/* Where an arm of a jump table leads. False unless that is code. */
+bool code_read_arm(const struct module *module, const struct jump_table *table, uint64_t index,
+                   uint64_t *offset);
 /* Whether the file, which may be NULL, has that section. `addresses` may be NULL too. */
 bool code_find_section(Elf *elf, const char *name, struct range *addresses);

@@ -1,5 +1,6 @@
 /* Follows leads along the flow of control. From a lead that is less than certain, all the code
  * that direct branches reach is accepted together or not at all. */
+#include "image/code.h"
 #include "image/discovery.h"
 #include "image/elf.h"
 
@@ -82,17 +83,6 @@ static int read_run(struct descent *descent, enum lead_kind kind, struct lead le
     return !(is_first && kind >= LEAD_POINTER);
 }
 
-static bool read_arm(const struct module *module, const struct jump_table *table, uint64_t index,
-                     uint64_t *offset)
-{
-    uint64_t entry, sign = (uint64_t)table->is_signed << (8 * table->entry_size - 1);
-    if (!elf_read(module, table->address - module->link_base + index * table->entry_size,
-                  table->entry_size, &entry))
-        return false;
-    *offset = table->base + (((entry ^ sign) - sign) << table->shift) - module->link_base;
-    return module_is_code(module, *offset);
-}
-
 static int follow_jump_table(struct descent *descent, uint32_t jump)
 {
     const struct module *module = descent->module;
@@ -111,11 +101,12 @@ static int follow_jump_table(struct descent *descent, uint32_t jump)
     descent->steps_left -= table.count;
     /* One impossible arm shows that the table or its size was misread. */
     for (uint64_t i = 0; i < table.count; i++)
-        if (!read_arm(module, &table, i, &arm) ||
+        if (!code_read_arm(module, &table, i, &arm) ||
             sweep_is_inside_instruction(module, descent->discovery->sweep, arm))
             return 0;
     int result = 0;
-    for (uint64_t i = 0; result == 0 && i < table.count && read_arm(module, &table, i, &arm); i++)
+    for (uint64_t i = 0; result == 0 && i < table.count && code_read_arm(module, &table, i, &arm);
+         i++)
         result = discovery_add_lead(descent->discovery, LEAD_RESUME, arm, jump);
     return result;
 }

@@ -228,7 +228,8 @@ int symbols_look_up(const struct module *module, const char *name, const struct 
     return -ERROR_USAGE;
 }
 
-const struct symbol *symbols_at(const struct module *module, uint64_t offset)
+static const struct symbol *find_holder(const struct module *module, uint64_t offset,
+                                        bool is_function)
 {
     const struct symbols *symbols = symbols_of(module);
     if (!symbols)
@@ -236,10 +237,20 @@ const struct symbol *symbols_at(const struct module *module, uint64_t offset)
     size_t low = vec_partition(&symbols->entries, entry, entry->symbol.offset <= offset);
     for (size_t passed = 0; passed < MIN(low, MAX_ALIASES); passed++) {
         const struct symbol *symbol = &symbols->entries.items[low - 1 - passed].symbol;
-        if (symbol->is_function && offset - symbol->offset < MAX(symbol->size, 1))
+        if (symbol->is_function == is_function && offset - symbol->offset < MAX(symbol->size, 1))
             return symbol;
     }
     return NULL;
+}
+
+const struct symbol *symbols_at(const struct module *module, uint64_t offset)
+{
+    return find_holder(module, offset, true);
+}
+
+const struct symbol *symbols_object_at(const struct module *module, uint64_t offset)
+{
+    return find_holder(module, offset, false);
 }
 
 bool symbols_is_resolver(const struct module *module, uint64_t offset)

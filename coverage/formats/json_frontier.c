@@ -55,14 +55,15 @@ json_t *json_of_verdict(const struct verdict *verdict)
 
 static json_t *json_of_branch(const struct frontier *frontier, const struct frontier_branch *branch)
 {
-    return json_pack("{sososssIsosIsososIso}", "place",
+    return json_pack("{sososssIsosIsososIsoso}", "place",
                      json_of_place(frontier->analysis, branch->module, branch->block->last),
                      "guard", json_of_guard(branch), "went", profile_edge_kinds[branch->edge->kind],
                      "count", (json_int_t)branch->count, "blocked", document_hex(branch->blocked),
                      "attempts", (json_int_t)branch->attempts, "input",
                      plain_json_exact(frontier_branch_input(frontier, branch)), "behind",
                      json_of_reach(frontier->analysis, branch), "alike",
-                     (json_int_t)branch->group_size - 1, "verdict",
+                     (json_int_t)branch->group_size - 1, "setting",
+                     plain_json_exact(branch->setting), "verdict",
                      branch->verdict ? json_of_verdict(branch->verdict) : json_null());
 }
 

@@ -140,6 +140,10 @@ static int print_branch(FILE *stream, const struct frontier *frontier,
     if (branch->attempts)
         fprintf(stream, "; earlier attempts: %" PRIu64, branch->attempts);
     print_verdict(stream, branch->verdict);
+    if (branch->setting) {
+        fputs("\n     from    ", stream);
+        plain_write_line(stream, branch->setting);
+    }
     print_reach(stream, &branch->reach);
     if (branch->group_size > 1)
         fprintf(stream, "\n     alike   %" PRIu32 " more lead to the same code",

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "coverage/frontier/groups.h"
+#include "coverage/frontier/settings.h"
 #include "coverage/frontier/stubs.h"
 #include "forkserver/input/corpus.h"
 #include "image/code.h"
@@ -165,8 +166,28 @@ int frontier_init(struct frontier *frontier, const struct analysis *analysis,
     return result ?: frontier_apply(frontier, verdicts);
 }
 
+int frontier_name_settings(struct frontier *frontier, size_t count)
+{
+    struct settings_index index = {0};
+    int result = 0;
+    for (size_t i = 0; i < MIN(count, frontier->settings.count) && result == 0; i++) {
+        struct frontier_branch *branch =
+            &frontier->branches.items[frontier->settings.items[i] - frontier->branches.items];
+        struct frontier_guard guard;
+        char name[SETTING_NAME_SIZE];
+        frontier_find_guard(branch, &guard);
+        result = settings_name(&index, branch->module, branch->block, guard.callee, name);
+        if (result == 0 && *name && !(branch->setting = strdup(name)))
+            result = fail_memory();
+    }
+    settings_finish(&index);
+    return result;
+}
+
 void frontier_finish(struct frontier *frontier)
 {
+    vec_each (branch, &frontier->branches)
+        free(branch->setting);
     vec_finish(&frontier->branches);
     vec_finish(&frontier->entries);
     vec_finish(&frontier->settings);

@@ -23,6 +23,7 @@ struct frontier_branch {
     /* Branches that lead to the same code are a group, named by the index of its first. */
     uint32_t group, group_size;
     const struct verdict *verdict; /* or NULL */
+    char *setting; /* the option or variable, or NULL; see frontier_name_settings() */
 };
 
 typedef VEC(const struct frontier_branch *) frontier_list;
@@ -54,6 +55,8 @@ int frontier_init(struct frontier *frontier, const struct analysis *analysis,
                   const struct attempts *attempts, const struct verdicts *verdicts);
 /* Lists and scores afresh, after the verdicts have changed. */
 int frontier_apply(struct frontier *frontier, const struct verdicts *verdicts);
+/* For the first `count` of them. */
+int frontier_name_settings(struct frontier *frontier, size_t count);
 void frontier_finish(struct frontier *frontier);
 
 /* The risky sites behind a branch, less with each attempt. */

@@ -1,2 +1,2 @@
-core_sources += files('attempts.c', 'frontier.c', 'groups.c', 'reach.c', 'risk.c', 'stubs.c',
+core_sources += files('attempts.c', 'frontier.c', 'groups.c', 'reach.c', 'risk.c', 'settings.c', 'stubs.c',
   'verdicts.c')

@@ -57,6 +57,15 @@ Test(frontier, a_branch_on_an_option_is_a_setting_also_after_a_merge)
     cr_expect_not_null(entry_before(json_object_get(frontier, "settings"), "by_option"));
 }
 
+Test(frontier, a_setting_names_its_option_or_variable)
+{
+    profile_gates();
+    const char *text = hwcov(0, "frontier report").out;
+    assert_contains(text, "option -v\n");
+    assert_contains(text, "option --wide\n");
+    assert_contains(text, "environment variable GATES_DEBUG\n");
+}
+
 Test(frontier, branches_to_the_same_code_are_one_and_stubs_are_none)
 {
     profile_gates();

@@ -1,6 +1,7 @@
-/* gates [-v] FILE: code behind a byte of the input, behind an option, and behind two checks at
- * once.
+/* gates [-v] [--wide] FILE: code behind a byte of the input, behind an option, and behind two
+ * checks at once.
  */
+#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +9,7 @@
 #define APART __attribute__((noinline))
 
 static unsigned char input[64];
-static int is_verbose;
+static int is_verbose, is_wide;
 
 static APART void by_option(void)
 {
@@ -31,12 +32,19 @@ static APART void by_either(void)
 
 int main(int argc, char **argv)
 {
-    is_verbose = argc > 2;
+    static const struct option options[] = {{"wide", no_argument, &is_wide, 1}, {0}};
+    for (int letter; (letter = getopt_long(argc, argv, "v", options, NULL)) != -1;)
+        if (letter == 'v')
+            is_verbose = 1;
     FILE *file = fopen(argv[argc - 1], "rb");
     if (!file || fread(input, 1, sizeof input, file) == 0)
         return 1;
     if (is_verbose)
         by_option();
+    if (is_wide)
+        puts("wide");
+    if (getenv("GATES_DEBUG"))
+        puts("debug");
     unsigned magic;
     memcpy(&magic, input + 4, sizeof magic);
     if (magic == 0x46554747)

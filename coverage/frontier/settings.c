@@ -1,0 +1,260 @@
+/* Options are known by the global variables that they set: from a table that has each name two
+ * words before a pointer to its variable, as getopt_long's does; or from the cases that follow a
+ * call of getopt. */
+#include "coverage/frontier/settings.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "image/code.h"
+#include "image/elf.h"
+#include "image/symbols.h"
+
+enum {
+    MAX_NAME = 64,
+    MAX_OPTION_KIND = 32,
+    MAX_PATH = 128,     /* instructions before the jump of a switch */
+    BIAS_DISTANCE = 10, /* and to where it subtracts its first case */
+    MAX_CASES = 1024,
+};
+
+struct setting_option {
+    const char *name; /* borrowed from the module, or NULL */
+    char letter;
+    uint32_t size; /* of its case. One that sets many variables stands for other options */
+};
+
+struct search {
+    struct settings_index *index;
+    const struct module_analysis *module;
+    struct table long_names; /* by the number that getopt_long gives */
+};
+
+static bool is_variable(const struct module *module, uint64_t offset)
+{
+    vec_each (segment, &module->segments)
+        if (range_holds(segment->offsets, offset))
+            return segment->flags & PF_W;
+    return false;
+}
+
+static const char *name_at(const struct module *module, uint64_t offset)
+{
+    size_t available = 0, length = 0;
+    const char *text = (const char *)module_bytes_at(module, offset, &available);
+    while (length < MIN(available, (size_t)MAX_NAME) &&
+           (isalnum((uint8_t)text[length]) || text[length] == '-' || text[length] == '_'))
+        length++;
+    return length && length < available && !text[length] ? text : NULL;
+}
+
+static int note(struct search *search, uint64_t variable, struct setting_option option)
+{
+    struct settings_index *index = search->index;
+    const uint64_t *known = table_find(&index->variables, (uintptr_t)search->module, variable);
+    if (known && index->options.items[*known].size <= option.size)
+        return 0;
+    return vec_push(&index->options, option)
+               ?: table_set(&index->variables, (uintptr_t)search->module, variable,
+                            index->options.count - 1);
+}
+
+static int read_row(struct search *search, uint64_t offset)
+{
+    const struct module *module = search->module->module;
+    uint64_t name, kind, variable, number;
+    if (!elf_read(module, offset, 8, &name) || !elf_read(module, offset + 8, 4, &kind) ||
+        kind > MAX_OPTION_KIND || !elf_read(module, offset + 16, 8, &variable) ||
+        !elf_read(module, offset + 24, 4, &number))
+        return 0;
+    const char *text = name ? name_at(module, name - module->link_base) : NULL;
+    if (text && !variable && !table_find(&search->long_names, number, 0))
+        return table_set(&search->long_names, number, 0, (uintptr_t)text);
+    variable -= module->link_base;
+    return text && is_variable(module, variable)
+               ? note(search, variable, (struct setting_option){text})
+               : 0;
+}
+
+/* The last of the block's instructions that has the trait gives it, or 0. */
+static uint64_t last_reference(const struct module_analysis *module, const struct block *block,
+                               unsigned trait)
+{
+    uint64_t found = 0;
+    struct insn insn;
+    for (uint64_t at = block->start; at < block->end && code_decode(module->module, at, &insn);
+         at += insn.size) {
+        struct instruction op;
+        analysis_decode(module, at, &op, NULL);
+        if (op.traits & trait && insn.class == INSN_OTHER)
+            found = op.reference - module->module->link_base;
+    }
+    return found;
+}
+
+static int note_case(struct search *search, uint64_t offset, uint64_t number)
+{
+    const struct module_analysis *module = search->module;
+    const struct block *block = analysis_block_at(module, offset);
+    const uint64_t *long_name = table_find(&search->long_names, number, 0);
+    if (!block || (!long_name && (number > 'z' || !isalpha((int)number))))
+        return 0;
+    struct setting_option option = {long_name ? (const char *)(uintptr_t)*long_name : NULL,
+                                    (char)number, block->end - offset};
+    int result = 0;
+    struct insn insn;
+    for (uint64_t at = offset; at < block->end && code_decode(module->module, at, &insn);
+         at += insn.size) {
+        struct instruction op;
+        struct operands operands;
+        analysis_decode(module, at, &op, &operands);
+        if (result == 0 && op.traits & TRAIT_ACCESS && operands.items[0].kind == OPERAND_MEMORY &&
+            operands.items[0].use & USE_WRITTEN)
+            result = note(search, op.reference - module->module->link_base, option);
+    }
+    return result;
+}
+
+/* In the order of addresses, which is near enough to that of control. Gives the length. */
+static size_t list_path(const struct module_analysis *module, const struct function *function,
+                        const struct block *last, struct insn_step path[MAX_PATH])
+{
+    size_t length = 0, available;
+    struct insn insn;
+    for (uint64_t at = function->offsets.start;
+         at < last->end && code_decode(module->module, at, &insn); at += insn.size) {
+        length = MIN(length + 1, (size_t)MAX_PATH);
+        memmove(path + 1, path, (length - 1) * sizeof *path);
+        path[0] = (struct insn_step){module_bytes_at(module->module, at, &available),
+                                     module->module->link_base + at, insn.size};
+    }
+    return length;
+}
+
+static uint64_t first_case(const struct module_analysis *module, const struct insn_step *path,
+                           size_t length)
+{
+    for (size_t i = 0; i < MIN(length, (size_t)BIAS_DISTANCE); i++) {
+        struct instruction op;
+        struct operands operands;
+        analysis_decode(module, path[i].address - module->module->link_base, &op, &operands);
+        if (operands.result.kind == OPERAND_SUM && operands.result.base != OPERAND_PC &&
+            operands.result.constant < 0)
+            return -operands.result.constant;
+    }
+    return 0;
+}
+
+static int read_switch(struct search *search, const struct function *function,
+                       const struct block *block)
+{
+    const struct module *module = search->module->module;
+    struct insn_step path[MAX_PATH];
+    size_t length = list_path(search->module, function, block, path);
+    struct jump_table table;
+    if (!insn_find_jump_table(module->isa, path, length, &table) || table.count > MAX_CASES)
+        return 0;
+    uint64_t first = first_case(search->module, path, length), arm;
+    int result = 0;
+    for (uint64_t i = 0; i < table.count && code_read_arm(module, &table, i, &arm); i++)
+        result = result ?: note_case(search, arm, first + i);
+    return result;
+}
+
+/* Of its two ways, the one that sets a variable at once is taken for the case. */
+static int read_comparison(struct search *search, const struct block *block)
+{
+    struct insn insn;
+    for (uint64_t at = block->start;
+         at < block->last && code_decode(search->module->module, at, &insn); at += insn.size) {
+        struct instruction op;
+        struct operands operands;
+        analysis_decode(search->module, at, &op, &operands);
+        const struct operand *last = &operands.items[1];
+        if (at + insn.size == block->last && operands.count > 1 && last->kind == OPERAND_CONSTANT)
+            return note_case(search, block->target, last->constant)
+                       ?: note_case(search, block->end, last->constant);
+    }
+    return 0;
+}
+
+static bool calls_getopt(const struct module_analysis *module, const struct function *function)
+{
+    function_each_block (block, module, function) {
+        const char *callee =
+            block->class == INSN_CALL ? code_callee_name(module->module, block->target) : NULL;
+        if (callee && strstr(callee, "getopt"))
+            return true;
+    }
+    return false;
+}
+
+static int search_module(struct settings_index *index, const struct module_analysis *module)
+{
+    struct search search = {index, module};
+    int result = table_set(&index->modules, (uintptr_t)module, 0, true);
+    vec_each (segment, &module->module->segments)
+        for (uint64_t at = 0; segment->flags & PF_W && at < segment->file_size; at += 8)
+            result = result ?: read_row(&search, ALIGN_UP(segment->offsets.start + at, 8));
+    vec_each (function, &module->functions) {
+        if (!function->calls || !calls_getopt(module, function))
+            continue;
+        function_each_block (block, module, function)
+            if (block->class == INSN_INDIRECT_JUMP)
+                result = result ?: read_switch(&search, function, block);
+            else if (block->class == INSN_CONDITIONAL)
+                result = result ?: read_comparison(&search, block);
+    }
+    table_finish(&search.long_names);
+    return result;
+}
+
+static void name_option(const struct setting_option *option, char name[SETTING_NAME_SIZE])
+{
+    if (option->name)
+        snprintf(name, SETTING_NAME_SIZE, "option %s%s", *option->name == '-' ? "" : "--",
+                 option->name);
+    else
+        snprintf(name, SETTING_NAME_SIZE, "option -%c", option->letter);
+}
+
+static int name_variable(const struct module *module, uint64_t offset, char name[SETTING_NAME_SIZE])
+{
+    const struct symbol *symbol = symbols_object_at(module, offset);
+    char *text = symbol ? symbols_demangle(symbol->name) : NULL;
+    if (text)
+        snprintf(name, SETTING_NAME_SIZE, "global %s", text);
+    free(text);
+    return symbol && !text ? -ERROR_MEMORY : 0;
+}
+
+int settings_name(struct settings_index *index, const struct module_analysis *module,
+                  const struct block *block, const char *callee, char name[SETTING_NAME_SIZE])
+{
+    *name = '\0';
+    if (callee && strstr(callee, "getenv") && block > module->blocks.items) {
+        uint64_t argument = last_reference(module, block - 1, TRAIT_ADDRESS);
+        const char *text = argument ? name_at(module->module, argument) : NULL;
+        if (text)
+            snprintf(name, SETTING_NAME_SIZE, "environment variable %s", text);
+        return 0;
+    }
+    uint64_t variable = last_reference(module, block, TRAIT_ACCESS);
+    if (callee || !is_variable(module->module, variable))
+        return 0;
+    int result =
+        table_find(&index->modules, (uintptr_t)module, 0) ? 0 : search_module(index, module);
+    const uint64_t *option = table_find(&index->variables, (uintptr_t)module, variable);
+    if (result < 0 || !option)
+        return result ?: name_variable(module->module, variable, name);
+    name_option(&index->options.items[*option], name);
+    return 0;
+}
+
+void settings_finish(struct settings_index *index)
+{
+    table_finish(&index->modules);
+    table_finish(&index->variables);
+    vec_finish(&index->options);
+}
