@@ -103,7 +103,7 @@ bool options_fill_controls(struct thread *thread, const struct socket *socket,
             (socket_is_stream(socket) && controls[i].family != AF_UNIX))
             continue;
         struct {
-            struct cmsghdr head;
+            uint8_t head[sizeof(struct cmsghdr)]; /* whose type ends in a flexible array */
             union value value;
         } part;
         size_t size = make_value(thread, socket, controls[i].value, &part.value);
@@ -111,7 +111,8 @@ bool options_fill_controls(struct thread *thread, const struct socket *socket,
         message->msg_flags |= length < CMSG_LEN(size) ? MSG_CTRUNC : 0;
         if (length < sizeof part.head)
             continue;
-        part.head = (struct cmsghdr){length, controls[i].level, controls[i].type};
+        struct cmsghdr head = {length, controls[i].level, controls[i].type};
+        __builtin_memcpy(part.head, &head, sizeof head);
         if (!machine_copy((char *)message->msg_control + used, &part, length))
             return false;
         used += MIN(CMSG_SPACE(size), room - used);
