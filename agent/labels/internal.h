@@ -14,7 +14,7 @@ struct routine_call {
     uint8_t model, variant; /* MODEL_NONE if there is none */
     uint8_t depth;
     bool met_end; /* of the input, in a read */
-    uint64_t return_pc, return_sp;
+    uint64_t entry_sp, return_pc, return_sp;
     struct value arguments[MODEL_ARGUMENTS];
 };
 

@@ -51,11 +51,22 @@ static void end_call(struct thread *thread)
     call->model = MODEL_NONE;
 }
 
+/* As by longjmp or an exception. Later calls then take the place of its return address. */
+static bool has_been_left(struct thread *thread, const struct routine_call *call)
+{
+    struct cpu_state at_entry;
+    uint64_t pc, sp;
+    if (*cpu_sp(&thread->head.cpu) >= call->return_sp)
+        return true;
+    *cpu_sp(&at_entry) = call->entry_sp;
+    cpu_return_point(&at_entry, &pc, &sp);
+    return pc != call->return_pc;
+}
+
 bool routines_are_active(struct thread *thread)
 {
     const struct routine_call *call = &thread->labels->call;
-    /* It has been left by longjmp or an exception. */
-    if (call->model && *cpu_sp(&thread->head.cpu) >= call->return_sp)
+    if (call->model && has_been_left(thread, call))
         end_call(thread);
     return call->model;
 }
@@ -75,6 +86,7 @@ void routines_enter(struct thread *thread, const struct label_site *site)
     call->model = site->model;
     call->variant = site->variant;
     call->depth = head->depth;
+    call->entry_sp = *cpu_sp(&thread->head.cpu);
     call->met_end = false;
     for (unsigned i = 0; i < MODEL_ARGUMENTS; i++)
         call->arguments[i] = argument(thread, i);

@@ -65,6 +65,33 @@ Test(flows, through_signals)
     check_way("signals", "@@", (struct target){.clock = CLOCK_KIND_REAL});
 }
 
+Test(flows, past_a_routine_that_never_returns)
+{
+    check_way("escape", "@@", (struct target){0});
+}
+
+Test(flows, into_another_program)
+{
+    check_way("execute", "@@", (struct target){0});
+}
+
+Test(flows, beside_the_heap_checker)
+{
+    struct target target = {0};
+    assert_ok(target_set(&target, "heap"));
+    check_way("stdio", "@@", target);
+}
+
+Test(flows, from_a_socket)
+{
+    struct target target = {0};
+    assert_ok(target_set(&target, "socket=tcp:4000"));
+    struct trial trial = start("serve", NULL, target);
+    trial_label(&trial, TEXT(FIRST), 0);
+    trial_predict(&trial, TEXT(SECOND), format("%x byte\n", SECOND[5]));
+    trial_end(&trial);
+}
+
 Test(flows, end_where_memory_is_overwritten)
 {
     struct trial trial = start("overwritten", "@@", (struct target){0});

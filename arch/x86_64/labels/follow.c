@@ -6,8 +6,8 @@ static void follow_move(struct frame *frame)
     const struct step *step = frame->step;
     label_cell cells[VECTOR_SIZE];
     operand_get_cells(frame, 1, cells, step->operands[0].size);
-    for (size_t i = step->lane; i && i < step->operands[0].size; i++)
-        cells[i] = 0;
+    if (step->lane)
+        memset(cells + step->lane, 0, sizeof cells - step->lane * sizeof *cells);
     operand_put_cells(frame, 0, cells);
 }
 

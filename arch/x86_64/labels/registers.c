@@ -20,17 +20,18 @@ static bool is_labelled(const struct thread_head *head, unsigned bit)
     return head->labels.registers >> bit & 1;
 }
 
-/* Plain loops, as a string instruction takes longer to start than they to finish. */
+/* The compiler would make these loops memcpy() and memset(), whose string instructions take longer
+ * to start than the loops to finish. */
 static void copy_cells(label_cell *into, const label_cell *from, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        into[i] = from[i];
+        ((volatile label_cell *)into)[i] = from[i];
 }
 
 static void clear_cells(label_cell *cells, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        cells[i] = 0;
+        ((volatile label_cell *)cells)[i] = 0;
 }
 
 static label_cell *open_cells(const struct thread_head *head, unsigned bit, label_cell *cells,

@@ -1,6 +1,8 @@
 /* The ways that input takes into a program and through it: flows WAY FILE. */
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -134,6 +136,42 @@ static void signals(void)
     SHOW(sum);
 }
 
+static sigjmp_buf after_fault;
+
+static void on_fault(int signal)
+{
+    siglongjmp(after_fault, signal);
+}
+
+/* A routine that has a model never returns. */
+static void escape(void)
+{
+    begin();
+    signal(SIGSEGV, on_fault);
+    if (!sigsetjmp(after_fault, 1))
+        sink = strlen((const char *)sink);
+    SHOW(in.words[1] * 3);
+}
+
+static void execute(void)
+{
+    execl("/proc/self/exe", "flows", "calls", path, NULL);
+}
+
+/* Only for --socket. */
+static void serve(void)
+{
+    struct sockaddr_in address = {AF_INET, htons(4000), {htonl(INADDR_LOOPBACK)}};
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    if (bind(listener, (struct sockaddr *)&address, sizeof address) < 0 || listen(listener, 1) < 0)
+        exit(2);
+    int peer = accept(listener, NULL, NULL);
+    sink = read(peer, in.bytes, 3) + recv(peer, in.bytes + 8, 8, 0);
+    show_begin(in.bytes[0]);
+    SHOW(in.bytes[10]);
+    fflush(stdout);
+}
+
 static void events(void)
 {
     static void (*const volatile choices[])(void) = {begin, sizes};
@@ -206,7 +244,8 @@ int main(int argc, char **argv)
     } ways[] = {
         {"calls", by_calls}, {"stdio", by_stdio},  {"sizes", sizes},   {"overwritten", overwritten},
         {"tasks", tasks},    {"signals", signals}, {"events", events}, {"crash", crash},
-        {"hang", hang},      {"busy", busy},       {"gap", gap},       {"loop", loop}};
+        {"hang", hang},      {"busy", busy},       {"gap", gap},       {"loop", loop},
+        {"escape", escape},  {"execute", execute}, {"serve", serve}};
     path = argc > 2 ? argv[2] : "/dev/stdin";
     fd = argc > 2 ? open(path, O_RDONLY) : 0;
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
