@@ -14,6 +14,12 @@ foreach name, program : {
     link_args: ['-pthread', '-lm'], override_options: plain)
 endforeach
 
+test_depends += [
+  shared_library('labelled', 'programs/flows.c', 'programs/show.c', link_args: '-pthread',
+    override_options: plain),
+  executable('label-offsets', 'offsets.c', dependencies: core),
+]
+
 test_programs += {
-  'labels': files('trial.c', 'test_flows.c', 'test_semantics.c'),
+  'labels': files('trial.c', 'test_flows.c', 'test_semantics.c', '../network/isolated.c'),
 }

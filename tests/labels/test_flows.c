@@ -1,5 +1,6 @@
 /* Where labels come from, what they last through, and the events that they make. */
 #include "tests/labels/trial.h"
+#include "tests/network/isolated.h"
 #include "translator/label_check.h"
 
 #define FIRST "0123456789abcdef"
@@ -84,11 +85,24 @@ Test(flows, beside_the_heap_checker)
 
 Test(flows, from_a_socket)
 {
-    struct target target = {0};
-    assert_ok(target_set(&target, "socket=tcp:4000"));
-    struct trial trial = start("serve", NULL, target);
+    struct outcome outcome = isolated("build/tests/labels/label-offsets socket=tcp:4000 " FIRST
+                                      " build/tests/labels/labelled-flows serve");
+    cr_assert_str_eq(outcome.out, "0 5 ", "%s%s", outcome.out, outcome.err);
+}
+
+Test(flows, into_a_function_of_a_library)
+{
+    struct trial trial = {
+        {.argv = (const char *[]){BUILD_ROOT "/tests/labels/liblabelled.so", NULL},
+         .call = "take(data, size)"}};
+    trial_begin(&trial);
     trial_label(&trial, TEXT(FIRST), 0);
-    trial_predict(&trial, TEXT(SECOND), format("%x byte\n", SECOND[5]));
+    uint64_t *values = trial_evaluate(&trial, (const uint8_t *)SECOND, strlen(SECOND));
+    bool is_shown = false;
+    for (size_t i = 0; i < trial.trace->event_count; i++)
+        is_shown |= values[trial.trace->events[i].label] == SECOND[5] * strlen(SECOND);
+    cr_assert(is_shown);
+    free(values);
     trial_end(&trial);
 }
 

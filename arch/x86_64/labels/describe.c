@@ -80,6 +80,11 @@ static bool take_operands(const struct x86_insn *insn, struct step *step)
     bool is_jump = step->semantic == SEMANTIC_JUMP;
     for (unsigned i = 0; i < (is_jump ? 1 : insn->info.operand_count); i++) {
         struct operand operand = take_operand(insn, i);
+        /* The indexes of a gather. */
+        if (operand.kind == OPERAND_MEMORY && operand.index == OPERAND_UNKNOWN) {
+            struct operand indexes = x86_register(insn->operands[i].mem.index);
+            step->read |= register_bit(&indexes);
+        }
         bool is_visible = i < insn->info.operand_count_visible;
         is_whole &= is_followed(&operand) || !is_visible;
         if (!is_followed(&operand) ||
@@ -208,7 +213,8 @@ static bool merges(const struct step *step)
     case SEMANTIC_CONVERT:
         return step->variant == CONVERT_FROM_INTEGER || step->variant == CONVERT_REAL;
     default:
-        return step->semantic == SEMANTIC_SCALAR || step->semantic == SEMANTIC_PACK ||
+        return step->semantic == SEMANTIC_SCALAR || step->semantic == SEMANTIC_PAIRS ||
+               step->semantic == SEMANTIC_CARRYLESS || step->semantic == SEMANTIC_PACK ||
                step->semantic == SEMANTIC_PERMUTE || step->semantic == SEMANTIC_BLEND;
     }
 }

@@ -152,6 +152,8 @@ void vector_get(struct frame *frame, unsigned index, struct vector *vector);
 struct value vector_lane(const struct vector *vector, unsigned at, unsigned size);
 void follow_lanes(struct frame *frame);
 void follow_scalar(struct frame *frame);
+void follow_pairs(struct frame *frame);
+void follow_carryless(struct frame *frame);
 void follow_pack(struct frame *frame);
 void follow_widen_signed(struct frame *frame);
 void follow_permute(struct frame *frame);
@@ -164,6 +166,7 @@ struct value reals_compute(unsigned kind, struct value a, struct value b, uint8_
 /* By a rounding mode as roundsd and the control words have it. */
 struct value reals_round(struct value real, unsigned mode);
 void reals_compare(struct frame *frame, struct value a, struct value b);
+void follow_fused(struct frame *frame);
 void follow_convert(struct frame *frame);
 void follow_compare_reals(struct frame *frame);
 

@@ -53,6 +53,18 @@ static struct value multiply_halves(struct value a, struct value b, unsigned low
                       value_extract(b, low, b.width / 2), is_signed);
 }
 
+/* An unsigned one by a signed one. */
+static struct value multiply_bytes(struct value a, struct value b, unsigned low)
+{
+    return value_apply(LABEL_MULTIPLY, value_resize(value_extract(a, low, 8), 32, false),
+                       value_resize(value_extract(b, low, 8), 32, true));
+}
+
+static struct value negative_of(struct value a)
+{
+    return value_apply(LABEL_SUBTRACT, value_constant(0, a.width), a);
+}
+
 static struct value sum_differences(struct value a, struct value b)
 {
     struct value sum = value_constant(0, 16);
@@ -94,14 +106,19 @@ static struct value compute(unsigned kind, struct value a, struct value b, uint8
         return value_extract(value_with(LABEL_ADD, apply_wide(LABEL_ADD, a, b, false), 1), 1,
                              a.width);
     case LANE_ABSOLUTE:
-        return value_select(value_sign(b),
-                            value_apply(LABEL_SUBTRACT, value_constant(0, b.width), b), b);
+        return value_select(value_sign(b), negative_of(b), b);
     case LANE_MULTIPLY_HALVES:
     case LANE_MULTIPLY_HALVES_SIGNED:
         return multiply_halves(a, b, 0, is_signed);
     case LANE_MULTIPLY_ADD:
         return value_apply(LABEL_ADD, multiply_halves(a, b, 0, true),
                            multiply_halves(a, b, a.width / 2, true));
+    case LANE_MULTIPLY_ADD_BYTES:
+        return saturate(value_apply(LABEL_ADD, multiply_bytes(a, b, 0), multiply_bytes(a, b, 8)),
+                        16, true);
+    case LANE_GIVE_SIGN:
+        return value_select(value_with(LABEL_EQUAL, b, 0), value_constant(0, a.width),
+                            value_select(value_sign(b), negative_of(a), a));
     case LANE_SUM_DIFFERENCES:
         return sum_differences(a, b);
     default:
@@ -165,6 +182,55 @@ void follow_scalar(struct frame *frame)
                                  vector_lane(&b, 0, step->lane), step->constant),
                    a.cells);
     operand_put_cells(frame, 0, a.cells);
+}
+
+void follow_pairs(struct frame *frame)
+{
+    unsigned size = frame->step->lane;
+    struct vector sources[2];
+    label_cell result[VECTOR_SIZE];
+    vector_get(frame, 1, &sources[0]);
+    vector_get(frame, 2, &sources[1]);
+    for (unsigned at = 0; at < frame->step->operands[0].size; at += size) {
+        const struct vector *source = &sources[at % HALF / (HALF / 2)];
+        unsigned pair = at / HALF * HALF + at % (HALF / 2) * 2;
+        value_to_cells(value_apply(frame->step->variant, vector_lane(source, pair, size),
+                                   vector_lane(source, pair + size, size)),
+                       result + at);
+    }
+    operand_put_cells(frame, 0, result);
+}
+
+/* Bits of a constant factor that are 0 cost no nodes. */
+static void multiply_carryless(struct value a, struct value b, label_cell *result)
+{
+    struct value low = value_constant(0, 64), high = low;
+    for (unsigned bit = 0; bit < 64; bit++) {
+        struct value is_set = value_extract(b, bit, 1);
+        if (!is_set.label && !is_set.bits)
+            continue;
+        struct value term = value_select(is_set, a, value_constant(0, 64));
+        low = value_apply(LABEL_XOR, low, value_with(LABEL_SHIFT_LEFT, term, bit));
+        if (bit)
+            high = value_apply(LABEL_XOR, high, value_with(LABEL_SHIFT_RIGHT, term, 64 - bit));
+    }
+    value_to_cells(low, result);
+    value_to_cells(high, result + sizeof(uint64_t));
+}
+
+void follow_carryless(struct frame *frame)
+{
+    const unsigned size = sizeof(uint64_t), choice = frame->step->constant;
+    struct vector first, second;
+    label_cell result[VECTOR_SIZE];
+    vector_get(frame, 1, &first);
+    vector_get(frame, 2, &second);
+    for (unsigned at = 0; at < frame->step->operands[0].size; at += HALF) {
+        struct value a = vector_lane(&first, at + (choice & 1) * size, size);
+        struct value b = vector_lane(&second, at + (choice >> 4 & 1) * size, size);
+        multiply_carryless(a.label ? a : b, a.label ? b : a, result + at);
+    }
+    operand_put_cells(frame, 0, result);
 }
 
 void follow_pack(struct frame *frame)

@@ -8,6 +8,12 @@
 #define REALS(name, kind)                                             \
     BOTH(name##SS, SCALAR, kind, 4), BOTH(name##SD, SCALAR, kind, 8), \
         BOTH(name##PS, LANES, kind, 4), BOTH(name##PD, LANES, kind, 8)
+#define FUSED_ORDER(name, order, with)                                                        \
+    ONE(name##order##SS, FUSED, with, 4, order), ONE(name##order##SD, FUSED, with, 8, order), \
+        ONE(name##order##PS, FUSED, (with) | FUSED_PACKED, 4, order),                         \
+        ONE(name##order##PD, FUSED, (with) | FUSED_PACKED, 8, order)
+#define FUSED_FORMS(name, with) \
+    FUSED_ORDER(name, 132, with), FUSED_ORDER(name, 213, with), FUSED_ORDER(name, 231, with)
 #define X87(name, kind, with) ONE(name, X87, kind, .traits = (with))
 #define X87_FORMS(name, kind, with)                                      \
     X87(F##name, kind, with), X87(F##name##P, kind, (with) | STEP_POPS), \
@@ -278,6 +284,15 @@ static const struct step_row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     BOTH(PMULUDQ, LANES, LANE_MULTIPLY_HALVES, 8),
     BOTH(PMULDQ, LANES, LANE_MULTIPLY_HALVES_SIGNED, 8),
     BOTH(PMADDWD, LANES, LANE_MULTIPLY_ADD, 4),
+    BOTH(PMADDUBSW, LANES, LANE_MULTIPLY_ADD_BYTES, 2),
+    BOTH(PSIGNB, LANES, LANE_GIVE_SIGN, 1),
+    BOTH(PSIGNW, LANES, LANE_GIVE_SIGN, 2),
+    BOTH(PSIGND, LANES, LANE_GIVE_SIGN, 4),
+    BOTH(PHADDW, PAIRS, LABEL_ADD, 2),
+    BOTH(PHADDD, PAIRS, LABEL_ADD, 4),
+    BOTH(PHSUBW, PAIRS, LABEL_SUBTRACT, 2),
+    BOTH(PHSUBD, PAIRS, LABEL_SUBTRACT, 4),
+    BOTH(PCLMULQDQ, CARRYLESS),
     BOTH(PSADBW, LANES, LANE_SUM_DIFFERENCES, 8),
 
     REALS(ADD, LABEL_FLOAT_ADD),
@@ -289,6 +304,12 @@ static const struct step_row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     REALS(MAX, LANE_FLOAT_GREATEST),
     REALS(CMP, LANE_FLOAT_COMPARE),
     REALS(ROUND, LANE_FLOAT_ROUND),
+    BOTH(HADDPS, PAIRS, LABEL_FLOAT_ADD, 4),
+    BOTH(HADDPD, PAIRS, LABEL_FLOAT_ADD, 8),
+    FUSED_FORMS(VFMADD, 0),
+    FUSED_FORMS(VFMSUB, FUSED_SUBTRACTS),
+    FUSED_FORMS(VFNMADD, FUSED_NEGATES),
+    FUSED_FORMS(VFNMSUB, FUSED_NEGATES | FUSED_SUBTRACTS),
     BOTH(COMISS, COMPARE_REALS, 0, 4),
     BOTH(UCOMISS, COMPARE_REALS, 0, 4),
     BOTH(COMISD, COMPARE_REALS, 0, 8),

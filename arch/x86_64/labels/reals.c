@@ -144,6 +144,34 @@ struct value reals_compute(unsigned kind, struct value a, struct value b, uint8_
     }
 }
 
+/* The product is rounded to a double, unlike the CPU's. Where that shows, the label is lost. */
+void follow_fused(struct frame *frame)
+{
+    const struct step *step = frame->step;
+    const unsigned order[] = {step->constant / 100 - 1, step->constant / 10 % 10 - 1,
+                              step->constant % 10 - 1};
+    struct vector sources[COUNT_OF(order)];
+    label_cell result[VECTOR_SIZE];
+    for (unsigned i = 0; i < COUNT_OF(order); i++)
+        vector_get(frame, order[i], &sources[i]);
+    operand_get_cells(frame, 0, result, VECTOR_SIZE);
+    unsigned end = step->variant & FUSED_PACKED ? step->operands[0].size : step->lane;
+    for (unsigned at = 0; at < end; at += step->lane) {
+        struct value terms[COUNT_OF(order)];
+        for (unsigned i = 0; i < COUNT_OF(order); i++)
+            terms[i] =
+                value_convert(LABEL_FLOAT_CONVERT, vector_lane(&sources[i], at, step->lane), 64);
+        struct value product = value_apply(LABEL_FLOAT_MULTIPLY, terms[0], terms[1]);
+        if (step->variant & FUSED_NEGATES)
+            product = value_with(LABEL_XOR, product, UINT64_C(1) << 63);
+        enum label_op op = step->variant & FUSED_SUBTRACTS ? LABEL_FLOAT_SUBTRACT : LABEL_FLOAT_ADD;
+        value_to_cells(
+            value_convert(LABEL_FLOAT_CONVERT, value_apply(op, product, terms[2]), 8 * step->lane),
+            result + at);
+    }
+    operand_put_cells(frame, 0, result);
+}
+
 static struct value convert(enum conversion conversion, struct value a, unsigned width)
 {
     if (conversion == CONVERT_FROM_INTEGER)

@@ -49,6 +49,9 @@ enum semantic {
     /* An instruction without VEX has its first operand twice, where it is a source too. */
     SEMANTIC_LANES, /* an enum lane_kind */
     SEMANTIC_SCALAR,
+    SEMANTIC_PAIRS, /* the enum label_op between neighbouring lanes */
+    SEMANTIC_CARRYLESS,
+    SEMANTIC_FUSED,        /* a set of enum fused_trait; `constant` is the number in its name */
     SEMANTIC_PACK,         /* whether the result is signed */
     SEMANTIC_WIDEN_SIGNED, /* the size of a lane before */
     SEMANTIC_CONVERT,      /* an enum conversion */
@@ -126,7 +129,9 @@ enum lane_kind {
     LANE_MULTIPLY_HALVES,
     LANE_MULTIPLY_HALVES_SIGNED,
     LANE_MULTIPLY_ADD,
+    LANE_MULTIPLY_ADD_BYTES,
     LANE_SUM_DIFFERENCES,
+    LANE_GIVE_SIGN,
     LANE_FLOAT_LEAST,
     LANE_FLOAT_GREATEST,
     LANE_FLOAT_COMPARE,
@@ -154,6 +159,12 @@ enum x87_kind {
     X87_ABSOLUTE,
     X87_KEEP, /* it changes no register of the stack */
     X87_OTHER,
+};
+
+enum fused_trait {
+    FUSED_SUBTRACTS = 1,
+    FUSED_NEGATES = 2, /* the product */
+    FUSED_PACKED = 4,
 };
 
 enum rounding {

@@ -276,7 +276,18 @@ run_cases:
 .irp op, pminub, pminsw, pminud, pminsb, pmaxub, pmaxsw, pmaxuw, pmaxsd, minps, maxpd
         vector \op
 .endr
+.irp op, pmaddubsw, psignb, psignw, psignd, phaddw, phaddd, phsubw, phsubd
+        vector \op
+.endr
+        case NONE, "pclmulqdq xmm0, xmm1, 0x10"
+        case NONE, "vpclmulqdq xmm0, xmm1, [rip + table], 1"
 
+        floats "vhaddps ymm0, ymm0, ymm1"
+        doubles "haddpd xmm0, xmm1"
+.irp op, vfmadd132, vfmsub213, vfnmadd231, vfnmsub132
+        floats "\op\()ps ymm0, ymm1, [rsi + 4]"
+        floats "cvtps2pd xmm0, xmm0; cvtps2pd xmm1, xmm1; cvtps2pd xmm2, [rsi + 8]; \op\()sd xmm0, xmm1, xmm2"
+.endr
 .irp op, add, sub, mul, div, min, max
         floats "\op\()ss xmm0, xmm1"
         floats "v\op\()ps ymm0, ymm0, ymm1"
