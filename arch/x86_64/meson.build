@@ -9,5 +9,5 @@ machine_sources = files('agent/compat.c', 'agent/entry.S', 'agent/machine.c', 'a
 core_sources += files('labels/checks.c', 'labels/describe.c', 'labels/mnemonics.c')
 machine_sources += files('labels/bits.c', 'labels/flags.c', 'labels/follow.c', 'labels/integers.c',
   'labels/lanes.c', 'labels/reals.c', 'labels/registers.c', 'labels/shuffles.c',
-  'labels/strings.c', 'labels/x87.c')
+  'labels/searches.c', 'labels/strings.c', 'labels/x87.c')
 machine_c_args = ['-fcf-protection=none']

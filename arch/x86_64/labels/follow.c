@@ -104,6 +104,7 @@ static const step_follower followers[SEMANTIC_LIMIT] = {
     [SEMANTIC_BLEND] = follow_blend,
     [SEMANTIC_SIGNS] = follow_signs,
     [SEMANTIC_TEST_VECTORS] = follow_test_vectors,
+    [SEMANTIC_SEARCH_TEXT] = follow_search_text,
     [SEMANTIC_COMPARE_REALS] = follow_compare_reals,
 };
 

@@ -108,7 +108,7 @@ void flags_set_order(struct frame *frame, struct value less, struct value equal,
 /* An enum x86_condition. */
 struct value flags_condition(struct frame *frame, unsigned condition);
 
-/* ---- integers.c, bits.c, strings.c, shuffles.c, lanes.c, reals.c and x87.c ---- */
+/* ---- integers.c, bits.c, strings.c, shuffles.c, lanes.c, searches.c, reals.c and x87.c ---- */
 
 void follow_address(struct frame *frame);
 void follow_spread_sign(struct frame *frame);
@@ -160,6 +160,8 @@ void follow_permute(struct frame *frame);
 void follow_blend(struct frame *frame);
 void follow_signs(struct frame *frame);
 void follow_test_vectors(struct frame *frame);
+
+void follow_search_text(struct frame *frame);
 
 /* An enum lane_kind for floats. Those with one operand take `b`. */
 struct value reals_compute(unsigned kind, struct value a, struct value b, uint8_t constant);

@@ -205,6 +205,7 @@ static const struct step_row rows[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
     BOTH(PMOVMSKB, SIGNS, 0, 1),
     BOTH(MOVMSKPS, SIGNS, 0, 4),
     BOTH(MOVMSKPD, SIGNS, 0, 8),
+    BOTH(PCMPISTRI, SEARCH_TEXT),
     BOTH(PTEST, TEST_VECTORS),
     BOTH(PACKSSWB, PACK, true, 2),
     BOTH(PACKSSDW, PACK, true, 4),

@@ -237,6 +237,9 @@ run_cases:
         case NONE, "vpsllvd ymm0, ymm1, ymm2"
         case NONE, "vpsrlq ymm2, ymm2, 58; vpsrlvq ymm0, ymm1, ymm2"
         case ALL, "pcmpeqb xmm0, xmm1; pmovmskb eax, xmm0; cmp eax, 0xffff"
+.irp mode, 0x02, 0x12, 0x44, 0x06, 0x3a, 0x18, 0x0c
+        case ALL, "pcmpistri xmm0, xmm1, \mode"
+.endr
         case ALL, "ptest xmm0, xmm1"
         case ALL, "vpcmpeqd ymm0, ymm1, ymm2; vptest ymm0, ymm0"
 .irp op, pshufd, pshuflw, pshufhw
