@@ -198,6 +198,16 @@ Test(limits, cut_a_busy_place_short)
     trial_end(&trial);
 }
 
+Test(limits, cut_a_deep_expression)
+{
+    struct trial trial = start("deep", "@@", (struct target){0});
+    trial_label(&trial, TEXT(FIRST), 0);
+    cr_assert_str_eq(trial.printed, trial_run_natively(&trial, TEXT(FIRST)));
+    cr_assert_eq(trial.trace->cut_expressions, 1);
+    cr_assert_eq(trial.trace->event_count, 1, "only its number is shown");
+    trial_end(&trial);
+}
+
 Test(limits, count_an_instruction_without_semantics)
 {
     struct trial trial = start("gap", "@@", (struct target){0});

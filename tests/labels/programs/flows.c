@@ -117,7 +117,9 @@ static volatile sig_atomic_t signal_count;
 static void on_signal(int signal)
 {
     sink = in.words[3] * (uint64_t)signal;
-    signal_count++;
+    /* A slow machine might never get past them. */
+    if (++signal_count == 500)
+        setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
 /* The sum stays in registers, wherever a signal comes. */
@@ -213,6 +215,16 @@ static void busy(void)
     printf("%x\n", sum);
 }
 
+/* No place is too busy, but each round adds ten operations. */
+static void deep(void)
+{
+    begin();
+    volatile uint32_t sum = in.words[1];
+    for (uint32_t i = 1; i < 8000; i++)
+        sum = ((((sum * 99991 ^ i) * 99989 ^ i) * 99971 ^ i) * 99961 ^ i) * 99929 ^ i;
+    SHOW(sum);
+}
+
 static void gap(void)
 {
     begin();
@@ -241,11 +253,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {
-        {"calls", by_calls}, {"stdio", by_stdio},  {"sizes", sizes},   {"overwritten", overwritten},
-        {"tasks", tasks},    {"signals", signals}, {"events", events}, {"crash", crash},
-        {"hang", hang},      {"busy", busy},       {"gap", gap},       {"loop", loop},
-        {"escape", escape},  {"execute", execute}, {"serve", serve}};
+    } ways[] = {{"calls", by_calls},  {"stdio", by_stdio},
+                {"sizes", sizes},     {"overwritten", overwritten},
+                {"tasks", tasks},     {"signals", signals},
+                {"events", events},   {"crash", crash},
+                {"hang", hang},       {"busy", busy},
+                {"deep", deep},       {"gap", gap},
+                {"loop", loop},       {"escape", escape},
+                {"execute", execute}, {"serve", serve}};
     path = argc > 2 ? argv[2] : "/dev/stdin";
     fd = argc > 2 ? open(path, O_RDONLY) : 0;
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++)
