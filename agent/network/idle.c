@@ -13,7 +13,7 @@ enum {
     STARTING_EXPIRATIONS = 1024, /* before the program waits on the socket */
     SERVING_EXPIRATIONS = 128,   /* while there is input that it does not ask for */
     CLOSING_EXPIRATIONS = 16,    /* while it is still at work on the last of it */
-    STARTING_PATIENCE_MS = 250, /* for what the simulation cannot see, such as a POSIX timer */
+    STARTING_PATIENCE_MS = 250,  /* for what the simulation cannot see, such as a POSIX timer */
 };
 
 #define LONGEST_ANSWER (100 * MILLISECOND)

@@ -224,7 +224,7 @@ static void answer(int fd, char *text, long size, struct msghdr *message)
         describe(reply, fd, message);
     else if (starts_with(text, "hour "))
         pass_an_hour(reply, text + strlen("hour "));
-    else if (starts_with(text, "ask "))
+    else if (starts_with(text, "ask ") && strchr(text, ':'))
         ask_other(reply, text + strlen("ask "));
     else if (starts_with(text, "helper"))
         run_helper(reply);
