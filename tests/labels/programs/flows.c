@@ -119,7 +119,7 @@ static void on_signal(int signal)
     sink = in.words[3] * (uint64_t)signal;
     /* A slow machine might never get past them. */
     if (++signal_count == 500)
-        setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+        setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL); /* NOLINT(bugprone-signal-handler) */
 }
 
 /* The sum stays in registers, wherever a signal comes. */
