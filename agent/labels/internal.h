@@ -106,6 +106,7 @@ bool routines_are_active(struct thread *thread);
 
 /* ---- texts.c and numbers.c: what a routine has returned, as an expression ---- */
 
+void texts_init(struct thread *thread);
 struct value texts_compare(const struct routine_call *call, int result);
 struct value texts_measure(const struct routine_call *call, uint64_t result);
 struct value texts_find_byte(const struct routine_call *call, uint64_t result);

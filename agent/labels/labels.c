@@ -30,6 +30,7 @@ static void init(struct thread *thread)
     nodes_init(thread);
     events_init(thread);
     tables_init(thread);
+    texts_init(thread);
     input_labels_init(thread);
 }
 

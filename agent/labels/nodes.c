@@ -3,6 +3,7 @@
 
 enum {
     CACHE_SIZE = 1 << 14,
+    KNOWN_CONSTANTS = 1 << 9,
     WRITE_AHEAD = 8, /* nodes */
 };
 
@@ -12,9 +13,17 @@ static struct cached {
     label_id label;
 } * cache;
 
+/* Threads would tear its entries. */
+static struct known_constant {
+    uint64_t bits;
+    uint32_t key;
+    label_id label;
+} * constants;
+
 void nodes_init(struct thread *thread)
 {
     cache = labels_reserve(thread, CACHE_SIZE * sizeof *cache);
+    constants = labels_reserve(thread, KNOWN_CONSTANTS * sizeof *constants);
 }
 
 void nodes_count_cut(void)
@@ -66,6 +75,21 @@ struct value nodes_intern(const struct label_node *wanted)
     return nodes_intern_at(wanted, &cached->label);
 }
 
+/* Half of all operands are constants, and mostly small ones. */
+static label_id constant_label(struct value constant)
+{
+    struct known_constant *known =
+        &constants[(constant.bits + (constant.bits >> 9) + 37 * (uint64_t)constant.width) %
+                   KNOWN_CONSTANTS];
+    uint32_t key = label_generation << 8 | constant.width;
+    if (known->bits == constant.bits && known->key == key && !agent.threaded)
+        return known->label;
+    struct label_node node = {constant.bits, .op = LABEL_CONSTANT, .width = constant.width};
+    label_id label = nodes_intern(&node).label;
+    *known = (struct known_constant){constant.bits, key, label};
+    return label;
+}
+
 /* False if there is no room for it. */
 static bool link_operand(struct label_node *node, struct value operand, label_id *link)
 {
@@ -74,8 +98,7 @@ static bool link_operand(struct label_node *node, struct value operand, label_id
     if (operand.label)
         node->depth = MAX(node->depth, node_at(operand.label)->depth);
     else
-        operand = nodes_intern(
-            &(struct label_node){operand.bits, .op = LABEL_CONSTANT, .width = operand.width});
+        operand.label = constant_label(operand);
     *link = operand.label;
     return operand.label;
 }

@@ -8,10 +8,19 @@ enum {
     SEARCH_AHEAD = 32, /* past where a search has ended in this run */
     LONGEST_PART = 64,
     PART_BUDGET = 8192, /* comparisons of bytes, in one search for a part */
+    KNOWN_COMPARISONS = 1 << 12,
     CASE_BIT = 0x20,
 };
 
 static const struct value YES = {1, 0, 1}, NO = {0, 0, 1};
+
+/* The upper half of a hash, above a label. */
+static uint64_t *comparisons;
+
+void texts_init(struct thread *thread)
+{
+    comparisons = labels_reserve(thread, KNOWN_COMPARISONS * sizeof *comparisons);
+}
 
 static struct value byte_at(uint64_t address)
 {
@@ -52,8 +61,9 @@ static uint64_t bound_of(const struct routine_call *call, unsigned argument)
     return call->variant & MODEL_BOUNDED ? call->arguments[argument].bits : UINT64_MAX;
 }
 
-/* How many bytes some input could make it compare, or 0 if none of them has a label. */
-static size_t compared_size(const struct routine_call *call)
+/* How many bytes some input could make it compare, or 0 if none of them has a label. They
+ * are mixed into `hash`. */
+static size_t compared_size(const struct routine_call *call, uint64_t *hash)
 {
     bool is_text = call->variant & MODEL_TEXT, has_label = false;
     bool first_ended = false, second_ended = false;
@@ -63,6 +73,8 @@ static size_t compared_size(const struct routine_call *call)
                             cells_read_byte(call->arguments[1].bits + size, &b);) {
         size++;
         has_label |= a.label || b.label;
+        *hash = hash_mix(hash_mix(*hash, (uint64_t)a.label << 8 | a.bits),
+                         (uint64_t)b.label << 8 | b.bits);
         first_ended |= !a.bits;
         second_ended |= !b.bits;
         if (!a.label && !b.label && !are_equal(a, b, call->variant).bits)
@@ -77,11 +89,8 @@ static size_t compared_size(const struct routine_call *call)
 }
 
 /* Only the sign of the result is defined, so its size is taken to stay as it is. */
-struct value texts_compare(const struct routine_call *call, int result)
+static struct value build_comparison(const struct routine_call *call, size_t size, int result)
 {
-    size_t size = compared_size(call);
-    if (!size || !events_allow_work(call->return_pc))
-        return value_constant(result, 32);
     bool folds = call->variant & MODEL_FOLDS_CASE;
     struct value same = YES, below = NO;
     while (size--) {
@@ -98,6 +107,22 @@ struct value texts_compare(const struct routine_call *call, int result)
     struct value order = value_select(below, value_constant(result < 0 ? result : -1, 32),
                                       value_constant(result > 0 ? result : 1, 32));
     return value_select(same, value_constant(0, 32), order);
+}
+
+/* A program that looks names up makes the same comparisons again and again. */
+struct value texts_compare(const struct routine_call *call, int result)
+{
+    uint64_t hash =
+        hash_mix((uint64_t)label_generation << 8 | call->variant, (uint64_t)result << 32);
+    size_t size = compared_size(call, &hash);
+    if (!size || !events_allow_work(call->return_pc))
+        return value_constant(result, 32);
+    uint64_t *slot = &comparisons[hash % KNOWN_COMPARISONS], known = *slot;
+    if (known >> 32 == hash >> 32 && (label_id)known)
+        return value_of((label_id)known);
+    struct value built = build_comparison(call, size, result);
+    *slot = hash >> 32 << 32 | built.label;
+    return built;
 }
 
 /* What a search looks through. */

@@ -44,6 +44,9 @@ void step_forget(struct frame *frame)
             continue;
         if (step->operands[i].kind == OPERAND_MEMORY)
             cells_clear(frame->addresses[i], step->operands[i].size);
+        else if (step->operands[i].kind == OPERAND_REGISTER &&
+                 step->operands[i].size >= sizeof(uint32_t))
+            frame->head->labels.registers &= ~(1U << step->operands[i].base) | STEP_STATUS_BIT;
         else
             operand_put_cells(frame, i, none);
     }
@@ -175,7 +178,8 @@ void machine_follow(struct thread_head *head, const struct label_site *site, boo
     for (unsigned i = 0; i < step->count; i++)
         if (step->operands[i].kind == OPERAND_MEMORY)
             reads_label |= prepare_access(&frame, i, &is_counted);
-    bool is_move = step->semantic > SEMANTIC_CONSTANT && step->semantic <= SEMANTIC_LAST_MOVE;
+    bool is_move = step->semantic > SEMANTIC_CONSTANT && step->semantic <= SEMANTIC_LAST_MOVE &&
+                   (reads_label || step->semantic > SEMANTIC_MOVE_REVERSED);
     if (is_move || (reads_label && may_compute(&frame, &is_counted)))
         followers[step->semantic](&frame);
     else

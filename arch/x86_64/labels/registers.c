@@ -46,6 +46,7 @@ static void settle_cells(struct thread_head *head, unsigned bit, const label_cel
                          size_t size)
 {
     label_cell any = 0;
+#pragma GCC unroll 8
     for (size_t i = 0; i < size; i++)
         any |= cells[i];
     head->labels.registers = (head->labels.registers & ~(1U << bit)) | (uint32_t)(any != 0) << bit;
@@ -79,9 +80,14 @@ static void write_general(struct thread_head *head, unsigned number, unsigned at
     if (number == X86_RSP)
         return;
     label_cell *own = registers_of(head)->general[number];
-    if (size >= sizeof(uint32_t) || !is_labelled(head, number))
-        clear_cells(own, WORD);
-    copy_cells(own + at, cells, size);
+    if (size < WORD && (size == sizeof(uint32_t) || !is_labelled(head, number)))
+        __builtin_memset(own, 0, WORD * sizeof *own);
+    if (size == WORD)
+        __builtin_memcpy(own, cells, WORD * sizeof *own);
+    else if (size == sizeof(uint32_t))
+        __builtin_memcpy(own, cells, sizeof(uint32_t) * sizeof *own);
+    else
+        copy_cells(own + at, cells, size);
     settle_cells(head, number, own, WORD);
 }
 
@@ -136,6 +142,10 @@ void operand_get_cells(struct frame *frame, unsigned index, label_cell *cells, s
     const struct operand *operand = &frame->step->operands[index];
     const label_cell *found = find_cells(frame, operand);
     size_t count = found ? MIN(operand->size, size) : 0;
+    if (count == WORD && size == WORD) {
+        __builtin_memcpy(cells, found, WORD * sizeof *cells);
+        return;
+    }
     copy_cells(cells, found, count);
     clear_cells(cells + count, size - count);
 }
