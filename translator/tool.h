@@ -37,8 +37,6 @@ struct tool {
     size_t state_size; /* it starts as zeros */
     /* Whether the tool takes part in this unit. */
     bool (*begin)(struct translation *translation);
-    /* Frees what the state owns. */
-    void (*finish)(void *state);
     /* Before each instruction, valid or not. */
     void (*on_instruction)(struct translation *translation, const struct instruction *op);
     /* After that, for each of its loads and stores; a copy's source comes first. */
@@ -60,6 +58,8 @@ struct tool {
     void (*on_landing)(struct translation *translation, uint64_t pc);
     /* After all of the unit's code. Nothing falls into what this emits. */
     void (*on_end)(struct translation *translation);
+    /* Frees what the state owns. */
+    void (*finish)(void *state);
 };
 
 /* Saves what is `wanted` (enum scratch) of the state at `pc`, so that the tool's code may change
