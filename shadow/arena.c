@@ -393,13 +393,13 @@ static size_t granules_for(size_t size, size_t alignment)
     return ALIGN_UP(span, arena.granule) >> control.granule_shift;
 }
 
-/* Once pages are scarce, or guards have taken seconds, they go to those who have asked for few. The
+/* Once pages are scarce, or have taken seconds, they go to those who have asked for few. The
  * others still get one now and then, so that a fault which recurs is found. */
 static bool is_granted_pages(stack_id stack)
 {
     /* A quarter of the arena, and some mappings, are kept for chunks and large blocks. */
     size_t limit = MIN(MIN(options.live, arena.granules / 2), arena.max_runs / 8 * 5);
-    if (arena.live_small < limit && !(is_budget_spent() && control.fence != HEAP_FENCE_NONE))
+    if (arena.live_small < limit && !is_budget_spent())
         return true;
     uint32_t *asked = &arena.asked[stack_hash(stack) % COUNT_OF(arena.asked)];
     if (++*asked <= MIN(FEW_BLOCKS, limit / 16))

@@ -1,6 +1,7 @@
 """What the heap checker costs, beside other ways to find heap faults while fuzzing."""
 
 import re
+import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ DISLOCATOR = Path('/usr/lib/afl/libdislocator.so')  # from Debian's afl++
 ASAN_BUILD = 'ASan source build'
 TARGETS = {'soft': 4, 'none': 1}  # over QASan
 PAIRS_LIMIT_MIB = 512
+PAIRS_LIMIT_SECONDS = 30
 
 
 def under_qasan(bench: Bench, command: Command) -> Setup | None:
@@ -42,8 +44,8 @@ def fuzzing(bench: Bench, source: str) -> Iterator[Comparison]:
         ours = under_hwcov(bench, f'--heap --source {source}', [program.stripped(bench), '@@'])
         rates = bench.in_turn({name: partial(replay_rate, bench, setup, program.sample(1))
                                for name, setup in [('hwcov', ours), *peers.items()] if setup}, max)
-        lines = [Comparison(program.name, 'exec/s', rates['hwcov'], peer, rates.get(peer))
-                 for peer in peers]
+        lines = [Comparison(program.name, 'exec/s', rates['hwcov'], peer, rates.get(peer),
+                            1 if peer == 'QASan' else None) for peer in peers]
         with_qasan.append(lines[0])
         yield from lines
     yield mean_of(with_qasan, TARGETS[source])
@@ -71,7 +73,10 @@ def peak_memory(bench: Bench) -> Iterator[Comparison]:
 def pairs(bench: Bench) -> Iterator[Comparison]:
     program = bench.built('bench/heap-pairs')
     for source in TARGETS:
+        start = time.monotonic()
         printed = run([bench.hwcov, 'run', '--heap', '--source', source, '--', program]).output
+        yield Comparison(f'--source {source}', 's', time.monotonic() - start, 'limit',
+                         PAIRS_LIMIT_SECONDS, 1, True)
         peak = int(re.findall(r'^peak (\d+)', printed, re.MULTILINE)[0]) / 1024
         yield Comparison(f'--source {source}', 'MiB', peak, 'limit', PAIRS_LIMIT_MIB, 1, True)
 
@@ -82,5 +87,5 @@ ROWS = [
         partial(fuzzing, source='soft')),
     Row('heap-native', 'afl-fuzz with --heap on native code', partial(fuzzing, source='none')),
     Row('heap-memory', 'peak memory of one run with --heap', peak_memory),
-    Row('heap-pairs', 'peak memory of ten million allocations and frees', pairs, long=True),
+    Row('heap-pairs', 'time and peak memory of ten million allocations and frees', pairs),
 ]

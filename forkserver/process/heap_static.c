@@ -1,4 +1,5 @@
 /* The heap checker in a program that has no loader. */
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -64,7 +65,9 @@ static void describe(const struct heap_setup *setup, const struct program *progr
         .libc = {libc == UINT64_MAX ? base : base + libc, base + module->extent},
         .has_libc = libc != UINT64_MAX,
     };
-    snprintf(described->path, sizeof described->path, "%s", module->path);
+    _Static_assert(sizeof described->path >= PATH_MAX, "realpath() may fill so much");
+    if (!realpath(module->path, described->path))
+        snprintf(described->path, sizeof described->path, "%s", module->path);
     snprintf(described->library, sizeof described->library, "%s", setup->library->path);
     snprintf(described->settings, sizeof described->settings, "%s", setup->settings);
 }
