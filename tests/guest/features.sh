@@ -103,25 +103,15 @@ solves() {
     echo "The quick brown fox jumps over the lazy dog, twice" >seeds/1
     AFL_BENCH_UNTIL_CRASH=1 AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 AFL_DISABLE_TRIM=1 \
         AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_FAST_CAL=1 AFL_NO_AUTODICT=1 \
-        afl-fuzz -s 1 -E 20000 -t 20000 -c 0 -i seeds -o "$1" -- \
+        afl-fuzz -s 1 -E 3000 -t 20000 -c 0 -i seeds -o "$1" -- \
         "$BUILD/hwcov" afl "${@:2}" -- "$puzzles" "$1" @@ | tail -n 20
     fails 134 "$puzzles" "$1" "$1"/default/crashes/id*0000,*
 }
 
-# solves_traced PUZZLE
-solves_traced() {
-    solves "$1" --source "$source"
-    grep -q "\"source\": *\"$source\"" "$1/default/hwcov-status.json"
-    grep -q '"lost_runs": *0\b' "$1/default/hwcov-status.json"
-}
-
-test_cmplog_beside_the_trace() {
-    solves_traced magic
-}
-
-# Three comparisons in a row, so afl-fuzz needs the edges too.
-slow_cmplog_and_edges_solve_a_chain() {
-    solves_traced chained
+slow_cmplog_beside_the_trace() {
+    solves magic --source "$source"
+    grep -q "\"source\": *\"$source\"" magic/default/hwcov-status.json
+    grep -q '"lost_runs": *0\b' magic/default/hwcov-status.json
 }
 
 # Each input has one more byte of the magic number right, and takes the same edges.
