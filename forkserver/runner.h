@@ -72,9 +72,10 @@ struct runner_options {
     const char *record_folder; /* or NULL */
     bool logs_comparisons;     /* for runner_findings(), in place of all coverage */
     bool labels;               /* for runner_labels(); the source is then `soft`, with no probes */
-    bool folds_extremes;     /* IJON's extremes show as edges, for a client that knows no others */
-    bool skips_startup;      /* a map need not show what ran before the input was used */
-    bool waits_for_children; /* a single run lasts until its last descendant has ended */
+    bool folds_extremes; /* IJON's extremes show as edges, for a client that knows no others */
+    bool skips_startup;  /* a map need not show what ran before the input was used */
+    bool skips_server_startup; /* with --socket, nor need exact counts or last branches */
+    bool waits_for_children;   /* a single run lasts until its last descendant has ended */
     bool stops_at_input; /* a run that touches its input gets SIGKILL, with CODE_INPUT_TOUCHED */
     bool skips_reviews;  /* no repeat that checks a run comes between two that are asked for */
     /* Where to keep the inputs before a crash that does not recur without them, or NULL. */

@@ -177,6 +177,7 @@ static int open_instance(struct examiner *examiner, unsigned mode)
         .target = &instance->target,
         .exact = mode & MODE_EXACT,
         .last_branches = mode & MODE_BRANCHES,
+        .skips_server_startup = true,
         .skips_reviews = true,
         .memory_limit = examiner->options->memory_limit,
         .stderr_fd = output_tail_fd(examiner->output),

@@ -126,10 +126,14 @@ static enum start_point choose_start(const struct session *session)
     const struct runner_options *options = session->options;
     if (launch_entry(session))
         return START_AT_PROBE;
-    /* Exact counts and a crash's last branches are of the whole run. */
     if (session->target->start == START_KIND_ENTRY || !session_forks(session) ||
-        !session->delivery->is_given || options->exact || options->last_branches ||
-        options->record_folder)
+        !session->delivery->is_given || options->record_folder)
+        return START_AT_ENTRY;
+    /* A server's start-up may take longer than a run is given. */
+    if (options->skips_server_startup && session->target->socket)
+        return START_AT_INPUT;
+    /* Exact counts and a crash's last branches are of the whole run. */
+    if (options->exact || options->last_branches)
         return START_AT_ENTRY;
     /* A trace and a log of comparisons are taken run by run, so they could not show the start-up.
      */

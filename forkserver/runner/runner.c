@@ -43,6 +43,7 @@ int runner_create(const struct runner_options *options, struct runner **created)
     *runner = (struct runner){*options, *options->target};
     runner->options.target = &runner->target;
     runner->options.skips_startup |= runner->target.start == START_KIND_AUTO;
+    runner->options.skips_startup |= options->skips_server_startup && runner->target.socket;
     if (options->labels) {
         runner->target.source = SOURCE_SOFT;
         runner->target.compcov = false;

@@ -40,6 +40,15 @@ Test(sequences, a_fault_of_three_messages_is_found_minimized_and_sent_to_the_rea
                     "0 open, 1 fixed");
 }
 
+Test(sequences, a_hang_is_traced_to_its_loop_and_not_to_a_long_start)
+{
+    set_input("LOGIN\n" NEXT "COUNT\n");
+    struct outcome triage = isolated("hwcov triage --no-heap --no-minimize -t 100 --socket auto "
+                                     "-i seeds -o store -- vault tcp:7000 slow");
+    assert_contains(triage.out, "timeout in count_for_ever");
+    assert_contains(triage.out, "welcome\\r\\n\n    > COUNT\\n\n");
+}
+
 Test(sequences, send_gets_the_replies_of_each_kind_of_socket)
 {
     const char *const places[][2] = {{"udp:7000", "udp:7000"},

@@ -1,10 +1,14 @@
-/* vault PLACE
+/* vault PLACE [slow]
  *
- * A line protocol with a planted fault: LOGIN, SELECT and LOGOUT, in that order, crash it. It knows
- * commands by a hash, so that a fuzzer gets them only from its seeds. */
+ * A line protocol with a planted fault: LOGIN, SELECT and LOGOUT, in that order, crash it. COUNT
+ * hangs it. It knows commands by a hash, so that a fuzzer gets them only from its seeds. */
 #include <unistd.h>
 
 #include "place.h"
+
+enum {
+    SLOW_START = 25000000
+};
 
 static volatile int drawer, *volatile user, *volatile selected;
 
@@ -25,6 +29,12 @@ __attribute__((noinline)) static void log_out(void)
 #endif
 }
 
+__attribute__((noinline)) static void count_for_ever(void)
+{
+    while (drawer >= 0)
+        drawer ^= 1;
+}
+
 static void obey(int fd, const char *line)
 {
     unsigned command = hash(line);
@@ -38,6 +48,8 @@ static void obey(int fd, const char *line)
     } else if (command == hash("LOGOUT")) {
         log_out();
         dprintf(fd, "bye\r\n");
+    } else if (command == hash("COUNT")) {
+        count_for_ever();
     } else {
         dprintf(fd, "what?\r\n");
     }
@@ -45,8 +57,10 @@ static void obey(int fd, const char *line)
 
 int main(int argc, char **argv)
 {
-    if (argc != 2)
+    if (argc < 2)
         return 2;
+    for (long i = 0; argc > 2 && i < SLOW_START; i++)
+        drawer ^= 1;
     struct place place = place_parse(argv[1]);
     int listener = place_listen(&place);
     /* As many a server says, and goes on. */
