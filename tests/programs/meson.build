@@ -31,7 +31,7 @@ programs = {
   'linked': {'sources': files('linked.c'), 'libraries': libraries['linked']},
   'picky': {'sources': files('picky.c')},
   'gated': {'sources': files('gated.c')},
-  'magic': {'sources': files('magic.c'), 'flags': ['-O0']},
+  'magic': {'sources': files('magic.c'), 'flags': ['-O0', '-g']},
   'phases': {'sources': files('phases.c'), 'flags': ['-O0']},
   'stream': {'sources': files('stream.c'), 'flags': ['-O0']},
   'plugins': {'sources': files('plugins.c'), 'rpath': '$ORIGIN'},
