@@ -55,6 +55,13 @@ void run_coverage_finish_sets(struct run_coverage *coverage)
     edge_set_finish(&coverage->stops);
 }
 
+static void forget_startup(struct feedback *feedback)
+{
+    run_coverage_finish_sets(&feedback->startup);
+    free(feedback->startup.map);
+    feedback->startup = (struct run_coverage){0};
+}
+
 void feedback_finish(struct feedback *feedback)
 {
     if (feedback->source)
@@ -65,7 +72,7 @@ void feedback_finish(struct feedback *feedback)
     label_feedback_finish(&feedback->labels);
     run_coverage_finish_sets(&feedback->output);
     free(feedback->own_map);
-    free(feedback->startup_map);
+    forget_startup(feedback);
 }
 
 int feedback_start(struct feedback *feedback, const struct space *space, struct channel *channel)
@@ -137,23 +144,36 @@ static int fill_map(struct feedback *feedback, const program_list *programs,
     return result ?: numbering_settle(feedback->numbering, map);
 }
 
+static struct source_output output_to(const struct feedback *feedback,
+                                      struct run_coverage *coverage)
+{
+    struct source_output output = {coverage->map};
+    if (feedback->options->exact) {
+        edge_set_clear(&coverage->edges);
+        output.edges = &coverage->edges;
+        output.arrivals = &coverage->arrivals;
+        output.stops = &coverage->stops;
+    }
+    return output;
+}
+
 int feedback_reach_start(struct feedback *feedback, const program_list *programs,
                          bool counts_startup)
 {
     probe_feedback_reach_start(&feedback->probes);
-    free(feedback->startup_map);
-    feedback->startup_map = NULL;
+    forget_startup(feedback);
     if (!counts_startup || !feedback->ops->translates)
         return feedback->ops->discard ? feedback->ops->discard(feedback->source) : 0;
-    feedback->startup_map = calloc(1, feedback_map_size(feedback));
-    if (!feedback->startup_map)
+    feedback->startup.map = calloc(1, feedback_map_size(feedback));
+    if (!feedback->startup.map)
         return fail_memory();
-    return fill_map(feedback, programs, &(struct source_output){.map = feedback->startup_map});
+    struct source_output output = output_to(feedback, &feedback->startup);
+    return fill_map(feedback, programs, &output);
 }
 
-static void add_startup(const struct feedback *feedback, uint8_t *restrict map)
+static void add_startup_map(const struct feedback *feedback, uint8_t *restrict map)
 {
-    const uint8_t *restrict startup = feedback->startup_map;
+    const uint8_t *restrict startup = feedback->startup.map;
     size_t size = feedback_map_size(feedback) - feedback->probes.extremes_size;
     size_t done = 0;
     /* A loop of a fixed length becomes vector instructions. */
@@ -162,6 +182,24 @@ static void add_startup(const struct feedback *feedback, uint8_t *restrict map)
             map[done + i] += startup[done + i];
     for (; done < size; done++)
         map[done] += startup[done];
+}
+
+static int add_edges(struct edge_set *set, const struct edge_set *more)
+{
+    int result = 0;
+    vec_each (edge, &more->edges)
+        result = result ?: edge_set_add(set, edge);
+    return result;
+}
+
+static int add_startup(struct feedback *feedback)
+{
+    const struct run_coverage *startup = &feedback->startup;
+    struct run_coverage *run = &feedback->output;
+    add_startup_map(feedback, run->map);
+    int result = add_edges(&run->edges, &startup->edges);
+    result = result ?: add_edges(&run->arrivals, &startup->arrivals);
+    return result ?: add_edges(&run->stops, &startup->stops);
 }
 
 int feedback_forget(struct feedback *feedback, const struct space *space)
@@ -174,17 +212,11 @@ int feedback_forget(struct feedback *feedback, const struct space *space)
 int feedback_collect(struct feedback *feedback, const program_list *programs,
                      struct run_result *result)
 {
-    struct run_coverage *coverage = &feedback->output;
-    struct source_output output = {coverage->map, result->process_survives};
-    if (feedback->options->exact) {
-        edge_set_clear(&coverage->edges);
-        output.edges = &coverage->edges;
-        output.arrivals = &coverage->arrivals;
-        output.stops = &coverage->stops;
-    }
+    struct source_output output = output_to(feedback, &feedback->output);
+    output.process_waits = result->process_survives;
     int outcome = fill_map(feedback, programs, &output);
-    if (feedback->startup_map)
-        add_startup(feedback, output.map);
+    if (outcome == 0 && feedback->startup.map)
+        outcome = add_startup(feedback);
     result->losses = output.losses;
     result->map = output.map;
     result->edges = output.edges;

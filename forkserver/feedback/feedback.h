@@ -21,7 +21,7 @@ struct feedback {
     struct label_feedback labels;
     struct run_coverage output;
     uint8_t *own_map;
-    uint8_t *startup_map; /* what ran before runs start, if that is added to each; or NULL */
+    struct run_coverage startup; /* what ran before runs start; with a map if it is added to each */
 };
 
 /* Chooses the source, and tells `context` what that means for the program's code. */
