@@ -132,6 +132,7 @@ static int measure(const struct setup *setup, struct map_stability *map,
         .lost_runs = runner_stats(setup->runner)->lost_runs,
         .keeps_process = kept > runs / 2,
         .map_hash = XXH3_64bits(run.map, map->size),
+        .first_map_hash = XXH3_64bits(map->first, map->size),
     };
     note_stability(map, trial);
     int result = keep_output(setup, &trial->output);
@@ -217,19 +218,16 @@ static int start_exact(struct setup *setup, struct edge_set *first)
     return result;
 }
 
-/* A map cannot name an edge, so this runs the program again, exactly, until a run of `later`
- * differs from the first of `reference`. They may be the same. */
-static void find_other_edges(struct setup *reference, struct setup *later,
-                             const char *const names[2], text_list *lines)
+/* A map cannot name an edge, so this runs the program again, exactly, until a run differs from the
+ * first, which is in a fresh fork. */
+static void find_other_edges(struct setup *setup, const char *const names[2], text_list *lines)
 {
-    struct edge_set first = {0}, unused = {0};
+    struct edge_set first = {0};
     size_t known = lines->count;
-    int result = start_exact(reference, &first);
-    if (result == 0 && later != reference)
-        result = start_exact(later, &unused);
+    int result = start_exact(setup, &first);
     for (int i = 0; result == 0 && i < EXACT_RUNS && lines->count == known; i++) {
         struct run_result run;
-        result = run_once(later, &run);
+        result = run_once(setup, &run);
         if (result == 0 && run.edges)
             result =
                 differences_in_edges((const struct edge_set *[]){&first, run.edges}, names, lines);
@@ -240,11 +238,15 @@ static void find_other_edges(struct setup *reference, struct setup *later,
         text_list_adopt(lines, text_format("the maps differ, but the edges of %d more runs do not",
                                            EXACT_RUNS));
     edge_set_finish(&first);
-    edge_set_finish(&unused);
-    runner_destroy(reference->runner);
-    if (later != reference)
-        runner_destroy(later->runner);
-    reference->runner = later->runner = NULL;
+    runner_destroy(setup->runner);
+    setup->runner = NULL;
+}
+
+/* Two starts of a program may differ, as where it hashes addresses. That is no fault of the reset,
+ * if a fork of the same start gives the same map. */
+static bool maps_agree(const struct checkup_trial *forked, const struct checkup_trial *other)
+{
+    return other->map_hash == forked->map_hash || other->map_hash == other->first_map_hash;
 }
 
 /* `reused` is the setup of the trial with snapshots. */
@@ -259,14 +261,14 @@ static void explain_differences(struct setup reused)
         compare_results(&checkup->fork, &checkup->untraced, by_tracing,
                         &checkup->untraced_differences);
     if (checkup->fork.stability < 1)
-        find_other_edges(&forked, &forked, in_turn, &checkup->fork.variation);
+        find_other_edges(&forked, in_turn, &checkup->fork.variation);
     if (!checkup->snapshot.was_tried)
         return;
     compare_results(&checkup->fork, &checkup->snapshot, by_reset, &checkup->snapshot_differences);
-    if (checkup->snapshot.map_hash != checkup->fork.map_hash)
-        find_other_edges(&forked, &reused, by_reset, &checkup->snapshot_differences);
+    if (!maps_agree(&checkup->fork, &checkup->snapshot))
+        find_other_edges(&reused, by_reset, &checkup->snapshot_differences);
     else if (checkup->snapshot.stability < 1)
-        find_other_edges(&reused, &reused, in_turn, &checkup->snapshot.variation);
+        find_other_edges(&reused, in_turn, &checkup->snapshot.variation);
 }
 
 static char *name_function(const struct frame *frame)
@@ -399,5 +401,5 @@ bool checkup_agree(const struct checkup_trial *a, const struct checkup_trial *b,
 {
     return a->status == b->status && a->output.count == b->output.count &&
            (!a->output.count || memcmp(a->output.items, b->output.items, a->output.count) == 0) &&
-           (!maps || a->map_hash == b->map_hash);
+           (!maps || maps_agree(a, b));
 }
