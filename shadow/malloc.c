@@ -26,6 +26,8 @@ void malloc_init(void)
 
 void *malloc_unchecked(const struct request *request)
 {
+    /* A sanitizer's runtime makes dlsym() fail before malloc_init(), and this is for its error. */
+    (void)REAL(free);
     if (request->alignment <= 1)
         return request->zeroed ? REAL(calloc)(request->size, 1) : REAL(malloc)(request->size);
     char *memory = REAL(memalign)(request->alignment, request->size);
