@@ -5,7 +5,8 @@ core_sources += files('feedback/feedback.c', 'feedback/labels.c',
   'feedback/probes.c')
 core_sources += files('files/landlock.c', 'files/start_files.c',
   'files/store.c', 'files/temporary.c')
-core_sources += files('harness/call.c', 'harness/harness.c', 'harness/search.c')
+core_sources += files('harness/call.c', 'harness/harness.c', 'harness/search.c',
+  'harness/stripped.c')
 core_sources += files('input/corpus.c')
 core_sources += files('input/exchange.c', 'input/messages.c', 'input/socket.c', 'process/serving.c')
 core_sources += files('input/delivery.c', 'input/file.c', 'input/history.c', 'input/name.c')

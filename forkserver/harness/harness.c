@@ -13,6 +13,7 @@
 #include "config.h"
 #include "forkserver/harness/call.h"
 #include "forkserver/harness/search.h"
+#include "forkserver/harness/stripped.h"
 #include "forkserver/process/executable.h"
 #include "image/dynamic.h"
 #include "image/location.h"
@@ -77,6 +78,35 @@ static bool takes_our_input(const struct making *making)
            target->start != START_KIND_ENTRY && !target->input_path;
 }
 
+static void loop_over(struct target *target, const char *function, const char *arguments)
+{
+    target->persistent = function;
+    target->input_args = arguments;
+}
+
+/* A sanitizer sees an overflow of the input only in the copy that libFuzzer makes. With no loop,
+ * libFuzzer reads each input from its file. */
+static void choose_loop(const struct making *making, const struct module *module)
+{
+    char *address = making->harness->address;
+    uint64_t offset;
+    bool is_sanitized = symbols_find(module, "__asan_init") ||
+                        dynamic_imports(module, "__asan_init") ||
+                        symbols_find(module, "__msan_init");
+    if (is_sanitized && symbols_find(module, LIBFUZZER_EXECUTE)) {
+        loop_over(making->target, LIBFUZZER_EXECUTE, "2,3");
+    } else if (!is_sanitized && symbols_find(module, HARNESS_FUNCTION)) {
+        loop_over(making->target, HARNESS_FUNCTION, "1,2");
+    } else if (!is_sanitized && stripped_find_harness(module, &offset)) {
+        snprintf(address, sizeof making->harness->address, "%#" PRIx64, module->link_base + offset);
+        loop_over(making->target, address, "1,2");
+    } else if (!is_sanitized) {
+        log_info_once("%s is a stripped libFuzzer program; for speed, give the address of "
+                      "its " HARNESS_FUNCTION " to --persistent, with --input-args 1,2",
+                      module->name);
+    }
+}
+
 static int loop_over_libfuzzer(const struct making *making, const struct module *module)
 {
     /* Its handlers would turn a crash into an exit code, and its thread and timer outlive a run. */
@@ -84,18 +114,7 @@ static int loop_over_libfuzzer(const struct making *making, const struct module 
                                         "-handle_ill=0",  "-handle_fpe=0",   "-rss_limit_mb=0",
                                         "-timeout=0",     "-detect_leaks=0", NULL};
     struct target *target = making->target;
-    if (!symbols_find(module, HARNESS_FUNCTION)) {
-        log_info_once("%s is a stripped libFuzzer program; for speed, give the address of "
-                      "its " HARNESS_FUNCTION " to --persistent, with --input-args 1,2",
-                      module->name);
-        return 0;
-    }
-    /* A sanitizer sees an overflow of the input only in the copy that libFuzzer makes. */
-    bool copies = (symbols_find(module, "__asan_init") || dynamic_imports(module, "__asan_init") ||
-                   symbols_find(module, "__msan_init")) &&
-                  symbols_find(module, LIBFUZZER_EXECUTE);
-    target->persistent = copies ? LIBFUZZER_EXECUTE : HARNESS_FUNCTION;
-    target->input_args = copies ? "2,3" : "1,2";
+    choose_loop(making, module);
     int result = add_word(making->harness, target->argv[0]);
     result = result ?: add_words(making->harness, flags);
     result = result ?: add_words(making->harness, target->argv + 1);
@@ -244,10 +263,8 @@ static int call_library(struct making *making, const char *path)
     result = result ?: build_command(making, module, &call);
     result = result ?: choose_scope(making);
     call_finish(&call);
-    if (!says_where_runs_start(target)) {
-        target->persistent = CALLER_TURN;
-        target->input_args = "1,2";
-    }
+    if (!says_where_runs_start(target))
+        loop_over(target, CALLER_TURN, "1,2");
     target->call = NULL;
     return result ?: use_words(making);
 }

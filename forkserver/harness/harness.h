@@ -9,6 +9,7 @@
 struct harness {
     text_list argv; /* owned */
     char *library;
+    char address[sizeof "0x0123456789abcdef"]; /* of a harness with no symbol */
     text_list modules, excludes;
     struct environment environment;
     int folder_fd; /* or 0 */

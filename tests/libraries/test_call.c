@@ -89,10 +89,12 @@ Test(call, loops_over_a_libfuzzer_executable)
     struct outcome built =
         shell("clang -DHARNESS -fsanitize=fuzzer-no-link -fPIC -c -o harness.o " SOURCE_ROOT
               "/tests/libraries/programs/records.c && clang -fsanitize=fuzzer "
-              "harness.o -o fuzzer && clang -shared harness.o -o instrumented.so");
+              "harness.o -o fuzzer && clang -shared harness.o -o instrumented.so && "
+              "strip -o stripped fuzzer && clang -fsanitize=fuzzer -no-pie -s harness.o -o fixed");
     cr_assert_eq(built.code, 0, "%s", built.err);
     const char *const *commands[] = {ARGV(scratch("fuzzer")), ARGV(scratch("fuzzer"), "@@"),
-                                     ARGV(scratch("instrumented.so"))};
+                                     ARGV(scratch("instrumented.so")), ARGV(scratch("stripped")),
+                                     ARGV(scratch("fixed"))};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         bed_init(&bed, (struct target){commands[i]});
         cr_assert_str_eq(bed_run(&bed, "a"), "none turn 1: 1 a\n");
@@ -101,6 +103,10 @@ Test(call, loops_over_a_libfuzzer_executable)
         cr_assert_eq(WTERMSIG(bed.result.status), SIGABRT);
         bed_finish(&bed);
     }
+    /* Its runtime looks up functions that are missing, before the C library has started. */
+    struct outcome run = shell("mkdir in && printf R > in/read && " HWCOV
+                               " triage --heap -i in -o store -- ./stripped");
+    assert_contains(run.out, "heap-buffer-overflow");
 }
 
 Test(call, is_saved_for_triage_regress_and_cov)
