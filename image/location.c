@@ -140,6 +140,10 @@ int location_resolve(const struct location *location, const struct module *modul
     int result = find(location, module, is_executable, offset, &symbol);
     if (result <= 0)
         return result;
+    if (!symbol && location->module && !module_is_code(module, *offset) &&
+        module_is_code(module, *offset - module->link_base))
+        return fail(ERROR_INPUT, "%s has an address in place of an offset; write %s+%#" PRIx64,
+                    location->text, location->module, *offset - module->link_base);
     if (!module_is_code(module, *offset) || (symbol && !symbol->is_function && symbol->size))
         return fail(ERROR_INPUT,
                     "%s is not in the code of %s; give a function, or an address from objdump -d",
