@@ -15,10 +15,10 @@ struct checkup_trial {
     double stability; /* the share of hit slots that were the same in every run */
     double runs_per_second;
     uint64_t lost_runs;
-    bool keeps_process; /* most runs needed no fork */
+    bool keeps_process;                /* most runs needed no fork */
     uint64_t map_hash, first_map_hash; /* of the last run, and of the first, in a fresh fork */
-    run_output output;   /* of the last run */
-    text_list variation; /* how its runs differ from each other */
+    run_output output;                 /* of the last run */
+    text_list variation;               /* how its runs differ from each other */
 };
 
 struct checkup {

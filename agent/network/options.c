@@ -197,12 +197,21 @@ long options_get(struct net_call *request)
     return result;
 }
 
+static long attempt_count(struct net_call *request)
+{
+    return peer_readiness(request->socket, POLLIN, request->thread->task) & POLLIN ? 0 : WOULD_WAIT;
+}
+
+/* A program may poll by FIONREAD alone, so that counts as a read that does not wait. */
 long options_control(struct net_call *request)
 {
     if ((uint32_t)request->call.arguments[1] != FIONREAD)
         return net_pass_on(request);
     if (request->socket->is_listening)
         return -EINVAL;
+    long result = waits_for_descriptor(request, MSG_DONTWAIT, attempt_count);
+    if (result < 0 && result != -EAGAIN && result != -EINTR)
+        return result;
     int size = (int)peer_available(request->socket);
     return machine_copy((void *)request->call.arguments[2], &size, sizeof size) ? 0 : -EFAULT;
 }

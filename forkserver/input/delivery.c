@@ -1,5 +1,6 @@
 #include "forkserver/input/delivery.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -79,12 +80,29 @@ static bool uses_file(const struct delivery *delivery)
     return delivery->is_given && !delivery->target->socket;
 }
 
+/* Many servers stop at the end of their standard input. A pipe that is open both ways has none. */
+static int open_idle_input(struct delivery *delivery)
+{
+    int ends[2];
+    char path[64];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail_errno("cannot make the program's standard input");
+    snprintf(path, sizeof path, "/proc/self/fd/%d", ends[0]);
+    delivery->idle_fd = open(path, O_RDWR | O_CLOEXEC);
+    int result = delivery->idle_fd < 0 ? fail_errno("cannot open %s", path) : 0;
+    close(ends[0]);
+    close(ends[1]);
+    return result;
+}
+
 int delivery_init(struct delivery *delivery, const struct target *target, bool is_given)
 {
     *delivery = (struct delivery){target, is_given};
     int result = socket_input_init(&delivery->socket, target);
     if (result == 0 && uses_file(delivery))
         result = create_file(delivery);
+    else if (result == 0 && is_given)
+        result = open_idle_input(delivery);
     return result ?: build_arguments(delivery);
 }
 
@@ -92,6 +110,8 @@ void delivery_finish(struct delivery *delivery)
 {
     input_file_finish(&delivery->file);
     socket_input_finish(&delivery->socket);
+    if (delivery->idle_fd > 0)
+        close(delivery->idle_fd);
     free(delivery->fixed_path);
     text_list_free(&delivery->argv);
 }
@@ -114,7 +134,9 @@ int delivery_stdin(const struct delivery *delivery, int null_fd)
 {
     if (!delivery->is_given)
         return -1;
-    return delivery->file.path || !uses_file(delivery) ? null_fd : delivery->file.fd;
+    if (!uses_file(delivery))
+        return delivery->idle_fd;
+    return delivery->file.path ? null_fd : delivery->file.fd;
 }
 
 static int write_file(struct delivery *delivery, const void *input, size_t size)

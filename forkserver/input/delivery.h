@@ -12,6 +12,7 @@ struct delivery {
     bool is_given; /* otherwise the arguments and standard input lead to the input already */
     struct input_file file;
     struct socket_input socket;
+    int idle_fd;      /* with --socket, the standard input; or 0 */
     char *fixed_path; /* --input-path, made canonical; or NULL */
     text_list argv;   /* with the file in place of @@; owned */
     struct channel_block *channel;

@@ -121,9 +121,11 @@ static int prepare_context(struct session *session, const struct module **execut
     return result ?: loop_configure(target, *executable, context, &session->loop, &session->hook);
 }
 
-static bool skips_startup(const struct runner_options *options)
+static bool skips_startup(const struct session *session)
 {
-    return options->skips_startup && !options->exact;
+    const struct runner_options *options = session->options;
+    return (options->skips_startup && !options->exact) ||
+           (options->skips_server_startup && session->target->socket);
 }
 
 static enum start_point choose_start(const struct session *session)
@@ -137,15 +139,15 @@ static enum start_point choose_start(const struct session *session)
     /* A server's start-up may take longer than a run is given. */
     if (options->skips_server_startup && session->target->socket)
         return START_AT_INPUT;
-    /* Exact counts and a crash's last branches are of the whole run. A server's start-up is too slow
-     * to repeat, so its counts are added to each run's. */
+    /* Exact counts and a crash's last branches are of the whole run. A server's start-up is too
+     * slow to repeat, so its counts are added to each run's. */
     if (options->last_branches || (options->exact && !session->target->socket))
         return START_AT_ENTRY;
     /* A trace and a log of comparisons are taken run by run, so they could not show the start-up.
      */
     bool can_show_startup = !session->context.is_traced &&
                             session->context.coverage != COVERAGE_PT && !options->logs_comparisons;
-    return skips_startup(options) || can_show_startup ? START_AT_INPUT : START_AT_ENTRY;
+    return skips_startup(session) || can_show_startup ? START_AT_INPUT : START_AT_ENTRY;
 }
 
 int launch_prepare(struct session *session)
@@ -408,7 +410,7 @@ int session_start(struct session *session)
     session->state.has_children = false;
     warn_of_memory_limit(session);
     return feedback_reach_start(session->feedback, &session->programs,
-                                is_auto && !skips_startup(session->options));
+                                is_auto && !skips_startup(session));
 }
 
 void session_stop(struct session *session)

@@ -21,6 +21,19 @@ Test(simulation, each_way_of_waiting_gets_the_messages_as_they_were_sent)
     }
 }
 
+Test(simulation, a_server_may_poll_by_the_count_of_bytes)
+{
+    set_input("one" NEXT "two");
+    assert_as_real("udp:7000", "udp:7000", "server udp:7000 count plain");
+}
+
+Test(simulation, a_server_that_stops_at_a_key_goes_on)
+{
+    set_input("one");
+    cr_expect_str_eq(replies("--socket auto", "server tcp:7000 block console"), "3:one\nbye\n");
+    assert_steady("--socket auto", "server tcp:7000 block console", true);
+}
+
 Test(simulation, each_kind_of_socket_has_its_names_and_control_messages)
 {
     const char *const kinds[][2] = {{"tcp:7000", "tcp6:7000"}, {"udp:7000", "udp6:7000"},
@@ -132,4 +145,7 @@ Test(simulation, musl_and_go_programs_are_served)
     assert_as_real("auto", "tcp:7000", "./go");
     set_input("hour" NEXT "hour");
     cr_expect_str_eq(replies("--socket auto", "./go"), "4:hour\n4:hour\n");
+    /* Each start of it takes other paths. */
+    assert_contains(isolated("hwcov doctor -i seeds --socket auto -- ./go").out,
+                    "Snapshot and fork agree");
 }

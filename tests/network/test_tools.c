@@ -63,6 +63,17 @@ Test(tools, a_campaign_solves_a_comparison_in_a_later_message)
     cr_expect(strstr(cov.out, ",answer\n") && !strstr(cov.out, "FNDA:0,answer\n"), "%s", cov.out);
 }
 
+Test(tools, cov_counts_the_start_up_in_each_run_without_repeating_it)
+{
+    set_input("one" NEXT "two");
+    struct outcome cov =
+        isolated("printf three > seeds/other; for start in auto entry; do "
+                 "hwcov cov -j 1 --start $start --socket auto -i seeds -o $start -- "
+                 "server tcp:7000 edge pool || exit; done; diff auto/*.info entry/*.info");
+    cr_assert_eq(cov.code, 0, "%s%s", cov.out, cov.err);
+    assert_contains(shell("cat auto/*.info").out, "FNDA:2,main");
+}
+
 static void assert_refused(const char *arguments, const char *said)
 {
     const char *const commands[] = {"run", "fuzz -j 1 -V 1 -i seeds -o out"};

@@ -58,6 +58,14 @@ static int prepare_wait(int fd)
     return set;
 }
 
+/* Gives up after a while, as that is how it learns of a connection or its end. */
+static void await_bytes(int fd)
+{
+    int count = 0;
+    for (int i = 0; i < 1000 && ioctl(fd, FIONREAD, &count) == 0 && !count; i++)
+        usleep(100);
+}
+
 /* After EAGAIN. */
 static void await(int fd, int set)
 {
@@ -73,6 +81,8 @@ static void await(int fd, int set)
         select(fd + 1, &readable, NULL, NULL, &(struct timeval){HOUR});
     else if (waits_by("doze"))
         usleep(100);
+    else if (waits_by("count"))
+        await_bytes(fd);
     else if (!waits_by("spin") && epoll_wait(set, &event, 1, -1) == 1 && event.data.fd != fd)
         abort();
 }
@@ -380,9 +390,18 @@ static void fork_workers(void)
         pause();
 }
 
+static void *await_key(void *unused)
+{
+    getchar();
+    _exit(0);
+    return unused;
+}
+
 static void start_helpers(void)
 {
     pthread_t thread;
+    if (has_model("console"))
+        pthread_create(&thread, NULL, await_key, NULL);
     for (int i = 0; has_model("pool") && i < 4; i++)
         pthread_create(&thread, NULL, i ? work : keep_house, NULL);
     if (has_model("pool"))
