@@ -2,7 +2,7 @@
  * the agent. Addresses are the target's. HEAP_CONTROL_VERSION stands for the whole layout. */
 #pragma once
 
-#include "base/util.h"
+#include "abi/layouts.h"
 
 #define HEAP_LIBRARY "libhwcov-heap.so"
 #define HEAP_CONTROL_SYMBOL "hwcov_heap_control"
@@ -26,7 +26,7 @@ static inline bool heap_is_interceptor(const char *symbol)
 #endif
 
 enum {
-    HEAP_CONTROL_VERSION = 5,
+    HEAP_CONTROL_VERSION = 6,
     HEAP_STACK_FRAMES = 64,
     HEAP_LIFETIME_SLOTS = 1 << 12,
     HEAP_KEPT_PAGES = 1 << 13, /* each may take one of the process's mappings */
@@ -99,6 +99,9 @@ enum heap_kind {
     HEAP_OVERLAP,
     HEAP_OVERSIZED,
     HEAP_COUNT_OVERFLOW,
+    HEAP_STACK_OVERFLOW,
+    HEAP_GLOBAL_OVERFLOW,
+    HEAP_MEMBER_OVERFLOW,
     HEAP_KIND_COUNT,
 };
 
@@ -118,8 +121,16 @@ static inline const char *heap_kind_name(uint32_t kind)
         [HEAP_OVERLAP] = "-param-overlap",
         [HEAP_OVERSIZED] = "allocation-size-too-big",
         [HEAP_COUNT_OVERFLOW] = "-overflow",
+        [HEAP_STACK_OVERFLOW] = "stack-buffer-overflow",
+        [HEAP_GLOBAL_OVERFLOW] = "global-buffer-overflow",
+        [HEAP_MEMBER_OVERFLOW] = "intra-object-overflow",
     };
     return kind < HEAP_KIND_COUNT ? names[kind] : NULL;
+}
+
+static inline bool heap_kind_is_of_variable(uint32_t kind)
+{
+    return kind >= HEAP_STACK_OVERFLOW && kind <= HEAP_MEMBER_OVERFLOW;
 }
 
 /* Innermost first. Each address lies within its instruction: a return address less one. */
@@ -257,6 +268,8 @@ struct heap_control {
     struct range libc;      /* the code in such a program that may be the C library's */
     struct range functions; /* the table of struct heap_function */
     struct heap_allocator allocators[HEAP_ALLOCATORS];
+
+    struct layout_control layouts;
 
     /* The rest is the agent's to set. */
     uint64_t has_agent; /* which then keeps the program's signal actions */

@@ -30,6 +30,7 @@ enum request_kind {
     REQUEST_LOCATE,   /* a task in another PID namespace wants its ids */
     REQUEST_NOTICE,   /* the user has to be told */
     REQUEST_DESCRIBE, /* the heap checker wants a frame named */
+    REQUEST_LAYOUT,   /* a frame or a page of globals is not in the table of layouts */
     REQUEST_FAIL,     /* the agent cannot go on; never answered */
 };
 
@@ -143,6 +144,9 @@ union request {
     struct {
         uint64_t frame; /* a struct heap_frame */
     } describe;
+    struct {
+        uint64_t key;
+    } layout;
     struct {
         uint64_t detail;
         uint32_t kind; /* enum agent_failure */

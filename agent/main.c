@@ -167,6 +167,9 @@ static void handle(struct thread *thread, enum exit_reason reason)
     case EXIT_BAD_ACCESS:
         heap_bad_access(thread);
         break;
+    case EXIT_OBJECT:
+        objects_judge(thread);
+        break;
     case EXIT_CALL_DONE:
         thread_call_done(thread);
         break;

@@ -116,3 +116,31 @@ void codegen_check_bounds(struct emitter *out, const struct heap_control *heap, 
                           struct heap_access access, uint64_t failure);
 /* Goes to the agent with EXIT_BAD_ACCESS. Gives the branch by which it comes back. */
 struct branch codegen_report_access(struct emitter *cold, uint64_t pc, struct heap_access access);
+
+/* For --stack and --globals. These need all scratch borrowed, and but for the first two an address
+ * in SCRATCH_SECOND. `literal` holds the address of the marks. */
+
+/* Sets or clears the marks of `count` words, from `offset` bytes above the stack pointer. */
+void codegen_mark(struct emitter *out, uint64_t literal, int32_t offset, unsigned count, bool set);
+/* Needs no scratch. */
+void codegen_end_run(struct emitter *out, unsigned run);
+/* Gives the branch that is taken if the word at the address is marked. */
+struct branch codegen_if_marked(struct emitter *out, uint64_t literal);
+/* The same if it is outside the bounds of the thread's run. */
+struct branch codegen_if_off_run(struct emitter *out, unsigned run);
+/* Lets the run go anywhere. */
+void codegen_free_run(struct emitter *out, unsigned run);
+
+/* Bytes from the value of a register, or with OPERAND_ABSENT from 0. */
+struct span {
+    uint8_t base;
+    int64_t start;
+    uint32_t size;
+};
+
+/* Gives the branch that is taken if the address is in the span, or if it is not. */
+struct branch codegen_if_within(struct emitter *out, struct span span, bool is_within);
+/* Stores it as the thread's `left`. */
+void codegen_note_left(struct emitter *out, struct span span);
+/* Goes to the agent with EXIT_OBJECT. Gives the branch by which it comes back. */
+struct branch codegen_report_object(struct emitter *cold, uint64_t pc, union object_access access);

@@ -52,6 +52,20 @@ struct instruction {
     struct instruction_form form;
 };
 
+/* What an instruction makes of its first operand, where that is linear in the others. */
+enum calculation {
+    CALCULATION_OTHER,
+    CALCULATION_COPY, /* of the second, which it may extend */
+    CALCULATION_EXTEND, /* of itself */
+    CALCULATION_ADDRESS, /* of the second */
+    CALCULATION_ADD,
+    CALCULATION_SUBTRACT,
+    CALCULATION_INCREMENT,
+    CALCULATION_DECREMENT,
+    CALCULATION_SHIFT,
+    CALCULATION_MULTIPLY, /* of the second and the third */
+};
+
 enum {
     MAX_OPERANDS = 10,
     DISASSEMBLY_MAX_SIZE = 160,
@@ -66,6 +80,8 @@ struct operands {
     /* What the first operand becomes: OPERAND_CONSTANT, OPERAND_SUM, or else OPERAND_NONE. A sum
      * takes no account of widths and shifts. */
     struct operand result;
+    uint8_t calculation; /* enum calculation */
+    bool reads_canary; /* the second operand is the thread's */
     uint8_t amount; /* the register that holds the divisor or the count, or OPERAND_UNKNOWN */
 };
 

@@ -21,6 +21,7 @@ enum exit_reason {
     EXIT_BREAKPOINT,   /* in native code */
     EXIT_CALL_DONE,    /* a function that the agent called has returned */
     EXIT_BAD_ACCESS,   /* `site` is its union heap_access_word, and spare[1] its address */
+    EXIT_OBJECT,       /* the same for a union object_access */
     EXIT_TRAPPED_CALL, /* a system call of native code has come by a signal */
 };
 
@@ -36,6 +37,8 @@ struct thread_head {
     uint32_t lookups_left; /* look-ups that the second table may answer before the agent sees one */
     _Alignas(8) uint8_t parked[CPU_PARKED_SIZE]; /* registers that a system call would lose */
     struct label_head labels;
+    struct range left; /* the object that an access of CHECK_FAILED has left */
+    struct run_bounds runs[RUN_SLOTS];
 };
 
 #define THREAD_LANE_OFFSET CHANNEL_UNIT

@@ -225,6 +225,8 @@ static int build_command(const struct plan_options *options, const struct role *
     add(&builder, "afl");
     if (role->target_option)
         add(&builder, role->target_option);
+    if (is_heap_role(role))
+        add(&builder, "--all-checks");
     if (options->screens)
         add(&builder, "--screen");
     if (role->skips_clean_up)

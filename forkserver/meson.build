@@ -11,7 +11,7 @@ core_sources += files('input/corpus.c')
 core_sources += files('input/exchange.c', 'input/messages.c', 'input/socket.c', 'process/serving.c')
 core_sources += files('input/delivery.c', 'input/file.c', 'input/history.c', 'input/name.c')
 core_sources += files('process/environment.c', 'process/executable.c', 'process/follow.c',
-  'process/handover.c', 'process/heap.c', 'process/heap_names.c',
+  'process/handover.c', 'process/heap.c', 'process/heap_names.c', 'process/layouts.c',
   'process/heap_private.c', 'process/heap_static.c', 'process/inject.c', 'process/keeper.c',
   'process/launch.c', 'process/listener.c', 'process/loop.c', 'process/pages.c',
   'process/namespaces.c', 'process/notices.c',

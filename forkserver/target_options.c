@@ -54,6 +54,10 @@ const struct option_row target_options[] = {
      "the same, and count which site freed which site's block"},
     {"allocator", 0, OPTION_LIST, AT(heap.allocators), "LOCATION=KIND",
      "the same, with this function taken for a malloc, a free or their like"},
+    {"stack", 0, OPTION_FLAG, AT(heap.stack), NULL, "make overflows on the stack a crash"},
+    {"globals", 0, OPTION_FLAG, AT(heap.globals), NULL, "make overflows of globals a crash"},
+    {"all-checks", 0, OPTION_FLAG, AT(heap.all_checks), NULL,
+     "--heap, and --stack and --globals where they apply"},
     {"compcov", 0, OPTION_FLAG, AT(compcov), NULL,
      "count each matching byte of a comparison as coverage"},
     {"ijon", 0, OPTION_TEXT, AT(ijon), "FILE", "count the values that this file names as coverage"},
@@ -114,6 +118,6 @@ struct target target_with_checks(const struct target *given)
     target.prefers_soft = true;
     target.compcov = false;
     target.ijon = NULL;
-    target.heap.enabled = true;
+    target.heap.all_checks = true;
     return target;
 }

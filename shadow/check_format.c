@@ -180,9 +180,9 @@ static void check_format(const void *format, va_list list, size_t unit)
 static size_t measure(const char *format, va_list list, size_t unit);
 
 /* A limit above the buffer's size is no fault until the text is that long. */
-static void check_output(void *to, size_t limit, const void *format, va_list list, size_t unit)
+static void check_output(void *to, size_t limit, const void *format, va_list list, size_t unit, uintptr_t caller)
 {
-    if (times(limit, unit) <= bounds_room(to))
+    if (times(limit, unit) <= MIN(bounds_string_room(to), objects_argument_room(caller, 0)))
         return;
     int saved = errno;
     va_list copy;
@@ -190,7 +190,8 @@ static void check_output(void *to, size_t limit, const void *format, va_list lis
     size_t length = measure(format, copy, unit);
     va_end(copy);
     errno = saved;
-    check_write(to, MIN(limit, length + 1) * unit);
+    check_string_write(to, MIN(limit, length + 1) * unit);
+    objects_check_argument(caller, 0, to, MIN(limit, length + 1) * unit, ACCESS_WRITE);
 }
 
 /* Defines the function that takes a va_list, and the one that takes "...". `parameters` and
@@ -199,7 +200,7 @@ static void check_output(void *to, size_t limit, const void *format, va_list lis
     INTERPOSE(int, list_name, LIST parameters const void *format, va_list list) \
     {                                                                           \
         check_format(format, list, unit);                                       \
-        check_output(output, limit, format, list, unit);                        \
+        check_output(output, limit, format, list, unit, CALLER);                        \
         return REAL(list_name)(LIST arguments format, list);                    \
     }                                                                           \
     INTERPOSE(int, name, LIST parameters const void *format, ...)               \

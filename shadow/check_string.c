@@ -13,8 +13,10 @@
 #define LENGTH(name, unit)                                                     \
     REPLACE(size_t, name, const void *string)                                  \
     {                                                                          \
-        return bounds_are_known(string) ? check_length(string, NO_LIMIT, unit) \
+        size_t length = bounds_are_known(string) ? check_length(string, NO_LIMIT, unit) \
                                         : REAL(name)(string);                  \
+        objects_check_argument(CALLER, 0, string, (length + 1) * (unit), ACCESS_READ); \
+        return length; \
     }
 
 BOUNDED_LENGTH(strnlen, 1)
@@ -40,7 +42,9 @@ static size_t characters_of_room(const void *string, size_t unit)
 
 size_t check_length(const void *string, size_t limit, size_t unit)
 {
-    size_t room = characters_of_room(string, unit);
+    size_t room = bounds_string_room(string);
+    if (room != UNBOUNDED)
+        room /= unit;
     size_t length = length_within(string, MIN(limit, room), unit);
     if (UNLIKELY(length == room && room < limit))
         report_range(string, (room + 1) * unit, ACCESS_READ);
@@ -53,7 +57,9 @@ size_t check_length(const void *string, size_t limit, size_t unit)
     REPLACE(void *, name, void *to, const void *from, size_t chk)        \
     {                                                                    \
         size_t size = (check_length(from, NO_LIMIT, unit) + 1) * (unit); \
-        check_write(to, size);                                           \
+        check_string_write(to, size); \
+ objects_check_argument(CALLER, 0, to, size, ACCESS_WRITE); \
+ objects_check_argument(CALLER, 1, from, size, ACCESS_READ); \
         check_apart(family, to, size, from, size, CALLER);               \
         return REAL(name)(to, from, chk);                                \
     }
@@ -63,7 +69,9 @@ size_t check_length(const void *string, size_t limit, size_t unit)
     {                                                                           \
         size_t length = check_length(from, count, unit);                        \
         size_t size = MIN(length + 1, count) * (unit);                          \
-        check_write(to, times(count, unit));                                    \
+        check_string_write(to, times(count, unit)); \
+ objects_check_argument(CALLER, 0, to, times(count, unit), ACCESS_WRITE); \
+ objects_check_argument(CALLER, 1, from, size, ACCESS_READ); \
         check_apart(family, to, size, from, size, CALLER);                      \
         return REAL(name)(to, from, count, chk);                                \
     }
@@ -73,7 +81,8 @@ static void check_append(const char *family, char *to, const void *from, size_t 
 {
     size_t length = check_length(from, limit, unit);
     char *end = to + check_length(to, NO_LIMIT, unit) * unit;
-    check_write(end, (length + 1) * unit);
+    check_string_write(end, (length + 1) * unit);
+    objects_check_argument(caller, 0, to, end - to + (length + 1) * unit, ACCESS_WRITE);
     check_apart(family, end, (length + 1) * unit, from, MIN(length + 1, limit) * unit, caller);
 }
 
@@ -106,7 +115,8 @@ REPLACE(size_t, strlcpy, char *to, const char *from, size_t size)
 {
     size_t length = check_length(from, NO_LIMIT, 1), copied = MIN(length, size - 1);
     if (size) {
-        check_write(to, copied + 1);
+        check_string_write(to, copied + 1);
+        objects_check_argument(CALLER, 0, to, copied + 1, ACCESS_WRITE);
         *(char *)bytes_copy(to, from, copied) = '\0';
     }
     return length;

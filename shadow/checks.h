@@ -29,6 +29,12 @@ static inline void check_write(const void *pointer, size_t size)
     check_access(pointer, size, ACCESS_WRITE);
 }
 
+static inline void check_string_write(const void *pointer, size_t size)
+{
+    if (UNLIKELY(size > bounds_string_room(pointer)))
+        report_range(pointer, size, ACCESS_WRITE);
+}
+
 /* A copy onto itself is what compilers make of `a = a`. The C library's own calls are its affair.
  */
 static inline void check_apart(const char *function, const void *to, size_t to_size,
@@ -52,7 +58,7 @@ static inline size_t times(size_t count, size_t unit)
  * its block before that. */
 size_t check_length(const void *string, size_t limit, size_t unit);
 
-/* The same, when the length is not wanted. Strings outside the heap are left unread. */
+/* The same, when the length is not wanted. Strings of unknown bounds are left unread. */
 static inline void check_string(const void *string, size_t limit, size_t unit)
 {
     if (bounds_are_known(string))

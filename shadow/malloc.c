@@ -75,6 +75,8 @@ static bool libc_has_allocated(void)
 static void check_foreign(const void *pointer)
 {
     uintptr_t address = pointer_address(pointer);
+    if (!options.heap)
+        return;
     if ((displaces_libc && (address % MIN_ALIGNMENT || !libc_has_allocated())) ||
         module_find(address, &(struct module){0}) || stack_holds(address))
         report_bad_free(address);
@@ -158,7 +160,7 @@ static void *resize(void *old, size_t size, uintptr_t caller)
 REPLACE(void *, realloc, void *old, size_t size)
 {
     /* A static program may have no way to measure a block. */
-    if (control.is_static && old && !arena_holds(pointer_address(old))) {
+    if (!options.heap || (control.is_static && old && !arena_holds(pointer_address(old)))) {
         check_foreign(old);
         return REAL(realloc)(old, size);
     }

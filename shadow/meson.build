@@ -15,8 +15,8 @@ heap_loading = static_library('hwcov-heap-loading', 'loading.c', c_args: heap_fl
 # 2.34, dlsym() is in libdl; musl takes that name for its own.
 heap_library = shared_module('hwcov-heap',
   files('arena.c', 'bytes.c', 'compiler_support.c', 'forks.c', 'functions.c', 'heap.c', 'input.c',
-    'leaks.c', 'libdw.c', 'lifetimes.c', 'modules.c', 'options.c', 'packed.c', 'report.c',
-    'runtime.c', 'say.c', 'signals.c', 'stacks.c', 'startup.c', 'symbols.c', 'system.c'),
+    'leaks.c', 'libdw.c', 'lifetimes.c', 'modules.c', 'objects.c', 'options.c', 'packed.c',
+    'report.c', 'runtime.c', 'say.c', 'signals.c', 'stacks.c', 'startup.c', 'symbols.c', 'system.c'),
   files('check_format.c', 'check_io.c', 'check_library.c', 'check_memory.c', 'check_string.c',
     'check_system.c', 'malloc.c', 'operators.c', 'other_allocators.c', 'private.c'),
   files('../arch' / host_arch / 'fault.c', '../arch' / host_arch / 'fault_entries.S'),

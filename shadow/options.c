@@ -14,7 +14,7 @@ enum {
 };
 
 struct heap_settings options = {
-    .symbolize = 1, .mismatch = 1, .overlap = 1, .budget = 1 << 20, .live = 1 << 16};
+    .heap = 1, .symbolize = 1, .mismatch = 1, .overlap = 1, .budget = 1 << 20, .live = 1 << 16};
 
 static const struct setting {
     const char *name;
@@ -29,6 +29,8 @@ static const struct setting {
     {"overlap", &options.overlap, "0|1"},
     {"oversized", &options.oversized, "used|all|0"},
     {"private", &options.has_private, "0|1"},
+    {"heap", &options.heap, "0|1"},
+    {"stack", &options.stack, "0|1"},
     {"exact", &options.exact, "0|1"},
     {"budget", &options.budget, NULL},
     {"live", &options.live, NULL},

@@ -27,6 +27,7 @@ enum oversized_rule {
 struct heap_settings {
     size_t guards; /* enum guard_kind */
     size_t stacks; /* enum stack_kind */
+    size_t heap, stack; /* for hwcov to set */
     size_t symbolize, leaks, mismatch, overlap, exact;
     size_t oversized;   /* enum oversized_rule */
     size_t has_private; /* hwcov redirects a private allocator, so malloc() need not be ours */

@@ -5,6 +5,7 @@
 
 #include "arch/fault.h"
 #include "shadow/heap.h"
+#include "shadow/objects.h"
 #include "shadow/options.h"
 #include "shadow/symbols.h"
 #include "shadow/system.h"
@@ -22,6 +23,7 @@ static struct heap_finding *const finding = &control.finding;
  * thread at fault. */
 static struct {
     struct block block; /* a copy: symbolizing allocates, and may reuse the record */
+    struct memory_object object; /* or in its place, a variable, a member or a part of a frame */
     bool from_guard;
     enum family freed_with;
     const struct leak *leaks;
@@ -114,6 +116,25 @@ NORETURN static void finish(void (*print)(void))
     runtime_abort();
 }
 
+static void print_object(void)
+{
+    static const char *const nouns[] = {[OBJECT_LOCAL] = "variable",
+                                        [OBJECT_GLOBAL] = "global variable",
+                                        [OBJECT_MEMBER] = "member"};
+    const struct memory_object *object = &extra.object;
+    if (finding->kind == HEAP_STACK_OVERFLOW)
+        say("Address %#lx is located in stack of thread T%u\n", finding->address, runtime_thread());
+    if (!finding->block_start) {
+        say("It holds a frame's canary, a saved register or a return address.\n");
+        return;
+    }
+    uint64_t distance;
+    const char *side = heap_finding_side(finding, &distance);
+    say("%#lx is located %zu bytes %s %s '%.*s' (%#lx) of size %zu\n", finding->address, distance,
+        side, nouns[object->kind], (int)sizeof object->name, object->name, finding->block_start,
+        object->size);
+}
+
 static void print_block(void)
 {
     const struct block *block = &extra.block;
@@ -139,7 +160,9 @@ static void print_details(void)
 {
     const struct fault_state *state = &extra.state;
     symbols_print_stack(&finding->stack);
-    if (finding->address)
+    if (extra.object.kind)
+        print_object();
+    else if (finding->address)
         print_block();
     say("==%d==Register values:\n", process_id());
     for (size_t i = 0; i < state->register_count; i++)
@@ -171,7 +194,7 @@ static void print_access(void)
 NORETURN static void finish_access(size_t size, enum access access)
 {
     const struct block *block = &extra.block;
-    if (block->state != BLOCK_LIVE && finding->address - block->start < block->size)
+    if (!extra.object.kind && block->state != BLOCK_LIVE && finding->address - block->start < block->size)
         finding->kind = HEAP_USE_AFTER_FREE;
     finding->size = size;
     finding->writes = access == ACCESS_WRITE;
@@ -244,6 +267,30 @@ static uintptr_t first_bad_byte(uintptr_t address)
     return address + heap_room((const void *)address);
 }
 
+NORETURN static void report_leaving(const struct memory_object *object, const ucontext_t *context,
+                                    uintptr_t address, size_t size, enum access access)
+{
+    static const enum heap_kind kinds[] = {
+        [OBJECT_FRAME] = HEAP_STACK_OVERFLOW,   [OBJECT_GUARD] = HEAP_STACK_OVERFLOW,
+        [OBJECT_LOCAL] = HEAP_STACK_OVERFLOW,   [OBJECT_GLOBAL] = HEAP_GLOBAL_OVERFLOW,
+        [OBJECT_MEMBER] = HEAP_MEMBER_OVERFLOW,
+    };
+    bool starts_inside = object->kind != OBJECT_GUARD && address - object->start < object->size;
+    begin(kinds[object->kind], starts_inside ? object->start + object->size : address, context);
+    extra.object = *object;
+    if (object->kind >= OBJECT_LOCAL) {
+        finding->block_start = object->start;
+        finding->block_size = object->size;
+    }
+    finish_access(size, access);
+}
+
+void report_object(const struct memory_object *object, const void *pointer, size_t size,
+                   enum access access)
+{
+    report_leaving(object, NULL, pointer_address(pointer), size, access);
+}
+
 void report_range(const void *pointer, size_t size, enum access access)
 {
     uintptr_t address = pointer_address(pointer);
@@ -252,6 +299,9 @@ void report_range(const void *pointer, size_t size, enum access access)
         finding->size = size;
         finish(print_negative_size);
     }
+    struct memory_object object;
+    if (objects_find_left(pointer, size, &object))
+        report_object(&object, pointer, size, access);
     begin(HEAP_OVERFLOW, first_bad_byte(address), NULL);
     finish_access(size, access);
 }
@@ -261,6 +311,8 @@ void report_range(const void *pointer, size_t size, enum access access)
 NORETURN static void report_instruction(const ucontext_t *context, uintptr_t address, size_t size,
                                         enum access access)
 {
+    if (size && control.layouts.left.kind)
+        report_leaving(&control.layouts.left, context, address, size, access);
     begin(HEAP_OVERFLOW, first_bad_byte(address), context);
     extra.from_guard = !size;
     if (extra.from_guard)

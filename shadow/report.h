@@ -27,6 +27,9 @@ struct refusal {
 
 /* A replaced function was asked to access `size` bytes, not all of them in bounds. */
 NORETURN void report_range(const void *pointer, size_t size, enum access access);
+/* The same, where it is known which object they leave. */
+NORETURN void report_object(const struct memory_object *object, const void *pointer, size_t size,
+                            enum access access);
 /* The handler of a SIGSEGV that heap_claims_fault(), or that stands for a failed inline check. */
 NORETURN void report_fault(int number, siginfo_t *info, void *context);
 NORETURN void report_overlap(const char *function, struct range to, struct range from);

@@ -5,6 +5,7 @@
 #include "shadow/leaks.h"
 #include "shadow/libc.h"
 #include "shadow/modules.h"
+#include "shadow/objects.h"
 #include "shadow/options.h"
 #include "shadow/signals.h"
 #include "shadow/system.h"
@@ -19,7 +20,7 @@ static bool has_started, is_exiting;
 static void check_blocks(bool with_leaks)
 {
     /* A signal handler may end the process in the middle of an allocation. */
-    if (runtime_holds_lock() || control.status != HEAP_ACTIVE)
+    if (!options.heap || runtime_holds_lock() || control.status != HEAP_ACTIVE)
         return;
     runtime_lock();
     heap_check_all();
@@ -75,6 +76,10 @@ static void start_heap(const char *settings)
     runtime_thread();
     runtime_unlock();
     options_parse(settings);
+    if (options.stack)
+        objects_init();
+    if (!options.heap)
+        return;
     arena_init();
     stacks_init();
 }
@@ -105,6 +110,8 @@ bool startup_early(void)
 /* The program's malloc() may be another library's wrapper round ours, so it is tried out. */
 static enum heap_status find_status(void)
 {
+    if (!options.heap)
+        return HEAP_ACTIVE;
     if (!control.arena_size)
         return HEAP_NO_ROOM;
     malloc_is_ours = functions_are_ours("malloc");
@@ -127,7 +134,7 @@ __attribute__((constructor)) static void start(void)
     modules_init();
     control.status = find_status();
     /* A look-up that fails allocates, and another allocator may not be ready for that. */
-    if (malloc_is_ours)
+    if (malloc_is_ours || (!options.heap && functions_are_ours("malloc")))
         functions_resolve_all();
     if (control.status == HEAP_OWN_ALLOCATOR)
         say("hwcov-heap: cannot check this program: it has an allocator of its own; name that to "
@@ -159,7 +166,7 @@ static void start_static(const struct heap_program *program)
     start_heap(program->settings);
     if (program->has_libc)
         runtime_use_thread_pointer();
-    control.status = control.arena_size ? HEAP_ACTIVE : HEAP_NO_ROOM;
+    control.status = control.arena_size || !options.heap ? HEAP_ACTIVE : HEAP_NO_ROOM;
     fault_stop();
 }
 

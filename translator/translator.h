@@ -13,6 +13,8 @@ struct translator_config {
     struct code_cache *cache;        /* with its areas placed */
     uint64_t lookup;                 /* the address of the target's struct lookup_tables */
     const struct heap_control *heap; /* a copy of the target's, to check accesses by; or NULL */
+    struct object_store *objects;    /* with `heap`, for --stack and --globals; or NULL */
+    bool checks_globals;
     const struct tool *const *tools; /* up to a NULL; by default all of translator/tools/ */
 };
 

@@ -48,7 +48,7 @@ struct examiner {
 
 static bool wants_heap(const struct target *target)
 {
-    return heap_is_wanted(&target->heap);
+    return checker_is_wanted(&target->heap);
 }
 
 static struct target target_for(const struct target *given, unsigned mode)
@@ -63,7 +63,7 @@ static struct target target_for(const struct target *given, unsigned mode)
         target.source = SOURCE_SOFT_PT;
     if (target.reset == RESET_AUTO && !(mode & MODE_HISTORY))
         target.reset = RESET_FORK;
-    target.heap.enabled = true;
+    target.heap.all_checks = true;
     /* They slow every allocation. Soft needs them only for the record, as it sees each write. */
     target.heap.full_stacks = mode & MODE_BRANCHES || !is_soft;
     if (!(mode & MODE_HEAP))

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "abi/heap.h"
 #include "base/document.h"
 #include "base/plain.h"
 #include "base/text.h"
@@ -317,8 +318,20 @@ static bool has_former_kind(const struct signature *old, const struct signature 
     return false;
 }
 
+/* Without --stack and --globals, an overflow shows only by what it has damaged, anywhere. */
+static bool is_seen_sooner(const struct signature *old, const struct signature *new)
+{
+    bool is_overflow = false;
+    for (uint32_t kind = 0; kind < HEAP_KIND_COUNT; kind++)
+        is_overflow |= heap_kind_is_of_variable(kind) && strcmp(new->kind, heap_kind_name(kind)) == 0;
+    return is_overflow && strcmp(old->kind, new->kind) != 0 &&
+           (old->predates_runtimes || strcmp(old->kind, "stack-smashing") == 0);
+}
+
 bool signature_resembles(const struct signature *a, const struct signature *b)
 {
+    if (is_seen_sooner(a, b))
+        return true;
     /* Which limit a loop that allocates reaches first depends on the machine. */
     if (is_runaway(a) && is_runaway(b) && strcmp(a->kind, b->kind) != 0)
         return true;

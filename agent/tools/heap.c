@@ -20,6 +20,7 @@ void heap_adopt(void)
     if (!control)
         return;
     control->has_agent = true;
+    control->layouts.table = (uint64_t)&agent.channel->layouts;
     control->news = (uint64_t)&agent.channel->heap;
     control->counts_lifetimes = agent.boot->counts_lifetimes;
     if (!agent_translates())
@@ -182,9 +183,12 @@ void heap_bad_access(struct thread *thread)
 
 bool heap_takes_call(struct thread *thread, const struct syscall *call)
 {
-    if (!agent.heap || call->number != HEAP_DESCRIBE_CALL)
+    if (agent.heap && call->number == HEAP_DESCRIBE_CALL)
+        ASK(thread, REQUEST_DESCRIBE, .describe = {call->arguments[0]});
+    else if (agent.heap && call->number == LAYOUT_CALL)
+        ASK(thread, REQUEST_LAYOUT, .layout = {call->arguments[0]});
+    else
         return false;
-    ASK(thread, REQUEST_DESCRIBE, .describe = {call->arguments[0]});
     cpu_finish_syscall(&thread->head.cpu, 0);
     return true;
 }

@@ -15,6 +15,9 @@ void comparisons_observe(const struct cpu_state *cpu, const struct probe_site *p
 /* annotations.c */
 void annotations_observe(const struct cpu_state *cpu, const struct probe_site *probe);
 
+/* objects.c: translated code has doubts about an access to the stack or a global. */
+void objects_judge(struct thread *thread);
+
 /* ---- heap.c: the heap checker. These do nothing without one. ---- */
 
 void heap_adopt(void);

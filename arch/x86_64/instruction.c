@@ -6,6 +6,7 @@
 enum {
     HIGH_BYTE_SHIFT = 8,
     VECTOR_SIZE = 16,
+    CANARY_OFFSET = 0x28,
     RCX = ZYDIS_REGISTER_RCX - ZYDIS_REGISTER_RAX,
     RSP = ZYDIS_REGISTER_RSP - ZYDIS_REGISTER_RAX,
     R11 = ZYDIS_REGISTER_R11 - ZYDIS_REGISTER_RAX, /* SCRATCH_SECOND */
@@ -170,6 +171,33 @@ static struct operand result_of(ZydisMnemonic mnemonic, struct operand first, st
     }
 }
 
+static enum calculation calculation_of(const ZydisDecodedInstruction *info)
+{
+    switch (info->mnemonic) {
+    case ZYDIS_MNEMONIC_MOV:
+    case ZYDIS_MNEMONIC_MOVSXD:
+        return CALCULATION_COPY;
+    case ZYDIS_MNEMONIC_CDQE:
+        return CALCULATION_EXTEND;
+    case ZYDIS_MNEMONIC_LEA:
+        return CALCULATION_ADDRESS;
+    case ZYDIS_MNEMONIC_ADD:
+        return CALCULATION_ADD;
+    case ZYDIS_MNEMONIC_SUB:
+        return CALCULATION_SUBTRACT;
+    case ZYDIS_MNEMONIC_INC:
+        return CALCULATION_INCREMENT;
+    case ZYDIS_MNEMONIC_DEC:
+        return CALCULATION_DECREMENT;
+    case ZYDIS_MNEMONIC_SHL:
+        return CALCULATION_SHIFT;
+    case ZYDIS_MNEMONIC_IMUL:
+        return info->operand_count_visible == 3 ? CALCULATION_MULTIPLY : CALCULATION_OTHER;
+    default:
+        return CALCULATION_OTHER;
+    }
+}
+
 static void describe_operands(const struct x86_insn *insn, struct operands *operands)
 {
     const ZydisDecodedInstruction *info = &insn->info;
@@ -187,6 +215,11 @@ static void describe_operands(const struct x86_insn *insn, struct operands *oper
     }
     if (info->operand_count_visible == 2 && operands->items[0].kind == OPERAND_REGISTER)
         operands->result = result_of(info->mnemonic, operands->items[0], operands->items[1]);
+    const struct operand *second = &operands->items[1];
+    operands->calculation = calculation_of(info);
+    operands->reads_canary = operands->calculation == CALCULATION_COPY &&
+                             second->modifier == MODIFIER_FS && second->base == OPERAND_ABSENT &&
+                             second->constant == CANARY_OFFSET;
     operands->amount =
         info->attributes & ZYDIS_ATTRIB_HAS_REP ? RCX : operand_term(operands->items[0]);
 }

@@ -15,6 +15,7 @@ QASAN = Peer('qasan', "libqasan.so, from the same AFL++ as --qemu")
 DISLOCATOR = Path('/usr/lib/afl/libdislocator.so')  # from Debian's afl++
 ASAN_BUILD = 'ASan source build'
 TARGETS = {'soft': 4, 'none': 1}  # over QASan
+ALL_CHECKS, ALL_TARGET = '--heap --stack --globals', 5
 PAIRS_LIMIT_MIB = 512
 PAIRS_LIMIT_SECONDS = 30
 
@@ -37,21 +38,21 @@ def peer_setups(bench: Bench, program: Program) -> dict[str, Setup | None]:
             'libdislocator': dislocated if DISLOCATOR.exists() else None}
 
 
-def fuzzing(bench: Bench, source: str) -> Iterator[Comparison]:
+def fuzzing(bench: Bench, source: str, checks: str = '--heap') -> Iterator[Comparison]:
     with_qasan = []
     for program in PROGRAMS:
         peers = peer_setups(bench, program)
-        ours = under_hwcov(bench, f'--heap --source {source}', [program.stripped(bench), '@@'])
+        ours = under_hwcov(bench, f'{checks} --source {source}', [program.stripped(bench), '@@'])
         rates = bench.in_turn({name: partial(replay_rate, bench, setup, program.sample(1))
                                for name, setup in [('hwcov', ours), *peers.items()] if setup}, max)
         lines = [Comparison(program.name, 'exec/s', rates['hwcov'], peer, rates.get(peer),
                             1 if peer == 'QASan' else None) for peer in peers]
         with_qasan.append(lines[0])
         yield from lines
-    yield mean_of(with_qasan, TARGETS[source])
+    yield mean_of(with_qasan, ALL_TARGET if checks == ALL_CHECKS else TARGETS[source])
 
 
-def peak_memory(bench: Bench) -> Iterator[Comparison]:
+def peak_memory(bench: Bench, checks: str = '--heap') -> Iterator[Comparison]:
     qemu, qasan, sample = bench.peers[QEMU.name], bench.peers[QASAN.name], bench.scratch / 'sample'
     for program in PROGRAMS:
         sample.write_bytes(program.sample(1))
@@ -65,7 +66,7 @@ def peak_memory(bench: Bench) -> Iterator[Comparison]:
                                               'AFL_ALIGNED_ALLOC': '1'})
             if DISLOCATOR.exists() else None,
         }
-        ours = peak_mib([bench.hwcov, 'run', '--heap', '--source', 'soft', '--', *plain])
+        ours = peak_mib([bench.hwcov, 'run', *checks.split(), '--source', 'soft', '--', *plain])
         for peer, theirs in peers.items():
             yield Comparison(program.name, 'MiB', ours, peer, theirs, lower_is_better=True)
 
@@ -87,5 +88,9 @@ ROWS = [
         partial(fuzzing, source='soft')),
     Row('heap-native', 'afl-fuzz with --heap on native code', partial(fuzzing, source='none')),
     Row('heap-memory', 'peak memory of one run with --heap', peak_memory),
+    Row('checks-soft', f'afl-fuzz with {ALL_CHECKS}',
+        partial(fuzzing, source='soft', checks=ALL_CHECKS)),
+    Row('checks-memory', f'peak memory of one run with {ALL_CHECKS}',
+        partial(peak_memory, checks=ALL_CHECKS)),
     Row('heap-pairs', 'time and peak memory of ten million allocations and frees', pairs),
 ]

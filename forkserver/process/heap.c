@@ -10,9 +10,11 @@
 #include "base/text.h"
 #include "config.h"
 #include "forkserver/process/heap_setup.h"
+#include "forkserver/process/layouts.h"
 #include "forkserver/process/loader.h"
 #include "forkserver/stack/unwind.h"
 #include "image/dynamic.h"
+#include "image/objects/objects.h"
 #include "image/starter.h"
 #include "image/symbols.h"
 
@@ -35,7 +37,7 @@ static int check_runtime(const struct module *executable)
         if (dynamic_imports(executable, sanitizers[i]) || symbols_find(executable, sanitizers[i]))
             return fail(ERROR_UNSUPPORTED,
                         CANNOT_CHECK "it is built with a sanitizer, which has its own allocator; "
-                                     "leave --heap out",
+                                     "leave --heap out, and --stack and --globals too",
                         executable->path);
     return 0;
 }
@@ -46,6 +48,8 @@ static int check_executable(const struct heap_setup *setup, const struct module 
     if (starter_is_packer(executable))
         return 0;
     int result = check_runtime(executable);
+    if (!setup->checks_heap)
+        return result;
     if (result < 0 || !executable->interpreter)
         return result ?: heap_static_check(setup, executable);
     /* An exported malloc may pass its calls on. The checker finds that out when it starts. */
@@ -74,10 +78,11 @@ static int pass_settings(struct session *session)
     const struct heap_options *heap = &session->target->heap;
     const char *users = environment_take(&session->environment, HEAP_OPTIONS_VARIABLE);
     char *settings = session->heap->settings =
-        text_format("stacks=%s,symbolize=%d,%s%s%s%s%s", heap->full_stacks ? "full" : "sites",
-                    heap->symbolize, session->options->on_crash ? "oversized=0," : "", users,
+        text_format("stacks=%s,symbolize=%d,stack=%d,%s%s%s%s%s%s", heap->full_stacks ? "full" : "sites",
+                    heap->symbolize, session->heap->checks_stack, session->options->on_crash ? "oversized=0," : "", users,
                     heap->leaks ? ",leaks=1" : "", heap->allocators.count ? ",private=1" : "",
-                    session->context.coverage ? ",guards=inline" : "");
+                    session->context.coverage ? ",guards=inline" : "",
+ session->heap->checks_heap ? "" : ",heap=0,overlap=0,oversized=0");
     return settings ? environment_add(&session->environment,
                                       text_format(HEAP_OPTIONS_VARIABLE "=%s", settings))
                     : fail_memory();
@@ -85,13 +90,15 @@ static int pass_settings(struct session *session)
 
 int heap_prepare(struct session *session, const struct module *executable)
 {
-    if (!heap_is_wanted(&session->target->heap))
+    if (!checker_is_wanted(&session->target->heap))
         return 0;
     struct heap_setup *setup = session->heap = calloc(1, sizeof *setup);
     if (!setup)
         return fail_memory();
+    setup->checks_heap = heap_is_wanted(&session->target->heap);
     int result = heap_private_parse(setup, &session->target->heap.allocators);
     result = result ?: check_executable(setup, executable);
+    result = result ?: layouts_prepare(session);
     if (result < 0)
         return result;
     char *path = installed_find("shadow", HEAP_LIBRARY);
@@ -115,6 +122,7 @@ void heap_finish(struct session *session)
         location_finish(&setup->allocators[i].location);
     if (setup->unwinder)
         unwinder_destroy(setup->unwinder);
+    object_store_destroy(setup->objects);
     free(setup->settings);
     free(setup);
     session->heap = NULL;
@@ -291,7 +299,7 @@ int heap_attach(struct session *session, struct program *program, struct tracee 
         log_warning_once("%s", error_message());
         return 0;
     }
-    if (boot->role != ROLE_DESCENDANT && !session->heap->allocator_count &&
+    if (boot->role != ROLE_DESCENDANT && session->heap->checks_heap && !session->heap->allocator_count &&
         !session->heap->mapped_base && !imports_an_allocator(program))
         log_warning_once(CANNOT_CHECK "it imports no allocation function, so it has an allocator "
                                       "of its own, or needs none. Only what libraries allocate "
@@ -299,13 +307,14 @@ int heap_attach(struct session *session, struct program *program, struct tracee 
                          program->executable->path);
     boot->heap = program->heap_address;
     boot->counts_lifetimes = session->target->heap.lifetimes;
-    return redirect(session, program, process);
+    result = layouts_attach(session, program, process->pid, boot->role != ROLE_DESCENDANT);
+    return result ?: redirect(session, program, process);
 }
 
 int heap_claim_arena(struct program *program, pid_t pid)
 {
     struct heap_control now;
-    if (!program->heap_address || !read_control(program, pid, &now))
+    if (!program->heap_address || !read_control(program, pid, &now) || !now.arena_size)
         return 0;
     return vec_push(&program->agent_memory,
                     (struct range){now.fresh_start, now.arena + now.arena_size});

@@ -16,6 +16,7 @@
 #include "base/error.h"
 #include "forkserver/process/companions.h"
 #include "forkserver/process/heap.h"
+#include "forkserver/process/layouts.h"
 #include "forkserver/process/state.h"
 #include "forkserver/process/timeline.h"
 #include "forkserver/process/vdso.h"
@@ -297,6 +298,7 @@ static int start_translator(struct injection *injection)
         .lookup = injection->boot.lookup,
         .heap = program->heap_address ? &program->heap : NULL,
     };
+    layouts_configure(session, &config);
     int result = translator_create(&config, &program->translator);
     for (enum entrance kind = 0; result == 0 && kind < LANDING_KINDS; kind++)
         injection->boot.lookup_miss[kind] = program->cache.areas[0].stubs.miss[kind];

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "forkserver/process/heap.h"
+#include "forkserver/process/layouts.h"
 #include "forkserver/process/namespaces.h"
 #include "forkserver/process/notices.h"
 #include "forkserver/process/state.h"
@@ -429,6 +430,13 @@ static int on_describe(struct exchange *exchange)
                          message->tid, message->request.describe.frame);
 }
 
+static int on_layout(struct exchange *exchange)
+{
+    const struct message *message = &exchange->message;
+    return layouts_add(exchange->session, exchange->program, message->space,
+                       message->request.layout.key);
+}
+
 static int on_locate(struct exchange *exchange)
 {
     const struct message *message = &exchange->message;
@@ -466,6 +474,7 @@ static int (*const handlers[])(struct exchange *exchange) = {
     [REQUEST_EXEC] = on_exec,
     [REQUEST_CRASH] = on_crash,
     [REQUEST_DESCRIBE] = on_describe,
+    [REQUEST_LAYOUT] = on_layout,
     [REQUEST_SCAN] = on_scan,
     [REQUEST_INPUT] = on_input,
     [REQUEST_EXCHANGE] = on_exchange,
@@ -500,7 +509,7 @@ static bool is_sound(struct exchange *exchange)
 static int handle(struct exchange *exchange)
 {
     uint32_t kind = exchange->message.kind;
-    if (kind != REQUEST_RESOLVE && kind != REQUEST_TRANSLATE && kind != REQUEST_PATCH)
+    if (kind != REQUEST_RESOLVE && kind != REQUEST_TRANSLATE && kind != REQUEST_PATCH && kind != REQUEST_LAYOUT)
         return handlers[kind](exchange);
     uint64_t start = clock_now();
     int result = handlers[kind](exchange);

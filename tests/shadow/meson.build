@@ -21,6 +21,14 @@ heap_programs = {
   'own-allocator': ['own_allocator.c', ['-fno-builtin'], []],
 }
 if host_arch == 'x86_64'
+  heap_programs += {
+    'overflows': ['overflows.c', ['-O0'], []],
+    'overflows-optimized': ['overflows.c', ['-O2'], []],
+    'overflows-static': ['overflows.c', ['-O2', '-fno-pie', '-fstack-protector-strong'], ['-static']],
+    'frames': ['frames.cc', ['-O0'], ['-pthread']],
+    'frames-optimized': ['frames.cc', ['-O2', '-fstack-protector-strong'], ['-pthread']],
+    'frames-static': ['frames.cc', ['-O2', '-fno-pie'], ['-pthread', '-static']],
+  }
   heap_programs += {'instructions': ['x86_64/instructions.c', ['-O1'], []]}
 endif
 # The judge.
@@ -28,6 +36,7 @@ asan = ['-fsanitize=address']
 if cc.links('int main(void) { return 0; }', args: asan, name: 'AddressSanitizer')
   heap_programs += {
     'faults-asan': ['faults.c', asan + ['-O0', '-fno-builtin'], asan],
+    'overflows-asan': ['overflows.c', asan + ['-O0'], asan],
     'operators-asan': ['operators.cc', asan + ['-O0', '-fsized-deallocation'], asan],
   }
 endif
@@ -52,4 +61,4 @@ test_depends += [heap_library,
   shared_module('wrapper', 'programs/wrapper.c', override_options: as_target)]
 
 test_programs += {'shadow': files('allocators.c', 'correct.c', 'input.c', 'library.c', 'matrix.c',
-  'option.c', 'private.c', 'resets.c', 'ways.c')}
+  'option.c', 'overflows.c', 'private.c', 'resets.c', 'ways.c')}

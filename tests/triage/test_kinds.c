@@ -7,12 +7,13 @@
 static const struct {
     const char *input, *kind;
     bool needs_heap;
+    const char *checked_kind; /* if the checks see it sooner */
 } planted[] = {
     {"!N", "null-dereference"},
     {"!W", "wild-write"},
     {"!J", "wild-jump"},
-    {"!S", "stack-smashing"},
-    {"!C", "stack-smashing"},
+    {"!S", "stack-smashing", false, "stack-buffer-overflow"},
+    {"!C", "stack-smashing", false, "stack-buffer-overflow"},
     {"!E", "stack-exhaustion"},
     {"!A", "assertion"},
     {"!B", "abort"},
@@ -38,7 +39,8 @@ static void expect_one_bucket_a_fault(const char *arguments, bool has_heap)
         if (!has_heap && planted[i].needs_heap)
             continue;
         json_t *bucket = bucket_for(buckets, planted[i].input);
-        cr_expect_str_eq(document_text(bucket, "kind"), planted[i].kind, "%s",
+        const char *checked_kind = has_heap ? planted[i].checked_kind : NULL;
+        cr_expect_str_eq(document_text(bucket, "kind"), checked_kind ?: planted[i].kind, "%s",
                          document_text(bucket, "summary"));
         cr_expect_str_eq(input_of(bucket), planted[i].input);
         cr_expect_eq(size_of(bucket, "originals"), 3, "%s", planted[i].input);
@@ -134,7 +136,7 @@ Test(kinds, last_branches_name_the_function_that_lost_its_stack)
 {
     write_inputs("in", "!S");
     json_t *bucket =
-        json_array_get(triage(PATIENT "--no-minimize -- '" PROGRAMS "faults-symbols' @@"), 0);
+        json_array_get(triage(PATIENT "--no-minimize --no-heap -- '" PROGRAMS "faults-symbols' @@"), 0);
     json_t *last = json_array_get(json_object_get(bucket, "last_branches"),
                                   size_of(bucket, "last_branches") - 1);
     cr_expect(json_is_true(json_object_get(bucket, "stack_destroyed")));

@@ -21,7 +21,8 @@ struct literals {
 static bool begin(struct translation *translation)
 {
     const struct module *module = translation->unit.region->module;
-    return translation->config->heap && !(module && strcmp(module->name, HEAP_LIBRARY) == 0);
+    const struct heap_control *heap = translation->config->heap;
+    return heap && heap->arena_size && !(module && strcmp(module->name, HEAP_LIBRARY) == 0);
 }
 
 static uint64_t shadow_literal(struct translation *translation)

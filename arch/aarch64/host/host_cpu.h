@@ -43,6 +43,11 @@ struct cpu_state {
     uint64_t pc, flags;
 };
 
+static inline uint64_t cpu_frame_pointer(const struct cpu_state *cpu)
+{
+    return cpu->registers[29];
+}
+
 static inline uint64_t *cpu_sp(struct cpu_state *cpu)
 {
     return &cpu->registers[A64_SP];

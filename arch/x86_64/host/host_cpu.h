@@ -46,6 +46,11 @@ struct cpu_state {
     uint64_t flags, pc;
 };
 
+static inline uint64_t cpu_frame_pointer(const struct cpu_state *cpu)
+{
+    return cpu->registers[X86_RBP];
+}
+
 static inline uint64_t *cpu_sp(struct cpu_state *cpu)
 {
     return &cpu->registers[X86_RSP];

@@ -1,0 +1,357 @@
+/* Says of each access how its address comes about, and so how it can be checked. */
+#include <string.h>
+
+#include "image/code.h"
+#include "image/elf.h"
+#include "image/objects/internal.h"
+
+enum {
+    LONGEST_STEP = 256,
+    LONGEST_PADDING = 31,
+    FURTHEST = 4096, /* from its variable, that an access is still taken for a fault */
+};
+
+/* The struct that a value points to. */
+struct typed_value {
+    struct value value;
+    Dwarf_Die target;
+};
+
+struct classifier {
+    struct study *study;
+    VEC(struct typed_value) typed;
+    struct state state;
+};
+
+static int add_event(struct study *study, size_t step, enum event_kind kind, unsigned run)
+{
+    return vec_push(&study->facts->events,
+                    (struct code_event){study->steps.items[step].op.pc, kind, run});
+}
+
+/* ---- Runs ---- */
+
+/* By how much a source of the symbol's block has moved it on; INT64_MAX if it has replaced it. */
+static int64_t step_from(const struct flow_block *source, uint32_t symbol)
+{
+    const struct value *value = &source->out->at[symbol_location(symbol)];
+    bool is_step = !value->anchor && value->terms[0].symbol == symbol &&
+                   value->terms[0].scale == 1 && !value->terms[1].symbol &&
+                   value->constant >= -LONGEST_STEP && value->constant <= LONGEST_STEP;
+    return is_step ? value->constant : INT64_MAX;
+}
+
+static const struct flow_block *block_of(const struct study *study, uint32_t symbol)
+{
+    return &study->blocks.items[study->steps.items[symbol_step(symbol)].block];
+}
+
+/* Whether the symbol is moved on round a loop, whose steps `loop` then grows to hold. */
+static bool is_induction(const struct study *study, uint32_t symbol, struct range *loop)
+{
+    const struct flow_block *head = block_of(study, symbol);
+    if (!symbol_is_join(symbol) || study->steps.items[head->first].is_entered)
+        return false;
+    bool moves = false;
+    vec_each (index, &head->sources) {
+        const struct flow_block *source = &study->blocks.items[*index];
+        int64_t step = step_from(source, symbol);
+        if (step && step != INT64_MAX) {
+            moves = true;
+            loop->start = MIN(loop->start, MIN(source->first, head->first));
+            loop->end = MAX(loop->end, MAX(source->end, head->end));
+        }
+    }
+    return moves;
+}
+
+/* The innermost loop is the one that counts, and no other part of the address may change in it. */
+static uint32_t find_induction(const struct study *study, size_t step, const struct value *address,
+                               struct range *loop)
+{
+    uint32_t best = 0;
+    for (const struct term *at = address->terms; at < address->terms + MAX_TERMS; at++) {
+        struct range own = {step, step + 1};
+        if (at->symbol && at->scale && is_induction(study, at->symbol, &own) &&
+            (!best || own.end - own.start < loop->end - loop->start)) {
+            best = at->symbol;
+            *loop = own;
+        }
+    }
+    return best;
+}
+
+static bool is_steady(const struct study *study, const struct value *address, uint32_t induction,
+                      struct range loop)
+{
+    for (const struct term *at = address->terms; at < address->terms + MAX_TERMS; at++) {
+        bool moves_too = at->symbol && symbol_step(at->symbol) == symbol_step(induction) &&
+                         is_induction(study, at->symbol, &(struct range){0});
+        if (at->symbol && !moves_too && range_holds(loop, symbol_step(at->symbol)))
+            return false;
+    }
+    return true;
+}
+
+/* A run begins wherever a part of its address gets a value that is not the next step. */
+static int begin_runs(struct study *study, uint32_t symbol, uint32_t induction, unsigned run)
+{
+    if (!symbol_is_join(symbol) || symbol_step(symbol) != symbol_step(induction))
+        return add_event(study, symbol_step(symbol), EVENT_NEW_RUN, run);
+    int result = 0;
+    vec_each (index, &block_of(study, symbol)->sources) {
+        const struct flow_block *source = &study->blocks.items[*index];
+        if (step_from(source, symbol) == INT64_MAX)
+            result = result ?: add_event(study, source->end - 1, EVENT_NEW_RUN, run);
+    }
+    return result;
+}
+
+/* ---- Anchors ---- */
+
+struct indexing {
+    const variable_list *variables;
+    unsigned size; /* of the access */
+    /* A constant of the index may be a part of the origin, which is then another variable's. */
+    bool may_be_folded;
+    bool has_unknown_gaps;
+};
+
+static bool may_be_meant(const struct indexing *indexing, const struct variable *variable)
+{
+    return variable->is_vague ||
+           (!variable->is_scalar &&
+            (!variable->element_size || variable->element_size <= indexing->size));
+}
+
+static bool is_unknown_gap(const struct indexing *indexing, const struct variable *before)
+{
+    return indexing->has_unknown_gaps &&
+           before[1].extent.start - before->extent.end > LONGEST_PADDING;
+}
+
+static struct extent find_forbidden(const struct indexing *indexing, const struct variable *own)
+{
+    const struct variable *first = indexing->variables->items, *at;
+    const struct variable *end = first + indexing->variables->count;
+    struct extent forbidden = {own->extent.start - FURTHEST, own->extent.end + FURTHEST};
+    for (at = own; indexing->may_be_folded && at < end; at++) {
+        if (at > own && may_be_meant(indexing, at)) {
+            forbidden.end = MIN(forbidden.end, at->extent.start);
+            break;
+        }
+        if (at + 1 < end ? is_unknown_gap(indexing, at) : indexing->has_unknown_gaps) {
+            forbidden.end = MIN(forbidden.end, at->extent.end);
+            break;
+        }
+    }
+    /* The start of one variable may be meant as the end of the one before. */
+    for (at = own; at > first; at--) {
+        bool is_adjacent = at == own && at[-1].extent.end == own->extent.start;
+        if (is_unknown_gap(indexing, at - 1))
+            break;
+        if ((indexing->may_be_folded || is_adjacent) && may_be_meant(indexing, at - 1)) {
+            forbidden.start = MAX(forbidden.start, at[-1].extent.end);
+            return forbidden;
+        }
+    }
+    if (indexing->has_unknown_gaps)
+        forbidden.start = MAX(forbidden.start, at->extent.start);
+    return forbidden;
+}
+
+static bool is_read_only(const struct module *module, uint64_t offset)
+{
+    vec_each (segment, &module->segments)
+        if (range_holds(segment->offsets, offset))
+            return !(segment->flags & PF_W);
+    return true;
+}
+
+/* The origin has to be the very start of a variable. Anywhere else it may be biased. */
+static bool anchor_site(const struct study *study, const struct step *step,
+                        const struct value *address, struct access_site *site)
+{
+    const struct module *module = study->owner->module;
+    bool is_local = address->anchor == ANCHOR_FRAME;
+    struct indexing indexing = {
+        is_local ? &study->variables : &study->owner->globals,
+        step->operands.items[site->operand].size,
+        study->is_optimized && (is_local || module->private->is_fixed),
+    };
+    /* Constants have no symbols. */
+    indexing.has_unknown_gaps =
+        !is_local && (indexing.may_be_folded || is_read_only(module, address->origin));
+    size_t index = vec_partition(indexing.variables, at, at->extent.start < address->origin);
+    if (index == indexing.variables->count || (is_local && !step->rule.base))
+        return false;
+    const struct variable *own = &indexing.variables->items[index];
+    int64_t size = own->extent.end - own->extent.start;
+    if (own->extent.start != address->origin || own->is_vague || !may_be_meant(&indexing, own) ||
+        size <= indexing.size || size > INT32_MAX / 2)
+        return false;
+    int64_t shift = is_local ? step->rule.cfa_offset : 0;
+    struct extent forbidden = find_forbidden(&indexing, own);
+    site->base = step->rule.base == FRAME_BY_SP ? STACK_POINTER : FRAME_POINTER;
+    if (!is_local)
+        site->base = OPERAND_ABSENT;
+    site->variable = (struct extent){own->extent.start + shift, own->extent.end + shift};
+    site->forbidden = (struct extent){forbidden.start + shift, forbidden.end + shift};
+    return true;
+}
+
+/* ---- Sites ---- */
+
+static bool is_scaled(const struct value *address)
+{
+    for (const struct term *at = address->terms; at < address->terms + MAX_TERMS; at++)
+        if (at->symbol && abs(at->scale) > 1)
+            return true;
+    return false;
+}
+
+static int add_site(struct classifier *classifier, const struct step *step, unsigned number)
+{
+    struct study *study = classifier->study;
+    const struct operand *operand = &step->operands.items[number];
+    struct value address = values_address(study, step, &classifier->state, operand);
+    bool is_repeated = operand->use & USE_REPEATED;
+    if ((address.anchor && !address.terms[0].symbol && !is_repeated) ||
+        (operand->base == STACK_POINTER && operand->index == OPERAND_ABSENT))
+        return 0;
+    struct access_site site = {step->op.pc, number,
+                               is_scaled(&address) ? ADDRESS_INDEXED : ADDRESS_POINTER};
+    struct range loop = {0};
+    uint32_t induction = find_induction(study, step - study->steps.items, &address, &loop);
+    int result = 0;
+    /* A compiler may count a loop's index from anywhere. */
+    if (!is_repeated && study->is_whole && address.anchor && !address.is_difference && !(induction && study->is_optimized) &&
+        anchor_site(study, step, &address, &site)) {
+        site.kind = ADDRESS_ANCHORED;
+    } else if (!is_repeated && induction && is_steady(study, &address, induction, loop)) {
+        site.kind = ADDRESS_RUNNING;
+        site.run = study->owner->next_run++ % RUN_SLOTS;
+        for (size_t i = 0; i < MAX_TERMS && address.terms[i].symbol; i++)
+            result = result ?: begin_runs(study, address.terms[i].symbol, induction, site.run);
+    }
+    return result ?: vec_push(&study->facts->sites, site);
+}
+
+/* ---- Members that are passed to string functions ---- */
+
+static int note_pointers(struct classifier *classifier, const struct step *step)
+{
+    int result = 0;
+    bool is_call = step->op.insn.class == INSN_CALL;
+    vec_each (pointer, &classifier->study->pointers) {
+        int location =
+            pointer->reg >= 0 ? pointer->reg : values_slot(classifier->study, pointer->slot, WORD);
+        if (location >= 0 && (pointer->offset ? pointer->offset == step->op.pc : is_call))
+            result = result
+                         ?: vec_push(&classifier->typed,
+                                     (struct typed_value){classifier->state.at[location],
+                                                          pointer->target});
+    }
+    return result;
+}
+
+static bool takes_strings(const char *name)
+{
+    static const char *const parts[] = {"strcpy", "stpcpy",  "strncpy", "stpncpy", "strcat",
+                                        "strncat", "strlcpy", "strlen",  "sprintf", "snprintf",
+                                        "wcscpy", "wcsncpy", "wcscat",  "wcsncat", "wcslen"};
+    name += name ? strspn(name, "_") : 0;
+    for (size_t i = 0; name && i < COUNT_OF(parts); i++) {
+        size_t length = strlen(parts[i]);
+        if (strncmp(name, parts[i], length) == 0 &&
+            (!name[length] || strcmp(name + length, "_chk") == 0))
+            return true;
+    }
+    return false;
+}
+
+/* Pointers of several types may have one value, and then have to agree. */
+static int add_passed(struct classifier *classifier, const struct step *call, unsigned argument)
+{
+    const struct value *value = &classifier->state.at[isa_argument_register(ISA_X86_64, argument)];
+    struct passed_member passed = {instruction_next(&call->op), argument};
+    object_list members = {0};
+    int result = 0;
+    vec_each (typed, &classifier->typed) {
+        if (result < 0 || value->anchor || typed->value.anchor || !value->terms[0].symbol ||
+            memcmp(value->terms, typed->value.terms, sizeof value->terms) != 0)
+            continue;
+        members.count = 0;
+        result = variables_list_members(&typed->target, typed->value.constant, &members);
+        vec_each (member, &members)
+            if (member->start == value->constant && member->size > passed.member.size)
+                passed.member = *member;
+    }
+    vec_finish(&members);
+    return result || !passed.member.kind ? result
+                                         : vec_push(&classifier->study->facts->passed, passed);
+}
+
+static int classify_step(struct classifier *classifier, const struct step *step)
+{
+    struct study *study = classifier->study;
+    int result = note_pointers(classifier, step);
+    for (unsigned i = 0; result == 0 && i < step->operands.count; i++) {
+        const struct operand *operand = &step->operands.items[i];
+        if (operand->kind == OPERAND_MEMORY && (operand->use & (USE_READ | USE_WRITTEN)))
+            result = add_site(classifier, step, i);
+    }
+    if (step->op.insn.class == INSN_CALL && classifier->typed.count &&
+        takes_strings(code_callee_name(study->owner->module, step->op.insn.target)))
+        for (unsigned i = 0; i < LAYOUT_ARGUMENTS; i++)
+            result = result ?: add_passed(classifier, step, i);
+    return result;
+}
+
+/* Only a frame whose addresses get about can be overflowed, so only its guards are marked. */
+static int add_frame_events(struct study *study)
+{
+    if (!study->exposed.count || study->steps.items[0].rule.cfa_offset != WORD)
+        return 0;
+    int result = add_event(study, 0, EVENT_ENTER, 0);
+    vec_each (step, &study->steps) {
+        const struct insn *insn = &step->op.insn;
+        bool leaves = insn->class == INSN_RETURN ||
+                      (insn->class == INSN_JUMP && !graph_step_at(study, insn->target));
+        if (leaves && step->rule.base == FRAME_BY_SP && step->rule.cfa_offset == WORD)
+            result = result ?: add_event(study, step - study->steps.items, EVENT_LEAVE, 0);
+    }
+    return result;
+}
+
+static int compare_events(const void *left, const void *right)
+{
+    const struct code_event *a = left, *b = right;
+    return COMPARE(a->offset, b->offset) ?: COMPARE(a->kind, b->kind);
+}
+
+int accesses_classify(struct study *study)
+{
+    int result = study->is_whole ? values_solve(study) : 0;
+    if (result < 0)
+        return result;
+    /* Each block then stands alone. */
+    if (result == 0) {
+        study->is_whole = false;
+        study->pointers.count = 0;
+        vec_each (block, &study->blocks)
+            block->sources.count = 0;
+    }
+    struct classifier classifier = {study};
+    result = add_frame_events(study);
+    vec_each (block, &study->blocks) {
+        values_enter(study, block, &classifier.state);
+        for (size_t i = block->first; result == 0 && i < block->end; i++) {
+            result = classify_step(&classifier, &study->steps.items[i]);
+            values_advance(study, &study->steps.items[i], &classifier.state);
+        }
+    }
+    vec_finish(&classifier.typed);
+    vec_sort(&study->facts->events, compare_events);
+    return result;
+}
