@@ -282,7 +282,9 @@ int launch_run_to_entry(struct session *session, struct tracee *tracee)
     if (session->target->clock == CLOCK_KIND_FIXED)
         tracee->early.timeline = &session->channel.block->timeline;
     tracee->early.fixes_random = session->target->has_fixed_random;
-    return tracee_run_to_entry(tracee);
+    int result = replace_list_early(&session->replacements, tracee) ?: tracee_run_to_entry(tracee);
+    early_returns_finish(&tracee->returns);
+    return result;
 }
 
 static int start_process(struct session *session)

@@ -146,6 +146,19 @@ void replace_finish(replacement_list *list)
     vec_finish(list);
 }
 
+/* A shared object's own constructors have not run by then. An address is in the first program. */
+int replace_list_early(const replacement_list *list, struct tracee *tracee)
+{
+    int result = 0;
+    vec_each (replacement, list) {
+        const struct location *location = &replacement->location;
+        struct early_return early = {location, replacement->value};
+        if (!replacement->home && (location->module || location->symbol || !tracee->is_descendant))
+            result = result ?: vec_push(&tracee->returns.list, early);
+    }
+    return result;
+}
+
 static bool is_mapped(const struct mappings *mappings, const struct module *module)
 {
     vec_each (mapping, &mappings->list)

@@ -24,6 +24,8 @@ void replace_finish(replacement_list *list);
 /* A new string: the option's text with its file made absolute. */
 char *replace_absolute(const char *text);
 
+/* Before a program's loader runs: tells the tracer of those that constructors get too. */
+int replace_list_early(const replacement_list *list, struct tracee *tracee);
 /* Before a program's mappings are read: maps the objects that no loader has brought in. */
 int replace_load(replacement_list *list, struct tracee *tracee);
 /* Once its code is known: adds its redirects. `target` is the executable that addresses refer to.

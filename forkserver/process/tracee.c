@@ -71,7 +71,7 @@ pid_t tracee_wait(const struct tracee *tracee, pid_t tid, int *status)
 
 static void resume(const struct tracee *tracee, long signal)
 {
-    bool sees_calls = tracee->handover.kind || tracee->early.is_active;
+    bool sees_calls = tracee->handover.kind || tracee->early.is_active || tracee->returns.entry;
     ptrace(sees_calls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL, signal);
 }
 
@@ -149,6 +149,7 @@ static int prepare_entry(struct tracee *tracee)
     /* The program's own filters may forbid what the vDSO would then ask of the kernel. */
     tracee->early.is_active = tracee->early.timeline && has_interpreter && !tracee->filters_size;
     tracee->early.random = random_bytes[0];
+    early_returns_begin(&tracee->returns, has_interpreter ? tracee->entry : 0);
     if (result == 0 && !has_interpreter)
         result = handover_init(&tracee->handover, tracee->tid, tracee->entry);
     return result < 0 || tracee->handover.kind ? result : trap_entry(tracee);
@@ -158,6 +159,15 @@ static int follow_handover(struct tracee *tracee)
 {
     int result = handover_step(&tracee->handover, tracee->tid, &tracee->entry);
     return result < 0 || tracee->handover.kind ? result : trap_entry(tracee);
+}
+
+static int follow_call(struct tracee *tracee)
+{
+    if (tracee->handover.kind)
+        return follow_handover(tracee);
+    if (tracee->early.is_active)
+        early_calls_step(&tracee->early, tracee->tid);
+    return early_returns_step(&tracee->returns, tracee->tid);
 }
 
 static bool is_at_entry(struct tracee *tracee)
@@ -184,20 +194,21 @@ int tracee_run_to_entry(struct tracee *tracee)
                 return result;
             if (tracee->after_exec)
                 tracee->after_exec(tracee->context, tracee);
-        } else if (stop == STOP_SYSCALL && tracee->early.is_active) {
-            early_calls_step(&tracee->early, tracee->tid);
         } else if (stop == STOP_SYSCALL) {
-            int result = follow_handover(tracee);
+            int result = follow_call(tracee);
             if (result < 0)
                 return result;
         } else if (!tracee->entry) {
             return TRACEE_EXEC_FAILED;
         } else if (is_at_entry(tracee)) {
             early_calls_finish(&tracee->early);
+            early_returns_end(&tracee->returns, tracee->tid);
             return process_patch(tracee->tid, tracee->entry, tracee->original, CPU_BREAKPOINT_SIZE)
                        ?: TRACEE_AT_ENTRY;
         }
-        resume(tracee, stop == STOP_TRAP ? SIGTRAP : 0);
+        bool is_programs =
+            stop == STOP_TRAP && !early_returns_take_trap(&tracee->returns, tracee->tid);
+        resume(tracee, is_programs ? SIGTRAP : 0);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "arch/host.h"
 #include "base/vec.h"
 #include "forkserver/process/early_calls.h"
+#include "forkserver/process/early_returns.h"
 #include "forkserver/process/handover.h"
 
 struct tracee {
@@ -22,8 +23,9 @@ struct tracee {
     uint64_t entry, random_bytes, vdso;
     struct handover handover;
     struct early_calls early; /* the caller sets its timeline, for the fixed clock */
-    uint64_t held_signals;    /* came while the supervisor ran code in it */
-    VEC(pid_t) companions;    /* its other threads, while they are stopped */
+    struct early_returns returns;
+    uint64_t held_signals; /* came while the supervisor ran code in it */
+    VEC(pid_t) companions; /* its other threads, while they are stopped */
     /* If set, this is called after each exec, before the loader has run. */
     void (*after_exec)(void *context, struct tracee *tracee);
     void *context;

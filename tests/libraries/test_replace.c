@@ -26,6 +26,19 @@ Test(replace, returns_a_number)
                       "abc", "1 -4294967296 7 3 3\n");
 }
 
+Test(replace, returns_a_number_to_a_constructor)
+{
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        struct outcome run =
+            shell("printf abc | DONGLE_CHECKS=1 " HWCOV " run %s --call 'probe_hardware(text)' "
+                  "--replace probe_hardware=return:9 -- " DONGLE,
+                  ways[i]);
+        assert_contains(run.out, "9 ");
+        assert_contains(format("%s%s", run.out, run.err), "returned 9");
+        cr_assert_null(strstr(run.out, "6 "), "%s", run.out);
+    }
+}
+
 Test(replace, calls_the_original)
 {
     const char *options = "--replace check_licence=" STAND_INS ":lenient --replace weigh=" STAND_INS
