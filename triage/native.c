@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "base/plain.h"
 #include "triage/crashfile.h"
 
@@ -25,16 +26,19 @@ static int fails_alone(struct examiner *examiner, const struct testcase *input)
     return result;
 }
 
-/* Another fault, such as an abort by the check that was replaced, does not count. */
+/* Another fault, such as an abort by the check that was replaced, does not count. That check
+ * may also keep the program from getting to where runs start; this gives 1 then. */
 static int try_unreplaced(const struct bucket *bucket, const struct target *target,
                           struct examiner *examiner, const struct testcase *input, json_t *changes)
 {
-    struct verdict verdict;
+    struct verdict verdict = {0};
     int result = examiner_judge(examiner, input, NATIVE_RUNS, &verdict);
-    if (result < 0)
+    if (result < 0 && result != -ERROR_TARGET)
         return result;
     const char *outcome = NATIVE_PASSES;
-    if (verdict.failures)
+    if (result < 0)
+        outcome = UNREPLACED_NO_START;
+    else if (verdict.failures)
         outcome = signature_matches(&verdict.signature, &bucket->signature) ? NATIVE_FAILS
                                                                             : UNREPLACED_DIFFERS;
     json_t *replacements = json_array();
@@ -42,7 +46,7 @@ static int try_unreplaced(const struct bucket *bucket, const struct target *targ
         json_array_append_new(replacements, plain_json_line(*text));
     json_object_set_new(changes, "replacements", replacements);
     json_object_set_new(changes, "unreplaced", json_string(outcome));
-    return 0;
+    return result < 0;
 }
 
 static bool is_news(const json_t *record, json_t *changes)

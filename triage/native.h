@@ -7,6 +7,7 @@
 #define NATIVE_PASSES "passes"
 #define NATIVE_NOT_RUN "not-run" /* only hwcov can give this input, or limit this run */
 #define UNREPLACED_DIFFERS "fails-otherwise"
+#define UNREPLACED_NO_START "does-not-start"
 
 /* Replays the bucket, and keeps the outcome in its member "native". `examiner` must have the target
  * without its --replace; if it had any, "unreplaced" gets the outcome under hwcov. */

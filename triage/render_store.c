@@ -134,6 +134,8 @@ static bool write_replacements(const json_t *record, const char *indent, FILE *s
         verdict = "passes";
     if (strcmp(outcome, NATIVE_FAILS) == 0)
         verdict = "fails too";
+    if (strcmp(outcome, UNREPLACED_NO_START) == 0)
+        verdict = "is never read, as the program does not start";
     fprintf(stream, "; without the replacement, it %s.\n", verdict);
     return strcmp(outcome, NATIVE_FAILS) != 0;
 }

@@ -120,6 +120,15 @@ Test(replace, is_named_by_triage_which_tries_without)
     assert_contains(run.out, "main");
 }
 
+Test(replace, triage_tells_of_a_program_that_does_not_start_without)
+{
+    struct outcome run =
+        shell("printf a > in && DONGLE_INSISTS=1 " HWCOV " triage --replace "
+              "probe_hardware=return:1 --call 'use_hardware(text)' -i in -o store -- " DONGLE);
+    cr_assert_eq(run.code, 0, "%s", run.err);
+    assert_contains(run.out, "the program does not start");
+}
+
 Test(replace, refuses_bad_input_by_name)
 {
     static const char *const cases[][2] = {
