@@ -65,6 +65,8 @@ static inline bool probe_is_comparison(const struct probe_site *probe)
 enum {
     PROBE_CAPACITY = 1 << 20,
     COMPARED_BYTES = 32,
+    COMPARED_STEP = 31,     /* what every version of AFL++ writes at once */
+    LONGEST_COMPARED = 512, /* that is logged a step at a time */
     /* What a site logs in one run: the length of AFL's rows. */
     NUMBERS_A_SITE = 32,
     BYTES_A_SITE = 16,
@@ -94,6 +96,10 @@ struct compared_bytes {
     uint32_t id;
     uint8_t size, traits;
     uint8_t values[2][COMPARED_BYTES];
+    /* Of a call whose operands have known lengths; otherwise 0. */
+    uint16_t start;    /* of `values` in them: the steps before it match */
+    uint16_t rests[2]; /* their lengths from there, with a string's NUL */
+    uint8_t is_counted; /* one is a C++ string */
 };
 
 struct decided_branch {

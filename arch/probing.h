@@ -31,7 +31,9 @@ enum relation {
 struct comparison {
     enum comparison_kind kind;
     uint8_t size, relation;
-    bool is_piece; /* its result is merged with that of another before it is tested */
+    /* A test for equality is merged with another before the branch. An ordered comparison is the
+     * upper half of one of 128 bits. */
+    bool is_piece;
     struct operand operands[3];
 };
 

@@ -1,5 +1,5 @@
 core_sources += files('afl/client.c', 'afl/cmplog.c', 'afl/handshake.c', 'afl/input.c',
-  'afl/screening.c', 'afl/server.c', 'afl/status.c')
+  'afl/milestones.c', 'afl/screening.c', 'afl/server.c', 'afl/status.c')
 core_sources += files('contest/contest.c', 'contest/dispute.c', 'contest/side.c')
 core_sources += files('feedback/feedback.c', 'feedback/labels.c',
   'feedback/probes.c')

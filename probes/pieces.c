@@ -1,5 +1,7 @@
 #include "probes/pieces.h"
 
+#include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "arch/probing.h"
@@ -44,6 +46,36 @@ void pieces_join(const struct compared_bytes *first, const struct compared_bytes
         for (size_t i = 0; i < 2; i++)
             memcpy(joined[way].values[i] + start, tail->values[i ^ crosses], tail->size);
     }
+}
+
+void pieces_widen(const struct compared_numbers *low, const struct compared_numbers *high,
+                  size_t side, struct compared_bytes wide[PIECE_NEIGHBOURS])
+{
+    unsigned __int128 now = (unsigned __int128)high->values[side] << 64 | low->values[side];
+    unsigned __int128 wanted = (unsigned __int128)high->values[!side] << 64 | low->values[!side];
+    wanted--;
+    for (size_t i = 0; i < PIECE_NEIGHBOURS; i++, wanted++) {
+        wide[i] = (struct compared_bytes){low->id, sizeof now};
+        memcpy(wide[i].values[0], &now, sizeof now);
+        memcpy(wide[i].values[1], &wanted, sizeof wanted);
+    }
+}
+
+bool piece_narrow(const struct compared_numbers *doubles, size_t side,
+                  struct compared_numbers floats[PIECE_NEIGHBOURS])
+{
+    double reals[2];
+    memcpy(reals, doubles->values, sizeof reals);
+    if (!(fabs(reals[0]) <= FLT_MAX && fabs(reals[1]) <= FLT_MAX))
+        return false;
+    float now = (float)reals[side], nearest = (float)reals[!side];
+    const float wanted[] = {nearest, nextafterf(nearest, -INFINITY), nextafterf(nearest, INFINITY)};
+    for (size_t i = 0; i < PIECE_NEIGHBOURS; i++) {
+        floats[i] = (struct compared_numbers){doubles->id, sizeof now, RELATION_EQUAL};
+        memcpy(&floats[i].values[0], &now, sizeof now);
+        memcpy(&floats[i].values[1], &wanted[i], sizeof now);
+    }
+    return now == reals[side];
 }
 
 bool piece_keep_rest(struct compared_bytes *piece)

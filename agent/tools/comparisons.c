@@ -39,22 +39,29 @@ static size_t read_bytes(uint64_t address, uint8_t *bytes)
                : first;
 }
 
+/* An operand of a call. */
+struct pointed {
+    uint64_t address;
+    size_t counted; /* for a C++ string, its size with the NUL; otherwise 0 */
+};
+
 /* The same, but through a C++ string to its characters. */
-static size_t read_object(uint64_t address, uint8_t *bytes)
+static size_t read_object(struct pointed *pointed, uint8_t *bytes)
 {
-    size_t size = read_bytes(address, bytes);
+    size_t size = read_bytes(pointed->address, bytes);
     struct string_object object;
     __builtin_memcpy(&object, bytes, sizeof object);
     if (size < sizeof object || !may_point(object.data))
         return size;
     char end = 1;
-    bool fits = object.data == address + offsetof(struct string_object, capacity)
+    bool fits = object.data == pointed->address + offsetof(struct string_object, capacity)
                     ? object.size < LOCAL_STRING_SIZE
                     : object.size <= object.capacity && object.capacity >= LOCAL_STRING_SIZE &&
                           object.capacity <= INPUT_CAPACITY;
-    return fits && machine_copy(&end, (void *)(object.data + object.size), 1) && !end
-               ? read_bytes(object.data, bytes)
-               : size;
+    if (!fits || !machine_copy(&end, (void *)(object.data + object.size), 1) || end)
+        return size;
+    *pointed = (struct pointed){object.data, object.size + 1};
+    return read_bytes(object.data, bytes);
 }
 
 static size_t string_size(const uint8_t *bytes, size_t available)
@@ -65,22 +72,70 @@ static size_t string_size(const uint8_t *bytes, size_t available)
     return size;
 }
 
+/* With its NUL, or as far as it can be read; at most a little over LONGEST_COMPARED. */
+static size_t measure_string(uint64_t address)
+{
+    uint8_t bytes[COMPARED_BYTES];
+    size_t length = 0;
+    for (size_t got; length <= LONGEST_COMPARED && (got = read_bytes(address + length, bytes));) {
+        size_t size = string_size(bytes, got);
+        length += size;
+        if (!bytes[size - 1])
+            break;
+    }
+    return length;
+}
+
+static bool starts_alike(const struct compared_bytes *compared)
+{
+    for (size_t i = 0; i < COMPARED_STEP; i++)
+        if (compared->values[0][i] != compared->values[1][i])
+            return false;
+    return true;
+}
+
+/* Moves on to the first step in which the operands differ. */
+static void skip_matched_steps(const struct pointed *operands, uint64_t limit,
+                               struct compared_bytes *compared)
+{
+    uint16_t *rests = compared->rests;
+    compared->is_counted = operands[0].counted || operands[1].counted;
+    bool is_string = compared->is_counted || (compared->traits & PROBE_IS_STRING);
+    if (!is_string && (compared->traits & PROBE_IS_GUESS))
+        return;
+    for (size_t i = 0; i < 2; i++) {
+        uint64_t length = operands[i].counted;
+        if (!length)
+            length = is_string ? measure_string(operands[i].address) : limit;
+        rests[i] = MIN(MIN(length, limit), LONGEST_COMPARED + 1U);
+    }
+    while (MIN(rests[0], rests[1]) > COMPARED_STEP && starts_alike(compared)) {
+        compared->start += COMPARED_STEP;
+        for (size_t i = 0; i < 2; i++) {
+            rests[i] -= COMPARED_STEP;
+            read_bytes(operands[i].address + compared->start, compared->values[i]);
+        }
+        compared->size = MIN(MAX(rests[0], rests[1]), COMPARED_BYTES);
+    }
+}
+
 static bool read_pointed(const struct cpu_state *cpu, const struct probe_site *probe,
                          struct gauge *gauge, struct compared_bytes *compared)
 {
-    uint64_t pointers[2], limit = COMPARED_BYTES;
+    struct pointed operands[2] = {0};
+    uint64_t limit = UINT64_MAX;
     size_t sizes[2];
     for (size_t i = 0; i < 2; i++)
-        if (!machine_read_operand(cpu, &probe->operands[i], &pointers[i], sizeof *pointers) ||
-            !may_point(pointers[i]))
+        if (!machine_read_operand(cpu, &probe->operands[i], &operands[i].address, sizeof limit) ||
+            !may_point(operands[i].address))
             return false;
     if (probe->operands[2].kind)
         machine_read_operand(cpu, &probe->operands[2], &limit, sizeof limit);
-    if (!limit || pointers[0] == pointers[1])
+    if (!limit || operands[0].address == operands[1].address)
         return false;
     for (size_t i = 0; i < 2; i++) {
-        sizes[i] = probe->traits & PROBE_IS_GUESS ? read_object(pointers[i], compared->values[i])
-                                                  : read_bytes(pointers[i], compared->values[i]);
+        sizes[i] = probe->traits & PROBE_IS_GUESS ? read_object(&operands[i], compared->values[i])
+                                                  : read_bytes(operands[i].address, compared->values[i]);
         if (!sizes[i]) {
             gauge->visits += FAULT_VISITS;
             return false;
@@ -89,6 +144,8 @@ static bool read_pointed(const struct cpu_state *cpu, const struct probe_site *p
             sizes[i] = string_size(compared->values[i], sizes[i]);
     }
     compared->size = MIN(limit, MAX(sizes[0], sizes[1]));
+    if (agent.boot->findings.logs)
+        skip_matched_steps(operands, limit, compared);
     return true;
 }
 

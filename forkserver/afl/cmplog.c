@@ -15,8 +15,9 @@ enum {
     JOINED_SITE = PROBE_CAPACITY + CMPLOG_ROWS / 2,
     REST_SITE = JOINED_SITE + PROBE_CAPACITY + CMPLOG_ROWS / 4,
     SPAN_SITE = REST_SITE + PROBE_CAPACITY + CMPLOG_ROWS / 8,
-    SITE_CAPACITY = SPAN_SITE + PROBE_CAPACITY,
-    SEARCHED_A_RUN = 1 * MIB, /* of input, for spans */
+    RESIZED_SITE = SPAN_SITE + PROBE_CAPACITY + CMPLOG_ROWS / 16,
+    SITE_CAPACITY = RESIZED_SITE + PROBE_CAPACITY,
+    SEARCHED_A_RUN = 1 * MIB, /* of input, for spans; and again for steps */
 };
 
 /* A header's fields lie at these bits; its count of hits is at bit 0. */
@@ -173,61 +174,160 @@ static void write_joined(struct cmplog_map *map, struct compared_bytes first,
     }
 }
 
-/* Copies the pieces of one comparison from the start of `list`, and says how many there are. */
+/* A float that is compared as a double. */
+static void write_narrowed(struct cmplog_map *map, struct compared_numbers compared)
+{
+    struct compared_numbers floats[PIECE_NEIGHBOURS];
+    compared.id += RESIZED_SITE;
+    for (size_t side = 0; side < 2; side++)
+        if (piece_narrow(&compared, side, floats))
+            for (size_t i = 0; i < PIECE_NEIGHBOURS; i++)
+                write_numbers(map, floats[i]);
+}
+
+/* An ordered comparison of 128 bits. */
+static void write_widened(struct cmplog_map *map, struct compared_numbers low,
+                          struct compared_numbers high)
+{
+    struct compared_bytes wide[PIECE_NEIGHBOURS];
+    if (high.id != low.id + 1 || low.size != sizeof(uint64_t) || high.size != low.size)
+        return;
+    low.id += RESIZED_SITE;
+    for (size_t side = 0; side < 2; side++) {
+        pieces_widen(&low, &high, side, wide);
+        for (size_t i = 0; i < PIECE_NEIGHBOURS; i++)
+            write_bytes(map, wide[i]);
+    }
+}
+
+static bool is_equal_piece(const struct compared_numbers *compared)
+{
+    return (compared->traits & PROBE_IS_PIECE) && compared->relation <= RELATION_EQUAL;
+}
+
+/* Copies the pieces of one comparison from the start of `list`. Gives their number, and in `used`
+ * that of the entries which they lie among. */
 static size_t take_pieces(const struct compared_numbers *list, size_t count,
-                          struct compared_numbers pieces[SPAN_MAX_PIECES])
+                          struct compared_numbers pieces[SPAN_MAX_PIECES], size_t *used)
 {
     size_t taken = 0;
-    for (; taken < MIN(count, SPAN_MAX_PIECES); taken++) {
-        pieces[taken] = list[taken];
-        if (!(pieces[taken].traits & PROBE_IS_PIECE) || pieces[taken].id != pieces->id + taken)
+    *used = 1;
+    for (size_t i = 0; i < MIN(count, *used + PIECE_MAX_DISTANCE) && taken < SPAN_MAX_PIECES; i++) {
+        struct compared_numbers piece = list[i];
+        if (!is_equal_piece(&piece) && taken)
+            continue;
+        if (!is_equal_piece(&piece) ||
+            (taken && piece.id - pieces[taken - 1].id - 1 >= PIECE_MAX_DISTANCE))
             break;
+        pieces[taken++] = piece;
+        *used = i + 1;
     }
     return taken;
 }
 
-static void write_spans(struct cmplog_map *map, const struct compared_numbers *list, size_t count,
-                        const uint8_t *input, size_t size)
+/* Small numbers are all over an input. */
+static void post_magic_pieces(struct step_search *search, const struct compared_numbers *pieces,
+                              size_t count)
 {
-    for (size_t i = 0, taken, searched = 0; i < count && searched < SEARCHED_A_RUN;
-         i += taken ?: 1) {
+    struct compared_bytes magic[SPAN_MAX_PIECES];
+    size_t kept = 0;
+    for (const struct compared_numbers *piece = pieces; piece < pieces + count; piece++) {
+        struct compared_bytes bytes = piece_from_numbers(piece);
+        if (bytes.size >= sizeof(uint32_t) && probing_is_magic(piece->values[0], bytes.size) &&
+            probing_is_magic(piece->values[1], bytes.size))
+            magic[kept++] = bytes;
+    }
+    if (kept > 1)
+        steps_of_pieces(search, magic, kept);
+}
+
+static void write_spans(struct cmplog_map *map, const struct compared_numbers *list, size_t count,
+                        struct step_search *search)
+{
+    for (size_t i = 0, used, searched = 0; i < count && searched < SEARCHED_A_RUN; i += used) {
         struct compared_numbers pieces[SPAN_MAX_PIECES];
         struct compared_bytes span;
-        taken = take_pieces(list + i, count - i, pieces);
+        size_t taken = take_pieces(list + i, count - i, pieces, &used);
         if (taken < 2)
             continue;
-        searched += size;
-        if (pieces_span(pieces, taken, input, size, &span)) {
+        searched += search->size;
+        post_magic_pieces(search, pieces, taken);
+        if (pieces_span(pieces, taken, search->input, search->size, &span)) {
             span.id += SPAN_SITE;
             write_bytes(map, span);
         }
     }
 }
 
+static void write_steps(struct cmplog_map *map, const struct compared_bytes *list, size_t count,
+                        struct step_search *search)
+{
+    for (size_t i = 0, taken; i < count; i += taken) {
+        struct compared_bytes pieces[SPAN_MAX_PIECES] = {list[i]}, stretch;
+        for (taken = 1; taken < MIN(count - i, SPAN_MAX_PIECES); taken++) {
+            pieces[taken] = list[i + taken];
+            if (!(pieces->traits & pieces[taken].traits & PROBE_IS_PIECE) ||
+                pieces[taken].id != pieces->id + taken)
+                break;
+        }
+        bool is_inlined = !pieces->rests[0] && !(pieces->traits & PROBE_IS_GUESS);
+        if (is_inlined)
+            steps_of_pieces(search, pieces, taken);
+        else
+            steps_of_call(search, pieces);
+        if (step_to_delimit(search, pieces, &stretch)) {
+            stretch.id += SPAN_SITE;
+            write_bytes(map, stretch);
+        }
+    }
+}
+
+static void write_all_numbers(struct cmplog_map *map, const struct compared_numbers *list,
+                              size_t count)
+{
+    for (const struct compared_numbers *compared = list; compared < list + count; compared++) {
+        bool is_wide = compared->size == sizeof(uint64_t);
+        write_numbers(map, *compared);
+        /* The last word of an inlined memcmp may reach back into what has matched. */
+        if (is_wide && compared->relation <= RELATION_EQUAL)
+            write_rest(map, piece_from_numbers(compared));
+        if (is_wide && (compared->traits & PROBE_IS_FLOAT))
+            write_narrowed(map, *compared);
+        if (compared == list || !(compared->traits & PROBE_IS_PIECE))
+            continue;
+        if (compared->relation <= RELATION_EQUAL)
+            write_joined(map, piece_from_numbers(compared - 1), piece_from_numbers(compared));
+        else
+            write_widened(map, compared[-1], *compared);
+    }
+}
+
+static void post(void *milestones, const struct step_goal *goal)
+{
+    milestones_post(milestones, goal);
+}
+
 void cmplog_map_write(struct cmplog_map *map, const struct findings *findings, const uint8_t *input,
-                      size_t size)
+                      size_t size, struct milestones *milestones)
 {
     uint32_t numbers = *(const volatile uint32_t *)&findings->numbers_count;
     uint32_t bytes = *(const volatile uint32_t *)&findings->bytes_count;
     if (numbers > NUMBERS_CAPACITY || bytes > BYTES_CAPACITY)
         log_warning_once("a run compares more than CmpLog can hold, so its last comparisons are "
                          "dropped; narrow the scope with --module");
-    for (uint32_t i = 0; i < MIN(numbers, NUMBERS_CAPACITY); i++) {
-        const struct compared_numbers *compared = &findings->numbers[i];
-        write_numbers(map, *compared);
-        /* The last word of an inlined memcmp may reach back into what has matched. */
-        if (compared->size == sizeof(uint64_t) && compared->relation <= RELATION_EQUAL)
-            write_rest(map, piece_from_numbers(compared));
-        if (i && (compared->traits & PROBE_IS_PIECE))
-            write_joined(map, piece_from_numbers(compared - 1), piece_from_numbers(compared));
-    }
-    if (input)
-        write_spans(map, findings->numbers, MIN(numbers, NUMBERS_CAPACITY), input, size);
-    for (uint32_t i = 0; i < MIN(bytes, BYTES_CAPACITY); i++) {
+    numbers = MIN(numbers, NUMBERS_CAPACITY);
+    bytes = MIN(bytes, BYTES_CAPACITY);
+    write_all_numbers(map, findings->numbers, numbers);
+    for (uint32_t i = 0; i < bytes; i++) {
         const struct compared_bytes *compared = &findings->bytes[i];
         write_bytes(map, *compared);
         write_rest(map, *compared);
         if (i && (compared->traits & PROBE_IS_PIECE))
             write_joined(map, compared[-1], *compared);
     }
+    if (!input)
+        return;
+    struct step_search search = {input, size, SEARCHED_A_RUN, post, milestones};
+    write_steps(map, findings->bytes, bytes, &search);
+    write_spans(map, findings->numbers, numbers, &search);
 }

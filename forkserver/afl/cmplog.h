@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/boot.h"
+#include "forkserver/afl/milestones.h"
 
 enum {
     CMPLOG_ROWS = 1 << 16
@@ -21,6 +22,7 @@ struct cmplog_map {
 /* The size tells the layout, and one that is unknown is refused. */
 int cmplog_map_init(struct cmplog_map *map, uint8_t *memory, size_t size);
 void cmplog_map_finish(struct cmplog_map *map);
-/* Appends a run's comparisons to their rows. The client empties those. `input` may be NULL. */
+/* Appends a run's comparisons to their rows. The client empties those. `input` may be NULL.
+ * What needs several steps is posted to `milestones`. */
 void cmplog_map_write(struct cmplog_map *map, const struct findings *findings, const uint8_t *input,
-                      size_t size);
+                      size_t size, struct milestones *milestones);

@@ -58,6 +58,7 @@ struct server {
     uint64_t status_time, status_runs; /* when it was last written */
     struct dictionary dictionary;
     struct cmplog_map cmplog;
+    struct milestones milestones;
     bool screens;
     struct screening screening;
     bool runs_early, has_read_input;
@@ -195,6 +196,8 @@ static int start_runner(struct server *server)
     };
     if (result == 0 && client->cmplog.memory)
         result = cmplog_map_init(&server->cmplog, client->cmplog.memory, client->cmplog.size);
+    if (result == 0 && client->output_folder && client->has_pipes)
+        result = milestones_init(&server->milestones, client->output_folder, !client->cmplog.memory);
     server->runs_early = client->cmplog.memory != NULL;
     result = result ?: create_runner(server);
     result = result ?: start_screening(server);
@@ -239,7 +242,7 @@ static int run(struct server *server, uint64_t timeout_ms, struct run_result *ou
         outcome->process_survives = false;
     }
     if (server->client->cmplog.memory && !outcome->timed_out)
-        cmplog_map_write(&server->cmplog, runner_findings(server->runner), input, size);
+        cmplog_map_write(&server->cmplog, runner_findings(server->runner), input, size, &server->milestones);
     /* An empty map means "not instrumented" to the client. */
     if (server->client->map.memory)
         server->client->map.memory[0] = 1;
@@ -249,8 +252,12 @@ static int run(struct server *server, uint64_t timeout_ms, struct run_result *ou
     if (outcome->timed_out || WIFSIGNALED(outcome->status) ||
         target_exit_is_crash(&server->target, outcome->status))
         return 0;
-    return screening_look(&server->screening, outcome->map, runner_map_size(server->runner), input,
-                          size);
+    result = screening_look(&server->screening, outcome->map, runner_map_size(server->runner),
+                            input, size);
+    if (result < 0 || server->client->cmplog.memory || !server->client->map.memory)
+        return result;
+    return milestones_mark(&server->milestones, input, size, server->client->map.memory,
+                           numbering_layout(runner_numbering(server->runner))->size);
 }
 
 static void update_status(struct server *server)
@@ -459,6 +466,7 @@ int afl_serve(struct afl_client *client, const struct target *target, bool scree
     afl_input_finish(&server.input);
     dictionary_finish(&server.dictionary);
     cmplog_map_finish(&server.cmplog);
+    milestones_finish(&server.milestones);
     free(server.unconfirmed_folder);
     return result;
 }

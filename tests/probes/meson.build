@@ -16,6 +16,11 @@ foreach name, program : {
     override_options: plain)
 endforeach
 
+foreach level : ['0', '2']
+  test_depends += executable('wide-puzzles-O' + level, 'programs/wide_puzzles.cpp', link_args: '-s',
+    override_options: plain + ['optimization=' + level])
+endforeach
+
 early = shared_library('early-thread', 'programs/early_thread.c', override_options: plain)
 test_depends += executable('early-thread', 'programs/maze.c', link_with: early,
   link_args: ['-Wl,--no-as-needed', early.full_path()], override_options: plain)

@@ -3,16 +3,17 @@
 
 #include "tests/probes/rows.h"
 
-static bool finds_crash(const char *options, const char *arguments, unsigned executions)
+#define SEED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv"
+
+static bool finds_crash(const char *seed, const char *options, const char *arguments, unsigned executions)
 {
     require_program("afl-fuzz");
     struct outcome outcome = shell(
-        "rm -rf out; mkdir -p in; printf ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv "
-        ">in/seed; "
+        "rm -rf out; mkdir -p in; printf %s >in/seed; "
         "AFL_SKIP_CPUFREQ=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_NO_AFFINITY=1 AFL_NO_UI=1 "
         "AFL_NO_AUTODICT=1 AFL_BENCH_UNTIL_CRASH=1 AFL_DISABLE_TRIM=1 "
         "afl-fuzz -i in -o out -s 1 -t 5000 -E %u %s -- " HWCOV " afl %s",
-        executions, options, arguments);
+        seed, executions, options, arguments);
     cr_assert_eq(outcome.code, 0, "%s%s", outcome.out, outcome.err);
     /* Only the abort behind the puzzle counts, and it must happen without hwcov too. */
     return shell("ulimit -c 0; cp \"$(ls out/default/crashes/id* | head -n 1)\" crash && "
@@ -30,7 +31,7 @@ static void solve_puzzles(const char *way)
         "puzzles merged",
     };
     for (size_t i = 0; i < COUNT_OF(puzzles); i++)
-        cr_assert(finds_crash("-c 0", format("%s -- " SUBJECTS "%s @@", way, puzzles[i]), 1000000),
+        cr_assert(finds_crash(SEED, "-c 0", format("%s -- " SUBJECTS "%s @@", way, puzzles[i]), 1000000),
                   "%s", puzzles[i]);
 }
 
@@ -44,8 +45,35 @@ Test(solving, puzzles_by_traps)
     solve_puzzles("--probes traps");
 }
 
+#define SOLVES(name, level)                                                             \
+    Test(wide, name##_at_O##level)                                                      \
+    {                                                                                   \
+        cr_assert(finds_crash(SEED "wxyz0123456789.,:-+=/_zyxwvutsrqponmlk", "-c 0",    \
+                              "-- " SUBJECTS "wide-puzzles-O" #level " " #name " @@", 200000)); \
+    }
+
+SOLVES(memory_32, 2);
+SOLVES(memory_70, 2);
+SOLVES(long_string, 2);
+SOLVES(digest, 2);
+SOLVES(vectors, 2);
+SOLVES(equal_128, 0);
+SOLVES(equal_128, 2);
+SOLVES(ordered_128, 0);
+SOLVES(ordered_128, 2);
+SOLVES(line, 0);
+SOLVES(line, 2);
+SOLVES(long_line, 2);
+SOLVES(whole_string, 0);
+SOLVES(two_strings, 2);
+SOLVES(promoted, 0);
+SOLVES(promoted, 2);
+SOLVES(merged, 0);
+SOLVES(merged_differences, 0);
+SOLVES(far_apart, 2);
+
 Test(solving, a_maze_by_ijon)
 {
     shell("echo 'step, ijon_set, position, 4' >notes");
-    cr_assert(finds_crash("", "--ijon notes -- " SUBJECTS "maze", 20000000));
+    cr_assert(finds_crash(SEED, "", "--ijon notes -- " SUBJECTS "maze", 20000000));
 }

@@ -11,6 +11,7 @@ enum {
     /* Instructions that a compiler may schedule between a result and its use. */
     FLAGS_DISTANCE = 24,
     VALUE_DISTANCE = 10,
+    SPILLED_DISTANCE = 48, /* in unoptimized code */
     RESULT_DISTANCE = 6,
     COMPARED_FLAGS = ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_PF,
     STACK_GUARD_OFFSET = 0x28,
@@ -147,6 +148,43 @@ static bool only_tests(const struct x86_insn *insn)
             insn->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE);
 }
 
+static bool is_local(const struct x86_insn *insn, unsigned index)
+{
+    const ZydisDecodedOperand *operand = &insn->operands[index];
+    return index < insn->info.operand_count_visible && operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           operand->mem.base == ZYDIS_REGISTER_RBP && !operand->mem.index &&
+           operand->mem.disp.value < 0;
+}
+
+/* Whether the difference that `xor` leaves goes to a local variable, or to a register that calls
+ * preserve, and is later merged with another. Unoptimized code does so, with calls in between. */
+static bool is_merged_later(const struct code_window *code, struct x86_insn insn)
+{
+    ZydisRegister holder = register_at(&insn, 0);
+    int64_t local = 0;
+    for (unsigned i = 0; i < SPILLED_DISTANCE && decode(code, insn.pc + insn.info.length, &insn) &&
+                         !is_category(&insn, ZYDIS_CATEGORY_COND_BR) &&
+                         !is_category(&insn, ZYDIS_CATEGORY_UNCOND_BR) &&
+                         !is_category(&insn, ZYDIS_CATEGORY_RET);
+         i++) {
+        bool holds[2];
+        for (unsigned n = 0; n < 2; n++)
+            holds[n] = is_local(&insn, n) ? insn.operands[n].mem.disp.value == local
+                                          : holder && register_at(&insn, n) == holder;
+        if (merges(&insn) && (holds[0] || holds[1]))
+            return local || is_local(&insn, 0) || is_local(&insn, 1) || holder == ZYDIS_REGISTER_RBX;
+        if (copies(&insn) && holds[1] && is_local(&insn, 0))
+            local = insn.operands[0].mem.disp.value;
+        else if (copies(&insn) && holds[1])
+            holder = register_at(&insn, 0);
+        else if (registers_used(&insn, ZYDIS_OPERAND_ACTION_MASK_WRITE) & register_bit(holder))
+            holder = ZYDIS_REGISTER_NONE;
+        if (!holder && !local)
+            break;
+    }
+    return false;
+}
+
 /* What the code makes of the register that `insn` writes. */
 static int find_later_consumer(const struct code_window *code, struct x86_insn insn,
                                struct comparison *found)
@@ -176,6 +214,17 @@ static int find_any_consumer(const struct code_window *code, const struct x86_in
 {
     int relation = changes_flags(insn) ? find_consumer(code, *insn, found) : NO_RELATION;
     return relation == NO_RELATION ? find_later_consumer(code, *insn, found) : relation;
+}
+
+static int describe_difference(const struct code_window *code, const struct x86_insn *insn,
+                               struct comparison *found)
+{
+    int relation = find_any_consumer(code, insn, found);
+    if (relation != NO_RELATION || insn->info.mnemonic != ZYDIS_MNEMONIC_XOR ||
+        !is_merged_later(code, *insn))
+        return relation;
+    found->is_piece = true;
+    return RELATION_EQUAL;
 }
 
 static bool is_stack_guard(const struct operand *operand)
@@ -288,7 +337,11 @@ static int describe(const struct code_window *code, const struct x86_insn *insn,
     case ZYDIS_MNEMONIC_SUB:
     case ZYDIS_MNEMONIC_XOR:
         return describe_sources(insn, COMPARISON_INTEGER, width, found)
-                   ? find_any_consumer(code, insn, found)
+                   ? describe_difference(code, insn, found)
+                   : NO_RELATION;
+    case ZYDIS_MNEMONIC_SBB:
+        return width == sizeof(uint64_t) && describe_sources(insn, COMPARISON_INTEGER, width, found)
+                   ? find_consumer(code, *insn, found)
                    : NO_RELATION;
     case ZYDIS_MNEMONIC_ADD:
     case ZYDIS_MNEMONIC_LEA:
@@ -343,7 +396,8 @@ bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct
     *found = (struct comparison){0};
     int relation = describe(code, &insn, found);
     found->relation = relation;
-    found->is_piece &= relation <= RELATION_EQUAL;
+    bool is_upper_half = insn.info.mnemonic == ZYDIS_MNEMONIC_SBB;
+    found->is_piece = relation <= RELATION_EQUAL ? found->is_piece : is_upper_half;
     return relation != NO_RELATION;
 }
 

@@ -37,6 +37,7 @@ bool x86_may_compare(const uint8_t *bytes, size_t available)
     };
     enum {
         GROUP_ADD = 0,
+        GROUP_SBB = 3,
         GROUP_SUB = 5,
         MOD_DISPLACEMENT_32 = 2,
         MOD_REGISTER = 3
@@ -47,6 +48,7 @@ bool x86_may_compare(const uint8_t *bytes, size_t available)
         [0x66 ... 0x67] = PREFIX, [0xf0] = PREFIX, [0xf2 ... 0xf3] = PREFIX,
         [0x40 ... 0x4f] = PREFIX,                                           /* REX */
         [0x05] = ALWAYS, [0x29] = ALWAYS, [0x2b] = ALWAYS, [0x2d] = ALWAYS, /* add, sub */
+        [0x19] = ALWAYS, [0x1b] = ALWAYS, [0x1d] = ALWAYS,                  /* sbb */
         [0x31] = XOR, [0x33] = XOR, [0x35] = ALWAYS,
         [0x39] = ALWAYS, [0x3b] = ALWAYS, [0x3d] = ALWAYS, [0xa6] = ALWAYS, /* cmp, cmpsb */
         [0xc4 ... 0xc5] = ALWAYS,                                           /* VEX */
@@ -69,9 +71,9 @@ bool x86_may_compare(const uint8_t *bytes, size_t available)
     case ESCAPE:
         return memchr(escaped, bytes[1], sizeof escaped);
     case GROUP1:
-        return group >= GROUP_SUB || group == GROUP_ADD;
+        return group >= GROUP_SUB || group == GROUP_ADD || group == GROUP_SBB;
     case GROUP1_BYTE:
-        return group >= GROUP_SUB && (mod != MOD_REGISTER || first != X86_RSP);
+        return (group >= GROUP_SUB || group == GROUP_SBB) && (mod != MOD_REGISTER || first != X86_RSP);
     case LEA:
         return mod == MOD_DISPLACEMENT_32;
     case MOVE:
