@@ -97,8 +97,8 @@ struct compared_bytes {
     uint8_t size, traits;
     uint8_t values[2][COMPARED_BYTES];
     /* Of a call whose operands have known lengths; otherwise 0. */
-    uint16_t start;    /* of `values` in them: the steps before it match */
-    uint16_t rests[2]; /* their lengths from there, with a string's NUL */
+    uint16_t start;     /* of `values` in them: the steps before it match */
+    uint16_t rests[2];  /* their lengths from there, with a string's NUL */
     uint8_t is_counted; /* one is a C++ string */
 };
 

@@ -37,8 +37,8 @@ static bool find(struct step_search *search, const struct compared_bytes *compar
     const uint8_t *found = memmem(search->input, search->size, compared->values[side], size);
     size_t at = found ? (size_t)(found - search->input) : search->size;
     search->budget -= MIN(search->budget, at);
-    *place = (struct place){at, compared->values[!side], compared->rests[side],
-                            compared->rests[!side]};
+    *place =
+        (struct place){at, compared->values[!side], compared->rests[side], compared->rests[!side]};
     return found;
 }
 
@@ -108,7 +108,8 @@ void steps_of_pieces(struct step_search *search, const struct compared_bytes *pi
 {
     struct place places[SPAN_MAX_PIECES] = {0};
     struct range all = {UINT64_MAX, 0};
-    uint64_t wrong = 0; /* a bit for each piece. With others right, the same write is another step */
+    uint64_t wrong =
+        0; /* a bit for each piece. With others right, the same write is another step */
     for (size_t i = 0; i < count; i++) {
         const struct compared_bytes *piece = &pieces[i];
         size_t size = MIN(piece->size, COMPARED_BYTES);
@@ -122,7 +123,8 @@ void steps_of_pieces(struct step_search *search, const struct compared_bytes *pi
     }
     for (size_t i = 0; i < count; i++)
         if (places[i].wanted && all.end - all.start > COMPARED_STEP)
-            post_bytes(search, pieces[i].id, &places[i], MIN(pieces[i].size, COMPARED_STEP), all, wrong);
+            post_bytes(search, pieces[i].id, &places[i], MIN(pieces[i].size, COMPARED_STEP), all,
+                       wrong);
 }
 
 bool step_to_delimit(struct step_search *search, const struct compared_bytes *compared,

@@ -4,6 +4,7 @@
 enum {
     FIRST_PASSES = 2,        /* of a frontier branch on one path, that are tried beside its last */
     MAX_CONTEXT_GOALS = 256, /* on one path */
+    MAX_TELLING_BYTES = 20,
 };
 
 struct candidate {
@@ -119,11 +120,19 @@ static uint64_t context_of(const struct solver *solver, size_t event, uint64_t p
     return (uint64_t)event_at(solver, event)->context << 8 | turn << 1 | is_taken;
 }
 
+/* A value that is made of more bytes, such as a longer number, is a new question. */
+static int count_visit(struct solver *solver, size_t event, struct edge_end site)
+{
+    int result = path_find_variables(&solver->path, event_at(solver, event)->label);
+    uint64_t bytes = MIN(solver->path.variables.count, (size_t)MAX_TELLING_BYTES);
+    return result ?: solver_visit(solver, site, VISIT_FRONTIER, bytes << 8 | solver->patience);
+}
+
 static int plan_frontier(struct solver *solver, struct plan *plan, size_t event,
                          struct edge_end site, uint64_t pass)
 {
     uint64_t *is_due = table_insert(&plan->passes, site.address, 2);
-    int earlier = pass == 0 ? solver_visit(solver, site, VISIT_FRONTIER, solver->patience) : 0;
+    int earlier = pass == 0 ? count_visit(solver, event, site) : 0;
     if (!is_due || earlier < 0)
         return -ERROR_MEMORY;
     if (pass == 0)

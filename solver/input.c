@@ -12,6 +12,16 @@ enum {
     LABELLED_SLOWDOWN = 50,
 };
 
+int bytes_copy(byte_list *to, const byte_list *from)
+{
+    int result = vec_reserve(to, from->count + 1);
+    if (result == 0) {
+        memcpy(to->items, from->items, from->count);
+        to->count = from->count;
+    }
+    return result;
+}
+
 int input_read(struct solver *solver, const char *path)
 {
     char *bytes;
@@ -105,6 +115,8 @@ int input_label(struct solver *solver, bool may_pad)
 
 struct edge_end input_site(const struct solver *solver, size_t event)
 {
+    if (event == NO_SITE)
+        return (struct edge_end){0};
     uint64_t pc = event_at(solver, event)->pc;
     const struct placement *code = space_find(runner_space(solver->labeller), pc);
     if (!code || !code->in_scope)

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "solver/congruence.h"
+
 enum {
     ATTEMPTS = 12, /* each starts from the run's own values. All but the first choose by chance */
     REPAIRS = 16,  /* in an attempt */
@@ -20,6 +22,7 @@ struct search {
     uint64_t draws;
     unsigned steps, depth;
     bool is_random;
+    struct congruence congruence; /* all that this attempt has wanted of one value */
 };
 
 /* The bits of `value` that are set in `care`. */
@@ -109,8 +112,30 @@ static bool want_product(struct search *search, struct choice choice, struct wis
     return want(search, choice.label, (struct wish){factor, with_lower_bits(wish.care) >> zeros});
 }
 
+static bool want_congruent(struct search *search, struct congruence wanted)
+{
+    congruence_merge(&wanted, search->congruence);
+    search->congruence = wanted;
+    uint64_t most = label_mask(search->nodes[wanted.label].width);
+    if (wanted.residue > most)
+        return false;
+    uint64_t multiples = (most - wanted.residue) / wanted.modulus;
+    uint64_t multiple = draw(search) % 2 ? draw(search) % (multiples ?: 1) : 0;
+    return want_exactly(search, wanted.label, wanted.residue + multiple * wanted.modulus);
+}
+
+/* As a remainder is only guessed at, some attempts go without. */
+static bool looks_for_remainders(struct search *search)
+{
+    return search->is_random && draw(search) % 4;
+}
+
 static bool want_arithmetic(struct search *search, const struct label_node *node, struct wish wish)
 {
+    struct congruence congruence;
+    if (looks_for_remainders(search) &&
+        congruence_of_remainder(search->formula, node - search->nodes, wish.value, &congruence))
+        return want_congruent(search, congruence);
     struct choice choice = choose(search, node);
     uint64_t value = wish.value, other = choice.other;
     switch (node->op) {
@@ -136,10 +161,28 @@ static bool want_arithmetic(struct search *search, const struct label_node *node
     }
 }
 
+/* Mixers are made of `x ^ (x >> n)`. Each round makes n more bits of x right. */
+static bool unmix(const struct search *search, label_id plain, label_id shifted, uint64_t *value)
+{
+    const struct label_node *shift = &search->nodes[shifted];
+    if ((shift->op != LABEL_SHIFT_LEFT && shift->op != LABEL_SHIFT_RIGHT) ||
+        shift->first != plain || !search->values[shift->second])
+        return false;
+    uint64_t mixed = *value, count = search->values[shift->second];
+    for (uint64_t right = count; right < shift->width; right += count)
+        *value = (mixed ^ label_compute(shift->op, *value, count, shift->width)) &
+                 label_mask(shift->width);
+    return true;
+}
+
 /* An AND gives 1, and an OR gives 0, only if both operands do. The other result needs just one. */
 static bool want_bits(struct search *search, const struct label_node *node, struct wish wish)
 {
     struct choice choice = choose(search, node);
+    uint64_t plain = wish.value;
+    if (node->op == LABEL_XOR && (unmix(search, node->first, node->second, &plain) ||
+                                  unmix(search, node->second, node->first, &plain)))
+        return want_exactly(search, MIN(node->first, node->second), plain);
     if (node->op == LABEL_XOR)
         return want(search, choice.label, (struct wish){wish.value ^ choice.other, wish.care});
     uint64_t by_both = wish.care & (node->op == LABEL_AND ? wish.value : ~wish.value);
@@ -201,9 +244,13 @@ static bool want_relation(struct search *search, const struct label_node *node, 
         return want_exactly(search, choice.label, choice.other);
     if (node->op == LABEL_EQUAL)
         return want_exactly(search, choice.label, choice.other ^ (1 + draw(search) % 127));
+    bool goes_down = holds == choice.is_first;
+    struct congruence congruence;
+    if (goes_down && looks_for_remainders(search) &&
+        congruence_of_test(search->formula, choice.label, choice.other - holds, &congruence))
+        return want_congruent(search, congruence);
     /* The nearest value that will do, or by chance one a little further. */
     uint64_t distance = holds + draw(search) % 2 * (draw(search) % 16);
-    bool goes_down = holds == choice.is_first;
     return want_exactly(search, choice.label,
                         goes_down ? choice.other - distance : choice.other + distance);
 }
@@ -379,6 +426,7 @@ enum solvability invert_by_propagation(struct formula *formula)
     size_t evaluations = 0;
     for (int attempt = 0; attempt < ATTEMPTS && evaluations < MAX_EVALUATIONS; attempt++) {
         search.is_random = attempt > 0;
+        search.congruence = (struct congruence){0};
         formula_reset(formula);
         for (int i = 0; i <= REPAIRS && evaluations < MAX_EVALUATIONS; i++) {
             const struct demand *unmet = find_unmet(&search);
@@ -393,13 +441,8 @@ enum solvability invert_by_propagation(struct formula *formula)
     return OUTCOME_UNKNOWN;
 }
 
-enum solvability invert_by_trial(struct formula *formula)
+enum solvability invert_byte(struct formula *formula, label_id byte)
 {
-    if (formula->variables.count != 1)
-        return OUTCOME_UNKNOWN;
-    label_id byte = formula->variables.items[0];
-    if (formula->nodes.items[byte].op != LABEL_INPUT)
-        return OUTCOME_UNKNOWN;
     /* Digits and letters first, as they are the least likely to end a text. */
     for (unsigned i = 0; i <= UINT8_MAX; i++) {
         formula->values.items[byte] = (uint8_t)('0' + i);
@@ -407,4 +450,13 @@ enum solvability invert_by_trial(struct formula *formula)
             return OUTCOME_SOLVED;
     }
     return OUTCOME_IMPOSSIBLE;
+}
+
+enum solvability invert_by_trial(struct formula *formula)
+{
+    if (formula->variables.count != 1)
+        return OUTCOME_UNKNOWN;
+    label_id byte = formula->variables.items[0];
+    return formula->nodes.items[byte].op == LABEL_INPUT ? invert_byte(formula, byte)
+                                                        : OUTCOME_UNKNOWN;
 }

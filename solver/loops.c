@@ -4,6 +4,8 @@
 
 enum {
     TAIL_BRANCHES = 3, /* before the end of a path */
+    LIBRARY_TAIL = 12,
+    MAX_LIBRARY_STEPS = 32,
     MAX_PASSES = 256,
     MAX_TRIES = 3, /* of one pass, or one loop */
 };
@@ -116,4 +118,47 @@ int loops_advance(struct solver *solver)
         result = advance_at(solver, event, site);
     }
     return result;
+}
+
+/* Coverage does not show a library's progress, but the number of labelled events does. Gives 1 if
+ * the input has been changed for one that gets further, with the same coverage. */
+static int step_in_library(struct solver *solver, byte_list *start)
+{
+    size_t count = solver->path.trace.event_count;
+    int result = bytes_copy(start, &solver->input);
+    for (size_t event = count; event-- > count - MIN(count, (size_t)LIBRARY_TAIL);) {
+        if (result < 0 || solver->path.trace.event_count != count || !solver_proceeds(solver) ||
+            input_site(solver, event).module)
+            break;
+        if (event_at(solver, event)->kind != LABEL_EVENT_BRANCH)
+            continue;
+        struct judgement run = {0};
+        result = bytes_copy(&solver->answer, start) ?: query_flip(solver, event);
+        bool goes_further = result > 0 && solver->path.trace.event_count > count;
+        result = result < 0 ? result : query_judge(solver, NO_SITE, &run);
+        if (result < 0 || run.novelty == NOVELTY_EDGE)
+            break;
+        if (goes_further)
+            return 1;
+        result = bytes_copy(&solver->input, start) ?: input_label(solver, false);
+    }
+    return MIN(result, 0);
+}
+
+int loops_advance_in_library(struct solver *solver)
+{
+    size_t count = solver->path.trace.event_count;
+    struct edge_end last = count ? input_site(solver, count - 1) : (struct edge_end){0};
+    if (!count || last.module)
+        return 0;
+    solver->wants_patience |= !solver->patience;
+    int earlier = solver->patience ? solver_visit(solver, last, VISIT_LIBRARY, 0) : MAX_TRIES;
+    if (earlier < 0 || earlier >= MAX_TRIES)
+        return MIN(earlier, 0);
+    byte_list start = {0};
+    int result = 1;
+    for (int i = 0; i < MAX_LIBRARY_STEPS && result > 0; i++)
+        result = step_in_library(solver, &start);
+    vec_finish(&start);
+    return MIN(result, 0);
 }

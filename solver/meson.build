@@ -1,6 +1,6 @@
-core_sources += files('branches.c', 'describe.c', 'detours.c', 'follow.c', 'formula.c', 'input.c', 'invert.c',
+core_sources += files('branches.c', 'congruence.c', 'describe.c', 'detours.c', 'follow.c', 'formula.c', 'input.c', 'invert.c',
   'judge.c', 'loops.c', 'parts.c',
-  'path.c', 'query.c', 'risks.c', 'seeds.c', 'smt.c', 'solver.c', 'survey.c',
+  'path.c', 'query.c', 'risks.c', 'seeds.c', 'smt.c', 'solver.c', 'sums.c', 'survey.c',
   'switches.c')
 
 # A program of its own, as loading Z3 would slow every start of hwcov. Its limit on memory leaves no

@@ -1,7 +1,8 @@
 #include "solver/parts.h"
 
 enum {
-    MAX_DEPTH = 4 * PARTS_MAX
+    MAX_DEPTH = 4 * PARTS_MAX,
+    MAX_FLAG_DEPTH = 8,
 };
 
 struct splitter {
@@ -32,11 +33,50 @@ static bool split_digit(struct splitter *splitter, label_id shifted, label_id di
            split_both(splitter, shift->first, value >> count, digit, value & label_mask(count));
 }
 
+/* Whether it can only be 0 or 1. */
+static bool is_flag(const struct label_node *nodes, label_id label, unsigned depth)
+{
+    const struct label_node *node = &nodes[label];
+    if (node->width == 1 || node->op == LABEL_CONSTANT)
+        return node->value <= 1;
+    if (depth == MAX_FLAG_DEPTH)
+        return false;
+    if (node->op == LABEL_AND)
+        return is_flag(nodes, node->first, depth + 1) || is_flag(nodes, node->second, depth + 1);
+    return (node->op == LABEL_ZERO_EXTEND || (node->op == LABEL_EXTRACT && !node->detail)) &&
+           is_flag(nodes, node->first, depth + 1);
+}
+
+/* A flag may have been put into the low byte of a register that holds something else. */
+static label_id lowest_part(const struct label_node *nodes, label_id label)
+{
+    while (nodes[label].op == LABEL_CONCAT)
+        label = nodes[label].second;
+    return label;
+}
+
+/* `a == b && c == d` without a branch. */
+static bool split_flags(struct splitter *splitter, const struct label_node *node, uint64_t value)
+{
+    const struct label_node *nodes = splitter->nodes, *second = &nodes[node->second];
+    bool flags[] = {is_flag(nodes, node->first, 0), is_flag(nodes, node->second, 0)};
+    if (node->op == LABEL_EQUAL && second->op == LABEL_CONSTANT && flags[0] && flags[1]) {
+        split(splitter, node->first, value == second->value);
+        return true;
+    }
+    label_id first = lowest_part(nodes, node->first), other = lowest_part(nodes, node->second);
+    return node->op == LABEL_AND && value == 1 && (flags[0] || flags[1]) &&
+           is_flag(nodes, first, 0) && is_flag(nodes, other, 0) &&
+           split_both(splitter, other, value, first, value);
+}
+
 static bool split_pair(struct splitter *splitter, const struct label_node *node, uint64_t value)
 {
     const struct label_node *first = &splitter->nodes[node->first];
     const struct label_node *second = &splitter->nodes[node->second];
-    if ((node->op == LABEL_OR && !value) || (node->op == LABEL_AND && node->width == 1 && value))
+    if (split_flags(splitter, node, value))
+        return true;
+    if (node->op == LABEL_OR && !value)
         return split_both(splitter, node->second, value, node->first, value);
     if (node->op == LABEL_EQUAL && value) {
         splitter->has_equality = true;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "solver/invert.h"
 #include "solver/state.h"
+#include "solver/sums.h"
 
 enum {
     FIRST_SMT_TIMEOUT_MS = 400,
@@ -13,7 +14,7 @@ enum {
     NUMBER_TEXT_SIZE = 72,
 };
 
-static int ask_smt(struct solver *solver, enum effort effort)
+static int solve_slowly(struct solver *solver, enum effort effort)
 {
     if (!solver_has_time(solver, solver->smt_time, SMT_SHARE))
         return OUTCOME_UNKNOWN;
@@ -21,9 +22,13 @@ static int ask_smt(struct solver *solver, enum effort effort)
     for (unsigned i = 0; i < solver->patience && effort == EFFORT_PATIENT; i++)
         timeout_ms *= SMT_TIMEOUT_FACTOR;
     timeout_ms = MIN(timeout_ms, time_after(solver->deadline, clock_now()) / MILLISECOND + 1);
-    int outcome = smt_solve(&solver->smt, &solver->formula, timeout_ms);
+    int outcome = sums_solve(&solver->formula, timeout_ms / FIRST_SMT_TIMEOUT_MS ?: 1);
+    solver->totals.cheap_answers += outcome == OUTCOME_SOLVED;
+    if (outcome == OUTCOME_UNKNOWN) {
+        outcome = smt_solve(&solver->smt, &solver->formula, timeout_ms);
+        solver->totals.smt_answers += outcome == OUTCOME_SOLVED;
+    }
     solver->smt_time += clock_now() - start;
-    solver->totals.smt_answers += outcome == OUTCOME_SOLVED;
     solver->totals.lost_queries += outcome == OUTCOME_TIMED_OUT;
     return outcome;
 }
@@ -59,7 +64,7 @@ int query_solve_formula(struct solver *solver, enum effort effort)
         outcome = invert_by_propagation(formula);
     solver->totals.cheap_answers += outcome == OUTCOME_SOLVED;
     return outcome != OUTCOME_UNKNOWN || effort == EFFORT_CHEAP ? (int)outcome
-                                                                : ask_smt(solver, effort);
+                                                                : solve_slowly(solver, effort);
 }
 
 /* Of a variable of that kind that the solution changes; otherwise NULL. */
@@ -185,6 +190,29 @@ static int keep_find(struct solver *solver, struct edge_end site, const struct j
     solver->totals.finds++;
     solver->totals.new_edge_finds += judgement->novelty == NOVELTY_EDGE;
     return seeds_add(&solver->seeds, path, &solver->judge, judgement);
+}
+
+int query_flip(struct solver *solver, size_t event)
+{
+    struct goal goal = goal_to_flip(solver, event);
+    goal.effort = EFFORT_CHEAP;
+    int outcome = query_solve(solver, &goal);
+    if (outcome != OUTCOME_SOLVED)
+        return MIN(outcome, 0);
+    int result = query_answer(solver, true) ?: bytes_copy(&solver->input, &solver->answer);
+    return result ?: input_label(solver, true);
+}
+
+int query_grow(struct solver *solver)
+{
+    byte_list *answer = &solver->answer;
+    answer->count = 0;
+    int result = resize(answer, INPUT_PADDED_SIZE);
+    if (result < 0)
+        return result;
+    memcpy(answer->items, solver->input.items, MIN(solver->input.count, answer->count));
+    struct judgement judgement;
+    return query_judge(solver, NO_SITE, &judgement);
 }
 
 int query_keep_fault(struct solver *solver, size_t event, const struct judgement *judgement)

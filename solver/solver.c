@@ -153,10 +153,13 @@ static int work_on(struct solver *solver, const char *path)
     result = result ?: describe_path(solver);
     result = result ?: branches_solve(solver);
     solver->wants_patience |= !solver->patience && solver->input.count < INPUT_PADDED_SIZE;
+    if (result == 0 && solver->patience == 1 && solver->input.count < INPUT_PADDED_SIZE)
+        result = query_grow(solver);
     result = result ?: switches_solve(solver);
     result = result ?: loops_solve(solver);
     result = result ?: risks_solve(solver);
-    return result ?: follow_loops(solver);
+    result = result ?: follow_loops(solver);
+    return result ?: loops_advance_in_library(solver);
 }
 
 int solver_step(struct solver *solver)

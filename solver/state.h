@@ -14,6 +14,7 @@ enum visit_kind {
     VISIT_FRONTIER,
     VISIT_CONTEXT,
     VISIT_TAIL,
+    VISIT_LIBRARY,
     VISIT_LOOP,
     VISIT_DETOUR,
     VISIT_CASE,
@@ -58,8 +59,11 @@ enum {
     INPUT_PADDED_SIZE = 256
 };
 
+#define NO_SITE SIZE_MAX /* in place of an event */
+
 /* Makes `solver->input` the one that is being worked on. Gives 1, or 0 if it fails as it is. */
 int input_label(struct solver *solver, bool may_pad);
+int bytes_copy(byte_list *to, const byte_list *from);
 int input_read(struct solver *solver, const char *path);
 /* The module is NULL for a place that is out of scope. */
 struct edge_end input_site(const struct solver *solver, size_t event);
@@ -110,6 +114,12 @@ void query_put_bytes(struct solver *solver);
 bool query_has_numbers(const struct solver *solver);
 /* Runs the answer, and keeps it if it shows something new. */
 int query_judge(struct solver *solver, size_t event, struct judgement *judgement);
+/* The same for the input with padding. A program that counts the bytes as it reads them compares a
+ * size that has no label. */
+int query_grow(struct solver *solver);
+/* Sends a branch its other way by the cheap methods. Gives 1 if the answer has become the input,
+ * and is labelled. */
+int query_flip(struct solver *solver, size_t event);
 int query_keep_fault(struct solver *solver, size_t event, const struct judgement *judgement);
 
 /* describe.c */
@@ -137,6 +147,9 @@ int detour_take(struct solver *solver, size_t event);
 int loops_solve(struct solver *solver);
 /* Gives 1 if `solver->answer` gets further through the check that has ended the run. */
 int loops_advance(struct solver *solver);
+/* The same for a run that a library has ended, as sscanf does with text of another form. It keeps
+ * what it finds, and leaves another input labelled. */
+int loops_advance_in_library(struct solver *solver);
 
 /* switches.c, risks.c */
 

@@ -201,9 +201,12 @@ static struct value equal_extended(struct value a, uint64_t constant, unsigned d
 {
     struct value narrow = first_of(a);
     struct value wanted = value_constant(constant, narrow.width);
-    if (value_resize(wanted, a.width, op_of(a) == LABEL_SIGN_EXTEND).bits != constant)
+    if (value_resize(wanted, a.width, op_of(a) == LABEL_SIGN_EXTEND).bits == constant)
+        return equal_to(narrow, wanted.bits, depth);
+    /* On another path a varint is wider, so the test stays; but not that of each byte for EOF. */
+    if (narrow.width == 1 || constant == label_mask(a.width))
         return value_constant(0, 1);
-    return equal_to(narrow, wanted.bits, depth);
+    return make(LABEL_EQUAL, a, value_constant(constant, a.width));
 }
 
 /* A mask of a vector's comparisons is taken apart to the last bit. */

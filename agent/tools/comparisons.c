@@ -134,8 +134,9 @@ static bool read_pointed(const struct cpu_state *cpu, const struct probe_site *p
     if (!limit || operands[0].address == operands[1].address)
         return false;
     for (size_t i = 0; i < 2; i++) {
-        sizes[i] = probe->traits & PROBE_IS_GUESS ? read_object(&operands[i], compared->values[i])
-                                                  : read_bytes(operands[i].address, compared->values[i]);
+        sizes[i] = probe->traits & PROBE_IS_GUESS
+                       ? read_object(&operands[i], compared->values[i])
+                       : read_bytes(operands[i].address, compared->values[i]);
         if (!sizes[i]) {
             gauge->visits += FAULT_VISITS;
             return false;

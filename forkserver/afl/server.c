@@ -197,7 +197,8 @@ static int start_runner(struct server *server)
     if (result == 0 && client->cmplog.memory)
         result = cmplog_map_init(&server->cmplog, client->cmplog.memory, client->cmplog.size);
     if (result == 0 && client->output_folder && client->has_pipes)
-        result = milestones_init(&server->milestones, client->output_folder, !client->cmplog.memory);
+        result =
+            milestones_init(&server->milestones, client->output_folder, !client->cmplog.memory);
     server->runs_early = client->cmplog.memory != NULL;
     result = result ?: create_runner(server);
     result = result ?: start_screening(server);
@@ -242,7 +243,8 @@ static int run(struct server *server, uint64_t timeout_ms, struct run_result *ou
         outcome->process_survives = false;
     }
     if (server->client->cmplog.memory && !outcome->timed_out)
-        cmplog_map_write(&server->cmplog, runner_findings(server->runner), input, size, &server->milestones);
+        cmplog_map_write(&server->cmplog, runner_findings(server->runner), input, size,
+                         &server->milestones);
     /* An empty map means "not instrumented" to the client. */
     if (server->client->map.memory)
         server->client->map.memory[0] = 1;

@@ -5,7 +5,8 @@
 
 #define SEED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv"
 
-static bool finds_crash(const char *seed, const char *options, const char *arguments, unsigned executions)
+static bool finds_crash(const char *seed, const char *options, const char *arguments,
+                        unsigned executions)
 {
     require_program("afl-fuzz");
     struct outcome outcome = shell(
@@ -31,8 +32,9 @@ static void solve_puzzles(const char *way)
         "puzzles merged",
     };
     for (size_t i = 0; i < COUNT_OF(puzzles); i++)
-        cr_assert(finds_crash(SEED, "-c 0", format("%s -- " SUBJECTS "%s @@", way, puzzles[i]), 1000000),
-                  "%s", puzzles[i]);
+        cr_assert(
+            finds_crash(SEED, "-c 0", format("%s -- " SUBJECTS "%s @@", way, puzzles[i]), 1000000),
+            "%s", puzzles[i]);
 }
 
 Test(solving, puzzles_by_translator)
@@ -45,10 +47,10 @@ Test(solving, puzzles_by_traps)
     solve_puzzles("--probes traps");
 }
 
-#define SOLVES(name, level)                                                             \
-    Test(wide, name##_at_O##level)                                                      \
-    {                                                                                   \
-        cr_assert(finds_crash(SEED "wxyz0123456789.,:-+=/_zyxwvutsrqponmlk", "-c 0",    \
+#define SOLVES(name, level)                                                                     \
+    Test(wide, name##_at_O##level)                                                              \
+    {                                                                                           \
+        cr_assert(finds_crash(SEED "wxyz0123456789.,:-+=/_zyxwvutsrqponmlk", "-c 0",            \
                               "-- " SUBJECTS "wide-puzzles-O" #level " " #name " @@", 200000)); \
     }
 

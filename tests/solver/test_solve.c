@@ -42,6 +42,12 @@ ANSWERS(floats, 2);
 ANSWERS(growth, 2);
 ANSWERS(cases, 2);
 ANSWERS(counted_matches, 2);
+ANSWERS(packed_decimal, 2);
+ANSWERS(adler, 2);
+ANSWERS(remainders, 2);
+ANSWERS(wide_mixing, 2);
+ANSWERS(varints, 2);
+ANSWERS(scanned, 2);
 
 Test(solve, finds_the_one_divisor_that_is_zero)
 {

@@ -162,17 +162,18 @@ static bool is_merged_later(const struct code_window *code, struct x86_insn insn
 {
     ZydisRegister holder = register_at(&insn, 0);
     int64_t local = 0;
-    for (unsigned i = 0; i < SPILLED_DISTANCE && decode(code, insn.pc + insn.info.length, &insn) &&
-                         !is_category(&insn, ZYDIS_CATEGORY_COND_BR) &&
-                         !is_category(&insn, ZYDIS_CATEGORY_UNCOND_BR) &&
-                         !is_category(&insn, ZYDIS_CATEGORY_RET);
+    for (unsigned i = 0;
+         i < SPILLED_DISTANCE && decode(code, insn.pc + insn.info.length, &insn) &&
+         !is_category(&insn, ZYDIS_CATEGORY_COND_BR) &&
+         !is_category(&insn, ZYDIS_CATEGORY_UNCOND_BR) && !is_category(&insn, ZYDIS_CATEGORY_RET);
          i++) {
         bool holds[2];
         for (unsigned n = 0; n < 2; n++)
             holds[n] = is_local(&insn, n) ? insn.operands[n].mem.disp.value == local
                                           : holder && register_at(&insn, n) == holder;
         if (merges(&insn) && (holds[0] || holds[1]))
-            return local || is_local(&insn, 0) || is_local(&insn, 1) || holder == ZYDIS_REGISTER_RBX;
+            return local || is_local(&insn, 0) || is_local(&insn, 1) ||
+                   holder == ZYDIS_REGISTER_RBX;
         if (copies(&insn) && holds[1] && is_local(&insn, 0))
             local = insn.operands[0].mem.disp.value;
         else if (copies(&insn) && holds[1])

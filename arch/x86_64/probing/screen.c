@@ -73,7 +73,8 @@ bool x86_may_compare(const uint8_t *bytes, size_t available)
     case GROUP1:
         return group >= GROUP_SUB || group == GROUP_ADD || group == GROUP_SBB;
     case GROUP1_BYTE:
-        return (group >= GROUP_SUB || group == GROUP_SBB) && (mod != MOD_REGISTER || first != X86_RSP);
+        return (group >= GROUP_SUB || group == GROUP_SBB) &&
+               (mod != MOD_REGISTER || first != X86_RSP);
     case LEA:
         return mod == MOD_DISPLACEMENT_32;
     case MOVE:

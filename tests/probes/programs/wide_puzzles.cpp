@@ -10,7 +10,8 @@
 
 #define PUZZLE(name) __attribute__((noinline)) static bool name()
 
-static const char secret[] = "Seventy bytes are more than two writes of afl-fuzz can put in an input";
+static const char secret[] =
+    "Seventy bytes are more than two writes of afl-fuzz can put in an input";
 static char input[256];
 static size_t size;
 static volatile size_t zero;
@@ -126,20 +127,13 @@ int main(int argc, char **argv)
         const char *name;
         bool (*is_solved)();
     } puzzles[] = {
-        {"memory_32", memory_32},
-        {"memory_70", memory_70},
-        {"long_string", long_string},
-        {"digest", digest},
-        {"vectors", vectors},
-        {"equal_128", equal_128},
-        {"ordered_128", ordered_128},
-        {"line", line},
-        {"long_line", long_line},
-        {"whole_string", whole_string},
-        {"two_strings", two_strings},
-        {"promoted", promoted},
-        {"merged", merged},
-        {"merged_differences", merged_differences},
+        {"memory_32", memory_32},     {"memory_70", memory_70},
+        {"long_string", long_string}, {"digest", digest},
+        {"vectors", vectors},         {"equal_128", equal_128},
+        {"ordered_128", ordered_128}, {"line", line},
+        {"long_line", long_line},     {"whole_string", whole_string},
+        {"two_strings", two_strings}, {"promoted", promoted},
+        {"merged", merged},           {"merged_differences", merged_differences},
         {"far_apart", far_apart},
     };
     ssize_t got = argc == 3 ? read(open(argv[2], O_RDONLY), input, sizeof input - 1) : 0;

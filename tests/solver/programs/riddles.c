@@ -231,6 +231,59 @@ static bool fault_none(void)
     return copy_into(input[8] + 1, input[8]);
 }
 
+static bool packed_decimal(void)
+{
+    uint64_t number = 0;
+    for (size_t i = 0; i < 6; i++) {
+        if (input[i] >> 4 > 9 || (input[i] & 15) > 9)
+            return false;
+        number = number * 100 + (input[i] >> 4) * UINT64_C(10) + (input[i] & 15);
+    }
+    return number == 271828182845;
+}
+
+static bool adler(void)
+{
+    uint32_t low = 1, high = 0;
+    for (size_t i = 0; i < 16; i++) {
+        low = (low + input[i]) % 65521;
+        high = (high + low) % 65521;
+    }
+    return (high << 16 | low) == 0x35a1064a;
+}
+
+static bool remainders(void)
+{
+    if (word_at(0) * UINT64_C(48271) % 2147483647 != 123456789)
+        return false;
+    sink++;
+    return word_at(4) % 1009 == 17 && word_at(4) % 1013 == 500 && word_at(4) % 1019 == 3;
+}
+
+static bool wide_mixing(void)
+{
+    uint64_t value = quad_at(0);
+    value = (value ^ value >> 31) * 0x9e3779b97f4a7c15;
+    value = (value ^ value >> 26) * 0x5eed1e55feedfacf;
+    return (value ^ value << 17) == 0x1122334455667788;
+}
+
+static bool varints(void)
+{
+    uint32_t values[2] = {0};
+    size_t at = 0;
+    for (size_t i = 0; i < 2; i++)
+        for (unsigned shift = 0; shift == 0 || (shift < 32 && input[at - 1] >= 0x80); shift += 7)
+            values[i] |= (uint32_t)(input[at++] & 0x7f) << shift;
+    return ((values[0] ^ 0x123456) | (values[1] ^ 0x7654321)) == 0;
+}
+
+static bool scanned(void)
+{
+    int major, minor;
+    return sscanf((char *)input, "v%d.%d", &major, &minor) == 2 && major == 1234 && minor == 77;
+}
+
 static bool hopeless(void)
 {
     if ((input[0] | 1) * (sink + 2) != 4)
@@ -249,11 +302,15 @@ int main(int argc, char **argv)
         const char *name;
         bool (*is_answered)(void);
     } riddles[] = {
-        RIDDLE(arithmetic),      RIDDLE(equations),     RIDDLE(mixing),       RIDDLE(bit_fields),
-        RIDDLE(base64),          RIDDLE(hex),           RIDDLE(substitution), RIDDLE(checksum),
-        RIDDLE(counted_matches), RIDDLE(numbers),       RIDDLE(floats),       RIDDLE(growth),
-        RIDDLE(cases),           RIDDLE(fault_divisor), RIDDLE(fault_wrap),   RIDDLE(fault_copy),
-        RIDDLE(fault_index),     RIDDLE(fault_none),    RIDDLE(hopeless),
+        RIDDLE(arithmetic),   RIDDLE(equations),      RIDDLE(mixing),
+        RIDDLE(bit_fields),   RIDDLE(base64),         RIDDLE(hex),
+        RIDDLE(substitution), RIDDLE(checksum),       RIDDLE(counted_matches),
+        RIDDLE(numbers),      RIDDLE(floats),         RIDDLE(growth),
+        RIDDLE(cases),        RIDDLE(fault_divisor),  RIDDLE(fault_wrap),
+        RIDDLE(fault_copy),   RIDDLE(fault_index),    RIDDLE(fault_none),
+        RIDDLE(hopeless),     RIDDLE(packed_decimal), RIDDLE(adler),
+        RIDDLE(remainders),   RIDDLE(wide_mixing),    RIDDLE(varints),
+        RIDDLE(scanned),
     };
     ssize_t got = read(argc > 2 ? open(argv[2], O_RDONLY) : 0, input, sizeof input - 1);
     size = got > 0 ? (size_t)got : 0;
