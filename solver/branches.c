@@ -103,7 +103,8 @@ int branches_open(struct solver *solver, size_t event)
     int kind = try_slices(solver, event);
     if (kind < 0)
         return kind;
-    int result = kind == VERDICT_IMPOSSIBLE ? try_detour(solver, event) : 0;
+    bool is_closed = kind == VERDICT_IMPOSSIBLE || kind == VERDICT_TIMED_OUT;
+    int result = is_closed ? try_detour(solver, event) : 0;
     if (result < 0 || !solver->path.trace.event_count)
         return MIN(result, 0);
     kind = result ? VERDICT_SOLVED : kind;

@@ -78,25 +78,31 @@ static void list_telling_offsets(struct formula *formula, label_id part, struct 
         list_offsets(formula, part, climb, &(unsigned){FORMULA_MAX_NODES});
 }
 
-/* The formula's last demand. One of a single byte is tried beside the answer so far, which is much
- * quicker than to have Z3 prove that it cannot be met. */
+/* The formula's last demand. If few bytes show in it, they are tried beside the answer so far,
+ * which is much quicker than to have Z3 prove that it cannot be met. */
 static int solve_part(struct solver *solver, label_id part)
 {
     struct formula *formula = &solver->formula;
-    struct climb bytes = {0};
-    list_offsets(formula, part, &bytes, &(unsigned){FORMULA_MAX_NODES});
-    label_id byte = 0;
+    struct climb telling = {0};
+    list_telling_offsets(formula, part, &telling);
+    label_id bytes[INVERT_MAX_BYTES];
+    size_t count = 0;
     formula_reset(formula);
     vec_each (variable, &formula->variables) {
         const struct label_node *node = &formula->nodes.items[*variable];
-        if (node->op == LABEL_INPUT && node->detail < solver->answer.count)
-            formula->values.items[*variable] = solver->answer.items[node->detail];
-        if (node->op == LABEL_INPUT && bytes.offset_count == 1 && node->detail == bytes.offsets[0])
-            byte = *variable;
+        if (node->op != LABEL_INPUT || node->detail >= solver->answer.count)
+            continue;
+        formula->values.items[*variable] = solver->answer.items[node->detail];
+        for (size_t i = 0; i < telling.offset_count && count < INVERT_MAX_BYTES; i++)
+            if (node->detail == telling.offsets[i])
+                bytes[count++] = *variable;
     }
     if (formula_holds(formula))
         return OUTCOME_SOLVED;
-    return byte ? (int)invert_byte(formula, byte) : query_solve_formula(solver, EFFORT_BRIEF);
+    enum solvability outcome = OUTCOME_UNKNOWN;
+    if (count && count == telling.offset_count)
+        outcome = invert_last_demand(formula, bytes, count);
+    return outcome != OUTCOME_UNKNOWN ? (int)outcome : query_solve_formula(solver, EFFORT_BRIEF);
 }
 
 /* Leaves the answer for as many parts as go together. Gives their number, and one of the others.
@@ -138,6 +144,11 @@ enum round {
     ROUND_DONE,
 };
 
+static int compare_parts(const void *left, const void *right)
+{
+    return COMPARE(((const struct demand *)left)->label, ((const struct demand *)right)->label);
+}
+
 /* On the labelled input. Gives an enum round, or an error. */
 static int try_path(struct solver *solver, struct climb *climb)
 {
@@ -151,6 +162,8 @@ static int try_path(struct solver *solver, struct climb *climb)
     int result = query_prepare(solver, &goal);
     if (result <= 0 || !parts_split(&solver->formula, &parts))
         return MIN(result, 0);
+    /* A field that changes its length moves those after it. */
+    qsort(parts.items, parts.count, sizeof *parts.items, compare_parts);
     label_id unsolved = 0;
     int solved = solve_parts(solver, climb, &parts, &unsolved);
     if (solved < 0 || !unsolved)

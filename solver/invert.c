@@ -10,6 +10,7 @@ enum {
     ATTEMPTS = 12, /* each starts from the run's own values. All but the first choose by chance */
     REPAIRS = 16,  /* in an attempt */
     MAX_EVALUATIONS = 500000,
+    MAX_TRIED_EVALUATIONS = 4000000,
     MAX_STEPS = 20000, /* of one repair */
     MAX_DEPTH = 2000,
     MAX_TABLE_MATCHES = 8,
@@ -441,15 +442,10 @@ enum solvability invert_by_propagation(struct formula *formula)
     return OUTCOME_UNKNOWN;
 }
 
-enum solvability invert_byte(struct formula *formula, label_id byte)
+/* Digits and letters first, as they are the least likely to end a text. */
+static uint8_t nth_character(unsigned index)
 {
-    /* Digits and letters first, as they are the least likely to end a text. */
-    for (unsigned i = 0; i <= UINT8_MAX; i++) {
-        formula->values.items[byte] = (uint8_t)('0' + i);
-        if (formula_holds(formula))
-            return OUTCOME_SOLVED;
-    }
-    return OUTCOME_IMPOSSIBLE;
+    return (uint8_t)('0' + index);
 }
 
 enum solvability invert_by_trial(struct formula *formula)
@@ -457,6 +453,45 @@ enum solvability invert_by_trial(struct formula *formula)
     if (formula->variables.count != 1)
         return OUTCOME_UNKNOWN;
     label_id byte = formula->variables.items[0];
-    return formula->nodes.items[byte].op == LABEL_INPUT ? invert_byte(formula, byte)
-                                                        : OUTCOME_UNKNOWN;
+    if (formula->nodes.items[byte].op != LABEL_INPUT)
+        return OUTCOME_UNKNOWN;
+    for (unsigned i = 0; i <= UINT8_MAX; i++) {
+        formula->values.items[byte] = nth_character(i);
+        if (formula_holds(formula))
+            return OUTCOME_SOLVED;
+    }
+    return OUTCOME_IMPOSSIBLE;
+}
+
+static size_t list_harmless(struct formula *formula, label_id byte, uint8_t *harmless)
+{
+    uint64_t *value = &formula->values.items[byte], present = *value;
+    size_t count = 0;
+    formula->demands.count--;
+    for (unsigned i = 0; i <= UINT8_MAX; i++) {
+        *value = harmless[count] = nth_character(i);
+        count += formula_holds(formula);
+    }
+    formula->demands.count++;
+    *value = present;
+    return count;
+}
+
+enum solvability invert_last_demand(struct formula *formula, const label_id *bytes, size_t count)
+{
+    uint8_t harmless[INVERT_MAX_BYTES][UINT8_MAX + 1];
+    size_t counts[INVERT_MAX_BYTES], combinations = 1;
+    for (size_t i = 0; i < count; i++) {
+        counts[i] = list_harmless(formula, bytes[i], harmless[i]);
+        combinations *= counts[i];
+    }
+    if (combinations * formula->nodes.count > MAX_TRIED_EVALUATIONS)
+        return OUTCOME_UNKNOWN;
+    for (size_t combination = 0; combination < combinations; combination++) {
+        for (size_t i = 0, rest = combination; i < count; rest /= counts[i++])
+            formula->values.items[bytes[i]] = harmless[i][rest % counts[i]];
+        if (formula_holds(formula))
+            return OUTCOME_SOLVED;
+    }
+    return OUTCOME_IMPOSSIBLE;
 }

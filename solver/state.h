@@ -135,7 +135,7 @@ int describe_branch(struct solver *solver, size_t event, bool is_solved, struct 
 int branches_open(struct solver *solver, size_t event);
 int branches_solve(struct solver *solver);
 
-/* detours.c, for a branch that is impossible on this path. Both give 1 or 0. */
+/* detours.c, for a branch that has no answer on this path. Both give 1 or 0. */
 
 int detour_applies(struct solver *solver, size_t event);
 /* It may leave an answer. If the input takes another path when it is labelled again, as that of a
