@@ -200,9 +200,11 @@ static inline void layout_divide_frame(const struct layout_search *search,
     else if (entry->rule.canary)
         frame.start = canary.end;
     if (address >= guard.start)
-        *found = (struct memory_object){(int64_t)guard.start, guard.end - guard.start, OBJECT_GUARD};
+        *found =
+            (struct memory_object){(int64_t)guard.start, guard.end - guard.start, OBJECT_GUARD};
     else if (!layout_pick(search, entry, frame.end, address, found))
-        *found = (struct memory_object){(int64_t)frame.start, guard.start - frame.start, OBJECT_FRAME};
+        *found =
+            (struct memory_object){(int64_t)frame.start, guard.start - frame.start, OBJECT_FRAME};
 }
 
 /* Climbs as far as the unwind tables are plain, and each frame is that of a call. So it stops at a

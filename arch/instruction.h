@@ -55,8 +55,8 @@ struct instruction {
 /* What an instruction makes of its first operand, where that is linear in the others. */
 enum calculation {
     CALCULATION_OTHER,
-    CALCULATION_COPY, /* of the second, which it may extend */
-    CALCULATION_EXTEND, /* of itself */
+    CALCULATION_COPY,    /* of the second, which it may extend */
+    CALCULATION_EXTEND,  /* of itself */
     CALCULATION_ADDRESS, /* of the second */
     CALCULATION_ADD,
     CALCULATION_SUBTRACT,
@@ -81,8 +81,8 @@ struct operands {
      * takes no account of widths and shifts. */
     struct operand result;
     uint8_t calculation; /* enum calculation */
-    bool reads_canary; /* the second operand is the thread's */
-    uint8_t amount; /* the register that holds the divisor or the count, or OPERAND_UNKNOWN */
+    bool reads_canary;   /* the second operand is the thread's */
+    uint8_t amount;      /* the register that holds the divisor or the count, or OPERAND_UNKNOWN */
 };
 
 /* Both have the contract of insn_classify(). The first leaves `form` undefined. */

@@ -231,7 +231,8 @@ static int prepare_target(struct campaign *campaign)
     result = result ?: examiner_try_target(&trial, &seeds.runner);
     if (result < 0)
         return result;
-    campaign->plan_options.has_heap = campaign->plan_options.screens = trial.heap;
+    campaign->plan_options.screens = trial.heap;
+    campaign->plan_options.has_heap = trial.heap && !trial.lacks_heap;
     const struct space *space = runner_space(seeds.runner);
     result = open_folder(campaign) ?: notice_changes(campaign, space);
     result = result ?: saved_target_write(campaign->folder, campaign->target, space);

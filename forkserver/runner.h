@@ -129,6 +129,7 @@ struct runner_stats {
     const char *start;                      /* "input", "entry" or "location" */
     char start_obstacle[SYSCALL_NAME_SIZE]; /* a call that makes them start before the input */
     const char *why_retired;                /* why a run last could not be undone, or NULL */
+    bool lacks_heap;                        /* the checker runs for the stack and globals alone */
     char teardown[RUNNER_REASON_SIZE]; /* where --exit auto ends runs before exit(), or empty */
     char why_abandoned[RUNNER_REASON_SIZE]; /* the last such run */
 };

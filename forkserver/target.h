@@ -42,19 +42,19 @@ struct heap_options {
     bool leaks, lifetimes; /* either implies `enabled` */
     text_list allocators;  /* and so do these */
     bool stack, globals;   /* these need the checker too, but do not imply `enabled` */
-    bool all_checks;       /* implies `enabled`, and those two where they apply */
+    bool all_checks;       /* each of the three that applies */
     bool full_stacks;      /* of allocations and frees; otherwise only their call sites */
     bool symbolize;        /* reports give names and lines */
 };
 
 static inline bool heap_is_wanted(const struct heap_options *heap)
 {
-    return heap->enabled || heap->leaks || heap->lifetimes || heap->allocators.count || heap->all_checks;
+    return heap->enabled || heap->leaks || heap->lifetimes || heap->allocators.count;
 }
 
 static inline bool checker_is_wanted(const struct heap_options *heap)
 {
-    return heap_is_wanted(heap) || heap->stack || heap->globals;
+    return heap_is_wanted(heap) || heap->stack || heap->globals || heap->all_checks;
 }
 
 enum probes_kind {

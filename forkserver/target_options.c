@@ -57,7 +57,7 @@ const struct option_row target_options[] = {
     {"stack", 0, OPTION_FLAG, AT(heap.stack), NULL, "make overflows on the stack a crash"},
     {"globals", 0, OPTION_FLAG, AT(heap.globals), NULL, "make overflows of globals a crash"},
     {"all-checks", 0, OPTION_FLAG, AT(heap.all_checks), NULL,
-     "--heap, and --stack and --globals where they apply"},
+     "each of --heap, --stack and --globals that applies"},
     {"compcov", 0, OPTION_FLAG, AT(compcov), NULL,
      "count each matching byte of a comparison as coverage"},
     {"ijon", 0, OPTION_TEXT, AT(ijon), "FILE", "count the values that this file names as coverage"},

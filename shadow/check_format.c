@@ -180,7 +180,8 @@ static void check_format(const void *format, va_list list, size_t unit)
 static size_t measure(const char *format, va_list list, size_t unit);
 
 /* A limit above the buffer's size is no fault until the text is that long. */
-static void check_output(void *to, size_t limit, const void *format, va_list list, size_t unit, uintptr_t caller)
+static void check_output(void *to, size_t limit, const void *format, va_list list, size_t unit,
+                         uintptr_t caller)
 {
     if (times(limit, unit) <= MIN(bounds_string_room(to), objects_argument_room(caller, 0)))
         return;
@@ -200,7 +201,7 @@ static void check_output(void *to, size_t limit, const void *format, va_list lis
     INTERPOSE(int, list_name, LIST parameters const void *format, va_list list) \
     {                                                                           \
         check_format(format, list, unit);                                       \
-        check_output(output, limit, format, list, unit, CALLER);                        \
+        check_output(output, limit, format, list, unit, CALLER);                \
         return REAL(list_name)(LIST arguments format, list);                    \
     }                                                                           \
     INTERPOSE(int, name, LIST parameters const void *format, ...)               \

@@ -10,13 +10,13 @@
                                         : REAL(name)(string, limit);        \
     }
 
-#define LENGTH(name, unit)                                                     \
-    REPLACE(size_t, name, const void *string)                                  \
-    {                                                                          \
-        size_t length = bounds_are_known(string) ? check_length(string, NO_LIMIT, unit) \
-                                        : REAL(name)(string);                  \
-        objects_check_argument(CALLER, 0, string, (length + 1) * (unit), ACCESS_READ); \
-        return length; \
+#define LENGTH(name, unit)                                                                        \
+    REPLACE(size_t, name, const void *string)                                                     \
+    {                                                                                             \
+        size_t length =                                                                           \
+            bounds_are_known(string) ? check_length(string, NO_LIMIT, unit) : REAL(name)(string); \
+        objects_check_argument(CALLER, 0, string, (length + 1) * (unit), ACCESS_READ);            \
+        return length;                                                                            \
     }
 
 BOUNDED_LENGTH(strnlen, 1)
@@ -57,23 +57,23 @@ size_t check_length(const void *string, size_t limit, size_t unit)
     REPLACE(void *, name, void *to, const void *from, size_t chk)        \
     {                                                                    \
         size_t size = (check_length(from, NO_LIMIT, unit) + 1) * (unit); \
-        check_string_write(to, size); \
- objects_check_argument(CALLER, 0, to, size, ACCESS_WRITE); \
- objects_check_argument(CALLER, 1, from, size, ACCESS_READ); \
+        check_string_write(to, size);                                    \
+        objects_check_argument(CALLER, 0, to, size, ACCESS_WRITE);       \
+        objects_check_argument(CALLER, 1, from, size, ACCESS_READ);      \
         check_apart(family, to, size, from, size, CALLER);               \
         return REAL(name)(to, from, chk);                                \
     }
 
-#define COPY_AND_PAD(name, family, unit)                                        \
-    REPLACE(void *, name, void *to, const void *from, size_t count, size_t chk) \
-    {                                                                           \
-        size_t length = check_length(from, count, unit);                        \
-        size_t size = MIN(length + 1, count) * (unit);                          \
-        check_string_write(to, times(count, unit)); \
- objects_check_argument(CALLER, 0, to, times(count, unit), ACCESS_WRITE); \
- objects_check_argument(CALLER, 1, from, size, ACCESS_READ); \
-        check_apart(family, to, size, from, size, CALLER);                      \
-        return REAL(name)(to, from, count, chk);                                \
+#define COPY_AND_PAD(name, family, unit)                                         \
+    REPLACE(void *, name, void *to, const void *from, size_t count, size_t chk)  \
+    {                                                                            \
+        size_t length = check_length(from, count, unit);                         \
+        size_t size = MIN(length + 1, count) * (unit);                           \
+        check_string_write(to, times(count, unit));                              \
+        objects_check_argument(CALLER, 0, to, times(count, unit), ACCESS_WRITE); \
+        objects_check_argument(CALLER, 1, from, size, ACCESS_READ);              \
+        check_apart(family, to, size, from, size, CALLER);                       \
+        return REAL(name)(to, from, count, chk);                                 \
     }
 
 static void check_append(const char *family, char *to, const void *from, size_t limit, size_t unit,

@@ -25,8 +25,8 @@ enum oversized_rule {
 
 /* All numbers are of one type, so that one table can set them. */
 struct heap_settings {
-    size_t guards; /* enum guard_kind */
-    size_t stacks; /* enum stack_kind */
+    size_t guards;      /* enum guard_kind */
+    size_t stacks;      /* enum stack_kind */
     size_t heap, stack; /* for hwcov to set */
     size_t symbolize, leaks, mismatch, overlap, exact;
     size_t oversized;   /* enum oversized_rule */

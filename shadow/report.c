@@ -22,7 +22,7 @@ static struct heap_finding *const finding = &control.finding;
 /* What only the text tells. There is one report at most, so it need not burden the stack of the
  * thread at fault. */
 static struct {
-    struct block block; /* a copy: symbolizing allocates, and may reuse the record */
+    struct block block;          /* a copy: symbolizing allocates, and may reuse the record */
     struct memory_object object; /* or in its place, a variable, a member or a part of a frame */
     bool from_guard;
     enum family freed_with;
@@ -194,7 +194,8 @@ static void print_access(void)
 NORETURN static void finish_access(size_t size, enum access access)
 {
     const struct block *block = &extra.block;
-    if (!extra.object.kind && block->state != BLOCK_LIVE && finding->address - block->start < block->size)
+    if (!extra.object.kind && block->state != BLOCK_LIVE &&
+        finding->address - block->start < block->size)
         finding->kind = HEAP_USE_AFTER_FREE;
     finding->size = size;
     finding->writes = access == ACCESS_WRITE;

@@ -78,8 +78,10 @@ int examiner_try_target(struct examiner_options *options, struct runner **runner
     int result = 0;
     if (options->heap) {
         result = runner_create(&start, runner);
-        if (result == 0)
+        if (result == 0) {
+            options->lacks_heap = runner_stats(*runner)->lacks_heap;
             runner_destroy(*runner);
+        }
     }
     *runner = NULL;
     if (result < 0 && wants_heap(options->target))

@@ -16,6 +16,7 @@ enum {
 struct examiner_options {
     const struct target *target; /* borrowed */
     bool heap;                   /* try each input with the heap checker first */
+    bool lacks_heap;             /* it then checks only the stack and globals */
     uint64_t memory_limit;       /* bytes that a run may have resident */
 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "abi/heap.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/plain.h"
@@ -65,6 +66,14 @@ bool regress_is_same_fault(const struct store *store, const struct bucket *bucke
            !find_other_owner(store, bucket, &verdict->signature);
 }
 
+/* Whether the check that has found a bucket's fault can run. */
+static bool can_see(const struct examiner_options *examiner, const struct bucket *bucket)
+{
+    return examiner->heap &&
+           (!examiner->lacks_heap ||
+            strcmp(bucket->signature.kind, heap_kind_name(HEAP_STACK_OVERFLOW)) == 0);
+}
+
 /* Sets `doubt` if the input passes, and that proves nothing. */
 static int replay_for_proof(const struct regress *regress, const struct bucket *bucket,
                             struct examiner *examiner, struct verdict *verdict, const char **doubt)
@@ -77,7 +86,8 @@ static int replay_for_proof(const struct regress *regress, const struct bucket *
         input.testcase.date = options->date;
     result = result ?: judge(bucket, examiner, &input.testcase, options->runs, verdict);
     bool passes = result == 0 && !verdict->failures;
-    if (passes && document_is_true(bucket->record, "heap_checker") && !options->jobs.examiner.heap)
+    if (passes && document_is_true(bucket->record, "heap_checker") &&
+        !can_see(&options->jobs.examiner, bucket))
         *doubt = "only the heap checker sees this fault, and it cannot run this build";
     else if (passes)
         result = proof_find_doubt(examiner, bucket, &input.testcase, doubt);

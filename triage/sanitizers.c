@@ -48,7 +48,8 @@ int sanitizers_read_record(struct crash *crash, const struct runner_crash *state
     char kind[HEAP_KIND_SIZE];
     heap_finding_name(&found, kind);
     begin_finding(crash, kind);
-    if (found.kind == HEAP_OVERFLOW || found.kind == HEAP_USE_AFTER_FREE || heap_kind_is_of_variable(found.kind))
+    if (found.kind == HEAP_OVERFLOW || found.kind == HEAP_USE_AFTER_FREE ||
+        heap_kind_is_of_variable(found.kind))
         snprintf(crash->detail, sizeof crash->detail, "%s of size %" PRIu64,
                  found.writes ? "WRITE" : "READ", found.size);
     uint64_t distance;

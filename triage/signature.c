@@ -323,7 +323,8 @@ static bool is_seen_sooner(const struct signature *old, const struct signature *
 {
     bool is_overflow = false;
     for (uint32_t kind = 0; kind < HEAP_KIND_COUNT; kind++)
-        is_overflow |= heap_kind_is_of_variable(kind) && strcmp(new->kind, heap_kind_name(kind)) == 0;
+        is_overflow |=
+            heap_kind_is_of_variable(kind) && strcmp(new->kind, heap_kind_name(kind)) == 0;
     return is_overflow && strcmp(old->kind, new->kind) != 0 &&
            (old->predates_runtimes || strcmp(old->kind, "stack-smashing") == 0);
 }

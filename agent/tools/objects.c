@@ -61,7 +61,9 @@ static void judge_run(const struct access *access)
 {
     struct run_bounds *run = &access->thread->head.runs[access->how.run];
     struct memory_object object;
-    if (run->limit && run->owner == access->search.pc &&
+    /* The loop may have called its own function, whose run has then taken the slot. */
+    uint64_t owner = access->search.pc ^ access->search.sp << 20;
+    if (run->limit && run->owner == owner &&
         access->address - run->start + LONGEST_STRIDE < run->limit + 2 * LONGEST_STRIDE &&
         layout_find(&access->search, run->start, &object) && object.kind >= OBJECT_LOCAL &&
         (uint64_t)object.start == run->start) {
@@ -71,7 +73,7 @@ static void judge_run(const struct access *access)
     *run = (struct run_bounds){0, UINT64_MAX};
     if (judge_alone(access, &object) && fits(access, &object))
         *run = (struct run_bounds){object.start, object.size - access->needed + 1,
-                                   object.kind >= OBJECT_LOCAL ? access->search.pc : 0};
+                                   object.kind >= OBJECT_LOCAL ? owner : 0};
 }
 
 static void judge_failed(const struct access *access)
@@ -81,7 +83,7 @@ static void judge_failed(const struct access *access)
     if (!layout_find(&access->search, left.start, &object) || object.kind < OBJECT_LOCAL) {
         bool is_local = layout_may_be_local(access->search.control, access->search.sp, left.start);
         object = (struct memory_object){(int64_t)left.start, left.end - left.start,
-                                 is_local ? OBJECT_LOCAL : OBJECT_GLOBAL, "<unknown>"};
+                                        is_local ? OBJECT_LOCAL : OBJECT_GLOBAL, "<unknown>"};
     }
     report(access, &object);
 }

@@ -14,6 +14,7 @@
 #include "forkserver/process/loader.h"
 #include "forkserver/stack/unwind.h"
 #include "image/dynamic.h"
+#include "image/elf.h"
 #include "image/objects/objects.h"
 #include "image/starter.h"
 #include "image/symbols.h"
@@ -77,15 +78,30 @@ static int pass_settings(struct session *session)
 {
     const struct heap_options *heap = &session->target->heap;
     const char *users = environment_take(&session->environment, HEAP_OPTIONS_VARIABLE);
-    char *settings = session->heap->settings =
-        text_format("stacks=%s,symbolize=%d,stack=%d,%s%s%s%s%s%s", heap->full_stacks ? "full" : "sites",
-                    heap->symbolize, session->heap->checks_stack, session->options->on_crash ? "oversized=0," : "", users,
-                    heap->leaks ? ",leaks=1" : "", heap->allocators.count ? ",private=1" : "",
-                    session->context.coverage ? ",guards=inline" : "",
- session->heap->checks_heap ? "" : ",heap=0,overlap=0,oversized=0");
+    char *settings = session->heap->settings = text_format(
+        "stacks=%s,symbolize=%d,stack=%d,%s%s%s%s%s%s", heap->full_stacks ? "full" : "sites",
+        heap->symbolize, session->heap->checks_stack,
+        session->options->on_crash ? "oversized=0," : "", users, heap->leaks ? ",leaks=1" : "",
+        heap->allocators.count ? ",private=1" : "",
+        session->context.coverage ? ",guards=inline" : "",
+        session->heap->checks_heap ? "" : ",heap=0,overlap=0,oversized=0");
     return settings ? environment_add(&session->environment,
                                       text_format(HEAP_OPTIONS_VARIABLE "=%s", settings))
                     : fail_memory();
+}
+
+/* Go code checks its own bounds, so there the heap is all that can be checked. */
+static int choose_checks(struct heap_setup *setup, const struct heap_options *options,
+                         const struct module *executable)
+{
+    setup->checks_heap = heap_is_wanted(options) || options->all_checks;
+    int result = check_executable(setup, executable);
+    if (result == 0 || heap_is_wanted(options) || executable->private->is_go ||
+        check_runtime(executable) < 0)
+        return result;
+    log_info_once("going on without the heap checker: %s", error_message());
+    setup->checks_heap = false;
+    return 0;
 }
 
 int heap_prepare(struct session *session, const struct module *executable)
@@ -95,10 +111,10 @@ int heap_prepare(struct session *session, const struct module *executable)
     struct heap_setup *setup = session->heap = calloc(1, sizeof *setup);
     if (!setup)
         return fail_memory();
-    setup->checks_heap = heap_is_wanted(&session->target->heap);
     int result = heap_private_parse(setup, &session->target->heap.allocators);
-    result = result ?: check_executable(setup, executable);
+    result = result ?: choose_checks(setup, &session->target->heap, executable);
     result = result ?: layouts_prepare(session);
+    session->stats->lacks_heap = !setup->checks_heap;
     if (result < 0)
         return result;
     char *path = installed_find("shadow", HEAP_LIBRARY);
@@ -299,8 +315,9 @@ int heap_attach(struct session *session, struct program *program, struct tracee 
         log_warning_once("%s", error_message());
         return 0;
     }
-    if (boot->role != ROLE_DESCENDANT && session->heap->checks_heap && !session->heap->allocator_count &&
-        !session->heap->mapped_base && !imports_an_allocator(program))
+    if (boot->role != ROLE_DESCENDANT && session->heap->checks_heap &&
+        !session->heap->allocator_count && !session->heap->mapped_base &&
+        !imports_an_allocator(program))
         log_warning_once(CANNOT_CHECK "it imports no allocation function, so it has an allocator "
                                       "of its own, or needs none. Only what libraries allocate "
                                       "is checked; --allocator names an allocator",

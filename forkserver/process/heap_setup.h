@@ -17,7 +17,7 @@ struct heap_setup {
     bool checks_heap, checks_stack, checks_globals;
     struct object_store *objects; /* for the last two; or NULL */
     size_t layouts_size;          /* of the channel's storage, what is in use */
-    int library_fd; /* or 0 */
+    int library_fd;               /* or 0 */
     char *settings;
     uint64_t mapped_base; /* of the library in the program being entered, if hwcov has mapped it */
     struct private_function allocators[HEAP_ALLOCATORS];

@@ -143,8 +143,8 @@ static int describe_frame(const struct heap_setup *setup, const struct space *sp
     const struct placement *placement = space_find(space, entry->key - 1);
     const struct function_facts *facts = NULL;
     if (!placement || !placement->module ||
-        space_read(space, entry->key - sizeof entry->code, (uint8_t *)&entry->code, sizeof entry->code) !=
-            sizeof entry->code)
+        space_read(space, entry->key - sizeof entry->code, (uint8_t *)&entry->code,
+                   sizeof entry->code) != sizeof entry->code)
         return 0;
     int result = find_function(setup, placement, entry, &facts);
     if (result < 0 || !facts)
@@ -190,9 +190,10 @@ int layouts_add(struct session *session, const struct program *program, uint32_t
     struct layout_entry entry = {key, program->id};
     object_list objects = {0};
     const struct space *code = program->spaces.items[space];
-    int result = key & LAYOUT_OF_GLOBALS
-                     ? describe_page(setup, code, (key & ~LAYOUT_OF_GLOBALS) * LAYOUT_PAGE, &objects)
-                     : describe_frame(setup, code, &entry, &objects);
+    int result =
+        key & LAYOUT_OF_GLOBALS
+            ? describe_page(setup, code, (key & ~LAYOUT_OF_GLOBALS) * LAYOUT_PAGE, &objects)
+            : describe_frame(setup, code, &entry, &objects);
     if (result == 0)
         publish(session, &entry, &objects);
     vec_finish(&objects);

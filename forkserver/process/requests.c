@@ -464,30 +464,18 @@ static int on_listen(struct exchange *exchange)
 }
 
 static int (*const handlers[])(struct exchange *exchange) = {
-    [REQUEST_SERVE] = on_serve,
-    [REQUEST_READY] = on_ready,
-    [REQUEST_ENTRY] = on_entry,
-    [REQUEST_RESOLVE] = on_resolve,
-    [REQUEST_TRANSLATE] = on_translate,
-    [REQUEST_ATTACH] = on_attach,
-    [REQUEST_DRAIN] = on_drain,
-    [REQUEST_EXEC] = on_exec,
-    [REQUEST_CRASH] = on_crash,
-    [REQUEST_DESCRIBE] = on_describe,
-    [REQUEST_LAYOUT] = on_layout,
-    [REQUEST_SCAN] = on_scan,
-    [REQUEST_INPUT] = on_input,
-    [REQUEST_EXCHANGE] = on_exchange,
-    [REQUEST_PLANT] = on_plant,
-    [REQUEST_UNPLANT] = on_unplant,
-    [REQUEST_LISTEN] = on_listen,
-    [REQUEST_FAIL] = on_fail,
-    [REQUEST_LOCATE] = on_locate,
-    [REQUEST_NOTICE] = on_notice,
-    [REQUEST_RETIRE] = on_retire,
-    [REQUEST_OWN] = on_own,
-    [REQUEST_PATCH] = on_patch,
-    [REQUEST_UNPATCH] = on_unpatch,
+    [REQUEST_SERVE] = on_serve,         [REQUEST_READY] = on_ready,
+    [REQUEST_ENTRY] = on_entry,         [REQUEST_RESOLVE] = on_resolve,
+    [REQUEST_TRANSLATE] = on_translate, [REQUEST_ATTACH] = on_attach,
+    [REQUEST_DRAIN] = on_drain,         [REQUEST_EXEC] = on_exec,
+    [REQUEST_CRASH] = on_crash,         [REQUEST_DESCRIBE] = on_describe,
+    [REQUEST_LAYOUT] = on_layout,       [REQUEST_SCAN] = on_scan,
+    [REQUEST_INPUT] = on_input,         [REQUEST_EXCHANGE] = on_exchange,
+    [REQUEST_PLANT] = on_plant,         [REQUEST_UNPLANT] = on_unplant,
+    [REQUEST_LISTEN] = on_listen,       [REQUEST_FAIL] = on_fail,
+    [REQUEST_LOCATE] = on_locate,       [REQUEST_NOTICE] = on_notice,
+    [REQUEST_RETIRE] = on_retire,       [REQUEST_OWN] = on_own,
+    [REQUEST_PATCH] = on_patch,         [REQUEST_UNPATCH] = on_unpatch,
     [REQUEST_VISIT] = on_visit,
 };
 
@@ -509,7 +497,8 @@ static bool is_sound(struct exchange *exchange)
 static int handle(struct exchange *exchange)
 {
     uint32_t kind = exchange->message.kind;
-    if (kind != REQUEST_RESOLVE && kind != REQUEST_TRANSLATE && kind != REQUEST_PATCH && kind != REQUEST_LAYOUT)
+    if (kind != REQUEST_RESOLVE && kind != REQUEST_TRANSLATE && kind != REQUEST_PATCH &&
+        kind != REQUEST_LAYOUT)
         return handlers[kind](exchange);
     uint64_t start = clock_now();
     int result = handlers[kind](exchange);

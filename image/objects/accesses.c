@@ -225,8 +225,8 @@ static int add_site(struct classifier *classifier, const struct step *step, unsi
     uint32_t induction = find_induction(study, step - study->steps.items, &address, &loop);
     int result = 0;
     /* A compiler may count a loop's index from anywhere. */
-    if (!is_repeated && study->is_whole && address.anchor && !address.is_difference && !(induction && study->is_optimized) &&
-        anchor_site(study, step, &address, &site)) {
+    if (!is_repeated && study->is_whole && address.anchor && !address.is_difference &&
+        !(induction && study->is_optimized) && anchor_site(study, step, &address, &site)) {
         site.kind = ADDRESS_ANCHORED;
     } else if (!is_repeated && induction && is_steady(study, &address, induction, loop)) {
         site.kind = ADDRESS_RUNNING;
@@ -257,9 +257,9 @@ static int note_pointers(struct classifier *classifier, const struct step *step)
 
 static bool takes_strings(const char *name)
 {
-    static const char *const parts[] = {"strcpy", "stpcpy",  "strncpy", "stpncpy", "strcat",
+    static const char *const parts[] = {"strcpy",  "stpcpy",  "strncpy", "stpncpy", "strcat",
                                         "strncat", "strlcpy", "strlen",  "sprintf", "snprintf",
-                                        "wcscpy", "wcsncpy", "wcscat",  "wcsncat", "wcslen"};
+                                        "wcscpy",  "wcsncpy", "wcscat",  "wcsncat", "wcslen"};
     name += name ? strspn(name, "_") : 0;
     for (size_t i = 0; name && i < COUNT_OF(parts); i++) {
         size_t length = strlen(parts[i]);

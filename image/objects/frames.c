@@ -172,8 +172,8 @@ static void widen_variables(struct study *study)
         bool is_last = variable + 1 == study->variables.items + study->variables.count;
         struct extent gap = {variable->extent.end,
                              is_last ? top : MIN(variable[1].extent.start, top)};
-        bool is_shared = study->is_optimized &&
-                         (study->is_cpp || gap.end - gap.start > LONGEST_PADDING);
+        bool is_shared =
+            study->is_optimized && (study->is_cpp || gap.end - gap.start > LONGEST_PADDING);
         if (gap.end > gap.start && (is_shared || is_touched(study, gap))) {
             variable->extent.end = gap.end;
             variable->has_type = variable->is_scalar = false;
@@ -195,7 +195,8 @@ static int add_unnamed(struct study *study)
     vec_each (variable, &study->variables) {
         bool is_last = variable + 1 == study->variables.items + study->variables.count;
         if (variable->is_vague)
-            variable->extent.end = is_last ? MAX(variable->extent.end, 0) : variable[1].extent.start;
+            variable->extent.end =
+                is_last ? MAX(variable->extent.end, 0) : variable[1].extent.start;
     }
     return result;
 }
@@ -222,8 +223,8 @@ int frames_survey(struct study *study)
     vec_each (step, &study->steps) {
         if (step->operands.reads_canary && !facts->canary)
             facts->canary = find_canary(study, step);
-        for (size_t i = 0; result == 0 && step->op.form.operation != OPERATION_NOP &&
-                           i < step->operands.count;
+        for (size_t i = 0;
+             result == 0 && step->op.form.operation != OPERATION_NOP && i < step->operands.count;
              i++)
             result = note_operand(study, step, &step->operands.items[i]);
     }

@@ -54,8 +54,8 @@ static bool mark_table(const struct study *study, uint64_t table)
     bool is_found = mark_case(study, table);
     for (unsigned size = WORD / 2; size <= WORD; size *= 2) {
         uint64_t entry;
-        for (uint64_t at = table; at - table < MAX_BLOCKS * size && elf_read(module, at, size, &entry);
-             at += size) {
+        for (uint64_t at = table;
+             at - table < MAX_BLOCKS * size && elf_read(module, at, size, &entry); at += size) {
             uint64_t target = size == WORD ? entry - module->link_base : table + (int32_t)entry;
             if (!module_is_code(module, target))
                 break;

@@ -90,8 +90,8 @@ static struct result address_of(const struct study *study, const struct step *st
     struct result sum = {.is_lost = operand->modifier || operand->base == OPERAND_UNKNOWN ||
                                     operand->index == OPERAND_UNKNOWN};
     if (operand->base == OPERAND_PC)
-        sum.value = (struct value){(int64_t)step->op.pc + operand->constant,
-                                   .anchor = ANCHOR_MODULE};
+        sum.value =
+            (struct value){(int64_t)step->op.pc + operand->constant, .anchor = ANCHOR_MODULE};
     else
         sum.value = number(study, operand->constant);
     if (operand->base < GENERAL_REGISTERS)
@@ -189,8 +189,8 @@ static void forget_slots(const struct study *study, const struct step *step,
                          const struct operand *written, struct state *state)
 {
     int64_t place;
-    bool is_direct = written && frames_place(step, written, &place) &&
-                     written->index == OPERAND_ABSENT;
+    bool is_direct =
+        written && frames_place(step, written, &place) && written->index == OPERAND_ABSENT;
     for (size_t i = 0; i < study->slot_count; i++) {
         const struct slot *slot = &study->slots[i];
         if (is_direct ? place < slot->start + slot->size && slot->start < place + written->size

@@ -94,7 +94,8 @@ static int index_scope(struct module_objects *owner, Dwarf_Die *scope, unsigned 
 {
     int result = 0;
     Dwarf_Die child;
-    each_child (&child, scope) {
+    each_child(&child, scope)
+    {
         int tag = dwarf_tag(&child);
         Dwarf_Addr base, start, end;
         for (ptrdiff_t at = 0; tag == DW_TAG_subprogram && result == 0 &&
@@ -185,7 +186,8 @@ static int read_scope(struct reader *reader, Dwarf_Die *scope, unsigned depth)
 {
     int result = 0;
     Dwarf_Die child;
-    each_child (&child, scope) {
+    each_child(&child, scope)
+    {
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
             result = read_variable(reader, &child);
@@ -281,7 +283,8 @@ static int list_fields(struct member_search *search, Dwarf_Die *type, int64_t st
     int result = 0;
     Dwarf_Die child, field;
     struct variable pending = {0};
-    each_child (&child, type) {
+    each_child(&child, type)
+    {
         Dwarf_Attribute attribute;
         Dwarf_Word offset;
         if (dwarf_tag(&child) != DW_TAG_member || !type_of(&child, &field) ||
@@ -289,9 +292,9 @@ static int list_fields(struct member_search *search, Dwarf_Die *type, int64_t st
             offset > INT32_MAX || !size_of(&field))
             continue;
         if (pending.name)
-            result = add_object(search->members, pending.extent.start,
-                                pending.extent.end - pending.extent.start, OBJECT_MEMBER,
-                                pending.name);
+            result =
+                add_object(search->members, pending.extent.start,
+                           pending.extent.end - pending.extent.start, OBJECT_MEMBER, pending.name);
         int64_t place = start + (int64_t)offset;
         pending = (struct variable){{place, (int64_t)(place + size_of(&field))},
                                     is_text(&field) ? dwarf_diename(&child) : NULL};

@@ -6,7 +6,9 @@
 
 #define BOUNDS(source) NAMELESS "'" HWCOV "' run --stack --globals --source " source " -- "
 #define ALL_CHECKS NAMELESS "'" HWCOV "' run --all-checks --source soft -- "
-#define VALGRIND "valgrind -q --undef-value-errors=no --read-inline-info=no --exit-on-first-error=yes --error-exitcode=99 "
+#define VALGRIND                                                                           \
+    "valgrind -q --undef-value-errors=no --read-inline-info=no --exit-on-first-error=yes " \
+    "--error-exitcode=99 "
 
 enum column {
     STRIPPED = 2,
@@ -101,8 +103,8 @@ Test(overflows, beside_asan)
     if (shell("test -x '" PROGRAMS "overflows-asan'").code)
         cr_skip_test("the compiler has no AddressSanitizer");
     unsigned found = 0, matched = 0;
-    for (const struct case_result *at = run_cases("env ASAN_OPTIONS=symbolize=0:detect_leaks=0 ",
-                                                  "overflows-asan");
+    for (const struct case_result *at =
+             run_cases("env ASAN_OPTIONS=symbolize=0:detect_leaks=0 ", "overflows-asan");
          at->name; at++) {
         bool finds = *kind_in(at->report);
         expect_cell(at->name, ASAN, finds);
@@ -150,7 +152,7 @@ Test(overflows, correct_code_raises_no_alarm)
 /* --heap refuses it, and its unwinder and string routines cannot be told from its own code. */
 Test(overflows, nor_does_a_stripped_static_program)
 {
-    const char *way = NAMELESS "'" HWCOV "' run --stack --source soft -- ";
+    const char *way = ALL_CHECKS;
     for (const struct case_result *at = run_cases(way, stripped("frames-static", "")); at->name;
          at++)
         expect_clean(at);
@@ -179,4 +181,27 @@ Test(overflows, a_check_that_cannot_apply_says_what_it_needs)
     assert_contains(run_case(BOUNDS("soft"), stripped("overflows", ""), "").err,
                     "needs a build with symbols");
     assert_contains(run_case(BOUNDS("none"), "overflows", "").err, "need --source soft");
+}
+
+/* No native run of these crashes. */
+Test(overflows, triage_gives_each_a_bucket)
+{
+    struct outcome triage = shell(
+        "mkdir in && for each in stack_loop global_loop member_on_heap; do echo $each >in/$each; "
+        "done && '" HWCOV
+        "' triage --timeout 60000 --runs 1 --no-minimize -i in -o store -- '" PROGRAMS
+        "overflows' - @@");
+    assert_contains(triage.out, "stack-buffer-overflow in stack_loop");
+    assert_contains(triage.out, "global-buffer-overflow in global_loop");
+    assert_contains(triage.out, "intra-object-overflow in rename_account");
+}
+
+Test(overflows, a_snapshot_keeps_the_checks)
+{
+    struct outcome runs = shell("mkdir in && for each in 1 3 5; do echo nothing >in/$each; echo "
+                                "stack_return_address_read >in/$((each + 1)); "
+                                "done && " NAMELESS "'" HWCOV
+                                "' cov --stack --source soft --reset snapshot -j 1 --timeout 60000 "
+                                "-i in -o all.cov -- '" PROGRAMS "overflows' - @@");
+    assert_contains(format("%s%s", runs.out, runs.err), "3 crash");
 }

@@ -135,8 +135,8 @@ Test(kinds, stack_and_registers_agree_with_addr2line)
 Test(kinds, last_branches_name_the_function_that_lost_its_stack)
 {
     write_inputs("in", "!S");
-    json_t *bucket =
-        json_array_get(triage(PATIENT "--no-minimize --no-heap -- '" PROGRAMS "faults-symbols' @@"), 0);
+    json_t *bucket = json_array_get(
+        triage(PATIENT "--no-minimize --no-heap -- '" PROGRAMS "faults-symbols' @@"), 0);
     json_t *last = json_array_get(json_object_get(bucket, "last_branches"),
                                   size_of(bucket, "last_branches") - 1);
     cr_expect(json_is_true(json_object_get(bucket, "stack_destroyed")));

@@ -80,7 +80,8 @@ static void mark_guards(struct translation *translation, const struct function_f
 {
     uint64_t literal = marks_literal(translation);
     unsigned saved = tool_borrow(translation, pc, SCRATCH_FIRST | SCRATCH_FLAGS);
-    codegen_mark(translation->out, literal, WORD - facts->guard_size, facts->guard_size / WORD, set);
+    codegen_mark(translation->out, literal, WORD - facts->guard_size, facts->guard_size / WORD,
+                 set);
     if (facts->canary)
         codegen_mark(translation->out, literal, WORD + facts->canary, 1, set);
     codegen_restore(translation->out, saved);
@@ -147,7 +148,8 @@ static void emit_test(struct check *check, uint64_t literal)
     uint64_t start = cold->address;
     switch (check->access.check) {
     case CHECK_FAILED:
-        codegen_link(codegen_if_within(out, span_of(check, site->variable, overhang), false), start);
+        codegen_link(codegen_if_within(out, span_of(check, site->variable, overhang), false),
+                     start);
         codegen_note_left(cold, span_of(check, site->variable, 0));
         doubt_within(check, span_of(check, site->forbidden, 0));
         break;

@@ -206,6 +206,20 @@ CASE(neighbours_in_turn)
         std::sort(each, each + HIDE(8));
 }
 
+APART int visit(const volatile int *from, int count, const int *nested)
+{
+    int total = 0;
+    for (int i = 0; i < count; i++)
+        total += from[i] + (nested ? visit(nested, count, NULL) : 0);
+    return total;
+}
+
+CASE(recursion_from_a_loop)
+{
+    USE(visit(middle, HIDE(8), HIDE(&left[0])));
+    USE(visit(middle, HIDE(8), HIDE(&right[0])));
+}
+
 APART wide make_wide()
 {
     wide made;

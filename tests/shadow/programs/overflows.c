@@ -234,5 +234,9 @@ CASE(member_on_heap)
 
 int main(int argc, char **argv)
 {
+    /* With "- FILE", the file names the case. */
+    char name[64] = "";
+    if (argc == 3 && fscanf(fopen(argv[2], "r"), "%63s", name) == 1)
+        return run_case(2, (char *[]){argv[0], name});
     return run_case(argc, argv);
 }
