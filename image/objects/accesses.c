@@ -202,12 +202,12 @@ static bool anchor_site(const struct study *study, const struct step *step,
 
 /* ---- Sites ---- */
 
-static bool is_scaled(const struct value *address)
+static enum address_kind plain_kind(const struct value *address)
 {
     for (const struct term *at = address->terms; at < address->terms + MAX_TERMS; at++)
         if (at->symbol && abs(at->scale) > 1)
-            return true;
-    return false;
+            return ADDRESS_INDEXED;
+    return address->anchor || address->terms[1].symbol ? ADDRESS_SUM : ADDRESS_POINTER;
 }
 
 static int add_site(struct classifier *classifier, const struct step *step, unsigned number)
@@ -219,8 +219,7 @@ static int add_site(struct classifier *classifier, const struct step *step, unsi
     if ((address.anchor && !address.terms[0].symbol && !is_repeated) ||
         (operand->base == STACK_POINTER && operand->index == OPERAND_ABSENT))
         return 0;
-    struct access_site site = {step->op.pc, number,
-                               is_scaled(&address) ? ADDRESS_INDEXED : ADDRESS_POINTER};
+    struct access_site site = {step->op.pc, number, plain_kind(&address)};
     struct range loop = {0};
     uint32_t induction = find_induction(study, step - study->steps.items, &address, &loop);
     int result = 0;

@@ -8,7 +8,8 @@
 #include "image/module.h"
 
 enum address_kind {
-    ADDRESS_POINTER,  /* a pointer and a constant, or pointers that are added up */
+    ADDRESS_POINTER,  /* a pointer and a constant */
+    ADDRESS_SUM,      /* a pointer and a number of bytes */
     ADDRESS_INDEXED,  /* an element of some array */
     ADDRESS_RUNNING,  /* the same, moved on by a constant in each turn of a loop */
     ADDRESS_ANCHORED, /* an element of a known variable */

@@ -26,7 +26,8 @@ if host_arch == 'x86_64'
     'overflows-optimized': ['overflows.c', ['-O2'], []],
     'overflows-static': ['overflows.c', ['-O2', '-fno-pie', '-fstack-protector-strong'], ['-static']],
     'frames': ['frames.cc', ['-O0'], ['-pthread']],
-    'frames-optimized': ['frames.cc', ['-O2', '-fstack-protector-strong'], ['-pthread']],
+    'frames-optimized': ['frames.cc', ['-O2', '-fstack-protector-strong'],
+      ['-pthread', '-static-libgcc', '-static-libstdc++']],
     'frames-static': ['frames.cc', ['-O2', '-fno-pie'], ['-pthread', '-static']],
   }
   heap_programs += {'instructions': ['x86_64/instructions.c', ['-O1'], []]}

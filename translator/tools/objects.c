@@ -23,6 +23,7 @@ struct state {
     const struct module *module;
     const struct function_facts *facts; /* the last that were used, in that module */
     bool has_string_routines;           /* which read whole vectors, whatever follows the string */
+    bool may_unwind;                    /* it may have an unwinder linked in */
     bool scans_stacks;                  /* as a garbage collector does, word by word */
 };
 
@@ -49,6 +50,9 @@ static bool begin(struct translation *translation)
         state->facts = NULL;
         state->has_string_routines =
             translation->config->heap->is_static || dynamic_exports(module, "memchr");
+        state->may_unwind = state->has_string_routines ||
+                            dynamic_imports(module, "dl_iterate_phdr") ||
+                            dynamic_imports(module, "_dl_find_object");
         state->scans_stacks = dynamic_imports(module, "pthread_getattr_np") ||
                               dynamic_imports(module, "__libc_stack_end");
     }
@@ -194,10 +198,13 @@ static bool choose_check(struct check *check, const struct operand *operand)
         access->check = CHECK_WHOLE;
     else if (site->kind == ADDRESS_RUNNING)
         access->check = CHECK_RUN;
-    /* Unwinders and walkers of frame pointers come by words, and by no index. */
-    return access->check != CHECK_MARKED ||
-           (check->control->checks_stack &&
-            (operand->size < WORD || site->kind == ADDRESS_INDEXED));
+    if (access->check != CHECK_MARKED)
+        return true;
+    /* Unwinders come by words, and by no index. Walkers of frame pointers only read. */
+    bool may_be_unwinding =
+        operand->size >= WORD && (state->may_unwind ? site->kind != ADDRESS_INDEXED
+                                                    : site->kind == ADDRESS_POINTER && !writes);
+    return check->control->checks_stack && !may_be_unwinding;
 }
 
 static void on_access(struct translation *translation, const struct instruction *op,

@@ -37,6 +37,11 @@ APART long word_at(const long *words, long index)
     return words[index];
 }
 
+APART void copy_onto_itself(volatile long *word)
+{
+    *word = *word;
+}
+
 /* How many words lie between an array and the return address of its function. */
 #define TO_RETURN_ADDRESS(array) ((long *)__builtin_dwarf_cfa() - 1 - HIDE((long *)(array)))
 #ifdef __clang__
@@ -110,6 +115,12 @@ CASE(stack_return_address_read)
 {
     long words[4] = {0};
     USE(word_at(HIDE(&words[0]), TO_RETURN_ADDRESS(words)));
+}
+
+CASE(stack_return_address_write)
+{
+    long words[4] = {0};
+    copy_onto_itself(words + TO_RETURN_ADDRESS(words));
 }
 
 CASE(stack_memcpy)
