@@ -44,7 +44,7 @@ struct typed_pointer {
 
 struct module_objects {
     const struct module *module;
-    int fds[2];
+    int dwarf_fd;
     Elf *files[2]; /* the module's, and the one with its DWARF */
     Dwarf_CFI *tables;
     Dwarf *dwarf;

@@ -39,11 +39,10 @@ static void destroy_owner(struct module_objects *owner)
     if (owner->tables)
         dwarf_cfi_end(owner->tables);
     dwarf_end(owner->dwarf);
-    for (size_t i = 0; i < COUNT_OF(owner->files); i++) {
+    for (size_t i = 0; i < COUNT_OF(owner->files); i++)
         elf_end(owner->files[i]);
-        if (owner->fds[i] > 0)
-            close(owner->fds[i]);
-    }
+    if (owner->dwarf_fd > 0)
+        close(owner->dwarf_fd);
     free(owner);
 }
 
@@ -81,9 +80,9 @@ static int read_variables(struct module_objects *owner)
         return 0;
     owner->has_read_dwarf = true;
     const char *path = symbols_debug_path(owner->module) ?: owner->module->path;
-    owner->fds[1] = open(path, O_RDONLY | O_CLOEXEC);
-    if (owner->fds[1] >= 0)
-        owner->files[1] = elf_begin(owner->fds[1], ELF_C_READ_MMAP_PRIVATE, NULL);
+    owner->dwarf_fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (owner->dwarf_fd >= 0)
+        owner->files[1] = elf_begin(owner->dwarf_fd, ELF_C_READ_MMAP_PRIVATE, NULL);
     if (owner->files[1])
         owner->dwarf = dwarf_begin_elf(owner->files[1], DWARF_C_READ, NULL);
     return (owner->dwarf ? variables_index(owner) : 0) ?: globals_read(owner);
