@@ -77,7 +77,27 @@ Test(threads, are_followed_by_a_seccomp_filter)
     cr_assert_eq(compare_with_native(target, "aeafajalama"), 1);
 }
 
-/* Each of the five threads goes 111 times around a loop, and the counts add up modulo 256. */
+enum {
+    LOOP_COUNT = 5 * 111 % 256 /* each of the five threads goes 111 times around a loop */
+};
+
+/* The thread that polls may count as much in one run by chance, but not in three. */
+static size_t find_loop_slot(struct bed *bed)
+{
+    size_t size = numbering_layout(runner_numbering(bed->runner))->size, found = size;
+    uint8_t *runs = calloc(size, 1);
+    cr_assert_not_null(runs);
+    for (int run = 1; run <= 3; run++) {
+        bed_run_bytes(bed, "a", 1);
+        for (size_t slot = 0; slot < size; slot++)
+            if (bed->result.map[slot] == LOOP_COUNT && ++runs[slot] == 3)
+                found = slot;
+    }
+    free(runs);
+    cr_assert_lt(found, size);
+    return found;
+}
+
 Test(threads, are_traced)
 {
     static struct bed bed;
@@ -85,10 +105,10 @@ Test(threads, are_traced)
     for (target.source = SOURCE_SOFT; target.source < SOURCE_NONE; target.source++) {
         for (target.reset = RESET_FORK; target.reset <= RESET_SNAPSHOT; target.reset++) {
             bed_init(&bed, target);
-            size_t size = numbering_layout(runner_numbering(bed.runner))->size;
-            for (const char *letter = "aafa-a"; *letter; letter++) {
+            size_t slot = find_loop_slot(&bed);
+            for (const char *letter = "fa-a"; *letter; letter++) {
                 bed_run_bytes(&bed, letter, 1);
-                cr_assert_eq(memchr(bed.result.map, 5 * 111 % 256, size) != NULL, *letter == 'a');
+                cr_assert_eq(bed.result.map[slot] == LOOP_COUNT, *letter == 'a');
             }
             bed_finish(&bed);
         }
