@@ -77,6 +77,7 @@ enum {
     AREA_COUNT = 2,
     CATALOG_BUCKETS = 1 << 20,
     PATCH_CAPACITY = 1024,
+    HIDING_CAPACITY = 64,
 };
 
 /* A system call of native code that has a stub. The rest is as in the supervisor's struct patch. */
@@ -84,9 +85,16 @@ struct patched_call {
     uint64_t pc, jump, covered, covered_copy;
 };
 
+/* A mapping of the forkserver has got its first patch, or lost them all. */
+struct hiding_change {
+    struct range code;
+    uint32_t hides;
+};
+
 struct catalog {
     uint32_t point_counts[AREA_COUNT];
-    uint32_t patch_count;
+    uint32_t patch_count, hiding_count;
+    struct hiding_change hidings[HIDING_CAPACITY];
     struct patched_call patches[PATCH_CAPACITY];
     uint32_t buckets[CATALOG_BUCKETS]; /* an index plus 1 */
 };

@@ -45,6 +45,9 @@ enum {
     MAILBOX_COUNT = 32,
     WANTED_CAPACITY = 1 << 14,
     TRAP_COUNTS = 1 << 12,
+    /* A patch costs about as much as this many traps. A count wraps at 256, so a place that cannot
+     * be patched asks seldom. */
+    TRAPS_BEFORE_PATCH = 32,
     INPUT_CAPACITY = 1 << 20,
     AGENTS_KNOWN = 256,
     DEBUGGEE_SLOTS = 64,
@@ -96,6 +99,11 @@ struct channel_block {
     struct layout_table layouts;
     _Alignas(64) uint8_t input[INPUT_CAPACITY];
 };
+
+static inline size_t trap_count_index(uint64_t pc)
+{
+    return (pc * 0x9e3779b97f4a7c15 >> 32) % TRAP_COUNTS;
+}
 
 /* The largest page size, so that offsets suit every kernel. */
 #define CHANNEL_UNIT (64 * KIB)

@@ -71,6 +71,12 @@ enum code_access {
     CODE_EXECUTABLE,
 };
 
+enum patch_step {
+    PATCH_PREPARE, /* only tell which code to hide */
+    PATCH_WRITE_HIDDEN,
+    PATCH_WRITE_VISIBLE,
+};
+
 union request {
     struct {
         int32_t worker, status; /* of the last one, or 0 */
@@ -88,10 +94,14 @@ union request {
     } entry;
     struct {
         struct range addresses;
-    } own, unpatch;
+    } own;
+    struct {
+        struct range addresses;
+        uint32_t reveals; /* they are hidden, and will be readable */
+    } unpatch;
     struct {
         uint64_t pc, enter;
-        uint32_t region;
+        uint32_t region, step; /* enum patch_step */
     } patch;
     struct {
         int32_t last_owner; /* of the message's lane, which the thread has mapped; or 0 */
@@ -168,6 +178,9 @@ union answer {
         uint32_t is_muted;
     } ready;
     struct resolve_answer resolve;
+    struct {
+        struct range code; /* the mapping to hide, or empty */
+    } patch;
     struct {
         uint32_t is_done;
     } translate, exec, scan;

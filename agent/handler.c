@@ -108,6 +108,11 @@ static void handle_fault(struct thread *thread, siginfo_t *info, ucontext_t *con
         leave_target(thread, context, point, EXIT_SYSCALL);
         return;
     }
+    if (hiding_caused(info)) {
+        leave_target(thread, context, point, EXIT_READS_CODE);
+        thread->head.spare[1] = (uint64_t)info->si_addr;
+        return;
+    }
     if (point && (uint64_t)info->si_addr == pc)
         info->si_addr = (void *)point->pc;
     /* Otherwise the earlier signal goes first, and the fault recurs. */

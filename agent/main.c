@@ -149,6 +149,9 @@ static void handle(struct thread *thread, enum exit_reason reason)
     case EXIT_SYSCALL:
         syscalls_handle(thread);
         break;
+    case EXIT_READS_CODE:
+        patches_reveal(thread, (struct range){thread->head.spare[1], thread->head.spare[1] + 1});
+        break;
     case EXIT_RETURN:
         handle_return(thread);
         break;

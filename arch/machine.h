@@ -130,6 +130,9 @@ void machine_call_done(void);
 void machine_signal_return(void);
 /* Where the stub of a patched system call goes. */
 uint64_t machine_patch_entrance(void);
+/* A protection key under which code runs but cannot be read, except by the functions here that look
+ * at instructions. Negative if there is none. */
+long machine_allocate_key(void);
 /* Whether the code at `pc` is a jump such as a patch has; or a breakpoint. */
 bool machine_is_jump(uint64_t pc);
 bool machine_is_breakpoint(uint64_t pc);

@@ -23,6 +23,7 @@ enum exit_reason {
     EXIT_BAD_ACCESS,   /* `site` is its union heap_access_word, and spare[1] its address */
     EXIT_OBJECT,       /* the same for a union object_access */
     EXIT_TRAPPED_CALL, /* a system call of native code has come by a signal */
+    EXIT_READS_CODE,   /* that is hidden; spare[1] is the address */
 };
 
 struct thread_head {

@@ -29,3 +29,4 @@ core_sources += files('stack/frame.c', 'stack/runtimes.c', 'stack/unwind.c')
 core_sources += files('process/objects.c', 'process/retirement.c')
 core_sources += configure_file(output: 'syscall_names.h', capture: true,
   command: [find_program('syscall-names'), cc.cmd_array()])
+core_sources += files('runner/patch_trial.c')

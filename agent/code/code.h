@@ -36,12 +36,28 @@ bool code_is_emitted(uint64_t address, const struct code_point **point);
 /* False unless the process already knows of code there. */
 bool code_find_region(uint64_t pc, uint32_t *region);
 
+/* ---- hiding.c: keeping patches from a program's eyes. Changes need the agent's lock ---- */
+
+bool hiding_is_possible(void);
+bool hiding_is_in_use(void);
+/* `code` is a whole mapping, readable and executable. */
+void hiding_add(struct range code);
+/* From the first to the last hidden mapping that overlaps `addresses`; or empty. */
+struct range hiding_span(struct range addresses);
+/* Makes the mappings that lie wholly within `addresses` readable again. */
+void hiding_lift(struct range addresses);
+bool hiding_caused(const siginfo_t *info);
+/* In the forkserver: follows the patches that its workers have brought it. */
+void hiding_catch_up(void);
+
 /* ---- patches.c: system calls of native code that need no signal ---- */
 
 /* The call at `cpu.pc` has trapped. */
 void patches_note_trap(struct thread *thread);
 /* The program is about to depend on that memory being as it left it. */
 void patches_withdraw(struct thread *thread, struct range addresses);
+/* The program is about to read or remap that memory. False if none of it was hidden. */
+bool patches_reveal(struct thread *thread, struct range addresses);
 /* For good, in all of this process. */
 void patches_stop(struct thread *thread);
 /* If the breakpoint at `cpu.pc` is or was part of a patch, sets the thread to go on. */

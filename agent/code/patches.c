@@ -3,19 +3,27 @@
  * half a patch, and a thread that meets one waits for the rest. */
 #include "agent/code/code.h"
 
-enum {
-    /* A patch costs about as much as this many traps. A count wraps at 256, so a place that cannot
-     * be patched asks seldom. */
-    TRAPS_BEFORE_PATCH = 32
-};
-
 /* A released thread has no agent to jump to. */
 static bool has_stopped;
 
 /* Counts are shared, as a worker may do a single run. */
 static uint8_t count_trap(uint64_t pc)
 {
-    return ++agent.channel->trap_counts[hash_mix(0, pc) % TRAP_COUNTS];
+    return ++agent.channel->trap_counts[trap_count_index(pc)];
+}
+
+/* The code is hidden first, as another thread may be reading it. */
+static void ask_for_patch(struct thread *thread, uint64_t pc, uint32_t region)
+{
+    const struct range place = {pc, pc + 1};
+    union request request = {.patch = {pc, machine_patch_entrance(), region, PATCH_PREPARE}};
+    if (!hiding_span(place).end && hiding_is_possible()) {
+        struct range code = link_ask(thread, REQUEST_PATCH, request).answer.patch.code;
+        if (range_holds(code, pc))
+            hiding_add(code);
+    }
+    request.patch.step = hiding_span(place).end ? PATCH_WRITE_HIDDEN : PATCH_WRITE_VISIBLE;
+    link_ask(thread, REQUEST_PATCH, request);
 }
 
 void patches_note_trap(struct thread *thread)
@@ -28,7 +36,7 @@ void patches_note_trap(struct thread *thread)
         return;
     agent_lock();
     if (!has_stopped)
-        ASK(thread, REQUEST_PATCH, .patch = {pc, machine_patch_entrance(), region});
+        ask_for_patch(thread, pc, region);
     agent_unlock();
 }
 
@@ -45,11 +53,26 @@ void patches_withdraw(struct thread *thread, struct range addresses)
     agent_unlock();
 }
 
+bool patches_reveal(struct thread *thread, struct range addresses)
+{
+    if (!hiding_is_in_use())
+        return false;
+    agent_lock();
+    struct range code = hiding_span(addresses);
+    if (code.end) {
+        ASK(thread, REQUEST_UNPATCH, .unpatch = {code, .reveals = true});
+        hiding_lift(code);
+    }
+    agent_unlock();
+    return code.end != 0;
+}
+
 void patches_stop(struct thread *thread)
 {
     agent_lock();
     has_stopped = true;
     agent_unlock();
+    patches_reveal(thread, (struct range){0, UINT64_MAX});
     patches_withdraw(thread, (struct range){0, UINT64_MAX});
 }
 

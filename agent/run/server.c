@@ -45,6 +45,7 @@ static enum reset_way serve(struct thread *thread)
             sys(wait4, older, 0, 0, 0);
         older = pid;
         agent_lock();
+        hiding_catch_up();
         code_learn_wanted(worker_watched_pc());
         pid = sys(clone, SIGCHLD);
         agent_unlock();

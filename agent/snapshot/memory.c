@@ -442,8 +442,10 @@ void journal_memory_undo(void)
     struct range pending = {0};
     struct region_span span = regions_all();
     regions_each (region, span) {
-        if (!is_unchanged(region))
+        if (!is_unchanged(region)) {
+            patches_reveal(thread_of(machine_head()), region->addresses);
             code_forget(region->addresses);
+        }
         if (region->origin && region->addresses.start == region->home) {
             regions_restore_attributes(region);
         } else if (region->origin) {

@@ -1,5 +1,7 @@
 /* The one way by which the target's system calls pass, from translated or native code. What happens
  * to a call follows from its row in table.c. */
+#include <sys/uio.h>
+
 #include "agent/syscall/syscall.h"
 
 static long call_handler(struct thread *thread, const struct syscall *call)
@@ -102,6 +104,31 @@ static long settle_interruption(struct thread *thread, const struct syscall *cal
     return result;
 }
 
+/* The kernel cannot read hidden code either. It would stop at such a piece, with no error. */
+static void reveal_pieces(struct thread *thread, const struct syscall *call)
+{
+    if (!hiding_is_in_use() || (call->number != SYS_writev && call->number != SYS_pwritev &&
+                                call->number != SYS_pwritev2 && call->number != SYS_vmsplice))
+        return;
+    const struct iovec *pieces = (const struct iovec *)call->arguments[1];
+    struct iovec piece;
+    for (size_t i = 0;
+         i < MIN(call->arguments[2], UIO_MAXIOV) && machine_copy(&piece, pieces + i, sizeof piece);
+         i++)
+        patches_reveal(thread, (struct range){(uint64_t)piece.iov_base,
+                                              (uint64_t)piece.iov_base + piece.iov_len});
+}
+
+static bool reveal_arguments(struct thread *thread)
+{
+    bool was_hidden = false;
+    for (unsigned i = 0; i < COUNT_OF((struct syscall){0}.arguments); i++) {
+        uint64_t address = cpu_syscall_argument(&thread->head.cpu, i);
+        was_hidden |= patches_reveal(thread, (struct range){address, address + 1});
+    }
+    return was_hidden;
+}
+
 void syscalls_handle(struct thread *thread)
 {
     struct cpu_state *cpu = &thread->head.cpu;
@@ -120,7 +147,10 @@ void syscalls_handle(struct thread *thread)
     if (heap_takes_call(thread, &call) || user_dispatch_takes(thread, &call) ||
         filters_refuse(thread, &call))
         return;
+    reveal_pieces(thread, &call);
     long result = settle_interruption(thread, &call, syscalls_perform(thread, &call));
+    if (result == -EFAULT && reveal_arguments(thread))
+        result = SYSCALL_RESTART;
     if (result == SYSCALL_STARTS_RUNS)
         start_runs(thread, &call);
     if (result == SYSCALL_ENDS_RUN)

@@ -12,8 +12,9 @@ static long perform_journalled(const struct syscall *call)
 }
 
 /* Before, so that no thread enters stale code; and after, in case one has asked meanwhile. */
-static long change_memory(const struct syscall *call, struct range affected)
+static long change_memory(struct thread *thread, const struct syscall *call, struct range affected)
 {
+    patches_reveal(thread, affected);
     if (agent.threaded)
         code_forget(affected);
     long result = perform_journalled(call);
@@ -51,6 +52,8 @@ long memory_map(struct thread *thread, const struct syscall *call)
     }
     if ((arguments[3] & MAP_SHARED) && !(arguments[3] & MAP_ANONYMOUS))
         objects_note_use((int)arguments[4]);
+    if (arguments[3] & MAP_FIXED)
+        patches_reveal(thread, agent_pages(arguments[0], arguments[1]));
     long result = perform_journalled(call);
     if (sys_failed(result))
         return result;
@@ -67,7 +70,7 @@ long memory_protect(struct thread *thread, const struct syscall *call)
 {
     if (call->arguments[2] & PROT_WRITE)
         patches_withdraw(thread, agent_pages(call->arguments[0], call->arguments[1]));
-    long result = change_memory(call, agent_pages(call->arguments[0], call->arguments[1]));
+    long result = change_memory(thread, call, agent_pages(call->arguments[0], call->arguments[1]));
     if (result == 0 && (call->arguments[2] & PROT_EXEC))
         code_announce_generated(thread, call->arguments[0]);
     return result;
@@ -76,16 +79,16 @@ long memory_protect(struct thread *thread, const struct syscall *call)
 long memory_move(struct thread *thread, const struct syscall *call)
 {
     patches_withdraw(thread, agent_pages(call->arguments[0], call->arguments[1]));
-    long result = change_memory(call, agent_pages(call->arguments[0], call->arguments[1]));
+    long result = change_memory(thread, call, agent_pages(call->arguments[0], call->arguments[1]));
     if (!sys_failed(result))
         code_forget(agent_pages(result, call->arguments[2]));
     return result;
 }
 
-long memory_unmap(UNUSED struct thread *thread, const struct syscall *call)
+long memory_unmap(struct thread *thread, const struct syscall *call)
 {
     uint64_t size = call->number == SYS_shmdt ? 1 : call->arguments[1];
-    return change_memory(call, agent_pages(call->arguments[0], size));
+    return change_memory(thread, call, agent_pages(call->arguments[0], size));
 }
 
 long memory_advise(UNUSED struct thread *thread, const struct syscall *call)

@@ -1,10 +1,12 @@
 #include "forkserver/process/patches.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "abi/channel.h"
 #include "base/error.h"
 #include "forkserver/process/program.h"
 #include "image/sweep.h"
@@ -137,37 +139,80 @@ static void set_patch(pid_t pid, const struct site_patch *site, bool is_wanted)
     close(fd);
 }
 
-/* A stub would not follow changes to the instruction that it has copied. */
-static bool is_fixed_code(pid_t pid, uint64_t pc)
+/* The mapping at `pc`; or empty if it may change, as a stub would not follow changes to the
+ * instruction that it has copied. */
+static struct range find_fixed_code(pid_t pid, uint64_t pc)
 {
     struct mappings mappings;
     const struct mapping *found =
         mappings_init(&mappings, pid) ? NULL : mappings_find(&mappings, pc);
     bool is_fixed = found && !found->shared && found->protection == (PROT_READ | PROT_EXEC) &&
                     (found->inode || strcmp(found->path, "[vdso]") == 0);
+    struct range code = is_fixed ? found->addresses : (struct range){0};
     mappings_finish(&mappings);
-    return is_fixed;
+    return code;
 }
 
-int patches_apply(struct program *program, const struct region *region, uint64_t pc, uint64_t enter,
-                  struct patch_targets targets)
+/* Otherwise they lie among the code, which then has to stay readable. */
+static bool keeps_constants_apart(const struct module *module)
+{
+    vec_each (segment, &module->segments)
+        if (segment->flags == PF_R)
+            return true;
+    return false;
+}
+
+/* Tells the forkserver, unless it knows. False if there is no room for that. */
+static bool note_hiding(struct program *program, struct range code, bool hides)
+{
+    struct catalog *catalog = program->cache.view.catalog;
+    for (uint32_t i = catalog->hiding_count; i-- > 0;) {
+        if (!range_overlaps(catalog->hidings[i].code, code))
+            continue;
+        if (catalog->hidings[i].hides == hides)
+            return true;
+        break;
+    }
+    if (catalog->hiding_count == HIDING_CAPACITY)
+        return false;
+    catalog->hidings[catalog->hiding_count] = (struct hiding_change){code, hides};
+    __atomic_store_n(&catalog->hiding_count, catalog->hiding_count + 1, __ATOMIC_RELEASE);
+    return true;
+}
+
+int patches_apply(struct program *program, const struct region *region, struct call_site call,
+                  enum patch_step step, struct patch_targets targets, struct range *to_hide)
 {
     struct patch_set *set = &program->patches;
     int result = 0;
-    if (!table_find(&set->sites, region->id, pc))
-        result = make_patch(program, region, (struct call_site){.pc = pc, .enter = enter},
-                            targets.asker);
-    uint64_t number = result == 0 ? *table_find(&set->sites, region->id, pc) : 0;
-    const struct site_patch *site = number ? &set->patches.items[number - 1] : NULL;
-    if (!site || site->is_withdrawn || !is_fixed_code(targets.asker, pc))
+    if (!table_find(&set->sites, region->id, call.pc))
+        result = make_patch(program, region, call, targets.asker);
+    uint64_t number = result == 0 ? *table_find(&set->sites, region->id, call.pc) : 0;
+    struct site_patch *site = number ? &set->patches.items[number - 1] : NULL;
+    if (!site || site->is_withdrawn)
         return result;
+    struct range code = find_fixed_code(targets.asker, call.pc);
+    if (step == PATCH_PREPARE && region->module && keeps_constants_apart(region->module))
+        *to_hide = code;
+    /* The vDSO's functions are not the kernel's own in any case. */
+    bool is_visible = step == PATCH_WRITE_VISIBLE && region->module;
+    if (step == PATCH_PREPARE || !code.end || (is_visible && !targets.visible))
+        return 0;
+    if (is_visible) {
+        targets.visible->count += !site->visible_since;
+        site->visible_since = site->visible_since ?: targets.visible->run;
+    }
     set_patch(targets.asker, site, true);
-    if (targets.server && is_fixed_code(targets.server, pc))
-        set_patch(targets.server, site, true);
+    code = targets.server ? find_fixed_code(targets.server, call.pc) : (struct range){0};
+    if (!code.end || (step == PATCH_WRITE_HIDDEN && !note_hiding(program, code, true)))
+        return 0;
+    set_patch(targets.server, site, true);
+    site->is_in_server = true;
     return 0;
 }
 
-void patches_withdraw(struct program *program, struct range addresses, struct patch_targets targets)
+void patches_withdraw(struct program *program, struct range addresses, bool reveals,
+                      struct patch_targets targets)
 {
     vec_each (site, &program->patches.patches) {
         if (!range_overlaps(range_of(site), addresses))
@@ -175,6 +220,23 @@ void patches_withdraw(struct program *program, struct range addresses, struct pa
         site->is_withdrawn = true;
         set_patch(targets.asker, site, false);
         set_patch(targets.server, site, false);
+    }
+    if (reveals && targets.server)
+        note_hiding(program, addresses, false);
+}
+
+void patches_show(struct program *program, pid_t server, uint64_t before, uint8_t *trap_counts)
+{
+    const struct patched_call *call = program->cache.view.catalog->patches;
+    vec_each (site, &program->patches.patches) {
+        uint64_t pc = call++->pc;
+        if (!site->visible_since || site->is_withdrawn)
+            continue;
+        bool is_wanted = site->visible_since < before;
+        if (!is_wanted || site->is_in_server)
+            set_patch(server, site, is_wanted);
+        if (!is_wanted)
+            trap_counts[trap_count_index(pc)] = TRAPS_BEFORE_PATCH - 1;
     }
 }
 

@@ -384,14 +384,22 @@ static int on_unplant(struct exchange *exchange)
                       exchange->message.request.unplant.until_next_run);
 }
 
+/* A trial cannot undo what a forkserver's start-up has seen, and triage holds no trials. */
+static bool allows_visible_patches(const struct session *session)
+{
+    return (session->patch_showing == PATCHES_ALL || session->patch_showing == PATCHES_AS_BEFORE) &&
+           (!session_forks(session) || session->state.at_entry) && !session->options->on_crash;
+}
+
 /* What a run has learned is for later workers too. */
 static struct patch_targets patch_targets(const struct exchange *exchange)
 {
-    const struct session *session = exchange->session;
+    struct session *session = exchange->session;
     bool has_server = session_forks(session) && session->state.at_entry &&
                       exchange->program == session_root(session);
-    return (struct patch_targets){exchange->message.tid,
-                                  has_server ? session->keeper.news->root : 0};
+    return (struct patch_targets){
+        exchange->message.tid, has_server ? session->keeper.news->root : 0,
+        allows_visible_patches(session) ? &session->visible_patches : NULL};
 }
 
 static int on_patch(struct exchange *exchange)
@@ -400,14 +408,16 @@ static int on_patch(struct exchange *exchange)
     struct program *program = exchange->program;
     if (program->translator || request->patch.region >= program->regions.count)
         return ANSWER_NOW;
-    return patches_apply(program, program->regions.items[request->patch.region], request->patch.pc,
-                         request->patch.enter, patch_targets(exchange));
+    return patches_apply(program, program->regions.items[request->patch.region],
+                         (struct call_site){.pc = request->patch.pc, .enter = request->patch.enter},
+                         request->patch.step, patch_targets(exchange),
+                         &exchange->reply.answer.patch.code);
 }
 
 static int on_unpatch(struct exchange *exchange)
 {
     patches_withdraw(exchange->program, exchange->message.request.unpatch.addresses,
-                     patch_targets(exchange));
+                     exchange->message.request.unpatch.reveals, patch_targets(exchange));
     return ANSWER_NOW;
 }
 

@@ -323,6 +323,7 @@ static int begin(struct session *session, pid_t pid, bool is_muted)
     state->worker_runs++;
     state->server_runs++;
     session->in_run = true;
+    session->visible_patches.run += session->patch_showing == PATCHES_ALL;
     channel_answer(&block->mailboxes[MAILBOX_WORKER],
                    &(struct message){.answer.ready = {++session->run_number, is_muted}});
     return 0;

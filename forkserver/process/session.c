@@ -14,6 +14,7 @@ int session_create(const struct runner_options *options, struct delivery *delive
     *session = (struct session){options,  options->target,
                                 delivery, feedback,
                                 stats,    options->single_run ? ROLE_SINGLE : ROLE_SERVER};
+    session->visible_patches.run = 1;
     pthread_mutex_init(&session->lock, NULL);
     pthread_cond_init(&session->followers.done, NULL);
     int result = options->target->files == FILES_PRIVATE ? file_store_init(&session->files) : 0;
@@ -76,6 +77,23 @@ const struct program *session_program(const struct session *session)
 bool session_has_changed_files(const struct session *session)
 {
     return file_store_is_used(&session->files);
+}
+
+uint64_t session_visible_patches(const struct session *session)
+{
+    return session->patch_showing == PATCHES_NEVER ? 0 : session->visible_patches.count;
+}
+
+void session_show_patches(struct session *session, enum patch_showing showing)
+{
+    const uint64_t before[] = {[PATCHES_ALL] = UINT64_MAX,
+                               [PATCHES_AS_BEFORE] = session->visible_patches.run,
+                               [PATCHES_NONE] = 0,
+                               [PATCHES_NEVER] = 0};
+    session->patch_showing = showing;
+    if (session->programs.count && !session_root_ended(session))
+        patches_show(session_root(session), session->keeper.news->root, before[showing],
+                     session->channel.block->trap_counts);
 }
 
 pid_t session_worker(const struct session *session)

@@ -21,6 +21,14 @@ struct attempt {
     const char *why_retired; /* borrowed from the session; or NULL */
 };
 
+/* Which of the patches that a program can read its next workers get. */
+enum patch_showing {
+    PATCHES_ALL,
+    PATCHES_AS_BEFORE, /* as in the last run under PATCHES_ALL, which may have made some */
+    PATCHES_NONE,
+    PATCHES_NEVER,
+};
+
 struct session;
 
 /* Sets `feedback` up as well. All arguments are borrowed. Nothing is started yet. Without the lock,
@@ -47,6 +55,11 @@ const struct program *session_program(const struct session *session);
 
 /* In the last run, or before it. */
 bool session_has_changed_files(const struct session *session);
+
+/* How many patches of system calls there have been that a program can read; 0 after PATCHES_NEVER.
+ */
+uint64_t session_visible_patches(const struct session *session);
+void session_show_patches(struct session *session, enum patch_showing showing);
 
 /* Makes a worker wait for a run. */
 int session_prepare(struct session *session, enum reset_way way);

@@ -86,6 +86,8 @@ struct session {
     struct followers followers;
     bool in_run;
     bool has_new_probes; /* that the running target lacks */
+    enum patch_showing patch_showing;
+    struct visible_patches visible_patches;
     uint64_t run_number;
     volatile sig_atomic_t was_signalled, stops_waiting;
 };

@@ -22,6 +22,11 @@ struct review {
     uint8_t *crash_slots; /* a byte a slot: whether crashes have hit it, and have missed it */
 };
 
+struct patch_trial {
+    uint64_t patches_tried, next_run, crashes; /* counts */
+    uint8_t *map, *crash_slots;                /* as a review's */
+};
+
 struct runner {
     struct runner_options options;
     struct target target;
@@ -31,6 +36,7 @@ struct runner {
     struct session *session;
     struct policy policy;
     struct review review;
+    struct patch_trial patch_trial;
     struct runner_stats stats;
     bool has_chosen_end;
     char *standard_input; /* as read for --socket; or NULL */
@@ -53,6 +59,11 @@ int run_again(struct runner *runner, struct job *job, bool fresh);
 /* Repeats a job that has run for as long as its result says nothing of its input. */
 int repeat_until_settled(struct runner *runner, struct job *job);
 bool is_crash_status(const struct runner *runner, int status);
+
+/* patch_trial.c */
+/* After a run: replaces its result if patches of system calls have brought that about. */
+int patch_trial_settle(struct runner *runner, struct job *job);
+void patch_trial_finish(struct patch_trial *trial);
 
 /* review.c */
 /* Before a run. */

@@ -75,6 +75,7 @@ void runner_destroy(struct runner *runner)
     session_destroy(runner->session);
     delivery_finish(&runner->delivery);
     review_finish(&runner->review);
+    patch_trial_finish(&runner->patch_trial);
     free(runner->standard_input);
     harness_finish(&runner->harness);
     free(runner);
@@ -135,6 +136,7 @@ static int run_in_worker(struct runner *runner, struct job *job)
     result = result ?: review_note_input(runner, job->input, job->size);
     result = result ?: run_once(runner, job);
     result = result ?: repeat_until_settled(runner, job);
+    result = result ?: patch_trial_settle(runner, job);
     result = result ?: review_note_result(runner, &job->attempt);
     if (job->was_repeated || runner->review.due != REVIEW_NONE)
         job->attempt.result.process_survives = false;

@@ -4,6 +4,7 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <ucontext.h>
 
@@ -221,6 +222,56 @@ static unsigned checksum(void)
     return sum;
 }
 
+static void *watch_code(void *sum)
+{
+    while (!ticks)
+        CHECK(checksum() == *(unsigned *)sum);
+    return NULL;
+}
+
+static void reads_itself(void)
+{
+    unsigned sum = checksum();
+    heat((void *)HOT);
+    CHECK(checksum() == sum);
+}
+
+static void watches_itself(void)
+{
+    unsigned sum = checksum();
+    pthread_t watcher;
+    CHECK(pthread_create(&watcher, NULL, watch_code, &sum) == 0);
+    heat((void *)HOT);
+    ticks++;
+    CHECK(pthread_join(watcher, NULL) == 0);
+}
+
+/* The kernel is the first to read the code, in a child for each form of call. */
+static void writes_itself(void)
+{
+    uint8_t copy[256];
+    ssize_t size = forms_end - forms_start;
+    const struct iovec pieces[] = {{copy, 1}, {(void *)forms_start, size}};
+    CHECK(pipe(ends) == 0);
+    heat((void *)HOT);
+    pid_t child = fork();
+    CHECK(child ? status_of(child) == 0 && write(ends[1], forms_start, size) == size
+                : writev(ends[1], pieces, 2) == size + 1 && read(ends[0], copy, 1) == 1);
+    CHECK(read(ends[0], copy, size) == size && memcmp(copy, forms_start, size) == 0);
+}
+
+/* The input says whether to heat the calls, read the code, do both, or heat them and crash. */
+static void reads_if_asked(void)
+{
+    unsigned sum = checksum();
+    char input;
+    CHECK(read(STDIN_FILENO, &input, 1) == 1);
+    if (input != 'r')
+        heat((void *)HOT);
+    if (input == 'c' || (input != 'h' && checksum() != sum))
+        abort();
+}
+
 static void rewrites(void)
 {
     heat((void *)HOT);
@@ -244,11 +295,22 @@ static void debugged(void)
 
 int main(UNUSED int argc, char **argv)
 {
-    static const struct behaviour table[] = {
-        {"sleeps", sleeps},     {"sleeps-once", sleeps_once},   {"edges", edges},
-        {"joins", joins},       {"threads", threads},           {"interruptions", interruptions},
-        {"storm", storm},       {"cancellation", cancellation}, {"children", children},
-        {"rewrites", rewrites}, {"debugged", debugged},         {0}};
+    static const struct behaviour table[] = {{"sleeps", sleeps},
+                                             {"sleeps-once", sleeps_once},
+                                             {"edges", edges},
+                                             {"joins", joins},
+                                             {"threads", threads},
+                                             {"interruptions", interruptions},
+                                             {"storm", storm},
+                                             {"cancellation", cancellation},
+                                             {"children", children},
+                                             {"rewrites", rewrites},
+                                             {"debugged", debugged},
+                                             {"reads_itself", reads_itself},
+                                             {"watches_itself", watches_itself},
+                                             {"writes_itself", writes_itself},
+                                             {"reads-if-asked", reads_if_asked},
+                                             {0}};
     show_behaviour(table, argv[1]);
     return 0;
 }

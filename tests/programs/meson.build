@@ -27,6 +27,7 @@ programs = {
   'filters': {'sources': files('filters.c')},
   'hot_calls': {'sources': files('hot_calls.c')},
   'hot_calls-static': {'sources': files('hot_calls.c'), 'link': ['-static']},
+  'hot_calls-mixed': {'sources': files('hot_calls.c'), 'link': ['-Wl,-z,noseparate-code']},
   'introspection': {'sources': files('introspection.c')},
   'linked': {'sources': files('linked.c'), 'libraries': libraries['linked']},
   'picky': {'sources': files('picky.c')},

@@ -1,4 +1,6 @@
 /* System calls of native code that are patched, with either way of trapping them. */
+#include <sys/mman.h>
+
 #include "tests/run/agreement.h"
 
 static void assert_as_native(const char *behaviour)
@@ -26,6 +28,56 @@ AS_NATIVE(cancellation)
 AS_NATIVE(children)
 AS_NATIVE(rewrites)
 AS_NATIVE(debugged)
+
+static void need_protection_keys(void)
+{
+    if (pkey_alloc(0, 0) < 0)
+        cr_skip_test("this machine has no protection keys");
+}
+
+Test(patches, are_hidden_from_readers, .init = need_protection_keys)
+{
+    assert_as_native("reads_itself");
+    assert_as_native("watches_itself");
+    assert_as_native("writes_itself");
+}
+
+static void assert_later_runs_see_no_patch(const char *program)
+{
+    const char *const resets[] = {"fork", "snapshot"};
+    for (size_t i = 0; i < COUNT_OF(resets); i++) {
+        struct afl_client client;
+        serve(&client, format("--source none --reset %s -- " PROGRAMS "%s reads-if-asked",
+                              resets[i], program));
+        for (const char *input = "hhrrhr"; *input; input++)
+            cr_assert_eq(serve_input(&client, format("%c", *input)), 0, "%s", resets[i]);
+        afl_client_finish(&client, 0);
+    }
+}
+
+Test(patches, are_hidden_from_later_runs)
+{
+    assert_later_runs_see_no_patch("hot_calls");
+}
+
+/* Its constants lie among its code, which so cannot be hidden. */
+Test(patches, are_taken_back_if_they_change_a_run)
+{
+    assert_later_runs_see_no_patch("hot_calls-mixed");
+    cr_assert(strstr(read_file(scratch("served.err"), NULL), "behaves otherwise"));
+}
+
+Test(patches, that_a_run_makes_invent_no_crash_and_hide_none)
+{
+    struct afl_client client;
+    serve(&client, "--source none -- " PROGRAMS "hot_calls-mixed reads-if-asked");
+    cr_assert_eq(serve_input(&client, "b"), 0);
+    afl_client_finish(&client, 0);
+    serve(&client, "--source none -- " PROGRAMS "hot_calls-mixed reads-if-asked");
+    cr_assert_eq(serve_input(&client, "c"), 128 + SIGABRT);
+    afl_client_finish(&client, 0);
+    cr_assert_null(strstr(read_file(scratch("served.err"), NULL), "behaves otherwise"));
+}
 
 /* Under the filter, the reader might be seen asleep in another call. */
 Test(patches, interruptions)

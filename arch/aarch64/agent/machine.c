@@ -53,6 +53,11 @@ static uint32_t code_at(uint64_t pc)
     return word;
 }
 
+long machine_allocate_key(void)
+{
+    return -1;
+}
+
 bool machine_is_jump(uint64_t pc)
 {
     return code_at(pc) >> 26 == a64_jump(0) >> 26;

@@ -50,7 +50,7 @@ enum {
 enum syscall_instruction machine_syscall_at(uint64_t pc)
 {
     uint16_t bytes = 0;
-    machine_copy(&bytes, (void *)pc, sizeof bytes);
+    machine_read_code(&bytes, pc, sizeof bytes);
     if (bytes == BYTES_OF_SYSCALL)
         return SYSCALL_NATIVE;
     return bytes == BYTES_OF_INT_80 ? SYSCALL_COMPAT : SYSCALL_NONE;

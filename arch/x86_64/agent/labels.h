@@ -15,6 +15,9 @@ extern const char machine_follow_enter[], machine_follow_resume[], machine_follo
 bool machine_xrstor(const void *area, uint64_t features);
 bool machine_fxrstor(const void *area);
 
+/* As machine_copy(), whatever protection key the code has. */
+void machine_read_code(void *into, uint64_t pc, size_t size);
+
 void vectors_init(void);
 /* The bytes that vector state takes in a signal frame. */
 size_t vectors_frame_size(void);

@@ -1,6 +1,7 @@
 /* The thread's registers, and the context that the agent's signal handler gets. */
 #include <asm/prctl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "arch/x86_64/agent/labels.h"
@@ -76,10 +77,37 @@ uint64_t machine_patch_entrance(void)
     return (uint64_t)machine_enter;
 }
 
+static bool has_keys;
+
+long machine_allocate_key(void)
+{
+    long key = machine_syscall(SYS_pkey_alloc, 0, PKEY_DISABLE_ACCESS, 0, 0, 0, OWN_CALL_ARGUMENT);
+    has_keys |= key > 0;
+    return key;
+}
+
+/* Gives those that were in force. */
+static uint32_t swap_key_rights(uint32_t rights)
+{
+    uint32_t old;
+    __asm__ volatile("rdpkru" : "=a"(old) : "c"(0) : "rdx");
+    __asm__ volatile("wrpkru" : : "a"(rights), "c"(0), "d"(0) : "memory");
+    return old;
+}
+
+void machine_read_code(void *into, uint64_t pc, size_t size)
+{
+    const bool opens_keys = has_keys;
+    uint32_t rights = opens_keys ? swap_key_rights(0) : 0;
+    machine_copy(into, (void *)pc, size);
+    if (opens_keys)
+        swap_key_rights(rights);
+}
+
 static uint8_t code_at(uint64_t pc)
 {
     uint8_t byte = 0;
-    machine_copy(&byte, (void *)pc, sizeof byte);
+    machine_read_code(&byte, pc, sizeof byte);
     return byte;
 }
 
