@@ -132,7 +132,7 @@ static int add_pointer(struct reader *reader, Dwarf_Die *target, uint64_t offset
                        const Dwarf_Op *operation)
 {
     static const uint8_t encodings[GENERAL_REGISTERS] = {0, 2, 1,  3,  6,  7,  5,  4,
-                                                        8, 9, 10, 11, 12, 13, 14, 15};
+                                                         8, 9, 10, 11, 12, 13, 14, 15};
     struct typed_pointer pointer = {offset, -1, reader->base + (int64_t)operation->number, *target};
     if (operation->atom >= DW_OP_reg0 && operation->atom < DW_OP_reg0 + GENERAL_REGISTERS && offset)
         pointer.reg = encodings[operation->atom - DW_OP_reg0];
