@@ -2,7 +2,7 @@
 # and the compiler may assume nothing about those functions. Some run before a thread has a canary.
 heap_flags = ['-U_FORTIFY_SOURCE', '-fno-builtin', '-fno-delete-null-pointer-checks',
   '-fasynchronous-unwind-tables', '-fno-stack-protector', '-Wno-format-nonliteral']
-heap_flags += cc.get_supported_arguments('-mno-outline-atomics')
+heap_flags += host_arch == 'aarch64' ? ['-mno-outline-atomics'] : []
 heap_options = ['b_sanitize=none', 'b_coverage=false', 'b_lto=false', 'optimization=2']
 
 # dlopen() must see its real caller, which takes a tail call. Everywhere else a tail call would
