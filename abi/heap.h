@@ -8,6 +8,8 @@
 #define HEAP_CONTROL_SYMBOL "hwcov_heap_control"
 #define HEAP_OWN_PREFIX "hwcov_"
 #define HEAP_ALLOCATOR_SYMBOL HEAP_OWN_PREFIX "allocator_%zu"
+/* void (uint64_t start, uint64_t size, uint64_t is_written): does nothing, but --uninit sees it. */
+#define HEAP_NEW_BLOCK_SYMBOL HEAP_OWN_PREFIX "new_block"
 #define HEAP_OPTIONS_VARIABLE "HWCOV_HEAP"
 
 /* Stacks name the checker's functions as AddressSanitizer names its own, because tools such as
@@ -43,6 +45,17 @@ enum {
     /* The si_code of a SIGSEGV that stands for a failed inline check. */
     HEAP_BAD_READ = 0x4801,
     HEAP_BAD_WRITE,
+    /* The same for a finding of --uninit. si_addr is its origin, and `bad_size` its enum heap_use.
+     */
+    HEAP_BAD_VALUE = 0x4880,
+};
+
+/* What depends on bytes that were never written. */
+enum heap_use {
+    HEAP_USE_BRANCH,
+    HEAP_USE_ADDRESS,
+    HEAP_USE_ARGUMENT,
+    HEAP_USE_SYSCALL,
 };
 
 enum heap_status {
@@ -102,6 +115,7 @@ enum heap_kind {
     HEAP_STACK_OVERFLOW,
     HEAP_GLOBAL_OVERFLOW,
     HEAP_MEMBER_OVERFLOW,
+    HEAP_UNINITIALIZED,
     HEAP_KIND_COUNT,
 };
 
@@ -124,6 +138,7 @@ static inline const char *heap_kind_name(uint32_t kind)
         [HEAP_STACK_OVERFLOW] = "stack-buffer-overflow",
         [HEAP_GLOBAL_OVERFLOW] = "global-buffer-overflow",
         [HEAP_MEMBER_OVERFLOW] = "intra-object-overflow",
+        [HEAP_UNINITIALIZED] = "use-of-uninitialized-value",
     };
     return kind < HEAP_KIND_COUNT ? names[kind] : NULL;
 }

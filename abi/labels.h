@@ -177,6 +177,7 @@ struct label_head {
     uint32_t registers; /* a bit for each that may have a label, in the architecture's order */
     uint8_t has_flags;  /* the condition flags have one */
     uint8_t depth;      /* of calls, modulo the ring */
+    uint8_t has_new_red_zone; /* for abi/uninit.h: a function has been called, and not used it */
     /* By the low 32 bits of an address: how many bytes with those have a label. */
     uint8_t *marks;
     uint64_t tls;

@@ -5,6 +5,7 @@
 #include <linux/futex.h>
 
 #include "agent/syscall/syscall.h"
+#include "agent/uninit/uninit.h"
 
 static uint32_t is_open, adopted_count; /* futexes */
 static const struct thread *first;
@@ -39,6 +40,7 @@ _Noreturn void adoption_join(const struct boot_thread *found)
     signals_adopt_sibling(thread, first, found->signal_mask);
     thread_start(thread);
     labels_start_thread(thread);
+    uninit_start_thread(thread);
     thread_attach(thread);
     signals_set_mask(thread, thread->signals.mask);
     __atomic_fetch_add(&adopted_count, 1, __ATOMIC_RELEASE);

@@ -4,6 +4,7 @@
 #include "agent/adoption.h"
 #include "agent/handler.h"
 #include "agent/syscall/syscall.h"
+#include "agent/uninit/uninit.h"
 
 #pragma GCC visibility push(hidden)
 extern const Elf64_Dyn dynamic_section[] __asm__("_DYNAMIC");
@@ -68,6 +69,7 @@ _Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *ot
     thread_start(thread);
     thread_map_lane(thread, boot->lane);
     labels_start_thread(thread);
+    uninit_start_thread(thread);
     for (int signal = 1; signal < SIGNAL_LIMIT; signal++)
         signals_install(thread, signal);
     signals_set_mask(thread, thread->signals.mask);

@@ -1,8 +1,10 @@
-label_sources = files('labels/absent.c')
+label_sources = files('labels/absent.c', 'uninit/absent.c')
 if has_codegen
   label_sources = files('labels/cells.c', 'labels/events.c', 'labels/input.c', 'labels/labels.c',
     'labels/nodes.c', 'labels/numbers.c', 'labels/routines.c', 'labels/simplify.c',
     'labels/syscalls.c', 'labels/tables.c', 'labels/texts.c')
+  label_sources += files('uninit/marks.c', 'uninit/routines.c', 'uninit/syscalls.c',
+    'uninit/uninit.c')
 endif
 
 # A freestanding image that is built into the supervisor, which loads it into each target.

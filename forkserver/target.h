@@ -43,13 +43,15 @@ struct heap_options {
     text_list allocators;  /* and so do these */
     bool stack, globals;   /* these need the checker too, but do not imply `enabled` */
     bool all_checks;       /* each of the three that applies */
+    bool uninit;           /* implies `enabled` */
     bool full_stacks;      /* of allocations and frees; otherwise only their call sites */
     bool symbolize;        /* reports give names and lines */
 };
 
 static inline bool heap_is_wanted(const struct heap_options *heap)
 {
-    return heap->enabled || heap->leaks || heap->lifetimes || heap->allocators.count;
+    return heap->enabled || heap->leaks || heap->lifetimes || heap->allocators.count ||
+           heap->uninit;
 }
 
 static inline bool checker_is_wanted(const struct heap_options *heap)

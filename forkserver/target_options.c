@@ -58,6 +58,8 @@ const struct option_row target_options[] = {
     {"globals", 0, OPTION_FLAG, AT(heap.globals), NULL, "make overflows of globals a crash"},
     {"all-checks", 0, OPTION_FLAG, AT(heap.all_checks), NULL,
      "each of --heap, --stack and --globals that applies"},
+    {"uninit", 0, OPTION_FLAG, AT(heap.uninit), NULL,
+     "as --heap, and so is the use of heap or stack bytes that were never written"},
     {"compcov", 0, OPTION_FLAG, AT(compcov), NULL,
      "count each matching byte of a comparison as coverage"},
     {"ijon", 0, OPTION_TEXT, AT(ijon), "FILE", "count the values that this file names as coverage"},

@@ -63,6 +63,15 @@ static void fill_block(const struct block *block, bool zeroed)
     bytes_fill((struct range){block_end(block), extent.end}, SLACK_BYTE);
 }
 
+EXPORTED void note_new_block(uintptr_t start, size_t size,
+                             size_t is_written) __asm__(HEAP_NEW_BLOCK_SYMBOL);
+
+__attribute__((noinline)) void note_new_block(uintptr_t start, size_t size, size_t is_written)
+{
+    /* The call must stay, with its arguments. */
+    __asm__ volatile("" : : "r"(start), "r"(size), "r"(is_written) : "memory");
+}
+
 void *heap_allocate(const struct request *request)
 {
     if (UNLIKELY(!control.arena_size) && !startup_early())
@@ -83,6 +92,7 @@ void *heap_allocate(const struct request *request)
             live_blocks->previous = block;
         live_blocks = block;
         fill_block(block, request->zeroed);
+        note_new_block(block->start, block->size, request->zeroed);
     }
     runtime_unlock();
     return block ? (void *)block->start : NULL;

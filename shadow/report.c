@@ -321,9 +321,45 @@ NORETURN static void report_instruction(const ucontext_t *context, uintptr_t add
     finish_access(size, access);
 }
 
+static void print_origin(void)
+{
+    if (finding->block_start)
+        say("  Uninitialized value was created by a heap allocation\n");
+    else if (finding->allocated.depth)
+        say("  Uninitialized value was created by an allocation in the stack frame\n");
+    if (finding->allocated.depth)
+        symbols_print_stack(&finding->allocated);
+}
+
+static void print_uninitialized(void)
+{
+    static const char *const uses[] = {[HEAP_USE_BRANCH] = "a branch",
+                                       [HEAP_USE_ADDRESS] = "an address",
+                                       [HEAP_USE_ARGUMENT] = "a library function",
+                                       [HEAP_USE_SYSCALL] = "a system call"};
+    say("==%d==WARNING: MemorySanitizer: %s\n", process_id(), kind_name());
+    symbols_print_stack(&finding->stack);
+    print_origin();
+    say("The value is used by %s.\n", uses[control.bad_size % COUNT_OF(uses)]);
+    say("SUMMARY: MemorySanitizer: %s ", kind_name());
+    symbols_print_summary(&finding->stack);
+}
+
+/* `origin` lies in a heap block, or else in the function that has had the bytes in its frame. */
+NORETURN static void report_uninitialized(const ucontext_t *context, uintptr_t origin)
+{
+    begin(HEAP_UNINITIALIZED, origin, context);
+    finding->freed.depth = 0;
+    if (!arena_holds(origin))
+        finding->allocated = (struct heap_stack){1, {origin}};
+    finish(print_uninitialized);
+}
+
 void report_fault(UNUSED int number, siginfo_t *info, void *context)
 {
     uintptr_t address = pointer_address(info->si_addr);
+    if (info->si_code == HEAP_BAD_VALUE)
+        report_uninitialized(context, address);
     if (info->si_code == HEAP_BAD_READ || info->si_code == HEAP_BAD_WRITE)
         report_instruction(context, address, control.bad_size,
                            info->si_code == HEAP_BAD_WRITE ? ACCESS_WRITE : ACCESS_READ);

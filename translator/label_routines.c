@@ -4,10 +4,7 @@
 #include "image/symbols.h"
 
 /* The scanf family is followed like any code, down to its calls of the `_internal` routines. */
-static const struct {
-    const char *name;
-    uint8_t model, variant;
-} known[] = {
+static const struct known_routine known[] = {
     {"read", MODEL_READ},
     {"pread", MODEL_READ},
     {"recv", MODEL_READ},
@@ -151,11 +148,18 @@ static int add_versions(struct label_routines *routines, const struct module *mo
 
 int label_routines_search(struct label_routines *routines, const struct module *module)
 {
+    return label_routines_search_for(routines, module, known, COUNT_OF(known));
+}
+
+int label_routines_search_for(struct label_routines *routines, const struct module *module,
+                              const struct known_routine *wanted, size_t count)
+{
+    routines->known = wanted;
     if (table_find(&routines->searched, (uint64_t)module, 0))
         return 0;
     int result = table_set(&routines->searched, (uint64_t)module, 0, true);
-    for (size_t i = 0; result == 0 && i < COUNT_OF(known); i++) {
-        const struct symbol *symbol = symbols_find(module, known[i].name);
+    for (size_t i = 0; result == 0 && i < count; i++) {
+        const struct symbol *symbol = symbols_find(module, wanted[i].name);
         if (symbol && symbol->is_resolver)
             result = add_versions(routines, module, symbol, i);
         else if (symbol && symbol->is_function)
@@ -170,8 +174,8 @@ bool label_routines_find(const struct label_routines *routines, const struct mod
     const uint64_t *index = table_find(&routines->entries, (uint64_t)module, offset);
     if (!index)
         return false;
-    site->model = known[*index].model;
-    site->variant = known[*index].variant;
+    site->model = routines->known[*index].model;
+    site->variant = routines->known[*index].variant;
     return true;
 }
 

@@ -1,5 +1,5 @@
 # Each is tools/NAME.c, which defines NAME_tool. Tools get an event in this order.
-translator_tools = ['map', 'exact', 'pt', 'probes', 'heap', 'objects', 'labels']
+translator_tools = ['map', 'exact', 'pt', 'probes', 'heap', 'objects', 'labels', 'uninit']
 
 core_sources += files('code_cache.c', 'label_evaluate.c')
 config.set10('HAVE_CODEGEN', has_codegen)

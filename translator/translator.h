@@ -9,6 +9,7 @@ struct translator_config {
     bool return_compression;
     bool counts_nothing; /* the code runs for its probes alone */
     bool follows_labels;
+    bool keeps_marks; /* for --uninit */
     const struct numbering *numbering;
     struct code_cache *cache;        /* with its areas placed */
     uint64_t lookup;                 /* the address of the target's struct lookup_tables */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "abi/heap.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "triage/panics.h"
@@ -17,7 +18,8 @@ enum {
     FIRST_TRY_SHARE = 4, /* the first run gets this part of the time, so that a hang costs little */
     SHORT_RUN_SHARE = 4,
     HEAP_SLOWDOWN = 4,
-    STRETCH_STEP = 4, /* of a time limit, on a busy machine */
+    UNINIT_SLOWDOWN = 4, /* on top of that */
+    STRETCH_STEP = 4,    /* of a time limit, on a busy machine */
     MAX_STRETCH = 64,
 };
 
@@ -33,7 +35,7 @@ struct examiner {
     const struct examiner_options *options;
     struct instance instances[MODE_COUNT];
     struct output_tail *output;
-    bool lacks_branches;
+    bool lacks_branches, lacks_uninit;
     uint64_t date; /* at which the instances were started */
     /* Of the run under way. */
     struct instance *instance;
@@ -64,6 +66,7 @@ static struct target target_for(const struct target *given, unsigned mode)
     if (target.reset == RESET_AUTO && !(mode & MODE_HISTORY))
         target.reset = RESET_FORK;
     target.heap.all_checks = true;
+    target.heap.uninit |= !!(mode & MODE_UNINIT);
     /* They slow every allocation. Soft needs them only for the record, as it sees each write. */
     target.heap.full_stacks = mode & MODE_BRANCHES || !is_soft;
     if (!(mode & MODE_HEAP))
@@ -359,6 +362,7 @@ static int attempt(struct examiner *examiner, const struct testcase *testcase, u
 {
     struct testcase slowed = *testcase;
     slowed.timeout_ms *= mode & MODE_HEAP ? HEAP_SLOWDOWN : 1;
+    slowed.timeout_ms *= mode & MODE_UNINIT ? UNINIT_SLOWDOWN : 1;
     const struct crash *crash;
     int result = verdict->failures ? run(examiner, &slowed, mode, false)
                                    : examiner_observe(examiner, &slowed, mode, &crash);
@@ -399,6 +403,41 @@ static int judge_runaway(struct examiner *examiner, const struct testcase *testc
     return 0;
 }
 
+bool examiner_has_uninit(struct examiner *examiner, const struct testcase *testcase)
+{
+    if (!examiner->options->heap || examiner->lacks_uninit)
+        return false;
+    set_date(examiner, testcase);
+    struct instance *last = examiner->instance;
+    examiner->lacks_uninit = open_instance(examiner, MODE_HEAP | MODE_UNINIT) < 0;
+    examiner->instance = last;
+    if (examiner->lacks_uninit)
+        log_info_once("going on without --uninit: %s", error_message());
+    return !examiner->lacks_uninit;
+}
+
+/* Only for an input that fails in no other way, so a crash has one bucket with this check and
+ * without. One run that passes is enough. */
+static int judge_uninit(struct examiner *examiner, const struct testcase *testcase, unsigned runs,
+                        struct verdict *verdict)
+{
+    if (examiner->options->target->heap.uninit || testcase->history ||
+        !examiner_has_uninit(examiner, testcase))
+        return 0;
+    struct instance *last = examiner->instance;
+    struct verdict found = {0};
+    int result = attempt(examiner, testcase, MODE_HEAP | MODE_UNINIT, &found);
+    if (result < 0 || !found.failures ||
+        strcmp(found.signature.kind, heap_kind_name(HEAP_UNINITIALIZED)) != 0) {
+        crash_clear(&examiner->crash);
+        examiner->instance = last;
+        return result;
+    }
+    result = judge_in(examiner, testcase, found.mode, runs, &found);
+    *verdict = found;
+    return result;
+}
+
 int examiner_judge(struct examiner *examiner, const struct testcase *testcase, unsigned runs,
                    struct verdict *verdict)
 {
@@ -429,7 +468,8 @@ int examiner_judge(struct examiner *examiner, const struct testcase *testcase, u
     result = judge_in(examiner, testcase, MODE_PLAIN, runs, &plain);
     if (plain.failures >= verdict->failures)
         *verdict = plain;
-    return result;
+    return result < 0 || verdict->failures ? result
+                                           : judge_uninit(examiner, testcase, runs, verdict);
 }
 
 int examiner_probe(struct examiner *examiner, const struct testcase *testcase,

@@ -39,7 +39,8 @@ enum examiner_mode {
     MODE_EXACT = 4,    /* so that a timeout is traced to its loop, by a second and shorter run */
     MODE_HISTORY =
         8, /* with the target's own reset; set by the examiner, for a test case with one */
-    MODE_COUNT = 16,
+    MODE_UNINIT = 16, /* with MODE_HEAP */
+    MODE_COUNT = 32,
 };
 
 struct verdict {
@@ -79,6 +80,8 @@ int examiner_observe(struct examiner *examiner, const struct testcase *testcase,
  * repeated so often. */
 int examiner_judge(struct examiner *examiner, const struct testcase *testcase, unsigned runs,
                    struct verdict *verdict);
+/* Whether examiner_judge() also looks for the use of uninitialized values. */
+bool examiner_has_uninit(struct examiner *examiner, const struct testcase *testcase);
 /* One plain run. */
 int examiner_probe(struct examiner *examiner, const struct testcase *testcase,
                    struct ending *ending);

@@ -89,6 +89,11 @@ static int replay_for_proof(const struct regress *regress, const struct bucket *
     if (passes && document_is_true(bucket->record, "heap_checker") &&
         !can_see(&options->jobs.examiner, bucket))
         *doubt = "only the heap checker sees this fault, and it cannot run this build";
+    else if (passes &&
+             strcmp(document_text(bucket->record, "kind"), heap_kind_name(HEAP_UNINITIALIZED)) ==
+                 0 &&
+             !examiner_has_uninit(examiner, &input.testcase))
+        *doubt = "only --uninit sees this fault, and it cannot run this build";
     else if (passes)
         result = proof_find_doubt(examiner, bucket, &input.testcase, doubt);
     stored_input_finish(&input);

@@ -56,7 +56,9 @@ int sanitizers_read_record(struct crash *crash, const struct runner_crash *state
     const char *side = heap_finding_side(&found, &distance);
     snprintf(text, sizeof text, "%" PRIu64 " bytes %s %" PRIu64 "-byte region", distance, side,
              found.block_size);
-    if (found.block_start)
+    if (found.kind == HEAP_UNINITIALIZED)
+        add_detail(crash, found.block_start ? "from the heap" : "from the stack", "\n");
+    else if (found.block_start)
         add_detail(crash, text, "\n");
     crash->rule = found.is_late && found.allocated.depth ? RULE_ALLOCATION : RULE_STACK;
     int result = take_stack(&crash->stack, &found.stack, state->space);

@@ -151,7 +151,8 @@ struct thread {
     uint32_t lane_index;
     bool has_lane;
     int lane_owner; /* the thread for which the supervisor gave it, if that was of this process */
-    struct label_thread *labels; /* or NULL */
+    struct label_thread *labels;  /* or NULL */
+    struct uninit_thread *uninit; /* or NULL */
     struct thread_start start;
     siginfo_t deferred_info[RESERVED_SIGNAL_COUNT];
     char real_path[512]; /* for the call under way, if it names a task in /proc */

@@ -1,5 +1,6 @@
 /* The labels of threads, through their starts, runs and signals. */
 #include "agent/labels/internal.h"
+#include "agent/uninit/uninit.h"
 
 enum {
     THREAD_CAPACITY = 1 << 14, /* at one time */
@@ -123,7 +124,9 @@ void agent_follow(struct thread_head *head, const struct label_site *site)
     struct thread *thread = thread_of(head);
     head->cpu.pc = site->pc;
     head->next = site->resume;
-    if (site->kind == LABEL_SITE_INSTRUCTION)
+    if (agent.boot->keeps_marks)
+        uninit_visit(thread, site);
+    else if (site->kind == LABEL_SITE_INSTRUCTION)
         machine_follow(head, site, thread->labels->call.model && routines_are_active(thread));
     else if (site->kind == LABEL_SITE_ROUTINE)
         routines_enter(thread, site);

@@ -1,5 +1,6 @@
 /* A worker does runs: one and then it ends, or many, with a snapshot or a loop between them. */
 #include "agent/run/run.h"
+#include "agent/uninit/uninit.h"
 
 /* The state that every run starts in. */
 static struct {
@@ -78,6 +79,7 @@ static void call_hook(struct thread *thread, uint64_t function, call_continuatio
     struct cpu_state *cpu = &thread->head.cpu;
     hook_block = ALIGN_DOWN(*cpu_sp(cpu) - CPU_RED_ZONE - machine_hook_block_size(), 64);
     machine_hook_block_fill((void *)hook_block, cpu, &start.vectors);
+    uninit_forget(thread, (struct range){hook_block, hook_block + machine_hook_block_size()});
     thread_call(thread, function, hook_block, then);
     bool has_input = hook_takes_input && agent.boot->loop.takes_input;
     *cpu_argument(cpu, 0) = hook_block;
@@ -164,6 +166,7 @@ static void begin_run(struct thread *thread, bool follows_one, int status)
     agent.channel->run_taken = number;
     thread_restart_lane(thread);
     labels_begin_run();
+    uninit_forget(thread, (struct range){0});
     bool goes_on = follows_one && way == RESET_BY_LOOP;
     timeline_begin_run(goes_on);
     cpu_time_begin_run(!follows_one, goes_on);

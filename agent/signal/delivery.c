@@ -1,6 +1,7 @@
 /* From a pending signal to the target's handler: the agent builds the frame that the kernel would
  * have built. */
 #include "agent/signal/signals.h"
+#include "agent/uninit/uninit.h"
 #include "pointer.h"
 
 bool delivery_raise(struct thread *thread, int signal, int code, uint64_t address)
@@ -86,6 +87,7 @@ static bool enter_handler(struct thread *thread, const struct kernel_sigaction *
     if (!machine_frame_push(cpu, &frame, action, top, bottom))
         return false;
     labels_enter_handler(thread, sp, top);
+    uninit_forget(thread, (struct range){*cpu_sp(cpu), top});
     if (stack.ss_flags & STACK_AUTODISARM)
         thread->signals.alternate_stack = (stack_t){0};
     thread->head.next = 0;
@@ -101,6 +103,7 @@ static bool enter_heap_checker(struct thread *thread)
     if (!heap || !thread->pending_is_fault || info->si_code == SI_KERNEL)
         return false;
     bool is_finding = info->si_code == HEAP_BAD_READ || info->si_code == HEAP_BAD_WRITE ||
+                      info->si_code == HEAP_BAD_VALUE ||
                       ((uint64_t)info->si_addr != thread->head.cpu.pc &&
                        heap_claims_fault(heap, pointer_address(info->si_addr)));
     uint64_t flags =
@@ -157,6 +160,7 @@ void delivery_return(struct thread *thread)
         return;
     }
     labels_leave_handler(thread);
+    uninit_forget(thread, (struct range){0});
     signals_set_alternate_stack(thread, &frame.alternate_stack);
     signals_set_mask(thread, frame.mask);
 }

@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include "agent/syscall/syscall.h"
+#include "agent/uninit/uninit.h"
 
 static long call_handler(struct thread *thread, const struct syscall *call)
 {
@@ -148,6 +149,7 @@ void syscalls_handle(struct thread *thread)
         filters_refuse(thread, &call))
         return;
     reveal_pieces(thread, &call);
+    uninit_begin_syscall(thread, &call);
     long result = settle_interruption(thread, &call, syscalls_perform(thread, &call));
     if (result == -EFAULT && reveal_arguments(thread))
         result = SYSCALL_RESTART;
@@ -160,6 +162,7 @@ void syscalls_handle(struct thread *thread)
         return;
     if (labels_are_followed())
         labels_finish_syscall(thread, &call, result, input_offset_of(thread, &call, result));
+    uninit_finish_syscall(&call, result);
     cpu_finish_syscall(cpu, result);
     thread->head.next = drops == code_drop_count() ? resume : 0;
 }

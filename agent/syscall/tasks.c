@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "agent/syscall/syscall.h"
+#include "agent/uninit/uninit.h"
 
 enum {
     CLONE_STACK_SIZE = 4096
@@ -62,6 +63,7 @@ _Noreturn void agent_child_start(struct thread *thread)
     thread_start(thread);
     thread_attach(thread);
     labels_start_thread(thread);
+    uninit_start_thread(thread);
     clear_handlers(thread, thread->head.spare[0]);
     if (!thread->order)
         signals_set_mask(thread, thread->signals.mask);

@@ -10,4 +10,6 @@ core_sources += files('labels/checks.c', 'labels/describe.c', 'labels/mnemonics.
 machine_sources += files('labels/bits.c', 'labels/flags.c', 'labels/follow.c', 'labels/integers.c',
   'labels/lanes.c', 'labels/reals.c', 'labels/registers.c', 'labels/shuffles.c',
   'labels/searches.c', 'labels/strings.c', 'labels/x87.c')
+core_sources += files('uninit/checks.c')
+machine_sources += files('uninit/integers.c', 'uninit/step.c', 'uninit/vectors.c')
 machine_c_args = ['-fcf-protection=none']

@@ -12,7 +12,8 @@
 #define MEMORY_LIMIT (2 * GIB)
 
 enum {
-    PAUSE = 12,         /* times what a look or a check took */
+    PAUSE = 12, /* times what a look or a check took */
+    UNINIT_SLOWDOWN = 4,
     MAX_MAPS = 1 << 20, /* then they are all new again */
 };
 
@@ -37,6 +38,9 @@ int screening_init(struct screening *screening, const struct runner_options *pla
 void screening_finish(struct screening *screening)
 {
     runner_destroy(screening->runner);
+    runner_destroy(screening->uninit.runner);
+    free(screening->uninit.seen_slots);
+    free(screening->uninit.fault_slots);
     vec_finish(&screening->target.exits);
     free(screening->folder);
     table_finish(&screening->maps);
@@ -98,7 +102,8 @@ static int start(struct screening *screening)
         return 0;
     }
     screening->fault_slots = calloc(1, runner_map_size(screening->runner));
-    return screening->fault_slots ? 0 : fail_memory();
+    screening->uninit.seen_slots = calloc(1, runner_map_size(screening->runner));
+    return screening->fault_slots && screening->uninit.seen_slots ? 0 : fail_memory();
 }
 
 /* Named by its content, so that a resumed campaign neither repeats nor replaces one. */
@@ -112,6 +117,42 @@ static int save_fault(const struct screening *screening, int status)
     result = result ?: file_write(path, screening->input.items, screening->input.count);
     free(path);
     return result;
+}
+
+static int start_uninit(struct screening *screening)
+{
+    struct runner_options options = screening->options;
+    options.target = &screening->uninit.target;
+    screening->uninit.target = screening->target;
+    screening->uninit.target.heap.uninit = true;
+    screening->uninit.target.reset = RESET_FORK;
+    if (runner_create(&options, &screening->uninit.runner) < 0) {
+        log_info("going on without --uninit: %s", error_message());
+        screening->uninit.runner = NULL;
+        screening->uninit.is_left_out = true;
+        return 0;
+    }
+    screening->uninit.fault_slots = calloc(1, runner_map_size(screening->uninit.runner));
+    return screening->uninit.fault_slots ? 0 : fail_memory();
+}
+
+/* `map` is that of the run with the other checks, which has passed. */
+static int check_uninit(struct screening *screening, const uint8_t *map, uint64_t timeout_ms)
+{
+    if (screening->target.heap.uninit || screening->uninit.is_left_out ||
+        !crash_slots_add(screening->uninit.seen_slots, map, runner_map_size(screening->runner)))
+        return 0;
+    int result = screening->uninit.runner ? 0 : start_uninit(screening);
+    struct runner *runner = screening->uninit.runner;
+    if (result < 0 || !runner)
+        return result;
+    struct run_result run;
+    result = runner_run(runner, screening->input.items, screening->input.count,
+                        timeout_ms * UNINIT_SLOWDOWN, &run);
+    if (result < 0 || !run_has_failed(&screening->target, &run) ||
+        !crash_slots_add(screening->uninit.fault_slots, run.map, runner_map_size(runner)))
+        return result;
+    return save_fault(screening, run.status);
 }
 
 int screening_check(struct screening *screening, uint64_t timeout_ms)
@@ -129,6 +170,8 @@ int screening_check(struct screening *screening, uint64_t timeout_ms)
     /* The first run translates the program, which says nothing of the others. */
     if (screening->runs++)
         pause_after(screening, began);
+    if (result == 0 && !run.timed_out && !run_has_failed(&screening->target, &run))
+        return check_uninit(screening, run.map, timeout_ms);
     if (result < 0 || !run_has_failed(&screening->target, &run) ||
         !crash_slots_add(screening->fault_slots, run.map, runner_map_size(screening->runner)))
         return result;

@@ -19,6 +19,13 @@ struct screening {
     bool is_due;
     uint64_t last_input, next_turn;
     uint64_t runs;
+    /* --uninit costs more, so it has a third process, for the inputs that bring a new slot. */
+    struct {
+        struct target target;
+        struct runner *runner;
+        uint8_t *seen_slots, *fault_slots;
+        bool is_left_out;
+    } uninit;
 };
 
 /* `plain` is borrowed. Finish `screening` whatever the result. */

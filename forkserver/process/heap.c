@@ -323,6 +323,7 @@ int heap_attach(struct session *session, struct program *program, struct tracee 
                                       "is checked; --allocator names an allocator",
                          program->executable->path);
     boot->heap = program->heap_address;
+    boot->keeps_marks = session->target->heap.uninit;
     boot->counts_lifetimes = session->target->heap.lifetimes;
     result = layouts_attach(session, program, process->pid, boot->role != ROLE_DESCENDANT);
     return result ?: redirect(session, program, process);

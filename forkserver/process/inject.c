@@ -293,6 +293,7 @@ static int start_translator(struct injection *injection)
         .return_compression = session->target->soft_pt.return_compression,
         .counts_nothing = session->options->logs_comparisons,
         .follows_labels = session->options->labels,
+        .keeps_marks = injection->boot.keeps_marks,
         .numbering = session->feedback->numbering,
         .cache = &program->cache,
         .lookup = injection->boot.lookup,

@@ -102,7 +102,8 @@ static int build_environment(struct session *session, const struct module *execu
                  ?: replace_init(&session->replacements, &session->target->replacements,
                                  &session->context, environment);
     result = result ?: heap_prepare(session, executable);
-    if (result == 0 && session->options->labels && labelling_tunable())
+    if (result == 0 && (session->options->labels || session->target->heap.uninit) &&
+        labelling_tunable())
         result = environment_tune(environment, labelling_tunable());
     return result ?: environment_complete(environment);
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "forkserver/runner/parts.h"
+#include "forkserver/runner/uninit.h"
 #include "probes/dictionary.h"
 
 static int settle_target(struct target *target)
@@ -48,12 +49,14 @@ int runner_create(const struct runner_options *options, struct runner **created)
         runner->target.source = SOURCE_SOFT;
         runner->target.compcov = false;
         runner->target.ijon = NULL;
+        runner->target.heap.uninit = false;
     }
     bool is_given = options->input == RUNNER_INPUT_GIVEN || runner->target.socket;
     bool is_command = options->single_run && !is_given;
     if (runner->target.files == FILES_DEFAULT)
         runner->target.files = is_command ? FILES_REAL : FILES_PRIVATE;
     int result = settle_target(&runner->target);
+    result = result ?: uninit_settle_target(&runner->target);
     result = result ?: harness_init(&runner->harness, &runner->target, &runner->options);
     if (result == 0)
         result = delivery_init(&runner->delivery, &runner->target, is_given);
@@ -206,6 +209,8 @@ static int run_sheltered(const struct runner *runner, struct job *job, bool *cha
                             .input_path = given->input_path,
                             .clock = CLOCK_KIND_REAL,
                             .heap = given->heap};
+    target.heap.enabled = heap_is_wanted(&given->heap);
+    target.heap.uninit = false;
     struct runner_options options = {&target, .single_run = true,
                                      .environment = runner->options.environment};
     if (!job->attempt.is_muted) {

@@ -165,8 +165,11 @@ void emit_store(struct emitter *out, struct memory into, int from, unsigned size
 
 void emit_store_immediate(struct emitter *out, struct memory into, int32_t value, unsigned size)
 {
-    emit_with_memory(out, OPCODE_STORE_IMMEDIATE, size == 8, 0, into);
-    emit_bytes(out, &value, sizeof value);
+    if (size == 2)
+        emit_byte(out, PREFIX_OPERAND_SIZE);
+    /* The opcode for a byte is the one before. */
+    emit_with_memory(out, OPCODE_STORE_IMMEDIATE - (size == 1), size == 8, 0, into);
+    emit_bytes(out, &value, MIN(size, sizeof value));
 }
 
 void emit_lea(struct emitter *out, int into, struct memory address, unsigned size)

@@ -80,6 +80,7 @@ void emit_pop(struct emitter *out, int into);
 /* These change the flags. The values are those of the encoding. */
 enum arithmetic {
     ARITHMETIC_ADD = 0,
+    ARITHMETIC_AND = 4,
     ARITHMETIC_SUB = 5,
     ARITHMETIC_CMP = 7,
 };

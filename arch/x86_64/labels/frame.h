@@ -136,6 +136,8 @@ void follow_bits(struct frame *frame);
 
 void follow_string(struct frame *frame);
 
+/* Where a byte of the result comes from: an index into two vectors in a row, or past them for 0. */
+unsigned shuffle_source(const struct step *step, unsigned at);
 void follow_shuffle(struct frame *frame);
 void follow_zero_upper(struct frame *frame);
 void follow_save_vectors(struct frame *frame);

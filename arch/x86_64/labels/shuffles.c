@@ -79,6 +79,11 @@ static unsigned from_two(const struct step *step, unsigned at)
     }
 }
 
+unsigned shuffle_source(const struct step *step, unsigned at)
+{
+    return step->variant >= SHUFFLE_UNPACK_LOW ? from_two(step, at) : from_one(step, at);
+}
+
 void follow_shuffle(struct frame *frame)
 {
     const struct step *step = frame->step;
@@ -89,7 +94,7 @@ void follow_shuffle(struct frame *frame)
         operand_get_cells(frame, 2, sources + SECOND_SOURCE, VECTOR_SIZE);
     sources[ZERO] = 0;
     for (unsigned at = 0; at < step->operands[0].size; at++)
-        result[at] = sources[has_two ? from_two(step, at) : from_one(step, at)];
+        result[at] = sources[shuffle_source(step, at)];
     operand_put_cells(frame, 0, result);
 }
 
