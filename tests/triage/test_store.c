@@ -147,3 +147,17 @@ Test(store, version_1_is_read)
     assert_contains(hwcov(0, "triage -o '" SAMPLES "/store'").out, "arithmetic in faults+0x");
     assert_contains(hwcov(0, "regress '" SAMPLES "/store' -- " FAULTS).out, "1 open, 0 fixed");
 }
+
+/* Without the checks, as in version 1, the overflow shows only when its function returns. */
+Test(store, a_crash_that_the_checks_see_sooner_keeps_its_bucket)
+{
+    write_inputs("in", "!S");
+    hwcov(0, "triage -i in -o store " QUICK FAULTS);
+    const char *before = shell("ls store").out;
+    assert_contains(before, "stack-smashing-");
+    assert_contains(hwcov(0, "regress store").out, "1 open, 0 fixed");
+    assert_contains(hwcov(0, "triage -i in -o fresh --timeout 60000 -- " FAULTS).out,
+                    "stack-buffer-overflow");
+    hwcov(0, "triage -i in -o store --timeout 60000 -- " FAULTS);
+    cr_expect_str_eq(shell("ls store").out, before);
+}
