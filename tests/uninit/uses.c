@@ -48,7 +48,7 @@ CASE(bad_heap_branch)
 }
 CASE(bad_address)
 {
-    static volatile char table[256];
+    static volatile unsigned char table[256];
     sink = table[*(unsigned char *)fresh(1)];
 }
 CASE(bad_double)
