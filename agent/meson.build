@@ -4,7 +4,7 @@ if has_codegen
     'labels/nodes.c', 'labels/numbers.c', 'labels/routines.c', 'labels/simplify.c',
     'labels/syscalls.c', 'labels/tables.c', 'labels/texts.c')
   label_sources += files('uninit/marks.c', 'uninit/routines.c', 'uninit/syscalls.c',
-    'uninit/uninit.c')
+    'uninit/uninit.c', 'tools/following.c')
 endif
 
 # A freestanding image that is built into the supervisor, which loads it into each target.

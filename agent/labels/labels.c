@@ -1,6 +1,5 @@
 /* The labels of threads, through their starts, runs and signals. */
 #include "agent/labels/internal.h"
-#include "agent/uninit/uninit.h"
 
 enum {
     THREAD_CAPACITY = 1 << 14, /* at one time */
@@ -119,15 +118,11 @@ void labels_leave_handler(struct thread *thread)
     }
 }
 
-void agent_follow(struct thread_head *head, const struct label_site *site)
+void labels_visit(struct thread *thread, const struct label_site *site)
 {
-    struct thread *thread = thread_of(head);
-    head->cpu.pc = site->pc;
-    head->next = site->resume;
-    if (agent.boot->keeps_marks)
-        uninit_visit(thread, site);
-    else if (site->kind == LABEL_SITE_INSTRUCTION)
-        machine_follow(head, site, thread->labels->call.model && routines_are_active(thread));
+    if (site->kind == LABEL_SITE_INSTRUCTION)
+        machine_follow(&thread->head, site,
+                       thread->labels->call.model && routines_are_active(thread));
     else if (site->kind == LABEL_SITE_ROUTINE)
         routines_enter(thread, site);
     else

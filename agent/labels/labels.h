@@ -23,6 +23,8 @@ void labels_begin_run(void);
 void labels_enter_handler(struct thread *thread, uint64_t sp, uint64_t top);
 void labels_leave_handler(struct thread *thread);
 
+/* Translated code has met a label, or a routine that has a model. */
+void labels_visit(struct thread *thread, const struct label_site *site);
 /* Before the result is in its register. `offset` is where in the input the call has read, mapped
  * or moved to; or -1. */
 void labels_finish_syscall(struct thread *thread, const struct syscall *call, long result,

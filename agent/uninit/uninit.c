@@ -1,7 +1,5 @@
-/* Where marks come from, new frames and blocks, and where they lead: to the heap checker's report.
- */
+/* Where marks come from: new frames and blocks. */
 #include "agent/labels/internal.h"
-#include "agent/signal/signals.h"
 #include "agent/uninit/internal.h"
 
 enum {
@@ -41,17 +39,6 @@ void uninit_forget(struct thread *thread, struct range written)
         return;
     machine_marks_clear(&thread->head);
     marks_clear(written.start, written.end - written.start);
-}
-
-void marks_report(struct thread_head *head, enum heap_use use, uint64_t origin)
-{
-    struct thread *thread = thread_of(head);
-    if (uninit_is_blind || agent.heap->finding.kind || uninit_is_in_routine(thread))
-        return;
-    agent.heap->bad_size = use;
-    /* If another signal comes first, the use recurs after it. */
-    delivery_raise(thread, SIGSEGV, HEAP_BAD_VALUE, origin);
-    machine_abandon_visit(head);
 }
 
 static void mark_frame(struct thread_head *head, const struct uninit_frame *frame)

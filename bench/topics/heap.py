@@ -30,18 +30,19 @@ def under_qasan(bench: Bench, command: Command) -> Setup | None:
     return replace(setup, environment={**setup.environment, 'AFL_USE_QASAN': '1'})
 
 
-def peer_setups(bench: Bench, program: Program) -> dict[str, Setup | None]:
+def other_peers(bench: Bench, program: Program) -> dict[str, Setup | None]:
     dislocated = Setup([program.build(bench, 'afl'), '@@'],
                        environment={'AFL_PRELOAD': str(DISLOCATOR), 'AFL_ALIGNED_ALLOC': '1'})
-    return {'QASan': under_qasan(bench, [program.stripped(bench), '@@']),
-            ASAN_BUILD: Setup([program.build(bench, 'afl-asan'), '@@']),
+    return {ASAN_BUILD: Setup([program.build(bench, 'afl-asan'), '@@']),
             'libdislocator': dislocated if DISLOCATOR.exists() else None}
 
 
 def fuzzing(bench: Bench, source: str, checks: str = '--heap') -> Iterator[Comparison]:
     with_qasan = []
     for program in PROGRAMS:
-        peers = peer_setups(bench, program)
+        peers = {'QASan': under_qasan(bench, [program.stripped(bench), '@@'])}
+        if (source, checks) == ('soft', '--heap'):
+            peers.update(other_peers(bench, program))
         ours = under_hwcov(bench, f'{checks} --source {source}', [program.stripped(bench), '@@'])
         rates = bench.in_turn({name: partial(replay_rate, bench, setup, program.sample(1))
                                for name, setup in [('hwcov', ours), *peers.items()] if setup}, max)
@@ -60,12 +61,13 @@ def peak_memory(bench: Bench, checks: str = '--heap') -> Iterator[Comparison]:
         peers = {
             'QASan': peak_mib([qemu, *plain], {'AFL_USE_QASAN': '1', 'AFL_PATH': str(qasan.parent)})
             if qemu and qasan else None,
-            ASAN_BUILD: peak_mib([program.build(bench, 'afl-asan'), sample],
-                                 {'ASAN_OPTIONS': 'detect_leaks=0'}),
-            'libdislocator': peak_mib(plain, {'LD_PRELOAD': str(DISLOCATOR),
-                                              'AFL_ALIGNED_ALLOC': '1'})
-            if DISLOCATOR.exists() else None,
         }
+        if checks == '--heap':
+            peers[ASAN_BUILD] = peak_mib([program.build(bench, 'afl-asan'), sample],
+                                         {'ASAN_OPTIONS': 'detect_leaks=0'})
+            peers['libdislocator'] = peak_mib(
+                plain, {'LD_PRELOAD': str(DISLOCATOR), 'AFL_ALIGNED_ALLOC': '1'}
+            ) if DISLOCATOR.exists() else None
         ours = peak_mib([bench.hwcov, 'run', *checks.split(), '--source', 'soft', '--', *plain])
         for peer, theirs in peers.items():
             yield Comparison(program.name, 'MiB', ours, peer, theirs, lower_is_better=True)

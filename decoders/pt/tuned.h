@@ -39,7 +39,7 @@ struct pt_tuned {
         uint64_t address;
         enum isa isa;
     } parked;
-    uint64_t wanted_word;     /* eight TNTs that the inner loop would like one step for; or 0 */
+    uint64_t wanted_word; /* eight TNTs that the inner loop would like one step for; or 0 */
     /* From here on, nothing is zeroed when a stream starts. */
     struct pt_journal journal;
     uint32_t recent_words[PT_RECENT_WORDS]; /* hashes of a state and eight TNTs */
