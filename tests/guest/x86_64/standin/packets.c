@@ -8,6 +8,7 @@
 
 #include <asm/debugreg.h>
 #include <asm/msr.h>
+#include <asm/pkru.h>
 
 #include "silicon.h"
 
@@ -113,11 +114,21 @@ static bool is_prefix(u8 byte)
            memchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte, 11);
 }
 
+/* Protection keys bind the kernel's reads too, but no fetch of an instruction. */
+bool packets_fetch(void *code, u64 ip, size_t size)
+{
+    u32 rights = read_pkru();
+    write_pkru(0);
+    bool is_fetched = copy_from_user_nofault(code, (void __user *)ip, size) == 0;
+    write_pkru(rights);
+    return is_fetched;
+}
+
 /* 0 for a page that is absent; the fault then leads to a second look. */
 static u8 code_at(u64 ip)
 {
     u8 byte = 0;
-    copy_from_user_nofault(&byte, (void __user *)ip, 1);
+    packets_fetch(&byte, ip, 1);
     return byte;
 }
 

@@ -38,8 +38,8 @@ static bool do_part(struct pt_regs *regs, bool copies, size_t width)
 void repeats_hasten(struct pt_regs *regs)
 {
     u8 code[3];
-    if (regs->flags & X86_EFLAGS_DF ||
-        copy_from_user_nofault(code, (void __user *)regs->ip, sizeof code) || code[0] != 0xf3)
+    if (regs->flags & X86_EFLAGS_DF || !packets_fetch(code, regs->ip, sizeof code) ||
+        code[0] != 0xf3)
         return;
     bool is_wide = code[1] == 0x48;
     u8 opcode = is_wide ? code[2] ^ 1 : code[1];

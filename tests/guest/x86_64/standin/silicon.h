@@ -61,6 +61,9 @@ bool output_is_on(const struct unit *unit);
 void output_put(struct unit *unit, u64 bytes, unsigned count);
 void output_fail(struct unit *unit);
 
+/* packets.c: reads user code as the processor does. False if it is not there. */
+bool packets_fetch(void *code, u64 ip, size_t size);
+
 /* repeats.c: does the rounds of a repeated string instruction, but for its last and its faults. */
 void repeats_hasten(struct pt_regs *regs);
 
