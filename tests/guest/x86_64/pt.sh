@@ -20,7 +20,7 @@ test_broadwell() {
 }
 
 # The stubs are then traced, and page faults interrupt them.
-test_patches_without_filters() {
+slow_patches_without_filters() {
     with_processor broadwell=1
     check_patches
 }
