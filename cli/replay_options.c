@@ -27,6 +27,6 @@ int replay_prepare(const struct replay_settings *settings, const struct target *
     uint64_t memory = (settings->memory_mib ?: EXAMINER_DEFAULT_MEMORY_MIB) * MIB;
     *jobs =
         (struct replay_pool){progress_pool(progress, settings->jobs ?: target_default_jobs(target)),
-                             {target, !settings->no_heap, memory}};
+                             {target, .heap = !settings->no_heap, .memory_limit = memory}};
     return make_sanitizers_abort() ?: examiner_try_target(&jobs->examiner, runner);
 }

@@ -39,8 +39,8 @@ static void expect_one_bucket_a_fault(const char *arguments, bool has_heap)
         if (!has_heap && planted[i].needs_heap)
             continue;
         json_t *bucket = bucket_for(buckets, planted[i].input);
-        const char *checked_kind = has_heap ? planted[i].checked_kind : NULL;
-        cr_expect_str_eq(document_text(bucket, "kind"), checked_kind ?: planted[i].kind, "%s",
+        const char *kind = planted[i].checked_kind ?: planted[i].kind;
+        cr_expect_str_eq(document_text(bucket, "kind"), kind, "%s",
                          document_text(bucket, "summary"));
         cr_expect_str_eq(input_of(bucket), planted[i].input);
         cr_expect_eq(size_of(bucket, "originals"), 3, "%s", planted[i].input);
