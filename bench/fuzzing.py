@@ -12,7 +12,7 @@ import samples
 from harness import Bench, Command, Failed, Peer, run
 from programs import SOURCES, folder, make
 
-QEMU = Peer('qemu', "afl-qemu-trace, built from AFL++ 4.07 to 4.10", 'afl-qemu-trace')
+QEMU = Peer('qemu', "afl-qemu-trace, built from AFL++ 4.07 or later", 'afl-qemu-trace')
 INPUT_COUNT = 200
 REPLAY_SECONDS = 1
 RUN_LIMIT_MS = 60_000  # a run of tshark in QEMU mode takes many seconds
@@ -41,7 +41,9 @@ def under_qemu(bench: Bench, command: Command, libraries: bool = False) -> Setup
     if not link.exists():
         link.symlink_to(path)
     scope = {'AFL_INST_LIBS': '1'} if libraries else {}
-    return Setup(command, ['-Q'], {'AFL_PATH': str(bench.scratch), **scope})
+    # Debian 12's afl-fuzz does not know the newer handshake.
+    return Setup(command, ['-Q'],
+                 {'AFL_PATH': str(bench.scratch), 'AFL_OLD_FORKSERVER': '1', **scope})
 
 
 def write_files(bench: Bench, contents: list[bytes]) -> Path:
