@@ -92,6 +92,7 @@ struct agent_boot {
     uint64_t heap; /* a struct heap_control, or 0 */
     bool counts_lifetimes;
     uint64_t labels;      /* a struct label_store, or 0 */
+    uint64_t layouts;     /* a struct layout_table, or 0 */
     uint64_t keeps_marks; /* for --uninit */
     struct findings_options findings;
     uint64_t injected_size; /* of all that the supervisor has mapped */

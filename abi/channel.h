@@ -96,7 +96,6 @@ struct channel_block {
     uint64_t wanted[WANTED_CAPACITY];
     struct private_files files;
     struct network network;
-    struct layout_table layouts;
     _Alignas(64) uint8_t input[INPUT_CAPACITY];
 };
 

@@ -20,7 +20,7 @@ void heap_adopt(void)
     if (!control)
         return;
     control->has_agent = true;
-    control->layouts.table = (uint64_t)&agent.channel->layouts;
+    control->layouts.table = agent.boot->layouts;
     control->news = (uint64_t)&agent.channel->heap;
     control->counts_lifetimes = agent.boot->counts_lifetimes;
     if (!agent_translates())

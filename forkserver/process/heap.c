@@ -138,7 +138,7 @@ void heap_finish(struct session *session)
         location_finish(&setup->allocators[i].location);
     if (setup->unwinder)
         unwinder_destroy(setup->unwinder);
-    object_store_destroy(setup->objects);
+    layouts_finish(session);
     free(setup->settings);
     free(setup);
     session->heap = NULL;

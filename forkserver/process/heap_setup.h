@@ -16,7 +16,9 @@ struct heap_setup {
     const struct module *library;
     bool checks_heap, checks_stack, checks_globals;
     struct object_store *objects; /* for the last two; or NULL */
-    size_t layouts_size;          /* of the channel's storage, what is in use */
+    struct layout_table *layouts; /* likewise; shared with the target */
+    int layouts_fd;               /* or 0 */
+    size_t layouts_size;          /* of the table's storage, what is in use */
     int library_fd;               /* or 0 */
     char *settings;
     uint64_t mapped_base; /* of the library in the program being entered, if hwcov has mapped it */

@@ -96,42 +96,43 @@ static int load_image(struct injection *injection)
                                  arguments, &(uint64_t){0});
 }
 
+/* Nothing is mapped if `own_fd` is 0. */
+static int map_shared(struct injection *injection, int own_fd, uint64_t hint, size_t size,
+                      uint64_t *address)
+{
+    uint64_t fd;
+    int result = own_fd ? remote_open(injection, own_fd, O_RDWR, &fd) : 0;
+    if (!own_fd || result < 0)
+        return result;
+    result = remote_map(injection, hint, ALIGN_UP(size, CHANNEL_UNIT), PROT_READ | PROT_WRITE,
+                        MAP_SHARED, fd, 0, address);
+    return remote_close(injection, fd, result);
+}
+
 static int map_channel(struct injection *injection)
 {
-    uint64_t fd, address = 0;
-    int result = remote_open(injection, injection->session->channel.fd, O_RDWR, &fd);
-    if (result < 0)
-        return result;
-    result = remote_map(injection, 0, CHANNEL_LANES_OFFSET, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-                        0, &address);
-    injection->boot.channel = address;
-    return remote_close(injection, fd, result);
+    return map_shared(injection, injection->session->channel.fd, 0, CHANNEL_LANES_OFFSET,
+                      &injection->boot.channel);
 }
 
 static int map_findings(struct injection *injection)
 {
-    uint64_t fd, *address = &injection->program->cache.findings;
-    int own_fd = injection->session->feedback->probes.fd;
-    int result = own_fd ? remote_open(injection, own_fd, O_RDWR, &fd) : 0;
-    if (!own_fd || result < 0)
-        return result;
-    result = remote_map(injection, 0, ALIGN_UP(sizeof(struct findings), CHANNEL_UNIT),
-                        PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0, address);
-    return remote_close(injection, fd, result);
+    return map_shared(injection, injection->session->feedback->probes.fd, 0,
+                      sizeof(struct findings), &injection->program->cache.findings);
+}
+
+static int map_layouts(struct injection *injection)
+{
+    return map_shared(injection, layouts_fd(injection->session), 0, sizeof(struct layout_table),
+                      &injection->boot.layouts);
 }
 
 /* Far from the program, whose stray writes should not reach it. */
 static int map_labels(struct injection *injection)
 {
-    uint64_t fd, aside = ALIGN_DOWN(injection->boot.catalog.catalog, GIB);
-    int own_fd = injection->session->feedback->labels.fd;
-    int result = own_fd ? remote_open(injection, own_fd, O_RDWR, &fd) : 0;
-    if (!own_fd || result < 0)
-        return result;
-    size_t size = ALIGN_UP(sizeof(struct label_store), CHANNEL_UNIT);
-    result = remote_map(injection, aside + 4 * GIB, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0,
-                        &injection->boot.labels);
-    return remote_close(injection, fd, result);
+    uint64_t aside = ALIGN_DOWN(injection->boot.catalog.catalog, GIB) + 4 * GIB;
+    return map_shared(injection, injection->session->feedback->labels.fd, aside,
+                      sizeof(struct label_store), &injection->boot.labels);
 }
 
 static int pass_filters(struct injection *injection)
@@ -353,6 +354,7 @@ static int build(struct injection *injection)
     result = result ?: load_image(injection);
     result = result ?: map_channel(injection);
     result = result ?: map_findings(injection);
+    result = result ?: map_layouts(injection);
     result = result ?: find_heap(injection);
     result = result ?: map_lookup_tables(injection);
     result = result ?: pass_filters(injection);

@@ -1,14 +1,25 @@
 #include "forkserver/process/layouts.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "arch/host.h"
 #include "base/error.h"
 #include "base/search.h"
+#include "base/shared_memory.h"
 #include "forkserver/process/heap_setup.h"
 #include "image/elf.h"
 #include "image/objects/objects.h"
 #include "image/unwind.h"
+
+static int create_table(struct heap_setup *setup)
+{
+    setup->layouts_fd = shared_memory_create("hwcov-layouts");
+    return MIN(setup->layouts_fd, 0)
+               ?: shared_memory_map(setup->layouts_fd, 0, sizeof *setup->layouts,
+                                    (void **)&setup->layouts);
+}
 
 int layouts_prepare(struct session *session)
 {
@@ -23,7 +34,24 @@ int layouts_prepare(struct session *session)
     if ((options->stack || options->globals) && !session->context.coverage)
         log_warning_once("on native code, --stack and --globals see only what the C library's "
                          "functions access; to check every instruction they need --source soft");
-    return setup->checks_stack || setup->checks_globals ? object_store_create(&setup->objects) : 0;
+    if (!setup->checks_stack && !setup->checks_globals)
+        return 0;
+    return create_table(setup) ?: object_store_create(&setup->objects);
+}
+
+void layouts_finish(struct session *session)
+{
+    struct heap_setup *setup = session->heap;
+    object_store_destroy(setup->objects);
+    if (setup->layouts)
+        munmap(setup->layouts, sizeof *setup->layouts);
+    if (setup->layouts_fd > 0)
+        close(setup->layouts_fd);
+}
+
+int layouts_fd(const struct session *session)
+{
+    return session->heap ? session->heap->layouts_fd : 0;
 }
 
 static int add_globals(const struct heap_setup *setup, struct layout_control *control,
@@ -161,7 +189,7 @@ static int describe_frame(const struct heap_setup *setup, const struct space *sp
 
 static void publish(struct session *session, struct layout_entry *entry, const object_list *objects)
 {
-    struct layout_table *table = &session->channel.block->layouts;
+    struct layout_table *table = session->heap->layouts;
     size_t at = session->heap->layouts_size ?: sizeof(uint64_t);
     size_t size = sizeof *entry + objects->count * sizeof *objects->items;
     if (size > LAYOUT_STORAGE - at) {

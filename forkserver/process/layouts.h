@@ -7,6 +7,9 @@
 
 /* Decides which of the two are on. Fails for one that is asked for and cannot work here. */
 int layouts_prepare(struct session *session);
+void layouts_finish(struct session *session);
+/* The file that holds the struct layout_table, or 0. */
+int layouts_fd(const struct session *session);
 /* Tells the program's checker. If `is_target`, warns of a check that was asked for, and that the
  * program gives nothing to work with. */
 int layouts_attach(struct session *session, struct program *program, pid_t pid, bool is_target);
