@@ -1,3 +1,7 @@
+/* The cache's files are named BUILD-ID-HASH.sweep, .dictionary and .comparisons. Each belongs to
+ * one build of hwcov and has a checksum, so a damaged one is made again. map-HASH.slots is the
+ * log of image/slots.c. Past 512 MiB, the files that were used longest ago go first, except logs
+ * in use. A file of over 128 MiB, or a folder of another user's, is not used. */
 #include "base/cache.h"
 
 #include <dirent.h>

@@ -1,3 +1,6 @@
+/* A mutation takes up to four steps. A step drops up to four neighbouring messages, copies them
+ * to any place or up to 32 times where they are, swaps two, or takes messages from another entry
+ * of the queue. It adds none to an input that has 256. */
 #include "campaign/mutator.h"
 
 #include <string.h>

@@ -1,3 +1,11 @@
+/* Each afl-fuzz gets these variables, unless the user has set them or it is too old to know them:
+ *
+ * - AFL_SKIP_CPUFREQ and AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES, as hwcov changes no system setting;
+ * - AFL_TRY_AFFINITY, to run with more instances than free cores;
+ * - AFL_AUTORESUME and AFL_NO_FASTRESUME, to measure the queue against the target as it is now;
+ * - AFL_SYNC_TIME and AFL_FORKSRV_INIT_TMOUT, to share finds each minute and let a large target
+ *   start;
+ * - AFL_NO_UI and AFL_FUZZER_STATS_UPDATE_INTERVAL, for the status. */
 #include "campaign/plan.h"
 
 #include <elf.h>

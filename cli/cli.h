@@ -28,6 +28,7 @@ struct cli_command {
     const char *name, *summary;
     const char *usage;   /* what follows the name */
     const char *example; /* a whole command line */
+    const char *notes;   /* optional: whole lines, with what the options do not tell */
     const struct option_row *options;
     size_t settings_size;
     enum cli_target_use target;

@@ -185,11 +185,25 @@ static const struct option_row options[] = {
     {0},
 };
 
+static const char notes[] =
+    "  Where code overlaps, that of --pages comes first, then each --image in order, and\n"
+    "  then the trace's own. PREFIX.addr lists little-endian 64-bit page addresses, and\n"
+    "  PREFIX.dump holds 4096 bytes for each. An address with low bits set marks an\n"
+    "  unreadable page.\n\n"
+    "  A raw ETM stream is taken to be from an ETMv4.6 as Linux sets it up. With --etm-reg,\n"
+    "  give TRCCONFIGR for the return stack (bit 12), TRCDEVARCH for ETE (such as\n"
+    "  0x47705a13), TRCIDR0 for Q elements, TRCIDR1 for another version, TRCIDR2 for the\n"
+    "  size of VMIDs, and TRCIDR8 for speculation.\n\n"
+    "  For perf.data, --stats prints a line for each AUXTRACE record of PT, and for each\n"
+    "  AUX record of ETM. There, atoms counts single outcomes, atoms_e the taken ones, and\n"
+    "  the rest count packets. A TRACE from a pipe is first copied to TMPDIR.\n";
+
 const struct cli_command decode_command = {
     .name = "decode",
     .summary = "Turn a recorded Intel PT or CoreSight trace into edges",
     .usage = "[OPTIONS] TRACE",
     .example = "hwcov decode --edges edges.txt perf.data",
+    .notes = notes,
     .options = options,
     .settings_size = sizeof(struct settings),
     .run = run,

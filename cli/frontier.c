@@ -89,11 +89,19 @@ static const struct option_row options[] = {
     {0},
 };
 
+static const char notes[] =
+    "  The risky sites are: copy and allocation (memcpy, read, malloc and their kin, with a\n"
+    "  computed size), string (strcpy, sprintf and their kin), format (printf with a format\n"
+    "  that is not constant), division (by a variable) and indexed_store. Calls are known\n"
+    "  by name, so a stripped static program shows only the last two kinds and `rep movs`.\n"
+    "  Virtual calls are not followed.\n";
+
 const struct cli_command frontier_command = {
     .name = "frontier",
     .summary = "Rank one-sided branches and seeds by the risky code behind them",
     .usage = "[OPTIONS] COVERAGE",
     .example = "hwcov frontier -o best-seeds report",
+    .notes = notes,
     .options = options,
     .settings_size = sizeof(struct settings),
     .run = run,

@@ -340,11 +340,26 @@ static int run(struct cli_arguments *arguments)
     return code;
 }
 
+static const char notes[] =
+    "  Each seed runs first. The campaign does not start if the program cannot be run,\n"
+    "  takes no edge in scope, or fails on every seed. Seeds that crash or hang are set\n"
+    "  aside for triage. Without --timeout, a seed gets 1000 ms, and a slow program five\n"
+    "  times its slowest seed; the instances heap and compcov get four times as much.\n\n"
+    "  A dictionary is a file of lines such as \"WORD\" or NAME=\"WORD\", FILE@LEVEL, or a\n"
+    "  folder with a word in each file. A word has up to 128 bytes, and a file 64 MiB. The\n"
+    "  options of --afl replace hwcov's own of the same letter, but -x adds, and -i, -o, -M\n"
+    "  and -S are refused. An instance that dies after its first 30 seconds starts again,\n"
+    "  up to three times in a row.\n\n"
+    "  The status sums runs, crashes and hangs over the instances, and shows the most\n"
+    "  edges, the longest queue and the lowest stability of any. AFL++ 4.04c updates its\n"
+    "  edges only after the first minute.\n";
+
 const struct cli_command fuzz_command = {
     .name = "fuzz",
     .summary = "Fuzz a program on every core, with a mix of afl-fuzz instances",
     .usage = "[OPTIONS] -i SEEDS -o OUT -- PROGRAM ARGS",
     .example = "hwcov fuzz -i seeds -o out --time 8h -- ./program @@",
+    .notes = notes,
     .options = options,
     .settings_size = sizeof(struct settings),
     .target = CLI_OPTIONAL_TARGET,

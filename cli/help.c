@@ -38,5 +38,7 @@ void cli_print_help(const struct cli_command *command, FILE *stream)
         print_options("Options", command->options, stream);
     if (command->target)
         print_options("Target options", target_options, stream);
+    if (command->notes)
+        fprintf(stream, "\nNotes:\n%s", command->notes);
     fprintf(stream, "\nExample:\n  %s\n", command->example);
 }

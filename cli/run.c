@@ -64,11 +64,18 @@ static const struct option_row options[] = {
     {0},
 };
 
+static const char notes[] =
+    "  The program keeps hwcov's streams and gets its signals. The exit code is the\n"
+    "  program's, or 128 plus its signal; 125 is a failure of hwcov's own. Processes that\n"
+    "  outlast the program get half a second. To profile a daemon, give --wait-children and\n"
+    "  stop it with Ctrl-C.\n";
+
 const struct cli_command run_command = {
     .name = "run",
     .summary = "Run a program once, and write its coverage",
     .usage = "[OPTIONS] [TARGET-OPTIONS] -- PROGRAM [ARGS]",
     .example = "hwcov run --edges edges.txt -- readelf -h /bin/true",
+    .notes = notes,
     .options = options,
     .settings_size = sizeof(struct settings),
     .target = CLI_NEEDS_TARGET,

@@ -1,5 +1,5 @@
 /* The target description in a campaign's or a store's folder, so that later commands need no
- * program. docs/campaigns.md has the format. */
+ * program. docs/formats.md has the format. */
 #pragma once
 
 #include <jansson.h>

@@ -49,11 +49,25 @@ static int run(struct cli_arguments *arguments)
     return cli_exit_code(result);
 }
 
+static const char notes[] =
+    "  An input is a TCP connection, or the datagrams between two UDP ports. A message is a\n"
+    "  datagram, or all that the client sends before the server answers. Fragments and\n"
+    "  streams are reassembled; a segment that the capture lacks ends its message.\n\n"
+    "  Frames may be Ethernet (with VLAN tags or PPPoE), Linux cooked, BSD loopback or raw,\n"
+    "  with IPv4 or IPv6. Where the capture has no handshake, the server is the side\n"
+    "  with --port, or else with a port below 1024 or 32768, or else the first receiver.\n\n"
+    "  A capture that is cut short is refused; editcap keeps its whole packets. Join\n"
+    "  rotated captures with mergecap. All conversations together may have 1 GiB.\n\n"
+    "  AFLNet's replayable files have a length before each message. Its raw seeds are taken\n"
+    "  if they are text: each request of HTTP, RTSP or SIP is a message, and otherwise each\n"
+    "  line that ends in CR LF.\n";
+
 const struct cli_command seeds_command = {
     .name = "seeds",
     .summary = "Make inputs for --socket from captures or AFLNet's files",
     .usage = "--from pcap|aflnet [OPTIONS] -o DIR FILE...",
     .example = "hwcov seeds --from pcap --port 21 -o seeds ftp.pcapng",
+    .notes = notes,
     .options = seeds_options,
     .settings_size = sizeof(struct seeds_settings),
     .run = run,

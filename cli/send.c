@@ -56,11 +56,17 @@ static int run(struct cli_arguments *arguments)
     return cli_exit_code(result);
 }
 
+static const char notes[] =
+    "  It waits up to 10 seconds for the server to listen, writes the replies to standard\n"
+    "  output, and exits with 0 whatever becomes of the server. If the server is slow, or\n"
+    "  stands at a breakpoint, raise --wait, or it may read two messages as one.\n";
+
 const struct cli_command send_command = {
     .name = "send",
     .summary = "Send an input's messages to a real server on this machine",
     .usage = "--socket SOCKET [OPTIONS] INPUT",
     .example = "hwcov send --socket tcp:8080 crashes/abort-1b2c3d4e/input",
+    .notes = notes,
     .options = options,
     .settings_size = sizeof(struct settings),
     .run = run,

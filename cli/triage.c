@@ -184,11 +184,22 @@ static int run(struct cli_arguments *arguments)
     return code;
 }
 
+static const char notes[] =
+    "  A build with a sanitizer works too: abort_on_error=1, halt_on_error=1 and\n"
+    "  detect_leaks=0 go ahead of your ASAN_OPTIONS, MSAN_OPTIONS and UBSAN_OPTIONS. A Go\n"
+    "  program gets GOTRACEBACK=crash.\n\n"
+    "  The input that founds a bucket must also fail in ten runs on a new start of the\n"
+    "  program. It is then replayed without hwcov, unless it needs earlier runs, runs out\n"
+    "  of memory, or comes by --socket, --input-path, --input-args or --hook.\n\n"
+    "  If the time for minimizing runs out, the next triage goes on from there. The exit\n"
+    "  code is 0 whatever was found.\n";
+
 const struct cli_command triage_command = {
     .name = "triage",
     .summary = "Sort crashes and hangs into buckets, and minimize one input for each",
     .usage = "[OPTIONS] -i CRASHES -o STORE -- PROGRAM ARGS",
     .example = "hwcov triage -i crashes -o store -- ./program @@",
+    .notes = notes,
     .options = options,
     .settings_size = sizeof(struct settings),
     .target = CLI_OPTIONAL_TARGET,

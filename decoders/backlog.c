@@ -4,7 +4,11 @@
  * 2. The streams' own decoders go through the actions in order. They skip a section if the guess
  *    proves right, and otherwise decode it, as they do all that is in no section.
  * 3. Threads decode the rejected sections again, to take their edges back. That is rare, and saves
- *    keeping each section's edges apart. */
+ *    keeping each section's edges apart.
+ *
+ * It is used for Intel PT past its first 4 MiB, with the tuned decoder, on up to 64 threads. A
+ * section has about 32 KiB, and each thread holds 4 MiB of trace and caches of its own. A
+ * stretch of over 1 MiB without a sync point stays on one thread. */
 #include "decoders/backlog.h"
 
 #include <string.h>

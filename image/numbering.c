@@ -1,3 +1,10 @@
+/* AFL clears and scans the whole map on every run, so the hashed region follows the size of the
+ * code in scope: a slot for each 64 bytes, from 4 KiB to 64 KiB. It has at least 32 KiB if that
+ * code imports dlopen, and 64 KiB for a flat dump or a static program with as few branches as a
+ * packer. A packed numbering has a counter for each 32 bytes, up to 1 MiB.
+ *
+ * `hwcov decode` has no runs to learn from, except in a recording. There the hashed region
+ * shrinks first, down to an eighth of the map, and then the numbering folds. */
 #include "image/numbering.h"
 
 #include <xxhash.h>

@@ -1,3 +1,16 @@
+/* The sweep has three steps:
+ *
+ * 1. Each function in .eh_frame or Go's table is decoded from end to end. The result is dropped if
+ *    anything suggests data.
+ * 2. The flow of control is followed from the dropped functions, the entry point, constructors,
+ *    destructors, exports, and the target of every direct call and jump.
+ * 3. Weaker leads come last: what follows a call, arms of jump tables, and pointers. All that one
+ *    reaches is accepted together, and only if it overlaps nothing known and holds no instruction
+ *    that compilers do not emit.
+ *
+ * The last step is a judgement: data after a call that never returns could pass for code. Code
+ * that is missed is still traced, and its branches get hashed slots. Without unwind tables, the
+ * jump tables of 32-bit x86 code are missed, and those with no bounds check. */
 #include "image/discovery.h"
 #include "image/elf.h"
 

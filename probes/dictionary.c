@@ -1,3 +1,8 @@
+/* The dictionary's strings are those that code passes to a compare routine, directly or from a
+ * table whose address that function loads. In a stripped static program, a compare routine is
+ * any function whose result is tested at once. Small numbers and bit masks are left out, as are
+ * modules that are loaded later. There are at most 768 strings of 128 bytes, 256 words from
+ * tables and 256 numbers, from the first 16 MiB of code in the order of the loader. */
 #include "probes/dictionary.h"
 
 #include <elf.h>

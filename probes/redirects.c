@@ -1,3 +1,7 @@
+/* Translated code calls the original by its address with a tag in the top bits. That misses the
+ * look-up, and the agent enters the translation behind the redirect. Native code calls a copy of
+ * the instructions that the jump has covered. For an IFUNC, slots that are already bound are
+ * rewritten. */
 #include "probes/redirects.h"
 
 #include <string.h>

@@ -1,3 +1,11 @@
+/* A site, which is a place that compares, is one of these:
+ *
+ * - cmp, sub or xor of 2, 4 or 8 bytes that feeds a branch, a setcc or a cmov, or the add or lea of
+ *   a range check; on AArch64 their like, but none between a load-exclusive and its store;
+ * - a scalar compare of floats, a test of 128-bit integers, or a memcmp that the compiler inlined;
+ * - a call of memcmp, strcmp, strstr or their relatives, which is logged with the right length;
+ * - any other call, unless it only copies, prints or allocates. If its first two arguments point
+ *   to readable memory, 32 bytes of each are logged, or of the characters of a std::string. */
 #include "probes/sites.h"
 
 #include <xxhash.h>

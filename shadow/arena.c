@@ -1,3 +1,9 @@
+/* On native code, a block ends as near to a guard page as its alignment allows. The rest of its
+ * pages is filled with 0xfa and checked, and a freed block becomes a guard. Guards are guard
+ * regions from Linux 6.15, and mprotect before, which serves blocks up to 3/8 of
+ * vm.max_map_count. With guard regions and snapshots, up to 8,192 pages of small blocks are kept
+ * from run to run, so that allocating one takes no system call. A block of over half the budget
+ * comes from the program's own allocator, unchecked. */
 #include "shadow/arena.h"
 
 #include <sys/mman.h>

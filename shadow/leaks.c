@@ -1,5 +1,7 @@
 /* A conservative mark phase. The roots are the registers and all private, writable memory outside
- * the heap, which takes in globals, thread-local storage and the pools of other allocators. */
+ * the heap, which takes in globals, thread-local storage and the pools of other allocators.
+ *
+ * A stale pointer can hide a leak. The search is left out, with a note, while other threads run. */
 #include "shadow/leaks.h"
 
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-/* The settings in HWCOV_HEAP, which docs/heap.md lists. */
+/* The settings in HWCOV_HEAP, which docs/checks.md lists. */
 #pragma once
 
 #include <limits.h>

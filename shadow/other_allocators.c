@@ -2,7 +2,11 @@
  *
  * A program that links one may give any block to either kind of call. The checker has taken over
  * malloc(), so each call that takes a block comes here first, and only the allocator's own blocks
- * go on to it. malloc.c does the same for the other direction. */
+ * go on to it. malloc.c does the same for the other direction.
+ *
+ * Blocks from mallocx and rallocx are checked; those from tc_*, mi_* or a named arena are not.
+ * nallocx and sallocx give a checked block's exact size, and xallocx never grows one. The
+ * library's statistics do not know checked blocks. */
 #include "shadow/allocator.h"
 #include "shadow/libc.h"
 

@@ -1,3 +1,8 @@
+/* Blocks of up to 16 KiB are packed once `live` of them have pages of their own, but for the
+ * first 256 of each call stack. Once addresses are used again, a call stack that asks for over
+ * 256 more gets packed ones, but for every 61st. Each has 16 bytes of slack around it, and each
+ * size a quarantine of 2 MiB. On native code, plain writes to slack or to a freed block are
+ * found later, and plain reads are missed. */
 #include "shadow/packed.h"
 
 #include "shadow/arena.h"

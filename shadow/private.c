@@ -1,5 +1,8 @@
 /* The functions that --allocator names. A block that the checker has not made stays the original
- * allocator's. */
+ * allocator's.
+ *
+ * A request for no bytes goes to the original too, and resizing to no bytes frees a block. These
+ * blocks are never leaks, as a pool may be freed all at once; a use after that is not seen. */
 #include "shadow/allocator.h"
 #include "shadow/checks.h"
 

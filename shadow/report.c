@@ -1,3 +1,8 @@
+/* A report's address is the first bad byte. A write that is found later has size 1, and an
+ * access that a guard stops has size 0 if names are not looked up. The stack of the fault has up
+ * to 64 frames and the others 30. The checker's own frames have ASan's names, such as
+ * __interceptor_memcpy, which ClusterFuzz and CASR skip. Threads are numbered in the order of
+ * their first allocation. */
 #include "shadow/report.h"
 
 #include <signal.h>

@@ -1,3 +1,8 @@
+/* A program can tell that it is checked. Without hwcov, SIGSEGV cannot be blocked, though its
+ * handler still gets every fault that is no finding. RTLD_DEEPBIND is ignored. The reserved
+ * addresses count against a limit that it sets on itself. A weak reference to mallocx or its
+ * like finds the checker's, and a checked function that the C library lacks fails with ENOSYS.
+ * realloc always moves a block, and the first 4 KiB of a new one are 0xbe. */
 #include "shadow/runtime.h"
 
 #include <linux/futex.h>

@@ -1,5 +1,8 @@
 /* The solver as a member of a campaign. It reads the instances' queues, and afl-fuzz imports from
- * the solver's as from any other. */
+ * the solver's as from any other.
+ *
+ * It shares the core of the last instance. It may use half of that core while its new edges come
+ * as cheaply as afl-fuzz's do, and less in proportion, down to a twentieth. */
 #include <math.h>
 #include <unistd.h>
 

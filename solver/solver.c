@@ -1,3 +1,20 @@
+/* The solver's loop:
+ *
+ * 1. Seeds are taken by the frontier's score, and their branches by the risky code behind them.
+ *    Both decay with each attempt. A branch that has resisted four seeds is tried by the 8th, the
+ *    16th and so on.
+ * 2. A labelled run gives each value that depends on the input as an expression of its bytes. A
+ *    value that is only chosen by an earlier branch, such as a parser's flag, has no label.
+ * 3. A slice holds the branch's condition and the earlier ones that share bytes with it: up to 512
+ *    bytes and the latest 1,024 conditions. If that fails, the branch is solved alone, and then
+ *    with the other bytes of those conditions free too, which repairs a checksum.
+ * 4. The cheap methods come first, and then Z3: for 0.4 s, and for 2 s and 10 s once no other seed
+ *    waits. While fresh seeds wait, Z3 gets a fifth of the time and risky sites a sixth.
+ * 5. A real run judges each answer, within ten times the seed's time and 0.2 s. The answer is kept
+ *    if it takes a new edge, or an edge a new number of times.
+ *
+ * The input's size is a variable too, up to 1 MiB. A seed under 256 bytes is padded, and kept if
+ * that changes an edge. */
 #include "solver/solver.h"
 
 #include <string.h>

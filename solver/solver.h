@@ -1,5 +1,5 @@
 /* Finds inputs that take untaken branches, and that make risky operations go wrong. It follows
- * SAVIOR's loop (Chen et al., 2020); docs/solver.md has the methods. */
+ * SAVIOR's loop (Chen et al., 2020); solver.c has the steps. */
 #pragma once
 
 #include <signal.h>

@@ -1,3 +1,7 @@
+/* One code area lies near the executable and one near the libraries, so that operands relative
+ * to the program counter stay in reach. When the cache is three quarters full, the target is
+ * started afresh between two runs. Huge pages for it change the speed of real programs by 3% at
+ * most. */
 #include "translator/code_cache.h"
 
 #include <sys/mman.h>

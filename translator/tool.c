@@ -1,4 +1,8 @@
-/* The list of tools, and what they may ask of the translator. */
+/* The list of tools, and what they may ask of the translator.
+ *
+ * To add a tool, write tools/NAME.c, define NAME_tool in it, and add NAME to the list in
+ * meson.build. tests/translator/x86_64/test_tool.c has a tool with every hook, and runs its code
+ * without an agent. */
 #include "config.h"
 #include "translator/internal.h"
 

@@ -1,4 +1,4 @@
-/* The parts of crash.json. docs/triage.md has the schema. Each gives a new value, or NULL if
+/* The parts of crash.json. docs/formats.md has the schema. Each gives a new value, or NULL if
  * memory ran out. */
 #pragma once
 

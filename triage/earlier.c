@@ -1,3 +1,7 @@
+/* An input that does not always fail by itself is tried after the inputs that ran before it in
+ * the campaign, if hwcov-unconfirmed has them. If it fails in some runs, it is also tried after
+ * one run on an empty input, which clears away a lock or a journal that its own crash has left
+ * behind. */
 #include "triage/earlier.h"
 
 #include <libgen.h>

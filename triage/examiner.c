@@ -1,3 +1,6 @@
+/* A run is out of time only if a quarter of that time was its own. One that mostly waited for a
+ * core is repeated with up to 64 times the limit, so a busy machine invents no hang. The last
+ * branches come from the hardware trace or, in place of `soft`, from a run under `soft-pt`. */
 #include "triage/examiner.h"
 
 #include <inttypes.h>

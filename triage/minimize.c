@@ -1,3 +1,6 @@
+/* The minimizer cuts the tail, then ever smaller blocks, shortens fields together with their
+ * length byte, and fills what must stay with '0'. A large input that exhausts the stack or
+ * memory is cut in large steps only, which leaves it clear of the limit. */
 #include "triage/minimize.h"
 
 #include <stdlib.h>

@@ -1,3 +1,6 @@
+/* A run that ends in an error may have been a usage or set-up error. So the input also runs with
+ * every byte inverted, and made longer. The same exit code, message, replies and path mean that
+ * it played no part. For a message such as "usage:" or "No such file", the path may differ. */
 #include "triage/proof.h"
 
 #include <string.h>

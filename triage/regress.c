@@ -1,3 +1,7 @@
+/* Offsets play no part, as they change with the build. A crash is the same if it has the same
+ * kind; is in the same function, where both builds have symbols; and is not in code that has the
+ * shape of another bucket's. timeout and out-of-memory count as one kind. A crash gets ten times
+ * its time limit before it is said to have become a hang. */
 #include "triage/regress.h"
 
 #include <string.h>

@@ -18,7 +18,7 @@ struct regress_options {
     bool strict; /* whatever is not fixed counts as a failure */
 };
 
-/* Gives the new JSON report that docs/triage.md describes. Changes nothing in the store. */
+/* Gives the new JSON report that docs/formats.md describes. Changes nothing in the store. */
 int regress_run(const struct regress_options *options, const struct store *store, json_t **report);
 /* `ticket` may be NULL. */
 int regress_mark_fixed(const struct store *store, struct bucket *bucket, const char *ticket);

@@ -1,3 +1,21 @@
+/* A signature is the kind and the three innermost frames in scope. All between two calls of one
+ * function is left out, so the depth of a recursion does not matter. Some kinds are named
+ * otherwise:
+ *
+ * - stack-smashing: by the function whose frame was overwritten, or with no stack left, the one
+ *   that made the last branch;
+ * - stack-exhaustion: by the functions that repeat. Two recursions that share one are one bucket;
+ * - timeout: by the function that loops (spin.h); if the first thread only waits, the busiest of
+ *   another;
+ * - out-of-memory past the limit: by the innermost function;
+ * - a Rust panic: also by the place in the source that it prints, and after unwinding by that
+ *   alone;
+ * - a heap overflow that is found after the write: by where the block was allocated.
+ *
+ * A language runtime that is linked into the program names no bucket. But a generic function of
+ * C++ or Rust may have the program's code inlined into it, and a stripped function that never
+ * returns may be the program's own. So crashes that differ in the outermost two such frames stay
+ * apart. */
 #include "triage/signature.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
 /* A folder of buckets. Every change is one rename, so a kill at any moment leaves it valid.
- * docs/triage.md has the format. Threads may work on different buckets at once. */
+ * docs/formats.md has the format. Threads may work on different buckets at once. */
 #pragma once
 
 #include <pthread.h>

@@ -1,7 +1,9 @@
 /* Code that has patches is made execute-only with a protection key, so that a program which reads
  * it faults first, and then gets the original. A mapping is hidden whole: a split one would show in
  * /proc/self/maps, and the kernel would cut a trace unit's address filter down to its first part.
- */
+ *
+ * That needs x86-64 with `ospke`, and a file whose constants have a segment of their own. The
+ * program has one key fewer, and /proc/PID/mem and process_vm_readv still show the jumps. */
 #include <sys/mman.h>
 
 #include "agent/code/code.h"

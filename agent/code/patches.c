@@ -1,6 +1,10 @@
 /* When system calls of native code are patched, and when patches are taken back. The supervisor
  * writes them (forkserver/process/patches.c), while this process's lock is held: so no fork copies
- * half a patch, and a thread that meets one waits for the rest. */
+ * half a patch, and a thread that meets one waits for the rest.
+ *
+ * A place is patched once it has trapped 32 times, in all runs together. rt_sigreturn, writable
+ * or generated code, a place with a probe and places past the 1,024th never are. Patches are
+ * taken back before the program makes that code writable, moves it, or has it debugged. */
 #include "agent/code/code.h"
 
 /* A released thread has no agent to jump to. */

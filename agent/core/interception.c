@@ -2,7 +2,13 @@
  *
  * Syscall user dispatch does just that. Where the kernel lacks it, a seccomp filter holds the call
  * and tells the supervisor, which sends the signal (forkserver/process/listener.c). A filter that
- * raised the signal itself would outlive exec, and kill every program that has no agent yet. */
+ * raised the signal itself would outlive exec, and kill every program that has no agent yet.
+ *
+ * Under that filter, a call that traps costs two context switches more, and a few, such as fstat
+ * and lseek, pass unseen. Unless hwcov has CAP_SYS_ADMIN, the target gets no_new_privs. A
+ * program that runs untraced keeps the filter; if it has a handler without SA_RESTART, a call
+ * that never waits otherwise can fail with EINTR. The target can have no seccomp listener of its
+ * own. */
 #include <sys/prctl.h>
 
 #include "agent/core/bpf.h"

@@ -1,4 +1,8 @@
-/* A file of the lower layer is copied to the upper just before it first changes. */
+/* A file of the lower layer is copied to the upper just before it first changes.
+ *
+ * The copy has no extended attributes. Other hard links to the original keep the old content, as
+ * do descriptors of it in other processes and read-only mappings. A folder that is renamed is
+ * copied whole; past 16 levels the call fails with EXDEV, as between file systems. */
 #include <unistd.h>
 
 #include "agent/files/layer.h"

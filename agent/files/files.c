@@ -1,4 +1,10 @@
-/* Which calls the layer has to see. Until a run changes a file, that is only those that would. */
+/* Which calls the layer has to see. Until a run changes a file, that is only those that would.
+ *
+ * What a program can tell: inotify on a real folder does not report the run's changes; new files
+ * have the device number of the store; rename and link work across file systems; a change to the
+ * mode, owner or times of a device succeeds and has no effect; and a path may have 4,095 bytes
+ * with the store's before it. Of the files that library constructors keep open or mapped, 64
+ * become private. */
 #include <linux/landlock.h>
 #include <sys/mman.h>
 #include <unistd.h>

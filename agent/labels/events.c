@@ -1,5 +1,8 @@
 /* The events of a run, and the back-off at busy places. A place is an instruction under one chain
- * of calls. Once it has had its share, it gets a few turns each time that its visits double. */
+ * of calls. Once it has had its share, it gets a few turns each time that its visits double.
+ *
+ * A place's share is 8,192 computations or 4,096 branches. A run has at most 4 million nodes, a
+ * million events and a depth of 60,000, and labels the input's first MiB and 256 MiB of memory. */
 #include "agent/labels/internal.h"
 
 enum {

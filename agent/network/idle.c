@@ -6,7 +6,10 @@
  * 3. A timed wait ends or an alarm expires, if the program has still something to do for the peer.
  * 4. The run ends.
  *
- * Most servers have timers that recur for ever, so each kind of wait has a budget. */
+ * Most servers have timers that recur for ever, so each kind of wait has a budget.
+ *
+ * The peer waits up to 0.1 seconds for a new timer, and after the last message 5. It does not
+ * wait for an answer that only a recurring timer brings, as for Redis's BLPOP. */
 #include "agent/network/simulation.h"
 
 enum {

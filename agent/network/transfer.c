@@ -1,4 +1,8 @@
-/* The calls that move bytes. Each is taken as a recvmsg or sendmsg. */
+/* The calls that move bytes. Each is taken as a recvmsg or sendmsg.
+ *
+ * A read never gets more than one message, unless it asks for MSG_WAITALL. A call that does not
+ * wait sees EAGAIN between two messages. An empty message is an empty datagram; a stream skips
+ * it. */
 #include <fcntl.h>
 #include <sys/uio.h>
 

@@ -5,7 +5,11 @@
  * So the forkserver only notes what each object is. Every worker makes its own, under the same
  * numbers, and makes them again after a run that has used one. A file with no name may be mapped,
  * so it stays and gets its content back. Other descriptors get back their status flags, and lose
- * their locks. */
+ * their locks.
+ *
+ * Runs do share a pipe or socket that leads to another process or has an address, epoll sets
+ * with over 1,024 descriptors in all, and every object if a child from the start-up still runs.
+ * A file with no name gets back up to 1 GiB. */
 #include "agent/snapshot/objects.h"
 
 #include <fcntl.h>

@@ -4,7 +4,12 @@
  * fault. The supervisor finds such pages in the page map and sends what they held. From then on
  * they are "hot": copied back after every run, with no fault. If the kernel has counted no fault
  * in a run but those in its new mappings, that run wrote only hot pages, and nothing has to be
- * searched. */
+ * searched.
+ *
+ * A run is followed by a fork if it has written 64 MiB (or 1/32 of an address-space limit), has
+ * 8,192 new or changed mappings, has unmapped 1,024 old pieces or 55 GiB, made 64 MiB of
+ * read-only memory writable, changed 63 settings or its stack limit, made 32 timers or opened a
+ * descriptor above 1023. A membarrier registration outlasts a snapshot. */
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>

@@ -1,6 +1,12 @@
 /* Threads as part of the snapshot. Those that exist where runs start are *kept*: each notes its
  * state, and starts over from there in every run. One that the process lacks, after a fork or as it
- * has ended, is made again. Those that a run has started end with it. */
+ * has ended, is made again. Those that a run has started end with it.
+ *
+ * At the start point the other threads get about 250 ms to come to a wait, so that no run
+ * repeats their start; a call that reaches outside the process is held until the first run. The
+ * thread that got there forks the workers, and is the first thread of each. It does every reset,
+ * so its own exit is only feigned, and it waits until the run's threads are dead, as the kernel
+ * writes to their memory. A kept thread that is still in its first futex wait is left there. */
 #include <linux/futex.h>
 #include <linux/sched.h>
 

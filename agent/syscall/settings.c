@@ -1,5 +1,8 @@
 /* Settings of a thread or process that the kernel can be asked for. Before a run changes one, the
- * journal gets the call that sets it back. */
+ * journal gets the call that sets it back.
+ *
+ * A lower hard limit and no_new_privs cannot be set back. So they are shown to the run, and
+ * reach the kernel only before a call that ends the snapshot, such as exec. */
 #include <sys/prctl.h>
 #include <sys/resource.h>
 

@@ -1,5 +1,12 @@
 /* One row for each system call that the agent knows. Any other goes to the kernel as it is, and the
- * worker ends with that run. */
+ * worker ends with that run.
+ *
+ * From the roles of the arguments alone, the dispatcher hides the agent's descriptors, converts
+ * ids, deadlines and file times, and journals new descriptors. Write a handler only for what no
+ * role covers. It reads the target's memory with machine_copy(), reaches the kernel by
+ * machine_syscall_interruptible(), and calls journal_invalidate() for what cannot be undone. A
+ * call with a path needs an `.effect`, and one that touches sockets or may wait a `.network`
+ * role. If AArch64 lacks the call, name it in its legacy_syscalls.h. */
 #include "agent/syscall/syscall.h"
 
 /* A call that this architecture lacks has a negative number. */

@@ -1,5 +1,9 @@
 /* Reads what a comparison is about to compare. CmpLog gets the values; compare coverage gets a
- * slot for each byte that matches. */
+ * slot for each byte that matches.
+ *
+ * Compare coverage leaves out tests for 0, 1 and -1, ordered comparisons of two variables, and
+ * comparisons of two addresses. It counts 32 bytes of a string, and 256 visits of a site in a
+ * run, or 4,096 of a call. */
 #include "agent/tools/tools.h"
 
 enum {

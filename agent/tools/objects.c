@@ -1,4 +1,11 @@
-/* Judges the accesses that the inline checks of --stack and --globals cannot. */
+/* Judges the accesses that the inline checks of --stack and --globals cannot.
+ *
+ * A function that takes addresses in its frame marks its guards on entry: the canary, saved
+ * registers and the return address. A mark only makes the agent look at the real frames, by the
+ * unwind tables, so longjmp, exceptions and coroutines need no bookkeeping. It looks up to 16
+ * MiB above the stack pointer, and not beyond a signal handler, generated code or a realigned
+ * frame. A program that asks for the stack's bounds, as garbage collectors do, is spared for its
+ * reads of words. */
 #include "agent/tools/tools.h"
 
 enum {

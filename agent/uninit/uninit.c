@@ -1,4 +1,9 @@
-/* Where marks come from: new frames and blocks. */
+/* Where marks come from: new frames and blocks.
+ *
+ * In doubt, a value counts as written. That holds for what libraries' constructors allocate, the
+ * part of a block past 16 MiB and a larger frame, the frames of Go programs, registers after a
+ * signal handler, the results of x87, MMX, AVX-512 and rarer vector instructions, and the whole
+ * run after io_uring_setup or io_setup. */
 #include "agent/labels/internal.h"
 #include "agent/uninit/internal.h"
 

@@ -6,7 +6,12 @@
  * - They stay on from run to run, as only the agent runs in between. A run's trace ends where the
  *   ring does once its tasks have left the CPU.
  * - PT writes no sync point when it goes on, so the stream of a worker goes on too.
- * - After any loss they are closed, since the kernel may have turned some of them off. */
+ * - After any loss they are closed, since the kernel may have turned some of them off.
+ *
+ * Linux clears an output error of PT without a flag. It shows as trace that breaks off while
+ * tracing is on, or as a unit that writes no more; one that strikes while tracing is off leaves
+ * no sign. A sink that is busy, or PT that writes nothing, in more than 16 runs in a row is an
+ * error. */
 #include "collector/perf/capture.h"
 
 #include <errno.h>

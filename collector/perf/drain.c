@@ -1,3 +1,6 @@
+/* One thread copies trace out while the target runs, on another CPU if hwcov has one. PT wakes
+ * it after each eighth of the buffer. A CoreSight sink hands over its trace only when the target
+ * leaves the CPU, so a second thread preempts the target every 2 ms. */
 #include "collector/perf/drain.h"
 
 #include <errno.h>

@@ -1,3 +1,5 @@
+/* perf_event_open is called directly, because libperf can neither map a trace buffer nor set a
+ * filter. */
 #include "collector/perf/events.h"
 
 #include <sys/ioctl.h>

@@ -1,3 +1,7 @@
+/* PT misses code that is entered by falling through, so each range starts after the nearest
+ * jump, call or return before it. With more ranges than filters, the narrowest gaps are traced
+ * too. There are no filters on Broadwell, before Linux 5.18, and for code that is loaded after
+ * the first thread has ended. */
 #include "collector/perf/filters.h"
 
 #include <inttypes.h>

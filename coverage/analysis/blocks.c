@@ -1,4 +1,7 @@
-/* Cuts functions into blocks, and counts them. */
+/* Cuts functions into blocks, and counts them.
+ *
+ * A case of a jump table that the case before it falls into is a block of its own only once a
+ * run has jumped to it, so the total can grow a little with the corpus. */
 #include "base/error.h"
 #include "coverage/analysis/steps.h"
 #include "image/code.h"

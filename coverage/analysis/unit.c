@@ -1,3 +1,6 @@
+/* An inlined function is called as often as its entries ran. Code that it shares with other
+ * paths does not make it called, and one whose instructions the compiler moved or dropped can be
+ * missed. */
 #include "coverage/analysis/unit.h"
 
 #include <dwarf.h>

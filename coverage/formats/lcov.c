@@ -1,4 +1,13 @@
-/* The tracefile of geninfo(1). */
+/* The tracefile of geninfo(1).
+ *
+ * lcov 2 demands that functions, lines and branches agree, which in optimized code they may not. So
+ * in this file alone:
+ *
+ * - if a line ran but none of its branch instructions did, its branches are left out;
+ * - if a line did not run but a branch that was moved out of it did, its branches are "-";
+ * - a function that was not called, though lines between it and the next one ran, is listed on the
+ *   first line of a neighbour that was called, with a count of 0;
+ * - functions on different lines of a file that have one name become NAME.LINE. */
 #include <inttypes.h>
 
 #include "base/error.h"

@@ -1,3 +1,5 @@
+/* attempts.hwcov has the layout of records.h, and starts with `hwcov-attempts 1`. Each line is
+ * `branch MODULE OFFSET COUNT`, where MODULE is the XXH3-64 of the build id's text. */
 #include "coverage/frontier/attempts.h"
 
 #include <errno.h>

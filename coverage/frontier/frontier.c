@@ -1,3 +1,8 @@
+/* A seed's score is the mean, over the one-sided branches on its path that are no settings, of
+ * risky sites * exp(-0.05 * earlier attempts). A switch counts only for the first seed that came
+ * to it. In a static program the C library is not followed; its own branches come last, and add
+ * nothing to a score. Scores take a bit of memory for each pair of an input and a one-sided
+ * branch. */
 #include "coverage/frontier/frontier.h"
 
 #include <inttypes.h>

@@ -1,3 +1,5 @@
+/* Two branches are one entry if four fifths of the blocks behind one lie behind the other too,
+ * and are half of those. */
 #include "coverage/frontier/groups.h"
 
 #include "base/error.h"

@@ -1,3 +1,7 @@
+/* verdicts.hwcov has the layout of records.h, and starts with `hwcov-verdicts 1`. The line
+ * `branch MODULE OFFSET VERDICT MORE SIZE` begins a branch. MORE is 1 if it depends on more
+ * bytes than are listed, and SIZE is 1 if on the input's size. Up to six lines `bytes START END`
+ * may follow, and `seen TEXT` and `wanted TEXT`. */
 #include "coverage/frontier/verdicts.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Coverage files. docs/coverage-formats.md describes them. */
+/* Coverage files. docs/formats.md describes them. */
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -1,3 +1,19 @@
+/* What counts as an edge:
+ *
+ * - Each conditional branch, and each br or blr with its authenticated forms. Returns do not.
+ * - The target of br or blr is the address after its atom, even outside the traced range, where Arm
+ *   calls it unreliable. If a Trace On, an overflow or the end comes first, there is no edge. An
+ *   exception's address is a target only if its packet says so.
+ * - Branches that an ETE passed without atoms, before a Source Address or an exception, count as
+ *   not taken. Branches in a transaction count even if it fails.
+ * - The edge into missing code counts; atoms are then dropped until the next address.
+ * - After an Overflow, a Discard or a bad packet, decoding resumes at the next sync point. A Q
+ *   element is counted as an overflow.
+ * - In AArch32: each conditional direct branch, in an IT block too, and each indirect branch that
+ *   OpenCSD does not take for a return. One that fails its condition leads to the next instruction.
+ *
+ * With the return stack on, a call is stacked only if its first atom was E, and a return just
+ * before a Q element or a Trace Info still takes its target from the stack. */
 #include "decoders/etm/follower.h"
 
 #include <string.h>

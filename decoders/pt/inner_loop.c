@@ -1,5 +1,9 @@
 /* The tuned decoder's inner loop: one table look-up for each TNT or IP packet. Loops in the traced
- * program go eight TNTs at a time. */
+ * program go eight TNTs at a time.
+ *
+ * Parsing alone takes a third of the time. These do not pay: finding packets with AVX2,
+ * dispatching without branches, one step for an IP packet and the TNTs before it, and a sparser
+ * or denser table. */
 #include <endian.h>
 #include <string.h>
 

@@ -1,3 +1,6 @@
+/* At damage, the edges since the third-last packet with an IP that fitted the code are taken
+ * back: up to 1,024 packets, and none before the last PSB or before the caches were last
+ * recycled. */
 #include "decoders/pt/journal.h"
 
 #include <string.h>

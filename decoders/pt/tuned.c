@@ -3,7 +3,22 @@
  * The decoder is a cache of steps. A step is what one packet does in one state: the edges, and the
  * next state. walk.c works a step out once, by following the code. inner_loop.c replays known steps
  * for the common packets, and comes here for all else. Damage shows only some packets after it
- * began, so journal.c remembers the last steps, and their edges can be taken back. */
+ * began, so journal.c remembers the last steps, and their edges can be taken back.
+ *
+ * Where the two decoders differ, this one follows Intel's manual and libipt does not:
+ *
+ * - A return that is not compressed, as in a retpoline, pops the stack if the CPU is known.
+ * - A compressed IP after an OVF is completed from the last IP if the CPU is known, not from zero.
+ * - A compressed return in 32-bit mode, from a call in 64-bit mode, goes to the low 32 bits.
+ * - The stream's first compressed return, from a call before the last PSB, is damage.
+ * - A TIP.PGD without an IP at a direct branch (SKL014), and an `into` that does not trap, are no
+ *   gap.
+ * - BDM64 is corrected unless the CPU is known not to be Broadwell, and SKZ84 if the CPU is known.
+ * - PEBS, Event Trace and trigger packets, FRED and APX are read; libipt 2.0 counts a gap.
+ *
+ * On the .ptt files of libipt's suite it finds the edges and errors that ptxed is expected to,
+ * except that an unknown CPU is no error. To repeat that, build pttc, and decode each NAME.pt
+ * with --image NAME.bin@ORG and the file's --cpu. */
 #include "decoders/pt/tuned.h"
 
 #include <string.h>

@@ -1,3 +1,16 @@
+/* recording.json, in version 1. Addresses are strings of hex.
+ *
+ * - format, version: "hwcov-recording" and 1. Another version is refused.
+ * - scoped: whether both ends of an edge must be in scope.
+ * - modules: each with its `file` in the folder, and the `path` that it had.
+ * - spaces: each a list of placements, with `start`, `end`, `in_scope`, and then `module` (an
+ *   index) and `base`, or `dump`.
+ * - streams: each with `file`, `size`, `task`, `space` (an index), `unit` and `events`.
+ * - unit: its `protocol`, which is "pt" with `family`, `model`, `stepping` and
+ *   `no_return_compression`, or "etm" with its registers.
+ * - events: in order, each `at` an offset in the stream: `lost` bytes, or a new `space` after exec.
+ * - map: its `size`, and the `placements` that it was numbered from. A large program also has
+ *   `claims`: its edges' numbers, in the order in which they got slots. */
 #include "decoders/recording/manifest.h"
 
 #include <string.h>

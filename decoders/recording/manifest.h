@@ -1,4 +1,4 @@
-/* What the writer and the reader of a --record folder agree on. docs/decoding.md has the format. */
+/* What the writer and the reader of a --record folder agree on. manifest.c has the format. */
 #pragma once
 
 #include "base/document.h"

@@ -1,3 +1,14 @@
+/* The CmpLog server traces nothing, and ignores --source and --heap. A site keeps its row for as
+ * long as the server lives, and no two share one until 65,536 have run. A site logs its first 32
+ * numbers or 16 strings in a run, within 256 visits, and is then passed by; a run logs 262,144
+ * numbers and 65,536 strings. These entries are added, in rows of their own:
+ *
+ * - where the start of two strings matches already, the rest;
+ * - where a compiler has merged `a == X && b == Y` into one branch, the stretch of input that holds
+ *   up to 8 such fields, as it is and as it should be;
+ * - where a double may have been a float, that float, with the three that are nearest to the other
+ *   operand; likewise a 128-bit bound and its two neighbours;
+ * - for a std::string, the stretch of input that holds it, with the delimiter that has ended it. */
 #include "forkserver/afl/cmplog.h"
 
 #include <stdlib.h>

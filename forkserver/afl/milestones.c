@@ -1,3 +1,6 @@
+/* The CmpLog server's posts go through .hwcov-milestones in the instance's folder: 256 for an
+ * instance, and 32 for a site. They are forgotten when afl-fuzz is restarted, and afl-cmin does
+ * not see them. */
 #include "forkserver/afl/milestones.h"
 
 #include <errno.h>

@@ -5,7 +5,13 @@
  *   happen outside that span.
  * - It ends a late run by killing that pid. The kill may land after the run, so a worker that may
  *   have been aimed at gets no further input.
- * - It takes any signal but its own for a crash, and an empty map for an uninstrumented program. */
+ * - It takes any signal but its own for a crash, and an empty map for an uninstrumented program.
+ *
+ * The input that first reaches new code waits for its translation, so hwcov's limit is put off
+ * by twice that wait, up to 3 seconds. The client's is put off only by what is translated at the
+ * beginning of the run, and not with a futex. The CmpLog server does each run before it reports
+ * the pid, as that limit is made for plain runs; a run of more than a second is done again under
+ * it. */
 #include "forkserver/afl/server.h"
 
 #include <poll.h>

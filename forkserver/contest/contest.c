@@ -1,3 +1,15 @@
+/* Up to 8 inputs run under both sources, each 2 to 6 times, and none is begun after 2 seconds.
+ *
+ * - The same maps: the faster wins.
+ * - Another map under the hardware in four starts, while `soft` gives one map in seven: `soft`,
+ *   with a warning and a recording.
+ * - A difference that does not recur, another exit status, or generated code: `soft`.
+ * - The program varies under `soft` too, or hangs: the other inputs decide, and `soft` if there are
+ *   none.
+ *
+ * Each afl-fuzz instance chooses for itself, while afl-fuzz's clock is stopped, unless `hwcov
+ * fuzz` has found a difference. One whose inputs hwcov cannot see takes `soft`, as does
+ * `regress`. */
 #include "forkserver/contest/contest.h"
 
 #include <stdarg.h>

@@ -1,3 +1,6 @@
+/* doctor and triage also run the program without the agent. They first try the input with it. If
+ * the program changes a file, it keeps the agent, which then only redirects files; otherwise
+ * Landlock keeps the run from writing, creating or removing a file after all. */
 #include "forkserver/files/landlock.h"
 
 #include <fcntl.h>

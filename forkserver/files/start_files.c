@@ -1,3 +1,5 @@
+/* The program may write up to 4 GiB before runs start. If it holds a new folder open there, or
+ * works in it, and a run removes that folder, the program is started afresh for the next run. */
 #include "forkserver/files/start_files.h"
 
 #include <errno.h>

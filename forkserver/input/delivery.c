@@ -1,3 +1,11 @@
+/* To add a kind of input:
+ *
+ * 1. Add the target option that selects it.
+ * 2. Let delivery_put() place each run's bytes, in the channel if they fit, and let
+ *    delivery_describe() tell the agent how to know the input.
+ * 3. In agent/world/, define a `struct file_kind` whose operations serve those bytes and set the
+ *    channel's `was_read`. While `agent.awaits_start`, they give SYSCALL_STARTS_RUNS instead.
+ * 4. Give a descriptor that kind in classify() of descriptors.c, or with descriptor_opened(). */
 #include "forkserver/input/delivery.h"
 
 #include <fcntl.h>

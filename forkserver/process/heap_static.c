@@ -1,4 +1,8 @@
-/* The heap checker in a program that has no loader. */
+/* The heap checker in a program that has no loader.
+ *
+ * There, new and delete count as malloc and free, so mismatches are not reported. printf, sscanf
+ * and strtok are checked by the functions that they call. Under pt and etm, each call of a
+ * redirected function costs a signal, but for glibc's string functions. */
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>

@@ -1,3 +1,5 @@
+/* Globals have full checks in 8 modules in scope that are present at the start; in others only
+ * `array[i]` is checked. Past 16 MiB of layouts, further frames and globals get weaker checks. */
 #include "forkserver/process/layouts.h"
 
 #include <string.h>

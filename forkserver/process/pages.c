@@ -1,3 +1,7 @@
+/* A search for written pages takes a step for each page of the process. From Linux 6.7,
+ * PAGEMAP_SCAN skips the holes in large reservations and takes a huge page in one step, so the
+ * forkserver turns the full parts of large mappings, up to 2 GiB, into huge pages. When old hot
+ * pages cost more than a fork would, the worker is replaced. */
 #include "forkserver/process/pages.h"
 
 #include <dirent.h>

@@ -1,3 +1,7 @@
+/* While the bytes of a jump change, a breakpoint leads them; a thread that meets it waits for
+ * the agent's lock and tries again. The jump goes into the forkserver too, and snapshots leave
+ * code alone, so it lasts. A stub has code points as a translation has, so handlers see original
+ * addresses. */
 #include "forkserver/process/patches.h"
 
 #include <elf.h>

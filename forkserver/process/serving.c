@@ -1,4 +1,7 @@
-/* Starting a program whose input comes on a socket, and checking that it takes it. */
+/* Starting a program whose input comes on a socket, and checking that it takes it.
+ *
+ * A daemon that is alone when it first waits becomes the forkserver. If it is not alone, the
+ * program is started again, and runs start before the fork that made the second process. */
 #include <string.h>
 
 #include "base/clock.h"

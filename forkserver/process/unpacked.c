@@ -1,3 +1,7 @@
+/* An image is known by its ELF header, which must start one of the 8 mappings below its code, or
+ * lie within 64 pages of it. It may have 1 GiB and 64 program headers. With hardware, it is
+ * found only if it is in place when memory is made executable, within a process's first 64 such
+ * calls. */
 #include "forkserver/process/unpacked.h"
 
 #include <inttypes.h>

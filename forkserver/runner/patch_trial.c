@@ -1,6 +1,10 @@
 /* A program that reads its own code sees the patches that could not be hidden. So now and then, and
  * before a new crash is told, a run is repeated without them. If they make the difference, they are
- * taken back for good, and the result is that of a run without them. */
+ * taken back for good, and the result is that of a run without them.
+ *
+ * That takes 17 runs by turns. With a persistent loop or --reset snapshot only crashes are
+ * repeated. Triage, and the start-up before the forkserver, get no patches that cannot be
+ * hidden. */
 #include <xxhash.h>
 
 #include "base/error.h"

@@ -1,3 +1,6 @@
+/* Go's runtime is known by the names in its function table. The standard libraries of C++ and
+ * Rust and the sanitizers are known by their symbols; in a stripped program, as the functions
+ * above abort() that never return. A static C library is all code from __libc_start_main on. */
 #include "forkserver/stack/runtimes.h"
 
 #include <string.h>

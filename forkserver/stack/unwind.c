@@ -1,3 +1,6 @@
+/* Where a C library has no unwind tables, as musl has none, the stack is searched for its
+ * caller. Code in scope without them, such as a stripped Rust program with panic=abort, is
+ * passed by searching for a call of the very function. At most 50,000 frames are unwound. */
 #include "forkserver/stack/unwind.h"
 
 #include <dwarf.h>

@@ -1,4 +1,18 @@
-/* sites.c proposes calls by the code around them. This judges them by what runs from there on. */
+/* sites.c proposes calls by the code around them. This judges them by what runs from there on.
+ *
+ * A private copy of the program runs up to six times, on the first input and on variations of it.
+ * Runs end at a call in the executable if all of these hold:
+ *
+ * - At least 100 frees follow, with few allocations, few other branches, no other thread's
+ *   allocations and no reading of the input. A variation that frees as much takes as many branches.
+ * - The call runs at most once: neither it nor a call on the way from main() lies in a loop, and
+ *   each function on that way has one caller.
+ * - On every path from there to the end of main(), taken or not, each call was seen to free memory,
+ *   or only closes a file. Neither that code nor its callees in the executable load a single byte,
+ *   as a parser would.
+ *
+ * Of such calls, the last that skips nearly all the frees is taken. Work that hides deep inside
+ * the teardown, and that none of these inputs reaches, is skipped with it. */
 #include "forkserver/teardown/search.h"
 
 #include <string.h>

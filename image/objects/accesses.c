@@ -1,4 +1,18 @@
-/* Says of each access how its address comes about, and so how it can be checked. */
+/* Says of each access how its address comes about, and so how it can be checked.
+ *
+ * - `array[i]`, made from the very start of a known variable, has to stay in it. Optimized code may
+ *   have folded a constant into that start, so there it may land in any neighbour that could be
+ *   meant.
+ * - One access through a passed pointer is not judged, as the pointer may be biased; nor is a read
+ *   of 8 bytes or more that starts inside its object, or a vector load by which strings are
+ *   scanned.
+ * - A whole word of a guard may be read through a plain pointer, as by a walker of frame pointers.
+ *   In a module that may have an unwinder linked in, so may any that is reached with no index and
+ *   no loop.
+ * - In optimized C++, an unnamed temporary may share a variable's place, so padding is not guarded.
+ *
+ * A function of over 32,768 instructions or 4,096 blocks goes unchecked, and a variable's
+ * members are told apart for 256 structs. */
 #include <string.h>
 
 #include "image/code.h"

@@ -39,7 +39,7 @@ aarch64)
     console=ttyAMA0
     ;;
 *)
-    echo "usage: $0 x86_64|aarch64 ...; see docs/hardware.md" >&2
+    echo "usage: $0 x86_64|aarch64 ...; see docs/contributing.md" >&2
     exit 2
     ;;
 esac

@@ -2,7 +2,11 @@
  *
  * In scope, each is exact to the byte. Other code, and the C library's in any case, gets what guard
  * pages would give it: it must stay out of freed blocks, and near live ones. Its string routines
- * read more than they use, and are checked by name instead. */
+ * read more than they use, and are checked by name instead.
+ *
+ * An aligned vector load or a vector compare of bytes need only overlap its block, because
+ * correct code scans strings that way. Gathers, accesses under an AVX-512 mask, and those
+ * through the stack pointer, the program counter or fs are not checked. */
 #include <string.h>
 
 #include "arch/host.h"

@@ -2,7 +2,39 @@
  *
  * A look-up borrows rcx and r11, with the destination in r11. It tests with jrcxz, so the flags
  * are never touched. Calls and returns stay real pairs, to keep the CPU's return predictor right,
- * but the stack holds original addresses whenever an original instruction could see it. */
+ * but the stack holds original addresses whenever an original instruction could see it.
+ *
+ * This is `if (*p == 'A') f();` with the map tool, as emitted on an AMD CPU, less its padding. A
+ * `ret` may pass flags to its caller, so both counters have the form that leaves the flags alone;
+ * elsewhere a counter is one `inc`.
+ *
+ *     cmp byte [rdi], 0x41    entry: mov   [rsp], r11               ; the original return address
+ *                                    cmp   byte [rdi], 0x41
+ *     jnz 0x40100a                   jnz   taken
+ *                                    movzx r11d, byte gs:[0x120e4]  ; the fall-through edge
+ *                                    lea   r11, [r11+1]
+ *                                    mov   gs:[0x120e4], r11b
+ *     call f                         mov   r11d, 0x40100a           ; for f's entry to store
+ *                                    call  translated_f
+ *                                    lea   rcx, [r11-0x401009]      ; f's return lands here:
+ *                                    loop  $+5                      ; was it for 0x40100a?
+ *                                    nop   [rcx+rbp*8-0x140]        ; if not, a jmp within this
+ *                                    mov   [rsp-8], r11
+ *                                    mov   rcx, gs:[0x8]
+ *     0x40100a: ret           done:  mov   gs:[0x8], rcx            ; borrow rcx
+ *                                    pop   r11
+ *                                    movzx ecx, r11w
+ *                                    push  [rcx*8+0x40000000]       ; its landing
+ *                                    ret
+ *                             taken: movzx r11d, byte gs:[0x120e5]  ; the taken edge
+ *                                    lea   r11, [r11+1]
+ *                                    mov   gs:[0x120e5], r11b
+ *                                    jmp   done
+ *
+ * rcx and r11 are saved behind gs, never below rsp. In a function that never uses r11, its value
+ * stays there throughout. Calls and returns cost more than counters do: with no counters at all,
+ * call-heavy programs gain a tenth to a sixth, so counters are not derived from their
+ * neighbours. */
 #include <Zydis/Zydis.h>
 #include <string.h>
 

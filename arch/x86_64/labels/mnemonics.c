@@ -1,4 +1,8 @@
-/* The semantics of each mnemonic. describe.c knows the forms that differ from these. */
+/* The semantics of each mnemonic. describe.c knows the forms that differ from these.
+ *
+ * To add an instruction, give it a row here and a case in tests/labels/x86_64/instructions.S.
+ * AVX-512, MMX, gathers and x87's transcendental instructions have none: their results lose
+ * their labels, and the solver's report counts them by name. */
 #include "arch/x86_64/labels/describe.h"
 #include "arch/x86_64/probing/terms.h"
 

@@ -1,3 +1,7 @@
+/* Where mappings clash, the process of a piece of trace comes from the TSC and MTC packets and
+ * the switch records (PT), from the context packets (ETM), or else from the AUX record. Only the
+ * first places an exec or a replaced library exactly. The others decode a whole AUX record with
+ * the mappings that held at its end. */
 #include "decoders/containers/perf/tasks.h"
 
 #include <string.h>

@@ -1,4 +1,9 @@
-/* The trace buffers of a snapshot, and the sources that wrote them. */
+/* The trace buffers of a snapshot, and the sources that wrote them.
+ *
+ * Sources of type ETM4 and ETE are decoded, and others are passed over. A buffer's format is
+ * coresight, dstream_coresight or source_data, and its file may be a list. A core sees its own
+ * dumps first, and the space of a dump is ignored. Four frame syncs in a row mark where Linux's
+ * buffer has wrapped, and are a gap; in a capture from a trace port they only fill idle time. */
 #include "decoders/containers/snapshot/snapshot.h"
 
 #include <string.h>
