@@ -29,6 +29,7 @@ subdir('shadow')
 subdir('uninit')
 subdir('lib')
 subdir('libraries')
+subdir('manual')
 subdir('fuzz')
 
 foreach name, sources : test_programs
