@@ -16,7 +16,7 @@ from typing import Callable, Iterator
 
 import formats
 import samples
-from fuzzing import QEMU, in_memory, write_files
+from fuzzing import QEMU, in_memory, under_qemu, write_files
 from harness import Bench, Command, Comparison, Failed, Peer, Row, Unavailable, mean_of, run
 from programs import PROGRAMS
 
@@ -93,14 +93,12 @@ def campaign(bench: Bench, subject: Subject, options: list[str], cores: 'Queue[i
 
 def edges_by_qemu(bench: Bench, subject: Subject, inputs: Path) -> float:
     """The judge shares no code with hwcov."""
-    qemu, link = bench.peers[QEMU.name], bench.scratch / 'afl-qemu-trace'
-    if qemu and not link.exists():
-        link.symlink_to(qemu)
+    judge = under_qemu(bench, subject.command, libraries=True)
+    assert judge
     edges = inputs.with_suffix('.edges')
     subprocess.run(['afl-showmap', '-Q', '-C', '-e', '-q', '-t', '5000', '-i', inputs, '-o', edges,
                     '--', *subject.command], capture_output=True, cwd=bench.scratch,
-                   env={**os.environ, 'AFL_PATH': str(bench.scratch), 'AFL_INST_LIBS': '1',
-                        'AFL_MAP_SIZE': str(1 << 20)})
+                   env={**os.environ, **judge.environment})
     if not edges.exists():
         raise Failed(f'afl-showmap -Q gave no edges for {subject.name}')
     return len(edges.read_text().splitlines())
