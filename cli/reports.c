@@ -2,14 +2,15 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "coverage/analysis/symbol_list.h"
 
 enum {
     DEFAULT_ROWS = 20,
-    NAMED_SETTINGS = 1000, /* as many as any report lists */
 };
 
 struct threshold {
@@ -58,7 +59,17 @@ int reports_check_analysis(const struct analysis_options *options)
     vec_each (map, &options->source_maps)
         if (!strchr(*map, '='))
             return fail(ERROR_USAGE, "--source-map needs OLD=NEW, not '%s'", *map);
-    return 0;
+    int result = 0;
+    vec_each (argument, &options->symbol_lists) {
+        const char *path = symbol_list_path(*argument);
+        symbol_list list = {0};
+        /* A pipe can be read only once. */
+        struct stat status;
+        if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode))
+            result = result ?: symbol_list_read(&list, path);
+        symbol_list_finish(&list);
+    }
+    return result;
 }
 
 int reports_prepare(const struct report_settings *settings)
@@ -131,7 +142,7 @@ static int write_formats(const struct report_settings *settings, const struct an
     struct report report = {analysis, &frontier, settings->formats};
     int result = frontier_init(&frontier, analysis, &attempts, &survey->verdicts);
     result = result ?: take_survey(&frontier, survey);
-    result = result ?: frontier_name_settings(&frontier, NAMED_SETTINGS);
+    result = result ?: frontier_name_settings(&frontier, SIZE_MAX);
     result = result ?: write_verdicts(&survey->verdicts, settings->folder);
     result = result ?: formats_write_all(&report, settings->folder, settings->history);
     frontier_finish(&frontier);

@@ -25,6 +25,8 @@ struct report_survey {
 #define ANALYSIS_OPTIONS(at) /* struct analysis_options */                                         \
     {"binary", 0, OPTION_LIST, (at) + offsetof(struct analysis_options, binaries), "FILE|DIR",     \
      "where the profiled binaries are, if they have moved"},                                       \
+    {"symbols", 0, OPTION_LIST, (at) + offsetof(struct analysis_options, symbol_lists),            \
+     "[MODULE=]FILE", "name functions from a list of Ghidra, IDA, Binary Ninja, radare2 or nm"},   \
     {"source-map", 0, OPTION_LIST, (at) + offsetof(struct analysis_options, source_maps),          \
      "OLD=NEW", "source files that were in OLD are now in NEW"}
 
@@ -55,5 +57,5 @@ int reports_write(const struct report_settings *settings, const struct profile *
 /* A new string: the file of that name beside the one that `profile` was read from. */
 char *reports_path_beside(const struct profile *profile, const char *name);
 int reports_read_verdicts(const struct profile *profile, struct verdicts *verdicts);
-/* Refuses a --source-map without "=". */
+/* Refuses a --source-map without "=", and a symbol list that cannot be read. */
 int reports_check_analysis(const struct analysis_options *options);

@@ -1,3 +1,4 @@
+#include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -8,6 +9,7 @@
 #include "image/symbols.h"
 
 const char *const metric_names[] = {"functions", "blocks", "branches", "lines", NULL};
+const char *const role_names[] = {"program", "library", "unused"};
 
 static void add_ratios(struct ratio *sum, const struct ratio *added)
 {
@@ -21,8 +23,10 @@ static void add_ratios(struct ratio *sum, const struct ratio *added)
 static int compare_modules(const void *left, const void *right)
 {
     const struct module_analysis *a = left, *b = right;
-    return strcmp(text_base_name(a->counts->path), text_base_name(b->counts->path))
-               ?: strcmp(a->counts->build_id, b->counts->build_id);
+    int order = COMPARE(a->role, b->role);
+    order = order ?: COMPARE(b->ratios[METRIC_BLOCKS].covered, a->ratios[METRIC_BLOCKS].covered);
+    order = order ?: strcmp(text_base_name(a->counts->path), text_base_name(b->counts->path));
+    return order ?: strcmp(a->counts->build_id, b->counts->build_id);
 }
 
 static bool ends_in(const char *path, const char *end)
@@ -68,7 +72,6 @@ static int open_modules(struct analysis *analysis, const struct analysis_options
         if (module.module)
             result = result ?: vec_push(&analysis->modules, module);
     }
-    vec_sort(&analysis->modules, compare_modules);
     if (result == 0 && !analysis->modules.count)
         return fail(ERROR_INPUT,
                     "no binary of %s is here; name them, or their folder, with --binary",
@@ -76,13 +79,20 @@ static int open_modules(struct analysis *analysis, const struct analysis_options
     return result;
 }
 
-static int analyze_module(struct analysis *analysis, struct module_analysis *module)
+static int read_code(struct module_analysis *module)
 {
     if (module->module->extent >= UINT32_MAX - INSN_MAX_SIZE)
         return fail(ERROR_LIMIT, "%s spans more than 4 GiB", module->module->path);
     module->runtime_start = code_runtime_start(module->module);
     int result = functions_find(module) ?: blocks_cut(module);
-    result = result ?: lines_read(module, &analysis->sources);
+    result = result ?: switches_read(module);
+    result = result ?: cold_parts_join(module);
+    return result ?: switches_guess(module);
+}
+
+static int count_module(struct analysis *analysis, struct module_analysis *module)
+{
+    int result = lines_read(module, &analysis->sources);
     vec_each (function, &module->functions)
         add_ratios(module->ratios, function->ratios);
     add_ratios(analysis->ratios, module->ratios);
@@ -96,8 +106,14 @@ int analysis_init(struct analysis *analysis, const struct profile *profile,
     int result = open_modules(analysis, options);
     vec_each (module, &analysis->modules) {
         result = result ?: name_module(analysis, module);
-        result = result ?: analyze_module(analysis, module);
+        result = result ?: read_code(module);
+        result = result ?: role_find(analysis, module);
     }
+    vec_each (list, &options->symbol_lists)
+        result = result ?: names_take(analysis, *list);
+    vec_each (module, &analysis->modules)
+        result = result ?: count_module(analysis, module);
+    vec_sort(&analysis->modules, compare_modules);
     sources_settle(&analysis->sources);
     vec_each (file, &analysis->sources.files)
         vec_each (line, &file->lines)
@@ -110,21 +126,46 @@ void analysis_finish(struct analysis *analysis)
     vec_each (module, &analysis->modules) {
         free(module->name);
         vec_finish(&module->functions);
+        vec_finish(&module->cold_parts);
+        vec_finish(&module->switches);
+        vec_finish(&module->cases);
         vec_finish(&module->blocks);
         vec_finish(&module->rows);
         vec_finish(&module->lines);
     }
     vec_finish(&analysis->modules);
+    text_list_free(&analysis->names);
     sources_finish(&analysis->sources);
     module_store_destroy(analysis->store);
     analysis->store = NULL;
 }
 
-const struct function *analysis_function_at(const struct module_analysis *module, uint64_t offset)
+size_t analysis_leading_modules(const struct analysis *analysis)
+{
+    return vec_partition(&analysis->modules, module, module->role != ROLE_UNUSED)
+               ?: analysis->modules.count;
+}
+
+bool analysis_leads_with_lines(const struct analysis *analysis)
+{
+    for (size_t i = 0; i < analysis_leading_modules(analysis); i++)
+        if (analysis->modules.items[i].ratios[METRIC_LINES].total)
+            return true;
+    return false;
+}
+
+static const struct function *find_hot_part(const struct module_analysis *module, uint64_t offset)
 {
     size_t index = vec_partition(&module->functions, function, function->offsets.start <= offset);
     const struct function *found = index ? &module->functions.items[index - 1] : NULL;
     return found && offset < found->offsets.end ? found : NULL;
+}
+
+const struct function *analysis_function_at(const struct module_analysis *module, uint64_t offset)
+{
+    size_t index = vec_partition(&module->cold_parts, part, part->offsets.start <= offset);
+    const struct cold_part *part = index ? &module->cold_parts.items[index - 1] : NULL;
+    return find_hot_part(module, part && offset < part->offsets.end ? part->owner : offset);
 }
 
 const struct block *analysis_block_at(const struct module_analysis *module, uint64_t offset)
@@ -132,6 +173,14 @@ const struct block *analysis_block_at(const struct module_analysis *module, uint
     size_t index = vec_partition(&module->blocks, block, block->start <= offset);
     const struct block *found = index ? &module->blocks.items[index - 1] : NULL;
     return found && offset < found->end ? found : NULL;
+}
+
+const struct switch_jump *analysis_switch_of(const struct module_analysis *module,
+                                             const struct block *block)
+{
+    size_t index = vec_partition(&module->switches, jump, jump->offset <= block->last);
+    const struct switch_jump *found = index ? &module->switches.items[index - 1] : NULL;
+    return found && found->offset == block->last ? found : NULL;
 }
 
 struct source_place analysis_place_at(const struct module_analysis *module, uint64_t offset)
@@ -149,6 +198,14 @@ char *analysis_function_name(const struct module_analysis *module, const struct 
     if (!name)
         (void)fail_memory();
     return name;
+}
+
+const char *analysis_callee_name(const struct module_analysis *module, uint64_t offset)
+{
+    const struct function *function = find_hot_part(module, offset);
+    if (function && function->offsets.start == offset && function->symbol)
+        return function->symbol;
+    return code_callee_name(module->module, offset);
 }
 
 bool analysis_branch_counts(const struct module_analysis *module, const struct block *block,
@@ -181,4 +238,12 @@ void analysis_decode(const struct module_analysis *module, uint64_t offset, stru
     const uint8_t *bytes = module_bytes_at(module->module, offset, &available);
     instruction_decode(module->module->isa, bytes, available, module->module->link_base + offset,
                        op, operands);
+}
+
+bool analysis_is_writable(const struct module_analysis *module, uint64_t offset)
+{
+    vec_each (segment, &module->module->segments)
+        if (range_holds(segment->offsets, offset))
+            return segment->flags & PF_W;
+    return false;
 }

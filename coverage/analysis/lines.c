@@ -55,7 +55,8 @@ static int add_row(struct unit *unit, const struct row *row, uint64_t end, bool 
     uint64_t offset = row->address - module->module->link_base;
     if (!function || !analysis_block_at(module, offset))
         return 0;
-    struct source_row code = {offset, MIN(end - module->module->link_base, function->offsets.end)};
+    struct source_row code = {
+        offset, MIN(end - module->module->link_base, function_part_end(function, offset))};
     int result = unit_place(unit, row->file, row->line, &code.place);
     if (result < 0 || !code.place.line)
         return result;

@@ -1,132 +1,77 @@
-/* The self-contained page. Its data is JSON in script elements. The code of each function and the
- * text of each file has an element of its own, which the page parses only when it is opened. */
-#include <string.h>
+/* The self-contained page. */
+#include "coverage/formats/html.h"
 
 #include "base/error.h"
 #include "base/file.h"
-#include "coverage/formats/json.h"
+#include "coverage/analysis/parts.h"
+#include "coverage/analysis/references.h"
 #include "coverage/formats/page_assets.h"
-#include "image/code.h"
-#include "image/symbols.h"
 
 #define DEFAULT_BUDGET 400000
 #define MAX_SOURCE_FILE (16 * MIB)
 #define MAX_SOURCE_TOTAL (64 * MIB)
 
 enum {
-    FRONTIER_ROWS = 200
+    FIRST_ENTRIES = 200, /* of the frontier, whose code is listed before any other */
+    FIRST_PARTS = 10,    /* of a module, whose largest function is listed among the first */
 };
 
-struct page {
-    FILE *stream;
-    const struct analysis *analysis;
-    uint64_t budget;     /* instructions that may still be listed */
-    struct table listed; /* functions, by address */
-    struct table inputs; /* those that the page names */
-};
-
-static json_t *name_input(struct page *page, uint32_t input)
+json_t *page_name_input(struct page *page, uint32_t input)
 {
     if (input != PROFILE_NONE && table_set(&page->inputs, input, 0, true) < 0)
         return NULL;
     return json_of_input(input);
 }
 
-static int write_data(FILE *stream, const char *id, json_t *value)
+int page_write_data(const struct page *page, const char *id, json_t *value)
 {
-    fprintf(stream, "<script type=\"application/json\" id=\"%s\">", id);
-    int result = document_dump(stream, value);
-    fputs("</script>\n", stream);
+    fprintf(page->stream, "<script type=\"application/json\" id=\"%s\">", id);
+    int result = document_dump(page->stream, value);
+    fputs("</script>\n", page->stream);
     return result;
 }
 
-/* [offset in the function, text, count if it is not the block's] */
-static json_t *json_of_insns(struct page *page, const struct module_analysis *module,
-                             const struct function *function, const struct block *block)
+static int write_code_at(struct page *page, const struct module_analysis *module, uint64_t offset)
 {
-    json_t *insns = json_array();
-    struct insn insn;
-    for (uint64_t offset = block->start;
-         offset < block->end && code_decode(module->module, offset, &insn); offset += insn.size) {
-        char text[DISASSEMBLY_MAX_SIZE];
-        analysis_insn_text(module, offset, text);
-        json_t *row = json_pack("[Is]", (json_int_t)(offset - function->offsets.start), text);
-        uint64_t count = block->count ? profile_count_at(module->counts, offset) : 0;
-        insns = document_push(
-            insns, count == block->count ? row : document_push(row, json_integer(count)));
-        page->budget -= page->budget != 0;
-    }
-    return insns;
+    return page_write_code(page, module, analysis_function_at(module, offset));
 }
 
-static json_t *json_of_callee(const struct module_analysis *module, const struct block *block)
-{
-    if (block->class != INSN_CALL && block->class != INSN_JUMP)
-        return json_null();
-    const struct function *callee = analysis_function_at(module, block->target);
-    if (callee)
-        return callee->offsets.start == block->target
-                   ? json_integer(callee - module->functions.items)
-                   : json_null();
-    const char *import = code_callee_name(module->module, block->target);
-    char *name = import ? symbols_demangle(import) : NULL;
-    json_t *string = plain_json_exact(name);
-    free(name);
-    return string;
-}
-
-/* [count, first input, instructions, callee, [not taken, taken, file, line] if it branches] */
-static json_t *json_of_block(struct page *page, const struct module_analysis *module,
-                             const struct function *function, const struct block *block)
-{
-    json_t *row =
-        json_pack("[Iooo]", (json_int_t)block->count, name_input(page, block->first_input),
-                  json_of_insns(page, module, function, block), json_of_callee(module, block));
-    uint64_t counts[2];
-    if (!analysis_branch_counts(module, block, counts))
-        return row;
-    struct source_place place = analysis_place_at(module, block->last);
-    return document_push(row, json_pack("[IIII]", (json_int_t)counts[EDGE_NOT_TAKEN],
-                                        (json_int_t)counts[EDGE_TAKEN], (json_int_t)place.file,
-                                        (json_int_t)place.line));
-}
-
-static int write_listing(struct page *page, const struct module_analysis *module,
-                         const struct function *function)
-{
-    if (!page->budget || table_find(&page->listed, (uintptr_t)function, 0))
-        return 0;
-    json_t *blocks = json_array(), *lines = json_array();
-    function_each_block (block, module, function)
-        blocks = document_push(blocks, json_of_block(page, module, function, block));
-    for (size_t i = function->lines.start; i < function->lines.end; i++) {
-        const struct function_line *line = &module->lines.items[i];
-        lines =
-            document_push(lines, json_pack("[III]", (json_int_t)line->place.file,
-                                           (json_int_t)line->place.line, (json_int_t)line->count));
-    }
-    char id[64];
-    snprintf(id, sizeof id, "code-%td-%td", module - page->analysis->modules.items,
-             function - module->functions.items);
-    return write_data(page->stream, id, json_pack("{soso}", "blocks", blocks, "lines", lines))
-               ?: table_set(&page->listed, (uintptr_t)function, 0, true);
-}
-
-/* The budget goes to the frontier, then to what ran, then to the rest. */
-static int write_listings(struct page *page, const struct frontier *frontier)
+/* Of the branches, and of the risky sites that they link to. */
+static int write_frontier_code(struct page *page, const frontier_list *list, size_t rows)
 {
     int result = 0;
-    for (size_t i = 0; i < MIN(frontier->entries.count, (size_t)FRONTIER_ROWS) && !result; i++) {
-        const struct frontier_branch *branch = frontier->entries.items[i];
-        result = write_listing(page, branch->module,
-                               analysis_function_at(branch->module, branch->block->start));
+    for (size_t i = 0; i < MIN(list->count, rows) && result == 0; i++) {
+        const struct frontier_branch *branch = list->items[i];
+        result = write_code_at(page, branch->module, branch->block->last);
+        for (size_t n = 0; n < MIN(branch->reach.sites, COUNT_OF(branch->nearest)); n++)
+            result =
+                result ?: write_code_at(page, branch->nearest[n].module, branch->nearest[n].offset);
     }
-    for (int must_have_run = 1; must_have_run >= 0; must_have_run--)
-        vec_each (module, &page->analysis->modules)
-            vec_each (function, &module->functions)
-                if (!must_have_run || function->ratios[METRIC_FUNCTIONS].covered)
-                    result = result ?: write_listing(page, module, function);
     return result;
+}
+
+static int write_module_code(struct page *page, bool must_have_run)
+{
+    int result = 0;
+    vec_each (module, &page->analysis->modules)
+        vec_each (function, &module->functions)
+            if (!must_have_run || function->ratios[METRIC_FUNCTIONS].covered)
+                result = result ?: page_write_code(page, module, function);
+    return result;
+}
+
+/* The budget goes first to what a reader is likeliest to open. `parts` has those of each module. */
+static int write_code(struct page *page, const struct frontier *frontier, const struct parts *parts)
+{
+    int result = write_frontier_code(page, &frontier->entries, FIRST_ENTRIES);
+    result = result ?: write_module_code(page, true);
+    result = result ?: write_frontier_code(page, &frontier->entries, SIZE_MAX);
+    result = result ?: write_frontier_code(page, &frontier->settings, SIZE_MAX);
+    for (size_t i = 0; i < analysis_leading_modules(page->analysis); i++)
+        for (size_t n = 0; n < MIN(parts[i].unrun.count, (size_t)FIRST_PARTS) && result == 0; n++)
+            result = page_write_code(page, &page->analysis->modules.items[i],
+                                     parts[i].unrun.items[n]->largest_unrun);
+    return result ?: write_module_code(page, false);
 }
 
 static int write_sources(const struct page *page)
@@ -143,23 +88,30 @@ static int write_sources(const struct page *page)
             continue;
         room -= size;
         snprintf(id, sizeof id, "file-%zu", i);
-        result = write_data(page->stream, id, plain_json_exact(text));
+        result = page_write_data(page, id, plain_json_exact(text));
         free(text);
     }
     return result;
 }
 
-/* [name, offset, size, calls, first input, file or -1, line, then covered and total of blocks,
- * branches and lines] */
-static json_t *json_of_function(struct page *page, const struct module_analysis *module,
-                                const struct function *function)
+/* [name, hint, part, offset, end, the same of its cold part, calls, file, line or 0, then covered
+ * and total of blocks, branches and lines] */
+static json_t *json_of_function(const struct module_analysis *module,
+                                const struct function *function, uint32_t part)
 {
-    struct source_place place = function->place;
-    json_t *row = json_pack("[oIIIoII]", json_of_function_name(module, function),
-                            (json_int_t)function->offsets.start,
-                            (json_int_t)(function->offsets.end - function->offsets.start),
-                            (json_int_t)function->calls, name_input(page, function->first_input),
-                            place.line ? (json_int_t)place.file : -1, (json_int_t)place.line);
+    char hint[HINT_SIZE];
+    reference_hint(module, function, hint);
+    json_t *row = json_pack("[oo]", json_of_function_name(module, function), plain_json_line(hint));
+    const uint64_t numbers[] = {part,
+                                function->offsets.start,
+                                function->offsets.end,
+                                function->cold.offsets.start,
+                                function->cold.offsets.end,
+                                function->calls,
+                                function->place.file,
+                                function->place.line};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        row = document_push(row, json_integer(numbers[i]));
     for (enum metric metric = METRIC_BLOCKS; metric < METRIC_COUNT; metric++) {
         row = document_push(row, json_integer(function->ratios[metric].covered));
         row = document_push(row, json_integer(function->ratios[metric].total));
@@ -167,51 +119,71 @@ static json_t *json_of_function(struct page *page, const struct module_analysis 
     return row;
 }
 
-static json_t *json_of_modules(struct page *page)
+static json_t *json_of_module(const struct module_analysis *module, const struct parts *parts)
 {
-    json_t *modules = json_array();
-    vec_each (module, &page->analysis->modules) {
-        json_t *functions = json_array();
-        vec_each (function, &module->functions)
-            functions = document_push(functions, json_of_function(page, module, function));
-        modules = document_push(modules,
-                                json_pack("{sosssososo}", "name", plain_json_exact(module->name),
-                                          "build_id", module->module->build_id, "link_base",
-                                          document_hex(module->module->link_base), "totals",
-                                          json_of_ratios(module->ratios), "functions", functions));
-    }
-    return modules;
+    json_t *functions = json_array(), *names = json_array();
+    for (size_t i = 0; i < module->functions.count; i++)
+        functions = document_push(
+            functions, json_of_function(module, &module->functions.items[i], parts->indexes[i]));
+    /* A part that is named after a function has the index of that. */
+    vec_each (part, &parts->list)
+        names = document_push(names, part->head ? json_integer(part->head - module->functions.items)
+                                                : plain_json_exact(part->name));
+    return json_pack("{sosssosososo}", "name", plain_json_exact(module->name), "role",
+                     role_names[module->role], "link_base", document_hex(module->module->link_base),
+                     "totals", json_of_ratios(module->ratios), "parts", names, "functions",
+                     functions);
 }
 
-static json_t *json_of_page(struct page *page, const struct frontier *frontier)
+static json_t *json_of_inputs(struct page *page, const json_t *growth)
+{
+    for (size_t i = 0; i < json_array_size(growth); i++)
+        json_decref(page_name_input(page, document_number(json_array_get(growth, i), "input")));
+    json_t *inputs = json_array();
+    table_each (input, &page->inputs) {
+        const char *path = profile_input_path(page->analysis->profile, input->first);
+        inputs = document_push(inputs,
+                               json_pack("[Io]", (json_int_t)input->first, plain_json_exact(path)));
+    }
+    return inputs;
+}
+
+static json_t *json_of_page(struct page *page, const struct parts *parts)
 {
     const struct analysis *analysis = page->analysis;
     const struct profile *profile = analysis->profile;
-    json_t *modules = json_of_modules(page), *files = json_array(), *inputs = json_array();
+    json_t *modules = json_array(), *files = json_array(), *growth = json_of_growth(analysis);
+    for (size_t i = 0; i < analysis->modules.count; i++)
+        modules = document_push(modules, json_of_module(&analysis->modules.items[i], &parts[i]));
     vec_each (file, &analysis->sources.files)
         files = document_push(files, plain_json_exact(file->path));
-    table_each (input, &page->inputs)
-        inputs = document_push(
-            inputs, json_pack("[Io]", (json_int_t)input->first,
-                              plain_json_exact(profile_input_path(profile, input->first))));
     size_t count = profile->inputs.count;
-    return json_pack("{sososososososIsIso}", "runs", json_of_runs(profile), "totals",
-                     json_of_ratios(analysis->ratios), "modules", modules, "files", files, "inputs",
-                     inputs, "growth", json_of_growth(analysis), "input_count", (json_int_t)count,
-                     "duration_ms",
-                     (json_int_t)(count ? profile->inputs.items[count - 1].time_ms : 0), "frontier",
-                     json_of_frontier(frontier, FRONTIER_ROWS));
+    return json_pack("{sososIsosososIsI}", "runs", json_of_runs(profile), "modules", modules,
+                     "leading_modules", (json_int_t)analysis_leading_modules(analysis), "files",
+                     files, "inputs", json_of_inputs(page, growth), "growth", growth, "input_count",
+                     (json_int_t)count, "duration_ms",
+                     (json_int_t)(count ? profile->inputs.items[count - 1].time_ms : 0));
 }
 
 int format_html(FILE *stream, const struct report *report)
 {
-    struct page page = {stream, report->analysis, report->options.page_budget ?: DEFAULT_BUDGET};
-    fprintf(stream, "%s<style>\n%s</style>\n%s", PAGE_HEAD_HTML, PAGE_STYLE_CSS, PAGE_BODY_HTML);
-    int result = write_listings(&page, report->frontier);
+    const struct analysis *analysis = report->analysis;
+    struct page page = {stream, analysis, report->options.page_budget ?: DEFAULT_BUDGET};
+    struct parts *parts = calloc(analysis->modules.count + 1, sizeof *parts);
+    if (!parts)
+        return fail_memory();
+    int result = 0;
+    for (size_t i = 0; i < analysis->modules.count && result == 0; i++)
+        result = parts_init(&parts[i], &analysis->modules.items[i], &analysis->sources);
+    fprintf(stream, "%s<style>\n%s</style>\n%s", PAGE_HEAD, PAGE_STYLE, PAGE_BODY);
+    result = result ?: write_code(&page, report->frontier, parts);
     result = result ?: write_sources(&page);
-    result = result ?: write_data(stream, "report", json_of_page(&page, report->frontier));
-    fprintf(stream, "<script>\n%s%s%s%s</script>\n", PAGE_DATA_JS, PAGE_CHARTS_JS, PAGE_LISTING_JS,
-            PAGE_MAIN_JS);
+    result = result ?: page_write_frontier(&page, report->frontier);
+    result = result ?: page_write_data(&page, "report", json_of_page(&page, parts));
+    fprintf(stream, "<script>\n%s</script>\n", PAGE_SCRIPT);
+    for (size_t i = 0; i < analysis->modules.count; i++)
+        parts_finish(&parts[i]);
+    free(parts);
     table_finish(&page.listed);
     table_finish(&page.inputs);
     return result;

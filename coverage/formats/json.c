@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "coverage/analysis/references.h"
+
 enum {
     VERSION = 1,
     FRONTIER_ROWS = 1000,
@@ -89,6 +91,15 @@ static json_t *json_of_function(const struct analysis *analysis,
         (json_int_t)function->calls, "first_input", json_of_input(function->first_input), "blocks",
         json_of_ratio(function->ratios[METRIC_BLOCKS]), "branches",
         json_of_ratio(function->ratios[METRIC_BRANCHES]));
+    char hint[HINT_SIZE];
+    reference_hint(module, function, hint);
+    if (*hint)
+        object = document_put(object, "hint", plain_json_exact(hint));
+    struct range cold = function->cold.offsets;
+    if (cold.end)
+        object = document_put(object, "cold",
+                              json_pack("{sosI}", "offset", document_hex(cold.start), "size",
+                                        (json_int_t)(cold.end - cold.start)));
     if (function->ratios[METRIC_LINES].total)
         object = document_put(object, "lines", json_of_ratio(function->ratios[METRIC_LINES]));
     if (function->place.line) {
@@ -125,6 +136,7 @@ static json_t *json_of_module(const struct analysis *analysis, const struct modu
     vec_each (edge, &module->counts->edges)
         edges = document_push(edges, json_of_edge(analysis->profile, module->counts, edge));
     json_t *object = json_of_module_totals(module);
+    object = document_put(object, "role", json_string(role_names[module->role]));
     object = document_put(object, "link_base", document_hex(module->module->link_base));
     return document_put(document_put(object, "functions", functions), "edges", edges);
 }

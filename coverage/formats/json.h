@@ -14,4 +14,6 @@ json_t *json_of_runs(const struct profile *profile);
 json_t *json_of_growth(const struct analysis *analysis);
 /* The best `rows` branches and seeds. */
 json_t *json_of_frontier(const struct frontier *frontier, size_t rows);
+json_t *json_of_seeds(const struct frontier *frontier, size_t rows);
+json_t *json_of_guard(const struct frontier_branch *branch);
 json_t *json_of_verdict(const struct verdict *verdict);

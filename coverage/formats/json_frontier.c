@@ -13,7 +13,7 @@ static json_t *json_of_place(const struct analysis *analysis, const struct modul
                      plain_json_exact(path), "line", path ? json_integer(place.line) : json_null());
 }
 
-static json_t *json_of_guard(const struct frontier_branch *branch)
+json_t *json_of_guard(const struct frontier_branch *branch)
 {
     struct frontier_guard guard;
     frontier_find_guard(branch, &guard);
@@ -75,7 +75,7 @@ static json_t *json_of_list(const struct frontier *frontier, const frontier_list
     return branches;
 }
 
-json_t *json_of_frontier(const struct frontier *frontier, size_t rows)
+json_t *json_of_seeds(const struct frontier *frontier, size_t rows)
 {
     json_t *seeds = json_array();
     for (size_t i = 0; i < MIN(rows, frontier->seeds.count); i++) {
@@ -85,7 +85,13 @@ json_t *json_of_frontier(const struct frontier *frontier, size_t rows)
             document_push(seeds, json_pack("{sosfsI}", "input", plain_json_exact(path), "score",
                                            seed->score, "branches", (json_int_t)seed->branches));
     }
+    return seeds;
+}
+
+json_t *json_of_frontier(const struct frontier *frontier, size_t rows)
+{
     return json_pack("{sIsososo}", "one_sided", (json_int_t)frontier->branches.count, "branches",
                      json_of_list(frontier, &frontier->entries, rows), "settings",
-                     json_of_list(frontier, &frontier->settings, rows), "seeds", seeds);
+                     json_of_list(frontier, &frontier->settings, rows), "seeds",
+                     json_of_seeds(frontier, rows));
 }

@@ -45,12 +45,15 @@ int format_markdown(FILE *stream, const struct report *report)
     fputs("# Coverage\n\n", stream);
     phrase_runs(stream, &analysis->profile->totals);
     fputs("\n| Module | Functions | Blocks | Branches | Lines |\n|---|--:|--:|--:|--:|\n", stream);
-    vec_each (module, &analysis->modules) {
+    size_t leading = analysis_leading_modules(analysis);
+    for (size_t i = 0; i < leading; i++) {
         fputs("| ", stream);
-        plain_write_markdown(stream, module->name);
-        write_ratios(stream, module->ratios);
+        plain_write_markdown(stream, analysis->modules.items[i].name);
+        write_ratios(stream, analysis->modules.items[i].ratios);
     }
-    fputs("| **Total**", stream);
+    fputs(leading < analysis->modules.count ? "| Total, with the unused modules" : "| **Total**",
+          stream);
     write_ratios(stream, analysis->ratios);
+    phrase_unused_modules(stream, plain_write_markdown, analysis);
     return report->frontier->entries.count ? write_frontier(stream, report->frontier) : 0;
 }

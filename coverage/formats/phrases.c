@@ -4,19 +4,23 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "coverage/analysis/references.h"
 #include "image/symbols.h"
 
 enum {
     MAX_WHOLE_NAME = 120
 };
 
-const char *phrase_ratio(struct ratio ratio, char text[RATIO_TEXT_SIZE])
+double phrase_percent(struct ratio ratio)
 {
     double percent = ratio_percent(ratio);
-    if (ratio.covered && ratio.covered < ratio.total)
-        percent = MAX(0.1, MIN(percent, 99.9));
+    return ratio.covered && ratio.covered < ratio.total ? MAX(0.1, MIN(percent, 99.9)) : percent;
+}
+
+const char *phrase_ratio(struct ratio ratio, char text[RATIO_TEXT_SIZE])
+{
     snprintf(text, RATIO_TEXT_SIZE, "%" PRIu32 "/%" PRIu32 " %5.1f%%", ratio.covered, ratio.total,
-             percent);
+             phrase_percent(ratio));
     return ratio.total ? text : "-";
 }
 
@@ -39,6 +43,17 @@ void phrase_runs(FILE *stream, const struct profile_totals *totals)
         if (parts[i].count)
             fprintf(stream, "; %" PRIu64 " %s", parts[i].count, parts[i].text);
     fputs(".\n", stream);
+}
+
+void phrase_unused_modules(FILE *stream, text_printer print, const struct analysis *analysis)
+{
+    size_t first = analysis_leading_modules(analysis);
+    for (size_t i = first; i < analysis->modules.count; i++) {
+        fputs(i == first ? "\nUnused, but for start-up and exit code: " : ", ", stream);
+        print(stream, analysis->modules.items[i].name);
+    }
+    if (first < analysis->modules.count)
+        fputs(".\n", stream);
 }
 
 /* Cuts template arguments out in place, unless an operator's name upsets the brackets. */
@@ -70,6 +85,17 @@ int phrase_function(FILE *stream, text_printer print, const struct module_analys
     print(stream, name);
     free(name);
     return 0;
+}
+
+void phrase_hint(FILE *stream, text_printer print, const char *before,
+                 const struct module_analysis *module, const struct function *function)
+{
+    char hint[HINT_SIZE];
+    reference_hint(module, function, hint);
+    if (*hint) {
+        fputs(before, stream);
+        print(stream, hint);
+    }
 }
 
 int phrase_place(FILE *stream, text_printer print, const struct analysis *analysis,

@@ -1,106 +1,9 @@
-/* Text for a terminal. Names come last on a line, as they may be of any length. */
+/* The frontier and a diff, for a terminal. */
 #include <inttypes.h>
 
 #include "base/error.h"
 #include "base/plain.h"
 #include "coverage/formats/phrases.h"
-
-/* The columns of one table: the metrics from `first` on that there is anything to show for. */
-struct columns {
-    enum metric first, end;
-    int width;
-};
-
-static struct columns fit_columns(enum metric first, const struct ratio largest[METRIC_COUNT])
-{
-    struct columns columns = {first, largest[METRIC_LINES].total ? METRIC_COUNT : METRIC_LINES};
-    uint32_t most = 0;
-    for (enum metric metric = first; metric < columns.end; metric++)
-        most = MAX(most, largest[metric].total);
-    char text[RATIO_TEXT_SIZE];
-    columns.width = snprintf(text, sizeof text, "%" PRIu32 "/%" PRIu32 " 100.0%%", most, most);
-    return columns;
-}
-
-/* Prints the headings if `ratios` is NULL. */
-static void print_columns(FILE *stream, struct columns columns, const struct ratio *ratios)
-{
-    char text[RATIO_TEXT_SIZE];
-    for (enum metric metric = columns.first; metric < columns.end; metric++)
-        fprintf(stream, "%*s  ", columns.width,
-                ratios ? phrase_ratio(ratios[metric], text) : metric_names[metric]);
-}
-
-static uint32_t missed_blocks(const struct function *function)
-{
-    return function->ratios[METRIC_BLOCKS].total - function->ratios[METRIC_BLOCKS].covered;
-}
-
-static bool is_partial(const struct function *function)
-{
-    return function->ratios[METRIC_BLOCKS].covered && missed_blocks(function);
-}
-
-/* Otherwise a library's table would hold nothing but functions that the program never uses. */
-static int compare_functions(const void *left, const void *right)
-{
-    const struct function *a = *(const struct function *const *)left;
-    const struct function *b = *(const struct function *const *)right;
-    int order = COMPARE(is_partial(b), is_partial(a));
-    return order ?: COMPARE(missed_blocks(b), missed_blocks(a)) ?: COMPARE(a, b);
-}
-
-static int print_functions(FILE *stream, const struct module_analysis *module, size_t rows)
-{
-    VEC(const struct function *) order = {0};
-    struct ratio largest[METRIC_COUNT] = {0};
-    int result = 0;
-    vec_each (function, &module->functions) {
-        result = result ?: vec_push(&order, function);
-        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            largest[metric].total = MAX(largest[metric].total, function->ratios[metric].total);
-    }
-    vec_sort(&order, compare_functions);
-    struct columns columns = fit_columns(METRIC_BLOCKS, largest);
-    plain_write_line(stream, module->name);
-    fprintf(stream, ", partly covered functions first:\n%12s  ", "calls");
-    print_columns(stream, columns, NULL);
-    fputs("function\n", stream);
-    for (size_t i = 0; i < MIN(rows, order.count) && result == 0; i++) {
-        fprintf(stream, "%12" PRIu64 "  ", order.items[i]->calls);
-        print_columns(stream, columns, order.items[i]->ratios);
-        result = phrase_function(stream, plain_write_line, module, order.items[i]);
-        fputc('\n', stream);
-    }
-    if (order.count > rows)
-        fprintf(stream, "%12s  and %zu more\n", "", order.count - rows);
-    fputc('\n', stream);
-    vec_finish(&order);
-    return result;
-}
-
-int format_table(FILE *stream, const struct analysis *analysis, size_t rows)
-{
-    int result = 0;
-    vec_each (module, &analysis->modules)
-        if (module->ratios[METRIC_FUNCTIONS].covered)
-            result = result ?: print_functions(stream, module, rows);
-    struct columns columns = fit_columns(METRIC_FUNCTIONS, analysis->ratios);
-    print_columns(stream, columns, NULL);
-    fputs("module\n", stream);
-    vec_each (module, &analysis->modules) {
-        print_columns(stream, columns, module->ratios);
-        plain_write_line(stream, module->name);
-        fputc('\n', stream);
-    }
-    if (analysis->modules.count > 1) {
-        print_columns(stream, columns, analysis->ratios);
-        fputs("total\n", stream);
-    }
-    fputc('\n', stream);
-    phrase_runs(stream, &analysis->profile->totals);
-    return result;
-}
 
 static void print_reach(FILE *stream, const struct reach *reach)
 {
@@ -131,6 +34,8 @@ static int print_branch(FILE *stream, const struct frontier *frontier,
     fprintf(stream, "%3zu. ", index + 1);
     int result = phrase_place(stream, plain_write_line, frontier->analysis, branch->module,
                               branch->block->last);
+    phrase_hint(stream, plain_write_line, "\n     hint    ", branch->module,
+                analysis_function_at(branch->module, branch->block->last));
     fputs("\n     guard   ", stream);
     phrase_guard(stream, plain_write_line, branch);
     const char *way = branch->edge->kind == EDGE_INDIRECT ? "to other cases"

@@ -48,41 +48,39 @@ static int add_branches(struct frontier *frontier, const struct module_analysis 
     return result;
 }
 
-/* An edge from the block's indirect jump to its own function, or NULL. */
-static const struct profile_edge *find_case(const struct module_analysis *module,
-                                            const struct function *function,
-                                            const struct block *block)
-{
-    const struct profile_edge *edge =
-        block->class == INSN_INDIRECT_JUMP
-            ? profile_find_side(module->counts, block->last, EDGE_INDIRECT)
-            : NULL;
-    for (; edge && edge < module->counts->edges.items + module->counts->edges.count &&
-           edge->from == block->last;
-         edge++)
-        if (range_holds(function->offsets, edge->to))
-            return edge;
-    return NULL;
-}
-
-/* Jump tables are not read, so the function's busiest stands for all of them. */
 static int add_switch(struct frontier *frontier, const struct module_analysis *module,
-                      const struct function *function, struct reach_graph *graph,
+                      const struct block *block, struct reach_graph *graph,
                       const struct attempts *attempts)
 {
-    struct frontier_branch branch = {module};
-    function_each_block (block, module, function) {
-        const struct profile_edge *edge =
-            block->count > branch.count ? find_case(module, function, block) : NULL;
-        if (edge)
-            branch = (struct frontier_branch){module, block, edge, block->count};
-    }
-    if (!branch.block)
+    struct frontier_branch branch = {
+        .module = module,
+        .block = block,
+        .edge = profile_find_side(module->counts, block->last, EDGE_INDIRECT),
+        .count = block->count,
+        .attempts = attempts_at(attempts, module->counts->build_id, block->last),
+    };
+    if (!branch.edge)
         return 0;
-    branch.attempts = attempts_at(attempts, module->counts->build_id, branch.block->last);
-    int result = reach_measure_cases(graph, module, function, &branch.blocked, &branch.reach,
+    int result = reach_measure_cases(graph, module, block, &branch.blocked, &branch.reach,
                                      branch.nearest, COUNT_OF(branch.nearest));
     return result < 0 || !branch.reach.blocks ? result : vec_push(&frontier->branches, branch);
+}
+
+/* Of the jumps that share their cases, the busiest stands for all. */
+static int add_switches(struct frontier *frontier, const struct module_analysis *module,
+                        const struct function *function, struct reach_graph *graph,
+                        const struct attempts *attempts)
+{
+    const struct block *busiest = NULL;
+    int result = 0;
+    function_each_block (block, module, function) {
+        const struct switch_jump *jump = block->count ? analysis_switch_of(module, block) : NULL;
+        if (jump && jump->was_read)
+            result = result ?: add_switch(frontier, module, block, graph, attempts);
+        else if (jump && (!busiest || block->count > busiest->count))
+            busiest = block;
+    }
+    return result < 0 || !busiest ? result : add_switch(frontier, module, busiest, graph, attempts);
 }
 
 static bool is_in_runtime(const struct frontier_branch *branch)
@@ -163,7 +161,7 @@ int frontier_init(struct frontier *frontier, const struct analysis *analysis,
     vec_each (module, &analysis->modules) {
         result = result ?: add_branches(frontier, module, graph, attempts);
         vec_each (function, &module->functions)
-            result = result ?: add_switch(frontier, module, function, graph, attempts);
+            result = result ?: add_switches(frontier, module, function, graph, attempts);
     }
     vec_sort(&frontier->branches, compare_branches);
     result = result ?: groups_find(frontier, graph);
@@ -239,7 +237,7 @@ static const char *find_callee(const struct module_analysis *module, const struc
             return NULL;
     }
     analysis_decode(module, compare, &op, &operands);
-    return operands.read >> REGISTER_RESULT & 1 ? code_callee_name(module->module, before->target)
+    return operands.read >> REGISTER_RESULT & 1 ? analysis_callee_name(module, before->target)
                                                 : NULL;
 }
 

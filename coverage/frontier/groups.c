@@ -29,9 +29,8 @@ static int search_again(struct reach_graph *graph, const struct frontier_branch 
     struct reach reach;
     if (branch->edge->kind != EDGE_INDIRECT)
         return reach_measure(graph, branch->module, branch->blocked, &reach, NULL, 0);
-    const struct function *function = analysis_function_at(branch->module, branch->block->last);
     uint32_t first_case;
-    return reach_measure_cases(graph, branch->module, function, &first_case, &reach, NULL, 0);
+    return reach_measure_cases(graph, branch->module, branch->block, &first_case, &reach, NULL, 0);
 }
 
 static int join_by_code(struct grouping *grouping, struct frontier_branch *branch)

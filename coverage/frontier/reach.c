@@ -19,7 +19,7 @@ struct node {
 struct node_code {
     const struct module_analysis *module;
     const struct function *function;
-    struct range blocks; /* indexes */
+    const struct block *block; /* NULL for the whole function */
 };
 
 struct reach_graph {
@@ -29,7 +29,7 @@ struct reach_graph {
     VEC(uint32_t) seen_by;      /* the last search that met each node */
     VEC(uint32_t) links, queue;
     VEC(struct risk_site) sites;
-    struct table index; /* by module and first block */
+    struct table index; /* by module and start_of() */
     struct table names; /* of functions, hashed: the module's index, and the offset below it */
     uint32_t search;
     bool enters_runtime; /* only a search that starts there does */
@@ -78,6 +78,11 @@ void reach_graph_destroy(struct reach_graph *graph)
     free(graph);
 }
 
+static uint32_t start_of(const struct node_code *code)
+{
+    return code->block ? code->block->start : code->function->offsets.start;
+}
+
 /* Gives PROFILE_NONE where there is no uncovered code. */
 static int find_node(struct reach_graph *graph, const struct module_analysis *module,
                      uint64_t offset, uint32_t *index)
@@ -86,23 +91,21 @@ static int find_node(struct reach_graph *graph, const struct module_analysis *mo
     const struct function *function = analysis_function_at(module, offset);
     if (!function)
         return 0;
-    struct node_code code = {module, function, function->blocks};
+    struct node_code code = {module, function};
     struct node node = {.is_function = !function->ratios[METRIC_FUNCTIONS].covered,
                         .is_runtime = offset >= module->runtime_start};
     if (!node.is_function) {
-        const struct block *block = analysis_block_at(module, offset);
-        if (!block || block->count)
+        code.block = analysis_block_at(module, offset);
+        if (!code.block || code.block->count)
             return 0;
-        code.blocks.start = block - module->blocks.items;
-        code.blocks.end = code.blocks.start + 1;
     }
-    const uint64_t *known = table_find(&graph->index, (uintptr_t)module, code.blocks.start);
+    const uint64_t *known = table_find(&graph->index, (uintptr_t)module, start_of(&code));
     *index = known ? *known : graph->nodes.count;
     if (known)
         return 0;
     int result = vec_push(&graph->code, code) ?: vec_push(&graph->seen_by, 0);
     result = result ?: vec_push(&graph->nodes, node);
-    return result ?: table_set(&graph->index, (uintptr_t)module, code.blocks.start, *index);
+    return result ?: table_set(&graph->index, (uintptr_t)module, start_of(&code), *index);
 }
 
 static int link_to(struct reach_graph *graph, const struct module_analysis *module, uint64_t offset)
@@ -122,8 +125,7 @@ static int link_import(struct reach_graph *graph, const char *name)
 static int link_referent(struct reach_graph *graph, const struct node_code *code,
                          const struct insn *insn, uint64_t referent)
 {
-    bool is_whole = code->blocks.end - code->blocks.start > 1;
-    if (!referent || (is_whole && range_holds(code->function->offsets, referent)))
+    if (!referent || (!code->block && function_holds(code->function, referent)))
         return 0;
     const struct function *function = analysis_function_at(code->module, referent);
     if (function) {
@@ -135,32 +137,28 @@ static int link_referent(struct reach_graph *graph, const struct node_code *code
     return import ? link_import(graph, import) : 0;
 }
 
-/* Jump tables are not read. Their cases are the blocks that nothing else leads to. */
-static int link_cases(struct reach_graph *graph, const struct node_code *code)
+static int link_cases(struct reach_graph *graph, const struct module_analysis *module,
+                      const struct block *block)
 {
-    struct table targets = {0};
+    const struct switch_jump *jump = analysis_switch_of(module, block);
+    if (!jump)
+        return 0;
     int result = 0;
-    function_each_block (block, code->module, code->function) {
-        result = result ?: table_set(&targets, block->target, 0, true);
-        if (block->falls_into)
-            result = result ?: table_set(&targets, block->end, 0, true);
-    }
-    function_each_block (block, code->module, code->function)
-        if (block->start != code->function->offsets.start && !table_find(&targets, block->start, 0))
-            result = result ?: link_to(graph, code->module, block->start);
-    table_finish(&targets);
+    for (size_t i = jump->cases.start; i < jump->cases.end && result == 0; i++)
+        result = link_to(graph, module, module->cases.items[i].target);
     return result;
 }
 
 static int scan_block(struct reach_graph *graph, const struct node_code *code,
-                      const struct block *block, struct risk_scanner *scanner, struct node *node)
+                      const struct block *block, struct node *node)
 {
+    struct risk_scanner scanner = {code->module};
     int result = 0;
     struct insn insn;
     for (uint64_t offset = block->start;
          offset < block->end && result == 0 && code_decode(code->module->module, offset, &insn);
          offset += insn.size) {
-        struct risk_finding finding = risk_scan(scanner, offset, &insn);
+        struct risk_finding finding = risk_scan(&scanner, offset, &insn);
         for (unsigned left = finding.risks; left && result == 0; left &= left - 1) {
             struct risk_site site = {code->module, offset, __builtin_ctz(left)};
             node->risks[site.kind]++;
@@ -177,15 +175,18 @@ static int scan_node(struct reach_graph *graph, uint32_t index)
     struct node node = graph->nodes.items[index];
     node.first_link = graph->links.count;
     node.first_site = graph->sites.count;
-    node.blocks = code.blocks.end - code.blocks.start;
-    const struct block *first = &code.module->blocks.items[code.blocks.start];
+    node.blocks = code.block ? 1 : code.function->ratios[METRIC_BLOCKS].total;
     int result = 0;
-    for (const struct block *block = first; block < first + node.blocks && result == 0; block++)
-        result = scan_block(graph, &code, block, &(struct risk_scanner){code.module}, &node);
-    if (!node.is_function && first->falls_into && first->end < code.function->offsets.end)
-        result = result ?: link_to(graph, code.module, first->end);
-    if (!node.is_function && first->class == INSN_INDIRECT_JUMP)
-        result = result ?: link_cases(graph, &code);
+    if (code.block) {
+        result = scan_block(graph, &code, code.block, &node);
+        uint32_t next = code.block->end;
+        if (code.block->falls_into && next < function_part_end(code.function, code.block->start))
+            result = result ?: link_to(graph, code.module, next);
+        result = result ?: link_cases(graph, code.module, code.block);
+    } else {
+        function_each_block (block, code.module, code.function)
+            result = result ?: scan_block(graph, &code, block, &node);
+    }
     node.link_count = graph->links.count - node.first_link;
     node.site_count = graph->sites.count - node.first_site;
     graph->nodes.items[index] = node;
@@ -244,18 +245,17 @@ int reach_measure(struct reach_graph *graph, const struct module_analysis *modul
 }
 
 int reach_measure_cases(struct reach_graph *graph, const struct module_analysis *module,
-                        const struct function *function, uint32_t *first_case, struct reach *reach,
+                        const struct block *block, uint32_t *first_case, struct reach *reach,
                         struct risk_site *nearest, size_t room)
 {
-    begin_search(graph, module, function->offsets.start);
+    begin_search(graph, module, block->start);
     size_t first_link = graph->links.count;
-    int result = link_cases(graph, &(struct node_code){module, function});
+    int result = link_cases(graph, module, block);
     for (size_t i = first_link; i < graph->links.count && result == 0; i++)
         result = enqueue(graph, graph->links.items[i]);
     graph->links.count = first_link;
     if (graph->queue.count)
-        *first_case =
-            module->blocks.items[graph->code.items[graph->queue.items[0]].blocks.start].start;
+        *first_case = start_of(&graph->code.items[graph->queue.items[0]]);
     return result ?: finish_search(graph, reach, nearest, room);
 }
 

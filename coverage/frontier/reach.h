@@ -31,10 +31,10 @@ void reach_graph_destroy(struct reach_graph *graph);
 /* Also fills `nearest` with as many sites as there are, up to `room`. */
 int reach_measure(struct reach_graph *graph, const struct module_analysis *module, uint64_t offset,
                   struct reach *reach, struct risk_site *nearest, size_t room);
-/* The same for the cases of the function's jump tables that never ran. If there are any, sets the
+/* The same for the cases that never ran of the switch that ends `block`. If there are any, sets the
  * offset of the first. */
 int reach_measure_cases(struct reach_graph *graph, const struct module_analysis *module,
-                        const struct function *function, uint32_t *first_case, struct reach *reach,
+                        const struct block *block, uint32_t *first_case, struct reach *reach,
                         struct risk_site *nearest, size_t room);
 
 /* Both are about the last search. The second gives the blocks of `set` that it has found too. */

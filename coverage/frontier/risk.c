@@ -1,10 +1,8 @@
 #include "coverage/frontier/risk.h"
 
-#include <elf.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "image/code.h"
 
 #define ARGUMENT(number) (1u << (number))
 
@@ -94,12 +92,9 @@ static bool is_constant(const struct risk_scanner *scanner, uint8_t number)
     return kind == VALUE_NUMBER || kind == VALUE_ADDRESS;
 }
 
-static bool is_writable(const struct module *module, uint64_t address)
+static bool is_writable(const struct risk_scanner *scanner, uint64_t address)
 {
-    vec_each (segment, &module->segments)
-        if (range_holds(segment->offsets, address - module->link_base))
-            return segment->flags & PF_W;
-    return false;
+    return analysis_is_writable(scanner->module, address - scanner->module->module->link_base);
 }
 
 static bool rule_holds(const struct risk_scanner *scanner, const struct rule *rule)
@@ -108,7 +103,7 @@ static bool rule_holds(const struct risk_scanner *scanner, const struct rule *ru
         uint8_t number = isa_argument_register(scanner->module->module->isa, __builtin_ctz(left));
         if (!is_constant(scanner, number) ||
             (rule->kind == RISK_FORMAT &&
-             is_writable(scanner->module->module, scanner->registers[number].constant)))
+             is_writable(scanner, scanner->registers[number].constant)))
             return true;
     }
     return !rule->arguments;
@@ -148,7 +143,7 @@ static bool is_indexed(const struct risk_scanner *scanner, const struct operand 
         return true;
     /* In a program with a fixed place, the displacement can be the array, and the base its index.
      */
-    if (module->link_base && store->base < REGISTER_COUNT && is_writable(module, store->constant))
+    if (module->link_base && store->base < REGISTER_COUNT && is_writable(scanner, store->constant))
         return !is_constant(scanner, store->base);
     return value_of(scanner, store->base).kind == VALUE_SUM;
 }
@@ -202,7 +197,8 @@ static struct risk_finding scan_transfer(struct risk_scanner *scanner, const str
     /* Without a PLT, a call goes straight through its GOT slot. */
     uint64_t slot = op->traits & TRAIT_ACCESS ? op->reference - module->link_base : 0;
     struct risk_finding finding = {.referent = is_direct ? insn->target : slot};
-    const char *name = finding.referent ? code_callee_name(module, finding.referent) : NULL;
+    const char *name =
+        finding.referent ? analysis_callee_name(scanner->module, finding.referent) : NULL;
     if (name)
         finding.risks = judge_call(scanner, name);
     forget(scanner, ~isa_preserved_registers(module->isa));

@@ -14,9 +14,6 @@
 enum {
     MAX_NAME = 64,
     MAX_OPTION_KIND = 32,
-    MAX_PATH = 128,     /* instructions before the jump of a switch */
-    BIAS_DISTANCE = 10, /* and to where it subtracts its first case */
-    MAX_CASES = 1024,
 };
 
 struct setting_option {
@@ -30,14 +27,6 @@ struct search {
     const struct module_analysis *module;
     struct table long_names; /* by the number that getopt_long gives */
 };
-
-static bool is_variable(const struct module *module, uint64_t offset)
-{
-    vec_each (segment, &module->segments)
-        if (range_holds(segment->offsets, offset))
-            return segment->flags & PF_W;
-    return false;
-}
 
 static const char *name_at(const struct module *module, uint64_t offset)
 {
@@ -72,7 +61,7 @@ static int read_row(struct search *search, uint64_t offset)
     if (text && !variable && !table_find(&search->long_names, number, 0))
         return table_set(&search->long_names, number, 0, (uintptr_t)text);
     variable -= module->link_base;
-    return text && is_variable(module, variable)
+    return text && analysis_is_writable(search->module, variable)
                ? note(search, variable, (struct setting_option){text})
                : 0;
 }
@@ -116,49 +105,16 @@ static int note_case(struct search *search, uint64_t offset, uint64_t number)
     return result;
 }
 
-/* In the order of addresses, which is near enough to that of control. Gives the length. */
-static size_t list_path(const struct module_analysis *module, const struct function *function,
-                        const struct block *last, struct insn_step path[MAX_PATH])
+static int read_switch(struct search *search, const struct block *block)
 {
-    size_t length = 0, available;
-    struct insn insn;
-    for (uint64_t at = function->offsets.start;
-         at < last->end && code_decode(module->module, at, &insn); at += insn.size) {
-        length = MIN(length + 1, (size_t)MAX_PATH);
-        memmove(path + 1, path, (length - 1) * sizeof *path);
-        path[0] = (struct insn_step){module_bytes_at(module->module, at, &available),
-                                     module->module->link_base + at, insn.size};
-    }
-    return length;
-}
-
-static uint64_t first_case(const struct module_analysis *module, const struct insn_step *path,
-                           size_t length)
-{
-    for (size_t i = 0; i < MIN(length, (size_t)BIAS_DISTANCE); i++) {
-        struct instruction op;
-        struct operands operands;
-        analysis_decode(module, path[i].address - module->module->link_base, &op, &operands);
-        if (operands.result.kind == OPERAND_SUM && operands.result.base != OPERAND_PC &&
-            operands.result.constant < 0)
-            return -operands.result.constant;
-    }
-    return 0;
-}
-
-static int read_switch(struct search *search, const struct function *function,
-                       const struct block *block)
-{
-    const struct module *module = search->module->module;
-    struct insn_step path[MAX_PATH];
-    size_t length = list_path(search->module, function, block, path);
-    struct jump_table table;
-    if (!insn_find_jump_table(module->isa, path, length, &table) || table.count > MAX_CASES)
+    const struct switch_jump *jump = analysis_switch_of(search->module, block);
+    if (!jump || !jump->was_read)
         return 0;
-    uint64_t first = first_case(search->module, path, length), arm;
     int result = 0;
-    for (uint64_t i = 0; i < table.count && code_read_arm(module, &table, i, &arm); i++)
-        result = result ?: note_case(search, arm, first + i);
+    for (size_t i = jump->cases.start; i < jump->cases.end && result == 0; i++) {
+        const struct switch_case *each = &search->module->cases.items[i];
+        result = note_case(search, each->target, each->value);
+    }
     return result;
 }
 
@@ -183,7 +139,7 @@ static bool calls_getopt(const struct module_analysis *module, const struct func
 {
     function_each_block (block, module, function) {
         const char *callee =
-            block->class == INSN_CALL ? code_callee_name(module->module, block->target) : NULL;
+            block->class == INSN_CALL ? analysis_callee_name(module, block->target) : NULL;
         if (callee && strstr(callee, "getopt"))
             return true;
     }
@@ -202,7 +158,7 @@ static int search_module(struct settings_index *index, const struct module_analy
             continue;
         function_each_block (block, module, function)
             if (block->class == INSN_INDIRECT_JUMP)
-                result = result ?: read_switch(&search, function, block);
+                result = result ?: read_switch(&search, block);
             else if (block->class == INSN_CONDITIONAL)
                 result = result ?: read_comparison(&search, block);
     }
@@ -241,7 +197,7 @@ int settings_name(struct settings_index *index, const struct module_analysis *mo
         return 0;
     }
     uint64_t variable = last_reference(module, block, TRAIT_ACCESS);
-    if (callee || !is_variable(module->module, variable))
+    if (callee || !analysis_is_writable(module, variable))
         return 0;
     int result =
         table_find(&index->modules, (uintptr_t)module, 0) ? 0 : search_module(index, module);

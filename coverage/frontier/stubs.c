@@ -48,8 +48,10 @@ static bool names_stub_import(const struct module_analysis *module, const struct
 
 static bool is_stub(const struct module_analysis *module, const struct function *function)
 {
-    if (function->symbol || function->blocks.end - function->blocks.start > MAX_STUB_BLOCKS)
-        return is_among(function->symbol, stub_names);
+    /* A name from a symbol list is not the compiler's. */
+    const char *symbol = code_callee_name(module->module, function->offsets.start);
+    if (symbol || function->ratios[METRIC_BLOCKS].total > MAX_STUB_BLOCKS)
+        return is_among(symbol, stub_names);
     function_each_block (block, module, function)
         if (names_stub_import(module, block))
             return true;

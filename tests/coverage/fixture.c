@@ -19,6 +19,14 @@ void build_app(const char *source, const char *flags)
     must("%s '" PROGRAMS "%s' -w %s -o app", strstr(source, ".cpp") ? "g++" : "gcc", source, flags);
 }
 
+void build_with_libraries(void)
+{
+    must("gcc -w -g -shared -fPIC -DIDLE '" PROGRAMS "libraries.c' -o libidle.so && "
+         "gcc -w -shared -fPIC -DUSED '" PROGRAMS "libraries.c' -o libused.so && "
+         "gcc -w '" PROGRAMS
+         "libraries.c' -Wl,--no-as-needed,-rpath,$PWD -L. -lidle -lused -o zapp");
+}
+
 void make_inputs(const char *folder, const char *words)
 {
     must("mkdir -p %s && for word in %s; do printf %%s $word > %s/$word; done", folder, words,

@@ -18,6 +18,8 @@ void assert_refused(struct outcome outcome, int code, const char *message);
 
 /* Builds programs/SOURCE as "app". */
 void build_app(const char *source, const char *flags);
+/* Builds programs/libraries.c as "zapp", libused.so and libidle.so. */
+void build_with_libraries(void);
 /* Makes a file in `folder` of each word, named after it. */
 void make_inputs(const char *folder, const char *words);
 /* The number of the line of programs/SOURCE that has this comment. */

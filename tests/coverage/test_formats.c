@@ -1,6 +1,5 @@
 /* The reports, as their readers see them. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "tests/coverage/fixture.h"
@@ -112,18 +111,25 @@ Test(formats, keep_odd_names_as_text)
     must("! grep -vE '^([A-Z]+:|end_of_record)' out/lcov.info");
 }
 
+static void report_choices(void)
+{
+    make_inputs("choices", "a1 c2");
+    must("for build in gcc-O0 clang-O0 gcc-O2 clang-O2; do "
+         "${build%%-*} -${build#*-} -g -w '" PROGRAMS
+         "choices.c' -o app && cp app app-$build && " COV
+         " -i choices -o $build -- ./app || exit; done");
+    must("strip app-gcc-O0 -o app && " HWCOV " merge -o stripped gcc-O0");
+}
+
 Test(formats, the_page_works_in_chromium)
 {
     require_program("chromium");
+    require_program("node");
     report_odd_program();
-    must("(cat out/index.html; echo '<script>'; cat '" SOURCE_ROOT
-         "/tests/coverage/page_checks.js';"
-         " echo '</script>') > checked.html");
-    const char *verdict =
-        must("HOME=$PWD chromium --headless --disable-gpu --disable-quic --no-first-run "
-             "--disable-background-networking --disable-component-update --disable-sync %s "
-             "--user-data-dir=profile --window-size=1200,900 --virtual-time-budget=60000 "
-             "--dump-dom file://$PWD/checked.html | grep -o '<title>.*</title>'",
-             geteuid() == 0 ? "--no-sandbox" : "");
-    cr_assert_str_eq(verdict, "<title>passed</title>\n");
+    report_choices();
+    build_with_libraries();
+    must(COV " -o wide -- ./zapp");
+    cr_assert_str_eq(must("node '" SOURCE_ROOT "/tests/coverage/page_checks.js' "
+                          "0x$(nm app-gcc-O0 | sed -n 's/ T conditions//p')"),
+                     "done\n");
 }

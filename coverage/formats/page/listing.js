@@ -1,107 +1,143 @@
-// One function, as annotated source or as disassembly.
+// A function's code as rows of source or of disassembly. A row has its `node`, the `choice` that puts
+// it in the address, its `count` and its `insns`.
 
 const MAX_GAP = 30; // lines without code that are shown between two with code
-const fileLines = new Map();
+const MAX_VALUES = 6; // of one case
 
-function linesOf(file) {
-  if (!fileLines.has(file)) fileLines.set(file, readData(`file-${file}`)?.split(/\r?\n/));
-  return fileLines.get(file);
+const lineKey = ({file, line}) => `${file}:${line}`;
+
+// Undoes the packing of formats/html_code.c. Undefined if the function's code was left out.
+function readCode(shown) {
+  const data = readData(`code-${shown.id}`);
+  if (!data) return undefined;
+  let held = {count: 0, place: [0, 0]};
+  const insns = data.insns.map(([distance, text, notes = {}], index) => {
+    held = {count: held.count, place: held.place, input: held.input, ...notes};
+    const [file, line] = held.place;
+    return {...held, index, text, file, line, offset: shown.offset + distance, startsBlock: 'input' in notes, chosenBy: []};
+  });
+  const byOffset = new Map(insns.map(insn => [insn.offset, insn])), byLine = groupBy(insns, lineKey);
+  for (const insn of insns) {
+    insn.cases &&= insn.cases.map(([offset, count, values]) => ({offset, count, values, jump: insn, to: byOffset.get(offset)}));
+    for (const each of insn.cases ?? []) each.to?.chosenBy.push(each);
+  }
+  const lines = data.lines.map(([file, line, count]) => ({file, line, count, insns: byLine.get(lineKey({file, line})) ?? []}));
+  return {shown, insns, byOffset, lines};
 }
 
-const isOneSided = ([notTaken, taken]) => !notTaken !== !taken;
+// Where a conditional branch can go: on, or to its target.
+const waysOf = (code, insn) => [
+  {to: code.insns[insn.index + 1], count: insn.sides[0]}, {to: code.byOffset.get(insn.to), count: insn.sides[1]},
+];
 
-// `count` is undefined for a line without code.
-function listingRow({place, count, text, branches = [], title, classes = []}) {
-  const oneSided = branches.filter(isOneSided);
-  const state = count === undefined ? '' : oneSided.length ? 'one-sided' : count ? 'hit' : 'miss';
-  const note = branches.length > 1 ? `${oneSided.length} of ${branches.length} branches one-sided`
-    : oneSided[0]?.[1] ? 'one-sided: always jumps' : 'one-sided: never jumps';
-  const sides = branches.map(([notTaken, taken]) => `taken ${number(taken)}, not taken ${number(notTaken)}`);
-  return element('tr', {class: [state, ...classes].join(' ').trim(), title},
-    numberCell(place), numberCell(count === undefined ? '' : number(count)),
-    element('td', {class: 'text'}, text),
-    element('td', {class: 'sides', title: sides.join('\n')}, oneSided.length ? `◐ ${note}` : ''));
+const isOneSided = insn => insn.sides && !insn.sides[0] !== !insn.sides[1];
+const isMissed = each => each.jump.count && !each.count;
+const missedCases = insn => insn.cases?.filter(isMissed) ?? [];
+
+function caseText({values}) {
+  if (values === 'default') return 'default';
+  const text = value => value >= 32 && value < 127 ? `${value} '${String.fromCharCode(value)}'`
+    : value > 255 ? `0x${value.toString(16)}` : value;
+  const more = values.length > MAX_VALUES ? ` and ${values.length - MAX_VALUES} more` : '';
+  return `case ${values.slice(0, MAX_VALUES).map(text).join(', ')}${more}`.trim();
 }
 
-function sourceRows(lines, branchesAt, chosenLine) {
-  const file = lines[0][0], text = linesOf(file), rows = [];
-  let next = lines[0][1];
-  for (const [, line, count] of lines) {
-    if (line - next > MAX_GAP) rows.push(listingRow({place: '⋯', text: ''}));
-    else for (; next < line; next++) rows.push(listingRow({place: next, text: text[next - 1] ?? ''}));
-    rows.push(listingRow({
-      place: line, count, text: text[line - 1] ?? '', branches: branchesAt.get(`${file}:${line}`),
-      classes: chosenLine === `${file}:${line}` ? ['chosen'] : [],
-    }));
-    next = line + 1;
+function switchNote(insns) {
+  const missed = insns.flatMap(missedCases).length, total = insns.flatMap(insn => insn.cases ?? []).length;
+  return missed ? `${missed} of ${total} cases never chosen` : '';
+}
+
+// `count` is undefined for a line without code. `note` tells of a way that was never taken.
+function listingRow(shown, {label, choice, count, insns = [], content, note = '', remark = '', classes = ''}) {
+  const state = count === undefined ? '' : note ? 'one-sided' : count ? 'hit' : 'miss';
+  const anchor = element('a', {class: 'place', href: functionAddress(shown, choice), tabindex: -1}, label);
+  const node = element('div', {class: `row ${state} ${classes}`},
+    anchor, element('span', {class: 'count'}, count === undefined ? '' : number(count)),
+    element('span', {class: 'text'}, content),
+    note || remark ? element('span', {class: 'note'}, [note && `◐ ${note}`, remark].filter(Boolean).join(' · ')) : []);
+  return {node, anchor, label, choice, count, insns, note};
+}
+
+function sourceNote(code, {file, line, insns}) {
+  const branches = insns.filter(insn => insn.sides), oneSided = branches.filter(isOneSided).length;
+  if (switchNote(insns) || !oneSided) return switchNote(insns);
+  return judgeCondition(code, file, line) ??
+    (branches.length > 1 ? `${oneSided} of ${branches.length} branches one-sided` : 'one-sided');
+}
+
+// A small switch has no table, but a branch for each case on its own line.
+function missedCaseLines(code) {
+  const isSwitch = ({file, line}) => /^\s*switch\b/.test(linesOf(file)?.[line - 1]);
+  const compared = code.insns.filter(insn => isOneSided(insn) && isSwitch(insn))
+    .flatMap(insn => waysOf(code, insn)).filter(way => way.to && !way.to.count && !isSwitch(way.to));
+  return new Set([...code.insns.flatMap(missedCases), ...compared].filter(way => way.to).map(way => lineKey(way.to)));
+}
+
+const lineChoice = ({file, line}) => ({file: baseName(report.files[file]), line});
+
+function sourceRows(code, lines, missedLines) {
+  const {file} = lines[0], text = linesOf(file), rows = [];
+  const common = lines.reduce((least, each) => Math.min(least, indentOf(text[each.line - 1] ?? '')), Infinity);
+  function add(line, more) {
+    const whole = text[line - 1] ?? '', indent = Math.max(0, indentOf(whole) - common);
+    const content = element('span', {class: 'source', style: `--indent: ${indent}`}, whole.trimStart());
+    rows.push({file, ...listingRow(code.shown, {label: line, choice: lineChoice({file, line}), content, ...more})});
+  }
+  let next = lines[0].line;
+  for (const each of lines) {
+    const isFar = each.line - next > MAX_GAP;
+    for (; !isFar && next < each.line; next++) add(next);
+    add(each.line, {
+      count: each.count, insns: each.insns, note: sourceNote(code, each), classes: isFar ? 'after-gap' : '',
+      remark: missedLines.has(lineKey(each)) ? 'case never chosen' : '',
+    });
+    next = each.line + 1;
   }
   return rows;
 }
 
-// The function's own lines come first, then those of the code inlined into it.
-function sourceListing(shown, code, chosenOffset) {
-  const branchesAt = new Map();
-  let chosenLine;
-  for (const [, , insns, , branch] of code.blocks.filter(block => block[4])) {
-    const key = `${branch[2]}:${branch[3]}`;
-    branchesAt.set(key, [...branchesAt.get(key) ?? [], branch]);
-    if (shown.offset + insns.at(-1)[0] === chosenOffset) chosenLine = key;
-  }
-  const isOwn = ([file, line]) => file === shown.file && line >= shown.line;
-  return groupBy(code.lines, line => isOwn(line) || line[0]).filter(lines => linesOf(lines[0][0]))
+// Sections, each with a `title` and `rows`: the function's own lines, then those inlined into it.
+function sourceSections(code) {
+  const {shown} = code, missedLines = missedCaseLines(code);
+  const isOwn = ({file, line}) => shown.line > 0 && file === shown.file && line >= shown.line;
+  return [...groupBy(code.lines, each => isOwn(each) || each.file).values()].filter(lines => linesOf(lines[0].file))
     .sort((a, b) => isOwn(b[0]) - isOwn(a[0]))
-    .flatMap(lines => [
-      element('h3', {}, isOwn(lines[0]) || shown.file < 0 ? '' : 'Inlined from ', report.files[lines[0][0]]),
-      element('table', {class: 'listing'}, sourceRows(lines, branchesAt, chosenLine)),
-    ]);
+    .map(lines => ({
+      title: `${isOwn(lines[0]) || !shown.line ? '' : 'Inlined from '}${report.files[lines[0].file]}`,
+      rows: sourceRows(code, lines, missedLines),
+    }));
 }
 
-function calleeNote(shown, callee) {
-  if (callee === null) return [];
-  const known = shown.module.functions[typeof callee === 'number' ? callee : -1];
-  return ['  ', known ? element('a', {href: `#function/${known.id}`}, known.name)
-                      : element('span', {class: 'faint'}, callee)];
-}
+const insnAddress = (shown, offset) => offsetAddress(shown, offset, {show: 'disassembly'});
 
-function disassembly(shown, code, chosenOffset) {
-  const start = BigInt(shown.module.link_base) + BigInt(shown.offset);
-  return element('table', {class: 'listing'}, code.blocks.flatMap(
-    ([blockCount, firstInput, insns, callee, branch]) => insns.map(([offset, text, count], index) => {
-      const isLast = index === insns.length - 1;
-      return listingRow({
-        place: (start + BigInt(offset)).toString(16),
-        count: count ?? blockCount,
-        text: [text, ...isLast ? calleeNote(shown, callee) : []],
-        branches: isLast && branch ? [branch] : [],
-        title: firstInput === null ? undefined : `First reached by ${inputPaths.get(firstInput)}`,
-        classes: [index ? '' : 'starts', shown.offset + offset === chosenOffset ? 'chosen' : ''],
-      });
-    })));
-}
-
-function functionHeading(shown) {
-  const facts = [
-    `${shown.module.name}+0x${shown.offset.toString(16)}`, `${number(shown.calls)} calls`,
-    ...['blocks', 'branches', 'lines'].filter(metric => shown[metric].total)
-      .map(metric => `${fraction(shown[metric])} ${metric}`),
-    ...shown.firstInput === null ? [] : [`first reached by ${inputPaths.get(shown.firstInput)}`],
-  ];
-  return [element('h2', {}, shown.name), element('p', {class: 'faint'}, facts.join(' · '))];
-}
-
-function showFunction(shown, chosenOffset, wantsDisassembly = false) {
-  const code = readData(`code-${shown.id}`);
-  const content = functionHeading(shown);
-  if (code) {
-    const source = sourceListing(shown, code, chosenOffset);
-    const onclick = () => showFunction(shown, chosenOffset, !wantsDisassembly);
-    if (source.length)
-      content.push(element('button', {id: 'switch', onclick}, wantsDisassembly ? 'Show source' : 'Show disassembly'));
-    content.push(...source.length && !wantsDisassembly ? source : [disassembly(shown, code, chosenOffset)]);
-  } else {
-    content.push(element('p', {}, 'The code of this function was left out to keep the page small. ' +
-      'A larger --page-budget, or a narrower scope, brings it in.'));
+// The address of code becomes a link, and what any address stands for follows the instruction.
+function insnContent(shown, {text, to, name, string}) {
+  const comment = (...content) => [' ', element('span', {class: 'comment'}, content)];
+  if (string !== undefined) return [text, comment(JSON.stringify(string))];
+  if (name) {
+    const [known] = functionsNamed(name);
+    return [text, comment(known ? link(functionAddress(known), name) : name)];
   }
-  byId('function-view').replaceChildren(...content);
-  byId('function-view').querySelector('.chosen')?.scrollIntoView({block: 'center'});
+  const holder = to && functionAt(shown.module, to);
+  if (!holder) return text;
+  const href = holder !== shown && to === holder.offset ? functionAddress(holder) : insnAddress(holder, to);
+  const [, before, address, after] = text.match(/^(.*?)((?:0x[0-9a-f]+)?)(\]?)$/);
+  const content = [before, address ? link(href, address) : [], after];
+  if (holder === shown && address) return content;
+  return [content, comment(element('a', {href, tabindex: address ? -1 : undefined}, shortName(holder.name)),
+    holder.hint && ` ${holder.hint}`)];
+}
+
+function disassemblySections(code) {
+  const {shown} = code;
+  const rowOf = insn => listingRow(shown, {
+    label: addressText(shown.module, insn.offset).slice(2), count: insn.count, insns: [insn],
+    choice: {at: addressText(shown.module, insn.offset), show: 'disassembly'},
+    content: insnContent(shown, insn), classes: insn.startsBlock ? 'starts' : '',
+    note: isOneSided(insn) ? insn.sides[1] ? 'always jumps' : 'never jumps' : switchNote([insn]),
+    remark: [...new Set(insn.chosenBy.map(each => `${caseText(each)}${isMissed(each) ? ' never chosen' : ''}`))].join(' · '),
+  });
+  const isCold = insn => insn.offset < shown.offset || insn.offset >= shown.end;
+  return [...groupBy(code.insns, isCold)].map(([cold, insns]) =>
+    ({title: cold ? 'Cold part, which the compiler moved away as unlikely' : '', rows: insns.map(rowOf)}));
 }
