@@ -39,6 +39,7 @@ static inline unsigned lookup_second_slot(uint64_t pc)
 enum block_flag {
     BLOCK_IN_SCOPE = 1,
     BLOCK_UNTRACEABLE = 2, /* in scope, but no longer the code of its file */
+    BLOCK_GUARDED = 4,     /* the CPU would check that an indirect branch may land here */
 };
 
 struct block {
@@ -49,7 +50,7 @@ struct block {
     uint32_t flags;
     uint32_t probe; /* in native code: its index plus 1. The body then steps over it. */
     /* 0 unless a function is redirected here. In translated code: from the body to the original. */
-    uint32_t past_redirect;
+    int32_t past_redirect;
 };
 
 /* With this in its top bits, the address of a redirected function calls the original. Such a call

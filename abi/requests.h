@@ -52,6 +52,7 @@ enum agent_failure {
     FAILURE_FAULT,          /* the detail is where */
     FAILURE_TASKS,          /* the detail is the limit */
     FAILURE_DESCRIPTOR,     /* the detail is the error number */
+    FAILURE_INSTRUCTION,    /* the detail is its first bytes */
 };
 
 enum agent_notice {

@@ -1,8 +1,8 @@
 /* The handler that the kernel calls.
  *
  * It records a signal and blocks the rest. If it came in the middle of an emitted
- * sequence, the thread is stepped to the next whole original state. signal/delivery.c goes on
- * from there. */
+ * sequence, the thread is stepped to the next whole original state; or, where it cannot be, brought
+ * to the next point as a fault would find it. signal/delivery.c goes on from there. */
 #include "agent/handler.h"
 
 #include "agent/syscall/syscall.h"
@@ -45,22 +45,45 @@ void agent_begin_stepping(struct thread_head *head)
     thread_of(head)->stepping = true;
 }
 
+static void emulate_to_point(struct thread *thread, ucontext_t *context)
+{
+    const struct code_point *point;
+    while (code_is_emitted(context_pc(context), &point) && !point)
+        if (!context_emulate(context))
+            link_fail(thread, FAILURE_FAULT, (long)context_pc(context));
+}
+
+/* A thread that has just passed a redirect must not meet it again; see redirects_retreat(). */
+static void leave_at_point(struct thread *thread, ucontext_t *context,
+                           const struct code_point *point)
+{
+    struct thread_head *head = &thread->head;
+    bool enters_original = point && (point->flags & POINT_PARTIAL) && point->pc == head->cpu.pc &&
+                           head->next == thread->enters_original;
+    bool stays = point && (point->flags & POINT_IN_PLACE);
+    leave_target(thread, context, stays ? NULL : point, EXIT_RESUME);
+    if (enters_original)
+        head->next = thread->enters_original;
+}
+
 /* Gets a thread with a pending signal into agent_dispatch(). */
 static void steer(struct thread *thread, ucontext_t *context)
 {
     const struct code_point *point = NULL;
+    if (!CPU_CAN_STEP && agent_translates())
+        emulate_to_point(thread, context);
     uint64_t pc = context_pc(context);
     if (range_holds(agent.code, pc) && !machine_gate_holds(pc)) {
         if (thread->stepping)
             context_set_stepping(context, false);
         thread->stepping = false;
         context_cancel(context, &thread->head);
-    } else if (code_is_emitted(pc, &point) && (!point || (point->flags & POINT_PARTIAL))) {
+    } else if (code_is_emitted(pc, &point) &&
+               (!point || (CPU_CAN_STEP && (point->flags & POINT_PARTIAL)))) {
         thread->stepping = true;
         context_set_stepping(context, true);
     } else {
-        bool stays = point && (point->flags & POINT_IN_PLACE);
-        leave_target(thread, context, stays ? NULL : point, EXIT_RESUME);
+        leave_at_point(thread, context, point);
     }
 }
 

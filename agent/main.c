@@ -45,7 +45,7 @@ _Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *ot
     agent.heap = (struct heap_control *)boot->heap;
     agent.code = (struct range){(uint64_t)image_start, (uint64_t)code_end};
     agent.signal_handler = (uint64_t)agent_handle_signal;
-    machine_init();
+    machine_init(agent_translates());
     ids_init();
     syscall_table_init();
     descriptors_init();
@@ -113,6 +113,9 @@ static void transfer(struct thread *thread, enum exit_reason reason)
     if (block && missed && coverage_allows_landing(block, kind))
         code_remember(thread, block, kind);
     thread->head.next = block ? block->entrances[ENTRANCE_BODY] : 0;
+    if (block && (block->flags & BLOCK_GUARDED) &&
+        (reason == EXIT_INDIRECT || reason == EXIT_TRACED_CALL) && !machine_may_land(&thread->head))
+        delivery_raise(thread, SIGILL, ILL_ILLOPC, pc);
 }
 
 static void handle_return(struct thread *thread)
@@ -175,6 +178,8 @@ static void handle(struct thread *thread, enum exit_reason reason)
     case EXIT_OBJECT:
         objects_judge(thread);
         break;
+    case EXIT_UNSUPPORTED:
+        link_fail(thread, FAILURE_INSTRUCTION, thread->head.site);
     case EXIT_CALL_DONE:
         thread_call_done(thread);
         break;

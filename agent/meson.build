@@ -1,5 +1,5 @@
 label_sources = files('labels/absent.c', 'uninit/absent.c')
-if has_codegen
+if has_labels
   label_sources = files('labels/cells.c', 'labels/events.c', 'labels/input.c', 'labels/labels.c',
     'labels/nodes.c', 'labels/numbers.c', 'labels/routines.c', 'labels/simplify.c',
     'labels/syscalls.c', 'labels/tables.c', 'labels/texts.c')

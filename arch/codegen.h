@@ -1,6 +1,5 @@
-/* The code sequences that an architecture gives the translator, where config.h has HAVE_CODEGEN.
- * None changes the flags unless told that it may, or the memory below the stack pointer: leaf
- * functions keep data there. */
+/* The code sequences that an architecture gives the translator. None changes the flags unless told
+ * that it may, or the memory below the stack pointer: leaf functions keep data there. */
 #pragma once
 
 #include "arch/instruction.h"
@@ -14,10 +13,26 @@ struct emitter {
     /* No instruction here uses SCRATCH_SECOND, so the program's value stays in the thread's head,
      * and sequences neither save nor restore it. */
     bool scratch_stays_saved;
+    bool is_guarded;           /* as the region of the original is */
+    uint32_t counter_base;     /* what the code here can count from, with no more ado; or 0 */
     struct code_point *points; /* NULL for code that needs none */
     size_t point_count, point_capacity;
     uint64_t points_base;
 };
+
+static inline void emitter_add_point(struct emitter *out, uint64_t pc, uint32_t flags)
+{
+    if (!out->points)
+        return;
+    uint32_t offset = out->address - out->points_base;
+    /* A later claim on the same code is the more exact one. */
+    if (out->point_count && out->points[out->point_count - 1].offset == offset)
+        out->point_count--;
+    if (out->point_count == out->point_capacity)
+        out->overflowed = true;
+    else
+        out->points[out->point_count++] = (struct code_point){offset, flags, pc};
+}
 
 /* A branch whose destination is set later. */
 struct branch {
@@ -40,6 +55,8 @@ struct route {
 
 /* Masks for `flags_read` and `flags_killed`: all, and those that a counter's increment changes. */
 extern const uint16_t ARITHMETIC_FLAGS, COUNTER_FLAGS;
+/* The most instructions that are translated at once. */
+extern const size_t UNIT_CAPACITY;
 /* Whether code in `area` can address all of `addresses` relative to itself. */
 bool codegen_reaches(struct range area, struct range addresses);
 
@@ -76,6 +93,8 @@ struct branch codegen_conditional(struct emitter *out, const struct instruction 
  * the return comes next, where the CPU predicts it. */
 struct branch codegen_call(struct emitter *out, const struct instruction *op);
 void codegen_prologue(struct emitter *out);
+/* Comes after a call that has no landing. `pc` is where it returns to. */
+void codegen_no_landing(struct emitter *out, uint64_t pc);
 /* An indirect call is codegen_load_target(), then codegen_call_loaded() to a stub that holds
  * codegen_store_return() and codegen_dispatch(). A jump is the first and the last. */
 void codegen_load_target(struct emitter *out, const struct instruction *op);
@@ -89,18 +108,28 @@ void codegen_return(struct emitter *out, const struct lookup_stubs *stubs,
 /* Where a look-up arrives. It leaves SCRATCH_BOTH to be restored. */
 void codegen_landing(struct emitter *out, const struct lookup_stubs *stubs, enum entrance kind,
                      uint64_t pc);
+/* After that of a jump, in guarded code: leaves it to the agent if the branch may not land on the
+ * instruction that starts with `bytes`. */
+void codegen_guard(struct emitter *out, const uint8_t *bytes);
 
 /* Goes to the agent with the state at `pc`. It goes on from there by look-up. */
 void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc);
 /* The same, coming back to what is emitted next. */
 void codegen_callout(struct emitter *out, enum exit_reason reason, uint64_t pc, uint32_t site);
+/* A callout with EXIT_PROBE, which is passed by while the byte at the address `gate` is not 0. */
+void codegen_probe(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate);
 /* Goes on only if `size` bytes at `pc` are still `bytes`. */
 void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const uint8_t *bytes,
                    size_t size);
 
 /* Adds 1 to the 1 or 8 bytes at `offset` in the lane. */
 void codegen_count(struct emitter *out, uint32_t offset, unsigned size, bool keep_flags);
-/* The same in a landing, for the byte at `offset` plus the route's site. */
+/* Where a counter's address takes an instruction of its own, neighbours can share that. The first
+ * gives the base for an offset, or 0 if there is no such need. The second emits the instruction,
+ * unless the emitter has that base. */
+uint32_t codegen_counter_base(uint32_t offset);
+void codegen_set_counter_base(struct emitter *out, uint32_t base);
+/* As codegen_count(), in a landing, for the byte at `offset` plus the route's site. */
 void codegen_count_by_site(struct emitter *out, uint32_t offset, bool keep_flags);
 /* Appends an outcome to the lane's bits. `pc` is where the branch went. */
 void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint64_t pc);

@@ -33,6 +33,9 @@ bool host_get_restart_registers(pid_t tid, struct cpu_state *cpu);
 bool host_set_registers(pid_t tid, const struct cpu_state *cpu);
 void host_load_syscall(struct cpu_state *cpu, long number, const uint64_t arguments[6]);
 
+/* Whether the CPU checks where indirect branches land in the mapping that holds `address`. */
+bool host_is_guarded(pid_t pid, uint64_t address);
+
 /* A system call instruction, then a breakpoint. */
 struct host_code host_syscall_and_trap(void);
 /* A whole function that makes the call with its own arguments. */

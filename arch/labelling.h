@@ -1,4 +1,4 @@
-/* The code that calls the agent where labels may be met, if config.h has HAVE_CODEGEN. Each
+/* The code that calls the agent where labels may be met, if config.h has HAVE_LABELS. Each
  * sequence comes before its instruction. arch/following.h has the agent's side. */
 #pragma once
 

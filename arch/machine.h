@@ -117,7 +117,7 @@ bool machine_vsyscall_return(struct cpu_state *cpu, long result);
 
 /* ---- Entering and leaving ---- */
 
-void machine_init(void);
+void machine_init(bool translates);
 /* A signal handler inherits the program's wish that unaligned accesses fault. */
 void machine_allow_unaligned(void);
 /* Makes `head` this thread's. */
@@ -136,6 +136,9 @@ long machine_allocate_key(void);
 /* Whether the code at `pc` is a jump such as a patch has; or a breakpoint. */
 bool machine_is_jump(uint64_t pc);
 bool machine_is_breakpoint(uint64_t pc);
+
+/* Whether the indirect branch that has come to `cpu.pc` may land there, in guarded code. */
+bool machine_may_land(struct thread_head *head);
 
 /* False if either side faults. */
 bool machine_copy(void *into, const void *from, size_t size);
@@ -174,6 +177,8 @@ void context_cancel(ucontext_t *context, const struct thread_head *head);
 /* In agent code: turns a fault in machine_copy() and its like into their failure. */
 bool context_recover(ucontext_t *context);
 void context_set_stepping(ucontext_t *context, bool stepping);
+/* Without CPU_CAN_STEP, in translated code between points: does what the next instruction would. */
+bool context_emulate(ucontext_t *context);
 /* The address of the breakpoint that raised this SIGTRAP, or 0. */
 uint64_t context_breakpoint(const ucontext_t *context, const siginfo_t *info);
 

@@ -1,4 +1,4 @@
-/* The code that keeps the marks of --uninit (abi/uninit.h), if config.h has HAVE_CODEGEN. Each
+/* The code that keeps the marks of --uninit (abi/uninit.h), if config.h has HAVE_LABELS. Each
  * sequence comes before its instruction. arch/marks.h has the agent's side. */
 #pragma once
 

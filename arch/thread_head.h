@@ -24,6 +24,7 @@ enum exit_reason {
     EXIT_OBJECT,       /* the same for a union object_access */
     EXIT_TRAPPED_CALL, /* a system call of native code has come by a signal */
     EXIT_READS_CODE,   /* that is hidden; spare[1] is the address */
+    EXIT_UNSUPPORTED,  /* an instruction cannot be translated; `site` has its first bytes */
 };
 
 struct thread_head {

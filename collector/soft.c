@@ -3,9 +3,7 @@
 
 #include <string.h>
 
-#include "arch/host.h"
 #include "base/error.h"
-#include "config.h"
 
 struct soft {
     struct source source;
@@ -15,7 +13,7 @@ struct soft {
 
 int soft_check(void)
 {
-    return HAVE_CODEGEN ? 0 : fail(ERROR_UNSUPPORTED, "there is no translator for %s", host_name());
+    return 0;
 }
 
 static int create(const struct source_config *config, struct source **source)

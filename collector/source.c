@@ -72,11 +72,6 @@ static int check_from_seat(const struct source_ops *ops, const struct source_sea
     return result;
 }
 
-static bool has_soft(void)
-{
-    return source_soft_ops.check() == 0;
-}
-
 static int take_named(enum source_kind kind, bool is_wanted, const struct source_ops **ops,
                       struct source_seat *seat)
 {
@@ -86,7 +81,7 @@ static int take_named(enum source_kind kind, bool is_wanted, const struct source
             ERROR_UNSUPPORTED,
             "there is no source '%s' for this architecture; 'hwcov doctor' lists the others",
             source_names[kind]);
-    if (found->take_seat && !found->take_seat(seat) && !is_wanted && has_soft())
+    if (found->take_seat && !found->take_seat(seat) && !is_wanted)
         return fail(ERROR_UNSUPPORTED, "other jobs have every sink of '%s'", source_names[kind]);
     int result = check_from_seat(found, seat);
     if (result < 0 && !(is_wanted && result == -ERROR_LIMIT)) {
@@ -102,8 +97,7 @@ size_t source_job_limit(enum source_kind kind)
 {
     size_t limit = SIZE_MAX;
     for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (sources[i]->count_seats &&
-            (sources[i]->kind == kind || (kind == SOURCE_AUTO && !has_soft())))
+        if (sources[i]->count_seats && sources[i]->kind == kind)
             limit = MIN(limit, sources[i]->count_seats());
     return limit;
 }
@@ -118,7 +112,7 @@ int source_choose(enum source_kind kind, const struct source_ops **ops)
 
 int source_take(enum source_kind kind, const struct source_ops **ops, struct source_seat *seat)
 {
-    static const enum source_kind preferred[] = {SOURCE_PT, SOURCE_ETM, SOURCE_SOFT};
+    static const enum source_kind preferred[] = {SOURCE_PT, SOURCE_ETM};
     *seat = (struct source_seat){0};
     /* So that what becomes of the choice can be tested on a machine without a trace unit. */
     if (kind == SOURCE_AUTO && getenv("HWCOV_SOFT_PT_AS_HARDWARE"))
@@ -135,9 +129,5 @@ int source_take(enum source_kind kind, const struct source_ops **ops, struct sou
         else
             log_warning_once("%s", error_message());
     }
-    return fail(ERROR_UNSUPPORTED,
-                "no source of coverage works here: there is no usable trace unit, and no software "
-                "source for this architecture; 'hwcov doctor' says why. What still works: "
-                "'--source none' (CmpLog, snapshots, the heap checker and triage, without edges) "
-                "and 'hwcov decode' on recordings");
+    return take_named(SOURCE_SOFT, true, ops, seat);
 }

@@ -115,9 +115,7 @@ uint64_t target_date(const struct target *target);
 /* The source to ask for. */
 static inline enum source_kind target_source(const struct target *target)
 {
-    bool is_soft = target->source == SOURCE_AUTO && target->prefers_soft &&
-                   source_find(SOURCE_SOFT)->check() == 0;
-    return is_soft ? SOURCE_SOFT : target->source;
+    return target->source == SOURCE_AUTO && target->prefers_soft ? SOURCE_SOFT : target->source;
 }
 
 static inline bool target_has_placeholder(const struct target *target)

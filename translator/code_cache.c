@@ -111,6 +111,8 @@ void code_cache_place(struct code_cache *cache, unsigned index, uint64_t address
                 .point_capacity = cache->area_size / sizeof(struct code_point),
                 .points_base = address},
         .cold = {.cursor = memory + half, .end = memory + 2 * half, .address = address + half},
+        .hot_published = memory,
+        .cold_published = memory + half,
     };
 }
 
@@ -136,10 +138,19 @@ int code_cache_block(struct code_cache *cache, uint32_t region, uint64_t pc, str
     return 0;
 }
 
+/* The target runs this memory through a mapping of its own, but the caches go by the physical. */
+static void make_visible(uint8_t **published, const struct emitter *out)
+{
+    __builtin___clear_cache((char *)*published, (char *)out->cursor);
+    *published = out->cursor;
+}
+
 int code_cache_publish(struct code_cache *cache, struct code_area *area)
 {
     if (area->hot.overflowed || area->cold.overflowed)
         return refuse_full(cache);
+    make_visible(&area->hot_published, &area->hot);
+    make_visible(&area->cold_published, &area->cold);
     __atomic_store_n(&cache->view.catalog->point_counts[area - cache->areas],
                      (uint32_t)area->hot.point_count, __ATOMIC_RELEASE);
     return 0;

@@ -17,6 +17,7 @@ typedef VEC(struct edge) counter_list;
 struct code_area {
     struct range addresses; /* in the target */
     struct emitter hot, cold;
+    uint8_t *hot_published, *cold_published; /* their cursors, as of then */
     struct lookup_stubs stubs;
 };
 

@@ -6,6 +6,8 @@
  * jump.
  * - A branch is linked only to code of the same region and scope that cannot change. All else goes
  *   by look-up, as each process decides for itself what it has at an address.
+ * - The unit's own branches carry its counter base along, if it has one. Other code that leads to
+ *   their targets passes an instruction that sets it.
  * - Each instruction starts at a code point, where the registers are the program's own. Signals are
  *   delivered only there. */
 #include "arch/host.h"
@@ -20,6 +22,7 @@ enum fixup_kind {
     FIXUP_EDGE,  /* the same, to the edge's code before the node */
     FIXUP_TAKEN, /* a stub for a taken branch */
     FIXUP_CALL,  /* a stub for a call by look-up */
+    FIXUP_ENTRY, /* a stub that sets the counter base; no branch leads to it yet */
 };
 
 /* A branch that gets its destination when the instructions are out. */
@@ -73,6 +76,7 @@ static void jump_to(struct layout *layout, const struct instruction *branch, uin
     const struct node *node = unit_find(layout->unit, pc);
     layout->is_falling = false;
     if (node) {
+        codegen_set_counter_base(layout->out, layout->translation->counter_base);
         defer(layout, (struct fixup){FIXUP_BODY, codegen_jump(layout->out), node});
     } else if (is_linkable(layout->unit, pc)) {
         codegen_sync_scratch(layout->out);
@@ -97,11 +101,15 @@ static void fall_to(struct layout *layout, uint64_t pc)
 
 void layout_entrance(struct translation *translation, enum entrance entrance, uint64_t pc)
 {
+    const struct unit *unit = &translation->unit;
+    translation->out->counter_base = 0;
     if (entrance == ENTRANCE_CALL)
         codegen_prologue(translation->out);
     if (entrance >= LANDING_KINDS)
         return;
     codegen_landing(translation->out, &translation->area->stubs, entrance, pc);
+    if (entrance == ENTRANCE_JUMP && unit->region->is_guarded)
+        codegen_guard(translation->out, unit->bytes + (pc - unit->readable.start));
     if (entrance == ENTRANCE_JUMP)
         tools_each (tool, translation, on_landing)
             tool->on_landing(translation, pc);
@@ -130,6 +138,10 @@ static void emit_conditional(struct layout *layout, const struct node *node)
 {
     const struct instruction *op = &node->op;
     const struct node *target = unit_find(layout->unit, op->insn.target);
+    uint64_t start = layout->out->address;
+    codegen_set_counter_base(layout->out, layout->translation->counter_base);
+    if (layout->out->address != start)
+        codegen_point(layout->out, op->pc, POINT_PARTIAL);
     struct branch branch = codegen_conditional(layout->out, op);
     if (target && target->edge_from == op->pc)
         defer(layout, (struct fixup){FIXUP_EDGE, branch, target});
@@ -164,8 +176,10 @@ static void emit_call(struct layout *layout, const struct node *node)
               (struct fixup){FIXUP_CALL, codegen_call_loaded(layout->out, op), node, route});
     }
     struct node *next = unit_find(layout->unit, instruction_next(op));
-    if (!next || translation->skips_lookup)
+    if (!next || translation->skips_lookup) {
+        codegen_no_landing(layout->out, instruction_next(op));
         return;
+    }
     next->return_landing = layout->out->address;
     fall_to(layout, instruction_next(op));
     layout_entrance(translation, ENTRANCE_RETURN, instruction_next(op));
@@ -269,6 +283,21 @@ static void emit_accesses(struct translation *translation, const struct node *no
             tool->on_access(translation, &node->op, &accesses.items[accesses.count]);
 }
 
+/* Settles the counter base that the code at a label may count on. */
+static void emit_label(struct layout *layout, struct node *node)
+{
+    struct emitter *out = layout->out;
+    uint32_t base = node->is_target ? layout->translation->counter_base : 0;
+    if (base && out->counter_base == base && (layout->is_falling || node->edge_from)) {
+        defer(layout, (struct fixup){FIXUP_ENTRY, .node = node});
+        return;
+    }
+    out->counter_base = 0;
+    node->body = out->address;
+    codegen_point(out, node->op.pc, 0);
+    codegen_set_counter_base(out, base);
+}
+
 static void emit_node(struct layout *layout, struct node *node)
 {
     uint64_t pc = node->op.pc;
@@ -278,8 +307,11 @@ static void emit_node(struct layout *layout, struct node *node)
         if (node->edge_from >= pc)
             codegen_align(layout->out, ENTRY_ALIGNMENT);
         node->edge_code = layout->out->address;
+        layout->out->counter_base = layout->translation->counter_base;
         emit_edge(layout, &unit_find(layout->unit, node->edge_from)->op, true);
     }
+    if (node->is_label)
+        emit_label(layout, node);
     node->code = layout->out->address;
     codegen_point(layout->out, pc, 0);
     if (layout->unit->is_mutable && (node->is_label || layout->needs_check))
@@ -311,8 +343,14 @@ static void emit_fixup(struct layout *layout, struct fixup fixup)
         break;
     case FIXUP_TAKEN:
         codegen_link(fixup.branch, layout->out->address);
+        layout->out->counter_base = layout->translation->counter_base;
         emit_edge(layout, op, true);
         jump_to(layout, op, op->insn.target);
+        break;
+    case FIXUP_ENTRY:
+        unit_find(layout->unit, op->pc)->body = layout->out->address;
+        layout->out->counter_base = 0;
+        jump_to(layout, NULL, op->pc);
         break;
     case FIXUP_CALL:
         codegen_link(fixup.branch, layout->out->address);

@@ -49,6 +49,8 @@ void links_open(struct translator *translator, struct block *block, enum entranc
     while (first && *first) {
         const struct waiting_branch *waiting = &translator->waiting.items[*first - 1];
         codegen_link(waiting->branch, code);
+        __builtin___clear_cache((char *)waiting->branch.field,
+                                (char *)waiting->branch.field + sizeof(uint32_t));
         *first = waiting->next;
     }
 }

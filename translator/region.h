@@ -11,5 +11,6 @@ struct region {
     const uint8_t *bytes;
     const struct module *module; /* or NULL */
     uint64_t base;
+    bool is_guarded;  /* an indirect branch faults here, unless it lands on a mark for its kind */
     range_list scope; /* offsets */
 };

@@ -23,8 +23,9 @@ struct translation {
     void *state;                /* during a hook: the tool's own, for the life of the translator */
 
     /* A tool may set these in `begin`. */
-    bool skips_lookup;    /* indirect branches and returns all go through the agent */
-    uint32_t block_flags; /* enum block_flag, for the agent */
+    bool skips_lookup;     /* indirect branches and returns all go through the agent */
+    uint32_t block_flags;  /* enum block_flag, for the agent */
+    uint32_t counter_base; /* that most of the unit's counters have, from codegen_counter_base() */
 
     /* The rest is the translator's. */
     struct translator *translator;

@@ -70,9 +70,12 @@ static int describe_block(struct translation *translation, uint64_t pc, struct b
     const struct translator_config *config = translation->config;
     const struct unit *unit = &translation->unit;
     int result = code_cache_block(config->cache, unit->region->id, pc, block);
-    if (result < 0 || !unit->in_scope)
+    if (result < 0)
         return result;
-    (*block)->flags = BLOCK_IN_SCOPE | translation->block_flags;
+    (*block)->flags = (unit->region->is_guarded ? BLOCK_GUARDED : 0) |
+                      (unit->in_scope ? BLOCK_IN_SCOPE | translation->block_flags : 0);
+    if (!unit->in_scope)
+        return 0;
     (*block)->slot =
         numbering_target(config->numbering, unit->region->module, pc - unit->region->base);
     return 0;
@@ -82,8 +85,8 @@ static void open_body(struct translator *translator, struct block *block, const 
 {
     block->entrances[ENTRANCE_JUMP] = block->entrances[ENTRANCE_CALL] = 0;
     block->entrances[ENTRANCE_RETURN] = node->return_landing;
-    block->past_redirect = node->past_redirect ? node->past_redirect - node->code : 0;
-    links_open(translator, block, ENTRANCE_BODY, node->code);
+    block->past_redirect = node->past_redirect ? (int32_t)(node->past_redirect - node->body) : 0;
+    links_open(translator, block, ENTRANCE_BODY, node->body);
 }
 
 /* Must come between emitting code and letting the target reach it. */
@@ -191,6 +194,15 @@ static int add_entrance(struct translation *translation, struct block *block,
     return result;
 }
 
+/* The landing of guarded code depends on its first instruction, which has to be read anew. */
+static bool needs_body(const struct translation_request *request, const struct block *block)
+{
+    const struct region *region = request->region;
+    return !block || !block->entrances[ENTRANCE_BODY] ||
+           (region->is_guarded && !region->bytes && request->entrance == ENTRANCE_JUMP &&
+            !block->entrances[ENTRANCE_JUMP]);
+}
+
 int translator_translate(struct translator *translator, const struct translation_request *request,
                          struct block **block)
 {
@@ -211,6 +223,7 @@ int translator_translate(struct translator *translator, const struct translation
         .area = &cache->areas[area],
     };
     struct unit *unit = &translation.unit;
+    translation.out->is_guarded = region->is_guarded;
     if (region->bytes) {
         unit->bytes = region->bytes;
         unit->readable = region->addresses;
@@ -221,7 +234,7 @@ int translator_translate(struct translator *translator, const struct translation
     *block = catalog_find(&cache->view, region->id, request->pc);
     if (request->stale)
         result = translate_mutable(&translation, request, block);
-    else if (!*block || !(*block)->entrances[ENTRANCE_BODY])
+    else if (needs_body(request, *block))
         result = translate_body(&translation, request, block);
     if (result == 0 && *block && !(*block)->entrances[request->entrance])
         result = add_entrance(&translation, *block, request->entrance);

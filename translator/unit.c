@@ -3,7 +3,6 @@
 #include "base/error.h"
 
 enum {
-    MAX_NODES = 8192,
     LIVENESS_BUDGET = 40, /* instructions */
 };
 
@@ -50,7 +49,7 @@ static bool node_falls_through(const struct node *node)
 
 static bool claim(struct search *search, uint64_t pc)
 {
-    if (!range_holds(search->unit->reach, pc) || search->unit->nodes.count >= MAX_NODES)
+    if (!range_holds(search->unit->reach, pc) || search->unit->nodes.count >= UNIT_CAPACITY)
         return false;
     size_t bit = pc - search->unit->reach.start;
     if (search->seen[bit / 8] & (1U << bit % 8))
@@ -124,26 +123,28 @@ struct node *unit_find(const struct unit *unit, uint64_t pc)
                : NULL;
 }
 
-static void mark_label(const struct unit *unit, uint64_t pc)
+static void mark_label(const struct unit *unit, uint64_t pc, bool is_target)
 {
     struct node *node = unit_find(unit, pc);
-    if (node)
-        node->is_label = true;
+    if (!node)
+        return;
+    node->is_label = true;
+    node->is_target |= is_target;
 }
 
 static void mark_labels(struct unit *unit)
 {
-    mark_label(unit, unit->entry);
+    mark_label(unit, unit->entry, false);
     const struct node *end = unit->nodes.items + unit->nodes.count;
     vec_each (node, &unit->nodes) {
         enum insn_class class = node->op.insn.class;
         if (class == INSN_CONDITIONAL || class == INSN_JUMP)
-            mark_label(unit, node->op.insn.target);
+            mark_label(unit, node->op.insn.target, true);
         bool next_follows = node + 1 < end && node[1].op.pc == instruction_next(&node->op);
         if (next_follows && node_falls_through(node))
             node[1].is_fallen_into = true;
         if (!next_follows || (class != INSN_OTHER && class != INSN_CONDITIONAL))
-            mark_label(unit, instruction_next(&node->op));
+            mark_label(unit, instruction_next(&node->op), false);
     }
 }
 

@@ -15,11 +15,13 @@ enum {
 struct node {
     struct instruction op;
     bool is_invalid;
-    bool is_label; /* something other than the instruction before leads here */
+    bool is_label;  /* something other than the instruction before leads here */
+    bool is_target; /* of a branch of the unit */
     bool is_fallen_into;
     bool may_change_code; /* a store, in a mutable unit */
     uint64_t edge_from;   /* the branch whose taken edge has its code just before, or 0 */
     uint64_t edge_code, code, return_landing;
+    uint64_t body;          /* of a label: where other code enters it */
     uint64_t past_redirect; /* where the original goes on, if the function is redirected */
 };
 

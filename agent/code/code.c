@@ -214,6 +214,10 @@ void code_announce_generated(struct thread *thread, uint64_t address)
 static const struct block *find_block(struct thread *thread, uint64_t pc, enum entrance entrance,
                                       uint64_t stale_body)
 {
+    if (pc % CPU_CODE_ALIGNMENT) {
+        delivery_raise(thread, SIGBUS, BUS_ADRALN, pc);
+        return NULL;
+    }
     struct code_range range;
     enum code_access access = find_range(thread, pc, &range);
     while (access == CODE_EXECUTABLE) {

@@ -5,7 +5,6 @@
 #include "arch/x86_64/pt_packets.h"
 
 enum {
-    MODE_EXEC_64 = 1,
     PSB_PERIOD = 4096,
     MTC_PERIOD = 8, /* transfers */
     BUS_RATIO = 24,
@@ -67,7 +66,7 @@ static void put_sync(struct packets *out)
         put(out, PT_OPCODE_TMA | (pt->transfers / MTC_PERIOD % 256) << 16, 7);
         put(out, PT_OPCODE_CBR | BUS_RATIO << 16, 4);
     }
-    put(out, PT_OPCODE_MODE | MODE_EXEC_64 << 8, 2);
+    put(out, PT_OPCODE_MODE | CPU_PT_MODE << 8, 2);
     if (pt->tracing)
         put_ip(out, PT_OPCODE_FUP, out->thread->head.cpu.pc);
     put(out, PT_OPCODE_PSBEND, 2);

@@ -1,4 +1,4 @@
-/* Where there is no translator, no run has labels. */
+/* Where instructions have no semantics, no run has labels. */
 #include "agent/labels/labels.h"
 
 void labels_start_thread(UNUSED struct thread *thread)

@@ -31,7 +31,8 @@ static uint64_t identify_code(const struct syscall *call)
         sys(fstat, (int)call->arguments[4], &file) < 0)
         return 0;
     const uint64_t facts[] = {file.st_dev,         file.st_ino,          file.st_size,
-                              file.st_ctim.tv_sec, file.st_ctim.tv_nsec, call->arguments[5]};
+                              file.st_ctim.tv_sec, file.st_ctim.tv_nsec, call->arguments[5],
+                              call->arguments[2]};
     uint64_t hash = 0;
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         hash = hash_mix(hash, facts[i]);

@@ -1,4 +1,4 @@
-/* Where there is no translator, no run has marks. */
+/* Where instructions have no semantics, no run has marks. */
 #include "agent/uninit/uninit.h"
 
 void uninit_start_thread(UNUSED struct thread *thread)

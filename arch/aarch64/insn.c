@@ -1,8 +1,6 @@
 /* Arm ARM, "Branches, Exception Generating and System instructions". Any other word is taken as
  * valid, so that a new extension never stops a decode. */
-#include <string.h>
-
-#include "arch/bit_field.h"
+#include "arch/aarch64/fields.h"
 #include "arch/insn_sets.h"
 
 struct encoding {
@@ -38,19 +36,6 @@ static const struct encoding encodings[] = {
     {0xffe0001f, 0xd4400000, INSN_STOP},               /* hlt */
 };
 
-static uint64_t signed_field(uint32_t word, unsigned shift, unsigned bits)
-{
-    uint64_t sign = 1ULL << (bits - 1);
-    return (bit_field(word, shift, bits) ^ sign) - sign;
-}
-
-static uint32_t word_at(const uint8_t *bytes)
-{
-    uint32_t word;
-    memcpy(&word, bytes, sizeof word);
-    return word;
-}
-
 static bool is_in_branch_group(uint32_t word)
 {
     return (word & 0x1c000000) == 0x14000000;
@@ -60,7 +45,7 @@ bool a64_classify(const uint8_t *bytes, size_t available, uint64_t address, stru
 {
     if (available < sizeof(uint32_t))
         return false;
-    uint32_t word = word_at(bytes);
+    uint32_t word = a64_word_at(bytes);
     bool is_udf = word >> 16 == 0;
     *insn = (struct insn){.size = sizeof word, .class = is_udf ? INSN_STOP : INSN_OTHER};
     for (size_t i = 0; is_in_branch_group(word) && i < COUNT_OF(encodings); i++) {
@@ -68,8 +53,8 @@ bool a64_classify(const uint8_t *bytes, size_t available, uint64_t address, stru
             continue;
         insn->class = encodings[i].class;
         if (encodings[i].offset_bits)
-            insn->target = address + 4 * signed_field(word, encodings[i].offset_shift,
-                                                      encodings[i].offset_bits);
+            insn->target = address + 4 * a64_signed_field(word, encodings[i].offset_shift,
+                                                          encodings[i].offset_bits);
         break;
     }
     return true;
@@ -105,20 +90,13 @@ static unsigned rm(uint32_t word)
     return bit_field(word, 16, 5);
 }
 
-/* What adr or adrp computes. */
-static uint64_t address_from(uint32_t word, uint64_t address)
-{
-    uint64_t distance = signed_field(word, 5, 19) * 4 + bit_field(word, 29, 2);
-    return is_adrp(word) ? ALIGN_DOWN(address, 4096) + distance * 4096 : address + distance;
-}
-
 /* Compilers schedule the add that completes an adrp a few instructions after it. */
 static bool find_low_bits(const uint8_t *bytes, size_t available, uint32_t *low)
 {
     for (size_t at = 4; at + 4 <= MIN(available, 32); at += 4) {
-        uint32_t word = word_at(bytes + at);
+        uint32_t word = a64_word_at(bytes + at);
         *low = bit_field(word, 10, 12);
-        if (rn(word) == rd(word_at(bytes)))
+        if (rn(word) == rd(a64_word_at(bytes)))
             return is_add_immediate(word);
     }
     return false;
@@ -129,19 +107,19 @@ bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struc
     *op = (struct instruction){address, bytes};
     if (address % 4 || !a64_classify(bytes, available, address, &op->insn))
         return false;
-    uint32_t word = word_at(bytes), group = bit_field(word, 25, 4), low;
+    uint32_t word = a64_word_at(bytes), group = bit_field(word, 25, 4), low;
     bool is_nop = word == 0xd503201f, is_unallocated = group < 2 || group == 3;
     op->traits = is_nop ? TRAIT_PADDING : TRAIT_OPENER;
     if (is_unallocated)
         op->traits = TRAIT_ODD;
-    if ((word & 0x3b000000) == 0x18000000) { /* ldr, from a literal pool */
-        op->reference = address + 4 * signed_field(word, 5, 19);
+    if (a64_is_literal_load(word)) {
+        op->reference = address + 4 * a64_signed_field(word, 5, 19);
         op->traits |= TRAIT_ACCESS;
     } else if (is_adr(word)) {
-        op->reference = address_from(word, address);
+        op->reference = a64_address(word, address);
         op->traits |= TRAIT_ADDRESS;
     } else if (is_adrp(word) && find_low_bits(bytes, available, &low)) {
-        op->reference = address_from(word, address) + low;
+        op->reference = a64_address(word, address) + low;
         op->traits |= TRAIT_ADDRESS;
     }
     return true;
@@ -152,7 +130,7 @@ bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struc
 static size_t find_setter(const struct insn_step *path, size_t length, size_t from, unsigned number)
 {
     while (++from < length) {
-        uint32_t word = word_at(path[from].bytes);
+        uint32_t word = a64_word_at(path[from].bytes);
         if (rd(word) == number && !is_in_branch_group(word))
             return from;
     }
@@ -164,15 +142,15 @@ static bool find_address(const struct insn_step *path, size_t length, size_t fro
                          uint64_t *address)
 {
     size_t at = find_setter(path, length, from, number);
-    uint32_t word = at < length ? word_at(path[at].bytes) : 0, low = 0;
+    uint32_t word = at < length ? a64_word_at(path[at].bytes) : 0, low = 0;
     if (is_add_immediate(word)) {
         low = bit_field(word, 10, 12);
         at = find_setter(path, length, at, rn(word));
-        word = at < length ? word_at(path[at].bytes) : 0;
+        word = at < length ? a64_word_at(path[at].bytes) : 0;
     }
     if (!is_adr(word) && !is_adrp(word))
         return false;
-    *address = address_from(word, path[at].address) + low;
+    *address = a64_address(word, path[at].address) + low;
     return true;
 }
 
@@ -181,7 +159,7 @@ static uint64_t find_case_count(const struct insn_step *path, size_t length)
 {
     bool is_checked = false;
     for (size_t i = 1; i < MIN(length, 24); i++) {
-        uint32_t word = word_at(path[i].bytes);
+        uint32_t word = a64_word_at(path[i].bytes);
         is_checked |= (word & 0xff00001e) == 0x54000008;
         if ((word & 0x7fc0001f) == 0x7100001f)
             return is_checked ? bit_field(word, 10, 12) + 1 : 0;
@@ -192,13 +170,13 @@ static uint64_t find_case_count(const struct insn_step *path, size_t length)
 /* ldrb, ldrh or ldr entry, [table, index]; adr base; add target, base, entry, extend #2; br. */
 bool a64_find_jump_table(const struct insn_step *path, size_t length, struct jump_table *table)
 {
-    size_t sum = find_setter(path, length, 0, rn(word_at(path[0].bytes)));
-    uint32_t add = sum < length ? word_at(path[sum].bytes) : 0;
+    size_t sum = find_setter(path, length, 0, rn(a64_word_at(path[0].bytes)));
+    uint32_t add = sum < length ? a64_word_at(path[sum].bytes) : 0;
     bool is_extended = (add & 0xffe00000) == 0x8b200000;
     if (!is_extended && (add & 0xffe0e000) != 0x8b000000)
         return false;
     size_t fetch = find_setter(path, length, sum, rm(add));
-    uint32_t load = fetch < length ? word_at(path[fetch].bytes) : 0;
+    uint32_t load = fetch < length ? a64_word_at(path[fetch].bytes) : 0;
     if ((load & 0x3f200c00) != 0x38200800)
         return false;
     *table = (struct jump_table){
@@ -216,8 +194,8 @@ bool a64_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address
 {
     if (available < 16)
         return false;
-    size_t at = word_at(bytes) == 0xd503245f ? 4 : 0;
-    uint32_t page = word_at(bytes + at), load = word_at(bytes + at + 4);
-    *slot = address_from(page, address + at) + 8 * bit_field(load, 10, 12);
+    size_t at = a64_word_at(bytes) == 0xd503245f ? 4 : 0;
+    uint32_t page = a64_word_at(bytes + at), load = a64_word_at(bytes + at + 4);
+    *slot = a64_address(page, address + at) + 8 * bit_field(load, 10, 12);
     return is_adrp(page) && rd(page) == 16 && (load & 0xffc003ff) == 0xf9400211;
 }

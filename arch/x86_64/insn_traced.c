@@ -148,6 +148,8 @@ bool x86_classify_traced(enum isa isa, const uint8_t *bytes, size_t available, u
 {
     if (!insn_classify(isa, bytes, available, address, insn))
         return isa == ISA_X86_64 && classify_recent(bytes, available, address, insn);
+    if (isa == ISA_A64)
+        return true;
     size_t size = insn->size;
     /* `into` writes no packet unless it traps, and then a FUP tells where. */
     if (insn->class == INSN_FAR && bytes[count_prefixes(isa, bytes, size)] == INTO)

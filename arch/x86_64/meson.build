@@ -3,7 +3,7 @@ core_sources += files('host/host.c', 'codegen/emit.c', 'codegen/relocate.c',
   'codegen/sequences.c', 'codegen/objects.c', 'codegen/shadow.c')
 core_sources += files('probing/comparisons.c', 'probing/constants.c', 'probing/patch.c',
   'probing/screen.c', 'probing/step.c')
-has_codegen = true
+has_labels = true
 machine_sources = files('agent/compat.c', 'agent/entry.S', 'agent/machine.c', 'agent/operands.c',
   'agent/vectors.c')
 core_sources += files('labels/checks.c', 'labels/describe.c', 'labels/mnemonics.c')

@@ -33,6 +33,15 @@ enum pt_ip_form {
     PT_IP_FORM_MASK = 7 << 5,
 };
 
+/* The payload of MODE.Exec. The last is none that silicon writes: the software source's packets
+ * tell by it that they are about AArch64 code. */
+enum pt_mode {
+    PT_MODE_16 = 0,
+    PT_MODE_64 = 1,
+    PT_MODE_32 = 2,
+    PT_MODE_A64 = 0x1f,
+};
+
 enum {
     PT_SHORT_TNT_BITS = 6,
     PT_PACKED_OUTCOMES_SIZE = 64 / PT_SHORT_TNT_BITS + 1,

@@ -199,7 +199,10 @@ static bool take_psb(struct loop *loop, struct pt_tuned *tuned, const uint8_t *e
 /* After a PSB, the first TIP.PGE comes with a MODE.Exec, even if the mode has not changed. */
 static inline bool pass_mode(struct loop *loop, const struct pt_tuned *tuned)
 {
-    static const uint8_t payloads[] = {[ISA_X86_64] = 1, [ISA_X86_32] = 2, [ISA_X86_16] = 0};
+    static const uint8_t payloads[] = {[ISA_X86_64] = PT_MODE_64,
+                                       [ISA_X86_32] = PT_MODE_32,
+                                       [ISA_X86_16] = PT_MODE_16,
+                                       [ISA_A64] = PT_MODE_A64};
     if (loop->next[1] != payloads[tuned->isa] ||
         (loop->next[2] & ~PT_IP_FORM_MASK) != PT_OPCODE_TIP_PGE)
         return false;

@@ -155,11 +155,11 @@ static size_t parse_ip(struct pt_parser *parser, const uint8_t *bytes, size_t si
 static size_t parse_mode(struct pt_parser *parser, const uint8_t *bytes, size_t size,
                          struct pt_parsed *packet)
 {
-    static const uint8_t isas[] = {ISA_X86_16, ISA_X86_64, ISA_X86_32}; /* by CS.D and CS.L */
+    static const uint8_t isas[] = {ISA_X86_16, ISA_X86_64, ISA_X86_32, ISA_A64}; /* by CS.D, CS.L */
     if (size < 2)
         return 0;
     unsigned leaf = bytes[1] >> 5, bits = bytes[1] & 3;
-    if (leaf > 1 || bits == 3)
+    if (leaf > 1 || (bits == 3 && bytes[1] != PT_MODE_A64))
         return invalid(parser, packet);
     packet->kind = leaf ? PT_MODE_TSX : PT_MODE_EXEC;
     packet->value = leaf ? bits : isas[bits];

@@ -121,7 +121,7 @@ static int take_compressed_return(struct pt_tuned *tuned, uint64_t outcomes)
         return mismatch(tuned);
     if (pt_journal_pop(&tuned->journal, flow_of(tuned), &target)) {
         /* The call may have been made in 64-bit mode. */
-        target = tuned->isa == ISA_X86_64 ? target : (uint32_t)target;
+        target = tuned->isa == ISA_X86_32 || tuned->isa == ISA_X86_16 ? (uint32_t)target : target;
         return take_step(tuned, PT_INPUT_RETURNED, target) ?: 1;
     }
     if (!tuned->calls_unknown)

@@ -45,8 +45,7 @@ struct contest {
 
 bool contest_is_due(const struct target *target, enum source_kind found)
 {
-    return target->source == SOURCE_AUTO && found != SOURCE_SOFT &&
-           source_find(SOURCE_SOFT)->check() == 0;
+    return target->source == SOURCE_AUTO && found != SOURCE_SOFT;
 }
 
 int contest_create(const struct runner_options *options, enum source_kind hardware,

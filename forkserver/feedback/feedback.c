@@ -1,14 +1,13 @@
 #include "forkserver/feedback/feedback.h"
 
 #include "base/error.h"
-#include "config.h"
 
 /* The CmpLog server needs no coverage, so it runs in the way that suits its probes. */
 static enum source_kind wanted_source(const struct runner_options *options)
 {
     if (!options->logs_comparisons)
         return target_source(options->target);
-    return options->target->probes == PROBES_AUTO && HAVE_CODEGEN ? SOURCE_SOFT : SOURCE_NONE;
+    return options->target->probes == PROBES_AUTO ? SOURCE_SOFT : SOURCE_NONE;
 }
 
 static int choose_source(struct feedback *feedback)

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "abi/channel.h"
+#include "arch/host.h"
+#include "arch/instruction.h"
 #include "base/error.h"
 
 void notices_warn(uint64_t notice)
@@ -44,6 +46,16 @@ void notices_warn(uint64_t notice)
     default:
         break;
     }
+}
+
+static int refuse_instruction(uint64_t bytes)
+{
+    char text[DISASSEMBLY_MAX_SIZE];
+    instruction_format(host_isa(), (const uint8_t *)&bytes, sizeof bytes, 0, text);
+    return fail(ERROR_UNSUPPORTED,
+                "the program runs the instruction `%s`, which the software source cannot move to "
+                "another address; use --source none or hardware tracing",
+                text);
 }
 
 int notices_fail(uint64_t failure, uint64_t detail)
@@ -90,6 +102,8 @@ int notices_fail(uint64_t failure, uint64_t detail)
                     "a seccomp filter from before the program's entry point refuses system call "
                     "%d, which hwcov needs; turn that filter off",
                     (int)detail);
+    case FAILURE_INSTRUCTION:
+        return refuse_instruction(detail);
     default:
         return fail(ERROR_INTERNAL,
                     "hwcov's own code faulted in the target at %#lx; the program may "

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/host.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "image/starter.h"
@@ -144,7 +145,8 @@ static int place_module(struct program *program, struct process_view *process,
 static bool is_same_region(const struct region *a, const struct region *b)
 {
     return a->module == b->module && a->base == b->base && !a->bytes == !b->bytes &&
-           a->addresses.start == b->addresses.start && a->addresses.end == b->addresses.end;
+           a->addresses.start == b->addresses.start && a->addresses.end == b->addresses.end &&
+           a->is_guarded == b->is_guarded;
 }
 
 static int intern_region(struct program *program, struct region wanted, struct region **region)
@@ -294,6 +296,7 @@ int program_resolve(struct program *program, struct process_view *process, uint6
     if (!program->executable && range_holds(mapping.addresses, program->entry))
         program->executable = wanted.module;
     result = result ?: find_fixed_code(program, process->pid, &mapping, address, &wanted);
+    wanted.is_guarded = program->context->coverage && host_is_guarded(process->pid, address);
     struct range addresses = wanted.addresses;
     /* Code that is checked as it runs needs no bounds, so such regions stay few. */
     if (!wanted.bytes)

@@ -1,6 +1,5 @@
 /* Moves the end of runs from exit() to where teardown begins, once, before the first result. */
 #include "base/error.h"
-#include "config.h"
 #include "forkserver/runner/parts.h"
 #include "forkserver/teardown/search.h"
 #include "image/code.h"
@@ -19,7 +18,7 @@ bool runner_awaits_end(const struct runner *runner)
 {
     const struct runner_options *options = &runner->options;
     const struct target *target = &runner->target;
-    if (runner->has_chosen_end || !HAVE_CODEGEN || !has_exit_auto(target) || target->persistent ||
+    if (runner->has_chosen_end || !has_exit_auto(target) || target->persistent ||
         target->heap.leaks || target_crash_exit_code(target))
         return false;
     return runner->delivery.is_given && !options->single_run && !options->exact &&

@@ -11,9 +11,10 @@ int uninit_settle_target(struct target *target)
 {
     if (!target->heap.uninit)
         return 0;
-    if (!HAVE_CODEGEN)
+    if (!HAVE_LABELS)
         return fail(ERROR_UNSUPPORTED,
-                    "--uninit needs the translator, which is for x86-64 only; --heap works here");
+                    "--uninit needs the semantics of each instruction, which hwcov has for x86-64 "
+                    "only; --heap works here");
     if (target->source == SOURCE_AUTO)
         target->source = SOURCE_SOFT;
     if (target->source != SOURCE_SOFT && target->source != SOURCE_SOFT_PT)

@@ -1,4 +1,4 @@
-if not has_codegen
+if not has_labels
   subdir_done()
 endif
 

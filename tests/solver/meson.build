@@ -1,5 +1,5 @@
 test_programs += {'solver': files('test_methods.c')}
-if not has_codegen
+if not has_labels
   subdir_done()
 endif
 

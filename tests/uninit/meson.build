@@ -1,4 +1,4 @@
-if has_codegen
+if has_labels
   foreach level : ['O0', 'O2']
     # Debian 12's Valgrind cannot read clang's DWARF 5.
     test_depends += executable('uninit-uses-' + level, 'uses.c',

@@ -10,7 +10,7 @@
     "AFL_SKIP_BIN_CHECK=1 afl-showmap -t 20000 %s -- " HWCOV " afl --uninit -- " USES "O2 one"
 #define FINDING "WARNING: MemorySanitizer: use-of-uninitialized-value"
 
-#if HAVE_CODEGEN
+#if HAVE_LABELS
 
 /* What has been printed from the start of a case to the next. */
 static const char *output_of(const char *all, const char *name)

@@ -2,9 +2,27 @@
  * the branch and one from where it lands, so neither end needs to know the other. */
 #include "translator/tool.h"
 
+/* The slots of a function's branches lie together. */
+static uint32_t choose_counter_base(const struct translation *translation)
+{
+    const struct unit *unit = &translation->unit;
+    vec_each (node, &unit->nodes) {
+        if (node->op.insn.class != INSN_CONDITIONAL)
+            continue;
+        struct edge edge = tool_edge(translation, &node->op, false);
+        return codegen_counter_base(offsetof(struct lane, data) +
+                                    edge_slot(&edge, translation->config->numbering));
+    }
+    return 0;
+}
+
 static bool begin(struct translation *translation)
 {
-    return translation->config->coverage == COVERAGE_MAP;
+    if (translation->config->coverage != COVERAGE_MAP)
+        return false;
+    if (translation->unit.in_scope && !translation->unit.is_mutable)
+        translation->counter_base = choose_counter_base(translation);
+    return true;
 }
 
 static void on_edge(struct translation *translation, const struct instruction *branch, bool taken)

@@ -32,7 +32,7 @@ static void on_instruction(struct translation *translation, const struct instruc
     if (code_cache_find_redirect(cache, first))
         emit_redirect(translation, op->pc, first);
     else if (gate)
-        probing_emit_callout(translation->out, op->pc, first - 1, gate);
+        codegen_probe(translation->out, op->pc, first - 1, gate);
     else
         codegen_callout(translation->out, EXIT_PROBE, op->pc, first - 1);
 }

@@ -58,20 +58,71 @@ label machine_enter_from_patch
         ldr x1, [x16, HEAD_FLAGS]
         bfxil x0, x1, 0, 28
         stp x0, xzr, [x16, HEAD_FLAGS]
-        /* A system call discards what SVE adds to the vector registers. */
-        str xzr, [x16, HEAD_PARKED]
-        mov x0, x16
+        mov x28, x16
         mov w1, REASON_SYSCALL
+        b 1f
+
+/* All but sp, and the three that translated code keeps in the head. */
+.macro  each_register pair, single
+        \pair x0, x1, [x28]
+        \pair x2, x3, [x28, 8 * 2]
+        \pair x4, x5, [x28, 8 * 4]
+        \pair x6, x7, [x28, 8 * 6]
+        \pair x8, x9, [x28, 8 * 8]
+        \pair x10, x11, [x28, 8 * 10]
+        \pair x12, x13, [x28, 8 * 12]
+        \pair x14, x15, [x28, 8 * 14]
+        \single x16, [x28, 8 * 16]
+        \pair x19, x20, [x28, 8 * 19]
+        \pair x21, x22, [x28, 8 * 21]
+        \pair x23, x24, [x28, 8 * 23]
+        \pair x25, x26, [x28, 8 * 25]
+        \single x27, [x28, 8 * 27]
+        \pair x29, x30, [x28, 8 * 29]
+.endm
+
+/* From translated code. w18 is the reason, and the head has the original pc. */
+label machine_enter
+        each_register stp, str
+        mov x0, sp
+        str x0, [x28, HEAD_SP]
+        mrs x0, nzcv
+        str x0, [x28, HEAD_FLAGS]
+        mov w1, w18
+1:      ldr x0, [x28, HEAD_STACK]
+        mov sp, x0
+        mov x0, x28
+        bl machine_entered
+
+label machine_continue
+        mov w1, REASON_RESUME
+        ldr w9, [x28, HEAD_PENDING]
+        cbnz w9, machine_reenter
+        ldr x0, [x28, HEAD_FLAGS]
+        and x0, x0, 0xf0000000
+        msr nzcv, x0
+        ldr x0, [x28, HEAD_SP]
+        mov sp, x0
+        each_register ldp, ldr
+        ldr x17, [x28, HEAD_NEXT]
+        /* The supervisor may have just written that code, on another core. */
+        isb
+        br x17
+label machine_continue_end
+
 label machine_switch
         mov x28, x0
 /* w1 is the reason; the head has the rest. */
 label machine_reenter
         ldr x0, [x28, HEAD_STACK]
         mov sp, x0
+        mov w19, w1
+        bl vectors_leave_streaming
         mov x0, x28
+        mov w1, w19
         bl agent_dispatch
 
-/* A branch needs a register, so only the kernel can set all of them and the pc. */
+/* To native code. A branch needs a register, so only the kernel can set all of them and the pc. */
 label machine_leave
         mov sp, x0
         mov w1, REASON_RESUME
@@ -211,6 +262,43 @@ label vectors_load
         msr fpcr, x2
         add x0, x0, 16
         each_vector ld1
+        ret
+
+        .arch_extension sve
+
+/* Leaves x0 at the predicates. */
+.macro  each_scalable_vector do
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        \do z\n, [x0, \n, mul vl]
+        .endr
+        .irp n, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31
+        \do z\n, [x0, \n, mul vl]
+        .endr
+        addvl x0, x0, 16
+        addvl x0, x0, 16
+.endm
+
+.macro  each_predicate do
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        \do p\n, [x0, \n, mul vl]
+        .endr
+.endm
+
+label scalable_store
+        each_scalable_vector str
+        each_predicate str
+        tbz w1, 0, 1f
+        rdffr p0.b
+        str p0, [x0, 16, mul vl]
+1:      rdvl x0, 1
+        ret
+
+label scalable_load
+        each_scalable_vector ldr
+        tbz w1, 0, 1f
+        ldr p0, [x0, 16, mul vl]
+        wrffr p0.b
+1:      each_predicate ldr
         ret
 
 /* Where the target's handlers return to. It shares the agent's executable segment but lies outside

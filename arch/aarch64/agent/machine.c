@@ -14,7 +14,7 @@ _Static_assert(offsetof(struct thread_head, cpu.registers[A64_SP]) == HEAD_SP, "
 _Static_assert(offsetof(struct thread_head, cpu.pc) == HEAD_SP + 8, "offsets.h");
 _Static_assert(offsetof(struct thread_head, cpu.flags) == HEAD_FLAGS, "offsets.h");
 _Static_assert(offsetof(struct thread_head, next) == HEAD_FLAGS + 8, "offsets.h");
-_Static_assert(offsetof(struct thread_head, parked) == HEAD_PARKED, "offsets.h");
+_Static_assert(offsetof(struct thread_head, next) == HEAD_NEXT, "offsets.h");
 _Static_assert(SIGNAL_STACK_AREA == HEAD_ABOVE_SIGNAL_STACK, "offsets.h");
 _Static_assert(EXIT_SYSCALL == REASON_SYSCALL, "offsets.h");
 _Static_assert(OWN_CALL_MARK == ((uint32_t)OWN_MARK_HIGH << 16 | OWN_MARK_LOW), "offsets.h");
@@ -23,8 +23,37 @@ enum {
     THREAD_RECORD_SIZE = 0x800
 };
 
-void machine_init(void)
+static bool runs_translations;
+
+void machine_init(bool translates)
 {
+    runs_translations = translates;
+    vectors_init();
+}
+
+/* A branch ignores the tag in its destination. That of a redirect's original is more than a tag. */
+static uint64_t without_tag(uint64_t pc)
+{
+    return (pc & ORIGINAL_TAG_MASK) == ORIGINAL_TAG ? pc : (uint64_t)((int64_t)(pc << 8) >> 8);
+}
+
+_Noreturn void machine_entered(struct thread_head *head, enum exit_reason reason)
+{
+    head->cpu.pc = without_tag(head->cpu.pc);
+    if (reason == EXIT_SYSCALL)
+        vectors_discard(head);
+    else
+        vectors_park_live(head);
+    vectors_leave_streaming();
+    agent_dispatch(head, reason);
+}
+
+_Noreturn void machine_resume(void)
+{
+    if (!runs_translations)
+        frame_resume();
+    vectors_unpark(current_head());
+    machine_continue();
 }
 
 void machine_allow_unaligned(void)
@@ -33,6 +62,7 @@ void machine_allow_unaligned(void)
 
 void machine_adopt(struct thread_head *head)
 {
+    head->enter = (uint64_t)machine_enter;
     __asm__ volatile("mov x28, %0" : : "r"(head) : "memory");
 }
 
@@ -66,6 +96,11 @@ bool machine_is_jump(uint64_t pc)
 bool machine_is_breakpoint(uint64_t pc)
 {
     return code_at(pc) >> 21 == A64_BRK >> 21;
+}
+
+bool machine_may_land(struct thread_head *head)
+{
+    return !(refused_branches(code_at(head->cpu.pc)) & parked_state_of(head)->branch_type);
 }
 
 bool machine_gate_holds(uint64_t pc)
@@ -131,10 +166,15 @@ struct fault_details context_fault(const ucontext_t *context)
                                   context->uc_mcontext.fault_address};
 }
 
-void context_capture(const ucontext_t *context, struct thread_head *head,
-                     UNUSED uint32_t point_flags)
+void context_capture(const ucontext_t *context, struct thread_head *head, uint32_t point_flags)
 {
-    memcpy(&head->cpu, frame_registers(&context->uc_mcontext), sizeof head->cpu);
+    const struct cpu_state *found = frame_registers(&context->uc_mcontext);
+    uint32_t saved = point_saved_registers(point_flags);
+    for (unsigned i = 0; i < A64_REGISTER_COUNT; i++)
+        if (!(saved >> i & 1))
+            head->cpu.registers[i] = found->registers[i];
+    head->cpu.pc = found->pc;
+    head->cpu.flags = found->flags;
     head->cpu.flags &= ~A64_BRANCH_TYPE;
     vectors_park(&context->uc_mcontext, head);
 }
@@ -160,7 +200,8 @@ bool context_is_at_syscall(const ucontext_t *context)
 
 void context_cancel(ucontext_t *context, const struct thread_head *head)
 {
-    if (is_between(context, (uint64_t)machine_leave, machine_leave_end))
+    if (is_between(context, (uint64_t)machine_leave, machine_leave_end) ||
+        is_between(context, (uint64_t)machine_continue, machine_continue_end))
         context_enter_agent(context, head, EXIT_RESUME);
     /* To restart a call, the kernel has stepped back onto its instruction. */
     else if (is_between(context, (uint64_t)machine_syscall_unless_pending, machine_syscall_done))

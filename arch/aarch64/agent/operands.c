@@ -14,7 +14,7 @@ static uint64_t extend(uint64_t value, unsigned bits, bool is_signed)
     return is_signed ? (uint64_t)((int64_t)value >> (64 - bits)) : value >> (64 - bits);
 }
 
-static uint64_t modify(uint64_t value, unsigned kind, unsigned shift, unsigned bits)
+uint64_t operands_modify(uint64_t value, unsigned kind, unsigned shift, unsigned bits)
 {
     switch (kind) {
     case MODIFIER_LSL:
@@ -35,8 +35,9 @@ static uint64_t modify(uint64_t value, unsigned kind, unsigned shift, unsigned b
 static uint64_t read_register(const struct cpu_state *cpu, const struct operand *operand,
                               size_t size)
 {
-    uint64_t value = modify(cpu->registers[operand->base], operand->modifier & MODIFIER_KINDS,
-                            operand->shift, size > 4 ? 64 : 32);
+    uint64_t value =
+        operands_modify(cpu->registers[operand->base], operand->modifier & MODIFIER_KINDS,
+                        operand->shift, size > 4 ? 64 : 32);
     return operand->modifier & MODIFIER_NEGATED ? -value : value;
 }
 

@@ -2,7 +2,10 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -54,6 +57,30 @@ void host_load_syscall(struct cpu_state *cpu, long number, const uint64_t argume
 {
     cpu->registers[A64_SYSCALL_NUMBER] = number;
     memcpy(cpu->registers, arguments, 6 * sizeof *arguments);
+}
+
+/* Only smaps shows PROT_BTI. */
+bool host_is_guarded(pid_t pid, uint64_t address)
+{
+    char name[64], *line = NULL, *end;
+    size_t capacity = 0;
+    bool is_there = false, is_guarded = false;
+    snprintf(name, sizeof name, "/proc/%d/smaps", pid);
+    FILE *file = getauxval(AT_HWCAP2) & HWCAP2_BTI ? fopen(name, "re") : NULL;
+    if (!file)
+        return false;
+    while (getline(&line, &capacity, file) > 0) {
+        uint64_t start = strtoull(line, &end, 16);
+        if (*end == '-')
+            is_there = start <= address && address < strtoull(end + 1, NULL, 16);
+        if (is_there && strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0) {
+            is_guarded = strstr(line, " bt ");
+            break;
+        }
+    }
+    free(line);
+    fclose(file);
+    return is_guarded;
 }
 
 static struct host_code code_of(const uint32_t *words, size_t size)

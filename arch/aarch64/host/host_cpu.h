@@ -32,10 +32,13 @@ enum {
     CPU_RED_ZONE = 0,
     CPU_ENTRY_MISALIGNMENT = 0,  /* of the stack, at the first instruction of a function */
     CPU_VECTOR_STATE_SIZE = 528, /* the kernel's fpsimd_context */
-    CPU_PARKED_SIZE = 2304,      /* its sve_context, for vectors of up to 512 bits */
+    CPU_PARKED_SIZE = 8784,      /* a struct parked_state, with vectors of up to 2048 bits */
+    CPU_CODE_ALIGNMENT = 4,
+    CPU_CAN_STEP = false, /* a thread can have a trap after each of its instructions */
 };
 
 #define CPU_AUDIT_ARCH 0xc00000b7U
+#define CPU_PT_MODE PT_MODE_A64
 #define CPU_JUMP_REACH (128 * MIB)
 
 struct cpu_state {

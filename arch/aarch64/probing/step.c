@@ -5,23 +5,13 @@
  * program that is not position-independent those lie at 48 to 112 MiB; if its brk heap reaches
  * them, malloc goes on with mmap. */
 #include "arch/aarch64/agent/offsets.h"
+#include "arch/aarch64/codegen/emit.h"
 #include "arch/aarch64/probing/window.h"
 #include "arch/patching.h"
 
 enum {
-    REGISTER_ZERO = 31,
     BRANCH_LINKS = 1 << 21,
 };
-
-static void emit(struct emitter *out, uint32_t word)
-{
-    out->overflowed |= out->end - out->cursor < A64_SIZE;
-    if (out->overflowed)
-        return;
-    memcpy(out->cursor, &word, sizeof word);
-    out->cursor += A64_SIZE;
-    out->address += A64_SIZE;
-}
 
 /* An instruction before which the state is the original one at `pc`. */
 static void emit_at(struct emitter *out, uint64_t pc, uint32_t word)
@@ -30,11 +20,11 @@ static void emit_at(struct emitter *out, uint64_t pc, uint32_t word)
     if (!out->overflowed)
         out->points[out->point_count++] =
             (struct code_point){out->address - out->points_base, 0, pc};
-    emit(out, word);
+    emit_word(out, word);
 }
 
 /* The register must be one that the code at `pc` overwrites. */
-static void emit_constant(struct emitter *out, uint64_t pc, unsigned into, uint64_t value)
+static void emit_constant_at(struct emitter *out, uint64_t pc, unsigned into, uint64_t value)
 {
     for (unsigned part = 0; part < 4; part++)
         if (part == 0 || (uint16_t)(value >> 16 * part))
@@ -51,8 +41,8 @@ static void emit_leave(struct emitter *out, uint64_t pc, bool is_traced)
 /* Any call may pass through a linker's veneer, and so lose x16. */
 static void step_call(struct emitter *out, uint64_t pc, uint64_t target)
 {
-    emit_constant(out, pc, A64_LR, pc + A64_SIZE);
-    emit_constant(out, target, A64_IP0, target);
+    emit_constant_at(out, pc, A64_LR, pc + A64_SIZE);
+    emit_constant_at(out, target, A64_IP0, target);
     emit_at(out, target, a64_return_to(A64_IP0));
 }
 
@@ -60,54 +50,33 @@ static void step_indirect_call(struct emitter *out, uint64_t pc, uint32_t word)
 {
     uint32_t jump = word & ~BRANCH_LINKS;
     if (bit_field(word, 5, 5) != A64_LR) {
-        emit_constant(out, pc, A64_LR, pc + A64_SIZE);
+        emit_constant_at(out, pc, A64_LR, pc + A64_SIZE);
         emit_at(out, pc, jump);
         return;
     }
     emit_at(out, pc, a64_move(A64_IP0, A64_LR));
     for (unsigned part = 0; part < 4; part++)
-        emit(out, a64_move_part(A64_LR, pc + A64_SIZE, part, part != 0));
-    emit(out, (jump & ~(31U << 5)) | A64_IP0 << 5);
-}
-
-static bool is_address(uint32_t word)
-{
-    return (word & 0x1f000000) == 0x10000000;
-}
-
-static bool is_literal_load(uint32_t word)
-{
-    return (word & 0x3b000000) == 0x18000000;
-}
-
-/* adr or adrp. */
-static void step_address(struct emitter *out, uint64_t pc, uint32_t word)
-{
-    const int64_t page = 4096;
-    int64_t distance = a64_signed_field(word, 5, 19) * 4 + bit_field(word, 29, 2);
-    emit_constant(out, pc, bit_field(word, 0, 5),
-                  word >> 31 ? ALIGN_DOWN(pc, (uint64_t)page) + distance * page : pc + distance);
+        emit_word(out, a64_move_part(A64_LR, pc + A64_SIZE, part, part != 0));
+    emit_word(out, (jump & ~(31U << 5)) | A64_IP0 << 5);
 }
 
 static void step_literal_load(struct emitter *out, uint64_t pc, uint32_t word)
 {
-    /* The same loads through a register: w, x and signed w; s, d and q. */
-    static const uint32_t loads[2][3] = {{0xb9400000, 0xf9400000, 0xb9800000},
-                                         {0xbd400000, 0xfd400000, 0x3dc00000}};
-    uint64_t address = pc + a64_signed_field(word, 5, 19) * A64_SIZE;
-    unsigned into = bit_field(word, 0, 5), kind = word >> 30, is_vector = bit_field(word, 26, 1);
-    if (kind == COUNT_OF(loads[0]) || (!is_vector && into == REGISTER_ZERO))
+    struct operand access;
+    unsigned into = a64_field(word, FIELD_D);
+    bool is_vector = word & A64_OF_VECTOR;
+    if (!a64_find_access(word, &access) || (!is_vector && into == ZERO))
         return; /* a prefetch */
     if (!is_vector) {
-        emit_constant(out, pc, into, address);
-        emit_at(out, pc, loads[0][kind] | into << 5 | into);
+        emit_constant_at(out, pc, into, pc + access.constant);
+        emit_at(out, pc, a64_literal_load_through(word, into, into));
         return;
     }
     emit_at(out, pc, a64_push(A64_IP0));
     for (unsigned part = 0; part < 4; part++)
-        emit(out, a64_move_part(A64_IP0, address, part, part != 0));
-    emit(out, loads[1][kind] | A64_IP0 << 5 | into);
-    emit(out, a64_pop(A64_IP0));
+        emit_word(out, a64_move_part(A64_IP0, pc + access.constant, part, part != 0));
+    emit_word(out, a64_literal_load_through(word, into, A64_IP0));
+    emit_word(out, a64_pop(A64_IP0));
 }
 
 /* The target runs this memory through a mapping of its own, but the caches go by the physical. */
@@ -135,9 +104,9 @@ bool probing_emit_step(struct emitter *out, const struct code_window *code, uint
     } else if (insn.class == INSN_INDIRECT_CALL) {
         step_indirect_call(out, pc, word);
     } else {
-        if (is_address(word))
-            step_address(out, pc, word);
-        else if (is_literal_load(word))
+        if (a64_is_address(word))
+            emit_constant_at(out, pc, a64_field(word, FIELD_D), a64_address(word, pc));
+        else if (a64_is_literal_load(word))
             step_literal_load(out, pc, word);
         else
             emit_at(out, pc, word);
@@ -167,7 +136,7 @@ void probing_emit_callout(struct emitter *out, uint64_t pc, UNUSED uint32_t site
         if (slot == VISIT_SAVE || slot == VISIT_TRAP)
             emit_at(out, pc, words[slot]);
         else
-            emit(out, words[slot]);
+            emit_word(out, words[slot]);
     }
     make_visible(out, start);
 }
@@ -289,10 +258,10 @@ bool patching_emit(struct emitter *out, const struct call_site *site, struct pat
     if (!out->overflowed)
         out->points[out->point_count - 1].flags = POINT_BEFORE_CALL;
     for (unsigned part = 0; part < 4; part++) {
-        emit(out, a64_move_part(A64_IP0, site->enter, part, part != 0));
-        emit(out, a64_move_part(A64_IP1, site->pc, part, part != 0));
+        emit_word(out, a64_move_part(A64_IP0, site->enter, part, part != 0));
+        emit_word(out, a64_move_part(A64_IP1, site->pc, part, part != 0));
     }
-    emit(out, a64_jump_to(A64_IP0));
+    emit_word(out, a64_jump_to(A64_IP0));
     make_visible(out, start);
     return true;
 }

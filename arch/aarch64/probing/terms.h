@@ -4,18 +4,6 @@
 
 #include "arch/aarch64/host/encode.h"
 
-/* An operand's modifier: what is done to a register, with `shift` as the amount. */
-enum {
-    MODIFIER_LSL,
-    MODIFIER_LSR,
-    MODIFIER_ASR,
-    MODIFIER_ROR,
-    MODIFIER_ADDRESS,    /* without its signature */
-    MODIFIER_EXTEND = 8, /* plus the instruction's `option` */
-    MODIFIER_KINDS = 15,
-    MODIFIER_NEGATED = 16,
-};
-
 /* The immediates of brk in emitted code. Both stand for a point's address. */
 #define A64_TRAP_JUMP (A64_BRK | 0x6876 << 5)
 #define A64_TRAP_VISIT (A64_BRK | 0x6877 << 5)

@@ -53,7 +53,7 @@ static long arch_prctl(int code, uint64_t value)
     return machine_syscall(SYS_arch_prctl, code, value, 0, 0, 0, OWN_CALL_ARGUMENT);
 }
 
-void machine_init(void)
+void machine_init(UNUSED bool translates)
 {
     vectors_init();
 }
@@ -119,6 +119,11 @@ bool machine_is_jump(uint64_t pc)
 bool machine_is_breakpoint(uint64_t pc)
 {
     return code_at(pc) == OPCODE_BREAKPOINT;
+}
+
+bool machine_may_land(UNUSED struct thread_head *head)
+{
+    return true;
 }
 
 bool machine_gate_holds(uint64_t pc)
@@ -230,6 +235,11 @@ void context_set_stepping(ucontext_t *context, bool stepping)
 {
     greg_t *flags = &context->uc_mcontext.gregs[REG_EFL];
     *flags = stepping ? *flags | FLAG_TRAP : *flags & ~FLAG_TRAP;
+}
+
+bool context_emulate(UNUSED ucontext_t *context)
+{
+    return false;
 }
 
 enum emitted_trap context_emitted_trap(UNUSED const ucontext_t *context)

@@ -396,16 +396,5 @@ void codegen_align(struct emitter *out, unsigned alignment)
 
 void codegen_point(struct emitter *out, uint64_t pc, uint32_t flags)
 {
-    if (!out->points)
-        return;
-    uint32_t offset = out->address - out->points_base;
-    if (out->scratch_stays_saved)
-        flags |= POINT_SECOND_SAVED;
-    /* A later claim on the same code is the more exact one. */
-    if (out->point_count && out->points[out->point_count - 1].offset == offset)
-        out->point_count--;
-    if (out->point_count == out->point_capacity)
-        out->overflowed = true;
-    else
-        out->points[out->point_count++] = (struct code_point){offset, flags, pc};
+    emitter_add_point(out, pc, flags | (out->scratch_stays_saved ? POINT_SECOND_SAVED : 0));
 }

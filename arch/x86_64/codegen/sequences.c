@@ -52,6 +52,7 @@ enum {
 #define INC_FLAGS \
     (ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF)
 const uint16_t COUNTER_FLAGS = INC_FLAGS, ARITHMETIC_FLAGS = INC_FLAGS | ZYDIS_CPUFLAG_CF;
+const size_t UNIT_CAPACITY = 8192;
 
 void codegen_save(struct emitter *out, unsigned scratch)
 {
@@ -192,6 +193,10 @@ void codegen_prologue(struct emitter *out)
     codegen_restore(out, SCRATCH_SECOND);
 }
 
+void codegen_no_landing(UNUSED struct emitter *out, UNUSED uint64_t pc)
+{
+}
+
 void codegen_load_constant(struct emitter *out, uint64_t target)
 {
     codegen_save(out, SCRATCH_BOTH);
@@ -278,6 +283,11 @@ void codegen_landing(struct emitter *out, const struct lookup_stubs *stubs, enum
         emit_store(out, memory_at(X86_RSP, -8), SECOND, 8);
 }
 
+/* No code is guarded here. */
+void codegen_guard(UNUSED struct emitter *out, UNUSED const uint8_t *bytes)
+{
+}
+
 void codegen_count_by_site(struct emitter *out, uint32_t offset, bool keep_flags)
 {
     struct memory counter = in_lane(offset);
@@ -343,6 +353,15 @@ void codegen_count(struct emitter *out, uint32_t offset, unsigned size, bool kee
     codegen_save(out, SCRATCH_SECOND);
     emit_increment(out, in_lane(offset), size, SECOND);
     codegen_restore(out, SCRATCH_SECOND);
+}
+
+uint32_t codegen_counter_base(UNUSED uint32_t offset)
+{
+    return 0;
+}
+
+void codegen_set_counter_base(UNUSED struct emitter *out, UNUSED uint32_t base)
+{
 }
 
 void codegen_outcome(struct emitter *out, struct emitter *cold, bool taken, uint64_t pc)

@@ -94,6 +94,12 @@ void host_load_syscall(struct cpu_state *cpu, long number, const uint64_t argume
         cpu->registers[order[i]] = arguments[i];
 }
 
+/* Linux does not turn indirect branch tracking on for programs. */
+bool host_is_guarded(UNUSED pid_t pid, UNUSED uint64_t address)
+{
+    return false;
+}
+
 struct host_code host_syscall_and_trap(void)
 {
     struct host_code code = {0};

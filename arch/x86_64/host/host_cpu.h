@@ -36,9 +36,12 @@ enum {
     CPU_ENTRY_MISALIGNMENT = 8,   /* of the stack, at the first instruction of a function */
     CPU_VECTOR_STATE_SIZE = 2816, /* XSAVE up to the protection keys */
     CPU_PARKED_SIZE = 0,
+    CPU_CODE_ALIGNMENT = 1,
+    CPU_CAN_STEP = true, /* a thread can have a trap after each of its instructions */
 };
 
 #define CPU_AUDIT_ARCH 0xc000003eU
+#define CPU_PT_MODE PT_MODE_64
 #define CPU_JUMP_REACH (2 * GIB)
 
 struct cpu_state {

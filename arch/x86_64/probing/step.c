@@ -104,6 +104,11 @@ void probing_emit_callout(struct emitter *out, uint64_t pc, uint32_t site, uint6
     codegen_restore(out, SCRATCH_FIRST);
 }
 
+void codegen_probe(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate)
+{
+    probing_emit_callout(out, pc, site, gate);
+}
+
 bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct host_code *jump)
 {
     if (room < JUMP_SIZE || !fits_32_bits((int64_t)(destination - pc - JUMP_SIZE)))

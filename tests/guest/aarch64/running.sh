@@ -124,6 +124,4 @@ test_other_architectures_are_refused() {
     grep -q "another machine, ARM" errors
     foreign 3e
     grep -q "an x86-64 program.*only 64-bit AArch64" errors
-    fails 125 hwcov run --source soft -- "$programs/magic" 2>errors
-    grep -q "no translator for AArch64" errors
 }

@@ -1,0 +1,1 @@
+test_programs += {'translator': files('test_emitted.c', 'sample.S')}
