@@ -19,6 +19,7 @@ enum {
     OPTION_GET_MDWE = 66,
     OPTION_GET_MEMORY_MERGE = 68,
     OPTION_GET_SHADOW_STACK = 74,
+    OPTION_SET_SHADOW_STACK = 75,
     OPTION_GET_AUXV = 0x41555856,
 };
 
@@ -171,6 +172,9 @@ long settings_control(struct thread *thread, const struct syscall *call)
     int option = (int)call->arguments[0];
     if (option == PR_GET_DUMPABLE)
         return shown.dumpable;
+    /* As where the CPU has none: a translated return does not always go back to its call. */
+    if (option == OPTION_SET_SHADOW_STACK && agent_translates())
+        return -EINVAL;
     if (option == PR_SET_THP_DISABLE && !snapshot_has_begun())
         shown.has_no_huge_pages = call->arguments[1];
     if (option == PR_GET_THP_DISABLE && snapshot_has_begun())

@@ -73,6 +73,17 @@ static inline bool a64_is_exclusive(uint32_t word)
            (word & 0xbfa00000) == 0x89000000;
 }
 
+/* Where an instruction of FEAT_MOPS has the two bits of its stage; a fill has them lower. */
+static inline unsigned a64_stage_shift(uint32_t word)
+{
+    return bit_field(word, 22, 2) == 3 ? 14 : 22;
+}
+
+static inline bool a64_is_staged(uint32_t word)
+{
+    return (word & 0xfb200c00) == 0x19000400 && bit_field(word, a64_stage_shift(word), 2) != 3;
+}
+
 /* For any instruction but a branch. */
 struct a64_fields a64_fields_of(uint32_t word);
 /* A bit for each register that the fields name; 31 is the stack pointer or zero. */

@@ -7,6 +7,7 @@
 enum {
     SCRATCH_REGISTERS = 1 << FIRST | 1 << SECOND,
     TAG_SHIFT = 56,
+    STAGE_COUNT = 3,
 };
 
 static void copy_address(struct emitter *out, uint64_t pc, uint32_t word)
@@ -61,6 +62,21 @@ static void copy_renamed(struct emitter *out, uint64_t pc, uint32_t word, uint32
         emit_write_register(out, __builtin_ctz(written), stand_in(__builtin_ctz(written), used));
 }
 
+/* The three stages of a copy or fill (cpyp, cpym, cpye; setp, setm, sete) have to be neighbours: a
+ * thread that changes cores between them is sent back by Linux to where the first should be. So
+ * each becomes all three, and is entered at its own. Those that follow then find nothing left to
+ * do. */
+static void emit_stages(struct emitter *out, uint64_t pc, uint32_t word, uint32_t saved)
+{
+    unsigned shift = a64_stage_shift(word), own = bit_field(word, shift, 2);
+    if (own)
+        emit_word(out, a64_jump((own + 1) * A64_SIZE));
+    for (unsigned stage = 0; stage < STAGE_COUNT; stage++) {
+        emit_point(out, pc + ((int64_t)stage - own) * A64_SIZE, POINT_PARTIAL, saved);
+        emit_word(out, (word & ~(3U << shift)) | stage << shift);
+    }
+}
+
 /* While x28 is the program's, a register that the instruction cannot use holds the head. */
 static void copy_unchanged(struct emitter *out, uint64_t pc, uint32_t word, uint32_t used)
 {
@@ -78,8 +94,12 @@ static void copy_unchanged(struct emitter *out, uint64_t pc, uint32_t word, uint
         emit_load_both(out, head, head_slot(FIRST));
         saved &= ~SCRATCH_REGISTERS;
     }
-    emit_point(out, pc, POINT_PARTIAL, saved);
-    emit_word(out, word);
+    if (a64_is_staged(word)) {
+        emit_stages(out, pc, word, saved);
+    } else {
+        emit_point(out, pc, POINT_PARTIAL, saved);
+        emit_word(out, word);
+    }
     if (used & SCRATCH_REGISTERS)
         emit_store_both(out, head, head_slot(FIRST));
     if (head == A64_HEAD)

@@ -1,7 +1,7 @@
 /* Code that is translated, and never run. */
-    .arch armv8.3-a
+    .arch armv8.8-a
     .text
-    .globl sample, sample_end, sample_signs_by_address
+    .globl sample, sample_end, sample_signs_by_address, sample_stages
 sample:
     /* As in a C library: a branch leaves between the two. */
 1:  ldaxr w2, [x0]
@@ -29,6 +29,14 @@ sample:
 6:  ret
 sample_signs_by_address:
     .inst 0xdac1a3fe /* paciasppc */
+    ret
+sample_stages:
+    cpyfp [x0]!, [x1]!, x2!
+    cpyfm [x0]!, [x1]!, x2!
+    cpyfe [x0]!, [x1]!, x2!
+    setp [x28]!, x17!, x18
+    setm [x28]!, x17!, x18
+    sete [x28]!, x17!, x18
     ret
 sample_end:
 

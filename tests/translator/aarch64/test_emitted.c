@@ -8,7 +8,7 @@
 #include "tests/support/support.h"
 #include "translator/tool.h"
 
-extern const uint8_t sample[], sample_signs_by_address[], sample_end[];
+extern const uint8_t sample[], sample_signs_by_address[], sample_stages[], sample_end[];
 
 enum {
     SAMPLE_LOADS = 5,
@@ -154,4 +154,23 @@ Test(emitted, what_depends_on_its_address_is_refused_by_name, .fini = tear_down)
     cr_assert(copy && memmem(copy, end - copy, &refusal, sizeof refusal));
     instruction_format(ISA_A64, copy, A64_SIZE, 0, text);
     cr_assert_str_eq(text, "paciasppc");
+}
+
+/* No CPU at hand has these either. The assembler has encoded the stages that are looked for. */
+Test(emitted, the_stages_of_a_copy_stay_neighbours, .fini = tear_down)
+{
+    const size_t stages = 3, size = stages * A64_SIZE;
+    translate((struct translator_config){COVERAGE_MAP}, sample_stages, true);
+    for (const uint8_t *group = sample_stages; group < sample_stages + 2 * size; group += size) {
+        size_t seen = 0;
+        for (unsigned i = 0; i < AREA_COUNT; i++) {
+            const uint8_t *at = cache.memory + code_cache_area_offset(&cache, i);
+            for (; (at = memmem(at, cache.areas[i].hot.cursor - at, group, size)); at += size) {
+                struct insn before;
+                cr_assert(insn_classify(ISA_A64, at - A64_SIZE, A64_SIZE, 0, &before));
+                cr_assert_eq(before.class == INSN_JUMP ? before.target / A64_SIZE - 1 : 0, seen++);
+            }
+        }
+        cr_assert_eq(seen, stages);
+    }
 }
