@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "coverage/analysis/references.h"
 
 enum {
     MAX_ROUNDS = 32,
@@ -230,11 +231,28 @@ static int compare_parts(const void *left, const void *right)
     return COMPARE(b->unrun_blocks, a->unrun_blocks) ?: COMPARE(a, b);
 }
 
+static void choose_samples(struct parts *parts, const struct module_analysis *module)
+{
+    vec_each (function, &module->functions) {
+        struct part *part = &parts->list.items[parts->indexes[function - module->functions.items]];
+        uint32_t least = part->sample ? part->sample->ratios[METRIC_BLOCKS].total : 0;
+        if (!part->head || part->functions.total == 1 ||
+            function->ratios[METRIC_BLOCKS].total <= least)
+            continue;
+        char hint[HINT_SIZE];
+        reference_hint(module, function, hint);
+        if (hint_has_strings(hint))
+            part->sample = function;
+    }
+}
+
 static int settle(struct parts *parts, const struct module_analysis *module)
 {
+    choose_samples(parts, module);
     int result = 0;
     vec_each (part, &parts->list) {
         if (part->head) {
+            part->sample = part->sample ?: part->head;
             free(part->name);
             if (!(part->name = analysis_function_name(module, part->head)))
                 return -ERROR_MEMORY;

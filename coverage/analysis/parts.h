@@ -7,7 +7,10 @@
 
 struct part {
     char *name;
-    const struct function *head;          /* if the part is named after it; or NULL */
+    const struct function *head; /* if the part is named after it; or NULL */
+    /* If it has a head, the one whose hint stands for all: the largest with strings, or the head.
+     */
+    const struct function *sample;
     const struct function *largest_unrun; /* or NULL */
     struct ratio functions;
     uint32_t unrun_blocks; /* in the functions that never ran */

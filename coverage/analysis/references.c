@@ -13,15 +13,27 @@ enum {
     HINT_CALLEES = 3,
     HINT_ITEM_SIZE = 44,
     LEAST_LETTERS = 4, /* of a string that tells anything */
+    ALIKE_LENGTH = 12, /* two strings that start with as much in common tell the same */
 };
 
 /* Nearly every function calls some of these, so they tell nothing. Each is a part of a name. */
 static const char *const common_callees[] = {
     "__stack_chk", "gettext",        "__cxa_", "_Unwind_", "__errno_location",
-    "__assert",    "_ZSt",           "_ZNSt",  "_ZNKSt",   "_Znw",
+    "__assert",    "_ZSt",           "_ZNS",   "_ZNKS",    "_Znw",
     "_Zna",        "_Zdl",           "_Zda",   "__ctype_", "__tls_",
-    "_ITM_",       "__gmon_start__",
-};
+    "_ITM_",       "__gmon_start__", NULL};
+/* These are worth naming only for a function that has no strings. */
+static const char *const plain_callees[] = {"printf", "put",   "mem",  "str", "alloc",
+                                            "free",   "error", "warn", NULL};
+/* The messages of the C++ library's inline code, and the names of source files. */
+static const char *const common_strings[] = {"basic_string", "vector::", "std::", "../", NULL};
+
+static bool contains_any(const char *text, const char *const *parts)
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts != NULL;
+}
 
 struct reference reference_at(const struct module_analysis *module, uint64_t offset)
 {
@@ -92,7 +104,7 @@ struct ranking {
 static void rank(struct ranking *ranking, const char *text, int score)
 {
     for (size_t i = 0; i < ranking->count; i++)
-        if (strcmp(ranking->texts[i], text) == 0)
+        if (strncmp(ranking->texts[i], text, ALIKE_LENGTH) == 0)
             return;
     size_t place = ranking->count;
     for (; place && ranking->scores[place - 1] < score; place--) {
@@ -104,7 +116,7 @@ static void rank(struct ranking *ranking, const char *text, int score)
     ranking->count = MIN(ranking->count + 1, ranking->room);
 }
 
-/* Words tell more than formats and the names of source files, which many functions share. */
+/* Words tell more than formats. */
 static void rank_string(struct ranking *ranking, const char *text)
 {
     enum {
@@ -114,16 +126,17 @@ static void rank_string(struct ranking *ranking, const char *text)
     for (const char *at = text; *at && at < text + HINT_ITEM_SIZE; at++)
         score += *at == '%' ? -2 : isalpha((uint8_t)*at) != 0;
     if (score >= LEAST_LETTERS)
-        rank(ranking, text, text_starts_with(text, "../") ? 0 : MIN(score, ENOUGH));
+        rank(ranking, text, contains_any(text, common_strings) ? 0 : MIN(score, ENOUGH));
 }
 
 /* The longer a name is, the fewer functions call it. */
 static void rank_callee(struct ranking *ranking, const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(common_callees); i++)
-        if (strstr(name, common_callees[i]))
-            return;
-    rank(ranking, name, text_starts_with(name, "__") ? 0 : (int)strnlen(name, HINT_ITEM_SIZE));
+    int length = (int)strnlen(name, HINT_ITEM_SIZE);
+    bool is_plain = text_starts_with(name, "__") ||
+                    (length < ALIKE_LENGTH && contains_any(name, plain_callees));
+    if (!contains_any(name, common_callees))
+        rank(ranking, name, is_plain ? 0 : length);
 }
 
 /* Appends up to `length` bytes of `text`, with each run of space as one, and none at the ends. */
@@ -155,6 +168,8 @@ static void write_hint(char hint[HINT_SIZE], const struct ranking *strings,
     const char *before = strings->count ? "; calls " : "calls ";
     /* Strings tell more, and leave less room. */
     for (size_t i = 0; i < MIN(callees->count, HINT_CALLEES - strings->count); i++) {
+        if (strings->count && strings->scores[0] && !callees->scores[i])
+            break;
         char *name = symbols_demangle(callees->texts[i]);
         if (name)
             append_item(hint, i ? ", " : before, name, strcspn(name + 1, "(") + 1, "");

@@ -22,3 +22,8 @@ const char *reference_string(const struct module_analysis *module, struct refere
  * `"Bad section header", "%s: truncated"; calls fread, qsort`. Otherwise `hint` is empty. */
 void reference_hint(const struct module_analysis *module, const struct function *function,
                     char hint[HINT_SIZE]);
+
+static inline bool hint_has_strings(const char *hint)
+{
+    return *hint == '"';
+}

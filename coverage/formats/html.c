@@ -119,16 +119,23 @@ static json_t *json_of_function(const struct module_analysis *module,
     return row;
 }
 
+/* Its name; or if it is named after a function, the indexes [head, sample]. */
+static json_t *json_of_part(const struct module_analysis *module, const struct part *part)
+{
+    const struct function *first = module->functions.items;
+    return part->head ? json_pack("[II]", (json_int_t)(part->head - first),
+                                  (json_int_t)(part->sample - first))
+                      : plain_json_exact(part->name);
+}
+
 static json_t *json_of_module(const struct module_analysis *module, const struct parts *parts)
 {
     json_t *functions = json_array(), *names = json_array();
     for (size_t i = 0; i < module->functions.count; i++)
         functions = document_push(
             functions, json_of_function(module, &module->functions.items[i], parts->indexes[i]));
-    /* A part that is named after a function has the index of that. */
     vec_each (part, &parts->list)
-        names = document_push(names, part->head ? json_integer(part->head - module->functions.items)
-                                                : plain_json_exact(part->name));
+        names = document_push(names, json_of_part(module, part));
     return json_pack("{sosssosososo}", "name", plain_json_exact(module->name), "role",
                      role_names[module->role], "link_base", document_hex(module->module->link_base),
                      "totals", json_of_ratios(module->ratios), "parts", names, "functions",

@@ -1,6 +1,7 @@
 #include "coverage/formats/phrases.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -13,7 +14,8 @@ enum {
 
 double phrase_percent(struct ratio ratio)
 {
-    double percent = ratio_percent(ratio);
+    /* Halves go up, as in the page; printf would take them to the even digit. */
+    double percent = ratio.total ? round(1000.0 * ratio.covered / ratio.total) / 10 : 0;
     return ratio.covered && ratio.covered < ratio.total ? MAX(0.1, MIN(percent, 99.9)) : percent;
 }
 

@@ -1,14 +1,19 @@
 /* Coverage for a terminal. Names come last on a line, as they may be of any length. */
 #include <inttypes.h>
+#include <string.h>
+#include <sys/ioctl.h>
 
 #include "base/error.h"
 #include "base/plain.h"
 #include "coverage/analysis/parts.h"
+#include "coverage/analysis/references.h"
 #include "coverage/formats/phrases.h"
 
 enum {
     PART_ROWS = 5,
     CLOSING_MODULES = 3,
+    COUNT_WIDTH = 14,   /* with the gap after it */
+    MADE_UP_WIDTH = 14, /* the same of sub_ADDRESS */
 };
 
 /* The columns of one table: the metrics from `first` on that there is anything to show for. */
@@ -35,6 +40,25 @@ static void print_columns(FILE *stream, struct columns columns, const struct rat
     for (enum metric metric = columns.first; metric < columns.end; metric++)
         fprintf(stream, "%*s  ", columns.width,
                 ratios ? phrase_ratio(ratios[metric], text) : metric_names[metric]);
+}
+
+/* After a made-up name that starts at `column`. A terminal gets what fits on the line, as a table
+ * whose rows wrap cannot be read. */
+static void print_hint(FILE *stream, int column, const struct module_analysis *module,
+                       const struct function *function)
+{
+    char hint[HINT_SIZE];
+    reference_hint(module, function, hint);
+    struct winsize window;
+    if (ioctl(fileno(stream), TIOCGWINSZ, &window) == 0 && window.ws_col) {
+        int room = window.ws_col - column - MADE_UP_WIDTH, dots = (int)strlen("...");
+        if (room <= dots)
+            return;
+        if (room < (int)strlen(hint))
+            memcpy(hint + room - dots, "...", dots + 1);
+    }
+    fputs(*hint ? "  " : "", stream);
+    plain_write_line(stream, hint);
 }
 
 static uint32_t missed_blocks(const struct function *function)
@@ -68,6 +92,7 @@ static int print_functions(FILE *stream, const struct module_analysis *module, s
     }
     vec_sort(&order, compare_functions);
     struct columns columns = fit_columns(METRIC_BLOCKS, largest);
+    int name_column = COUNT_WIDTH + (int)(columns.end - columns.first) * (columns.width + 2);
     plain_write_line(stream, module->name);
     fprintf(stream, ", partly covered functions first:\n%12s  ", "calls");
     print_columns(stream, columns, NULL);
@@ -76,7 +101,7 @@ static int print_functions(FILE *stream, const struct module_analysis *module, s
         fprintf(stream, "%12" PRIu64 "  ", order.items[i]->calls);
         print_columns(stream, columns, order.items[i]->ratios);
         result = phrase_function(stream, plain_write_line, module, order.items[i]);
-        phrase_hint(stream, plain_write_line, "  ", module, order.items[i]);
+        print_hint(stream, name_column, module, order.items[i]);
         fputc('\n', stream);
     }
     if (order.count > rows)
@@ -103,7 +128,7 @@ static int print_unrun_parts(FILE *stream, const struct analysis *analysis,
             fprintf(stream, "%12" PRIu32 "  %12s  ", part->unrun_blocks, functions);
             plain_write_line(stream, part->name);
             if (part->head)
-                phrase_hint(stream, plain_write_line, "  ", module, part->largest_unrun);
+                print_hint(stream, 2 * COUNT_WIDTH, module, part->sample);
             fputc('\n', stream);
         }
         fputc('\n', stream);

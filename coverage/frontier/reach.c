@@ -155,6 +155,11 @@ static int scan_block(struct reach_graph *graph, const struct node_code *code,
     struct risk_scanner scanner = {code->module};
     int result = 0;
     struct insn insn;
+    /* A call ends its block, so the one before says what this one starts with as a result. */
+    const struct block *before = analysis_block_at(code->module, block->start - 1);
+    if (before && before->falls_into && code_decode(code->module->module, before->last, &insn) &&
+        (insn.class == INSN_CALL || insn.class == INSN_INDIRECT_CALL))
+        risk_scan(&scanner, before->last, &insn);
     for (uint64_t offset = block->start;
          offset < block->end && result == 0 && code_decode(code->module->module, offset, &insn);
          offset += insn.size) {

@@ -81,7 +81,7 @@ const CHECKS = {
     const [hash, row] = [await browser.hash(), await chosen()];
     await open('stripped', hash);
     assert.equal(await chosen(), row);
-    assert.match(await browser.text('#heading'), /^sub_.*"first"; calls .*getppid/);
+    assert.match(await browser.text('#heading'), /^sub_.*"first"; calls getppid/);
     await open('out', hash);
     assert.match(await browser.text('#heading'), /no such function/);
   },

@@ -30,14 +30,9 @@ function readFunction(module, id, row) {
   };
 }
 
-// A part that is named after one of its functions has the hint of the largest.
-function readPart(module, name, members) {
-  const head = typeof name === 'number' && module.functions[name];
-  const largest = members.reduce((a, b) => b.blocks.total > a.blocks.total ? b : a);
-  return {
-    module, name: head ? head.name : name, hint: head ? largest.hint : '', functions: members,
-    blocks: sumOf(members, 'blocks'),
-  };
+function readPart(module, row, members) {
+  const [head, sample] = Array.isArray(row) ? row.map(index => module.functions[index]) : [];
+  return {module, name: head?.name ?? row, hint: sample?.hint ?? '', functions: members, blocks: sumOf(members, 'blocks')};
 }
 
 report.modules.forEach((module, moduleIndex) => {
@@ -85,6 +80,6 @@ const lineText = (file, line) => `${baseName(report.files[file])}:${line}`;
 
 // Says 100% and 0% only when they are exact.
 function percent(ratio) {
-  const value = 100 * Math.max(0, share(ratio));
-  return `${(value > 0 && value < 100 ? Math.min(99.9, Math.max(0.1, value)) : value).toFixed(1)}%`;
+  const {covered, total} = ratio, value = total && Math.round(1000 * covered / total) / 10;
+  return `${(covered && covered < total ? Math.min(99.9, Math.max(0.1, value)) : value).toFixed(1)}%`;
 }

@@ -102,6 +102,7 @@ function showFunction(address) {
   const isSource = hasSource && address.show !== 'disassembly' && (!insn || Boolean(rowOfInsn(listing.sourceRows, insn)));
   if (listing.isSource !== isSource) {
     replaceContent(byId('heading'), functionHeading(shown));
+    byId('listed').textContent = shortName(shown.name);
     listing.rows = drawListing(isSource ? listing.source : disassemblySections(listing.code));
     listing.isSource = isSource;
   }

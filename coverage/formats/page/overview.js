@@ -21,7 +21,6 @@ function findTrail({module: moduleName, part: partName, skip}) {
 
 const partsIn = node =>
   node.parts ?? (node.members ? node.members.flatMap(partsIn) : node.functions ? [node] : []);
-const functionsIn = node => node.functions ?? node.members?.flatMap(functionsIn) ?? [node];
 
 // One module has a card for each metric; several have a card each.
 function showCards() {
@@ -87,7 +86,7 @@ function showFunctions(level) {
 function showOverview(address) {
   const trail = findTrail(address), level = trail.at(-1);
   showCards();
-  replaceContent(byId('legend'), SHADES.map(shade => element('span', {class: shade.class}, shade.label)));
+  replaceContent(byId('legend'), SHADES.map(shade => element('span', {class: `shade-${shade.name}`}, shade.label)));
   replaceContent(byId('trail'), joined(trail.map(node => node === level ? shortName(node.name)
     : link(addressWith({module: '', part: '', skip: '', rows: '', ...placeOf(node)}), shortName(node.name))), ' › '));
   drawTreemap(level);

@@ -1,4 +1,5 @@
 /* One guard hides a little risky code, and another hides much harmless code. */
+#include <libintl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +34,7 @@ NOINLINE void harmless(const char *input)
     memcpy(text, input, 16);
     kept = malloc(32);
     printf("%d\n", sink / 7);
+    printf(gettext("%d"), 1);
     table[3] = 1;
     TWICE(TWICE(TWICE(TWICE(if (sink == input[7]) sink = 2;))))
 }
