@@ -62,6 +62,8 @@ function judgeCondition(code, file, line) {
   if (!body.length || !inward.length || !outward.length) return undefined;
   const [timesIn, timesOut] = [inward, outward].map(some => sum(some.map(way => way.count)));
   if (timesOut && !timesIn && body.every(each => !each.count)) return 'always false';
-  if (timesIn && !timesOut && body[0].count >= Math.max(...head.map(each => each.count))) return 'always true';
+  // A compiler may test a loop's condition once ahead of it, and give the other tests to other lines.
+  const isLoop = !/^(}\s*)?(else\s+)?if\b/.test(withoutRemarks(linesOf(file)[first - 1]));
+  if (!isLoop && timesIn && !timesOut && body[0].count >= Math.max(...head.map(each => each.count))) return 'always true';
   return undefined;
 }
