@@ -108,6 +108,9 @@ static struct operand result_of(const cs_insn *insn, const struct operands *oper
     case ARM64_INS_ADD:
         return is_constant ? operand_sum(source, OPERAND_ABSENT, last.constant)
                            : operand_sum(source, operand_term(last), 0);
+    case ARM64_INS_SUB:
+        return is_constant ? operand_sum(source, OPERAND_ABSENT, -last.constant)
+                           : (struct operand){0};
     default:
         return (struct operand){0};
     }

@@ -27,6 +27,18 @@ void build_with_libraries(void)
          "libraries.c' -Wl,--no-as-needed,-rpath,$PWD -L. -lidle -lused -o zapp");
 }
 
+void analyze_unrun_app(struct profile *profile, struct analysis *analysis)
+{
+    struct module_store *store;
+    const struct module *module;
+    assert_ok(module_store_create(&store));
+    assert_ok(module_store_open(store, scratch("app"), &module));
+    assert_ok(profile_add_module(profile, module->path, module->build_id));
+    assert_ok(vec_push(&profile->modules.items->scope, (struct range){0, module->extent}));
+    module_store_destroy(store);
+    assert_ok(analysis_init(analysis, profile, &(struct analysis_options){0}));
+}
+
 void make_inputs(const char *folder, const char *words)
 {
     must("mkdir -p %s && for word in %s; do printf %%s $word > %s/$word; done", folder, words,

@@ -4,6 +4,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "coverage/analysis/analysis.h"
 #include "tests/support/support.h"
 
 #define PROGRAMS SOURCE_ROOT "/tests/coverage/programs/"
@@ -20,6 +21,8 @@ void assert_refused(struct outcome outcome, int code, const char *message);
 void build_app(const char *source, const char *flags);
 /* Builds programs/libraries.c as "zapp", libused.so and libidle.so. */
 void build_with_libraries(void);
+/* Analyzes "app" with a profile in which nothing ran. Finish both. */
+void analyze_unrun_app(struct profile *profile, struct analysis *analysis);
 /* Makes a file in `folder` of each word, named after it. */
 void make_inputs(const char *folder, const char *words);
 /* The number of the line of programs/SOURCE that has this comment. */

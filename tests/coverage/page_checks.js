@@ -48,6 +48,7 @@ const CHECKS = {
     const filled = await browser.run(() => all('#treemap .tile').reduce((sum, tile) => sum + tile.offsetWidth * tile.offsetHeight, 0) /
       (all('#treemap')[0].offsetWidth * all('#treemap')[0].offsetHeight));
     assert(filled > 0.9 && filled < 1.03, `the tiles fill ${filled} of the map`);
+    assert.match(await browser.text('#treemap .shade-none'), /^risky2 functions$/m);
   },
 
   async 'the address holds the filter, the order and the level, and Back returns to the place'() {
@@ -112,14 +113,14 @@ const CHECKS = {
 
   async 'the missing cases of a switch are marked'() {
     for (const report of ['gcc-O0', 'clang-O0', 'gcc-O2', 'clang-O2']) {
-      for (const name of report.endsWith('O0') ? ['table', 'chain'] : []) {
+      for (const name of ['table', 'chain']) {
         await openFunction(report, name);
         for (const row of await browser.texts('.row'))
           assert.equal(row.includes('case never chosen'), row.includes('/* missed */'), `${report}: ${row}`);
       }
       await openFunction(report, 'table', '&show=disassembly');
       await browser.follow('.row .note', '4 of 6 cases never chosen');
-      assert.deepEqual((await browser.text('#details')).match(/'.'/g).sort().join(''), "'b''d''e''f''g'", report);
+      assert.deepEqual((await browser.text('#details')).match(/'.'/g).join(''), "'b''d''e''f''g'", report);
     }
   },
 

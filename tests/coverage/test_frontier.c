@@ -90,19 +90,13 @@ Test(frontier, scores_seeds_and_tires_of_those_that_it_hands_out)
 /* With a profile in which nothing ran, a function's risks are all that lie behind its start. */
 static void assert_risks_behind(const char *name, uint32_t expected)
 {
-    struct module_store *store;
-    const struct module *module;
     struct profile profile = {0};
     struct analysis analysis;
     struct reach_graph *graph;
     struct reach reach;
-    assert_ok(module_store_create(&store));
-    assert_ok(module_store_open(store, scratch("app"), &module));
-    assert_ok(profile_add_module(&profile, module->path, module->build_id));
-    assert_ok(vec_push(&profile.modules.items->scope, (struct range){0, module->extent}));
-    assert_ok(analysis_init(&analysis, &profile, &(struct analysis_options){0}));
+    analyze_unrun_app(&profile, &analysis);
     assert_ok(reach_graph_create(&analysis, &graph));
-    uint64_t offset = symbols_find(module, name)->offset;
+    uint64_t offset = symbols_find(analysis.modules.items->module, name)->offset;
     assert_ok(reach_measure(graph, analysis.modules.items, offset, &reach, NULL, 0));
     cr_assert_gt(reach.blocks, 4);
     for (enum risk_kind kind = 0; kind < RISK_KIND_COUNT; kind++)
@@ -111,7 +105,6 @@ static void assert_risks_behind(const char *name, uint32_t expected)
     reach_graph_destroy(graph);
     analysis_finish(&analysis);
     profile_finish(&profile);
-    module_store_destroy(store);
 }
 
 Test(frontier, finds_the_same_risks_in_aarch64_code)

@@ -1,6 +1,7 @@
 /* What a summary leads with, and what it says of functions. */
 #include <stdlib.h>
 
+#include "coverage/analysis/references.h"
 #include "tests/coverage/fixture.h"
 
 static unsigned long address_of(const char *name)
@@ -63,4 +64,34 @@ Test(overview, leads_with_the_program_and_the_libraries_that_it_used)
     assert_number(report_function(report, "tidy"), "calls", 2);
     cr_assert_str_eq(text_at(report, "modules/0/role"), "program");
     cr_assert_str_eq(text_at(report, "modules/2/role"), "unused");
+}
+
+Test(overview, cuts_hints_to_the_width_of_a_terminal)
+{
+    report_with_and_without_symbols();
+    assert_contains(
+        must("script -qec \"stty cols 58 && \"" HWCOV "\" merge -o narrow whole\" typescript"),
+        "  \"The archive ...\r\n");
+}
+
+Test(overview, reads_hints_and_switches_in_aarch64_code)
+{
+    require_program("aarch64-linux-gnu-gcc");
+    must("aarch64-linux-gnu-gcc -O2 -w --param case-values-threshold=4 '" PROGRAMS
+         "choices.c' -o app && "
+         "nm app > symbols && aarch64-linux-gnu-strip app");
+    struct profile profile = {0};
+    struct analysis analysis;
+    analyze_unrun_app(&profile, &analysis);
+    const struct module_analysis *module = analysis.modules.items;
+    char hint[HINT_SIZE];
+    reference_hint(module, analysis_function_at(module, address_of("table")), hint);
+    cr_assert_str_eq(hint, "\"first\"; calls getppid, getuid");
+    cr_assert_eq(module->switches.count, 1);
+    unsigned letters = 0;
+    vec_each (each, &module->cases)
+        letters |= each->value >= 'a' && each->value <= 'g' ? 1U << (each->value - 'a') : ~0U;
+    cr_assert_eq(letters, 0x7f);
+    analysis_finish(&analysis);
+    profile_finish(&profile);
 }

@@ -30,8 +30,8 @@ const rowOfLine = (rows, {file, line}) =>
 // A link to where a way leads, in the kind of listing that is shown if it can be.
 function wayLink(to) {
   const row = rowOfInsn(listing.rows, to), {shown} = listing.code;
-  return row?.choice.line ? link(row.anchor.hash, `line ${row.label}`)
-                          : link(insnAddress(shown, to.offset), addressText(shown.module, to.offset));
+  return row?.choice.line && row !== listing.chosen ? link(row.anchor.hash, `line ${row.label}`)
+    : link(insnAddress(shown, to.offset), addressText(shown.module, to.offset));
 }
 
 function branchFacts(insn) {
@@ -44,7 +44,9 @@ function branchFacts(insn) {
 
 function caseFacts(insn) {
   const item = each => [caseText(each), each.to ? [' (', wayLink(each.to), ')'] : []];
-  return block('Never chosen: ', joined(missedCases(insn).map(each => element('span', {}, item(each))), '; '));
+  const rank = ({values}) => values === 'default' ? Number.MAX_VALUE : values[0] ?? 0;
+  const cases = missedCases(insn).sort((a, b) => rank(a) - rank(b));
+  return block('Never chosen: ', joined(cases.map(each => element('span', {}, item(each))), '; '));
 }
 
 // The first input to come to the row's first open decision, or else to any of its code.
@@ -62,12 +64,13 @@ function showDetails(row, risk) {
     row.count === undefined ? 'no code' : row.count ? `ran ${number(row.count)}×` : 'never ran',
     row.note, risk && `risky site: ${kindText(risk)}`,
   ];
+  const branches = row.insns.filter(insn => insn.sides && insn.count);
   replaceContent(byId('details'),
     block(element('b', {}, row.choice.line ? `${row.choice.file}:${row.label}` : row.choice.at), ' ',
       facts.filter(Boolean).join(' · '), ' ', copyButton('Copy link', location.href)),
     inputFacts(row),
     row.insns.filter(insn => missedCases(insn).length).map(caseFacts),
-    row.insns.filter(insn => insn.sides && insn.count).map(branchFacts));
+    (branches.some(isOneSided) ? branches.filter(isOneSided) : branches).map(branchFacts));
 }
 
 // The same place in the other kind of listing.

@@ -65,18 +65,31 @@ function sourceNote(code, {file, line, insns}) {
     (branches.length > 1 ? `${oneSided} of ${branches.length} branches one-sided` : 'one-sided');
 }
 
-// A small switch has no table, but a branch for each case on its own line.
-function missedCaseLines(code) {
-  const isSwitch = ({file, line}) => /^\s*switch\b/.test(linesOf(file)?.[line - 1]);
-  const compared = code.insns.filter(insn => isOneSided(insn) && isSwitch(insn))
-    .flatMap(insn => waysOf(code, insn)).filter(way => way.to && !way.to.count && !isSwitch(way.to));
-  return new Set([...code.insns.flatMap(missedCases), ...compared].filter(way => way.to).map(way => lineKey(way.to)));
+const hasCaseLabel = text => /^\s*(case\b.*|default\s*):/.test(text ?? '');
+
+// The switch, if `line` has the first code of one of its cases. `coded` has the lines with code.
+function switchOfCase(text, coded, line) {
+  let label = line;
+  while (label && !hasCaseLabel(text[label - 1]) && (label === line || !coded.has(label))) label--;
+  if (!hasCaseLabel(text[label - 1]) || label < line && coded.has(label)) return undefined;
+  const depth = indentOf(text[label - 1]);
+  const isOuter = each => each.line < label && /^\s*switch\b/.test(text[each.line - 1]) && indentOf(text[each.line - 1]) <= depth;
+  return [...coded.values()].findLast(isOuter);
+}
+
+// A table tells even of a case that the one before falls into. A switch without one is a chain of
+// branches, and its case was not chosen if its code never ran.
+function isMissedCase(text, coded, {line, count, insns}) {
+  const ways = insns.flatMap(insn => insn.chosenBy);
+  if (count && !(ways.length && ways.every(isMissed))) return false;
+  return switchOfCase(text, coded, line)?.count > 0;
 }
 
 const lineChoice = ({file, line}) => ({file: baseName(report.files[file]), line});
 
-function sourceRows(code, lines, missedLines) {
+function sourceRows(code, lines) {
   const {file} = lines[0], text = linesOf(file), rows = [];
+  const coded = new Map(lines.map(each => [each.line, each]));
   const common = lines.reduce((least, each) => Math.min(least, indentOf(text[each.line - 1] ?? '')), Infinity);
   function add(line, more) {
     const whole = text[line - 1] ?? '', indent = Math.max(0, indentOf(whole) - common);
@@ -89,7 +102,7 @@ function sourceRows(code, lines, missedLines) {
     for (; !isFar && next < each.line; next++) add(next);
     add(each.line, {
       count: each.count, insns: each.insns, note: sourceNote(code, each), classes: isFar ? 'after-gap' : '',
-      remark: missedLines.has(lineKey(each)) ? 'case never chosen' : '',
+      remark: isMissedCase(text, coded, each) ? 'case never chosen' : '',
     });
     next = each.line + 1;
   }
@@ -98,13 +111,13 @@ function sourceRows(code, lines, missedLines) {
 
 // Sections, each with a `title` and `rows`: the function's own lines, then those inlined into it.
 function sourceSections(code) {
-  const {shown} = code, missedLines = missedCaseLines(code);
+  const {shown} = code;
   const isOwn = ({file, line}) => shown.line > 0 && file === shown.file && line >= shown.line;
   return [...groupBy(code.lines, each => isOwn(each) || each.file).values()].filter(lines => linesOf(lines[0].file))
     .sort((a, b) => isOwn(b[0]) - isOwn(a[0]))
     .map(lines => ({
       title: `${isOwn(lines[0]) || !shown.line ? '' : 'Inlined from '}${report.files[lines[0].file]}`,
-      rows: sourceRows(code, lines, missedLines),
+      rows: sourceRows(code, lines),
     }));
 }
 

@@ -46,7 +46,7 @@ NOINLINE void table(const char *input)
         puts("first");
         __attribute__((fallthrough));
     case 'b':
-        putchar('b'); /* missed */
+        sink = getgid(); /* missed */
         break;
     case 'c':
         sink = 7;
