@@ -203,7 +203,8 @@ static struct columns columns_by_headings(const struct row *row)
                             find_heading(row, kind_keys), find_heading(row, scope_keys)};
 }
 
-/* Rows that were copied from a window have no headings: the first address and the first name. */
+/* Rows that were copied from a window have no headings: the first address, and the first word that
+ * is not the symbol's type. */
 static struct columns columns_by_content(const struct row *row)
 {
     struct columns columns = {0, MAX_COLUMNS, MAX_COLUMNS, MAX_COLUMNS, MAX_COLUMNS};
@@ -213,7 +214,7 @@ static struct columns columns_by_content(const struct row *row)
         if (strlen(cell) >= LEAST_DIGITS && strpbrk(cell, "0123456789") &&
             read_address(cell, &address))
             columns.address = column;
-        else if (isalpha((uint8_t)*cell) || *cell == '_')
+        else if ((isalpha((uint8_t)*cell) || *cell == '_') && strcmp(cell, "Function") != 0)
             columns.name = column;
     }
     return columns;

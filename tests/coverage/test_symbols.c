@@ -89,6 +89,8 @@ Test(symbols, are_refused_if_they_are_of_another_build_or_no_list)
     assert_refused(shell(HWCOV " frontier --symbols app counts"), 1, "is not UTF-8 text");
     assert_refused(shell("echo words > list && " HWCOV " frontier --symbols list counts"), 1,
                    "lists no functions");
+    convert("%08x,Function%.0s", "0");
+    assert_refused(shell(HWCOV " frontier --symbols list counts"), 1, "lists no functions");
     assert_refused(shell("echo '[{' > list && " HWCOV " frontier --symbols list counts"), 1,
                    "list:2: ");
     /* Before a replay that may be long. */
