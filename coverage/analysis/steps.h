@@ -16,7 +16,7 @@ int cold_parts_join(struct module_analysis *module);
 /* Adds the other switches, in functions that ran. */
 int switches_guess(struct module_analysis *module);
 int role_find(const struct analysis *analysis, struct module_analysis *module);
-/* `list` is [MODULE=]FILE. It needs the functions of every module, to see which the file is of. */
-int names_take(struct analysis *analysis, const char *list);
+/* Takes [MODULE=]FILE. It needs the functions of every module, to see which the file is of. */
+int names_take(struct analysis *analysis, const char *argument);
 /* Broken DWARF is a warning, not an error. */
 int lines_read(struct module_analysis *module, struct sources *sources);
