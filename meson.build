@@ -24,8 +24,16 @@ core_dependencies = [
   dependency('inih'), dependency('zlib'), libipt, opencsd,
 ]
 
+# The agent for 32-bit programs is 64-bit code. Only what they load themselves needs their C library.
+has_i386 = get_option('i386').require(host_arch == 'x86_64').allowed()
+# Debian keeps the kernel's headers for both in one folder, where -m32 does not look.
+i386_args = ['-m32', '-idirafter', '/usr/include/x86_64-linux-gnu']
+has_i386_libc = has_i386 and cc.links('#include <errno.h>\nint main(void) { return errno; }',
+  args: i386_args, name: 'a 32-bit program')
+
 config = configuration_data()
 config.set_quoted('HWCOV_VERSION', meson.project_version())
+config.set10('HAVE_I386', has_i386)
 config.set10('HAVE_LIBIPT', libipt.found())
 config.set10('HAVE_OPENCSD', opencsd.found())
 

@@ -4,10 +4,12 @@
 
 #include "abi/catalog.h"
 #include "abi/channel.h"
+#include "abi/sysroot.h"
 
 enum {
     CODE_RANGE_CAPACITY = 1024,
-    PATH_CAPACITY = 4096
+    PATH_CAPACITY = 4096,
+    LOOP_STACK_CAPACITY = 256,
 };
 
 /* Executable memory of one kind. Direct branches are linked only within a region. */
@@ -15,6 +17,9 @@ struct code_range {
     struct range addresses;
     uint32_t region;
 };
+
+/* The agent has what a hook of its own width may import, by these names. */
+#define HOOK_IMPORT_PREFIX "hook_"
 
 struct pt_writer_options {
     bool return_compression, timing;
@@ -27,6 +32,10 @@ struct loop_options {
     uint64_t count;                        /* runs a process; 0 for no limit */
     uint32_t data_argument, size_argument; /* from 1; 0 for none */
     uint64_t hook, hook_init;              /* addresses, or 0 */
+    /* Of a 32-bit program: */
+    bool is_hook_wide;                    /* it is 64-bit code, as the agent is */
+    uint8_t register_count, registers[3]; /* that take the function's first arguments */
+    uint32_t stack_size;                  /* of its other arguments */
 };
 
 enum agent_role {
@@ -58,6 +67,11 @@ struct boot_thread {
 
 #define BOOT_THREAD_SIZE CHANNEL_UNIT
 
+/* The vDSO's code for a 32-bit handler to return to, if its action names none. 0 without a vDSO. */
+struct signal_returns {
+    uint64_t plain, with_info;
+};
+
 struct agent_boot {
     uint32_t version; /* this and `channel` keep their places in every version */
     uint64_t channel;
@@ -73,7 +87,8 @@ struct agent_boot {
     bool is_hosted;          /* the parent process is hwcov's, not the program's */
     int32_t pid;             /* as the supervisor sees it */
     uint64_t filters;        /* the seccomp filters from before exec, or 0 */
-    struct range vdso;       /* if its functions were made to call the kernel */
+    struct range vdso;       /* those of its functions that were made to call the kernel */
+    struct signal_returns signal_returns;
     struct inheritance inheritance;
     bool stops_at_input;    /* SIGKILL takes the place of START_AT_INPUT */
     bool has_private_files; /* then no run changes the input file, and the channel can serve it */
@@ -81,6 +96,7 @@ struct agent_boot {
     char input_path[PATH_CAPACITY]; /* canonical, and stands for that file; or empty */
     char file_store[PATH_CAPACITY]; /* the folder that holds private files */
     uint64_t file_store_device;
+    struct sysroot_view sysroot;
     struct network_options network;
     uint32_t early_file_count;
     struct early_file early_files[EARLY_FILE_CAPACITY];

@@ -54,7 +54,8 @@ struct block {
 };
 
 /* With this in its top bits, the address of a redirected function calls the original. Such a call
- * misses every look-up, and so comes to the agent. Only for translated code. */
+ * misses every look-up, and so comes to the agent. Only for translated code. A 32-bit pointer has
+ * no bits to spare, and is the address of the function's block instead. */
 #define ORIGINAL_TAG (0x6877ULL << 48)
 #define ORIGINAL_TAG_MASK (0xffffULL << 48)
 

@@ -152,6 +152,7 @@ enum model_trait {
     MODEL_COMPLEMENT = 32, /* as strcspn */
     MODEL_GIVES_POINTER = 64,
     MODEL_DECIMAL = 128, /* it takes no base */
+    MODEL_LONG_LONG = 1, /* of a number, which has no use for MODEL_TEXT */
 };
 
 enum label_site_kind {
@@ -172,13 +173,19 @@ enum {
     LABEL_MARKS_SLACK = 4096, /* that a check may read before the first mark, or past the last */
 };
 
+/* How many of an address's low bits index the marks, for a program with such pointers. */
+static inline unsigned label_mark_bits(unsigned word_size)
+{
+    return word_size == sizeof(uint64_t) ? 32 : 25;
+}
+
 /* What translated code needs of a thread, to tell whether an instruction meets a label. */
 struct label_head {
     uint32_t registers; /* a bit for each that may have a label, in the architecture's order */
     uint8_t has_flags;  /* the condition flags have one */
     uint8_t depth;      /* of calls, modulo the ring */
     uint8_t has_new_red_zone; /* for abi/uninit.h: a function has been called, and not used it */
-    /* By the low 32 bits of an address: how many bytes with those have a label. */
+    /* By the low bits of an address: how many bytes with those have a label. */
     uint8_t *marks;
     uint64_t tls;
     uint64_t enter; /* the agent's way in */

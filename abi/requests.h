@@ -122,6 +122,7 @@ union request {
         uint32_t filters_size;
         int32_t folder;
         struct inheritance inheritance;
+        uint8_t is_in_sysroot;
     } exec;
     struct {
         uint64_t record; /* a struct crash_record */

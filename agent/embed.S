@@ -1,10 +1,9 @@
-/* The agent's ELF image, as data of the supervisor. */
+/* An agent's ELF image, as data of the supervisor. */
         .section .rodata
         .balign 16
-        .globl agent_image_start, agent_image_end
-        .hidden agent_image_start, agent_image_end
-agent_image_start:
-        .incbin AGENT_IMAGE_PATH
-agent_image_end:
+        .globl IMAGE_NAME
+        .hidden IMAGE_NAME
+IMAGE_NAME:
+        .incbin IMAGE_PATH
 
         .section .note.GNU-stack, "", %progbits

@@ -149,7 +149,8 @@ static void take_syscall(struct thread *thread, const siginfo_t *info, ucontext_
     uint64_t pc = interception_address(info, context);
     if (!pc)
         return;
-    bool is_compat = info->si_code != CODE_SYSCALL_HELD && info->si_arch != CPU_AUDIT_ARCH;
+    bool is_compat = info->si_code == CODE_SYSCALL_HELD ? machine_syscall_at(pc) == SYSCALL_COMPAT
+                                                        : info->si_arch != CPU_AUDIT_ARCH;
     leave_target(thread, context, NULL, is_compat ? EXIT_OPAQUE : EXIT_TRAPPED_CALL);
     thread->head.cpu.pc = pc;
 }

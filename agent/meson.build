@@ -7,8 +7,7 @@ if has_labels
     'uninit/uninit.c', 'tools/following.c')
 endif
 
-# A freestanding image that is built into the supervisor, which loads it into each target.
-agent_image = executable('hwcov-agent',
+agent_sources = [
   files('adoption.c', 'handler.c', 'main.c'),
   files('core/call_lock.c', 'core/core.c', 'core/ids.c',
     'core/interception.c', 'core/journal.c', 'core/limits.c', 'core/link.c',
@@ -23,7 +22,7 @@ agent_image = executable('hwcov-agent',
   files('world/clock.c', 'world/cpu_time.c', 'world/file_times.c', 'world/random.c',
     'world/timeline.c', 'world/timers.c', 'world/waits.c'),
   files('files/copy.c', 'files/entries.c', 'files/files.c', 'files/listing.c', 'files/paths.c',
-    'files/place.c', 'files/resolve.c', 'files/sockets.c', 'files/status.c'),
+    'files/place.c', 'files/resolve.c', 'files/sockets.c', 'files/status.c', 'files/sysroot.c'),
   files('snapshot/attic.c', 'snapshot/brk.c', 'snapshot/memory.c', 'snapshot/objects.c',
     'snapshot/presence.c', 'snapshot/regions.c', 'snapshot/shared.c', 'snapshot/streams.c',
     'snapshot/process.c', 'snapshot/snapshot.c'),
@@ -39,19 +38,34 @@ agent_image = executable('hwcov-agent',
     'syscall/settings.c', 'syscall/table.c', 'syscall/tasks.c', 'syscall/user_dispatch.c'),
   label_sources,
   machine_sources,
-  include_directories: root,
-  pie: true,
-  c_args: ['-mgeneral-regs-only', '-fno-stack-protector', '-fno-strict-aliasing',
-    '-fno-asynchronous-unwind-tables', '-U_FORTIFY_SOURCE', '-fno-sanitize=all',
-    machine_c_args],
-  link_args: ['-nostdlib', '-static-pie', '-Wl,-e,agent_start', '-Wl,-z,norelro',
-    '-Wl,-z,noseparate-code'],
-  gnu_symbol_visibility: 'hidden',
-  override_options: ['b_sanitize=none', 'b_coverage=false', 'b_lto=false',
-    'optimization=2'])
+]
+agent_i386_sources = files('run/hook_imports.c')
 
-# Compilers do not report what .incbin reads, so this file is made anew whenever the image is.
-core_sources += custom_target('agent-embedded', input: ['embed.S', agent_image],
-  output: 'embedded.S',
-  command: [find_program('sed'), '-n', '-e', 's|AGENT_IMAGE_PATH|"@INPUT1@"|', '-e', 'w @OUTPUT@',
-    '@INPUT0@'])
+agent_kinds = {'agent': [machine_64_sources, []]}
+if has_i386
+  agent_kinds += {'agent_i386': [[machine_i386_sources, agent_i386_sources], ['-DAGENT_I386=1']]}
+endif
+
+# Freestanding images that are built into the supervisor, which loads one into each target.
+agent_images = {}
+foreach name, kind : agent_kinds
+  image = executable('hwcov-' + name.replace('_', '-'), agent_sources, kind[0],
+    include_directories: root,
+    pie: true,
+    c_args: ['-mgeneral-regs-only', '-fno-stack-protector', '-fno-strict-aliasing',
+      '-fno-asynchronous-unwind-tables', '-U_FORTIFY_SOURCE', '-fno-sanitize=all',
+      machine_c_args, kind[1]],
+    link_args: ['-nostdlib', '-static-pie', '-Wl,-e,agent_start', '-Wl,-z,norelro',
+      '-Wl,-z,noseparate-code'],
+    gnu_symbol_visibility: 'hidden',
+    override_options: ['b_sanitize=none', 'b_coverage=false', 'b_lto=false',
+      'optimization=2'])
+  agent_images += {name: image}
+
+  # Compilers do not report what .incbin reads, so this file is made anew whenever the image is.
+  core_sources += custom_target(name + '-embedded', input: ['embed.S', image],
+    output: name + '_embedded.S',
+    command: [find_program('sed'), '-n', '-e', 's|IMAGE_PATH|"@INPUT1@"|',
+      '-e', 's|IMAGE_NAME|' + name + '_image|', '-e', 'w @OUTPUT@', '@INPUT0@'])
+endforeach
+agent_image = agent_images['agent']

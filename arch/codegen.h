@@ -18,6 +18,8 @@ struct emitter {
     struct code_point *points; /* NULL for code that needs none */
     size_t point_count, point_capacity;
     uint64_t points_base;
+    enum isa isa;   /* of the program */
+    bool is_native; /* the code runs among the program's own, and not among translations */
 };
 
 static inline void emitter_add_point(struct emitter *out, uint64_t pc, uint32_t flags)

@@ -13,6 +13,7 @@ bool insn_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_
 bool instruction_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                          struct instruction *op)
 {
+    op->isa = isa;
     if (isa == ISA_A64)
         return a64_examine(bytes, available, address, op);
     return x86_examine(isa, bytes, available, address, op);
@@ -34,9 +35,9 @@ bool instruction_decode(enum isa isa, const uint8_t *bytes, size_t available, ui
     if (!bytes || !instruction_examine(isa, bytes, available, address, op) ||
         !(isa == ISA_A64 ? a64_describe(op, operands) : x86_describe(isa, op, operands)))
         return false;
+    op->form.accesses_memory = operands_access_memory(operands);
     operands->written = 0;
     for (const struct operand *at = operands->items; at < operands->items + operands->count; at++) {
-        op->form.accesses_memory |= at->kind == OPERAND_MEMORY && at->use;
         if (at->kind == OPERAND_REGISTER) {
             operands->read |= (uint32_t) !!(at->use & USE_READ) << at->base;
             operands->written |= (uint32_t) !!(at->use & USE_WRITTEN) << at->base;
@@ -63,6 +64,9 @@ uint8_t isa_argument_register(enum isa isa, unsigned number)
 
 uint32_t isa_preserved_registers(enum isa isa)
 {
+    /* ebx, ebp, esi and edi. */
+    if (isa == ISA_X86_32)
+        return 1U << 3 | 7U << 5;
     /* x19 to x29; or rbx, rbp and r12 to r15. */
     return isa == ISA_A64 ? 0x7ffU << 19 : 1U << 3 | 1U << 5 | 0xfU << 12;
 }
@@ -75,17 +79,19 @@ void insn_scan(enum isa isa, const uint8_t *bytes, size_t available, size_t limi
         x86_scan(bytes, available, limit, run);
 }
 
-bool insn_find_jump_table(enum isa isa, const struct insn_step *path, size_t length,
+bool insn_find_jump_table(enum isa isa, const struct insn_step *path, size_t length, uint64_t got,
                           struct jump_table *table)
 {
     if (isa == ISA_A64)
         return a64_find_jump_table(path, length, table);
-    return isa == ISA_X86_64 && x86_find_jump_table(path, length, table);
+    return x86_find_jump_table(isa, path, length, got, table);
 }
 
 bool insn_find_stub_slot(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
-                         uint64_t *slot)
+                         uint64_t got, uint64_t *slot)
 {
+    if (isa == ISA_X86_32)
+        return i386_find_stub_slot(bytes, available, got, slot);
     if (isa == ISA_A64)
         return a64_find_stub_slot(bytes, available, address, slot);
     return isa == ISA_X86_64 && x86_find_stub_slot(bytes, available, address, slot);

@@ -36,6 +36,12 @@ struct insn {
 bool insn_classify(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                    struct insn *insn);
 
+/* Of a pointer. */
+static inline unsigned isa_word_size(enum isa isa)
+{
+    return isa == ISA_X86_32 ? sizeof(uint32_t) : sizeof(uint64_t);
+}
+
 /* Whether `target` means anything; it is 0 otherwise. */
 static inline bool insn_is_direct(const struct insn *insn)
 {

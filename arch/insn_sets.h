@@ -18,7 +18,9 @@ bool x86_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t 
                  struct instruction *op);
 bool x86_describe(enum isa isa, struct instruction *op, struct operands *operands);
 bool x86_format(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address, char *text);
+bool x86_find_jump_table(enum isa isa, const struct insn_step *path, size_t length, uint64_t got,
+                         struct jump_table *table);
+bool i386_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t got, uint64_t *slot);
 /* For 64-bit code only. */
 void x86_scan(const uint8_t *bytes, size_t available, size_t limit, struct insn_run *run);
-bool x86_find_jump_table(const struct insn_step *path, size_t length, struct jump_table *table);
 bool x86_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address, uint64_t *slot);

@@ -17,6 +17,9 @@ enum insn_trait {
     TRAIT_ACCESS = 1 << 3,   /* reads or writes the data at `reference` */
     TRAIT_ADDRESS = 1 << 4,  /* computes the address `reference` */
     TRAIT_CONSTANT = 1 << 5, /* loads or stores `constant`, which may be an address */
+    /* In 32-bit x86 code: the same from `displacement` and a register, which may hold the GOT. */
+    TRAIT_BASED_ACCESS = 1 << 6,
+    TRAIT_BASED_ADDRESS = 1 << 7,
 };
 
 enum operation {
@@ -40,6 +43,7 @@ struct instruction_form {
     bool may_use_scratch; /* SCRATCH_SECOND */
     uint8_t opcode_offset, modrm_offset;
     uint8_t relative_offset; /* of a displacement from the program counter, or 0 */
+    uint8_t widening;        /* of 32-bit x86 code: an enum widening */
 };
 
 struct instruction {
@@ -48,7 +52,9 @@ struct instruction {
     struct insn insn;
     uint64_t reference;
     uint32_t constant;
+    int32_t displacement;
     uint8_t traits; /* enum insn_trait */
+    uint8_t isa;
     struct instruction_form form;
 };
 
@@ -85,6 +91,14 @@ struct operands {
     uint8_t amount;      /* the register that holds the divisor or the count, or OPERAND_UNKNOWN */
 };
 
+static inline bool operands_access_memory(const struct operands *operands)
+{
+    for (size_t i = 0; i < operands->count; i++)
+        if (operands->items[i].kind == OPERAND_MEMORY && operands->items[i].use)
+            return true;
+    return false;
+}
+
 /* Both have the contract of insn_classify(). The first leaves `form` undefined. */
 bool instruction_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                          struct instruction *op);
@@ -104,6 +118,27 @@ static inline uint64_t instruction_next(const struct instruction *op)
 uint8_t isa_argument_register(enum isa isa, unsigned number);
 /* A bit for each register that a call preserves. */
 uint32_t isa_preserved_registers(enum isa isa);
+
+enum {
+    I386_STACK_POINTER = 4,
+    I386_CALL = 0xe8, /* the first byte of a direct one */
+};
+
+/* What an instruction of 32-bit x86 code does to the stack, where arguments lie. */
+struct stack_effect {
+    bool is_known;  /* by how much it moves the stack pointer */
+    int32_t change; /* of that */
+    bool pushes, pops;
+    bool stores; /* at `place`, from the stack pointer afterwards */
+    int32_t place;
+    const struct operand *source; /* of what it stores; or NULL */
+};
+
+struct stack_effect instruction_stack_effect(const struct instruction *op,
+                                             const struct operands *operands);
+/* The register to which a function of 32-bit x86 code only gives its return address; or
+ * OPERAND_UNKNOWN. */
+uint8_t insn_find_pc_thunk(const uint8_t *bytes, size_t available);
 
 enum {
     INSN_MAX_RUN = 56
@@ -156,10 +191,11 @@ struct jump_table {
 };
 
 /* Recognizes the dispatch of a switch statement, with its bounds check. `path` starts at the
- * indirect jump and goes back through the instructions that led to it. */
-bool insn_find_jump_table(enum isa isa, const struct insn_step *path, size_t length,
+ * indirect jump and goes back through the instructions that led to it. Only 32-bit x86 code needs
+ * the address of the `got`, here and below. */
+bool insn_find_jump_table(enum isa isa, const struct insn_step *path, size_t length, uint64_t got,
                           struct jump_table *table);
 
 /* Whether the code is a PLT entry, and the address of the slot through which it jumps. */
 bool insn_find_stub_slot(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
-                         uint64_t *slot);
+                         uint64_t got, uint64_t *slot);

@@ -18,6 +18,7 @@ struct syscall {
     long number;
     uint64_t arguments[SYSCALL_ARGUMENTS];
     const struct syscall_row *row; /* of a call that the target makes */
+    int compat_number;             /* the kernel gets this 32-bit call in its place; or 0 */
 };
 
 struct kernel_sigaction {
@@ -41,6 +42,7 @@ struct signal_frame {
     struct fault_details fault;
     uint64_t mask; /* to go back to */
     stack_t alternate_stack;
+    const struct signal_returns *returns;
 };
 
 /* ---- The agent defines these. ---- */
@@ -198,7 +200,8 @@ enum emitted_trap context_emitted_trap(const ucontext_t *context);
  * the frame would start below `bottom`. */
 bool machine_frame_push(struct cpu_state *cpu, const struct signal_frame *frame,
                         const struct kernel_sigaction *action, uint64_t top, uint64_t bottom);
-/* What rt_sigreturn does to the registers. Fills the frame's mask and alternate stack. */
+/* What rt_sigreturn does to the registers. Fills the frame's mask, and its alternate stack if the
+ * frame has one. */
 bool machine_frame_pop(struct cpu_state *cpu, struct signal_frame *frame);
 
 /* ---- The register block of QEMU mode's persistent hooks ---- */

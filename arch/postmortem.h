@@ -9,20 +9,21 @@ enum postmortem_access {
 };
 
 struct postmortem_machine {
-    enum isa isa;
+    uint16_t elf_machine;
     unsigned register_count, stack_pointer;
     const char *const *register_names;
     unsigned frame_pointer; /* where it points, the last one and the return address are saved */
 };
 
-extern const struct postmortem_machine postmortem_machine;
+/* For code that the host runs. */
+const struct postmortem_machine *postmortem_machine_of(enum isa isa);
 
 /* For SIGSEGV and SIGBUS. `code` is si_code, `info` the page fault's error code or the ESR, and
  * `bytes` the instruction, of which `available` could be read. */
-enum postmortem_access postmortem_access_of(int code, uint64_t info, const uint8_t *bytes,
-                                            size_t available);
+enum postmortem_access postmortem_access_of(enum isa isa, int code, uint64_t info,
+                                            const uint8_t *bytes, size_t available);
 /* Supposing that a call has just been made: undoes it, and gives its return address. */
-uint64_t postmortem_undo_call(uint64_t *registers, uint64_t top_of_stack);
+uint64_t postmortem_undo_call(enum isa isa, uint64_t *registers, uint64_t top_of_stack);
 /* Supposing that a return has just been made: where it went. */
 uint64_t postmortem_last_return(const uint64_t *registers, uint64_t below_stack);
 /* A code pointer without its authentication bits. */

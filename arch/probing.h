@@ -10,6 +10,7 @@
 struct code_window {
     const uint8_t *bytes;
     struct range addresses;
+    enum isa isa;
 };
 
 /* ---- Comparisons ---- */
@@ -32,7 +33,7 @@ struct comparison {
     enum comparison_kind kind;
     uint8_t size, relation;
     /* A test for equality is merged with another before the branch. An ordered comparison is the
-     * upper half of one of 128 bits. */
+     * upper half of one of two words. */
     bool is_piece;
     struct operand operands[3];
 };
@@ -93,7 +94,8 @@ bool probing_emit_step(struct emitter *out, const struct code_window *code, uint
 void probing_emit_callout(struct emitter *out, uint64_t pc, uint32_t site, uint64_t gate);
 
 /* A jump to put in place of the `room` bytes at `pc`. False if none fits, or reaches. */
-bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct host_code *jump);
+bool probing_make_jump(enum isa isa, uint64_t pc, size_t room, uint64_t destination,
+                       struct host_code *jump);
 
 /* ---- Redirecting a function. All but the first emit whole functions, for the host's ABI. ---- */
 

@@ -6,16 +6,16 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "forkserver/process/executable.h"
+#include "forkserver/process/sysroot.h"
+#include "image/location.h"
 
 struct conversion {
     const struct module *executable;
+    const char *sysroot; /* or NULL */
     text_list words;
     text_list owned;
     int result; /* the first failure; later steps then do nothing */
 };
-
-/* Where QEMU loads a position-independent program, so what users have added to its offsets. */
-static const uint64_t qemu_bases[] = {0x4000000000, 0x5500000000};
 
 static const struct {
     const char *variable, *why;
@@ -28,7 +28,6 @@ static const struct {
     {"AFL_QEMU_TRACK_UNSTABLE", "use `hwcov doctor` to measure stability"},
     {"AFL_QEMU_DISABLE_CACHE", "translations are always shared"},
     {"AFL_QEMU_DEBUG_MAPS", "`hwcov doctor` lists the modules"},
-    {"QEMU_LD_PREFIX", "the program runs natively, with this machine's libraries"},
     {"QEMU_CPU", "the program runs on this machine's CPU"},
     {"QEMU_PLUGIN", "there is no QEMU"},
     {"QEMU_GDB", "there is no QEMU"},
@@ -71,9 +70,8 @@ static bool read_hex(const char *text, uint64_t *number)
 static bool convert_address(const struct conversion *conversion, uint64_t *address)
 {
     const struct module *executable = conversion->executable;
-    for (size_t i = 0; !executable->link_base && i < COUNT_OF(qemu_bases); i++)
-        if (*address - qemu_bases[i] <= ALIGN_UP(executable->extent, 64 * KIB))
-            *address -= qemu_bases[i];
+    if (!executable->link_base)
+        *address = location_from_qemu(executable->isa, *address);
     return *address - executable->link_base <= ALIGN_UP(executable->extent, 64 * KIB);
 }
 
@@ -223,6 +221,8 @@ static void convert(struct conversion *conversion, const char *const *argv)
         if (getenv(unhonoured[i].variable))
             log_warning("%s is ignored: %s", unhonoured[i].variable, unhonoured[i].why);
     apply_environment(conversion);
+    if (conversion->sysroot)
+        add_option(conversion, "--sysroot", conversion->sysroot);
     add_scope(conversion);
     add_location(conversion, "--entry", "AFL_ENTRYPOINT", true);
     add_location(conversion, "--exit", "AFL_EXITPOINT", true);
@@ -240,17 +240,37 @@ static void convert(struct conversion *conversion, const char *const *argv)
     while (*argv++);
 }
 
+/* As in QEMU, a prefix that does not serve the program leaves it to this machine's libraries. */
+static int find_program(struct conversion *conversion, struct module_store *modules,
+                        const char *const *argv, char folder[PATH_MAX])
+{
+    struct target target = {argv, .sysroot = getenv("QEMU_LD_PREFIX")};
+    char *path = NULL, *why = NULL;
+    bool has_prefix = target.sysroot && *target.sysroot;
+    int result = has_prefix ? sysroot_settle(&target.sysroot, folder) : -ERROR_INPUT;
+    result = result ?: executable_find(modules, &target, &path, &conversion->executable);
+    free(path);
+    conversion->sysroot = result == 0 ? target.sysroot : NULL;
+    if (result == 0 || (has_prefix && !(why = own(conversion, strdup(error_message())))))
+        return result;
+    path = NULL;
+    result = executable_find(modules, &(struct target){argv}, &path, &conversion->executable);
+    free(path);
+    if (why)
+        log_warning("QEMU_LD_PREFIX is ignored: %s", why);
+    return result;
+}
+
 int dropin_main(const char *const *argv)
 {
     struct conversion conversion = {0};
     struct module_store *modules = NULL;
-    char *path = NULL;
+    char sysroot[PATH_MAX];
     afl_log_everywhere();
     argv += *argv && strcmp(*argv, "--") == 0;
     int result = *argv ? module_store_create(&modules)
                        : fail(ERROR_USAGE, "no program given; afl-fuzz -Q and -A start this");
-    conversion.result =
-        result ?: executable_find(modules, argv, NULL, &path, &conversion.executable);
+    conversion.result = result ?: find_program(&conversion, modules, argv, sysroot);
     if (conversion.result == 0)
         convert(&conversion, argv);
     int code =
@@ -258,6 +278,5 @@ int dropin_main(const char *const *argv)
     text_list_free(&conversion.owned);
     vec_finish(&conversion.words);
     module_store_destroy(modules);
-    free(path);
     return code;
 }

@@ -30,3 +30,6 @@ core_sources += files('process/objects.c', 'process/retirement.c')
 core_sources += configure_file(output: 'syscall_names.h', capture: true,
   command: [find_program('syscall-names'), cc.cmd_array()])
 core_sources += files('runner/patch_trial.c')
+core_sources += files('process/initial_stack.c', 'process/sysroot.c', 'process/sysroot_calls.c',
+  'process/sysroot_exec.c')
+core_sources += files('process/preloads.c')

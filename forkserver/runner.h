@@ -27,7 +27,8 @@ struct runner_crash {
     uint64_t registers[REGISTER_CAPACITY]; /* by DWARF number */
     const struct space *space;
     uint64_t heap_finding; /* the address of the heap checker's record, or 0 */
-    pid_t shown_pid;       /* what getpid() gives the program */
+    enum isa isa;
+    pid_t shown_pid; /* what getpid() gives the program */
 };
 
 /* A function whose calls are reported, if the program has it. */

@@ -69,6 +69,7 @@ enum probes_kind {
 struct target {
     const char *const *argv;     /* ends with NULL; "@@" stands for the input file */
     const char *directory;       /* to run it in */
+    const char *sysroot;         /* which has its loader and libraries */
     const char *unpacked_folder; /* where to save code that it unpacks, for reports */
     enum source_kind source;
     bool prefers_soft; /* no option: SOURCE_AUTO has found against the hardware */

@@ -76,6 +76,8 @@ const struct option_row target_options[] = {
      "private: what a run writes is its own, and gone afterwards",
      (const char *const[]){"", "private", "real", NULL}},
     {"directory", 0, OPTION_TEXT, AT(directory), "DIR", "run the program in this folder"},
+    {"sysroot", 0, OPTION_TEXT, AT(sysroot), "DIR",
+     "take the loader, the libraries and other files from this root folder"},
     {"decoder", 0, OPTION_CHOICE, AT(decoder), NULL, "what decodes pt, etm and soft-pt",
      (const char *const[]){"tuned", "reference", NULL}},
     {"pt-return-compression", 0, OPTION_FLAG, AT(soft_pt.return_compression), NULL,

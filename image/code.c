@@ -34,9 +34,18 @@ static const char *resolver_name(const struct module *module, uint64_t stub)
     uint64_t slot;
     const uint8_t *bytes =
         module->interpreter || module->soname ? NULL : module_bytes_at(module, stub, &size);
-    if (!bytes || !insn_find_stub_slot(module->isa, bytes, size, module->link_base + stub, &slot) ||
+    if (!bytes ||
+        !insn_find_stub_slot(module->isa, bytes, size, module->link_base + stub, module->got,
+                             &slot) ||
         !(bytes = module_bytes_at(module, 0, &size)))
         return NULL;
+    /* There, the slot itself starts with the resolver. */
+    uint64_t resolver;
+    if (module->isa == ISA_X86_32)
+        return elf_read(module, slot - module->link_base, sizeof(uint32_t), &resolver) &&
+                       symbols_is_resolver(module, resolver - module->link_base)
+                   ? symbol_name(module, resolver - module->link_base)
+                   : NULL;
     Elf64_Rela relocation;
     const uint8_t *found = memmem(bytes, size, &slot, sizeof slot);
     if (!found || found + sizeof relocation > bytes + size)
@@ -70,6 +79,7 @@ bool code_callee_exits(const struct module *module, uint64_t offset)
         "__cxa_throw",
         "__cxa_rethrow",
         "__stack_chk_fail",
+        "__stack_chk_fail_local",
         "_Unwind_Resume",
         "_ZSt9terminatev",
         "__libc_start_main",
@@ -91,7 +101,7 @@ static uint64_t find_start_main(const struct module *module)
     uint64_t offset = module->entry;
     for (int steps = 0; steps < MAX_ENTRY_STEPS && code_decode(module, offset, &insn); steps++) {
         offset += insn.size;
-        if (insn.class == INSN_OTHER)
+        if (insn.class == INSN_OTHER || code_only_gets_pc(module, offset - insn.size, &insn))
             continue;
         if ((insn.class != INSN_CALL && insn.class != INSN_JUMP) || insn.target < offset)
             break;

@@ -20,3 +20,20 @@ bool code_read_arm(const struct module *module, const struct jump_table *table, 
                    uint64_t *offset);
 /* Whether the file, which may be NULL, has that section. `addresses` may be NULL too. */
 bool code_find_section(Elf *elf, const char *name, struct range *addresses);
+
+/* ---- references.c ---- */
+
+/* As instruction_examine(), with the target and the reference as offsets. 32-bit x86 code has a
+ * reference wherever its base is known. That takes a sweep, here and in the next. */
+bool code_examine(const struct module *module, uint64_t offset, struct instruction *op);
+/* As instruction_decode(), for the module at `base`. In 32-bit x86 code, an operand with a fixed or
+ * a known base counts from OPERAND_PC, and a call that only gets the pc is shown as none. */
+bool code_describe(const struct module *module, uint64_t offset, uint64_t base,
+                   struct instruction *op, struct operands *operands);
+/* The same with the operands as they are, for what works the bases out. */
+bool code_decode_plainly(const struct module *module, uint64_t offset, uint64_t base,
+                         struct instruction *op, struct operands *operands);
+/* Whether the instruction at `offset`, whose target is an offset too, is such a call. */
+bool code_only_gets_pc(const struct module *module, uint64_t offset, const struct insn *insn);
+/* For the module's `got`. */
+uint64_t code_find_got(const struct module *module);

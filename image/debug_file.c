@@ -33,20 +33,36 @@ static void try_path(struct debug_file *file, const struct module *module, uint3
     free(path);
 }
 
-void debug_file_init(struct debug_file *file, const struct module *module)
+/* `root` bytes of the module's path are the root folder, which is not the machine's in a sysroot.
+ */
+static void try_root(struct debug_file *file, const struct module *module, int root)
 {
-    *file = (struct debug_file){0};
     const char *id = module->build_id, *path = module->path;
     GElf_Word checksum = 0;
     const char *link = dwelf_elf_gnu_debuglink(module->private->elf, &checksum);
     try_path(file, module, checksum,
-             text_format(DEBUG_ROOT "/.build-id/%.2s/%s.debug", id, id + 2));
-    if (!link)
-        return;
+             text_format("%.*s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", root, path, id, id + 2));
+    if (link)
+        try_path(file, module, checksum,
+                 text_format("%.*s" DEBUG_ROOT "%.*s%s", root, path,
+                             (int)(module->name - path) - root, path + root, link));
+}
+
+void debug_file_init(struct debug_file *file, const struct module *module)
+{
+    *file = (struct debug_file){0};
+    const char *path = module->path;
     int folder = (int)(module->name - path);
-    try_path(file, module, checksum, text_format("%.*s.debug/%s", folder, path, link));
-    try_path(file, module, checksum, text_format(DEBUG_ROOT "%.*s%s", folder, path, link));
-    try_path(file, module, checksum, text_format("%.*s%s", folder, path, link));
+    try_root(file, module, 0);
+    GElf_Word checksum = 0;
+    const char *link = dwelf_elf_gnu_debuglink(module->private->elf, &checksum);
+    if (link) {
+        try_path(file, module, checksum, text_format("%.*s.debug/%s", folder, path, link));
+        try_path(file, module, checksum, text_format("%.*s%s", folder, path, link));
+    }
+    for (int root = folder - 1; root > 0 && !file->elf; root--)
+        if (path[root] == '/')
+            try_root(file, module, root);
 }
 
 void debug_file_finish(struct debug_file *file)

@@ -95,7 +95,7 @@ static int follow_jump_table(struct descent *descent, uint32_t jump)
     }
     struct jump_table table;
     uint64_t arm;
-    if (!insn_find_jump_table(module->isa, path, length, &table) ||
+    if (!insn_find_jump_table(module->isa, path, length, module->got, &table) ||
         table.count > MIN(MAX_CASES, descent->steps_left))
         return 0;
     descent->steps_left -= table.count;
@@ -122,6 +122,9 @@ static int follow_reference(struct descent *descent, const struct range *listed,
         return 0;
     if (op->traits & TRAIT_ADDRESS)
         return discovery_add_lead(descent->discovery, LEAD_POINTER, op->reference, 0);
+    if ((op->traits & TRAIT_BASED_ADDRESS) && module->got && op->displacement < 0)
+        return discovery_add_lead(descent->discovery, LEAD_POINTER,
+                                  module->got - module->link_base + op->displacement, 0);
     uint64_t constant = op->constant - module->link_base;
     if (!(op->traits & TRAIT_CONSTANT) || !module->private->is_fixed ||
         !module_is_code(module, constant))

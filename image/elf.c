@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "image/code.h"
 
 enum {
     MAX_SEGMENTS = 1024,
@@ -256,6 +257,7 @@ int elf_init(struct module *module)
     if (result < 0)
         return result;
     module->entry = header.e_entry ? header.e_entry - module->link_base : 0;
+    module->got = module->isa == ISA_X86_32 ? code_find_got(module) : 0;
     return read_names(module);
 }
 

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/table.h"
 #include "image/module.h"
 
 struct module_private {
@@ -20,6 +21,7 @@ struct module_private {
     uint64_t content_hash;                     /* 0 until it is needed */
     struct sweep *sweep;
     struct symbols *symbols;
+    struct table tracked; /* what tracking.c has found out */
 };
 
 /* Fills in a module that has its path and bytes. elf_finish() also takes a half-built one. */

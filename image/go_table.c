@@ -2,23 +2,29 @@
 
 #include "image/elf.h"
 
-/* The start of the table since Go 1.18, on 64-bit machines. */
+enum {
+    POINTER_SIZE_PLACE = 7, /* behind the magic number, two zeros and the unit of instructions */
+    HEADER_START = 8,
+};
+
+/* The words that follow at the start of the table, since Go 1.18. */
 struct go_header {
-    uint32_t magic;
-    uint8_t zeros[2], instruction_unit, pointer_size;
     uint64_t function_count, file_count, text_start;
-    uint64_t names, units, files, counters, functions; /* distances from this header */
+    uint64_t names, units, files, counters, functions; /* distances from the table's start */
 };
 
 static bool read_header(const struct module *module, uint64_t offset, struct go_header *header)
 {
-    size_t available;
+    size_t available, word = module->private->word_size;
+    uint64_t words[sizeof *header / sizeof(uint64_t)];
     const uint8_t *bytes = module_bytes_at(module, offset, &available);
-    if (!bytes || available < sizeof *header)
+    if (!bytes || available < HEADER_START + COUNT_OF(words) * word)
         return false;
-    memcpy(header, bytes, sizeof *header);
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        words[i] = elf_number(bytes + HEADER_START + i * word, word);
+    memcpy(header, words, sizeof *header);
     uint64_t text = header->text_start - module->link_base;
-    return header->pointer_size == 8 && text && module_is_code(module, text) &&
+    return bytes[POINTER_SIZE_PLACE] == word && text && module_is_code(module, text) &&
            header->function_count && header->functions <= available &&
            header->function_count < (available - header->functions) / 8;
 }

@@ -26,17 +26,80 @@ static struct range pages_of(const struct loaded_image *image, const Elf64_Phdr 
     return (struct range){ALIGN_DOWN(start, page), ALIGN_UP(start + segment->p_filesz, page)};
 }
 
+static bool is_narrow(const Elf64_Ehdr *header)
+{
+    return header->e_ident[EI_CLASS] == ELFCLASS32;
+}
+
+static size_t entry_size(const Elf64_Ehdr *header)
+{
+    return is_narrow(header) ? sizeof(Elf32_Phdr) : sizeof(Elf64_Phdr);
+}
+
+#define HEADER_AS(type, from)   \
+    ((type){{0},                \
+            (from).e_type,      \
+            (from).e_machine,   \
+            (from).e_version,   \
+            (from).e_entry,     \
+            (from).e_phoff,     \
+            0,                  \
+            (from).e_flags,     \
+            (from).e_ehsize,    \
+            (from).e_phentsize, \
+            (from).e_phnum})
+#define SEGMENT_AS(type, from)           \
+    ((type){.p_type = (from).p_type,     \
+            .p_flags = (from).p_flags,   \
+            .p_offset = (from).p_offset, \
+            .p_vaddr = (from).p_vaddr,   \
+            .p_paddr = (from).p_paddr,   \
+            .p_filesz = (from).p_filesz, \
+            .p_memsz = (from).p_memsz,   \
+            .p_align = (from).p_align})
+
 static bool read_headers(pid_t pid, uint64_t base, struct loaded_image *image)
 {
-    const Elf64_Ehdr *header = &image->header;
-    if (process_read(pid, base, &image->header, sizeof *header) != sizeof *header ||
-        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64 ||
-        header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > LOADED_MAX_HEADERS ||
-        header->e_phoff > MAX_FILE_SIZE)
+    Elf64_Ehdr *header = &image->header;
+    if (process_read(pid, base, header, sizeof *header) != sizeof *header ||
+        memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return false;
-    size_t size = header->e_phnum * sizeof(Elf64_Phdr);
+    if (is_narrow(header)) {
+        Elf32_Ehdr narrow;
+        memcpy(&narrow, header, sizeof narrow);
+        *header = HEADER_AS(Elf64_Ehdr, narrow);
+        memcpy(header->e_ident, narrow.e_ident, EI_NIDENT);
+    }
+    size_t size = header->e_phnum * entry_size(header);
     image->base = base;
-    return process_read(pid, base + header->e_phoff, image->segments, size) == size;
+    if (header->e_phentsize != entry_size(header) || header->e_phnum > LOADED_MAX_HEADERS ||
+        header->e_phoff > MAX_FILE_SIZE ||
+        process_read(pid, base + header->e_phoff, image->segments, size) != size)
+        return false;
+    /* In place, and so from the last on. */
+    for (size_t i = header->e_phnum; is_narrow(header) && i-- > 0;) {
+        Elf32_Phdr narrow;
+        memcpy(&narrow, (uint8_t *)image->segments + i * sizeof narrow, sizeof narrow);
+        image->segments[i] = SEGMENT_AS(Elf64_Phdr, narrow);
+    }
+    return true;
+}
+
+static void write_headers(const struct loaded_image *image, uint8_t *file)
+{
+    Elf64_Ehdr header = image->header;
+    Elf32_Ehdr narrow = HEADER_AS(Elf32_Ehdr, header);
+    header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
+    for (size_t i = 0; i < header.e_phnum; i++)
+        memcpy(file + header.e_phoff + i * entry_size(&header),
+               is_narrow(&header) ? (const void *)&SEGMENT_AS(Elf32_Phdr, image->segments[i])
+                                  : &image->segments[i],
+               entry_size(&header));
+    memcpy(narrow.e_ident, header.e_ident, EI_NIDENT);
+    if (is_narrow(&header))
+        memcpy(file, &narrow, sizeof narrow);
+    else
+        memcpy(file, &header, sizeof header);
 }
 
 /* Gives a packed library the segments that it has once unpacked. Its first one has taken in the
@@ -138,9 +201,7 @@ static void copy_segments(pid_t pid, const struct loaded_image *image, bool is_p
 int loaded_copy(pid_t pid, const struct loaded_image *image, bool is_pristine, uint8_t **bytes,
                 size_t *size)
 {
-    Elf64_Ehdr header = image->header;
-    size_t table_size = header.e_phnum * sizeof(Elf64_Phdr);
-    *size = header.e_phoff + table_size;
+    *size = image->header.e_phoff + image->header.e_phnum * entry_size(&image->header);
     each_load (segment, image)
         *size = MAX(*size, segment->p_offset + segment->p_filesz);
     *size = ALIGN_UP(*size, getpagesize());
@@ -148,8 +209,6 @@ int loaded_copy(pid_t pid, const struct loaded_image *image, bool is_pristine, u
     if (!*bytes)
         return fail_memory();
     copy_segments(pid, image, is_pristine, *bytes);
-    header.e_shoff = header.e_shnum = header.e_shstrndx = 0;
-    memcpy(*bytes + header.e_phoff, image->segments, table_size);
-    memcpy(*bytes, &header, sizeof header);
+    write_headers(image, *bytes);
     return 0;
 }

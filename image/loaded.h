@@ -11,13 +11,13 @@ enum {
 };
 
 struct loaded_image {
-    uint64_t base; /* of its ELF header */
-    uint64_t bias; /* what to add to the addresses that it gives */
-    Elf64_Ehdr header;
+    uint64_t base;     /* of its ELF header */
+    uint64_t bias;     /* what to add to the addresses that it gives */
+    Elf64_Ehdr header; /* widened, if it is that of a 32-bit file; and so are the next */
     Elf64_Phdr segments[LOADED_MAX_HEADERS]; /* the first `header.e_phnum` */
 };
 
-/* Finds the 64-bit image that has code at `address`, which `mappings` must hold. */
+/* Finds the image that has code at `address`, which `mappings` must hold. */
 bool loaded_find(pid_t pid, const struct mappings *mappings, uint64_t address,
                  struct loaded_image *image);
 /* Whether each segment is there, and writable only if the image says so. */

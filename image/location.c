@@ -152,3 +152,14 @@ int location_resolve(const struct location *location, const struct module *modul
         return 1;
     return check_instruction(location, module, *offset) ?: 1;
 }
+
+uint64_t location_from_qemu(enum isa isa, uint64_t address)
+{
+    static const uint64_t bases[] = {0x4000000000, 0x5500000000}, narrow_base = 0x40000000;
+    if (isa == ISA_X86_32)
+        return address - narrow_base < narrow_base ? address - narrow_base : address;
+    for (size_t i = 0; i < COUNT_OF(bases); i++)
+        if (address - bases[i] <= UINT32_MAX)
+            return address - bases[i];
+    return address;
+}

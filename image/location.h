@@ -21,3 +21,5 @@ int location_resolve(const struct location *location, const struct module *modul
 /* The same for a place that need not be code, such as the end of a range. */
 int location_find(const struct location *location, const struct module *module, bool is_executable,
                   uint64_t *offset);
+/* Takes off the base at which QEMU loads a position-independent program, if the address has it. */
+uint64_t location_from_qemu(enum isa isa, uint64_t address);

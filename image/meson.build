@@ -1,6 +1,8 @@
 # files and their names
 core_sources += files('code.c', 'debug_file.c', 'demangle.c', 'dynamic.c', 'elf.c', 'go_table.c',
   'module.c', 'suggest.c', 'symbols.c', 'zstd_sections.c')
+# what instructions refer to
+core_sources += files('references.c', 'tracking.c')
 # programs that a loader or a packer brings in
 core_sources += files('loaded.c', 'starter.c')
 # the sweep

@@ -33,6 +33,7 @@ static void destroy_module(struct stored_module *stored)
         return;
     sweep_destroy(stored->private.sweep);
     symbols_destroy(stored->private.symbols);
+    table_finish(&stored->private.tracked);
     elf_finish(&stored->module);
     pthread_mutex_destroy(&stored->private.lock);
     file_view_finish(&stored->view);

@@ -24,6 +24,7 @@ struct module {
     uint64_t link_base; /* the address that the file itself gives to its ELF header */
     uint64_t entry;     /* an offset, or 0 */
     uint64_t extent;    /* one past the highest offset */
+    uint64_t got;       /* the address that 32-bit x86 code counts from; or 0 */
     VEC(struct module_segment) segments;
     struct module_private *private;
 };

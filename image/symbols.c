@@ -306,7 +306,8 @@ const char *symbols_import_at(const struct module *module, uint64_t offset)
     const uint64_t *index = table_find(&symbols->imports, offset, 0);
     uint64_t slot;
     if (!index && module_is_code(module, offset) &&
-        insn_find_stub_slot(module->isa, bytes, available, module->link_base + offset, &slot))
+        insn_find_stub_slot(module->isa, bytes, available, module->link_base + offset, module->got,
+                            &slot))
         index = table_find(&symbols->imports, slot - module->link_base, 0);
     GElf_Sym raw;
     return index ? dynamic_symbol_at(&symbols->dynamic, *index, &raw) : NULL;

@@ -27,15 +27,31 @@ static bool read_packed(Elf *elf, Elf_Scn *section, struct packed_section *packe
     size_t file_size;
     const char *file = elf_rawfile(elf, &file_size);
     const Elf64_Shdr *header = gelf_getshdr(section, &packed->header);
-    Elf64_Chdr compression;
-    if (!header || !(header->sh_flags & SHF_COMPRESSED) || header->sh_size < sizeof compression ||
+    union {
+        Elf32_Chdr narrow;
+        Elf64_Chdr wide;
+    } compression;
+    size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+    if (!header || !(header->sh_flags & SHF_COMPRESSED) || header->sh_size < skipped ||
         header->sh_offset > file_size || header->sh_size > file_size - header->sh_offset)
         return false;
-    memcpy(&compression, file + header->sh_offset, sizeof compression);
-    packed->bytes = file + header->sh_offset + sizeof compression;
-    packed->size = header->sh_size - sizeof compression;
-    packed->expanded_size = compression.ch_size;
-    return compression.ch_type == COMPRESSION_ZSTD;
+    memcpy(&compression, file + header->sh_offset, skipped);
+    packed->bytes = file + header->sh_offset + skipped;
+    packed->size = header->sh_size - skipped;
+    packed->expanded_size =
+        gelf_getclass(elf) == ELFCLASS32 ? compression.narrow.ch_size : compression.wide.ch_size;
+    return compression.narrow.ch_type == COMPRESSION_ZSTD;
+}
+
+static void write_header(Elf *elf, size_t index, const GElf_Shdr *wide, char *copy)
+{
+    GElf_Ehdr file;
+    Elf32_Shdr narrow = {wide->sh_name,      wide->sh_type,   wide->sh_flags, wide->sh_addr,
+                         wide->sh_offset,    wide->sh_size,   wide->sh_link,  wide->sh_info,
+                         wide->sh_addralign, wide->sh_entsize};
+    size_t size = gelf_fsize(elf, ELF_T_SHDR, 1, EV_CURRENT);
+    memcpy(copy + gelf_getehdr(elf, &file)->e_shoff + index * size,
+           size == sizeof narrow ? (const void *)&narrow : wide, size);
 }
 
 /* The expanded sections follow the file, and their headers are pointed there. */
@@ -44,7 +60,7 @@ static int fill_copy(Elf *elf, char *copy)
     size_t file_size;
     const char *file = elf_rawfile(elf, &file_size);
     memcpy(copy, file, file_size);
-    uint64_t table = elf64_getehdr(elf)->e_shoff, end = ALIGN_UP(file_size, SECTION_ALIGNMENT);
+    uint64_t end = ALIGN_UP(file_size, SECTION_ALIGNMENT);
     struct packed_section packed;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (!read_packed(elf, section, &packed))
@@ -55,8 +71,7 @@ static int fill_copy(Elf *elf, char *copy)
         packed.header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
         packed.header.sh_offset = end;
         packed.header.sh_size = size;
-        memcpy(copy + table + elf_ndxscn(section) * sizeof packed.header, &packed.header,
-               sizeof packed.header);
+        write_header(elf, elf_ndxscn(section), &packed.header, copy);
         end += ALIGN_UP(size, SECTION_ALIGNMENT);
     }
     return 1;
@@ -65,7 +80,7 @@ static int fill_copy(Elf *elf, char *copy)
 int zstd_sections_expand(Elf *elf, int *fd)
 {
     size_t file_size;
-    if (!elf64_getehdr(elf) || !elf_rawfile(elf, &file_size))
+    if (!gelf_getehdr(elf, &(GElf_Ehdr){0}) || !elf_rawfile(elf, &file_size))
         return 0;
     uint64_t added = 0;
     struct packed_section packed;

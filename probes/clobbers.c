@@ -23,7 +23,7 @@ static bool add_function(struct search *search, uint64_t offset)
     size_t available;
     const uint8_t *bytes = module_code_at(search->module, offset, &available);
     if (!function || !bytes || search->count == MAX_FUNCTIONS ||
-        insn_find_stub_slot(search->module->isa, bytes, available, offset, &(uint64_t){0}))
+        insn_find_stub_slot(search->module->isa, bytes, available, offset, 0, &(uint64_t){0}))
         return false;
     search->functions[search->count++] = function;
     return true;

@@ -3,7 +3,9 @@
 #include <elf.h>
 #include <string.h>
 
-#include "image/discovery.h"
+#include "image/code.h"
+#include "image/sweep.h"
+#include "image/tracking.h"
 #include "probes/sites.h"
 
 enum {
@@ -37,13 +39,26 @@ static bool refers_to_no_constant(const struct search *search, const struct inst
             sweep_is_instruction(search->sweep, op->reference));
 }
 
+/* 32-bit code has the address of a table in the instruction that indexes it. */
+static bool find_indexed_table(const struct module *module, uint64_t offset,
+                               const struct instruction *op, uint64_t *table)
+{
+    struct known_base base = {-module->link_base};
+    if (!(op->traits & (TRAIT_BASED_ACCESS | TRAIT_BASED_ADDRESS)) || (op->traits & TRAIT_ACCESS) ||
+        !(tracking_find_base(module, offset, &base) || module->link_base))
+        return false;
+    *table = (uint32_t)(base.offset + op->displacement);
+    return *table < module->extent;
+}
+
 static int note_address(struct search *search, uint64_t offset, const struct instruction *op)
 {
     const struct module *module = search->module;
     struct address_load load = {offset, op->reference};
     if (module->link_base && (op->traits & TRAIT_CONSTANT))
         load.address = op->constant - module->link_base;
-    else if (!(op->traits & TRAIT_ADDRESS))
+    else if (!(op->traits & TRAIT_ADDRESS) &&
+             !find_indexed_table(module, offset, op, &load.address))
         return 0;
     return vec_push(&search->uses->addresses, load);
 }
@@ -54,7 +69,7 @@ static uint64_t end_of_life(struct search *search, uint64_t offset)
     if (offset < search->last_exit)
         return search->last_exit;
     struct instruction op;
-    for (unsigned i = 0; i <= LIFE && discovery_examine(search->module, offset, &op); i++) {
+    for (unsigned i = 0; i <= LIFE && code_examine(search->module, offset, &op); i++) {
         offset += op.insn.size;
         if (op.insn.class > INSN_CONDITIONAL)
             return search->last_exit = offset;
@@ -79,7 +94,7 @@ static int examine(struct search *search, uint64_t offset)
     enum constant_role role = probing_constant_role(&search->code, offset);
     struct instruction op;
     if (role == CONSTANT_NONE || !range_holds(within, offset) ||
-        !discovery_examine(search->module, offset, &op))
+        !code_examine(search->module, offset, &op))
         return 0;
     int result = note_address(search, offset, &op);
     if (result < 0 || refers_to_no_constant(search, &op))

@@ -11,6 +11,7 @@
 
 #include "base/cache.h"
 #include "base/error.h"
+#include "image/code.h"
 #include "image/elf.h"
 #include "probes/keywords.h"
 #include "probes/sites.h"
@@ -49,10 +50,13 @@ static const uint8_t *operand_data(const struct search *search, const struct sit
                                    const struct operand *operand)
 {
     size_t size = 0;
-    const uint8_t *bytes =
-        operand->kind == OPERAND_MEMORY && operand->base == OPERAND_PC
-            ? constants_data_at(search->module, site->offset + operand->constant, &size)
-            : NULL;
+    const uint8_t *bytes = NULL;
+    struct instruction op;
+    if (operand->kind == OPERAND_MEMORY && operand->base == OPERAND_PC)
+        bytes = constants_data_at(search->module, site->offset + operand->constant, &size);
+    else if (operand->kind == OPERAND_MEMORY && search->module->isa == ISA_X86_32 &&
+             code_examine(search->module, site->offset, &op) && (op.traits & TRAIT_ACCESS))
+        bytes = constants_data_at(search->module, op.reference, &size);
     return size >= site->probe.size ? bytes : NULL;
 }
 
@@ -186,7 +190,7 @@ static size_t select_sources(struct dictionary_source *sources, size_t count)
 {
     size_t kept = 0;
     for (uint64_t i = 0, code = 0; i < count && code < DICTIONARY_MAX_CODE; i++) {
-        if (!sources[i].scope->count || sources[i].module->isa != host_isa())
+        if (!sources[i].scope->count || !host_runs(sources[i].module->isa))
             continue;
         vec_each (offsets, sources[i].scope)
             code += offsets->end - offsets->start;

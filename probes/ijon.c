@@ -16,8 +16,13 @@ enum field {
     FIELD_COUNT
 };
 
+enum {
+    I386_REGISTERS = 8
+};
+
 struct parser {
     struct probe_plan *plan;
+    enum isa isa;
     uint32_t extreme_count, other_count;
 };
 
@@ -68,17 +73,18 @@ static int parse_method(const char *text, struct probe_site *site)
                 text);
 }
 
-static bool parse_register(const char *text, struct operand *operand, unsigned *size)
+static bool parse_register(enum isa isa, const char *text, struct operand *operand, unsigned *size)
 {
     char name[8] = "";
     text += *text == '%' || *text == '$';
     for (size_t i = 0; strlen(text) < sizeof name && text[i]; i++)
         name[i] = (char)tolower((unsigned char)text[i]);
-    return probing_find_register(name, operand, size);
+    return probing_find_register(name, operand, size) && *size <= isa_word_size(isa) &&
+           (isa != ISA_X86_32 || operand->base < I386_REGISTERS);
 }
 
 /* [register], [register+number] or [register-number]. */
-static int parse_indirect(char *text, struct operand *operand)
+static int parse_indirect(enum isa isa, char *text, struct operand *operand)
 {
     char *end = text + strlen(text) - 1, *sign = strpbrk(text, "+-");
     bool is_closed = *end == ']', is_negative = sign && *sign == '-';
@@ -88,38 +94,38 @@ static int parse_indirect(char *text, struct operand *operand)
     if (sign)
         *sign = '\0';
     if (!is_closed || (sign && !text_to_number(sign + 1, &distance)) ||
-        !parse_register(text_trim(text + 1), operand, &size) || size != sizeof(uint64_t))
-        return fail(ERROR_INPUT, "write memory as [REGISTER], [REGISTER+N] or [REGISTER-N], with "
-                                 "a register of 64 bits");
+        !parse_register(isa, text_trim(text + 1), operand, &size) || size != isa_word_size(isa))
+        return fail(ERROR_INPUT,
+                    "write memory as [REGISTER], [REGISTER+N] or [REGISTER-N], with a register of "
+                    "%u bits",
+                    8 * isa_word_size(isa));
     *operand = operand_memory(operand->base, (int64_t)(is_negative ? -distance : distance));
     return 0;
 }
 
 /* QEMU mode's addresses are those at which it loads a position-independent program. */
-static int parse_location(const char *text, struct location *location)
+static int parse_location(enum isa isa, const char *text, struct location *location)
 {
-    static const uint64_t qemu_bases[] = {0x4000000000, 0x5500000000};
     int result = location_init(location, text);
-    for (size_t i = 0; result == 0 && i < COUNT_OF(qemu_bases); i++)
-        if (!location->module && location->number - qemu_bases[i] <= UINT32_MAX)
-            location->number -= qemu_bases[i];
+    if (result == 0 && !location->module)
+        location->number = location_from_qemu(isa, location->number);
     return result;
 }
 
-static int parse_value(char *text, const char *length, struct planned_probe *probe)
+static int parse_value(enum isa isa, char *text, const char *length, struct planned_probe *probe)
 {
     uint64_t wanted = 0;
     unsigned size = 0;
     if (length && (!text_to_number(length, &wanted) || wanted < 1 || wanted > sizeof(uint64_t)))
         return fail(ERROR_INPUT, "the length is '%.64s', and must be from 1 to 8", length);
-    bool is_register = parse_register(text, &probe->site.operands[0], &size);
+    bool is_register = parse_register(isa, text, &probe->site.operands[0], &size);
     probe->site.size = is_register && (!wanted || wanted > size) ? size : wanted;
     if (is_register)
         return 0;
     if (!length)
         return fail(ERROR_INPUT, "'%.64s' is no register, and memory needs a length", text);
-    return *text == '[' ? parse_indirect(text, &probe->site.operands[0])
-                        : parse_location(text, &probe->data);
+    return *text == '[' ? parse_indirect(isa, text, &probe->site.operands[0])
+                        : parse_location(isa, text, &probe->data);
 }
 
 static int number_probe(struct parser *parser, struct probe_site *site)
@@ -142,9 +148,9 @@ static int parse_line(struct parser *parser, char *line, struct planned_probe *p
     if (result == 0 && (count > FIELD_COUNT || (needs_value && count <= FIELD_VALUE)))
         result = fail(ERROR_INPUT, "write LOCATION, METHOD, REGISTER or ADDRESS, LENGTH");
     if (result == 0)
-        result = parse_location(fields[FIELD_LOCATION], &probe->location);
+        result = parse_location(parser->isa, fields[FIELD_LOCATION], &probe->location);
     if (result == 0 && needs_value)
-        result = parse_value(fields[FIELD_VALUE], fields[FIELD_LENGTH], probe);
+        result = parse_value(parser->isa, fields[FIELD_VALUE], fields[FIELD_LENGTH], probe);
     if (result)
         return result;
     return number_probe(parser, &probe->site);
@@ -158,9 +164,9 @@ static int add_line(struct parser *parser, char *line, const char *path, unsigne
     return probe_plan_take(parser->plan, &probe, parse_line(parser, line, &probe));
 }
 
-int ijon_parse(char *text, const char *path, struct probe_plan *plan)
+int ijon_parse(char *text, const char *path, enum isa isa, struct probe_plan *plan)
 {
-    struct parser parser = {plan};
+    struct parser parser = {plan, isa};
     int result = 0;
     unsigned number = 1;
     for (char *line; result == 0 && (line = text_next_line(&text)); number++) {
@@ -176,7 +182,7 @@ int ijon_parse(char *text, const char *path, struct probe_plan *plan)
     return result;
 }
 
-int ijon_read(const char *path, struct probe_plan *plan)
+int ijon_read(const char *path, enum isa isa, struct probe_plan *plan)
 {
     char *text;
     size_t size;
@@ -184,7 +190,7 @@ int ijon_read(const char *path, struct probe_plan *plan)
     if (result < 0)
         return fail(-result, "--ijon: %s", error_message());
     result = strlen(text) == size
-                 ? ijon_parse(text, path, plan)
+                 ? ijon_parse(text, path, isa, plan)
                  : fail(ERROR_INPUT, "--ijon %s has a NUL byte; save it as plain UTF-8", path);
     free(text);
     return result;

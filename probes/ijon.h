@@ -8,6 +8,6 @@ enum {
     IJON_MAX_LINES = 4096, /* that hold an annotation */
 };
 
-int ijon_read(const char *path, struct probe_plan *plan);
+int ijon_read(const char *path, enum isa isa, struct probe_plan *plan);
 /* The same from text, which it changes. `path` is for messages. */
-int ijon_parse(char *text, const char *path, struct probe_plan *plan);
+int ijon_parse(char *text, const char *path, enum isa isa, struct probe_plan *plan);

@@ -10,8 +10,7 @@
 #include "probes/sites.h"
 
 enum {
-    WORD = sizeof(uint64_t),
-    LARGEST_ENTRY = 4 * WORD, /* a struct that holds the string's address */
+    LARGEST_ENTRY_WORDS = 4,
     FEWEST_ENTRIES = 3,
     LARGEST_FUNCTION = 8 * KIB,
 };
@@ -19,6 +18,8 @@ enum {
 struct search {
     const struct module *module;
     const struct sweep *sweep;
+    uint64_t word;          /* the size of a pointer */
+    uint64_t largest_entry; /* a struct that holds the string's address */
     struct range data;      /* the offsets that relocations are taken from */
     uint32_t *pointers;     /* for each word of those, its target or 0 */
     struct table loaded;    /* the aligned addresses that code loads */
@@ -27,8 +28,8 @@ struct search {
 
 static uint32_t *pointer_slot(const struct search *search, uint64_t place)
 {
-    return range_holds(search->data, place) && place % WORD == 0
-               ? &search->pointers[(place - search->data.start) / WORD]
+    return range_holds(search->data, place) && place % search->word == 0
+               ? &search->pointers[(place - search->data.start) / search->word]
                : NULL;
 }
 
@@ -49,7 +50,8 @@ static int read_pointers(struct search *search)
             *data =
                 (struct range){data->end ? MIN(data->start, start) : start, MAX(data->end, end)};
     }
-    search->pointers = calloc((data->end - data->start) / WORD + 1, sizeof *search->pointers);
+    search->pointers =
+        calloc((data->end - data->start) / search->word + 1, sizeof *search->pointers);
     return search->pointers ? dynamic_each_relocation(search->module, note_pointer, search)
                             : fail_memory();
 }
@@ -61,12 +63,10 @@ static uint64_t pointer_at(const struct search *search, uint64_t place)
         const uint32_t *target = pointer_slot(search, place);
         return target ? *target : 0;
     }
-    size_t size = 0;
-    uint64_t address = search->module->link_base;
-    const uint8_t *bytes = module_bytes_at(search->module, place, &size);
-    if (bytes && size >= WORD)
-        memcpy(&address, bytes, WORD);
-    return address - search->module->link_base;
+    uint64_t address;
+    return elf_read(search->module, place, search->word, &address)
+               ? address - search->module->link_base
+               : 0;
 }
 
 /* The word that `place` points to, or NULL. A text with spaces is more likely a message. */
@@ -86,11 +86,11 @@ static const uint8_t *keyword_at(const struct search *search, uint64_t place, si
 static bool is_table(const struct search *search, uint64_t place)
 {
     size_t size, count = 0;
-    for (uint64_t end = place + LARGEST_ENTRY; place < end && count < FEWEST_ENTRIES;
-         place += WORD) {
+    for (uint64_t end = place + search->largest_entry; place < end && count < FEWEST_ENTRIES;
+         place += search->word) {
         if (keyword_at(search, place, &size)) {
             count++;
-            end = place + WORD + LARGEST_ENTRY;
+            end = place + search->word + search->largest_entry;
         }
     }
     return count == FEWEST_ENTRIES;
@@ -126,10 +126,10 @@ static int visit_table(const struct search *search, uint64_t table, keyword_visi
                        void *context)
 {
     /* A loop often has the first entry at hand, and the address of the second. */
-    uint64_t place = table - LARGEST_ENTRY / 2, last = table;
+    uint64_t place = table - search->largest_entry / 2, last = table;
     int result = 0;
-    for (size_t size; result == 0 && place <= last + LARGEST_ENTRY; place += WORD) {
-        if (place > table + LARGEST_ENTRY && table_find(&search->loaded, place, 0))
+    for (size_t size; result == 0 && place <= last + search->largest_entry; place += search->word) {
+        if (place > table + search->largest_entry && table_find(&search->loaded, place, 0))
             break;
         const uint8_t *text = keyword_at(search, place, &size);
         if (text) {
@@ -143,15 +143,16 @@ static int visit_table(const struct search *search, uint64_t table, keyword_visi
 int keywords_each(const struct module *module, const struct constant_uses *uses,
                   keyword_visitor visit, void *context)
 {
-    struct search search = {module};
+    struct search search = {module, .word = isa_word_size(module->isa)};
+    search.largest_entry = LARGEST_ENTRY_WORDS * search.word;
     int result = sweep_get(module, &search.sweep);
     if (result == 0)
         result = read_pointers(&search);
     vec_each (load, &uses->addresses)
-        if (result == 0 && load->address % WORD == 0)
+        if (result == 0 && load->address % search.word == 0)
             result = table_set(&search.loaded, load->address, 0, true);
     vec_each (load, &uses->addresses) {
-        if (result != 0 || load->address % WORD || !is_table(&search, load->address))
+        if (result != 0 || load->address % search.word || !is_table(&search, load->address))
             continue;
         result = function_compares(&search, load->instruction);
         if (result > 0)

@@ -51,11 +51,12 @@ void pieces_join(const struct compared_bytes *first, const struct compared_bytes
 void pieces_widen(const struct compared_numbers *low, const struct compared_numbers *high,
                   size_t side, struct compared_bytes wide[PIECE_NEIGHBOURS])
 {
-    unsigned __int128 now = (unsigned __int128)high->values[side] << 64 | low->values[side];
-    unsigned __int128 wanted = (unsigned __int128)high->values[!side] << 64 | low->values[!side];
+    unsigned half = 8 * low->size;
+    unsigned __int128 now = (unsigned __int128)high->values[side] << half | low->values[side];
+    unsigned __int128 wanted = (unsigned __int128)high->values[!side] << half | low->values[!side];
     wanted--;
     for (size_t i = 0; i < PIECE_NEIGHBOURS; i++, wanted++) {
-        wide[i] = (struct compared_bytes){low->id, sizeof now};
+        wide[i] = (struct compared_bytes){low->id, 2 * low->size};
         memcpy(wide[i].values[0], &now, sizeof now);
         memcpy(wide[i].values[1], &wanted, sizeof wanted);
     }

@@ -20,8 +20,8 @@ bool pieces_belong_together(const struct compared_bytes *first,
 /* Neither the order of the pieces is known, nor which operands go together; this gives each way. */
 void pieces_join(const struct compared_bytes *first, const struct compared_bytes *second,
                  struct compared_bytes joined[PIECE_JOININGS]);
-/* The halves of an ordered comparison of 128 bits, as one. Operand `side` is the present value; the
- * other one is given as it is, and one less, and one more. */
+/* The halves of an ordered comparison of two words, as one. Operand `side` is the present value;
+ * the other one is given as it is, and one less, and one more. */
 void pieces_widen(const struct compared_numbers *low, const struct compared_numbers *high,
                   size_t side, struct compared_bytes wide[PIECE_NEIGHBOURS]);
 /* The input holds a float that is compared as a double. If operand `side` may be one, this gives it

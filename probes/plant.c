@@ -66,7 +66,8 @@ static int emit_step(struct planting *planting, const struct code_window *code, 
     uint32_t probe = code_cache_find_probe(planting->set->cache, planting->region, block->pc);
     uint64_t gate = code_cache_probe_gate(planting->set->cache, probe);
     struct host_code jump;
-    if (planting->may_jump && gate && probing_make_jump(block->pc, size, out->address, &jump)) {
+    if (planting->may_jump && gate &&
+        probing_make_jump(code->isa, block->pc, size, out->address, &jump)) {
         block->entrances[ENTRANCE_JUMP] = out->address;
         probing_emit_callout(out, block->pc, probe - 1, gate);
     }
@@ -132,7 +133,8 @@ static void patch(struct planting *planting, const struct block *block, const ui
         return;
     struct host_code code = {.size = CPU_BREAKPOINT_SIZE};
     if (!is_optional || !planting->may_jump || !block->entrances[ENTRANCE_JUMP] ||
-        !probing_make_jump(block->pc, size, block->entrances[ENTRANCE_JUMP], &code))
+        !probing_make_jump(planting->region->isa, block->pc, size, block->entrances[ENTRANCE_JUMP],
+                           &code))
         memcpy(code.bytes, host_breakpoint(), CPU_BREAKPOINT_SIZE);
     write_code(planting, block->pc, &code);
 }
@@ -147,7 +149,7 @@ static int plant_one(struct planting *planting, uint64_t offset)
     const uint8_t *original = code.bytes + (pc - code.addresses.start);
     struct insn insn;
     struct block *block;
-    if (!insn_classify(host_isa(), original, MIN(code.addresses.end, planting->addresses.end) - pc,
+    if (!insn_classify(code.isa, original, MIN(code.addresses.end, planting->addresses.end) - pc,
                        pc, &insn))
         return 0;
     int result = watch_decision(planting, &code, pc);

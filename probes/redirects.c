@@ -172,6 +172,19 @@ static int bind_resolver(struct probe_set *set, struct redirect *redirect, uint6
     return result;
 }
 
+static int tag_original(struct code_cache *cache, const struct region *region, uint64_t pc,
+                        uint64_t *original)
+{
+    struct block *block;
+    *original = pc | ORIGINAL_TAG;
+    if (isa_word_size(cache->isa) == sizeof pc)
+        return 0;
+    int result = code_cache_block(cache, region->id, pc, &block);
+    if (result == 0)
+        *original = cache->address + ((uint8_t *)block - cache->memory);
+    return result;
+}
+
 int redirects_bind(struct probe_set *set, const struct region *region, struct range addresses,
                    pid_t pid, bool is_translated)
 {
@@ -185,12 +198,14 @@ int redirects_bind(struct probe_set *set, const struct region *region, struct ra
         if (!is_translated && !block)
             return fail(ERROR_INPUT, "%s: there is no valid instruction at %s+%#lx",
                         redirect->option, region->module->name, redirect->offset);
-        uint64_t original = is_translated ? pc | ORIGINAL_TAG : block->entrances[ENTRANCE_BODY];
+        uint64_t original = is_translated ? 0 : block->entrances[ENTRANCE_BODY];
+        if (is_translated)
+            result = tag_original(set->cache, region, pc, &original);
         redirect->is_armed = true;
-        if (redirect->is_resolver)
+        if (result == 0 && redirect->is_resolver)
             result = bind_resolver(set, redirect, original);
-        else if (redirect->original)
-            result = process_write(pid, redirect->original, &original, sizeof original);
+        else if (result == 0 && redirect->original)
+            result = process_write(pid, redirect->original, &original, isa_word_size(region->isa));
     }
     return result;
 }
@@ -227,16 +242,17 @@ static int rebind_slot(void *context, const struct relocation *relocation)
     uint64_t slot = placement->base + relocation->place, value = 0, in_file = 0;
     if (!refers_to_function(rebinding, relocation))
         return 0;
-    process_read(rebinding->pid, slot, &value, sizeof value);
-    elf_read(placement->module, relocation->place, sizeof in_file, &in_file);
+    size_t size = isa_word_size(placement->module->isa);
+    process_read(rebinding->pid, slot, &value, size);
+    elf_read(placement->module, relocation->place, size, &in_file);
     /* Such a slot is yet to be filled, by the resolver. */
     if (value == in_file || value == in_file - placement->module->link_base + placement->base)
         return 0;
     /* A replacement of the same name is bound by the loader, and is no original. */
     int result = redirect->original && value != redirect->destination
-                     ? process_write(rebinding->pid, redirect->original, &value, sizeof value)
+                     ? process_write(rebinding->pid, redirect->original, &value, size)
                      : 0;
-    return result ?: process_patch(rebinding->pid, slot, &redirect->destination, sizeof value);
+    return result ?: process_patch(rebinding->pid, slot, &redirect->destination, size);
 }
 
 static int rebind(const struct redirect *redirect, const struct space *space, pid_t pid)

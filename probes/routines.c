@@ -36,6 +36,8 @@ static const struct routine routines[] = {
     /* libc++'s std::string::compare(position, count, characters, size). */
     {"_ZNKSt3__112basic_stringIcNS_11char_traitsIcEENS_9allocatorIcEEE7compareEmmPKcm",
      PROBE_IS_GUESS, 3, 4},
+    {"_ZNKSt3__112basic_stringIcNS_11char_traitsIcEENS_9allocatorIcEEE7compareEjjPKcj",
+     PROBE_IS_GUESS, 3, 4},
 };
 
 /* They are called all the time, and whatever is left in their second argument looks like data. */
@@ -54,8 +56,10 @@ static const char *const bystanders[] = {
     "realloc",
     "free",
     "_Znwm",
+    "_Znwj",
     "_ZdlPv",
     "_ZdlPvm",
+    "_ZdlPvj",
     "fputs",
     "fputc",
     "putc",
@@ -67,6 +71,7 @@ static const char *const bystanders[] = {
     "fopen64",
     "fclose",
     "__stack_chk_fail",
+    "__stack_chk_fail_local",
     "__errno_location",
     "gettext",
     "dgettext",

@@ -11,9 +11,12 @@
 #include <xxhash.h>
 
 #include "base/table.h"
+#include "image/code.h"
 #include "image/debug_file.h"
-#include "image/discovery.h"
+#include "image/elf.h"
+#include "image/sweep.h"
 #include "image/symbols.h"
+#include "image/tracking.h"
 #include "probes/routines.h"
 
 enum {
@@ -22,7 +25,8 @@ enum {
 
 struct step {
     uint64_t offset;
-    bool is_decoded; /* `operands` are worked out when they are first needed */
+    bool is_decoded; /* the rest is worked out when it is first needed */
+    struct instruction op;
     struct operands operands;
 };
 
@@ -45,38 +49,56 @@ struct code_window module_code_window(const struct module *module, uint64_t offs
         const uint8_t *bytes =
             range_holds(code, offset) ? module_bytes_at(module, code.start, &size) : NULL;
         if (bytes)
-            return (struct code_window){bytes, {base + code.start, base + code.start + size}};
+            return (struct code_window){
+                bytes, {base + code.start, base + code.start + size}, module->isa};
     }
     return (struct code_window){0};
+}
+
+/* Takes `wanted`, a register or a place on the stack, back to before the step. False if it is lost
+ * there. It may become a constant. */
+static bool trace_back(const struct step *step, struct operand *wanted, uint64_t *value)
+{
+    const struct operand *result = &step->operands.result;
+    if (wanted->kind == OPERAND_MEMORY) {
+        struct stack_effect effect = instruction_stack_effect(&step->op, &step->operands);
+        bool is_stored = effect.stores && effect.place == wanted->constant;
+        wanted->constant += effect.change;
+        if (!is_stored || !effect.source)
+            return effect.is_known && !is_stored;
+        *wanted = *effect.source;
+        *value = wanted->kind == OPERAND_CONSTANT ? (uint32_t)wanted->constant : 0;
+        return wanted->kind == OPERAND_CONSTANT || wanted->kind == OPERAND_REGISTER;
+    }
+    if (!(step->operands.written >> wanted->base & 1))
+        return true;
+    if (result->kind == OPERAND_NONE || step->operands.items[0].base != wanted->base)
+        return false;
+    *value += result->constant + (result->base == OPERAND_PC ? step->op.pc : 0);
+    bool is_constant = result->kind == OPERAND_CONSTANT || result->base == OPERAND_PC;
+    *wanted = is_constant ? operand_constant(0) : operand_register(result->base);
+    return result->kind == OPERAND_CONSTANT ||
+           ((is_constant || result->base < REGISTER_COUNT) && result->index == OPERAND_ABSENT);
 }
 
 bool site_find_constant(const struct site *site, const struct operand *operand, uint64_t *value)
 {
     struct site_walk *walk = site->walk;
-    struct range code = walk->code.addresses;
-    *value = operand->constant;
-    if (operand->kind != OPERAND_REGISTER)
-        return operand->kind == OPERAND_CONSTANT;
-    unsigned wanted = operand->base;
+    struct operand wanted = *operand;
+    bool is_argument = site->probe.kind == PROBE_POINTERS && wanted.kind == OPERAND_MEMORY;
+    *value = wanted.kind == OPERAND_CONSTANT ? wanted.constant : 0;
+    if (wanted.kind != OPERAND_REGISTER && !is_argument)
+        return wanted.kind == OPERAND_CONSTANT;
     for (size_t back = 1; back <= MIN(walk->history_count, HISTORY); back++) {
         struct step *step = &walk->history[(walk->history_count - back) % HISTORY];
-        uint64_t pc = walk->module->link_base + step->offset;
-        const struct operand *result = &step->operands.result;
-        struct instruction op;
         if (!step->is_decoded)
-            instruction_decode(walk->module->isa, walk->code.bytes + (step->offset - code.start),
-                               code.end - step->offset, pc, &op, &step->operands);
+            code_describe(walk->module, step->offset, walk->module->link_base, &step->op,
+                          &step->operands);
         step->is_decoded = true;
-        if (!(step->operands.written >> wanted & 1))
-            continue;
-        if (result->kind == OPERAND_NONE || step->operands.items[0].base != wanted)
+        if (!trace_back(step, &wanted, value))
             return false;
-        *value += result->constant + (result->base == OPERAND_PC ? pc : 0);
-        if (result->kind == OPERAND_CONSTANT || result->base == OPERAND_PC)
+        if (wanted.kind == OPERAND_CONSTANT)
             return true;
-        if (result->base >= REGISTER_COUNT || result->index != OPERAND_ABSENT)
-            return false;
-        wanted = result->base;
     }
     return false;
 }
@@ -135,17 +157,29 @@ static bool is_tail_call(const struct site_walk *walk, uint64_t offset,
            symbols_import_at(walk->module, op->insn.target);
 }
 
-static struct operand argument(const struct site_walk *walk, unsigned number)
+/* As the call or jump is about to be made. */
+static struct operand argument(const struct site_walk *walk, const struct instruction *op,
+                               unsigned number)
 {
-    return number == NO_ARGUMENT
-               ? (struct operand){0}
-               : operand_register(isa_argument_register(walk->module->isa, number));
+    const struct module *module = walk->module;
+    if (number == NO_ARGUMENT)
+        return (struct operand){0};
+    if (module->isa != ISA_X86_32)
+        return operand_register(isa_argument_register(module->isa, number));
+    struct calling_convention convention = {0};
+    if (insn_is_direct(&op->insn) && !symbols_import_at(module, op->insn.target))
+        convention = tracking_find_convention(module, op->insn.target);
+    if (number < convention.register_count)
+        return operand_register(convention.registers[number]);
+    int64_t words = number - convention.register_count + !insn_may_resume(&op->insn);
+    return operand_memory(I386_STACK_POINTER, words * isa_word_size(module->isa));
 }
 
 static bool find_call(struct site_walk *walk, const struct instruction *op, struct site *site)
 {
     bool returns = op->insn.class == INSN_CALL || op->insn.class == INSN_INDIRECT_CALL;
-    if (!returns && !is_tail_call(walk, site->offset, op))
+    if (returns ? code_only_gets_pc(walk->module, site->offset, &op->insn)
+                : !is_tail_call(walk, site->offset, op))
         return false;
     const struct routine *routine;
     if (insn_is_direct(&op->insn))
@@ -159,8 +193,8 @@ static bool find_call(struct site_walk *walk, const struct instruction *op, stru
     site->probe = (struct probe_site){
         .kind = PROBE_POINTERS,
         .traits = routine->traits,
-        .operands = {argument(walk, 0), argument(walk, routine->second),
-                     argument(walk, routine->length)},
+        .operands = {argument(walk, op, 0), argument(walk, op, routine->second),
+                     argument(walk, op, routine->length)},
     };
     return true;
 }
@@ -188,7 +222,7 @@ static int walk_range(struct site_walk *walk, struct range offsets, site_visitor
     for (uint64_t offset = offsets.start; result == 0 && offset < offsets.end;) {
         struct instruction op;
         if (!sweep_is_instruction(walk->sweep, offset) ||
-            !discovery_examine(walk->module, offset, &op)) {
+            !code_examine(walk->module, offset, &op)) {
             walk->history_count = 0;
             offset++;
             continue;
@@ -214,7 +248,7 @@ static int walk_range(struct site_walk *walk, struct range offsets, site_visitor
 int sites_each(const struct module *module, const range_list *scope, site_visitor visit,
                void *context)
 {
-    if (!scope->count || module->isa != host_isa())
+    if (!scope->count || !host_runs(module->isa))
         return 0;
     struct site_walk walk = {module};
     int result = sweep_get(module, &walk.sweep);

@@ -12,6 +12,7 @@
 #include "base/shared_memory.h"
 
 #define LARGEST_AREA MIN(256 * MIB, CPU_JUMP_REACH / 2)
+#define LARGEST_32_BIT_AREA (32 * MIB) /* the program has only 4 GiB */
 #define SMALLEST_AREA (2 * MIB)
 
 /* The whole cache is about five areas, so this keeps it to a sixth of a limited address space. */
@@ -22,11 +23,11 @@ enum {
     AREA_BYTES_A_PROBE = 256
 };
 
-static size_t choose_area_size(void)
+static size_t choose_area_size(enum isa isa)
 {
     uint64_t most = MIN(shared_memory_limit(RLIMIT_AS) / LIMIT_SHARE,
                         shared_memory_limit(RLIMIT_FSIZE) / FILE_LIMIT_SHARE);
-    size_t size = LARGEST_AREA;
+    size_t size = isa == ISA_X86_32 ? LARGEST_32_BIT_AREA : LARGEST_AREA;
     while (size > SMALLEST_AREA && size > most)
         size /= 2;
     return size;
@@ -74,9 +75,10 @@ struct catalog_layout code_cache_layout_at(const struct code_cache *cache, uint6
     return layout;
 }
 
-int code_cache_init(struct code_cache *cache)
+int code_cache_init(struct code_cache *cache, enum isa isa, bool is_native)
 {
-    *cache = (struct code_cache){.area_size = choose_area_size()};
+    *cache =
+        (struct code_cache){.area_size = choose_area_size(isa), .isa = isa, .is_native = is_native};
     cache->catalog_size = lay_out(cache, 0, &(struct catalog_layout){0});
     cache->fd = shared_memory_create(CODE_CACHE_NAME);
     int result = cache->fd < 0
@@ -114,6 +116,9 @@ void code_cache_place(struct code_cache *cache, unsigned index, uint64_t address
         .hot_published = memory,
         .cold_published = memory + half,
     };
+    struct code_area *area = &cache->areas[index];
+    area->hot.isa = area->cold.isa = cache->isa;
+    area->hot.is_native = area->cold.is_native = cache->is_native;
 }
 
 static int refuse_full(const struct code_cache *cache)

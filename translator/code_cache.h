@@ -24,7 +24,10 @@ struct code_area {
 /* The file holds the catalog, then the areas. */
 struct code_cache {
     int fd;
+    enum isa isa; /* this and the next are as for its emitters */
+    bool is_native;
     uint8_t *memory;
+    uint64_t address; /* of the catalog, in the target */
     size_t catalog_size, area_size;
     struct catalog_view view;
     uint32_t block_count, probe_count;
@@ -35,7 +38,7 @@ struct code_cache {
 };
 
 /* Sized to fit the address-space limit, which the target inherits. */
-int code_cache_init(struct code_cache *cache);
+int code_cache_init(struct code_cache *cache, enum isa isa, bool is_native);
 void code_cache_finish(struct code_cache *cache);
 
 size_t code_cache_probe_capacity(const struct code_cache *cache);

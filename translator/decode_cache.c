@@ -1,7 +1,5 @@
 #include "translator/decode_cache.h"
 
-#include "arch/host.h"
-
 enum {
     LONGEST_KEY = sizeof(uint64_t) - 1
 };
@@ -20,10 +18,10 @@ static void remember(struct decode_cache *cache, const struct instruction *op)
     cache->forms[index_of(key)] = op->form;
 }
 
-bool decode_cache_get(struct decode_cache *cache, const uint8_t *bytes, size_t available,
-                      uint64_t pc, struct instruction *op)
+bool decode_cache_get(struct decode_cache *cache, enum isa isa, const uint8_t *bytes,
+                      size_t available, uint64_t pc, struct instruction *op)
 {
-    if (!instruction_examine(host_isa(), bytes, available, pc, op))
+    if (!instruction_examine(isa, bytes, available, pc, op))
         return false;
     uint64_t key = 1;
     for (size_t i = 0; i < MIN(op->insn.size, LONGEST_KEY); i++) {
@@ -33,7 +31,7 @@ bool decode_cache_get(struct decode_cache *cache, const uint8_t *bytes, size_t a
             return true;
         }
     }
-    if (!instruction_decode(host_isa(), bytes, available, pc, op, NULL))
+    if (!instruction_decode(isa, bytes, available, pc, op, NULL))
         return false;
     if (op->form.key_size <= LONGEST_KEY)
         remember(cache, op);

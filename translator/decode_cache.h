@@ -14,6 +14,6 @@ struct decode_cache {
     struct instruction_form forms[1 << DECODE_CACHE_BITS];
 };
 
-/* As instruction_decode(), for the host and without operands. */
-bool decode_cache_get(struct decode_cache *cache, const uint8_t *bytes, size_t available,
-                      uint64_t pc, struct instruction *op);
+/* As instruction_decode(), without operands. A cache serves one instruction set. */
+bool decode_cache_get(struct decode_cache *cache, enum isa isa, const uint8_t *bytes,
+                      size_t available, uint64_t pc, struct instruction *op);

@@ -1,6 +1,6 @@
 #include "translator/label_routines.h"
 
-#include "arch/instruction.h"
+#include "image/code.h"
 #include "image/symbols.h"
 
 /* The scanf family is followed like any code, down to its calls of the `_internal` routines. */
@@ -18,6 +18,10 @@ static const struct known_routine known[] = {
     {"_ZnamRKSt9nothrow_t", MODEL_ALLOCATE},
     {"_ZnwmSt11align_val_t", MODEL_ALLOCATE},
     {"_ZnamSt11align_val_t", MODEL_ALLOCATE},
+    {"_Znwj", MODEL_ALLOCATE},
+    {"_Znaj", MODEL_ALLOCATE},
+    {"_ZnwjRKSt9nothrow_t", MODEL_ALLOCATE},
+    {"_ZnajRKSt9nothrow_t", MODEL_ALLOCATE},
     {"realloc", MODEL_ALLOCATE, 1},
     {"memalign", MODEL_ALLOCATE, 1},
     {"aligned_alloc", MODEL_ALLOCATE, 1},
@@ -101,21 +105,21 @@ static const struct known_routine known[] = {
     {"strpbrk", MODEL_SPAN, MODEL_TEXT | MODEL_COMPLEMENT | MODEL_GIVES_POINTER},
     {"atoi", MODEL_PARSE_INTEGER, MODEL_DECIMAL},
     {"atol", MODEL_PARSE_INTEGER, MODEL_DECIMAL},
-    {"atoll", MODEL_PARSE_INTEGER, MODEL_DECIMAL},
+    {"atoll", MODEL_PARSE_INTEGER, MODEL_DECIMAL | MODEL_LONG_LONG},
     {"strtol", MODEL_PARSE_INTEGER},
     {"strtoul", MODEL_PARSE_INTEGER},
-    {"strtoll", MODEL_PARSE_INTEGER},
-    {"strtoull", MODEL_PARSE_INTEGER},
-    {"strtoimax", MODEL_PARSE_INTEGER},
-    {"strtoumax", MODEL_PARSE_INTEGER},
+    {"strtoll", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
+    {"strtoull", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
+    {"strtoimax", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
+    {"strtoumax", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
     {"__isoc23_strtol", MODEL_PARSE_INTEGER},
     {"__isoc23_strtoul", MODEL_PARSE_INTEGER},
-    {"__isoc23_strtoll", MODEL_PARSE_INTEGER},
-    {"__isoc23_strtoull", MODEL_PARSE_INTEGER},
+    {"__isoc23_strtoll", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
+    {"__isoc23_strtoull", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
     {"__strtol_internal", MODEL_PARSE_INTEGER},
     {"__strtoul_internal", MODEL_PARSE_INTEGER},
-    {"__strtoll_internal", MODEL_PARSE_INTEGER},
-    {"__strtoull_internal", MODEL_PARSE_INTEGER},
+    {"__strtoll_internal", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
+    {"__strtoull_internal", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
     {"strtof", MODEL_PARSE_REAL, 4},
     {"strtof_l", MODEL_PARSE_REAL, 4},
     {"__strtof_internal", MODEL_PARSE_REAL, 4},
@@ -136,9 +140,7 @@ static int add_versions(struct label_routines *routines, const struct module *mo
     struct instruction op;
     for (uint64_t at = resolver->offset; result == 0 && at < resolver->offset + resolver->size;
          at += op.insn.size) {
-        size_t available;
-        const uint8_t *bytes = module_code_at(module, at, &available);
-        if (!bytes || !instruction_examine(module->isa, bytes, available, at, &op))
+        if (!code_examine(module, at, &op))
             break;
         if ((op.traits & TRAIT_ADDRESS) && module_is_code(module, op.reference))
             result = table_set(&routines->entries, (uint64_t)module, op.reference, index);

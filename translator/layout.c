@@ -10,7 +10,6 @@
  *   their targets passes an instruction that sets it.
  * - Each instruction starts at a code point, where the registers are the program's own. Signals are
  *   delivered only there. */
-#include "arch/host.h"
 #include "translator/internal.h"
 
 enum {
@@ -243,7 +242,7 @@ static void find_accesses(const struct node *node, struct operands *operands)
     struct instruction op;
     operands->count = 0;
     if (node->op.form.accesses_memory)
-        instruction_decode(host_isa(), node->op.bytes, node->op.insn.size, node->op.pc, &op,
+        instruction_decode(node->op.isa, node->op.bytes, node->op.insn.size, node->op.pc, &op,
                            operands);
     size_t count = 0;
     for (size_t i = 0; i < operands->count; i++)

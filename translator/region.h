@@ -13,4 +13,5 @@ struct region {
     uint64_t base;
     bool is_guarded;  /* an indirect branch faults here, unless it lands on a mark for its kind */
     range_list scope; /* offsets */
+    enum isa isa;
 };

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "arch/host.h"
 #include "base/error.h"
 #include "base/process.h"
 #include "translator/internal.h"
@@ -59,6 +58,9 @@ static unsigned choose_area(const struct code_cache *cache, const struct region 
     struct range wanted = region->addresses;
     if (region->module)
         wanted = (struct range){region->base, region->base + region->module->extent};
+    /* 32-bit code names its data by absolute addresses, so regions only share the room. */
+    if (region->isa == ISA_X86_32)
+        return region->id % AREA_COUNT;
     for (unsigned i = 0; i < AREA_COUNT; i++)
         if (codegen_reaches(cache->areas[i].addresses, wanted))
             return i;
@@ -121,14 +123,14 @@ static int translate_unit(struct translation *translation, const struct catalog_
 }
 
 /* Whether the bytes are only the beginning of an instruction. */
-static bool is_cut_off(const uint8_t *bytes, size_t size)
+static bool is_cut_off(enum isa isa, const uint8_t *bytes, size_t size)
 {
     uint8_t padded[INSN_MAX_SIZE] = {0};
     struct insn insn;
     if (size >= sizeof padded)
         return false;
     memcpy(padded, bytes, size);
-    return insn_classify(host_isa(), padded, sizeof padded, 0, &insn) && insn.size > size;
+    return insn_classify(isa, padded, sizeof padded, 0, &insn) && insn.size > size;
 }
 
 /* Code that comes back, as a JIT's does in every run, gets the translation that it had. */
@@ -141,7 +143,7 @@ static int translate_mutable(struct translation *translation,
     size_t wanted = MIN(sizeof bytes, MAX(request->end - request->pc, INSN_MAX_SIZE));
     size_t size = process_read(request->pid, request->pc, bytes, wanted);
     *block = NULL;
-    if (!size || is_cut_off(bytes, size))
+    if (!size || is_cut_off(unit->region->isa, bytes, size))
         return 0;
     uint64_t hash = XXH3_64bits_withSeed(bytes, size, unit->region->id);
     const uint64_t *known = table_find(&translator->version_at, request->pc, hash);
@@ -175,7 +177,7 @@ static int translate_body(struct translation *translation,
     /* An instruction that runs on into other memory is not the region's alone. */
     if (!region->bytes ||
         (available < INSN_MAX_SIZE &&
-         !insn_classify(host_isa(), region->bytes + (request->pc - region->addresses.start),
+         !insn_classify(region->isa, region->bytes + (request->pc - region->addresses.start),
                         available, request->pc, &first)))
         return translate_mutable(translation, request, block);
     return translate_unit(translation, &translation->config->cache->view, request->entrance, block);

@@ -36,8 +36,9 @@ struct range region_scope_run(const struct region *region, uint64_t pc)
 static bool decode(const struct unit *unit, uint64_t pc, struct instruction *op)
 {
     return range_holds(unit->readable, pc) &&
-           decode_cache_get(unit->decoded, unit->bytes + (pc - unit->readable.start),
-                            unit->readable.end - pc, pc, op);
+           decode_cache_get(unit->decoded, unit->region->isa,
+                            unit->bytes + (pc - unit->readable.start), unit->readable.end - pc, pc,
+                            op);
 }
 
 /* After INSN_FAR, control comes back by way of the agent. */

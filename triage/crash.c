@@ -74,15 +74,15 @@ void crash_classify_exit(struct crash *crash, int code)
 
 static uint64_t stack_pointer(const struct runner_crash *state)
 {
-    return state->registers[postmortem_machine.stack_pointer];
+    return state->registers[postmortem_machine_of(state->isa)->stack_pointer];
 }
 
 /* Gives false, and 0, where there is no memory. */
 static bool read_stack(const struct runner_crash *state, int index, uint64_t *word)
 {
     *word = 0;
-    uint64_t address = stack_pointer(state) + index * sizeof *word;
-    return process_read(state->tid, address, word, sizeof *word) == sizeof *word;
+    size_t size = isa_word_size(state->isa);
+    return process_read(state->tid, stack_pointer(state) + index * size, word, size) == size;
 }
 
 static int walk(struct crash *crash, const struct runner_crash *state, size_t limit)
@@ -107,7 +107,7 @@ static int capture_wild_pc(struct crash *crash, const struct runner_crash *state
     read_stack(state, 0, &top);
     read_stack(state, -1, &below);
     struct runner_crash caller = *state;
-    caller.pc = postmortem_undo_call(caller.registers, top) - 1;
+    caller.pc = postmortem_undo_call(state->isa, caller.registers, top) - 1;
     struct frame call = frame_at(state->space, caller.pc);
     bool returned = postmortem_last_return(state->registers, below) == state->pc;
     bool called = frame_ends_call(&call, INSN_INDIRECT_CALL) ||
@@ -136,8 +136,8 @@ static void name_bad_access(struct crash *crash, const struct runner_crash *stat
 {
     uint8_t bytes[INSN_MAX_SIZE];
     size_t available = process_read(state->tid, state->pc, bytes, sizeof bytes);
-    bool is_write =
-        postmortem_access_of(state->code, state->fault_info, bytes, available) == POSTMORTEM_WRITE;
+    bool is_write = postmortem_access_of(state->isa, state->code, state->fault_info, bytes,
+                                         available) == POSTMORTEM_WRITE;
     const char *verb = is_write ? "write to" : "read of";
     const char *kind = is_write ? "wild-write" : "wild-read";
     if (state->code == SI_KERNEL)

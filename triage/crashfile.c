@@ -86,8 +86,9 @@ static json_t *registers_to_json(const struct crash *crash)
     if (!crash->has_state)
         return registers;
     json_object_set_new(registers, "pc", document_hex(crash->state.pc));
-    for (unsigned i = 0; i < postmortem_machine.register_count; i++)
-        json_object_set_new(registers, postmortem_machine.register_names[i],
+    const struct postmortem_machine *machine = postmortem_machine_of(crash->state.isa);
+    for (unsigned i = 0; i < machine->register_count; i++)
+        json_object_set_new(registers, machine->register_names[i],
                             document_hex(crash->state.registers[i]));
     json_object_set_new(registers, "flags", document_hex(crash->state.flags));
     return registers;

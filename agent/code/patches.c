@@ -35,7 +35,8 @@ void patches_note_trap(struct thread *thread)
     uint64_t pc = thread->head.cpu.pc;
     uint32_t region;
     /* Unwinders know a signal frame by the bytes of that call. */
-    if (!agent.boot->patches_calls || cpu_syscall_number(&thread->head.cpu) == SYS_rt_sigreturn ||
+    if (!agent.boot->patches_calls ||
+        cpu_wide_syscall_number(&thread->head.cpu) == SYS_rt_sigreturn ||
         count_trap(pc) != TRAPS_BEFORE_PATCH || !code_find_region(pc, &region))
         return;
     agent_lock();

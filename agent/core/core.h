@@ -15,7 +15,7 @@
 
 #include "abi/snapshot.h"
 #include "agent/core/syscall_row.h"
-#include "arch/machine.h"
+#include "arch/compat.h"
 
 enum {
     SIGNAL_LIMIT = 65,
@@ -82,6 +82,7 @@ enum thread_state {
 
 struct registrations {
     uint64_t tls, clear_tid, robust_list, robust_size;
+    struct compat_segments segments;
     struct rseq_registration rseq;
     char name[16];
     int nice;
@@ -199,7 +200,7 @@ static inline long sys_marked(long number, uint64_t a, uint64_t b, uint64_t c, u
 {
     uint64_t all[] = {a, b, c, d, e, f};
     own_call_mark(number, all);
-    return machine_syscall(number, a, b, c, d, all[4], all[5]);
+    return machine_syscall_now(&(struct syscall){number, {a, b, c, d, all[4], all[5]}});
 }
 
 static inline bool sys_failed(long result)
@@ -268,6 +269,8 @@ _Noreturn void link_fail(struct thread *thread, enum agent_failure failure, long
 /* A block for a thread that does not run yet. NULL if memory ran out. */
 struct thread *thread_allocate(void);
 struct range thread_block(const struct thread *thread);
+/* The part of it in which a 32-bit program's structs are widened. */
+struct range thread_compat_area(const struct thread *thread);
 /* Makes the block the calling thread's. */
 void thread_start(struct thread *thread);
 void thread_map_lane(struct thread *thread, uint32_t index);

@@ -31,11 +31,9 @@ void interception_pass(int number)
 static long install_filter(void)
 {
     const struct sock_filter head[] = {
-        /* No 32-bit program has an agent. */
-        LOAD(arch, 0),
-        SKIP(JSET, __AUDIT_ARCH_64BIT, 1, 0),
-        RETURN(ALLOW),
         /* The greeting. */
+        LOAD(arch, 0),
+        SKIP(JSET, __AUDIT_ARCH_64BIT, 0, 5),
         LOAD(nr, 0),
         SKIP(JEQ, SYS_prctl, 0, 3),
         LOAD(args[0], 0),
@@ -54,6 +52,9 @@ static long install_filter(void)
         LOAD(instruction_pointer, 0),
         SKIP(JGT, agent.code.end, 1, 0),
         RETURN(ALLOW),
+        /* The numbers that pass are those of 64-bit calls. */
+        LOAD(arch, 0),
+        SKIP(JSET, __AUDIT_ARCH_64BIT, 0, 1 + passed_count),
         LOAD(nr, 0),
     };
     struct sock_filter code[COUNT_OF(head) + PASSED_CAPACITY + 2];

@@ -86,7 +86,7 @@ void link_report_retirement(struct thread *thread)
     const struct cpu_state *cpu = &thread->head.cpu;
     struct crash_record record = {0};
     fill_record(thread, &record);
-    long call = interception_is_call_at(cpu->pc) ? cpu_syscall_number(cpu) : -1;
+    long call = interception_is_call_at(cpu->pc) ? cpu_wide_syscall_number(cpu) : -1;
     ASK(thread, REQUEST_RETIRE, .retire = {(uint64_t)&record, call});
 }
 

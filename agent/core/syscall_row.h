@@ -61,6 +61,7 @@ enum file_effect {
     EFFECT_NONE,
     EFFECT_LOOK,
     EFFECT_LIST,
+    EFFECT_SEEK, /* of a 32-bit program, whose offsets in a listing are not the real ones */
     EFFECT_TELL_FOLDER,
     EFFECT_TELL_ADDRESS,
     EFFECT_SEND,

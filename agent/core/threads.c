@@ -1,6 +1,8 @@
 /* Each thread has one block of the agent's memory:
  *
- *     [signal stack] [struct thread ... the agent's stack] [its lane, from the channel] */
+ *     [signal stack] [struct thread ... the agent's stack] [its lane, from the channel]
+ *
+ * and in a 32-bit program the area for its system calls. */
 #include <sys/mman.h>
 
 #include "agent/core/core.h"
@@ -10,13 +12,19 @@
 
 static size_t block_size(void)
 {
-    return SIGNAL_STACK_AREA + THREAD_LANE_OFFSET + agent.boot->lane_size;
+    return SIGNAL_STACK_AREA + THREAD_LANE_OFFSET + agent.boot->lane_size +
+           (AGENT_I386 ? COMPAT_AREA_SIZE : 0);
 }
 
 struct range thread_block(const struct thread *thread)
 {
     uint64_t start = (uint64_t)thread - SIGNAL_STACK_AREA;
     return (struct range){start, start + block_size()};
+}
+
+struct range thread_compat_area(const struct thread *thread)
+{
+    return (struct range){(uint64_t)thread->lane + agent.boot->lane_size, thread_block(thread).end};
 }
 
 struct thread *thread_from_signal_stack(const stack_t *stack)

@@ -112,6 +112,7 @@ static const struct {
 } effects[] = {
     [EFFECT_LOOK] = {paths_look, true},
     [EFFECT_LIST] = {listing_read, true},
+    [EFFECT_SEEK] = {listing_seek, true},
     [EFFECT_TELL_FOLDER] = {status_name, true},
     [EFFECT_TELL_ADDRESS] = {sockets_name, true},
     [EFFECT_SEND] = {sockets_address, true},
@@ -132,22 +133,30 @@ static const struct {
     [EFFECT_BYPASS] = {note_bypass},
 };
 
-long files_perform(struct thread *thread, const struct syscall *call, syscall_handler next)
+static long perform_on_layers(struct file_call *request)
 {
     const struct agent_boot *boot = agent.boot;
+    const struct syscall *call = &request->call;
     enum file_effect effect = call->row->effect;
-    if (effect == EFFECT_NONE)
-        return next(thread, call);
-    struct file_call request = {thread, *call, next};
     if (!boot->has_private_files)
-        return perform_on_real_files(&request);
+        return perform_on_real_files(request);
     /* The heap checker's log is meant for the user. */
     if ((effects[effect].only_looks && !shared_files()->counts.is_used && !boot->input_path[0]) ||
-        call->arguments[5] == OWN_CALL_ARGUMENT || descriptors_are_hidden(thread, call))
-        return next(thread, call);
+        call->arguments[5] == OWN_CALL_ARGUMENT || descriptors_are_hidden(request->thread, call))
+        return pass_on(request);
     if (may_be_confined && !reaches_store()) {
-        layer_notice(thread, NOTICE_FILES_REAL);
-        return perform_on_real_files(&request);
+        layer_notice(request->thread, NOTICE_FILES_REAL);
+        return perform_on_real_files(request);
     }
-    return effects[effect].perform(&request);
+    return effects[effect].perform(request);
+}
+
+long files_perform(struct thread *thread, const struct syscall *call, syscall_handler next)
+{
+    if (call->row->effect == EFFECT_NONE)
+        return next(thread, call);
+    struct file_call request = {thread, *call, next};
+    if (agent.boot->sysroot.folder[0] && call->arguments[5] != OWN_CALL_ARGUMENT)
+        return sysroot_perform(&request, perform_on_layers);
+    return perform_on_layers(&request);
 }

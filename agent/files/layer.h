@@ -152,6 +152,7 @@ long folder_visit_real(const char *path, entry_visitor visit, void *context);
 long folder_visit(struct place *folder, entry_visitor visit, void *context);
 bool entry_is_dots(const struct folder_entry *entry);
 long listing_read(struct file_call *request);
+long listing_seek(struct file_call *request);
 
 /* ---- status.c: what calls tell of files ---- */
 
@@ -168,6 +169,8 @@ long status_name(struct file_call *request);
 
 /* The call's path of this index: 0 or 1. */
 struct path path_of(struct file_call *request, unsigned index, unsigned flags);
+/* FOLLOWS_LAST, or 0 if the call is about a symbolic link itself. */
+unsigned path_following(struct file_call *request);
 /* Has the call name `real` in that path's place. */
 void path_replace(struct file_call *request, unsigned index, const char *real);
 /* The same, with where the place is. */
@@ -190,6 +193,11 @@ long entries_create(struct file_call *request);
 long entries_remove(struct file_call *request);
 long entries_rename(struct file_call *request);
 long entries_link(struct file_call *request);
+
+/* ---- sysroot.c ---- */
+
+/* Has `perform` do the call with the real paths. */
+long sysroot_perform(struct file_call *request, long (*perform)(struct file_call *request));
 
 /* ---- sockets.c ---- */
 

@@ -15,6 +15,11 @@
 enum {
     POSITION_BITS = 28,
     NUMBER_BITS = 12,
+    /* A 32-bit program has a long for an offset. It gets a negative one, which no file system
+     * gives, and in which the position counts in the units that entries are aligned to. */
+    NARROW_POSITION_BITS = 31 - NUMBER_BITS,
+    ENTRY_UNIT = 8,
+    LARGEST_LISTING = AGENT_I386 ? ENTRY_UNIT << NARROW_POSITION_BITS : 1 << POSITION_BITS,
     BATCH_SIZE = 1024,
     NAME_OFFSET = offsetof(struct folder_entry, name),
     LARGEST_ENTRY = ALIGN_UP(NAME_OFFSET + 256, 8),
@@ -106,6 +111,27 @@ static long open_listing(uint64_t offset, int flags)
     return fd;
 }
 
+static bool is_in_listing(uint64_t offset)
+{
+    return ALIGN_DOWN(offset, 1ULL << (NUMBER_BITS + POSITION_BITS)) == OFFSET_MARK;
+}
+
+static int64_t shown_offset(uint64_t offset)
+{
+    if (!AGENT_I386 || !is_in_listing(offset))
+        return (int64_t)offset;
+    int64_t number = (int64_t)(offset - OFFSET_MARK) >> POSITION_BITS;
+    return INT32_MIN + (number << NARROW_POSITION_BITS) +
+           (int64_t)(offset % (1 << POSITION_BITS) / ENTRY_UNIT);
+}
+
+static uint64_t real_offset(int64_t shown)
+{
+    uint64_t bits = shown - INT32_MIN;
+    return OFFSET_MARK | bits >> NARROW_POSITION_BITS << POSITION_BITS |
+           bits % (1 << NARROW_POSITION_BITS) * ENTRY_UNIT;
+}
+
 struct writing {
     long fd;
     uint64_t offset;
@@ -124,13 +150,13 @@ static long write_entry(void *context, const struct folder_entry *entry)
 {
     struct writing *writing = context;
     struct folder_entry *copy = (struct folder_entry *)(writing->batch + writing->size);
-    size_t size = ALIGN_UP(NAME_OFFSET + text_length(entry->name) + 1, 8);
-    if (writing->offset % (1 << POSITION_BITS) + size >= 1 << POSITION_BITS)
+    size_t size = ALIGN_UP(NAME_OFFSET + text_length(entry->name) + 1, ENTRY_UNIT);
+    if (writing->offset % (1 << POSITION_BITS) + size >= LARGEST_LISTING)
         return -EOVERFLOW;
     writing->size += size;
     writing->offset += size;
     memset(copy, 0, size);
-    *copy = (struct folder_entry){entry->inode, (int64_t)writing->offset, size, entry->type};
+    *copy = (struct folder_entry){entry->inode, shown_offset(writing->offset), size, entry->type};
     text_append(copy->name, entry->name);
     return writing->size + LARGEST_ENTRY > sizeof writing->batch ? flush(writing) : 0;
 }
@@ -189,7 +215,22 @@ long listing_read(struct file_call *request)
         if (offset < 0)
             return offset;
     }
-    bool is_listing =
-        ALIGN_DOWN((uint64_t)offset, 1ULL << (NUMBER_BITS + POSITION_BITS)) == OFFSET_MARK;
-    return is_listing ? read_listing(&request->call, offset) : pass_on(request);
+    return is_in_listing(offset) ? read_listing(&request->call, offset) : pass_on(request);
+}
+
+static bool is_folder(int fd)
+{
+    struct stat status;
+    return sys(fstat, fd, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+long listing_seek(struct file_call *request)
+{
+    uint64_t *arguments = request->call.arguments;
+    int64_t wanted = (int64_t)arguments[1];
+    if (arguments[2] == SEEK_SET && wanted < 0 && wanted >= INT32_MIN &&
+        is_folder((int)arguments[0]))
+        arguments[1] = real_offset(wanted);
+    long result = pass_on(request);
+    return is_in_listing(result) && is_folder((int)arguments[0]) ? shown_offset(result) : result;
 }

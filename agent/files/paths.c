@@ -89,7 +89,7 @@ long path_prepare_new(struct thread *thread, struct place *place)
     return result == 0 && place->layer == LAYER_LOWER ? copy_nothing(thread, place) : result;
 }
 
-static unsigned following(struct file_call *request)
+unsigned path_following(struct file_call *request)
 {
     bool stays =
         (request->call.row->traits & TRAIT_NO_FOLLOW) || (at_flags(request) & AT_SYMLINK_NOFOLLOW);
@@ -118,7 +118,7 @@ long paths_look(struct file_call *request)
     if (names_descriptor(request, &fd))
         return status_of_descriptor(request, fd);
     struct place place;
-    long result = resolve_path(&place, path_of(request, 0, following(request)));
+    long result = resolve_path(&place, path_of(request, 0, path_following(request)));
     if (result < 0)
         return result;
     bool is_lower_folder =
@@ -294,7 +294,7 @@ long paths_change(struct file_call *request)
     if (names_descriptor(request, &fd))
         return change_descriptor(request, fd);
     struct place place;
-    long result = resolve_path(&place, path_of(request, 0, following(request) | WILL_CHANGE));
+    long result = resolve_path(&place, path_of(request, 0, path_following(request) | WILL_CHANGE));
     if (result == RESOLVE_UNKNOWN)
         return pass_on(request);
     result = result ?: prepare_change(request, &place);
@@ -309,7 +309,8 @@ long paths_control(struct file_call *request)
 {
     unsigned command = request->call.arguments[1];
     return command == FS_IOC_SETFLAGS || command == FS_IOC_FSSETXATTR ||
-                   command == FS_IOC_SETVERSION
+                   command == FS_IOC_SETVERSION || command == FS_IOC32_SETFLAGS ||
+                   command == FS_IOC32_SETVERSION
                ? paths_change(request)
                : pass_on(request);
 }

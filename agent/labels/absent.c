@@ -18,7 +18,7 @@ void labels_leave_handler(UNUSED struct thread *thread)
 }
 
 void labels_finish_syscall(UNUSED struct thread *thread, UNUSED const struct syscall *call,
-                           UNUSED long result, UNUSED int64_t offset)
+                           UNUSED long result, UNUSED int64_t offset, UNUSED uint64_t result_at)
 {
 }
 
@@ -26,7 +26,7 @@ void labels_receive_input(UNUSED uint64_t address, UNUSED uint64_t offset, UNUSE
 {
 }
 
-void labels_pass_input(UNUSED struct thread *thread, UNUSED unsigned data_argument,
-                       UNUSED unsigned size_argument)
+void labels_pass_input(UNUSED struct thread *thread, UNUSED const cpu_word *data,
+                       UNUSED const cpu_word *size)
 {
 }

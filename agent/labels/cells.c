@@ -1,12 +1,12 @@
 /* The labels of memory: a cell for each byte of the pages that have had one in this run.
  *
- * Translated code reads only the marks, which the low 32 bits of an address index. Addresses that
+ * Translated code reads only the marks, which the low bits of an address index. Addresses that
  * share a mark cost a needless visit to the agent, and nothing else. */
 #include "agent/labels/internal.h"
 
 enum {
     PAGE = 4096,
-    PAGE_CAPACITY = 1 << 16,
+    PAGE_CAPACITY = CPU_WORD_SIZE == sizeof(uint64_t) ? 1 << 16 : 1 << 12,
     BUCKETS = 1 << 16,
     MOVE_PIECE = 256,
 };
@@ -23,10 +23,20 @@ static struct directory {
 
 static uint8_t *marks;
 
+static uint64_t mark_count(void)
+{
+    return UINT64_C(1) << label_mark_bits(CPU_WORD_SIZE);
+}
+
+static uint8_t *mark_of(uint64_t address)
+{
+    return marks + address % mark_count();
+}
+
 uint8_t *cells_init(struct thread *thread)
 {
     directory = labels_reserve(thread, sizeof *directory);
-    marks = labels_reserve(thread, LABEL_MARKS_SLACK + 4 * GIB + LABEL_MARKS_SLACK);
+    marks = labels_reserve(thread, LABEL_MARKS_SLACK + mark_count() + LABEL_MARKS_SLACK);
     return marks += LABEL_MARKS_SLACK;
 }
 
@@ -41,7 +51,7 @@ void cells_reset(void)
         uint64_t number = directory->pages[i].number;
         directory->buckets[number % BUCKETS] = 0;
         memset(directory->cells[i], 0, sizeof directory->cells[i]);
-        memset(marks + (uint32_t)(number * PAGE), 0, PAGE);
+        memset(mark_of(number * PAGE), 0, PAGE);
     }
     directory->count = 0;
 }
@@ -105,7 +115,7 @@ void cells_store(uint64_t address, const label_cell *cells, size_t size)
 {
     for (size_t count; size; address += count, cells += count, size -= count) {
         label_cell *found = find(address);
-        uint8_t *mark = marks + (uint32_t)address;
+        uint8_t *mark = mark_of(address);
         count = within_page(address, size);
         if (!found && has_any(cells, count))
             found = add(address);
@@ -119,7 +129,7 @@ void cells_store(uint64_t address, const label_cell *cells, size_t size)
 static void clear_within_page(uint64_t address, size_t count)
 {
     label_cell *found = find(address);
-    uint8_t *mark = marks + (uint32_t)address;
+    uint8_t *mark = mark_of(address);
     for (size_t i = 0; found && i < count; i++) {
         if (found[i]) {
             mark[i]--;
@@ -181,7 +191,7 @@ bool cells_read_byte(uint64_t address, struct value *byte)
     uint64_t bits;
     if (!machine_load(address, 1, &bits))
         return false;
-    const label_cell *cell = marks[(uint32_t)address] ? find(address) : NULL;
+    const label_cell *cell = *mark_of(address) ? find(address) : NULL;
     *byte = cell ? value_from_cells(cell, bits, 1) : value_constant(bits, 8);
     return true;
 }

@@ -65,15 +65,14 @@ void labels_receive_input(uint64_t address, uint64_t offset, uint64_t size)
     thread_of(machine_head())->labels->has_received = true;
 }
 
-void labels_pass_input(struct thread *thread, unsigned data_argument, unsigned size_argument)
+void labels_pass_input(struct thread *thread, const cpu_word *data, const cpu_word *size)
 {
     if (!labels_are_followed())
         return;
-    struct cpu_state *cpu = &thread->head.cpu;
-    uint64_t *size = cpu_argument(cpu, size_argument);
-    input_labels_mark(*cpu_argument(cpu, data_argument), 0, *size);
-    if (size_argument < CPU_ARGUMENT_REGISTERS)
-        machine_label_register(&thread->head, size - cpu->registers, input_labels_size());
+    uint64_t number = (const uint64_t *)size - thread->head.cpu.registers;
+    input_labels_mark(*data, 0, *size);
+    if (number < COUNT_OF(thread->head.cpu.registers))
+        machine_label_register(&thread->head, number, input_labels_size());
     else
-        cells_write((uint64_t)size, input_labels_size());
+        cells_write((uint64_t)size, value_resize(input_labels_size(), 8 * CPU_WORD_SIZE, false));
 }

@@ -2,7 +2,7 @@
 #include "agent/labels/internal.h"
 
 enum {
-    THREAD_CAPACITY = 1 << 14, /* at one time */
+    THREAD_CAPACITY = CPU_WORD_SIZE == sizeof(uint64_t) ? 1 << 14 : 1 << 9, /* at one time */
 };
 
 struct label_store *label_store;

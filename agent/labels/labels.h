@@ -26,10 +26,10 @@ void labels_leave_handler(struct thread *thread);
 /* Translated code has met a label, or a routine that has a model. */
 void labels_visit(struct thread *thread, const struct label_site *site);
 /* Before the result is in its register. `offset` is where in the input the call has read, mapped
- * or moved to; or -1. */
+ * or moved to; or -1. `result_at` is where the result goes if that is memory. */
 void labels_finish_syscall(struct thread *thread, const struct syscall *call, long result,
-                           int64_t offset);
+                           int64_t offset, uint64_t result_at);
 /* The call under way has put `size` bytes at `address`, from `offset` of the input. */
 void labels_receive_input(uint64_t address, uint64_t offset, uint64_t size);
-/* At the first instruction of a function that gets the whole input. Arguments count from 0. */
-void labels_pass_input(struct thread *thread, unsigned data_argument, unsigned size_argument);
+/* At the first instruction of a function that gets the whole input, in these arguments. */
+void labels_pass_input(struct thread *thread, const cpu_word *data, const cpu_word *size);

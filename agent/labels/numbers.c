@@ -56,6 +56,11 @@ static struct value make_number(struct range text, unsigned base, uint64_t resul
                                              .detail = first, .op = LABEL_NUMBER, .width = 64});
 }
 
+bool numbers_is_negative(const struct routine_call *call)
+{
+    return character(skip_space(call->arguments[0].bits)) == '-';
+}
+
 struct value numbers_parse_integer(const struct routine_call *call, uint64_t result)
 {
     unsigned base = call->variant & MODEL_DECIMAL ? 10 : (unsigned)call->arguments[2].bits;

@@ -5,7 +5,14 @@
 static struct value argument(struct thread *thread, unsigned index)
 {
     struct cpu_state *cpu = &thread->head.cpu;
-    return machine_register_value(&thread->head, cpu_argument(cpu, index) - cpu->registers);
+    uint64_t *place = (uint64_t *)cpu_argument(cpu, index), bits = 0;
+    if (index + 1 <= CPU_ARGUMENT_REGISTERS)
+        return machine_register_value(&thread->head, place - cpu->registers);
+    label_cell cells[CPU_WORD_SIZE];
+    if (!machine_load((uint64_t)place, CPU_WORD_SIZE, &bits) ||
+        !cells_load((uint64_t)place, cells, CPU_WORD_SIZE))
+        return value_constant(bits, 64);
+    return value_resize(value_from_cells(cells, bits, CPU_WORD_SIZE), 64, false);
 }
 
 static uint32_t extent_of(struct value size)
@@ -136,6 +143,21 @@ static struct value model_result(const struct routine_call *call, uint64_t resul
     }
 }
 
+/* A 32-bit program gets a long long in two registers, and a long cut down to one. */
+static void label_narrow_number(struct thread_head *head, const struct routine_call *call)
+{
+    const unsigned high_register = 2;
+    uint64_t result = cpu_result(&head->cpu);
+    if (call->variant & MODEL_LONG_LONG)
+        result |= head->cpu.registers[high_register] << 32;
+    else if (numbers_is_negative(call))
+        result = (int32_t)result;
+    struct value value = numbers_parse_integer(call, result);
+    machine_label_register(head, 0, value_extract(value, 0, 32));
+    if (call->variant & MODEL_LONG_LONG)
+        machine_label_register(head, high_register, value_extract(value, 32, 32));
+}
+
 void routines_leave(struct thread *thread)
 {
     struct thread_head *head = &thread->head;
@@ -150,6 +172,8 @@ void routines_leave(struct thread *thread)
         machine_label_real_result(
             head, call->variant,
             numbers_parse_real(call, machine_real_result(head, call->variant)));
+    } else if (call->model == MODEL_PARSE_INTEGER && CPU_WORD_SIZE < sizeof(uint64_t)) {
+        label_narrow_number(head, call);
     } else if (call->model >= MODEL_READ_ITEMS) {
         uint64_t result = cpu_result(&head->cpu);
         struct value value = model_result(call, result);

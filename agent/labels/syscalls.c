@@ -142,12 +142,27 @@ static struct value finish(struct thread *thread, const struct syscall *call, ui
 }
 
 void labels_finish_syscall(struct thread *thread, const struct syscall *call, long result,
-                           int64_t offset)
+                           int64_t offset, uint64_t result_at)
 {
     struct value concrete = value_constant(result, 64);
     bool is_done = sys_failed(result) || thread->labels->has_received;
     struct value value = is_done ? concrete : finish(thread, call, result, offset);
     thread->labels->has_received = false;
     bool is_kept = value.bits == concrete.bits && !routines_are_active(thread);
-    machine_label_syscall_result(&thread->head, call->number, is_kept ? value : concrete);
+    if (result_at && !sys_failed(result))
+        cells_write(result_at, is_kept ? value : concrete);
+    machine_label_syscall_result(&thread->head, call->number,
+                                 is_kept && !result_at ? value : concrete);
+}
+
+void agent_note_output(uint64_t address, size_t size)
+{
+    if (labels_are_followed())
+        cells_clear(address, size);
+}
+
+void agent_note_copy(uint64_t to, uint64_t from, size_t size)
+{
+    if (labels_are_followed())
+        cells_move(to, from, size);
 }

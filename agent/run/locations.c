@@ -34,7 +34,10 @@ void locations_visit(struct thread *thread, uint32_t index)
             worker_end_run(thread, 0, false);
             return;
         }
-        uint64_t argument = *cpu_argument(&thread->head.cpu, 0);
+        /* Elsewhere than at a function's start, the stack may hold nothing. */
+        bool has_argument = probe->kind == PROBE_CLEAN_UP ||
+                            (probe->traits & PROBE_IGNORES_NULL && probe->kind == PROBE_WATCH);
+        uint64_t argument = has_argument ? *cpu_argument(&thread->head.cpu, 0) : 0;
         if (probe->kind == PROBE_WATCH && agent.in_run &&
             (argument || !(probe->traits & PROBE_IGNORES_NULL)))
             link_report_visit(thread, probe->id);

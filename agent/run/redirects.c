@@ -18,6 +18,14 @@ static void note_loop_back(struct thread *thread, uint32_t first)
             thread->loop_back_sp = *cpu_sp(cpu);
 }
 
+/* The address that calls the original of the function at `cpu.pc`. */
+static uint64_t tag_original(struct thread *thread)
+{
+    uint64_t pc = thread->head.cpu.pc;
+    return CPU_WORD_SIZE == sizeof pc ? pc | ORIGINAL_TAG
+                                      : (uint64_t)code_block(thread, pc, ENTRANCE_BODY);
+}
+
 void redirects_follow(struct thread *thread, uint32_t first)
 {
     struct thread_head *head = &thread->head;
@@ -25,7 +33,7 @@ void redirects_follow(struct thread *thread, uint32_t first)
     /* A signal's handler may call the function meanwhile, but lower on the stack. */
     if (destination && thread->loop_back_sp == *cpu_sp(&head->cpu)) {
         thread->loop_back_sp = 0;
-        destination = agent_translates() ? head->cpu.pc | ORIGINAL_TAG : head->next;
+        destination = agent_translates() ? tag_original(thread) : head->next;
     }
     note_loop_back(thread, first);
     if (!destination)
@@ -37,13 +45,18 @@ void redirects_follow(struct thread *thread, uint32_t first)
 
 bool redirects_is_original(uint64_t pc)
 {
-    return (pc & ORIGINAL_TAG_MASK) == ORIGINAL_TAG;
+    if (CPU_WORD_SIZE == sizeof pc)
+        return (pc & ORIGINAL_TAG_MASK) == ORIGINAL_TAG;
+    const struct catalog_layout *layout = &agent.boot->catalog;
+    return pc >= layout->blocks && pc + sizeof(struct block) <= layout->probes &&
+           (pc - layout->blocks) % sizeof(struct block) == 0;
 }
 
 void redirects_enter_original(struct thread *thread)
 {
     struct thread_head *head = &thread->head;
-    uint64_t pc = head->cpu.pc & ~ORIGINAL_TAG_MASK;
+    uint64_t pc = CPU_WORD_SIZE == sizeof pc ? head->cpu.pc & ~ORIGINAL_TAG_MASK
+                                             : ((const struct block *)head->cpu.pc)->pc;
     const struct block *block =
         code_is_executable(thread, pc) ? code_block(thread, pc, ENTRANCE_BODY) : NULL;
     /* Otherwise it is a wild pointer, and faults as one. */
@@ -59,6 +72,6 @@ void redirects_retreat(struct thread *thread)
     if (!head->next || head->next != thread->enters_original)
         return;
     coverage_pause(thread, false);
-    head->cpu.pc |= ORIGINAL_TAG;
+    head->cpu.pc = tag_original(thread);
     head->next = 0;
 }

@@ -7,9 +7,10 @@ static struct {
     struct cpu_state cpu;
     uint64_t next;
     uint32_t space;
-    bool is_at_call;               /* in native code, where going back to it might trap */
-    uint64_t return_pc, return_sp; /* of the looped function */
-    uint64_t watched_pc;           /* `return_pc`, if a turn ends there */
+    bool is_at_call;                        /* in native code, where going back to it might trap */
+    uint64_t return_pc, return_sp;          /* of the looped function */
+    uint64_t watched_pc;                    /* `return_pc`, if a turn ends there */
+    uint8_t arguments[LOOP_STACK_CAPACITY]; /* on the stack, where the function may change them */
     struct vector_state vectors;
 } start;
 
@@ -47,8 +48,10 @@ void worker_prepare(struct thread *thread)
     timeline_prepare();
     cpu_time_prepare();
     random_prepare();
-    if (agent.boot->loop.enabled)
+    if (agent.boot->loop.enabled) {
         cpu_return_point(&start.cpu, &start.return_pc, &start.return_sp);
+        memcpy(start.arguments, (void *)start.return_sp, agent.boot->loop.stack_size);
+    }
     if (!agent.boot->loop.enabled || agent.boot->loop.has_end)
         return;
     /* The return address stays on the stack, for unwinders. Instead, its code is watched. */
@@ -73,21 +76,32 @@ static void load_start(struct thread *thread)
         cpu_set_return_address(&thread->head.cpu, start.return_pc);
 }
 
-/* A hook is the user's code, so it runs as the target's does, on the target's stack. */
+typedef int wide_hook(uint64_t registers, uint64_t guest_base, uint64_t input, uint32_t size);
+
+/* A hook is the user's code, so it runs as the target's does, on the target's stack. But one that
+ * was built for QEMU mode is 64-bit code whatever the program is, and then runs here. */
 static void call_hook(struct thread *thread, uint64_t function, call_continuation then)
 {
     struct cpu_state *cpu = &thread->head.cpu;
     hook_block = ALIGN_DOWN(*cpu_sp(cpu) - CPU_RED_ZONE - machine_hook_block_size(), 64);
     machine_hook_block_fill((void *)hook_block, cpu, &start.vectors);
     uninit_forget(thread, (struct range){hook_block, hook_block + machine_hook_block_size()});
-    thread_call(thread, function, hook_block, then);
     bool has_input = hook_takes_input && agent.boot->loop.takes_input;
+    uint64_t input = has_input ? (uint64_t)agent.channel->input : 0;
+    uint64_t size = has_input ? input_size() : 0;
+    if (agent.boot->loop.is_hook_wide) {
+        then(thread, ((wide_hook *)function)(hook_block, 0, input, size));
+        return;
+    }
+    thread_call(thread, function, hook_block, then);
+    /* The guest's base is 0, and has 64 bits. */
+    const unsigned after_base = 1 + sizeof(uint64_t) / CPU_WORD_SIZE;
     *cpu_argument(cpu, 0) = hook_block;
-    *cpu_argument(cpu, 1) = 0;
-    *cpu_argument(cpu, 2) = has_input ? (uint64_t)agent.channel->input : 0;
-    *cpu_argument(cpu, 3) = has_input ? input_size() : 0;
+    *cpu_argument(cpu, 1) = *cpu_argument(cpu, after_base - 1) = 0;
+    *cpu_argument(cpu, after_base) = input;
+    *cpu_argument(cpu, after_base + 1) = size;
     if (has_input)
-        labels_pass_input(thread, 2, 3);
+        labels_pass_input(thread, cpu_argument(cpu, after_base), cpu_argument(cpu, after_base + 1));
 }
 
 /* A turn of the loop may begin with calls in the target: the hook's set-up, the heap checker's copy
@@ -108,14 +122,24 @@ static bool passes_arguments(void)
     return agent.boot->loop.data_argument && agent.boot->loop.takes_input;
 }
 
+/* `number` is from 1. */
+static cpu_word *looped_argument(struct cpu_state *cpu, unsigned number)
+{
+    const struct loop_options *loop = &agent.boot->loop;
+    return number <= loop->register_count ? (cpu_word *)&cpu->registers[loop->registers[number - 1]]
+                                          : cpu_argument(cpu, number - 1 - loop->register_count);
+}
+
 static void pass_buffer(struct thread *thread, uint64_t buffer)
 {
     const struct loop_options *loop = &agent.boot->loop;
     struct cpu_state *cpu = &thread->head.cpu;
     if (passes_arguments()) {
-        *cpu_argument(cpu, loop->data_argument - 1) = buffer;
-        *cpu_argument(cpu, loop->size_argument - 1) = input_size();
-        labels_pass_input(thread, loop->data_argument - 1, loop->size_argument - 1);
+        cpu_word *data = looped_argument(cpu, loop->data_argument);
+        cpu_word *size = looped_argument(cpu, loop->size_argument);
+        *data = buffer;
+        *size = input_size();
+        labels_pass_input(thread, data, size);
     }
     if (loop->hook)
         call_hook(thread, loop->hook, after_hook);
@@ -248,6 +272,8 @@ static void end_run(struct thread *thread, int status, bool by_exit)
     if (thread != agent.worker || !reset(thread, by_exit))
         exit_process(status);
     load_start(thread);
+    if (agent.boot->loop.stack_size)
+        memcpy((void *)start.return_sp, start.arguments, agent.boot->loop.stack_size);
     begin_run(thread, true, status);
 }
 

@@ -77,7 +77,7 @@ static bool enter_handler(struct thread *thread, const struct kernel_sigaction *
     struct cpu_state *cpu = &thread->head.cpu;
     stack_t stack = signals_alternate_stack(thread);
     struct signal_frame frame = {&thread->pending_info, thread->pending_fault, thread->signals.mask,
-                                 thread->signals.alternate_stack};
+                                 thread->signals.alternate_stack, &agent.boot->signal_returns};
     ids_show_sender(thread->pending_info.si_code, &thread->pending_info.si_pid);
     frame.alternate_stack.ss_flags |= stack.ss_flags & SS_DISABLE;
     bool switches = (action->flags & SA_ONSTACK) && !(stack.ss_flags & (SS_DISABLE | SS_ONSTACK));
@@ -154,7 +154,7 @@ void delivery_deliver(struct thread *thread)
 
 void delivery_return(struct thread *thread)
 {
-    struct signal_frame frame;
+    struct signal_frame frame = {.alternate_stack = thread->signals.alternate_stack};
     if (!machine_frame_pop(&thread->head.cpu, &frame)) {
         delivery_raise(thread, SIGSEGV, SI_KERNEL, 0);
         return;

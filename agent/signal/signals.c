@@ -24,6 +24,8 @@ static bool is_function(uint64_t handler)
 
 static long set_real_action(int signal, const struct kernel_sigaction *action)
 {
+    if (AGENT_I386 && is_function(action->handler) && action->handler != agent.signal_handler)
+        return compat_set_action(signal, action);
     return sys(rt_sigaction, signal, action, 0, sizeof action->mask);
 }
 

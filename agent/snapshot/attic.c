@@ -8,11 +8,12 @@
  * later mapping of about its size. */
 #include "agent/snapshot/memory.h"
 
-#define LARGEST_SPARE PRESENCE_LIMIT
+/* A 32-bit program's attic has 512 MiB. */
+#define LARGEST_SPARE (AGENT_I386 ? 16 * MIB : PRESENCE_LIMIT)
 #define SAVED_BYTES (64 * MIB)
 
 enum {
-    SPARE_SLOTS = 64,
+    SPARE_SLOTS = AGENT_I386 ? 16 : 64,
     STASH_CAPACITY = 1024,
     SAVED_CAPACITY = 256,
     /* Fewer faults cost less than two moves. */
@@ -192,7 +193,7 @@ bool attic_keep_spare(const struct mapped_region *region)
     /* Each has come by a fault, or with a spare. */
     snapshot_explain_faults((long)pages);
     if (pages < FEWEST_SPARE_PAGES || region->protection != PROT_DATA || region->is_marked ||
-        shuns_spares || !has_room(saved_area()))
+        size > LARGEST_SPARE || shuns_spares || !has_room(saved_area()))
         return false;
     struct spare *spare = free_slot(pages);
     if (!spare || !move(start, size, slot_address(spare), 0))

@@ -23,12 +23,6 @@ enum {
 
 static bool has_fork_advice;
 
-static long perform(const struct syscall *call)
-{
-    const uint64_t *a = call->arguments;
-    return machine_syscall(call->number, a[0], a[1], a[2], a[3], a[4], a[5]);
-}
-
 /* Empty for arguments that the kernel refuses. */
 static struct range pages_of(uint64_t address, uint64_t size)
 {
@@ -102,7 +96,7 @@ static bool is_worth_populating(const struct syscall *call)
 static long map_populated(struct syscall call)
 {
     call.arguments[3] |= MAP_POPULATE;
-    long before = own_faults(), result = perform(&call);
+    long before = own_faults(), result = machine_syscall_now(&call);
     snapshot_explain_faults(own_faults() - before);
     return result;
 }
@@ -121,7 +115,7 @@ static long map(const struct syscall *call)
     struct range replaced = pages_of(call->arguments[0], replaces ? size : 0);
     vacate(replaced);
     long dropped = count_new_pages(replaced);
-    long result = is_worth_populating(call) ? map_populated(*call) : perform(call);
+    long result = is_worth_populating(call) ? map_populated(*call) : machine_syscall_now(call);
     if (sys_failed(result))
         return result;
     snapshot_explain_faults(dropped);
@@ -153,7 +147,7 @@ static long unmap(const struct syscall *call)
     regions_each (region, span)
         if (keep_as_spare(region) || (region->origin && journal_is_recording()))
             moved += range_size(region->addresses);
-    long result = moved && moved == range_size(addresses) ? 0 : perform(call);
+    long result = moved && moved == range_size(addresses) ? 0 : machine_syscall_now(call);
     if (result == 0)
         regions_remove(addresses);
     return result;
@@ -218,13 +212,13 @@ static long remap(const struct syscall *call)
     if (range_overlaps(old, journal_heap(false)))
         journal_invalidate(RETIRE_MAPPING, 0);
     if (!size || range_overlaps(old, target))
-        return perform(call);
+        return machine_syscall_now(call);
     if (size < range_size(old))
         vacate((struct range){old.start + size, old.end});
     vacate(target);
-    long result = perform(call);
+    long result = machine_syscall_now(call);
     if (result == -EFAULT && size >= range_size(old) && !target.end && join_regions(old))
-        result = perform(call);
+        result = machine_syscall_now(call);
     if (!sys_failed(result))
         note_remapped(old, agent_pages(result, size), flags);
     return result;
@@ -255,7 +249,7 @@ static long protect(const struct syscall *call)
     regions_each (region, span)
         if (protection & PROT_WRITE)
             prepare_for_writes(region);
-    long result = perform(call);
+    long result = machine_syscall_now(call);
     regions_each (region, span) {
         /* Such as a thread's stack, or an allocator's arena. */
         if (result == 0 && region->is_untouched && !region->is_marked && protection == PROT_DATA)
@@ -305,7 +299,7 @@ static long advise(const struct syscall *call)
         take_pages_away(span);
     if (marks)
         mark(span);
-    long result = perform(call);
+    long result = machine_syscall_now(call);
     snapshot_explain_faults(result == 0 ? dropped : 0);
     return result;
 }
@@ -325,7 +319,7 @@ static long show_presence(const struct syscall *call)
             attic_hide_spare(region->addresses);
         region->is_reused = false;
     }
-    return perform(call);
+    return machine_syscall_now(call);
 }
 
 static long lock_pages(const struct syscall *call)
@@ -334,7 +328,7 @@ static long lock_pages(const struct syscall *call)
     if (range_overlaps(addresses, journal_heap(false)))
         brk_note_protection();
     mark(regions_cover(addresses));
-    return perform(call);
+    return machine_syscall_now(call);
 }
 
 static long dispatch(const struct syscall *call)
@@ -358,7 +352,7 @@ static long dispatch(const struct syscall *call)
     case SYS_munlock:
         return lock_pages(call);
     default:
-        return perform(call);
+        return machine_syscall_now(call);
     }
 }
 
@@ -372,14 +366,15 @@ static long attempt(const struct syscall *call)
     return result;
 }
 
-/* The attic counts against the limits on a process's memory. */
+/* The attic counts against the limits on a process's memory, and takes from a small address space.
+ */
 static bool may_fit_without_attic(const struct syscall *call)
 {
     struct rlimit space = {0}, data = {0};
     sys(prlimit64, 0, RLIMIT_AS, 0, &space);
     sys(prlimit64, 0, RLIMIT_DATA, 0, &data);
     return (call->number == SYS_mmap || call->number == SYS_mremap) && attic_is_used() &&
-           MIN(space.rlim_cur, data.rlim_cur) != RLIM_INFINITY;
+           (AGENT_I386 || MIN(space.rlim_cur, data.rlim_cur) != RLIM_INFINITY);
 }
 
 long journal_memory_perform(const struct syscall *call)

@@ -115,6 +115,7 @@ static bool is_inward(const struct syscall *call)
     case SYS_set_robust_list:
     case SYS_sigaltstack:
     case SYS_arch_prctl:
+    case SYS_set_thread_area:
         return true;
     default:
         return call->row->traits & TRAIT_NEVER_WAITS;

@@ -39,7 +39,10 @@ void registrations_save(struct thread *thread)
 {
     struct registrations *saved = &thread->start.registrations;
     thread->changed_registrations = 0;
-    saved->tls = machine_tls();
+    if (AGENT_I386)
+        compat_segments_save(&saved->segments);
+    else
+        saved->tls = machine_tls();
     saved->clear_tid = find_clear_tid(thread);
     saved->rseq = thread->rseq;
     sys(get_robust_list, 0, &saved->robust_list, &saved->robust_size);
@@ -58,6 +61,7 @@ void registrations_note(struct thread *thread, const struct syscall *call)
         thread->changed_registrations |= REGISTERED_CLEAR_TID | REGISTERED_TLS;
         break;
     case SYS_arch_prctl:
+    case SYS_set_thread_area:
         thread->changed_registrations |= REGISTERED_TLS;
         break;
     case SYS_set_robust_list:
@@ -99,7 +103,9 @@ void registrations_undo(struct thread *thread)
     const struct registrations *saved = &thread->start.registrations;
     unsigned changed = thread->changed_registrations;
     thread->changed_registrations = 0;
-    if (changed & REGISTERED_TLS)
+    if ((changed & REGISTERED_TLS) && AGENT_I386)
+        compat_segments_restore(&saved->segments);
+    else if (changed & REGISTERED_TLS)
         machine_set_tls(saved->tls);
     if (changed & REGISTERED_CLEAR_TID)
         sys(set_tid_address, saved->clear_tid);
@@ -124,7 +130,7 @@ void registrations_renew(struct thread *thread, bool is_forked)
 void registrations_withdraw(struct thread *thread)
 {
     sys(set_tid_address, 0);
-    sys(set_robust_list, 0, sizeof(struct robust_list_head));
+    sys(set_robust_list, 0, sizeof(struct robust_head));
     thread->changed_registrations |= REGISTERED_CLEAR_TID | REGISTERED_ROBUST_LIST;
 }
 

@@ -52,6 +52,11 @@ void journal_signal(int signal);
 void journal_pending_signals(struct thread *thread);
 void journal_process_undo(struct thread *thread);
 
+/* struct robust_list_head, in the program's words. */
+struct robust_head {
+    cpu_word first, futex_offset, pending;
+};
+
 /* ---- registrations.c: each is called in the thread itself ---- */
 
 void registrations_save(struct thread *thread);

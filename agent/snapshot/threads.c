@@ -29,7 +29,7 @@ static uint64_t endless_wait(const struct cpu_state *cpu)
     int command = (int)cpu_syscall_argument(cpu, 1) & FUTEX_CMD_MASK;
     uint64_t word = cpu_syscall_argument(cpu, 0);
     uint32_t value;
-    return cpu_syscall_number(cpu) == SYS_futex && !cpu_syscall_argument(cpu, 3) &&
+    return cpu_wide_syscall_number(cpu) == SYS_futex && !cpu_syscall_argument(cpu, 3) &&
                    (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) &&
                    machine_copy(&value, (void *)word, sizeof value) &&
                    value == (uint32_t)cpu_syscall_argument(cpu, 2)

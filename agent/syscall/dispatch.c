@@ -143,11 +143,19 @@ void syscalls_handle(struct thread *thread)
     if (thread->head.pending)
         return;
     coverage_pause(thread, true);
+    if (AGENT_I386)
+        compat_widen_mark(&call);
     if (range_holds(agent.boot->vdso, cpu->pc))
         own_call_mark(call.number, call.arguments);
     if (heap_takes_call(thread, &call) || user_dispatch_takes(thread, &call) ||
         filters_refuse(thread, &call))
         return;
+    struct compat_call compat = {thread_compat_area(thread), thread->signals.mask};
+    long error = AGENT_I386 ? compat_widen(&compat, &call) : 0;
+    if (error) {
+        cpu_finish_syscall(cpu, error);
+        return;
+    }
     reveal_pieces(thread, &call);
     uninit_begin_syscall(thread, &call);
     long result = settle_interruption(thread, &call, syscalls_perform(thread, &call));
@@ -161,8 +169,9 @@ void syscalls_handle(struct thread *thread)
         result == SYSCALL_ENDS_RUN)
         return;
     if (labels_are_followed())
-        labels_finish_syscall(thread, &call, result, input_offset_of(thread, &call, result));
+        labels_finish_syscall(thread, &call, result, input_offset_of(thread, &call, result),
+                              compat.result_at);
     uninit_finish_syscall(&call, result);
-    cpu_finish_syscall(cpu, result);
+    cpu_finish_syscall(cpu, AGENT_I386 ? compat_narrow(&compat, &call, result) : result);
     thread->head.next = drops == code_drop_count() ? resume : 0;
 }

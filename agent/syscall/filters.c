@@ -25,12 +25,13 @@ struct filters {
 static const struct filters strict = {.is_strict = true};
 
 static const struct sock_filter prelude[] = {
-    LOAD(arch, 0),
-    SKIP(JEQ, CPU_AUDIT_ARCH, 0, 8),
     LOAD(args[4], 1),
-    SKIP(JEQ, OWN_CALL_MARK, 5, 0),
+    SKIP(JEQ, OWN_CALL_MARK, 7, 0),
     LOAD(args[5], 1),
-    SKIP(JEQ, OWN_CALL_MARK, 3, 0),
+    SKIP(JEQ, OWN_CALL_MARK, 5, 0),
+    /* In a 32-bit program, only the agent makes 64-bit calls. */
+    LOAD(arch, 0),
+    SKIP(JSET, __AUDIT_ARCH_64BIT, AGENT_I386 ? 3 : 0, 4),
     /* The agent makes these two with no mark. */
     LOAD(nr, 0),
     SKIP(JEQ, SYS_rt_sigreturn, 1, 0),
@@ -145,13 +146,25 @@ static bool refuse_strictly(struct thread *thread, long number)
     return true;
 }
 
+/* It has to judge the call too, and would let one pass that has been widened. */
+static bool leave_to_kernel(struct thread *thread, const struct syscall *call)
+{
+    if (!AGENT_I386)
+        return false;
+    journal_invalidate(RETIRE_SYSCALL, SYS_seccomp);
+    long result = machine_compat_syscall(call);
+    if (result != SYSCALL_RESTART)
+        cpu_finish_syscall(&thread->head.cpu, result);
+    return true;
+}
+
 bool filters_refuse(struct thread *thread, const struct syscall *call)
 {
     const struct filters *filters = __atomic_load_n(&thread->filters, __ATOMIC_ACQUIRE);
     if (!filters || own_call_is_marked(call->arguments))
         return false;
     if (filters->is_strict)
-        return refuse_strictly(thread, call->number);
+        return refuse_strictly(thread, cpu_wide_syscall_number(&thread->head.cpu));
     struct seccomp_data data = {(int)call->number, CPU_AUDIT_ARCH,
                                 thread->head.cpu.pc + CPU_SYSCALL_SIZE};
     memcpy(data.args, call->arguments, sizeof data.args);
@@ -160,9 +173,10 @@ bool filters_refuse(struct thread *thread, const struct syscall *call)
     switch (action) {
     case SECCOMP_RET_ALLOW:
     case SECCOMP_RET_LOG:
-    case SECCOMP_RET_TRACE: /* these two need the kernel */
-    case SECCOMP_RET_USER_NOTIF:
         return false;
+    case SECCOMP_RET_TRACE:
+    case SECCOMP_RET_USER_NOTIF:
+        return leave_to_kernel(thread, call);
     case SECCOMP_RET_ERRNO:
         cpu_finish_syscall(&thread->head.cpu, -MIN(detail, LARGEST_ERRNO));
         return true;

@@ -117,9 +117,14 @@ long futex_perform(struct thread *thread, const struct syscall *call)
 }
 
 /* The lowest bit of a link marks a futex that inherits priority. */
-static uint64_t entry_at(const struct robust_list *link)
+static uint64_t entry_at(cpu_word link)
 {
-    return (uint64_t)link & ~1ULL;
+    return link & ~1ULL;
+}
+
+static uint32_t *word_of(const struct robust_head *head, uint64_t entry)
+{
+    return (uint32_t *)(uint64_t)(cpu_word)(entry + head->futex_offset);
 }
 
 static void abandon(const struct thread *thread, uint32_t *word)
@@ -133,18 +138,18 @@ static void abandon(const struct thread *thread, uint32_t *word)
 
 void futex_abandon_robust(const struct thread *thread)
 {
-    struct robust_list_head *address = NULL, head;
-    size_t size;
+    uint64_t address = 0, size;
+    struct robust_head head;
     if (!ids_are_aliased() || sys(get_robust_list, 0, &address, &size) < 0 || !address ||
-        !machine_copy(&head, address, sizeof head))
+        !machine_copy(&head, (void *)address, sizeof head))
         return;
-    struct robust_list link = head.list;
-    for (unsigned i = 0; i < ROBUST_LIST_LIMIT && entry_at(link.next) != (uint64_t)address; i++) {
-        uint64_t entry = entry_at(link.next);
+    cpu_word link = head.first;
+    for (unsigned i = 0; i < ROBUST_LIST_LIMIT && entry_at(link) != address; i++) {
+        uint64_t entry = entry_at(link);
         if (!machine_copy(&link, (void *)entry, sizeof link))
             break;
-        abandon(thread, (uint32_t *)(entry + head.futex_offset));
+        abandon(thread, word_of(&head, entry));
     }
-    if (head.list_op_pending)
-        abandon(thread, (uint32_t *)(entry_at(head.list_op_pending) + head.futex_offset));
+    if (head.pending)
+        abandon(thread, word_of(&head, entry_at(head.pending)));
 }

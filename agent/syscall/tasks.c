@@ -145,8 +145,7 @@ static long clone_copying_memory(struct thread *thread, struct clone_request *re
     struct random_stream random = {random_split(thread)};
     struct task *task = network_add_task(thread, false);
     agent_lock();
-    const uint64_t *a = request->call.arguments;
-    long result = machine_syscall(request->call.number, a[0], a[1], a[2], a[3], a[4], a[5]);
+    long result = machine_syscall_now(&request->call);
     agent_unlock();
     if (result != 0)
         network_confirm_task(task, result);
@@ -212,6 +211,7 @@ long tasks_exec(struct thread *thread, const struct syscall *call)
         return SYSCALL_RESTART;
     union request request = {
         .exec = {path, (uint64_t)thread->filters, filters_size(thread->filters), (int)folder}};
+    request.exec.is_in_sysroot = agent.boot->sysroot.folder[0] != 0;
     request.exec.inheritance.random = random_split(thread);
     cpu_time_bequeath(thread, &request.exec.inheritance);
     bool followed = exists && link_ask(thread, REQUEST_EXEC, request).answer.exec.is_done;

@@ -23,7 +23,7 @@ enum {
 
 /* libstdc++'s std::string. */
 struct string_object {
-    uint64_t data, size, capacity;
+    cpu_word data, size, capacity;
 };
 
 static bool may_point(uint64_t value)
@@ -62,7 +62,7 @@ static size_t read_object(struct pointed *pointed, uint8_t *bytes)
                     ? object.size < LOCAL_STRING_SIZE
                     : object.size <= object.capacity && object.capacity >= LOCAL_STRING_SIZE &&
                           object.capacity <= INPUT_CAPACITY;
-    if (!fits || !machine_copy(&end, (void *)(object.data + object.size), 1) || end)
+    if (!fits || !machine_copy(&end, (char *)(uint64_t)object.data + object.size, 1) || end)
         return size;
     *pointed = (struct pointed){object.data, object.size + 1};
     return read_bytes(object.data, bytes);
@@ -130,11 +130,13 @@ static bool read_pointed(const struct cpu_state *cpu, const struct probe_site *p
     uint64_t limit = UINT64_MAX;
     size_t sizes[2];
     for (size_t i = 0; i < 2; i++)
-        if (!machine_read_operand(cpu, &probe->operands[i], &operands[i].address, sizeof limit) ||
+        if (!machine_read_operand(cpu, &probe->operands[i], &operands[i].address, CPU_WORD_SIZE) ||
             !may_point(operands[i].address))
             return false;
-    if (probe->operands[2].kind)
-        machine_read_operand(cpu, &probe->operands[2], &limit, sizeof limit);
+    cpu_word given;
+    if (probe->operands[2].kind &&
+        machine_read_operand(cpu, &probe->operands[2], &given, sizeof given))
+        limit = given;
     if (!limit || operands[0].address == operands[1].address)
         return false;
     for (size_t i = 0; i < 2; i++) {
@@ -168,11 +170,20 @@ static void mark_matched(const struct probe_site *probe, size_t count)
         agent.findings->matched[(probe->slot + i) & (options->matched_size - 1)] = 1;
 }
 
+/* In 32 bits any number may be one, so only memory tells. */
+static bool is_address(uint64_t value)
+{
+    char byte;
+    if (CPU_WORD_SIZE < sizeof value)
+        return value <= UINT32_MAX && machine_copy(&byte, (void *)value, sizeof byte);
+    return value >= LOWEST_RANDOM_POINTER && value < HIGHEST_POINTER;
+}
+
 /* What two addresses have in common changes with each start of the program. */
 static bool are_addresses(const uint64_t *values)
 {
-    return values[0] >= LOWEST_RANDOM_POINTER && values[0] < HIGHEST_POINTER &&
-           values[1] >= LOWEST_RANDOM_POINTER && values[1] < HIGHEST_POINTER;
+    return values[0] >= LOWEST_POINTER && values[1] >= LOWEST_POINTER && is_address(values[0]) &&
+           is_address(values[1]);
 }
 
 static size_t count_equal_bytes(const struct probe_site *probe, const uint64_t *values)

@@ -23,7 +23,8 @@ void heap_adopt(void)
     control->layouts.table = agent.boot->layouts;
     control->news = (uint64_t)&agent.channel->heap;
     control->counts_lifetimes = agent.boot->counts_lifetimes;
-    if (!agent_translates())
+    /* The gate is 64-bit code. */
+    if (!agent_translates() && CPU_WORD_SIZE == sizeof(uint64_t))
         control->system_call = (uint64_t)machine_gate;
 }
 

@@ -106,7 +106,7 @@ static void search(struct thread *thread, uint64_t text, uint64_t part)
 static uint64_t argument(struct thread *thread, unsigned index, unsigned size)
 {
     struct cpu_state *cpu = &thread->head.cpu;
-    const uint64_t *value = cpu_argument(cpu, index);
+    const uint64_t *value = (const uint64_t *)cpu_argument(cpu, index);
     uint64_t origin = machine_marks_origin(&thread->head, value - cpu->registers, size);
     if (origin)
         marks_report(&thread->head, HEAP_USE_ARGUMENT, origin);

@@ -1,5 +1,7 @@
 #include "arch/postmortem.h"
 
+#include <elf.h>
+
 enum {
     DWARF_LR = 30,
     DWARF_SP = 31,
@@ -12,17 +14,22 @@ static const char *const names[] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x
                                     "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23",
                                     "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp"};
 
-const struct postmortem_machine postmortem_machine = {ISA_A64, COUNT_OF(names), DWARF_SP, names,
+const struct postmortem_machine *postmortem_machine_of(UNUSED enum isa isa)
+{
+    static const struct postmortem_machine machine = {EM_AARCH64, COUNT_OF(names), DWARF_SP, names,
                                                       .frame_pointer = 29};
+    return &machine;
+}
 
-enum postmortem_access postmortem_access_of(UNUSED int code, uint64_t info,
+enum postmortem_access postmortem_access_of(UNUSED enum isa isa, UNUSED int code, uint64_t info,
                                             UNUSED const uint8_t *bytes, UNUSED size_t available)
 {
     return info & ESR_WRITE_NOT_READ ? POSTMORTEM_WRITE : POSTMORTEM_READ;
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): other machines pop the stack
-uint64_t postmortem_undo_call(uint64_t *registers, UNUSED uint64_t top_of_stack)
+uint64_t postmortem_undo_call(UNUSED enum isa isa, uint64_t *registers,
+                              UNUSED uint64_t top_of_stack)
 {
     return registers[DWARF_LR];
 }

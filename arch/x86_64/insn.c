@@ -141,8 +141,7 @@ static const uint8_t immediate_sizes[4][4] = {
 /* clang-format on */
 
 enum {
-    MAX_PREFIXES = 2, /* which keeps every form in the tables within INSN_MAX_SIZE */
-    OPCODE_LEA = 0x8d,
+    MAX_PREFIXES = 2,      /* which keeps every form in the tables within INSN_MAX_SIZE */
     OPCODE_GROUP_3 = 0xf6, /* and 0xf7 */
     OPCODE_GROUP_5 = 0xff,
 };
@@ -245,7 +244,10 @@ bool x86_examine(enum isa isa, const uint8_t *bytes, size_t available, uint64_t 
     op->reference = 0;
     if (isa == ISA_X86_64 && (parts.modrm & 0xc7) == 0x05 && immediate - bytes > 4) {
         op->reference = address + parts.insn.size + int32_at(immediate - 4);
-        traits |= parts.opcode == OPCODE_LEA ? TRAIT_ADDRESS : TRAIT_ACCESS;
+        traits |= parts.opcode == X86_OPCODE_LEA ? TRAIT_ADDRESS : TRAIT_ACCESS;
+    } else if (isa == ISA_X86_32) {
+        struct x86_parts copy = parts; /* so that `parts` can stay in registers */
+        traits |= i386_examine(&copy, op);
     }
     op->constant = parts.immediate_size >= 4 ? int32_at(immediate) : 0;
     op->traits = traits | (is_zeros ? TRAIT_ODD : 0);

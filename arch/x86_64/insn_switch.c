@@ -4,6 +4,10 @@
  *         jmp [table + 8 * index]
  *         mov target, [table + 8 * index]; jmp target
  *         lea base, [rip + table]; movsxd target, [base + 4 * index]; add target, base; jmp target
+ *
+ * In 32-bit code the entries of the first two have 4 bytes, and the third is one of
+ *         mov target, [got + 4 * index + table]; add target, got; jmp target
+ *         add got, [got + 4 * index + table]; jmp got
  */
 #include "arch/insn_sets.h"
 #include "arch/x86_64/zydis.h"
@@ -14,6 +18,7 @@ enum {
 
 /* A position on a path, and the instruction there. */
 struct cursor {
+    enum isa isa;
     const struct insn_step *path;
     size_t length, next;
     struct x86_insn at;
@@ -24,7 +29,7 @@ static bool step_back(struct cursor *cursor)
     if (cursor->next == cursor->length)
         return false;
     const struct insn_step *step = &cursor->path[cursor->next++];
-    return x86_decode_bytes(step->bytes, step->size, &cursor->at);
+    return x86_decode_bytes(cursor->isa, step->bytes, step->size, &cursor->at);
 }
 
 static bool is_register(const ZydisDecodedOperand *operand)
@@ -32,27 +37,28 @@ static bool is_register(const ZydisDecodedOperand *operand)
     return operand->type == ZYDIS_OPERAND_TYPE_REGISTER;
 }
 
-/* Moves to the instruction that last wrote any part of a 64-bit register. */
+/* Moves to the instruction that last wrote any part of a register. */
 static bool back_to_setter(struct cursor *cursor, ZydisRegister wanted)
 {
     while (step_back(cursor)) {
         for (size_t i = 0; i < cursor->at.info.operand_count; i++) {
             const ZydisDecodedOperand *operand = &cursor->at.operands[i];
             if (is_register(operand) && (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) &&
-                x86_whole_register(operand->reg.value) == wanted)
+                x86_whole_register(operand->reg.value) == x86_whole_register(wanted))
                 return true;
         }
     }
     return false;
 }
 
-static bool read_absolute_table(const ZydisDecodedOperand *operand, struct jump_table *table)
+static bool read_absolute_table(enum isa isa, const ZydisDecodedOperand *operand,
+                                struct jump_table *table)
 {
     if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.base != ZYDIS_REGISTER_NONE ||
-        operand->mem.scale != 8)
+        operand->mem.scale != isa_word_size(isa))
         return false;
     table->address = operand->mem.disp.value;
-    table->entry_size = 8;
+    table->entry_size = isa_word_size(isa);
     return true;
 }
 
@@ -69,15 +75,57 @@ static bool read_relative_table(struct cursor cursor, ZydisRegister base, struct
     return true;
 }
 
-static bool find_entries(struct cursor cursor, struct jump_table *table)
+static bool read_table_from_got(const ZydisDecodedOperand *operand, uint64_t got,
+                                struct jump_table *table)
+{
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.index == ZYDIS_REGISTER_NONE ||
+        operand->mem.base == ZYDIS_REGISTER_NONE || !got)
+        return false;
+    *table =
+        (struct jump_table){got + operand->mem.disp.value, got, .entry_size = 4, .is_signed = true};
+    return true;
+}
+
+static bool loads_from_got(struct cursor cursor, ZydisRegister entry, uint64_t got,
+                           struct jump_table *table)
+{
+    return back_to_setter(&cursor, entry) && cursor.at.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+           read_table_from_got(&cursor.at.operands[1], got, table);
+}
+
+/* The cursor is at the addition. */
+static bool read_narrow_table(const struct cursor *cursor, uint64_t got, struct jump_table *table)
+{
+    const ZydisDecodedOperand *first = &cursor->at.operands[0], *second = &cursor->at.operands[1];
+    return read_table_from_got(second, got, table) ||
+           loads_from_got(*cursor, first->reg.value, got, table) ||
+           (is_register(second) && loads_from_got(*cursor, second->reg.value, got, table));
+}
+
+/* Unoptimized 32-bit code: shl entry, 2; add entry, table; mov target, [entry]. */
+static bool read_added_table(struct cursor cursor, struct jump_table *table)
+{
+    const ZydisDecodedOperand *second = &cursor.at.operands[1];
+    if (cursor.isa != ISA_X86_32 || second->type != ZYDIS_OPERAND_TYPE_MEMORY ||
+        second->mem.disp.value || !back_to_setter(&cursor, second->mem.base) ||
+        cursor.at.info.mnemonic != ZYDIS_MNEMONIC_ADD ||
+        second->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return false;
+    *table = (struct jump_table){(uint32_t)second->imm.value.u, .entry_size = 4};
+    return true;
+}
+
+static bool find_entries(struct cursor cursor, uint64_t got, struct jump_table *table)
 {
     const ZydisDecodedOperand *first = &cursor.at.operands[0], *second = &cursor.at.operands[1];
     if (!is_register(first))
-        return read_absolute_table(first, table);
+        return read_absolute_table(cursor.isa, first, table);
     if (!back_to_setter(&cursor, first->reg.value))
         return false;
     if (cursor.at.info.mnemonic == ZYDIS_MNEMONIC_MOV)
-        return read_absolute_table(second, table);
+        return read_absolute_table(cursor.isa, second, table) || read_added_table(cursor, table);
+    if (cursor.at.info.mnemonic == ZYDIS_MNEMONIC_ADD && cursor.isa == ISA_X86_32)
+        return read_narrow_table(&cursor, got, table);
     return cursor.at.info.mnemonic == ZYDIS_MNEMONIC_ADD && is_register(second) &&
            (read_relative_table(cursor, second->reg.value, table) ||
             read_relative_table(cursor, first->reg.value, table));
@@ -107,11 +155,12 @@ static uint64_t find_case_count(struct cursor cursor)
     return 0;
 }
 
-bool x86_find_jump_table(const struct insn_step *path, size_t length, struct jump_table *table)
+bool x86_find_jump_table(enum isa isa, const struct insn_step *path, size_t length, uint64_t got,
+                         struct jump_table *table)
 {
-    struct cursor cursor = {path, length};
+    struct cursor cursor = {isa, path, length};
     *table = (struct jump_table){0};
-    if (!step_back(&cursor) || !find_entries(cursor, table))
+    if (!step_back(&cursor) || !find_entries(cursor, got, table))
         return false;
     table->count = find_case_count(cursor);
     return table->count;

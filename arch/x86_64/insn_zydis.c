@@ -13,9 +13,9 @@ ZydisDecoder x86_decoder(enum isa isa)
     return decoder;
 }
 
-bool x86_decode_bytes(const uint8_t *bytes, size_t available, struct x86_insn *insn)
+bool x86_decode_bytes(enum isa isa, const uint8_t *bytes, size_t available, struct x86_insn *insn)
 {
-    ZydisDecoder decoder = x86_decoder(ISA_X86_64);
+    ZydisDecoder decoder = x86_decoder(isa);
     return ZYAN_SUCCESS(
         ZydisDecoderDecodeFull(&decoder, bytes, available, &insn->info, insn->operands));
 }

@@ -1,12 +1,14 @@
 /* The form, the operands and the text of an instruction, from Zydis. */
 #include "arch/insn_sets.h"
+#include "arch/x86_64/i386/widening.h"
 #include "arch/x86_64/probing/terms.h"
 #include "arch/x86_64/zydis.h"
 
 enum {
     HIGH_BYTE_SHIFT = 8,
     VECTOR_SIZE = 16,
-    CANARY_OFFSET = 0x28,
+    CANARY_WORDS = 5, /* into the thread's record */
+    LINUX_INTERRUPT = 0x80,
     RCX = ZYDIS_REGISTER_RCX - ZYDIS_REGISTER_RAX,
     RSP = ZYDIS_REGISTER_RSP - ZYDIS_REGISTER_RAX,
     R11 = ZYDIS_REGISTER_R11 - ZYDIS_REGISTER_RAX, /* SCRATCH_SECOND */
@@ -43,6 +45,22 @@ static uint8_t address_register(ZydisRegister reg)
     return operand_term(x86_register(reg));
 }
 
+static uint8_t address_modifier(const struct x86_insn *insn, ZydisRegister segment)
+{
+    uint8_t modifier =
+        insn->info.address_width < insn->info.stack_width ? MODIFIER_SHORT_ADDRESS : 0;
+    if (segment != ZYDIS_REGISTER_FS && segment != ZYDIS_REGISTER_GS)
+        return modifier;
+    bool is_tls = (segment == ZYDIS_REGISTER_GS) == x86_is_32_bit(insn);
+    return modifier | (is_tls ? MODIFIER_TLS : MODIFIER_SEGMENT);
+}
+
+bool x86_is_canary(const struct x86_insn *insn, const struct operand *operand)
+{
+    return operand->modifier == MODIFIER_TLS && operand->base == OPERAND_ABSENT &&
+           operand->constant == CANARY_WORDS * insn->info.stack_width / 8;
+}
+
 struct operand x86_operand(const struct x86_insn *insn, unsigned index)
 {
     const ZydisDecodedOperand *decoded = &insn->operands[index];
@@ -58,9 +76,9 @@ struct operand x86_operand(const struct x86_insn *insn, unsigned index)
     operand.shift = __builtin_ctz(MAX(memory->scale, 1));
     if (operand.base == OPERAND_PC)
         operand.constant += insn->info.length;
-    operand.modifier = (memory->segment == ZYDIS_REGISTER_FS ? MODIFIER_FS : 0) |
-                       (memory->segment == ZYDIS_REGISTER_GS ? MODIFIER_GS : 0) |
-                       (insn->info.address_width == 32 ? MODIFIER_ADDRESS_32 : 0);
+    operand.modifier = address_modifier(insn, memory->segment);
+    if (x86_is_32_bit(insn) && operand.base == OPERAND_ABSENT && !operand.modifier)
+        operand.constant = (uint32_t)operand.constant;
     return operand;
 }
 
@@ -215,26 +233,31 @@ static void describe_operands(const struct x86_insn *insn, struct operands *oper
     }
     if (info->operand_count_visible == 2 && operands->items[0].kind == OPERAND_REGISTER)
         operands->result = result_of(info->mnemonic, operands->items[0], operands->items[1]);
-    const struct operand *second = &operands->items[1];
     operands->calculation = calculation_of(info);
-    operands->reads_canary = operands->calculation == CALCULATION_COPY &&
-                             second->modifier == MODIFIER_FS && second->base == OPERAND_ABSENT &&
-                             second->constant == CANARY_OFFSET;
+    operands->reads_canary =
+        operands->calculation == CALCULATION_COPY && x86_is_canary(insn, &operands->items[1]);
     operands->amount =
         info->attributes & ZYDIS_ATTRIB_HAS_REP ? RCX : operand_term(operands->items[0]);
 }
 
-static enum operation operation_of(const ZydisDecodedInstruction *info)
+static enum operation operation_of(const struct x86_insn *insn)
 {
+    const ZydisDecodedInstruction *info = &insn->info;
     switch (info->mnemonic) {
     case ZYDIS_MNEMONIC_NOP:
         return OPERATION_NOP;
+    case ZYDIS_MNEMONIC_ENDBR32:
     case ZYDIS_MNEMONIC_ENDBR64:
         return OPERATION_BRANCH_TARGET;
     case ZYDIS_MNEMONIC_INT3:
         return OPERATION_BREAKPOINT;
     case ZYDIS_MNEMONIC_SYSCALL:
-        return OPERATION_SYSCALL;
+        return x86_is_32_bit(insn) ? OPERATION_OTHER : OPERATION_SYSCALL;
+    case ZYDIS_MNEMONIC_INT:
+        return x86_is_32_bit(insn) && !info->raw.prefix_count &&
+                       info->raw.imm[0].value.u == LINUX_INTERRUPT
+                   ? OPERATION_SYSCALL
+                   : OPERATION_OTHER;
     case ZYDIS_MNEMONIC_DIV:
     case ZYDIS_MNEMONIC_IDIV:
         return OPERATION_DIVIDE;
@@ -271,11 +294,12 @@ static bool may_use_r11(const struct instruction *op, const struct operands *ope
     return false;
 }
 
-/* Displacements and immediates come last, and only a shift's count has a say in the form. */
+/* Displacements and immediates come last, and only a shift's count and an interrupt's number have a
+ * say in the form. */
 static uint8_t key_size(const ZydisDecodedInstruction *info)
 {
     if (info->meta.category == ZYDIS_CATEGORY_SHIFT ||
-        info->meta.category == ZYDIS_CATEGORY_ROTATE ||
+        info->meta.category == ZYDIS_CATEGORY_ROTATE || info->mnemonic == ZYDIS_MNEMONIC_INT ||
         info->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
         return info->length;
     if (info->raw.disp.offset)
@@ -293,16 +317,20 @@ bool x86_describe(enum isa isa, struct instruction *op, struct operands *operand
         return false;
     describe_operands(&insn, operands);
     op->form = (struct instruction_form){
-        .operation = operation_of(info),
+        .operation = operation_of(&insn),
         .key_size = key_size(info),
         /* Only conditional branches need it, and their displacement follows the opcode. */
         .opcode_offset = info->raw.imm[0].offset ? info->raw.imm[0].offset - 1 : 0,
         .modrm_offset = info->raw.modrm.offset,
     };
-    op->form.may_use_scratch = may_use_r11(op, operands);
-    if ((info->attributes & ZYDIS_ATTRIB_HAS_MODRM) && info->raw.modrm.mod == 0 &&
-        info->raw.modrm.rm == 5 && info->raw.disp.size == 32)
+    op->form.may_use_scratch = isa == ISA_X86_64 && may_use_r11(op, operands);
+    if (isa == ISA_X86_32) {
+        op->form.accesses_memory = operands_access_memory(operands);
+        op->form.widening = widening_choose(op, &insn);
+    } else if ((info->attributes & ZYDIS_ATTRIB_HAS_MODRM) && info->raw.modrm.mod == 0 &&
+               info->raw.modrm.rm == 5 && info->raw.disp.size == 32) {
         op->form.relative_offset = info->raw.disp.offset;
+    }
     const ZydisAccessedFlags *flags = info->cpu_flags;
     if (flags) {
         op->form.flags_read = flags->tested;

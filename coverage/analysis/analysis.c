@@ -234,10 +234,8 @@ void analysis_insn_text(const struct module_analysis *module, uint64_t offset,
 void analysis_decode(const struct module_analysis *module, uint64_t offset, struct instruction *op,
                      struct operands *operands)
 {
-    size_t available = 0;
-    const uint8_t *bytes = module_bytes_at(module->module, offset, &available);
-    instruction_decode(module->module->isa, bytes, available, module->module->link_base + offset,
-                       op, operands);
+    code_describe(module->module, offset, module->module->link_base, op,
+                  operands ?: &(struct operands){0});
 }
 
 bool analysis_is_writable(const struct module_analysis *module, uint64_t offset)

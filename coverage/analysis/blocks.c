@@ -50,7 +50,8 @@ static bool is_unused_padding(const struct cutter *cutter, uint64_t offset)
         return false;
     struct instruction op;
     analysis_decode(cutter->module, offset, &op, NULL);
-    return (op.form.operation == OPERATION_NOP || op.form.operation == OPERATION_BREAKPOINT) &&
+    return (op.form.operation == OPERATION_NOP || op.form.operation == OPERATION_BREAKPOINT ||
+            (op.isa == ISA_X86_32 && (op.traits & TRAIT_PADDING))) &&
            !profile_count_at(cutter->module->counts, offset);
 }
 

@@ -149,7 +149,8 @@ static int read_table(struct walk *walk, const struct block *block)
     struct jump_table table;
     int result = trace_path(walk, block);
     if (result < 0 ||
-        !insn_find_jump_table(module->module->isa, walk->path.items, walk->path.count, &table) ||
+        !insn_find_jump_table(module->module->isa, walk->path.items, walk->path.count,
+                              module->module->got, &table) ||
         table.count > MAX_CASES)
         return result;
     size_t first = module->cases.count;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "image/code.h"
 
 #define ARGUMENT(number) (1u << (number))
 
@@ -43,6 +44,10 @@ static const struct rule {
     {"_Znam", RISK_ALLOCATION, ARGUMENT(0)},
     {"_ZnwmRKSt9nothrow_t", RISK_ALLOCATION, ARGUMENT(0)},
     {"_ZnamRKSt9nothrow_t", RISK_ALLOCATION, ARGUMENT(0)},
+    {"_Znwj", RISK_ALLOCATION, ARGUMENT(0)},
+    {"_Znaj", RISK_ALLOCATION, ARGUMENT(0)},
+    {"_ZnwjRKSt9nothrow_t", RISK_ALLOCATION, ARGUMENT(0)},
+    {"_ZnajRKSt9nothrow_t", RISK_ALLOCATION, ARGUMENT(0)},
     {"strcpy", RISK_STRING},
     {"stpcpy", RISK_STRING},
     {"strcat", RISK_STRING},
@@ -99,11 +104,15 @@ static bool is_writable(const struct risk_scanner *scanner, uint64_t address)
 
 static bool rule_holds(const struct risk_scanner *scanner, const struct rule *rule)
 {
+    const struct module *module = scanner->module->module;
     for (unsigned left = rule->arguments; left; left &= left - 1) {
-        uint8_t number = isa_argument_register(scanner->module->module->isa, __builtin_ctz(left));
-        if (!is_constant(scanner, number) ||
-            (rule->kind == RISK_FORMAT &&
-             is_writable(scanner, scanner->registers[number].constant)))
+        unsigned number = __builtin_ctz(left);
+        struct known_value value =
+            module->isa == ISA_X86_32
+                ? scanner->stack[number]
+                : value_of(scanner, isa_argument_register(module->isa, number));
+        if ((value.kind != VALUE_NUMBER && value.kind != VALUE_ADDRESS) ||
+            (rule->kind == RISK_FORMAT && is_writable(scanner, value.constant)))
             return true;
     }
     return !rule->arguments;
@@ -172,7 +181,7 @@ static struct known_value evaluate(const struct risk_scanner *scanner, uint64_t 
 {
     if (result->kind != OPERAND_SUM)
         return (struct known_value){result->kind ? VALUE_NUMBER : VALUE_UNKNOWN, result->constant};
-    if (result->base == OPERAND_PC)
+    if (result->base == OPERAND_PC && result->index == OPERAND_ABSENT)
         return (struct known_value){VALUE_ADDRESS, pc + result->constant};
     struct known_value base = value_of(scanner, result->base);
     struct known_value index = value_of(scanner, result->index);
@@ -189,6 +198,28 @@ static void forget(struct risk_scanner *scanner, uint32_t registers)
         scanner->registers[__builtin_ctz(registers)] = (struct known_value){0};
 }
 
+/* Gives what the instruction puts there. */
+static struct known_value follow_stack(struct risk_scanner *scanner, const struct instruction *op,
+                                       const struct operands *operands)
+{
+    const int32_t word = sizeof(uint32_t);
+    struct stack_effect effect = instruction_stack_effect(op, operands);
+    struct known_value before[RISK_STACK_WORDS], stored = {0};
+    memcpy(before, scanner->stack, sizeof before);
+    if (effect.source && effect.source->kind == OPERAND_CONSTANT)
+        stored = (struct known_value){VALUE_NUMBER, (uint32_t)effect.source->constant};
+    else if (effect.source)
+        stored = value_of(scanner, operand_term(*effect.source));
+    for (int32_t i = 0; i < RISK_STACK_WORDS; i++) {
+        uint32_t from = i + effect.change / word;
+        scanner->stack[i] =
+            effect.is_known && from < RISK_STACK_WORDS ? before[from] : (struct known_value){0};
+        if (effect.stores && effect.place == i * word)
+            scanner->stack[i] = stored;
+    }
+    return stored;
+}
+
 static struct risk_finding scan_transfer(struct risk_scanner *scanner, const struct insn *insn,
                                          const struct instruction *op)
 {
@@ -199,8 +230,12 @@ static struct risk_finding scan_transfer(struct risk_scanner *scanner, const str
     struct risk_finding finding = {.referent = is_direct ? insn->target : slot};
     const char *name =
         finding.referent ? analysis_callee_name(scanner->module, finding.referent) : NULL;
+    /* The arguments of a tail call lie above the return address. */
+    if (!insn_may_resume(insn))
+        memmove(scanner->stack, scanner->stack + 1, sizeof scanner->stack - sizeof *scanner->stack);
     if (name)
         finding.risks = judge_call(scanner, name);
+    memset(scanner->stack, 0, sizeof scanner->stack);
     forget(scanner, ~isa_preserved_registers(module->isa));
     /* A translated message is as good as a constant. */
     if (name && strstr(name, "gettext"))
@@ -213,20 +248,25 @@ struct risk_finding risk_scan(struct risk_scanner *scanner, uint64_t offset,
 {
     struct instruction op;
     struct operands operands;
+    const struct module *module = scanner->module->module;
+    if (code_only_gets_pc(module, offset, insn))
+        return (struct risk_finding){0};
     analysis_decode(scanner->module, offset, &op, &operands);
     if (insn->class == INSN_CALL || insn->class == INSN_JUMP || insn->class == INSN_INDIRECT_CALL ||
         insn->class == INSN_INDIRECT_JUMP)
         return scan_transfer(scanner, insn, &op);
     struct known_value value = evaluate(scanner, op.pc, &operands.result);
     struct risk_finding finding = {judge_operation(scanner, &op, &operands)};
-    forget(scanner, operands.written);
-    if (operands.result.kind != OPERAND_NONE) {
-        const struct module *module = scanner->module->module;
-        scanner->registers[operands.items[0].base] = value;
-        /* Only a program with a fixed place has addresses as plain numbers. */
-        if (value.kind == VALUE_ADDRESS || (value.kind == VALUE_NUMBER && module->link_base))
-            finding.referent = value.constant - module->link_base;
+    if (module->isa == ISA_X86_32) {
+        struct known_value stored = follow_stack(scanner, &op, &operands);
+        value = operands.result.kind ? value : stored;
     }
+    forget(scanner, operands.written);
+    if (operands.result.kind != OPERAND_NONE)
+        scanner->registers[operands.items[0].base] = value;
+    /* Only a program with a fixed place has addresses as plain numbers. */
+    if (value.kind == VALUE_ADDRESS || (value.kind == VALUE_NUMBER && module->link_base))
+        finding.referent = value.constant - module->link_base;
     if (insn->class == INSN_CONDITIONAL)
         finding.referent = insn->target;
     return finding;

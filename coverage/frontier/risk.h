@@ -28,10 +28,15 @@ struct known_value {
     uint64_t constant;
 };
 
+enum {
+    RISK_STACK_WORDS = 8
+};
+
 /* Follows register values through straight-line code. Set `module`, and zero the rest. */
 struct risk_scanner {
     const struct module_analysis *module;
     struct known_value registers[REGISTER_COUNT];
+    struct known_value stack[RISK_STACK_WORDS]; /* of 32-bit x86 code, from the top */
 };
 
 /* What one instruction does that matters to the frontier. */

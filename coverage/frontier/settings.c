@@ -52,10 +52,10 @@ static int note(struct search *search, uint64_t variable, struct setting_option 
 static int read_row(struct search *search, uint64_t offset)
 {
     const struct module *module = search->module->module;
-    uint64_t name, kind, variable, number;
-    if (!elf_read(module, offset, 8, &name) || !elf_read(module, offset + 8, 4, &kind) ||
-        kind > MAX_OPTION_KIND || !elf_read(module, offset + 16, 8, &variable) ||
-        !elf_read(module, offset + 24, 4, &number))
+    uint64_t name, kind, variable, number, word = isa_word_size(module->isa);
+    if (!elf_read(module, offset, word, &name) || !elf_read(module, offset + word, 4, &kind) ||
+        kind > MAX_OPTION_KIND || !elf_read(module, offset + 2 * word, word, &variable) ||
+        !elf_read(module, offset + 3 * word, 4, &number))
         return 0;
     const char *text = name ? name_at(module, name - module->link_base) : NULL;
     if (text && !variable && !table_find(&search->long_names, number, 0))
@@ -150,9 +150,10 @@ static int search_module(struct settings_index *index, const struct module_analy
 {
     struct search search = {index, module};
     int result = table_set(&index->modules, (uintptr_t)module, 0, true);
+    uint64_t word = isa_word_size(module->module->isa);
     vec_each (segment, &module->module->segments)
-        for (uint64_t at = 0; segment->flags & PF_W && at < segment->file_size; at += 8)
-            result = result ?: read_row(&search, ALIGN_UP(segment->offsets.start + at, 8));
+        for (uint64_t at = 0; segment->flags & PF_W && at < segment->file_size; at += word)
+            result = result ?: read_row(&search, ALIGN_UP(segment->offsets.start + at, word));
     vec_each (function, &module->functions) {
         if (!function->calls || !calls_getopt(module, function))
             continue;

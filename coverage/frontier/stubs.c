@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "image/code.h"
 #include "image/symbols.h"
 
@@ -35,11 +36,8 @@ static bool names_stub_import(const struct module_analysis *module, const struct
     struct insn insn;
     for (uint64_t offset = block->start;
          offset < block->end && code_decode(module->module, offset, &insn); offset += insn.size) {
-        size_t available;
-        const uint8_t *bytes = module_code_at(module->module, offset, &available);
         struct instruction op;
-        if (instruction_examine(module->module->isa, bytes, available, offset, &op) &&
-            op.traits & TRAIT_ACCESS &&
+        if (code_examine(module->module, offset, &op) && op.traits & TRAIT_ACCESS &&
             is_among(symbols_import_at(module->module, op.reference), stub_imports))
             return true;
     }
@@ -64,7 +62,7 @@ bool stubs_hold(const struct module_analysis *module, const struct block *block,
     const char *callee = beyond && beyond->class == INSN_CALL && beyond->start == beyond->last
                              ? code_callee_name(module->module, beyond->target)
                              : NULL;
-    if (callee && strcmp(callee, "__stack_chk_fail") == 0)
+    if (callee && text_starts_with(callee, "__stack_chk_fail"))
         return true;
     const struct function *function = analysis_function_at(module, block->last);
     return function && is_stub(module, function);

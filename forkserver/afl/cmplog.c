@@ -196,12 +196,13 @@ static void write_narrowed(struct cmplog_map *map, struct compared_numbers compa
                 write_numbers(map, floats[i]);
 }
 
-/* An ordered comparison of 128 bits. */
+/* An ordered comparison of two words. */
 static void write_widened(struct cmplog_map *map, struct compared_numbers low,
                           struct compared_numbers high)
 {
     struct compared_bytes wide[PIECE_NEIGHBOURS];
-    if (high.id != low.id + 1 || low.size != sizeof(uint64_t) || high.size != low.size)
+    if (high.id != low.id + 1 || low.size < sizeof(uint32_t) || low.size > sizeof(uint64_t) ||
+        high.size != low.size)
         return;
     low.id += RESIZED_SITE;
     for (size_t side = 0; side < 2; side++) {

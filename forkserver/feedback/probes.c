@@ -35,7 +35,7 @@ int probe_feedback_init(struct probe_feedback *feedback, const struct runner_opt
                     SMALLEST_MAP);
     context->comparisons = (struct comparison_list){.logs = logs, .matches = target->compcov};
     context->uses_jumps = logs && target->probes != PROBES_TRAPS;
-    int result = target->ijon && !logs ? ijon_read(target->ijon, &context->plan) : 0;
+    int result = target->ijon && !logs ? ijon_read(target->ijon, context->isa, &context->plan) : 0;
     bool may_decide = context->is_traced && context->plan.probes.count;
     return result == 0 && (logs || extends || may_decide) ? create_findings(feedback) : result;
 }

@@ -15,13 +15,14 @@
 #include "forkserver/harness/search.h"
 #include "forkserver/harness/stripped.h"
 #include "forkserver/process/executable.h"
+#include "forkserver/process/sysroot.h"
 #include "image/dynamic.h"
 #include "image/location.h"
 #include "image/suggest.h"
 #include "image/symbols.h"
 
-/* fuzzer::Fuzzer::ExecuteCallback(data, size) */
-#define LIBFUZZER_EXECUTE "_ZN6fuzzer6Fuzzer15ExecuteCallbackEPKhm"
+/* fuzzer::Fuzzer::ExecuteCallback(data, size), less the letter for size_t. */
+#define LIBFUZZER_EXECUTE "_ZN6fuzzer6Fuzzer15ExecuteCallbackEPKh"
 
 struct making {
     struct harness *harness;
@@ -93,8 +94,9 @@ static void choose_loop(const struct making *making, const struct module *module
     bool is_sanitized = symbols_find(module, "__asan_init") ||
                         dynamic_imports(module, "__asan_init") ||
                         symbols_find(module, "__msan_init");
-    if (is_sanitized && symbols_find(module, LIBFUZZER_EXECUTE)) {
-        loop_over(making->target, LIBFUZZER_EXECUTE, "2,3");
+    const char *execute = module->isa == ISA_X86_32 ? LIBFUZZER_EXECUTE "j" : LIBFUZZER_EXECUTE "m";
+    if (is_sanitized && symbols_find(module, execute)) {
+        loop_over(making->target, execute, "2,3");
     } else if (!is_sanitized && symbols_find(module, HARNESS_FUNCTION)) {
         loop_over(making->target, HARNESS_FUNCTION, "1,2");
     } else if (!is_sanitized && stripped_find_harness(module, &offset)) {
@@ -160,12 +162,53 @@ static int preload(const struct making *making, const char *name)
 
 static int check_library(const struct module *module)
 {
-    if (module->isa != host_isa())
-        return fail(ERROR_UNSUPPORTED, "it is not for 64-bit %s", host_name());
     if (!dynamic_is_library(module))
         return fail(ERROR_USAGE, "it is a program, and --call takes a shared library; use "
                                  "--persistent and --input-args");
-    return 0;
+    return executable_check_isa(module);
+}
+
+static int find_caller(struct making *making, enum isa isa)
+{
+    bool is_narrow = isa == ISA_X86_32;
+    char *path = installed_find("caller", is_narrow ? I386_FOLDER CALLER_NAME : CALLER_NAME);
+    if (!path)
+        return fail(ERROR_SYSTEM,
+                    "it needs %s" CALLER_NAME ", which is not in " HWCOV_FOLDER "; %s",
+                    is_narrow ? I386_FOLDER : "", is_narrow ? I386_REMEDY : "install hwcov again");
+    free(making->caller);
+    making->caller = sysroot_name_outside(making->target->sysroot, path);
+    free(path);
+    return making->caller ? 0 : -ERROR_MEMORY;
+}
+
+/* Where the loader finds it, for a program of that set. With a sysroot, `path` is known, and what
+ * the library lacks shows only as it starts. */
+static int ask_loader(struct making *making, enum isa isa, const char *path, const char *name)
+{
+    const struct target *target = making->target;
+    char **library = &making->harness->library;
+    int result = find_caller(making, isa);
+    if (result == 0 && target->sysroot)
+        return (*library = realpath(path, NULL)) ? 0 : fail_errno("cannot open it");
+    return result
+               ?: search_library(making->caller, name, making->options->environment,
+                                 target->directory, library);
+}
+
+/* A bare name may be that of a 32-bit library. If it is of neither kind, the first error tells. */
+static int ask_either_loader(struct making *making, const char *name)
+{
+    int result = ask_loader(making, host_isa(), NULL, name);
+    if (result != -ERROR_INPUT || !host_runs(ISA_X86_32))
+        return result;
+    char *why = text_format("%s", error_message());
+    if (why && ask_loader(making, ISA_X86_32, NULL, name) == 0)
+        result = 0;
+    else if (why)
+        error_set("%s", why);
+    free(why);
+    return result;
 }
 
 /* `path` is NULL for a name that the loader has to look for. */
@@ -173,18 +216,22 @@ static int load_library(struct making *making, const char *path, const struct mo
 {
     struct harness *harness = making->harness;
     const struct target *target = making->target;
-    char name[PATH_MAX];
+    char name[PATH_MAX], *found = NULL;
     int result = 0;
+    if (!path && target->sysroot)
+        result = sysroot_find_library(target->sysroot, target->argv[0], &found);
+    path = path ?: found;
     if (path)
         result = module_store_open(making->modules, path, module) ?: check_library(*module);
     result = result ?: name_for_loader(harness, path ?: target->argv[0], name);
     result = result ?: preload(making, name);
-    result = result
-                 ?: search_library(making->caller, name, making->options->environment,
-                                   target->directory, &harness->library);
+    if (result == 0)
+        result =
+            path ? ask_loader(making, (*module)->isa, path, name) : ask_either_loader(making, name);
     result = result ?: module_store_open(making->modules, harness->library, module);
     if (result == -ERROR_INPUT && !path && access(target->argv[0], F_OK) == 0)
         error_set("%s. For the file in this folder, put ./ before it", error_message());
+    free(found);
     return result < 0 ? fail(-result, "%s: %s", target->argv[0], error_message()) : 0;
 }
 
@@ -214,15 +261,29 @@ static int add_function(struct harness *harness, const struct module *module, co
     return result < 0 ? fail(-result, "--call: %s", error_message()) : 0;
 }
 
+/* The caller names glibc's loader, and does with any. Only a sysroot can lack that one. */
+static int add_loader(const struct making *making)
+{
+    const char *sysroot = making->target->sysroot;
+    const struct module *caller;
+    char *loader = NULL;
+    int result = sysroot ? module_store_open(making->modules, making->caller, &caller) : 0;
+    if (result == 0 && sysroot)
+        result = sysroot_find_other_loader(sysroot, caller->interpreter, &loader);
+    return loader ? text_list_adopt(&making->harness->argv, loader) : result;
+}
+
 static int build_command(const struct making *making, const struct module *module,
                          const struct call *call)
 {
     struct harness *harness = making->harness;
     bool tells = making->target->call && making->options->single_run &&
                  making->options->input == RUNNER_INPUT_INHERITED;
-    int result =
-        add_words(harness, (const char *const[]){making->caller, tells ? CALLER_TELLS : "-",
-                                                 harness->library, NULL});
+    int result = add_loader(making);
+    result =
+        result
+            ?: add_words(harness, (const char *const[]){making->caller, tells ? CALLER_TELLS : "-",
+                                                        harness->library, NULL});
     result = result ?: add_function(harness, module, call->function);
     vec_each (argument, &call->arguments)
         result = result ?: add_word(harness, *argument);
@@ -250,10 +311,6 @@ static int choose_scope(const struct making *making)
 static int call_library(struct making *making, const char *path)
 {
     struct target *target = making->target;
-    making->caller = installed_find("caller", CALLER_NAME);
-    if (!making->caller)
-        return fail(ERROR_SYSTEM, "a library needs " CALLER_NAME ", which is not in " HWCOV_FOLDER
-                                  "; install hwcov again");
     struct call call;
     const struct module *module = NULL;
     int result = call_init(&call, target->call ?: HARNESS_FUNCTION "(data, size)");
@@ -295,7 +352,7 @@ static int adapt(struct making *making)
     int result = 0;
     if (is_bare && target->call)
         return call_library(making, NULL);
-    if (executable_locate(name, target->directory, &path) < 0)
+    if (executable_locate(target, name, &path) < 0)
         return is_bare && strstr(name, ".so") ? call_library(making, NULL) : 0;
     /* Only the folder is made canonical, as $ORIGIN is that of a link and not of its file. */
     const char *base = text_base_name(path);

@@ -30,7 +30,10 @@ static int spawn_listing(const char *program, const char *const *environment, co
     if (result == 0 &&
         (errno = posix_spawn(pid, program, &actions, NULL, (char *[]){(char *)program, NULL},
                              (char *const *)variables.items)))
-        result = fail_errno("cannot run %s in %s", program, directory ?: "this folder");
+        result = errno == ENOENT && access(directory ?: ".", F_OK) == 0
+                     ? fail(ERROR_INPUT, "this machine has no loader for it; install one (Debian: "
+                                         "libc6-i386), or give a root folder to --sysroot")
+                     : fail_errno("cannot run %s in %s", program, directory ?: "this folder");
     posix_spawn_file_actions_destroy(&actions);
     vec_finish(&variables);
     return result;

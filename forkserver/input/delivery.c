@@ -15,6 +15,7 @@
 
 #include "base/text.h"
 #include "forkserver/input/name.h"
+#include "forkserver/process/sysroot.h"
 #include "forkserver/runner.h"
 
 static int choose_input_name(const struct target *target, const char **name)
@@ -43,8 +44,9 @@ static bool add_name(char path[PATH_MAX], const char *name, int length)
 
 static int locate_fixed_path(struct delivery *delivery)
 {
-    const char *name = delivery->target->input_path;
-    char path[PATH_MAX] = "/";
+    char path[PATH_MAX] = "/", real[PATH_MAX];
+    const char *name = real;
+    sysroot_find(delivery->target->sysroot, delivery->target->input_path, real);
     if (name[0] != '/' && !realpath(delivery->target->directory ?: ".", path))
         return fail_errno("cannot name the program's working directory");
     for (int length; *(name += strspn(name, "/")); name += length) {

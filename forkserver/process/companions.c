@@ -103,6 +103,7 @@ int companions_redirect(struct tracee *tracee, uint64_t records, const struct cp
         *cpu_argument(&cpu, 1) = record;
         *cpu_sp(&cpu) = record + BOOT_THREAD_SIZE - 64 - CPU_ENTRY_MISALIGNMENT;
         ptrace(PTRACE_SETSIGMASK, tracee->companions.items[i], sizeof all, &all);
+        host_set_mode(tracee->companions.items[i], host_isa());
         host_set_registers(tracee->companions.items[i], &cpu);
     }
     return result;

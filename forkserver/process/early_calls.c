@@ -7,7 +7,6 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 
-#include "arch/host.h"
 #include "base/clock.h"
 #include "base/process.h"
 
@@ -34,14 +33,35 @@ static uint64_t read_clock(struct early_calls *early, int clock)
     return start ? start + read_timeline(early) : 0;
 }
 
+/* A struct timespec or timeval, as the call under way lays it out. */
+static bool read_time(const struct early_calls *early, pid_t pid, uint64_t address,
+                      struct timespec *time)
+{
+    size_t seconds = early->call.seconds_size, fraction = early->call.fraction_size;
+    *time = (struct timespec){0};
+    return process_read(pid, address, &time->tv_sec, seconds) == seconds &&
+           process_read(pid, address + seconds, &time->tv_nsec, fraction) == fraction;
+}
+
+static int write_time(const struct early_calls *early, pid_t pid, uint64_t address, time_t seconds,
+                      long fraction)
+{
+    size_t size = early->call.seconds_size;
+    uint8_t bytes[sizeof(struct timespec)];
+    memcpy(bytes, &seconds, size);
+    memcpy(bytes + size, &fraction, size);
+    return process_write(pid, address, bytes, 2 * size);
+}
+
 /* The clock of the call's deadline, and where that lies. */
 static int find_deadline(const struct early_calls *early, uint64_t *address)
 {
     const uint64_t *arguments = early->arguments;
-    *address = arguments[early->number == SYS_futex ? 3 : 2];
-    if (early->number == SYS_futex && ((int)arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET)
+    *address = arguments[early->call.number == SYS_futex ? 3 : 2];
+    if (early->call.number == SYS_futex &&
+        ((int)arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET)
         return arguments[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC;
-    if (early->number == SYS_clock_nanosleep && (arguments[1] & TIMER_ABSTIME))
+    if (early->call.number == SYS_clock_nanosleep && (arguments[1] & TIMER_ABSTIME))
         return (int)arguments[0];
     return NO_CLOCK;
 }
@@ -52,11 +72,10 @@ static void convert_deadline(struct early_calls *early, pid_t pid)
     int clock = find_deadline(early, &address);
     uint64_t now = address ? read_clock(early, clock) : 0;
     struct timespec *given = &early->deadline;
-    if (!now || process_read(pid, address, given, sizeof *given) != sizeof *given ||
-        !time_is_valid(*given))
+    if (!now || !read_time(early, pid, address, given) || !time_is_valid(*given))
         return;
     struct timespec real = timespec_of(clock_read(clock) + time_after(time_from(*given), now));
-    if (process_write(pid, address, &real, sizeof real) == 0)
+    if (write_time(early, pid, address, real.tv_sec, real.tv_nsec) == 0)
         early->deadline_address = address;
 }
 
@@ -64,12 +83,10 @@ static void give_seconds(const struct early_calls *early, pid_t pid, time_t seco
 {
     struct cpu_state cpu;
     if (early->arguments[0])
-        process_write(pid, early->arguments[0], &seconds, sizeof seconds);
+        process_write(pid, early->arguments[0], &seconds, early->call.seconds_size);
     if (!host_get_registers(pid, &cpu))
         return;
-    uint64_t pc = cpu.pc;
-    cpu_finish_syscall(&cpu, seconds);
-    cpu.pc = pc;
+    cpu_set_result(&cpu, seconds);
     host_set_registers(pid, &cpu);
 }
 
@@ -87,16 +104,16 @@ static void give_random(struct early_calls *early, pid_t pid, size_t size)
 static void replace_answer(struct early_calls *early, pid_t pid, long result)
 {
     const uint64_t *arguments = early->arguments;
-    if (early->number == SYS_clock_gettime) {
+    if (early->call.number == SYS_clock_gettime) {
         struct timespec now = timespec_of(read_clock(early, (int)arguments[0]));
         if (now.tv_sec)
-            process_write(pid, arguments[1], &now, sizeof now);
-    } else if (early->number == SYS_gettimeofday && arguments[0]) {
+            write_time(early, pid, arguments[1], now.tv_sec, now.tv_nsec);
+    } else if (early->call.number == SYS_gettimeofday && arguments[0]) {
         struct timeval now = timeval_of(read_clock(early, CLOCK_REALTIME));
-        process_write(pid, arguments[0], &now, sizeof now);
-    } else if (early->number == SYS_time) {
+        write_time(early, pid, arguments[0], now.tv_sec, now.tv_usec);
+    } else if (early->call.number == SYS_time) {
         give_seconds(early, pid, (time_t)(read_clock(early, CLOCK_REALTIME) / SECOND));
-    } else if (early->number == SYS_getrandom && early->fixes_random) {
+    } else if (early->call.number == SYS_getrandom && early->fixes_random) {
         give_random(early, pid, result);
     }
 }
@@ -117,14 +134,15 @@ void early_calls_step(struct early_calls *early, pid_t pid)
     struct __ptrace_syscall_info call = {0};
     ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, &call);
     if (call.op == PTRACE_SYSCALL_INFO_ENTRY) {
-        early->number = (long)call.entry.nr;
+        early->call = host_identify_call(call.arch, (long)call.entry.nr);
         memcpy(early->arguments, call.entry.args, sizeof early->arguments);
         convert_deadline(early, pid);
     } else if (call.op == PTRACE_SYSCALL_INFO_EXIT) {
         if (early->deadline_address)
-            process_write(pid, early->deadline_address, &early->deadline, sizeof early->deadline);
+            write_time(early, pid, early->deadline_address, early->deadline.tv_sec,
+                       early->deadline.tv_nsec);
         early->deadline_address = 0;
-        early->is_live |= needs_real_pace(early->number, call.exit.rval);
+        early->is_live |= needs_real_pace(early->call.number, call.exit.rval);
         if (!call.exit.is_error)
             replace_answer(early, pid, call.exit.rval);
     }

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "abi/timeline.h"
+#include "arch/host.h"
 
 struct early_calls {
     struct timeline *timeline; /* NULL with the real clock */
@@ -15,7 +16,7 @@ struct early_calls {
     unsigned readings;
     uint64_t random;
     /* Of the call under way. */
-    long number;
+    struct host_call call;
     uint64_t arguments[6];
     uint64_t
         deadline_address; /* where `deadline` has given way to one in the kernel's terms; or 0 */

@@ -103,11 +103,12 @@ int early_returns_step(struct early_returns *returns, pid_t pid)
     if (!returns->entry || ptrace(PTRACE_GET_SYSCALL_INFO, pid, sizeof call, &call) < 0 ||
         call.op != PTRACE_SYSCALL_INFO_ENTRY)
         return 0;
+    long number = host_identify_call(call.arch, (long)call.entry.nr).number;
     /* Another thread or process is not traced, and would die of a breakpoint. */
-    if (makes_task((long)call.entry.nr))
+    if (makes_task(number))
         early_returns_end(returns, pid);
     /* A loader closes each file once it has mapped it. */
-    return call.entry.nr == SYS_close && !is_settled(returns) ? search_modules(returns, pid) : 0;
+    return number == SYS_close && !is_settled(returns) ? search_modules(returns, pid) : 0;
 }
 
 bool early_returns_take_trap(const struct early_returns *returns, pid_t pid)
@@ -116,14 +117,14 @@ bool early_returns_take_trap(const struct early_returns *returns, pid_t pid)
     if (!returns->entry || !host_get_registers(pid, &cpu))
         return false;
     const struct early_return *item = find_at(returns, cpu.pc - CPU_BREAKPOINT_ADVANCE);
-    uint64_t sp = *cpu_sp(&cpu), top, after;
-    if (!item || process_read(pid, sp, &top, sizeof top) != sizeof top)
+    uint64_t sp = *cpu_sp(&cpu), top = 0, after, word = isa_word_size(host_get_mode(pid));
+    if (!item || process_read(pid, sp, &top, word) != word)
         return false;
     /* The return point is read from a copy of the stack's top, in this process. */
     *cpu_sp(&cpu) = (uintptr_t)&top;
     cpu_return_point(&cpu, &cpu.pc, &after);
-    *cpu_sp(&cpu) = sp + (after - (uintptr_t)&top);
-    cpu.registers[REGISTER_RESULT] = item->value;
+    *cpu_sp(&cpu) = sp + MIN(after - (uintptr_t)&top, word);
+    cpu.registers[REGISTER_RESULT] = word < sizeof top ? (uint32_t)item->value : item->value;
     return host_set_registers(pid, &cpu);
 }
 

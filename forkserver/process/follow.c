@@ -45,7 +45,8 @@ static void enter(struct follower *follower, struct tracee *tracee, int outcome)
 {
     struct session *session = follower->session;
     if (outcome == TRACEE_FOREIGN)
-        report_untraced(session, follower->path, "it is a 32-bit program");
+        report_untraced(session, follower->path,
+                        "it is a 32-bit program, and this hwcov has no agent for those");
     if (outcome == TRACEE_AT_ENTRY && session_forks(session) &&
         follower->message.pid == session->state.worker)
         log_warning_once(
@@ -70,6 +71,8 @@ static void *follow(void *argument)
     struct session *session = follower->session;
     struct tracee tracee;
     bool seized = tracee_seize(&tracee, follower->message.pid, follower->message.tid) == 0;
+    bool is_inside = follower->message.request.exec.is_in_sysroot;
+    seized = seized && sysroot_watch(&tracee, session->target->sysroot, is_inside) == 0;
     answer(follower->mailbox, seized);
     tracee.is_descendant = true;
     tracee.inheritance = follower->message.request.exec.inheritance;

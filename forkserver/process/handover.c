@@ -115,8 +115,9 @@ int handover_step(struct handover *handover, pid_t pid, uint64_t *entry)
         return fail_errno("cannot follow the program's loader or packer");
     bool is_packer = handover->kind == HANDOVER_PACKER;
     if (call.op == PTRACE_SYSCALL_INFO_ENTRY) {
-        handover->syscall = call.entry.nr;
-        return is_packer && call.entry.nr == SYS_mmap ? keep_code_private(pid, call.entry.args) : 0;
+        handover->syscall = host_identify_call(call.arch, (long)call.entry.nr).number;
+        return is_packer && handover->syscall == SYS_mmap ? keep_code_private(pid, call.entry.args)
+                                                          : 0;
     }
     /* Once the program is in place, a loader closes its file, and a packer unmaps the packed form.
      * Nothing is relocated yet. */

@@ -13,7 +13,7 @@ enum handover_kind {
 struct handover {
     enum handover_kind kind;
     uint64_t own_entry; /* of the loader or packer */
-    uint64_t syscall;   /* the one under way */
+    long syscall;       /* the one under way */
     struct loaded_image image;
     uint8_t *unpacked; /* what a packer held, as a file; or NULL */
     size_t unpacked_size;

@@ -19,8 +19,6 @@
 #include "image/starter.h"
 #include "image/symbols.h"
 
-#define PRELOAD "LD_PRELOAD="
-
 static int refuse_own_allocator(const struct module *executable)
 {
     return fail(ERROR_UNSUPPORTED,
@@ -59,17 +57,35 @@ static int check_executable(const struct heap_setup *setup, const struct module 
     return hides_malloc && !setup->allocator_count ? refuse_own_allocator(executable) : 0;
 }
 
-/* The loader splits its list at spaces and colons, so such a path goes by descriptor. */
-static int preload(struct session *session, const char *path)
+static struct heap_library *library_for(struct heap_setup *setup, enum isa isa)
 {
-    if (!strpbrk(path, " :"))
-        return environment_preload(&session->environment, path);
-    int fd = session->heap->library_fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail_errno("cannot open %s", path);
-    char alias[64];
-    snprintf(alias, sizeof alias, "/proc/%d/fd/%d", getpid(), fd);
-    return environment_preload(&session->environment, alias);
+    return isa == ISA_X86_32 ? &setup->narrow : &setup->wide;
+}
+
+/* The loader splits its list at spaces and colons, so such a path goes by descriptor. */
+static int open_library(struct session *session, const char *name, struct heap_library *library)
+{
+    char *path = installed_find("shadow", name);
+    if (!path)
+        return 0;
+    int result = module_store_open(session->context.modules, path, &library->module);
+    snprintf(library->name, sizeof library->name, "%s", path);
+    if (result == 0 && strpbrk(path, " :")) {
+        library->fd = open(path, O_RDONLY | O_CLOEXEC);
+        result = library->fd < 0 ? fail_errno("cannot open %s", path) : 0;
+        snprintf(library->name, sizeof library->name, "/proc/%d/fd/%d", getpid(), library->fd);
+    }
+    free(path);
+    return result;
+}
+
+static int refuse_missing_library(enum isa isa)
+{
+    return isa == ISA_X86_32
+               ? fail(ERROR_UNSUPPORTED, "--heap needs " I386_FOLDER HEAP_LIBRARY " for a 32-bit "
+                                         "program, which is not in " HWCOV_FOLDER "; " I386_REMEDY)
+               : fail(ERROR_SYSTEM, "--heap needs " HEAP_LIBRARY ", which is not in " HWCOV_FOLDER
+                                    "; install hwcov again");
 }
 
 /* The user's own settings come later, and so prevail; but the source decides on guards. Triage
@@ -108,6 +124,9 @@ int heap_prepare(struct session *session, const struct module *executable)
 {
     if (!checker_is_wanted(&session->target->heap))
         return 0;
+    if (session->target->heap.uninit && executable->isa == ISA_X86_32)
+        return fail(ERROR_UNSUPPORTED,
+                    "--uninit needs more addresses than a 32-bit program has; --heap works there");
     struct heap_setup *setup = session->heap = calloc(1, sizeof *setup);
     if (!setup)
         return fail_memory();
@@ -115,15 +134,12 @@ int heap_prepare(struct session *session, const struct module *executable)
     result = result ?: choose_checks(setup, &session->target->heap, executable);
     result = result ?: layouts_prepare(session);
     session->stats->lacks_heap = !setup->checks_heap;
-    if (result < 0)
-        return result;
-    char *path = installed_find("shadow", HEAP_LIBRARY);
-    if (!path)
-        return fail(ERROR_SYSTEM, "--heap needs " HEAP_LIBRARY ", which is not in " HWCOV_FOLDER
-                                  "; install hwcov again");
-    result = module_store_open(session->context.modules, path, &setup->library);
-    result = result ?: preload(session, path);
-    free(path);
+    result = result ?: open_library(session, HEAP_LIBRARY, &setup->wide);
+    result = result ?: open_library(session, I386_FOLDER HEAP_LIBRARY, &setup->narrow);
+    const struct heap_library *library = library_for(setup, executable->isa);
+    if (result == 0 && !library->module)
+        return refuse_missing_library(executable->isa);
+    result = result ?: environment_preload(&session->environment, library->name);
     return result ?: pass_settings(session);
 }
 
@@ -132,8 +148,10 @@ void heap_finish(struct session *session)
     struct heap_setup *setup = session->heap;
     if (!setup)
         return;
-    if (setup->library_fd > 0)
-        close(setup->library_fd);
+    if (setup->wide.fd > 0)
+        close(setup->wide.fd);
+    if (setup->narrow.fd > 0)
+        close(setup->narrow.fd);
     for (size_t i = 0; i < setup->allocator_count; i++)
         location_finish(&setup->allocators[i].location);
     if (setup->unwinder)
@@ -144,67 +162,29 @@ void heap_finish(struct session *session)
     session->heap = NULL;
 }
 
-/* The name by which the library is preloaded: the first in the target's list. */
-static const char *preloaded_name(const struct session *session, size_t *length)
-{
-    const char *const *variable = session->environment.variables.items;
-    while (!text_starts_with(*variable, PRELOAD))
-        variable++;
-    *length = strcspn(*variable + strlen(PRELOAD), ":");
-    return *variable + strlen(PRELOAD);
-}
-
-/* Turns the library's name into separators, if the variable at `address` is LD_PRELOAD. */
-static void strike_out(const struct session *session, pid_t pid, uint64_t address)
-{
-    char variable[2 * PATH_MAX];
-    variable[process_read(pid, address, variable, sizeof variable - 1)] = '\0';
-    size_t length;
-    const char *name = preloaded_name(session, &length);
-    char *found = memmem(variable, strlen(variable), name, length);
-    if (found && text_starts_with(variable, PRELOAD))
-        process_write(pid, address + (found - variable), memset(found, ':', length), length);
-}
-
-static uint64_t read_word(pid_t pid, uint64_t address)
-{
-    uint64_t word = 0;
-    process_read(pid, address, &word, sizeof word);
-    return word;
-}
-
-/* The file that the kernel has started, or NULL. Needs the session's lock. */
-static const struct module *started_file(struct session *session, pid_t pid)
+/* The file that the exec has named, or NULL. Needs the session's lock. */
+static const struct module *started_file(struct session *session, const struct tracee *tracee)
 {
     char link[32];
-    snprintf(link, sizeof link, "/proc/%d/exe", pid);
-    char *path = realpath(link, NULL);
+    snprintf(link, sizeof link, "/proc/%d/exe", tracee->tid);
+    const char *beside_loader = tracee->sysroot.current.view.program;
+    char *path = realpath(*beside_loader ? beside_loader : link, NULL);
     const struct module *module;
     bool is_open = path && module_store_open(session->context.modules, path, &module) == 0;
     free(path);
     return is_open ? module : NULL;
 }
 
-static bool is_killed_by_library(struct session *session, pid_t pid)
+const char *heap_adapt_preload(struct session *session, const struct tracee *tracee,
+                               const char *name)
 {
-    pthread_mutex_lock(&session->lock);
-    const struct module *executable = started_file(session, pid);
+    struct heap_setup *setup = session->heap;
+    if (!setup || !*name ||
+        (strcmp(name, setup->wide.name) != 0 && strcmp(name, setup->narrow.name) != 0))
+        return NULL;
+    const struct module *executable = started_file(session, tracee);
     bool is_killed = executable && executable->interpreter && check_runtime(executable) < 0;
-    pthread_mutex_unlock(&session->lock);
-    return is_killed;
-}
-
-void heap_after_exec(void *context, struct tracee *tracee)
-{
-    struct session *session = context;
-    pid_t pid = tracee->tid;
-    if (!session->heap || !is_killed_by_library(session, pid))
-        return;
-    /* A new stack holds a count, the arguments, NULL, the variables and NULL. */
-    uint64_t stack = *cpu_sp(&tracee->cpu);
-    uint64_t slot = stack + (read_word(pid, stack) + 2) * sizeof(uint64_t);
-    for (uint64_t variable; (variable = read_word(pid, slot)); slot += sizeof(uint64_t))
-        strike_out(session, pid, variable);
+    return is_killed ? "" : library_for(setup, tracee->isa)->name;
 }
 
 static bool read_control(const struct program *program, pid_t pid, struct heap_control *control)
@@ -218,8 +198,9 @@ int heap_load(struct session *session, struct tracee *tracee)
     if (!setup)
         return 0;
     setup->mapped_base = 0;
-    const struct module *file = started_file(session, tracee->tid);
-    if (!file || file->interpreter || check_executable(setup, file) < 0)
+    setup->library = library_for(setup, tracee->isa)->module;
+    const struct module *file = started_file(session, tracee);
+    if (!setup->library || !file || file->interpreter || check_executable(setup, file) < 0)
         return 0;
     /* A packer may have brought in a dynamic program. */
     struct mappings mappings = {0};
@@ -288,8 +269,9 @@ static int redirect(struct session *session, struct program *program, struct pro
 /* A stripped program may hide its allocator, but then it has no use for the C library's. */
 static bool imports_an_allocator(const struct program *program)
 {
-    static const char *const names[] = {"malloc", "calloc", "realloc", "free",   "posix_memalign",
-                                        "_Znwm",  "_Znam",  "_ZdlPv",  "_ZdlPvm"};
+    static const char *const names[] = {"malloc",         "calloc", "realloc", "free",
+                                        "posix_memalign", "_Znwm",  "_Znam",   "_ZdlPv",
+                                        "_ZdlPvm",        "_Znwj",  "_Znaj",   "_ZdlPvj"};
     const struct space *space = program->spaces.items[0];
     for (size_t i = 0; i < space_count(space); i++) {
         const struct placement *placement = space_at(space, i);
@@ -307,7 +289,8 @@ int heap_attach(struct session *session, struct program *program, struct tracee 
 {
     if (!session->heap)
         return 0;
-    int result = confirm(session->heap, program, tracee);
+    int result = session->heap->library ? confirm(session->heap, program, tracee)
+                                        : refuse_missing_library(program->isa);
     if (result < 0) {
         program->heap_address = 0;
         if (boot->role != ROLE_DESCENDANT)
@@ -323,7 +306,7 @@ int heap_attach(struct session *session, struct program *program, struct tracee 
                                       "is checked; --allocator names an allocator",
                          program->executable->path);
     boot->heap = program->heap_address;
-    boot->keeps_marks = session->target->heap.uninit;
+    boot->keeps_marks = session->target->heap.uninit && program->isa != ISA_X86_32;
     boot->counts_lifetimes = session->target->heap.lifetimes;
     result = layouts_attach(session, program, process->pid, boot->role != ROLE_DESCENDANT);
     return result ?: redirect(session, program, process);

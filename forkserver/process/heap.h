@@ -7,9 +7,10 @@
 /* Before the environment is complete. Refuses an executable that cannot be checked. */
 int heap_prepare(struct session *session, const struct module *executable);
 void heap_finish(struct session *session);
-/* For a tracee's `after_exec`, with the session but not its lock: keeps the library out of a
- * program that it would kill. */
-void heap_after_exec(void *context, struct tracee *tracee);
+/* Just after an exec. NULL unless `name` preloads the checker; else the name of the one that suits
+ * the program, or "" if none does. */
+const char *heap_adapt_preload(struct session *session, const struct tracee *tracee,
+                               const char *name);
 /* At a program's ELF entry point, before its mappings are read: maps the library if it is static.
  */
 int heap_load(struct session *session, struct tracee *tracee);

@@ -1,6 +1,8 @@
 /* What the files behind heap.h share. */
 #pragma once
 
+#include <limits.h>
+
 #include "forkserver/process/state.h"
 
 #define CANNOT_CHECK "--heap cannot check %s: "
@@ -12,14 +14,21 @@ struct private_function {
     bool was_found;
 };
 
+/* The checker, for programs of one width. */
+struct heap_library {
+    const struct module *module; /* NULL if it is not installed */
+    char name[PATH_MAX];         /* by which it is preloaded */
+    int fd;                      /* or 0 */
+};
+
 struct heap_setup {
-    const struct module *library;
+    struct heap_library wide, narrow;
+    const struct module *library; /* of the program being entered; or NULL */
     bool checks_heap, checks_stack, checks_globals;
     struct object_store *objects; /* for the last two; or NULL */
     struct layout_table *layouts; /* likewise; shared with the target */
     int layouts_fd;               /* or 0 */
     size_t layouts_size;          /* of the table's storage, what is in use */
-    int library_fd;               /* or 0 */
     char *settings;
     uint64_t mapped_base; /* of the library in the program being entered, if hwcov has mapped it */
     struct private_function allocators[HEAP_ALLOCATORS];

@@ -14,9 +14,11 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "config.h"
 #include "forkserver/process/companions.h"
 #include "forkserver/process/heap.h"
 #include "forkserver/process/layouts.h"
+#include "forkserver/process/loop.h"
 #include "forkserver/process/state.h"
 #include "forkserver/process/timeline.h"
 #include "forkserver/process/vdso.h"
@@ -25,7 +27,14 @@
 #define LOW_MEMORY_END 0x7f000000ULL
 #define BOOT_STACK_SIZE (16 * KIB)
 
-extern const uint8_t agent_image_start[];
+/* A 32-bit program has hwcov's memory in its midst. That lies where no text leads, if it is taken
+ * for a pointer, and leaves the program's largest gap whole: below a position-independent
+ * executable, and otherwise high above the heap. The catalog comes lowest, as the agent maps its
+ * own memory below that. */
+#define LOW_ZONE_END 0x20000000ULL
+#define HIGH_ZONE_END 0xc0000000ULL
+
+extern const uint8_t agent_image[], agent_i386_image[];
 
 struct injection {
     struct session *session;
@@ -37,9 +46,48 @@ struct injection {
     uint64_t heap_start; /* of what brk may add: nothing is mapped there yet */
 };
 
+static bool is_32_bit(const struct injection *injection)
+{
+    return injection->tracee->isa == ISA_X86_32;
+}
+
+static const Elf64_Ehdr *image_for(const struct injection *injection)
+{
+    return (const Elf64_Ehdr *)(HAVE_I386 && is_32_bit(injection) ? agent_i386_image : agent_image);
+}
+
+static uint64_t zone_end(const struct injection *injection)
+{
+    return injection->tracee->entry > LOW_ZONE_END ? LOW_ZONE_END : HIGH_ZONE_END;
+}
+
+/* The highest free `size` bytes below `limit`, with a gap on either side so that a stray access
+ * still faults. 0 if there are none. */
+static uint64_t find_room(const struct injection *injection, uint64_t limit, size_t size)
+{
+    const uint64_t gap = is_32_bit(injection) ? LOOKUP_ALIGNMENT : 16 * MIB;
+    for (bool moved = true; moved && limit > size + 2 * gap;) {
+        struct range room = {limit - size - 2 * gap, limit};
+        moved = false;
+        vec_each (mapping, &injection->process.mappings.list)
+            if (!moved && (moved = range_overlaps(mapping->addresses, room)))
+                limit = mapping->addresses.start;
+        vec_each (taken, &injection->program->agent_memory)
+            if (!moved && (moved = range_overlaps(*taken, room)))
+                limit = taken->start;
+        if (!moved && (moved = range_holds(room, injection->heap_start)))
+            limit = injection->heap_start;
+        if (!moved)
+            return ALIGN_DOWN(room.start + gap, LOOKUP_ALIGNMENT);
+    }
+    return 0;
+}
+
 static int remote_map(struct injection *injection, uint64_t address, size_t size, int protection,
                       int flags, uint64_t fd, size_t offset, uint64_t *mapped)
 {
+    if (!address && is_32_bit(injection))
+        address = find_room(injection, zone_end(injection), size);
     const uint64_t arguments[6] = {address, size, protection, flags | MAP_NORESERVE, fd, offset};
     return tracee_syscall(injection->tracee, "map hwcov's memory", SYS_mmap, arguments, mapped)
                ?: vec_push(&injection->program->agent_memory,
@@ -73,8 +121,9 @@ static int remote_close(struct injection *injection, uint64_t fd, int result)
 
 static int load_image(struct injection *injection)
 {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)agent_image_start;
-    const Elf64_Phdr *segments = (const Elf64_Phdr *)(agent_image_start + header->e_phoff);
+    const Elf64_Ehdr *header = image_for(injection);
+    const uint8_t *file = (const uint8_t *)header;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)(file + header->e_phoff);
     size_t size = 0, code_size = 0;
     for (const Elf64_Phdr *segment = segments; segment < segments + header->e_phnum; segment++) {
         if (segment->p_type == PT_LOAD)
@@ -89,11 +138,25 @@ static int load_image(struct injection *injection)
     for (const Elf64_Phdr *segment = segments; segment < segments + header->e_phnum; segment++)
         if (result == 0 && segment->p_type == PT_LOAD)
             result = process_write(injection->tracee->tid, injection->image + segment->p_vaddr,
-                                   agent_image_start + segment->p_offset, segment->p_filesz);
+                                   file + segment->p_offset, segment->p_filesz);
     const uint64_t arguments[6] = {injection->image, code_size, PROT_READ | PROT_EXEC};
     return result
                ?: tracee_syscall(injection->tracee, "make hwcov's agent executable", SYS_mprotect,
                                  arguments, &(uint64_t){0});
+}
+
+static int load_wide_hook(struct injection *injection)
+{
+    struct session *session = injection->session;
+    const Elf64_Ehdr *header = image_for(injection);
+    const struct module *agent;
+    if (!injection->boot.loop.is_hook_wide)
+        return 0;
+    /* The section headers end the file. */
+    size_t size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+    return module_store_add_bytes(session->context.modules, "[agent]", header, size, &agent)
+               ?: loop_load_wide_hook(session->hook, injection->program, injection->tracee, agent,
+                                      injection->image, &injection->boot.loop);
 }
 
 /* Nothing is mapped if `own_fd` is 0. */
@@ -130,9 +193,12 @@ static int map_layouts(struct injection *injection)
 /* Far from the program, whose stray writes should not reach it. */
 static int map_labels(struct injection *injection)
 {
-    uint64_t aside = ALIGN_DOWN(injection->boot.catalog.catalog, GIB) + 4 * GIB;
-    return map_shared(injection, injection->session->feedback->labels.fd, aside,
-                      sizeof(struct label_store), &injection->boot.labels);
+    size_t size = ALIGN_UP(sizeof(struct label_store), CHANNEL_UNIT);
+    uint64_t aside = is_32_bit(injection)
+                         ? find_room(injection, zone_end(injection) + size + 16 * MIB, size)
+                         : ALIGN_DOWN(injection->boot.catalog.catalog, GIB) + 4 * GIB;
+    return map_shared(injection, injection->session->feedback->labels.fd, aside, size,
+                      &injection->boot.labels);
 }
 
 static int pass_filters(struct injection *injection)
@@ -161,28 +227,6 @@ static int find_heap(struct injection *injection)
                           &injection->heap_start);
 }
 
-/* The highest free `size` bytes below `limit`, with a gap on either side so that a stray access
- * still faults. 0 if there are none. */
-static uint64_t find_room(const struct injection *injection, uint64_t limit, size_t size)
-{
-    const uint64_t gap = 16 * MIB;
-    for (bool moved = true; moved && limit > size + 2 * gap;) {
-        struct range room = {limit - size - 2 * gap, limit};
-        moved = false;
-        vec_each (mapping, &injection->process.mappings.list)
-            if (!moved && (moved = range_overlaps(mapping->addresses, room)))
-                limit = mapping->addresses.start;
-        vec_each (taken, &injection->program->agent_memory)
-            if (!moved && (moved = range_overlaps(*taken, room)))
-                limit = taken->start;
-        if (!moved && (moved = range_holds(room, injection->heap_start)))
-            limit = injection->heap_start;
-        if (!moved)
-            return ALIGN_DOWN(room.start + gap, LOOKUP_ALIGNMENT);
-    }
-    return 0;
-}
-
 /* The first area lies near the executable, away from its heap; the second near the libraries. */
 static int map_code_cache(struct injection *injection)
 {
@@ -193,7 +237,8 @@ static int map_code_cache(struct injection *injection)
         return result;
     for (unsigned i = 0; result == 0 && i < AREA_COUNT; i++) {
         uint64_t near = MAX(injection->tracee->entry, MIN(LOW_MEMORY_END, CPU_JUMP_REACH));
-        result = remote_map(injection, i == 0 ? find_room(injection, near, cache->area_size) : 0,
+        bool is_near = i == 0 && !is_32_bit(injection);
+        result = remote_map(injection, is_near ? find_room(injection, near, cache->area_size) : 0,
                             cache->area_size, PROT_READ | PROT_EXEC, MAP_SHARED, fd,
                             code_cache_area_offset(cache, i), &address);
         code_cache_place(cache, i, address);
@@ -201,10 +246,12 @@ static int map_code_cache(struct injection *injection)
     }
     /* Out of the way, so that libraries loaded later stay within reach of their area. */
     uint64_t aside = injection->boot.areas[AREA_COUNT - 1].start;
-    aside = find_room(injection, aside - MIN(aside, 64 * GIB), cache->catalog_size);
+    aside = is_32_bit(injection) ? aside : aside - MIN(aside, 64 * GIB);
+    aside = find_room(injection, aside, cache->catalog_size);
     result = result
                  ?: remote_map(injection, aside, cache->catalog_size, PROT_READ, MAP_SHARED, fd, 0,
                                &address);
+    cache->address = address;
     injection->boot.catalog = code_cache_layout_at(cache, address);
     return remote_close(injection, fd, result);
 }
@@ -215,24 +262,19 @@ static int map_lookup_tables(struct injection *injection)
     uint64_t address = 0;
     if (!injection->session->context.coverage)
         return 0;
-    int result =
-        remote_map_private(injection, find_room(injection, LOW_MEMORY_END, size), size, &address);
+    uint64_t limit = is_32_bit(injection) ? zone_end(injection) : LOW_MEMORY_END;
+    int result = remote_map_private(injection, find_room(injection, limit, size), size, &address);
     injection->boot.lookup = address;
-    if (result == 0 && address + size > INT32_MAX)
+    if (result == 0 && address + size > INT32_MAX && !is_32_bit(injection))
         return fail(ERROR_UNSUPPORTED, "the program leaves no room in the lowest 2 GiB, which the "
                                        "software source needs; use --source none or hardware");
     return result;
 }
 
-static int divert_vdso(struct injection *injection)
+static int prepare_vdso(struct injection *injection)
 {
-    struct session *session = injection->session;
-    const struct tracee *tracee = injection->tracee;
-    const struct mapping *mapping = mappings_find(&injection->process.mappings, tracee->vdso);
-    if (!mapping || !injection->boot.fixed_clock)
-        return 0;
-    injection->boot.vdso = mapping->addresses;
-    return vdso_divert(session->context.modules, &session->vdso, tracee->tid, tracee->vdso, true);
+    bool is_mapped = mappings_find(&injection->process.mappings, injection->tracee->vdso);
+    return is_mapped ? vdso_prepare(injection->tracee, &injection->boot) : 0;
 }
 
 static int add_code(struct injection *injection, struct range addresses)
@@ -331,6 +373,7 @@ static void describe_task(struct injection *injection, enum agent_role role, uin
     boot->stops_at_input = session->options->stops_at_input;
     delivery_describe(session->delivery, boot);
     file_store_describe(&session->files, boot->pid, boot);
+    boot->sysroot = injection->tracee->sysroot.current.view;
     boot->forces_filter = getenv("HWCOV_SECCOMP") != NULL;
     boot->patches_calls = getenv("HWCOV_NO_PATCHES") == NULL;
     boot->is_traced = session->context.is_traced;
@@ -361,8 +404,9 @@ static int build(struct injection *injection)
     result = result ?: map_thread_records(injection);
     result = result ?: map_code_cache(injection);
     result = result ?: map_labels(injection);
+    result = result ?: load_wide_hook(injection);
     result = result ?: tracee_restore_entry(injection->tracee);
-    result = result ?: divert_vdso(injection);
+    result = result ?: prepare_vdso(injection);
     result = result ?: find_code(injection);
     result = result
                  ?: replace_attach(&session->replacements, program, &injection->process,
@@ -389,7 +433,7 @@ int inject_agent(struct session *session, struct tracee *tracee, enum agent_role
     struct injection injection = {session, tracee, .process.pid = tracee->tid};
     int result = vec_reserve(&session->programs, session->programs.count + 1)
                      ?: program_create(&session->context, session->next_program_id++, tracee->entry,
-                                       &injection.program);
+                                       tracee->isa, &injection.program);
     if (result < 0)
         return result;
     session->programs.items[session->programs.count++] = injection.program;
@@ -404,12 +448,14 @@ int inject_agent(struct session *session, struct tracee *tracee, enum agent_role
     if (role != ROLE_DESCENDANT)
         timeline_enter(&session->channel.block->timeline);
     struct cpu_state cpu = tracee->cpu;
-    cpu.pc = injection.image + ((const Elf64_Ehdr *)agent_image_start)->e_entry;
+    cpu.pc = injection.image + image_for(&injection)->e_entry;
     *cpu_sp(&cpu) = injection.stack_top - 64 - CPU_ENTRY_MISALIGNMENT;
     *cpu_argument(&cpu, 0) = injection.boot_address;
     *cpu_argument(&cpu, 1) = 0;
     result = companions_redirect(tracee, injection.thread_records, &cpu);
-    if (result == 0)
-        tracee_detach(tracee, &cpu);
-    return result;
+    if (result < 0)
+        return result;
+    host_set_mode(tracee->tid, host_isa());
+    tracee_detach(tracee, &cpu);
+    return 0;
 }

@@ -16,7 +16,9 @@
 #include "forkserver/process/executable.h"
 #include "forkserver/process/heap.h"
 #include "forkserver/process/loop.h"
+#include "forkserver/process/preloads.h"
 #include "forkserver/process/state.h"
+#include "forkserver/process/sysroot.h"
 #include "forkserver/process/timeline.h"
 #include "forkserver/process/vdso.h"
 #include "image/dynamic.h"
@@ -96,7 +98,7 @@ static int build_environment(struct session *session, const struct module *execu
 {
     struct environment *environment = &session->environment;
     int result = environment_init(environment, session->options->environment);
-    if (result == 0 && session->hook)
+    if (result == 0 && loop_preloads(session->hook, &session->loop))
         result = environment_preload(environment, session->hook->path);
     result = result
                  ?: replace_init(&session->replacements, &session->target->replacements,
@@ -105,6 +107,9 @@ static int build_environment(struct session *session, const struct module *execu
     if (result == 0 && (session->options->labels || session->target->heap.uninit) &&
         labelling_tunable())
         result = environment_tune(environment, labelling_tunable());
+    if (result == 0 && session->target->sysroot)
+        result = sysroot_adapt_environment(session->target->sysroot, executable,
+                                           session->context.modules, environment);
     return result ?: environment_complete(environment);
 }
 
@@ -117,8 +122,9 @@ static int prepare_context(struct session *session, const struct module **execut
     result = result ?: scope_create(&target->scope, &context->scope);
     result = result ?: plan_probes(session);
     if (result == 0)
-        result = executable_find(context->modules, target->argv, target->directory, &session->path,
-                                 executable);
+        result = executable_find(context->modules, target, &session->path, executable);
+    if (result == 0)
+        context->isa = (*executable)->isa;
     return result ?: loop_configure(target, *executable, context, &session->loop, &session->hook);
 }
 
@@ -214,8 +220,7 @@ int launch_loaded(struct session *session, const struct program *program, struct
     int result = 0;
     if (!can_load_more(space) && !can_start_programs(program->executable))
         result = session_check_found(session);
-    if (result == 0 && session->hook)
-        result = loop_find_hook(session->hook, space, loop);
+    result = result ?: loop_attach(session->target, session->hook, program, loop);
     return result ?: feedback_start(session->feedback, space, &session->channel);
 }
 
@@ -223,8 +228,8 @@ static int explain_early_end(const struct session *session, int status, const ch
 {
     const char *program = session->target->argv[0];
     if (session->keeper.news->launch_error)
-        return fail(ERROR_INPUT, "cannot run %s: %s", program,
-                    strerror(session->keeper.news->launch_error));
+        return executable_explain_refusal(session->context.modules, session->path,
+                                          session->keeper.news->launch_error);
     if (WIFSIGNALED(status))
         return fail(ERROR_TARGET, "%s was killed by signal %d (%s) before %s", program,
                     WTERMSIG(status), strsignal(WTERMSIG(status)), where);
@@ -266,14 +271,12 @@ int session_run_alone(struct session *session, const void *input, size_t size, u
     return result;
 }
 
-/* The first program fills `vdso` under the lock. Others only read it, and so need none. */
-static void after_exec(void *context, struct tracee *tracee)
+static int after_exec(void *context, struct tracee *tracee)
 {
     struct session *session = context;
     if (tracee->early.is_active && tracee->vdso)
-        vdso_divert(session->context.modules, &session->vdso, tracee->tid, tracee->vdso, false);
-    if (tracee->is_descendant)
-        heap_after_exec(session, tracee);
+        vdso_divert_early(tracee);
+    return tracee->is_descendant ? preloads_adapt(session, tracee) : 0;
 }
 
 int launch_run_to_entry(struct session *session, struct tracee *tracee)
@@ -297,6 +300,7 @@ static int start_process(struct session *session)
     int result =
         keeper_init(&session->keeper, &launch, &session->channel)
             ?: tracee_seize(&tracee, session->keeper.news->root, session->keeper.news->root);
+    result = result ?: sysroot_watch(&tracee, session->target->sysroot, false);
     if (result < 0)
         return result;
     keeper_release(&session->keeper);
@@ -304,12 +308,15 @@ static int start_process(struct session *session)
     if (result == TRACEE_AT_ENTRY)
         result = inject_agent(session, &tracee, session->role, 0);
     else if (result == TRACEE_FOREIGN)
-        result = fail(ERROR_UNSUPPORTED, "%s starts a 32-bit program, which hwcov cannot run",
+        result = fail(ERROR_UNSUPPORTED,
+                      "%s starts a 32-bit program, and this hwcov has no agent for those",
                       session->path);
     else if (result > 0)
-        result =
-            explain_early_end(session, tracee.status,
-                              "its entry point; run it alone to see whether its libraries load");
+        result = explain_early_end(
+            session, tracee.status,
+            session->target->sysroot
+                ? "its entry point; `hwcov run` shows whether --sysroot lacks one of its libraries"
+                : "its entry point; run it alone to see whether its libraries load");
     if (result < 0 && tracee.is_attached && !process_is_running(tracee.tid))
         result = fail(ERROR_TARGET, "%s was killed while hwcov entered it", session->path);
     if (result < 0 && tracee.is_attached)

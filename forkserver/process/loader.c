@@ -1,18 +1,17 @@
 #include "forkserver/process/loader.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "arch/probing.h"
-#include "base/error.h"
+#include "base/text.h"
 #include "image/dynamic.h"
 #include "image/symbols.h"
 
-#define PURPOSE "load a shared object"
+#define PURPOSE "map a program or a shared object"
 
 static int map(struct tracee *tracee, struct range addresses, int protection, int flags,
                uint64_t fd, uint64_t offset, uint64_t *mapped)
@@ -23,42 +22,44 @@ static int map(struct tracee *tracee, struct range addresses, int protection, in
     return tracee_syscall(tracee, PURPOSE, SYS_mmap, arguments, mapped);
 }
 
-/* Over anonymous memory, which stays where the segment goes on beyond the file's bytes. */
 static int map_segment(struct tracee *tracee, const struct module_segment *segment, uint64_t base,
                        uint64_t fd)
 {
     static const uint8_t zeros[CHANNEL_UNIT];
-    uint64_t page = getpagesize(), start = base + segment->offsets.start;
-    uint64_t end = start + segment->file_size;
+    uint64_t page = getpagesize(), start = base + segment->offsets.start, mapped;
+    uint64_t end = start + segment->file_size, last = base + segment->offsets.end;
     struct range pages = {ALIGN_DOWN(start, page), ALIGN_UP(end, page)};
     int protection = PROT_READ | (segment->flags & PF_W ? PROT_WRITE : 0) |
                      (segment->flags & PF_X ? PROT_EXEC : 0);
-    if (!segment->file_size)
-        return 0;
-    int result = map(tracee, pages, protection, MAP_FIXED, fd,
-                     ALIGN_DOWN(segment->file_offset, page), &(uint64_t){0});
-    if (result == 0 && base + segment->offsets.end > end && pages.end > end)
+    int result = 0;
+    if (last > pages.end || !segment->file_size)
+        result = map(tracee, (struct range){pages.start, ALIGN_UP(last, page)}, protection,
+                     MAP_FIXED | MAP_ANONYMOUS, -1, 0, &mapped);
+    if (result < 0 || !segment->file_size)
+        return result;
+    result = map(tracee, pages, protection, MAP_FIXED, fd, ALIGN_DOWN(segment->file_offset, page),
+                 &mapped);
+    if (result == 0 && last > end && pages.end > end)
         result = process_patch(tracee->tid, end, zeros, pages.end - end);
     return result;
 }
 
 int loader_map(struct tracee *tracee, const struct module *module, uint64_t *base)
 {
-    char path[PATH_MAX] = "";
-    snprintf(path, sizeof path, "%s", module->path);
-    uint64_t fd, size = MAX(module->extent, sizeof path);
+    size_t size = strlen(module->path) + 1;
+    uint64_t fd, path = *cpu_sp(&tracee->cpu) - CPU_RED_ZONE - size;
+    int flags = MAP_ANONYMOUS | (module->private->is_fixed ? MAP_FIXED_NOREPLACE : 0);
     int result =
-        map(tracee, (struct range){0, size}, PROT_READ | PROT_WRITE, MAP_ANONYMOUS, -1, 0, base);
-    result = result ?: process_write(tracee->tid, *base, path, strlen(path));
+        map(tracee, (struct range){*base, *base + module->extent}, PROT_NONE, flags, -1, 0, base);
+    result = result ?: process_write(tracee->tid, path, module->path, size);
     result = result
                  ?: tracee_syscall(tracee, PURPOSE, SYS_openat,
-                                   (const uint64_t[6]){AT_FDCWD, *base, O_RDONLY | O_CLOEXEC}, &fd);
+                                   (const uint64_t[6]){AT_FDCWD, path, O_RDONLY | O_CLOEXEC}, &fd);
     if (result < 0)
         return result;
-    memset(path, 0, sizeof path);
-    result = process_write(tracee->tid, *base, path, sizeof path);
     vec_each (segment, &module->segments)
-        result = result ?: map_segment(tracee, segment, *base, fd);
+        if (result == 0 && segment->offsets.start < segment->offsets.end)
+            result = map_segment(tracee, segment, *base, fd);
     return result ?: tracee_syscall(tracee, PURPOSE, SYS_close, (const uint64_t[6]){fd}, &fd);
 }
 
@@ -67,6 +68,7 @@ struct linking {
     pid_t pid;
     uint64_t base;
     struct dynamic_symbols symbols;
+    const struct provider *provider; /* in place of the program; or NULL */
 };
 
 static int match_resolver(void *context, const struct relocation *relocation)
@@ -84,15 +86,22 @@ static uint64_t find_resolved_slot(const struct module *module, uint64_t resolve
     struct relocation wanted = {.target = resolver};
     if (dynamic_each_relocation(module, match_resolver, &wanted) > 0)
         return wanted.place;
-    const struct symbol *start = symbols_find(module, "__rela_iplt_start");
-    const struct symbol *end = symbols_find(module, "__rela_iplt_end");
-    uint64_t place, addend;
+    /* A 32-bit relocation has its addend in the slot. */
+    bool is_narrow = module->isa == ISA_X86_32;
+    const struct symbol *start =
+        symbols_find(module, is_narrow ? "__rel_iplt_start" : "__rela_iplt_start");
+    const struct symbol *end =
+        symbols_find(module, is_narrow ? "__rel_iplt_end" : "__rela_iplt_end");
+    uint64_t word = isa_word_size(module->isa), place, addend;
     for (uint64_t at = start ? start->offset : 0;
-         start && end && at < end->offset && elf_read(module, at, sizeof place, &place);
-         at += sizeof(Elf64_Rela))
-        if (elf_read(module, at + offsetof(Elf64_Rela, r_addend), sizeof addend, &addend) &&
+         start && end && at < end->offset && elf_read(module, at, word, &place);
+         at += is_narrow ? sizeof(Elf32_Rel) : sizeof(Elf64_Rela)) {
+        place -= module->link_base;
+        if (elf_read(module, is_narrow ? place : at + offsetof(Elf64_Rela, r_addend), word,
+                     &addend) &&
             addend - module->link_base == resolver)
-            return place - module->link_base;
+            return place;
+    }
     return 0;
 }
 
@@ -124,6 +133,24 @@ static int find_import(const struct linking *linking, const char *name, uint64_t
     return 0;
 }
 
+static int find_provided(const struct linking *linking, const char *name, bool is_weak,
+                         uint64_t *address)
+{
+    const struct provider *provider = linking->provider;
+    char *wanted = text_format("%s%s", provider->prefix, name);
+    if (!wanted)
+        return -ERROR_MEMORY;
+    const struct symbol *symbol = symbols_find(provider->module, wanted);
+    free(wanted);
+    *address = symbol ? provider->base + symbol->offset : 0;
+    return symbol || is_weak
+               ? 0
+               : fail(ERROR_INPUT,
+                      "%s uses %s, which 64-bit code does not get in a 32-bit program; do without "
+                      "it, or build with -m32",
+                      linking->symbols.module->name, name);
+}
+
 static int find_symbol(const struct linking *linking, uint32_t index, uint64_t *address)
 {
     const struct module *module = linking->symbols.module;
@@ -134,8 +161,11 @@ static int find_symbol(const struct linking *linking, uint32_t index, uint64_t *
     *address = linking->base + symbol.st_value - module->link_base;
     if (symbol.st_shndx != SHN_UNDEF)
         return 0;
+    bool is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK;
+    if (linking->provider)
+        return find_provided(linking, name, is_weak, address);
     int result = find_import(linking, name, address);
-    if (result == 0 && !*address && GELF_ST_BIND(symbol.st_info) != STB_WEAK)
+    if (result == 0 && !*address && !is_weak)
         return fail(ERROR_INPUT,
                     "%s uses %s, and %s is static and names no such symbol; define it in %s, or do "
                     "without it",
@@ -161,11 +191,18 @@ static int relocate(void *context, const struct relocation *relocation)
         value += relocation->target + module->link_base;
     return result
                ?: process_patch(linking->pid, linking->base + relocation->place, &value,
-                                sizeof value);
+                                isa_word_size(module->isa));
 }
 
 int loader_link(struct program *program, pid_t pid, const struct module *module, uint64_t base)
 {
     struct linking linking = {program, pid, base, dynamic_symbols_of(module)};
+    return dynamic_each_binding(module, relocate, &linking);
+}
+
+int loader_link_to(const struct provider *provider, pid_t pid, const struct module *module,
+                   uint64_t base)
+{
+    struct linking linking = {NULL, pid, base, dynamic_symbols_of(module), provider};
     return dynamic_each_binding(module, relocate, &linking);
 }

@@ -28,6 +28,7 @@
 #define LARGEST_SCAN (2 * GIB)
 #define LARGEST_STACK (256 * MIB)
 #define ATTIC_SIZE (64 * GIB)
+#define SMALL_ATTIC_SIZE (512 * MIB)
 
 enum {
     BATCH = 1024,
@@ -168,9 +169,27 @@ static int describe_mapping(struct study *study, const struct mapping *mapping, 
     return describe_piece(study, mapping, rest);
 }
 
+/* A 32-bit program may need all of its widest gap. The kernel comes to the lowest last. */
+static struct range place_small_attic(const struct mappings *mappings)
+{
+    uint64_t previous_end = 0;
+    vec_each (mapping, &mappings->list) {
+        uint64_t width = mapping->addresses.start - previous_end;
+        if (width >= SMALL_ATTIC_SIZE + SMALL_ATTIC_SIZE / 4) {
+            uint64_t start = ALIGN_UP(previous_end + (width - SMALL_ATTIC_SIZE) / 3, 2 * MIB);
+            return (struct range){start, start + SMALL_ATTIC_SIZE};
+        }
+        previous_end = mapping->addresses.end;
+    }
+    return (struct range){0};
+}
+
 /* The heap grows into a gap from below, and mappings mostly from above. */
 static struct range place_attic(const struct mappings *mappings)
 {
+    size_t count = mappings->list.count;
+    if (count && mappings->list.items[count - 1].addresses.end <= UINT32_MAX)
+        return place_small_attic(mappings);
     struct range widest = {0};
     uint64_t previous_end = 0;
     vec_each (mapping, &mappings->list) {

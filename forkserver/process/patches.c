@@ -42,14 +42,15 @@ static int find_previous(const struct region *region, struct call_site *site)
     return result;
 }
 
-/* vdso_divert() has written these functions, and they have no file. */
+/* vdso.c has written these functions, and they have no file. */
 static void find_diverted(pid_t pid, struct call_site *site, struct host_code *code)
 {
     const size_t before = host_syscall_function_offset();
     uint8_t live[HOST_STUB_CAPACITY];
     size_t size = process_read(pid, site->pc - before, live, sizeof live);
-    for (const struct host_vdso_function *each = host_vdso_functions(); each->name; each++) {
-        *code = host_syscall_function(each->number);
+    for (const struct host_vdso_function *each = host_vdso_functions(host_isa()); each->name;
+         each++) {
+        *code = host_syscall_function(host_isa(), each->number);
         if (size < code->size || memcmp(live, code->bytes, code->size) != 0)
             continue;
         site->previous = site->pc - before;

@@ -17,17 +17,18 @@ enum {
     PAGEMAP_BATCH = 2048
 };
 
-int program_create(struct program_context *context, uint32_t id, uint64_t entry,
+int program_create(struct program_context *context, uint32_t id, uint64_t entry, enum isa isa,
                    struct program **created)
 {
     struct program *program = calloc(1, sizeof *program);
     if (!program)
         return fail_memory();
-    *program = (struct program){id, context, clock_now(), .entry = entry};
+    *program = (struct program){id, context, clock_now(), .entry = entry, .isa = isa};
     program->probes = (struct probe_set){&program->cache, .is_traced = context->is_traced,
                                          .uses_jumps = context->uses_jumps};
     struct space *space = NULL;
-    int result = code_cache_init(&program->cache) ?: space_create(&space);
+    int result = code_cache_init(&program->cache, isa, context->coverage == COVERAGE_NONE)
+                     ?: space_create(&space);
     result = result ?: vec_push(&program->spaces, space);
     if (result < 0) {
         space_destroy(space);
@@ -291,7 +292,7 @@ int program_resolve(struct program *program, struct process_view *process, uint6
     if (!found || !(found->protection & PROT_EXEC))
         return 0;
     struct mapping mapping = *found;
-    struct region wanted = {0}, *region = NULL;
+    struct region wanted = {.isa = program->isa}, *region = NULL;
     int result = find_module(program, process, address, &mapping, &wanted);
     if (!program->executable && range_holds(mapping.addresses, program->entry))
         program->executable = wanted.module;

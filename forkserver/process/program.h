@@ -11,6 +11,7 @@
 /* What all programs of a target share. */
 struct program_context {
     struct module_store *modules;
+    enum isa isa; /* of the target's own program */
     struct unpacked_modules unpacked;
     struct scope *scope;
     struct probe_plan plan;
@@ -25,6 +26,7 @@ struct program {
     uint64_t last_heard; /* clock_now() */
     const struct module *executable;
     uint64_t entry;
+    enum isa isa;
     struct code_cache cache;
     struct probe_set probes;
     struct patch_set patches;
@@ -54,7 +56,7 @@ struct resolution {
     bool is_generated; /* in no module, and not the kernel's */
 };
 
-int program_create(struct program_context *context, uint32_t id, uint64_t entry,
+int program_create(struct program_context *context, uint32_t id, uint64_t entry, enum isa isa,
                    struct program **created);
 void program_destroy(struct program *program);
 

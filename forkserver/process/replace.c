@@ -79,11 +79,12 @@ static int open_home(struct replacement *replacement, const char *file,
     char path[PATH_MAX];
     if (!realpath(file, path))
         return fail(ERROR_INPUT, "cannot open %s: %m", file);
+    bool is_narrow = context->isa == ISA_X86_32;
     int result = module_store_open(context->modules, path, &replacement->home);
     if (result == 0 &&
-        (replacement->home->isa != host_isa() || !dynamic_is_library(replacement->home)))
-        return fail(ERROR_INPUT, "%s is no shared object for %s; build it with cc -shared -fPIC",
-                    file, host_name());
+        (replacement->home->isa != context->isa || !dynamic_is_library(replacement->home)))
+        return fail(ERROR_INPUT, "%s is no shared object for %s; build it with cc%s -shared -fPIC",
+                    file, is_narrow ? "32-bit x86" : host_name(), is_narrow ? " -m32" : "");
     return result ?: scope_forbid(context->scope, path);
 }
 
@@ -173,7 +174,8 @@ int replace_load(replacement_list *list, struct tracee *tracee)
     int result = list->count ? mappings_init(&mappings, tracee->tid) : 0;
     vec_each (replacement, list) {
         replacement->base = 0;
-        if (result == 0 && replacement->home && first_of_home(list, replacement) == replacement &&
+        if (result == 0 && replacement->home && replacement->home->isa == tracee->isa &&
+            first_of_home(list, replacement) == replacement &&
             !is_mapped(&mappings, replacement->home))
             result = loader_map(tracee, replacement->home, &replacement->base);
     }
@@ -185,7 +187,7 @@ static int link_home(const struct replacement *replacement, struct program *prog
 {
     const struct module *home = replacement->home;
     /* One is the compiler's own, and has nothing to do. */
-    if (elf_dynamic_value(home, DT_INIT_ARRAYSZ) > sizeof(uint64_t))
+    if (elf_dynamic_value(home, DT_INIT_ARRAYSZ) > isa_word_size(home->isa))
         return fail(ERROR_UNSUPPORTED,
                     "%s has constructors, which a static program cannot run; set it up in its "
                     "first call",
@@ -221,7 +223,9 @@ int replace_attach(replacement_list *list, struct program *program, struct proce
     vec_each (replacement, list) {
         const struct location *location = &replacement->location;
         int result = replacement->base ? link_home(replacement, program, process->pid) : 0;
-        if (result == 0 && (location->module || location->symbol || program->executable == target))
+        bool fits = !replacement->home || replacement->home->isa == program->isa;
+        if (result == 0 && fits &&
+            (location->module || location->symbol || program->executable == target))
             result = add_redirect(replacement, program);
         if (result < 0)
             return fail(-result, OPTION ": %s", error_message());

@@ -239,6 +239,7 @@ static bool read_thread(const struct exchange *exchange, uint64_t address,
     *thread = (struct runner_crash){message->pid,   message->tid,      record.signal, record.code,
                                     record.address, record.fault_info, record.pc,     record.flags};
     thread->shown_pid = record.shown_pid;
+    thread->isa = exchange->program->isa;
     thread->space = exchange->program->spaces.items[message->space];
     memcpy(thread->registers, record.registers, sizeof thread->registers);
     return true;

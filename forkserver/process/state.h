@@ -65,7 +65,7 @@ struct session {
     struct environment environment;
     int null_fd;
     struct heap_setup *heap; /* or NULL */
-    const struct module *hook, *vdso;
+    const struct module *hook;
     struct loop_options loop;
     replacement_list replacements;
     struct program_context context;

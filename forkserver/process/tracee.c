@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "abi/own_calls.h"
+#include "arch/instruction.h"
 #include "base/error.h"
 #include "base/process.h"
 
@@ -71,7 +72,8 @@ pid_t tracee_wait(const struct tracee *tracee, pid_t tid, int *status)
 
 static void resume(const struct tracee *tracee, long signal)
 {
-    bool sees_calls = tracee->handover.kind || tracee->early.is_active || tracee->returns.entry;
+    bool sees_calls = tracee->handover.kind || tracee->early.is_active || tracee->returns.entry ||
+                      tracee->sysroot.is_watching;
     ptrace(sees_calls ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid, NULL, signal);
 }
 
@@ -104,25 +106,40 @@ static enum stop await_stop(struct tracee *tracee, bool holds)
     }
 }
 
+static int simplify_kernel_entry(const struct tracee *tracee, uint64_t function)
+{
+    struct host_code code;
+    code.size = process_read(tracee->tid, function, code.bytes, sizeof code.bytes);
+    host_simplify_kernel_entry(&code);
+    return process_patch(tracee->tid, function, code.bytes, code.size);
+}
+
 static int read_auxiliary_vector(struct tracee *tracee, bool *has_interpreter)
 {
-    Elf64_auxv_t entries[128];
-    int fd = process_open(tracee->tid, "auxv", O_RDONLY);
+    uint8_t entries[128 * sizeof(Elf64_auxv_t)];
+    int fd = process_open(tracee->tid, "auxv", O_RDONLY), result = 0;
     if (fd < 0)
         return fd;
-    ssize_t size = read(fd, entries, sizeof entries);
+    ssize_t size = read(fd, entries, sizeof entries), word = isa_word_size(tracee->isa);
     close(fd);
-    for (ssize_t i = 0; i < size / (ssize_t)sizeof *entries; i++) {
-        if (entries[i].a_type == AT_ENTRY)
-            tracee->entry = entries[i].a_un.a_val;
-        if (entries[i].a_type == AT_BASE)
-            *has_interpreter = entries[i].a_un.a_val != 0;
-        if (entries[i].a_type == AT_RANDOM)
-            tracee->random_bytes = entries[i].a_un.a_val;
-        if (entries[i].a_type == AT_SYSINFO_EHDR)
-            tracee->vdso = entries[i].a_un.a_val;
+    for (ssize_t at = 0; at + 2 * word <= size; at += 2 * word) {
+        uint64_t type = 0, value = 0;
+        memcpy(&type, entries + at, word);
+        memcpy(&value, entries + at + word, word);
+        if (type == AT_NULL)
+            break;
+        if (type == AT_ENTRY)
+            tracee->entry = value;
+        if (type == AT_BASE)
+            *has_interpreter = value != 0;
+        if (type == AT_RANDOM)
+            tracee->random_bytes = value;
+        if (type == AT_SYSINFO_EHDR)
+            tracee->vdso = value;
+        if (type == AT_SYSINFO)
+            result = simplify_kernel_entry(tracee, value);
     }
-    return 0;
+    return result;
 }
 
 /* The entry point's first bytes give way to a system call and a trap. The trap alone comes first,
@@ -135,15 +152,13 @@ static int trap_entry(struct tracee *tracee)
     return process_patch(tracee->tid, tracee->entry, host_breakpoint(), CPU_BREAKPOINT_SIZE);
 }
 
-static int prepare_entry(struct tracee *tracee)
+static int prepare_entry(struct tracee *tracee, bool has_interpreter)
 {
     uint64_t seed = tracee->inheritance.random;
     const uint64_t random_bytes[] = {0x9b3d6f21c47ae500 ^ seed,
                                      0x5c18e2a7d09f43b6 * (2 * seed + 1)};
-    bool has_interpreter = false;
-    handover_finish(&tracee->handover);
-    int result = read_auxiliary_vector(tracee, &has_interpreter);
-    if (result == 0 && tracee->early.fixes_random)
+    int result = 0;
+    if (tracee->early.fixes_random)
         result =
             process_write(tracee->tid, tracee->random_bytes, random_bytes, sizeof random_bytes);
     /* The program's own filters may forbid what the vDSO would then ask of the kernel. */
@@ -152,7 +167,32 @@ static int prepare_entry(struct tracee *tracee)
     early_returns_begin(&tracee->returns, has_interpreter ? tracee->entry : 0);
     if (result == 0 && !has_interpreter)
         result = handover_init(&tracee->handover, tracee->tid, tracee->entry);
-    return result < 0 || tracee->handover.kind ? result : trap_entry(tracee);
+    if (result == 0 && !tracee->handover.kind)
+        result = trap_entry(tracee);
+    if (result == 0 && tracee->after_exec)
+        result = tracee->after_exec(tracee->context, tracee);
+    return result;
+}
+
+static int follow_exec(struct tracee *tracee)
+{
+    bool has_interpreter = false;
+    handover_finish(&tracee->handover);
+    sysroot_note_exec(&tracee->sysroot);
+    int result = read_auxiliary_vector(tracee, &has_interpreter);
+    if (result < 0)
+        return result;
+    return tracee->sysroot.is_pending ? trap_entry(tracee) : prepare_entry(tracee, has_interpreter);
+}
+
+/* At the first instruction. What follows is as if the kernel had done it all. */
+static int complete_exec(struct tracee *tracee)
+{
+    int result = process_patch(tracee->tid, tracee->entry, tracee->original, CPU_BREAKPOINT_SIZE);
+    result = result ?: sysroot_complete_exec(tracee);
+    if (result == 0 && !host_set_registers(tracee->tid, &tracee->cpu))
+        return fail(ERROR_TARGET, "the program was killed while hwcov entered it");
+    return result ?: prepare_entry(tracee, tracee->sysroot.current.view.program[0]);
 }
 
 static int follow_handover(struct tracee *tracee)
@@ -163,6 +203,7 @@ static int follow_handover(struct tracee *tracee)
 
 static int follow_call(struct tracee *tracee)
 {
+    sysroot_step(tracee);
     if (tracee->handover.kind)
         return follow_handover(tracee);
     if (tracee->early.is_active)
@@ -189,18 +230,23 @@ int tracee_run_to_entry(struct tracee *tracee)
             tracee->is_leader = true;
             if (!host_get_registers(tracee->tid, &tracee->cpu) && errno == ENOEXEC)
                 return TRACEE_FOREIGN;
-            int result = prepare_entry(tracee);
+            tracee->isa = host_get_mode(tracee->tid);
+            int result = follow_exec(tracee);
             if (result < 0)
                 return result;
-            if (tracee->after_exec)
-                tracee->after_exec(tracee->context, tracee);
         } else if (stop == STOP_SYSCALL) {
             int result = follow_call(tracee);
             if (result < 0)
                 return result;
         } else if (!tracee->entry) {
             return TRACEE_EXEC_FAILED;
+        } else if (tracee->sysroot.is_pending && is_at_entry(tracee)) {
+            int result = complete_exec(tracee);
+            if (result < 0)
+                return result;
+            stop = STOP_EXEC;
         } else if (is_at_entry(tracee)) {
+            tracee->sysroot.is_watching = false;
             early_calls_finish(&tracee->early);
             early_returns_end(&tracee->returns, tracee->tid);
             return process_patch(tracee->tid, tracee->entry, tracee->original, CPU_BREAKPOINT_SIZE)
@@ -212,21 +258,29 @@ int tracee_run_to_entry(struct tracee *tracee)
     }
 }
 
+/* Runs it from `cpu` up to a trap, in that mode, and then gives it the program's mode again. */
+static bool run_to_trap(struct tracee *tracee, enum isa mode, struct cpu_state *cpu)
+{
+    pid_t tid = tracee->tid;
+    bool changes = mode != tracee->isa;
+    return (!changes || host_set_mode(tid, mode)) && host_set_registers(tid, cpu) &&
+           ptrace(PTRACE_CONT, tid, NULL, NULL) == 0 && await_stop(tracee, true) == STOP_TRAP &&
+           host_get_registers(tid, cpu) && (!changes || host_set_mode(tid, tracee->isa));
+}
+
 int tracee_syscall(struct tracee *tracee, const char *purpose, long number,
                    const uint64_t arguments[6], uint64_t *result)
 {
-    struct host_code code = host_syscall_and_trap();
     struct cpu_state cpu = tracee->cpu;
     uint64_t marked[6];
     memcpy(marked, arguments, sizeof marked);
     own_call_mark(number, marked);
-    host_load_syscall(&cpu, number, marked);
-    if (!tracee->is_patched && process_patch(tracee->tid, tracee->entry, code.bytes, code.size) < 0)
+    struct host_code code = host_prepare_syscall(tracee->isa, &cpu, number, marked);
+    if ((!tracee->patch.size || memcmp(code.bytes, tracee->patch.bytes, code.size) != 0) &&
+        process_patch(tracee->tid, tracee->entry, code.bytes, code.size) < 0)
         return -ERROR_SYSTEM;
-    tracee->is_patched = true;
-    if (!host_set_registers(tracee->tid, &cpu) ||
-        ptrace(PTRACE_CONT, tracee->tid, NULL, NULL) < 0 || await_stop(tracee, true) != STOP_TRAP ||
-        !host_get_registers(tracee->tid, &cpu))
+    tracee->patch = code;
+    if (!run_to_trap(tracee, host_isa(), &cpu))
         return fail(ERROR_TARGET, "the program was killed while hwcov entered it");
     *result = cpu_result(&cpu);
     if (*result < (uint64_t)-4095)
@@ -241,23 +295,25 @@ int tracee_call(struct tracee *tracee, uint64_t function, const void *bytes, siz
     struct cpu_state cpu = tracee->cpu;
     uint64_t copy = ALIGN_DOWN(*cpu_sp(&cpu) - CPU_RED_ZONE - size, 16);
     cpu.pc = function;
-    *cpu_sp(&cpu) = copy - 64 - CPU_ENTRY_MISALIGNMENT;
-    *cpu_argument(&cpu, 0) = copy;
-    if (process_write(tracee->tid, copy, bytes, size) < 0)
+    size_t word = isa_word_size(tracee->isa);
+    uint8_t holder = isa_argument_register(tracee->isa, 0);
+    *cpu_sp(&cpu) = copy - 64 - MIN(word, CPU_ENTRY_MISALIGNMENT);
+    if (holder != OPERAND_UNKNOWN)
+        cpu.registers[holder] = copy;
+    if (process_write(tracee->tid, copy, bytes, size) < 0 ||
+        (holder == OPERAND_UNKNOWN &&
+         process_write(tracee->tid, *cpu_sp(&cpu) + word, &copy, word)))
         return -ERROR_SYSTEM;
-    if (!host_set_registers(tracee->tid, &cpu) ||
-        ptrace(PTRACE_CONT, tracee->tid, NULL, NULL) < 0 || await_stop(tracee, true) != STOP_TRAP)
+    if (!run_to_trap(tracee, tracee->isa, &cpu))
         return fail(ERROR_TARGET, "the program ended while hwcov entered it");
     return 0;
 }
 
 int tracee_restore_entry(struct tracee *tracee)
 {
-    bool was_patched = tracee->is_patched;
-    tracee->is_patched = false;
-    return was_patched ? process_patch(tracee->tid, tracee->entry, tracee->original,
-                                       host_syscall_and_trap().size)
-                       : 0;
+    size_t size = tracee->patch.size;
+    tracee->patch.size = 0;
+    return size ? process_patch(tracee->tid, tracee->entry, tracee->original, size) : 0;
 }
 
 /* Only its tracer can pass a dead thread on to its parent. */

@@ -8,14 +8,17 @@
 #include "forkserver/process/early_calls.h"
 #include "forkserver/process/early_returns.h"
 #include "forkserver/process/handover.h"
+#include "forkserver/process/sysroot_tracer.h"
 
 struct tracee {
     const void *filters; /* the seccomp filters that the agent knew before an exec */
     size_t filters_size;
     struct inheritance inheritance; /* the same */
     pid_t tid;
+    enum isa isa;       /* since its last exec */
     bool is_descendant; /* of the target's first process */
-    bool is_attached, is_leader, is_patched;
+    bool is_attached, is_leader;
+    struct host_code patch;               /* that lies at the entry point, if it has a size */
     uint8_t original[HOST_STUB_CAPACITY]; /* the code at the entry point */
     bool has_ended;                       /* with `status` */
     int status;
@@ -24,10 +27,11 @@ struct tracee {
     struct handover handover;
     struct early_calls early; /* the caller sets its timeline, for the fixed clock */
     struct early_returns returns;
+    struct sysroot_tracer sysroot;
     uint64_t held_signals; /* came while the supervisor ran code in it */
     VEC(pid_t) companions; /* its other threads, while they are stopped */
     /* If set, this is called after each exec, before the loader has run. */
-    void (*after_exec)(void *context, struct tracee *tracee);
+    int (*after_exec)(void *context, struct tracee *tracee);
     void *context;
 };
 

@@ -53,7 +53,7 @@ static int add_module(struct unpacked_modules *unpacked, struct module_store *st
     /* What is no sound ELF file counts as generated code. */
     if (module_store_add_bytes(store, path, file.bytes, file.size, &module) == -ERROR_MEMORY)
         result = -ERROR_MEMORY;
-    else if (module && module->isa != host_isa())
+    else if (module && !host_runs(module->isa))
         module = NULL;
     else if (module && unpacked->folder)
         result = file_write(path, file.bytes, file.size);

@@ -1,6 +1,6 @@
 #include "forkserver/process/vdso.h"
 
-#include <sys/syscall.h>
+#include <string.h>
 
 #include "arch/host.h"
 #include "base/error.h"
@@ -9,22 +9,64 @@
 
 #define LARGEST_VDSO (64 * KIB)
 
-int vdso_divert(struct module_store *modules, const struct module **vdso, pid_t pid,
-                uint64_t address, bool includes_random)
+/* A store of its own needs no lock, and each program may have another vDSO. */
+static int read_vdso(const struct tracee *tracee, struct module_store **store,
+                     const struct module **vdso)
 {
     uint8_t bytes[LARGEST_VDSO];
-    int result = 0;
-    if (!*vdso)
-        result = module_store_add_bytes(modules, "[vdso]", bytes,
-                                        process_read(pid, address, bytes, sizeof bytes), vdso);
-    for (const struct host_vdso_function *function = host_vdso_functions();
-         result == 0 && function->name; function++) {
-        const struct symbol *symbol = symbols_find(*vdso, function->name);
-        struct host_code code = host_syscall_function(function->number);
-        if (symbol && (includes_random || function->number != SYS_getrandom) &&
-            process_patch(pid, address + symbol->offset, code.bytes, code.size) < 0)
+    size_t size = process_read(tracee->tid, tracee->vdso, bytes, sizeof bytes);
+    return module_store_create(store)
+               ?: module_store_add_bytes(*store, "[vdso]", bytes, size, vdso);
+}
+
+/* Gives the range that those functions span. */
+static struct range divert(const struct tracee *tracee, const struct module *vdso,
+                           bool includes_random)
+{
+    struct range span = {UINT64_MAX, 0};
+    for (const struct host_vdso_function *function = host_vdso_functions(tracee->isa);
+         function->name; function++) {
+        const struct symbol *symbol = symbols_find(vdso, function->name);
+        if (!symbol || (!includes_random && strstr(function->name, "getrandom")))
+            continue;
+        struct host_code code = host_syscall_function(tracee->isa, function->number);
+        uint64_t address = tracee->vdso + symbol->offset;
+        if (process_patch(tracee->tid, address, code.bytes, code.size) < 0)
             log_warning_once("the clock cannot be fixed, so maps may be unsteady: %s",
                              error_message());
+        span = (struct range){MIN(span.start, address), MAX(span.end, address + code.size)};
     }
+    return span;
+}
+
+int vdso_divert_early(const struct tracee *tracee)
+{
+    struct module_store *store = NULL;
+    const struct module *vdso;
+    int result = read_vdso(tracee, &store, &vdso);
+    if (result == 0)
+        divert(tracee, vdso, false);
+    module_store_destroy(store);
+    return result;
+}
+
+static uint64_t address_of(const struct tracee *tracee, const struct module *vdso, const char *name)
+{
+    const struct symbol *symbol = symbols_find(vdso, name);
+    return symbol ? tracee->vdso + symbol->offset : 0;
+}
+
+int vdso_prepare(const struct tracee *tracee, struct agent_boot *boot)
+{
+    struct module_store *store = NULL;
+    const struct module *vdso;
+    int result = read_vdso(tracee, &store, &vdso);
+    if (result == 0 && boot->fixed_clock)
+        boot->vdso = divert(tracee, vdso, true);
+    if (result == 0)
+        boot->signal_returns =
+            (struct signal_returns){address_of(tracee, vdso, "__kernel_sigreturn"),
+                                    address_of(tracee, vdso, "__kernel_rt_sigreturn")};
+    module_store_destroy(store);
     return result;
 }

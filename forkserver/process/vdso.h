@@ -1,9 +1,11 @@
 /* hwcov sees system calls only, so the vDSO's functions have to make them. */
 #pragma once
 
-#include "image/module.h"
+#include "abi/boot.h"
+#include "forkserver/process/tracee.h"
 
-/* `vdso` keeps the module from one call to the next, and starts as NULL. Before the loader has run,
- * `includes_random` must be false: the loader asks that function for its terms. */
-int vdso_divert(struct module_store *modules, const struct module **vdso, pid_t pid,
-                uint64_t address, bool includes_random);
+/* For the loader and the constructors. It leaves the function for random bytes alone, as the loader
+ * asks that for its terms. */
+int vdso_divert_early(const struct tracee *tracee);
+/* Diverts all if the clock is fixed, and tells the agent what it has to know of the vDSO. */
+int vdso_prepare(const struct tracee *tracee, struct agent_boot *boot);

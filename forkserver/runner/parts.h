@@ -1,6 +1,8 @@
 /* A runner's parts. Each owns its state; repeat.c and review.c work them together. */
 #pragma once
 
+#include <limits.h>
+
 #include "forkserver/harness/harness.h"
 #include "forkserver/input/history.h"
 #include "forkserver/runner/policy.h"
@@ -30,6 +32,7 @@ struct patch_trial {
 struct runner {
     struct runner_options options;
     struct target target;
+    char sysroot[PATH_MAX]; /* the target's, made canonical */
     struct harness harness;
     struct delivery delivery;
     struct feedback feedback;

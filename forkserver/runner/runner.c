@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "forkserver/process/sysroot.h"
 #include "forkserver/runner/parts.h"
 #include "forkserver/runner/uninit.h"
 #include "probes/dictionary.h"
@@ -56,6 +57,7 @@ int runner_create(const struct runner_options *options, struct runner **created)
     if (runner->target.files == FILES_DEFAULT)
         runner->target.files = is_command ? FILES_REAL : FILES_PRIVATE;
     int result = settle_target(&runner->target);
+    result = result ?: sysroot_settle(&runner->target.sysroot, runner->sysroot);
     result = result ?: uninit_settle_target(&runner->target);
     result = result ?: harness_init(&runner->harness, &runner->target, &runner->options);
     if (result == 0)
@@ -203,6 +205,7 @@ static int run_sheltered(const struct runner *runner, struct job *job, bool *cha
     const char *path = runner->delivery.file.path;
     struct target target = {given->argv,
                             given->directory,
+                            given->sysroot,
                             .source = SOURCE_NONE,
                             .start = START_KIND_ENTRY,
                             .input_name = path ? text_base_name(path) : NULL,
@@ -227,17 +230,19 @@ static int run_sheltered(const struct runner *runner, struct job *job, bool *cha
     return result;
 }
 
-/* Only the agent can keep a program from the user's files, so a silent trial comes first. */
+/* Only the agent can lead a program to a sysroot, or keep it from the user's files. A silent trial
+ * shows whether it changes any. */
 int runner_run_alone(struct runner *runner, const void *input, size_t size, uint64_t timeout_ms,
                      int *status)
 {
     if (runner->target.socket)
         return fail(ERROR_UNSUPPORTED, "a program with --socket cannot run without the agent");
     struct job job = {input, size, {timeout_ms, .is_muted = true}};
-    bool changes_files = false;
-    int result =
-        runner->target.files == FILES_PRIVATE ? run_sheltered(runner, &job, &changes_files) : 0;
-    if (result < 0 || !changes_files)
+    bool needs_agent = runner->target.sysroot, changes_files;
+    int result = !needs_agent && runner->target.files == FILES_PRIVATE
+                     ? run_sheltered(runner, &job, &needs_agent)
+                     : 0;
+    if (result < 0 || !needs_agent)
         return result ?: session_run_alone(runner->session, input, size, timeout_ms, status);
     job.attempt.is_muted = false;
     result = run_sheltered(runner, &job, &changes_files);

@@ -78,13 +78,9 @@ bool frame_call_operand(const struct frame *frame, uint64_t *address, bool *is_s
         return true;
     }
     for (unsigned size = 1; size <= INSN_MAX_SIZE && frame->module; size++) {
-        size_t available;
-        uint64_t start = frame->offset + 1 - size;
-        const uint8_t *bytes = module_code_at(frame->module, start, &available);
         struct instruction op;
-        if (bytes && instruction_examine(frame->module->isa, bytes, available, start, &op) &&
-            op.insn.size == size && op.insn.class == INSN_INDIRECT_CALL &&
-            op.traits & TRAIT_ACCESS) {
+        if (code_examine(frame->module, frame->offset + 1 - size, &op) && op.insn.size == size &&
+            op.insn.class == INSN_INDIRECT_CALL && op.traits & TRAIT_ACCESS) {
             *address = base + op.reference;
             return true;
         }

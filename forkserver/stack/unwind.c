@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "arch/host.h"
 #include "arch/postmortem.h"
 #include "base/error.h"
 #include "base/process.h"
@@ -19,14 +20,20 @@
 enum {
     WINDOW_SIZE = 4096,
     MAX_SEARCHES = 64,
+    MAX_VDSO_SIZE = 64 << 10,
     SEARCHED_WORDS = 1024, /* of the stack, where there are no unwind rules */
 };
 
 struct unwinder {
-    Dwfl *dwfl;
-    int own_fd;
-    Elf *own_elf; /* only tells libdw the machine */
+    Dwfl *dwfl; /* or NULL */
+    /* What it is set up for. The header only tells libdw the machine. */
+    enum isa isa;
+    const struct postmortem_machine *machine;
+    Elf64_Ehdr header;
+    Elf *elf;
+    struct module_store *copies; /* of the vDSO; or NULL */
     /* Of the walk under way. */
+    struct range vdso;
     const struct runner_crash *state;
     frame_list *frames;
     size_t limit;
@@ -48,13 +55,15 @@ static bool read_word(UNUSED Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, v
 {
     struct unwinder *unwinder = argument;
     struct range *window = &unwinder->window;
-    if (!range_holds(*window, address) || window->end - address < sizeof *word) {
+    size_t size = isa_word_size(unwinder->isa);
+    if (!range_holds(*window, address) || window->end - address < size) {
         size_t got = process_read(unwinder->state->tid, address, unwinder->bytes, WINDOW_SIZE);
         *window = (struct range){address, address + got};
-        if (got < sizeof *word)
+        if (got < size)
             return false;
     }
-    memcpy(word, unwinder->bytes + (address - window->start), sizeof *word);
+    *word = 0;
+    memcpy(word, unwinder->bytes + (address - window->start), size);
     *word = strip_if_code(unwinder, *word);
     return true;
 }
@@ -74,10 +83,10 @@ static bool set_registers(Dwfl_Thread *thread, void *argument)
 {
     const struct unwinder *unwinder = argument;
     Dwarf_Word registers[REGISTER_CAPACITY];
-    for (unsigned i = 0; i < postmortem_machine.register_count; i++)
+    for (unsigned i = 0; i < unwinder->machine->register_count; i++)
         registers[i] = strip_if_code(unwinder, unwinder->state->registers[i]);
     dwfl_thread_state_register_pc(thread, unwinder->state->pc);
-    return dwfl_thread_state_registers(thread, 0, postmortem_machine.register_count, registers);
+    return dwfl_thread_state_registers(thread, 0, unwinder->machine->register_count, registers);
 }
 
 static int open_module(UNUSED Dwfl_Module *handle, void **data, UNUSED const char *name,
@@ -108,7 +117,8 @@ static int open_debug_file(Dwfl_Module *handle, void **data, const char *name, D
     return open(found, O_RDONLY | O_CLOEXEC);
 }
 
-int unwinder_create(struct unwinder **created)
+/* libdw takes one machine for good. */
+static bool set_up(struct unwinder *unwinder, enum isa isa)
 {
     static const Dwfl_Callbacks files = {.find_elf = open_module,
                                          .find_debuginfo = open_debug_file};
@@ -116,16 +126,33 @@ int unwinder_create(struct unwinder **created)
                                                   .get_thread = find_thread,
                                                   .memory_read = read_word,
                                                   .set_initial_registers = set_registers};
+    Dwfl *dwfl = dwfl_begin(&files);
+    if (!dwfl)
+        return false;
+    dwfl_end(unwinder->dwfl);
+    elf_end(unwinder->elf);
+    unwinder->dwfl = dwfl;
+    unwinder->isa = isa;
+    unwinder->machine = postmortem_machine_of(isa);
+    /* The two classes of header begin alike. */
+    unwinder->header =
+        (Elf64_Ehdr){{ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3,
+                      isa_word_size(isa) == 4 ? ELFCLASS32 : ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                     ET_EXEC,
+                     unwinder->machine->elf_machine,
+                     EV_CURRENT};
+    unwinder->elf = elf_memory((char *)&unwinder->header, sizeof unwinder->header);
+    return unwinder->elf && dwfl_attach_state(dwfl, unwinder->elf, 1, &threads, unwinder);
+}
+
+int unwinder_create(struct unwinder **created)
+{
     struct unwinder *unwinder = calloc(1, sizeof *unwinder);
     if (!unwinder)
         return fail_memory();
-    unwinder->dwfl = dwfl_begin(&files);
-    unwinder->own_fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-    unwinder->own_elf = elf_begin(unwinder->own_fd, ELF_C_READ_MMAP, NULL);
-    if (!unwinder->dwfl || !unwinder->own_elf ||
-        !dwfl_attach_state(unwinder->dwfl, unwinder->own_elf, 1, &threads, unwinder)) {
+    if (!set_up(unwinder, host_isa())) {
         unwinder_destroy(unwinder);
-        return fail(ERROR_SYSTEM, "cannot set up libdw for unwinding; is /proc mounted?");
+        return fail(ERROR_SYSTEM, "cannot set up libdw for unwinding: %s", dwfl_errmsg(-1));
     }
     *created = unwinder;
     return 0;
@@ -136,27 +163,30 @@ void unwinder_destroy(struct unwinder *unwinder)
     if (!unwinder)
         return;
     dwfl_end(unwinder->dwfl);
-    elf_end(unwinder->own_elf);
-    if (unwinder->own_fd >= 0)
-        close(unwinder->own_fd);
+    elf_end(unwinder->elf);
+    module_store_destroy(unwinder->copies);
     free(unwinder);
+}
+
+static void report_module(Dwfl *dwfl, const struct module *module, uint64_t base)
+{
+    Dwfl_Module *handle = dwfl_report_module(dwfl, module->path, base, base + module->extent);
+    void **data;
+    if (dwfl_module_info(handle, &data, NULL, NULL, NULL, NULL, NULL, NULL))
+        *data = (void *)module;
 }
 
 /* libdw keeps what it has read of a module that is reported again. */
 void unwinder_load(struct unwinder *unwinder, const struct space *space)
 {
+    const struct module *first = space_count(space) ? space_at(space, 0)->module : NULL;
+    if (first && first->isa != unwinder->isa)
+        set_up(unwinder, first->isa);
     Dwfl *dwfl = unwinder->dwfl;
     dwfl_report_begin(dwfl);
-    for (size_t i = 0; i < space_count(space); i++) {
-        const struct placement *placement = space_at(space, i);
-        const struct module *module = placement->module;
-        Dwfl_Module *handle = module ? dwfl_report_module(dwfl, module->path, placement->base,
-                                                          placement->base + module->extent)
-                                     : NULL;
-        void **data;
-        if (dwfl_module_info(handle, &data, NULL, NULL, NULL, NULL, NULL, NULL))
-            *data = (void *)module;
-    }
+    for (size_t i = 0; i < space_count(space); i++)
+        if (space_at(space, i)->module)
+            report_module(dwfl, space_at(space, i)->module, space_at(space, i)->base);
     dwfl_report_end(dwfl, NULL, NULL);
 }
 
@@ -206,12 +236,13 @@ static bool step_over_guard(struct unwinder *unwinder, Dwfl_Frame *step, uint64_
     uint64_t *registers = caller.registers;
     if (!is_in_code_cache(caller.tid, pc))
         return false;
-    for (unsigned i = 0; i < postmortem_machine.register_count; i++)
+    for (unsigned i = 0; i < unwinder->machine->register_count; i++)
         dwfl_frame_reg(step, i, &registers[i]);
-    uint64_t frame = registers[postmortem_machine.frame_pointer];
-    registers[postmortem_machine.stack_pointer] = frame + 2 * sizeof frame;
-    if (!read_word(NULL, frame, &registers[postmortem_machine.frame_pointer], unwinder) ||
-        !read_word(NULL, frame + sizeof frame, &caller.pc, unwinder))
+    uint64_t frame = registers[unwinder->machine->frame_pointer];
+    uint64_t size = isa_word_size(unwinder->isa);
+    registers[unwinder->machine->stack_pointer] = frame + 2 * size;
+    if (!read_word(NULL, frame, &registers[unwinder->machine->frame_pointer], unwinder) ||
+        !read_word(NULL, frame + size, &caller.pc, unwinder))
         return false;
     caller.pc--;
     unwinder->past_guard = caller;
@@ -229,6 +260,8 @@ static int add_frame(Dwfl_Frame *step, void *argument)
     if (!dwfl_frame_pc(step, &pc, &is_exact))
         is_exact = false;
     is_exact = is_exact || pc == unwinder->state->pc;
+    if (range_holds(unwinder->vdso, pc))
+        return DWARF_CB_OK;
     struct frame frame = frame_at(unwinder->state->space, pc - !is_exact);
     if (!frame.module && !is_exact && unwinder->frames->count) {
         unwinder->has_met_guard = step_over_guard(unwinder, step, pc);
@@ -236,7 +269,7 @@ static int add_frame(Dwfl_Frame *step, void *argument)
             unwinder->result = UNWIND_SMASHED;
         return DWARF_CB_ABORT;
     }
-    if (dwfl_frame_reg(step, postmortem_machine.stack_pointer, &unwinder->last_sp) != 0)
+    if (dwfl_frame_reg(step, unwinder->machine->stack_pointer, &unwinder->last_sp) != 0)
         unwinder->last_sp = 0;
     unwinder->result = vec_push(unwinder->frames, frame);
     return unwinder->result < 0 || unwinder->frames->count >= unwinder->limit ? DWARF_CB_ABORT
@@ -248,10 +281,11 @@ static int add_frame(Dwfl_Frame *step, void *argument)
 static int search_for_caller(struct unwinder *unwinder)
 {
     const struct runner_crash *state = unwinder->state;
-    uint64_t top = state->registers[postmortem_machine.stack_pointer];
+    uint64_t top = state->registers[unwinder->machine->stack_pointer];
     Dwarf_Word word;
-    for (size_t i = 0;
-         i < SEARCHED_WORDS && read_word(NULL, top + i * sizeof word, &word, unwinder); i++) {
+    for (size_t i = 0; i < SEARCHED_WORDS &&
+                       read_word(NULL, top + i * isa_word_size(unwinder->isa), &word, unwinder);
+         i++) {
         struct frame frame = frame_at(state->space, word - 1);
         if (frame.in_scope && frame_calls_runtime(&frame))
             return vec_push(unwinder->frames, frame);
@@ -285,14 +319,14 @@ static bool find_verified_caller(struct unwinder *unwinder, struct runner_crash 
     for (size_t i = 0; slot && i < SEARCHED_WORDS; i++) {
         /* On a stack that has run out, the search starts in the guard page. */
         bool is_readable = read_word(NULL, slot, &word, unwinder);
-        slot += sizeof word;
+        slot += isa_word_size(unwinder->isa);
         if (!is_readable)
             continue;
         struct frame frame = frame_at(caller->space, word - 1);
         if (calls_function_of(unwinder, &frame, callee)) {
             *caller = (struct runner_crash){caller->pid, caller->tid, .pc = frame.address,
-                                            .space = caller->space};
-            caller->registers[postmortem_machine.stack_pointer] = slot;
+                                            .space = caller->space, .isa = caller->isa};
+            caller->registers[unwinder->machine->stack_pointer] = slot;
             return true;
         }
     }
@@ -320,9 +354,38 @@ static void walk_from(struct unwinder *unwinder, struct runner_crash *start)
     }
 }
 
+/* A 32-bit program makes its system calls there, and comes back from signals. Such frames are only
+ * passed through, so that stacks are as in 64 bits. */
+static int load_vdso(struct unwinder *unwinder, pid_t tid)
+{
+    struct mappings mappings = {0};
+    unwinder->vdso = (struct range){0};
+    if (unwinder->isa == ISA_X86_32 && mappings_init(&mappings, tid) == 0)
+        vec_each (mapping, &mappings.list)
+            if (strcmp(mapping->path, "[vdso]") == 0)
+                unwinder->vdso = mapping->addresses;
+    mappings_finish(&mappings);
+    struct range vdso = unwinder->vdso;
+    if (!vdso.end || dwfl_addrmodule(unwinder->dwfl, vdso.start))
+        return 0;
+    uint8_t bytes[MAX_VDSO_SIZE];
+    size_t size = process_read(tid, vdso.start, bytes, MIN(vdso.end - vdso.start, sizeof bytes));
+    const struct module *module;
+    if (!unwinder->copies && module_store_create(&unwinder->copies) < 0)
+        return -ERROR_MEMORY;
+    if (module_store_add_bytes(unwinder->copies, "[vdso]", bytes, size, &module) < 0)
+        return 0;
+    dwfl_report_begin_add(unwinder->dwfl);
+    report_module(unwinder->dwfl, module, vdso.start);
+    dwfl_report_end(unwinder->dwfl, NULL, NULL);
+    return 0;
+}
+
 int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, size_t limit,
                   frame_list *frames)
 {
+    if (load_vdso(unwinder, state->tid) < 0)
+        return -ERROR_MEMORY;
     unwinder->state = state;
     unwinder->frames = frames;
     unwinder->limit = limit;

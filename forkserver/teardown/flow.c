@@ -31,9 +31,7 @@ uint64_t flow_call_site(const struct frame *frame)
 static bool decode(const struct module *module, uint64_t offset, struct instruction *op,
                    struct operands *operands)
 {
-    size_t available;
-    const uint8_t *bytes = module_code_at(module, offset, &available);
-    return bytes && instruction_decode(module->isa, bytes, available, offset, op, operands);
+    return code_describe(module, offset, 0, op, operands);
 }
 
 bool flow_is_only_caller(const struct frame *frame, const struct frame *callee)
@@ -56,7 +54,8 @@ bool flow_only_passes_on(const struct frame *frame)
 {
     struct instruction op;
     struct operands operands;
-    uint32_t argument = 1U << isa_argument_register(frame->module->isa, 0);
+    uint8_t holder = isa_argument_register(frame->module->isa, 0);
+    uint32_t argument = holder == OPERAND_UNKNOWN ? 0 : 1U << holder;
     uint64_t site = flow_call_site(frame);
     for (uint64_t at = frame_function(frame).start; at < site; at = instruction_next(&op))
         if (!decode(frame->module, at, &op, &operands) || op.insn.class != INSN_OTHER ||
@@ -68,8 +67,9 @@ bool flow_only_passes_on(const struct frame *frame)
 /* These need not have freed anything in the rehearsal. */
 static bool is_harmless(const char *callee)
 {
-    static const char *const names[] = {"free",   "close", "fclose",          "fflush",
-                                        "ferror", "exit",  "__stack_chk_fail"};
+    static const char *const names[] = {
+        "free",   "close", "fclose",           "fflush",
+        "ferror", "exit",  "__stack_chk_fail", "__stack_chk_fail_local"};
     for (size_t i = 0; callee && i < COUNT_OF(names); i++)
         if (strcmp(callee, names[i]) == 0)
             return true;

@@ -11,7 +11,7 @@ static void walk(UNUSED int number, UNUSED siginfo_t *info, UNUSED void *context
     int count = backtrace(frames, 32);
     for (int i = 0; i < count; i++) {
         uintptr_t offset = (uintptr_t)frames[i] - (uintptr_t)__ehdr_start;
-        say("%#lx\n", offset < (uintptr_t)(__etext - __ehdr_start) ? offset : 0);
+        say("%#zx\n", offset < (uintptr_t)(__etext - __ehdr_start) ? offset : 0);
     }
 }
 

@@ -55,3 +55,7 @@ foreach name, program : programs
     link_with: program.get('libraries', []), link_whole: announce,
     build_rpath: program.get('rpath', ''), override_options: plain)
 endforeach
+
+if has_i386_libc
+  subdir('i386')
+endif

@@ -35,5 +35,5 @@ int main(void)
     pthread_barrier_wait(&all_started);
     total += work(55);
     CHECK(pthread_join(thread, &result) == 0);
-    say("%ld %ld\n", total, (intptr_t)result);
+    say("%ld %ld\n", (long)total, (long)result);
 }

@@ -21,3 +21,7 @@ test_programs += {
     'test_as_native.c', 'test_patches.c', host_arch / 'test_old_ways.c',
     host_arch / 'test_instructions.c', host_arch / 'test_starters.c'),
 }
+
+if has_i386_libc
+  test_programs += {'i386': run_support + files('x86_64/test_i386.c')}
+endif

@@ -56,13 +56,13 @@ static uint64_t entry_point(pid_t id)
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/auxv", id);
     FILE *file = fopen(path, "re");
-    Elf64_auxv_t item;
+    uint64_t type = 0, value = 0, size = step_word_size(id);
     do
-        if (!file || fread(&item, sizeof item, 1, file) != 1)
+        if (!file || fread(&type, size, 1, file) != 1 || fread(&value, size, 1, file) != 1)
             errx(STEPPER_FAILURE, "no entry point in %s", path);
-    while (item.a_type != AT_ENTRY);
+    while (type != AT_ENTRY);
     fclose(file);
-    return item.a_un.a_val;
+    return value;
 }
 
 static bool is_alone(const struct thread *thread)

@@ -9,6 +9,7 @@ enum {
     STEPPER_FAILURE = 125
 };
 
+unsigned step_word_size(pid_t thread);
 uint64_t step_pc(pid_t thread);
 void step_set_pc(pid_t thread, uint64_t pc);
 /* Where the breakpoint is that the thread has hit. */

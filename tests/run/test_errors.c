@@ -47,7 +47,7 @@ Test(bad_program, cut_short)
     assert_refused("-- ./cut", "cut");
 }
 
-Test(bad_program, of_32_bits)
+Test(bad_program, of_the_x32_abi)
 {
     const struct {
         Elf32_Ehdr header;
@@ -55,7 +55,7 @@ Test(bad_program, of_32_bits)
     } file = {
         {.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS32, ELFDATA2LSB, EV_CURRENT},
          .e_type = ET_EXEC,
-         .e_machine = EM_386,
+         .e_machine = EM_X86_64,
          .e_version = EV_CURRENT,
          .e_entry = 0x10000,
          .e_phoff = sizeof file.header,
@@ -70,7 +70,7 @@ Test(bad_program, of_32_bits)
     };
     assert_ok(file_write(scratch("old"), &file, sizeof file));
     shell("chmod +x old");
-    assert_refused("-- ./old", "32-bit");
+    assert_refused("-- ./old", "32-bit pointers");
 }
 
 Test(bad_program, foreign)

@@ -9,7 +9,6 @@
  * through the stack pointer, the program counter or fs are not checked. */
 #include <string.h>
 
-#include "arch/host.h"
 #include "translator/tool.h"
 
 enum {
@@ -60,7 +59,7 @@ static struct heap_access describe(const struct instruction *op, const struct op
     if (operand->element_size) {
         struct instruction again;
         struct operands operands;
-        instruction_decode(host_isa(), op->bytes, op->insn.size, op->pc, &again, &operands);
+        instruction_decode(op->isa, op->bytes, op->insn.size, op->pc, &again, &operands);
         access.mask = operands.items[1].base;
     }
     return access;

@@ -20,6 +20,11 @@ enum isa host_isa(void)
     return ISA_A64;
 }
 
+bool host_runs(enum isa isa)
+{
+    return isa == ISA_A64;
+}
+
 const char *host_name(void)
 {
     return "AArch64";
@@ -53,6 +58,16 @@ bool host_set_registers(pid_t tid, const struct cpu_state *cpu)
     return ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &io) == 0;
 }
 
+enum isa host_get_mode(UNUSED pid_t tid)
+{
+    return ISA_A64;
+}
+
+bool host_set_mode(UNUSED pid_t tid, enum isa isa)
+{
+    return isa == ISA_A64;
+}
+
 void host_load_syscall(struct cpu_state *cpu, long number, const uint64_t arguments[6])
 {
     cpu->registers[A64_SYSCALL_NUMBER] = number;
@@ -83,6 +98,25 @@ bool host_is_guarded(pid_t pid, uint64_t address)
     return is_guarded;
 }
 
+long host_path_call(uint32_t audit_arch, long number)
+{
+    return audit_arch == CPU_AUDIT_ARCH ? number : -1;
+}
+
+bool host_set_call_argument(pid_t tid, UNUSED uint32_t audit_arch, unsigned index, uint64_t value)
+{
+    struct cpu_state cpu;
+    if (!host_get_registers(tid, &cpu))
+        return false;
+    cpu.registers[index] = value;
+    return host_set_registers(tid, &cpu);
+}
+
+bool host_set_call_result(pid_t tid, int64_t result)
+{
+    return host_set_call_argument(tid, CPU_AUDIT_ARCH, 0, result);
+}
+
 static struct host_code code_of(const uint32_t *words, size_t size)
 {
     struct host_code code = {.size = size};
@@ -96,7 +130,19 @@ struct host_code host_syscall_and_trap(void)
     return code_of(words, sizeof words);
 }
 
-struct host_code host_syscall_function(long number)
+struct host_code host_prepare_syscall(UNUSED enum isa isa, struct cpu_state *cpu, long number,
+                                      const uint64_t arguments[6])
+{
+    host_load_syscall(cpu, number, arguments);
+    return host_syscall_and_trap();
+}
+
+/* There is no such function here. */
+void host_simplify_kernel_entry(UNUSED struct host_code *code)
+{
+}
+
+struct host_code host_syscall_function(UNUSED enum isa isa, long number)
 {
     const uint32_t words[] = {A64_BTI_C, a64_move_part(A64_SYSCALL_NUMBER, number, 0, false),
                               A64_SVC, A64_RET};
@@ -108,7 +154,7 @@ size_t host_syscall_function_offset(void)
     return 2 * sizeof(uint32_t);
 }
 
-const struct host_vdso_function *host_vdso_functions(void)
+const struct host_vdso_function *host_vdso_functions(UNUSED enum isa isa)
 {
     static const struct host_vdso_function functions[] = {
         {"__kernel_clock_gettime", SYS_clock_gettime},
@@ -117,4 +163,9 @@ const struct host_vdso_function *host_vdso_functions(void)
         {0},
     };
     return functions;
+}
+
+struct host_call host_identify_call(UNUSED uint32_t audit_arch, long number)
+{
+    return (struct host_call){number, sizeof(uint64_t), sizeof(uint64_t)};
 }

@@ -21,7 +21,10 @@ enum a64_register {
 #define A64_BRANCH_TYPE (3ULL << 10)
 #define A64_CONDITION_FLAGS (15ULL << 28)
 
+typedef uint64_t cpu_word; /* a pointer of the program's */
+
 enum {
+    CPU_WORD_SIZE = sizeof(cpu_word),
     CPU_SYSCALL_SIZE = 4,
     CPU_BREAKPOINT_SIZE = 4,
     CPU_BREAKPOINT_ADVANCE = 0, /* how far past a breakpoint its signal reports the pc */
@@ -98,6 +101,11 @@ static inline void cpu_finish_return(UNUSED const struct cpu_state *cpu)
 }
 
 /* Never negative, so that no call passes for a legacy one. */
+static inline void cpu_set_result(struct cpu_state *cpu, uint64_t result)
+{
+    cpu->registers[A64_X0] = result;
+}
+
 static inline long cpu_syscall_number(const struct cpu_state *cpu)
 {
     return (uint32_t)cpu->registers[A64_SYSCALL_NUMBER];

@@ -38,3 +38,5 @@
 #define SYS_utimes (-35)
 #define SYS_vfork (-36)
 #define SYS_futimesat (-37)
+#define SYS_get_thread_area (-38)
+#define SYS_set_thread_area (-39)

@@ -141,7 +141,8 @@ void probing_emit_callout(struct emitter *out, uint64_t pc, UNUSED uint32_t site
     make_visible(out, start);
 }
 
-bool probing_make_jump(uint64_t pc, size_t room, uint64_t destination, struct host_code *jump)
+bool probing_make_jump(UNUSED enum isa isa, uint64_t pc, size_t room, uint64_t destination,
+                       struct host_code *jump)
 {
     int64_t distance = (int64_t)(destination - pc);
     if (room < A64_SIZE || !a64_jump_reaches(distance))
@@ -170,7 +171,7 @@ bool probing_make_entry_jump(const struct code_window *code, uint64_t pc, uint64
                              struct host_code *jump)
 {
     if (!a64_is_landing(window_word(code, pc)))
-        return probing_make_jump(pc, A64_SIZE, destination, jump);
+        return probing_make_jump(ISA_A64, pc, A64_SIZE, destination, jump);
     int64_t distance = (int64_t)(destination - pc - A64_SIZE);
     const uint32_t words[] = {A64_BTI_C, a64_jump(distance)};
     memcpy(jump->bytes, words, sizeof words);
@@ -251,7 +252,7 @@ bool patching_emit(struct emitter *out, const struct call_site *site, struct pat
     *patch = (struct patch){site->pc};
     if (!window_classify(&site->code, site->pc, &insn) ||
         window_word(&site->code, site->pc) != A64_SVC ||
-        !probing_make_jump(site->pc, A64_SIZE, out->address, &patch->jump))
+        !probing_make_jump(ISA_A64, site->pc, A64_SIZE, out->address, &patch->jump))
         return false;
     uint8_t *start = out->cursor;
     emit_at(out, site->pc, a64_push_pair(A64_IP0, A64_IP1, PATCH_FRAME));

@@ -1,7 +1,6 @@
-/* int 0x80, whose calls have the numbers of i386, and the vsyscall page. */
-#include <sys/syscall.h>
-
+/* A 64-bit program's int 0x80, whose calls have the numbers of i386, and the vsyscall page. */
 #include "arch/x86_64/agent/labels.h"
+#include "arch/x86_64/i386/numbers.h"
 
 #define VSYSCALL_PAGE 0xffffffffff600000ULL
 
@@ -12,46 +11,11 @@ enum {
     BYTES_OF_INT_80 = 0x80cd,
 };
 
-/* The kernel's header gives these the same names as the native ones. */
-enum {
-    I386_EXIT = 1,
-    I386_FORK = 2,
-    I386_READ = 3,
-    I386_EXECVE = 11,
-    I386_GETPID = 20,
-    I386_KILL = 37,
-    I386_SIGNAL = 48,
-    I386_GETPPID = 64,
-    I386_SIGACTION = 67,
-    I386_SSETMASK = 69,
-    I386_SIGSUSPEND = 72,
-    I386_MMAP = 90,
-    I386_MUNMAP = 91,
-    I386_SIGRETURN = 119,
-    I386_CLONE = 120,
-    I386_MPROTECT = 125,
-    I386_SIGPROCMASK = 126,
-    I386_MREMAP = 163,
-    I386_RT_SIGRETURN = 173,
-    I386_RT_SIGACTION = 174,
-    I386_RT_SIGPROCMASK = 175,
-    I386_RT_SIGSUSPEND = 179,
-    I386_SIGALTSTACK = 186,
-    I386_VFORK = 190,
-    I386_MMAP2 = 192,
-    I386_GETTID = 224,
-    I386_EXIT_GROUP = 252,
-    I386_TGKILL = 270,
-    I386_SECCOMP = 354,
-    I386_EXECVEAT = 358,
-    I386_CLONE3 = 435,
-};
-
 enum syscall_instruction machine_syscall_at(uint64_t pc)
 {
     uint16_t bytes = 0;
     machine_read_code(&bytes, pc, sizeof bytes);
-    if (bytes == BYTES_OF_SYSCALL)
+    if (bytes == (AGENT_I386 ? BYTES_OF_INT_80 : BYTES_OF_SYSCALL))
         return SYSCALL_NATIVE;
     return bytes == BYTES_OF_INT_80 ? SYSCALL_COMPAT : SYSCALL_NONE;
 }
@@ -69,49 +33,49 @@ enum compat_kind machine_compat_read(const struct cpu_state *cpu, struct syscall
     for (size_t i = 0; i < COUNT_OF(order); i++)
         call->arguments[i] = (uint32_t)cpu->registers[order[i]];
     switch (call->number) {
-    case I386_EXIT:
+    case I386_exit:
         return renumber(call, SYS_exit);
-    case I386_EXIT_GROUP:
+    case I386_exit_group:
         return renumber(call, SYS_exit_group);
-    case I386_READ:
+    case I386_read:
         return renumber(call, SYS_read);
-    case I386_GETPID:
+    case I386_getpid:
         return renumber(call, SYS_getpid);
-    case I386_GETPPID:
+    case I386_getppid:
         return renumber(call, SYS_getppid);
-    case I386_GETTID:
+    case I386_gettid:
         return renumber(call, SYS_gettid);
-    case I386_KILL:
+    case I386_kill:
         return renumber(call, SYS_kill);
-    case I386_TGKILL:
+    case I386_tgkill:
         return renumber(call, SYS_tgkill);
-    case I386_FORK:
+    case I386_fork:
         return renumber(call, SYS_fork);
-    case I386_RT_SIGPROCMASK:
+    case I386_rt_sigprocmask:
         return renumber(call, SYS_rt_sigprocmask);
-    case I386_EXECVE:
-    case I386_EXECVEAT:
+    case I386_execve:
+    case I386_execveat:
         return COMPAT_EXEC;
-    case I386_MMAP:
-    case I386_MMAP2:
-    case I386_MUNMAP:
-    case I386_MREMAP:
-    case I386_MPROTECT:
+    case I386_mmap:
+    case I386_mmap2:
+    case I386_munmap:
+    case I386_mremap:
+    case I386_mprotect:
         return COMPAT_MEMORY;
-    case I386_VFORK:
-    case I386_CLONE:
-    case I386_CLONE3:
-    case I386_SIGNAL:
-    case I386_SIGACTION:
-    case I386_RT_SIGACTION:
-    case I386_SIGPROCMASK:
-    case I386_SSETMASK:
-    case I386_SIGSUSPEND:
-    case I386_RT_SIGSUSPEND:
-    case I386_SIGALTSTACK:
-    case I386_SIGRETURN:
-    case I386_RT_SIGRETURN:
-    case I386_SECCOMP:
+    case I386_vfork:
+    case I386_clone:
+    case I386_clone3:
+    case I386_signal:
+    case I386_sigaction:
+    case I386_rt_sigaction:
+    case I386_sigprocmask:
+    case I386_ssetmask:
+    case I386_sigsuspend:
+    case I386_rt_sigsuspend:
+    case I386_sigaltstack:
+    case I386_sigreturn:
+    case I386_rt_sigreturn:
+    case I386_seccomp:
         return COMPAT_UNSUPPORTED;
     default:
         return COMPAT_PLAIN;

@@ -3,6 +3,13 @@
 #include <sys/syscall.h>
 
 #include "arch/x86_64/agent/offsets.h"
+#include "arch/x86_64/segments.h"
+
+#ifdef AGENT_I386
+#define HEAD fs
+#else
+#define HEAD gs
+#endif
 
 #define TRAP_FLAG (1 << 8)
 #define ALIGNMENT_CHECK_FLAG (1 << 18)
@@ -17,6 +24,35 @@
 \name:
 .endm
 
+#ifdef AGENT_I386
+/* Native code leaves the upper halves undefined. r13 and r15 are as i386/widen.c expects them. */
+.macro  save from, number
+        mov r8d, \from
+        mov HEAD:[8 * \number], r8
+.endm
+.macro  save_registers
+        save eax, 0
+        save HEAD:[8], 1
+        save edx, 2
+        save ebx, 3
+        save HEAD:[32], 4
+        save ebp, 5
+        save esi, 6
+        save edi, 7
+        save r15d, 15
+.endm
+.macro  load_registers
+        mov eax, HEAD:[8 * 0]
+        mov ecx, HEAD:[8 * 1]
+        mov edx, HEAD:[8 * 2]
+        mov ebx, HEAD:[8 * 3]
+        mov ebp, HEAD:[8 * 5]
+        mov esi, HEAD:[8 * 6]
+        mov edi, HEAD:[8 * 7]
+        mov r13, HEAD:[HEAD_STACK]
+        mov r15d, HEAD:[8 * 15]
+.endm
+#else
 /* All but rsp, and rcx and r11, which translated code has saved already. */
 .macro  each_register do
         \do rax, 0
@@ -34,10 +70,26 @@
         \do r15, 15
 .endm
 .macro  save reg, number
-        mov gs:[8 * \number], \reg
+        mov HEAD:[8 * \number], \reg
 .endm
 .macro  load reg, number
-        mov \reg, gs:[8 * \number]
+        mov \reg, HEAD:[8 * \number]
+.endm
+.macro  save_registers
+        each_register save
+.endm
+.macro  load_registers
+        each_register load
+        load rcx, 1
+        load r11, 11
+.endm
+#endif
+
+.macro  load_state
+        push qword ptr HEAD:[HEAD_FLAGS]
+        popfq
+        load_registers
+        mov rsp, HEAD:[8 * 4]
 .endm
 
 /* From the struct syscall at rdi. */
@@ -52,57 +104,82 @@
 .endm
 
 label machine_call_done
+#ifdef AGENT_I386
+        .code32
+        push SEGMENT_CODE_64
+        call 1f
+1:      add dword ptr [esp], 2f - 1b
+        retf
+        .code64
+2:
+#endif
         mov ecx, REASON_CALL_DONE
 /* ecx is the reason, and r11 the original pc. */
 label machine_enter
-        save rsp, 4
-        mov rsp, gs:[HEAD_STACK]
+        mov HEAD:[8 * 4], rsp
+        mov rsp, HEAD:[HEAD_STACK]
         pushfq
-        pop qword ptr gs:[HEAD_FLAGS]
-        mov gs:[HEAD_PC], r11
-        each_register save
+        pop qword ptr HEAD:[HEAD_FLAGS]
+        mov HEAD:[HEAD_PC], r11
+        save_registers
         mov esi, ecx
+#ifdef AGENT_I386
+        jmp 1f
+#endif
 /* esi is the reason; the head has the rest. */
 label machine_reenter
-        mov rsp, gs:[HEAD_STACK]
-        mov rdi, gs:[HEAD_SELF]
+#ifdef AGENT_I386
+        /* A signal may have found the program's own selector there. */
+        mov eax, SEGMENT_HEAD
+        mov fs, eax
+#endif
+1:      mov rsp, HEAD:[HEAD_STACK]
+        mov rdi, HEAD:[HEAD_SELF]
         cld
         call machine_allow_unaligned
         call agent_dispatch
 
 label machine_resume
         mov esi, REASON_RESUME
-        cmp dword ptr gs:[HEAD_PENDING], 0
+        cmp dword ptr HEAD:[HEAD_PENDING], 0
         jne machine_reenter
-        push qword ptr gs:[HEAD_FLAGS]
-        popfq
-        each_register load
-        load rcx, 1
-        load r11, 11
-        load rsp, 4
-        jmp qword ptr gs:[HEAD_NEXT]
+#ifdef AGENT_I386
+        /* Only translations are 64-bit code. */
+        mov rax, HEAD:[HEAD_NEXT]
+        cmp byte ptr [rip + machine_runs_native_code], 0
+        jne 1f
+        cmp rax, HEAD:[HEAD_PC]
+        jne 2f
+1:      push rax
+        mov dword ptr [rsp + 4], SEGMENT_CODE_32
+        mov r8, rsp
+        load_state
+        jmp fword ptr [r8]
+#endif
+2:      load_state
+        jmp qword ptr HEAD:[HEAD_NEXT]
 label machine_resume_end
 
 /* The way in for labels, where r11 is the site. It is taken too often for popfq. */
 label machine_follow_enter
-        save rsp, 4
-        mov rsp, gs:[HEAD_STACK]
-        each_register save
+        mov HEAD:[8 * 4], rsp
+        mov rsp, HEAD:[HEAD_STACK]
+        save_registers
         pushfq
         pop rax
-        mov gs:[HEAD_FLAGS], rax
+        mov HEAD:[HEAD_FLAGS], rax
         test eax, RARE_FLAGS
         jz 1f
         cld
         call machine_allow_unaligned
-1:      mov rdi, gs:[HEAD_SELF]
+1:      mov rdi, HEAD:[HEAD_SELF]
         mov rsi, r11
         call agent_follow
 label machine_follow_resume
-        mov rsp, gs:[HEAD_STACK]
-        cmp dword ptr gs:[HEAD_PENDING], 0
+        mov rsp, HEAD:[HEAD_STACK]
+        cmp dword ptr HEAD:[HEAD_PENDING], 0
         jne machine_follow_step
-        mov eax, gs:[HEAD_FLAGS]
+        mov eax, HEAD:[HEAD_FLAGS]
         test eax, RARE_FLAGS
         jnz 2f
         /* The overflow flag is 8 in al, and only that overflows the sum. */
@@ -110,30 +187,26 @@ label machine_follow_resume
         and al, 8
         add al, 0x78
         sahf
-1:      each_register load
-        load rcx, 1
-        load r11, 11
-        load rsp, 4
-        jmp qword ptr gs:[HEAD_NEXT]
+1:      load_registers
+        mov rsp, HEAD:[8 * 4]
+        jmp qword ptr HEAD:[HEAD_NEXT]
 2:      push rax
         popfq
         jmp 1b
 
 /* The labels are those after the instruction, so a signal has to wait for that too. */
 label machine_follow_step
-        mov rdi, gs:[HEAD_SELF]
+        mov rdi, HEAD:[HEAD_SELF]
         call agent_begin_stepping
         mov eax, ss
         push rax
-        push qword ptr gs:[8 * 4]
-        push qword ptr gs:[HEAD_FLAGS]
+        push qword ptr HEAD:[8 * 4]
+        push qword ptr HEAD:[HEAD_FLAGS]
         or dword ptr [rsp], TRAP_FLAG
         mov eax, cs
         push rax
-        push qword ptr gs:[HEAD_NEXT]
-        each_register load
-        load rcx, 1
-        load r11, 11
+        push qword ptr HEAD:[HEAD_NEXT]
+        load_registers
         iretq
 
 /* A program that steps itself brings the trap flag along, through a stub. */
@@ -166,9 +239,13 @@ label machine_gate
         plain_syscall
 label machine_gate_end
 
+/* For 32-bit programs, i386/kernel.c has this and machine_clone, and chooses the way. */
+#ifndef AGENT_I386
 label machine_syscall_unless_pending
+#endif
+label machine_wide_syscall
         load_syscall
-        cmp dword ptr gs:[HEAD_PENDING], 0
+        cmp dword ptr HEAD:[HEAD_PENDING], 0
         jne machine_syscall_cancelled
         syscall
 label machine_syscall_done
@@ -177,27 +254,53 @@ label machine_syscall_cancelled
         mov rax, RESULT_RESTART
         ret
 
-label machine_compat_syscall
-        push rbx
-        push rbp
+/* The upper half of the last argument may hold a mark. */
+.macro  load_compat_syscall
         load_syscall
         mov ebx, edi
         mov ecx, esi
         mov esi, r10d
         mov edi, r8d
-        mov ebp, r9d
+        mov rbp, r9
+.endm
+
+label machine_compat_syscall
+        push rbx
+        push rbp
+        load_compat_syscall
         call machine_compat_interruptible
         pop rbp
         pop rbx
         ret
 label machine_compat_interruptible
-        cmp dword ptr gs:[HEAD_PENDING], 0
+        cmp dword ptr HEAD:[HEAD_PENDING], 0
         jne machine_syscall_cancelled
         int 0x80
 label machine_compat_done
         ret
 
+#ifdef AGENT_I386
+label machine_compat_syscall_now
+        push rbx
+        push rbp
+        push r12
+        mov r12, rsi
+        load_compat_syscall
+        int 0x80
+        test rax, rax
+        jnz 1f
+        mov rdi, r12
+        test rdi, rdi
+        jz 1f
+        call agent_child_start
+1:      pop r12
+        pop rbp
+        pop rbx
+        ret
+#else
 label machine_clone
+#endif
+label machine_wide_clone
         push rbx
         mov rbx, rsi
         load_syscall

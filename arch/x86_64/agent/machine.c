@@ -1,11 +1,11 @@
 /* The thread's registers, and the context that the agent's signal handler gets. */
-#include <asm/prctl.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "arch/x86_64/agent/context.h"
 #include "arch/x86_64/agent/labels.h"
 #include "arch/x86_64/agent/offsets.h"
+#include "arch/x86_64/segments.h"
 
 _Static_assert(offsetof(struct thread_head, cpu.flags) == HEAD_FLAGS, "offsets.h");
 _Static_assert(offsetof(struct thread_head, cpu.pc) == HEAD_PC, "offsets.h");
@@ -17,44 +17,16 @@ _Static_assert(EXIT_RESUME == REASON_RESUME && EXIT_CALL_DONE == REASON_CALL_DON
 _Static_assert(SYSCALL_RESTART == RESULT_RESTART, "offsets.h");
 
 enum {
-    FLAG_TRAP = 1 << 8,
-    FLAG_DIRECTION = 1 << 10,
-    FLAG_RESUME = 1 << 16,
-    USER_FLAGS = 0x40dd5, /* those that rt_sigreturn takes from a frame */
     TRAP_BREAKPOINT = 3,
-    USER_CODE_SEGMENT = 0x33,
-    USER_STACK_SEGMENT = 0x2b,
-    CONTEXT_FLAGS = 7, /* extended vector state, and a stack segment that is restored strictly */
-    THREAD_RECORD_SIZE = 0x300,
-    PREFIX_REX_W = 0x48,
     OPCODE_JUMP = 0xe9,
     OPCODE_BREAKPOINT = 0xcc,
 };
 
-static const uint8_t context_order[X86_REGISTER_COUNT] = {
-    REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
-    REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
-};
+bool machine_runs_native_code;
 
-/* The kernel's struct rt_sigframe. */
-struct kernel_frame {
-    uint64_t return_address;
-    struct {
-        uint64_t flags, link;
-        stack_t stack;
-        mcontext_t machine;
-        uint64_t mask;
-    } context;
-    siginfo_t info;
-};
-
-static long arch_prctl(int code, uint64_t value)
+void machine_init(bool translates)
 {
-    return machine_syscall(SYS_arch_prctl, code, value, 0, 0, 0, OWN_CALL_ARGUMENT);
-}
-
-void machine_init(UNUSED bool translates)
-{
+    machine_runs_native_code = !translates;
     vectors_init();
 }
 
@@ -62,13 +34,16 @@ void machine_adopt(struct thread_head *head)
 {
     head->enter = (uint64_t)machine_enter;
     head->self = (uint64_t)head;
-    arch_prctl(ARCH_SET_GS, (uint64_t)head);
+    thread_register_set(head);
 }
 
 struct thread_head *machine_head(void)
 {
     struct thread_head *head;
-    __asm__("mov %%gs:%c1, %0" : "=r"(head) : "i"(HEAD_SELF));
+    if (AGENT_I386)
+        __asm__("mov %%fs:%c1, %0" : "=r"(head) : "i"(HEAD_SELF));
+    else
+        __asm__("mov %%gs:%c1, %0" : "=r"(head) : "i"(HEAD_SELF));
     return head;
 }
 
@@ -113,7 +88,7 @@ static uint8_t code_at(uint64_t pc)
 
 bool machine_is_jump(uint64_t pc)
 {
-    return code_at(pc + (code_at(pc) == PREFIX_REX_W)) == OPCODE_JUMP;
+    return code_at(pc + (code_at(pc) == PREFIX_DS)) == OPCODE_JUMP;
 }
 
 bool machine_is_breakpoint(uint64_t pc)
@@ -131,34 +106,10 @@ bool machine_gate_holds(uint64_t pc)
     return pc >= (uint64_t)machine_gate && pc < (uint64_t)machine_gate_end;
 }
 
-bool machine_syscall_needs_thread_register(const struct syscall *call)
-{
-    return call->number == SYS_arch_prctl && call->arguments[0] == ARCH_SET_GS;
-}
-
 /* The counter runs at 1 to 5 GHz. */
 uint64_t machine_coarse_time(void)
 {
     return __builtin_ia32_rdtsc() >> 21;
-}
-
-uint64_t machine_tls(void)
-{
-    uint64_t tls = 0;
-    arch_prctl(ARCH_GET_FS, (uint64_t)&tls);
-    return tls;
-}
-
-void machine_set_tls(uint64_t tls)
-{
-    arch_prctl(ARCH_SET_FS, tls);
-    machine_head()->labels.tls = tls;
-}
-
-struct range machine_thread_record(void)
-{
-    uint64_t tls = machine_tls();
-    return (struct range){tls, tls ? tls + THREAD_RECORD_SIZE : 0};
 }
 
 uint64_t context_pc(const ucontext_t *context)
@@ -185,7 +136,7 @@ void context_capture(const ucontext_t *context, struct thread_head *head, uint32
             head->cpu.registers[i] = head->spare[0];
         else if (!(i == X86_RCX && (point_flags & POINT_FIRST_SAVED)) &&
                  !(i == X86_R11 && (point_flags & POINT_SECOND_SAVED)))
-            head->cpu.registers[i] = registers[context_order[i]];
+            head->cpu.registers[i] = (cpu_word)registers[context_order[i]];
     }
     head->cpu.flags = registers[REG_EFL];
     head->cpu.pc = registers[REG_RIP];
@@ -198,6 +149,7 @@ void context_enter_agent(ucontext_t *context, const struct thread_head *head,
     registers[REG_RIP] = (greg_t)machine_reenter;
     registers[REG_RSP] = (greg_t)head->stack;
     registers[REG_RSI] = reason;
+    registers[REG_CSGSFS] = (registers[REG_CSGSFS] & ~UINT16_MAX) | SEGMENT_CODE_64;
     registers[REG_EFL] &= ~FLAG_TRAP;
 }
 
@@ -208,7 +160,8 @@ static bool is_between(const ucontext_t *context, uint64_t start, const char *en
 
 bool context_is_at_syscall(const ucontext_t *context)
 {
-    return context_pc(context) + CPU_SYSCALL_SIZE == (uint64_t)machine_syscall_done;
+    uint64_t next = context_pc(context) + CPU_SYSCALL_SIZE;
+    return next == (uint64_t)machine_syscall_done || next == (uint64_t)machine_compat_done;
 }
 
 void context_cancel(ucontext_t *context, const struct thread_head *head)
@@ -218,7 +171,7 @@ void context_cancel(ucontext_t *context, const struct thread_head *head)
     else if (is_between(context, (uint64_t)machine_follow_resume, machine_follow_step))
         context_set_pc(context, (uint64_t)machine_follow_resume);
     /* To restart a call, the kernel has stepped back onto its instruction. */
-    else if (is_between(context, (uint64_t)machine_syscall_unless_pending, machine_syscall_done) ||
+    else if (is_between(context, (uint64_t)machine_wide_syscall, machine_syscall_done) ||
              is_between(context, (uint64_t)machine_compat_interruptible, machine_compat_done))
         context->uc_mcontext.gregs[REG_RIP] = (greg_t)machine_syscall_cancelled;
 }
@@ -252,55 +205,4 @@ uint64_t context_breakpoint(const ucontext_t *context, const siginfo_t *info)
     bool is_breakpoint =
         info->si_code == SI_KERNEL && context->uc_mcontext.gregs[REG_TRAPNO] == TRAP_BREAKPOINT;
     return is_breakpoint ? context_pc(context) - CPU_BREAKPOINT_SIZE : 0;
-}
-
-bool machine_frame_push(struct cpu_state *cpu, const struct signal_frame *frame,
-                        const struct kernel_sigaction *action, uint64_t top, uint64_t bottom)
-{
-    uint64_t vectors = ALIGN_DOWN(top - vectors_frame_size(), 64);
-    uint64_t address = ALIGN_DOWN(vectors - sizeof(struct kernel_frame), 16) - sizeof(uint64_t);
-    struct kernel_frame made = {
-        .return_address = action->restorer,
-        .context = {CONTEXT_FLAGS, 0, frame->alternate_stack, .mask = frame->mask},
-        .info = *frame->info,
-    };
-    greg_t *registers = made.context.machine.gregs;
-    for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
-        registers[context_order[i]] = (greg_t)cpu->registers[i];
-    registers[REG_RIP] = (greg_t)cpu->pc;
-    registers[REG_EFL] = (greg_t)cpu->flags;
-    registers[REG_CSGSFS] = USER_CODE_SEGMENT | (greg_t)USER_STACK_SEGMENT << 48;
-    registers[REG_TRAPNO] = (greg_t)frame->fault.trap;
-    registers[REG_ERR] = (greg_t)frame->fault.error;
-    registers[REG_CR2] = (greg_t)frame->fault.address;
-    registers[REG_OLDMASK] = (greg_t)frame->mask;
-    made.context.machine.fpregs = (fpregset_t)vectors;
-    if (address < bottom || !(action->flags & KERNEL_SA_RESTORER) || !vectors_to_frame(vectors) ||
-        !machine_copy((void *)address, &made, sizeof made))
-        return false;
-    vectors_reset();
-    cpu->pc = action->handler;
-    cpu->flags &= ~(FLAG_TRAP | FLAG_DIRECTION | FLAG_RESUME);
-    cpu->registers[X86_RSP] = address;
-    cpu->registers[X86_RAX] = 0;
-    cpu->registers[X86_RDI] = frame->info->si_signo;
-    cpu->registers[X86_RSI] = address + offsetof(struct kernel_frame, info);
-    cpu->registers[X86_RDX] = address + offsetof(struct kernel_frame, context);
-    return true;
-}
-
-bool machine_frame_pop(struct cpu_state *cpu, struct signal_frame *frame)
-{
-    struct kernel_frame found;
-    if (!machine_copy(&found.context, (void *)cpu->registers[X86_RSP], sizeof found.context) ||
-        !vectors_from_frame((uint64_t)found.context.machine.fpregs))
-        return false;
-    const greg_t *registers = found.context.machine.gregs;
-    for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
-        cpu->registers[i] = registers[context_order[i]];
-    cpu->pc = registers[REG_RIP];
-    cpu->flags = (cpu->flags & ~USER_FLAGS) | (registers[REG_EFL] & USER_FLAGS);
-    frame->mask = found.context.mask;
-    frame->alternate_stack = found.context.stack;
-    return true;
 }

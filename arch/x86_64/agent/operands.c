@@ -37,16 +37,6 @@ static void read_vector(unsigned number, struct vector *into, size_t size)
     }
 }
 
-/* The layout is that of the Intel SDM, volume 1, table 10-2. */
-static bool read_x87(unsigned number, void *value, size_t size)
-{
-    _Alignas(16) struct {
-        uint8_t control[32], stack[8][16], rest[352];
-    } state;
-    __asm__ volatile("fxsave64 %0" : "=m"(state));
-    return machine_copy(value, state.stack[number], size);
-}
-
 static uint64_t address_of(const struct cpu_state *cpu, const struct operand *operand)
 {
     uint64_t address = operand->constant;
@@ -54,9 +44,48 @@ static uint64_t address_of(const struct cpu_state *cpu, const struct operand *op
         address += operand->base == OPERAND_PC ? cpu->pc : cpu->registers[operand->base];
     if (operand->index != OPERAND_ABSENT)
         address += cpu->registers[operand->index] << operand->shift;
-    if (operand->modifier & MODIFIER_ADDRESS_32)
-        address = (uint32_t)address;
-    return operand->modifier & MODIFIER_FS ? address + machine_tls() : address;
+    return cpu_address(address, operand->modifier & MODIFIER_SHORT_ADDRESS,
+                       operand->modifier & MODIFIER_TLS ? machine_tls() : 0);
+}
+
+/* The layout is that of the Intel SDM, volume 1, table 10-2. */
+struct x87_state {
+    _Alignas(16) uint8_t control[32];
+    uint8_t stack[8][16], rest[352];
+};
+
+/* The program's x87 state has to be put aside. */
+static void convert_to_double(const struct operand *operand, const void *number, void *into)
+{
+    __asm__ volatile("fninit");
+    if (operand->kind == OPERAND_VECTOR)
+        __asm__ volatile("fldt (%0)" : : "r"(number) : "memory");
+    else if ((operand->modifier & MODIFIER_INTEGER) && operand->size == sizeof(uint16_t))
+        __asm__ volatile("filds (%0)" : : "r"(number) : "memory");
+    else if (operand->modifier & MODIFIER_INTEGER)
+        __asm__ volatile("fildl (%0)" : : "r"(number) : "memory");
+    else if (operand->size == sizeof(uint32_t))
+        __asm__ volatile("flds (%0)" : : "r"(number) : "memory");
+    else
+        __asm__ volatile("fldl (%0)" : : "r"(number) : "memory");
+    __asm__ volatile("fstpl (%0)" : : "r"(into) : "memory");
+}
+
+/* A register as it is, or with a `size` of 8 any operand as a double. */
+static bool read_x87(const struct cpu_state *cpu, const struct operand *operand, void *value,
+                     size_t size)
+{
+    struct x87_state state;
+    uint64_t loaded;
+    bool is_register = operand->kind == OPERAND_VECTOR;
+    if (!is_register && !machine_copy(&loaded, (void *)address_of(cpu, operand), operand->size))
+        return false;
+    __asm__ volatile("fxsave64 %0" : "=m"(state));
+    if (size == X87_SIZE)
+        return machine_copy(value, state.stack[operand->base], size);
+    convert_to_double(operand, is_register ? (void *)state.stack[operand->base] : &loaded, value);
+    __asm__ volatile("fxrstor64 %0" : : "m"(state));
+    return true;
 }
 
 /* A string instruction would take longer to start than all the rest. */
@@ -75,6 +104,8 @@ bool machine_read_operand(const struct cpu_state *cpu, const struct operand *ope
                           size_t size)
 {
     struct vector vector;
+    if (operand->modifier & MODIFIER_X87)
+        return read_x87(cpu, operand, value, size);
     switch (operand->kind) {
     case OPERAND_CONSTANT:
         store_low(value, operand->constant, size);
@@ -83,8 +114,6 @@ bool machine_read_operand(const struct cpu_state *cpu, const struct operand *ope
         store_low(value, cpu->registers[operand->base] >> operand->shift, size);
         return true;
     case OPERAND_VECTOR:
-        if (operand->modifier & MODIFIER_X87)
-            return read_x87(operand->base, value, size);
         read_vector(operand->base, &vector, size);
         return machine_copy(value, &vector, size);
     case OPERAND_MEMORY:
@@ -119,10 +148,8 @@ static bool flags_hold(uint64_t flags, enum x86_condition condition)
 
 bool machine_condition_holds(const struct cpu_state *cpu, uint32_t condition)
 {
-    uint64_t count = cpu->registers[X86_RCX];
-    if (condition & CONDITION_COUNTS_ECX)
-        count = (uint32_t)count;
-    switch (condition & ~CONDITION_COUNTS_ECX) {
+    uint64_t count = cpu_address(cpu->registers[X86_RCX], condition & CONDITION_SHORT_COUNT, 0);
+    switch (condition & ~CONDITION_SHORT_COUNT) {
     case CONDITION_LOOPNE:
         return count != 1 && !(cpu->flags & FLAG_ZERO);
     case CONDITION_LOOPE:

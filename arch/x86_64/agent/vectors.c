@@ -27,15 +27,19 @@ struct description {
     uint32_t size;
 };
 
-/* QEMU mode's order. */
+/* QEMU mode's order. A 32-bit program has the first seven, and fewer and shorter vectors. */
 static const uint8_t hook_order[] = {X86_RAX, X86_RBX, X86_RCX, X86_RDX, X86_RDI,
                                      X86_RSI, X86_RBP, X86_R8,  X86_R9,  X86_R10,
                                      X86_R11, X86_R12, X86_R13, X86_R14, X86_R15};
 
+enum {
+    PROGRAM_REGISTERS = AGENT_I386 ? X86_R8 : X86_REGISTER_COUNT
+};
+
 struct hook_block {
-    uint64_t registers[COUNT_OF(hook_order)];
-    uint64_t pc, sp, flags;
-    uint8_t vectors[32][64];
+    cpu_word registers[PROGRAM_REGISTERS - 1];
+    cpu_word pc, sp, flags;
+    uint8_t vectors[AGENT_I386 ? 8 : 32][AGENT_I386 ? XMM_SIZE : 64];
 };
 
 static uint32_t features; /* 0 without XSAVE */
@@ -83,12 +87,13 @@ size_t vectors_frame_size(void)
     return state_size + sizeof(uint32_t);
 }
 
-bool vectors_to_frame(uint64_t address)
+bool vectors_to_frame(uint64_t address, size_t header_size)
 {
     struct vector_state state;
     machine_vectors_save(&state);
     if (features) {
-        struct description description = {FRAME_MAGIC, vectors_frame_size(), features, state_size};
+        struct description description = {FRAME_MAGIC, header_size + vectors_frame_size(), features,
+                                          state_size};
         memcpy(state.bytes + DESCRIPTION_OFFSET, &description, sizeof description);
         memcpy(state.bytes + state_size, &(uint32_t){FRAME_END_MAGIC}, sizeof(uint32_t));
     }
@@ -122,11 +127,11 @@ void machine_hook_block_fill(void *block, const struct cpu_state *cpu,
 {
     struct hook_block *hook = block;
     *hook = (struct hook_block){.pc = cpu->pc, .sp = cpu->registers[X86_RSP], .flags = cpu->flags};
-    for (size_t i = 0; i < COUNT_OF(hook_order); i++)
+    for (size_t i = 0; i < COUNT_OF(hook->registers); i++)
         hook->registers[i] = cpu->registers[hook_order[i]];
-    for (size_t i = 0; i < X86_REGISTER_COUNT; i++) {
+    for (size_t i = 0; i < PROGRAM_REGISTERS; i++) {
         memcpy(hook->vectors[i], vectors->bytes + XMM_OFFSET + i * XMM_SIZE, XMM_SIZE);
-        if (*features_in_use(vectors) & FEATURE_AVX)
+        if (!AGENT_I386 && (*features_in_use(vectors) & FEATURE_AVX))
             memcpy(hook->vectors[i] + XMM_SIZE, vectors->bytes + YMM_OFFSET + i * XMM_SIZE,
                    XMM_SIZE);
     }
@@ -136,15 +141,17 @@ void machine_hook_block_apply(const void *block, struct cpu_state *cpu,
                               struct vector_state *vectors)
 {
     const struct hook_block *hook = block;
-    for (size_t i = 0; i < COUNT_OF(hook_order); i++)
+    for (size_t i = 0; i < COUNT_OF(hook->registers); i++)
         cpu->registers[hook_order[i]] = hook->registers[i];
     cpu->pc = hook->pc;
     cpu->registers[X86_RSP] = hook->sp;
     cpu->flags = hook->flags;
     *features_in_use(vectors) |= features & FEATURE_SSE;
-    for (size_t i = 0; i < X86_REGISTER_COUNT; i++) {
+    for (size_t i = 0; i < PROGRAM_REGISTERS; i++) {
         const uint64_t *upper = (const uint64_t *)(hook->vectors[i] + XMM_SIZE);
         memcpy(vectors->bytes + XMM_OFFSET + i * XMM_SIZE, hook->vectors[i], XMM_SIZE);
+        if (AGENT_I386)
+            continue;
         memcpy(vectors->bytes + YMM_OFFSET + i * XMM_SIZE, upper, XMM_SIZE);
         /* Upper halves that are marked in use slow down SSE code. */
         if (upper[0] || upper[1])

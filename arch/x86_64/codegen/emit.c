@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "arch/x86_64/segments.h"
+
 enum opcode {
     OPCODE_ADD = 0x03, /* the other operations follow in steps of 8 */
     OPCODE_ADD_TO_AL = 0x04,
@@ -28,6 +30,7 @@ enum opcode {
     OPCODE_JRCXZ = 0xe3,
     OPCODE_CALL = 0xe8,
     OPCODE_JMP = 0xe9,
+    OPCODE_JMP_FAR = 0xea,
     OPCODE_JMP_SHORT = 0xeb,
     OPCODE_GROUP4 = 0xfe,
     OPCODE_GROUP5 = 0xff,
@@ -44,9 +47,8 @@ enum opcode {
 enum {
     GROUP_INC = 0,
     GROUP_JMP = 4,
+    GROUP_JMP_FAR = 5,
     GROUP_PUSH = 6,
-    PREFIX_GS = 0x65,
-    PREFIX_OPERAND_SIZE = 0x66,
     PREFIX_REX = 0x40,
     RM_SIB = 4,
     RM_DISPLACEMENT = 5,
@@ -82,7 +84,7 @@ static void emit_opcode(struct emitter *out, unsigned opcode)
 static void emit_rex(struct emitter *out, bool wide, int reg, int index, int base)
 {
     unsigned bits = wide << 3 | (reg >= X86_R8) << 2 | (index >= X86_R8) << 1 | (base >= X86_R8);
-    if (bits)
+    if (bits && !emit_is_32_bit(out))
         emit_byte(out, PREFIX_REX | bits);
 }
 
@@ -92,11 +94,14 @@ static void emit_fields(struct emitter *out, unsigned high, unsigned middle, uns
     emit_byte(out, high << 6 | (middle & 7) << 3 | (low & 7));
 }
 
+/* All memory of a 32-bit program, hwcov's too, lies where 32 bits reach. */
 static void emit_with_memory(struct emitter *out, unsigned opcode, bool wide, int reg,
                              struct memory memory)
 {
     if (memory.in_thread)
-        emit_byte(out, PREFIX_GS);
+        emit_byte(out, out->isa == ISA_X86_32 ? PREFIX_FS : PREFIX_GS);
+    else if (emit_widens(out) && opcode != OPCODE_LEA && opcode != OPCODE_NOP)
+        emit_byte(out, PREFIX_ADDRESS_SIZE);
     emit_rex(out, wide, reg, memory.index, memory.base);
     emit_opcode(out, opcode);
     bool has_base = memory.base != NO_REGISTER, has_index = memory.index != NO_REGISTER;
@@ -219,7 +224,8 @@ void emit_constant(struct emitter *out, int into, uint64_t value)
 
 void emit_movzx(struct emitter *out, int into, int from, unsigned size)
 {
-    emit_with_register(out, size == 1 ? OPCODE_MOVZX_BYTE : OPCODE_MOVZX_WORD, false, into, from);
+    unsigned movzx = size == 1 ? OPCODE_MOVZX_BYTE : OPCODE_MOVZX_WORD;
+    emit_with_register(out, size <= 2 ? movzx : OPCODE_LOAD, false, into, from);
 }
 
 void emit_bswap(struct emitter *out, int reg, unsigned size)
@@ -338,8 +344,31 @@ void emit_jmp_absolute(struct emitter *out, uint64_t destination)
 {
     emit_opcode(out, OPCODE_GROUP5);
     emit_fields(out, 0, GROUP_JMP, RM_DISPLACEMENT);
-    emit_displacement(out);
-    emit_bytes(out, &destination, sizeof destination);
+    /* 32-bit code has the address of the word where 64-bit code has the distance to it. */
+    uint32_t place = emit_is_32_bit(out) ? out->address + sizeof place : 0;
+    emit_bytes(out, &place, sizeof place);
+    emit_bytes(out, &destination, emit_word_size(out));
+}
+
+struct branch emit_jmp_to_64_bits(struct emitter *out)
+{
+    emit_opcode(out, OPCODE_JMP_FAR);
+    struct branch branch = {emit_displacement(out).field};
+    emit_bytes(out, &(uint16_t){SEGMENT_CODE_64}, sizeof(uint16_t));
+    return branch;
+}
+
+/* 64-bit mode has only the indirect form. */
+void emit_change_to_32_bits(struct emitter *out)
+{
+    emit_opcode(out, OPCODE_GROUP5);
+    emit_fields(out, 0, GROUP_JMP_FAR, RM_DISPLACEMENT);
+    /* The program may have asked that unaligned accesses fault. */
+    struct branch pointer = emit_displacement(out);
+    codegen_align(out, sizeof(uint32_t));
+    codegen_link(pointer, out->address);
+    const uint32_t far[2] = {out->address + sizeof far, SEGMENT_CODE_32};
+    emit_bytes(out, far, sizeof far);
 }
 
 struct branch emit_jmp_later_unless_rcx_zero(struct emitter *out)

@@ -1,4 +1,5 @@
-/* x86-64 instructions by name. All operate on 64 bits unless they take a size. */
+/* x86 instructions by name. All operate on 64 bits unless they take a size; but among the native
+ * code of a 32-bit program, 32 bits stand for 64. */
 #pragma once
 
 #include "arch/codegen.h"
@@ -9,7 +10,7 @@ enum {
     SECOND = X86_R11, /* SCRATCH_SECOND */
 };
 
-/* [base + index * scale + displacement], behind gs if `in_thread`. */
+/* [base + index * scale + displacement], from the thread's head if `in_thread`. */
 struct memory {
     int base, index;
     unsigned scale;
@@ -47,6 +48,23 @@ static inline bool fits_32_bits(int64_t value)
     return value == (int32_t)value;
 }
 
+/* Whether this is 64-bit code that stands for 32-bit code. */
+static inline bool emit_widens(const struct emitter *out)
+{
+    return out->isa == ISA_X86_32 && !out->is_native;
+}
+
+/* Whether it runs in 32-bit mode. */
+static inline bool emit_is_32_bit(const struct emitter *out)
+{
+    return out->isa == ISA_X86_32 && out->is_native;
+}
+
+static inline int emit_word_size(const struct emitter *out)
+{
+    return emit_is_32_bit(out) ? sizeof(uint32_t) : sizeof(uint64_t);
+}
+
 /* Whether the next instruction can address this relative to itself. */
 static inline bool emit_reaches(const struct emitter *out, uint64_t address)
 {
@@ -71,7 +89,7 @@ void emit_constant(struct emitter *out, int into, uint64_t value);
 struct branch emit_load_relative(struct emitter *out, int into);
 /* Loads the address of code that is emitted later. */
 struct branch emit_lea_later(struct emitter *out, int into);
-/* Keeps the low 1 or 2 bytes of `from`. */
+/* Keeps the low 1, 2 or 4 bytes of `from`. */
 void emit_movzx(struct emitter *out, int into, int from, unsigned size);
 void emit_bswap(struct emitter *out, int reg, unsigned size);
 void emit_push_memory(struct emitter *out, struct memory from);
@@ -114,6 +132,9 @@ struct branch emit_call(struct emitter *out);
 void emit_jmp_memory(struct emitter *out, struct memory target);
 /* An indirect jump, through the address that follows it. */
 void emit_jmp_absolute(struct emitter *out, uint64_t destination);
+/* Far jumps, each for code of the other mode. The second goes to what is emitted next. */
+struct branch emit_jmp_to_64_bits(struct emitter *out);
+void emit_change_to_32_bits(struct emitter *out);
 void emit_ret(struct emitter *out, uint16_t extra_bytes);
 /* Jumps to `destination` unless rcx is 0, without reading or writing the flags. */
 void emit_jmp_unless_rcx_zero(struct emitter *out, uint64_t destination);

@@ -2,6 +2,8 @@
 #include <string.h>
 
 #include "arch/x86_64/codegen/emit.h"
+#include "arch/x86_64/i386/widen.h"
+#include "arch/x86_64/segments.h"
 #include "arch/x86_64/zydis.h"
 
 enum {
@@ -40,10 +42,10 @@ void codegen_load_address(struct emitter *out, uint64_t pc, const struct operand
 {
     if (access->base == OPERAND_PC)
         emit_constant(out, SECOND, pc + access->constant);
-    else if (!fits_32_bits(access->constant))
+    else if (!fits_32_bits(access->constant) && !emit_widens(out))
         emit_constant(out, SECOND, access->constant);
     else
-        emit_lea(out, SECOND, memory_of_operand(access), 8);
+        emit_lea(out, SECOND, memory_of_operand(access), isa_word_size(out->isa));
     if (bias)
         emit_lea(out, SECOND, memory_at(SECOND, bias), 8);
 }
@@ -79,7 +81,7 @@ static void clear_base_extension(const ZydisDecodedInstruction *instruction, uin
 static void copy_through_register(struct emitter *out, const struct instruction *op, uint8_t *bytes)
 {
     struct x86_insn decoded;
-    x86_decode_bytes(op->bytes, op->insn.size, &decoded);
+    x86_decode_bytes(op->isa, op->bytes, op->insn.size, &decoded);
     int reg = unused_register(&decoded);
     clear_base_extension(&decoded.info, bytes);
     bytes[op->form.modrm_offset] =
@@ -119,7 +121,10 @@ void codegen_copy(struct emitter *out, const struct instruction *op)
         return;
     }
     if (!op->form.relative_offset) {
-        emit_bytes(out, op->bytes, op->insn.size);
+        if (emit_widens(out))
+            widen_copy(out, op);
+        else
+            emit_bytes(out, op->bytes, op->insn.size);
         if (op->insn.size == 1 && op->bytes[0] == OPCODE_POPF)
             catch_trap_flag(out, op);
         return;
@@ -138,10 +143,14 @@ void codegen_copy(struct emitter *out, const struct instruction *op)
 void codegen_load_target(struct emitter *out, const struct instruction *op)
 {
     const uint32_t saved = POINT_PARTIAL | POINT_FIRST_SAVED | POINT_SECOND_SAVED;
-    struct x86_insn decoded;
-    x86_decode_bytes(op->bytes, op->insn.size, &decoded);
-    struct operand operand = x86_operand(&decoded, 0);
     codegen_save(out, SCRATCH_BOTH);
+    if (emit_widens(out)) {
+        widen_load_target(out, op);
+        return;
+    }
+    struct x86_insn decoded;
+    x86_decode_bytes(op->isa, op->bytes, op->insn.size, &decoded);
+    struct operand operand = x86_operand(&decoded, 0);
     if (operand.kind == OPERAND_REGISTER) {
         emit_move(out, SECOND, operand.base);
         return;
@@ -155,9 +164,8 @@ void codegen_load_target(struct emitter *out, const struct instruction *op)
     codegen_point(out, op->pc, saved);
     /* Segment and address-size prefixes mean the same on a load. */
     for (unsigned i = 0; i < decoded.info.raw.prefix_count; i++) {
-        const uint8_t prefix_fs = 0x64, prefix_address_size = 0x67;
         uint8_t prefix = decoded.info.raw.prefixes[i].value;
-        if (prefix == prefix_fs || prefix == prefix_address_size)
+        if (prefix == PREFIX_FS || prefix == PREFIX_ADDRESS_SIZE)
             emit_bytes(out, &prefix, 1);
     }
     if (is_near)

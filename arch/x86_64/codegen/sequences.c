@@ -3,6 +3,7 @@
  * A look-up borrows rcx and r11, with the destination in r11. It tests with jrcxz, so the flags
  * are never touched. Calls and returns stay real pairs, to keep the CPU's return predictor right,
  * but the stack holds original addresses whenever an original instruction could see it.
+ * i386/widen.c has what differs for 32-bit programs.
  *
  * This is `if (*p == 'A') f();` with the map tool, as emitted on an AMD CPU, less its padding. A
  * `ret` may pass flags to its caller, so both counters have the form that leaves the flags alone;
@@ -39,6 +40,7 @@
 #include <string.h>
 
 #include "arch/x86_64/codegen/emit.h"
+#include "arch/x86_64/i386/widen.h"
 
 enum {
     BOTH_SAVED = POINT_PARTIAL | POINT_FIRST_SAVED | POINT_SECOND_SAVED,
@@ -145,6 +147,8 @@ struct lookup_stubs codegen_lookup_stubs(struct emitter *out, uint64_t lookup)
         ask_agent(out, kind == ENTRANCE_RETURN ? EXIT_RETURN : EXIT_INDIRECT);
         codegen_align(out, 16);
         stubs.miss[kind] = out->address;
+        if (kind == ENTRANCE_RETURN && emit_widens(out))
+            widen_take_stack_back(out);
         emit_second_lookup(out, lookup, kind, give_up);
     }
     return stubs;
@@ -152,6 +156,8 @@ struct lookup_stubs codegen_lookup_stubs(struct emitter *out, uint64_t lookup)
 
 void codegen_sync_scratch(struct emitter *out)
 {
+    if (emit_widens(out))
+        return;
     if (out->scratch_stays_saved)
         emit_load(out, SECOND, THREAD_FIELD(cpu.registers[SECOND]), 8);
     else
@@ -162,7 +168,8 @@ struct branch codegen_conditional(struct emitter *out, const struct instruction 
 {
     uint8_t opcode = op->bytes[op->form.opcode_offset];
     if (opcode >= OPCODE_LOOPNE && opcode <= OPCODE_JRCXZ)
-        return emit_short_branch(out, op->bytes, op->form.opcode_offset + 1);
+        return emit_widens(out) ? widen_loop(out, op)
+                                : emit_short_branch(out, op->bytes, op->form.opcode_offset + 1);
     return emit_jcc(out, opcode & CONDITION_MASK);
 }
 
@@ -182,6 +189,8 @@ static struct branch emit_faulting_call(struct emitter *out, const struct instru
 
 struct branch codegen_call(struct emitter *out, const struct instruction *op)
 {
+    if (emit_widens(out))
+        return widen_call(out, op);
     codegen_save(out, SCRATCH_SECOND);
     emit_constant(out, SECOND, instruction_next(op));
     return emit_faulting_call(out, op, POINT_PARTIAL | POINT_SECOND_SAVED);
@@ -189,6 +198,10 @@ struct branch codegen_call(struct emitter *out, const struct instruction *op)
 
 void codegen_prologue(struct emitter *out)
 {
+    if (emit_widens(out)) {
+        widen_take_stack_back(out);
+        return;
+    }
     emit_store(out, memory_at(X86_RSP, 0), SECOND, 8);
     codegen_restore(out, SCRATCH_SECOND);
 }
@@ -205,11 +218,18 @@ void codegen_load_constant(struct emitter *out, uint64_t target)
 
 struct branch codegen_call_loaded(struct emitter *out, const struct instruction *op)
 {
-    return emit_faulting_call(out, op, BOTH_SAVED);
+    if (!emit_widens(out))
+        return emit_faulting_call(out, op, BOTH_SAVED);
+    codegen_point(out, op->pc, BOTH_SAVED);
+    return widen_call(out, op);
 }
 
 void codegen_store_return(struct emitter *out, const struct instruction *op)
 {
+    if (emit_widens(out)) {
+        widen_take_stack_back(out);
+        return;
+    }
     emit_constant(out, FIRST, instruction_next(op));
     emit_store(out, memory_at(X86_RSP, 0), FIRST, 8);
 }
@@ -234,6 +254,16 @@ void codegen_return(struct emitter *out, const struct lookup_stubs *stubs,
         memcpy(&extra_bytes, op->bytes + op->insn.size - 2, sizeof extra_bytes);
     codegen_save(out, SCRATCH_BOTH);
     codegen_point(out, op->pc, POINT_PARTIAL);
+    if (emit_widens(out)) {
+        widen_pop_return(out, op, extra_bytes);
+        if (looks_up) {
+            widen_return_by(out, first_table(stubs, ENTRANCE_RETURN));
+        } else {
+            widen_take_stack_back(out);
+            ask_agent(out, EXIT_RETURN);
+        }
+        return;
+    }
     emit_pop(out, SECOND);
     if (looks_up) {
         emit_movzx(out, FIRST, SECOND, 2);
@@ -255,8 +285,8 @@ static bool has_fast_loop(void)
 static void emit_jmp_unless_arrived(struct emitter *out, uint64_t pc, uint64_t miss)
 {
     uint64_t addend = has_fast_loop() - pc;
-    if (fits_32_bits((int64_t)addend)) {
-        emit_lea(out, FIRST, memory_at(SECOND, (int32_t)addend), 8);
+    if (fits_32_bits((int64_t)addend) || emit_widens(out)) {
+        emit_lea(out, FIRST, memory_at(SECOND, (int32_t)addend), isa_word_size(out->isa));
     } else {
         emit_constant(out, FIRST, addend);
         emit_lea(out, FIRST, memory_indexed(FIRST, SECOND, 1, 0), 8);
@@ -277,9 +307,11 @@ static void emit_increment(struct emitter *out, struct memory counter, unsigned 
 void codegen_landing(struct emitter *out, const struct lookup_stubs *stubs, enum entrance kind,
                      uint64_t pc)
 {
+    if (kind == ENTRANCE_RETURN && emit_widens(out))
+        widen_take_stack_back(out);
     emit_jmp_unless_arrived(out, pc, stubs->miss[kind]);
     /* Even the dead stack is left as a native return leaves it. */
-    if (kind == ENTRANCE_RETURN)
+    if (kind == ENTRANCE_RETURN && !emit_widens(out))
         emit_store(out, memory_at(X86_RSP, -8), SECOND, 8);
 }
 
@@ -308,19 +340,33 @@ struct branch sequence_exit(struct emitter *out, enum exit_reason reason, uint64
     return resume;
 }
 
+/* The agent is 64-bit code, and changes back by itself. Gives `is_native`, to be put back. */
+static bool leave_32_bits(struct emitter *out)
+{
+    bool is_native = out->is_native;
+    if (emit_is_32_bit(out))
+        widen_change_to_64_bits(out);
+    out->is_native = false;
+    return is_native;
+}
+
 void codegen_exit(struct emitter *out, enum exit_reason reason, uint64_t pc)
 {
+    bool is_native = leave_32_bits(out);
     codegen_save(out, SCRATCH_BOTH);
     emit_constant(out, SECOND, pc);
     ask_agent(out, reason);
+    out->is_native = is_native;
 }
 
 void codegen_callout(struct emitter *out, enum exit_reason reason, uint64_t pc, uint32_t site)
 {
+    bool is_native = leave_32_bits(out);
     codegen_save(out, SCRATCH_BOTH);
     emit_store_immediate(out, THREAD_FIELD(site), (int32_t)site, 4);
     struct branch resume = sequence_exit(out, reason, pc);
     codegen_link(resume, out->address);
+    out->is_native = is_native;
 }
 
 void codegen_check(struct emitter *out, struct emitter *cold, uint64_t pc, const uint8_t *bytes,

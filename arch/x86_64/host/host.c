@@ -1,13 +1,17 @@
 #include "arch/host.h"
 
-#include <elf.h>
 #include <errno.h>
+#include <linux/audit.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/user.h>
 
 #include "arch/x86_64/codegen/emit.h"
+#include "arch/x86_64/i386/numbers.h"
+#include "arch/x86_64/segments.h"
+#include "config.h"
 
 #define AT(name) offsetof(struct user_regs_struct, name)
 
@@ -16,9 +20,16 @@ static const uint8_t register_offsets[X86_REGISTER_COUNT] = {
     AT(r8),  AT(r9),  AT(r10), AT(r11), AT(r12), AT(r13), AT(r14), AT(r15),
 };
 
+static const uint8_t int_0x80[] = {0xcd, 0x80};
+
 enum isa host_isa(void)
 {
     return ISA_X86_64;
+}
+
+bool host_runs(enum isa isa)
+{
+    return isa == ISA_X86_64 || (HAVE_I386 && isa == ISA_X86_32);
 }
 
 const char *host_name(void)
@@ -37,13 +48,30 @@ static unsigned long long *register_in(struct user_regs_struct *registers, unsig
     return (unsigned long long *)((char *)registers + register_offsets[index]);
 }
 
+static enum isa mode_of(const struct user_regs_struct *registers)
+{
+    return registers->cs == SEGMENT_CODE_32 ? ISA_X86_32 : ISA_X86_64;
+}
+
+/* Unlike PTRACE_GETREGSET, this has one layout for threads of both modes. */
 static bool read_registers(pid_t tid, struct user_regs_struct *registers)
 {
-    struct iovec io = {registers, sizeof *registers};
-    if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &io) < 0)
+    if (ptrace(PTRACE_GETREGS, tid, NULL, registers) < 0)
         return false;
     errno = ENOEXEC;
-    return io.iov_len == sizeof *registers;
+    return host_runs(mode_of(registers));
+}
+
+enum isa host_get_mode(pid_t tid)
+{
+    struct user_regs_struct registers;
+    return read_registers(tid, &registers) ? mode_of(&registers) : ISA_X86_64;
+}
+
+bool host_set_mode(pid_t tid, enum isa isa)
+{
+    long selector = isa == ISA_X86_32 ? SEGMENT_CODE_32 : SEGMENT_CODE_64;
+    return ptrace(PTRACE_POKEUSER, tid, AT(cs), selector) == 0;
 }
 
 bool host_get_registers(pid_t tid, struct cpu_state *cpu)
@@ -51,8 +79,9 @@ bool host_get_registers(pid_t tid, struct cpu_state *cpu)
     struct user_regs_struct registers;
     if (!read_registers(tid, &registers))
         return false;
+    uint64_t mask = mode_of(&registers) == ISA_X86_32 ? UINT32_MAX : UINT64_MAX;
     for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
-        cpu->registers[i] = *register_in(&registers, i);
+        cpu->registers[i] = *register_in(&registers, i) & mask;
     cpu->flags = registers.eflags;
     cpu->pc = registers.rip;
     return true;
@@ -110,8 +139,64 @@ struct host_code host_syscall_and_trap(void)
     return code;
 }
 
-struct host_code host_syscall_function(long number)
+/* The 64-bit call would look for room above 4 GiB, where a 32-bit program can have no memory. */
+struct host_code host_prepare_syscall(enum isa isa, struct cpu_state *cpu, long number,
+                                      const uint64_t arguments[6])
 {
+    static const uint8_t order[] = {X86_RBX, X86_RCX, X86_RDX, X86_RSI, X86_RDI, X86_RBP};
+    const unsigned offset_unit = 4096;
+    struct host_code code = host_syscall_and_trap();
+    if (isa != ISA_X86_32 || number != SYS_mmap || (arguments[3] & MAP_FIXED)) {
+        host_load_syscall(cpu, number, arguments);
+        return code;
+    }
+    cpu->registers[X86_RAX] = I386_mmap2;
+    for (size_t i = 0; i < COUNT_OF(order); i++)
+        cpu->registers[order[i]] = arguments[i];
+    cpu->registers[X86_RBP] /= offset_unit;
+    memcpy(code.bytes, int_0x80, sizeof int_0x80);
+    return code;
+}
+
+/* It goes `push ebp`, a move, sysenter or syscall, and then int 0x80, to restart a call by. The
+ * first three become one long push, in whose place a patch fits. The unwind table stays true. */
+void host_simplify_kernel_entry(struct host_code *code)
+{
+    const uint8_t push_ebp = 0x55, room = 5;
+    uint8_t *call = memmem(code->bytes, code->size, int_0x80, sizeof int_0x80);
+    if (!call || call - code->bytes < room || call[-room] != push_ebp)
+        return;
+    memset(call - room, PREFIX_DS, room);
+    call[-1] = push_ebp;
+}
+
+/* For two arguments. It begins as the function that it replaces, whose unwind table stays in use.
+ */
+static struct host_code i386_syscall_function(uint32_t number)
+{
+    static const uint8_t before[] = {
+        0x55,             /* push ebp */
+        0x89, 0xe5,       /* mov ebp, esp */
+        0x53,             /* push ebx */
+        0x8b, 0x5d, 0x08, /* mov ebx, [ebp+8] */
+        0x8b, 0x4d, 0x0c, /* mov ecx, [ebp+12] */
+    };
+    static const uint8_t after[] = {0x5b /* pop ebx */, 0x5d /* pop ebp */};
+    struct host_code code = {0};
+    struct emitter out = {.cursor = code.bytes, .end = code.bytes + sizeof code.bytes};
+    emit_bytes(&out, before, sizeof before);
+    emit_constant(&out, X86_RAX, number);
+    emit_bytes(&out, int_0x80, sizeof int_0x80);
+    emit_bytes(&out, after, sizeof after);
+    emit_ret(&out, 0);
+    code.size = out.address;
+    return code;
+}
+
+struct host_code host_syscall_function(enum isa isa, long number)
+{
+    if (isa == ISA_X86_32)
+        return i386_syscall_function(number);
     struct host_code code = {0};
     struct emitter out = {.cursor = code.bytes, .end = code.bytes + sizeof code.bytes};
     emit_constant(&out, X86_RAX, number);
@@ -124,10 +209,10 @@ struct host_code host_syscall_function(long number)
 size_t host_syscall_function_offset(void)
 {
     const size_t return_size = 1;
-    return host_syscall_function(SYS_time).size - return_size - CPU_SYSCALL_SIZE;
+    return host_syscall_function(ISA_X86_64, SYS_time).size - return_size - CPU_SYSCALL_SIZE;
 }
 
-const struct host_vdso_function *host_vdso_functions(void)
+const struct host_vdso_function *host_vdso_functions(enum isa isa)
 {
     static const struct host_vdso_function functions[] = {
         {"__vdso_clock_gettime", SYS_clock_gettime},
@@ -136,5 +221,46 @@ const struct host_vdso_function *host_vdso_functions(void)
         {"__vdso_getrandom", SYS_getrandom},
         {0},
     };
-    return functions;
+    static const struct host_vdso_function of_i386[] = {
+        {"__vdso_clock_gettime", I386_clock_gettime},
+        {"__vdso_clock_gettime64", I386_clock_gettime64},
+        {"__vdso_gettimeofday", I386_gettimeofday},
+        {"__vdso_time", I386_time},
+        {0},
+    };
+    return isa == ISA_X86_32 ? of_i386 : functions;
+}
+
+struct host_call host_identify_call(uint32_t audit_arch, long number)
+{
+    /* Where a 64-bit time has a number of its own, that is the second. */
+    static const struct {
+        short own, numbers[2];
+    } calls[] = {
+        {SYS_clock_gettime, {I386_clock_gettime, I386_clock_gettime64}},
+        {SYS_clock_nanosleep, {I386_clock_nanosleep, I386_clock_nanosleep_time64}},
+        {SYS_futex, {I386_futex, I386_futex_time64}},
+        {SYS_ppoll, {I386_ppoll, I386_ppoll_time64}},
+        {SYS_pselect6, {I386_pselect6, I386_pselect6_time64}},
+        {SYS_gettimeofday, {I386_gettimeofday}},
+        {SYS_time, {I386_time}},
+        {SYS_nanosleep, {I386_nanosleep}},
+        {SYS_poll, {I386_poll}},
+        {SYS_select, {I386__newselect}},
+        {SYS_getrandom, {I386_getrandom}},
+        {SYS_clone, {I386_clone}},
+        {SYS_clone3, {I386_clone3}},
+        {SYS_fork, {I386_fork}},
+        {SYS_vfork, {I386_vfork}},
+        {SYS_close, {I386_close}},
+        {SYS_munmap, {I386_munmap}},
+    };
+    const uint8_t narrow = sizeof(uint32_t), wide = sizeof(uint64_t);
+    if (audit_arch != AUDIT_ARCH_I386)
+        return (struct host_call){number, wide, wide};
+    for (size_t i = 0; number && i < COUNT_OF(calls); i++)
+        if (number == calls[i].numbers[0] || number == calls[i].numbers[1])
+            return (struct host_call){calls[i].own, number == calls[i].numbers[0] ? narrow : wide,
+                                      narrow};
+    return (struct host_call){-1, narrow, narrow};
 }

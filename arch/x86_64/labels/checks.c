@@ -79,7 +79,7 @@ struct inline_check labelling_prepare(struct emitter *cold, const struct instruc
 /* Puts the low 32 bits of the address into SECOND, less those of the thread's data. */
 static void emit_low_address(struct emitter *out, uint64_t pc, const struct operand *access)
 {
-    if (access->base == OPERAND_PC || !fits_32_bits(access->constant))
+    if (access->base == OPERAND_PC || (!fits_32_bits(access->constant) && !emit_widens(out)))
         emit_constant(out, SECOND,
                       (uint32_t)(access->constant + (access->base == OPERAND_PC ? pc : 0)));
     else
@@ -93,6 +93,8 @@ static void emit_mark_address(struct emitter *out, const struct operand *access)
         emit_arithmetic_memory(out, ARITHMETIC_ADD, SECOND, THREAD_FIELD(labels.tls));
         emit_lea(out, SECOND, memory_at(SECOND, 0), 4);
     }
+    if (emit_widens(out))
+        emit_arithmetic(out, ARITHMETIC_AND, SECOND, (1 << label_mark_bits(sizeof(uint32_t))) - 1);
     emit_arithmetic_memory(out, ARITHMETIC_ADD, SECOND, THREAD_FIELD(labels.marks));
 }
 

@@ -290,7 +290,7 @@ struct step_effects step_describe(const struct instruction *op, bool are_flags_l
     struct x86_insn insn;
     const ZydisDecodedInstruction *info = &insn.info;
     memset(step, 0, sizeof *step);
-    if (!x86_decode_bytes(op->bytes, op->insn.size, &insn) || is_only_a_hint(info))
+    if (!x86_decode_bytes(op->isa, op->bytes, op->insn.size, &insn) || is_only_a_hint(info))
         return (struct step_effects){0};
     struct step_row row = find_row(info);
     step->site.pc = op->pc;
@@ -321,5 +321,5 @@ struct step_effects step_describe(const struct instruction *op, bool are_flags_l
 
 bool step_is_thread_data(const struct operand *access)
 {
-    return access->modifier & MODIFIER_FS;
+    return access->modifier & MODIFIER_TLS;
 }

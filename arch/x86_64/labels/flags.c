@@ -18,7 +18,7 @@ void flags_settle(struct thread_head *head)
 {
     const struct registers *labels = head->labels.state;
     head->labels.registers &= ~STEP_STATUS_BIT;
-    if (head->labels.has_flags || labels->x87_labelled)
+    if (head->labels.has_flags || labels->x87_labelled || labels->x87_outcome.label)
         head->labels.registers |= STEP_STATUS_BIT;
 }
 
@@ -79,9 +79,31 @@ void flags_set_result(struct frame *frame, struct value result)
     flags_set(frame, LABEL_SUBTRACT, result, value_constant(0, result.width));
 }
 
+/* sahf has these in ah where the flags register has them. */
+void follow_set_flags(struct frame *frame)
+{
+    struct value ah = value_extract(machine_register_value(frame->head, X86_RAX), 8, 8);
+    flags_forget(frame);
+    for (enum flag flag = FLAG_CARRY; flag <= FLAG_SIGN; flag++)
+        flags_give(frame, flag, value_extract(ah, __builtin_ctz(cpu_bits[flag]), 1));
+}
+
+static struct value status_if(struct value condition, uint16_t bits, struct value otherwise)
+{
+    return value_select(condition, value_constant(bits, 16), otherwise);
+}
+
 void flags_set_order(struct frame *frame, struct value less, struct value equal,
                      struct value greater, struct value unordered)
 {
+    if (frame->step->traits & STEP_TO_STATUS) {
+        struct value ordered =
+            status_if(equal, cpu_bits[FLAG_ZERO] << 8,
+                      status_if(less, cpu_bits[FLAG_CARRY] << 8, value_constant(0, 16)));
+        frame->labels->x87_outcome = status_if(unordered, X87_OUTCOME_BITS, ordered);
+        flags_settle(frame->head);
+        return;
+    }
     flags_clear(frame->head);
     flags_give(frame, FLAG_PARITY, unordered);
     flags_give(frame, FLAG_ZERO, value_apply(LABEL_OR, equal, unordered));

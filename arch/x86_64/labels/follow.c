@@ -95,6 +95,7 @@ static const step_follower followers[SEMANTIC_LIMIT] = {
     [SEMANTIC_MOVE_IF] = follow_move_if,
     [SEMANTIC_BRANCH] = follow_branch,
     [SEMANTIC_JUMP] = follow_jump,
+    [SEMANTIC_SET_FLAGS] = follow_set_flags,
     [SEMANTIC_LANES] = follow_lanes,
     [SEMANTIC_SCALAR] = follow_scalar,
     [SEMANTIC_PAIRS] = follow_pairs,
@@ -118,9 +119,8 @@ static uint64_t plain_address(const struct thread_head *head, const struct opera
         address += operand->base == OPERAND_PC ? head->cpu.pc : head->cpu.registers[operand->base];
     if (operand->index != OPERAND_ABSENT)
         address += head->cpu.registers[operand->index] << operand->shift;
-    if (operand->modifier & MODIFIER_ADDRESS_32)
-        address = (uint32_t)address;
-    return operand->modifier & MODIFIER_FS ? address + head->labels.tls : address;
+    return cpu_address(address, operand->modifier & MODIFIER_SHORT_ADDRESS,
+                       operand->modifier & MODIFIER_TLS ? head->labels.tls : 0);
 }
 
 static bool has_labelled_address(const struct thread_head *head, const struct operand *operand)

@@ -11,6 +11,7 @@ enum {
     HALF = 16, /* of a wide vector, which most instructions do not cross */
     VECTOR_SIZE = 32,
     X87_COUNT = 8,
+    X87_OUTCOME_BITS = 0x4500, /* C3, C2 and C0, which sahf makes zero, parity and carry */
 };
 
 enum flag {
@@ -45,6 +46,7 @@ struct registers {
     struct flags flags;
     uint8_t x87_labelled; /* a bit for each, by its physical number */
     struct x87_value x87[X87_COUNT];
+    struct value x87_outcome; /* of the last comparison, as bits of the status word */
 };
 
 _Static_assert(sizeof(struct registers) <= LABEL_REGISTERS_SIZE, "the agent has room");
@@ -105,6 +107,7 @@ void flags_give(struct frame *frame, enum flag flag, struct value bit);
 /* As a comparison of floats sets them. */
 void flags_set_order(struct frame *frame, struct value less, struct value equal,
                      struct value greater, struct value unordered);
+void follow_set_flags(struct frame *frame);
 /* An enum x86_condition. */
 struct value flags_condition(struct frame *frame, unsigned condition);
 

@@ -200,6 +200,7 @@ void follow_branch(struct frame *frame)
 
 void follow_jump(struct frame *frame)
 {
-    if (operand_width(frame, 0) == 64)
-        events_note(LABEL_EVENT_TARGET, frame->head->cpu.pc, operand_get(frame, 0), 0);
+    if (operand_width(frame, 0) == 8 * CPU_WORD_SIZE)
+        events_note(LABEL_EVENT_TARGET, frame->head->cpu.pc,
+                    value_resize(operand_get(frame, 0), 64, false), 0);
 }

@@ -7,7 +7,7 @@
 enum {
     WORD = sizeof(uint64_t),
     PRESERVED =
-        1 << X86_RBX | 1 << X86_RBP | 1 << X86_R12 | 1 << X86_R13 | 1 << X86_R14 | 1 << X86_R15,
+        1 << X86_RBX | 1 << X86_RBP | (AGENT_I386 ? 1 << X86_RSI | 1 << X86_RDI : 0xf << X86_R12),
 };
 
 static struct registers *registers_of(const struct thread_head *head)
@@ -100,7 +100,7 @@ void machine_label_register(struct thread_head *head, unsigned number, struct va
 {
     label_cell cells[WORD] = {0};
     value_to_cells(value, cells);
-    write_general(head, number, 0, cells, WORD);
+    write_general(head, number, 0, cells, CPU_WORD_SIZE);
 }
 
 struct value operand_get(struct frame *frame, unsigned index)
@@ -177,7 +177,7 @@ void operand_put_cells(struct frame *frame, unsigned index, const label_cell *ce
 struct value operand_address(struct frame *frame, unsigned index)
 {
     const struct operand *operand = &frame->step->operands[index];
-    unsigned size = operand->modifier & MODIFIER_ADDRESS_32 ? sizeof(uint32_t) : WORD;
+    unsigned size = operand->modifier & MODIFIER_SHORT_ADDRESS ? CPU_WORD_SIZE / 2 : CPU_WORD_SIZE;
     if (operand->kind == OPERAND_SUM)
         size = MIN(size, frame->step->operands[0].size);
     uint64_t constant = operand->constant + (operand->base == OPERAND_PC ? frame->head->cpu.pc : 0);
@@ -197,8 +197,9 @@ struct value operand_address(struct frame *frame, unsigned index)
     }
     if (operand->kind == OPERAND_SUM)
         return sum;
-    return value_with(LABEL_ADD, value_resize(sum, 64, false),
-                      operand->modifier & MODIFIER_FS ? frame->head->labels.tls : 0);
+    sum = value_with(LABEL_ADD, value_resize(sum, 8 * CPU_WORD_SIZE, false),
+                     operand->modifier & MODIFIER_TLS ? frame->head->labels.tls : 0);
+    return value_resize(sum, 64, false);
 }
 
 void machine_labels_start(struct thread_head *head)
@@ -210,6 +211,7 @@ void machine_labels_start(struct thread_head *head)
 void machine_labels_clear(struct thread_head *head)
 {
     registers_of(head)->x87_labelled = 0;
+    registers_of(head)->x87_outcome.label = 0;
     flags_clear(head);
     head->labels.registers = 0;
 }
@@ -224,7 +226,7 @@ void machine_forget_arguments(struct thread_head *head)
 uint64_t machine_real_result(struct thread_head *head, unsigned size)
 {
     uint64_t bits = 0;
-    if (size > WORD)
+    if (size > WORD || AGENT_I386)
         return x87_top(head);
     machine_read_operand(&head->cpu, &(struct operand){.kind = OPERAND_VECTOR}, &bits, size);
     return value_convert(LABEL_FLOAT_CONVERT, value_constant(bits, 8 * size), 64).bits;
@@ -232,7 +234,10 @@ uint64_t machine_real_result(struct thread_head *head, unsigned size)
 
 void machine_label_real_result(struct thread_head *head, unsigned size, struct value real)
 {
-    if (size > WORD) {
+    if (size > WORD || AGENT_I386) {
+        if (size == sizeof(float))
+            real = value_convert(LABEL_FLOAT_CONVERT, value_convert(LABEL_FLOAT_CONVERT, real, 32),
+                                 64);
         x87_label_top(head, real);
         return;
     }
@@ -242,14 +247,14 @@ void machine_label_real_result(struct thread_head *head, unsigned size, struct v
 
 struct value machine_syscall_value(struct thread_head *head, unsigned index)
 {
-    static const uint8_t order[] = {X86_RDI, X86_RSI, X86_RDX, X86_R10, X86_R8, X86_R9};
-    return machine_register_value(head, order[index]);
+    return machine_register_value(head, cpu_syscall_register(index));
 }
 
 void machine_label_syscall_result(struct thread_head *head, long number, struct value result)
 {
-    head->labels.registers &= ~(1U << X86_RCX | 1U << X86_R11);
+    if (!AGENT_I386)
+        head->labels.registers &= ~(1U << X86_RCX | 1U << X86_R11);
     machine_label_register(head, X86_RAX, result);
-    if (number == SYS_arch_prctl)
+    if (number == SYS_arch_prctl || number == SYS_set_thread_area)
         head->labels.tls = machine_tls();
 }

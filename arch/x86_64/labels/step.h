@@ -45,6 +45,7 @@ enum semantic {
     SEMANTIC_MOVE_IF,  /* the same */
     SEMANTIC_BRANCH,   /* the same */
     SEMANTIC_JUMP,
+    SEMANTIC_SET_FLAGS, /* from ah */
 
     /* An instruction without VEX has its first operand twice, where it is a source too. */
     SEMANTIC_LANES, /* an enum lane_kind */
@@ -158,6 +159,7 @@ enum x87_kind {
     X87_MOVE_IF,
     X87_NEGATE,
     X87_ABSOLUTE,
+    X87_STORE_STATUS,
     X87_KEEP, /* it changes no register of the stack */
     X87_OTHER,
 };
@@ -181,8 +183,9 @@ enum step_trait {
     STEP_REPEATS = 1 << 2,
     STEP_UNTIL_EQUAL = 1 << 3,
     STEP_POPS = 1 << 4,
-    STEP_INTEGER = 1 << 5,  /* the memory of an x87 instruction holds one */
-    STEP_REVERSED = 1 << 6, /* fsubr and fdivr */
+    STEP_INTEGER = 1 << 5,   /* the memory of an x87 instruction holds one */
+    STEP_REVERSED = 1 << 6,  /* fsubr and fdivr */
+    STEP_TO_STATUS = 1 << 7, /* a comparison that sets the x87 status word, and not the flags */
 };
 
 enum {

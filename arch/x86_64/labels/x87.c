@@ -13,11 +13,16 @@ enum {
     EXTRA_DIGITS = 11,
 };
 
-static unsigned physical(int index)
+static uint16_t status_word(void)
 {
     uint16_t status;
     __asm__ volatile("fnstsw %0" : "=a"(status));
-    return (unsigned)((status >> TOP_SHIFT) + index) % X87_COUNT;
+    return status;
+}
+
+static unsigned physical(int index)
+{
+    return (unsigned)((status_word() >> TOP_SHIFT) + index) % X87_COUNT;
 }
 
 static bool is_labelled(const struct x87_value *value)
@@ -197,6 +202,29 @@ static void compare(struct frame *frame, struct x87_value a, struct x87_value b)
         compare_bits(frame, with_bits(a), with_bits(b));
 }
 
+static void follow_comparison(struct frame *frame)
+{
+    /* Some forms name the other operand first. */
+    const struct operand *first = frame->step->operands;
+    unsigned other = first->kind != OPERAND_MEMORY && first->base == 0;
+    frame->labels->x87_outcome.label = 0;
+    compare(frame, get(frame->head, 0), read_operand(frame, other));
+    if (frame->step->constant)
+        put(frame->head, 1, (struct x87_value){0});
+}
+
+static void store_status(struct frame *frame)
+{
+    struct value outcome = frame->labels->x87_outcome;
+    uint16_t status = status_word();
+    frame->labels->x87_outcome.label = 0;
+    flags_settle(frame->head);
+    if (outcome.label && outcome.bits == (status & X87_OUTCOME_BITS))
+        operand_put(frame, 0, value_with(LABEL_OR, outcome, status & ~X87_OUTCOME_BITS));
+    else
+        step_forget(frame);
+}
+
 static struct x87_value change_sign(struct x87_value value, bool negates)
 {
     enum label_op op = negates ? LABEL_XOR : LABEL_AND;
@@ -265,7 +293,10 @@ void follow_x87(struct frame *frame)
         break;
     }
     case X87_COMPARE:
-        compare(frame, read_operand(frame, 0), read_operand(frame, 1));
+        follow_comparison(frame);
+        break;
+    case X87_STORE_STATUS:
+        store_status(frame);
         break;
     default:
         store(frame, 0,

@@ -14,14 +14,17 @@ enum {
     SPILLED_DISTANCE = 48, /* in unoptimized code */
     RESULT_DISTANCE = 6,
     COMPARED_FLAGS = ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_PF,
-    STACK_GUARD_OFFSET = 0x28,
+    STATUS_DISTANCE = 4,
+    LONG_DOUBLE_DISTANCE = 24, /* bytes */
+    STATUS_LESS = 0x01,        /* C0, as fnstsw leaves it in ah */
+    STATUS_EQUAL = 0x40,       /* C3 */
     OPCODE_LOOPNE = 0xe0,
 };
 
 /* With its explicit operands alone, which is quicker. */
 static bool decode(const struct code_window *code, uint64_t pc, struct x86_insn *insn)
 {
-    ZydisDecoder decoder = x86_decoder(ISA_X86_64);
+    ZydisDecoder decoder = x86_decoder(code->isa);
     ZydisDecoderContext context;
     insn->pc = pc;
     return range_holds(code->addresses, pc) &&
@@ -38,7 +41,7 @@ static bool describe_operand(const struct x86_insn *insn, unsigned index, struct
     *operand = x86_operand(insn, index);
     if (operand->kind == OPERAND_VECTOR)
         return operand->base < X86_REGISTER_COUNT;
-    return operand->kind != OPERAND_NONE && !(operand->modifier & MODIFIER_GS);
+    return operand->kind != OPERAND_NONE && !(operand->modifier & MODIFIER_SEGMENT);
 }
 
 static bool is_category(const struct x86_insn *insn, ZydisInstructionCategory category)
@@ -152,7 +155,7 @@ static bool is_local(const struct x86_insn *insn, unsigned index)
 {
     const ZydisDecodedOperand *operand = &insn->operands[index];
     return index < insn->info.operand_count_visible && operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-           operand->mem.base == ZYDIS_REGISTER_RBP && !operand->mem.index &&
+           x86_whole_register(operand->mem.base) == ZYDIS_REGISTER_RBP && !operand->mem.index &&
            operand->mem.disp.value < 0;
 }
 
@@ -173,7 +176,8 @@ static bool is_merged_later(const struct code_window *code, struct x86_insn insn
                                           : holder && register_at(&insn, n) == holder;
         if (merges(&insn) && (holds[0] || holds[1]))
             return local || is_local(&insn, 0) || is_local(&insn, 1) ||
-                   holder == ZYDIS_REGISTER_RBX;
+                   holder == ZYDIS_REGISTER_RBX ||
+                   (x86_is_32_bit(&insn) && holder >= ZYDIS_REGISTER_RSI);
         if (copies(&insn) && holds[1] && is_local(&insn, 0))
             local = insn.operands[0].mem.disp.value;
         else if (copies(&insn) && holds[1])
@@ -228,12 +232,6 @@ static int describe_difference(const struct code_window *code, const struct x86_
     return RELATION_EQUAL;
 }
 
-static bool is_stack_guard(const struct operand *operand)
-{
-    return (operand->modifier & MODIFIER_FS) && operand->constant == STACK_GUARD_OFFSET &&
-           operand->base == OPERAND_ABSENT;
-}
-
 /* The sources are the last two operands, but for the predicate of cmpss and its like. */
 static bool describe_sources(const struct x86_insn *insn, enum comparison_kind kind, unsigned size,
                              struct comparison *found)
@@ -245,7 +243,7 @@ static bool describe_sources(const struct x86_insn *insn, enum comparison_kind k
     return first != ZYDIS_REGISTER_RSP && (!first || first != register_at(insn, last)) &&
            describe_operand(insn, last - 1, &found->operands[0]) &&
            describe_operand(insn, last, &found->operands[1]) &&
-           !is_stack_guard(&found->operands[0]) && !is_stack_guard(&found->operands[1]);
+           !x86_is_canary(insn, &found->operands[0]) && !x86_is_canary(insn, &found->operands[1]);
 }
 
 /* Other constants are more likely to be part of a sum or an address. */
@@ -293,14 +291,67 @@ static int describe_loaded_offset(const struct code_window *code, const struct x
                : NO_RELATION;
 }
 
-/* As bytes: no fuzzer knows numbers of this size. */
-static int describe_long_double(const struct code_window *code, const struct x86_insn *insn,
+/* Whether the instructions that lead straight to `insn` seem to load a long double. */
+static bool follows_long_double(const struct code_window *code, const struct x86_insn *insn)
+{
+    struct x86_insn at;
+    for (uint64_t back = 1; back <= LONG_DOUBLE_DISTANCE; back++) {
+        if (!decode(code, insn->pc - back, &at) || at.info.mnemonic != ZYDIS_MNEMONIC_FLD ||
+            at.operands[0].type != ZYDIS_OPERAND_TYPE_MEMORY || at.operands[0].size != 8 * X87_SIZE)
+            continue;
+        while (at.pc < insn->pc && decode(code, at.pc + at.info.length, &at))
+            if (at.pc == insn->pc)
+                return true;
+    }
+    return false;
+}
+
+/* Before fcomi, the outcome went through ax: then to the flags, or to a test of its bits. */
+static int find_status_consumer(const struct code_window *code, struct x86_insn insn,
                                 struct comparison *found)
 {
+    bool is_stored = false;
+    for (unsigned i = 0; i < STATUS_DISTANCE * (1U + is_stored) && advance(code, &insn); i++) {
+        ZydisMnemonic mnemonic = insn.info.mnemonic;
+        is_stored |= mnemonic == ZYDIS_MNEMONIC_FNSTSW;
+        if (is_stored && mnemonic == ZYDIS_MNEMONIC_SAHF)
+            return find_consumer(code, insn, found);
+        if (!is_stored || register_at(&insn, 0) != ZYDIS_REGISTER_RAX || !insn.info.raw.imm[0].size)
+            continue;
+        unsigned mask = insn.info.raw.imm[0].value.u >> (insn.info.operand_width > 8 ? 8 : 0);
+        if (mnemonic != ZYDIS_MNEMONIC_TEST || !(mask & STATUS_LESS))
+            return RELATION_EQUAL;
+        return RELATION_LESS | (mask & STATUS_EQUAL ? RELATION_EQUAL : 0);
+    }
+    return NO_RELATION;
+}
+
+/* 64-bit code has only long doubles there, which go as bytes: no fuzzer knows numbers of this size.
+ * 32-bit code has all its floats there, which go as doubles. */
+static int describe_x87(const struct code_window *code, const struct x86_insn *insn,
+                        struct comparison *found)
+{
     struct operand top = {.kind = OPERAND_VECTOR, .modifier = MODIFIER_X87}, other = top;
+    ZydisMnemonic mnemonic = insn->info.mnemonic;
     other.base = insn->info.raw.modrm.rm;
-    *found = (struct comparison){COMPARISON_VECTOR, X87_SIZE, .operands = {top, other}};
-    return find_consumer(code, *insn, found);
+    if (mnemonic == ZYDIS_MNEMONIC_FTST) {
+        other = operand_constant(0);
+    } else if (insn->info.raw.modrm.mod != 3) {
+        unsigned index = insn->operands[0].type != ZYDIS_OPERAND_TYPE_MEMORY;
+        if (!describe_operand(insn, index, &other))
+            return NO_RELATION;
+        other.size = insn->operands[index].size / 8;
+        other.modifier |= mnemonic == ZYDIS_MNEMONIC_FICOM || mnemonic == ZYDIS_MNEMONIC_FICOMP
+                              ? MODIFIER_X87 | MODIFIER_INTEGER
+                              : MODIFIER_X87;
+    }
+    *found = (struct comparison){COMPARISON_FLOAT, sizeof(double), .operands = {top, other}};
+    if (other.kind == OPERAND_VECTOR && (!x86_is_32_bit(insn) || follows_long_double(code, insn))) {
+        found->kind = COMPARISON_VECTOR;
+        found->size = X87_SIZE;
+    }
+    return changes_flags(insn) ? find_consumer(code, *insn, found)
+                               : find_status_consumer(code, *insn, found);
 }
 
 static int predicate_relation(const struct x86_insn *insn)
@@ -341,7 +392,8 @@ static int describe(const struct code_window *code, const struct x86_insn *insn,
                    ? describe_difference(code, insn, found)
                    : NO_RELATION;
     case ZYDIS_MNEMONIC_SBB:
-        return width == sizeof(uint64_t) && describe_sources(insn, COMPARISON_INTEGER, width, found)
+        return width == isa_word_size(code->isa) &&
+                       describe_sources(insn, COMPARISON_INTEGER, width, found)
                    ? find_consumer(code, *insn, found)
                    : NO_RELATION;
     case ZYDIS_MNEMONIC_ADD:
@@ -353,7 +405,16 @@ static int describe(const struct code_window *code, const struct x86_insn *insn,
     case ZYDIS_MNEMONIC_FCOMIP:
     case ZYDIS_MNEMONIC_FUCOMI:
     case ZYDIS_MNEMONIC_FUCOMIP:
-        return describe_long_double(code, insn, found);
+    case ZYDIS_MNEMONIC_FCOM:
+    case ZYDIS_MNEMONIC_FCOMP:
+    case ZYDIS_MNEMONIC_FCOMPP:
+    case ZYDIS_MNEMONIC_FUCOM:
+    case ZYDIS_MNEMONIC_FUCOMP:
+    case ZYDIS_MNEMONIC_FUCOMPP:
+    case ZYDIS_MNEMONIC_FICOM:
+    case ZYDIS_MNEMONIC_FICOMP:
+    case ZYDIS_MNEMONIC_FTST:
+        return describe_x87(code, insn, found);
     case ZYDIS_MNEMONIC_COMISS:
     case ZYDIS_MNEMONIC_UCOMISS:
     case ZYDIS_MNEMONIC_VCOMISS:
@@ -404,7 +465,7 @@ bool probing_find_comparison(const struct code_window *code, uint64_t pc, struct
 
 bool probing_tests_result(const struct code_window *code, uint64_t pc)
 {
-    if (!x86_may_test_result(code, pc, RESULT_DISTANCE))
+    if (code->isa == ISA_X86_64 && !x86_may_test_result(code, pc, RESULT_DISTANCE))
         return false;
     struct x86_insn insn = {.pc = pc};
     for (unsigned i = 0; i < RESULT_DISTANCE && advance(code, &insn); i++) {
@@ -435,7 +496,7 @@ static uint32_t branch_condition(const ZydisDecodedInstruction *info)
     if (info->opcode < OPCODE_LOOPNE)
         return info->opcode & CONDITION_BITS;
     return (CONDITION_LOOPNE + info->opcode - OPCODE_LOOPNE) |
-           (info->address_width == 32 ? CONDITION_COUNTS_ECX : 0);
+           (info->address_width < info->stack_width ? CONDITION_SHORT_COUNT : 0);
 }
 
 bool probing_find_decision(const struct code_window *code, uint64_t pc, struct decision *found)
@@ -443,7 +504,7 @@ bool probing_find_decision(const struct code_window *code, uint64_t pc, struct d
     struct x86_insn insn;
     struct insn flow;
     if (!decode(code, pc, &insn) ||
-        !insn_classify(ISA_X86_64, code->bytes + (pc - code->addresses.start), insn.info.length, pc,
+        !insn_classify(code->isa, code->bytes + (pc - code->addresses.start), insn.info.length, pc,
                        &flow))
         return false;
     *found = (struct decision){.size = flow.size};

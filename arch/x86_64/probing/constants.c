@@ -81,6 +81,24 @@ static enum constant_role role_of(const uint8_t *opcode, bool is_wide)
     }
 }
 
+/* Addresses count from the GOT, and arguments go to the stack. */
+static enum constant_role role_in_32_bits(const uint8_t *opcode)
+{
+    const uint8_t push_immediate = 0x68, load = 0x8b, push = 0xff;
+    bool is_far = opcode[1] >> 6 == 2;
+    if (*opcode == push_immediate)
+        return is_magic(opcode + 1) ? CONSTANT_LOADED : CONSTANT_NONE;
+    if ((*opcode == load || *opcode == push) && (opcode[1] & 7) == 4 &&
+        (is_far || (!(opcode[1] >> 6) && (opcode[2] & 7) == 5)))
+        return CONSTANT_USED;
+    if (forms[*opcode] == FORM_MOVE_TO_OPERAND || (forms[*opcode] == FORM_LEA && is_far))
+        return CONSTANT_LOADED;
+    if ((forms[*opcode] == FORM_ARITHMETIC && is_far) ||
+        (forms[*opcode] == FORM_ESCAPE && opcode[1] >> 4 != 8 && opcode[2] >> 6 == 2))
+        return CONSTANT_USED;
+    return role_of(opcode, false);
+}
+
 /* No branch here depends on the instruction, which a CPU could not predict. */
 static inline bool may_have_role(uint64_t bytes)
 {
@@ -111,7 +129,8 @@ static inline bool may_have_role(uint64_t bytes)
 
 uint64_t probing_screen_constants(const struct code_window *code, uint64_t pc, uint64_t starts)
 {
-    if (!range_holds(code->addresses, pc) || code->addresses.end - pc < 64 + sizeof(uint64_t))
+    if (code->isa != ISA_X86_64 || !range_holds(code->addresses, pc) ||
+        code->addresses.end - pc < 64 + sizeof(uint64_t))
         return starts;
     uint64_t kept = 0;
     for (const uint8_t *first = code->bytes + (pc - code->addresses.start); starts;
@@ -131,6 +150,8 @@ enum constant_role probing_constant_role(const struct code_window *code, uint64_
         return CONSTANT_USED;
     const uint8_t *at = code->bytes + (pc - code->addresses.start);
     at += forms[*at] == FORM_PREFIX;
+    if (code->isa == ISA_X86_32)
+        return role_in_32_bits(at);
     bool is_wide = is_rex(*at) & (*at >> 3);
     at += is_rex(*at);
     return forms[*at] ? role_of(at, is_wide) : CONSTANT_NONE;

@@ -5,10 +5,10 @@
 
 #include "arch/patching.h"
 #include "arch/x86_64/codegen/emit.h"
+#include "arch/x86_64/segments.h"
 
 enum {
-    JUMP_SIZE = 5,
-    IGNORED_PREFIX = 0x48, /* REX.W */
+    JUMP_SIZE = 5
 };
 
 bool patching_needs_room(void)
@@ -19,7 +19,7 @@ bool patching_needs_room(void)
 static bool decode(const struct code_window *code, uint64_t pc, struct instruction *op)
 {
     return range_holds(code->addresses, pc) &&
-           instruction_decode(host_isa(), code->bytes + (pc - code->addresses.start),
+           instruction_decode(code->isa, code->bytes + (pc - code->addresses.start),
                               code->addresses.end - pc, pc, op, NULL);
 }
 
@@ -35,7 +35,7 @@ static bool replace_previous(struct emitter *out, const struct call_site *site, 
     *patch = (struct patch){site->previous};
     if (!decode(&site->code, site->previous, &op) || !is_movable(&op) ||
         instruction_next(&op) != site->pc ||
-        !probing_make_jump(op.pc, op.insn.size, out->address, &patch->jump))
+        !probing_make_jump(out->isa, op.pc, op.insn.size, out->address, &patch->jump))
         return false;
     codegen_point(out, op.pc, 0);
     codegen_copy(out, &op);
@@ -61,10 +61,10 @@ static bool cover_next(struct emitter *out, const struct call_site *site, struct
     uint64_t jump = site->pc + prefix, gap = gap_before(out->address - jump - JUMP_SIZE, !prefix);
     *patch = (struct patch){site->pc, .covered = op.pc};
     if (gap > (size_t)(out->end - out->cursor) ||
-        !probing_make_jump(jump, room - prefix, out->address + gap, &patch->jump))
+        !probing_make_jump(out->isa, jump, room - prefix, out->address + gap, &patch->jump))
         return false;
     memmove(patch->jump.bytes + prefix, patch->jump.bytes, JUMP_SIZE);
-    memset(patch->jump.bytes, IGNORED_PREFIX, prefix);
+    memset(patch->jump.bytes, PREFIX_DS, prefix);
     patch->jump.size += prefix;
     out->cursor += gap;
     out->address += gap;

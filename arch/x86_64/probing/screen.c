@@ -37,6 +37,7 @@ bool x86_may_compare(const uint8_t *bytes, size_t available)
     };
     enum {
         GROUP_ADD = 0,
+        GROUP_COMPARE = 2, /* of the x87 */
         GROUP_SBB = 3,
         GROUP_SUB = 5,
         MOD_DISPLACEMENT_32 = 2,
@@ -44,8 +45,8 @@ bool x86_may_compare(const uint8_t *bytes, size_t available)
     };
     /* clang-format off */
     static const uint8_t kinds[256] = {
-        [0x26] = PREFIX, [0x2e] = PREFIX, [0x36] = PREFIX, [0x3e] = PREFIX, [0x64] = PREFIX,
-        [0x66 ... 0x67] = PREFIX, [0xf0] = PREFIX, [0xf2 ... 0xf3] = PREFIX,
+        [0x26] = PREFIX, [0x2e] = PREFIX, [0x36] = PREFIX, [0x3e] = PREFIX, 
+        [0x64 ... 0x67] = PREFIX, [0xf0] = PREFIX, [0xf2 ... 0xf3] = PREFIX,
         [0x40 ... 0x4f] = PREFIX,                                           /* REX */
         [0x05] = ALWAYS, [0x29] = ALWAYS, [0x2b] = ALWAYS, [0x2d] = ALWAYS, /* add, sub */
         [0x19] = ALWAYS, [0x1b] = ALWAYS, [0x1d] = ALWAYS,                  /* sbb */
@@ -53,7 +54,7 @@ bool x86_may_compare(const uint8_t *bytes, size_t available)
         [0x39] = ALWAYS, [0x3b] = ALWAYS, [0x3d] = ALWAYS, [0xa6] = ALWAYS, /* cmp, cmpsb */
         [0xc4 ... 0xc5] = ALWAYS,                                           /* VEX */
         [0x0f] = ESCAPE, [0x81] = GROUP1, [0x83] = GROUP1_BYTE, [0x8d] = LEA,
-        [0xb8 ... 0xbf] = MOVE, [0xdb] = X87, [0xdf] = X87,
+        [0xb8 ... 0xbf] = MOVE, [0xd8 ... 0xdf] = X87,
     };
     /* clang-format on */
     /* ucomis, comis, pcmpeq, cmps and pxor. */
@@ -80,7 +81,9 @@ bool x86_may_compare(const uint8_t *bytes, size_t available)
     case MOVE:
         return may_add_next(bytes, available);
     case X87:
-        return group >= GROUP_SUB;
+        /* Those of d9 and dd and the like that name memory are loads and stores. */
+        return mod == MOD_REGISTER ? group >= GROUP_COMPARE
+                                   : !(*bytes & 1) && (group & ~1U) == GROUP_COMPARE;
     default:
         return kinds[*bytes] == ALWAYS;
     }

@@ -3,10 +3,11 @@
 
 /* An operand's `modifier`. A register's `shift` is 8 for ah and its like. */
 enum {
-    MODIFIER_FS = 1,
-    MODIFIER_ADDRESS_32 = 2,
-    MODIFIER_X87 = 4, /* the vector register is st(`base`) */
-    MODIFIER_GS = 8,
+    MODIFIER_TLS = 1,           /* fs; in 32-bit code, gs */
+    MODIFIER_SHORT_ADDRESS = 2, /* of half a word */
+    MODIFIER_X87 = 4,      /* the vector register is st(`base`); memory holds a number to convert */
+    MODIFIER_SEGMENT = 8,  /* the other of those two */
+    MODIFIER_INTEGER = 16, /* that number is one */
 };
 
 enum {
@@ -30,5 +31,5 @@ enum x86_condition {
     CONDITION_LOOPE,
     CONDITION_LOOP,
     CONDITION_RCX_ZERO,
-    CONDITION_COUNTS_ECX = 32, /* a flag beside those four */
+    CONDITION_SHORT_COUNT = 32, /* a flag beside those four */
 };

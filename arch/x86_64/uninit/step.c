@@ -136,7 +136,7 @@ static void use(struct run *run, enum heap_use how, uint64_t origin)
 static uint64_t find_address(struct run *run, const struct operand *operand)
 {
     const struct thread_head *head = run->head;
-    unsigned size = operand->modifier & MODIFIER_ADDRESS_32 ? sizeof(uint32_t) : WORD;
+    unsigned size = operand->modifier & MODIFIER_SHORT_ADDRESS ? sizeof(uint32_t) : WORD;
     use(run, HEAP_USE_ADDRESS,
         machine_marks_origin(head, operand->base, size)
             ?: machine_marks_origin(head, operand->index, size));
@@ -146,7 +146,7 @@ static uint64_t find_address(struct run *run, const struct operand *operand)
     if (operand->index != OPERAND_ABSENT)
         address += head->cpu.registers[operand->index] << operand->shift;
     address &= label_mask(8 * size);
-    return operand->modifier & MODIFIER_FS ? address + head->labels.tls : address;
+    return operand->modifier & MODIFIER_TLS ? address + head->labels.tls : address;
 }
 
 /* Each pair decides whether the next is read. */
@@ -270,8 +270,7 @@ void machine_marks_clear(struct thread_head *head)
 
 unsigned machine_syscall_register(unsigned index)
 {
-    static const uint8_t order[] = {X86_RDI, X86_RSI, X86_RDX, X86_R10, X86_R8, X86_R9};
-    return order[index];
+    return cpu_syscall_register(index);
 }
 
 void machine_marks_enter_kernel(struct thread_head *head)

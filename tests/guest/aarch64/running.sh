@@ -123,5 +123,5 @@ test_other_architectures_are_refused() {
     foreign 28
     grep -q "another machine, ARM" errors
     foreign 3e
-    grep -q "an x86-64 program.*only 64-bit AArch64" errors
+    grep -q "is x86-64 code, which an AArch64 machine" errors
 }

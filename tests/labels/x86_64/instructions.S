@@ -329,6 +329,8 @@ run_cases:
         case ALL, "fld tbyte ptr [rdi]; fld tbyte ptr [rdi + 16]; fcomip st, st(1); fstp tbyte ptr [rdi + 16]"
         case ALL, "fld qword ptr [rsi + 64]; fld dword ptr [rsi]; fucomi st, st(1); fxch; fstp tbyte ptr [rdi]; fstp qword ptr [rdi + 16]"
         case ALL, "fldpi; fld qword ptr [rsi + 64]; fchs; fcomip st, st(1); fstp st(0)"
+        case ALL, "fld qword ptr [rsi + 64]; fcomp dword ptr [rsi]; fnstsw ax; and eax, 0x4500; sahf"
+        case ALL, "fld qword ptr [rsi + 64]; fld dword ptr [rsi]; fucompp; fnstsw ax; and eax, 0x4500"
         case ALL, "fld1; fild dword ptr [rdi]; fabs; fcmovb st, st(1); fst qword ptr [rdi + 8]; fistp qword ptr [rdi + 16]; fstp st(0)"
         case ALL, "fld qword ptr [rsi + 64]; fstp tbyte ptr [rdi]; fld tbyte ptr [rdi]; fld st(0); fstp qword ptr [rdi + 16]; fisttp dword ptr [rdi + 24]"
 .irp op, add, sub, subr, mul, div, divr

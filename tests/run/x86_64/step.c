@@ -6,6 +6,7 @@
 #include "tests/run/stepper.h"
 
 #define PC_OFFSET offsetof(struct user, regs.rip)
+#define CS_32_BIT 0x23
 #define INT3 0xcc
 
 uint64_t step_pc(pid_t thread)
@@ -34,11 +35,17 @@ static uint8_t byte_at(pid_t thread, uint64_t address)
     return (uint64_t)ptrace(PTRACE_PEEKTEXT, thread, address & ~7UL, NULL) >> address % 8 * 8;
 }
 
-static bool is_prefix(uint8_t byte)
+unsigned step_word_size(pid_t thread)
+{
+    return ptrace(PTRACE_PEEKUSER, thread, offsetof(struct user, regs.cs), NULL) == CS_32_BIT ? 4
+                                                                                              : 8;
+}
+
+static bool is_prefix(pid_t thread, uint8_t byte)
 {
     static const uint8_t legacy[] = {0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
                                      0x66, 0x67, 0xf0, 0xf2, 0xf3};
-    return byte >> 4 == 4 || memchr(legacy, byte, sizeof legacy);
+    return (byte >> 4 == 4 && step_word_size(thread) == 8) || memchr(legacy, byte, sizeof legacy);
 }
 
 /* From the opcode maps in Intel's manual, volume 2, appendix A. */
@@ -47,7 +54,7 @@ bool step_is_decision(pid_t thread, uint64_t address)
     uint8_t opcode;
     do
         opcode = byte_at(thread, address++);
-    while (is_prefix(opcode));
+    while (is_prefix(thread, opcode));
     if (opcode == 0x0f)
         return byte_at(thread, address) >> 4 == 8; /* near jcc */
     if (opcode == 0xff) {

@@ -41,13 +41,14 @@ static void translate(struct translator_config config, const uint8_t *pc, bool i
     struct numbering *numbering;
     struct translator *translator;
     struct block *block;
-    struct region region = {.addresses = {(uint64_t)sample, (uint64_t)sample_end},
+    struct region region = {.isa = ISA_A64,
+                            .addresses = {(uint64_t)sample, (uint64_t)sample_end},
                             .bytes = is_fixed ? sample : NULL};
     assert_ok(vec_push(&region.scope, region.addresses));
     assert_ok(space_create(&space));
     assert_ok(numbering_create(space, 0, &numbering));
     code_cache_finish(&cache);
-    assert_ok(code_cache_init(&cache));
+    assert_ok(code_cache_init(&cache, ISA_A64, false));
     for (unsigned i = 0; i < AREA_COUNT; i++)
         code_cache_place(&cache, i, (i + 1) * GIB);
     config.numbering = numbering;

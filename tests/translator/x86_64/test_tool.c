@@ -67,7 +67,7 @@ static void set_up(const struct tool *const *tools, const uint8_t *scope_end)
     assert_ok(space_create(&space));
     assert_ok(numbering_create(space, 0, &numbering));
     space_destroy(space);
-    assert_ok(code_cache_init(&cache));
+    assert_ok(code_cache_init(&cache, ISA_X86_64, false));
     for (unsigned i = 0; i < AREA_COUNT; i++)
         code_cache_place(&cache, i,
                          (uint64_t)map(cache.area_size, PROT_READ | PROT_EXEC, MAP_SHARED, cache.fd,
