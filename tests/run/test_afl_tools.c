@@ -149,10 +149,9 @@ Test(afl, tmin_finds_the_core_of_a_crash)
 
 Test(afl, fuzz_saves_a_crash_that_recurs_natively)
 {
-    /* The deterministic stages flip each bit in turn, and the first makes the B. */
-    succeed("mkdir seeds; printf '\\302UG' >seeds/near; AFL_BENCH_UNTIL_CRASH=1 AFL_NO_AUTODICT=1 "
-            "afl-fuzz -D -s 1 -E 100 -i "
-            "seeds -o out" SERVER "-- " MAGIC " @@");
+    /* The word crashes it wherever a mutation puts it. */
+    succeed("echo '\"abort\"' >words; AFL_BENCH_UNTIL_CRASH=1 AFL_NO_AUTODICT=1 "
+            "afl-fuzz -x words -s 1 -E 20000 -i in -o out" SERVER "-- " MAGIC " @@");
     cr_assert_eq(shell(MAGIC " out/default/crashes/id:000000*").code, 128 + SIGABRT);
 }
 

@@ -10,6 +10,12 @@ enum {
     SLOW_START = 25000000
 };
 
+/* As hash() gives them. CmpLog would find the words themselves among its arguments. */
+#define LOGIN 0xa047389U
+#define SELECT 0xb251e62cU
+#define LOGOUT 0x3910ca7aU
+#define COUNT 0x5198f593U
+
 static volatile int drawer, *volatile user, *volatile selected;
 
 __attribute__((noinline)) static unsigned hash(const char *line)
@@ -38,17 +44,17 @@ __attribute__((noinline)) static void count_for_ever(void)
 static void obey(int fd, const char *line)
 {
     unsigned command = hash(line);
-    if (command == hash("LOGIN")) {
+    if (command == LOGIN) {
         user = &drawer;
         dprintf(fd, "\033[1mwelcome\r\n");
-    } else if (command == hash("SELECT")) {
+    } else if (command == SELECT) {
         if (user)
             selected = user;
         dprintf(fd, "%s\r\n", user ? "selected" : "log in first");
-    } else if (command == hash("LOGOUT")) {
+    } else if (command == LOGOUT) {
         log_out();
         dprintf(fd, "bye\r\n");
-    } else if (command == hash("COUNT")) {
+    } else if (command == COUNT) {
         count_for_ever();
     } else {
         dprintf(fd, "what?\r\n");
