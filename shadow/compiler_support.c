@@ -59,6 +59,8 @@ SUPPLY(int, pthread_once, int *is_done, void (*initialize)(void))
     }
 
 DOES_NOTHING(__pthread_key_create)
+DOES_NOTHING(pthread_cond_broadcast)
+DOES_NOTHING(pthread_cond_wait)
 DOES_NOTHING(pthread_mutex_lock)
 DOES_NOTHING(pthread_mutex_unlock)
 
