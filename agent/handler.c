@@ -184,7 +184,9 @@ static void pass_to_native_thread(int signal, siginfo_t *info, void *context)
     while (first->next)
         first = first->next;
     struct kernel_sigaction action = first->actions[signal];
-    if (action.handler > (uint64_t)SIG_IGN) {
+    if (action.handler > (uint64_t)SIG_IGN && AGENT_I386) {
+        compat_enter_handler(context, info, &action, &agent.boot->signal_returns);
+    } else if (action.handler > (uint64_t)SIG_IGN) {
         ((void (*)(int, siginfo_t *, void *))action.handler)(signal, info, context);
     } else if (action.handler == (uint64_t)SIG_DFL || is_fault(info)) {
         sys(rt_sigaction, signal, &(struct kernel_sigaction){0}, 0, sizeof action.mask);

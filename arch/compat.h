@@ -52,6 +52,11 @@ long compat_syscall_now(const struct syscall *call);
 /* The kernel then calls the handler as a 32-bit one. */
 long compat_set_action(int signal, const struct kernel_sigaction *action);
 
+/* In a 64-bit handler, for a thread that has left the agent: makes it return into the program's. */
+void compat_enter_handler(ucontext_t *context, const siginfo_t *info,
+                          const struct kernel_sigaction *action,
+                          const struct signal_returns *returns);
+
 /* A 32-bit thread reaches its thread-local data by segment descriptors. */
 struct compat_segments {
     uint32_t descriptors[2][4];

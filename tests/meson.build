@@ -31,6 +31,9 @@ subdir('lib')
 subdir('libraries')
 subdir('manual')
 subdir('fuzz')
+if has_i386_libc
+  subdir('i386')
+endif
 
 foreach name, sources : test_programs
   test(name, executable('test-' + name, sources, dependencies: test_support),
@@ -44,6 +47,7 @@ if host_arch == 'x86_64'
   test('agent', executable('test-agent',
     files('agent/host.c', 'agent/test_buffers.c', 'agent/test_descriptors.c',
       'agent/test_table.c', 'agent/test_threads.c'),
+    files('agent/test_i386.c'), i386_conversion_sources,
     objects: agent_image.extract_all_objects(recursive: false),
     include_directories: root, dependencies: criterion), args: ['--jobs=2'])
 endif

@@ -9,8 +9,9 @@ machine_sources = files('agent/compat.c', 'agent/entry.S', 'agent/machine.c', 'a
   'agent/vectors.c')
 machine_64_sources = files('agent/frames.c', 'agent/tls.c')
 machine_i386_sources = files('i386/frames.c', 'i386/head.c', 'i386/tls.c')
-machine_i386_sources += files('i386/adapters.c', 'i386/convert.c', 'i386/kernel.c',
-  'i386/layouts.c', 'i386/messages.c', 'i386/table.c')
+i386_conversion_sources = files('i386/adapters.c', 'i386/convert.c', 'i386/layouts.c',
+  'i386/messages.c', 'i386/table.c')
+machine_i386_sources += files('i386/kernel.c') + i386_conversion_sources
 configure_file(output: 'i386_calls.h', capture: true,
   command: [find_program('i386/list-calls'), cc.cmd_array()])
 core_sources += files('labels/checks.c', 'labels/describe.c', 'labels/mnemonics.c')

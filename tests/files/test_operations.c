@@ -1,7 +1,7 @@
 /* Random file operations give the same results on private files as natively on real ones. */
 #include "tests/reset/bed.h"
 
-#define OPERATIONS BUILD_ROOT "/tests/files/operations"
+#define OPERATIONS BUILD_ROOT TARGETS_OF("files") "operations"
 #define MAKE_TREE                                                                            \
     "mkdir -p $t/d/e $t/d/d $t/e && cd $t && echo one >a && echo two >b && echo three >d/a " \
     "&& echo four >d/e/b && ln -s d l && ln -s a m && ln -s e d/l && ln -s n d/m && "        \

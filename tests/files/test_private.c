@@ -8,7 +8,7 @@
 
 #include "tests/reset/bed.h"
 
-#define CONVERTER BUILD_ROOT "/tests/files/converter"
+#define CONVERTER BUILD_ROOT TARGETS_OF("files") "converter"
 #define OPENER RESET_PROGRAMS "opener"
 #define DESCRIBE "find work -printf '%%p %%y %%m %%s %%T@ %%C@\\n' | sort"
 

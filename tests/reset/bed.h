@@ -4,7 +4,7 @@
 #include "forkserver/runner.h"
 #include "tests/support/support.h"
 
-#define RESET_PROGRAMS BUILD_ROOT "/tests/reset/"
+#define RESET_PROGRAMS BUILD_ROOT TARGETS_OF("reset")
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 struct bed {

@@ -5,7 +5,7 @@
 #include "tests/programs/announce.h"
 #include "tests/support/support.h"
 
-#define PROGRAMS BUILD_ROOT "/tests/programs/"
+#define PROGRAMS BUILD_ROOT TARGETS_OF("programs")
 
 /* An address without ASLR. All plug-ins count as one module, as they may share addresses. */
 struct place {

@@ -9,6 +9,14 @@
 
 #define HWCOV BUILD_ROOT "/hwcov"
 
+/* Where the programs of a folder's tests lie in the build. Some tests are built a second time, for
+ * the same programs in 32 bits. */
+#ifdef TESTS_I386
+#define TARGETS_OF(folder) "/tests/i386/"
+#else
+#define TARGETS_OF(folder) "/tests/" folder "/"
+#endif
+
 /* Fails with the library's message if `call` gives an error. */
 #define assert_ok(call) cr_assert_geq(call, 0, "%s: %s", #call, error_message())
 

@@ -230,7 +230,9 @@ struct narrow_entry {
 };
 
 enum {
-    LEAST_ENTRY_GROWTH = 8,
+    /* A wide entry is 8 or 12 bytes longer. So with this much more room, the first comes whenever it
+     * would natively, and only that one may not fit. */
+    ENTRY_GROWTH = 12,
     LARGEST_LISTING = 64 * KIB,
 };
 
@@ -246,6 +248,8 @@ static long give_entries(struct compat_call *compat, const struct syscall *call,
         const size_t head = offsetof(struct narrow_entry, name);
         struct narrow_entry narrow = {wide->inode, wide->offset, ALIGN_UP(head + length + 2, 4)};
         uint64_t to = compat->kept + used;
+        if (used + narrow.size + ENTRY_GROWTH > call->arguments[2])
+            return -EINVAL;
         if (wide->inode > UINT32_MAX)
             return -EOVERFLOW;
         if (!convert_give(to, &narrow, head) || !convert_give(to + head, wide->name, length + 1) ||
@@ -261,7 +265,7 @@ long adapt_getdents(struct compat_call *compat, struct syscall *call)
 {
     compat->kept = call->arguments[1];
     compat->finish = give_entries;
-    call->arguments[2] = MIN(call->arguments[2] + LEAST_ENTRY_GROWTH, LARGEST_LISTING);
+    call->arguments[2] = MIN(call->arguments[2] + ENTRY_GROWTH, LARGEST_LISTING);
     call->arguments[1] = (uint64_t)convert_take(compat, call->arguments[2]);
     call->compat_number = I386_getdents64;
     return 0;

@@ -250,3 +250,26 @@ bool machine_frame_pop(struct cpu_state *cpu, struct signal_frame *frame)
         segment_load_gs(context.gs);
     return true;
 }
+
+/* The frame is left in this function's, just below the kernel's. Nothing runs on that stack until
+ * the program's handler does, and the kernel then takes the frame down. */
+void compat_enter_handler(ucontext_t *context, const siginfo_t *info,
+                          const struct kernel_sigaction *action,
+                          const struct signal_returns *returns)
+{
+    _Alignas(64) uint8_t room[sizeof(struct vector_state) + 2 * sizeof(struct old_frame)];
+    greg_t *registers = context->uc_mcontext.gregs;
+    uint64_t *mask = (uint64_t *)&context->uc_sigmask;
+    struct signal_frame frame = {info, context_fault(context), *mask, context->uc_stack, returns};
+    struct cpu_state cpu = {.flags = registers[REG_EFL], .pc = registers[REG_RIP]};
+    for (unsigned i = 0; i < X86_R8; i++)
+        cpu.registers[i] = registers[context_order[i]];
+    vectors_from_frame((uint64_t)context->uc_mcontext.fpregs);
+    machine_frame_push(&cpu, &frame, action, (uint64_t)room + sizeof room, (uint64_t)room);
+    for (unsigned i = 0; i < X86_R8; i++)
+        registers[context_order[i]] = (greg_t)cpu.registers[i];
+    registers[REG_RIP] = (greg_t)cpu.pc;
+    registers[REG_EFL] = (greg_t)cpu.flags;
+    context->uc_mcontext.fpregs = NULL;
+    *mask |= action->mask | (action->flags & SA_NODEFER ? 0 : 1ULL << (info->si_signo - 1));
+}

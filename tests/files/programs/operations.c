@@ -248,7 +248,7 @@ static void change_file(const char *path)
     unsigned number = pick(64);
     struct stat status;
     /* File systems differ on whether a size that stays gives a new time. */
-    if (number % 3 == 0 && (stat(path, &status) < 0 || status.st_size != number / 4))
+    if (number % 3 == 0 && (stat(path, &status) < 0 || status.st_size != (off_t)(number / 4)))
         say("truncate", path, truncate(path, number / 4));
     else if (number % 3 == 1)
         say("chmod", path, chmod(path, 0700 | number));

@@ -267,7 +267,7 @@ static void *serve(void *descriptor)
                                  .msg_controllen = sizeof control}};
         long size =
             waits_by("batch") ? recvmmsg(fd, &batch, 1, 0, NULL) : recvmsg(fd, &batch.msg_hdr, 0);
-        size = waits_by("batch") && size > 0 ? batch.msg_len : size;
+        size = waits_by("batch") && size > 0 ? (ssize_t)batch.msg_len : size;
         if (size < 0 && errno == EAGAIN)
             await(fd, set);
         else if (must(size, "recvmsg") || place.type == SOCK_DGRAM)

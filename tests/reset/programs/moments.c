@@ -8,7 +8,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdint.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +25,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MS 1000000L
+#define MS INT64_C(1000000)
 #define SECOND (1000 * MS)
 #define NAP (5 * MS)
 /* The kernel stamps files by a clock that is up to a tick behind. */
@@ -207,7 +207,7 @@ static int64_t changed_at(int fd)
     struct statx extended;
     assert(fstat(fd, &status) == 0 && statx(fd, "", AT_EMPTY_PATH, STATX_ALL, &extended) == 0);
     assert(extended.stx_mtime.tv_sec == status.st_mtim.tv_sec);
-    assert(extended.stx_mtime.tv_nsec == status.st_mtim.tv_nsec);
+    assert((long)extended.stx_mtime.tv_nsec == status.st_mtim.tv_nsec);
     return count_of(status.st_mtim);
 }
 
@@ -270,7 +270,7 @@ static void check_tasks(void)
     assert_passed(all[4], 0);
     assert(all[2].auxiliary != all[3].auxiliary && all[2].auxiliary != first.auxiliary);
     for (size_t i = 0; i < sizeof all / sizeof *all; i++) {
-        printf("%lx\n", all[i].random);
+        printf("%" PRIx64 "\n", all[i].random);
         for (size_t j = 0; j < i; j++)
             assert(all[i].random != all[j].random);
     }
@@ -279,7 +279,7 @@ static void check_tasks(void)
 static void check_random_name(void)
 {
     char name[32];
-    snprintf(name, sizeof name, "%lx", first.random);
+    snprintf(name, sizeof name, "%" PRIx64, first.random);
     assert(open(name, O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0);
 }
 
@@ -287,7 +287,7 @@ static void print_values(void)
 {
     nap(MS);
     struct sample sample = take_sample();
-    printf("%ld %ld %ld %lx %ld %ld\n", sample.real, sample.monotonic - first.monotonic,
+    printf("%" PRId64 " %" PRId64 " %" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 "\n", sample.real, sample.monotonic - first.monotonic,
            sample.cpu - first.cpu, sample.random ^ dawn_random, changed_at(STDIN_FILENO),
            changed_at(fileno(tmpfile())));
 }

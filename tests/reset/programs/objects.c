@@ -46,7 +46,7 @@ static void show_events(void)
     uint64_t sum = 0;
     for (int i = 0; i < count; i++)
         sum += events[i].data.u64;
-    printf("%d %lu ", count, sum);
+    printf("%d %llu ", count, (unsigned long long)sum);
 }
 
 static void use_stream(char letter, unsigned choice)

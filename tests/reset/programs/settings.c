@@ -2,6 +2,7 @@
  * again. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/fs.h>
 #include <linux/membarrier.h>
 #include <sched.h>
@@ -107,7 +108,7 @@ static long change(char letter, unsigned choice)
     case 'j':
         return ioctl(early, choice % 2 ? FIGETBSZ : TIOCGSID, &value);
     default:
-        return setrlimit(RLIMIT_DATA, &(struct rlimit){1UL << 40, 1UL << 40});
+        return setrlimit(RLIMIT_DATA, &(struct rlimit){LONG_MAX / 2, LONG_MAX / 2});
     }
 }
 

@@ -15,7 +15,7 @@ static pthread_mutex_t lock = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 
 static unsigned long long read_counter(void)
 {
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__i386__)
     return __builtin_ia32_rdtsc();
 #else
     unsigned long long ticks;
