@@ -16,6 +16,12 @@ struct host_code {
 };
 
 /* A vDSO function, and the system call that does the same. */
+/* Code with a system call, and the offsets of that and of the instruction before it. */
+struct host_call_code {
+    struct host_code code;
+    size_t previous, call;
+};
+
 struct host_vdso_function {
     const char *name;
     long number;
@@ -63,10 +69,13 @@ struct host_code host_prepare_syscall(enum isa isa, struct cpu_state *cpu, long 
 /* Changes the first bytes of the function at AT_SYSINFO, so that it enters the kernel by the one
  * instruction that the agent knows. */
 void host_simplify_kernel_entry(struct host_code *code);
+/* Moves the first bytes of the vDSO's code for the return from a signal handler, so that its system
+ * call is trapped like any other. Gives how far. */
+size_t host_move_signal_return(struct host_code *code);
+/* What host_simplify_kernel_entry() writes. Empty where programs have no such function. */
+struct host_call_code host_kernel_entry(enum isa isa);
 /* A whole function that makes the call with its own arguments. */
-struct host_code host_syscall_function(enum isa isa, long number);
-/* Where its system call instruction is. */
-size_t host_syscall_function_offset(void);
+struct host_call_code host_syscall_function(enum isa isa, long number);
 /* Those that tell the time of day or give random bytes. Ends with a NULL name. */
 const struct host_vdso_function *host_vdso_functions(enum isa isa);
 /* For a call that ptrace has reported with this AUDIT_ARCH_ value. */

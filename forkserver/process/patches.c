@@ -42,22 +42,28 @@ static int find_previous(const struct region *region, struct call_site *site)
     return result;
 }
 
-/* vdso.c has written these functions, and they have no file. */
-static void find_diverted(pid_t pid, struct call_site *site, struct host_code *code)
+static bool has_code(pid_t pid, const struct host_call_code *written, uint64_t pc)
 {
-    const size_t before = host_syscall_function_offset();
+    const struct host_code *code = &written->code;
     uint8_t live[HOST_STUB_CAPACITY];
-    size_t size = process_read(pid, site->pc - before, live, sizeof live);
-    for (const struct host_vdso_function *each = host_vdso_functions(host_isa()); each->name;
-         each++) {
-        *code = host_syscall_function(host_isa(), each->number);
-        if (size < code->size || memcmp(live, code->bytes, code->size) != 0)
-            continue;
-        site->previous = site->pc - before;
-        site->code =
-            (struct code_window){code->bytes, {site->previous, site->previous + code->size}};
-        return;
+    return code->size && process_read(pid, pc - written->call, live, code->size) == code->size &&
+           memcmp(live, code->bytes, code->size) == 0;
+}
+
+/* The vDSO has no file, so only the code that hwcov has written there is known. */
+static void find_in_vdso(pid_t pid, enum isa isa, struct call_site *site,
+                         struct host_call_code *written)
+{
+    *written = host_kernel_entry(isa);
+    for (const struct host_vdso_function *next = host_vdso_functions(isa);
+         !has_code(pid, written, site->pc); next++) {
+        if (!next->name)
+            return;
+        *written = host_syscall_function(isa, next->number);
     }
+    uint64_t start = site->pc - written->call;
+    site->previous = start + written->previous;
+    site->code = (struct code_window){written->code.bytes, {start, start + written->code.size}, isa};
 }
 
 static int publish(struct program *program, const struct region *region, uint64_t pc,
@@ -77,14 +83,14 @@ static int publish(struct program *program, const struct region *region, uint64_
 static int make_patch(struct program *program, const struct region *region, struct call_site site,
                       pid_t pid)
 {
-    struct host_code diverted;
+    struct host_call_code written;
     int result = table_set(&program->patches.sites, region->id, site.pc, 0);
     if (result < 0 || program->patches.patches.count == PATCH_CAPACITY)
         return result;
     if (region->module)
         site.code = module_code_window(region->module, site.pc - region->base, region->base);
     else
-        find_diverted(pid, &site, &diverted);
+        find_in_vdso(pid, program->isa, &site, &written);
     if (region->module && site.code.bytes && patching_needs_room())
         result = find_previous(region, &site);
     if (site.previous && has_probe(program, region, (struct range){site.previous, site.pc}))

@@ -29,7 +29,7 @@ static struct range divert(const struct tracee *tracee, const struct module *vds
         const struct symbol *symbol = symbols_find(vdso, function->name);
         if (!symbol || (!includes_random && strstr(function->name, "getrandom")))
             continue;
-        struct host_code code = host_syscall_function(tracee->isa, function->number);
+        struct host_code code = host_syscall_function(tracee->isa, function->number).code;
         uint64_t address = tracee->vdso + symbol->offset;
         if (process_patch(tracee->tid, address, code.bytes, code.size) < 0)
             log_warning_once("the clock cannot be fixed, so maps may be unsteady: %s",
@@ -50,10 +50,20 @@ int vdso_divert_early(const struct tracee *tracee)
     return result;
 }
 
-static uint64_t address_of(const struct tracee *tracee, const struct module *vdso, const char *name)
+/* Sets `*address` to where the agent is to let handlers return, if the vDSO has such code. */
+static int move_signal_return(const struct tracee *tracee, const struct module *vdso,
+                              const char *name, uint64_t *address)
 {
     const struct symbol *symbol = symbols_find(vdso, name);
-    return symbol ? tracee->vdso + symbol->offset : 0;
+    if (!symbol || tracee->isa == host_isa())
+        return 0;
+    uint64_t start = tracee->vdso + symbol->offset;
+    struct host_code code = {0};
+    code.size = process_read(tracee->tid, start, code.bytes, sizeof code.bytes);
+    if (!code.size)
+        return fail(ERROR_TARGET, "the program was killed while hwcov entered it");
+    *address = start + host_move_signal_return(&code);
+    return process_patch(tracee->tid, start, code.bytes, code.size);
 }
 
 int vdso_prepare(const struct tracee *tracee, struct agent_boot *boot)
@@ -63,10 +73,9 @@ int vdso_prepare(const struct tracee *tracee, struct agent_boot *boot)
     int result = read_vdso(tracee, &store, &vdso);
     if (result == 0 && boot->fixed_clock)
         boot->vdso = divert(tracee, vdso, true);
-    if (result == 0)
-        boot->signal_returns =
-            (struct signal_returns){address_of(tracee, vdso, "__kernel_sigreturn"),
-                                    address_of(tracee, vdso, "__kernel_rt_sigreturn")};
+    struct signal_returns *returns = &boot->signal_returns;
+    result = result ?: move_signal_return(tracee, vdso, "__kernel_sigreturn", &returns->plain);
+    result = result ?: move_signal_return(tracee, vdso, "__kernel_rt_sigreturn", &returns->with_info);
     module_store_destroy(store);
     return result;
 }

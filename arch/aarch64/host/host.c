@@ -142,16 +142,21 @@ void host_simplify_kernel_entry(UNUSED struct host_code *code)
 {
 }
 
-struct host_code host_syscall_function(UNUSED enum isa isa, long number)
+size_t host_move_signal_return(UNUSED struct host_code *code)
+{
+    return 0;
+}
+
+struct host_call_code host_kernel_entry(UNUSED enum isa isa)
+{
+    return (struct host_call_code){0};
+}
+
+struct host_call_code host_syscall_function(UNUSED enum isa isa, long number)
 {
     const uint32_t words[] = {A64_BTI_C, a64_move_part(A64_SYSCALL_NUMBER, number, 0, false),
                               A64_SVC, A64_RET};
-    return code_of(words, sizeof words);
-}
-
-size_t host_syscall_function_offset(void)
-{
-    return 2 * sizeof(uint32_t);
+    return (struct host_call_code){code_of(words, sizeof words), sizeof *words, 2 * sizeof *words};
 }
 
 const struct host_vdso_function *host_vdso_functions(UNUSED enum isa isa)

@@ -20,6 +20,10 @@ static const uint8_t register_offsets[X86_REGISTER_COUNT] = {
     AT(r8),  AT(r9),  AT(r10), AT(r11), AT(r12), AT(r13), AT(r14), AT(r15),
 };
 
+enum {
+    PUSH_EBP = 0x55
+};
+
 static const uint8_t int_0x80[] = {0xcd, 0x80};
 
 enum isa host_isa(void)
@@ -158,58 +162,64 @@ struct host_code host_prepare_syscall(enum isa isa, struct cpu_state *cpu, long 
     return code;
 }
 
+struct host_call_code host_kernel_entry(enum isa isa)
+{
+    const struct host_call_code entry = {
+        {{PREFIX_DS, PREFIX_DS, PREFIX_DS, PREFIX_DS, PUSH_EBP, int_0x80[0], int_0x80[1]}, 7}, 0, 5};
+    return isa == ISA_X86_32 ? entry : (struct host_call_code){0};
+}
+
 /* It goes `push ebp`, a move, sysenter or syscall, and then int 0x80, to restart a call by. The
  * first three become one long push, in whose place a patch fits. The unwind table stays true. */
 void host_simplify_kernel_entry(struct host_code *code)
 {
-    const uint8_t push_ebp = 0x55, room = 5;
+    const struct host_call_code entry = host_kernel_entry(ISA_X86_32);
     uint8_t *call = memmem(code->bytes, code->size, int_0x80, sizeof int_0x80);
-    if (!call || call - code->bytes < room || call[-room] != push_ebp)
-        return;
-    memset(call - room, PREFIX_DS, room);
-    call[-1] = push_ebp;
+    if (call && call >= code->bytes + entry.call && *(call - entry.call) == PUSH_EBP)
+        memcpy(call - entry.call, entry.code.bytes, entry.call);
 }
 
-/* For two arguments. It begins as the function that it replaces, whose unwind table stays in use.
- */
-static struct host_code i386_syscall_function(uint32_t number)
+/* Syscall user dispatch lets the call pass where it is. Unwinders know a signal frame by these very
+ * bytes, so they stay as they are. What follows them is never reached. */
+size_t host_move_signal_return(struct host_code *code)
 {
-    static const uint8_t before[] = {
-        0x55,             /* push ebp */
-        0x89, 0xe5,       /* mov ebp, esp */
-        0x53,             /* push ebx */
-        0x8b, 0x5d, 0x08, /* mov ebx, [ebp+8] */
-        0x8b, 0x4d, 0x0c, /* mov ecx, [ebp+12] */
+    const uint8_t nop = 0x90;
+    const uint8_t *call = memmem(code->bytes, code->size - sizeof nop, int_0x80, sizeof int_0x80);
+    if (!call)
+        return 0;
+    memmove(code->bytes + sizeof nop, code->bytes, call + sizeof int_0x80 - code->bytes);
+    code->bytes[0] = nop;
+    return sizeof nop;
+}
+
+/* That of i386 takes two arguments. It begins as the function that it replaces, whose unwind table
+ * stays in use. */
+struct host_call_code host_syscall_function(enum isa isa, long number)
+{
+    static const uint8_t i386_before[] = {
+        PUSH_EBP, 0x89, 0xe5, /* mov ebp, esp */
+        0x53,                 /* push ebx */
+        0x8b,     0x5d, 0x08, /* mov ebx, [ebp+8] */
+        0x8b,     0x4d, 0x0c, /* mov ecx, [ebp+12] */
     };
-    static const uint8_t after[] = {0x5b /* pop ebx */, 0x5d /* pop ebp */};
-    struct host_code code = {0};
-    struct emitter out = {.cursor = code.bytes, .end = code.bytes + sizeof code.bytes};
-    emit_bytes(&out, before, sizeof before);
-    emit_constant(&out, X86_RAX, number);
-    emit_bytes(&out, int_0x80, sizeof int_0x80);
-    emit_bytes(&out, after, sizeof after);
-    emit_ret(&out, 0);
-    code.size = out.address;
-    return code;
-}
-
-struct host_code host_syscall_function(enum isa isa, long number)
-{
+    static const uint8_t i386_after[] = {0x5b /* pop ebx */, 0x5d /* pop ebp */};
+    struct host_call_code function = {0};
+    struct host_code *code = &function.code;
+    struct emitter out = {.cursor = code->bytes, .end = code->bytes + sizeof code->bytes};
     if (isa == ISA_X86_32)
-        return i386_syscall_function(number);
-    struct host_code code = {0};
-    struct emitter out = {.cursor = code.bytes, .end = code.bytes + sizeof code.bytes};
+        emit_bytes(&out, i386_before, sizeof i386_before);
+    function.previous = out.address;
     emit_constant(&out, X86_RAX, number);
-    emit_syscall(&out);
+    function.call = out.address;
+    if (isa == ISA_X86_32) {
+        emit_bytes(&out, int_0x80, sizeof int_0x80);
+        emit_bytes(&out, i386_after, sizeof i386_after);
+    } else {
+        emit_syscall(&out);
+    }
     emit_ret(&out, 0);
-    code.size = out.address;
-    return code;
-}
-
-size_t host_syscall_function_offset(void)
-{
-    const size_t return_size = 1;
-    return host_syscall_function(ISA_X86_64, SYS_time).size - return_size - CPU_SYSCALL_SIZE;
+    code->size = out.address;
+    return function;
 }
 
 const struct host_vdso_function *host_vdso_functions(enum isa isa)

@@ -9,6 +9,7 @@
 
 enum {
     CONTEXT_HAS_EXTENDED_STATE = 1,
+    FS_KEEPER = X86_R15, /* in translated code; see widen.c */
     X87_REGISTERS = 8,
     X87_SIZE = 10,
 };
@@ -132,6 +133,8 @@ static struct narrow_context context_of(const struct cpu_state *cpu,
 {
     struct narrow_context context = {
         .gs = segment_gs(),
+        /* A handler may give its context to setcontext(), which loads this. */
+        .fs = machine_runs_native_code ? SEGMENT_HEAD : cpu->registers[FS_KEEPER],
         .es = SEGMENT_DATA,
         .ds = SEGMENT_DATA,
         .trap = frame->fault.trap,
@@ -244,6 +247,7 @@ bool machine_frame_pop(struct cpu_state *cpu, struct signal_frame *frame)
         return false;
     for (unsigned i = 0; i < X86_R8; i++)
         cpu->registers[i] = context.registers[X86_RDI - i];
+    cpu->registers[FS_KEEPER] = (uint16_t)context.fs;
     cpu->pc = context.pc;
     cpu->flags = (cpu->flags & ~USER_FLAGS) | (context.flags & USER_FLAGS);
     if ((uint16_t)context.gs != segment_gs())
