@@ -20,8 +20,8 @@ class ServerFailed(Exception):
 def observe(argv, folder, time_limit=TIME_LIMIT):
     """The code as a shell gives it, standard output and standard error."""
     try:
-        done = subprocess.run(argv, cwd=folder, env=ENVIRONMENT, stdin=subprocess.DEVNULL,
-                              capture_output=True, timeout=time_limit)
+        done = subprocess.run(argv, cwd=folder, env={**ENVIRONMENT, 'PWD': str(folder)},
+                              stdin=subprocess.DEVNULL, capture_output=True, timeout=time_limit)
     except FileNotFoundError:
         return NOT_FOUND, b'', b''
     except subprocess.TimeoutExpired as expired:
