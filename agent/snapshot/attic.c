@@ -258,3 +258,11 @@ void attic_abandon(void)
         sys(munmap, entry_description.attic.start, range_size(entry_description.attic));
     attic_close();
 }
+
+void attic_make_way(struct range addresses)
+{
+    if (range_overlaps(addresses, entry_description.attic)) {
+        journal_invalidate(RETIRE_MAPPING, 0);
+        attic_abandon();
+    }
+}

@@ -38,9 +38,19 @@ void brk_note_protection(void)
     heap.is_reprotected = true;
 }
 
+/* In a 32-bit program, the heap can reach the attic. The kernel wants a free page behind it. */
+static bool raise_break(uint64_t end)
+{
+    agent_lock();
+    if (AGENT_I386)
+        attic_make_way((struct range){heap.mapped, end + agent.boot->page_size});
+    agent_unlock();
+    return (uint64_t)sys(brk, end) == end;
+}
+
 static bool open_heap(uint64_t end)
 {
-    if (end > heap.mapped && (uint64_t)sys(brk, end) != end)
+    if (end > heap.mapped && !raise_break(end))
         return false;
     if (heap.accessible < heap.mapped)
         sys(mprotect, heap.accessible, MIN(end, heap.mapped) - heap.accessible, PROT_DATA);

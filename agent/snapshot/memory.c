@@ -32,18 +32,10 @@ static struct range pages_of(uint64_t address, uint64_t size)
     return is_valid ? pages : (struct range){0};
 }
 
-static void make_way(struct range addresses)
-{
-    if (range_overlaps(addresses, entry_description.attic)) {
-        journal_invalidate(RETIRE_MAPPING, 0);
-        attic_abandon();
-    }
-}
-
 /* The kernel is about to unmap or replace it. */
 static void vacate(struct range addresses)
 {
-    make_way(addresses);
+    attic_make_way(addresses);
     if (range_overlaps(addresses, journal_heap(false)))
         journal_invalidate(RETIRE_MAPPING, 0);
     struct region_span span = regions_cover(addresses);
@@ -110,7 +102,7 @@ static long map(const struct syscall *call)
     if (flags & MAP_GROWSDOWN)
         journal_invalidate(RETIRE_MAPPING, 0);
     if (call->arguments[0])
-        make_way(agent_pages(call->arguments[0], size));
+        attic_make_way(agent_pages(call->arguments[0], size));
     bool replaces = (flags & MAP_FIXED) && !(flags & MAP_FIXED_NOREPLACE);
     struct range replaced = pages_of(call->arguments[0], replaces ? size : 0);
     vacate(replaced);
@@ -208,7 +200,7 @@ static long remap(const struct syscall *call)
     struct range old = pages_of(arguments[0], arguments[1]);
     uint64_t size = range_size(agent_pages(0, arguments[2])), flags = arguments[3];
     struct range target = pages_of(arguments[4], flags & MREMAP_FIXED ? size : 0);
-    make_way(old);
+    attic_make_way(old);
     if (range_overlaps(old, journal_heap(false)))
         journal_invalidate(RETIRE_MAPPING, 0);
     if (!size || range_overlaps(old, target))
@@ -240,7 +232,7 @@ static long protect(const struct syscall *call)
 {
     struct range addresses = pages_of(call->arguments[0], call->arguments[1]);
     uint32_t protection = call->arguments[2];
-    make_way(addresses);
+    attic_make_way(addresses);
     if (protection & (PROT_GROWSDOWN | PROT_GROWSUP))
         journal_invalidate(RETIRE_MAPPING, 0);
     if (range_overlaps(addresses, journal_heap(false)))
@@ -286,7 +278,7 @@ static long advise(const struct syscall *call)
                    advice == ADVICE_DONTNEED_LOCKED || advice == ADVICE_GUARD_INSTALL;
     bool marks =
         advice == MADV_DONTFORK || advice == MADV_WIPEONFORK || advice == ADVICE_GUARD_INSTALL;
-    make_way(addresses);
+    attic_make_way(addresses);
     struct region_span span = regions_cover(addresses);
     /* Merged pages would look unwritten. */
     if (advice == MADV_MERGEABLE || (marks && range_overlaps(addresses, journal_heap(false))))

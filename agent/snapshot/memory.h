@@ -84,6 +84,8 @@ void attic_hide_spare(struct range addresses);
 bool attic_is_used(void);
 /* Unmaps all that it holds. */
 void attic_abandon(void);
+/* Abandons it if the program wants some of its addresses. */
+void attic_make_way(struct range addresses);
 /* The program has a mapping there, so nothing may be moved to it again. */
 void attic_close(void);
 

@@ -63,7 +63,8 @@ static void find_in_vdso(pid_t pid, enum isa isa, struct call_site *site,
     }
     uint64_t start = site->pc - written->call;
     site->previous = start + written->previous;
-    site->code = (struct code_window){written->code.bytes, {start, start + written->code.size}, isa};
+    site->code =
+        (struct code_window){written->code.bytes, {start, start + written->code.size}, isa};
 }
 
 static int publish(struct program *program, const struct region *region, uint64_t pc,

@@ -75,7 +75,8 @@ int vdso_prepare(const struct tracee *tracee, struct agent_boot *boot)
         boot->vdso = divert(tracee, vdso, true);
     struct signal_returns *returns = &boot->signal_returns;
     result = result ?: move_signal_return(tracee, vdso, "__kernel_sigreturn", &returns->plain);
-    result = result ?: move_signal_return(tracee, vdso, "__kernel_rt_sigreturn", &returns->with_info);
+    result =
+        result ?: move_signal_return(tracee, vdso, "__kernel_rt_sigreturn", &returns->with_info);
     module_store_destroy(store);
     return result;
 }

@@ -28,8 +28,8 @@ struct outcome isolated(const char *pattern, ...)
         "chmod -R a+rwX . && " BUILD_ROOT "/tests/network/isolate " BUILD_ROOT " build -- env "
         "HOME=$PWD XDG_CACHE_HOME=$PWD/cache TMPDIR=/tmp "
         "PATH=$PWD/build:$PWD/build" TARGETS_OF("network") ":$PWD/build/tests/network:$PATH:"
-"/usr/sbin:" SERVERS "/bin:" SERVERS
-        "/sbin sh script");
+                                                           "/usr/sbin:" SERVERS "/bin:" SERVERS
+                                                           "/sbin sh script");
     if (outcome.code == EXIT_NO_NAMESPACE)
         cr_skip_test("servers cannot be isolated here: %s", outcome.err);
     return outcome;

@@ -165,7 +165,9 @@ struct host_code host_prepare_syscall(enum isa isa, struct cpu_state *cpu, long 
 struct host_call_code host_kernel_entry(enum isa isa)
 {
     const struct host_call_code entry = {
-        {{PREFIX_DS, PREFIX_DS, PREFIX_DS, PREFIX_DS, PUSH_EBP, int_0x80[0], int_0x80[1]}, 7}, 0, 5};
+        {{PREFIX_DS, PREFIX_DS, PREFIX_DS, PREFIX_DS, PUSH_EBP, int_0x80[0], int_0x80[1]}, 7},
+        0,
+        5};
     return isa == ISA_X86_32 ? entry : (struct host_call_code){0};
 }
 

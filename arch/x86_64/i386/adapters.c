@@ -230,8 +230,8 @@ struct narrow_entry {
 };
 
 enum {
-    /* A wide entry is 8 or 12 bytes longer. So with this much more room, the first comes whenever it
-     * would natively, and only that one may not fit. */
+    /* A wide entry is 8 or 12 bytes longer. So with this much more room, the first comes whenever
+     * it would natively, and only that one may not fit. */
     ENTRY_GROWTH = 12,
     LARGEST_LISTING = 64 * KIB,
 };

@@ -29,11 +29,11 @@ static void *fresh(void)
 }
 
 /* The part that is the same in every run, and how far the call has written. */
-#define SHOW_OUT(call, first, count)                                \
-    do {                                                            \
-        say("%s: %lld\n", #call, (long long)(call));                                         \
+#define SHOW_OUT(call, first, count)                                 \
+    do {                                                             \
+        say("%s: %lld\n", #call, (long long)(call));                 \
         show_bytes("  gives", out + (first), (count) * sizeof *out); \
-        SHOW(written(out, sizeof out));                             \
+        SHOW(written(out, sizeof out));                              \
     } while (0)
 
 /* The kernel ignores the upper half of the nanoseconds. */

@@ -127,7 +127,8 @@ static void skip_by_setcontext(UNUSED int number, UNUSED siginfo_t *info, void *
     setcontext(&context);
 }
 
-/* As libraries of user-level threads do. That loads fs, and calls are frequent enough to be patched.
+/* As libraries of user-level threads do. That loads fs, and calls are frequent enough to be
+ * patched.
  */
 static void switches(void)
 {
@@ -201,7 +202,8 @@ static void infos(void)
 int main(UNUSED int argc, char **argv)
 {
     static const struct behaviour behaviours[] = {
-        {"old-calls", old_calls}, {"frames", frames}, {"restorer", restorer}, {"infos", infos}, {"switches", switches}, {0},
+        {"old-calls", old_calls}, {"frames", frames},     {"restorer", restorer},
+        {"infos", infos},         {"switches", switches}, {0},
     };
     show_behaviour(behaviours, argv[1]);
     return 0;

@@ -5,10 +5,10 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -287,9 +287,9 @@ static void print_values(void)
 {
     nap(MS);
     struct sample sample = take_sample();
-    printf("%" PRId64 " %" PRId64 " %" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 "\n", sample.real, sample.monotonic - first.monotonic,
-           sample.cpu - first.cpu, sample.random ^ dawn_random, changed_at(STDIN_FILENO),
-           changed_at(fileno(tmpfile())));
+    printf("%" PRId64 " %" PRId64 " %" PRId64 " %" PRIx64 " %" PRId64 " %" PRId64 "\n", sample.real,
+           sample.monotonic - first.monotonic, sample.cpu - first.cpu, sample.random ^ dawn_random,
+           changed_at(STDIN_FILENO), changed_at(fileno(tmpfile())));
 }
 
 void check(void);
