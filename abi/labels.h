@@ -13,7 +13,7 @@ enum label_op {
     LABEL_CONSTANT,
     LABEL_INPUT,      /* the byte at offset `detail` */
     LABEL_INPUT_SIZE, /* 64 bits */
-    /* What a routine has parsed from the text at offset `detail`, 64 bits. `second` is the text's
+    /* What a routine has parsed from the text at offset `detail`, in 32 or 64 bits. `second` is its
      * length, which may be 0, and `third` its base; or 0, and the value is a double. */
     LABEL_NUMBER,
 

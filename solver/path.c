@@ -29,7 +29,7 @@ static int unify_variables(struct path *path)
     vec_each (node, &path->nodes) {
         if (!label_is_variable(node))
             continue;
-        uint64_t *label = table_insert(&first, node->op, node->detail);
+        uint64_t *label = table_insert(&first, node->op << 8 | node->width, node->detail);
         if (!label) {
             result = -ERROR_MEMORY;
             break;

@@ -119,6 +119,9 @@ static int put_number(byte_list *answer, const struct label_node *node, uint64_t
     size_t start = node->detail, size = answer->count;
     if (start > size)
         return 0;
+    /* strtol() stops at the largest long, and strtoul() takes a sign too. */
+    if (node->width == 32 && node->third == 10)
+        value = (int32_t)value;
     char text[NUMBER_TEXT_SIZE];
     size_t length = write_number(text, value, node->third, in_place ? node->second : 0);
     size_t old_length = MIN(in_place ? length : node->second, size - start);

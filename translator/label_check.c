@@ -24,8 +24,9 @@ static bool leaf_is_sound(const struct label_node *node, uint64_t input_size)
     case LABEL_INPUT_SIZE:
         return node->width == 64;
     case LABEL_NUMBER:
-        return node->width == 64 && (uint64_t)node->detail + node->second <= input_size &&
-               node->third != 1 && node->third <= LARGEST_BASE;
+        return (node->width == 64 || (node->width == 32 && node->third)) &&
+               (uint64_t)node->detail + node->second <= input_size && node->third != 1 &&
+               node->third <= LARGEST_BASE;
     default:
         return true;
     }

@@ -112,7 +112,6 @@ struct value texts_measure(const struct routine_call *call, uint64_t result);
 struct value texts_find_byte(const struct routine_call *call, uint64_t result);
 struct value texts_find_part(const struct routine_call *call, uint64_t result);
 struct value texts_span(const struct routine_call *call, uint64_t result);
-bool numbers_is_negative(const struct routine_call *call);
-struct value numbers_parse_integer(const struct routine_call *call, uint64_t result);
+struct value numbers_parse_integer(const struct routine_call *call, struct value result);
 /* `result` is a double's bits. */
 struct value numbers_parse_real(const struct routine_call *call, uint64_t result);

@@ -43,30 +43,25 @@ static bool has_hex_prefix(uint64_t at)
     return character(at) == '0' && letter(at + 1) == 'x' && skip_digits(at + 2, 16) > at + 2;
 }
 
-static struct value make_number(struct range text, unsigned base, uint64_t result)
+static struct value make_number(struct range text, unsigned base, struct value concrete)
 {
-    struct value concrete = value_constant(result, 64);
     uint32_t first, offset;
     if (text.end - text.start > LONGEST_NUMBER || !input_labels_find(text.start, &first))
         return concrete;
     for (uint64_t i = 1; i < text.end - text.start; i++)
         if (!input_labels_find(text.start + i, &offset) || offset != first + i)
             return concrete;
-    return nodes_intern(&(struct label_node){result, .second = text.end - text.start, .third = base,
-                                             .detail = first, .op = LABEL_NUMBER, .width = 64});
+    return nodes_intern(&(struct label_node){concrete.bits, .second = text.end - text.start,
+                                             .third = base, .detail = first, .op = LABEL_NUMBER,
+                                             .width = concrete.width});
 }
 
-bool numbers_is_negative(const struct routine_call *call)
-{
-    return character(skip_space(call->arguments[0].bits)) == '-';
-}
-
-struct value numbers_parse_integer(const struct routine_call *call, uint64_t result)
+struct value numbers_parse_integer(const struct routine_call *call, struct value result)
 {
     unsigned base = call->variant & MODEL_DECIMAL ? 10 : (unsigned)call->arguments[2].bits;
     uint64_t start = skip_space(call->arguments[0].bits), digits = skip_sign(start);
     if (base == 1 || base > LARGEST_BASE)
-        return value_constant(result, 64);
+        return result;
     if ((!base || base == 16) && has_hex_prefix(digits)) {
         /* The prefix stays, as without it the text might be read in another base. */
         if (digits == start)
@@ -91,9 +86,9 @@ struct value numbers_parse_real(const struct routine_call *call, uint64_t result
     if (has_point)
         end = skip_digits(end + 1, base);
     if (end == digits + has_point)
-        return make_number((struct range){start, start}, 0, result);
+        return make_number((struct range){start, start}, 0, value_constant(result, 64));
     uint64_t exponent = skip_sign(end + 1);
     if (letter(end) == (base == 16 ? 'p' : 'e') && skip_digits(exponent, 10) > exponent)
         end = skip_digits(exponent, 10);
-    return make_number((struct range){start, end}, 0, result);
+    return make_number((struct range){start, end}, 0, value_constant(result, 64));
 }

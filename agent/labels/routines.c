@@ -136,25 +136,21 @@ static struct value model_result(const struct routine_call *call, uint64_t resul
         return texts_find_byte(call, result);
     case MODEL_FIND_PART:
         return texts_find_part(call, result);
-    case MODEL_SPAN:
-        return texts_span(call, result);
     default:
-        return numbers_parse_integer(call, result);
+        return texts_span(call, result);
     }
 }
 
-/* A 32-bit program gets a long long in two registers, and a long cut down to one. */
-static void label_narrow_number(struct thread_head *head, const struct routine_call *call)
+/* A 32-bit program gets a long long in two registers. */
+static void label_integer(struct thread_head *head, const struct routine_call *call)
 {
-    const unsigned high_register = 2;
-    uint64_t result = cpu_result(&head->cpu);
-    if (call->variant & MODEL_LONG_LONG)
-        result |= head->cpu.registers[high_register] << 32;
-    else if (numbers_is_negative(call))
-        result = (int32_t)result;
-    struct value value = numbers_parse_integer(call, result);
-    machine_label_register(head, 0, value_extract(value, 0, 32));
-    if (call->variant & MODEL_LONG_LONG)
+    const unsigned word = 8 * CPU_WORD_SIZE, high_register = 2;
+    bool is_pair = word < 64 && (call->variant & MODEL_LONG_LONG);
+    uint64_t result =
+        cpu_result(&head->cpu) | (is_pair ? head->cpu.registers[high_register] << 32 : 0);
+    struct value value = numbers_parse_integer(call, value_constant(result, is_pair ? 64 : word));
+    machine_label_register(head, 0, value_extract(value, 0, word));
+    if (is_pair)
         machine_label_register(head, high_register, value_extract(value, 32, 32));
 }
 
@@ -172,8 +168,8 @@ void routines_leave(struct thread *thread)
         machine_label_real_result(
             head, call->variant,
             numbers_parse_real(call, machine_real_result(head, call->variant)));
-    } else if (call->model == MODEL_PARSE_INTEGER && CPU_WORD_SIZE < sizeof(uint64_t)) {
-        label_narrow_number(head, call);
+    } else if (call->model == MODEL_PARSE_INTEGER) {
+        label_integer(head, call);
     } else if (call->model >= MODEL_READ_ITEMS) {
         uint64_t result = cpu_result(&head->cpu);
         struct value value = model_result(call, result);

@@ -22,6 +22,14 @@ static void fill(uint64_t address, uint64_t size, int64_t offset)
         cells_clear(address, size);
 }
 
+/* A call that has been widened may have it from elsewhere than its register. */
+static struct value argument_value(struct thread *thread, const struct syscall *call, size_t index)
+{
+    struct value value = machine_syscall_value(&thread->head, index);
+    return value.bits == call->arguments[index] ? value
+                                                : value_constant(call->arguments[index], 64);
+}
+
 /* Gives the room that the call had. */
 static struct value fill_buffers(struct thread *thread, const struct syscall *call, uint64_t size,
                                  int64_t offset)
@@ -30,7 +38,7 @@ static struct value fill_buffers(struct thread *thread, const struct syscall *ca
     const uint64_t *vector = syscall_argument(call, ARG_VECTOR);
     if (buffer) {
         fill(*buffer, MIN(size, buffer[1]), offset);
-        return machine_syscall_value(&thread->head, buffer + 1 - call->arguments);
+        return argument_value(thread, call, buffer + 1 - call->arguments);
     }
     uint64_t room = 0;
     struct iovec piece;
@@ -123,7 +131,7 @@ static struct value finish(struct thread *thread, const struct syscall *call, ui
     if (fills_buffer(call))
         return finish_read(thread, call, result, offset);
     if (call->row->operation == FILE_SEEK && offset >= 0) {
-        struct value distance = machine_syscall_value(&thread->head, 1);
+        struct value distance = argument_value(thread, call, 1);
         if (call->arguments[2] == SEEK_END)
             return value_apply(LABEL_ADD, input_labels_size(), distance);
         /* That is how ftell() learns the size. */

@@ -187,6 +187,8 @@ static struct range find_table(struct value address, unsigned size)
     if (reach.span <= LARGEST_TABLE - size)
         return (struct range){reach.low, reach.low + reach.span + size};
     const struct label_node *sum = node_at(address.label);
+    if (sum->op == LABEL_ZERO_EXTEND)
+        sum = node_at(sum->first);
     struct value start = sum->op == LABEL_ADD ? value_of(sum->second) : address;
     if (start.label || address.bits - start.bits > LARGEST_TABLE - size)
         return (struct range){0};

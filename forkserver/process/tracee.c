@@ -297,7 +297,7 @@ int tracee_call(struct tracee *tracee, uint64_t function, const void *bytes, siz
     cpu.pc = function;
     size_t word = isa_word_size(tracee->isa);
     uint8_t holder = isa_argument_register(tracee->isa, 0);
-    *cpu_sp(&cpu) = copy - 64 - MIN(word, CPU_ENTRY_MISALIGNMENT);
+    *cpu_sp(&cpu) = copy - 64 - (CPU_ENTRY_MISALIGNMENT ? word : 0);
     if (holder != OPERAND_UNKNOWN)
         cpu.registers[holder] = copy;
     if (process_write(tracee->tid, copy, bytes, size) < 0 ||

@@ -9,12 +9,13 @@ enum {
     FEATURES_UP_TO_KEYS = 0x2ff,
     FEATURE_SSE = 1 << 1,
     FEATURE_AVX = 1 << 2,
+    FEATURE_KEYS = 1 << 9,
     LEGACY_SIZE = 512,
     HEADER_SIZE = 64,
     XMM_OFFSET = 160,
     YMM_OFFSET = 576,
     XMM_SIZE = 16,
-    DEFAULT_CONTROL = 0x1f80,
+    CONTROL_OFFSET = 24,
     /* Linux describes the extended state in bytes that the CPU leaves alone. */
     DESCRIPTION_OFFSET = 464,
     FRAME_MAGIC = 0x46505853,
@@ -78,8 +79,9 @@ void machine_vectors_restore(const struct vector_state *state)
 
 void vectors_reset(void)
 {
-    uint32_t control = DEFAULT_CONTROL;
-    __asm__ volatile("fninit; ldmxcsr %0" : : "m"(control));
+    /* The default control words of the x87 and of SSE, and no part in use. */
+    static const struct vector_state initial = {{0x7f, 0x03, [CONTROL_OFFSET] = 0x80, 0x1f}};
+    restore(&initial, features & ~FEATURE_KEYS);
 }
 
 size_t vectors_frame_size(void)

@@ -155,7 +155,7 @@ static void copy_with_tls(struct emitter *out, const struct instruction *op)
     add_tls(out, op, memory);
     emit_bytes(out, &(uint8_t){PREFIX_ADDRESS_SIZE}, 1);
     for (const uint8_t *prefix = op->bytes; prefix < opcode; prefix++)
-        emit_bytes(out, prefix, *prefix != PREFIX_GS);
+        emit_bytes(out, prefix, *prefix != PREFIX_FS && *prefix != PREFIX_GS);
     emit_bytes(out, &(uint8_t){REX_XB}, 1);
     emit_bytes(out, opcode, modrm - opcode);
     const uint8_t address[] = {(*modrm & MODRM_REG_MASK) | RM_SIB, (OFFSET & 7) << 3 | (TLS & 7)};
@@ -256,17 +256,23 @@ void widen_load_target(struct emitter *out, const struct instruction *op)
         emit_movzx(out, SECOND, SECOND, sizeof(uint16_t));
 }
 
+static int return_address_size(const struct instruction *op)
+{
+    return widening_prefixes(op).has_operand_size ? sizeof(uint16_t) : WORD;
+}
+
 struct branch widen_call(struct emitter *out, const struct instruction *op)
 {
-    emit_store_immediate(out, memory_at(X86_RSP, -WORD), (int32_t)instruction_next(op), WORD);
-    emit_lea(out, PROGRAM_SP, memory_at(X86_RSP, -WORD), WORD);
+    int size = return_address_size(op);
+    emit_store_immediate(out, memory_at(X86_RSP, -size), (int32_t)instruction_next(op), size);
+    emit_lea(out, PROGRAM_SP, memory_at(X86_RSP, -size), WORD);
     copy_register(out, X86_RSP, AGENT_SP);
     return emit_call(out);
 }
 
 void widen_pop_return(struct emitter *out, const struct instruction *op, unsigned extra_bytes)
 {
-    unsigned size = widening_prefixes(op).has_operand_size ? sizeof(uint16_t) : WORD;
+    unsigned size = return_address_size(op);
     emit_load(out, SECOND, memory_at(X86_RSP, 0), size);
     emit_lea(out, PROGRAM_SP, memory_at(X86_RSP, (int32_t)(size + extra_bytes)), WORD);
 }

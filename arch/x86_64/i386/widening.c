@@ -63,6 +63,12 @@ size_t widening_rewrite(const struct instruction *op, uint8_t into[WIDENED_CAPAC
     return to - into;
 }
 
+static bool has_base(ZydisRegister segment)
+{
+    return segment == ZYDIS_REGISTER_FS || segment == ZYDIS_REGISTER_GS;
+}
+
+/* In 64-bit mode, a later prefix does not override fs or gs. */
 static bool is_same_operand(const ZydisDecodedOperand *narrow, const ZydisDecodedOperand *wide)
 {
     if (narrow->type != wide->type)
@@ -70,7 +76,8 @@ static bool is_same_operand(const ZydisDecodedOperand *narrow, const ZydisDecode
     if (narrow->type == ZYDIS_OPERAND_TYPE_MEMORY)
         return narrow->mem.type == ZYDIS_MEMOP_TYPE_AGEN ||
                (narrow->mem.base == wide->mem.base && narrow->mem.index == wide->mem.index &&
-                narrow->size == wide->size);
+                narrow->size == wide->size &&
+                (narrow->mem.segment == wide->mem.segment || !has_base(wide->mem.segment)));
     if (narrow->type != ZYDIS_OPERAND_TYPE_REGISTER)
         return true;
     ZydisRegisterClass class = ZydisRegisterGetClass(narrow->reg.value);
