@@ -34,6 +34,7 @@ has_i386_libc = has_i386 and cc.links('#include <errno.h>\nint main(void) { retu
 config = configuration_data()
 config.set_quoted('HWCOV_VERSION', meson.project_version())
 config.set10('HAVE_I386', has_i386)
+config.set10('HAVE_I386_LIBC', has_i386_libc)
 config.set10('HAVE_LIBIPT', libipt.found())
 config.set10('HAVE_OPENCSD', opencsd.found())
 

@@ -2,6 +2,8 @@
 test_programs = {}
 # What those programs run or read, and so must be built first.
 test_depends = [hwcov, smt_program, caller, message_mutator, seeds_program]
+# What only the suites named slow_* need. Those run in the slow stage alone.
+slow_depends = [hwcov]
 
 subdir('support')
 subdir('programs')
@@ -36,10 +38,13 @@ if has_i386_libc
 endif
 
 foreach name, sources : test_programs
-  test(name, executable('test-' + name, sources, dependencies: test_support),
-    args: ['--jobs=2'], depends: test_depends, timeout: 1500,
-    priority: name == 'run' ? 1 : 0)  # the longest goes first
+  program = executable('test-' + name, sources, dependencies: test_support)
+  test(name, program, args: ['--jobs=2', '--filter=!(slow_*)'], depends: test_depends,
+    timeout: 1500, priority: name == 'run' ? 1 : 0)  # the longest goes first
+  test(name + '-slow', program, args: ['--jobs=2', '--filter=slow_*'], timeout: 1500, suite: 'slow')
 endforeach
+alias_target('slow-programs', slow_depends)
+add_test_setup('quick', exclude_suites: 'slow', is_default: true)
 
 # The agent's own objects, in a test's process. The supervisor stays out, as the two share names.
 # On AArch64 the agent keeps a register to itself, which Criterion's code would not leave alone.

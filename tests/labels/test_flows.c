@@ -1,4 +1,5 @@
 /* Where labels come from, what they last through, and the events that they make. */
+#include "config.h"
 #include "tests/labels/trial.h"
 #include "tests/network/isolated.h"
 #include "translator/label_check.h"
@@ -7,9 +8,12 @@
 #define SECOND "The quick brown fox jumps"
 #define TEXT(text) text, sizeof(text) - 1
 
+static const char *program = LABELLED("flows");
+
 static struct trial start(const char *way, const char *file, struct target target)
 {
-    static const char *argv[] = {LABELLED("flows"), NULL, NULL, NULL};
+    static const char *argv[4];
+    argv[0] = program;
     argv[1] = way;
     argv[2] = file;
     struct trial trial = {target};
@@ -247,3 +251,20 @@ Test(limits, drop_what_the_target_has_damaged)
     checked_trace_finish(&checked);
     free(store);
 }
+
+#if HAVE_I386_LIBC
+#define FLOWS_IN_32_BITS(way, ...)                           \
+    Test(slow_i386, flows_of_##way)                          \
+    {                                                        \
+        program = LABELLED_I386("flows");                    \
+        check_way(#way, "@@", (struct target){__VA_ARGS__}); \
+    }
+
+FLOWS_IN_32_BITS(calls, 0)
+FLOWS_IN_32_BITS(stdio, 0)
+FLOWS_IN_32_BITS(sizes, 0)
+FLOWS_IN_32_BITS(tasks, 0)
+FLOWS_IN_32_BITS(escape, 0)
+FLOWS_IN_32_BITS(execute, 0)
+FLOWS_IN_32_BITS(signals, .clock = CLOCK_KIND_REAL)
+#endif

@@ -1,4 +1,5 @@
 /* Expressions from one run are evaluated for other inputs, and the real CPU judges the results. */
+#include "config.h"
 #include "tests/labels/trial.h"
 
 enum {
@@ -109,3 +110,21 @@ Test(semantics, of_library_routines)
 {
     check_program(LABELLED("routines"), make_texts, 40);
 }
+
+#if HAVE_I386_LIBC
+Test(i386, semantics_of_old_code)
+{
+    check_program(LABELLED_I386("code-old"), make_bytes, INPUT_SIZE);
+}
+
+Test(slow_i386, semantics_of_code)
+{
+    check_program(LABELLED_I386("code-O0"), make_bytes, INPUT_SIZE);
+    check_program(LABELLED_I386("code-O2"), make_bytes, INPUT_SIZE);
+}
+
+Test(slow_i386, semantics_of_library_routines)
+{
+    check_program(LABELLED_I386("routines"), make_texts, 40);
+}
+#endif

@@ -38,7 +38,7 @@ uint64_t *trial_evaluate(const struct trial *trial, const uint8_t *input, size_t
         else if (node->op == LABEL_INPUT_SIZE)
             values[i] = size;
         else if (node->op == LABEL_NUMBER)
-            values[i] = parse_number(node, input);
+            values[i] = parse_number(node, input) & label_mask(node->width);
         else
             values[i] =
                 node->op == LABEL_CONSTANT ? node->value : label_evaluate(trace, node, values);

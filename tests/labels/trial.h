@@ -6,6 +6,7 @@
 #include "translator/label_trace.h"
 
 #define LABELLED(name) BUILD_ROOT "/tests/labels/labelled-" name
+#define LABELLED_I386(name) BUILD_ROOT "/tests/programs/i386/labelled-" name
 
 struct trial {
     struct target target;

@@ -1,6 +1,7 @@
 /* The real afl-fuzz, with its dictionary off. Limits are in executions, so load changes nothing. */
 #include <signal.h>
 
+#include "config.h"
 #include "tests/probes/rows.h"
 
 #define SEED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv"
@@ -23,35 +24,44 @@ static bool finds_crash(const char *seed, const char *options, const char *argum
                .code == 128 + SIGABRT;
 }
 
-static void solve_puzzles(const char *way)
+static void solve_puzzle(const char *way, const char *program, const char *name)
+{
+    cr_assert(finds_crash(SEED, "-c 0", format("%s -- %s %s @@", way, program, name), 1000000),
+              "%s %s", program, name);
+}
+
+static void solve_puzzles(const char *way, const char *program, const char *static_program)
 {
     static const char *const puzzles[] = {
-        "puzzles chained",     "puzzles big-endian",    "puzzles switch",     "puzzles memcmp",
-        "puzzles inlined",     "puzzles strcmp",        "puzzles checksum",   "puzzles floats",
-        "puzzles strncasecmp", "puzzles-static strcmp", "puzzles own-strcmp", "puzzles overlapping",
-        "puzzles merged",
+        "chained",  "big-endian", "switch",      "memcmp",     "inlined",     "strcmp",
+        "checksum", "floats",     "strncasecmp", "own-strcmp", "overlapping", "merged",
     };
     for (size_t i = 0; i < COUNT_OF(puzzles); i++)
-        cr_assert(
-            finds_crash(SEED, "-c 0", format("%s -- " SUBJECTS "%s @@", way, puzzles[i]), 1000000),
-            "%s", puzzles[i]);
+        solve_puzzle(way, program, puzzles[i]);
+    solve_puzzle(way, static_program, "strcmp");
 }
 
 Test(solving, puzzles_by_translator)
 {
-    solve_puzzles("--source soft");
+    solve_puzzles("--source soft", SUBJECTS "puzzles", SUBJECTS "puzzles-static");
 }
 
 Test(solving, puzzles_by_traps)
 {
-    solve_puzzles("--probes traps");
+    solve_puzzles("--probes traps", SUBJECTS "puzzles", SUBJECTS "puzzles-static");
 }
 
-#define SOLVES(name, level)                                                                     \
-    Test(wide, name##_at_O##level)                                                              \
-    {                                                                                           \
-        cr_assert(finds_crash(SEED "wxyz0123456789.,:-+=/_zyxwvutsrqponmlk", "-c 0",            \
-                              "-- " SUBJECTS "wide-puzzles-O" #level " " #name " @@", 200000)); \
+static void solve_wide(const char *program, const char *name)
+{
+    cr_expect(finds_crash(SEED "wxyz0123456789.,:-+=/_zyxwvutsrqponmlk", "-c 0",
+                          format("-- %s %s @@", program, name), 200000),
+              "%s %s", program, name);
+}
+
+#define SOLVES(name, level)                                  \
+    Test(wide, name##_at_O##level)                           \
+    {                                                        \
+        solve_wide(SUBJECTS "wide-puzzles-O" #level, #name); \
     }
 
 SOLVES(memory_32, 2);
@@ -79,3 +89,41 @@ Test(solving, a_maze_by_ijon)
     shell("echo 'step, ijon_set, position, 4' >notes");
     cr_assert(finds_crash(SEED, "", "--ijon notes -- " SUBJECTS "maze", 20000000));
 }
+
+#if HAVE_I386_LIBC
+#define I386 PROGRAMS "i386/"
+
+/* The old build has no fcomi, and takes each outcome from the status word. */
+Test(i386, floats_of_the_x87)
+{
+    solve_puzzle("", I386 "puzzles", "floats");
+    solve_puzzle("--probes traps", I386 "puzzles-old", "floats");
+}
+
+Test(slow_i386, puzzles_by_translator)
+{
+    solve_puzzles("--source soft", I386 "puzzles", I386 "puzzles-old");
+}
+
+Test(slow_i386, puzzles_by_traps)
+{
+    solve_puzzles("--probes traps", I386 "puzzles-old", I386 "puzzles-old");
+}
+
+Test(slow_i386, puzzles_by_jumps)
+{
+    solve_puzzles("--probes jumps", I386 "puzzles", I386 "puzzles-old");
+}
+
+Test(slow_i386, wide_puzzles)
+{
+    static const char *const names[] = {
+        "memory_70", "long_string",        "digest",       "equal_128",   "ordered_128",
+        "line",      "long_line",          "whole_string", "two_strings", "promoted",
+        "merged",    "merged_differences", "far_apart"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        solve_wide(I386 "wide-puzzles-O0", names[i]);
+        solve_wide(I386 "wide-puzzles-O2", names[i]);
+    }
+}
+#endif

@@ -1,4 +1,5 @@
 /* Probes leave a program as it is. The judge is a native run. */
+#include "config.h"
 #include "tests/probes/rows.h"
 
 void probe_every_instruction(const char *name)
@@ -72,3 +73,21 @@ Test(stepping, openssl_digests)
     assert_as_native("--probes traps", "openssl dgst -sha256 " SUBJECTS "maze");
     assert_as_native("--probes jumps", "openssl dgst -sha512 " SUBJECTS "maze");
 }
+
+#if HAVE_I386_LIBC
+Test(slow_i386, every_instruction_is_probed)
+{
+    probe_every_instruction("i386/branches");
+    probe_every_instruction("i386/exceptions");
+    probe_every_instruction("i386/longjmp");
+}
+
+static void programs_log_as_they_run(const char *way)
+{
+    static const char *const names[] = {"threads", "exceptions", "branches-static"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        assert_as_native(way, format(PROGRAMS "i386/%s", names[i]));
+}
+
+EACH_WAY(slow_i386, programs_log_as_they_run)
+#endif

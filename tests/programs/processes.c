@@ -1,4 +1,6 @@
-/* The ways to start another process, or another program. */
+/* Usage: processes WAY [PROGRAM]
+ *
+ * The ways to start another process, or another program: this one again, or a build of it. */
 #include <sched.h>
 #include <spawn.h>
 
@@ -88,9 +90,9 @@ static void crashing_child(void)
     say("%d\n", WTERMSIG(status_of(pid)));
 }
 
-int main(UNUSED int argc, char **argv)
+int main(int argc, char **argv)
 {
-    CHECK(readlink("/proc/self/exe", self, sizeof self - 1) > 0);
+    CHECK(realpath(argc > 2 ? argv[2] : "/proc/self/exe", self));
     say("%s %d\n", argv[1], work(11));
     show_behaviour((const struct behaviour[]){{"child", child},
                                               {"fork", by_fork},

@@ -2,30 +2,51 @@
 #include <signal.h>
 
 #include "campaign/status.h"
+#include "config.h"
 #include "tests/triage/support.h"
 
 #define RIDDLES BUILD_ROOT "/tests/solver/riddles-O"
 #define SOLVE "solve -i seeds -o solved --time 10m --timeout 60000 "
 
+static const char *riddles = RIDDLES;
+
 static json_t *solve(const char *name, int level)
 {
     shell("mkdir -p seeds; printf xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx >seeds/x");
-    const char *command = format(SOLVE "--json -- '" RIDDLES "%d' %s @@", level, name);
+    const char *command = format(SOLVE "--json -- '%s%d' %s @@", riddles, level, name);
     return parse_json(hwcov(0, command).out);
 }
 
 static int run_first_fault(const char *name, int level)
 {
-    return shell("set -- solved/*sig:*; [ -f \"$1\" ] && '" RIDDLES "%d' %s \"$1\"", level, name)
+    return shell("set -- solved/*sig:*; [ -f \"$1\" ] && '%s%d' %s \"$1\"", riddles, level, name)
         .code;
 }
 
-#define ANSWERS(name, level)                                        \
-    Test(riddles, name##_at_O##level)                               \
-    {                                                               \
-        solve(#name, level);                                        \
-        cr_expect_eq(run_first_fault(#name, level), 128 + SIGABRT); \
+static void answer(const char *program, const char *name, int level)
+{
+    riddles = program;
+    solve(name, level);
+    cr_expect_eq(run_first_fault(name, level), 128 + SIGABRT);
+}
+
+#if HAVE_I386_LIBC
+#define ANSWERS_IN_32_BITS(name, level)                                    \
+    Test(slow_i386, name##_at_O##level)                                    \
+    {                                                                      \
+        answer(BUILD_ROOT "/tests/programs/i386/riddles-O", #name, level); \
     }
+#else
+#define ANSWERS_IN_32_BITS(name, level)
+#endif
+
+#define ANSWERS_IN_64_BITS(name, level) \
+    Test(riddles, name##_at_O##level)   \
+    {                                   \
+        answer(RIDDLES, #name, level);  \
+    }
+
+#define ANSWERS(name, level) ANSWERS_IN_32_BITS(name, level) ANSWERS_IN_64_BITS(name, level)
 
 ANSWERS(arithmetic, 0);
 ANSWERS(arithmetic, 2);
@@ -45,7 +66,7 @@ ANSWERS(counted_matches, 2);
 ANSWERS(packed_decimal, 2);
 ANSWERS(adler, 2);
 ANSWERS(remainders, 2);
-ANSWERS(wide_mixing, 2);
+ANSWERS_IN_64_BITS(wide_mixing, 2); /* in halves, its products cannot be inverted */
 ANSWERS(varints, 2);
 ANSWERS(scanned, 2);
 

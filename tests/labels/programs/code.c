@@ -65,7 +65,9 @@ int main(void)
     SHOW(digits[(in.data[0] & 3) << 4 | in.data[1] >> 4]);
     SHOW(digits[in.data[2] % 60]);
     SHOW(__builtin_bswap32(in.a) >> (in.b & 31));
+#ifdef __SIZEOF_INT128__
     SHOW((unsigned __int128)in.wide[0] * in.wide[1] >> 64);
+#endif
     SHOW((in.a > 5) & (in.b < -5));
     SHOW((int64_t)(in.samples[0] * 0.37 + in.samples[1] / 3.0));
     SHOW((float)in.samples[2] * 1.5F > (float)in.samples[3]);

@@ -151,7 +151,7 @@ static void escape(void)
     begin();
     signal(SIGSEGV, on_fault);
     if (!sigsetjmp(after_fault, 1))
-        sink = strlen((const char *)sink);
+        sink = strlen((const char *)(uintptr_t)sink);
     SHOW(in.words[1] * 3);
 }
 
@@ -193,7 +193,7 @@ static void events(void)
 static void crash(void)
 {
     begin();
-    sink = *(volatile uint8_t *)(uint64_t)in.bytes[1];
+    sink = *(volatile uint8_t *)(uintptr_t)in.bytes[1];
 }
 
 static void hang(void)

@@ -23,7 +23,7 @@ static uint64_t order(int result)
 
 static uint64_t place(const char *found)
 {
-    return ((uint64_t)found - (uint64_t)a) & -(uint64_t)(found != NULL);
+    return ((uintptr_t)found - (uintptr_t)a) & -(uintptr_t)(found != NULL);
 }
 
 static uint64_t bits_of(double value)

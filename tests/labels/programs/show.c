@@ -16,11 +16,18 @@ __attribute__((noinline)) void *valloc(size_t size)
 
 static void *(*volatile observe)(size_t) = valloc;
 
-void show(const char *name, uint64_t value)
+static void show_word(const char *name, size_t value)
 {
     observe(count++ << 8 | seed);
     observe(value);
-    printf("%lx %s\n", value, name);
+    printf("%zx %s\n", value, name);
+}
+
+void show(const char *name, uint64_t value)
+{
+    show_word(name, value);
+    if (sizeof(size_t) < sizeof value)
+        show_word(name, value >> 32);
 }
 
 void show_begin(uint8_t labelled)

@@ -23,8 +23,15 @@ template <typename Type> static Type field(size_t offset)
     return value;
 }
 
-static constexpr unsigned __int128 wide =
-    (unsigned __int128)0x1badc0de8c0ffee5 << 64 | 0x5eed1e55feedface;
+#ifdef __SIZEOF_INT128__
+using two_words = unsigned __int128;
+#else
+using two_words = uint64_t;
+#endif
+
+static constexpr two_words wide = two_words(uintptr_t(0x1badc0de8c0ffee5))
+                                      << 8 * sizeof(uintptr_t) |
+                                  uintptr_t(0x5eed1e55feedface);
 
 PUZZLE(memory_32)
 {
@@ -57,13 +64,13 @@ PUZZLE(vectors)
 
 PUZZLE(equal_128)
 {
-    return field<unsigned __int128>(6) == wide;
+    return field<two_words>(6) == wide;
 }
 
 PUZZLE(ordered_128)
 {
-    if (field<unsigned __int128>(6) <= wide + zero)
-        return field<unsigned __int128>(6) > wide - 2 + zero;
+    if (field<two_words>(6) <= wide + zero)
+        return field<two_words>(6) > wide - 2 + zero;
     return false;
 }
 

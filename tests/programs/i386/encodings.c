@@ -8,7 +8,7 @@
 
 enum {
     PAGE = 4096,
-    CODE = 0x70000000,
+    CODE = 0x600000, /* so that no sum of pointers leads into other memory */
     DATA = CODE + 0x10000,
     USED_DATA = 512, /* around the middle of its page */
     INT3 = 0xcc,
@@ -33,15 +33,17 @@ static uint32_t draw(uint32_t limit)
 #define DRAW_FROM(bytes) (uint8_t)(bytes)[draw(sizeof(bytes) - 1)]
 #define IS_AMONG(byte, bytes) memchr(bytes, byte, sizeof(bytes) - 1)
 
-/* Not those that load a segment or the flags, call the kernel, or tell the time or an address. */
+/* Not those that load a segment or the flags, call the kernel, or tell the time or an address;
+ * nor those of MPX, RTM and 3DNow!, which are valid on some CPUs alone. */
 static uint8_t draw_opcode(bool is_escaped)
 {
     for (;;) {
         uint8_t byte = draw(256);
-        if (is_escaped ? !IS_AMONG(byte, "\x00\x01\x05\x07\x31\x33\x34\xa1\xa2\xa9\xae\xb2\xb4"
-                                         "\xb5\xc7")
-                       : !IS_AMONG(byte, "\x07\x0f\x17\x1f\x65\x8e\x9a\x9d\xc4\xc5\xca\xcb\xcd"
-                                         "\xcf\xd9\xdd\xea"))
+        if (is_escaped
+                ? !IS_AMONG(byte, "\x00\x01\x05\x07\x0d\x1a\x1b\x31\x33\x34\xa1\xa2\xa9\xae\xb2\xb4"
+                                  "\xb5\xc7")
+                : !IS_AMONG(byte, "\x07\x0f\x17\x1f\x65\x8e\x9a\x9d\xc4\xc5\xc6\xc7\xca\xcb\xcd"
+                                  "\xcf\xd9\xdd\xea"))
             return byte;
     }
 }
@@ -104,7 +106,8 @@ static void take_result(const siginfo_t *info, const greg_t *registers)
         mix(data[i]);
     mix(registers[REG_EIP]);
     mix(registers[REG_EFL] & ARITHMETIC_FLAGS);
-    mix(info->si_signo);
+    /* 64-bit mode has no fault of its own for a stack that wraps at 4 GiB. */
+    mix(info->si_signo == SIGBUS ? SIGSEGV : info->si_signo);
     if (!shows_all)
         return;
     say("%s: signal %d at %x, %08x\n", text, info->si_signo, registers[REG_EIP], hash);

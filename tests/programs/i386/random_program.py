@@ -37,7 +37,7 @@ def memory():
         (f'mov ${at // 4}, %edi', '%gs:locals@ntpoff(, %edi, 4)'),
         (f'mov $cells + {far}, %edi', f'{at - far}(%edi)'),
         (f'mov ${2**30 + at // 4}, %edi', 'cells(, %edi, 4)'),
-        ('pushf; mov $cells, %edi; sub %gs:0, %edi; popf', f'%gs:{at}(%edi)'),
+        ('mov %gs:0, %edi; not %edi; lea cells + 1(%edi), %edi', f'%gs:{at}(%edi)'),
     ])
 
 
@@ -56,7 +56,7 @@ def computation():
         f'lea {randrange(2**32)}({a}, {b}, 4), {a}',
         f'pushl {choice([a, cell, "$-3", "$123456"])}; pushl (%esp); pop {b}; popl {cell}',
         f'push {a}; pushw $7; popw %dx; pop {b}; mov -6(%esp), {a}',
-        f'push %esp; pop %esp; push %ds; pop {a}; mov %cs, %dx; mov %fs, %cx; movzwl %ax, {a}',
+        f'push %esp; pop %esp; push %ds; pop {a}; mov %cs, %dx; mov %es, %cx; movzwl %ax, {a}',
         f'pusha; mov {a}, 28(%esp); popa',
         f'enter $8, $0; mov %edx, -4(%ebp); leave; mov -8(%esp), {a}',
         f'cmp {a}, {b}; {choice(["aaa", "aas", "daa", "das", "aam", "aad"])}; cmp {a}, {b}',
