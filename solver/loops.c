@@ -7,6 +7,7 @@ enum {
     LIBRARY_TAIL = 12,
     MAX_LIBRARY_STEPS = 32,
     MAX_PASSES = 256,
+    MAX_UNROLLED = 32,
     MAX_TRIES = 3, /* of one pass, or one loop */
 };
 
@@ -20,14 +21,40 @@ static bool is_mismatch(const struct solver *solver, size_t event)
     return node->op == LABEL_EQUAL && !node->value;
 }
 
-/* For a loop that only counts its matches. */
-static int match_all(struct solver *solver, size_t first)
+/* The branches that compare in one turn of a loop. An unrolled loop has several. */
+struct turn {
+    uint64_t branches[MAX_UNROLLED];
+    size_t count;
+};
+
+static bool is_in_turn(const struct solver *solver, const struct turn *turn, size_t event)
 {
-    uint64_t pc = event_at(solver, first)->pc;
+    for (size_t i = 0; i < turn->count; i++)
+        if (event_is_branch_at(solver, event, turn->branches[i]))
+            return true;
+    return false;
+}
+
+/* From one mismatch of a branch up to its next. */
+static struct turn turn_between(const struct solver *solver, size_t first, size_t second)
+{
+    struct turn turn = {0};
+    for (size_t event = first; event < second && turn.count < MAX_UNROLLED; event++) {
+        const struct label_event *at = event_at(solver, event);
+        if (at->kind == LABEL_EVENT_BRANCH && at->context == event_at(solver, first)->context &&
+            is_mismatch(solver, event) && !is_in_turn(solver, &turn, event))
+            turn.branches[turn.count++] = at->pc;
+    }
+    return turn;
+}
+
+/* For a loop that only counts its matches. */
+static int match_all(struct solver *solver, size_t first, const struct turn *turn)
+{
     size_t solved = 0, tried = 0;
     for (size_t event = first; event < solver->path.trace.event_count && tried < MAX_PASSES;
          event++) {
-        if (!event_is_branch_at(solver, event, pc) || !is_mismatch(solver, event))
+        if (!is_in_turn(solver, turn, event) || !is_mismatch(solver, event))
             continue;
         struct goal goal = goal_to_flip(solver, event);
         goal.slice = SLICE_ALONE;
@@ -57,7 +84,10 @@ static int consider_mismatch(struct solver *solver, struct table *firsts, size_t
     int earlier = solver_visit(solver, site, VISIT_LOOP, 0);
     if (earlier < 0 || earlier >= MAX_TRIES || !solver_proceeds(solver))
         return MIN(earlier, 0);
-    return match_all(solver, start);
+    /* The other branches of a turn may as well want other values of the same bytes. */
+    struct turn alone = {{site.address}, 1}, whole = turn_between(solver, start, event);
+    int result = match_all(solver, start, &alone);
+    return result == 0 && whole.count > 1 ? match_all(solver, start, &whole) : result;
 }
 
 int loops_solve(struct solver *solver)

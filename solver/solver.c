@@ -13,7 +13,7 @@
  * 5. A real run judges each answer, within ten times the seed's time and 0.2 s. The answer is kept
  *    if it takes a new edge, or an edge a new number of times.
  *
- * The input's size is a variable too, up to 1 MiB. A seed under 256 bytes is padded, and kept if
+ * The input's size is a variable too, up to 1 MiB. A short seed is padded to 254 bytes, and kept if
  * that changes an edge. */
 #include "solver/solver.h"
 

@@ -56,7 +56,9 @@ struct solver {
 /* input.c */
 
 enum {
-    INPUT_PADDED_SIZE = 256
+    /* A read that fills its buffer gives a count with no label, and many buffers take 255 or 256
+     * bytes. */
+    INPUT_PADDED_SIZE = 254
 };
 
 #define NO_SITE SIZE_MAX /* in place of an event */

@@ -107,7 +107,8 @@ CASE(bad_short_read)
 
 CASE(bad_alloca)
 {
-    char *bytes = __builtin_alloca(sixteen);
+    /* Memcheck takes what was in the red zone for written. */
+    char *bytes = __builtin_alloca(16 * (size_t)sixteen);
     HIDE(bytes);
     BRANCH(bytes[5]);
     sink = getpid();

@@ -4,14 +4,14 @@
 
 static _Alignas(16) char pool[1 << 20];
 
-void *malloc(size_t size)
+__attribute__((noinline)) void *malloc(size_t size)
 {
     static size_t used;
     used += (size + 15) / 16 * 16;
     return pool + sizeof(pool) - used;
 }
 
-void free(void *ptr)
+__attribute__((noinline)) void free(void *ptr)
 {
     if (ptr && (size_t)((char *)ptr - pool) >= sizeof(pool))
         abort();
