@@ -48,9 +48,10 @@ FAULT static void jump_wild(size_t size)
     USE(0);
 }
 
+/* The counter is volatile so that the loop is not unrolled: each store would have its bucket. */
 FAULT static void fill(void *buffer, uint64_t word, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (volatile size_t i = 0; i < count; i++)
         ((volatile uint64_t *)buffer)[i] = word;
 }
 
