@@ -16,7 +16,8 @@ enum request_kind {
     REQUEST_ATTACH,   /* a new thread or process; the answer has its lane */
     REQUEST_DRAIN,    /* the lane is full, or goes on in another space */
     REQUEST_EXEC,     /* the thread is about to call exec */
-    REQUEST_CRASH,    /* the process is about to die */
+    REQUEST_CRASH,    /* the process is about to die, or the heap checker to report a fault */
+    REQUEST_RELEASE,  /* the thread has left the agent, for the user's debugger */
     REQUEST_RETIRE,   /* the run cannot be undone; the channel says why */
     REQUEST_VISIT,    /* a watched place is reached */
     REQUEST_SCAN,     /* pages were faulted in */
@@ -125,8 +126,13 @@ union request {
         uint8_t is_in_sysroot;
     } exec;
     struct {
-        uint64_t record; /* a struct crash_record */
+        uint64_t record;  /* a struct crash_record */
+        int64_t debugger; /* in the answer: 0, or the process whose child is to debug this one */
     } crash;
+    struct {
+        uint64_t cpu;    /* a struct cpu_state: the original one */
+        uint64_t record; /* the crash's, from its own thread, which comes last; otherwise 0 */
+    } release;
     struct {
         uint64_t record; /* a struct crash_record */
         int64_t call;    /* the system call that the thread is making, or -1 */
@@ -214,6 +220,7 @@ struct crash_record {
     uint64_t pc, flags;
     int32_t signal, code;
     int32_t shown_pid;
+    uint32_t is_finding; /* the heap checker is about to report it */
     uint64_t address, fault_info;
 };
 

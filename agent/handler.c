@@ -220,7 +220,8 @@ void agent_handle_signal(int signal, siginfo_t *info, void *untyped_context)
     if (!thread && signal_announces_debugger(info)) {
         debuggers_acknowledge((int)sys(gettid));
     } else if (!thread) {
-        pass_to_native_thread(signal, info, context);
+        if (!signal_is_summons(info))
+            pass_to_native_thread(signal, info, context);
     } else if (interception_raised(info)) {
         take_syscall(thread, info, context);
     } else if (signal_is_summons(info)) {

@@ -96,3 +96,9 @@ bool insn_find_stub_slot(enum isa isa, const uint8_t *bytes, size_t available, u
         return a64_find_stub_slot(bytes, available, address, slot);
     return isa == ISA_X86_64 && x86_find_stub_slot(bytes, available, address, slot);
 }
+
+bool insn_follow_pages(enum isa isa, const struct instruction *op, struct insn_pages *pages,
+                       struct insn_half *half)
+{
+    return isa == ISA_A64 && a64_follow_pages(op, pages, half);
+}

@@ -24,3 +24,5 @@ bool i386_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t got, u
 /* For 64-bit code only. */
 void x86_scan(const uint8_t *bytes, size_t available, size_t limit, struct insn_run *run);
 bool x86_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address, uint64_t *slot);
+bool a64_follow_pages(const struct instruction *op, struct insn_pages *pages,
+                      struct insn_half *half);

@@ -196,6 +196,21 @@ struct jump_table {
 bool insn_find_jump_table(enum isa isa, const struct insn_step *path, size_t length, uint64_t got,
                           struct jump_table *table);
 
+/* Where a set makes an address in two steps: the page that each register holds, or 0. */
+struct insn_pages {
+    uint64_t pages[REGISTER_COUNT];
+};
+
+struct insn_half {
+    uint64_t address; /* 0 for the first step */
+    bool is_taken;    /* the second only computes it, and accesses nothing */
+};
+
+/* Whether the instruction is such a step. It takes a function's instructions in the order of their
+ * addresses, and so may miss what a jump carries. */
+bool insn_follow_pages(enum isa isa, const struct instruction *op, struct insn_pages *pages,
+                       struct insn_half *half);
+
 /* Whether the code is a PLT entry, and the address of the slot through which it jumps. */
 bool insn_find_stub_slot(enum isa isa, const uint8_t *bytes, size_t available, uint64_t address,
                          uint64_t got, uint64_t *slot);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -103,16 +104,20 @@ static char *follow_link(const char *path)
     return followed ?: strdup(path);
 }
 
-static int open_output(struct file_output *output)
+static int open_output(struct file_output *output, mode_t mode)
 {
     struct stat status;
     if (strcmp(output->path, "-") == 0)
         return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
     /* Renaming would replace a device or a pipe. */
     if (lstat(output->path, &status) == 0 && !S_ISREG(status.st_mode))
-        return open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    char *temporary = text_format("%s.partial-XXXXXX", output->path);
-    int fd = temporary ? mkostemp(temporary, O_CLOEXEC) : -1;
+        return open(output->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    /* Not mkstemp(), whose files take no account of the umask. */
+    unsigned long long tag;
+    if (getrandom(&tag, sizeof tag, GRND_INSECURE) < 0)
+        return -1;
+    char *temporary = text_format("%s" FILE_PARTIAL_MARK "%012llx", output->path, tag >> 16);
+    int fd = temporary ? open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) : -1;
     if (fd >= 0)
         output->temporary = temporary;
     else
@@ -120,12 +125,12 @@ static int open_output(struct file_output *output)
     return fd;
 }
 
-int file_output_init(struct file_output *output, const char *path)
+static int init_output(struct file_output *output, const char *path, mode_t mode)
 {
     *output = (struct file_output){.path = follow_link(path)};
     if (!output->path)
         return fail_memory();
-    int fd = open_output(output);
+    int fd = open_output(output, mode);
     output->stream = fd < 0 ? NULL : fdopen(fd, "w");
     if (output->stream)
         return 0;
@@ -134,6 +139,16 @@ int file_output_init(struct file_output *output, const char *path)
         close(fd);
     file_output_finish(output);
     return result;
+}
+
+int file_output_init(struct file_output *output, const char *path)
+{
+    return init_output(output, path, 0600);
+}
+
+int file_output_init_shared(struct file_output *output, const char *path)
+{
+    return init_output(output, path, 0666);
 }
 
 bool file_flush(FILE *stream)
@@ -215,7 +230,7 @@ int file_write(const char *path, const void *bytes, size_t size)
     return file_output_commit(&output);
 }
 
-int file_make_folder(const char *path)
+static int make_folder(const char *path, mode_t mode)
 {
     char *prefix = strdup(path);
     if (!prefix)
@@ -223,19 +238,29 @@ int file_make_folder(const char *path)
     int parent_error = 0;
     for (char *slash = prefix; *slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        if (mkdir(prefix, 0700) < 0 && errno != EEXIST)
+        if (mkdir(prefix, mode) < 0 && errno != EEXIST)
             parent_error = parent_error ?: errno;
         *slash = '/';
     }
     free(prefix);
     struct stat status;
-    if (mkdir(path, 0700) < 0 && errno != EEXIST) {
+    if (mkdir(path, mode) < 0 && errno != EEXIST) {
         errno = parent_error ?: errno;
         return fail_errno("cannot create the folder %s", path);
     }
     if (stat(path, &status) < 0 || !S_ISDIR(status.st_mode))
         return fail(ERROR_INPUT, "%s exists and is not a folder; choose another name", path);
     return 0;
+}
+
+int file_make_folder(const char *path)
+{
+    return make_folder(path, 0700);
+}
+
+int file_make_shared_folder(const char *path)
+{
+    return make_folder(path, 0777);
 }
 
 bool file_write_all(int fd, const void *bytes, size_t size)

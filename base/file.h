@@ -20,6 +20,9 @@ void file_view_finish(struct file_view *view);
 int file_read(const char *path, size_t limit, char **content, size_t *size);
 int file_read_fd(int fd, const char *path, size_t limit, char **content, size_t *size);
 
+/* In the name of a file that is still being written. */
+#define FILE_PARTIAL_MARK ".partial-"
+
 /* A file that is private to the user, and takes its name only once it is whole. "-" is standard
  * output; devices and pipes are written in place. */
 struct file_output {
@@ -28,6 +31,8 @@ struct file_output {
 };
 
 int file_output_init(struct file_output *output, const char *path);
+/* The same for a report, which others may read as far as the umask lets them. */
+int file_output_init_shared(struct file_output *output, const char *path);
 /* Gives the file its name, and finishes `output` whatever the result. */
 int file_output_commit(struct file_output *output);
 /* Discards what was not committed. */
@@ -38,6 +43,8 @@ int file_output_check(const char *path);
 int file_write(const char *path, const void *bytes, size_t size);
 /* Creates a folder and its parents, private to the user. */
 int file_make_folder(const char *path);
+/* The same for reports. */
+int file_make_shared_folder(const char *path);
 /* Repeats write(2) until all is out. False, with errno set, otherwise. */
 bool file_write_all(int fd, const void *bytes, size_t size);
 /* Whether all that was ever written to the stream is out. False, with errno set, otherwise. */

@@ -1,4 +1,5 @@
-core_sources += files('plan.c', 'resume.c', 'seeds.c', 'afl_setup.c', 'status.c', 'supervisor.c', 'words.c')
+core_sources += files('aim.c', 'plan.c', 'resume.c', 'seeds.c', 'afl_setup.c', 'status.c', 'stopping.c',
+  'supervisor.c', 'words.c')
 
 # afl-fuzz loads it, and so it takes no sanitizer.
 message_mutator = shared_module('hwcov-messages', 'mutator.c', '../forkserver/input/messages.c',

@@ -321,9 +321,14 @@ int plan_write(const struct plan *plan, const struct plan_options *options, FILE
 {
     int result = 0;
     vec_each (instance, &plan->instances) {
-        const char *const start[] = {options->hwcov, "resume", options->folder, instance->name,
-                                     NULL};
-        result = result ?: write_words(stream, start, ' ');
+        result =
+            result ?: write_words(stream, (const char *[]){options->hwcov, "resume", NULL}, ' ');
+        if (options->stop_rules.stall_seconds)
+            fprintf(stream, "--stop-on-stall=%" PRIu64 " ", options->stop_rules.stall_seconds);
+        if (options->stop_rules.crashes)
+            fprintf(stream, "--stop-at-crashes=%" PRIu64 " ", options->stop_rules.crashes);
+        const char *const place[] = {options->folder, instance->name, NULL};
+        result = result ?: write_words(stream, place, ' ');
         result = result ?: write_words(stream, instance->words.items, '\n');
     }
     return result;

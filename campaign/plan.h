@@ -5,6 +5,7 @@
 
 #include "base/util.h"
 #include "base/vec.h"
+#include "campaign/stopping.h"
 
 enum {
     PLAN_MAX_INSTANCES = 1024,
@@ -31,6 +32,7 @@ struct plan_options {
     uint64_t timeout_ms; /* or 0: afl-fuzz chooses */
     uint64_t slowest_seed_ms;
     uint64_t seconds; /* or 0: until it is stopped */
+    struct stop_rules stop_rules;
     text_list dictionaries;
     text_list afl_words;    /* the user's; they replace the plan's options of the same letter */
     text_list target_words; /* the options of `hwcov afl` */

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "forkserver/input/name.h"
 
 #define HASH_LABEL ",hash:"
 #define MADE_UP_SEED "Any bytes will do for a start: 0123456789"
@@ -28,11 +29,24 @@ struct importer {
     char *shelves[SHELF_COUNT];
     size_t filed[SHELF_COUNT], failed, passed;
     struct table hashes; /* of what is filed, with its shelf */
+    const char *name;    /* of the seed at hand, or NULL */
     uint64_t empty_map;  /* the hash of the map for no input */
     bool has_edges, reads_input, heeds_input;
     int last_status;
     uint64_t slowest_ms; /* of the seeds that passed */
 };
+
+/* What a kill has left of a copy. Only the content tells it from a seed with such a name. */
+static bool is_torn(const char *shelf, const char *name, uint64_t hash)
+{
+    char *path = strstr(name, FILE_PARTIAL_MARK) ? text_format("%s/%s", shelf, name) : NULL;
+    struct file_view file = {0};
+    bool differs =
+        path && file_view_init(&file, path) == 0 && XXH3_64bits(file.bytes, file.size) != hash;
+    file_view_finish(&file);
+    free(path);
+    return differs;
+}
 
 static int open_shelf(struct importer *importer, enum shelf shelf)
 {
@@ -47,10 +61,9 @@ static int open_shelf(struct importer *importer, enum shelf shelf)
         const char *label = strstr(entry->d_name, HASH_LABEL);
         if (!label)
             continue;
-        char *rest;
-        uint64_t hash = strtoull(label + strlen(HASH_LABEL), &rest, 16);
-        if (*rest == '.') {
-            unlinkat(dirfd(folder), entry->d_name, 0); /* what a kill has left of a copy */
+        uint64_t hash = strtoull(label + strlen(HASH_LABEL), NULL, 16);
+        if (is_torn(path, entry->d_name, hash)) {
+            unlinkat(dirfd(folder), entry->d_name, 0);
             continue;
         }
         importer->filed[shelf]++;
@@ -65,8 +78,11 @@ static int file_seed(struct importer *importer, enum shelf shelf, const char *by
     uint64_t hash = XXH3_64bits(bytes, size);
     if (table_find(&importer->hashes, hash, shelf))
         return 0;
-    char *path = text_format("%s/id:%06zu" HASH_LABEL "%016" PRIx64, importer->shelves[shelf],
-                             importer->filed[shelf]++, hash);
+    /* afl-fuzz takes up only names that start with the next id, and then keeps them. */
+    const char *name = importer->name;
+    char *path =
+        text_format("%s/id:%06zu,time:0" HASH_LABEL "%016" PRIx64 "%s%s", importer->shelves[shelf],
+                    importer->filed[shelf]++, hash, name ? ",orig:" : "", name ?: "");
     int result = path ? file_write(path, bytes, size) : -ERROR_MEMORY;
     free(path);
     return result ?: table_set(&importer->hashes, hash, shelf, 1);
@@ -130,6 +146,7 @@ static int import_file(struct importer *importer, const char *path)
     int result = file_read(path, CORPUS_MAX_INPUT_SIZE, &bytes, &size);
     if (result < 0)
         return result;
+    importer->name = input_own_name(path);
     result = size ? import_bytes(importer, bytes, size) : 0;
     free(bytes);
     return result;

@@ -158,8 +158,9 @@ static void add_solver(DIR *instance, struct campaign_status *status)
     status->solver_crashes = count_finds(instance, "crashes", "");
 }
 
-static void add_instance(DIR *instance, const char *name, struct campaign_status *status)
+static void add_instance(DIR *instance, const char *name, void *sum)
 {
+    struct campaign_status *status = sum;
     status->crashes += count_finds(instance, "crashes", "");
     status->hangs += count_finds(instance, "hangs", "");
     status->checked_crashes += count_finds(instance, SCREENING_FOLDER, "");
@@ -186,19 +187,40 @@ static void add_instance(DIR *instance, const char *name, struct campaign_status
     }
 }
 
-int campaign_status_read(const char *folder, struct campaign_status *status)
+static int read_instances(const char *folder, void (*add)(DIR *, const char *, void *), void *sum)
 {
-    *status = (struct campaign_status){0};
     DIR *campaign = opendir(folder);
     if (!campaign)
         return fail(ERROR_INPUT, "cannot read the campaign %s: %m", folder);
     for (const struct dirent *entry; (entry = readdir(campaign));) {
         DIR *instance = open_child(campaign, entry->d_name);
         if (instance) {
-            add_instance(instance, entry->d_name, status);
+            add(instance, entry->d_name, sum);
             closedir(instance);
         }
     }
     closedir(campaign);
     return 0;
+}
+
+int campaign_status_read(const char *folder, struct campaign_status *status)
+{
+    *status = (struct campaign_status){0};
+    return read_instances(folder, add_instance, status);
+}
+
+/* afl-fuzz's own count of edges lags by up to a minute, but its names tell at once. */
+static void add_progress(DIR *instance, UNUSED const char *name, void *sum)
+{
+    struct campaign_progress *progress = sum;
+    char stats[TEXT_SIZE];
+    progress->discoveries += count_finds(instance, "queue", ",+cov");
+    progress->crashes += count_finds(instance, "crashes", "");
+    progress->last_update += read_part(dirfd(instance), "fuzzer_stats", false, stats);
+}
+
+int campaign_progress_read(const char *folder, struct campaign_progress *progress)
+{
+    *progress = (struct campaign_progress){0};
+    return read_instances(folder, add_progress, progress);
 }

@@ -22,3 +22,11 @@ struct campaign_status {
 };
 
 int campaign_status_read(const char *folder, struct campaign_status *status);
+
+struct campaign_progress {
+    uint64_t discoveries; /* inputs in the queues that had a new edge */
+    uint64_t crashes;
+    uint64_t last_update; /* the sum of the times at which afl-fuzz has written its figures */
+};
+
+int campaign_progress_read(const char *folder, struct campaign_progress *progress);

@@ -9,11 +9,11 @@
 
 enum {
     EXIT_USAGE = 2,
-    EXIT_OWN_FAILURE = 125, /* for `run`, whose other codes are the target's */
+    EXIT_OWN_FAILURE = 125, /* for `run` and `reproduce`, whose other codes are the target's */
 };
 
 struct cli_arguments {
-    void *settings;       /* zeroed, then filled from the command's table */
+    void *settings;       /* the defaults, then filled from the command's table */
     struct target target; /* argv is NULL if no program was given */
     text_list operands;
 };
@@ -31,6 +31,7 @@ struct cli_command {
     const char *notes;   /* optional: whole lines, with what the options do not tell */
     const struct option_row *options;
     size_t settings_size;
+    const void *defaults; /* settings to start from, where 0 is a value to choose; or NULL */
     enum cli_target_use target;
     size_t operand_count; /* with a target: how many may stand before "--" */
     int usage_exit;       /* the exit code for bad usage, if not EXIT_USAGE */
@@ -59,6 +60,11 @@ void afl_log_everywhere(void);
 void afl_report_error(void);
 /* Prints the message of a negative result. Gives the exit code: 0, 1, or 2 for ERROR_USAGE. */
 int cli_exit_code(int result);
+/* The exit code that a shell gives for a wait status. */
+static inline int cli_shell_code(int status)
+{
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
 /* Writes the edges and the raw map, each unless its path is NULL. */
 int cli_write_coverage(const struct hwcov_coverage *coverage, const char *edges, const char *map);
 /* For a suggestion: how far `typed` is from `name`, or SIZE_MAX if it is no slip for that. */

@@ -21,6 +21,8 @@ const struct cli_command *const cli_commands[] = {
     &solve_command,
     &resume_command,
     &triage_command,
+    &reproduce_command,
+    &debug_command,
     &regress_command,
 
     /* servers */

@@ -148,8 +148,11 @@ static int write_reports(const struct cli_arguments *arguments, const struct pro
         solver.cancelled = progress_catch_interrupts();
         survey.solver = &solver;
     }
-    int result = reports_write(&settings->reports, profile, &survey);
-    verdicts_finish(&survey.verdicts);
+    int result = 0;
+    vec_each (folder, &settings->inputs)
+        result = result ?: changes_read(&survey.changes, *folder);
+    result = result ?: reports_write(&settings->reports, profile, &survey);
+    reports_finish_survey(&survey);
     return result;
 }
 
@@ -208,6 +211,7 @@ const struct cli_command cov_command = {
     .example = "hwcov cov -i corpus -o report -- xmllint --noout @@",
     .options = options,
     .settings_size = sizeof(struct settings),
+    .defaults = &(const struct settings){.reports.rows = REPORT_DEFAULT_ROWS},
     .target = CLI_OPTIONAL_TARGET,
     .run = run,
 };

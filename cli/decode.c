@@ -206,5 +206,6 @@ const struct cli_command decode_command = {
     .notes = notes,
     .options = options,
     .settings_size = sizeof(struct settings),
+    .defaults = &(const struct settings){.reports.rows = REPORT_DEFAULT_ROWS},
     .run = run,
 };

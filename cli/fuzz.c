@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "campaign/aim.h"
 #include "campaign/seeds.h"
 #include "campaign/words.h"
 #include "cli/commands.h"
@@ -23,11 +24,15 @@
 
 #define CALL_OUTPUT "hwcov-out"
 
+enum {
+    EXIT_CRASH_FOUND = 3
+};
+
 struct settings {
-    text_list seeds, dictionaries, afl;
+    text_list seeds, dictionaries, afl, changed_from;
     const char *output, *afl_fuzz;
-    uint64_t jobs, timeout_ms, seconds;
-    bool plan, status, no_solver, no_checks, no_message_mutator;
+    uint64_t jobs, timeout_ms, seconds, stall_seconds;
+    bool stop_on_crash, plan, status, no_solver, no_checks, no_message_mutator;
 };
 
 #define AT(field) offsetof(struct settings, field)
@@ -39,9 +44,15 @@ static const struct option_row options[] = {
      .most = PLAN_MAX_INSTANCES},
     {"time", 'V', OPTION_DURATION, AT(seconds), "DURATION",
      "stop after this, such as 90, 30m, 8h or 2d"},
+    {"stop-on-stall", 0, OPTION_DURATION, AT(stall_seconds), "DURATION",
+     "stop when no instance has found a new edge for so long"},
+    {"stop-on-crash", 0, OPTION_FLAG, AT(stop_on_crash), NULL,
+     "stop at the first new crash, with exit code 3"},
     {"timeout", 't', OPTION_NUMBER, AT(timeout_ms), "MS",
      "for one run; by default afl-fuzz chooses", .most = CORPUS_MAX_TIMEOUT_MS},
     {"dictionary", 'x', OPTION_LIST, AT(dictionaries), "FILE", "an AFL dictionary"},
+    {"changed-from", 0, OPTION_LIST, AT(changed_from), "OLD",
+     "the solver and the frontier favour code that this binary, folder or report lacks"},
     {"afl", 0, OPTION_LIST, AT(afl), "'OPTIONS'", "more options for every afl-fuzz"},
     {"afl-fuzz", 0, OPTION_TEXT, AT(afl_fuzz), "PROGRAM",
      "which afl-fuzz; by default the one on PATH"},
@@ -214,6 +225,17 @@ static int notice_changes(const struct campaign *campaign, const struct space *s
     return MIN(found, 0);
 }
 
+/* Before the seeds are filed, as one that crashes counts too. */
+static int set_stop_rules(struct campaign *campaign)
+{
+    const struct settings *settings = campaign->settings;
+    struct campaign_progress before;
+    int result = campaign_progress_read(campaign->folder, &before);
+    campaign->plan_options.stop_rules = (struct stop_rules){
+        settings->stall_seconds, settings->stop_on_crash ? before.crashes + 1 : 0};
+    return result;
+}
+
 static int prepare_target(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
@@ -234,7 +256,13 @@ static int prepare_target(struct campaign *campaign)
     campaign->plan_options.screens = trial.heap;
     campaign->plan_options.has_heap = trial.heap && !trial.lacks_heap;
     const struct space *space = runner_space(seeds.runner);
-    result = open_folder(campaign) ?: notice_changes(campaign, space);
+    struct changes changes = {0};
+    result = aim_find(&settings->changed_from, space, settings->output, &changes);
+    result = result ?: open_folder(campaign);
+    result = result ?: notice_changes(campaign, space);
+    result = result ?: changes_write(&changes, campaign->folder);
+    changes_finish(&changes);
+    result = result ?: set_stop_rules(campaign);
     result = result ?: saved_target_write(campaign->folder, campaign->target, space);
     result =
         result ?: seeds_import(&seeds, &campaign->seeds, &campaign->plan_options.slowest_seed_ms);
@@ -290,6 +318,7 @@ static void announce(const struct plan *plan)
     fputs("; Ctrl-C stops\n", stderr);
 }
 
+/* Gives an enum stop_reason. */
 static int fuzz(struct campaign *campaign)
 {
     const struct settings *settings = campaign->settings;
@@ -303,7 +332,8 @@ static int fuzz(struct campaign *campaign)
     if (settings->plan)
         return plan_write(&campaign->plan, &campaign->plan_options, stdout);
     announce(&campaign->plan);
-    return fuzz_watch(&campaign->plan, campaign->folder, settings->seconds, campaign->interrupted);
+    return fuzz_watch(&campaign->plan, &campaign->plan_options, settings->seconds,
+                      campaign->interrupted);
 }
 
 static void finish_campaign(struct campaign *campaign)
@@ -335,7 +365,8 @@ static int run(struct cli_arguments *arguments)
         return cli_exit_code(fuzz_print_status(settings->output));
     struct campaign campaign = {settings, &arguments->target, progress_catch_interrupts(),
                                 .lock_fd = -1};
-    int code = cli_exit_code(fuzz(&campaign));
+    int result = fuzz(&campaign);
+    int code = result == STOP_CRASHED ? EXIT_CRASH_FOUND : cli_exit_code(MIN(result, 0));
     finish_campaign(&campaign);
     return code;
 }

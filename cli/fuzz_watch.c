@@ -126,9 +126,28 @@ static int print_summary(const struct display *display, const struct campaign_st
     return 0;
 }
 
-int fuzz_watch(const struct plan *plan, const char *folder, uint64_t seconds,
+static void explain_stop(enum stop_reason reason, const struct stop_rules *rules)
+{
+    if (reason == STOP_STALLED)
+        log_info("no instance has found a new edge for %" PRIu64 " s", rules->stall_seconds);
+    if (reason == STOP_CRASHED)
+        log_info("an input crashes the program");
+}
+
+/* Also after a crash that came too late for the watch to see it. */
+static bool has_new_crash(const struct plan_options *options)
+{
+    struct campaign_progress progress;
+    return options->stop_rules.crashes && campaign_progress_read(options->folder, &progress) == 0 &&
+           progress.crashes >= options->stop_rules.crashes;
+}
+
+int fuzz_watch(const struct plan *plan, const struct plan_options *options, uint64_t seconds,
                const volatile sig_atomic_t *interrupted)
 {
+    const char *folder = options->folder;
+    struct stop_watch watch = {folder, options->stop_rules};
+    int reason = stop_watch_check(&watch); /* for the state before any instance has started */
     struct display display = {folder, isatty(STDERR_FILENO), .started = clock_now(),
                               .planned = plan_fuzzer_count(plan)};
     display.next = display.started + (display.is_terminal ? 0 : LOG_PERIOD_SECONDS * SECOND);
@@ -138,10 +157,11 @@ int fuzz_watch(const struct plan *plan, const char *folder, uint64_t seconds,
     result = result ?: supervisor_init(&supervisor, plan, folder);
     if (result == 0)
         result = 1; /* instances are running */
-    while (result > 0 && !*interrupted &&
+    while (result > 0 && !*interrupted && reason <= STOP_NOT_YET &&
            (!seconds || (clock_now() - display.started) / SECOND < seconds)) {
         usleep(POLL_MICROSECONDS);
         result = tick(&display, &supervisor);
+        reason = stop_watch_check(&watch);
     }
     erase(&display);
     if (result > 0)
@@ -149,5 +169,9 @@ int fuzz_watch(const struct plan *plan, const char *folder, uint64_t seconds,
     supervisor_finish(&supervisor);
     if (result >= 0)
         result = file_check_room(folder); /* the instances write their figures as they stop */
-    return result < 0 ? result : print_summary(&display, &before, supervisor.lost);
+    if (result < 0)
+        return result;
+    reason = has_new_crash(options) ? STOP_CRASHED : MAX(reason, STOP_NOT_YET);
+    explain_stop(reason, &options->stop_rules);
+    return print_summary(&display, &before, supervisor.lost) ?: reason;
 }

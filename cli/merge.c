@@ -37,12 +37,12 @@ static int run(struct cli_arguments *arguments)
         sum.origin = strdup(parts[0].origin);
     struct report_survey survey = {0};
     for (size_t i = 0; i < paths->count; i++) {
-        result = result ?: reports_read_verdicts(&parts[i], &survey.verdicts);
+        result = result ?: reports_read_survey(&parts[i], &survey);
         profile_finish(&parts[i]);
     }
     free(parts);
     result = result ?: reports_write(arguments->settings, &sum, &survey);
-    verdicts_finish(&survey.verdicts);
+    reports_finish_survey(&survey);
     profile_finish(&sum);
     return cli_exit_code(result);
 }
@@ -56,5 +56,6 @@ const struct cli_command merge_command = {
     .example = "hwcov merge -o report shard-1 shard-2 old/coverage.hwcov",
     .options = options,
     .settings_size = sizeof(struct report_settings),
+    .defaults = &(const struct report_settings){.rows = REPORT_DEFAULT_ROWS},
     .run = run,
 };

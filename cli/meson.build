@@ -13,4 +13,5 @@ cli_sources = files(
   'seeds.c', 'send.c',
   # campaigns and crashes
   'fuzz.c', 'fuzz_watch.c', 'regress.c', 'resume.c', 'solve.c', 'solve_report.c', 'triage.c',
+  'bucket_replay.c', 'debug.c', 'reproduce.c',
 )

@@ -102,6 +102,8 @@ int cli_parse(const struct cli_command *command, const char *const *argv,
     *arguments = (struct cli_arguments){.settings = calloc(1, MAX(command->settings_size, 1))};
     if (!arguments->settings)
         return fail_memory();
+    if (command->defaults)
+        memcpy(arguments->settings, command->defaults, command->settings_size);
     struct option_group groups[GROUP_COUNT];
     init_groups(command, arguments, groups);
     while (*argv) {

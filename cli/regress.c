@@ -73,7 +73,7 @@ static int write_report(const char *path, void (*render)(FILE *, const json_t *)
                         const json_t *report)
 {
     struct file_output output;
-    int result = path ? file_output_init(&output, path) : 0;
+    int result = path ? file_output_init_shared(&output, path) : 0;
     if (!path || result < 0)
         return result;
     render(output.stream, report);

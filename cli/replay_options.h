@@ -24,10 +24,12 @@ struct replay_settings {
      .most = POOL_MAX_JOBS},                                                                       \
     {"timeout", 't', OPTION_NUMBER, REPLAY_AT(timeout_ms), "MS", timeout_help,                     \
      .most = CORPUS_MAX_TIMEOUT_MS},                                                               \
-    {"memory", 0, OPTION_NUMBER, REPLAY_AT(memory_mib), "MIB", "for one run; by default 2048",     \
-     .most = REPLAY_MAX_MEMORY_MIB},                                                               \
     {"runs", 0, OPTION_NUMBER, REPLAY_AT(runs), "N", "of each input; by default 3",                \
      .most = REPLAY_MAX_RUNS},                                                                     \
+    REPLAY_CHECK_OPTIONS
+#define REPLAY_CHECK_OPTIONS                                                                       \
+    {"memory", 0, OPTION_NUMBER, REPLAY_AT(memory_mib), "MIB", "for one run; by default 2048",     \
+     .most = REPLAY_MAX_MEMORY_MIB},                                                               \
     {"no-heap", 0, OPTION_FLAG, REPLAY_AT(no_heap), NULL, "do not try the heap checker"}
 // clang-format on
 

@@ -9,10 +9,6 @@
 #include "base/text.h"
 #include "coverage/analysis/symbol_list.h"
 
-enum {
-    DEFAULT_ROWS = 20,
-};
-
 struct threshold {
     enum metric metric;
     double percent;
@@ -76,13 +72,14 @@ int reports_prepare(const struct report_settings *settings)
 {
     if (!settings->folder)
         return fail(ERROR_USAGE, "give a folder for the results with -o DIR");
-    if (settings->data_only && (settings->thresholds.count || settings->history))
-        return fail(ERROR_USAGE, "--data-only makes no report for --fail-under or --history; give "
-                                 "those to `hwcov merge`");
+    if (settings->data_only && (settings->thresholds.count || settings->history ||
+                                analysis_is_filtered(&settings->analysis)))
+        return fail(ERROR_USAGE, "--data-only makes no report for --fail-under, --history or a "
+                                 "filter; give those to `hwcov merge`");
     int result = reports_check_analysis(&settings->analysis);
     vec_each (text, &settings->thresholds)
         result = result ?: parse_threshold(*text, &(struct threshold){0});
-    result = result ?: file_make_folder(settings->folder);
+    result = result ?: file_make_shared_folder(settings->folder);
     if (result == 0 && access(settings->folder, W_OK) != 0)
         return fail_errno("cannot write to %s", settings->folder);
     return result;
@@ -94,12 +91,21 @@ char *reports_path_beside(const struct profile *profile, const char *name)
     return text_format("%.*s%s", folder_length, profile->origin, name);
 }
 
-int reports_read_verdicts(const struct profile *profile, struct verdicts *verdicts)
+int reports_read_survey(const struct profile *profile, struct report_survey *survey)
 {
     char *path = reports_path_beside(profile, VERDICTS_FILE_NAME);
-    int result = path ? verdicts_read(verdicts, path) : -ERROR_MEMORY;
+    char *folder = reports_path_beside(profile, ".");
+    int result = path && folder ? verdicts_read(&survey->verdicts, path) : -ERROR_MEMORY;
+    result = result ?: changes_read(&survey->changes, folder);
+    free(folder);
     free(path);
     return result;
+}
+
+void reports_finish_survey(struct report_survey *survey)
+{
+    verdicts_finish(&survey->verdicts);
+    changes_finish(&survey->changes);
 }
 
 /* The reports are of use without it. */
@@ -157,12 +163,14 @@ int reports_write(const struct report_settings *settings, const struct profile *
     char *path = text_format("%s/" PROFILE_FILE_NAME, settings->folder);
     int result = path ? profile_write(profile, path) : -ERROR_MEMORY;
     free(path);
+    result = result ?: changes_write(&survey->changes, settings->folder);
     if (result < 0 || settings->data_only)
         return result ?: write_verdicts(&survey->verdicts, settings->folder);
     struct analysis analysis;
     result = analysis_init(&analysis, profile, &settings->analysis);
+    changes_mark(&survey->changes, &analysis);
     result = result ?: write_formats(settings, &analysis, survey);
-    result = result ?: format_table(stdout, &analysis, settings->rows ?: DEFAULT_ROWS);
+    result = result ?: format_table(stdout, &analysis, settings->rows);
     fflush(stdout); /* ahead of the messages */
     if (result == 0)
         log_info("the reports are in %s; start with index.html", settings->folder);

@@ -3,7 +3,12 @@
 
 #include "cli/cli.h"
 #include "coverage/formats/formats.h"
+#include "coverage/versions/changes.h"
 #include "solver/solver.h"
+
+enum {
+    REPORT_DEFAULT_ROWS = 20
+};
 
 struct report_settings {
     const char *folder, *history;
@@ -14,10 +19,11 @@ struct report_settings {
     struct report_options formats;
 };
 
-/* Where the frontier's verdicts come from. A zeroed one has none. */
+/* What the frontier knows beside the coverage. A zeroed one has nothing. */
 struct report_survey {
     struct verdicts verdicts;
-    const struct solver_options *solver; /* to add to them by running the target; or NULL */
+    struct changes changes;
+    const struct solver_options *solver; /* to add verdicts by running the target; or NULL */
 };
 
 /* Rows for an option table, whose settings hold the named struct at the offset `at`. */
@@ -28,7 +34,18 @@ struct report_survey {
     {"symbols", 0, OPTION_LIST, (at) + offsetof(struct analysis_options, symbol_lists),            \
      "[MODULE=]FILE", "name functions from a list of Ghidra, IDA, Binary Ninja, radare2 or nm"},   \
     {"source-map", 0, OPTION_LIST, (at) + offsetof(struct analysis_options, source_maps),          \
-     "OLD=NEW", "source files that were in OLD are now in NEW"}
+     "OLD=NEW", "source files that were in OLD are now in NEW"},                                   \
+    {"include-source", 0, OPTION_LIST, (at) + offsetof(struct analysis_options, sources.include),  \
+     "GLOB", "report only on these source files or folders"},                                      \
+    {"exclude-source", 0, OPTION_LIST, (at) + offsetof(struct analysis_options, sources.exclude),  \
+     "GLOB", "leave these out"},                                                                   \
+    {"include-function", 0, OPTION_LIST,                                                           \
+     (at) + offsetof(struct analysis_options, functions.include), "GLOB",                          \
+     "report only on these functions"},                                                            \
+    {"exclude-function", 0, OPTION_LIST,                                                           \
+     (at) + offsetof(struct analysis_options, functions.exclude), "GLOB", "leave these out"},      \
+    {"no-markers", 0, OPTION_FLAG, (at) + offsetof(struct analysis_options, no_markers), NULL,     \
+     "take no notice of LCOV_EXCL comments"}
 
 #define REPORT_AT(at, field) ((at) + offsetof(struct report_settings, field))
 #define REPORT_OPTIONS(at) /* struct report_settings */                                            \
@@ -45,7 +62,7 @@ struct report_survey {
     {"page-budget", 0, OPTION_NUMBER, REPORT_AT(at, formats.page_budget), "N",                     \
      "list up to N instructions in index.html (default 400000)"},                                  \
     {"all-sources", 0, OPTION_FLAG, REPORT_AT(at, formats.all_sources), NULL,                      \
-     "lcov.info also lists source files that are not here"},                                       \
+     "lcov.info and cobertura.xml also list source files that are not here"},                      \
     ANALYSIS_OPTIONS(REPORT_AT(at, analysis))
 // clang-format on
 
@@ -56,6 +73,8 @@ int reports_write(const struct report_settings *settings, const struct profile *
                   struct report_survey *survey);
 /* A new string: the file of that name beside the one that `profile` was read from. */
 char *reports_path_beside(const struct profile *profile, const char *name);
-int reports_read_verdicts(const struct profile *profile, struct verdicts *verdicts);
+/* Adds what lies beside that file. */
+int reports_read_survey(const struct profile *profile, struct report_survey *survey);
+void reports_finish_survey(struct report_survey *survey);
 /* Refuses a --source-map without "=", and a symbol list that cannot be read. */
 int reports_check_analysis(const struct analysis_options *options);

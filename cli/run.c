@@ -1,6 +1,4 @@
 /* hwcov run: one run, with the program's own streams and status. */
-#include <sys/wait.h>
-
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/foreground.h"
@@ -44,7 +42,7 @@ static int run(struct cli_arguments *arguments)
     result = result ?: report_gaps(ran->coverage, settings->strict);
     int code = EXIT_OWN_FAILURE;
     if (result == 0)
-        code = WIFSIGNALED(ran->status) ? 128 + WTERMSIG(ran->status) : WEXITSTATUS(ran->status);
+        code = cli_shell_code(ran->status);
     else
         cli_exit_code(result);
     hwcov_target_destroy(target);

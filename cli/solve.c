@@ -79,8 +79,8 @@ static int solve(const struct settings *settings, struct solver_options options,
     if (result == 0 && !solver_totals(solver)->has_read_input)
         runner_warn_of_unread_input(options.target);
     if (result == 0)
-        result = (settings->json ? solve_report_json : solve_report_text)(
-            solver, settings->output, settings->rows ?: DEFAULT_ROWS);
+        result = (settings->json ? solve_report_json : solve_report_text)(solver, settings->output,
+                                                                          settings->rows);
     solver_destroy(solver);
     return result;
 }
@@ -94,12 +94,15 @@ static int run(struct cli_arguments *arguments)
     struct saved_target saved = {0};
     struct corpus corpus = {0};
     struct shared_name name = {0};
+    struct changes changes = {0};
+    options.changes = &changes;
     int result = check_usage(settings);
     if (result == 0 && !settings->campaign)
         result = list_inputs(settings, &corpus);
     if (result == 0)
         result =
             saved_target_complete(&saved, settings->campaign ?: settings->inputs.items[0], target);
+    result = result ?: changes_read(&changes, settings->campaign ?: settings->inputs.items[0]);
     vec_each (input, &corpus.inputs)
         shared_name_add(&name, input->path);
     if (!target->input_name && !target->input_path)
@@ -107,6 +110,7 @@ static int run(struct cli_arguments *arguments)
     if (result == 0)
         result = settings->campaign ? solver_follow(options, settings->campaign)
                                     : solve(settings, options, &corpus);
+    changes_finish(&changes);
     corpus_finish(&corpus);
     saved_target_finish(&saved);
     return cli_exit_code(result);
@@ -135,6 +139,7 @@ const struct cli_command solve_command = {
     .example = "hwcov solve -i corpus -o solved -- readelf -a @@",
     .options = options,
     .settings_size = sizeof(struct settings),
+    .defaults = &(const struct settings){.rows = DEFAULT_ROWS},
     .target = CLI_OPTIONAL_TARGET,
     .run = run,
 };

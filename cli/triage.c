@@ -157,7 +157,7 @@ static int sort_inputs(struct session *session)
 static int write_report(const struct session *session)
 {
     struct file_output output;
-    int result = file_output_init(&output, session->settings->report ?: "-");
+    int result = file_output_init_shared(&output, session->settings->report ?: "-");
     result = result ?: render_store(&session->store, session->settings->format, output.stream);
     result = result ?: file_output_commit(&output);
     file_output_finish(&output);

@@ -1,4 +1,5 @@
 subdir('profile')
 subdir('analysis')
+subdir('versions')
 subdir('frontier')
 subdir('formats')

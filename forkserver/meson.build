@@ -19,7 +19,7 @@ core_sources += files('process/environment.c', 'process/executable.c', 'process/
   'process/session.c', 'process/timeline.c', 'process/tracee.c', 'process/unpacked.c')
 core_sources += files('process/early_calls.c', 'process/early_returns.c',
   'process/patches.c', 'process/vdso.c')
-core_sources += files('process/companions.c')
+core_sources += files('process/companions.c', 'process/release.c')
 core_sources += files('process/loader.c', 'process/replace.c')
 core_sources += files('runner/policy.c', 'runner/repeat.c', 'runner/review.c', 'runner/runner.c', 'runner/uninit.c')
 core_sources += files('runner/ending.c', 'teardown/flow.c', 'teardown/search.c',

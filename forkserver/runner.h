@@ -29,6 +29,16 @@ struct runner_crash {
     uint64_t heap_finding; /* the address of the heap checker's record, or 0 */
     enum isa isa;
     pid_t shown_pid; /* what getpid() gives the program */
+    bool is_finding; /* only for a debugger: the heap checker is about to report this fault */
+};
+
+/* Takes over a process where it fails. Both get the runner's `context`. */
+struct runner_debugger {
+    /* Comes before each call of on_crash, and before the heap checker reports an instruction. */
+    bool (*wants)(void *context, const struct runner_crash *crash);
+    /* The process is stopped, with each thread in the original code, and a child of this process
+     * may attach to it. It is killed afterwards. */
+    void (*take)(void *context, const struct runner_crash *crash);
 };
 
 /* A function whose calls are reported, if the program has it. */
@@ -88,6 +98,7 @@ struct runner_options {
     /* Called while the process still stands, so that its memory and
      * /proc/PID/maps can be read. Also for a run that is out of time, with signal SIGKILL. */
     void (*on_crash)(void *context, const struct runner_crash *crash);
+    const struct runner_debugger *debugger; /* or NULL; needs on_crash */
     /* Or NULL; ends with a zeroed one. They need the source `soft`, and void `read_input`. */
     const struct runner_watch *watches;
     void (*on_visit)(void *context, const struct runner_visit *visit);

@@ -92,7 +92,11 @@ static int rank(struct seeds *seeds, const struct verdicts *verdicts)
     struct analysis analysis = {0};
     struct frontier frontier = {0};
     int result = update_profile(seeds);
-    result = result ?: analysis_init(&analysis, &seeds->profile, &(struct analysis_options){0});
+    result = result
+                 ?: analysis_init(&analysis, &seeds->profile,
+                                  &(struct analysis_options){.skips_lines = true});
+    if (result == 0 && seeds->changes)
+        changes_mark(seeds->changes, &analysis);
     result = result ?: frontier_init(&frontier, &analysis, &seeds->attempts, verdicts);
     result = result ?: take_scores(seeds, &frontier);
     frontier_finish(&frontier);

@@ -19,6 +19,7 @@ struct seed {
 
 struct seeds {
     VEC(struct seed) list;
+    const struct changes *changes; /* to favour, or NULL; borrowed */
     struct table paths, contents;
     struct tally *tally; /* of those that are not ranked yet */
     struct profile profile;

@@ -42,6 +42,7 @@ int solver_create(const struct solver_options *options, struct solver **created)
     if (!solver)
         return fail_memory();
     solver->options = *options;
+    solver->seeds.changes = options->changes;
     solver->target = replayed(options->target);
     solver->deadline = options->seconds ? clock_now() + options->seconds * SECOND : UINT64_MAX;
     struct runner_options labelled = {&solver->target, .labels = true, .skips_reviews = true};

@@ -6,6 +6,7 @@
 
 #include "coverage/frontier/frontier.h"
 #include "coverage/frontier/verdicts.h"
+#include "coverage/versions/changes.h"
 #include "forkserver/input/corpus.h"
 #include "forkserver/target.h"
 
@@ -20,6 +21,7 @@ struct solver_options {
     /* They exist, and may be one folder. NULL keeps nothing. */
     const char *find_folder, *fault_folder;
     const volatile sig_atomic_t *cancelled;
+    const struct changes *changes; /* to favour, or NULL */
     /* Or NULL. Called between two queries, and may sleep. */
     void (*on_progress)(void *context);
     void *context;

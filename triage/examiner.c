@@ -34,6 +34,14 @@ struct instance {
     struct unwinder *unwinder;
 };
 
+/* Where a debugger is to get a run. */
+struct debug_stop {
+    struct runner_crash place;  /* as the last captured run came to it */
+    examiner_debugger debugger; /* NULL unless the run under way is to stop there */
+    void *context;
+    int result;
+};
+
 struct examiner {
     const struct examiner_options *options;
     struct instance instances[MODE_COUNT];
@@ -47,6 +55,7 @@ struct examiner {
     uint64_t waited; /* for a core, by a run that is out of time */
     struct run_result result;
     struct crash crash;
+    struct debug_stop stop;
     size_t last_words_size;
     char last_words[OUTPUT_TAIL_SIZE]; /* what it wrote, unless a capture has taken that */
 };
@@ -71,7 +80,7 @@ static struct target target_for(const struct target *given, unsigned mode)
     target.heap.all_checks = true;
     target.heap.uninit |= !!(mode & MODE_UNINIT);
     /* They slow every allocation. Soft needs them only for the record, as it sees each write. */
-    target.heap.full_stacks = mode & MODE_BRANCHES || !is_soft;
+    target.heap.full_stacks |= mode & MODE_BRANCHES || !is_soft;
     if (!(mode & MODE_HEAP))
         target.heap = (struct heap_options){0};
     return target;
@@ -152,11 +161,32 @@ static void capture(void *context, const struct runner_crash *state)
     struct examiner *examiner = instance->examiner;
     if (state->signal == SIGKILL)
         examiner->waited = waiting_time(state->tid);
-    if (!examiner->is_capturing)
+    if (!examiner->is_capturing || examiner->stop.debugger)
         return;
     crash_clear(&examiner->crash);
     examiner->crash.output_size = output_tail_take(examiner->output, examiner->crash.output);
     examiner->capture_result = crash_capture(&examiner->crash, state, instance->unwinder);
+}
+
+static bool wants_debugger(void *context, const struct runner_crash *state)
+{
+    struct examiner *examiner = ((struct instance *)context)->examiner;
+    struct runner_crash *place = &examiner->stop.place;
+    if (!examiner->is_capturing)
+        return false;
+    if (examiner->stop.debugger)
+        return !examiner->stop.result && state->signal == place->signal &&
+               (state->pc == place->pc || state->signal == SIGKILL);
+    /* The abort that follows a finding is the checker's own. */
+    if (!place->is_finding || place->pid != state->pid)
+        *place = *state;
+    return false;
+}
+
+static void call_debugger(void *context, const struct runner_crash *state)
+{
+    struct debug_stop *stop = &((struct instance *)context)->examiner->stop;
+    stop->result = stop->debugger(stop->context, state) ?: 1;
 }
 
 static unsigned mode_for(const struct testcase *testcase, unsigned mode)
@@ -181,6 +211,7 @@ static int open_instance(struct examiner *examiner, unsigned mode)
     instance->examiner = examiner;
     instance->target = target_for(examiner->options->target, mode);
     instance->target.date = examiner->date;
+    static const struct runner_debugger debugger = {wants_debugger, call_debugger};
     struct runner_options options = {
         .target = &instance->target,
         .exact = mode & MODE_EXACT,
@@ -190,6 +221,7 @@ static int open_instance(struct examiner *examiner, unsigned mode)
         .memory_limit = examiner->options->memory_limit,
         .stderr_fd = output_tail_fd(examiner->output),
         .on_crash = capture,
+        .debugger = &debugger,
         .context = instance,
     };
     int result = instance->unwinder ? 0 : unwinder_create(&instance->unwinder);
@@ -228,8 +260,10 @@ static int run_once(struct examiner *examiner, const struct testcase *testcase, 
         result = run_history(runner, testcase);
     if (result < 0)
         return result;
-    if (is_capturing)
+    if (is_capturing && !examiner->stop.debugger) {
         crash_clear(&examiner->crash);
+        examiner->stop.place = (struct runner_crash){0};
+    }
     output_tail_take(examiner->output, NULL);
     examiner->is_capturing = is_capturing;
     examiner->capture_result = 0;
@@ -358,14 +392,19 @@ int examiner_observe(struct examiner *examiner, const struct testcase *testcase,
     return result ?: observe_once(examiner, testcase, untraced);
 }
 
-/* Counts one run. Under the heap checker, time and memory are not the program's own.
- */
-static int attempt(struct examiner *examiner, const struct testcase *testcase, unsigned mode,
-                   struct verdict *verdict)
+static struct testcase slowed_for(const struct testcase *testcase, unsigned mode)
 {
     struct testcase slowed = *testcase;
     slowed.timeout_ms *= mode & MODE_HEAP ? HEAP_SLOWDOWN : 1;
     slowed.timeout_ms *= mode & MODE_UNINIT ? UNINIT_SLOWDOWN : 1;
+    return slowed;
+}
+
+/* Counts one run. Under the heap checker, time and memory are not the program's own. */
+static int attempt(struct examiner *examiner, const struct testcase *testcase, unsigned mode,
+                   struct verdict *verdict)
+{
+    struct testcase slowed = slowed_for(testcase, mode);
     const struct crash *crash;
     int result = verdict->failures ? run(examiner, &slowed, mode, false)
                                    : examiner_observe(examiner, &slowed, mode, &crash);
@@ -475,6 +514,29 @@ int examiner_judge(struct examiner *examiner, const struct testcase *testcase, u
                                            : judge_uninit(examiner, testcase, runs, verdict);
 }
 
+int examiner_repeat(struct examiner *examiner, const struct testcase *testcase,
+                    const struct verdict *verdict, const struct crash **crash)
+{
+    struct testcase slowed = slowed_for(testcase, verdict->mode);
+    *crash = &examiner->crash;
+    set_date(examiner, testcase);
+    return observe_once(examiner, &slowed, verdict->mode);
+}
+
+/* Both runs are forks of one process, so their addresses agree. */
+int examiner_debug(struct examiner *examiner, const struct testcase *testcase,
+                   const struct verdict *verdict, examiner_debugger debugger, void *context)
+{
+    struct debug_stop *stop = &examiner->stop;
+    struct testcase slowed = slowed_for(testcase, verdict->mode);
+    if (stop->place.signal != SIGKILL)
+        slowed.timeout_ms *= MAX_STRETCH;
+    *stop = (struct debug_stop){stop->place, debugger, context};
+    int result = run_once(examiner, &slowed, true);
+    stop->debugger = NULL;
+    return stop->result ?: MIN(result, 0);
+}
+
 int examiner_probe(struct examiner *examiner, const struct testcase *testcase,
                    struct ending *ending)
 {
@@ -514,6 +576,11 @@ int examiner_run_alone(struct examiner *examiner, const struct testcase *testcas
                               &examiner->result.status);
     examiner->last_words_size = output_tail_take(examiner->output, examiner->last_words);
     return result < 0 ? result : has_failed(examiner);
+}
+
+bool examiner_loops(const struct examiner *examiner)
+{
+    return runner_loops(examiner->instance->runner);
 }
 
 const struct space *examiner_space(const struct examiner *examiner)

@@ -80,6 +80,16 @@ int examiner_observe(struct examiner *examiner, const struct testcase *testcase,
  * repeated so often. */
 int examiner_judge(struct examiner *examiner, const struct testcase *testcase, unsigned runs,
                    struct verdict *verdict);
+/* Runs an input once more in the mode of its verdict. Gives as examiner_observe() does. */
+int examiner_repeat(struct examiner *examiner, const struct testcase *testcase,
+                    const struct verdict *verdict, const struct crash **crash);
+/* Gets the process as `struct runner_debugger` says. */
+typedef int (*examiner_debugger)(void *context, const struct runner_crash *stop);
+/* After examiner_repeat() has given a crash: runs the input again, up to the access that the heap
+ * checker has reported, or else to where it died. 1 if the debugger got it, 0 if not, or the
+ * debugger's error. */
+int examiner_debug(struct examiner *examiner, const struct testcase *testcase,
+                   const struct verdict *verdict, examiner_debugger debugger, void *context);
 /* Whether examiner_judge() also looks for the use of uninitialized values. */
 bool examiner_has_uninit(struct examiner *examiner, const struct testcase *testcase);
 /* One plain run. */
@@ -87,6 +97,8 @@ int examiner_probe(struct examiner *examiner, const struct testcase *testcase,
                    struct ending *ending);
 /* One run without hwcov. 1 if it crashes or runs out of time. */
 int examiner_run_alone(struct examiner *examiner, const struct testcase *testcase);
+/* Whether the runs of the last input were calls of a function. */
+bool examiner_loops(const struct examiner *examiner);
 /* The code that the last run had. Borrowed until the next. */
 const struct space *examiner_space(const struct examiner *examiner);
 /* What the last verdict's failure showed, or NULL if a later run has outdated that. */

@@ -10,11 +10,17 @@ enum {
     NATIVE_RUNS = 3 /* as addresses and random bytes differ in each */
 };
 
+static bool takes_plain_input(const struct target *target, const struct testcase *input)
+{
+    return !target->input_path && !target->socket && !target->input_args && !target->hook &&
+           !input->history;
+}
+
 static bool can_run_alone(const struct target *target, const struct bucket *bucket,
                           const struct testcase *input)
 {
-    return !target->input_path && !target->socket && !target->input_args && !target->hook &&
-           !input->history && strcmp(bucket->signature.kind, CRASH_OUT_OF_MEMORY) != 0;
+    return takes_plain_input(target, input) &&
+           strcmp(bucket->signature.kind, CRASH_OUT_OF_MEMORY) != 0;
 }
 
 /* 1 if any run fails. */
@@ -80,4 +86,37 @@ int native_replay(const struct store *store, struct bucket *bucket, const struct
         return store_update(store, bucket, changes);
     json_decref(changes);
     return MIN(result, 0);
+}
+
+bool native_has_command(const struct target *target, const struct testcase *input,
+                        const struct examiner *examiner)
+{
+    return takes_plain_input(target, input) && !target->replacements.count &&
+           (target->persistent || !examiner_loops(examiner));
+}
+
+static bool write_argument(FILE *stream, const char *word, const char *input)
+{
+    bool is_whole = true;
+    for (const char *mark; is_whole && (mark = strstr(word, "@@")); word = mark + strlen("@@")) {
+        char *before = strndup(word, mark - word);
+        is_whole = before && (!*before || plain_write_shell(stream, before));
+        free(before);
+        fputs(input, stream);
+        if (!mark[strlen("@@")])
+            return is_whole;
+    }
+    return is_whole && plain_write_shell(stream, word);
+}
+
+bool native_write_arguments(FILE *stream, const struct target *target, const char *input)
+{
+    bool is_whole = true;
+    for (const char *const *word = target->argv + 1; *word && is_whole; word++) {
+        fputc(' ', stream);
+        is_whole = write_argument(stream, *word, input);
+    }
+    if (!target_has_placeholder(target))
+        fprintf(stream, " <%s", input);
+    return is_whole;
 }

@@ -13,3 +13,10 @@
  * without its --replace; if it had any, "unreplaced" gets the outcome under hwcov. */
 int native_replay(const struct store *store, struct bucket *bucket, const struct target *target,
                   struct examiner *examiner);
+
+/* Whether a shell can start the program so that it gets this input. */
+bool native_has_command(const struct target *target, const struct testcase *input,
+                        const struct examiner *examiner);
+/* The arguments of that command, for a POSIX shell, each after a space. `input` is a shell word
+ * that gives the path of the input. False if one cannot be written. */
+bool native_write_arguments(FILE *stream, const struct target *target, const char *input);

@@ -1,8 +1,10 @@
 /* The report of a store. */
+#include <errno.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/plain.h"
+#include "base/text.h"
 #include "triage/crashfile.h"
 #include "triage/native.h"
 #include "triage/render.h"
@@ -152,7 +154,30 @@ static void write_native(const json_t *record, const char *indent, FILE *stream)
                 : "it passes natively, with the real clock and random bytes");
 }
 
-static void write_text_bucket(const struct bucket *bucket, FILE *stream)
+/* It names hwcov as the user has, who may not have it on the PATH. */
+static void write_command(const struct store *store, const struct bucket *bucket, FILE *stream)
+{
+    plain_write_shell(stream, program_invocation_name);
+    fputs(store->path[0] == '-' ? " reproduce ./" : " reproduce ", stream);
+    char *path = text_format("%s/%s", store->path, bucket->name);
+    if (path)
+        plain_write_shell(stream, path);
+    free(path);
+}
+
+static json_t *command_to_json(const struct store *store, const struct bucket *bucket)
+{
+    char *command = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&command, &size);
+    if (stream)
+        write_command(store, bucket, stream);
+    json_t *value = stream && fclose(stream) == 0 ? plain_json_exact(command) : NULL;
+    free(command);
+    return value;
+}
+
+static void write_text_bucket(const struct store *store, const struct bucket *bucket, FILE *stream)
 {
     const json_t *record = bucket->record, *branches = json_object_get(record, "last_branches");
     plain_write_line(stream, bucket->name);
@@ -176,13 +201,15 @@ static void write_text_bucket(const struct bucket *bucket, FILE *stream)
         fputs("  Messages (>) and replies (<):\n", stream);
         transcript_write(stream, record, true);
     }
-    fputc('\n', stream);
+    fputs("  Reproduce: ", stream);
+    write_command(store, bucket, stream);
+    fputs("\n\n", stream);
 }
 
 static void write_text(const struct store *store, FILE *stream)
 {
     vec_each (bucket, &store->buckets)
-        write_text_bucket(*bucket, stream);
+        write_text_bucket(store, *bucket, stream);
     for (size_t i = 0; i < COUNT_OF(unreproduced); i++) {
         if (!count_outcome(store, unreproduced[i].outcome))
             continue;
@@ -221,7 +248,8 @@ static void write_markdown_row(const struct bucket *bucket, FILE *stream)
             document_number(bucket->record, "size"));
 }
 
-static void write_markdown_bucket(const struct bucket *bucket, FILE *stream)
+static void write_markdown_bucket(const struct store *store, const struct bucket *bucket,
+                                  FILE *stream)
 {
     const json_t *record = bucket->record, *branches = json_object_get(record, "last_branches");
     fputs("\n## ", stream);
@@ -233,6 +261,9 @@ static void write_markdown_bucket(const struct bucket *bucket, FILE *stream)
     fputc('\n', stream);
     write_earlier_runs(record, "\n", stream);
     write_native(record, "\n", stream);
+    fputs("\nReproduce:\n\n    ", stream);
+    write_command(store, bucket, stream);
+    fputc('\n', stream);
     for (size_t i = 0; i < COUNT_OF(stacks); i++) {
         if (!json_array_size(json_object_get(record, stacks[i].key)))
             continue;
@@ -261,7 +292,7 @@ static void write_markdown(const struct store *store, FILE *stream)
     vec_each (bucket, &store->buckets)
         write_markdown_row(*bucket, stream);
     vec_each (bucket, &store->buckets)
-        write_markdown_bucket(*bucket, stream);
+        write_markdown_bucket(store, *bucket, stream);
     for (size_t i = 0; i < COUNT_OF(unreproduced); i++) {
         if (!count_outcome(store, unreproduced[i].outcome))
             continue;
@@ -274,7 +305,8 @@ static int write_json(const struct store *store, FILE *stream)
 {
     json_t *buckets = json_array();
     vec_each (bucket, &store->buckets) {
-        json_t *entry = json_pack("{so}", "bucket", plain_json_line((*bucket)->name));
+        json_t *entry = json_pack("{so so}", "bucket", plain_json_line((*bucket)->name),
+                                  "reproduce", command_to_json(store, *bucket));
         json_object_update_missing(entry, (*bucket)->record);
         json_array_append_new(buckets, entry);
     }

@@ -185,6 +185,8 @@ struct agent {
     bool is_settling;       /* but only where they would wait or reach outside */
     /* Comes before the process dies of a crash; or NULL. */
     void (*before_death)(struct thread *thread, int signal);
+    /* Gives a process that has crashed to the user's debugger. Does not return. */
+    void (*hand_over)(struct thread *thread, const struct crash_record *record, long debugger);
 };
 
 extern struct agent agent;

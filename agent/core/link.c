@@ -100,7 +100,9 @@ void link_report_visit(struct thread *thread, uint32_t id)
 void link_report_crash(struct thread *thread, struct crash_record *record)
 {
     fill_record(thread, record);
-    ASK(thread, REQUEST_CRASH, .crash.record = (uint64_t)record);
+    struct message answer = ASK(thread, REQUEST_CRASH, .crash.record = (uint64_t)record);
+    if (answer.request.crash.debugger)
+        agent.hand_over(thread, record, answer.request.crash.debugger);
 }
 
 _Noreturn void link_fail(struct thread *thread, enum agent_failure failure, long detail)

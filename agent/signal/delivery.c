@@ -34,11 +34,12 @@ bool delivery_refuse_syscall(struct thread *thread, int code, int detail)
     return true;
 }
 
-static void report_crash(struct thread *thread, int signal)
+static void report_crash(struct thread *thread, int signal, bool is_finding)
 {
     const siginfo_t *info = &thread->pending_info;
     struct crash_record record = {.signal = signal,
                                   .code = info->si_code,
+                                  .is_finding = is_finding,
                                   .address = thread->pending_is_fault ? (uint64_t)info->si_addr : 0,
                                   .fault_info = thread->pending_fault.error};
     if (agent.boot->reports_crashes)
@@ -60,7 +61,7 @@ static void take_default_action(struct thread *thread, int signal)
 {
     uint64_t bit = signal_bit(signal);
     if (!signals_real_mask(bit) || signal == SIGABRT || signal == SIGKILL)
-        report_crash(thread, signal);
+        report_crash(thread, signal, false);
     if ((!signals_real_mask(bit) || signal == SIGABRT) && agent.before_death)
         agent.before_death(thread, signal);
     sys(rt_sigaction, signal, &(struct kernel_sigaction){0}, 0, sizeof bit);
@@ -106,6 +107,8 @@ static bool enter_heap_checker(struct thread *thread)
                       info->si_code == HEAP_BAD_VALUE ||
                       ((uint64_t)info->si_addr != thread->head.cpu.pc &&
                        heap_claims_fault(heap, pointer_address(info->si_addr)));
+    if (is_finding)
+        report_crash(thread, SIGSEGV, true);
     uint64_t flags =
         SA_SIGINFO | KERNEL_SA_RESTORER | (thread->actions[SIGSEGV].flags & SA_ONSTACK);
     return is_finding && enter_handler(thread, &(struct kernel_sigaction){heap->report_fault, flags,

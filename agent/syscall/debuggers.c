@@ -1,4 +1,4 @@
-/* A program may debug its own processes.
+/* A program may debug its own processes, and `hwcov debug` gives one that has crashed to gdb.
  *
  * In native code, the debugger would get a SIGSYS for each system call. So a thread is released
  * before it gets a debugger: it goes on without the agent, and a trace unit still follows it.
@@ -24,8 +24,35 @@ static int32_t *slot_of(int tid)
     return &agent.channel->debuggees[(unsigned)tid % DEBUGGEE_SLOTS];
 }
 
+/* Its system calls and signals no longer come to the agent. */
+static void leave_agent(struct thread *thread)
+{
+    sys(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
+    signals_hand_back(thread);
+}
+
+static void release_bystander(struct thread *thread)
+{
+    leave_agent(thread);
+    ASK(thread, REQUEST_RELEASE, .release = {(uint64_t)&thread->head.cpu});
+}
+
+/* The supervisor takes each thread from where it waits here to its original state. */
+static void hand_over(struct thread *thread, const struct crash_record *record, long debugger)
+{
+    static const struct stop stop = {release_bystander};
+    if (agent.threaded)
+        parking_stop_others(thread, &stop);
+    patches_stop(thread);
+    sys(prctl, PR_SET_PTRACER, debugger); /* for Yama, which otherwise lets only ancestors attach */
+    leave_agent(thread);
+    for (;;)
+        ASK(thread, REQUEST_RELEASE, .release = {(uint64_t)&thread->head.cpu, (uint64_t)record});
+}
+
 void debuggers_init(void)
 {
+    agent.hand_over = hand_over;
     agent.signature = SIGNATURE;
     agent.channel->agents[agent.boot->program % AGENTS_KNOWN] = (uint64_t)&agent;
 }
@@ -55,12 +82,11 @@ void debuggers_release_if_due(struct thread *thread)
     journal_invalidate(RETIRE_SYSCALL, SYS_ptrace);
     link_notice(thread, NOTICE_RELEASED);
     patches_stop(thread);
-    sys(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF);
     parent_prepare_exec(thread, false);
     thread->has_left = true;
     if (!thread_has_siblings(thread) && thread->owns_memory)
         agent.signature = 0;
-    signals_hand_back(thread);
+    leave_agent(thread);
     /* The listener lets the calls of a thread pass once its id is gone from here. */
     thread->tid = thread->outer_tid = 0;
     debuggers_acknowledge(tid);

@@ -125,6 +125,35 @@ bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struc
     return true;
 }
 
+bool a64_follow_pages(const struct instruction *op, struct insn_pages *pages,
+                      struct insn_half *half)
+{
+    enum {
+        FIRST_PRESERVED = 19,
+        KNOWN = 1, /* marks a page, since a small program has data in page 0 */
+    };
+    uint32_t word = a64_word_at(op->bytes);
+    bool is_access = (word & 0x3b000000) == 0x39000000; /* ldr and str, with an unsigned offset */
+    bool is_vector = bit_field(word, 26, 1);
+    uint64_t page = is_access || is_add_immediate(word) ? pages->pages[rn(word)] : 0;
+    unsigned scale = is_vector && bit_field(word, 23, 1) ? 4 : bit_field(word, 30, 2);
+    *half = (struct insn_half){
+        page ? page - KNOWN + ((uint64_t)bit_field(word, 10, 12) << (is_access ? scale : 0)) : 0,
+        !is_access};
+    /* A load of a pair is left out, as an epilogue in the middle of a function makes one. */
+    bool computes = bit_field(word, 26, 3) == 4 || bit_field(word, 25, 3) == 5;
+    bool loads = (word & 0x3e000000) == 0x38000000 && bit_field(word, 22, 2) &&
+                 !(rn(word) == 31 && !is_access);
+    bool copies = (word & 0xffe0ffe0) == 0xaa0003e0;
+    if (is_adrp(word))
+        pages->pages[rd(word)] = a64_address(word, op->pc) + KNOWN;
+    else if (computes || loads)
+        pages->pages[rd(word)] = copies ? pages->pages[bit_field(word, 16, 5)] : 0;
+    for (unsigned i = 0; i < FIRST_PRESERVED && insn_may_resume(&op->insn); i++)
+        pages->pages[i] = 0;
+    return page || is_adrp(word);
+}
+
 /* The step after `from` that last set a register, or `length`. A store counts too, which at worst
  * hides a table. */
 static size_t find_setter(const struct insn_step *path, size_t length, size_t from, unsigned number)

@@ -11,7 +11,7 @@ if not help2man.found() or meson.is_cross_build()
 endif
 
 foreach command : ['', 'doctor', 'afl', 'run', 'decode', 'cov', 'merge', 'diff', 'frontier', 'fuzz',
-                   'solve', 'resume', 'triage', 'regress', 'seeds', 'send']
+                   'solve', 'resume', 'triage', 'reproduce', 'debug', 'regress', 'seeds', 'send']
   page = command == '' ? 'hwcov.1' : 'hwcov-' + command + '.1'
   custom_target(page, output: page, input: [hwcov, 'see-also.h2m'],
     command: [find_program('make-page'), '@INPUT@', '@OUTPUT@', command],

@@ -90,13 +90,48 @@ static int read_code(struct module_analysis *module)
     return result ?: switches_guess(module);
 }
 
-static int count_module(struct analysis *analysis, struct module_analysis *module)
+static void finish_module(struct module_analysis *module)
 {
-    int result = lines_read(module, &analysis->sources);
-    vec_each (function, &module->functions)
-        add_ratios(module->ratios, function->ratios);
-    add_ratios(analysis->ratios, module->ratios);
-    return result;
+    free(module->name);
+    vec_finish(&module->functions);
+    vec_finish(&module->cold_parts);
+    vec_finish(&module->switches);
+    vec_finish(&module->cases);
+    vec_finish(&module->blocks);
+    vec_finish(&module->rows);
+    vec_finish(&module->lines);
+}
+
+static int drop_empty_modules(struct analysis *analysis, const struct analysis_options *options)
+{
+    size_t kept = 0;
+    vec_each (module, &analysis->modules) {
+        if (module->functions.count)
+            analysis->modules.items[kept++] = *module;
+        else
+            finish_module(module);
+    }
+    analysis->modules.count = kept;
+    if (kept)
+        return 0;
+    return fail(ERROR_INPUT, "the filters leave no code to report on%s",
+                options->sources.include.count && !analysis->sources.files.count
+                    ? "; no binary has debug information, so choose by function or --module"
+                    : "; give wider globs");
+}
+
+static void add_up(struct analysis *analysis)
+{
+    vec_each (module, &analysis->modules) {
+        vec_each (function, &module->functions)
+            add_ratios(module->ratios, function->ratios);
+        add_ratios(analysis->ratios, module->ratios);
+    }
+    vec_each (file, &analysis->sources.files) {
+        analysis->sources.has_readable |= file->is_readable && file->lines.count;
+        vec_each (line, &file->lines)
+            ratio_count(&analysis->ratios[METRIC_LINES], line->count);
+    }
 }
 
 int analysis_init(struct analysis *analysis, const struct profile *profile,
@@ -112,27 +147,21 @@ int analysis_init(struct analysis *analysis, const struct profile *profile,
     vec_each (list, &options->symbol_lists)
         result = result ?: names_take(analysis, *list);
     vec_each (module, &analysis->modules)
-        result = result ?: count_module(analysis, module);
-    vec_sort(&analysis->modules, compare_modules);
+        if (result == 0 && !options->skips_lines)
+            result = lines_read(module, &analysis->sources);
     sources_settle(&analysis->sources);
-    vec_each (file, &analysis->sources.files)
-        vec_each (line, &file->lines)
-            ratio_count(&analysis->ratios[METRIC_LINES], line->count);
+    result = result ?: filter_apply(analysis, options);
+    if (result == 0 && analysis_is_filtered(options))
+        result = drop_empty_modules(analysis, options);
+    add_up(analysis);
+    vec_sort(&analysis->modules, compare_modules);
     return result;
 }
 
 void analysis_finish(struct analysis *analysis)
 {
-    vec_each (module, &analysis->modules) {
-        free(module->name);
-        vec_finish(&module->functions);
-        vec_finish(&module->cold_parts);
-        vec_finish(&module->switches);
-        vec_finish(&module->cases);
-        vec_finish(&module->blocks);
-        vec_finish(&module->rows);
-        vec_finish(&module->lines);
-    }
+    vec_each (module, &analysis->modules)
+        finish_module(module);
     vec_finish(&analysis->modules);
     text_list_free(&analysis->names);
     sources_finish(&analysis->sources);
@@ -208,11 +237,17 @@ const char *analysis_callee_name(const struct module_analysis *module, uint64_t 
     return code_callee_name(module->module, offset);
 }
 
+bool analysis_hides(const struct module_analysis *module, uint64_t offset)
+{
+    const struct block *block = analysis_block_at(module, offset);
+    return block && block->is_hidden;
+}
+
 bool analysis_branch_counts(const struct module_analysis *module, const struct block *block,
                             uint64_t counts[2])
 {
     const range_list *scope = &module->counts->scope;
-    if (block->class != INSN_CONDITIONAL || block->target == block->end ||
+    if (block->class != INSN_CONDITIONAL || block->hides_branch || block->target == block->end ||
         !range_list_holds(scope, block->target) || !range_list_holds(scope, block->end))
         return false;
     for (enum edge_kind kind = EDGE_NOT_TAKEN; kind <= EDGE_TAKEN; kind++) {

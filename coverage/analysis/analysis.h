@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arch/instruction.h"
+#include "coverage/analysis/selection.h"
 #include "coverage/analysis/sources.h"
 #include "coverage/profile/profile.h"
 
@@ -26,8 +27,11 @@ struct block {
     uint32_t start, last, end; /* `last` is where its last instruction starts */
     uint32_t target;           /* of a direct transfer, or PROFILE_NONE */
     uint32_t first_input;
-    uint8_t class;   /* of the last instruction: enum insn_class */
-    bool falls_into; /* the instruction at `end` may come next, perhaps after a call returns */
+    uint8_t class;     /* of the last instruction: enum insn_class */
+    bool falls_into;   /* the instruction at `end` may come next, perhaps after a call returns */
+    bool is_hidden;    /* by a filter or a marker, so it counts in no ratio */
+    bool hides_branch; /* the same for its last instruction alone */
+    bool is_changed;   /* since an old version; see changes_mark() */
 };
 
 struct function_line {
@@ -98,7 +102,15 @@ struct analysis_options {
     text_list binaries;     /* files, and folders of files, to try before a module's own path */
     text_list source_maps;  /* OLD=NEW, for the start of a source path */
     text_list symbol_lists; /* [MODULE=]FILE, with names for functions that have none */
+    struct globs sources, functions; /* what to report on */
+    bool no_markers;                 /* LCOV_EXCL comments have no effect */
+    bool skips_lines;                /* DWARF is not read */
 };
+
+static inline bool analysis_is_filtered(const struct analysis_options *options)
+{
+    return globs_are_given(&options->sources) || globs_are_given(&options->functions);
+}
 
 struct analysis {
     const struct profile *profile;
@@ -133,6 +145,8 @@ struct source_place analysis_place_at(const struct module_analysis *module, uint
 char *analysis_function_name(const struct module_analysis *module, const struct function *function);
 /* As code_callee_name(), with the names from symbol lists too. */
 const char *analysis_callee_name(const struct module_analysis *module, uint64_t offset);
+/* Whether a filter or a marker leaves out the instruction. */
+bool analysis_hides(const struct module_analysis *module, uint64_t offset);
 /* Whether the block ends in a branch with two sides in scope. If so, sets how often it took each,
  * by enum edge_kind. */
 bool analysis_branch_counts(const struct module_analysis *module, const struct block *block,
@@ -179,6 +193,6 @@ static inline const struct block *function_next_block(const struct module_analys
 }
 
 /* From its entry on; those of its cold part come last. */
-#define function_each_block(block, module, function)                                           \
-    for (const struct block *block = (module)->blocks.items + (function)->blocks.start; block; \
-         block = function_next_block(module, function, block))
+#define function_each_block(each, module, function)                                          \
+    for (const struct block *each = (module)->blocks.items + (function)->blocks.start; each; \
+         each = function_next_block(module, function, each))

@@ -39,7 +39,8 @@ static void compare_function(struct function_change *change, const struct pair *
     function_each_block (block, change->module, change->function) {
         for (int side = 0; side < 2; side++)
             called[side] |= has[side] = profile_count_at(pair->counts[side], block->start);
-        note_change(change, pair, METRIC_BLOCKS, has, block->start);
+        if (!block->is_hidden)
+            note_change(change, pair, METRIC_BLOCKS, has, block->start);
     }
     note_change(change, pair, METRIC_FUNCTIONS, called, change->function->offsets.start);
     function_each_block (block, change->module, change->function) {
@@ -82,7 +83,7 @@ static int compare_module(struct diff *diff, const struct profile profiles[2],
 {
     struct pair pair = pair_up(profiles, module->counts->build_id);
     vec_each (edge, &module->counts->edges)
-        for (int side = 0; side < 2; side++)
+        for (int side = 0; side < 2 && !analysis_hides(module, edge->from); side++)
             diff->edges[side] += !has_edge(diff, &pair, !side, edge);
     int result = 0;
     vec_each (function, &module->functions) {

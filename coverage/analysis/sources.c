@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/search.h"
 #include "base/text.h"
 #include "coverage/profile/profile.h"
 
@@ -186,4 +187,14 @@ void sources_settle(struct sources *sources)
         settle_functions(file);
         vec_sort(&file->branches, compare_branches);
     }
+}
+
+struct range sources_branches_of(const struct source_file *file, const struct source_line *line)
+{
+    struct range indexes = {vec_partition(&file->branches, branch, branch->line < line->line),
+                            vec_partition(&file->branches, branch, branch->line <= line->line)};
+    bool has_run = false;
+    for (size_t i = indexes.start; i < indexes.end; i++)
+        has_run |= file->branches.items[i].counts[0] || file->branches.items[i].counts[1];
+    return line->count && !has_run ? (struct range){0} : indexes;
 }

@@ -46,6 +46,7 @@ struct source_file {
 struct sources {
     text_list maps; /* borrowed; OLD=NEW */
     VEC(struct source_file) files;
+    bool has_readable;  /* file with lines; set by analysis_init() */
     struct table index; /* by a hash of the path */
 };
 
@@ -59,3 +60,7 @@ int sources_add_branch(struct sources *sources, struct source_place place,
 int sources_add_function(struct sources *sources, struct source_place place, const char *name,
                          uint64_t calls);
 void sources_settle(struct sources *sources);
+
+/* The indexes of the branches that a report lists for a line. lcov 2 refuses a line that ran though
+ * none of its branches did, as happens in optimized code, so that has none. */
+struct range sources_branches_of(const struct source_file *file, const struct source_line *line);

@@ -20,3 +20,5 @@ int role_find(const struct analysis *analysis, struct module_analysis *module);
 int names_take(struct analysis *analysis, const char *argument);
 /* Broken DWARF is a warning, not an error. */
 int lines_read(struct module_analysis *module, struct sources *sources);
+/* For all modules at once, when the sources are settled. */
+int filter_apply(struct analysis *analysis, const struct analysis_options *options);

@@ -13,9 +13,13 @@ static const struct output {
     int (*format)(FILE *stream, const struct report *report);
     bool needs_lines;
 } outputs[] = {
-    {"report.json", format_json},     {"index.html", format_html},
-    {"summary.md", format_markdown},  {"lcov.info", format_lcov, true},
-    {"coverage.drcov", format_drcov}, {"coverage.modoff", format_module_offsets},
+    {"report.json", format_json},
+    {"index.html", format_html},
+    {"summary.md", format_markdown},
+    {"lcov.info", format_lcov, true},
+    {"coverage.drcov", format_drcov},
+    {"coverage.modoff", format_module_offsets},
+    {"cobertura.xml", format_cobertura, true},
 };
 
 static int write_output(const struct report *report, const struct output *output, const char *path)
@@ -26,7 +30,7 @@ static int write_output(const struct report *report, const struct output *output
         return 0;
     }
     struct file_output file;
-    int result = file_output_init(&file, path);
+    int result = file_output_init_shared(&file, path);
     result = result ?: output->format(file.stream, report);
     result = result ?: file_output_commit(&file);
     file_output_finish(&file);
@@ -58,7 +62,7 @@ static int append_history(const struct report *report, const char *path)
     int result = stream ? format_history(stream, report) : fail_memory();
     if (stream && fclose(stream) != 0)
         result = fail_memory();
-    int fd = result < 0 ? -1 : open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+    int fd = result < 0 ? -1 : open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (result == 0 && (fd < 0 || !append_line(fd, line, size)))
         result = fail_errno("cannot append to %s", path);
     if (fd >= 0)

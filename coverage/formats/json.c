@@ -55,7 +55,8 @@ json_t *json_of_growth(const struct analysis *analysis)
         return NULL;
     vec_each (module, &analysis->modules)
         vec_each (block, &module->blocks)
-            found[MIN(block->first_input, profile->inputs.count)] += block->count != 0;
+            found[MIN(block->first_input, profile->inputs.count)] +=
+                block->count && !block->is_hidden;
     json_t *points = json_array();
     json_int_t blocks = 0;
     for (uint32_t i = 0; i < profile->inputs.count; i++)
@@ -71,7 +72,7 @@ static json_t *json_of_blocks(const struct module_analysis *module, const struct
 {
     json_t *blocks = json_array();
     function_each_block (block, module, function)
-        if (block->count)
+        if (block->count && !block->is_hidden)
             blocks =
                 document_push(blocks, json_pack("{sosIsIso}", "offset", document_hex(block->start),
                                                 "size", (json_int_t)(block->end - block->start),
@@ -134,7 +135,8 @@ static json_t *json_of_module(const struct analysis *analysis, const struct modu
     vec_each (function, &module->functions)
         functions = document_push(functions, json_of_function(analysis, module, function));
     vec_each (edge, &module->counts->edges)
-        edges = document_push(edges, json_of_edge(analysis->profile, module->counts, edge));
+        if (!analysis_hides(module, edge->from))
+            edges = document_push(edges, json_of_edge(analysis->profile, module->counts, edge));
     json_t *object = json_of_module_totals(module);
     object = document_put(object, "role", json_string(role_names[module->role]));
     object = document_put(object, "link_base", document_hex(module->module->link_base));

@@ -36,9 +36,9 @@ static json_t *json_of_reach(const struct analysis *analysis, const struct front
             document_push(nearest, json_pack("{ssso}", "kind", risk_names[site->kind], "place",
                                              json_of_place(analysis, site->module, site->offset)));
     }
-    return json_pack("{sIsIsIsoso}", "blocks", (json_int_t)reach->blocks, "functions",
-                     (json_int_t)reach->functions, "risky_sites", (json_int_t)reach->sites, "risks",
-                     risks, "nearest", nearest);
+    return json_pack("{sIsIsIsIsoso}", "blocks", (json_int_t)reach->blocks, "changed_blocks",
+                     (json_int_t)reach->changed, "functions", (json_int_t)reach->functions,
+                     "risky_sites", (json_int_t)reach->sites, "risks", risks, "nearest", nearest);
 }
 
 json_t *json_of_verdict(const struct verdict *verdict)

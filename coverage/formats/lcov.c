@@ -77,27 +77,21 @@ static void write_functions(FILE *stream, const struct source_file *file)
     fprintf(stream, "FNF:%" PRIu32 "\nFNH:%" PRIu32 "\n", ratio.total, ratio.covered);
 }
 
-/* lcov 2 refuses a line that ran though none of its branches did, or the reverse. In optimized code
- * both happen: the first kind's branches are left out, and the second's count as not reached. */
-static void write_line_branches(FILE *stream, const struct source_file *file, struct range indexes,
-                                struct ratio *ratio)
+/* lcov 2 refuses branches that ran on a line that did not, so they count as not reached. */
+static void write_line_branches(FILE *stream, const struct source_file *file,
+                                const struct source_line *line, struct ratio *ratio)
 {
-    const struct source_branch *branches = file->branches.items + indexes.start;
-    const struct source_line *line = find_line(file, branches->line);
-    size_t count = indexes.end - indexes.start;
-    bool has_run = false;
-    for (size_t i = 0; i < count; i++)
-        has_run |= branches[i].counts[0] || branches[i].counts[1];
-    if (!line || (line->count && !has_run))
-        return;
-    for (size_t block = 0; block < count; block++) {
+    struct range indexes = sources_branches_of(file, line);
+    for (size_t i = indexes.start; i < indexes.end; i++) {
+        const uint64_t *counts = file->branches.items[i].counts;
         for (int side = 0; side < 2; side++) {
-            fprintf(stream, "BRDA:%" PRIu32 ",%zu,%d,", line->line, block, side);
+            fprintf(stream, "BRDA:%" PRIu32 ",%" PRIu64 ",%d,", line->line, i - indexes.start,
+                    side);
             if (line->count)
-                fprintf(stream, "%" PRIu64 "\n", branches[block].counts[side]);
+                fprintf(stream, "%" PRIu64 "\n", counts[side]);
             else
                 fputs("-\n", stream);
-            ratio_count(ratio, line->count && branches[block].counts[side]);
+            ratio_count(ratio, line->count && counts[side]);
         }
     }
 }
@@ -105,11 +99,8 @@ static void write_line_branches(FILE *stream, const struct source_file *file, st
 static void write_branches(FILE *stream, const struct source_file *file)
 {
     struct ratio ratio = {0};
-    for (struct range same = {0}; same.start < file->branches.count; same.start = same.end) {
-        uint32_t line = file->branches.items[same.start].line;
-        same.end = vec_partition(&file->branches, branch, branch->line <= line);
-        write_line_branches(stream, file, same, &ratio);
-    }
+    vec_each (line, &file->lines)
+        write_line_branches(stream, file, line, &ratio);
     fprintf(stream, "BRF:%" PRIu32 "\nBRH:%" PRIu32 "\n", ratio.total, ratio.covered);
 }
 
@@ -128,25 +119,29 @@ static void write_file(FILE *stream, const struct source_file *file)
     fprintf(stream, "LF:%" PRIu32 "\nLH:%" PRIu32 "\nend_of_record\n", ratio.total, ratio.covered);
 }
 
+/* genhtml stops at a file that it cannot read. With none here, it must run elsewhere anyway. */
+bool formats_list_source(const struct report *report, const struct source_file *file)
+{
+    return file->lines.count && (file->is_readable || report->options.all_sources ||
+                                 !report->analysis->sources.has_readable);
+}
+
 int format_lcov(FILE *stream, const struct report *report)
 {
     const struct sources *sources = &report->analysis->sources;
-    size_t missing = 0, present = 0;
+    size_t missing = 0;
     const char *example = NULL;
-    vec_each (file, &sources->files) {
-        present += file->lines.count && file->is_readable;
+    vec_each (file, &sources->files)
         if (file->lines.count && !file->is_readable && !missing++)
             example = file->path;
-    }
-    /* genhtml stops at a file that it cannot read. With none here, it must run elsewhere anyway. */
-    bool keeps_all = report->options.all_sources || !present;
+    bool keeps_all = !sources->has_readable;
     if (missing && !report->options.all_sources)
         log_warning("%zu source files, such as %s, are not here%s; --source-map can say where they "
                     "are%s",
                     missing, example, keeps_all ? "" : ", so lcov.info leaves them out",
                     keeps_all ? "" : ", and --all-sources keeps them");
     vec_each (file, &sources->files)
-        if (file->lines.count && (keeps_all || file->is_readable))
+        if (formats_list_source(report, file))
             write_file(stream, file);
     return 0;
 }

@@ -17,6 +17,8 @@ static void print_reach(FILE *stream, const struct reach *reach)
             separator = ", ";
         }
     }
+    if (reach->changed)
+        fprintf(stream, "\n     changed %" PRIu32 " of those blocks", reach->changed);
 }
 
 static void print_verdict(FILE *stream, const struct verdict *verdict)

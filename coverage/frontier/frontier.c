@@ -16,6 +16,7 @@
 #include "coverage/frontier/settings.h"
 #include "coverage/frontier/stubs.h"
 #include "forkserver/input/corpus.h"
+#include "forkserver/input/name.h"
 #include "image/code.h"
 
 #define ATTEMPT_DECAY 0.05
@@ -74,7 +75,8 @@ static int add_switches(struct frontier *frontier, const struct module_analysis 
     const struct block *busiest = NULL;
     int result = 0;
     function_each_block (block, module, function) {
-        const struct switch_jump *jump = block->count ? analysis_switch_of(module, block) : NULL;
+        const struct switch_jump *jump =
+            block->count && !block->hides_branch ? analysis_switch_of(module, block) : NULL;
         if (jump && jump->was_read)
             result = result ?: add_switch(frontier, module, block, graph, attempts);
         else if (jump && (!busiest || block->count > busiest->count))
@@ -88,11 +90,19 @@ static bool is_in_runtime(const struct frontier_branch *branch)
     return branch->block->start >= branch->module->runtime_start;
 }
 
+/* A new condition is worth turning even where it leads to old code. */
+static uint32_t changes_of(const struct frontier_branch *branch)
+{
+    return branch->reach.changed + branch->block->is_changed;
+}
+
 static int compare_branches(const void *left, const void *right)
 {
     const struct frontier_branch *a = left, *b = right;
     if (is_in_runtime(a) != is_in_runtime(b))
         return is_in_runtime(a) ? 1 : -1;
+    if (changes_of(a) != changes_of(b))
+        return COMPARE(changes_of(b), changes_of(a));
     if (a->reach.sites != b->reach.sites || a->reach.blocks != b->reach.blocks)
         return COMPARE(b->reach.sites, a->reach.sites) ?: COMPARE(b->reach.blocks, a->reach.blocks);
     return COMPARE(a->module, b->module) ?: COMPARE(a->block, b->block);
@@ -117,7 +127,7 @@ static uint32_t next_input(const struct frontier *frontier, const struct frontie
 
 double frontier_worth(const struct frontier_branch *branch)
 {
-    return branch->reach.sites * exp(-ATTEMPT_DECAY * branch->attempts);
+    return branch->prize * exp(-ATTEMPT_DECAY * branch->attempts);
 }
 
 static int score_seeds(struct frontier *frontier)
@@ -152,6 +162,16 @@ int frontier_apply(struct frontier *frontier, const struct verdicts *verdicts)
     return groups_list(frontier) ?: score_seeds(frontier);
 }
 
+/* A changed block is worth more than the risky sites behind any branch. */
+static void set_prizes(struct frontier *frontier)
+{
+    uint32_t most = 0;
+    vec_each (branch, &frontier->branches)
+        most = MAX(most, branch->reach.sites);
+    vec_each (branch, &frontier->branches)
+        branch->prize = branch->reach.sites + (most + 1.0) * changes_of(branch);
+}
+
 int frontier_init(struct frontier *frontier, const struct analysis *analysis,
                   const struct attempts *attempts, const struct verdicts *verdicts)
 {
@@ -163,6 +183,7 @@ int frontier_init(struct frontier *frontier, const struct analysis *analysis,
         vec_each (function, &module->functions)
             result = result ?: add_switches(frontier, module, function, graph, attempts);
     }
+    set_prizes(frontier);
     vec_sort(&frontier->branches, compare_branches);
     result = result ?: groups_find(frontier, graph);
     reach_graph_destroy(graph);
@@ -277,7 +298,9 @@ static int copy_seed(const char *path, const char *folder, size_t rank, struct t
     uint64_t hash = XXH3_64bits(bytes, size);
     int result = 0;
     if (!table_find(contents, hash, size)) {
-        char *copy = text_format("%s/%04zu-%016" PRIx64, folder, rank, hash);
+        const char *name = input_own_name(path);
+        char *copy = text_format("%s/%04zu-%016" PRIx64 "%s%s", folder, rank, hash, name ? "-" : "",
+                                 name ?: input_extension(path));
         result = copy ? table_set(contents, hash, size, true) : -ERROR_MEMORY;
         result = result ?: file_write(copy, bytes, size);
         result = result < 0 ? result : 1;

@@ -19,6 +19,7 @@ struct frontier_branch {
     uint32_t blocked; /* the offset of the other side, or of a case */
     uint64_t attempts;
     struct reach reach;
+    double prize; /* its risky sites, and far more for changed code */
     struct risk_site nearest[FRONTIER_NEAREST_SITES]; /* as many as `reach` has */
     /* Branches that lead to the same code are a group, named by the index of its first. */
     uint32_t group, group_size;
@@ -36,7 +37,7 @@ struct frontier_seed {
 
 struct frontier {
     const struct analysis *analysis;
-    /* By risky sites, then by blocks; a static C library's last. */
+    /* By changed code, then by risky sites, then by blocks; a static C library's last. */
     VEC(struct frontier_branch) branches;
     /* One of each group, in that order. It is a setting if no input decides any of them. */
     frontier_list entries, settings;
@@ -59,7 +60,7 @@ int frontier_apply(struct frontier *frontier, const struct verdicts *verdicts);
 int frontier_name_settings(struct frontier *frontier, size_t count);
 void frontier_finish(struct frontier *frontier);
 
-/* The risky sites behind a branch, less with each attempt. */
+/* Its prize, less with each attempt. */
 double frontier_worth(const struct frontier_branch *branch);
 void frontier_find_guard(const struct frontier_branch *branch, struct frontier_guard *guard);
 /* The path of the first input that came to the branch, or NULL. */

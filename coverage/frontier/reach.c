@@ -11,6 +11,7 @@
 struct node {
     uint32_t first_link, link_count;
     uint32_t blocks; /* 0 until it is scanned */
+    uint32_t changed;
     uint32_t first_site, site_count;
     uint32_t risks[RISK_KIND_COUNT];
     bool is_function, is_runtime;
@@ -153,6 +154,7 @@ static int scan_block(struct reach_graph *graph, const struct node_code *code,
                       const struct block *block, struct node *node)
 {
     struct risk_scanner scanner = {code->module};
+    node->changed += block->is_changed && !block->is_hidden;
     int result = 0;
     struct insn insn;
     /* A call ends its block, so the one before says what this one starts with as a result. */
@@ -164,7 +166,8 @@ static int scan_block(struct reach_graph *graph, const struct node_code *code,
          offset < block->end && result == 0 && code_decode(code->module->module, offset, &insn);
          offset += insn.size) {
         struct risk_finding finding = risk_scan(&scanner, offset, &insn);
-        for (unsigned left = finding.risks; left && result == 0; left &= left - 1) {
+        unsigned risks = block->is_hidden ? 0 : finding.risks;
+        for (unsigned left = risks; left && result == 0; left &= left - 1) {
             struct risk_site site = {code->module, offset, __builtin_ctz(left)};
             node->risks[site.kind]++;
             result = vec_push(&graph->sites, site);
@@ -228,6 +231,7 @@ static int finish_search(struct reach_graph *graph, struct reach *reach, struct 
         for (size_t i = 0; i < node->site_count && reach->sites + i < room; i++)
             nearest[reach->sites + i] = graph->sites.items[node->first_site + i];
         reach->blocks += node->blocks;
+        reach->changed += node->changed;
         reach->functions += node->is_function;
         reach->sites += node->site_count;
         for (enum risk_kind kind = 0; kind < RISK_KIND_COUNT; kind++)

@@ -9,6 +9,7 @@
 
 struct reach {
     uint32_t blocks, functions; /* that never ran */
+    uint32_t changed;           /* of those blocks, since an old version */
     uint32_t sites;             /* the sum of `risks` */
     uint32_t risks[RISK_KIND_COUNT];
 };

@@ -65,6 +65,18 @@ int profile_add_module(struct profile *profile, const char *path, const char *bu
     return result;
 }
 
+int profile_of_no_runs(struct profile *profile, const struct module *module)
+{
+    int result = profile_add_module(profile, module->path, module->build_id);
+    if (result < 0)
+        return result;
+    range_list *scope = &profile->modules.items->scope;
+    vec_each (segment, &module->segments)
+        result = result ?: vec_push(scope, module_segment_code(segment));
+    range_list_normalize(scope);
+    return result;
+}
+
 const char *profile_input_path(const struct profile *profile, uint32_t input)
 {
     return input == PROFILE_NONE ? NULL : profile->inputs.items[input].path;

@@ -75,6 +75,9 @@ void profile_finish(struct profile *profile);
 int profile_add_input(struct profile *profile, const char *path, uint64_t time_ms);
 int profile_add_module(struct profile *profile, const char *path, const char *build_id);
 
+/* Makes an empty profile one in which all of the module is in scope, and none of it ran. */
+int profile_of_no_runs(struct profile *profile, const struct module *module);
+
 /* `path` is a coverage file, or a folder that holds one. Finish `profile` whatever the result. */
 int profile_read(struct profile *profile, const char *path);
 int profile_parse(struct profile *profile, FILE *stream);

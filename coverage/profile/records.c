@@ -21,7 +21,7 @@ int record_writer_init(struct record_writer *writer, const char *path, const cha
                        unsigned version)
 {
     *writer = (struct record_writer){0};
-    int result = file_output_init(&writer->output, path);
+    int result = file_output_init_shared(&writer->output, path);
     if (result == 0)
         record_write(writer, "%s %u", kind, version);
     return result;

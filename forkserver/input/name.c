@@ -35,6 +35,23 @@ const char *input_extension(const char *path)
     return is_archive ? dot - length : dot;
 }
 
+const char *input_own_name(const char *path)
+{
+    static const char label[] = ",orig:";
+    const char *name = text_base_name(path);
+    while (text_starts_with(name, "id:")) {
+        name = strstr(name, label);
+        if (!name)
+            return NULL;
+        name += strlen(label);
+    }
+    size_t length = strlen(name);
+    name += length - MIN(length, (size_t)INPUT_LONGEST_OWN_NAME);
+    while (length > INPUT_LONGEST_OWN_NAME && ((uint8_t)*name & 0xc0) == 0x80)
+        name++; /* to the start of a UTF-8 character */
+    return name;
+}
+
 void shared_name_add(struct shared_name *shared, const char *path)
 {
     char name[INPUT_NAME_SIZE];

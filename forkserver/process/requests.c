@@ -240,6 +240,7 @@ static bool read_thread(const struct exchange *exchange, uint64_t address,
                                     record.address, record.fault_info, record.pc,     record.flags};
     thread->shown_pid = record.shown_pid;
     thread->isa = exchange->program->isa;
+    thread->is_finding = record.is_finding;
     thread->space = exchange->program->spaces.items[message->space];
     memcpy(thread->registers, record.registers, sizeof thread->registers);
     return true;
@@ -269,7 +270,33 @@ static int on_crash(struct exchange *exchange)
     if (exchange->program->heap_address)
         crash.heap_finding =
             exchange->program->heap_address + offsetof(struct heap_control, finding);
-    session->options->on_crash(session->options->context, &crash);
+    const struct runner_options *options = session->options;
+    if (options->debugger && options->debugger->wants(options->context, &crash))
+        exchange->reply.request.crash.debugger = getpid();
+    else if (!crash.is_finding)
+        options->on_crash(options->context, &crash);
+    return ANSWER_NOW;
+}
+
+static int on_release(struct exchange *exchange)
+{
+    struct session *session = exchange->session;
+    const struct message *message = &exchange->message;
+    struct released_thread thread = {message->tid};
+    struct runner_crash crash;
+    if (!session->options->debugger ||
+        process_read(thread.tid, message->request.release.cpu, &thread.cpu, sizeof thread.cpu) !=
+            sizeof thread.cpu)
+        return ANSWER_NOW;
+    int result = vec_push(&session->released, thread);
+    if (result < 0 || !read_thread(exchange, message->request.release.record, &crash))
+        return result ?: ANSWER_NOW;
+    result = release_process(crash.pid, crash.isa, &session->released);
+    session->released.count = 0;
+    if (result < 0)
+        return result;
+    session->options->debugger->take(session->options->context, &crash);
+    kill(crash.pid, SIGKILL);
     return ANSWER_NOW;
 }
 
@@ -487,7 +514,7 @@ static int (*const handlers[])(struct exchange *exchange) = {
     [REQUEST_LOCATE] = on_locate,       [REQUEST_NOTICE] = on_notice,
     [REQUEST_RETIRE] = on_retire,       [REQUEST_OWN] = on_own,
     [REQUEST_PATCH] = on_patch,         [REQUEST_UNPATCH] = on_unpatch,
-    [REQUEST_VISIT] = on_visit,
+    [REQUEST_VISIT] = on_visit,         [REQUEST_RELEASE] = on_release,
 };
 
 static bool is_sound(struct exchange *exchange)

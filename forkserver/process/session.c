@@ -46,6 +46,7 @@ void session_destroy(struct session *session)
     pthread_mutex_destroy(&session->lock);
     service_forget_failure(session);
     free(session->path);
+    vec_finish(&session->released);
     free(session);
 }
 

@@ -11,6 +11,7 @@
 #include "forkserver/process/keeper.h"
 #include "forkserver/process/listener.h"
 #include "forkserver/process/pages.h"
+#include "forkserver/process/release.h"
 #include "forkserver/process/replace.h"
 #include "forkserver/process/retirement.h"
 #include "forkserver/process/session.h"
@@ -78,7 +79,8 @@ struct session {
     struct listener *listener; /* NULL unless a filter holds the system calls */
     struct page_tracker pages;
     struct retirements retirements;
-    program_list programs; /* the first is the target's own */
+    released_list released; /* on their way to a debugger */
+    program_list programs;  /* the first is the target's own */
     uint32_t next_program_id;
     size_t lane_cursor;
     struct process_state state;

@@ -259,3 +259,57 @@ Test(campaign, one_instance_checks_memory_too)
     cr_expect_str_eq(shell("head -qc 2 out/main/crashes.checked/* | head -c 2").out, "!O");
     assert_contains(hwcov(0, "triage -i out --no-minimize " PATIENT).out, "heap-buffer-overflow");
 }
+
+Test(campaign, stops_at_the_first_new_crash)
+{
+    require_program("afl-fuzz");
+    write_inputs("seeds", "abcd");
+    shell("echo '\"!D\"' >words");
+    const char *log =
+        hwcov(3, "fuzz -i seeds -o out -j 1 -x words --no-solver --stop-on-crash " PATIENT
+                 "--afl '-D -s 1' -- " FAULTS)
+            .err;
+    assert_contains(log, "an input crashes");
+    assert_contains(log, "hwcov triage -i");
+    /* Those of earlier sessions do not count, but a new seed does. */
+    hwcov(0, BRIEF "-j 1 --no-solver --stop-on-crash -- cat @@");
+    write_inputs("more", "!N");
+    hwcov(3, "fuzz -i more -o out -j 1 --no-solver --stop-on-crash " PATIENT "-- " FAULTS);
+}
+
+#define STALLING "fuzz -i seeds -o out --stop-on-stall 1 --no-checks " PATIENT
+
+/* Neither has any other limit. */
+Test(campaign, stops_once_coverage_has_stalled)
+{
+    require_program("afl-fuzz");
+    write_inputs("seeds", "abcd");
+    assert_contains(hwcov(0, STALLING "-j 1 --no-solver -- wc -c @@").err,
+                    "no instance has found a new edge");
+    hwcov(0, STALLING "-j 1 --plan >plan");
+    cr_assert_eq(shell("sh plan").code, 0);
+}
+
+Test(campaign, seeds_keep_their_names_and_move_with_it)
+{
+    require_program("afl-fuzz");
+    shell("mkdir seeds; printf abcd >'seeds/my first.txt'; printf efgh >seeds/b.partial-ABCDEF; "
+          "printf ijkl >seeds/$(printf %%0250d 7)");
+    hwcov(0, BRIEF "-j 1 --no-solver -i seeds -- " FAULTS);
+    hwcov(0, BRIEF "-j 1 --no-solver");
+    static const char names[] =
+        "ls %s | sed -n 's/.*\\(orig:\\|-[0-9a-f]\\{16\\}-\\)0*//p' | grep -v ^id: | sort";
+    static const char expected[] = "7\nb.partial-ABCDEF\nmy first.txt\n";
+    cr_expect_str_eq(shell(names, "out/seeds/queue").out, expected);
+    cr_expect_str_eq(shell(names, "out/main/queue").out, expected);
+
+    hwcov(0, "cov -i out -o beside --data-only");
+    shell("rm -r seeds; cp -r beside out/inside; mv out renamed");
+    hwcov(0, "frontier --seeds 1000 -o best-1 beside");
+    shell("mkdir -p far/away; mv renamed far/away");
+    hwcov(0, "frontier --seeds 1000 -o best-2 far/away/renamed/inside");
+    assert_contains(hwcov(1, "frontier -o none beside").err, "-i");
+    hwcov(0, "frontier --seeds 1000 -o best-3 -i far/away/renamed beside");
+    for (int i = 1; i <= 3; i++)
+        cr_expect_str_eq(shell(names, format("best-%d", i)).out, expected);
+}

@@ -195,7 +195,6 @@ Test(merge, refuses_another_build_by_name)
     const char *message =
         "old/coverage.hwcov and new/coverage.hwcov are from different builds of app";
     assert_refused(shell(HWCOV " merge -o both old new"), 1, message);
-    assert_refused(shell(HWCOV " diff old new"), 1, message);
     assert_refused(shell(HWCOV " frontier old"), 1, "old/coverage.hwcov is from another build");
     must("test ! -e both && " HWCOV " frontier --binary kept old");
 }

@@ -1,10 +1,12 @@
-/* Any bytes as a coverage file, or one of attempts or verdicts. What reads must also merge. */
+/* Any bytes as a coverage file, or one of attempts, verdicts or changes. What reads must also
+ * merge. */
 #include <string.h>
 
 #include "base/error.h"
 #include "coverage/frontier/attempts.h"
 #include "coverage/frontier/verdicts.h"
 #include "coverage/profile/profile.h"
+#include "coverage/versions/changes.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -28,6 +30,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct verdicts verdicts = {0};
     verdicts_parse(&verdicts, stream);
     verdicts_finish(&verdicts);
+    rewind(stream);
+    struct changes changes = {0};
+    changes_parse(&changes, stream);
+    changes_finish(&changes);
     profile_finish(&sum);
     profile_finish(parts);
     fclose(stream);

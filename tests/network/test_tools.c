@@ -36,6 +36,21 @@ Test(tools, a_crash_in_any_thread_or_process_is_the_runs)
     }
 }
 
+Test(tools, gdb_gets_the_thread_or_process_that_a_message_has_crashed)
+{
+    require_program("gdb");
+    static const char *const cases[][2] = {{"pool", FAULT}, {"fork", "one" NEXT "copy too much"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        set_input(cases[i][1]);
+        struct outcome debug = isolated(
+            "rm -rf store; hwcov triage --no-minimize --runs 1 --socket tcp:7000 -i seeds -o store "
+            "-- server tcp:7000 block %s >log && hwcov debug store/*/ --batch --ex 'info frame'",
+            cases[i][0]);
+        cr_assert_eq(debug.code, 0, "%s", debug.err);
+        assert_contains(strstr(debug.out, "Stack level") ?: "", " in fault (");
+    }
+}
+
 Test(tools, triage_and_regress_see_a_childs_heap_fault)
 {
     set_input("one" NEXT "copy too much");

@@ -129,7 +129,8 @@ Test(faults, a_full_disk_or_a_closed_folder_loses_nothing)
                                   " %s && " HWCOV " %s",
                                   writers[2], writers[4]);
     cr_assert_eq(stored.code, 0, "%s", stored.err);
-    cr_assert_str_empty(shell("find out ! -type l -perm /077").out);
+    /* Only reports follow the umask. */
+    cr_assert_str_empty(shell("find out ! -type l -perm /077 ! -path 'out/cov*'").out);
     shell("printf abort >crashes/b");
     assert_writers_fail("full-disk", "No space left");
     shell("find out -type d | xargs chmod 500");

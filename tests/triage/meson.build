@@ -19,6 +19,6 @@ test_depends += [
   shared_module('kill-at-rename', 'kill_at_rename.c', override_options: faults_options),
 ]
 
-test_programs += {'triage': files('support.c', 'test_heap_findings.c',
+test_programs += {'triage': files('support.c', 'test_debug.c', 'test_heap_findings.c',
   'test_kinds.c', 'test_minimize.c', 'test_regress.c', 'test_replay.c',
   'test_runtimes.c', 'test_store.c')}

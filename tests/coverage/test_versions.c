@@ -1,0 +1,138 @@
+/* Two versions of a binary. The symbols of a build judge the matching of its stripped copy. */
+#include "coverage/versions/changes.h"
+#include "tests/coverage/fixture.h"
+
+static void build_releases(const char *compiler, const char *flags)
+{
+    must("for n in 1 2; do mkdir -p $n && %s -w %s -DRELEASE=$n -DRELEASE_LINE=${n}00 '" PROGRAMS
+         "releases.c' -o $n/app && %s -w -s %s -DRELEASE=$n -DRELEASE_LINE=${n}00 '" PROGRAMS
+         "releases.c' -o $n/stripped || exit; done",
+         compiler, flags, compiler, flags);
+}
+
+static json_t *row_at(json_t *diff, const char *side, const char *offset)
+{
+    size_t index;
+    json_t *row;
+    json_array_foreach (json_at(diff, "functions"), index, row)
+        if (json_is_object(json_object_get(row, side)) &&
+            strcmp(text_at(json_object_get(row, side), "offset"), offset) == 0)
+            return row;
+    cr_assert_fail("no function at %s", offset);
+    return NULL;
+}
+
+static void assert_fates(const char *compiler, const char *flags)
+{
+    build_releases(compiler, flags);
+    json_t *named = parse_json(must(HWCOV " diff --json 1/app 2/app")), *row;
+    json_t *stripped = parse_json(must(HWCOV " diff --json 1/stripped 2/stripped"));
+    assert_number(named, "counts/changed", 4);
+    assert_number(named, "counts/new", 1);
+    assert_number(named, "counts/removed", 1);
+    size_t index;
+    json_array_foreach (json_at(named, "functions"), index, row) {
+        const char *status = text_at(row, "status");
+        const char *side = strcmp(status, "removed") == 0 ? "old" : "new";
+        json_t *function = json_at(row, side);
+        const char *name = text_at(function, "name");
+        if (strcmp(status, "same") != 0)
+            cr_expect_eq(strncmp(name, status, strlen(status)), 0, "%s: %s is %s", flags, name,
+                         status);
+        if (!strchr("cnrsm", name[0]) || strstr(name, "tm_clones") || strstr(name, "call_weak"))
+            continue; /* start-up code, of which a stripped file may show nothing */
+        json_t *twin = row_at(stripped, side, text_at(function, "offset"));
+        cr_expect_str_eq(text_at(twin, "status"), status, "%s: %s", flags, name);
+        if (json_is_object(json_object_get(row, "old")))
+            cr_expect_str_eq(text_at(twin, "old/offset"), text_at(row, "old/offset"), "%s: %s",
+                             flags, name);
+    }
+}
+
+Test(versions, each_function_gets_its_fate_with_and_without_symbols)
+{
+    assert_fates("gcc", "-O0");
+    assert_fates("gcc", "-O2");
+    assert_fates("gcc", "-O2 -fno-pie -no-pie");
+}
+
+Test(versions, of_an_aarch64_program_too)
+{
+    require_program("aarch64-linux-gnu-gcc");
+    /* With anchors, new data gives unchanged functions other instructions. */
+    assert_fates("aarch64-linux-gnu-gcc", "-O2 -fno-section-anchors");
+}
+
+static json_t *row_of(json_t *diff, const char *name)
+{
+    return row_at(diff, "new", text_at(report_function(read_report("new"), name), "offset"));
+}
+
+Test(versions, tell_what_the_corpus_reaches_and_has_lost)
+{
+    build_releases("gcc", "-O1");
+    make_inputs("in", "xx Oa1");
+    must("cp 1/app . && " COV " -i in -o old -- ./app && cp 2/app . && " COV
+         " -i in/xx -o new -- ./app");
+    assert_refused(shell(HWCOV " diff old new"), 1, "--binary");
+    json_t *diff = parse_json(must(HWCOV " diff --json --binary 1 old new"));
+    assert_number(row_of(diff, "new_in_front"), "changed_blocks/covered", 0);
+    assert_number(row_of(diff, "changed_string"), "changed_blocks/covered", 1);
+    assert_number(row_of(diff, "changed_string"), "changed_blocks/total", 1);
+    cr_expect(json_equal(json_at(row_of(diff, "changed_parser"), "new/blocks"),
+                         json_at(report_function(read_report("new"), "changed_parser"), "blocks")));
+    cr_expect_eq(
+        number_at(row_of(diff, "same_with_switch"), "lost_blocks"),
+        number_at(report_function(read_report("old"), "same_with_switch"), "blocks/covered"));
+    assert_refused(shell(HWCOV " diff --fail-on-loss --binary 1 old new"), 1, "coverage was lost");
+
+    /* A binary or a folder of them needs no coverage. */
+    const char *text = must(HWCOV " diff 1/app new");
+    assert_contains(text, "4 changed, 1 new, 1 removed");
+    cr_expect_str_eq(must(HWCOV " diff 1 new"), text);
+    assert_contains(must(HWCOV " diff 2/app new"), "are the same");
+    assert_refused(shell(HWCOV " diff in new"), 1, "in is no old version of app");
+}
+
+static const char *first_branch(const char *arguments)
+{
+    return must(HWCOV " frontier --top 1 %s", arguments);
+}
+
+Test(versions, a_campaign_hands_its_changes_to_the_solver_and_the_frontier)
+{
+    require_program("afl-fuzz");
+    build_releases("gcc", "-O1");
+    make_inputs("in", "xx");
+    must(COV " -i in -o plain -- 2/app");
+    cr_expect_null(strstr(first_branch("plain"), "0x4e"));
+    assert_contains(first_branch("--changed-from 1/app plain"), "0x4e");
+
+    struct outcome plan = shell(HWCOV " fuzz -i in -o out --plan --changed-from 1/app -- 2/app");
+    assert_contains(plan.err, "favouring 4 changed and 1 new functions of app");
+    must("rm -r 1 && " HWCOV " fuzz -o out --plan && " COV " -i out -o aimed && " HWCOV
+         " merge -o merged aimed");
+    assert_contains(first_branch("merged"), "0x4e");
+}
+
+Test(versions, the_solver_turns_to_the_changes_first)
+{
+    require_program("afl-fuzz");
+    build_releases("gcc", "-O1");
+    make_inputs("in", "xx");
+    must(HWCOV " fuzz -i in -o out --plan -- 2/app && " HWCOV " solve -i out -o plain");
+    cr_expect_str_eq(must("head -c 2 plain/id:000000*"), "Ox");
+    must(HWCOV " fuzz -o out --plan --changed-from 1/app && " HWCOV " solve -i out -o aimed");
+    cr_expect_str_eq(must("head -c 2 aimed/id:000000*"), "xN");
+}
+
+Test(versions, version_1_of_the_changes_is_read)
+{
+    struct changes changes = {0};
+    must("cp '" SAMPLES "changes-1.hwcov' changes.hwcov");
+    assert_ok(changes_read(&changes, scratch(".")));
+    cr_assert_gt(changes.list.count, 1);
+    assert_ok(changes_write(&changes, scratch(".")));
+    must("cmp '" SAMPLES "changes-1.hwcov' changes.hwcov");
+    changes_finish(&changes);
+}
