@@ -150,7 +150,8 @@ void syscalls_handle(struct thread *thread)
     if (heap_takes_call(thread, &call) || user_dispatch_takes(thread, &call) ||
         filters_refuse(thread, &call))
         return;
-    struct compat_call compat = {thread_compat_area(thread), thread->signals.mask};
+    struct compat_call compat = {AGENT_I386 ? thread_compat_area(thread) : (struct range){0},
+                                 thread->signals.mask};
     long error = AGENT_I386 ? compat_widen(&compat, &call) : 0;
     if (error) {
         cpu_finish_syscall(cpu, error);
