@@ -7,7 +7,8 @@ foreach name, link : {'calls': '-no-pie', 'frames': '-pie'}
 endforeach
 test_programs += {'i386-calls': run_support + files('test_calls.c')}
 
-# For the slow stage: the tests of resets, files and sockets again, with their programs in 32 bits.
+# The rest is for the slow stage: above all, the tests of resets, files and sockets again, with
+# their programs in 32 bits.
 on_demand = {'include_directories': root, 'override_options': as_target, 'build_by_default': false}
 libraries_32 = {}
 foreach name, library : {
@@ -37,6 +38,7 @@ foreach name : ['identity', 'large', 'mappings', 'objects', 'opener', 'reader', 
                 'settings', 'starter']
   programs_32 += {name: {'source': '../reset/programs' / name + '.c'}}
 endforeach
+programs_32 += {'sizes': {'source': 'programs/sizes.c'}}
 foreach name : ['filters', 'introspection', 'limits']
   programs_32 += {name: {'source': '../programs' / name + '.c'}}
 endforeach
@@ -55,6 +57,10 @@ again_32 = executable('test-i386-again', run_support,
   files('../run/test_as_native.c', '../reset/bed.c', '../reset/test_snapshot.c',
     '../reset/test_start.c', '../reset/test_state.c', '../reset/test_threads.c',
     '../reset/test_time.c', '../files/test_operations.c', '../files/test_private.c',
-    '../network/isolated.c', '../network/test_simulation.c', '../network/test_tools.c'),
+    '../network/isolated.c', '../network/test_simulation.c', '../network/test_tools.c',
+    '../network/test_servers.c'),
   c_args: '-DTESTS_I386', dependencies: test_support, build_by_default: false)
-alias_target('again-32', again_32, targets_32)
+slow_depends += [again_32, targets_32]
+# By its path, as meson builds a test's own program by default. That suite runs no program of ours.
+test('i386-again', find_program('env'), suite: 'slow', timeout: 1500,
+  args: [again_32.full_path(), '--jobs=2', '--filter=!(programs/*)'])

@@ -1,16 +1,24 @@
 /* Debian's servers give the replies that they give on loopback. */
 #include "tests/network/isolated.h"
 
+/* In 32 bits, tests/differential/fetch-i386 has unpacked them, and the machine's are the judges. */
+#ifdef TESTS_I386
+#define SYSROOT "--sysroot build/debian-i386/root "
+#else
+#define SYSROOT ""
+#endif
+
 /* Replies may be binary, and may tell the date. */
 static void assert_as_real(const char *socket, const char *peer, const char *command)
 {
     const char *program = format("%.*s", (int)strcspn(command, " "), command);
     if (isolated("command -v %s", program).code != 0)
         cr_skip_test("%s is not installed", program);
-    struct outcome run = isolated("hwcov run --socket %s -- %s < seeds/input > simulated && "
-                                  "real-peer %s seeds/input %s > real && test -s real && "
-                                  "sed -i /^Date:/d real simulated && diff -a real simulated",
-                                  socket, command, peer, command);
+    struct outcome run =
+        isolated("hwcov run " SYSROOT "--socket %s -- %s < seeds/input > simulated && "
+                 "real-peer %s seeds/input %s > real && test -s real && "
+                 "sed -i /^Date:/d real simulated && diff -a real simulated",
+                 socket, command, peer, command);
     cr_assert_eq(run.code, 0, "%s%s", run.out, run.err);
 }
 

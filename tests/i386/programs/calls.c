@@ -296,6 +296,41 @@ static void large_heap(void)
     SHOW(sum);
 }
 
+static long sleep_count(void)
+{
+    struct rusage usage;
+    CHECK(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_nvcsw;
+}
+
+/* Under hwcov's filter, a call that traps makes the thread sleep. Each of these goes by another
+ * function of the vDSO. */
+static void sleeps(void)
+{
+    const int rounds = 1000;
+    long before = sleep_count();
+    for (int i = 0; i < rounds; i++) {
+        struct timespec now;
+        CHECK(getppid() > 0 && time(NULL) > 0 && gettimeofday(&(struct timeval){0}, NULL) == 0);
+        CHECK(clock_gettime(CLOCK_MONOTONIC, &now) == 0);
+    }
+    say("%s\n", sleep_count() - before < rounds ? "few" : "many");
+}
+
+/* Linux lets a program with no PT_GNU_STACK run all that it can read. */
+static void runs_data(void)
+{
+    static uint8_t code[] = {0xb8 /* mov eax */, 0, 0, 0, 0, 0xc3 /* ret */};
+    uint8_t on_stack[sizeof code];
+    uint8_t *const places[] = {code, on_stack, sbrk(sizeof code),
+                               map_memory(4096, PROT_WRITE | PROT_READ)};
+    for (size_t i = 0; i < 2 * 4; i++) {
+        uint8_t *place = memmove(places[i % 4], code, sizeof code);
+        place[1] = i;
+        SHOW(((int (*)(void))place)());
+    }
+}
+
 int main(UNUSED int argc, char **argv)
 {
     static const struct behaviour behaviours[] = {
@@ -308,6 +343,8 @@ int main(UNUSED int argc, char **argv)
         {"system-v", system_v},
         {"threads", threads},
         {"memory", memory},
+        {"sleeps", sleeps},
+        {"runs-data", runs_data},
         {"large-heap", large_heap},
         {0},
     };
