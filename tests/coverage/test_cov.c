@@ -37,7 +37,7 @@ Test(cov, keeps_what_crashes_and_hangs_ran_and_counts_what_it_skips)
 
 Test(cov, leaves_out_linkage_stubs_and_needs_only_line_tables)
 {
-    must("echo 'int main(int n, char **v) { return puts(*v); }' > a.c && "
+    must("echo 'int puts(); int main(int n, char **v) { return puts(*v); }' > a.c && "
          "clang -w -gline-tables-only -fcf-protection -Wl,-z,ibtplt -Wl,-z,lazy a.c -o app");
     must(
         COV

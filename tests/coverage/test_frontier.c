@@ -4,6 +4,9 @@
 #include "image/symbols.h"
 #include "tests/coverage/fixture.h"
 
+#define COMPILE \
+    "gcc -w -fno-builtin -include stdio.h -include string.h -include unistd.h -xc - -o app"
+
 static json_t *profile_guarded(void)
 {
     make_inputs("in", "no Ga GX");
@@ -41,7 +44,7 @@ Test(frontier, lists_a_switch_with_cases_that_never_ran)
 {
     must("echo 'int main(int n, char **v) { switch (n) { case 1: return 0; case 2: puts(*v); break;"
          "case 3: return 9 / **v; case 4: return getpid(); case 5: strcpy(*v, v[1]); case 6: n++; "
-         "}}' | gcc -w -fno-builtin -xc - -o app");
+         "}}' | " COMPILE);
     json_t *first = json_at(profile_guarded(), "settings/0");
     cr_assert_str_eq(text_at(first, "went"), "indirect");
     assert_number(first, "count", 3);
@@ -52,7 +55,7 @@ Test(frontier, lists_a_switch_with_cases_that_never_ran)
 Test(frontier, names_a_callee_only_if_the_guard_tests_its_result)
 {
     must("echo 'int main(int count, char **words) { if (!strcmp(*words, \"x\")) puts(*words);"
-         " getpid(); if (count == 77) puts(*words); }' | gcc -w -fno-builtin -xc - -o app");
+         " getpid(); if (count == 77) puts(*words); }' | " COMPILE);
     must(COV " -o out -- ./app");
     const char *text = must(HWCOV " frontier --top 99 out");
     assert_contains(text, ", after strcmp\n");

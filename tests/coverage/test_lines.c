@@ -156,12 +156,13 @@ Test(lines, are_accepted_by_genhtml_with_their_branches)
     const char *lcov = read_file(scratch("out/lcov.info"), NULL);
     long guard = line_of("guarded.c", "the guard");
     assert_contains(lcov, format("BRDA:%1$ld,0,0,1\nBRDA:%1$ld,0,1,2\nBRDA:%1$ld,1,0,0\n", guard));
-    struct outcome genhtml = shell("genhtml --branch-coverage -o html out/lcov.info");
+    struct outcome genhtml = shell("genhtml --branch-coverage -o html out/lcov.info 2>warnings");
     json_t *totals = json_at(read_report("out"), "totals");
     assert_contains(succeeded(genhtml),
                     format("(%lld of %lld lines)", number_at(totals, "lines/covered"),
                            number_at(totals, "lines/total")));
-    cr_assert_str_empty(genhtml.err);
+    /* lcov 2 misses the ends of functions, which lcov 1 could not read. */
+    cr_assert_str_empty(shell("grep -v 'derive function end\\|errors unsupported' warnings").out);
 }
 
 /* HWCOV_GENHTML may name the genhtml of another version of lcov. */

@@ -45,7 +45,8 @@ Test(allocators, tcmalloc)
 
 Test(allocators, mimalloc)
 {
-    try_allocator("mimalloc", "libmimalloc.so.2");
+    bool has_newer = shell("test -e \"$(cc -print-file-name=libmimalloc.so.3)\"").code == 0;
+    try_allocator("mimalloc", has_newer ? "libmimalloc.so.3" : "libmimalloc.so.2");
 }
 
 Test(allocators, an_unrelated_function_of_a_plugin_keeps_its_name)

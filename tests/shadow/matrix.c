@@ -18,6 +18,21 @@ static const char *excerpt(const char *report, const char *start, const char *en
     return to ? format("%.*s", (int)(to - from), from) : "";
 }
 
+/* In the words of AddressSanitizer before GCC 13 and LLVM 16. */
+static const char *place_in(const char *report)
+{
+    static const char *const sides[][2] = {{" after ", " to the right of "},
+                                           {" before ", " to the left of "}};
+    const char *place = excerpt(report, "is located", " region");
+    for (size_t i = 0; i < COUNT_OF(sides); i++) {
+        const char *side = strstr(place, sides[i][0]);
+        if (side)
+            return format("%.*s%s%s", (int)(side - place), place, sides[i][1],
+                          side + strlen(sides[i][0]));
+    }
+    return place;
+}
+
 static void compare_details(const char *name, const char *ours, const char *judged)
 {
     cr_expect_eq(!strstr(ours, "\nWRITE of size"), !strstr(judged, "\nWRITE of size"), "%s: %s",
@@ -26,7 +41,7 @@ static void compare_details(const char *name, const char *ours, const char *judg
      * the snprintf() of a static program. */
     static const char *const placed_otherwise[] = {"straddling", "struct", "strchr",  "strrchr",
                                                    "strstr",     "strtok", "snprintf"};
-    const char *place = excerpt(judged, "is located", " region");
+    const char *place = place_in(judged);
     for (size_t i = 0; i < COUNT_OF(placed_otherwise); i++)
         if (strstr(name, placed_otherwise[i]))
             place = strrchr(place, ' ');
