@@ -116,6 +116,8 @@ static const struct known_routine known[] = {
     {"__isoc23_strtoul", MODEL_PARSE_INTEGER},
     {"__isoc23_strtoll", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
     {"__isoc23_strtoull", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
+    {"__isoc23_strtoimax", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
+    {"__isoc23_strtoumax", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
     {"__strtol_internal", MODEL_PARSE_INTEGER},
     {"__strtoul_internal", MODEL_PARSE_INTEGER},
     {"__strtoll_internal", MODEL_PARSE_INTEGER, MODEL_LONG_LONG},
