@@ -139,7 +139,8 @@ Test(packer, reports_keep_a_program_that_runs_from_a_memfd)
     struct outcome built =
         shell("echo 'int main(int c, char **v, char **e) { int fd = memfd_create(\"inner\", 1); "
               "sendfile(fd, open(v[1], 0), 0L, 1L << 30); fexecve(fd, v + 2, e); }' | "
-              "cc -w -xc - -o outer; mkdir in; printf BU >in/a; printf xx >in/b");
+              "cc -w -D_GNU_SOURCE -include fcntl.h -include sys/mman.h -include sys/sendfile.h "
+              "-include unistd.h -xc - -o outer; mkdir in; printf BU >in/a; printf xx >in/b");
     cr_assert_eq(built.code, 0, "%s", built.err);
     shell(HWCOV " cov -i in -o direct -- " MAGIC);
     shell(HWCOV " cov -i in -o packed -- ./outer " MAGIC " magic");
