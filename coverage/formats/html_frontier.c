@@ -78,7 +78,9 @@ static json_t *json_of_entry(const struct writer *writer, const struct frontier_
         json_of_nearest(writer, branch), "alike", json_of_alike(writer, branch));
     if (branch->setting)
         entry = document_put(entry, "cause", plain_json_exact(branch->setting));
-    if (!branch->verdict || frontier_is_setting(branch))
+    if (frontier_changes(branch))
+        entry = document_put(entry, "changed", json_integer(frontier_changes(branch)));
+    if (!branch->verdict || branch->verdict->kind == VERDICT_SETTING)
         return entry;
     entry = document_put(entry, "cause", json_of_condition(branch->verdict));
     return document_put(entry, "solver", json_string(verdict_meanings[branch->verdict->kind]));

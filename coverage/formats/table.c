@@ -17,8 +17,6 @@ static void print_reach(FILE *stream, const struct reach *reach)
             separator = ", ";
         }
     }
-    if (reach->changed)
-        fprintf(stream, "\n     changed %" PRIu32 " of those blocks", reach->changed);
 }
 
 static void print_verdict(FILE *stream, const struct verdict *verdict)
@@ -52,6 +50,9 @@ static int print_branch(FILE *stream, const struct frontier *frontier,
         plain_write_line(stream, branch->setting);
     }
     print_reach(stream, &branch->reach);
+    if (frontier_changes(branch))
+        fprintf(stream, "\n     changed %" PRIu32 " of those blocks%s", branch->reach.changed,
+                branch->block->is_changed ? ", and the guard's own" : "");
     if (branch->group_size > 1)
         fprintf(stream, "\n     alike   %" PRIu32 " more lead to the same code",
                 branch->group_size - 1);

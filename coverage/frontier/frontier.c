@@ -90,19 +90,13 @@ static bool is_in_runtime(const struct frontier_branch *branch)
     return branch->block->start >= branch->module->runtime_start;
 }
 
-/* A new condition is worth turning even where it leads to old code. */
-static uint32_t changes_of(const struct frontier_branch *branch)
-{
-    return branch->reach.changed + branch->block->is_changed;
-}
-
 static int compare_branches(const void *left, const void *right)
 {
     const struct frontier_branch *a = left, *b = right;
     if (is_in_runtime(a) != is_in_runtime(b))
         return is_in_runtime(a) ? 1 : -1;
-    if (changes_of(a) != changes_of(b))
-        return COMPARE(changes_of(b), changes_of(a));
+    if (frontier_changes(a) != frontier_changes(b))
+        return COMPARE(frontier_changes(b), frontier_changes(a));
     if (a->reach.sites != b->reach.sites || a->reach.blocks != b->reach.blocks)
         return COMPARE(b->reach.sites, a->reach.sites) ?: COMPARE(b->reach.blocks, a->reach.blocks);
     return COMPARE(a->module, b->module) ?: COMPARE(a->block, b->block);
@@ -130,16 +124,12 @@ double frontier_worth(const struct frontier_branch *branch)
     return branch->prize * exp(-ATTEMPT_DECAY * branch->attempts);
 }
 
-static int score_seeds(struct frontier *frontier)
+static void add_worths(struct frontier *frontier, bool of_changes)
 {
-    frontier->seeds.count = 0;
-    for (uint32_t input = 0; input < frontier->analysis->profile->inputs.count; input++)
-        if (vec_push(&frontier->seeds, (struct frontier_seed){input}) < 0)
-            return -ERROR_MEMORY;
     vec_each (branch, &frontier->branches) {
         if (is_in_runtime(branch))
             break;
-        if (frontier_is_setting(branch))
+        if (frontier_is_setting(branch) || (frontier_changes(branch) != 0) != of_changes)
             continue;
         double worth = frontier_worth(branch);
         for (uint32_t input = 0; (input = next_input(frontier, branch, input)) != PROFILE_NONE;
@@ -148,8 +138,20 @@ static int score_seeds(struct frontier *frontier)
             frontier->seeds.items[input].branches++;
         }
     }
+}
+
+/* Changes count in full. In the mean, the many branches of a seed that gets far would drown them.
+ */
+static int score_seeds(struct frontier *frontier)
+{
+    frontier->seeds.count = 0;
+    for (uint32_t input = 0; input < frontier->analysis->profile->inputs.count; input++)
+        if (vec_push(&frontier->seeds, (struct frontier_seed){input}) < 0)
+            return -ERROR_MEMORY;
+    add_worths(frontier, false);
     vec_each (seed, &frontier->seeds)
         seed->score /= seed->branches ?: 1;
+    add_worths(frontier, true);
     vec_sort(&frontier->seeds, compare_seeds);
     return 0;
 }
@@ -169,7 +171,7 @@ static void set_prizes(struct frontier *frontier)
     vec_each (branch, &frontier->branches)
         most = MAX(most, branch->reach.sites);
     vec_each (branch, &frontier->branches)
-        branch->prize = branch->reach.sites + (most + 1.0) * changes_of(branch);
+        branch->prize = branch->reach.sites + (most + 1.0) * frontier_changes(branch);
 }
 
 int frontier_init(struct frontier *frontier, const struct analysis *analysis,

@@ -72,7 +72,15 @@ const char *frontier_branch_input(const struct frontier *frontier,
 int frontier_export_seeds(const struct frontier *frontier, const char *folder, size_t count,
                           struct attempts *attempts);
 
+/* Its own block counts too: a new condition is worth turning even where it leads to old code. */
+static inline uint32_t frontier_changes(const struct frontier_branch *branch)
+{
+    return branch->reach.changed + branch->block->is_changed;
+}
+
+/* A way to changed code is never set apart, as the user has asked for it. The input may still
+ * decide it through earlier branches, as it does the type of a parsed object. */
 static inline bool frontier_is_setting(const struct frontier_branch *branch)
 {
-    return branch->verdict && branch->verdict->kind == VERDICT_SETTING;
+    return branch->verdict && branch->verdict->kind == VERDICT_SETTING && !frontier_changes(branch);
 }

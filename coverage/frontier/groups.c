@@ -85,12 +85,13 @@ int groups_find(struct frontier *frontier, struct reach_graph *graph)
 }
 
 /* A branch that the input decides is the best way to a group's code; one that it may decide is the
- * next best. */
+ * next best. Either counts for less than leading to changed code. */
 static int merit(const struct frontier_branch *branch)
 {
+    int for_changes = frontier_changes(branch) ? 3 : 0;
     if (!branch->verdict)
-        return 1;
-    return frontier_is_setting(branch) ? 0 : 2;
+        return for_changes + 1;
+    return for_changes + (branch->verdict->kind == VERDICT_SETTING ? 0 : 2);
 }
 
 int groups_list(struct frontier *frontier)

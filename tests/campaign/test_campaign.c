@@ -280,7 +280,7 @@ Test(campaign, stops_at_the_first_new_crash)
 #define STALLING "fuzz -i seeds -o out --stop-on-stall 1 --no-checks " PATIENT
 
 /* Neither has any other limit. */
-Test(campaign, stops_once_coverage_has_stalled)
+Test(slow_campaign, stops_once_coverage_has_stalled)
 {
     require_program("afl-fuzz");
     write_inputs("seeds", "abcd");

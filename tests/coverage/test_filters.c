@@ -73,7 +73,7 @@ Test(filters, choose_by_function_and_source_and_lose_no_data)
                    "leave no code");
 }
 
-Test(filters, know_a_cxx_function_by_each_of_its_names)
+Test(slow_filters, know_a_cxx_function_by_each_of_its_names)
 {
     must("echo 'namespace n { template <class T> T f(T x) { return x; } struct S { int "
          "operator[](int) "

@@ -56,7 +56,7 @@ Test(versions, each_function_gets_its_fate_with_and_without_symbols)
     assert_fates("gcc", "-O2 -fno-pie -no-pie");
 }
 
-Test(versions, of_an_aarch64_program_too)
+Test(slow_versions, of_an_aarch64_program_too)
 {
     require_program("aarch64-linux-gnu-gcc");
     /* With anchors, new data gives unchanged functions other instructions. */
@@ -99,7 +99,7 @@ static const char *first_branch(const char *arguments)
     return must(HWCOV " frontier --top 1 %s", arguments);
 }
 
-Test(versions, a_campaign_hands_its_changes_to_the_solver_and_the_frontier)
+Test(slow_versions, a_campaign_hands_its_changes_to_the_solver_and_the_frontier)
 {
     require_program("afl-fuzz");
     build_releases("gcc", "-O1");
@@ -115,7 +115,28 @@ Test(versions, a_campaign_hands_its_changes_to_the_solver_and_the_frontier)
     assert_contains(first_branch("merged"), "0x4e");
 }
 
-Test(versions, the_solver_turns_to_the_changes_first)
+/* The parser's state carries no label, and the seed that gets there passes many other branches. */
+Test(versions, changed_code_leads_the_frontier_though_no_byte_flows_into_its_guard)
+{
+    must("echo 'int main() { int kind = 0, c = getchar(); char b[9]; if (c == 101) { if (getchar() "
+         "== "
+         "7) strcpy(b, getenv(\"A\")); return 0; } if (c == 1) kind = 1; if (c == 2) kind = 2; if "
+         "(c == "
+         "3) kind = 3; if (kind == 0x2) puts(TEXT); }' >a.c && gcc -w -DTEXT='\"one\"' a.c -o old "
+         "&& gcc "
+         "-w -DTEXT='\"two\"' a.c -o app");
+    make_inputs("in", "e far");
+    must(COV " -i in -o report -- ./app");
+    json_t *plain = json_at(parse_json(must(HWCOV " frontier --json report")), "frontier");
+    assert_contains(text_at(plain, "seeds/0/input"), "/in/e");
+    json_t *aimed =
+        json_at(parse_json(must(HWCOV " frontier --json --changed-from old report")), "frontier");
+    cr_expect_gt(number_at(aimed, "branches/0/behind/changed_blocks"), 0);
+    cr_expect_str_eq(text_at(aimed, "branches/0/verdict/solver"), "setting");
+    assert_contains(text_at(aimed, "seeds/0/input"), "/in/far");
+}
+
+Test(slow_versions, the_solver_turns_to_the_changes_first)
 {
     require_program("afl-fuzz");
     build_releases("gcc", "-O1");

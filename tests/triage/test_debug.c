@@ -44,12 +44,12 @@ Test(debug, stops_at_an_overflow_of_the_stack)
     assert_finding("s", "stack-buffer-overflow");
 }
 
-Test(debug, stops_at_an_overflow_of_a_global)
+Test(slow_debug, stops_at_an_overflow_of_a_global)
 {
     assert_finding("g", "global-buffer-overflow");
 }
 
-Test(debug, stops_at_the_use_of_an_uninitialized_value)
+Test(slow_debug, stops_at_the_use_of_an_uninitialized_value)
 {
     assert_finding("u", "use-of-uninitialized-value");
 }
@@ -67,7 +67,7 @@ Test(debug, stops_before_a_write_to_the_heap_with_every_thread_in_the_original)
     assert_contains(out, " in await_thread (");
 }
 
-Test(debug, selects_the_caller_of_what_gave_up)
+Test(slow_debug, selects_the_caller_of_what_gave_up)
 {
     static const char *const cases[][3] = {
         {"", "c", ""}, {"-static", "c", ""}, {"", "a", ""}, {"", "x", "--crash-exit-code 42"}};
@@ -77,7 +77,7 @@ Test(debug, selects_the_caller_of_what_gave_up)
     }
 }
 
-Test(debug, a_hang_is_stopped_in_its_loop)
+Test(slow_debug, a_hang_is_stopped_in_its_loop)
 {
     make_store("", "l", "-t 50 --no-heap -- ./stops @@");
     assert_stops_at(debug("--ex 'info line *$pc'"), "l");

@@ -25,7 +25,7 @@ function branchCell(entry) {
   ];
 }
 
-function guardCell({place: [, , file, line], guard, went, count, cause, solver, input}) {
+function guardCell({place: [, , file, line], guard, went, count, cause, solver, changed, input}) {
   const source = line && linesOf(file)?.[line - 1];
   const way = {'taken': 'always jumps', 'not-taken': 'never jumps', 'indirect': 'a switch with cases left'}[went];
   const fact = (title, ...content) => block(faint(`${title} `), content);
@@ -34,6 +34,7 @@ function guardCell({place: [, , file, line], guard, went, count, cause, solver, 
     block(element('code', {}, [guard.compare, guard.branch].filter(Boolean).join('; ')), ' ',
       faint(`${way} (${number(count)}×)${guard.after ? `, after ${shortName(guard.after)}` : ''}`)),
     cause ? fact('Decided by', cause) : [], solver ? fact('Solver:', solver) : [],
+    changed ? fact('Changed blocks, here and behind:', number(changed)) : [],
     input ? fact('Input', inputOf(input)) : [],
   ];
 }
