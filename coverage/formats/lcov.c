@@ -135,7 +135,8 @@ int format_lcov(FILE *stream, const struct report *report)
         if (file->lines.count && !file->is_readable && !missing++)
             example = file->path;
     bool keeps_all = !sources->has_readable;
-    if (missing && !report->options.all_sources)
+    /* A library that the program only loads may come with debug data that nobody asked for. */
+    if (missing && !report->options.all_sources && analysis_leads_with_lines(report->analysis))
         log_warning("%zu source files, such as %s, are not here%s; --source-map can say where they "
                     "are%s",
                     missing, example, keeps_all ? "" : ", so lcov.info leaves them out",

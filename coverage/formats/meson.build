@@ -1,6 +1,6 @@
-core_sources += files('cobertura.c', 'drcov.c', 'folder.c', 'html.c', 'json.c', 'json_frontier.c',
-  'lcov.c', 'markdown.c', 'phrases.c', 'table.c', 'versions.c')
-core_sources += files('html_code.c', 'html_frontier.c', 'summary.c')
+core_sources += files('cobertura.c', 'drcov.c', 'folder.c', 'html.c', 'html_code.c',
+  'html_frontier.c', 'json.c', 'json_frontier.c', 'lcov.c', 'markdown.c', 'phrases.c', 'summary.c',
+  'table.c', 'versions.c')
 
 # The files of page/, as C strings. The scripts become one, in this order.
 page_files = {

@@ -21,7 +21,8 @@ void build_app(const char *source, const char *flags)
 
 void build_with_libraries(void)
 {
-    must("gcc -w -g -shared -fPIC -DIDLE '" PROGRAMS "libraries.c' -o libidle.so && "
+    must("gcc -w -g -fdebug-prefix-map=/=/absent/ -shared -fPIC -DIDLE '" PROGRAMS
+         "libraries.c' -o libidle.so && "
          "gcc -w -shared -fPIC -DUSED '" PROGRAMS "libraries.c' -o libused.so && "
          "gcc -w '" PROGRAMS
          "libraries.c' -Wl,--no-as-needed,-rpath,$PWD -L. -lidle -lused -o zapp");

@@ -56,9 +56,10 @@ Test(overview, names_the_parts_that_never_ran_and_hints_at_stripped_functions)
 Test(overview, leads_with_the_program_and_the_libraries_that_it_used)
 {
     build_with_libraries();
-    cr_assert_str_eq(must(COV " -o out -- ./zapp > table && sed '/^$/q' table | sed 's/.*  //'"),
-                     "module\nzapp\nlibused.so\ntotal, with the unused modules\n\n");
-    must("! head -1 table | grep lines && ! grep '^libidle' table && "
+    cr_assert_str_eq(
+        must(COV " -o out -- ./zapp > table 2> log && sed '/^$/q' table | sed 's/.*  //'"),
+        "module\nzapp\nlibused.so\ntotal, with the unused modules\n\n");
+    must("! grep warning log && ! head -1 table | grep lines && ! grep '^libidle' table && "
          "grep -q '^Unused.*: libidle.so.$' table && grep -q '^Unused.*: libidle' out/summary.md");
     json_t *report = read_report("out");
     assert_number(report_function(report, "tidy"), "calls", 2);
