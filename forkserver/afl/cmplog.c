@@ -294,14 +294,22 @@ static void write_steps(struct cmplog_map *map, const struct compared_bytes *lis
     }
 }
 
+/* The last word of an inlined memcmp may reach back into what has matched. */
+static bool may_end_memcmp(const struct compared_numbers *compared)
+{
+    bool is_magic = compared->size == sizeof(uint32_t) &&
+                    (probing_is_magic(compared->values[0], compared->size) ||
+                     probing_is_magic(compared->values[1], compared->size));
+    return compared->relation <= RELATION_EQUAL && (is_magic || compared->size == sizeof(uint64_t));
+}
+
 static void write_all_numbers(struct cmplog_map *map, const struct compared_numbers *list,
                               size_t count)
 {
     for (const struct compared_numbers *compared = list; compared < list + count; compared++) {
         bool is_wide = compared->size == sizeof(uint64_t);
         write_numbers(map, *compared);
-        /* The last word of an inlined memcmp may reach back into what has matched. */
-        if (is_wide && compared->relation <= RELATION_EQUAL)
+        if (may_end_memcmp(compared))
             write_rest(map, piece_from_numbers(compared));
         if (is_wide && (compared->traits & PROBE_IS_FLOAT))
             write_narrowed(map, *compared);
