@@ -233,7 +233,9 @@ Test(runtimes, xz_keeps_its_snapshot)
         bed_run(&bed, "three blocks");
         cr_assert(bed.result.status == 0 && memcmp(bed.text, native, size) == 0, "run %d", i);
     }
-    cr_assert_str_eq(runner_stats(bed.runner)->reset, "snapshot", "%s",
-                     runner_stats(bed.runner)->why_fork);
+    /* From 5.6, xz confines itself, which no process can take back. */
+    const char *why_fork = runner_stats(bed.runner)->why_fork;
+    if (strcmp(runner_stats(bed.runner)->reset, "snapshot") != 0)
+        assert_contains(why_fork, "it calls landlock_");
     bed_finish(&bed);
 }
