@@ -617,6 +617,9 @@ static const struct syscall_row rows[] = {
     {CALL(arch_prctl), UNDO_PROCESS, .handler = process_control_machine},
     {CALL(set_thread_area), UNDO_PROCESS, .handler = process_control_machine},
     {CALL(get_thread_area), UNDO_NOT_NEEDED, .traits = TRAIT_NEVER_WAITS},
+    /* Old C libraries start with these. A fork copies the table, and Linux 5.5 dropped _sysctl. */
+    {CALL(modify_ldt), UNDO_NEVER},
+    {CALL(_sysctl), UNDO_NOT_NEEDED, .traits = TRAIT_NEVER_WAITS},
     {CALL(prctl), UNDO_BY_HANDLER, .handler = process_control},
     {CALL(seccomp), UNDO_NEVER, .handler = filters_install},
     {CALL(ptrace), UNDO_NEVER, {0, ARG_THREAD}, TRAIT_STARTS_RUNS, .handler = debuggers_ptrace},

@@ -5,7 +5,7 @@ foreach name, link : {'calls': '-no-pie', 'frames': '-pie'}
   test_depends += executable(name, 'programs' / name + '.c', c_args: old_args,
     link_args: [i386_args, link, '-lm'], include_directories: root, override_options: as_target)
 endforeach
-test_programs += {'i386-calls': run_support + files('test_calls.c')}
+test_programs += {'i386-calls': run_support + files('../reset/bed.c', 'test_calls.c')}
 
 # The rest is for the slow stage: above all, the tests of resets, files and sockets again, with
 # their programs in 32 bits.

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "tests/reset/bed.h"
 #include "tests/run/agreement.h"
 
 #define CALLS "../i386/calls "
@@ -46,6 +47,23 @@ Test(i386_calls, an_old_program_may_run_its_data)
     assert_ok(file_write(scratch("old"), bytes, size));
     cr_assert_eq(chmod(scratch("old"), 0700), 0);
     assert_runs_as_native("./old runs-data", 0);
+}
+
+Test(i386_calls, a_local_descriptor_is_part_of_the_snapshot)
+{
+    if (shell("echo a | " PROGRAMS CALLS "local-descriptor").code != 0)
+        cr_skip_test("this kernel has no modify_ldt");
+    for (enum source_kind source = SOURCE_SOFT; source <= SOURCE_NONE; source++) {
+        static struct bed bed;
+        bed_init(&bed, (struct target){ARGV(PROGRAMS "../i386/calls", "local-descriptor"),
+                                       .source = source, .reset = RESET_SNAPSHOT,
+                                       .start = START_KIND_AUTO});
+        pid_t worker = bed_pid(&bed);
+        cr_assert_str_eq(bed_run(&bed, "a"), "a");
+        cr_assert_str_eq(bed_run(&bed, "b"), "b");
+        cr_assert_eq(bed_pid(&bed), worker);
+        bed_finish(&bed);
+    }
 }
 
 Test(i386_calls, under_hwcovs_own_filter)

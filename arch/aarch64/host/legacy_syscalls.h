@@ -40,3 +40,5 @@
 #define SYS_futimesat (-37)
 #define SYS_get_thread_area (-38)
 #define SYS_set_thread_area (-39)
+#define SYS_modify_ldt (-40)
+#define SYS__sysctl (-41)

@@ -185,6 +185,7 @@ static const struct i386_row rows[] = {
     PASSED(clone), PASSED(clone3), PASSED(execve), PASSED(execveat), PASSED(set_thread_area),
     PASSED(get_thread_area), PASSED(set_robust_list), PASSED(get_robust_list), PASSED(arch_prctl),
     PASSED(ptrace), PASSED(perf_event_open), PASSED(process_vm_readv), PASSED(process_vm_writev),
+    PASSED(modify_ldt), PASSED(_sysctl),
     SAME(prctl, .adapt = adapt_prctl),
     SAME(seccomp, .adapt = adapt_seccomp),
     SAME(getrlimit, {0, OUT(OLD_LIMIT)}),

@@ -267,6 +267,17 @@ static void threads(void)
     SHOW_OUT(RAW(get_robust_list, 0, &(long){0}, fresh()), 0, 1);
 }
 
+/* So C libraries began before Linux had set_thread_area. Gives the input's first byte. */
+static void local_descriptor(void)
+{
+    const uint16_t selector = 7; /* the first of the local table */
+    struct user_desc tls = {0, pthread_self(), 0xfffff, .seg_32bit = 1, .limit_in_pages = 1};
+    CHECK(RAW(_sysctl, fresh()) < 0 && RAW(modify_ldt, 1, &tls, sizeof tls) == 0);
+    __asm__ volatile("mov %0, %%gs" : : "r"(selector) : "memory");
+    own += getchar();
+    say("%c", own - 1);
+}
+
 /* What a program can map is about the same as natively. */
 static void memory(void)
 {
@@ -342,6 +353,7 @@ int main(UNUSED int argc, char **argv)
         {"clocks-and-limits", clocks_and_limits},
         {"system-v", system_v},
         {"threads", threads},
+        {"local-descriptor", local_descriptor},
         {"memory", memory},
         {"sleeps", sleeps},
         {"runs-data", runs_data},
