@@ -70,7 +70,7 @@ hwcov = executable('hwcov', cli_sources, link_with: api, dependencies: core, ins
 subdir('cli/afl')
 subdir('cli/seeds')
 subdir('cli/manual')
-alias_target('product', hwcov, smt_program, heap_library, caller, message_mutator,
+alias_target('product', hwcov, smt_program, heap_libraries, caller, message_mutator,
   seeds_program, dropins)
 
 criterion = dependency('criterion', required: get_option('tests'))

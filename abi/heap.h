@@ -1,5 +1,6 @@
 /* What the heap checker shares with the supervisor, which finds it by name in the target, and with
- * the agent. Addresses are the target's. HEAP_CONTROL_VERSION stands for the whole layout. */
+ * the agent. Addresses are the target's. HEAP_CONTROL_VERSION stands for the whole layout,
+ * which is the same in 32-bit code. */
 #pragma once
 
 #include "abi/layouts.h"
@@ -20,6 +21,13 @@ static inline bool heap_is_interceptor(const char *symbol)
 {
     return symbol && !(symbol[0] == '_' && symbol[1] == 'Z');
 }
+
+/* An address that the checker's loader fills in. 32-bit code cannot widen one at that time. */
+#define HEAP_ADDRESS(name)          \
+    union {                         \
+        uint64_t name;              \
+        const void *name##_pointer; \
+    }
 
 /* From Linux 6.13. */
 #ifndef MADV_GUARD_INSTALL
@@ -211,9 +219,10 @@ enum heap_reach {
     HEAP_ON_REQUEST,
 };
 
-struct heap_function {
-    _Alignas(32) uint64_t name;
-    uint64_t replacement, original;
+struct __attribute__((aligned(32))) heap_function {
+    HEAP_ADDRESS(name);
+    HEAP_ADDRESS(replacement);
+    uint64_t original;
     uint32_t reach; /* enum heap_reach */
 };
 
@@ -266,10 +275,12 @@ struct heap_control {
     uint64_t shadow;            /* a struct heap_bounds for each granule */
     uint64_t cells;             /* for each granule, the address of its struct heap_cells, or 0 */
     uint64_t mapped_size;       /* of the arena, the shadow and all the checker's tables */
-    uint64_t end_run;    /* void (void): checks slack and leaks of a run that ends without exit() */
-    uint64_t copy_input; /* input_copy() of shadow/input.h */
+    /* void (void): checks slack and leaks of a run that ends without exit(). */
+    HEAP_ADDRESS(end_run);
+    HEAP_ADDRESS(copy_input); /* input_copy() of shadow/input.h */
     /* A handler, with SA_SIGINFO, for a SIGSEGV that is a finding; and where it would return to. */
-    uint64_t report_fault, signal_return;
+    HEAP_ADDRESS(report_fault);
+    HEAP_ADDRESS(signal_return);
     /* Until the agent comes, the checker has a handler for SIGSEGV in place of this one. */
     uint64_t front_handler, program_handler, program_flags;
     /* The last allocation was refused for its size, so the use of a null pointer is a finding. */
@@ -277,11 +288,13 @@ struct heap_control {
 
     /* void (const struct heap_program *): takes the place of the constructor, in a static program.
      * It ends at a breakpoint. */
-    uint64_t start_static;
-    uint64_t start_dynamic; /* the same, for musl, which runs constructors after the entry point */
+    HEAP_ADDRESS(start_static);
+    /* The same, for musl, which runs constructors after the entry point. */
+    HEAP_ADDRESS(start_dynamic);
     uint64_t is_static;
     struct range libc;      /* the code in such a program that may be the C library's */
-    struct range functions; /* the table of struct heap_function */
+    HEAP_ADDRESS(functions); /* the table of struct heap_function */
+    HEAP_ADDRESS(functions_end);
     struct heap_allocator allocators[HEAP_ALLOCATORS];
 
     struct layout_control layouts;

@@ -6,7 +6,7 @@
 #include "base/util.h"
 
 enum {
-    /* A system call that the agent answers. Its argument is a key. */
+    /* A system call that the agent answers. Its arguments are the halves of a key. */
     LAYOUT_CALL = 0x4810,
     LAYOUT_SLOTS = 1 << 16,
     LAYOUT_STORAGE = 16 << 20,
@@ -38,7 +38,7 @@ enum object_kind {
 };
 
 struct memory_object {
-    int64_t start; /* in a frame's layout, from its canonical frame address (CFA) */
+    _Alignas(8) int64_t start; /* in a frame's layout, from its canonical frame address (CFA) */
     uint64_t size;
     uint8_t kind; /* enum object_kind */
     char name[LAYOUT_NAME_SIZE];
@@ -64,7 +64,8 @@ struct layout_entry {
     uint32_t next; /* with the same hash: its place in the storage, or 0 */
     struct frame_rule rule;
     bool follows_call;
-    uint64_t code; /* the bytes before a frame's key, as another library may come to lie there */
+    /* The bytes before a frame's key, as another library may come to lie there. */
+    _Alignas(8) uint64_t code;
     /* The members that the arguments of that call are, if it is to a string function. */
     struct memory_object arguments[LAYOUT_ARGUMENTS];
     uint32_t count;

@@ -17,7 +17,7 @@ struct fault_state {
     size_t register_count;
     struct {
         const char *name;
-        uint64_t value;
+        uintptr_t value;
     } registers[FAULT_MAX_REGISTERS];
 };
 
@@ -34,7 +34,7 @@ size_t fault_access_size(uintptr_t pc, void *(*load)(const char *library, const 
 /* Where the frame from `low` up to `high` keeps the return address `pc`, or NULL. */
 const uintptr_t *fault_return_slot(const uintptr_t *low, const uintptr_t *high, uintptr_t pc);
 
-long fault_system_call(long number, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+long fault_system_call(long number, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 /* Only where a C library has set it up. */
 uintptr_t fault_thread_pointer(void);
 /* Stores the caller's general registers. */

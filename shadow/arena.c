@@ -9,16 +9,14 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "abi/own_calls.h"
 #include "shadow/options.h"
 #include "shadow/packed.h"
 #include "shadow/system.h"
 
 enum {
-    MIN_GRANULE = 64 * KIB,
+    MIN_GRANULE = (sizeof(void *) == 4 ? 16 : 64) * KIB,
     MIN_GRANULES = 16,
     INLINE_SLACK = 32,
-    CACHE_LINE = 64,
     DEFAULT_MAPPING_LIMIT = 65530,
     /* The arena becomes writable, and guarded, in steps: fork() copies the guards, and strict
      * accounting charges for what is writable. */
@@ -67,8 +65,8 @@ static bool change(long number, struct range range, int how)
     size_t size = range.end - range.start;
     if (control.system_call && !is_older_than_runs(range.start))
         return ((heap_system_call *)control.system_call)(number, range.start, size, how, flags,
-                                                         OWN_CALL_NO_FILE, 0) >= 0;
-    return sys(number, range.start, size, how, flags, OWN_CALL_NO_FILE) >= 0;
+                                                         SYSTEM_NO_FILE, 0) >= 0;
+    return !system_failed(sys(number, range.start, size, how, flags, SYSTEM_NO_FILE));
 }
 
 static bool advise(struct range range, int advice)
@@ -119,7 +117,7 @@ static void choose_fence(void)
 /* What a limit on memory allows is the program's, so the arena takes only a small share. */
 static size_t granules_within(int resource, size_t granules)
 {
-    struct rlimit limit;
+    struct rlimit64 limit;
     return sys(SYS_prlimit64, 0, resource, 0, &limit)
                ? granules
                : MIN(granules, limit.rlim_cur / 8 / arena.granule);
@@ -149,7 +147,7 @@ static bool reserve(size_t granules)
     arena.granules = granules;
     arena.tables = (struct range){(uintptr_t)tables, (uintptr_t)tables + table_size};
     arena.records = (struct block *)tables;
-    control.shadow = (uint64_t)(arena.records + granules);
+    control.shadow = (uintptr_t)(arena.records + granules);
     control.cells = control.shadow + granules * sizeof(struct heap_bounds);
     control.granule_shift = __builtin_ctzl(arena.granule);
     control.arena = control.frontier = arena.writable_end = arena.guarded_end = (uintptr_t)span;
@@ -188,7 +186,9 @@ bool arena_init(void)
     arena.page = runtime_page_size;
     arena.granule = MAX(MIN_GRANULE, 4 * arena.page);
     choose_fence();
-    size_t granules = granules_within(RLIMIT_AS, granules_within(RLIMIT_DATA, options.budget));
+    /* A 32-bit program can spare a quarter of its addresses, as a 32-bit kernel would take that. */
+    size_t granules = MIN(options.budget, SIZE_MAX / 4 / arena.granule + 1);
+    granules = granules_within(RLIMIT_AS, granules_within(RLIMIT_DATA, granules));
     for (; granules >= MIN_GRANULES; granules /= 4)
         if (reserve(granules))
             return extend(control.arena + 1);
@@ -214,7 +214,7 @@ static bool open_pages(struct range usable)
         return true;
     }
     if (is_older_than_runs(pages.start)) /* close_pages() has kept the content */
-        change(SYS_mmap, pages, PROT_READ | PROT_WRITE);
+        change(SYSTEM_MMAP, pages, PROT_READ | PROT_WRITE);
     return control.fence == HEAP_FENCE_REGIONS ? advise(pages, MADV_GUARD_REMOVE)
                                                : make_writable(pages);
 }
@@ -228,7 +228,7 @@ static void close_pages(struct range pages)
         change(SYS_mprotect, pages, PROT_NONE))
         return;
     if (control.fence == HEAP_FENCE_MAPPINGS) {
-        change(SYS_mmap, pages, PROT_NONE);
+        change(SYSTEM_MMAP, pages, PROT_NONE);
         return;
     }
     int advice = control.fence == HEAP_FENCE_NONE ? MADV_DONTNEED : MADV_GUARD_INSTALL;

@@ -6,6 +6,7 @@
 
 enum {
     MIN_ALIGNMENT = 16,
+    CACHE_LINE = 64,
     /* Neither text nor valid UTF-8, and as a pointer or a size, far out of range. */
     SLACK_BYTE = 0xfa,
     FREED_BYTE = 0xfd,
@@ -40,7 +41,7 @@ struct block {
     uint8_t mark;      /* the leak check's */
 };
 
-_Static_assert(sizeof(struct block) == 64, "a record fills one cache line");
+_Static_assert(sizeof(struct block) <= CACHE_LINE, "a record fits one cache line");
 
 struct block_queue {
     struct block *first, *last;

@@ -14,6 +14,7 @@ enum {
 enum argument_type {
     UNKNOWN,
     WORD,
+    LONG_LONG,
     DOUBLE,
     LONG_DOUBLE,
 };
@@ -82,8 +83,9 @@ static void parse_modifiers(struct parser *parser, struct directive *directive)
 {
     directive->integer_size = sizeof(int);
     for (wchar_t each; is_among(each = peek(parser), "hlLqjzZt"); parser->at += parser->unit) {
-        directive->integer_size = each == 'h' ? directive->integer_size / 2 : sizeof(long);
         directive->is_long_double = each == 'L' || each == 'q' || directive->is_long;
+        size_t larger = directive->is_long_double || each == 'j' ? sizeof(long long) : sizeof(long);
+        directive->integer_size = each == 'h' ? directive->integer_size / 2 : larger;
         directive->is_long = each == 'l';
     }
 }
@@ -116,6 +118,8 @@ static bool next_directive(struct parser *parser, struct directive *directive)
 
 static enum argument_type type_of(const struct directive *directive)
 {
+    if (is_among(directive->conversion, "diouxXbB") && directive->integer_size > sizeof(long))
+        return LONG_LONG;
     if (!is_among(directive->conversion, "eEfFgGaA"))
         return WORD;
     return directive->is_long_double ? LONG_DOUBLE : DOUBLE;
@@ -135,6 +139,8 @@ static size_t read_arguments(struct parser parser, va_list list, uintptr_t *valu
     va_copy(copy, list);
     for (; count <= MAX_ARGUMENTS && types[count] != UNKNOWN; count++) {
         values[count] = types[count] == WORD ? va_arg(copy, uintptr_t) : 0;
+        if (types[count] == LONG_LONG)
+            (void)va_arg(copy, long long);
         if (types[count] == DOUBLE)
             (void)va_arg(copy, double);
         if (types[count] == LONG_DOUBLE)

@@ -52,9 +52,9 @@ static void check_known(void *buffer, size_t size, size_t known)
 READ(read, NO_LIMIT, (), ())
 READ(__read_chk, known, (, size_t known), (, known))
 READ(pread, NO_LIMIT, (, off_t offset), (, offset))
-READ(pread64, NO_LIMIT, (, off_t offset), (, offset))
+READ(pread64, NO_LIMIT, (, off64_t offset), (, offset))
 READ(__pread_chk, known, (, off_t offset, size_t known), (, offset, known))
-READ(__pread64_chk, known, (, off_t offset, size_t known), (, offset, known))
+READ(__pread64_chk, known, (, off64_t offset, size_t known), (, offset, known))
 READ(getdents64, NO_LIMIT, (), ())
 READ(recv, NO_LIMIT, (, int flags), (, flags))
 READ(__recv_chk, known, (, size_t known, int flags), (, known, flags))
@@ -162,7 +162,7 @@ static void scatter_end(const struct scatter *scatter, ssize_t arrived)
 
 /* The plain form ignores the arguments that it does not have, here and below. */
 #define READ_PARTS(name)                                                                          \
-    REPLACE(ssize_t, name, int fd, const struct iovec *parts, int count, off_t offset, int flags) \
+    REPLACE(ssize_t, name, int fd, const struct iovec *parts, int count, off64_t offset, int flags) \
     {                                                                                             \
         struct scatter scatter = scatter_begin(parts, count);                                     \
         ssize_t arrived = REAL(name)(fd, scatter.parts, count, offset, flags);                    \
@@ -212,7 +212,7 @@ static void check_parts(const struct iovec *parts, size_t count)
 }
 
 #define WRITE_PARTS(name)                                                                         \
-    REPLACE(ssize_t, name, int fd, const struct iovec *parts, int count, off_t offset, int flags) \
+    REPLACE(ssize_t, name, int fd, const struct iovec *parts, int count, off64_t offset, int flags) \
     {                                                                                             \
         check_parts(parts, count);                                                                \
         return REAL(name)(fd, parts, count, offset, flags);                                       \

@@ -331,9 +331,9 @@ INTERPOSE(wchar_t *, wcstok, wchar_t *string, const wchar_t *separators, wchar_t
 #define PARSE_BOTH(type, suffix) PARSE(type, strto##suffix, 1) PARSE(type, wcsto##suffix, WIDE)
 /* From glibc 2.38, most programs call the longer names. */
 #define PARSE_INTEGER(suffix)              \
-    PARSE_BOTH(long, suffix)               \
-    PARSE(long, __isoc23_strto##suffix, 1) \
-    PARSE(long, __isoc23_wcsto##suffix, WIDE)
+    PARSE_BOTH(int64_t, suffix)            \
+    PARSE(int64_t, __isoc23_strto##suffix, 1) \
+    PARSE(int64_t, __isoc23_wcsto##suffix, WIDE)
 
 static void check_decimal(const char *string)
 {

@@ -7,20 +7,23 @@
 
 #define WITH_LARGE_FILES(name, checks) CHECKED_CALL(name, checks) CHECKED_CALL(name##64, checks)
 #define RESULT(argument, type) check_write(argument, sizeof(type))
+#define STATUS(name, checks, status) \
+    CHECKED_CALL(name, (checks, RESULT(status, struct stat))) \
+    CHECKED_CALL(name##64, (checks, RESULT(status, struct stat64)))
 
 WITH_LARGE_FILES(open, STRING(a))
 WITH_LARGE_FILES(openat, STRING(b))
 WITH_LARGE_FILES(creat, STRING(a))
 WITH_LARGE_FILES(fopen, STRING(a))
-WITH_LARGE_FILES(stat, (STRING(a), RESULT(b, struct stat)))
-WITH_LARGE_FILES(lstat, (STRING(a), RESULT(b, struct stat)))
-WITH_LARGE_FILES(fstat, RESULT(b, struct stat))
-WITH_LARGE_FILES(fstatat, (STRING(b), RESULT(c, struct stat)))
+STATUS(stat, STRING(a), b)
+STATUS(lstat, STRING(a), b)
+STATUS(fstat, (void)0, b)
+STATUS(fstatat, STRING(b), c)
 /* The same four, in a program built for a glibc before 2.33. */
-WITH_LARGE_FILES(__xstat, (STRING(b), RESULT(c, struct stat)))
-WITH_LARGE_FILES(__lxstat, (STRING(b), RESULT(c, struct stat)))
-WITH_LARGE_FILES(__fxstat, RESULT(c, struct stat))
-WITH_LARGE_FILES(__fxstatat, (STRING(c), RESULT(d, struct stat)))
+STATUS(__xstat, STRING(b), c)
+STATUS(__lxstat, STRING(b), c)
+STATUS(__fxstat, (void)0, c)
+STATUS(__fxstatat, STRING(c), d)
 CHECKED_CALL(__open_2, STRING(a))
 CHECKED_CALL(__open64_2, STRING(a))
 CHECKED_CALL(access, STRING(a))

@@ -69,10 +69,10 @@ static inline void check_string(const void *string, size_t limit, size_t unit)
 void check_comparison(const void *left, const void *right, size_t limit, size_t unit,
                       bool ignores_case);
 
-/* Defines a function whose arguments are all words, so that one type passes them on. `checks` calls
- * them a to f. */
+/* Defines a function whose arguments are all words, so that one type passes them on, and any
+ * whole number back. `checks` calls them a to f. */
 #define CHECKED_CALL(name, checks)                                            \
-    REPLACE(long, name, void *a, void *b, void *c, void *d, void *e, void *f) \
+    REPLACE(int64_t, name, void *a, void *b, void *c, void *d, void *e, void *f) \
     {                                                                         \
         checks;                                                               \
         return REAL(name)(a, b, c, d, e, f);                                  \

@@ -35,7 +35,12 @@ static void *find_in_right_version(const char *name)
 {
     static const char *const versions[][2] = {
         {"regexec", "GLIBC_2.3.4"}, {"quick_exit", "GLIBC_2.24"}, {"xstatat", "GLIBC_2.4"},
+#if UINTPTR_MAX == UINT32_MAX
+        {"xstat64", "GLIBC_2.2"}, {"xstat", "GLIBC_2.0"}, {"fnmatch", "GLIBC_2.2.3"},
+        {"fopen", "GLIBC_2.1"}, {"popen", "GLIBC_2.1"}, {"fclose", "GLIBC_2.1"},
+#else
         {"xstat", "GLIBC_2.2.5"},   {"xstat", "GLIBC_2.17"},
+#endif
     };
     void *address = functions_find(name);
     if (control.is_static || !LIBC_HAS(gnu_get_libc_version))
@@ -56,14 +61,14 @@ void *functions_resolve(struct heap_function *function)
     void *address =
         find_in_right_version((const char *)function->name) ?: (void *)functions_missing;
     if (!control.is_static)
-        function->original = (uint64_t)address;
+        function->original = (uintptr_t)address;
     return address;
 }
 
 void functions_resolve_all(void)
 {
-    for (struct heap_function *each = (struct heap_function *)control.functions.start;
-         each != (struct heap_function *)control.functions.end; each++)
+    for (struct heap_function *each = (struct heap_function *)control.functions;
+         each != (struct heap_function *)control.functions_end; each++)
         if (!each->original &&
             (each->reach <= HEAP_UNLESS_ALIASED || each->reach == HEAP_IF_DYNAMIC))
             functions_resolve(each);
@@ -99,7 +104,7 @@ bool functions_are_ours(const char *name)
     if (runtime_owns_code((uintptr_t)address))
         return true;
     Dl_info module;
-    const Elf64_Sym *symbol = NULL;
+    const ElfW(Sym) *symbol = NULL;
     return LIBC_HAS(dladdr1) && dladdr1(address, &module, (void **)&symbol, RTLD_DL_SYMENT) &&
            symbol && symbol->st_shndx == SHN_UNDEF && is_first_library();
 }

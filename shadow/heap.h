@@ -7,7 +7,7 @@
 
 #define UNKNOWN_SIZE SIZE_MAX
 /* AddressSanitizer's limit, above which a size is taken for a mistake. */
-#define MAX_BLOCK_SIZE (1024 * GIB)
+#define MAX_BLOCK_SIZE ((sizeof(size_t) == 4 ? 3 : 1024) * GIB)
 /* The room at an address outside the heap. */
 #define UNBOUNDED SIZE_MAX
 

@@ -77,7 +77,7 @@ static void check_foreign(const void *pointer)
     uintptr_t address = pointer_address(pointer);
     if (!options.heap)
         return;
-    if ((displaces_libc && (address % MIN_ALIGNMENT || !libc_has_allocated())) ||
+    if ((displaces_libc && (address % (2 * sizeof(void *)) || !libc_has_allocated())) ||
         module_find(address, &(struct module){0}) || stack_holds(address))
         report_bad_free(address);
 }

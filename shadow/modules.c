@@ -46,7 +46,7 @@ static int visit(struct dl_phdr_info *info, UNUSED size_t size, void *context)
     const struct search *search = context;
     struct module module = {info->dlpi_name ?: "", info->dlpi_addr};
     bool holds = false;
-    for (const Elf64_Phdr *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
+    for (const ElfW(Phdr) *each = info->dlpi_phdr; each < info->dlpi_phdr + info->dlpi_phnum;
          each++) {
         uintptr_t start = module.bias + each->p_vaddr;
         holds |= each->p_type == PT_LOAD && search->address - start < each->p_memsz;
@@ -60,9 +60,9 @@ static int visit(struct dl_phdr_info *info, UNUSED size_t size, void *context)
 
 static bool find_in_checker(struct search *search)
 {
-    const Elf64_Ehdr *header = (const Elf64_Ehdr *)__ehdr_start;
+    const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)__ehdr_start;
     struct dl_phdr_info own = {(uintptr_t)header, executable.library,
-                               (const Elf64_Phdr *)(__ehdr_start + header->e_phoff),
+                               (const ElfW(Phdr) *)(__ehdr_start + header->e_phoff),
                                header->e_phnum};
     return visit(&own, sizeof(own), search);
 }

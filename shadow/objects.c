@@ -13,7 +13,7 @@ void objects_init(void)
 
 static void ask(UNUSED void *context, uint64_t key)
 {
-    sys(LAYOUT_CALL, key);
+    sys(LAYOUT_CALL, (uint32_t)key, key >> 32);
 }
 
 /* The search starts in the frame of the caller. */

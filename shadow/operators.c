@@ -3,6 +3,15 @@
 #include "shadow/libc.h"
 #include "shadow/options.h"
 
+/* How names spell size_t. */
+#if UINTPTR_MAX == UINT32_MAX
+#define SIZE_LETTER "j"
+#define WITH_SIZE_LETTER(define, new, ...) define(new##j, j, __VA_ARGS__)
+#else
+#define SIZE_LETTER "m"
+#define WITH_SIZE_LETTER(define, new, ...) define(new##m, m, __VA_ARGS__)
+#endif
+
 /* Every operator takes up to three words, so one type can pass any of them on. */
 typedef void *(*cxx_operator)(uintptr_t, uintptr_t, uintptr_t);
 
@@ -12,16 +21,16 @@ static bool program_has_operators(void)
 {
     static const char *const names[] = {
         "malloc",
-        "_Znwm",
-        "_Znam",
+        "_Znw" SIZE_LETTER,
+        "_Zna" SIZE_LETTER,
         "_ZdlPv",
         "_ZdaPv",
-        "_ZdlPvm",
-        "_ZdaPvm",
-        "_ZnwmRKSt9nothrow_t",
-        "_ZnamRKSt9nothrow_t",
-        "_ZnwmSt11align_val_t",
-        "_ZnamSt11align_val_t",
+        "_ZdlPv" SIZE_LETTER,
+        "_ZdaPv" SIZE_LETTER,
+        "_Znw" SIZE_LETTER "RKSt9nothrow_t",
+        "_Zna" SIZE_LETTER "RKSt9nothrow_t",
+        "_Znw" SIZE_LETTER "St11align_val_t",
+        "_Zna" SIZE_LETTER "St11align_val_t",
         "_ZdlPvSt11align_val_t",
         "_ZdaPvSt11align_val_t",
     };
@@ -62,7 +71,7 @@ static cxx_operator runtime_operator(struct heap_function *function)
         if (library)
             address = dlsym(library, name);
     }
-    function->original = (uint64_t)address;
+    function->original = (uintptr_t)address;
     return address;
 }
 
@@ -111,17 +120,17 @@ static void delete_block(struct heap_function *real, enum family family, size_t 
                      (uintptr_t[]){first, second, third});                                    \
     }
 
-#define OPERATORS(new, delete, kind)                          \
+#define OPERATORS(new, size, delete, kind)                          \
     NEW(new, kind, false, false)                              \
     NEW(new##RKSt9nothrow_t, kind, false, true)               \
     NEW(new##St11align_val_t, kind, true, false)              \
     NEW(new##St11align_val_tRKSt9nothrow_t, kind, true, true) \
     DELETE(delete, kind, false)                               \
-    DELETE(delete##m, kind, true)                             \
+    DELETE(delete##size, kind, true)                             \
     DELETE(delete##RKSt9nothrow_t, kind, false)               \
     DELETE(delete##St11align_val_t, kind, false)              \
-    DELETE(delete##mSt11align_val_t, kind, true)              \
+    DELETE(delete##size##St11align_val_t, kind, true)              \
     DELETE(delete##St11align_val_tRKSt9nothrow_t, kind, false)
 
-OPERATORS(_Znwm, _ZdlPv, FAMILY_NEW)
-OPERATORS(_Znam, _ZdaPv, FAMILY_NEW_ARRAY)
+WITH_SIZE_LETTER(OPERATORS, _Znw, _ZdlPv, FAMILY_NEW)
+WITH_SIZE_LETTER(OPERATORS, _Zna, _ZdaPv, FAMILY_NEW_ARRAY)

@@ -87,7 +87,7 @@ static bool set_count(const struct setting *setting, struct word value)
 {
     bool is_hex = bytes_start_with(value.text, "0x") || bytes_start_with(value.text, "0X");
     const char *end = value.text + (is_hex ? 2 : bytes_start_with(value.text, "+"));
-    size_t count = bytes_number(&end, is_hex ? 16 : 10);
+    uint64_t count = bytes_number(&end, is_hex ? 16 : 10);
     if (end != value.text + value.length || count < MIN_COUNT || count > MAX_COUNT) {
         say("hwcov-heap: %s takes a number from %d to %d\n", setting->name, MIN_COUNT, MAX_COUNT);
         return false;

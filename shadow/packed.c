@@ -60,8 +60,8 @@ static struct block *new_cell(struct size_class *class)
         size_t count = (CHUNK_SIZE - 2 * RECORD_GAP) /
                        (class->cell_size + sizeof(struct block) + sizeof(struct heap_bounds));
         chunk->records =
-            (struct block *)ALIGN_UP((uintptr_t)&chunk->cells.bounds[count], sizeof(struct block));
-        chunk->cells.start = (uintptr_t)&chunk->records[count] + RECORD_GAP;
+            (struct block *)ALIGN_UP((uintptr_t)&chunk->cells.bounds[count], CACHE_LINE);
+        chunk->cells.start = ALIGN_UP((uintptr_t)&chunk->records[count], SLACK) + RECORD_GAP;
         chunk->cells.size = class->cell_size;
         chunk->cells.count = count;
         class->newest = chunk;

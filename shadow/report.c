@@ -47,6 +47,12 @@ bool report_under_way(void)
     return under_way;
 }
 
+/* Shared structs have 64 bits for what is a word here. */
+static size_t word(uint64_t number)
+{
+    return number;
+}
+
 static int process_id(void)
 {
     return (int)sys(SYS_getpid);
@@ -128,28 +134,28 @@ static void print_object(void)
                                         [OBJECT_MEMBER] = "member"};
     const struct memory_object *object = &extra.object;
     if (finding->kind == HEAP_STACK_OVERFLOW)
-        say("Address %#lx is located in stack of thread T%u\n", finding->address, runtime_thread());
+        say("Address %#zx is located in stack of thread T%u\n", word(finding->address), runtime_thread());
     if (!finding->block_start) {
         say("It holds a frame's canary, a saved register or a return address.\n");
         return;
     }
     uint64_t distance;
     const char *side = heap_finding_side(finding, &distance);
-    say("%#lx is located %zu bytes %s %s '%.*s' (%#lx) of size %zu\n", finding->address, distance,
-        side, nouns[object->kind], (int)sizeof object->name, object->name, finding->block_start,
-        object->size);
+    say("%#zx is located %zu bytes %s %s '%.*s' (%#zx) of size %zu\n", word(finding->address), word(distance),
+        side, nouns[object->kind], (int)sizeof object->name, object->name, word(finding->block_start),
+        word(object->size));
 }
 
 static void print_block(void)
 {
     const struct block *block = &extra.block;
     if (!finding->block_start) {
-        say("Address %#lx is not in or near any heap block.\n", finding->address);
+        say("Address %#zx is not in or near any heap block.\n", word(finding->address));
         return;
     }
     uint64_t distance;
     const char *side = heap_finding_side(finding, &distance);
-    say("%#lx is located %zu bytes %s %zu-byte region [%#lx,%#lx)\n", finding->address, distance,
+    say("%#zx is located %zu bytes %s %zu-byte region [%#zx,%#zx)\n", word(finding->address), word(distance),
         side, block->size, block->start, block_end(block));
     if (block->state != BLOCK_LIVE) {
         say("freed by thread T%u here:\n", block->freed_by);
@@ -171,7 +177,7 @@ static void print_details(void)
         print_block();
     say("==%d==Register values:\n", process_id());
     for (size_t i = 0; i < state->register_count; i++)
-        say("%3s = 0x%016lx%s", state->registers[i].name, state->registers[i].value,
+        say(sizeof(void *) == 4 ? "%3s = 0x%08zx%s" : "%3s = 0x%016zx%s", state->registers[i].name, state->registers[i].value,
             i % 4 == 3 || i + 1 == state->register_count ? "\n" : "  ");
     say("SUMMARY: AddressSanitizer: %s ", kind_name());
     symbols_print_summary(&finding->stack);
@@ -187,10 +193,10 @@ static void print_access(void)
     if (extra.from_guard)
         finding->size = symbols_access_size(extra.state.pc);
     print_headline(kind_name());
-    say(" on address %#lx at pc %#lx bp 0x%lx sp %#lx\n", finding->address,
-        finding->stack.frames[0], extra.state.frame_pointer, extra.state.sp);
-    say("%s of size %zu at %#lx thread T%u\n", finding->writes ? "WRITE" : "READ", finding->size,
-        finding->address, runtime_thread());
+    say(" on address %#zx at pc %#zx bp 0x%zx sp %#zx\n", word(finding->address),
+        word(finding->stack.frames[0]), extra.state.frame_pointer, extra.state.sp);
+    say("%s of size %zu at %#zx thread T%u\n", finding->writes ? "WRITE" : "READ", word(finding->size),
+        word(finding->address), runtime_thread());
     print_details();
     if (finding->is_late)
         say("The write was found later: the first stack shows where, and its size is unknown.\n");
@@ -228,12 +234,12 @@ static void print_refusal(void)
             refused.count, refused.size);
     } else {
         print_headline("requested allocation size ");
-        say("%#zx exceeds maximum supported size of %#zx", finding->size, MAX_BLOCK_SIZE);
+        say("%#zx exceeds maximum supported size of %#zx", word(finding->size), MAX_BLOCK_SIZE);
     }
     say(" (thread T%u)\n", runtime_thread());
     print_details();
     if (extra.from_guard)
-        say("The program went on to use the null pointer, at pc %#lx.\n", extra.state.pc);
+        say("The program went on to use the null pointer, at pc %#zx.\n", extra.state.pc);
     print_hint("oversized");
 }
 
@@ -263,7 +269,7 @@ void report_oversized(const struct refusal *refusal)
 static void print_negative_size(void)
 {
     print_headline(kind_name());
-    say(": (size=%zd)\n", finding->size);
+    say(": (size=%zd)\n", word(finding->size));
     print_details();
 }
 
@@ -376,8 +382,8 @@ void report_fault(UNUSED int number, siginfo_t *info, void *context)
 static void print_overlap(void)
 {
     print_headline(kind_name());
-    say(": memory ranges [%#lx,%#lx) and [%#lx, %#lx) overlap\n", extra.to.start, extra.to.end,
-        extra.from.start, extra.from.end);
+    say(": memory ranges [%#zx,%#zx) and [%#zx, %#zx) overlap\n", word(extra.to.start), word(extra.to.end),
+        word(extra.from.start), word(extra.from.end));
     print_details();
     print_hint("overlap");
 }
@@ -401,7 +407,7 @@ void report_late_write(uintptr_t address)
 static void print_double_free(void)
 {
     print_headline("attempting double-free");
-    say(" on %#lx in thread T%u:\n", finding->address, runtime_thread());
+    say(" on %#zx in thread T%u:\n", word(finding->address), runtime_thread());
     print_details();
 }
 
@@ -414,7 +420,7 @@ void report_double_free(const struct block *block)
 static void print_bad_free(void)
 {
     print_headline("attempting free on address which was not malloc()-ed");
-    say(": %#lx in thread T%u\n", finding->address, runtime_thread());
+    say(": %#zx in thread T%u\n", word(finding->address), runtime_thread());
     print_details();
 }
 
@@ -429,8 +435,8 @@ static void print_mismatch(void)
     static const char *const allocators[] = {"malloc", "operator new", "operator new []"};
     static const char *const releasers[] = {"free", "operator delete", "operator delete []"};
     print_headline(kind_name());
-    say(" (%s vs %s) on %#lx\n", allocators[extra.block.family], releasers[extra.freed_with],
-        finding->address);
+    say(" (%s vs %s) on %#zx\n", allocators[extra.block.family], releasers[extra.freed_with],
+        word(finding->address));
     print_details();
     print_hint("mismatch");
 }
@@ -445,9 +451,9 @@ void report_mismatch(const struct block *block, enum family freed_with)
 static void print_wrong_size(void)
 {
     print_headline(kind_name());
-    say(" on %#lx in thread T%u:\n  object passed to delete has wrong type:\n"
+    say(" on %#zx in thread T%u:\n  object passed to delete has wrong type:\n"
         "  size of the allocated type:   %zu bytes;\n  size of the deallocated type: %zu bytes.\n",
-        finding->address, runtime_thread(), extra.block.size, finding->size);
+        word(finding->address), runtime_thread(), extra.block.size, word(finding->size));
     print_details();
     print_hint("mismatch");
 }

@@ -107,7 +107,7 @@ bool runtime_owns_code(uintptr_t pc)
 void runtime_abort(void)
 {
     /* The limit 1, unlike 0, also keeps a core from being piped to a crash handler. */
-    const struct rlimit tiny = {1, 1};
+    const struct rlimit64 tiny = {1, 1};
     if (sys(SYS_prlimit64, 0, RLIMIT_CORE, &tiny) != 0)
         sys(SYS_prctl, PR_SET_DUMPABLE, 0);
     system_handle(SIGABRT, SIG_DFL);

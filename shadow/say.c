@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <stdarg.h>
 
-#include "abi/own_calls.h"
 #include "shadow/bytes.h"
 #include "shadow/options.h"
 #include "shadow/runtime.h"
@@ -32,11 +31,11 @@ static void append_padded(const struct field *field, const char *text, size_t le
     append(text, length);
 }
 
-static void append_number(const struct field *field, uint64_t number, char conversion)
+static void append_number(const struct field *field, unsigned long number, char conversion)
 {
     char digits[20], *end = digits + sizeof(digits), *first = end;
     unsigned base = conversion == 'x' ? 16 : 10;
-    if (conversion == 'd' && (int64_t)number < 0) {
+    if (conversion == 'd' && (long)number < 0) {
         append("-", 1);
         number = -number;
     }
@@ -70,7 +69,7 @@ static const char *append_directive(const char *at, va_list *arguments)
         const char *text = va_arg(*arguments, const char *);
         append_padded(&field, text, bytes_before(text, 0, field.precision));
     } else if (field.is_long) {
-        append_number(&field, va_arg(*arguments, uint64_t), *at);
+        append_number(&field, va_arg(*arguments, unsigned long), *at);
     } else {
         append_number(&field, va_arg(*arguments, int), *at);
     }
@@ -95,7 +94,7 @@ void say(const char *pattern, ...)
     int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
     /* The mark keeps the log out of the run's private files. */
     long log = options.log[0]
-                   ? sys(SYS_openat, AT_FDCWD, options.log, flags, 0600, 0, OWN_CALL_ARGUMENT)
+                   ? sys(SYS_openat, AT_FDCWD, options.log, flags, 0600, 0, SYSTEM_OWN_CALL)
                    : -1;
     sys(SYS_write, log < 0 ? 2 : log, line.text, line.length);
     if (log >= 0)

@@ -45,7 +45,7 @@ INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sig
     if (action) {
         /* The program's handler runs inside ours, which so takes its mask and its stack. */
         program_action = *action;
-        control.program_handler = (uint64_t)action->sa_handler;
+        control.program_handler = (uintptr_t)action->sa_handler;
         control.program_flags = (unsigned)action->sa_flags;
         ours.sa_sigaction = on_fault;
         ours.sa_flags = (ours.sa_flags | SA_SIGINFO) & ~SA_RESETHAND;
@@ -122,7 +122,7 @@ void signals_init(void)
     struct sigaction current;
     replaced_sigaction(SIGSEGV, NULL, &current);
     installed = true;
-    control.front_handler = (uint64_t)on_fault;
+    control.front_handler = (uintptr_t)on_fault;
     replaced_sigaction(SIGSEGV, &current, NULL);
     /* The mask is inherited. */
     sigset_t mask;

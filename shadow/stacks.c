@@ -82,12 +82,12 @@ void stack_capture(struct heap_stack *stack, bool in_handler)
         stack->frames[i] = walk.frames[i].pc;
 }
 
-static size_t mix(size_t hash, uintptr_t value)
+static uint64_t mix(uint64_t hash, uintptr_t value)
 {
     return (hash ^ value) * 0x9e3779b97f4a7c15;
 }
 
-static size_t bucket_of(size_t hash)
+static size_t bucket_of(uint64_t hash)
 {
     return (hash >> 40) % BUCKETS;
 }
@@ -105,7 +105,8 @@ static bool is_current(const struct stored_stack *stored, uintptr_t site, const 
 
 static struct stored_stack *store(const struct walk *walk, uintptr_t site, const void *bottom)
 {
-    size_t size = walk->depth * sizeof(struct witness), hash = 0;
+    size_t size = walk->depth * sizeof(struct witness);
+    uint64_t hash = 0;
     for (size_t i = 0; i < walk->depth; i++)
         hash = mix(hash, walk->frames[i].pc + (uintptr_t)walk->frames[i].slot);
     struct stored_stack **bucket = &depot->by_content[bucket_of(hash)];

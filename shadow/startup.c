@@ -172,11 +172,12 @@ static void start_static(const struct heap_program *program)
 
 EXPORTED struct heap_control control = {
     .version = HEAP_CONTROL_VERSION,
-    .end_run = (uint64_t)end_run,
-    .copy_input = (uint64_t)input_copy,
-    .report_fault = (uint64_t)report_fault,
-    .signal_return = (uint64_t)fault_signal_return,
-    .start_static = (uint64_t)start_static,
-    .start_dynamic = (uint64_t)start_dynamic,
-    .functions = {(uint64_t)__start_hwcov_functions, (uint64_t)__stop_hwcov_functions},
+    .end_run_pointer = end_run,
+    .copy_input_pointer = input_copy,
+    .report_fault_pointer = report_fault,
+    .signal_return_pointer = fault_signal_return,
+    .start_static_pointer = start_static,
+    .start_dynamic_pointer = start_dynamic,
+    .functions_pointer = __start_hwcov_functions,
+    .functions_end_pointer = __stop_hwcov_functions,
 };

@@ -45,7 +45,7 @@ static void print_location(const struct heap_place *place)
     if (place->file[0] && !runtime_owns_code(frame.address))
         say("%s:%d", place->file, place->line);
     else if (module.path)
-        say("(%s+0x%lx)", module.path, frame.address - module.bias);
+        say("(%s+0x%zx)", module.path, (uintptr_t)frame.address - module.bias);
     else
         say("(<unknown module>)");
 }
@@ -60,7 +60,7 @@ void symbols_print_stack(const struct heap_stack *stack)
             const char *name = frame.places[j].function;
             bool is_interceptor = is_ours && *name && !bytes_start_with(name, "operator ") &&
                                   heap_is_interceptor(name);
-            say("    #%zu 0x%lx %s%s%s ", number++, frame.address, *name ? "in " : "",
+            say("    #%zu 0x%zx %s%s%s ", number++, (uintptr_t)frame.address, *name ? "in " : "",
                 is_interceptor ? HEAP_INTERCEPTOR_PREFIX : "", name);
             print_location(&frame.places[j]);
             say("\n");

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "abi/own_calls.h"
 #include "shadow/runtime.h"
 
 enum {
@@ -12,9 +11,9 @@ enum {
 
 void *system_map(size_t size, int protection)
 {
-    long memory = sys(SYS_mmap, 0, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-                      OWN_CALL_NO_FILE);
-    if (memory < 0)
+    long memory = sys(SYSTEM_MMAP, 0, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+                      SYSTEM_NO_FILE);
+    if (system_failed(memory))
         return NULL;
     __atomic_fetch_add(&control.mapped_size, size, __ATOMIC_RELAXED);
     return (void *)memory;
@@ -45,7 +44,7 @@ size_t system_read_file(const char *path, char *text, size_t size)
 
 void system_handle(int signal, void (*handler)(int))
 {
-    const uint64_t action[] = {(uint64_t)handler, HAS_RESTORER, (uint64_t)fault_signal_return, 0};
+    const uintptr_t action[5] = {(uintptr_t)handler, HAS_RESTORER, (uintptr_t)fault_signal_return};
     const uint64_t set = 1ULL << (signal - 1);
     sys(SYS_rt_sigaction, signal, action, 0, sizeof(set));
     sys(SYS_rt_sigprocmask, SIG_UNBLOCK, &set, 0, sizeof(set));

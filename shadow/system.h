@@ -4,7 +4,19 @@
 
 #include <sys/syscall.h>
 
+#include "abi/own_calls.h"
 #include "arch/fault.h"
+
+/* The marks of abi/own_calls.h. In 32 bits, the mark is the whole argument. */
+#if UINTPTR_MAX == UINT32_MAX
+#define SYSTEM_MMAP SYS_mmap2
+#define SYSTEM_NO_FILE OWN_CALL_MARK
+#define SYSTEM_OWN_CALL OWN_CALL_MARK
+#else
+#define SYSTEM_MMAP SYS_mmap
+#define SYSTEM_NO_FILE OWN_CALL_NO_FILE
+#define SYSTEM_OWN_CALL OWN_CALL_ARGUMENT
+#endif
 
 /* Bits of /proc/self/pagemap. */
 #define PAGEMAP_IN_USE (3ULL << 62) /* present or swapped */
@@ -13,8 +25,14 @@
 /* Gives a negative error number on failure. */
 #define sys(...) SYS_WITH_SIX(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define SYS_WITH_SIX(number, a, b, c, d, e, f, ...)                                       \
-    fault_system_call(number, (uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d), \
-                      (uint64_t)(e), (uint64_t)(f))
+    fault_system_call(number, (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c), (uintptr_t)(d), \
+                      (uintptr_t)(e), (uintptr_t)(f))
+
+/* For a call that gives an address, which may look negative. */
+static inline bool system_failed(long result)
+{
+    return (unsigned long)result > -4096UL;
+}
 
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *system_map(size_t size, int protection);

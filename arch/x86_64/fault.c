@@ -6,22 +6,35 @@ enum {
     PAGE_FAULT_WRITE = 1 << 1 /* Intel SDM volume 3, "Page-Fault Error Code" */
 };
 
-static const struct {
+struct named_register {
     const char *name;
     int index;
-} registers[] = {
+};
+
+#ifdef __i386__
+#define REGISTER(name) REG_E##name
+#define MACHINE_MODE ZYDIS_MACHINE_MODE_LONG_COMPAT_32
+static const struct named_register registers[] = {
+    {"eax", REG_EAX}, {"ebx", REG_EBX}, {"ecx", REG_ECX}, {"edx", REG_EDX}, {"edi", REG_EDI},
+    {"esi", REG_ESI}, {"ebp", REG_EBP}, {"esp", REG_ESP}, {"eip", REG_EIP},
+};
+#else
+#define REGISTER(name) REG_R##name
+#define MACHINE_MODE ZYDIS_MACHINE_MODE_LONG_64
+static const struct named_register registers[] = {
     {"rax", REG_RAX}, {"rbx", REG_RBX}, {"rcx", REG_RCX}, {"rdx", REG_RDX}, {"rdi", REG_RDI},
     {"rsi", REG_RSI}, {"rbp", REG_RBP}, {"rsp", REG_RSP}, {"r8", REG_R8},   {"r9", REG_R9},
     {"r10", REG_R10}, {"r11", REG_R11}, {"r12", REG_R12}, {"r13", REG_R13}, {"r14", REG_R14},
     {"r15", REG_R15}, {"rip", REG_RIP},
 };
+#endif
 
 void fault_read_state(const ucontext_t *context, struct fault_state *state)
 {
     const greg_t *values = context->uc_mcontext.gregs;
-    state->pc = values[REG_RIP];
-    state->sp = values[REG_RSP];
-    state->frame_pointer = values[REG_RBP];
+    state->pc = values[REGISTER(IP)];
+    state->sp = values[REGISTER(SP)];
+    state->frame_pointer = values[REGISTER(BP)];
     state->write = values[REG_ERR] & PAGE_FAULT_WRITE;
     state->register_count = COUNT_OF(registers);
     for (size_t i = 0; i < COUNT_OF(registers); i++) {
@@ -45,7 +58,7 @@ size_t fault_access_size(uintptr_t pc, void *(*load)(const char *library, const 
     name[sizeof(name) - 2] += ZYDIS_VERSION_MINOR(ZYDIS_VERSION);
     __typeof__(&ZydisDisassembleIntel) decode = load(name, "ZydisDisassembleIntel");
     ZydisDisassembledInstruction insn;
-    if (!decode || !ZYAN_SUCCESS(decode(ZYDIS_MACHINE_MODE_LONG_64, pc, (const void *)pc,
+    if (!decode || !ZYAN_SUCCESS(decode(MACHINE_MODE, pc, (const void *)pc,
                                         ZYDIS_MAX_INSTRUCTION_LENGTH, &insn)))
         return 0;
     for (size_t i = 0; i < insn.info.operand_count; i++)

@@ -115,7 +115,7 @@ static int redirect_function(struct program *program, pid_t pid, uint64_t addres
 int heap_static_redirect(struct program *program, pid_t pid)
 {
     static const enum heap_reach order[] = {HEAP_IF_STATIC, HEAP_EVERYWHERE, HEAP_UNLESS_ALIASED};
-    struct range table = program->heap.functions;
+    struct range table = {program->heap.functions, program->heap.functions_end};
     int result = 0;
     for (size_t i = 0; i < COUNT_OF(order); i++)
         for (uint64_t at = table.start; result == 0 && at < table.end;

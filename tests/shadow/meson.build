@@ -58,7 +58,7 @@ if musl.found() and not meson.is_cross_build()
     endforeach
   endforeach
 endif
-test_depends += [heap_library,
+test_depends += [heap_libraries,
   shared_module('wrapper', 'programs/wrapper.c', override_options: as_target)]
 
 test_programs += {'shadow': files('allocators.c', 'correct.c', 'input.c', 'library.c', 'matrix.c',
