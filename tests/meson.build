@@ -35,6 +35,7 @@ subdir('manual')
 subdir('fuzz')
 if has_i386_libc
   subdir('i386')
+  subdir('i386/tools')
 endif
 
 foreach name, sources : test_programs
