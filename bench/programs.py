@@ -12,12 +12,13 @@ SOURCES = ROOT / 'bench/targets'
 DUKTAPE = Path('/usr/share/duktape/duktape.c')
 # With the newer string ABI, afl-clang-fast 4.04c leaves most of a C++ program uninstrumented.
 FLAGS = ['-O2', '-w', '-D_GLIBCXX_USE_CXX11_ABI=0', f'-I{SOURCES}']
+# gcc-multilib would link the kernel's headers into place, but conflicts with cross compilers.
+I386 = ['-m32', '-msse2', '-fno-strict-aliasing', '-idirafter/usr/include/x86_64-linux-gnu']
 # kind: (the compiler for C, that for C++, flags). All share one code generator.
 TOOLCHAINS: dict[str, tuple[str, str, list[str]]] = {
     'plain': ('clang', 'clang++', []),
-    # gcc-multilib would link the kernel's headers into place, but conflicts with cross compilers.
-    '32-bit': ('clang', 'clang++', ['-m32', '-static', '-msse2', '-fno-strict-aliasing',
-                                    '-idirafter/usr/include/x86_64-linux-gnu']),
+    'i386': ('clang', 'clang++', I386),
+    '32-bit': ('clang', 'clang++', [*I386, '-static']),
     'afl': ('afl-clang-fast', 'afl-clang-fast++', []),
     'afl-asan': ('afl-clang-fast', 'afl-clang-fast++', ['-fsanitize=address']),
     'profile': ('clang', 'clang++', ['-fprofile-instr-generate', '-fcoverage-mapping',
@@ -69,9 +70,10 @@ class Program:
         output = folder(bench) / kind / f'{self.name}-{main}'
         return make(output, objects, [linker, *flags, *objects, '-lm', '-o', output])
 
-    def stripped(self, bench: Bench) -> Path:
+    def stripped(self, bench: Bench, kind: str = 'plain') -> Path:
         """What hwcov and QEMU get."""
-        plain, output = self.build(bench, 'plain'), folder(bench) / self.name
+        plain = self.build(bench, kind)
+        output = folder(bench) / ('' if kind == 'plain' else kind) / self.name
         return make(output, [plain], ['strip', '-o', output, plain])
 
     def loop_address(self, bench: Bench) -> str:
