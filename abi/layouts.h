@@ -53,9 +53,11 @@ enum frame_base {
 /* How a frame lies at one instruction. */
 struct frame_rule {
     int32_t cfa_offset;
-    int32_t saved_fp, canary; /* from the CFA, or 0 */
-    uint16_t guard_size;      /* of the return address and the registers saved below it */
-    uint8_t base;             /* enum frame_base */
+    /* From the CFA, or 0. Without a `saved_pc`, the return address is in the link register. */
+    int32_t saved_pc, saved_fp, canary;
+    int32_t guard_end;   /* from the CFA */
+    uint16_t guard_size; /* of the return address and the registers saved beside it */
+    uint8_t base;        /* enum frame_base */
 };
 
 struct layout_entry {
@@ -85,7 +87,9 @@ struct layout_control {
     uint32_t checks_stack;
     uint32_t module_count;
     struct range globals[LAYOUT_MODULES];
-    uint64_t marks; /* the checker's */
+    /* The checker's: */
+    uint64_t marks;
+    uint64_t signature_bits; /* of a saved return address */
     /* The agent's: */
     uint64_t table;
     struct memory_object left; /* by the access that failed an inline check, or of OBJECT_NONE */
@@ -123,6 +127,7 @@ struct layout_search {
     bool wants_members;
     void (*ask)(void *context, uint64_t key);
     void *context;
+    uint64_t link; /* the register for return addresses, or 0 */
 };
 
 static inline size_t layout_slot(uint64_t key)
@@ -194,18 +199,24 @@ static inline void layout_divide_frame(const struct layout_search *search,
                                        const struct layout_entry *entry, struct range frame,
                                        uint64_t address, struct memory_object *found)
 {
-    struct range guard = {frame.end - entry->rule.guard_size, frame.end};
-    struct range canary = {frame.end + entry->rule.canary, frame.end + entry->rule.canary + 8};
-    if (entry->rule.canary && address < canary.end)
-        guard = canary;
-    else if (entry->rule.canary)
-        frame.start = canary.end;
-    if (address >= guard.start)
+    const struct frame_rule *rule = &entry->rule;
+    uint64_t cfa = frame.end, guard_end = cfa + rule->guard_end;
+    const struct range guards[] = {
+        {guard_end - rule->guard_size, guard_end},
+        {cfa + rule->canary, cfa + rule->canary + (rule->canary ? 8 : 0)}};
+    for (const struct range *at = guards; at < guards + COUNT_OF(guards); at++) {
+        if (range_holds(*at, address)) {
+            *found = (struct memory_object){(int64_t)at->start, at->end - at->start, OBJECT_GUARD};
+            return;
+        }
+        if (address < at->start)
+            frame.end = MIN(frame.end, at->start);
+        else
+            frame.start = MAX(frame.start, at->end);
+    }
+    if (!layout_pick(search, entry, cfa, address, found))
         *found =
-            (struct memory_object){(int64_t)guard.start, guard.end - guard.start, OBJECT_GUARD};
-    else if (!layout_pick(search, entry, frame.end, address, found))
-        *found =
-            (struct memory_object){(int64_t)frame.start, guard.start - frame.start, OBJECT_FRAME};
+            (struct memory_object){(int64_t)frame.start, frame.end - frame.start, OBJECT_FRAME};
 }
 
 /* Climbs as far as the unwind tables are plain, and each frame is that of a call. So it stops at a
@@ -219,7 +230,10 @@ static inline bool layout_find_local(const struct layout_search *search, uint64_
         if (!entry || !entry->rule.base || !(is_innermost || entry->follows_call))
             return false;
         uint64_t cfa = (entry->rule.base == FRAME_BY_SP ? sp : fp) + entry->rule.cfa_offset;
-        if (cfa <= sp || cfa - sp > STACK_REACH)
+        bool is_leaf = is_innermost && !entry->rule.saved_pc;
+        if (is_leaf ? cfa < sp : cfa <= sp || !entry->rule.saved_pc)
+            return false;
+        if (cfa - sp > STACK_REACH)
             return false;
         if (address < cfa) {
             layout_divide_frame(search, entry, (struct range){low, cfa}, address, found);
@@ -227,7 +241,8 @@ static inline bool layout_find_local(const struct layout_search *search, uint64_
         }
         if (entry->rule.saved_fp)
             fp = *(const uint64_t *)(cfa + entry->rule.saved_fp);
-        pc = ((const uint64_t *)cfa)[-1];
+        pc = is_leaf ? search->link : *(const uint64_t *)(cfa + entry->rule.saved_pc);
+        pc &= ~search->control->signature_bits;
         low = sp = cfa;
     }
 }

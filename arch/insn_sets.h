@@ -8,6 +8,7 @@ bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struc
 /* These complete an instruction that has been examined. */
 void a64_describe_form(struct instruction *op);
 bool a64_describe(struct instruction *op, struct operands *operands);
+void a64_find_calculation(const struct instruction *op, struct operands *operands);
 bool a64_format(const uint8_t *bytes, size_t available, uint64_t address, char *text);
 bool a64_find_jump_table(const struct insn_step *path, size_t length, struct jump_table *table);
 bool a64_find_stub_slot(const uint8_t *bytes, size_t available, uint64_t address, uint64_t *slot);

@@ -69,7 +69,9 @@ enum calculation {
     CALCULATION_INCREMENT,
     CALCULATION_DECREMENT,
     CALCULATION_SHIFT,
-    CALCULATION_MULTIPLY, /* of the second and the third */
+    CALCULATION_MULTIPLY,   /* of the second and the third */
+    CALCULATION_DIFFERENCE, /* of the second, and the third with its shift */
+    CALCULATION_PAGE,       /* an address that the next step completes */
 };
 
 enum {
@@ -87,6 +89,7 @@ struct operands {
      * takes no account of widths and shifts. */
     struct operand result;
     uint8_t calculation; /* enum calculation */
+    int16_t advance;     /* what is added to the base of the memory operand */
     bool reads_canary;   /* the second operand is the thread's */
     uint8_t amount;      /* the register that holds the divisor or the count, or OPERAND_UNKNOWN */
 };

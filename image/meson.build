@@ -9,7 +9,7 @@ core_sources += files('loaded.c', 'starter.c')
 core_sources += files('descent.c', 'discovery.c', 'leads.c', 'linear.c', 'sweep.c',
   'sweep_cache.c', 'unwind.c')
 # where variables lie, for --stack and --globals
-core_sources += files('objects/accesses.c', 'objects/frames.c', 'objects/globals.c',
+core_sources += files('objects/accesses.c', 'objects/bases.c', 'objects/frames.c', 'objects/globals.c',
   'objects/graph.c', 'objects/store.c', 'objects/values.c', 'objects/variables.c')
 # what is counted, and where
 core_sources += files('location.c', 'numbering.c', 'pattern.c', 'scope.c', 'slots.c', 'space.c')

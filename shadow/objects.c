@@ -9,6 +9,7 @@ void objects_init(void)
 {
     char *marks = system_map((1 << GUARD_MARK_BITS) + 2 * GUARD_MARK_SLACK, PROT_READ | PROT_WRITE);
     control.layouts.marks = marks ? (uintptr_t)marks + GUARD_MARK_SLACK : 0;
+    control.layouts.signature_bits = pointer_signature_bits();
 }
 
 static void ask(UNUSED void *context, uint64_t key)

@@ -100,7 +100,8 @@ void objects_judge(struct thread *thread)
     struct cpu_state *cpu = &thread->head.cpu;
     struct access access = {
         thread,
-        {&agent.heap->layouts, cpu->pc, *cpu_sp(cpu), cpu_frame_pointer(cpu), false, ask, thread},
+        {&agent.heap->layouts, cpu->pc, *cpu_sp(cpu), cpu_frame_pointer(cpu), false, ask, thread,
+         cpu_link(cpu)},
         {.word = thread->head.site},
         thread->head.spare[1],
     };

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "arch/host.h"
 #include "base/error.h"
 #include "base/search.h"
 #include "base/shared_memory.h"
@@ -27,11 +26,7 @@ int layouts_prepare(struct session *session)
 {
     const struct heap_options *options = &session->target->heap;
     struct heap_setup *setup = session->heap;
-    bool knows_frames = host_isa() == ISA_X86_64;
-    if (options->stack && !knows_frames)
-        return fail(ERROR_UNSUPPORTED, "--stack needs an x86-64 program; leave it out on %s",
-                    host_name());
-    setup->checks_stack = knows_frames && (options->stack || options->all_checks);
+    setup->checks_stack = options->stack || options->all_checks;
     setup->checks_globals = options->globals || options->all_checks;
     if ((options->stack || options->globals) && !session->context.coverage)
         log_warning_once("on native code, --stack and --globals see only what the C library's "

@@ -193,22 +193,27 @@ static bool anchor_site(const struct study *study, const struct step *step,
         step->operands.items[site->operand].size,
         study->is_optimized && (is_local || module->private->is_fixed),
     };
+    int64_t origin = address->origin;
+    /* Where an address is made in steps, the first may be any variable's, or none. */
+    if (study->owner->convention->longest_addend) {
+        bool has_steps = study->is_optimized || (is_local && study->is_large);
+        indexing.may_be_folded |= has_steps || address->constant != origin;
+        origin = has_steps ? address->constant : origin;
+    }
     /* Constants have no symbols. */
     indexing.has_unknown_gaps =
-        !is_local && (indexing.may_be_folded || is_read_only(module, address->origin));
-    size_t index = vec_partition(indexing.variables, at, at->extent.start < address->origin);
+        !is_local && (indexing.may_be_folded || is_read_only(module, origin));
+    size_t index = vec_partition(indexing.variables, at, at->extent.start < origin);
     if (index == indexing.variables->count || (is_local && !step->rule.base))
         return false;
     const struct variable *own = &indexing.variables->items[index];
     int64_t size = own->extent.end - own->extent.start;
-    if (own->extent.start != address->origin || own->is_vague || !may_be_meant(&indexing, own) ||
+    if (own->extent.start != origin || own->is_vague || !may_be_meant(&indexing, own) ||
         size <= indexing.size || size > INT32_MAX / 2)
         return false;
     int64_t shift = is_local ? step->rule.cfa_offset : 0;
     struct extent forbidden = find_forbidden(&indexing, own);
-    site->base = step->rule.base == FRAME_BY_SP ? STACK_POINTER : FRAME_POINTER;
-    if (!is_local)
-        site->base = OPERAND_ABSENT;
+    site->base = is_local ? step->bases[0].number : OPERAND_ABSENT;
     site->variable = (struct extent){own->extent.start + shift, own->extent.end + shift};
     site->forbidden = (struct extent){forbidden.start + shift, forbidden.end + shift};
     return true;
@@ -231,7 +236,8 @@ static int add_site(struct classifier *classifier, const struct step *step, unsi
     struct value address = values_address(study, step, &classifier->state, operand);
     bool is_repeated = operand->use & USE_REPEATED;
     if ((address.anchor && !address.terms[0].symbol && !is_repeated) ||
-        (operand->base == STACK_POINTER && operand->index == OPERAND_ABSENT))
+        (operand->base == study->owner->convention->stack_pointer &&
+         operand->index == OPERAND_ABSENT))
         return 0;
     struct access_site site = {step->op.pc, number, plain_kind(&address)};
     struct range loop = {0};
@@ -286,7 +292,8 @@ static bool takes_strings(const char *name)
 /* Pointers of several types may have one value, and then have to agree. */
 static int add_passed(struct classifier *classifier, const struct step *call, unsigned argument)
 {
-    const struct value *value = &classifier->state.at[isa_argument_register(ISA_X86_64, argument)];
+    enum isa isa = classifier->study->owner->module->isa;
+    const struct value *value = &classifier->state.at[isa_argument_register(isa, argument)];
     struct passed_member passed = {instruction_next(&call->op), argument};
     object_list members = {0};
     int result = 0;
@@ -321,17 +328,22 @@ static int classify_step(struct classifier *classifier, const struct step *step)
     return result;
 }
 
-/* Only a frame whose addresses get about can be overflowed, so only its guards are marked. */
+/* Only a frame whose addresses get about can be overflowed, so only its guards are marked. But a
+ * guard that lies below its frame's variables is the first that an overflow in a callee meets. */
 static int add_frame_events(struct study *study)
 {
-    if (!study->exposed.count || study->steps.items[0].rule.cfa_offset != WORD)
+    const struct function_facts *facts = study->facts;
+    bool has_guards = facts->guard.start || facts->canary;
+    bool is_at_risk = study->exposed.count || (study->owner->convention->has_link_register &&
+                                               facts->guard.start == -study->frame_size);
+    if (!has_guards || !is_at_risk || !frames_is_unmade(study, study->steps.items))
         return 0;
     int result = add_event(study, 0, EVENT_ENTER, 0);
     vec_each (step, &study->steps) {
         const struct insn *insn = &step->op.insn;
         bool leaves = insn->class == INSN_RETURN ||
                       (insn->class == INSN_JUMP && !graph_step_at(study, insn->target));
-        if (leaves && step->rule.base == FRAME_BY_SP && step->rule.cfa_offset == WORD)
+        if (leaves && frames_is_unmade(study, step))
             result = result ?: add_event(study, step - study->steps.items, EVENT_LEAVE, 0);
     }
     return result;

@@ -1,13 +1,12 @@
 /* What lies where in a function's frame: from its unwind table, its DWARF, and its code. */
 #include <dwarf.h>
+#include <string.h>
 
+#include "image/code.h"
 #include "image/objects/internal.h"
 
 enum {
-    DWARF_FRAME_POINTER = 6,
-    DWARF_STACK_POINTER = 7,
-    DWARF_RETURN_ADDRESS = 16,
-    PROBE_INTERVAL = 4096, /* a larger frame may be made in steps */
+    GUARD_WORDS = 32, /* that are looked for on each side of the return address */
     LONGEST_PADDING = 31,
     CANARY_DISTANCE = 8, /* instructions, from its load to its store */
 };
@@ -23,27 +22,53 @@ static int64_t saved_at(Dwarf_Frame *frame, int number)
     return is_saved ? (int64_t)operations[1].number : 0;
 }
 
-static struct frame_rule rule_of(Dwarf_Frame *frame)
+static bool is_unchanged(Dwarf_Frame *frame, int number)
 {
-    static const int preserved[] = {3, DWARF_FRAME_POINTER, 12, 13, 14, 15};
+    Dwarf_Op storage[3], *operations;
+    size_t count;
+    return dwarf_frame_register(frame, number, storage, &operations, &count) == 0 && !operations;
+}
+
+/* The guard is the return address, with the saved registers that adjoin it. */
+static void find_guard(const struct frame_convention *convention, Dwarf_Frame *frame,
+                       struct frame_rule *rule)
+{
+    uint64_t below = 0, above = 0; /* a bit for each word, away from the return address */
+    for (const uint8_t *number = convention->dwarf_saved; *number; number++) {
+        int64_t place = saved_at(frame, *number), words = (place - rule->saved_pc) / WORD;
+        if (place < 0 && words && llabs(words) <= GUARD_WORDS)
+            *(words < 0 ? &below : &above) |= 1ULL << (llabs(words) - 1);
+    }
+    int words_above = __builtin_ctzll(~above);
+    rule->guard_end = rule->saved_pc + (1 + words_above) * WORD;
+    rule->guard_size = (__builtin_ctzll(~below) + 1 + words_above) * WORD;
+}
+
+static struct frame_rule rule_of(const struct frame_convention *convention, Dwarf_Frame *frame)
+{
     Dwarf_Op *cfa;
     size_t count;
     if (dwarf_frame_cfa(frame, &cfa, &count) != 0 || count != 1 || cfa->atom != DW_OP_bregx ||
-        (cfa->number != DWARF_FRAME_POINTER && cfa->number != DWARF_STACK_POINTER) ||
-        cfa->number2 > STACK_REACH || saved_at(frame, DWARF_RETURN_ADDRESS) != -WORD)
+        (cfa->number != convention->dwarf_frame_pointer &&
+         cfa->number != convention->dwarf_stack_pointer) ||
+        cfa->number2 > STACK_REACH)
         return (struct frame_rule){0};
-    unsigned words = 1; /* a bit for each, downwards from the CFA */
-    for (size_t i = 0; i < COUNT_OF(preserved); i++) {
-        int64_t place = saved_at(frame, preserved[i]);
-        if (place < 0 && place >= -(int64_t)(COUNT_OF(preserved) + 1) * WORD)
-            words |= 1U << (-place - 1) / WORD;
-    }
-    return (struct frame_rule){
+    int64_t saved_pc = saved_at(frame, convention->dwarf_return_address);
+    bool is_plain = saved_pc == -convention->entry_offset;
+    if (convention->has_link_register)
+        is_plain = saved_pc ? saved_pc <= -WORD && saved_pc >= -STACK_REACH
+                            : is_unchanged(frame, convention->dwarf_return_address);
+    if (!is_plain)
+        return (struct frame_rule){0};
+    struct frame_rule rule = {
         .cfa_offset = (int32_t)cfa->number2,
-        .saved_fp = (int32_t)saved_at(frame, DWARF_FRAME_POINTER),
-        .guard_size = __builtin_ctz(~words) * WORD,
-        .base = cfa->number == DWARF_STACK_POINTER ? FRAME_BY_SP : FRAME_BY_FP,
+        .saved_pc = (int32_t)saved_pc,
+        .saved_fp = (int32_t)saved_at(frame, convention->dwarf_frame_pointer),
+        .base = cfa->number == convention->dwarf_stack_pointer ? FRAME_BY_SP : FRAME_BY_FP,
     };
+    if (saved_pc)
+        find_guard(convention, frame, &rule);
+    return rule;
 }
 
 int frames_read_rows(struct study *study)
@@ -57,9 +82,12 @@ int frames_read_rows(struct study *study)
          dwarf_cfi_addrframe(study->owner->tables, link_base + at, &frame) == 0;) {
         Dwarf_Addr end = 0;
         dwarf_frame_info(frame, NULL, &end, NULL);
-        struct frame_row row = {{at, MAX(end - link_base, at + 1)}, rule_of(frame)};
+        struct frame_row row = {{at, MAX(end - link_base, at + 1)},
+                                rule_of(study->owner->convention, frame)};
         free(frame);
-        facts->guard_size = MAX(facts->guard_size, row.rule.guard_size);
+        if (row.rule.guard_size > facts->guard.end - facts->guard.start)
+            facts->guard =
+                (struct extent){row.rule.guard_end - row.rule.guard_size, row.rule.guard_end};
         result = vec_push(&facts->rows, row);
         at = row.offsets.end;
     }
@@ -78,11 +106,24 @@ struct frame_rule objects_frame_rule(const struct function_facts *facts, uint64_
     return rule;
 }
 
+bool frames_is_unmade(const struct study *study, const struct step *step)
+{
+    return step->rule.base == FRAME_BY_SP &&
+           step->rule.cfa_offset == study->owner->convention->entry_offset;
+}
+
+bool frames_register_place(const struct step *step, unsigned number, int64_t *place)
+{
+    const struct frame_base_register *base = &step->bases[step->bases[0].number != number];
+    *place = base->place;
+    return number != OPERAND_ABSENT && base->number == number;
+}
+
 bool frames_place(const struct step *step, const struct operand *operand, int64_t *place)
 {
-    *place = operand->constant - step->rule.cfa_offset;
-    return operand->kind == OPERAND_MEMORY && !operand->modifier && step->rule.base &&
-           operand->base == (step->rule.base == FRAME_BY_SP ? STACK_POINTER : FRAME_POINTER);
+    bool is_there = frames_register_place(step, operand->base, place);
+    *place += operand->constant;
+    return is_there && operand->kind == OPERAND_MEMORY && !operand->modifier;
 }
 
 static bool is_register(const struct operand *operand, unsigned number)
@@ -106,41 +147,56 @@ static int32_t find_canary(const struct study *study, const struct step *load)
     return 0;
 }
 
+static bool checks_a_canary(const struct study *study)
+{
+    vec_each (step, &study->steps) {
+        const char *name = step->op.insn.class == INSN_CALL
+                               ? code_callee_name(study->owner->module, step->op.insn.target)
+                               : NULL;
+        if (name && strcmp(name, "__stack_chk_fail") == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A canary that is a global is told by what gcc does with it: it loads it, stores it, and at once
+ * clears the register. */
+static bool loads_canary(const struct study *study, const struct step *step)
+{
+    if (!study->owner->convention->has_global_canary)
+        return step->operands.reads_canary;
+    if (study->steps.items + study->steps.count - step < 3)
+        return false;
+    const struct operands *load = &step->operands, *clear = &step[2].operands;
+    int64_t place;
+    return load->calculation == CALCULATION_COPY && load->items[1].kind == OPERAND_MEMORY &&
+           load->items[1].size == WORD && !frames_place(step, &load->items[1], &place) &&
+           clear->calculation == CALCULATION_COPY &&
+           is_register(clear->items, load->items[0].base) &&
+           clear->items[1].kind == OPERAND_CONSTANT && checks_a_canary(study);
+}
+
 static int note_operand(struct study *study, const struct step *step, const struct operand *operand)
 {
     int64_t place;
-    unsigned base = step->rule.base == FRAME_BY_SP ? STACK_POINTER : FRAME_POINTER;
-    if (is_register(operand, base) && operand->use == USE_READ &&
-        step->operands.calculation != CALCULATION_OTHER &&
-        step->rule.cfa_offset > step->rule.guard_size)
-        return vec_push(&study->exposed, -step->rule.cfa_offset);
+    if (operand->kind == OPERAND_REGISTER && frames_register_place(step, operand->base, &place) &&
+        operand->use == USE_READ && step->operands.calculation != CALCULATION_OTHER &&
+        -place > step->rule.guard_size)
+        return vec_push(&study->exposed, place);
     if (!frames_place(step, operand, &place) || (operand->use & USE_IMPLICIT))
         return 0;
     if (!operand->use || operand->index != OPERAND_ABSENT)
         return vec_push(&study->exposed, place);
+    if (place >= study->facts->guard.start && place < study->facts->guard.end)
+        return 0;
     return vec_push(&study->touched, (struct extent){place, place + operand->size});
 }
 
-/* From the stack pointer to the CFA once the prologue is done, before any argument is pushed. */
-static int64_t measure_frame(const struct function_facts *facts)
-{
-    int64_t size = 0;
-    vec_each (row, &facts->rows) {
-        if (row->rule.base != FRAME_BY_SP)
-            return 0;
-        if (size <= facts->guard_size && row->rule.cfa_offset > size) {
-            if (row->rule.cfa_offset - size == PROBE_INTERVAL)
-                return 0;
-            size = row->rule.cfa_offset;
-        }
-    }
-    return size;
-}
-
-/* Unoptimized code keeps a frame pointer, and next to no value in a register. */
+/* Unoptimized code keeps next to no value in a register. It has a frame pointer, unless the stack
+ * pointer stands still anyway. */
 static bool looks_optimized(const struct study *study)
 {
-    size_t framed = 0;
+    size_t framed = study->owner->convention->has_link_register;
     vec_each (step, &study->steps)
         framed += step->rule.base == FRAME_BY_FP;
     return !framed || study->touched.count * 6 < study->steps.count;
@@ -162,13 +218,19 @@ static const struct variable *variable_at(const variable_list *variables, int64_
     return NULL;
 }
 
+/* Where the part of the frame that holds `place` ends. */
+static int64_t next_guard(const struct function_facts *facts, int64_t place)
+{
+    int64_t top = facts->guard.start > place || !facts->guard.end ? facts->guard.start : 0;
+    return facts->canary > place ? MIN(facts->canary, top) : top;
+}
+
 /* A variable may share its place with a larger object that has no name. That is feared unless what
  * follows it can only be padding. Optimized C++ has many such, and others initialize them. */
 static void widen_variables(struct study *study)
 {
-    const struct function_facts *facts = study->facts;
-    int64_t top = facts->canary ?: -facts->guard_size;
     vec_each (variable, &study->variables) {
+        int64_t top = next_guard(study->facts, variable->extent.start);
         bool is_last = variable + 1 == study->variables.items + study->variables.count;
         struct extent gap = {variable->extent.end,
                              is_last ? top : MIN(variable[1].extent.start, top)};
@@ -208,7 +270,7 @@ static void add_slot(struct study *study, struct extent place)
     if ((size != WORD && size != WORD / 2) || study->slot_count == MAX_SLOTS ||
         values_slot(study, place.start, size) >= 0)
         return;
-    bool is_private = true;
+    bool is_private = !study->is_large;
     vec_each (exposed, &study->exposed) {
         bool is_alone = variable && variable->is_scalar;
         is_private &= is_alone ? *exposed != place.start : *exposed > place.start;
@@ -220,18 +282,19 @@ int frames_survey(struct study *study)
 {
     struct function_facts *facts = study->facts;
     int result = 0;
+    bases_find(study);
     vec_each (step, &study->steps) {
-        if (step->operands.reads_canary && !facts->canary)
+        if (!facts->canary && loads_canary(study, step))
             facts->canary = find_canary(study, step);
-        for (size_t i = 0;
-             result == 0 && step->op.form.operation != OPERATION_NOP && i < step->operands.count;
-             i++)
+        if (step->op.form.operation == OPERATION_NOP || bases_is_set_up(study, step))
+            continue;
+        for (size_t i = 0; result == 0 && i < step->operands.count; i++)
             result = note_operand(study, step, &step->operands.items[i]);
     }
     study->is_optimized = looks_optimized(study);
     /* The cold part of a function shows too little of its frame. */
-    if (study->steps.items[0].rule.cfa_offset == WORD)
-        result = result ?: variables_of_function(study, measure_frame(facts));
+    if (frames_is_unmade(study, study->steps.items))
+        result = result ?: variables_of_function(study);
     widen_variables(study);
     result = result ?: add_unnamed(study);
     vec_each (touched, &study->touched)

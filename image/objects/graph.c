@@ -7,6 +7,7 @@
 enum {
     MAX_STEPS = 1 << 15,
     MAX_BLOCKS = 1 << 12,
+    MAX_PATH = 32, /* instructions before a jump, in which its table is looked for */
 };
 
 int graph_decode(struct study *study)
@@ -22,6 +23,7 @@ int graph_decode(struct study *study)
         if (!bytes ||
             !instruction_decode(module->isa, bytes, available, at, &step.op, &step.operands))
             break;
+        instruction_find_calculation(module->isa, &step.op, &step.operands);
         at = instruction_next(&step.op);
         study->is_whole = at == facts->offsets.end;
         result = vec_push(&study->steps, step);
@@ -80,6 +82,26 @@ static bool mark_cases(const struct study *study)
     return is_found;
 }
 
+/* A table of short entries cannot be told by trying, so the code before its jump has to name it. */
+static bool mark_arms(const struct study *study, const struct step *jump)
+{
+    const struct module *module = study->owner->module;
+    struct insn_step path[MAX_PATH];
+    size_t length = MIN((size_t)(jump - study->steps.items) + 1, COUNT_OF(path));
+    for (size_t i = 0; i < length; i++) {
+        const struct instruction *op = &(jump - i)->op;
+        path[i] = (struct insn_step){op->bytes, module->link_base + op->pc, op->insn.size};
+    }
+    struct jump_table table;
+    uint64_t arm;
+    if (!insn_find_jump_table(module->isa, path, length, module->got, &table))
+        return false;
+    for (uint64_t i = 0; i < table.count; i++)
+        if (!code_read_arm(module, &table, i, &arm) || !mark_case(study, arm))
+            return false;
+    return true;
+}
+
 /* The cold part of a function jumps back into it. */
 static void mark_ways_back(const struct study *study, const struct listed_function *part)
 {
@@ -97,10 +119,9 @@ static bool is_branch(const struct step *step)
     return step->op.insn.class == INSN_CONDITIONAL || step->op.insn.class == INSN_JUMP;
 }
 
-static bool is_tail_call(const struct step *step)
+static bool is_tail_call(const struct study *study, const struct step *step)
 {
-    return step->op.insn.class != INSN_CONDITIONAL && step->rule.base == FRAME_BY_SP &&
-           step->rule.cfa_offset == WORD;
+    return step->op.insn.class != INSN_CONDITIONAL && frames_is_unmade(study, step);
 }
 
 static void mark_leaders(struct study *study)
@@ -109,14 +130,18 @@ static void mark_leaders(struct study *study)
     bool has_table_jump = false, needs_cases = false;
     study->steps.items[0].leads = study->steps.items[0].is_entered = true;
     /* A cold part is entered anywhere. */
-    study->is_whole &= study->steps.items[0].rule.cfa_offset == WORD;
+    study->is_whole &= frames_is_unmade(study, study->steps.items);
     vec_each (step, &study->steps) {
         enum insn_class class = step->op.insn.class;
         struct step *next = graph_step_at(study, instruction_next(&step->op));
         if (next && (is_branch(step) || !insn_falls_through(&step->op.insn)))
             next->leads = true;
+        if (class == INSN_INDIRECT_JUMP && study->owner->convention->longest_addend) {
+            study->is_whole &= mark_arms(study, step) || is_tail_call(study, step);
+            continue;
+        }
         has_table_jump |= class == INSN_INDIRECT_JUMP;
-        needs_cases |= class == INSN_INDIRECT_JUMP && !is_tail_call(step);
+        needs_cases |= class == INSN_INDIRECT_JUMP && !is_tail_call(study, step);
         if (!is_branch(step))
             continue;
         struct step *target = graph_step_at(study, step->op.insn.target);
@@ -125,7 +150,7 @@ static void mark_leaders(struct study *study)
             target->leads = true;
         else if (range_holds(study->facts->offsets, step->op.insn.target))
             study->is_whole = false;
-        else if (part && part != last_part && !is_tail_call(step))
+        else if (part && part != last_part && !is_tail_call(study, step))
             mark_ways_back(study, last_part = part);
     }
     if (has_table_jump && !mark_cases(study) && needs_cases)

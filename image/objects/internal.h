@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "arch/instruction.h"
+#include "arch/frames.h"
 #include "base/error.h"
 #include "base/search.h"
 #include "base/table.h"
@@ -12,10 +12,7 @@
 
 enum {
     WORD = 8,
-    /* By their encoding. Frames are understood on x86-64 alone. */
-    STACK_POINTER = 4,
-    FRAME_POINTER = 5,
-    GENERAL_REGISTERS = 16,
+    GENERAL_REGISTERS = REGISTER_COUNT,
     /* Values are followed through the registers, and through so many slots of the frame. */
     MAX_SLOTS = 32,
     LOCATIONS = GENERAL_REGISTERS + MAX_SLOTS,
@@ -44,6 +41,7 @@ struct typed_pointer {
 
 struct module_objects {
     const struct module *module;
+    const struct frame_convention *convention;
     int dwarf_fd;
     Elf *files[2]; /* the module's, and the one with its DWARF */
     Dwarf_CFI *tables;
@@ -106,10 +104,17 @@ static inline bool symbol_is_join(uint32_t symbol)
 
 /* ---- One function, while it is studied. ---- */
 
+/* A register that points into the frame. */
+struct frame_base_register {
+    uint8_t number; /* or OPERAND_ABSENT */
+    int32_t place;  /* from the CFA */
+};
+
 struct step {
     struct instruction op;
     struct operands operands;
     struct frame_rule rule;
+    struct frame_base_register bases[2]; /* the first is the rule's */
     uint32_t block;
     bool leads, is_case; /* it starts a block; a table of an indirect jump has it */
     bool is_entered;     /* from outside, in any state */
@@ -131,6 +136,8 @@ struct study {
     struct state *states;
     bool is_whole; /* every way into its blocks is known */
     bool is_optimized, is_cpp;
+    bool is_large;           /* the address of a variable may be made in steps */
+    int64_t frame_size;      /* from the stack pointer to the CFA after the prologue, or 0 */
     variable_list variables; /* sorted and disjoint */
     VEC(struct typed_pointer) pointers;
     VEC(int64_t) exposed;       /* places in the frame whose address is taken */
@@ -149,10 +156,19 @@ const struct listed_function *store_function_at(const struct module_objects *own
 
 /* frames.c */
 int frames_read_rows(struct study *study);
+/* Whether the stack pointer is where a call has left it. */
+bool frames_is_unmade(const struct study *study, const struct step *step);
+/* Whether a register points into the frame; and where, from the CFA. */
+bool frames_register_place(const struct step *step, unsigned number, int64_t *place);
 /* Whether a memory operand, less its index, lies in the frame; and where, from the CFA. */
 bool frames_place(const struct step *step, const struct operand *operand, int64_t *place);
 /* Finds the canary, the variables and the slots. */
 int frames_survey(struct study *study);
+
+/* bases.c: sets each step's `bases`, and the frame's size. */
+void bases_find(struct study *study);
+/* Whether the step only moves the stack pointer, or points the frame pointer to its record. */
+bool bases_is_set_up(const struct study *study, const struct step *step);
 
 /* graph.c */
 int graph_decode(struct study *study);
@@ -174,8 +190,7 @@ int accesses_classify(struct study *study);
 
 /* variables.c */
 int variables_index(struct module_objects *owner);
-/* `frame_size` is the distance from the stack pointer to the CFA after the prologue, or 0. */
-int variables_of_function(struct study *study, int64_t frame_size);
+int variables_of_function(struct study *study);
 void variables_set_type(struct variable *variable, Dwarf_Die *die);
 /* Sorts them, and makes one of those that overlap. */
 void variables_merge(variable_list *variables);

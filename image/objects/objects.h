@@ -33,7 +33,7 @@ struct access_site {
 };
 
 enum event_kind {
-    EVENT_ENTER, /* the stack pointer is at the return address, for these two */
+    EVENT_ENTER, /* the stack pointer is where the call has left it, for these two */
     EVENT_LEAVE,
     EVENT_NEW_RUN,
 };
@@ -63,7 +63,7 @@ typedef VEC(struct memory_object) object_list;
 struct function_facts {
     struct range offsets;
     int32_t canary;      /* from the CFA, or 0 */
-    uint16_t guard_size; /* the largest of its rows */
+    struct extent guard; /* the largest of its rows, from the CFA */
     VEC(struct frame_row) rows;
     VEC(uint64_t) returns; /* where its calls come back to */
     object_list locals;    /* each followed by its members */

@@ -69,7 +69,8 @@ static int find_owner(struct object_store *store, const struct module *module,
     }
     owner->module = module;
     owner->files[0] = elf_memory((char *)module->bytes, module->size);
-    owner->tables = module->isa == ISA_X86_64 ? dwarf_getcfi_elf(owner->files[0]) : NULL;
+    owner->convention = frame_convention_of(module->isa);
+    owner->tables = owner->convention ? dwarf_getcfi_elf(owner->files[0]) : NULL;
     return owner->tables ? unwind_list_functions(module, &owner->functions) : 0;
 }
 

@@ -70,9 +70,9 @@ static struct value number(const struct study *study, int64_t constant)
 static struct value register_value(const struct step *step, const struct state *state,
                                    unsigned number)
 {
-    unsigned base = step->rule.base == FRAME_BY_SP ? STACK_POINTER : FRAME_POINTER;
-    if (step->rule.base && number == base)
-        return (struct value){-step->rule.cfa_offset, .anchor = ANCHOR_FRAME};
+    int64_t place;
+    if (frames_register_place(step, number, &place))
+        return (struct value){place, .anchor = ANCHOR_FRAME};
     return state->at[number];
 }
 
@@ -140,7 +140,9 @@ static void add_operand(const struct study *study, const struct step *step,
     else if (location >= 0)
         add(sum, register_value(step, state, location), scale);
     else if (operand->kind == OPERAND_MEMORY && scale == 1)
-        add(sum, symbol_value(step - study->steps.items, STACK_POINTER, false), 1);
+        add(sum,
+            symbol_value(step - study->steps.items, study->owner->convention->stack_pointer, false),
+            1);
     else
         sum->is_lost = true;
     settle_origin(&sum->value);
@@ -155,6 +157,14 @@ static struct result calculate(const struct study *study, const struct step *ste
     switch (calculation) {
     case CALCULATION_ADDRESS:
         return address_of(study, step, state, &items[1]);
+    case CALCULATION_PAGE:
+        sum.value =
+            (struct value){(int64_t)step->op.pc + items[1].constant, .anchor = ANCHOR_MODULE};
+        break;
+    case CALCULATION_DIFFERENCE:
+        add_operand(study, step, state, 1, 1, &sum);
+        add_operand(study, step, state, 2, -(1LL << items[2].shift), &sum);
+        break;
     case CALCULATION_COPY:
     case CALCULATION_EXTEND:
         add_operand(study, step, state, calculation == CALCULATION_COPY, 1, &sum);
@@ -205,18 +215,23 @@ void values_advance(const struct study *study, const struct step *step, struct s
     size_t index = step - study->steps.items;
     const struct operands *operands = &step->operands;
     struct result result = calculate(study, step, state);
-    uint32_t lost = 0;
+    uint32_t lost = operands->written;
+    const struct operand *advanced = NULL;
     if (insn_may_resume(&step->op.insn)) {
-        lost = ~isa_preserved_registers(ISA_X86_64);
+        lost |= ~isa_preserved_registers(study->owner->module->isa);
         forget_slots(study, step, NULL, state);
     }
     for (const struct operand *at = operands->items; at < operands->items + operands->count; at++) {
-        if (at->kind == OPERAND_REGISTER && (at->use & USE_WRITTEN))
-            lost |= 1U << at->base;
-        else if (at->kind == OPERAND_MEMORY && (at->use & USE_WRITTEN))
+        if (at->kind == OPERAND_MEMORY && (at->use & USE_WRITTEN))
             forget_slots(study, step, at, state);
+        if (at->kind == OPERAND_MEMORY && operands->advance && at->base < GENERAL_REGISTERS)
+            advanced = at;
     }
-    for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
+    if (advanced) {
+        state->at[advanced->base].constant += operands->advance;
+        lost &= ~(1U << advanced->base);
+    }
+    for (unsigned i = 0; i < study->owner->convention->register_count; i++)
         if (lost >> i & 1)
             state->at[i] = symbol_value(index, i, false);
     int location = operands->calculation ? location_of(study, step, operands->items) : -1;

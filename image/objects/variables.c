@@ -9,9 +9,6 @@ enum {
     MAX_DEPTH = 64,
     MAX_MEMBERS = 256, /* of one variable */
     MAX_LOCAL_SIZE = STACK_REACH,
-    DWARF_FRAME_POINTER = 6,
-    DWARF_STACK_POINTER = 7,
-    USUAL_FRAME_POINTER = -2 * WORD, /* from the CFA */
     DWARF_LANGUAGE_C17 = 0x2c,
 };
 
@@ -128,15 +125,28 @@ struct reader {
     int64_t base; /* of DW_OP_fbreg, from the CFA */
 };
 
+/* Whether the operation names a place in the frame; and which, from the CFA. */
+static bool place_of(const struct reader *reader, const Dwarf_Op *operation, int64_t *place)
+{
+    const struct study *study = reader->study;
+    const struct frame_convention *convention = study->owner->convention;
+    bool is_by_sp = convention->has_link_register &&
+                    operation->atom == DW_OP_breg0 + convention->dwarf_stack_pointer;
+    if ((int64_t)operation->number != (int32_t)operation->number)
+        return false;
+    *place = (is_by_sp ? -study->frame_size : reader->base) + (int64_t)operation->number;
+    return is_by_sp ? study->frame_size != 0 : operation->atom == DW_OP_fbreg && reader->has_base;
+}
+
 static int add_pointer(struct reader *reader, Dwarf_Die *target, uint64_t offset,
                        const Dwarf_Op *operation)
 {
-    static const uint8_t encodings[GENERAL_REGISTERS] = {0, 2, 1,  3,  6,  7,  5,  4,
-                                                         8, 9, 10, 11, 12, 13, 14, 15};
-    struct typed_pointer pointer = {offset, -1, reader->base + (int64_t)operation->number, *target};
-    if (operation->atom >= DW_OP_reg0 && operation->atom < DW_OP_reg0 + GENERAL_REGISTERS && offset)
-        pointer.reg = encodings[operation->atom - DW_OP_reg0];
-    else if (operation->atom != DW_OP_fbreg || !reader->has_base)
+    const struct frame_convention *convention = reader->study->owner->convention;
+    struct typed_pointer pointer = {offset, -1, .target = *target};
+    unsigned number = operation->atom - DW_OP_reg0;
+    if (number < convention->register_count && offset)
+        pointer.reg = convention->encodings ? convention->encodings[number] : (int)number;
+    else if (!place_of(reader, operation, &pointer.slot))
         return 0;
     return vec_push(&reader->study->pointers, pointer);
 }
@@ -172,10 +182,9 @@ static int read_variable(struct reader *reader, Dwarf_Die *die)
     reader->study->is_optimized |= form == DW_FORM_sec_offset || form == DW_FORM_loclistx;
     int result = read_pointer(reader, &variable.type, &location);
     uint64_t size = size_of(&variable.type);
-    if (result < 0 || !operation || operation->atom != DW_OP_fbreg || !reader->has_base || !size ||
-        size > MAX_LOCAL_SIZE || (int64_t)operation->number != (int32_t)operation->number)
+    if (result < 0 || !operation || !size || size > MAX_LOCAL_SIZE ||
+        !place_of(reader, operation, &variable.extent.start))
         return result;
-    variable.extent.start = reader->base + (int64_t)operation->number;
     variable.extent.end = variable.extent.start + (int64_t)size;
     /* An argument on the stack is in its caller's frame. */
     variable.is_vague = variable.extent.end > 0;
@@ -198,15 +207,17 @@ static int read_scope(struct reader *reader, Dwarf_Die *scope, unsigned depth)
     return result;
 }
 
-static bool has_frame_pointer(const struct function_facts *facts)
+/* Where the frame pointer points, from the CFA, if that is to its old value; or 0. */
+static int64_t frame_record(const struct function_facts *facts)
 {
+    int64_t place = 0;
     vec_each (row, &facts->rows)
-        if (row->rule.base == FRAME_BY_FP)
-            return row->rule.cfa_offset == -USUAL_FRAME_POINTER;
-    return false;
+        if (row->rule.base == FRAME_BY_FP && row->rule.saved_fp == -row->rule.cfa_offset)
+            place = row->rule.saved_fp;
+    return place;
 }
 
-int variables_of_function(struct study *study, int64_t frame_size)
+int variables_of_function(struct study *study)
 {
     const struct module_objects *owner = study->owner;
     const uint64_t *place = table_find(&owner->subprograms, study->facts->offsets.start, 0);
@@ -217,10 +228,10 @@ int variables_of_function(struct study *study, int64_t frame_size)
     study->is_cpp = is_cpp(dwarf_srclang(dwarf_diecu(&function, &unit, NULL, NULL)));
     const Dwarf_Op *base = sole_operation(dwarf_attr(&function, DW_AT_frame_base, &attribute));
     struct reader reader = {study, base && base->atom == DW_OP_call_frame_cfa};
-    if (base && base->atom == DW_OP_reg0 + DWARF_FRAME_POINTER)
-        reader = (struct reader){study, has_frame_pointer(study->facts), USUAL_FRAME_POINTER};
-    else if (base && base->atom == DW_OP_reg0 + DWARF_STACK_POINTER)
-        reader = (struct reader){study, frame_size, -frame_size};
+    if (base && base->atom == DW_OP_reg0 + owner->convention->dwarf_frame_pointer)
+        reader = (struct reader){study, frame_record(study->facts), frame_record(study->facts)};
+    else if (base && base->atom == DW_OP_reg0 + owner->convention->dwarf_stack_pointer)
+        reader = (struct reader){study, study->frame_size, -study->frame_size};
     int result = read_scope(&reader, &function, 0);
     variables_merge(&study->variables);
     return result;

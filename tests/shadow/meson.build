@@ -19,17 +19,15 @@ heap_programs = {
   'own-allocator-hidden': ['own_allocator.c', ['-fno-builtin'],
     ['-Wl,--version-script=' + meson.current_source_dir() / 'programs/hide_all.map']],
   'own-allocator': ['own_allocator.c', ['-fno-builtin'], []],
+  'overflows': ['overflows.c', ['-O0'], []],
+  'overflows-optimized': ['overflows.c', ['-O2'], []],
+  'overflows-static': ['overflows.c', ['-O2', '-fno-pie', '-fstack-protector-strong'], ['-static']],
+  'frames': ['frames.cc', ['-O0'], ['-pthread']],
+  'frames-optimized': ['frames.cc', ['-O2', '-fstack-protector-strong'],
+    ['-pthread', '-static-libgcc', '-static-libstdc++']],
+  'frames-static': ['frames.cc', ['-O2', '-fno-pie'], ['-pthread', '-static']],
 }
 if host_arch == 'x86_64'
-  heap_programs += {
-    'overflows': ['overflows.c', ['-O0'], []],
-    'overflows-optimized': ['overflows.c', ['-O2'], []],
-    'overflows-static': ['overflows.c', ['-O2', '-fno-pie', '-fstack-protector-strong'], ['-static']],
-    'frames': ['frames.cc', ['-O0'], ['-pthread']],
-    'frames-optimized': ['frames.cc', ['-O2', '-fstack-protector-strong'],
-      ['-pthread', '-static-libgcc', '-static-libstdc++']],
-    'frames-static': ['frames.cc', ['-O2', '-fno-pie'], ['-pthread', '-static']],
-  }
   heap_programs += {'instructions': ['x86_64/instructions.c', ['-O1'], []]}
 endif
 # The judge.

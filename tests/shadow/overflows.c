@@ -1,7 +1,6 @@
 /* --stack and --globals. The table in docs/faults.md is what these tests expect. */
 #include <string.h>
 
-#include "arch/host.h"
 #include "tests/shadow/ways.h"
 
 #define BOUNDS(source) NAMELESS "'" HWCOV "' run --stack --globals --source " source " -- "
@@ -19,14 +18,6 @@ enum column {
     ASAN,
     MEMCHECK,
 };
-
-static void require_frames(void)
-{
-    if (host_isa() != ISA_X86_64)
-        cr_skip_test("--stack needs x86-64");
-}
-
-TestSuite(overflows, .init = require_frames);
 
 /* The first word of a case's cell: "yes", "no" or "some"; NULL if it has no row. */
 static const char *promised(const char *name, enum column column)

@@ -6,6 +6,7 @@
  *     any other  it must stay off the marked guards of frames */
 #include <string.h>
 
+#include "arch/frames.h"
 #include "arch/host.h"
 #include "base/search.h"
 #include "image/dynamic.h"
@@ -15,7 +16,6 @@
 enum {
     WORD = 8,
     LARGEST_ACCESS = 64,
-    STACK_POINTER = 4,
 };
 
 struct state {
@@ -79,15 +79,22 @@ static uint64_t marks_literal(struct translation *translation)
     return *literal;
 }
 
+static const struct frame_convention *convention_of(const struct translation *translation)
+{
+    return frame_convention_of(translation->unit.region->module->isa);
+}
+
 static void mark_guards(struct translation *translation, const struct function_facts *facts,
                         uint64_t pc, bool set)
 {
     uint64_t literal = marks_literal(translation);
+    int32_t cfa = convention_of(translation)->entry_offset;
     unsigned saved = tool_borrow(translation, pc, SCRATCH_FIRST | SCRATCH_FLAGS);
-    codegen_mark(translation->out, literal, WORD - facts->guard_size, facts->guard_size / WORD,
-                 set);
+    if (facts->guard.start)
+        codegen_mark(translation->out, literal, cfa + (int32_t)facts->guard.start,
+                     (facts->guard.end - facts->guard.start) / WORD, set);
     if (facts->canary)
-        codegen_mark(translation->out, literal, WORD + facts->canary, 1, set);
+        codegen_mark(translation->out, literal, cfa + facts->canary, 1, set);
     codegen_restore(translation->out, saved);
 }
 
@@ -124,12 +131,18 @@ static void doubt_within(struct check *check, struct span span)
     check->doubts[check->doubt_count++] = codegen_if_within(check->translation->cold, span, true);
 }
 
+static void doubt_on_the_stack(struct check *check)
+{
+    doubt_within(check, (struct span){convention_of(check->translation)->stack_pointer,
+                                      -STACK_RED_ZONE, STACK_REACH});
+}
+
 /* Keeps the heap's accesses from the agent. */
 static void doubt_if_known(struct check *check)
 {
     const struct layout_control *control = check->control;
     if (control->checks_stack)
-        doubt_within(check, (struct span){STACK_POINTER, -STACK_RED_ZONE, STACK_REACH});
+        doubt_on_the_stack(check);
     for (const struct range *at = control->globals; at < control->globals + control->module_count;
          at++)
         doubt_within(check, (struct span){OPERAND_ABSENT, (int64_t)at->start,
@@ -168,7 +181,7 @@ static void emit_test(struct check *check, uint64_t literal)
         break;
     default:
         codegen_link(codegen_if_marked(out, literal), start);
-        doubt_within(check, (struct span){STACK_POINTER, -STACK_RED_ZONE, STACK_REACH});
+        doubt_on_the_stack(check);
     }
 }
 

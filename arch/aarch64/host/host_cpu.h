@@ -54,6 +54,11 @@ static inline uint64_t cpu_frame_pointer(const struct cpu_state *cpu)
     return cpu->registers[29];
 }
 
+static inline uint64_t cpu_link(const struct cpu_state *cpu)
+{
+    return cpu->registers[A64_LR];
+}
+
 static inline uint64_t *cpu_sp(struct cpu_state *cpu)
 {
     return &cpu->registers[A64_SP];

@@ -55,6 +55,12 @@ static inline uint64_t cpu_frame_pointer(const struct cpu_state *cpu)
     return cpu->registers[X86_RBP];
 }
 
+/* No register holds a return address here. */
+static inline uint64_t cpu_link(UNUSED const struct cpu_state *cpu)
+{
+    return 0;
+}
+
 static inline uint64_t *cpu_sp(struct cpu_state *cpu)
 {
     return &cpu->registers[X86_RSP];

@@ -7,3 +7,9 @@ static inline uintptr_t pointer_address(const void *pointer)
 {
     return (uintptr_t)pointer;
 }
+
+/* Nor are return addresses signed. */
+static inline uint64_t pointer_signature_bits(void)
+{
+    return 0;
+}

@@ -43,10 +43,12 @@ APART void copy_onto_itself(volatile long *word)
 }
 
 /* How many words lie between an array and the return address of its function. */
-#define TO_RETURN_ADDRESS(array) ((long *)__builtin_dwarf_cfa() - 1 - HIDE((long *)(array)))
-#ifdef __clang__
-#define __builtin_dwarf_cfa() ((long *)__builtin_frame_address(0) + 2)
+#if defined __clang__ || defined __aarch64__
+#define RETURN_ADDRESS ((long *)__builtin_frame_address(0) + 1)
+#else
+#define RETURN_ADDRESS ((long *)__builtin_dwarf_cfa() - 1)
 #endif
+#define TO_RETURN_ADDRESS(array) (RETURN_ADDRESS - HIDE((long *)(array)))
 
 CASE(stack_indexed_write)
 {
