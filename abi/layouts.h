@@ -58,6 +58,9 @@ struct frame_rule {
     int32_t guard_end;   /* from the CFA */
     uint16_t guard_size; /* of the return address and the registers saved beside it */
     uint8_t base;        /* enum frame_base */
+    /* It has aligned its stack, and copied the return address. The CFA is taken to be just above
+     * that copy, and the caller's frame is not known. */
+    bool is_realigned;
 };
 
 struct layout_entry {
@@ -86,6 +89,7 @@ struct layout_control {
     uint32_t program;
     uint32_t checks_stack;
     uint32_t module_count;
+    uint32_t word_size;
     struct range globals[LAYOUT_MODULES];
     /* The checker's: */
     uint64_t marks;
@@ -203,7 +207,7 @@ static inline void layout_divide_frame(const struct layout_search *search,
     uint64_t cfa = frame.end, guard_end = cfa + rule->guard_end;
     const struct range guards[] = {
         {guard_end - rule->guard_size, guard_end},
-        {cfa + rule->canary, cfa + rule->canary + (rule->canary ? 8 : 0)}};
+        {cfa + rule->canary, cfa + rule->canary + (rule->canary ? search->control->word_size : 0)}};
     for (const struct range *at = guards; at < guards + COUNT_OF(guards); at++) {
         if (range_holds(*at, address)) {
             *found = (struct memory_object){(int64_t)at->start, at->end - at->start, OBJECT_GUARD};
@@ -217,6 +221,12 @@ static inline void layout_divide_frame(const struct layout_search *search,
     if (!layout_pick(search, entry, cfa, address, found))
         *found =
             (struct memory_object){(int64_t)frame.start, frame.end - frame.start, OBJECT_FRAME};
+}
+
+static inline uint64_t layout_read_word(const struct layout_search *search, uint64_t address)
+{
+    return search->control->word_size == sizeof(uint32_t) ? *(const uint32_t *)address
+                                                          : *(const uint64_t *)address;
 }
 
 /* Climbs as far as the unwind tables are plain, and each frame is that of a call. So it stops at a
@@ -239,9 +249,11 @@ static inline bool layout_find_local(const struct layout_search *search, uint64_
             layout_divide_frame(search, entry, (struct range){low, cfa}, address, found);
             return true;
         }
+        if (entry->rule.is_realigned)
+            return false;
         if (entry->rule.saved_fp)
-            fp = *(const uint64_t *)(cfa + entry->rule.saved_fp);
-        pc = is_leaf ? search->link : *(const uint64_t *)(cfa + entry->rule.saved_pc);
+            fp = layout_read_word(search, cfa + entry->rule.saved_fp);
+        pc = is_leaf ? search->link : layout_read_word(search, cfa + entry->rule.saved_pc);
         pc &= ~search->control->signature_bits;
         low = sp = cfa;
     }

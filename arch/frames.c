@@ -3,6 +3,7 @@
 #include "arch/insn_sets.h"
 
 static const struct frame_convention x86_64 = {
+    .word_size = 8,
     .stack_pointer = 4,
     .frame_pointer = 5,
     .dwarf_stack_pointer = 7,
@@ -14,7 +15,21 @@ static const struct frame_convention x86_64 = {
     .entry_offset = 8,
 };
 
+static const struct frame_convention x86_32 = {
+    .word_size = 4,
+    .stack_pointer = 4,
+    .frame_pointer = 5,
+    .dwarf_stack_pointer = 4,
+    .dwarf_frame_pointer = 5,
+    .dwarf_return_address = 8,
+    .register_count = 8,
+    .dwarf_saved = (const uint8_t[]){3, 5, 6, 7, 0},
+    .entry_offset = 4,
+    .realigns_main = true,
+};
+
 static const struct frame_convention a64 = {
+    .word_size = 8,
     .stack_pointer = 31,
     .frame_pointer = 29,
     .dwarf_stack_pointer = 31,
@@ -33,6 +48,8 @@ const struct frame_convention *frame_convention_of(enum isa isa)
 {
     if (isa == ISA_A64)
         return &a64;
+    if (isa == ISA_X86_32)
+        return &x86_32;
     return isa == ISA_X86_64 ? &x86_64 : NULL;
 }
 

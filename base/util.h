@@ -22,8 +22,7 @@
 
 /* Addresses from `start` up to, but not including, `end`. */
 struct range {
-    _Alignas(8) uint64_t start; /* in 32-bit code too, which shares some structs */
-    uint64_t end;
+    uint64_t start, end;
 };
 
 static inline bool range_holds(struct range range, uint64_t address)

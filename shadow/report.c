@@ -287,7 +287,7 @@ NORETURN static void report_leaving(const struct memory_object *object, const uc
         [OBJECT_LOCAL] = HEAP_STACK_OVERFLOW,   [OBJECT_GLOBAL] = HEAP_GLOBAL_OVERFLOW,
         [OBJECT_MEMBER] = HEAP_MEMBER_OVERFLOW,
     };
-    bool starts_inside = object->kind != OBJECT_GUARD && address - object->start < object->size;
+    bool starts_inside = object->kind != OBJECT_GUARD && (uint64_t)address - object->start < object->size;
     begin(kinds[object->kind], starts_inside ? object->start + object->size : address, context);
     extra.object = *object;
     if (object->kind >= OBJECT_LOCAL) {

@@ -9,7 +9,6 @@
 #include "agent/tools/tools.h"
 
 enum {
-    WORD = 8,
     /* A run that turns up further from its object has been led elsewhere. */
     LONGEST_STRIDE = 256,
 };
@@ -50,7 +49,7 @@ static void judge_marked(const struct access *access)
     if (layout_find_local(&access->search, last, &object) && object.kind == OBJECT_GUARD)
         report(access, &object);
     else
-        ((uint8_t *)agent.heap->layouts.marks)[last / WORD % (1 << GUARD_MARK_BITS)] = 0;
+        ((uint8_t *)agent.heap->layouts.marks)[last / CPU_WORD_SIZE % (1 << GUARD_MARK_BITS)] = 0;
 }
 
 /* Reports an access that does not fit where it starts. False if nothing is known of that. */

@@ -109,6 +109,7 @@ int layouts_attach(struct session *session, struct program *program, pid_t pid, 
     if (!setup->objects)
         return 0;
     control->program = program->id;
+    control->word_size = isa_word_size(program->isa);
     control->checks_stack = setup->checks_stack && control->marks;
     int result = is_target ? warn_if_futile(session, program) : 0;
     /* These modules are never unloaded, so nothing else comes to lie at their addresses. */

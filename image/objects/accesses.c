@@ -35,6 +35,7 @@ struct classifier {
     struct study *study;
     VEC(struct typed_value) typed;
     struct state state;
+    struct value stacked[LAYOUT_ARGUMENTS]; /* from the top, where 32-bit x86 code has arguments */
 };
 
 static int add_event(struct study *study, size_t step, enum event_kind kind, unsigned run)
@@ -191,7 +192,7 @@ static bool anchor_site(const struct study *study, const struct step *step,
     struct indexing indexing = {
         is_local ? &study->variables : &study->owner->globals,
         step->operands.items[site->operand].size,
-        study->is_optimized && (is_local || module->private->is_fixed),
+        study->is_optimized && (is_local || module->private->is_fixed || module->isa == ISA_X86_32),
     };
     int64_t origin = address->origin;
     /* Where an address is made in steps, the first may be any variable's, or none. */
@@ -264,7 +265,7 @@ static int note_pointers(struct classifier *classifier, const struct step *step)
     bool is_call = step->op.insn.class == INSN_CALL;
     vec_each (pointer, &classifier->study->pointers) {
         int location =
-            pointer->reg >= 0 ? pointer->reg : values_slot(classifier->study, pointer->slot, WORD);
+            pointer->reg >= 0 ? pointer->reg : values_slot(classifier->study, pointer->slot, classifier->study->owner->convention->word_size);
         if (location >= 0 && (pointer->offset ? pointer->offset == step->op.pc : is_call))
             result = result
                          ?: vec_push(&classifier->typed,
@@ -293,7 +294,8 @@ static bool takes_strings(const char *name)
 static int add_passed(struct classifier *classifier, const struct step *call, unsigned argument)
 {
     enum isa isa = classifier->study->owner->module->isa;
-    const struct value *value = &classifier->state.at[isa_argument_register(isa, argument)];
+    uint8_t holder = isa_argument_register(isa, argument);
+    const struct value *value = holder == OPERAND_UNKNOWN ? &classifier->stacked[argument] : &classifier->state.at[holder];
     struct passed_member passed = {instruction_next(&call->op), argument};
     object_list members = {0};
     int result = 0;
@@ -312,6 +314,22 @@ static int add_passed(struct classifier *classifier, const struct step *call, un
                                          : vec_push(&classifier->study->facts->passed, passed);
 }
 
+static void follow_stack(struct classifier *classifier, const struct step *step)
+{
+    const int32_t word = sizeof(uint32_t);
+    struct stack_effect effect = instruction_stack_effect(&step->op, &step->operands);
+    struct value before[LAYOUT_ARGUMENTS], unknown = {0};
+    memcpy(before, classifier->stacked, sizeof before);
+    bool is_kept = effect.is_known && step->op.insn.class == INSN_OTHER;
+    for (int32_t i = 0; i < LAYOUT_ARGUMENTS; i++) {
+        uint32_t from = i + effect.change / word;
+        struct value *value = &classifier->stacked[i];
+        *value = is_kept && from < LAYOUT_ARGUMENTS ? before[from] : unknown;
+        if (effect.stores && effect.place == i * word)
+            *value = effect.source ? values_operand(classifier->study, step, &classifier->state, effect.source) : unknown;
+    }
+}
+
 static int classify_step(struct classifier *classifier, const struct step *step)
 {
     struct study *study = classifier->study;
@@ -325,6 +343,8 @@ static int classify_step(struct classifier *classifier, const struct step *step)
         takes_strings(code_callee_name(study->owner->module, step->op.insn.target)))
         for (unsigned i = 0; i < LAYOUT_ARGUMENTS; i++)
             result = result ?: add_passed(classifier, step, i);
+    if (study->owner->module->isa == ISA_X86_32)
+        follow_stack(classifier, step);
     return result;
 }
 
@@ -336,7 +356,7 @@ static int add_frame_events(struct study *study)
     bool has_guards = facts->guard.start || facts->canary;
     bool is_at_risk = study->exposed.count || (study->owner->convention->has_link_register &&
                                                facts->guard.start == -study->frame_size);
-    if (!has_guards || !is_at_risk || !frames_is_unmade(study, study->steps.items))
+    if (!has_guards || !is_at_risk || study->is_realigned || !frames_is_unmade(study, study->steps.items))
         return 0;
     int result = add_event(study, 0, EVENT_ENTER, 0);
     vec_each (step, &study->steps) {
@@ -371,6 +391,7 @@ int accesses_classify(struct study *study)
     result = add_frame_events(study);
     vec_each (block, &study->blocks) {
         values_enter(study, block, &classifier.state);
+        memset(classifier.stacked, 0, sizeof classifier.stacked);
         for (size_t i = block->first; result == 0 && i < block->end; i++) {
             result = classify_step(&classifier, &study->steps.items[i]);
             values_advance(study, &study->steps.items[i], &classifier.state);

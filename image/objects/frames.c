@@ -34,21 +34,39 @@ static void find_guard(const struct frame_convention *convention, Dwarf_Frame *f
                        struct frame_rule *rule)
 {
     uint64_t below = 0, above = 0; /* a bit for each word, away from the return address */
+    int word = convention->word_size;
     for (const uint8_t *number = convention->dwarf_saved; *number; number++) {
-        int64_t place = saved_at(frame, *number), words = (place - rule->saved_pc) / WORD;
+        int64_t place = saved_at(frame, *number), words = (place - rule->saved_pc) / word;
         if (place < 0 && words && llabs(words) <= GUARD_WORDS)
             *(words < 0 ? &below : &above) |= 1ULL << (llabs(words) - 1);
     }
     int words_above = __builtin_ctzll(~above);
-    rule->guard_end = rule->saved_pc + (1 + words_above) * WORD;
-    rule->guard_size = (__builtin_ctzll(~below) + 1 + words_above) * WORD;
+    rule->guard_end = rule->saved_pc + (1 + words_above) * word;
+    rule->guard_size = (__builtin_ctzll(~below) + 1 + words_above) * word;
+}
+
+/* The real CFA is saved behind the registers that follow the frame record. */
+static struct frame_rule realigned_rule(const struct frame_convention *convention,
+                                        const Dwarf_Op cfa[2])
+{
+    int word = convention->word_size;
+    int64_t saved = (int64_t)cfa[0].number;
+    if (!convention->realigns_main || cfa[0].atom != DW_OP_breg0 + convention->dwarf_frame_pointer ||
+        cfa[1].atom != DW_OP_deref || saved >= 0 || saved < -(int64_t)convention->register_count * word)
+        return (struct frame_rule){0};
+    return (struct frame_rule){2 * word, -word, -2 * word, .guard_size = 2 * word - (int)saved,
+                               .base = FRAME_BY_FP, .is_realigned = true};
 }
 
 static struct frame_rule rule_of(const struct frame_convention *convention, Dwarf_Frame *frame)
 {
     Dwarf_Op *cfa;
     size_t count;
-    if (dwarf_frame_cfa(frame, &cfa, &count) != 0 || count != 1 || cfa->atom != DW_OP_bregx ||
+    if (dwarf_frame_cfa(frame, &cfa, &count) != 0)
+        return (struct frame_rule){0};
+    if (count == 2)
+        return realigned_rule(convention, cfa);
+    if (count != 1 || cfa->atom != DW_OP_bregx ||
         (cfa->number != convention->dwarf_frame_pointer &&
          cfa->number != convention->dwarf_stack_pointer) ||
         cfa->number2 > STACK_REACH)
@@ -56,7 +74,7 @@ static struct frame_rule rule_of(const struct frame_convention *convention, Dwar
     int64_t saved_pc = saved_at(frame, convention->dwarf_return_address);
     bool is_plain = saved_pc == -convention->entry_offset;
     if (convention->has_link_register)
-        is_plain = saved_pc ? saved_pc <= -WORD && saved_pc >= -STACK_REACH
+        is_plain = saved_pc ? saved_pc <= -convention->word_size && saved_pc >= -STACK_REACH
                             : is_unchanged(frame, convention->dwarf_return_address);
     if (!is_plain)
         return (struct frame_rule){0};
@@ -85,6 +103,7 @@ int frames_read_rows(struct study *study)
         struct frame_row row = {{at, MAX(end - link_base, at + 1)},
                                 rule_of(study->owner->convention, frame)};
         free(frame);
+        study->is_realigned |= row.rule.is_realigned;
         if (row.rule.guard_size > facts->guard.end - facts->guard.start)
             facts->guard =
                 (struct extent){row.rule.guard_end - row.rule.guard_size, row.rule.guard_end};
@@ -170,7 +189,7 @@ static bool loads_canary(const struct study *study, const struct step *step)
     const struct operands *load = &step->operands, *clear = &step[2].operands;
     int64_t place;
     return load->calculation == CALCULATION_COPY && load->items[1].kind == OPERAND_MEMORY &&
-           load->items[1].size == WORD && !frames_place(step, &load->items[1], &place) &&
+           load->items[1].size == study->owner->convention->word_size && !frames_place(step, &load->items[1], &place) &&
            clear->calculation == CALCULATION_COPY &&
            is_register(clear->items, load->items[0].base) &&
            clear->items[1].kind == OPERAND_CONSTANT && checks_a_canary(study);
@@ -267,7 +286,7 @@ static void add_slot(struct study *study, struct extent place)
 {
     int64_t size = place.end - place.start;
     const struct variable *variable = variable_at(&study->variables, place.start);
-    if ((size != WORD && size != WORD / 2) || study->slot_count == MAX_SLOTS ||
+    if ((size != study->owner->convention->word_size && size != sizeof(uint32_t)) || study->slot_count == MAX_SLOTS ||
         values_slot(study, place.start, size) >= 0)
         return;
     bool is_private = !study->is_large;

@@ -10,18 +10,16 @@ enum {
     MAX_PATH = 32, /* instructions before a jump, in which its table is looked for */
 };
 
-int graph_decode(struct study *study)
+/* Working out what 32-bit x86 code refers to takes a sweep, which the other modules are spared. */
+int graph_decode(struct study *study, bool is_in_scope)
 {
     const struct module *module = study->owner->module;
     struct function_facts *facts = study->facts;
     int result = 0;
     for (uint64_t at = facts->offsets.start;
          result == 0 && at < facts->offsets.end && study->steps.count < MAX_STEPS;) {
-        size_t available;
-        const uint8_t *bytes = module_code_at(module, at, &available);
         struct step step = {.rule = objects_frame_rule(facts, at)};
-        if (!bytes ||
-            !instruction_decode(module->isa, bytes, available, at, &step.op, &step.operands))
+        if (!(is_in_scope ? code_describe : code_decode_plainly)(module, at, 0, &step.op, &step.operands))
             break;
         instruction_find_calculation(module->isa, &step.op, &step.operands);
         at = instruction_next(&step.op);
@@ -48,22 +46,30 @@ static bool mark_case(const struct study *study, uint64_t offset)
     return step;
 }
 
-/* Whatever the code refers to is tried as a table of either kind, and as a label. An entry may lead
- * to the cold part of the function. */
+/* Entries count from `origin`. One may lead to the cold part of the function. */
+static bool mark_entries(const struct study *study, uint64_t table, unsigned size, uint64_t origin)
+{
+    const struct module *module = study->owner->module;
+    bool is_found = false;
+    uint64_t entry;
+    for (uint64_t at = table;
+         at - table < (uint64_t)MAX_BLOCKS * size && elf_read(module, at, size, &entry); at += size) {
+        uint64_t target = origin + (size == sizeof entry ? entry : (uint64_t)(int32_t)entry);
+        if (!module_is_code(module, target))
+            break;
+        is_found |= mark_case(study, target);
+    }
+    return is_found;
+}
+
+/* Whatever the code refers to is tried as a table of either kind, and as a label. */
 static bool mark_table(const struct study *study, uint64_t table)
 {
     const struct module *module = study->owner->module;
     bool is_found = mark_case(study, table);
-    for (unsigned size = WORD / 2; size <= WORD; size *= 2) {
-        uint64_t entry;
-        for (uint64_t at = table;
-             at - table < MAX_BLOCKS * size && elf_read(module, at, size, &entry); at += size) {
-            uint64_t target = size == WORD ? entry - module->link_base : table + (int32_t)entry;
-            if (!module_is_code(module, target))
-                break;
-            is_found |= mark_case(study, target);
-        }
-    }
+    is_found |= mark_entries(study, table, sizeof(int32_t),
+                             module->got ? module->got - module->link_base : table);
+    is_found |= mark_entries(study, table, study->owner->convention->word_size, -module->link_base);
     return is_found;
 }
 
@@ -73,7 +79,8 @@ static bool mark_cases(const struct study *study)
     vec_each (step, &study->steps) {
         for (size_t i = 0; i < step->operands.count; i++) {
             const struct operand *operand = &step->operands.items[i];
-            if (operand->kind == OPERAND_MEMORY && operand->base == OPERAND_PC && !operand->use)
+            if (operand->kind == OPERAND_MEMORY && operand->base == OPERAND_PC &&
+ (!operand->use || operand->index != OPERAND_ABSENT))
                 is_found |= mark_table(study, step->op.pc + operand->constant);
             else if (operand->kind == OPERAND_MEMORY && operand->base == OPERAND_ABSENT)
                 is_found |= mark_table(study, operand->constant - study->owner->module->link_base);

@@ -11,7 +11,6 @@
 #include "image/unwind.h"
 
 enum {
-    WORD = 8,
     GENERAL_REGISTERS = REGISTER_COUNT,
     /* Values are followed through the registers, and through so many slots of the frame. */
     MAX_SLOTS = 32,
@@ -136,6 +135,7 @@ struct study {
     struct state *states;
     bool is_whole; /* every way into its blocks is known */
     bool is_optimized, is_cpp;
+    bool is_realigned;
     bool is_large;           /* the address of a variable may be made in steps */
     int64_t frame_size;      /* from the stack pointer to the CFA after the prologue, or 0 */
     variable_list variables; /* sorted and disjoint */
@@ -171,7 +171,7 @@ void bases_find(struct study *study);
 bool bases_is_set_up(const struct study *study, const struct step *step);
 
 /* graph.c */
-int graph_decode(struct study *study);
+int graph_decode(struct study *study, bool is_in_scope);
 int graph_connect(struct study *study);
 /* The step at `offset`, or NULL. */
 struct step *graph_step_at(const struct study *study, uint64_t offset);
@@ -181,6 +181,9 @@ int values_solve(struct study *study);
 void values_enter(const struct study *study, const struct flow_block *block, struct state *state);
 void values_advance(const struct study *study, const struct step *step, struct state *state);
 struct value values_address(const struct study *study, const struct step *step,
+                            const struct state *state, const struct operand *operand);
+/* Of a register or a slot; any other operand is taken for 0. */
+struct value values_operand(const struct study *study, const struct step *step,
                             const struct state *state, const struct operand *operand);
 /* The location of the slot at `place`, or -1. */
 int values_slot(const struct study *study, int64_t place, unsigned size);

@@ -115,7 +115,7 @@ static int study_function(struct module_objects *owner, struct function_facts *f
                           bool is_in_scope)
 {
     struct study study = {owner, facts};
-    int result = frames_read_rows(&study) ?: graph_decode(&study);
+    int result = frames_read_rows(&study) ?: graph_decode(&study, is_in_scope);
     if (is_in_scope && study.steps.count) {
         result = result ?: read_variables(owner);
         result = result ?: frames_survey(&study);

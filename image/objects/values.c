@@ -122,11 +122,18 @@ static int location_of(const struct study *study, const struct step *step,
                        const struct operand *operand)
 {
     int64_t place;
-    if (operand->kind == OPERAND_REGISTER && operand->size >= WORD / 2)
+    if (operand->kind == OPERAND_REGISTER && operand->size >= sizeof(uint32_t))
         return operand->base;
     if (frames_place(step, operand, &place) && operand->index == OPERAND_ABSENT)
         return values_slot(study, place, operand->size);
     return -1;
+}
+
+struct value values_operand(const struct study *study, const struct step *step,
+                            const struct state *state, const struct operand *operand)
+{
+    int location = location_of(study, step, operand);
+    return location < 0 ? (struct value){0} : register_value(step, state, location);
 }
 
 static void add_operand(const struct study *study, const struct step *step,

@@ -134,6 +134,10 @@ static bool place_of(const struct reader *reader, const Dwarf_Op *operation, int
                     operation->atom == DW_OP_breg0 + convention->dwarf_stack_pointer;
     if ((int64_t)operation->number != (int32_t)operation->number)
         return false;
+    if (study->is_realigned) {
+        *place = (int64_t)operation->number - 2 * (int64_t)convention->word_size;
+        return operation->atom == DW_OP_breg0 + convention->dwarf_frame_pointer;
+    }
     *place = (is_by_sp ? -study->frame_size : reader->base) + (int64_t)operation->number;
     return is_by_sp ? study->frame_size != 0 : operation->atom == DW_OP_fbreg && reader->has_base;
 }

@@ -14,7 +14,6 @@
 #include "translator/tool.h"
 
 enum {
-    WORD = 8,
     LARGEST_ACCESS = 64,
 };
 
@@ -92,7 +91,7 @@ static void mark_guards(struct translation *translation, const struct function_f
     unsigned saved = tool_borrow(translation, pc, SCRATCH_FIRST | SCRATCH_FLAGS);
     if (facts->guard.start)
         codegen_mark(translation->out, literal, cfa + (int32_t)facts->guard.start,
-                     (facts->guard.end - facts->guard.start) / WORD, set);
+                     (facts->guard.end - facts->guard.start) / convention_of(translation)->word_size, set);
     if (facts->canary)
         codegen_mark(translation->out, literal, cfa + facts->canary, 1, set);
     codegen_restore(translation->out, saved);
@@ -192,12 +191,13 @@ static bool choose_check(struct check *check, const struct operand *operand)
     const struct access_site *site = check->site;
     union object_access *access = &check->access;
     bool writes = operand->use & USE_WRITTEN;
+    int word = convention_of(check->translation)->word_size;
     access->size = operand->size;
     access->writes = writes;
     access->run = site->run;
     /* Compilers widen loads, and programs read strings by words. */
-    access->may_overhang = !writes && operand->size >= WORD && !(operand->use & USE_REPEATED);
-    if (!writes && operand->size > WORD && state->has_string_routines)
+    access->may_overhang = !writes && operand->size >= word && !(operand->use & USE_REPEATED);
+    if (!writes && operand->size > word && state->has_string_routines)
         return false;
     bool checks_anchor = site->base == OPERAND_ABSENT ? check->translation->config->checks_globals
                                                       : check->control->checks_stack;
@@ -205,7 +205,7 @@ static bool choose_check(struct check *check, const struct operand *operand)
         access->check = CHECK_FAILED;
         return checks_anchor;
     }
-    if (!writes && operand->size >= WORD && state->scans_stacks)
+    if (!writes && operand->size >= word && state->scans_stacks)
         return false;
     if (operand->use & USE_REPEATED)
         access->check = CHECK_WHOLE;
@@ -215,7 +215,7 @@ static bool choose_check(struct check *check, const struct operand *operand)
         return true;
     /* Unwinders come by words, and by no index. Walkers of frame pointers only read. */
     bool may_be_unwinding =
-        operand->size >= WORD && (state->may_unwind ? site->kind != ADDRESS_INDEXED
+        operand->size >= word && (state->may_unwind ? site->kind != ADDRESS_INDEXED
                                                     : site->kind == ADDRESS_POINTER && !writes);
     return check->control->checks_stack && !may_be_unwinding;
 }

@@ -2,7 +2,6 @@
 #include "arch/x86_64/codegen/emit.h"
 
 enum {
-    WORD_SHIFT = 3,
     MARKS_A_STORE = 4,
     OPCODE_STORE_BYTE = 0xc6,
     MODRM_FIRST_FAR = 0x80 | FIRST,
@@ -17,7 +16,8 @@ static struct memory run_field(unsigned run, size_t offset)
 /* From an address in FIRST to that of its mark. */
 static void emit_mark_address(struct emitter *out, uint64_t literal)
 {
-    emit_shift(out, SHIFT_LEFT, FIRST, 64 - GUARD_MARK_BITS - WORD_SHIFT);
+    unsigned word_shift = __builtin_ctz(isa_word_size(out->isa));
+    emit_shift(out, SHIFT_LEFT, FIRST, 64 - GUARD_MARK_BITS - word_shift);
     emit_shift(out, SHIFT_RIGHT, FIRST, 64 - GUARD_MARK_BITS);
     codegen_link(emit_add_relative(out, FIRST), literal);
 }
