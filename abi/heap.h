@@ -292,7 +292,7 @@ struct heap_control {
     /* The same, for musl, which runs constructors after the entry point. */
     HEAP_ADDRESS(start_dynamic);
     uint64_t is_static;
-    struct range libc;      /* the code in such a program that may be the C library's */
+    struct range libc;       /* the code in such a program that may be the C library's */
     HEAP_ADDRESS(functions); /* the table of struct heap_function */
     HEAP_ADDRESS(functions_end);
     struct heap_allocator allocators[HEAP_ALLOCATORS];

@@ -34,7 +34,8 @@ size_t fault_access_size(uintptr_t pc, void *(*load)(const char *library, const 
 /* Where the frame from `low` up to `high` keeps the return address `pc`, or NULL. */
 const uintptr_t *fault_return_slot(const uintptr_t *low, const uintptr_t *high, uintptr_t pc);
 
-long fault_system_call(long number, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+long fault_system_call(long number, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t,
+                       uintptr_t);
 /* Only where a C library has set it up. */
 uintptr_t fault_thread_pointer(void);
 /* Stores the caller's general registers. */

@@ -15,7 +15,7 @@ struct frame_convention {
     /* A call leaves the return address in a register. A function may then save it anywhere, with
      * the frame pointer, and moves the stack pointer only in its prologue and its epilogue. */
     bool has_link_register;
-    bool realigns_main; /* as gcc does where the stack may come unaligned */
+    bool realigns_main;     /* as gcc does where the stack may come unaligned */
     bool has_global_canary; /* else `reads_canary` of its operands finds the load */
     /* An address is made in steps, of which only the first may be this far; or 0. Optimized code
      * then reaches several globals from one address. */

@@ -161,13 +161,14 @@ static void scatter_end(const struct scatter *scatter, ssize_t arrived)
 }
 
 /* The plain form ignores the arguments that it does not have, here and below. */
-#define READ_PARTS(name)                                                                          \
-    REPLACE(ssize_t, name, int fd, const struct iovec *parts, int count, off64_t offset, int flags) \
-    {                                                                                             \
-        struct scatter scatter = scatter_begin(parts, count);                                     \
-        ssize_t arrived = REAL(name)(fd, scatter.parts, count, offset, flags);                    \
-        scatter_end(&scatter, arrived);                                                           \
-        return arrived;                                                                           \
+#define READ_PARTS(name)                                                                 \
+    REPLACE(ssize_t, name, int fd, const struct iovec *parts, int count, off64_t offset, \
+            int flags)                                                                   \
+    {                                                                                    \
+        struct scatter scatter = scatter_begin(parts, count);                            \
+        ssize_t arrived = REAL(name)(fd, scatter.parts, count, offset, flags);           \
+        scatter_end(&scatter, arrived);                                                  \
+        return arrived;                                                                  \
     }
 
 READ_PARTS(readv)
@@ -211,11 +212,12 @@ static void check_parts(const struct iovec *parts, size_t count)
         check_read(parts[i].iov_base, parts[i].iov_len);
 }
 
-#define WRITE_PARTS(name)                                                                         \
-    REPLACE(ssize_t, name, int fd, const struct iovec *parts, int count, off64_t offset, int flags) \
-    {                                                                                             \
-        check_parts(parts, count);                                                                \
-        return REAL(name)(fd, parts, count, offset, flags);                                       \
+#define WRITE_PARTS(name)                                                                \
+    REPLACE(ssize_t, name, int fd, const struct iovec *parts, int count, off64_t offset, \
+            int flags)                                                                   \
+    {                                                                                    \
+        check_parts(parts, count);                                                       \
+        return REAL(name)(fd, parts, count, offset, flags);                              \
     }
 
 WRITE_PARTS(writev)

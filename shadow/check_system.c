@@ -7,7 +7,7 @@
 
 #define WITH_LARGE_FILES(name, checks) CHECKED_CALL(name, checks) CHECKED_CALL(name##64, checks)
 #define RESULT(argument, type) check_write(argument, sizeof(type))
-#define STATUS(name, checks, status) \
+#define STATUS(name, checks, status)                          \
     CHECKED_CALL(name, (checks, RESULT(status, struct stat))) \
     CHECKED_CALL(name##64, (checks, RESULT(status, struct stat64)))
 

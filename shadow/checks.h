@@ -71,11 +71,11 @@ void check_comparison(const void *left, const void *right, size_t limit, size_t 
 
 /* Defines a function whose arguments are all words, so that one type passes them on, and any
  * whole number back. `checks` calls them a to f. */
-#define CHECKED_CALL(name, checks)                                            \
+#define CHECKED_CALL(name, checks)                                               \
     REPLACE(int64_t, name, void *a, void *b, void *c, void *d, void *e, void *f) \
-    {                                                                         \
-        checks;                                                               \
-        return REAL(name)(a, b, c, d, e, f);                                  \
+    {                                                                            \
+        checks;                                                                  \
+        return REAL(name)(a, b, c, d, e, f);                                     \
     }
 
 #define STRING(argument) check_string(argument, NO_LIMIT, 1)

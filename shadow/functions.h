@@ -14,7 +14,7 @@
 #define REPLACE_AS(reach_, type, name_, ...)                                                    \
     DECLARE_REPLACED(type, name_, __VA_ARGS__);                                                 \
     __attribute__((section("hwcov_functions"), used)) struct heap_function function_##name_ = { \
-        .name_pointer = #name_, .replacement_pointer = replaced_##name_, .reach = reach_}; \
+        .name_pointer = #name_, .replacement_pointer = replaced_##name_, .reach = reach_};      \
     type replaced_##name_(__VA_ARGS__)
 
 /* Such a function may call its own original, and no other: a static program may have no other. Its

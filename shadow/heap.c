@@ -33,7 +33,8 @@ static void check_slack(const struct block *block)
 /* The arena is exempt from the kernel's refusal of absurd sizes; the program must not be. */
 static bool system_would_grant(size_t size)
 {
-    long memory = sys(SYSTEM_MMAP, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    long memory =
+        sys(SYSTEM_MMAP, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     return !system_failed(memory) && sys(SYS_munmap, memory, size) == 0;
 }
 

@@ -120,16 +120,16 @@ static void delete_block(struct heap_function *real, enum family family, size_t 
                      (uintptr_t[]){first, second, third});                                    \
     }
 
-#define OPERATORS(new, size, delete, kind)                          \
+#define OPERATORS(new, size, delete, kind)                    \
     NEW(new, kind, false, false)                              \
     NEW(new##RKSt9nothrow_t, kind, false, true)               \
     NEW(new##St11align_val_t, kind, true, false)              \
     NEW(new##St11align_val_tRKSt9nothrow_t, kind, true, true) \
     DELETE(delete, kind, false)                               \
-    DELETE(delete##size, kind, true)                             \
+    DELETE(delete##size, kind, true)                          \
     DELETE(delete##RKSt9nothrow_t, kind, false)               \
     DELETE(delete##St11align_val_t, kind, false)              \
-    DELETE(delete##size##St11align_val_t, kind, true)              \
+    DELETE(delete##size##St11align_val_t, kind, true)         \
     DELETE(delete##St11align_val_tRKSt9nothrow_t, kind, false)
 
 WITH_SIZE_LETTER(OPERATORS, _Znw, _ZdlPv, FAMILY_NEW)

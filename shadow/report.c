@@ -134,16 +134,17 @@ static void print_object(void)
                                         [OBJECT_MEMBER] = "member"};
     const struct memory_object *object = &extra.object;
     if (finding->kind == HEAP_STACK_OVERFLOW)
-        say("Address %#zx is located in stack of thread T%u\n", word(finding->address), runtime_thread());
+        say("Address %#zx is located in stack of thread T%u\n", word(finding->address),
+            runtime_thread());
     if (!finding->block_start) {
         say("It holds a frame's canary, a saved register or a return address.\n");
         return;
     }
     uint64_t distance;
     const char *side = heap_finding_side(finding, &distance);
-    say("%#zx is located %zu bytes %s %s '%.*s' (%#zx) of size %zu\n", word(finding->address), word(distance),
-        side, nouns[object->kind], (int)sizeof object->name, object->name, word(finding->block_start),
-        word(object->size));
+    say("%#zx is located %zu bytes %s %s '%.*s' (%#zx) of size %zu\n", word(finding->address),
+        word(distance), side, nouns[object->kind], (int)sizeof object->name, object->name,
+        word(finding->block_start), word(object->size));
 }
 
 static void print_block(void)
@@ -155,8 +156,8 @@ static void print_block(void)
     }
     uint64_t distance;
     const char *side = heap_finding_side(finding, &distance);
-    say("%#zx is located %zu bytes %s %zu-byte region [%#zx,%#zx)\n", word(finding->address), word(distance),
-        side, block->size, block->start, block_end(block));
+    say("%#zx is located %zu bytes %s %zu-byte region [%#zx,%#zx)\n", word(finding->address),
+        word(distance), side, block->size, block->start, block_end(block));
     if (block->state != BLOCK_LIVE) {
         say("freed by thread T%u here:\n", block->freed_by);
         symbols_print_stack(&finding->freed);
@@ -177,8 +178,8 @@ static void print_details(void)
         print_block();
     say("==%d==Register values:\n", process_id());
     for (size_t i = 0; i < state->register_count; i++)
-        say(sizeof(void *) == 4 ? "%3s = 0x%08zx%s" : "%3s = 0x%016zx%s", state->registers[i].name, state->registers[i].value,
-            i % 4 == 3 || i + 1 == state->register_count ? "\n" : "  ");
+        say(sizeof(void *) == 4 ? "%3s = 0x%08zx%s" : "%3s = 0x%016zx%s", state->registers[i].name,
+            state->registers[i].value, i % 4 == 3 || i + 1 == state->register_count ? "\n" : "  ");
     say("SUMMARY: AddressSanitizer: %s ", kind_name());
     symbols_print_summary(&finding->stack);
 }
@@ -195,8 +196,8 @@ static void print_access(void)
     print_headline(kind_name());
     say(" on address %#zx at pc %#zx bp 0x%zx sp %#zx\n", word(finding->address),
         word(finding->stack.frames[0]), extra.state.frame_pointer, extra.state.sp);
-    say("%s of size %zu at %#zx thread T%u\n", finding->writes ? "WRITE" : "READ", word(finding->size),
-        word(finding->address), runtime_thread());
+    say("%s of size %zu at %#zx thread T%u\n", finding->writes ? "WRITE" : "READ",
+        word(finding->size), word(finding->address), runtime_thread());
     print_details();
     if (finding->is_late)
         say("The write was found later: the first stack shows where, and its size is unknown.\n");
@@ -287,7 +288,8 @@ NORETURN static void report_leaving(const struct memory_object *object, const uc
         [OBJECT_LOCAL] = HEAP_STACK_OVERFLOW,   [OBJECT_GLOBAL] = HEAP_GLOBAL_OVERFLOW,
         [OBJECT_MEMBER] = HEAP_MEMBER_OVERFLOW,
     };
-    bool starts_inside = object->kind != OBJECT_GUARD && (uint64_t)address - object->start < object->size;
+    bool starts_inside =
+        object->kind != OBJECT_GUARD && (uint64_t)address - object->start < object->size;
     begin(kinds[object->kind], starts_inside ? object->start + object->size : address, context);
     extra.object = *object;
     if (object->kind >= OBJECT_LOCAL) {
@@ -382,8 +384,8 @@ void report_fault(UNUSED int number, siginfo_t *info, void *context)
 static void print_overlap(void)
 {
     print_headline(kind_name());
-    say(": memory ranges [%#zx,%#zx) and [%#zx, %#zx) overlap\n", word(extra.to.start), word(extra.to.end),
-        word(extra.from.start), word(extra.from.end));
+    say(": memory ranges [%#zx,%#zx) and [%#zx, %#zx) overlap\n", word(extra.to.start),
+        word(extra.to.end), word(extra.from.start), word(extra.from.end));
     print_details();
     print_hint("overlap");
 }

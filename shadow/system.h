@@ -24,7 +24,7 @@
 
 /* Gives a negative error number on failure. */
 #define sys(...) SYS_WITH_SIX(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-#define SYS_WITH_SIX(number, a, b, c, d, e, f, ...)                                       \
+#define SYS_WITH_SIX(number, a, b, c, d, e, f, ...)                                           \
     fault_system_call(number, (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c), (uintptr_t)(d), \
                       (uintptr_t)(e), (uintptr_t)(f))
 

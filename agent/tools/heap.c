@@ -187,7 +187,8 @@ bool heap_takes_call(struct thread *thread, const struct syscall *call)
     if (agent.heap && call->number == HEAP_DESCRIBE_CALL)
         ASK(thread, REQUEST_DESCRIBE, .describe = {call->arguments[0]});
     else if (agent.heap && call->number == LAYOUT_CALL)
-        ASK(thread, REQUEST_LAYOUT, .layout = {(uint32_t)call->arguments[0] | call->arguments[1] << 32});
+        ASK(thread, REQUEST_LAYOUT,
+            .layout = {(uint32_t)call->arguments[0] | call->arguments[1] << 32});
     else
         return false;
     cpu_finish_syscall(&thread->head.cpu, 0);

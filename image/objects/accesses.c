@@ -264,8 +264,10 @@ static int note_pointers(struct classifier *classifier, const struct step *step)
     int result = 0;
     bool is_call = step->op.insn.class == INSN_CALL;
     vec_each (pointer, &classifier->study->pointers) {
-        int location =
-            pointer->reg >= 0 ? pointer->reg : values_slot(classifier->study, pointer->slot, classifier->study->owner->convention->word_size);
+        int location = pointer->reg >= 0
+                           ? pointer->reg
+                           : values_slot(classifier->study, pointer->slot,
+                                         classifier->study->owner->convention->word_size);
         if (location >= 0 && (pointer->offset ? pointer->offset == step->op.pc : is_call))
             result = result
                          ?: vec_push(&classifier->typed,
@@ -295,7 +297,8 @@ static int add_passed(struct classifier *classifier, const struct step *call, un
 {
     enum isa isa = classifier->study->owner->module->isa;
     uint8_t holder = isa_argument_register(isa, argument);
-    const struct value *value = holder == OPERAND_UNKNOWN ? &classifier->stacked[argument] : &classifier->state.at[holder];
+    const struct value *value =
+        holder == OPERAND_UNKNOWN ? &classifier->stacked[argument] : &classifier->state.at[holder];
     struct passed_member passed = {instruction_next(&call->op), argument};
     object_list members = {0};
     int result = 0;
@@ -326,7 +329,9 @@ static void follow_stack(struct classifier *classifier, const struct step *step)
         struct value *value = &classifier->stacked[i];
         *value = is_kept && from < LAYOUT_ARGUMENTS ? before[from] : unknown;
         if (effect.stores && effect.place == i * word)
-            *value = effect.source ? values_operand(classifier->study, step, &classifier->state, effect.source) : unknown;
+            *value = effect.source ? values_operand(classifier->study, step, &classifier->state,
+                                                    effect.source)
+                                   : unknown;
     }
 }
 
@@ -356,7 +361,8 @@ static int add_frame_events(struct study *study)
     bool has_guards = facts->guard.start || facts->canary;
     bool is_at_risk = study->exposed.count || (study->owner->convention->has_link_register &&
                                                facts->guard.start == -study->frame_size);
-    if (!has_guards || !is_at_risk || study->is_realigned || !frames_is_unmade(study, study->steps.items))
+    if (!has_guards || !is_at_risk || study->is_realigned ||
+        !frames_is_unmade(study, study->steps.items))
         return 0;
     int result = add_event(study, 0, EVENT_ENTER, 0);
     vec_each (step, &study->steps) {

@@ -51,11 +51,17 @@ static struct frame_rule realigned_rule(const struct frame_convention *conventio
 {
     int word = convention->word_size;
     int64_t saved = (int64_t)cfa[0].number;
-    if (!convention->realigns_main || cfa[0].atom != DW_OP_breg0 + convention->dwarf_frame_pointer ||
-        cfa[1].atom != DW_OP_deref || saved >= 0 || saved < -(int64_t)convention->register_count * word)
+    if (!convention->realigns_main ||
+        cfa[0].atom != DW_OP_breg0 + convention->dwarf_frame_pointer ||
+        cfa[1].atom != DW_OP_deref || saved >= 0 ||
+        saved < -(int64_t)convention->register_count * word)
         return (struct frame_rule){0};
-    return (struct frame_rule){2 * word, -word, -2 * word, .guard_size = 2 * word - (int)saved,
-                               .base = FRAME_BY_FP, .is_realigned = true};
+    return (struct frame_rule){2 * word,
+                               -word,
+                               -2 * word,
+                               .guard_size = 2 * word - (int)saved,
+                               .base = FRAME_BY_FP,
+                               .is_realigned = true};
 }
 
 static struct frame_rule rule_of(const struct frame_convention *convention, Dwarf_Frame *frame)
@@ -140,9 +146,11 @@ bool frames_register_place(const struct step *step, unsigned number, int64_t *pl
 
 bool frames_place(const struct step *step, const struct operand *operand, int64_t *place)
 {
-    bool is_there = frames_register_place(step, operand->base, place);
+    if (operand->kind != OPERAND_MEMORY || operand->modifier ||
+        !frames_register_place(step, operand->base, place))
+        return false;
     *place += operand->constant;
-    return is_there && operand->kind == OPERAND_MEMORY && !operand->modifier;
+    return true;
 }
 
 static bool is_register(const struct operand *operand, unsigned number)
@@ -189,8 +197,8 @@ static bool loads_canary(const struct study *study, const struct step *step)
     const struct operands *load = &step->operands, *clear = &step[2].operands;
     int64_t place;
     return load->calculation == CALCULATION_COPY && load->items[1].kind == OPERAND_MEMORY &&
-           load->items[1].size == study->owner->convention->word_size && !frames_place(step, &load->items[1], &place) &&
-           clear->calculation == CALCULATION_COPY &&
+           load->items[1].size == study->owner->convention->word_size &&
+           !frames_place(step, &load->items[1], &place) && clear->calculation == CALCULATION_COPY &&
            is_register(clear->items, load->items[0].base) &&
            clear->items[1].kind == OPERAND_CONSTANT && checks_a_canary(study);
 }
@@ -286,8 +294,8 @@ static void add_slot(struct study *study, struct extent place)
 {
     int64_t size = place.end - place.start;
     const struct variable *variable = variable_at(&study->variables, place.start);
-    if ((size != study->owner->convention->word_size && size != sizeof(uint32_t)) || study->slot_count == MAX_SLOTS ||
-        values_slot(study, place.start, size) >= 0)
+    if ((size != study->owner->convention->word_size && size != sizeof(uint32_t)) ||
+        study->slot_count == MAX_SLOTS || values_slot(study, place.start, size) >= 0)
         return;
     bool is_private = !study->is_large;
     vec_each (exposed, &study->exposed) {

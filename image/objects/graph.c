@@ -19,7 +19,8 @@ int graph_decode(struct study *study, bool is_in_scope)
     for (uint64_t at = facts->offsets.start;
          result == 0 && at < facts->offsets.end && study->steps.count < MAX_STEPS;) {
         struct step step = {.rule = objects_frame_rule(facts, at)};
-        if (!(is_in_scope ? code_describe : code_decode_plainly)(module, at, 0, &step.op, &step.operands))
+        if (!(is_in_scope ? code_describe : code_decode_plainly)(module, at, 0, &step.op,
+                                                                 &step.operands))
             break;
         instruction_find_calculation(module->isa, &step.op, &step.operands);
         at = instruction_next(&step.op);
@@ -53,7 +54,8 @@ static bool mark_entries(const struct study *study, uint64_t table, unsigned siz
     bool is_found = false;
     uint64_t entry;
     for (uint64_t at = table;
-         at - table < (uint64_t)MAX_BLOCKS * size && elf_read(module, at, size, &entry); at += size) {
+         at - table < (uint64_t)MAX_BLOCKS * size && elf_read(module, at, size, &entry);
+         at += size) {
         uint64_t target = origin + (size == sizeof entry ? entry : (uint64_t)(int32_t)entry);
         if (!module_is_code(module, target))
             break;
@@ -80,7 +82,7 @@ static bool mark_cases(const struct study *study)
         for (size_t i = 0; i < step->operands.count; i++) {
             const struct operand *operand = &step->operands.items[i];
             if (operand->kind == OPERAND_MEMORY && operand->base == OPERAND_PC &&
- (!operand->use || operand->index != OPERAND_ABSENT))
+                (!operand->use || operand->index != OPERAND_ABSENT))
                 is_found |= mark_table(study, step->op.pc + operand->constant);
             else if (operand->kind == OPERAND_MEMORY && operand->base == OPERAND_ABSENT)
                 is_found |= mark_table(study, operand->constant - study->owner->module->link_base);

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "config.h"
 #include "tests/shadow/ways.h"
 
 #define JUDGE "env ASAN_OPTIONS=symbolize=0:detect_leaks=0 "
@@ -140,3 +141,34 @@ Test(matrix, exact_placement_stops_a_read_in_the_slack)
     assert_finding(PRELOADED("symbolize=0,exact=1"), "faults", "quiet_read_in_slack",
                    "heap-buffer-overflow");
 }
+
+#if HAVE_I386_LIBC
+/* The judge is the checker in 64 bits, which the tests above hold to AddressSanitizer. */
+static void compare_widths(const char *way, const char *wide, const char *narrow)
+{
+    const struct case_result *judged = run_cases(way, wide);
+    for (const struct case_result *ours = run_cases(way, narrow); ours->name; ours++, judged++) {
+        /* Blocks lie closer there, and this read reaches another. */
+        if (strcmp(ours->name, "beyond_asan_read") == 0)
+            continue;
+        if (has_prefix(ours->name, "ok_"))
+            expect_clean(ours);
+        else if (*kind_in(judged->report))
+            expect_finding(ours, kind_in(judged->report));
+    }
+}
+
+Test(slow_matrix, in_32_bits_with_inline_checks)
+{
+    compare_widths(NAMELESS UNDER("soft"), "faults", "faults-32");
+    compare_widths(NAMELESS UNDER("soft"), "faults-static", "faults-static-32");
+    compare_widths(NAMELESS UNDER("soft"), "operators", "operators-32");
+}
+
+Test(slow_matrix, in_32_bits_with_guards)
+{
+    compare_widths(NAMELESS UNDER("none"), "faults-fortified", "faults-fortified-32");
+    assert_finding("env LD_PRELOAD='" BUILD_ROOT "/shadow/i386/libhwcov-heap.so' ", "faults-32",
+                   "read_after_free", "heap-use-after-free");
+}
+#endif

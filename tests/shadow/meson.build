@@ -45,6 +45,14 @@ foreach name, recipe : heap_programs
   test_depends += executable(name, 'programs' / recipe[0], c_args: faulty_flags + recipe[1],
     cpp_args: faulty_flags + recipe[1], link_args: recipe[2], override_options: as_target)
 endforeach
+foreach name : has_i386_libc ? ['correct', 'correct-static', 'faults', 'faults-static',
+    'faults-fortified', 'frames', 'frames-optimized', 'frames-static', 'operators', 'overflows',
+    'overflows-optimized'] : []
+  recipe = heap_programs[name]
+  flags = faulty_flags + recipe[1] + i386_args
+  slow_depends += executable(name + '-32', 'programs' / recipe[0], c_args: flags, cpp_args: flags,
+    link_args: recipe[2] + '-m32', override_options: as_target, build_by_default: false)
+endforeach
 musl = find_program('musl-gcc', required: false)
 if musl.found() and not meson.is_cross_build()
   foreach name : ['faults', 'correct']

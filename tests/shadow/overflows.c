@@ -1,6 +1,7 @@
 /* --stack and --globals. The table in docs/faults.md is what these tests expect. */
 #include <string.h>
 
+#include "config.h"
 #include "tests/shadow/ways.h"
 
 #define BOUNDS(source) NAMELESS "'" HWCOV "' run --stack --globals --source " source " -- "
@@ -196,3 +197,26 @@ Test(overflows, a_snapshot_keeps_the_checks)
                                 "-i in -o all.cov -- '" PROGRAMS "overflows' - @@");
     assert_contains(format("%s%s", runs.out, runs.err), "3 crash");
 }
+
+#if HAVE_I386_LIBC
+Test(slow_overflows, in_32_bits)
+{
+    expect_column(BOUNDS("soft"), "overflows-32", DWARF);
+    expect_column(BOUNDS("none"), "overflows-32", NATIVE);
+    expect_column(BOUNDS("soft"), stripped("overflows-32", ""), STRIPPED);
+    /* An optimized index into a global may have had a constant folded in. */
+    for (const struct case_result *at = run_cases(ALL_CHECKS, "overflows-optimized-32"); at->name;
+         at++)
+        if (strcmp(promised(at->name, OPTIMIZED), "yes") == 0 && at->name[0] != 'g')
+            expect_finding(at, kind_of(at->name));
+}
+
+Test(slow_overflows, correct_32_bit_code_raises_no_alarm)
+{
+    static const char *const programs[] = {"frames-32", "frames-optimized-32", "frames-static-32",
+                                           "correct-32", "correct-static-32"};
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        for (const struct case_result *at = run_cases(ALL_CHECKS, programs[i]); at->name; at++)
+            cr_expect_eq(at->code, 0, "%s of %s: %s", at->name, programs[i], at->report);
+}
+#endif

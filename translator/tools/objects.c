@@ -90,8 +90,9 @@ static void mark_guards(struct translation *translation, const struct function_f
     int32_t cfa = convention_of(translation)->entry_offset;
     unsigned saved = tool_borrow(translation, pc, SCRATCH_FIRST | SCRATCH_FLAGS);
     if (facts->guard.start)
-        codegen_mark(translation->out, literal, cfa + (int32_t)facts->guard.start,
-                     (facts->guard.end - facts->guard.start) / convention_of(translation)->word_size, set);
+        codegen_mark(
+            translation->out, literal, cfa + (int32_t)facts->guard.start,
+            (facts->guard.end - facts->guard.start) / convention_of(translation)->word_size, set);
     if (facts->canary)
         codegen_mark(translation->out, literal, cfa + facts->canary, 1, set);
     codegen_restore(translation->out, saved);

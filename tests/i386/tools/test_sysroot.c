@@ -33,9 +33,10 @@ static void check_runs(unsigned bits)
 static void check_tools(void)
 {
     must(shell("mkdir in && printf '!' >in/bad && printf A >in/good"));
-    assert_contains(must(shell(HWCOV " triage --sysroot root --runs 1 --no-minimize --timeout 60000 "
-                                     "--module 'libdevice*' -i in -o store -- device")),
-                    "heap-buffer-overflow in device_check");
+    assert_contains(
+        must(shell(HWCOV " triage --sysroot root --runs 1 --no-minimize --timeout 60000 "
+                         "--module 'libdevice*' -i in -o store -- device")),
+        "heap-buffer-overflow in device_check");
     assert_contains(shell("cd / && " HWCOV " regress %s", scratch("store")).out, "heap-buffer");
     assert_contains(shell(RUN "--call 'device_check(text)' -- libdevice.so in/good").err,
                     "returned 65");
@@ -78,9 +79,10 @@ Test(sysroot, finds_each_file_on_its_side)
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_expect_str_eq(must(shell(RUN "-- device %s", cases[i][0])), cases[i][1], "%s",
                          cases[i][0]);
-    assert_contains(must(shell("QEMU_LD_PREFIX=root AFL_PATH=" BUILD_ROOT "/cli/afl AFL_DEBUG_CHILD=1"
-                               " afl-showmap -Q -t 60000 -o map -- root/opt/multi <file")),
-                    "model-7");
+    assert_contains(
+        must(shell("QEMU_LD_PREFIX=root AFL_PATH=" BUILD_ROOT "/cli/afl AFL_DEBUG_CHILD=1"
+                   " afl-showmap -Q -t 60000 -o map -- root/opt/multi <file")),
+        "model-7");
 }
 
 Test(sysroot, names_what_is_missing)

@@ -114,7 +114,8 @@ static void check_comparisons(const char *flags)
     static const char *const ways[] = {"auto", "jumps", "traps"};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         serve_cmplog(&client, 0, format("--probes %s -- ./puzzles strcmp @@", ways[i]));
-        entry_list entries = log_run(&client, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv", 0);
+        entry_list entries =
+            log_run(&client, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuv", 0);
         cr_expect_not_null(find_bytes(entries, "IJKLMN", "xyzzy-plugh"), "%s %s", flags, ways[i]);
         afl_client_finish(&client, SIGTERM);
     }
@@ -179,18 +180,28 @@ Test(slow_i386_tools, the_frontier_of_other_builds)
 static void check_triage(const char *flags, const char *options, size_t count)
 {
     static const char *const planted[][2] = {
-        {"N", "null-dereference"}, {"A", "assertion"},        {"S", "stack-buffer-overflow"},
-        {"U", "heap-use-after-free"}, {"O", "heap-buffer-overflow"}, {"W", "wild-write"},
-        {"J", "wild-jump"},        {"E", "stack-exhaustion"}, {"B", "abort"},
-        {"D", "arithmetic"},       {"I", "illegal-instruction"}, {"F", "double-free"},
+        {"N", "null-dereference"},
+        {"A", "assertion"},
+        {"S", "stack-buffer-overflow"},
+        {"U", "heap-use-after-free"},
+        {"O", "heap-buffer-overflow"},
+        {"W", "wild-write"},
+        {"J", "wild-jump"},
+        {"E", "stack-exhaustion"},
+        {"B", "abort"},
+        {"D", "arithmetic"},
+        {"I", "illegal-instruction"},
+        {"F", "double-free"},
     };
     build("faults", format("triage/faults.c " SOURCE_ROOT "/tests/triage/faults_library.c -O2 "
-                           "-fstack-protector-strong %s", flags));
+                           "-fstack-protector-strong %s",
+                           flags));
     count = MIN(count, COUNT_OF(planted));
     must(shell("rm -rf in store; mkdir in"));
     for (size_t i = 0; i < count; i++)
         must(shell("printf '!%1$s' >in/%1$s; printf '((!%1$s' >in/deeper-%1$s", planted[i][0]));
-    must(shell(HWCOV " triage --timeout 60000 --runs 1 --no-minimize %s -i in -o store -- ./faults @@",
+    must(shell(HWCOV
+               " triage --timeout 60000 --runs 1 --no-minimize %s -i in -o store -- ./faults @@",
                options));
     const char *buckets = must(shell("cd store; ls -d */"));
     for (size_t i = 0; i < count; i++)
@@ -209,6 +220,14 @@ Test(slow_i386_tools, triage_of_every_kind)
     check_triage("-s", "", SIZE_MAX);
     check_triage("-static -g", "", SIZE_MAX);
     check_triage("-s", "--source none", 2);
+}
+
+Test(i386_tools, the_stack_check_knows_the_frame_that_main_aligns)
+{
+    struct outcome run =
+        shell("echo 'int main(int n) { volatile char a[12], b[12]; a[10 + n] = b[n]; b[11 + n] = "
+              "1; }' | " CC_I386 " -w -g -xc - -o app && " HWCOV " run --stack -- ./app");
+    assert_contains(run.err, "0 bytes to the right of variable 'b'");
 }
 
 Test(i386_tools, the_heap_checker_follows_a_child_of_the_other_width)

@@ -221,7 +221,7 @@ CASE(failures_and_errno)
     REQUIRE(!HIDE((char *)malloc(HIDE(SIZE_MAX - 5))) && errno == ENOMEM);
     REQUIRE(!HIDE((char *)calloc(HIDE(SIZE_MAX / 2), 4)));
     char *kept = letters(5);
-    REQUIRE(!HIDE((char *)realloc(HIDE(kept), HIDE(SIZE_MAX / 4))) && kept[4] == 'a');
+    REQUIRE(!HIDE((char *)realloc(HIDE(kept), HIDE(SIZE_MAX / 16 * 15))) && kept[4] == 'a');
     errno = EDOM;
     free(letters(100));
     REQUIRE(*HIDE(&errno) == EDOM && !dlerror());

@@ -108,7 +108,7 @@ CASE(ok_every_operator)
 CASE(ok_out_of_memory)
 {
     static int calls;
-    const size_t absurd = HIDE(size_t{1} << 60);
+    const size_t absurd = HIDE(size_t{PTRDIFF_MAX} - 64);
     REQUIRE(!HIDE(new (std::nothrow) char[absurd]));
     std::set_new_handler([] { calls++, std::set_new_handler(nullptr); });
     try {
