@@ -330,8 +330,8 @@ INTERPOSE(wchar_t *, wcstok, wchar_t *string, const wchar_t *separators, wchar_t
 
 #define PARSE_BOTH(type, suffix) PARSE(type, strto##suffix, 1) PARSE(type, wcsto##suffix, WIDE)
 /* From glibc 2.38, most programs call the longer names. */
-#define PARSE_INTEGER(suffix)              \
-    PARSE_BOTH(int64_t, suffix)            \
+#define PARSE_INTEGER(suffix)                 \
+    PARSE_BOTH(int64_t, suffix)               \
     PARSE(int64_t, __isoc23_strto##suffix, 1) \
     PARSE(int64_t, __isoc23_wcsto##suffix, WIDE)
 

@@ -91,7 +91,7 @@ int native_replay(const struct store *store, struct bucket *bucket, const struct
 bool native_has_command(const struct target *target, const struct testcase *input,
                         const struct examiner *examiner)
 {
-    return takes_plain_input(target, input) && !target->replacements.count &&
+    return takes_plain_input(target, input) && !target->replacements.count && !target->sysroot &&
            (target->persistent || !examiner_loops(examiner));
 }
 
