@@ -67,6 +67,7 @@ static int debug(struct session *session, const struct target *target)
         return fail(ERROR_TARGET, "the input does not fail with this build; give the one that had "
                                   "the fault after --");
     session->gdb.crash = replay->crash;
+    session->gdb.sysroot = target->sysroot;
     int result = prepare_rerun(session, target);
     result = result
                  ?: examiner_debug(replay->examiner, &replay->input.testcase, &replay->verdict,

@@ -44,18 +44,21 @@ static void prepare_rerun(struct builder *builder, const struct gdb_options *opt
     free(arguments);
 }
 
-/* In a static program, no loader tells gdb of the heap checker, so it could not unwind that. */
-static void name_checker(struct builder *builder, const struct space *space)
+/* No loader tells gdb of the heap checker in a static program. With a sysroot, the kernel has only
+ * started the loader, whose list has the names that the image gives. */
+static void name_modules(struct builder *builder, const struct space *space, bool has_sysroot)
 {
-    const struct module *program = space_at(space, 0)->module;
-    for (size_t i = 0; program && !program->interpreter && i < space_count(space); i++) {
+    const struct module *program = space_at(space, 0)->module, *last = NULL;
+    bool is_static = program && !program->interpreter;
+    for (size_t i = 0; i < space_count(space); i++) {
         const struct placement *placement = space_at(space, i);
         const struct module *module = placement->module;
-        if (!module || strcmp(module->name, HEAP_LIBRARY) != 0 || strpbrk(module->path, "'\\"))
+        if (!module || module == last || module->path[0] != '/' || strpbrk(module->path, "'\\"))
             continue;
-        add_command(builder, "with confirm off -- add-symbol-file '%s' -o 0x%" PRIx64, module->path,
-                    placement->base - module->link_base);
-        return;
+        last = module;
+        if (is_static ? strcmp(module->name, HEAP_LIBRARY) == 0 : has_sysroot)
+            add_command(builder, "with confirm off -- add-symbol-file '%s' -o 0x%" PRIx64,
+                        module->path, placement->base - module->link_base);
     }
 }
 
@@ -99,9 +102,13 @@ static int list_words(struct builder *builder, const struct gdb_options *options
         add_word(builder, "%s", *word);
     add_word(builder, options->is_batch ? "-batch" : "-quiet");
     add_word(builder, "--pid=%d", stop->pid);
+    if (options->sysroot) {
+        add_word(builder, "-iex=set sysroot %s", options->sysroot);
+        add_word(builder, "-iex=set auto-solib-add off");
+    }
     /* The stop that holds the process for gdb would show again at its first step. */
     add_command(builder, "pipe handle SIGSTOP nostop noprint nopass | cat >/dev/null");
-    name_checker(builder, stop->space);
+    name_modules(builder, stop->space, options->sysroot);
     if (options->target)
         prepare_rerun(builder, options);
     if (process_thread_count(stop->pid) > 1)

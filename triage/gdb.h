@@ -5,8 +5,9 @@
 
 /* All borrowed. */
 struct gdb_options {
-    text_list program;  /* gdb and its own options */
-    text_list commands; /* to run once it is at the fault */
+    const char *sysroot; /* or NULL */
+    text_list program;   /* gdb and its own options */
+    text_list commands;  /* to run once it is at the fault */
     bool is_batch;
     const struct crash *crash; /* of an earlier run, with the same addresses */
     /* For gdb's `run`, which starts the program afresh and without hwcov. NULL if it cannot. */

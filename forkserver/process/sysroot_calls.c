@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "base/error.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "forkserver/process/sysroot.h"
 #include "forkserver/process/tracee.h"
 
@@ -79,6 +79,19 @@ static bool find_executed(struct tracee *tracee, const struct path_call *call, c
     return found[0];
 }
 
+/* The heap checker and the caller ask for libdl. From glibc 2.34 that is empty, and an image may
+ * have dropped it. The loader then gets the C library, which has taken its functions over. */
+static void stand_in_for_libdl(const struct sysroot_view *view, const char *name,
+                               char found[PATH_MAX])
+{
+    char *path = NULL;
+    if (strcmp(text_base_name(name), "libdl.so.2") == 0 &&
+        sysroot_find_library(view->folder, "libdl.so.2", &path) < 0 &&
+        sysroot_find_library(view->folder, "libc.so.6", &path) == 0)
+        snprintf(found, PATH_MAX, "%s", path);
+    free(path);
+}
+
 /* False if the path stays as it is. */
 static bool find_path(struct tracee *tracee, const struct path_call *call, char found[PATH_MAX])
 {
@@ -95,7 +108,10 @@ static bool find_path(struct tracee *tracee, const struct path_call *call, char 
     tracer->call.tells_program = call->use == PATH_LINK_READ && sysroot_names_program(view, name);
     bool follows = call->use == PATH_FOLLOWED &&
                    !(call->flags && (arguments[call->flags] & AT_SYMLINK_NOFOLLOW));
-    return sysroot_find_in(view, name, follows, found) > 0;
+    if (sysroot_find_in(view, name, follows, found) <= 0)
+        return false;
+    stand_in_for_libdl(view, name, found);
+    return true;
 }
 
 static void enter_call(struct tracee *tracee, const struct __ptrace_syscall_info *info)

@@ -9,7 +9,7 @@ static void make_image(unsigned bits)
 {
     const char *cc = bits == 32 ? CC_I386 : "cc";
     must(shell("mkdir -p root/lib root/usr/lib root/bin root/etc root/opt && cd root && "
-               "for name in %s libc.so.6 libdl.so.2; do "
+               "for name in %s libc.so.6; do "
                "    cp $(%s -print-file-name=$name) lib || exit; "
                "done && mv lib/ld-linux* opt/loader && ln -s /opt/loader lib/ld-device.so.1 && "
                "%s -shared -fPIC -DLIBRARY " DEVICE " -o usr/lib/libdevice.so && "
@@ -47,6 +47,16 @@ Test(sysroot, of_a_32_bit_device)
     make_image(32);
     check_runs(32);
     check_tools();
+}
+
+Test(slow_sysroot, under_the_debugger)
+{
+    require_program("gdb");
+    make_image(32);
+    check_tools();
+    const char *stack = shell(HWCOV " debug store/heap* --batch --ex backtrace").out;
+    assert_contains(stack, " in device_check ");
+    assert_contains(stack, " in main ");
 }
 
 Test(sysroot, of_a_64_bit_device)

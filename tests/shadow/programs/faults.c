@@ -117,7 +117,7 @@ CASE(write_past_strdup)
 
 CASE(write_straddling_end)
 {
-    *HIDE((long *)(letters(12) + 8)) = 1;
+    *HIDE((long long *)(letters(12) + 8)) = 1;
 }
 
 CASE(write_atomically)
@@ -198,7 +198,7 @@ CASE(quiet_read_double)
 CASE(quiet_read_struct)
 {
     struct pair {
-        long first, second;
+        long long first, second;
     } copy = *HIDE((struct pair *)letters(15));
     USE(&copy);
 }
