@@ -34,8 +34,9 @@ def under_hwcov(bench: Bench, options: str, command: Command) -> Setup:
     return Setup([bench.hwcov, 'afl', *options.split(), '--', *command])
 
 
-def under_qemu(bench: Bench, command: Command, libraries: bool = False) -> Setup | None:
-    path, link = bench.peers[QEMU.name], bench.scratch / 'afl-qemu-trace'
+def under_qemu(bench: Bench, command: Command, libraries: bool = False,
+               peer: Peer = QEMU) -> Setup | None:
+    path, link = bench.peers[peer.name], bench.scratch / 'afl-qemu-trace'
     if not path:
         return None
     if not link.exists():

@@ -17,8 +17,8 @@ I386 = ['-m32', '-msse2', '-fno-strict-aliasing', '-idirafter/usr/include/x86_64
 # kind: (the compiler for C, that for C++, flags). All share one code generator.
 TOOLCHAINS: dict[str, tuple[str, str, list[str]]] = {
     'plain': ('clang', 'clang++', []),
-    'i386': ('clang', 'clang++', I386),
-    '32-bit': ('clang', 'clang++', [*I386, '-static']),
+    '32-bit': ('clang', 'clang++', I386),
+    '32-bit-static': ('clang', 'clang++', [*I386, '-static']),
     'afl': ('afl-clang-fast', 'afl-clang-fast++', []),
     'afl-asan': ('afl-clang-fast', 'afl-clang-fast++', ['-fsanitize=address']),
     'profile': ('clang', 'clang++', ['-fprofile-instr-generate', '-fcoverage-mapping',

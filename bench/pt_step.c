@@ -1,4 +1,4 @@
-/* Single-steps a static 32-bit x86 program, which no source of hwcov runs. Writes the trace of a
+/* Single-steps a static 32-bit x86 program. Writes the trace of a
  * unit that is filtered to the program's file and does not compress returns, and a line for each
  * edge.
  *

@@ -13,7 +13,7 @@ TARGETS = {f'{AFL_FORK}, 64-bit': 3, 'QEMU mode for i386': None}
 
 
 def measure_program(bench: Bench, program: Program) -> list[Comparison]:
-    command: Command = [program.stripped(bench, 'i386'), '@@']
+    command: Command = [program.stripped(bench, '32-bit'), '@@']
     setups = dict(zip(['hwcov', *TARGETS], [
         under_hwcov(bench, '', command), Setup([program.build(bench, 'afl'), '@@']),
         under_qemu(bench, command, peer=QEMU_I386)]))

@@ -104,7 +104,7 @@ def stepped(bench: Bench) -> Iterator[Comparison]:
         raise Unavailable('this machine cannot run 32-bit x86 programs')
     sample, trace, edges = (bench.scratch / name for name in ('input', 'trace.pt', 'edges'))
     for program in (each for each in PROGRAMS if each.name in STEPPED):
-        built = program.build(bench, '32-bit')
+        built = program.build(bench, '32-bit-static')
         start, end, image = code_of(built)
         sample.write_bytes(program.sample(STEPPED[program.name]))
         run(on_one_core([bench.built('bench/pt-step'), trace, edges, built, sample]))
