@@ -59,6 +59,9 @@ struct route {
 extern const uint16_t ARITHMETIC_FLAGS, COUNTER_FLAGS;
 /* The most instructions that are translated at once. */
 extern const size_t UNIT_CAPACITY;
+/* Two addresses of the same code have one place in the instruction cache if they are a multiple of
+ * this apart. */
+extern const size_t CODE_ALIAS_SPAN;
 /* Whether code in `area` can address all of `addresses` relative to itself. */
 bool codegen_reaches(struct range area, struct range addresses);
 

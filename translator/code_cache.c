@@ -93,6 +93,9 @@ void code_cache_finish(struct code_cache *cache)
 {
     if (cache->memory)
         munmap(cache->memory, total_size(cache));
+    for (unsigned i = 0; i < AREA_COUNT; i++)
+        if (cache->aliases[i])
+            munmap(cache->aliases[i], cache->area_size + CODE_ALIAS_SPAN);
     if (cache->fd > 0)
         close(cache->fd);
     table_finish(&cache->probes_at);
@@ -100,9 +103,33 @@ void code_cache_finish(struct code_cache *cache)
     *cache = (struct code_cache){0};
 }
 
-void code_cache_place(struct code_cache *cache, unsigned index, uint64_t address)
+/* An instruction cache that is indexed by virtual address drops a line only when asked by an
+ * address with the same index. So the supervisor's address of the code must end as the target's
+ * does. */
+static int map_alike(struct code_cache *cache, unsigned index, uint64_t address, uint8_t **memory)
 {
-    uint8_t *memory = cache->memory + code_cache_area_offset(cache, index);
+    size_t offset = code_cache_area_offset(cache, index);
+    *memory = cache->memory + offset;
+    if ((address - (uint64_t)*memory) % CODE_ALIAS_SPAN == 0)
+        return 0;
+    uint8_t *room = mmap(NULL, cache->area_size + CODE_ALIAS_SPAN, PROT_NONE,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room != MAP_FAILED) {
+        cache->aliases[index] = room;
+        *memory = mmap(room + (address - (uint64_t)room) % CODE_ALIAS_SPAN, cache->area_size,
+                       PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, cache->fd, (off_t)offset);
+    }
+    if (room == MAP_FAILED || *memory == MAP_FAILED)
+        return fail(ERROR_MEMORY, "cannot map the code cache (%m); raise `ulimit -v`");
+    return 0;
+}
+
+int code_cache_place(struct code_cache *cache, unsigned index, uint64_t address)
+{
+    uint8_t *memory;
+    int result = map_alike(cache, index, address, &memory);
+    if (result < 0)
+        return result;
     size_t half = cache->area_size / 2;
     cache->areas[index] = (struct code_area){
         .addresses = {address, address + cache->area_size},
@@ -119,6 +146,7 @@ void code_cache_place(struct code_cache *cache, unsigned index, uint64_t address
     struct code_area *area = &cache->areas[index];
     area->hot.isa = area->cold.isa = cache->isa;
     area->hot.is_native = area->cold.is_native = cache->is_native;
+    return 0;
 }
 
 static int refuse_full(const struct code_cache *cache)
@@ -143,7 +171,7 @@ int code_cache_block(struct code_cache *cache, uint32_t region, uint64_t pc, str
     return 0;
 }
 
-/* The target runs this memory through a mapping of its own, but the caches go by the physical. */
+/* This holds for the target's mapping too; see map_alike(). */
 static void make_visible(uint8_t **published, const struct emitter *out)
 {
     __builtin___clear_cache((char *)*published, (char *)out->cursor);

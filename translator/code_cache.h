@@ -28,6 +28,7 @@ struct code_cache {
     bool is_native;
     uint8_t *memory;
     uint64_t address; /* of the catalog, in the target */
+    uint8_t *aliases[AREA_COUNT]; /* the room for a second mapping of an area, or NULL */
     size_t catalog_size, area_size;
     struct catalog_view view;
     uint32_t block_count, probe_count;
@@ -44,7 +45,7 @@ void code_cache_finish(struct code_cache *cache);
 size_t code_cache_probe_capacity(const struct code_cache *cache);
 size_t code_cache_area_offset(const struct code_cache *cache, unsigned index);
 /* Tells where the target has mapped an area. */
-void code_cache_place(struct code_cache *cache, unsigned index, uint64_t address);
+int code_cache_place(struct code_cache *cache, unsigned index, uint64_t address);
 /* The catalog as seen by a process that has it at `address`. */
 struct catalog_layout code_cache_layout_at(const struct code_cache *cache, uint64_t address);
 

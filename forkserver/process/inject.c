@@ -241,7 +241,7 @@ static int map_code_cache(struct injection *injection)
         result = remote_map(injection, is_near ? find_room(injection, near, cache->area_size) : 0,
                             cache->area_size, PROT_READ | PROT_EXEC, MAP_SHARED, fd,
                             code_cache_area_offset(cache, i), &address);
-        code_cache_place(cache, i, address);
+        result = result ?: code_cache_place(cache, i, address);
         injection->boot.areas[i] = cache->areas[i].addresses;
     }
     /* Out of the way, so that libraries loaded later stay within reach of their area. */

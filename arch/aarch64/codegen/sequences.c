@@ -21,6 +21,8 @@ _Static_assert(LOOKUP_SLOTS == 1 << SLOT_BITS, "a slot is put into the table's a
 const uint16_t COUNTER_FLAGS = 0, ARITHMETIC_FLAGS = 0;
 /* With all tools at work, a conditional branch still reaches across so many, and their stubs. */
 const size_t UNIT_CAPACITY = 2048;
+/* Cortex-A53 and A55 index that cache by more bits than a page has. */
+const size_t CODE_ALIAS_SPAN = 64 * KIB;
 
 void codegen_save(UNUSED struct emitter *out, UNUSED unsigned scratch)
 {

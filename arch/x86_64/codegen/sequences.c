@@ -55,6 +55,7 @@ enum {
     (ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF)
 const uint16_t COUNTER_FLAGS = INC_FLAGS, ARITHMETIC_FLAGS = INC_FLAGS | ZYDIS_CPUFLAG_CF;
 const size_t UNIT_CAPACITY = 8192;
+const size_t CODE_ALIAS_SPAN = 4 * KIB;
 
 void codegen_save(struct emitter *out, unsigned scratch)
 {

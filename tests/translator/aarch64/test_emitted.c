@@ -18,6 +18,11 @@ enum {
 
 static struct code_cache cache;
 
+static const uint8_t *start_of(unsigned area)
+{
+    return cache.areas[area].hot.end - cache.area_size / 2;
+}
+
 static bool always(UNUSED struct translation *translation)
 {
     return true;
@@ -50,7 +55,7 @@ static void translate(struct translator_config config, const uint8_t *pc, bool i
     code_cache_finish(&cache);
     assert_ok(code_cache_init(&cache, ISA_A64, false));
     for (unsigned i = 0; i < AREA_COUNT; i++)
-        code_cache_place(&cache, i, (i + 1) * GIB);
+        assert_ok(code_cache_place(&cache, i, (i + 1) * (GIB + sysconf(_SC_PAGESIZE))));
     config.numbering = numbering;
     config.cache = &cache;
     assert_ok(translator_create(&config, &translator));
@@ -96,8 +101,7 @@ static void check_exclusives(void)
     unsigned loads = 0, loops = 0, stores = 0;
     char text[DISASSEMBLY_MAX_SIZE];
     for (unsigned i = 0; i < AREA_COUNT; i++) {
-        for (const uint8_t *at = cache.memory + code_cache_area_offset(&cache, i);
-             at < cache.areas[i].hot.cursor; at += A64_SIZE) {
+        for (const uint8_t *at = start_of(i); at < cache.areas[i].hot.cursor; at += A64_SIZE) {
             /* A landing's address might read as anything. */
             uint64_t data;
             memcpy(&data, at, sizeof data);
@@ -148,7 +152,7 @@ Test(emitted, what_depends_on_its_address_is_refused_by_name, .fini = tear_down)
 
     const uint8_t *copy = NULL, *end = NULL;
     for (unsigned i = 0; i < AREA_COUNT && !copy; i++) {
-        const uint8_t *start = cache.memory + code_cache_area_offset(&cache, i);
+        const uint8_t *start = start_of(i);
         end = cache.areas[i].hot.cursor;
         copy = memmem(start, end - start, sample_signs_by_address, A64_SIZE);
     }
@@ -165,7 +169,7 @@ Test(emitted, the_stages_of_a_copy_stay_neighbours, .fini = tear_down)
     for (const uint8_t *group = sample_stages; group < sample_stages + 2 * size; group += size) {
         size_t seen = 0;
         for (unsigned i = 0; i < AREA_COUNT; i++) {
-            const uint8_t *at = cache.memory + code_cache_area_offset(&cache, i);
+            const uint8_t *at = start_of(i);
             for (; (at = memmem(at, cache.areas[i].hot.cursor - at, group, size)); at += size) {
                 struct insn before;
                 cr_assert(insn_classify(ISA_A64, at - A64_SIZE, A64_SIZE, 0, &before));
@@ -173,5 +177,17 @@ Test(emitted, the_stages_of_a_copy_stay_neighbours, .fini = tear_down)
             }
         }
         cr_assert_eq(seen, stages);
+    }
+}
+
+/* An emulator has no instruction cache that could keep a stale line. */
+Test(emitted, code_is_written_where_its_cache_lines_can_be_dropped, .fini = tear_down)
+{
+    translate((struct translator_config){COVERAGE_MAP}, sample, true);
+    for (unsigned i = 0; i < AREA_COUNT; i++) {
+        const struct emitter *out = &cache.areas[i].hot;
+        cr_assert_eq((uint16_t)(uintptr_t)out->cursor, (uint16_t)out->address);
+        cr_assert_arr_eq(start_of(i), cache.memory + code_cache_area_offset(&cache, i),
+                         out->cursor - start_of(i));
     }
 }

@@ -69,9 +69,9 @@ static void set_up(const struct tool *const *tools, const uint8_t *scope_end)
     space_destroy(space);
     assert_ok(code_cache_init(&cache, ISA_X86_64, false));
     for (unsigned i = 0; i < AREA_COUNT; i++)
-        code_cache_place(&cache, i,
-                         (uint64_t)map(cache.area_size, PROT_READ | PROT_EXEC, MAP_SHARED, cache.fd,
-                                       code_cache_area_offset(&cache, i)));
+        assert_ok(code_cache_place(&cache, i,
+                                   (uint64_t)map(cache.area_size, PROT_READ | PROT_EXEC, MAP_SHARED,
+                                                 cache.fd, code_cache_area_offset(&cache, i))));
     region = (struct region){0, {(uint64_t)sample, (uint64_t)sample_end}, (const uint8_t *)sample};
     assert_ok(vec_push(&region.scope, (struct range){(uint64_t)sample, (uint64_t)scope_end}));
     tables = map(sizeof *tables, writable, private | MAP_32BIT, -1, 0);
