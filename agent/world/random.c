@@ -2,6 +2,7 @@
  * do. */
 #include <sys/random.h>
 
+#include "abi/own_calls.h"
 #include "agent/world/world.h"
 
 uint64_t random_split(struct thread *thread)
@@ -31,11 +32,12 @@ static bool fill_random(void *state, uint8_t *bytes, size_t size)
     return true;
 }
 
-/* glibc asks so for malloc's key, and for mkstemp, which tries again if a name is taken. */
+/* glibc asks so for malloc's key, and for mkstemp, which tries again if a name is taken. From
+ * 2.41 it gives the same flag for the program's own requests, but those come through the vDSO. */
 static bool is_for_c_library(const struct syscall *call)
 {
     return call->number == SYS_getrandom && call->arguments[1] == sizeof(uint64_t) &&
-           call->arguments[2] == GRND_NONBLOCK;
+           call->arguments[2] == GRND_NONBLOCK && !own_call_is_marked(call->arguments);
 }
 
 /* The kernel checks the call, and the buffers by writing to them. */
