@@ -49,6 +49,7 @@ _Noreturn void agent_start(struct agent_boot *boot, const struct boot_thread *ot
     ids_init();
     syscall_table_init();
     descriptors_init();
+    output_init();
     code_init();
     heap_adopt();
     struct thread *thread = thread_allocate();

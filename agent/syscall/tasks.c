@@ -215,6 +215,8 @@ long tasks_exec(struct thread *thread, const struct syscall *call)
     request.exec.inheritance.random = random_split(thread);
     cpu_time_bequeath(thread, &request.exec.inheritance);
     bool followed = exists && link_ask(thread, REQUEST_EXEC, request).answer.exec.is_done;
+    if (exists)
+        output_prepare_exec();
     network_prepare_exec(thread, false);
     parent_prepare_exec(thread, false);
     signals_prepare_exec(thread, false);

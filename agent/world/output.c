@@ -1,6 +1,8 @@
 /* Output that nobody reads costs no system call. What the program writes before runs start is held
  * back, and each run begins by writing it. */
+#include <fcntl.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "agent/world/world.h"
 
@@ -10,6 +12,7 @@
 enum {
     HELD_BYTES = 1 << 16,
     HELD_WRITES = 256,
+    SHELL_DESCRIPTORS = 10, /* which a redirection can name */
 };
 
 static struct {
@@ -20,6 +23,38 @@ static struct {
         size_t end;
     } writes[HELD_WRITES];
 } held;
+
+/* The standard output and error that the program was given. */
+static struct stat given[2];
+
+void output_init(void)
+{
+    sys(fstat, STDOUT_FILENO, &given[0]);
+    sys(fstat, STDERR_FILENO, &given[1]);
+}
+
+/* Asks the kernel, as a vfork child's descriptors are in no table. */
+static bool passes_output_on(int fd)
+{
+    struct stat status;
+    if (sys(fcntl, fd, F_GETFD) != 0 || sys(fstat, fd, &status) < 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(given); i++)
+        if (status.st_ino == given[i].st_ino && status.st_dev == given[i].st_dev)
+            return true;
+    return false;
+}
+
+void output_prepare_exec(void)
+{
+    long null = agent.is_muted ? sys(openat, AT_FDCWD, "/dev/null", O_WRONLY | O_CLOEXEC) : -1;
+    if (null < 0)
+        return;
+    for (int fd = STDOUT_FILENO; fd < MAX(descriptor_count, (int)SHELL_DESCRIPTORS); fd++)
+        if (passes_output_on(fd))
+            sys(dup3, null, fd, 0);
+    sys(close, null);
+}
 
 static bool ignore_piece(UNUSED void *context, UNUSED uint8_t *bytes, UNUSED size_t size)
 {
