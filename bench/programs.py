@@ -19,6 +19,8 @@ TOOLCHAINS: dict[str, tuple[str, str, list[str]]] = {
     'plain': ('clang', 'clang++', []),
     '32-bit': ('clang', 'clang++', I386),
     '32-bit-static': ('clang', 'clang++', [*I386, '-static']),
+    # stb and nlohmann are only headers, so the host's serve.
+    'aarch64': ('clang', 'clang++', ['--target=aarch64-linux-gnu', '-idirafter/usr/include']),
     'afl': ('afl-clang-fast', 'afl-clang-fast++', []),
     'afl-asan': ('afl-clang-fast', 'afl-clang-fast++', ['-fsanitize=address']),
     'profile': ('clang', 'clang++', ['-fprofile-instr-generate', '-fcoverage-mapping',

@@ -1,4 +1,5 @@
 /* The commands cov, merge and diff. */
+#include "arch/host.h"
 #include "forkserver/input/corpus.h"
 #include "tests/coverage/fixture.h"
 
@@ -38,7 +39,8 @@ Test(cov, keeps_what_crashes_and_hangs_ran_and_counts_what_it_skips)
 Test(cov, leaves_out_linkage_stubs_and_needs_only_line_tables)
 {
     must("echo 'int puts(); int main(int n, char **v) { return puts(*v); }' > a.c && "
-         "clang -w -gline-tables-only -fcf-protection -Wl,-z,ibtplt -Wl,-z,lazy a.c -o app");
+         "clang -w -gline-tables-only %s -Wl,-z,lazy a.c -o app",
+         host_isa() == ISA_X86_64 ? "-fcf-protection -Wl,-z,ibtplt" : "-Wl,-z,pac-plt");
     must(
         COV
         " -o out -- ./app && grep -qx FNDA:1,main out/lcov.info && ! grep -q sub_ out/report.json");

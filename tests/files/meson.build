@@ -5,8 +5,6 @@ test_depends += [
   executable('converter', 'programs/converter.c', link_with: early, override_options: as_target),
 ]
 
-if is_variable('run_support')
-  test_programs += {
-    'files': run_support + files('../reset/bed.c', 'test_operations.c', 'test_private.c'),
-  }
-endif
+test_programs += {
+  'files': run_support + files('../reset/bed.c', 'test_operations.c', 'test_private.c'),
+}

@@ -11,8 +11,6 @@
 
 static void set_up(void)
 {
-    if (shell(HWCOV " run --source soft-pt -- true").code != 0)
-        cr_skip_test("there is no soft-pt here");
     cr_assert_eq(
         shell("mkdir seeds && for i in 1 2 3 4 5 6 7 8 9; do echo s$i >seeds/$i; done").code, 0);
 }

@@ -182,6 +182,12 @@ test_auto_takes_the_hardware() {
     grep -q "left CPU" errors
 }
 
+test_auto_compares_the_hardware_with_soft() {
+    echo "plain 20 0x1234" >input
+    hwcov cov -i input -t 60000 "${only_flow[@]}" -- "$subject" 2>errors
+    grep -q "$source gives the same maps as soft" errors
+}
+
 test_auto_distrusts_a_unit_that_always_loses_trace() {
     echo 7 >"$standin/overflow_period"
     source=auto trace "plain 10 0x6" || true

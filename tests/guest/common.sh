@@ -23,6 +23,13 @@ words_of() {
     sed 's/#.*//' "$1" | xargs -rn1
 }
 
+# dependency PACKAGE PATTERN: this needs tests/support/debian.sh.
+dependency() {
+    # Not a pipe, which grep would break by leaving early.
+    grep -om1 "$2" <<<"$(apt "$debian_arch" apt-cache -o quiet=0 depends "$1")" ||
+        die "apt does not offer $1; the guests need Debian's package sources"
+}
+
 case $arch in
 x86_64)
     debian_arch=amd64
@@ -53,6 +60,7 @@ if [ "$arch" = "$(uname -m)" ]; then
     root=/
     build=$(realpath -m "${HWCOV_BUILD:-$checkout/build}")
 else
+    [ -e "$checkout/cross/$arch.ini" ] || die "the $arch guest needs a host of that architecture"
     root=$cache/root
     build=$cache/build
 fi

@@ -11,12 +11,9 @@ foreach name, source : {'fuzz': '../../examples/fuzz.c', 'decode': '../../exampl
 endforeach
 test_depends += executable('fields', 'fields.c', dependencies: hwcov_dep)
 
-# Like the tests of runs, these need the software source.
-if is_variable('run_support')
-  link_command = '@0@ -fsanitize=@1@'.format(' '.join(cc.cmd_array()), get_option('b_sanitize'))
-  library_tests = executable('test-library', 'test_library.c', 'test_feedback.c',
-    '../../cli/coverage_files.c', dependencies: [test_support, hwcov_dep],
-    c_args: '-DLINK_COMMAND="@0@"'.format(link_command.replace(' -fsanitize=none', '')))
-  test('library', library_tests,
-    args: ['--jobs=2'], depends: [test_depends, libhwcov_static], timeout: 600)
-endif
+link_command = '@0@ -fsanitize=@1@'.format(' '.join(cc.cmd_array()), get_option('b_sanitize'))
+library_tests = executable('test-library', 'test_library.c', 'test_feedback.c',
+  '../../cli/coverage_files.c', dependencies: [test_support, hwcov_dep],
+  c_args: '-DLINK_COMMAND="@0@"'.format(link_command.replace(' -fsanitize=none', '')))
+test('library', library_tests,
+  args: ['--jobs=2'], depends: [test_depends, libhwcov_static], timeout: 600)

@@ -15,7 +15,4 @@ libraries_programs = [
 test_depends += libraries_programs
 alias_target('libraries-programs', libraries_programs)
 
-# Like the tests of runs, these need the software source.
-if is_variable('run_support')
-  test_programs += {'libraries': files('../reset/bed.c', 'test_call.c', 'test_replace.c')}
-endif
+test_programs += {'libraries': files('../reset/bed.c', 'test_call.c', 'test_replace.c')}

@@ -10,9 +10,7 @@ test_depends += [
     link_args: '-static', override_options: as_target),
 ]
 
-if is_variable('run_support')
-  test_programs += {
-    'network': files('isolated.c', 'test_messages.c', 'test_servers.c', 'test_simulation.c',
-      'test_sequences.c', 'test_tools.c', '../../campaign/mutator.c'),
-  }
-endif
+test_programs += {
+  'network': files('isolated.c', 'test_messages.c', 'test_servers.c', 'test_simulation.c',
+    'test_sequences.c', 'test_tools.c', '../../campaign/mutator.c'),
+}

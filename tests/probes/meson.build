@@ -1,8 +1,3 @@
-# The tests share the AFL client of tests/run, and so need what it needs.
-if not is_variable('run_support') or not import('fs').is_dir(host_arch)
-  subdir_done()
-endif
-
 foreach name, program : {
   'puzzles': ['programs/puzzles.c', ['-s']],
   'puzzles-static': ['programs/puzzles.c', ['-s', '-static']],

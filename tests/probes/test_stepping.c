@@ -6,7 +6,8 @@ void probe_every_instruction(const char *name)
 {
     const char *program = format(PROGRAMS "%s", name);
     shell("objdump -d -j .text --no-show-raw-insn %s | awk -F: '/^ +[0-9a-f]+:/ && $2 ~ "
-          "/^.(j|call|ret|loop|mov|lea|cmp|test|push |pop |add|sub|syscall)/"
+          "/^.(j|call|ret|loop|mov|lea|cmp|test|push |pop |add|sub|syscall|"
+          "b(l?r?|[.]..)\\t|[ct]bn?z|adr|ld[rp]|st[rp])/"
           "{ print \"0x\" $1 \", inc, 0, 1\" }' | tr -d ' ' >notes",
           program);
     struct outcome native = run_under("", program);

@@ -43,11 +43,12 @@ foreach name : ['backtrace', 'branches', 'coroutines', 'crash', 'limits', 'longj
                 'vdso']
   programs += {name: {'sources': files(name + '.c')}}
 endforeach
-if import('fs').is_dir(host_arch)
-  subdir(host_arch)
-endif
+exercise = static_library('exercise', 'exercise.c', include_directories: root,
+  override_options: plain)
+announce_flags = []
+subdir(host_arch)
 
-announce = static_library('announce', 'announce.c', include_directories: root,
+announce = static_library('announce', 'announce.c', c_args: announce_flags, include_directories: root,
   override_options: plain)
 foreach name, program : programs
   test_depends += executable(name, program['sources'], include_directories: root,

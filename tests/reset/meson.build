@@ -41,11 +41,8 @@ test_depends += [
     override_options: as_target),
 ]
 
-# Like the tests of runs, these need the software source.
-if is_variable('run_support')
-  test_programs += {
-    'reset': run_support + files('bed.c', 'test_dropin.c', 'test_futex.c', 'test_loop.c',
-      'test_snapshot.c', 'test_start.c',
-      'test_state.c', 'test_teardown.c', 'test_threads.c', 'test_time.c'),
-  }
-endif
+test_programs += {
+  'reset': run_support + files('bed.c', 'test_dropin.c', 'test_futex.c', 'test_loop.c',
+    'test_snapshot.c', 'test_start.c',
+    'test_state.c', 'test_teardown.c', 'test_threads.c', 'test_time.c'),
+}

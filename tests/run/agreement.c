@@ -1,9 +1,11 @@
 #include "tests/run/agreement.h"
 
 #include <sys/personality.h>
+#include <unistd.h>
 
 #include "config.h"
 
+#define CORESIGHT "/sys/bus/event_source/devices/cs_etm"
 #define AS_PERF_DEFAULTS " --pt-return-compression --pt-timing --pt-interrupts 7"
 
 static struct outcome run_natively(const char *command, int code)
@@ -76,6 +78,13 @@ static void check_both_decoders(const char *options, const char *command,
     cr_assert_eq(decoded.code, 0, "libipt, %s: %s%s", options, decoded.out, decoded.err);
 }
 
+static void assert_map_is_softs(const char *name)
+{
+    size_t size;
+    const char *map = read_file(scratch(name), &size);
+    assert_same_map((const uint8_t *)map, size, "map", name);
+}
+
 void assert_sources_agree(const char *command, int code)
 {
     /* The C library's string routines are in its scope, and decide by where in a page they start.
@@ -89,14 +98,16 @@ void assert_sources_agree(const char *command, int code)
     check_exact_run("--source soft --map map", command, stepped);
     check_both_decoders("--map packets-map", command, stepped);
     check_both_decoders(AS_PERF_DEFAULTS, command, stepped);
-    size_t size;
-    const char *map = read_file(scratch("packets-map"), &size);
-    assert_same_map((const uint8_t *)map, size, "map", "soft-pt");
+    assert_map_is_softs("packets-map");
+    /* Generated code is out of a trace unit's reach. */
+    if (access(CORESIGHT, F_OK) == 0 && !strstr(command, "/generated ")) {
+        check_exact_run("--source etm --map etm-map", command, stepped);
+        assert_map_is_softs("etm-map");
+    }
     /* A static program's start-up is in scope, and a server has another environment. */
     if (is_static) {
         run_under(HWCOV " run --source soft --map counted --", command);
-        map = read_file(scratch("counted"), &size);
-        assert_same_map((const uint8_t *)map, size, "map", "soft");
+        assert_map_is_softs("counted");
     }
     check_servers(command, native, !is_static);
 }

@@ -35,6 +35,7 @@ struct thread {
     bool is_alone; /* in its memory, as of its last system call */
     bool takes_shortcut;
     struct shortcut shortcut;
+    struct step_memo memo;
 };
 
 static struct thread threads[MAX_THREADS];
@@ -132,11 +133,13 @@ static int handle_stop(struct thread *thread, int status, FILE *edges)
         look_around(thread);
     else if (thread->decides)
         fprintf(edges, "%#lx %#lx 1\n", thread->pc, step_pc(thread->id));
-    return info.si_code == SI_KERNEL || info.si_code <= SI_USER ? SIGTRAP : 0;
+    return step_trap_is_programs(&info) ? SIGTRAP : 0;
 }
 
 static void resume(struct thread *thread, long signal)
 {
+    if (!signal && !thread->entry)
+        step_assist(thread->id, &thread->memo);
     thread->pc = step_pc(thread->id);
     thread->takes_shortcut = thread->is_alone && !steps_everywhere && !signal &&
                              shortcut_begin(&thread->shortcut, thread->id, thread->pc);

@@ -70,6 +70,17 @@ AGREES(crashes, in_handler, "crash in-handler", 128 + SIGSEGV)
 AGREES(crashes, while_ignored, "crash while-ignored", 128 + SIGSEGV)
 RUNS_AS_NATIVE(crashes, no_room_for_a_signal_frame, "crash no-room-for-frame", 128 + SIGSEGV)
 
+AGREES(generated, writable_and_executable, "generated rwx", 0)
+AGREES(generated, never_both, "generated wx", 0)
+AGREES(generated, mapped_twice, "generated dual", 0)
+AGREES(generated, replaced, "generated replaced", 0)
+AGREES(generated, written_by_the_kernel, "generated read", 0)
+AGREES(generated, rewrites_itself, "generated rewriter", 0)
+AGREES(generated, differs_in_child, "generated fork", 0)
+/* A file's code that has been changed is generated code, and so need not be counted. */
+RUNS_AS_NATIVE(generated, patched_value, "generated patched-value", 0)
+RUNS_AS_NATIVE(generated, patched_branch, "generated patched-branch", 0)
+
 Test(threads, exact_counts_survive_contention)
 {
     const uint64_t few = 50, many = 300000;

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # What only CoreSight has. The default sink is like TRBE; tmc_etr0 is shared, and writes frames.
-source=etm unpatched_source=etm timeout=1500 wrap_size=0x20000
+source=etm unpatched_source=soft timeout=1500 wrap_size=0x20000
 puzzles=$BUILD/tests/guest/aarch64/puzzles hook=$BUILD/tests/guest/aarch64/libhook.so
 drop_in=-A qemu_base=0x5500000000 second_opinion=(--source etm --decoder reference)
 

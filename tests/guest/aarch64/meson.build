@@ -8,13 +8,7 @@ test_depends += executable('puzzles', '../../probes/programs/puzzles.c', c_args:
   link_args: '-Wl,-z,now', override_options: guest_options)
 executable('parser', '../../reset/programs/parser.c', c_args: protected + '-O0',
   link_args: '-Wl,-z,now', override_options: guest_options)
-shared_module('hook', 'hook.c', c_args: protected, link_args: '-Wl,-z,now',
+shared_module('hook', '../../reset/programs/hook.c', c_args: protected, link_args: '-Wl,-z,now',
   override_options: guest_options)
-test_depends += executable('forms', 'forms.S', override_options: guest_options)
 executable('tagged', 'tagged.c', c_args: ['-O0', '-fno-builtin'], include_directories: root,
   override_options: guest_options)
-
-test_programs += {
-  'a64-probes': files('test_probes.c', '../../probes/rows.c', '../../run/afl_client.c',
-    '../../run/serving.c'),
-}

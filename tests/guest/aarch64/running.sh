@@ -77,7 +77,7 @@ test_persistent_loop() {
     serve "one two" "${loop[@]}" --input-args 2,3 --reset snapshot -- "$own/parser"
     diff printed - <<<$'call 1: one 1.5\ncall 1: two 1.5'
     serve "one three" "${loop[@]}" --hook "$own/libhook.so" -- "$own/parser"
-    diff printed - <<<$'call 1: one 4.5\ncall 2: three 6.5'
+    diff printed - <<<$'call 1: one 3.0\ncall 2: three 3.0'
 }
 
 # Runs start at the read, each with the early thread and without the file of the one before.

@@ -22,9 +22,3 @@ test_output_error_is_flagged() {
         grep -q "ToPA ERROR" errors
     done
 }
-
-test_auto_compares_the_hardware_with_soft() {
-    echo "plain 20 0x1234" >input
-    hwcov cov -i input -t 60000 "${only_flow[@]}" -- "$subject" 2>errors
-    grep -q "pt gives the same maps as soft" errors
-}

@@ -1,5 +1,3 @@
-exercise = static_library('exercise', 'exercise.c', include_directories: root,
-  override_options: plain)
 foreach name : ['addressing', 'avx2', 'avx512', 'collisions', 'data_in_text', 'flags',
                 'long_blocks', 'loops', 'overlap', 'red_zone', 'returns', 'scratch']
   programs += {name: {'sources': files(name + '.S'), 'libraries': exercise}}
@@ -7,7 +5,7 @@ endforeach
 programs += {
   'alignment_check': {'sources': files('alignment_check.c')},
   'branches-cet': {'sources': files('../branches.c'), 'flags': ['-fcf-protection=full']},
-  'generated': {'sources': files('generated.c', 'templates.S')},
+  'generated': {'sources': files('../generated.c', 'templates.S')},
   'old_ways': {'sources': files('old_ways.c')},
   'packer': {'sources': files('packer.c'), 'link': ['-static-pie']},
   'packer-marked': {'sources': files('packer.c'), 'flags': ['-DMARKED'], 'link': ['-static-pie']},

@@ -3,6 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/user.h>
 
+#include "base/util.h"
 #include "tests/run/stepper.h"
 
 #define PC_OFFSET offsetof(struct user, regs.rip)
@@ -62,6 +63,15 @@ bool step_is_decision(pid_t thread, uint64_t address)
         return operation == 2 || operation == 4; /* call, jmp */
     }
     return opcode >> 4 == 7 || (opcode >= 0xe0 && opcode <= 0xe3); /* short jcc; loop, jrcxz */
+}
+
+bool step_trap_is_programs(const siginfo_t *info)
+{
+    return info->si_code == SI_KERNEL || info->si_code <= SI_USER;
+}
+
+void step_assist(pid_t thread UNUSED, struct step_memo *memo UNUSED)
+{
 }
 
 long step_plant_breakpoint(pid_t thread, uint64_t address)

@@ -28,17 +28,6 @@ Test(instructions, avx512)
     assert_sources_agree(PROGRAMS "avx512", 0);
 }
 
-AGREES(generated, writable_and_executable, "generated rwx", 0)
-AGREES(generated, never_both, "generated wx", 0)
-AGREES(generated, mapped_twice, "generated dual", 0)
-AGREES(generated, replaced, "generated replaced", 0)
-AGREES(generated, written_by_the_kernel, "generated read", 0)
-AGREES(generated, rewrites_itself, "generated rewriter", 0)
-AGREES(generated, differs_in_child, "generated fork", 0)
-/* A file's code that has been changed is generated code, and so need not be counted. */
-RUNS_AS_NATIVE(generated, patched_value, "generated patched-value", 0)
-RUNS_AS_NATIVE(generated, patched_branch, "generated patched-branch", 0)
-
 Test(generated, a_full_code_cache_is_recycled)
 {
     struct afl_client client;
@@ -120,7 +109,7 @@ Test(instructions, random_programs)
         struct outcome built =
             shell("python3 " SOURCE_ROOT "/tests/programs/x86_64/random_program.py %d >random.S && "
                   "cc -I" SOURCE_ROOT " random.S -Wl,-z,now,--whole-archive " PROGRAMS
-                  "libannounce.a " PROGRAMS "x86_64/libexercise.a -Wl,--no-whole-archive -o random",
+                  "libannounce.a " PROGRAMS "libexercise.a -Wl,--no-whole-archive -o random",
                   seed);
         cr_assert_eq(built.code, 0, "%s", built.err);
         cr_log_info("seed %d", seed);

@@ -20,6 +20,7 @@
 #define TRBE_ALIGNMENT 64
 #define FRAME_SIZE 16
 #define FRAME_PAYLOAD 14
+#define EXCLUSIVE_SIZE 16
 
 /* Exported by the core, but declared in its private headers. */
 int etm_perf_symlink(struct coresight_device *csdev, bool link);
@@ -68,7 +69,7 @@ struct unit {
     bool enabled, in_range;
     u64 ip; /* of the instruction that runs next */
     u32 instruction;
-    u64 exclusive_value; /* what the last load-exclusive read */
+    u8 exclusive_bytes[EXCLUSIVE_SIZE]; /* what the last load-exclusive read */
     unsigned since_sync, targets;
 };
 
@@ -198,17 +199,27 @@ static void arrive(struct unit *unit, u64 ip)
 
 static bool is_exclusive(u32 word, bool load)
 {
-    return (word & 0x3fe00000) == (load ? 0x08400000 : 0x08000000);
+    bool is_casp = (word & 0x80200000) == 0x00200000;
+    return (word & 0x3fc00000) == (load ? 0x08400000 : 0x08000000) && !is_casp;
+}
+
+/* What the registers of an exclusive access hold, as it lies in memory. Gives its size. */
+static unsigned exclusive_data(const struct pt_regs *regs, u32 word, u8 *bytes)
+{
+    unsigned part = 1 << (word >> 30), is_pair = word >> 21 & 1;
+    memcpy(bytes, &(u64){pt_regs_read_reg(regs, word & 31)}, part);
+    memcpy(bytes + part, &(u64){pt_regs_read_reg(regs, word >> 10 & 31)}, part);
+    return part << is_pair;
 }
 
 /* Every step clears the exclusive monitor, so a store-exclusive would fail for ever. */
-static void emulate_store_exclusive(struct pt_regs *regs, u32 word, u64 expected)
+static void emulate_store_exclusive(struct pt_regs *regs, u32 word, const u8 *expected)
 {
-    unsigned base = word >> 5 & 31, size = 1 << (word >> 30);
+    u8 old[EXCLUSIVE_SIZE], new[EXCLUSIVE_SIZE];
+    unsigned base = word >> 5 & 31, size = exclusive_data(regs, word, new);
     void __user *address = (void __user *)untagged_addr(base == 31 ? regs->sp : regs->regs[base]);
-    u64 old = 0, value = pt_regs_read_reg(regs, word & 31);
-    bool failed = copy_from_user_nofault(&old, address, size) || old != expected;
-    if (!failed && copy_to_user_nofault(address, &value, size)) {
+    bool failed = copy_from_user_nofault(old, address, size) || memcmp(old, expected, size);
+    if (!failed && copy_to_user_nofault(address, new, size)) {
         /* Copy-on-write: a fault that may sleep, after which the task tries again. */
         preempt_enable();
         local_irq_enable();
@@ -229,14 +240,14 @@ static int on_step(struct pt_regs *regs, unsigned long esr)
         return test_thread_flag(TIF_SINGLESTEP) ? DBG_HOOK_ERROR : DBG_HOOK_HANDLED;
     if (esr & ESR_ELx_ISV) {
         if (is_exclusive(unit->instruction, true))
-            unit->exclusive_value = pt_regs_read_reg(regs, unit->instruction & 31);
+            exclusive_data(regs, unit->instruction, unit->exclusive_bytes);
         retire(unit, regs);
     } else {
         leave_user_mode(unit, regs);
     }
     arrive(unit, regs->pc);
     if (is_exclusive(unit->instruction, false))
-        emulate_store_exclusive(regs, unit->instruction, unit->exclusive_value);
+        emulate_store_exclusive(regs, unit->instruction, unit->exclusive_bytes);
     else if (unit->instruction)
         regs->pstate |= DBG_SPSR_SS;
     return DBG_HOOK_HANDLED;

@@ -2,32 +2,45 @@
 #include "tests/programs/program.h"
 
 enum {
-    PAGE = 4096,
+    PAGE = 65536, /* the largest that any machine has */
     ALL = PROT_READ | PROT_WRITE | PROT_EXEC,
 };
 
-/* From templates.S. The first two give the number at `template_value` and `patchable_value`. */
+/* From the architecture's templates.S. The first two give the byte at `template_value` and
+ * `patchable_value`. Flipping the lowest bit of `patchable_branch` turns its condition round. */
 extern const uint8_t template_start[], template_value[], template_end[];
 extern const uint8_t rewriter_start[], rewriter_end[];
 extern uint8_t patchable_value[], patchable_branch[];
 int patchable(void);
 
+/* Does nothing where instruction fetches see all stores, as on x86-64. */
+static void announce_code(uint8_t *code, size_t size)
+{
+    __builtin___clear_cache((char *)code, (char *)code + size);
+}
+
 /* Not by the C library, which sees only breakpoints there under the stepper. */
 static void copy_code(uint8_t *to, const volatile uint8_t *start, const uint8_t *end)
 {
-    while (start < end)
-        *to++ = *start++;
+    for (size_t i = 0; start + i < end; i++)
+        to[i] = start[i];
 }
 
 static void emit(uint8_t *code, int value)
 {
     copy_code(code, template_start, template_end);
-    memcpy(code + (template_value - template_start), &value, sizeof value);
+    code[template_value - template_start] = value;
 }
 
-static void call(const uint8_t *code)
+static int run(uint8_t *code)
 {
-    say("%d\n", work(((int (*)(void))code)()));
+    announce_code(code, template_end - template_start);
+    return ((int (*)(void))code)();
+}
+
+static void call(uint8_t *code)
+{
+    say("%d\n", work(run(code)));
 }
 
 static void writable_and_executable(void)
@@ -90,6 +103,7 @@ static void rewrites_itself(void)
 {
     uint8_t *code = map_memory(PAGE, ALL);
     copy_code(code, rewriter_start, rewriter_end);
+    announce_code(code, rewriter_end - rewriter_start);
     for (int i = 0; i < 4; i++)
         call(code);
 }
@@ -105,11 +119,13 @@ static void differs_in_child(void)
 
 static void patch(uint8_t *byte, uint8_t value)
 {
-    void *page = (void *)((uintptr_t)byte & -PAGE);
+    size_t size = getpagesize();
+    void *page = (void *)((uintptr_t)byte & -size);
     say("before: %d\n", patchable());
-    CHECK(mprotect(page, PAGE, ALL) == 0);
+    CHECK(mprotect(page, size, ALL) == 0);
     *byte = value;
-    CHECK(mprotect(page, PAGE, PROT_READ | PROT_EXEC) == 0);
+    announce_code(byte, 1);
+    CHECK(mprotect(page, size, PROT_READ | PROT_EXEC) == 0);
     say("after: %d\n", patchable());
 }
 
@@ -136,7 +152,7 @@ static void run_copies(size_t copies)
     size_t sum = 0;
     for (size_t i = 0; i < copies; i++, code += SPACING) {
         emit(code, 1);
-        sum += ((int (*)(void))code)();
+        sum += run(code);
     }
     CHECK(sum == copies);
 }

@@ -5,6 +5,8 @@
 
 #define OWN BUILD_ROOT "/tests/guest/aarch64/"
 
+const char first_argument[] = "x0";
+
 static const struct wanted_numbers numbers[] = {
     {0x10001, 0x20001, 4, EQUAL},
     {0x1000000000000002, 0x2000000000000020, 8, GREATER},
@@ -17,15 +19,22 @@ static const struct wanted_numbers numbers[] = {
     {0x400c000000000000, 0x4012000000000000, 8, FLOAT | GREATER},
 };
 
-Test(a64_probes, cmplog_has_the_operands_of_every_form)
+static void every_form(const char *way)
 {
     struct afl_client client;
-    serve_cmplog(&client, 0, "--source none -- " OWN "forms");
+    serve_cmplog(&client, 0, format("--source none %s -- " SUBJECTS "forms", way));
     entry_list entries = log_run(&client, "", 0);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         require_numbers(entries, &numbers[i]);
     cr_assert_null(find_numbers(entries, 0x100f0, 0x200f0));
     afl_client_finish(&client, SIGTERM);
+}
+
+EACH_WAY(forms, every_form)
+
+Test(stepping, over_each_kind_of_instruction)
+{
+    probe_every_instruction("signal_pc");
 }
 
 /* `start` begins an input of the size that the puzzles want. */
@@ -49,7 +58,7 @@ static void assert_progress(const char *puzzle, const char *const inputs[3])
     afl_client_finish(&client, SIGTERM);
 }
 
-Test(a64_probes, compare_coverage_counts_right_bytes)
+Test(forms, compare_coverage_counts_right_bytes)
 {
     assert_progress("magic", (const char *[]){"........", "....\x55...", "....\x55..\x5e"});
     assert_progress("strncasecmp", (const char *[]){"....", "..c.", "..cO"});
@@ -59,7 +68,7 @@ Test(a64_probes, compare_coverage_counts_right_bytes)
     cr_assert(memmem((client).dictionary, (client).dictionary_size, token, sizeof(token) - 1), \
               #token)
 
-Test(a64_probes, the_dictionary_has_constants_and_strings)
+Test(forms, the_dictionary_has_constants_and_strings)
 {
     struct afl_client client;
     serve(&client, "--source none -- " OWN "puzzles");
