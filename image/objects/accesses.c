@@ -132,11 +132,18 @@ struct indexing {
     bool has_unknown_gaps;
 };
 
+static bool suits_access(const struct indexing *indexing, const struct variable *variable)
+{
+    return !variable->is_scalar && variable->element_size <= indexing->size;
+}
+
+/* An optimizer narrows a load to the bytes that are used, and programs take words apart. So where
+ * the origin proves nothing, neither does a neighbour's type. */
 static bool may_be_meant(const struct indexing *indexing, const struct variable *variable)
 {
-    return variable->is_vague ||
-           (!variable->is_scalar &&
-            (!variable->element_size || variable->element_size <= indexing->size));
+    return variable->is_vague || suits_access(indexing, variable) ||
+           (indexing->may_be_folded &&
+            variable->extent.end - variable->extent.start > indexing->size);
 }
 
 static bool is_unknown_gap(const struct indexing *indexing, const struct variable *before)
@@ -209,7 +216,7 @@ static bool anchor_site(const struct study *study, const struct step *step,
         return false;
     const struct variable *own = &indexing.variables->items[index];
     int64_t size = own->extent.end - own->extent.start;
-    if (own->extent.start != origin || own->is_vague || !may_be_meant(&indexing, own) ||
+    if (own->extent.start != origin || own->is_vague || !suits_access(&indexing, own) ||
         size <= indexing.size || size > INT32_MAX / 2)
         return false;
     int64_t shift = is_local ? step->rule.cfa_offset : 0;

@@ -262,7 +262,8 @@ static void widen_variables(struct study *study)
         struct extent gap = {variable->extent.end,
                              is_last ? top : MIN(variable[1].extent.start, top)};
         bool is_shared =
-            study->is_optimized && (study->is_cpp || gap.end - gap.start > LONGEST_PADDING);
+            study->is_optimized && (study->is_cpp || gap.end - gap.start > LONGEST_PADDING ||
+                                    variables_may_hide_result(study->owner, variable, gap.end));
         if (gap.end > gap.start && (is_shared || is_touched(study, gap))) {
             variable->extent.end = gap.end;
             variable->has_type = variable->is_scalar = false;

@@ -50,6 +50,7 @@ struct module_objects {
     struct table facts;       /* from a function's start, and whether it is in scope */
     struct table subprograms; /* from a function's start to its place in the DWARF */
     struct table global_dies; /* the same for a global */
+    struct table results;     /* its keys are the sizes of the structs that functions return */
     variable_list globals;    /* sorted and disjoint */
     unsigned next_run;
 };
@@ -195,6 +196,9 @@ int accesses_classify(struct study *study);
 int variables_index(struct module_objects *owner);
 int variables_of_function(struct study *study);
 void variables_set_type(struct variable *variable, Dwarf_Die *die);
+/* Whether a function's result, which has no name, may lie over the variable and up to `end`. */
+bool variables_may_hide_result(const struct module_objects *owner, const struct variable *variable,
+                               int64_t end);
 /* Sorts them, and makes one of those that overlap. */
 void variables_merge(variable_list *variables);
 /* Appends the variable, and perhaps its members. */

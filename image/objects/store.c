@@ -34,6 +34,7 @@ static void destroy_owner(struct module_objects *owner)
     table_finish(&owner->facts);
     table_finish(&owner->subprograms);
     table_finish(&owner->global_dies);
+    table_finish(&owner->results);
     vec_finish(&owner->functions);
     vec_finish(&owner->globals);
     if (owner->tables)

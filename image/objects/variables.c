@@ -87,6 +87,23 @@ static int index_global(struct module_objects *owner, Dwarf_Die *die)
                    : 0;
 }
 
+static int index_result(struct module_objects *owner, Dwarf_Die *function)
+{
+    Dwarf_Die type;
+    bool is_aggregate =
+        type_of(function, &type) && (is_struct(&type) || dwarf_tag(&type) == DW_TAG_union_type);
+    return is_aggregate ? table_set(&owner->results, size_of(&type), 0, true) : 0;
+}
+
+bool variables_may_hide_result(const struct module_objects *owner, const struct variable *variable,
+                               int64_t end)
+{
+    for (; end > variable->extent.end; end--)
+        if (table_find(&owner->results, end - variable->extent.start, 0))
+            return true;
+    return false;
+}
+
 static int index_scope(struct module_objects *owner, Dwarf_Die *scope, unsigned depth)
 {
     int result = 0;
@@ -99,6 +116,8 @@ static int index_scope(struct module_objects *owner, Dwarf_Die *scope, unsigned 
                                (at = dwarf_ranges(&child, at, &base, &start, &end)) > 0;)
             result = table_set(&owner->subprograms, start - owner->module->link_base, 0,
                                (uint64_t)child.addr);
+        if (tag == DW_TAG_subprogram || tag == DW_TAG_subroutine_type)
+            result = result ?: index_result(owner, &child);
         if (tag == DW_TAG_variable)
             result = index_global(owner, &child);
         else if (depth < MAX_DEPTH && (tag == DW_TAG_subprogram || tag == DW_TAG_namespace ||
@@ -283,6 +302,13 @@ struct member_search {
 
 static int list_members(struct member_search *search, Dwarf_Die *type, int64_t start);
 
+static bool is_made_of_bytes(Dwarf_Die *type)
+{
+    Dwarf_Die element = *type;
+    return (dwarf_tag(type) != DW_TAG_array_type || type_of(type, &element)) &&
+           size_of(&element) == 1;
+}
+
 /* Of one dimension, and long enough to be no placeholder. */
 static bool is_text(Dwarf_Die *type)
 {
@@ -292,7 +318,8 @@ static bool is_text(Dwarf_Die *type)
            dwarf_child(type, &range) == 0 && dwarf_siblingof(&range, &range) != 0;
 }
 
-/* An array is added once a member is seen to follow it. */
+/* An array is added once a member is seen to follow it. The first has the struct's own address, by
+ * which a header of fixed-width columns may be formatted as one string. */
 static int list_fields(struct member_search *search, Dwarf_Die *type, int64_t start)
 {
     int result = 0;
@@ -306,7 +333,7 @@ static int list_fields(struct member_search *search, Dwarf_Die *type, int64_t st
             dwarf_formudata(dwarf_attr(&child, DW_AT_data_member_location, &attribute), &offset) ||
             offset > INT32_MAX || !size_of(&field))
             continue;
-        if (pending.name)
+        if (pending.name && !(pending.extent.start == start && is_made_of_bytes(&field)))
             result =
                 add_object(search->members, pending.extent.start,
                            pending.extent.end - pending.extent.start, OBJECT_MEMBER, pending.name);

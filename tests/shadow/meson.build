@@ -22,6 +22,7 @@ heap_programs = {
   'overflows': ['overflows.c', ['-O0'], []],
   'overflows-optimized': ['overflows.c', ['-O2'], []],
   'overflows-static': ['overflows.c', ['-O2', '-fno-pie', '-fstack-protector-strong'], ['-static']],
+  'neighbours': ['neighbours.c', ['-O2'], []],
   'frames': ['frames.cc', ['-O0'], ['-pthread']],
   'frames-optimized': ['frames.cc', ['-O2', '-fstack-protector-strong'],
     ['-pthread', '-static-libgcc', '-static-libstdc++']],

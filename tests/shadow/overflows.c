@@ -142,7 +142,8 @@ Test(overflows, beside_memcheck)
 
 Test(overflows, correct_code_raises_no_alarm)
 {
-    static const char *const programs[] = {"frames", "frames-optimized", "frames-static"};
+    static const char *const programs[] = {"frames", "frames-optimized", "frames-static",
+                                           "neighbours"};
     for (size_t i = 0; i < COUNT_OF(programs); i++)
         for (const struct case_result *at = run_cases(ALL_CHECKS, programs[i]); at->name; at++)
             expect_clean(at);
