@@ -40,7 +40,7 @@ static const char *agree(const char *theirs, const char *program)
         cr_expect_eq(!!strstr(found, "Sanitizer"), is_bad, "%s", found);
         cr_expect(!is_bad || strstr(found, FINDING), "%s", found);
     }
-    cr_assert_geq(count, 21);
+    cr_assert_geq(count, 22);
     return ours;
 }
 

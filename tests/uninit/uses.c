@@ -114,6 +114,15 @@ CASE(bad_alloca)
     sink = getpid();
 }
 
+/* As clang may do for alloca: the new stack pointer comes from a copy of a copy of the old. */
+CASE(bad_lowered)
+{
+    __asm__ volatile("mov %%rsp, %%rcx; mov %%rcx, %%rdx; sub $512, %%rdx; mov %%rdx, %%rsp\n"
+                     "cmpb $0, 5(%%rsp); mov %%rcx, %%rsp; je 1f; nop; 1:" ::
+                         : "rcx", "rdx", "cc");
+    sink = getpid();
+}
+
 CASE(bad_copied)
 {
     static char copy[8192];
@@ -230,12 +239,12 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    ROW(bad_heap_branch), ROW(bad_address), ROW(bad_double),   ROW(bad_arithmetic),
-    ROW(bad_size),        ROW(bad_write),   ROW(bad_string),   ROW(bad_comparison),
-    ROW(bad_printing),    ROW(bad_leaf),    ROW(bad_frame),    ROW(bad_short_read),
-    ROW(bad_alloca),      ROW(bad_copied),  ROW(bad_grown),    ROW(bad_bit_field),
-    ROW(good_padding),    ROW(good_masks),  ROW(good_strings), ROW(good_kernel),
-    ROW(good_control),
+    ROW(bad_heap_branch), ROW(bad_address),  ROW(bad_double), ROW(bad_arithmetic),
+    ROW(bad_size),        ROW(bad_write),    ROW(bad_string), ROW(bad_comparison),
+    ROW(bad_printing),    ROW(bad_leaf),     ROW(bad_frame),  ROW(bad_short_read),
+    ROW(bad_alloca),      ROW(bad_copied),   ROW(bad_grown),  ROW(bad_bit_field),
+    ROW(bad_lowered),     ROW(good_padding), ROW(good_masks), ROW(good_strings),
+    ROW(good_kernel),     ROW(good_control),
 };
 
 int main(int argc, char **argv)

@@ -232,8 +232,13 @@ static bool is_from_stack_pointer(unsigned number, const struct instruction *con
         struct step step;
         if (!(step_describe(before[i], false, &step).written >> number & 1))
             continue;
-        if (step.semantic != SEMANTIC_ARITHMETIC)
-            return step.semantic == SEMANTIC_MOVE && is_register(step.operands + 1, X86_RSP);
+        if (step.semantic == SEMANTIC_ARITHMETIC)
+            continue;
+        number = step.operands[1].base;
+        if (step.semantic != SEMANTIC_MOVE || !is_register(step.operands + 1, number))
+            return false;
+        if (number == X86_RSP)
+            return true;
     }
     return false;
 }
