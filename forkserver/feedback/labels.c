@@ -17,7 +17,7 @@ int label_feedback_check(void)
     if (!HAVE_LABELS)
         return fail(ERROR_UNSUPPORTED,
                     "following the input through a program needs the semantics of its "
-                    "instructions, which hwcov has for x86-64 only; CmpLog works here");
+                    "instructions, which hwcov has for x86 only; CmpLog works here");
     if (MIN(shared_memory_limit(RLIMIT_AS), shared_memory_limit(RLIMIT_DATA)) < ADDRESSES_NEEDED)
         return fail(ERROR_LIMIT,
                     "following the input through a program reserves %zu GiB of addresses; raise "
