@@ -47,6 +47,27 @@ test_same_map_as_software() {
     cmp pt.map soft.map
 }
 
+# check_32_bits PROGRAM ARGUMENTS...: the agent is 64-bit code, so the mode changes at each call.
+check_32_bits() {
+    for source in pt soft; do
+        setarch -R hwcov run --source "$source" --map "$source.map" --edges "$source.edges" -- \
+            "$BUILD/tests/programs/i386/$1" "${@:2}" >"$source.out" 2>&1 ||
+            echo "$?" >>"$source.out"
+    done
+    diff pt.out soft.out
+    [ -s pt.edges ]
+    cmp pt.map soft.map
+}
+
+slow_32_bit_programs() {
+    check_32_bits branches
+    check_32_bits branches-static
+    check_32_bits processes fork-exec "$BUILD/tests/programs/processes"
+    with_processor broadwell=1
+    check_32_bits branches
+    check_32_bits branches-static
+}
+
 test_perf_record() {
     echo "plain 100 0x1234" >input
     perf record -q -e intel_pt/tsc=0/u --per-thread --no-bpf-event -o perf.data -- \

@@ -45,10 +45,16 @@ static void put_ip(struct unit *unit, enum ip_packet packet, u64 ip)
     unit->last_ip = ip;
 }
 
+static enum mode present_mode(void)
+{
+    return user_64bit_mode(current_pt_regs()) ? MODE_64 : MODE_32;
+}
+
 static void put_mode(struct unit *unit)
 {
-    output_put(unit, 0x0199, 2); /* MODE.Exec: 64 bits */
-    unit->owes_mode = false;
+    flush_tnt(unit);
+    unit->told_mode = present_mode();
+    output_put(unit, 0x99 | unit->told_mode << 8, 2); /* MODE.Exec */
 }
 
 static void put_clocks(struct unit *unit)
@@ -80,6 +86,8 @@ static unsigned psb_period(const struct unit *unit)
 
 static void put_tip(struct unit *unit, u64 ip)
 {
+    if (unit->told_mode != present_mode())
+        put_mode(unit);
     unit->tips++;
     if (output_error && unit->tips % output_error == 0) {
         output_fail(unit);
@@ -108,9 +116,9 @@ static bool passes(const struct unit *unit, u64 ip)
     return !has_filter;
 }
 
-static bool is_prefix(u8 byte)
+static bool is_prefix(u8 byte, enum mode mode)
 {
-    return (byte & 0xf0) == 0x40 ||
+    return ((byte & 0xf0) == 0x40 && mode == MODE_64) ||
            memchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte, 11);
 }
 
@@ -136,7 +144,7 @@ static void classify(struct unit *unit)
 {
     u64 at = unit->ip;
     u8 first, second;
-    while (is_prefix(first = code_at(at)) && at - unit->ip < 14)
+    while (is_prefix(first = code_at(at), unit->mode) && at - unit->ip < 14)
         at++;
     second = first == 0x0f || first == 0xff ? code_at(at + 1) : 0;
     unit->next = at + (first == 0x0f ? 6 : 2);
@@ -144,7 +152,7 @@ static void classify(struct unit *unit)
         unit->kind = CONDITIONAL;
     else if ((first & 0xfe) == 0xe8 || first == 0xeb)
         unit->kind = DIRECT;
-    else if ((first & 0xfe) == 0xc2 || (first & 0xfe) == 0xca || first == 0xcf ||
+    else if ((first & 0xfe) == 0xc2 || (first & 0xfe) == 0xca || first == 0xcf || first == 0xea ||
              (first == 0xff && (second & 0x38) >= 0x10 && (second & 0x38) <= 0x28))
         unit->kind = INDIRECT;
     else
@@ -159,7 +167,7 @@ static bool is_taken_branch(const struct unit *unit, u64 to)
 
 static void enable_packets(struct unit *unit, u64 ip)
 {
-    if (unit->owes_mode)
+    if (unit->told_mode != present_mode())
         put_mode(unit);
     put_ip(unit, TIP_PGE, ip);
     unit->packets_on = true;
@@ -221,6 +229,7 @@ static void on_user_return(struct user_return_notifier *notifier)
     }
     unit->stepped = false;
     unit->ip = regs->ip;
+    unit->mode = present_mode();
     if (unit->packets_on)
         classify(unit);
     if (unit->byte_count >= psb_period(unit))
@@ -253,7 +262,7 @@ static struct notifier_block trap_notifier = {.notifier_call = on_trap};
 void packets_start(struct unit *unit)
 {
     unit->stepped = false;
-    unit->owes_mode = true;
+    unit->told_mode = MODE_NONE;
     unit->tnt = 1;
     if (broadwell || unit->byte_count == 0)
         put_psb(unit);

@@ -41,7 +41,7 @@ void repeats_hasten(struct pt_regs *regs)
     if (regs->flags & X86_EFLAGS_DF || !packets_fetch(code, regs->ip, sizeof code) ||
         code[0] != 0xf3)
         return;
-    bool is_wide = code[1] == 0x48;
+    bool is_wide = code[1] == 0x48 && user_64bit_mode(regs);
     u8 opcode = is_wide ? code[2] ^ 1 : code[1];
     if (opcode != MOVS && opcode != STOS)
         return;

@@ -19,6 +19,13 @@ enum kind {
     SYSTEM_CALL,
 };
 
+/* As MODE.Exec has them. */
+enum mode {
+    MODE_NONE,
+    MODE_64,
+    MODE_32,
+};
+
 /* The trace unit of one CPU. */
 struct unit {
     /* The MSRs. The byte count and the output pointers are kept apart. */
@@ -30,9 +37,10 @@ struct unit {
     struct user_return_notifier on_return;
     bool packets_on; /* PacketEn */
     bool stepped;    /* the kernel was entered by our own trap */
-    bool owes_mode;  /* no MODE.Exec has been sent since TraceEn was set */
     u64 ip, next;    /* the instruction that runs next, and for a conditional one its successor */
     enum kind kind;
+    enum mode mode,
+        told_mode; /* of that instruction; and in the last MODE.Exec, since TraceEn was set */
     u64 last_ip;
     u8 tnt; /* outcomes below a stop bit */
     unsigned tips;
