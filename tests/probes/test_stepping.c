@@ -85,7 +85,8 @@ Test(slow_i386, every_instruction_is_probed)
 
 static void programs_log_as_they_run(const char *way)
 {
-    static const char *const names[] = {"threads", "exceptions", "branches-static"};
+    static const char *const names[] = {"signal_handlers", "signal_altstack", "threads",
+                                        "exceptions",      "branches-static", "backtrace"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         assert_as_native(way, format(PROGRAMS "i386/%s", names[i]));
 }

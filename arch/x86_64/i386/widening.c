@@ -143,9 +143,12 @@ static enum widening choose_for_stack(const ZydisDecodedInstruction *info)
 static bool takes_other_address(const struct x86_insn *insn, struct uses uses)
 {
     const ZydisDecodedInstruction *info = &insn->info;
+    ZydisInstructionCategory category = info->meta.category;
     return info->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && !uses.high_byte &&
            (info->attributes & ZYDIS_ATTRIB_HAS_MODRM) && info->raw.modrm.mod != 3 &&
-           info->meta.category == ZYDIS_CATEGORY_DATAXFER && info->raw.prefix_count <= 2;
+           (category == ZYDIS_CATEGORY_DATAXFER || category == ZYDIS_CATEGORY_BINARY ||
+            category == ZYDIS_CATEGORY_LOGICAL) &&
+           info->raw.prefix_count <= 2;
 }
 
 enum widening widening_choose(const struct instruction *op, const struct x86_insn *insn)
