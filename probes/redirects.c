@@ -138,12 +138,13 @@ static int add_probe(struct probe_set *set, struct redirect *redirect)
     if (loops < 0)
         return loops;
     struct probe_site site = {PROBE_REDIRECT, .id = loops};
+    uint64_t start = area->hot.address;
     site.operands[0] = operand_constant((int64_t)emit_destination(&area->hot, redirect));
     site.traits = (redirect->is_resolver ? PROBE_IS_RESOLVER : 0) |
                   (redirect->original ? PROBE_KEEPS_ORIGINAL : 0);
     int result = probe_set_add(set, redirect->module, redirect->offset, site);
     redirect->probe = set->cache->probe_count;
-    return result ?: code_cache_publish(set->cache, area);
+    return result ?: code_cache_publish_functions(set->cache, start);
 }
 
 int redirects_add_probes(struct probe_set *set, const struct module *module)
@@ -166,7 +167,7 @@ static int bind_resolver(struct probe_set *set, struct redirect *redirect, uint6
     else
         probing_emit_return(&area->hot, redirect->destination);
     redirect->bound_resolver = original;
-    int result = code_cache_publish(set->cache, area);
+    int result = code_cache_publish_functions(set->cache, stub);
     if (result == 0)
         set->cache->view.probes[redirect->probe - 1].operands[0].constant = (int64_t)stub;
     return result;

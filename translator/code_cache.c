@@ -100,6 +100,7 @@ void code_cache_finish(struct code_cache *cache)
         close(cache->fd);
     table_finish(&cache->probes_at);
     vec_finish(&cache->counters);
+    vec_finish(&cache->functions);
     *cache = (struct code_cache){0};
 }
 
@@ -187,6 +188,12 @@ int code_cache_publish(struct code_cache *cache, struct code_area *area)
     __atomic_store_n(&cache->view.catalog->point_counts[area - cache->areas],
                      (uint32_t)area->hot.point_count, __ATOMIC_RELEASE);
     return 0;
+}
+
+int code_cache_publish_functions(struct code_cache *cache, uint64_t start)
+{
+    return vec_push(&cache->functions, (struct range){start, cache->areas->hot.address})
+               ?: code_cache_publish(cache, cache->areas);
 }
 
 bool code_cache_is_crowded(const struct code_cache *cache)

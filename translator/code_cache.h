@@ -35,6 +35,7 @@ struct code_cache {
     struct table probes_at; /* from a module and an offset to the first probe's index plus 1 */
     uint64_t findings;      /* where the target has its struct findings, or 0 */
     counter_list counters;
+    range_list functions; /* emitted for the program to call, as it does its own code */
     struct code_area areas[AREA_COUNT];
 };
 
@@ -53,6 +54,8 @@ struct catalog_layout code_cache_layout_at(const struct code_cache *cache, uint6
 int code_cache_block(struct code_cache *cache, uint32_t region, uint64_t pc, struct block **block);
 /* Must come between emitting code and letting the target reach it. Fails if the area is full. */
 int code_cache_publish(struct code_cache *cache, struct code_area *area);
+/* The same for the first area, whose code from `start` on is functions for the program. */
+int code_cache_publish_functions(struct code_cache *cache, uint64_t start);
 /* Whether it is time to start afresh, before a run fills it. */
 bool code_cache_is_crowded(const struct code_cache *cache);
 

@@ -341,6 +341,10 @@ bool code_is_emitted(uint64_t address, const struct code_point **point)
             continue;
         uint64_t offset = address - agent.boot->areas[area].start;
         uint32_t count = __atomic_load_n(&view->catalog->point_counts[area], __ATOMIC_ACQUIRE);
+        /* Native code can jump wildly into the empty part, and the fault is then its own. */
+        uint64_t last = count ? view->points[area][count - 1].offset : 0;
+        if (!agent_translates() && offset > last + agent.boot->page_size)
+            return false;
         size_t low = array_partition(view->points[area], count, item, item->offset < offset);
         const struct code_point *found = &view->points[area][low];
         *point = low < count && found->offset == offset ? found : NULL;

@@ -128,7 +128,7 @@ static int find_import(const struct linking *linking, const char *name, uint64_t
             continue;
         *address = area->hot.address;
         probing_emit_slot_jump(&area->hot, placement->base + slot);
-        return code_cache_publish(&program->cache, area);
+        return code_cache_publish_functions(&program->cache, *address);
     }
     return 0;
 }

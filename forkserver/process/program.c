@@ -284,14 +284,33 @@ static int arm_probes(struct program *program, const struct region *region, stru
     return result ?: redirects_bind(set, region, addresses, pid, is_translated);
 }
 
+/* A wild jump must fault in hwcov's code too, which takes much of a 32-bit address space. Narrows
+ * `addresses` to the function, if the program may call one there. */
+static bool is_out_of_bounds(const struct program *program, uint64_t address,
+                             struct range *addresses)
+{
+    vec_each (function, &program->cache.functions) {
+        if (range_holds(*function, address)) {
+            *addresses = *function;
+            return false;
+        }
+    }
+    vec_each (own, &program->agent_memory)
+        if (range_holds(*own, address))
+            return true;
+    return false;
+}
+
 int program_resolve(struct program *program, struct process_view *process, uint64_t address,
                     struct resolution *resolution)
 {
     const struct mapping *found = mappings_find(&process->mappings, address);
+    struct mapping mapping = found ? *found : (struct mapping){0};
+    if (program->translator && is_out_of_bounds(program, address, &mapping.addresses))
+        found = NULL;
     *resolution = (struct resolution){found ? CODE_NOT_EXECUTABLE : CODE_UNMAPPED};
     if (!found || !(found->protection & PROT_EXEC))
         return 0;
-    struct mapping mapping = *found;
     struct region wanted = {.isa = program->isa}, *region = NULL;
     int result = find_module(program, process, address, &mapping, &wanted);
     if (!program->executable && range_holds(mapping.addresses, program->entry))

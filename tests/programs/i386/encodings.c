@@ -33,17 +33,19 @@ static uint32_t draw(uint32_t limit)
 #define DRAW_FROM(bytes) (uint8_t)(bytes)[draw(sizeof(bytes) - 1)]
 #define IS_AMONG(byte, bytes) memchr(bytes, byte, sizeof(bytes) - 1)
 
-/* Not those that load a segment or the flags, call the kernel, or tell the time or an address;
- * nor those of MPX, RTM and 3DNow!, which are valid on some CPUs alone. */
+/* Not those that load a segment or the flags, call the kernel, or tell the time or an address; nor
+ * those that differ among CPUs; nor bswap and lods, whose pointers could lead into hwcov's memory.
+ */
 static uint8_t draw_opcode(bool is_escaped)
 {
+    static const char plain[] =
+        "\x07\x0f\x17\x1f\x65\x8e\x9a\x9d\xad\xc4\xc5\xc6\xc7\xca\xcb\xcd\xcf\xd9"
+        "\xdd\xea";
+    static const char escaped[] = "\x00\x01\x05\x07\x0d\x1a\x1b\x20\x22\x31\x33\x34\xa1\xa2\xa9\xae"
+                                  "\xb2\xb4\xb5\xc7\xc8\xc9\xca\xcb\xcc\xcd\xce\xcf";
     for (;;) {
         uint8_t byte = draw(256);
-        if (is_escaped
-                ? !IS_AMONG(byte, "\x00\x01\x05\x07\x0d\x1a\x1b\x31\x33\x34\xa1\xa2\xa9\xae\xb2\xb4"
-                                  "\xb5\xc7")
-                : !IS_AMONG(byte, "\x07\x0f\x17\x1f\x65\x8e\x9a\x9d\xc4\xc5\xc6\xc7\xca\xcb\xcd"
-                                  "\xcf\xd9\xdd\xea"))
+        if (!(is_escaped ? IS_AMONG(byte, escaped) : IS_AMONG(byte, plain)))
             return byte;
     }
 }
@@ -83,6 +85,10 @@ static void draw_code(void)
         /* A short way back could be a loop. */
         if (may_branch && byte[1] >= 0xf0)
             byte[1] = 0x40;
+        /* Before loope and loopne, a repeat prefix has a meaning on AMD's CPUs alone. */
+        if (*byte >> 1 == 0xf2 >> 1 &&
+            (memchr(byte, 0xe0, at - byte) || memchr(byte, 0xe1, at - byte)))
+            *byte = 0x3e;
         sprintf(text + 3 * (byte - code), "%02x ", *byte);
     }
 }

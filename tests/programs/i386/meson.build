@@ -14,6 +14,7 @@ endforeach
 # As in the folder above.
 i386_programs = {
   'encodings': {'sources': files('encodings.c')},
+  'wild-calls': {'sources': files('wild_calls.c'), 'link': ['-pie']},
   'linked': {'sources': files('../linked.c'), 'libraries': i386_libraries['linked']},
   'puzzles': {'sources': files('../../probes/programs/puzzles.c'), 'link': ['-s']},
   'puzzles-old': {'sources': files('../../probes/programs/puzzles.c'),
@@ -45,7 +46,7 @@ foreach name, program : {
     'flags': program[1], 'link': ['-pthread', '-lm']}}
 endforeach
 i386_quick = ['branches', 'branches-static', 'encodings', 'labelled-code-old', 'processes',
-  'puzzles', 'puzzles-old']
+  'puzzles', 'puzzles-old', 'wild-calls']
 
 i386_announce = static_library('announce', '../announce.c', c_args: i386_args, kwargs: i386_target)
 test_depends += static_library('exercise', 'exercise.c', c_args: i386_args, kwargs: i386_target)

@@ -55,6 +55,15 @@ static void check_source(const char *source, const char *command)
     assert_same_outcome(run_under(wrapper, command), native, wrapper);
 }
 
+Test(i386, wild_calls_fault_in_the_memory_of_hwcov)
+{
+    check_source("soft", PROGRAMS "i386/wild-calls 0");
+    check_source("soft-pt", PROGRAMS "i386/wild-calls 0");
+    struct outcome native =
+        run_under(HWCOV " run --source none --", PROGRAMS "i386/wild-calls 900000");
+    cr_assert_eq(native.code, 0, "%s", native.err);
+}
+
 Test(i386, random_encodings_do_what_they_do_natively)
 {
     check_source("soft", PROGRAMS "i386/encodings 5000");
