@@ -27,7 +27,7 @@ struct code_cache {
     enum isa isa; /* this and the next are as for its emitters */
     bool is_native;
     uint8_t *memory;
-    uint64_t address; /* of the catalog, in the target */
+    uint64_t address;             /* of the catalog, in the target */
     uint8_t *aliases[AREA_COUNT]; /* the room for a second mapping of an area, or NULL */
     size_t catalog_size, area_size;
     struct catalog_view view;
