@@ -38,8 +38,9 @@ int main(void)
 {
     static char alternate[65536];
     sigaltstack(&(stack_t){.ss_sp = alternate, .ss_size = sizeof alternate}, NULL);
+    /* For SIGABRT, glibc 2.41 blocks SIGTRAP, whose handler a single step then takes away. */
     for (int number = SIGILL; number <= SIGSEGV; number++)
-        if (number != SIGKILL)
+        if (number != SIGKILL && number != SIGABRT)
             handle(number, inspect, SA_ONSTACK | SA_NODEFER);
     provoke(fault_load, load_site);
     provoke(fault_illegal, illegal_site);
