@@ -20,13 +20,11 @@ static bool write_after(FILE *stream, const char *before, const char *word)
 static bool write_native_command(FILE *stream, const struct bucket_replay *replay,
                                  const struct target *target)
 {
-    const char *libraries = getenv("LD_LIBRARY_PATH");
     return write_after(stream, "(input=$(mktemp -d)/", bucket_replay_input_name(replay)) &&
-           write_after(stream, " && cp ", replay->store.path) &&
+           write_after(stream, " && cp -- ", replay->store.path) &&
            write_after(stream, "/", replay->bucket->name) &&
            write_after(stream, "/input \"$input\" && cd ", target->directory ?: ".") &&
-           fputs(" &&", stream) >= 0 &&
-           (!libraries || write_after(stream, " LD_LIBRARY_PATH=", libraries)) &&
+           fputs(" &&", stream) >= 0 && native_write_variables(stream) &&
            write_after(stream, " ", target->argv[0]) &&
            native_write_arguments(stream, target, "\"$input\"") && fputc(')', stream) >= 0;
 }

@@ -8,6 +8,7 @@
 
 #include "abi/heap.h"
 #include "arch/postmortem.h"
+#include "base/plain.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "triage/native.h"
@@ -29,6 +30,24 @@ static void add_owned(struct builder *builder, char *word)
 #define add_word(builder, ...) add_owned(builder, text_format(__VA_ARGS__))
 #define add_command(builder, ...) (add_word(builder, "-ex"), add_word(builder, __VA_ARGS__))
 
+/* By a wrapper, as `set environment` would also preload libraries into the shell that gdb starts.
+ * env(1) would take a program with "=" in its path for one more variable. */
+static void set_variables(struct builder *builder)
+{
+    char *script = NULL, *quoted = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&script, &size);
+    bool is_needed = stream && native_write_variables(stream) && ftell(stream) > 0 &&
+                     fputs(" exec \"$0\" \"$@\"", stream) >= 0;
+    if (stream && fclose(stream) == 0 && is_needed && (stream = open_memstream(&quoted, &size))) {
+        plain_write_shell(stream, script);
+        if (fclose(stream) == 0)
+            add_command(builder, "set exec-wrapper /bin/sh -c %s", quoted);
+    }
+    free(script);
+    free(quoted);
+}
+
 static void prepare_rerun(struct builder *builder, const struct gdb_options *options)
 {
     char *arguments = NULL;
@@ -40,6 +59,7 @@ static void prepare_rerun(struct builder *builder, const struct gdb_options *opt
         add_command(builder, "set environment " INPUT_VARIABLE "=%s", options->input_path);
         add_command(builder, "set cwd %s", options->target->directory ?: ".");
         add_command(builder, "set args%s", arguments);
+        set_variables(builder);
     }
     free(arguments);
 }

@@ -1,9 +1,12 @@
 #include "triage/native.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/plain.h"
+#include "base/text.h"
+#include "forkserver/process/environment.h"
 #include "triage/crashfile.h"
 
 enum {
@@ -93,6 +96,38 @@ bool native_has_command(const struct target *target, const struct testcase *inpu
 {
     return takes_plain_input(target, input) && !target->replacements.count && !target->sysroot &&
            (target->persistent || !examiner_loops(examiner));
+}
+
+/* A shell would take any other name for a command. */
+static bool write_assignment(FILE *stream, const char *variable)
+{
+    int length = 0;
+    while (isalnum((uint8_t)variable[length]) || variable[length] == '_')
+        length++;
+    if (!length || variable[length] != '=' || isdigit((uint8_t)*variable))
+        return false;
+    fprintf(stream, " %.*s=", length, variable);
+    return plain_write_shell(stream, variable + length + 1);
+}
+
+/* The user's shell has the rest of the environment already. */
+static bool is_for_target(const struct environment *environment, const char *variable)
+{
+    vec_each (owned, &environment->owned)
+        if (*owned == variable)
+            return true;
+    return text_starts_with(variable, "LD_LIBRARY_PATH=");
+}
+
+bool native_write_variables(FILE *stream)
+{
+    struct environment environment;
+    bool is_whole = environment_init(&environment, NULL) == 0;
+    vec_each (variable, &environment.variables)
+        if (is_whole && is_for_target(&environment, *variable))
+            is_whole = write_assignment(stream, *variable);
+    environment_finish(&environment);
+    return is_whole;
 }
 
 static bool write_argument(FILE *stream, const char *word, const char *input)

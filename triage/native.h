@@ -17,6 +17,9 @@ int native_replay(const struct store *store, struct bucket *bucket, const struct
 /* Whether a shell can start the program so that it gets this input. */
 bool native_has_command(const struct target *target, const struct testcase *input,
                         const struct examiner *examiner);
+/* What that command has to set in the environment, as assignments of a POSIX shell, each after a
+ * space. False if one cannot be written. */
+bool native_write_variables(FILE *stream);
 /* The arguments of that command, for a POSIX shell, each after a space. `input` is a shell word
  * that gives the path of the input. False if one cannot be written. */
 bool native_write_arguments(FILE *stream, const struct target *target, const char *input);

@@ -108,3 +108,18 @@ Test(reproduce, the_report_has_a_command_for_each_bucket)
     assert_contains(hwcov(1, "debug 'my store/null' --gdb absent").err, "install gdb");
     assert_contains(hwcov(1, "debug 'my store'").err, "Give STORE/BUCKET");
 }
+
+Test(reproduce, commands_without_hwcov_get_the_saved_variables)
+{
+    shell("echo 'char *getenv(); int main() { if (getchar() && !strcmp(getenv(\"MODE\") ?: \"\", "
+          "\"a $b\") && strstr(getenv(\"LD_PRELOAD\") ?: \"\", \"libm\")) *(volatile int *)0 = 1; "
+          "}' | "
+          "gcc -w -include stdio.h -include string.h -xc - -o a=b; mkdir in; echo x >in/a");
+    struct outcome sorted = shell("AFL_PRELOAD=libm.so.6 AFL_TARGET_ENV=\"MODE='a \\$b'\" " HWCOV
+                                  " triage -i in -o store --no-minimize --no-heap --runs 1 -j 1 "
+                                  "-t 20000 -- ./a=b");
+    assert_contains(sorted.out, "null-dereference");
+    hwcov(128 + SIGSEGV, "reproduce store/null >native");
+    cr_expect_eq(shell("sh native").code, 128 + SIGSEGV);
+    assert_contains(debug("--ex run"), "Program received signal SIGSEGV");
+}
