@@ -19,7 +19,7 @@ static int print_name(FILE *stream, const struct version_diff *diff, const struc
 {
     const struct module_analysis *module = row->modules[latest_side(row)];
     const struct function *function = row->functions[latest_side(row)];
-    if (diff->versions->diffs.count > 1) {
+    if (diff->versions->diffs.count > 1 || !row->diff) {
         plain_write_line(stream, module->name);
         fputs(": ", stream);
     }

@@ -91,6 +91,48 @@ static int add_row(struct version_diff *diff, struct version_row row, const stru
     return vec_push(&diff->rows, row);
 }
 
+static uint32_t count_lost_in_place(const struct module_analysis *old,
+                                    const struct module_analysis *new,
+                                    const struct function *function)
+{
+    uint32_t lost = 0;
+    function_each_block (block, new, function)
+        lost += !block->is_hidden && profile_count_at(old->counts, block->start) &&
+                !profile_count_at(new->counts, block->start);
+    return lost;
+}
+
+/* A module that was not rebuilt still loses coverage if its callers change. */
+static int add_losses_in_place(struct version_diff *diff, const struct module_analysis *old,
+                               const struct module_analysis *new)
+{
+    static const struct function_diff same = {FATE_SAME, .is_by_symbol = true};
+    int result = 0;
+    vec_each (function, &new->functions) {
+        struct version_row row = {
+            .function = &same,
+            .modules = {old, new},
+            .functions = {analysis_function_at(old, function->offsets.start), function},
+            .lost = count_lost_in_place(old, new, function),
+            .first_missed = PROFILE_NONE};
+        diff->lost += row.lost;
+        if (result == 0 && row.lost)
+            result = vec_push(&diff->rows, row);
+    }
+    return result;
+}
+
+static int add_shared_modules(struct version_diff *diff, const struct analysis *new)
+{
+    int result = 0;
+    vec_each (module, &new->modules)
+        vec_each (old, &diff->versions->analysis.modules)
+            if (result == 0 && old->module->identity == module->module->identity &&
+                module_content_hash(old->module) == module_content_hash(module->module))
+                result = add_losses_in_place(diff, old, module);
+    return result;
+}
+
 static int compare_rows(const void *left, const void *right)
 {
     const struct version_row *a = left, *b = right;
@@ -99,7 +141,8 @@ static int compare_rows(const void *left, const void *right)
     order = order ?: COMPARE(b->changed.total, a->changed.total);
     order = order ?: COMPARE(b->lost, a->lost);
     order = order ?: COMPARE(a->modules[VERSION_NEW], b->modules[VERSION_NEW]);
-    return order ?: COMPARE(a->function, b->function);
+    order = order ?: COMPARE(a->function, b->function);
+    return order ?: COMPARE(a->functions[VERSION_NEW], b->functions[VERSION_NEW]);
 }
 
 int version_diff_init(struct version_diff *diff, const struct versions *versions,
@@ -119,6 +162,8 @@ int version_diff_init(struct version_diff *diff, const struct versions *versions
                 result = add_row(diff, row, new->profile);
         }
     }
+    if (diff->has_runs[VERSION_OLD] && diff->has_runs[VERSION_NEW])
+        result = result ?: add_shared_modules(diff, new);
     vec_sort(&diff->rows, compare_rows);
     return result;
 }

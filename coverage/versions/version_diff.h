@@ -4,7 +4,7 @@
 #include "coverage/versions/versions.h"
 
 struct version_row {
-    const struct module_diff *diff;
+    const struct module_diff *diff; /* NULL if the module is the same in both */
     const struct function_diff *function;
     /* In the analysis of each version, or else in the module as it was compared. */
     const struct module_analysis *modules[2];

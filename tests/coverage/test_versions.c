@@ -94,6 +94,21 @@ Test(versions, tell_what_the_corpus_reaches_and_has_lost)
     assert_refused(shell(HWCOV " diff in new"), 1, "in is no old version of app");
 }
 
+Test(versions, a_loss_in_a_library_that_is_the_same_counts_too)
+{
+    must("echo 'int kept() { return 0; } int dropped() { return 0; }' >l.c && "
+         "gcc -shared -fPIC l.c -o libl.so && echo 'int main() { return kept() + CALL; }' >a.c && "
+         "mkdir 1 2 && gcc -w a.c '-DCALL=dropped()' ./libl.so -o 1/app && "
+         "gcc -w a.c -DCALL=0 ./libl.so -o 2/app && " COV " -o old -- 1/app && " COV
+         " -o new -- 2/app");
+    struct outcome outcome = shell(HWCOV " diff --fail-on-loss old new");
+    cr_expect_eq(outcome.code, 1, "%s", outcome.err);
+    assert_contains(outcome.out, "libl.so: dropped");
+    cr_expect_null(strstr(outcome.out, "kept"));
+    assert_number(parse_json(must(HWCOV " diff --json old new")), "lost_blocks", 1);
+    must(HWCOV " diff --fail-on-loss --exclude-function dropped old new");
+}
+
 static const char *first_branch(const char *arguments)
 {
     return must(HWCOV " frontier --top 1 %s", arguments);
