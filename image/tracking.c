@@ -57,6 +57,8 @@ struct step {
 struct study {
     const struct module *module;
     VEC(struct step) steps;
+    /* Lies between all indirect jumps and all cases, of which an interpreter has thousands. */
+    struct step dispatch;
     int32_t slots[SLOTS];
     size_t slot_count;
     uint32_t used_registers, pushed_registers; /* while they were VALUE_GIVEN */
@@ -222,9 +224,10 @@ static bool pass_on(struct study *study, struct step *step)
     bool has_base = false;
     for (unsigned i = 0; i < REGISTERS; i++)
         has_base |= state.at[i].kind == VALUE_MODULE;
-    if (step->op.insn.class == INSN_INDIRECT_JUMP && (has_base || state.at[ESP].number))
+    if (step->op.insn.class == INSN_INDIRECT_JUMP && (has_base || state.at[ESP].number) &&
+        join(&study->dispatch, &state))
         vec_each (other, &study->steps)
-            has_changed |= other->is_case && join(other, &state);
+            has_changed |= other->is_case && join(other, &study->dispatch.state);
     return has_changed;
 }
 
