@@ -57,7 +57,9 @@ static int conclude(const struct bucket_replay *replay, const struct target *tar
     print_native_command(replay, target);
     if (strcmp(crash->kind, CRASH_TIMEOUT) == 0)
         return EXIT_TIMEOUT;
-    return crash->state.signal ? cli_shell_code(crash->state.signal) : EXIT_FAILURE;
+    if (crash->state.signal)
+        return cli_shell_code(crash->state.signal);
+    return (int)target_crash_exit_code(target) ?: EXIT_FAILURE;
 }
 
 static int run(struct cli_arguments *arguments)

@@ -123,3 +123,9 @@ Test(reproduce, commands_without_hwcov_get_the_saved_variables)
     cr_expect_eq(shell("sh native").code, 128 + SIGSEGV);
     assert_contains(debug("--ex run"), "Program received signal SIGSEGV");
 }
+
+Test(reproduce, exits_with_the_code_that_stands_for_a_crash)
+{
+    make_store("", "x", "-t 20000 --no-heap --crash-exit-code 42 -- ./stops");
+    hwcov(42, "reproduce store/exit");
+}
