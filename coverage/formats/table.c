@@ -78,11 +78,11 @@ int format_frontier_table(FILE *stream, const struct frontier *frontier, size_t 
     int result = 0;
     for (size_t i = 0; i < MIN(rows, frontier->entries.count) && result == 0; i++)
         result = print_branch(stream, frontier, frontier->entries.items[i], i);
-    if (frontier->settings.count)
+    if (rows && frontier->settings.count)
         fputs("Settings to vary, as no input byte flows into these:\n\n", stream);
     for (size_t i = 0; i < MIN(rows, frontier->settings.count) && result == 0; i++)
         result = print_branch(stream, frontier, frontier->settings.items[i], i);
-    if (frontier->seeds.count)
+    if (rows && frontier->seeds.count)
         fprintf(stream, "%12s  %8s  seed\n", "score", "branches");
     for (size_t i = 0; i < MIN(rows, frontier->seeds.count); i++) {
         const struct frontier_seed *seed = &frontier->seeds.items[i];
@@ -118,7 +118,7 @@ static int print_changes(FILE *stream, const struct diff *diff, enum diff_side s
         }
         fputc('\n', stream);
     }
-    if (seen > rows)
+    if (rows && seen > rows)
         fprintf(stream, "  and in %zu more functions\n", seen - rows);
     return result;
 }

@@ -120,5 +120,7 @@ Test(reports, top_0_lists_no_function)
     cover_marked();
     assert_contains(must(HWCOV " merge -o again report"), " main\n");
     cr_expect_null(strstr(must(COV " --top 0 -i in -o again -- ./app"), " main\n"));
-    cr_expect_null(strstr(must(HWCOV " frontier --top 0 report"), "guard"));
+    const char *frontier = must(HWCOV " frontier --top 0 report");
+    cr_expect_null(strstr(frontier, "guard"));
+    cr_expect_null(strstr(frontier, "score"));
 }
