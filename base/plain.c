@@ -104,6 +104,14 @@ json_t *plain_json_exact(const char *text)
     return json_string(text) ?: escaped_json(text, strlen(text), ESCAPE_NOTHING);
 }
 
+bool plain_is_printable(const char *text)
+{
+    size_t size = strlen(text), at = 0;
+    for (size_t step = 1; step && at < size; at += step)
+        step = kept_length(text + at, size - at, ESCAPE_ALL_BUT_LAYOUT);
+    return at == size;
+}
+
 void plain_write_line(FILE *stream, const char *text)
 {
     plain_write(stream, text, strlen(text), false);

@@ -15,6 +15,9 @@ json_t *plain_json_line(const char *text);
 /* For programs to read: only invalid UTF-8 is escaped, and NULL becomes null. */
 json_t *plain_json_exact(const char *text);
 
+/* Whether it is valid UTF-8 with no controls but line feeds and tabs. */
+bool plain_is_printable(const char *text);
+
 /* Each writes one line's worth, so that the format sees no markup in it. */
 void plain_write_line(FILE *stream, const char *text);
 void plain_write_markdown(FILE *stream, const char *text);

@@ -3,12 +3,13 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/plain.h"
 #include "base/text.h"
 #include "image/elf.h"
 #include "image/symbols.h"
 
 enum {
-    MAX_STRING = 4096,
+    MAX_STRING = 65536,
     HINT_STRINGS = 2,
     HINT_CALLEES = 3,
     HINT_ITEM_SIZE = 44,
@@ -60,6 +61,12 @@ struct reference reference_at(const struct module_analysis *module, uint64_t off
     return reference;
 }
 
+/* An escape starts a terminal's colours. */
+static bool is_of_text(uint8_t byte)
+{
+    return byte >= ' ' || isspace(byte) || byte == '\033';
+}
+
 static const char *string_at(const struct module_analysis *module, uint64_t offset)
 {
     size_t available = 0, length = 0, plain = 0;
@@ -67,10 +74,11 @@ static const char *string_at(const struct module_analysis *module, uint64_t offs
     if (!bytes || analysis_block_at(module, offset))
         return NULL;
     available = MIN(available, (size_t)MAX_STRING);
-    for (; length < available && (bytes[length] >= ' ' || isspace(bytes[length])); length++)
+    for (; length < available && is_of_text(bytes[length]); length++)
         plain += bytes[length] < 0x7f;
-    /* Tables of numbers have many high bytes, and text has few. */
-    bool is_text = length && length < available && !bytes[length] && plain * 10 >= length * 9;
+    /* Tables of numbers have many high bytes. Text has few, or they spell letters. */
+    bool is_text = length && length < available && !bytes[length] &&
+                   (plain * 10 >= length * 9 || plain_is_printable((const char *)bytes));
     return is_text ? (const char *)bytes : NULL;
 }
 

@@ -63,6 +63,14 @@ Test(slow_versions, of_an_aarch64_program_too)
     assert_fates("aarch64-linux-gnu-gcc", "-O2 -fno-section-anchors");
 }
 
+Test(versions, a_string_may_be_long_or_coloured_or_of_another_script)
+{
+    must("for n in 1 2; do printf 'a() { puts(\"%%05000d\"); } b() { puts(\"\\\\033[%%dm\"); } "
+         "c() { puts(\"Ошибка %%d\"); } main() {}' $n $n $n | gcc -w -std=gnu89 -xc - -o $n || "
+         "exit; done");
+    assert_number(parse_json(must(HWCOV " diff --json 1 2")), "counts/changed", 3);
+}
+
 static json_t *row_of(json_t *diff, const char *name)
 {
     return row_at(diff, "new", text_at(report_function(read_report("new"), name), "offset"));
