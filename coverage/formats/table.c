@@ -5,11 +5,16 @@
 #include "base/plain.h"
 #include "coverage/formats/phrases.h"
 
+static void print_count(FILE *stream, const char *before, uint32_t count, const char *noun)
+{
+    fprintf(stream, "%s%" PRIu32 " %s%s", before, count, noun, count == 1 ? "" : "s");
+}
+
 static void print_reach(FILE *stream, const struct reach *reach)
 {
-    fprintf(stream,
-            "\n     behind  %" PRIu32 " blocks, %" PRIu32 " functions, %" PRIu32 " risky sites",
-            reach->blocks, reach->functions, reach->sites);
+    print_count(stream, "\n     behind  ", reach->blocks, "block");
+    print_count(stream, ", ", reach->functions, "function");
+    print_count(stream, ", ", reach->sites, "risky site");
     const char *separator = ": ";
     for (enum risk_kind kind = 0; kind < RISK_KIND_COUNT; kind++) {
         if (reach->risks[kind]) {

@@ -123,8 +123,9 @@ static size_t count_of_kind(const candidate_list *list, bool is_library)
     return count;
 }
 
-static bool are_kin(enum kinship kinship, const candidate_list sides[2],
-                    const struct candidate *candidate, const struct module *new)
+static bool are_kin(const struct versions *versions, enum kinship kinship,
+                    const candidate_list sides[2], const struct candidate *candidate,
+                    const struct module *new)
 {
     const struct module *old = candidate->module;
     bool is_library = dynamic_is_library(new);
@@ -139,7 +140,9 @@ static bool are_kin(enum kinship kinship, const candidate_list sides[2],
     case KIN_STEM:
         return is_named_like(old->name, new) && dynamic_is_library(old) == is_library;
     default:
-        return dynamic_is_library(old) == is_library && (candidate->is_named || !is_library) &&
+        /* Programs of two names that share a library may as well be two harnesses for it. */
+        return dynamic_is_library(old) == is_library &&
+               (candidate->is_named || (!is_library && !versions->identical)) &&
                count_of_kind(&sides[VERSION_OLD], is_library) == 1 &&
                count_of_kind(&sides[VERSION_NEW], is_library) == 1;
     }
@@ -151,7 +154,7 @@ static int pair_up(struct versions *versions, candidate_list sides[2], enum kins
     vec_each (new, &sides[VERSION_NEW]) {
         vec_each (old, &sides[VERSION_OLD]) {
             if (result < 0 || old->is_taken || new->is_taken ||
-                !are_kin(kinship, sides, old, new->module))
+                !are_kin(versions, kinship, sides, old, new->module))
                 continue;
             old->is_taken = new->is_taken = true;
             if (kinship == KIN_IDENTICAL)

@@ -117,6 +117,15 @@ Test(versions, a_loss_in_a_library_that_is_the_same_counts_too)
     must(HWCOV " diff --fail-on-loss --exclude-function dropped old new");
 }
 
+Test(versions, two_harnesses_are_compared_by_their_library)
+{
+    must("echo 'int f() { return 0; } int g() { return 0; }' >l.c && "
+         "gcc -shared -fPIC l.c -o libl.so && echo 'int main() { return CALL(); }' >a.c && "
+         "gcc -w a.c -DCALL=f ./libl.so -o one && gcc -w a.c -DCALL=g ./libl.so -o two && " COV
+         " -o old -- ./one && " COV " -o new -- ./two");
+    cr_assert_gt(number_at(parse_json(must(HWCOV " diff --json old new")), "gained/blocks"), 0);
+}
+
 static const char *first_branch(const char *arguments)
 {
     return must(HWCOV " frontier --top 1 %s", arguments);
