@@ -32,12 +32,13 @@ void channel_finish(struct channel *channel)
 }
 
 void channel_size_lanes(struct channel *channel, enum coverage_mode coverage,
-                        const struct numbering *numbering)
+                        const struct numbering *numbering, enum isa isa)
 {
+    channel->counter_capacity = isa == ISA_X86_32 ? COUNTER_CAPACITY_32_BIT : COUNTER_CAPACITY;
     const struct numbering_layout *layout = numbering_layout(numbering);
     const size_t data_sizes[] = {
         [COVERAGE_MAP] = layout->counters + layout->hashed_size / 2,
-        [COVERAGE_EXACT] = sizeof(struct tallies) + COUNTER_CAPACITY * sizeof(uint64_t),
+        [COVERAGE_EXACT] = sizeof(struct tallies) + channel->counter_capacity * sizeof(uint64_t),
         [COVERAGE_PT] = PT_RING_SIZE + PT_RING_SLACK,
     };
     if (coverage != COVERAGE_NONE)

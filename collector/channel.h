@@ -4,7 +4,9 @@
 #include "translator/code_cache.h"
 
 enum {
-    MAX_LANES = 8192
+    MAX_LANES = 8192,
+    /* Each thread maps a lane, and hundreds have to fit into 4 GiB beside their stacks. */
+    COUNTER_CAPACITY_32_BIT = 1 << 20,
 };
 
 /* Lane 0 is the worker's. The others last until their thread is gone, or the run ends. */
@@ -21,6 +23,7 @@ struct channel {
     int fd;
     struct channel_block *block;
     size_t lane_size;
+    size_t counter_capacity; /* of a lane of exact counts */
     VEC(struct lane_owner) lanes;
 };
 
@@ -28,7 +31,7 @@ int channel_init(struct channel *channel);
 void channel_finish(struct channel *channel);
 /* Before the first lane is added. */
 void channel_size_lanes(struct channel *channel, enum coverage_mode coverage,
-                        const struct numbering *numbering);
+                        const struct numbering *numbering, enum isa isa);
 /* Gives its index. */
 int channel_add_lane(struct channel *channel);
 

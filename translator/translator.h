@@ -11,6 +11,7 @@ struct translator_config {
     bool follows_labels;
     bool keeps_marks; /* for --uninit */
     const struct numbering *numbering;
+    size_t counter_capacity;         /* of exact counts in a lane; by default COUNTER_CAPACITY */
     struct code_cache *cache;        /* with its areas placed */
     uint64_t lookup;                 /* the address of the target's struct lookup_tables */
     const struct heap_control *heap; /* a copy of the target's, to check accesses by; or NULL */

@@ -140,7 +140,25 @@ void thread_restart_lane(struct thread *thread)
 }
 
 /* The agent keeps no descriptor of the channel. But mremap from a size of 0 maps the same file
- * again, as far as one likes. */
+ * again, as far as one likes. A 32-bit program has no room for all that lies before a late lane, so
+ * there the way is made in strides. */
+static long map_channel_part(void *place, size_t offset, size_t size)
+{
+    const size_t stride = AGENT_I386 ? 16 * MIB : SIZE_MAX;
+    long at = (long)agent.channel;
+    for (size_t done = 0, step; done < offset; done += step) {
+        step = MIN(offset - done, stride);
+        long whole = sys(mremap, at, 0, step + CHANNEL_UNIT, MREMAP_MAYMOVE);
+        if (done)
+            sys(munmap, at, CHANNEL_UNIT);
+        if (sys_failed(whole))
+            return whole;
+        sys(munmap, whole, step);
+        at = whole + (long)step;
+    }
+    return sys(mremap, at, CHANNEL_UNIT, size, MREMAP_MAYMOVE | MREMAP_FIXED, place);
+}
+
 void thread_map_lane(struct thread *thread, uint32_t index)
 {
     bool is_mapped = thread->has_lane && thread->lane_index == index;
@@ -151,14 +169,9 @@ void thread_map_lane(struct thread *thread, uint32_t index)
     size_t size = agent.boot->lane_size;
     if (!size || is_mapped)
         return;
-    size_t offset = CHANNEL_LANES_OFFSET + index * size;
-    long whole = sys(mremap, agent.channel, 0, offset + size, MREMAP_MAYMOVE);
-    long result = sys_failed(whole) ? whole
-                                    : sys(mremap, whole + offset, size, size,
-                                          MREMAP_MAYMOVE | MREMAP_FIXED, thread->lane);
+    long result = map_channel_part(thread->lane, CHANNEL_LANES_OFFSET + index * size, size);
     if (sys_failed(result))
         link_fail(thread, FAILURE_MEMORY, -result);
-    sys(munmap, whole, offset);
 }
 
 void thread_attach(struct thread *thread)

@@ -74,7 +74,8 @@ void feedback_finish(struct feedback *feedback)
     forget_startup(feedback);
 }
 
-int feedback_start(struct feedback *feedback, const struct space *space, struct channel *channel)
+int feedback_start(struct feedback *feedback, const struct space *space, enum isa isa,
+                   struct channel *channel)
 {
     const struct runner_options *options = feedback->options;
     if (feedback->source)
@@ -87,7 +88,7 @@ int feedback_start(struct feedback *feedback, const struct space *space, struct 
     feedback->output.map = feedback->own_map = calloc(1, feedback_map_size(feedback));
     if (!feedback->own_map)
         return fail_memory();
-    channel_size_lanes(channel, coverage_mode(feedback), feedback->numbering);
+    channel_size_lanes(channel, coverage_mode(feedback), feedback->numbering, isa);
     struct source_config config = {.numbering = feedback->numbering,
                                    .decoder = options->target->decoder,
                                    .record_folder = options->record_folder,

@@ -29,7 +29,8 @@ int feedback_init(struct feedback *feedback, const struct runner_options *option
                   struct program_context *context);
 void feedback_finish(struct feedback *feedback);
 /* Numbers the edges of `space`. A target that is started again keeps what it has announced. */
-int feedback_start(struct feedback *feedback, const struct space *space, struct channel *channel);
+int feedback_start(struct feedback *feedback, const struct space *space, enum isa isa,
+                   struct channel *channel);
 size_t feedback_map_size(const struct feedback *feedback);
 
 /* Where runs start: drops what has run so far, or keeps it to count in each. */

@@ -338,6 +338,7 @@ static int start_translator(struct injection *injection)
         .follows_labels = session->options->labels,
         .keeps_marks = injection->boot.keeps_marks,
         .numbering = session->feedback->numbering,
+        .counter_capacity = session->channel.counter_capacity,
         .cache = &program->cache,
         .lookup = injection->boot.lookup,
         .heap = program->heap_address ? &program->heap : NULL,

@@ -221,7 +221,7 @@ int launch_loaded(struct session *session, const struct program *program, struct
     if (!can_load_more(space) && !can_start_programs(program->executable))
         result = session_check_found(session);
     result = result ?: loop_attach(session->target, session->hook, program, loop);
-    return result ?: feedback_start(session->feedback, space, &session->channel);
+    return result ?: feedback_start(session->feedback, space, program->isa, &session->channel);
 }
 
 static int explain_early_end(const struct session *session, int status, const char *where)

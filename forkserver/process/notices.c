@@ -68,7 +68,8 @@ int notices_fail(uint64_t failure, uint64_t detail)
     case FAILURE_MEMORY:
         return fail(ERROR_MEMORY,
                     "the agent cannot map memory in the target (%s); raise the memory "
-                    "limit (`ulimit -v`, afl-fuzz -m none)",
+                    "limit (`ulimit -v`, afl-fuzz -m none), unless a 32-bit program has used up "
+                    "its addresses",
                     strerror((int)detail));
     case FAILURE_SEGMENT_REGISTER:
         return fail(ERROR_UNSUPPORTED, "the program sets the gs register, as Wine does, and hwcov "

@@ -12,10 +12,11 @@ static bool begin(struct translation *translation)
 static uint32_t add_counter(struct translation *translation, struct edge edge)
 {
     counter_list *counters = &translation->config->cache->counters;
-    if (counters->count == COUNTER_CAPACITY)
+    size_t capacity = translation->config->counter_capacity ?: COUNTER_CAPACITY;
+    if (counters->count == capacity)
         translation->error = fail(
-            ERROR_LIMIT, "more than %d edges are counted exactly; narrow the scope with --module",
-            COUNTER_CAPACITY);
+            ERROR_LIMIT, "more than %zu edges are counted exactly; narrow the scope with --module",
+            capacity);
     else
         translation_check(translation, vec_push(counters, edge));
     return counters->count - 1;

@@ -27,6 +27,21 @@ Test(i386_tools, call_passes_every_kind_of_argument)
                     "0 bytes to the right of 1-byte region");
 }
 
+Test(i386_tools, exact_counts_leave_room_for_many_threads)
+{
+    must(
+        shell("echo '#include <pthread.h>\n"
+              "pthread_barrier_t all; pthread_t threads[150];"
+              "void *meet(void *unused) { pthread_barrier_wait(&all); return unused; }"
+              "int main(void) { pthread_barrier_init(&all, 0, 150);"
+              "for (int i = 0; i < 150; i++) if (pthread_create(threads + i, 0, meet, 0)) return 1;"
+              "for (int i = 0; i < 150; i++) pthread_join(threads[i], 0); return 0; }' | " CC_I386
+              " -pthread -xc - -o crowd"));
+    assert_contains(
+        must(shell("ulimit -s 8192; " HWCOV " run --edges edges -- ./crowd && cat edges")),
+        " 150\n");
+}
+
 static void check_replacements(const char *flags)
 {
     build("licensed", format("libraries/programs/licensed.c -fno-builtin %s", flags));
