@@ -5,7 +5,7 @@
 
 #include "config.h"
 
-#define CORESIGHT "/sys/bus/event_source/devices/cs_etm"
+#define CORESIGHT "/sys/bus/event_source/devices/cs_etm/cpu0"
 #define AS_PERF_DEFAULTS " --pt-return-compression --pt-timing --pt-interrupts 7"
 
 static struct outcome run_natively(const char *command, int code)

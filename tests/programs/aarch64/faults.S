@@ -36,7 +36,7 @@ fault store
 
 fault illegal
 site illegal
-    udf 0
+    udf 1 /* the stand-in takes a word of 0 for one that it could not read */
 
 fault breakpoint
 site breakpoint
