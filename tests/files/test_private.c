@@ -20,6 +20,16 @@ static void use_own_tmpdir(void)
     setenv("TMPDIR", scratch("tmp"), 1);
 }
 
+/* Without protection keys, hwcov repeats some runs of native code, and each of those prints. */
+static void assert_prints(const char *script, const char *once)
+{
+    uint64_t before = runner_stats(bed.runner)->repeats;
+    const char *printed = bed_run(&bed, script), *wanted = once;
+    for (uint64_t i = before; i < runner_stats(bed.runner)->repeats; i++)
+        wanted = format("%s%s", wanted, once);
+    cr_assert_str_eq(printed, wanted);
+}
+
 /* The input is the script. Each run must print what the first native one does, and leave `work`. */
 static void assert_as_native(const char *set_up, const char *script)
 {
@@ -33,7 +43,7 @@ static void assert_as_native(const char *set_up, const char *script)
         bed_init(&bed, (struct target){ARGV("/bin/sh", "-e", "@@"), scratch("work"),
                                        .source = is_native ? SOURCE_NONE : SOURCE_SOFT});
         for (int run = 0; run < 2; run++) {
-            cr_assert_str_eq(bed_run(&bed, script), native.out);
+            assert_prints(script, native.out);
             cr_assert_eq(bed.result.status, 0);
         }
         bed_finish(&bed);
