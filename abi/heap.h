@@ -104,6 +104,7 @@ struct heap_cells {
 /* What a run tells the supervisor. */
 struct heap_news {
     uint32_t reached_limit;
+    uint32_t crowded_out; /* a block was refused that the checker's addresses might have held */
     uint8_t lifetimes[HEAP_LIFETIME_SLOTS]; /* by a hash of the allocating and the freeing site */
 };
 

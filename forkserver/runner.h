@@ -110,6 +110,7 @@ struct run_result {
     int status; /* as from waitpid */
     bool timed_out;
     bool out_of_memory;    /* and that is why it timed out */
+    bool was_crowded;      /* a block found no addresses beside the heap checker's */
     bool read_input;       /* or may have, unseen */
     bool ran_generated;    /* code in no ELF file; or, as hardware sees it, made such code */
     bool was_reused;       /* its process had done runs before */

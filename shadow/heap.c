@@ -55,6 +55,18 @@ static struct block *place_block(size_t size, size_t alignment, stack_id stack)
     return block;
 }
 
+/* Without the arena, a 32-bit program might have had room, so what follows is not its doing. */
+static void note_crowding(size_t size)
+{
+    if (sizeof size > 4 || size > PTRDIFF_MAX || system_would_grant(size))
+        return;
+    if (control.news)
+        ((struct heap_news *)control.news)->crowded_out = true;
+    NOTE_ONCE("no addresses are left for a block of %zu bytes, which the program may get without "
+              "the checker\n",
+              size);
+}
+
 static void fill_block(const struct block *block, bool zeroed)
 {
     struct range extent = extent_of(block);
@@ -94,6 +106,8 @@ void *heap_allocate(const struct request *request)
         live_blocks = block;
         fill_block(block, request->zeroed);
         note_new_block(block->start, block->size, request->zeroed);
+    } else {
+        note_crowding(request->size);
     }
     runtime_unlock();
     return block ? (void *)block->start : NULL;

@@ -83,7 +83,8 @@ static int run_in(const struct judge *judge, struct runner *runner, const void *
     judgement->nanoseconds = clock_now() - start;
     judgement->timed_out = judgement->run.timed_out;
     judgement->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    judgement->has_failed = run_has_failed(judge->target, &judgement->run);
+    judgement->has_failed =
+        run_has_failed(judge->target, &judgement->run) && !judgement->run.was_crowded;
     return 0;
 }
 

@@ -409,7 +409,7 @@ static int attempt(struct examiner *examiner, const struct testcase *testcase, u
     int result = verdict->failures ? run(examiner, &slowed, mode, false)
                                    : examiner_observe(examiner, &slowed, mode, &crash);
     const struct run_result *last = &examiner->result;
-    if (result > 0 && mode & MODE_HEAP && last->timed_out)
+    if (result > 0 && mode & MODE_HEAP && (last->timed_out || last->was_crowded))
         result = 0;
     if (result > 0 && !verdict->failures++)
         signature_of(&examiner->crash, &verdict->signature);
@@ -491,6 +491,7 @@ int examiner_judge(struct examiner *examiner, const struct testcase *testcase, u
     int failed = examiner_observe(examiner, &hurried, mode, &crash);
     if (failed < 0)
         return failed;
+    failed = failed && !examiner->result.was_crowded;
     *verdict = (struct verdict){.runs = 1, .failures = failed, .mode = mode};
     if (examiner->result.timed_out) {
         int result = judge_runaway(examiner, testcase, verdict);

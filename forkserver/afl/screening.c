@@ -170,6 +170,8 @@ int screening_check(struct screening *screening, uint64_t timeout_ms)
     /* The first run translates the program, which says nothing of the others. */
     if (screening->runs++)
         pause_after(screening, began);
+    if (result == 0 && run.was_crowded)
+        return 0;
     if (result == 0 && !run.timed_out && !run_has_failed(&screening->target, &run))
         return check_uninit(screening, run.map, timeout_ms);
     if (result < 0 || !run_has_failed(&screening->target, &run) ||

@@ -323,6 +323,7 @@ int heap_claim_arena(struct program *program, pid_t pid)
 
 void heap_begin_run(struct session *session)
 {
+    session->channel.block->heap.crowded_out = false;
     if (session->target->heap.lifetimes)
         memset(session->channel.block->heap.lifetimes, 0, HEAP_LIFETIME_SLOTS);
 }

@@ -356,6 +356,7 @@ int session_run(struct session *session, struct attempt *attempt)
     attempt->result.was_reused = was_reused;
     attempt->result.read_input =
         delivery_was_read(session->delivery) || session->stats->untraced_programs;
+    attempt->result.was_crowded = block->heap.crowded_out;
     attempt->result.ran_generated = state->ran_generated;
     state->ran_generated = false;
     attempt->threads_ran = block->threads_ran;

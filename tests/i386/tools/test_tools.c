@@ -42,6 +42,19 @@ Test(i386_tools, exact_counts_leave_room_for_many_threads)
         " 150\n");
 }
 
+Test(i386_tools, a_block_that_the_checker_crowds_out_makes_no_crash)
+{
+    must(shell(
+        "echo '#include <stdio.h>\n#include <stdlib.h>\n"
+        "int main(void) { int c = getchar(); volatile char *p = malloc(c == 66 ? 2000 << 20 : 8);"
+        "p[c == 79 ? 8 : 0] = 1; free((void *)p); return 0; }' | " CC_I386
+        " -xc - -o greedy && mkdir in && printf B >in/big && printf O >in/over"));
+    must(shell("./greedy <in/big"));
+    assert_contains(shell(HWCOV " run --heap -- ./greedy <in/big").err, "no addresses are left");
+    assert_contains(shell(HWCOV " triage -i in -o out -- ./greedy").err,
+                    "1 fail, 0 fail only sometimes, 1 do not fail");
+}
+
 static void check_replacements(const char *flags)
 {
     build("licensed", format("libraries/programs/licensed.c -fno-builtin %s", flags));
