@@ -51,7 +51,7 @@ SERVERS = [
     Server('vsftpd {folder}/conf', 'tcp:2121',
            [b'USER anonymous\r\n', b'PASS a\r\n', b'PWD\r\n', b'QUIT\r\n'],
            {'conf': 'listen=YES\nlisten_port=2121\nrun_as_launching_user=YES\n'
-                    'anon_root={folder}\n'}, greets=True),
+                    'ftp_username=nobody\nanon_root={folder}\n'}, greets=True),
 ]
 
 

@@ -58,7 +58,7 @@ Test(instruction, describes_accesses)
         {X86("\xf2\xae"), RDI, 1, USE_READ | USE_IMPLICIT | USE_SEARCHED},    /* repne scasb */
         {X86("\x66\x0f\x74\x06"), RSI, 16, USE_READ | USE_SCANNED},           /* pcmpeqb */
         {X86("\x0f\x18\x08"), RAX, 1, USE_READ | USE_PARTIAL},                /* prefetcht0 */
-        {A64("\x20\x04\x00\xf9"), 1, 0, USE_WRITTEN, 8},                      /* str */
+        {A64("\x20\x04\x00\xf9"), 1, 8, USE_WRITTEN, 8},                      /* str */
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct operand access = first_access(decode(cases[i].isa, cases[i].bytes, cases[i].length));

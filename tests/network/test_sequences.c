@@ -25,7 +25,8 @@ Test(sequences, a_fault_of_three_messages_is_found_minimized_and_sent_to_the_rea
                                 "    < \\x1b[1mwelcome\\r\\n\n"
                                 "    > SELECT\\n\n"
                                 "    < selected\\r\\n\n"
-                                "    > LOGOUT\n\n");
+                                "    > LOGOUT\n"
+                                "  Reproduce:");
     cr_expect_str_eq(shell("cat store/*/input").out, "LOGIN\n" NEXT "SELECT\n" NEXT "LOGOUT");
     assert_contains(isolated("hwcov triage -o store --format markdown").out, "    > SELECT\\n\n");
 

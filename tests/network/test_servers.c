@@ -56,7 +56,9 @@ Test(servers, memcached)
 Test(servers, vsftpd)
 {
     set_input("USER anonymous\r\n" NEXT "PASS a\r\n" NEXT "SIZE conf\r\n" NEXT "QUIT\r\n");
-    shell("printf 'listen=YES\\nlisten_port=2121\\nrun_as_launching_user=YES\\n' > settings");
+    shell("printf 'listen=YES\\nlisten_port=2121\\nrun_as_launching_user=YES\\n"
+          "ftp_username=nobody' > settings");
     isolated("cp settings conf");
     assert_as_real("auto", "--greeted tcp:2121", "vsftpd conf");
+    assert_contains(isolated("cat real").out, "230 Login successful");
 }
