@@ -145,6 +145,22 @@ static int load_image(struct injection *injection)
                                  arguments, &(uint64_t){0});
 }
 
+/* The section of this name is code that the program runs as its own, such as a signal's return. */
+static int offer_callable_code(struct injection *injection)
+{
+    const Elf64_Ehdr *header = image_for(injection);
+    const char *file = (const char *)header;
+    const Elf64_Shdr *sections = (const Elf64_Shdr *)(file + header->e_shoff);
+    const char *names = file + sections[header->e_shstrndx].sh_offset;
+    for (const Elf64_Shdr *section = sections; section < sections + header->e_shnum; section++) {
+        uint64_t start = injection->image + section->sh_addr;
+        if (strcmp(names + section->sh_name, ".callable") == 0)
+            return vec_push(&injection->program->cache.functions,
+                            (struct range){start, start + section->sh_size});
+    }
+    return 0;
+}
+
 static int load_wide_hook(struct injection *injection)
 {
     struct session *session = injection->session;
@@ -404,6 +420,7 @@ static int build(struct injection *injection)
     result = result ?: pass_filters(injection);
     result = result ?: map_thread_records(injection);
     result = result ?: map_code_cache(injection);
+    result = result ?: offer_callable_code(injection);
     result = result ?: map_labels(injection);
     result = result ?: load_wide_hook(injection);
     result = result ?: tracee_restore_entry(injection->tracee);

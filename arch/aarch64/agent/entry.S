@@ -303,7 +303,7 @@ label scalable_load
 
 /* Where the target's handlers return to. It shares the agent's executable segment but lies outside
  * its code, so the call counts as the target's. Unwinders know a signal frame by these bytes. */
-        .section .rodata
+        .section .callable, "a"
         .balign 4
         nop
 label machine_handler_return
