@@ -108,10 +108,10 @@ label machine_call_done
         .code32
         push SEGMENT_CODE_64
         call 1f
-1:      add dword ptr [esp], 2f - 1b
+1:      add dword ptr [esp], offset .Lto_64_bits
         retf
         .code64
-2:
+        .set .Lto_64_bits, . - 1b
 #endif
         mov ecx, REASON_CALL_DONE
 /* ecx is the reason, and r11 the original pc. */

@@ -49,6 +49,7 @@ Test(i386_tools, a_block_that_the_checker_crowds_out_makes_no_crash)
         "int main(void) { int c = getchar(); volatile char *p = malloc(c == 66 ? 2000 << 20 : 8);"
         "p[c == 79 ? 8 : 0] = 1; free((void *)p); return 0; }' | " CC_I386
         " -xc - -o greedy && mkdir in && printf B >in/big && printf O >in/over"));
+    unsetenv("MALLOC_PERTURB_"); /* from meson; the C library would fill the block */
     must(shell("./greedy <in/big"));
     assert_contains(shell(HWCOV " run --heap -- ./greedy <in/big").err, "no addresses are left");
     assert_contains(shell(HWCOV " triage -i in -o out -- ./greedy").err,
