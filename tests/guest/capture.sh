@@ -78,6 +78,12 @@ test_threads() {
     check_exact
 }
 
+# Long enough for the tasks to be preempted.
+slow_threads_are_preempted() {
+    trace "threads 2000 0x77"
+    check_exact
+}
+
 test_children() {
     trace "children 50 0x77"
     check_exact

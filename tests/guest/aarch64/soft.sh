@@ -114,8 +114,8 @@ slow_afl_fuzz_on_readelf() {
     [ "$(statistic default saved_crashes)" -eq 0 ]
 }
 
-# as_native MODE CASE...
-as_native() {
+# differential MODE CASE...
+differential() {
     "$here/../differential/run" --build "$BUILD" --modes "$@" | tee "$OUT/differential-$1.log"
     grep -q ' 0 skipped' "$OUT/differential-$1.log"
 }
@@ -125,12 +125,12 @@ slow_debians_programs_are_as_native() {
         openssl openssl-aes pcre2grep perl pigz python3 python3-processes readelf ripgrep-threads sed
         sort sqlite3 tar timeout xargs xmllint xz zsh zstd)
     hide_the_trace_unit
-    as_native soft "${cases[@]}"
+    differential soft "${cases[@]}"
 }
 
 slow_debians_programs_pass_the_checks() {
     hide_the_trace_unit
-    as_native checks bc brotli dash diff gawk grep lua make readelf sort sqlite3 xz
+    differential checks bc brotli dash diff gawk grep lua make readelf sort sqlite3 xz
 }
 
 # A single-stepper, soft and etm.

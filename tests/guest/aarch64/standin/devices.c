@@ -21,6 +21,7 @@
 #define FRAME_SIZE 16
 #define FRAME_PAYLOAD 14
 #define EXCLUSIVE_SIZE 16
+#define PID_SLOTS 4096
 
 /* Exported by the core, but declared in its private headers. */
 int etm_perf_symlink(struct coresight_device *csdev, bool link);
@@ -67,13 +68,15 @@ struct unit {
     unsigned long written;
 
     bool enabled, in_range;
-    u64 ip; /* of the instruction that runs next */
+    pid_t task; /* that took the last step */
+    u64 ip;     /* of the instruction that runs next */
     u32 instruction;
     u8 exclusive_bytes[EXCLUSIVE_SIZE]; /* what the last load-exclusive read */
     unsigned since_sync, targets;
 };
 
 static DEFINE_PER_CPU(struct unit, units);
+static u64 next_ips[PID_SLOTS];
 static struct coresight_device *shared_sink;
 static DEFINE_RAW_SPINLOCK(shared_lock);
 static unsigned shared_users;
@@ -185,7 +188,8 @@ static void retire(struct unit *unit, const struct pt_regs *regs)
 static void arrive(struct unit *unit, u64 ip)
 {
     bool was_in_range = unit->in_range;
-    unit->ip = ip;
+    unit->task = current->pid;
+    unit->ip = next_ips[current->pid % PID_SLOTS] = ip;
     unit->instruction = 0;
     copy_from_user_nofault(&unit->instruction, (void __user *)ip, sizeof unit->instruction);
     unit->in_range = passes(unit, ip);
@@ -239,6 +243,11 @@ static int on_step(struct pt_regs *regs, unsigned long esr)
     if (!unit->enabled)
         return test_thread_flag(TIF_SINGLESTEP) ? DBG_HOOK_ERROR : DBG_HOOK_HANDLED;
     if (esr & ESR_ELx_ISV) {
+        /* Between tasks with like events, perf swaps the contexts and leaves the unit running. */
+        if (unit->task != current->pid) {
+            leave_user_mode(unit, regs);
+            arrive(unit, next_ips[current->pid % PID_SLOTS]);
+        }
         if (is_exclusive(unit->instruction, true))
             exclusive_data(regs, unit->instruction, unit->exclusive_bytes);
         retire(unit, regs);
