@@ -40,6 +40,12 @@ static struct operand first_access(struct operands operands)
     return operands.items[i];
 }
 
+Test(instruction, keeps_its_instruction_set_without_operands)
+{
+    cr_assert(instruction_decode(A64("\x22\x68\x20\xb8"), AT, &op, NULL)); /* str w2, [x1, x0] */
+    cr_assert(op.isa == ISA_A64 && op.form.accesses_memory);
+}
+
 Test(instruction, describes_accesses)
 {
     static const struct {
