@@ -24,8 +24,7 @@ bool instruction_decode(enum isa isa, const uint8_t *bytes, size_t available, ui
 {
     *op = (struct instruction){0};
     /* Every word has a form, which is far quicker to find than its operands. */
-    if (isa == ISA_A64 && bytes && !operands &&
-        instruction_examine(isa, bytes, available, address, op)) {
+    if (isa == ISA_A64 && bytes && !operands && a64_examine(bytes, available, address, op)) {
         a64_describe_form(op);
         return true;
     }

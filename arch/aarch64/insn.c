@@ -104,7 +104,7 @@ static bool find_low_bits(const uint8_t *bytes, size_t available, uint32_t *low)
 
 bool a64_examine(const uint8_t *bytes, size_t available, uint64_t address, struct instruction *op)
 {
-    *op = (struct instruction){address, bytes};
+    *op = (struct instruction){address, bytes, .isa = ISA_A64};
     if (address % 4 || !a64_classify(bytes, available, address, &op->insn))
         return false;
     uint32_t word = a64_word_at(bytes), group = bit_field(word, 25, 4), low;
