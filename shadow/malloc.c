@@ -10,16 +10,18 @@ DECLARE_REPLACED(void *, malloc, size_t size);
 DECLARE_REPLACED(void *, calloc, size_t count, size_t size);
 DECLARE_REPLACED(void *, memalign, size_t alignment, size_t size);
 DECLARE_REPLACED(void, free, void *pointer);
+DECLARE_REPLACED(size_t, malloc_usable_size, void *pointer);
 
 bool malloc_is_ours;
 static bool displaces_libc = true;
 static struct mallinfo (*libc_statistics)(void); /* or NULL */
 
-/* Later would be too late for free(): dlsym() frees its last error, and would come back for ever.
- */
+/* Later would be too late for what dlsym() and dlerror() call. The first frees its last error, and
+ * would come back for ever; the second reallocates its message, which dlsym() would then free. */
 void malloc_init(void)
 {
     functions_resolve(&function_free);
+    functions_resolve(&function_malloc_usable_size);
     displaces_libc = functions_are_libcs(REAL(malloc));
     libc_statistics = LIBC_HAS(gnu_get_libc_version) ? functions_find("mallinfo") : NULL;
 }
