@@ -142,12 +142,13 @@ static bool copies(const struct x86_insn *insn)
            mnemonic == ZYDIS_MNEMONIC_PMOVMSKB || mnemonic == ZYDIS_MNEMONIC_VPMOVMSKB;
 }
 
+/* Unoptimized code compares by subtracting. */
 static bool only_tests(const struct x86_insn *insn)
 {
     ZydisMnemonic mnemonic = insn->info.mnemonic;
     return mnemonic == ZYDIS_MNEMONIC_TEST || mnemonic == ZYDIS_MNEMONIC_PTEST ||
            mnemonic == ZYDIS_MNEMONIC_VPTEST ||
-           (mnemonic == ZYDIS_MNEMONIC_CMP &&
+           ((mnemonic == ZYDIS_MNEMONIC_CMP || mnemonic == ZYDIS_MNEMONIC_SUB) &&
             insn->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE);
 }
 
