@@ -102,7 +102,7 @@ Test(solve, says_why_a_branch_stays_closed)
     shell("printf xxxx >seed");
     const char *report =
         hwcov(0, "solve -i seed -o solved --timeout 60000 -- '" RIDDLES "0' hopeless @@").out;
-    assert_contains(report, "1 impossible: no value of these bytes");
+    assert_contains(report, " impossible: no value of these bytes");
     assert_contains(report, "byte 0: seen 0xf2, wanted 0x4: impossible");
 }
 

@@ -16,7 +16,8 @@ __attribute__((noinline)) void *valloc(size_t size)
 
 static void *(*volatile observe)(size_t) = valloc;
 
-static void show_word(const char *name, size_t value)
+/* The numbers must all come from one place. */
+__attribute__((noinline)) static void show_word(const char *name, size_t value)
 {
     observe(count++ << 8 | seed);
     observe(value);
