@@ -66,7 +66,10 @@ core = declare_dependency(link_with: core_library, include_directories: root,
 
 subdir('lib')
 subdir('cli')
-hwcov = executable('hwcov', cli_sources, link_with: api, dependencies: core, install: true)
+has_asan = get_option('b_sanitize').contains('address')
+asan_options = files('tests/support/sanitizer.c')
+hwcov = executable('hwcov', cli_sources, has_asan ? asan_options : [], link_with: api,
+  dependencies: core, install: true)
 subdir('cli/afl')
 subdir('cli/seeds')
 subdir('cli/manual')

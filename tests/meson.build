@@ -38,11 +38,27 @@ if has_i386_libc
   subdir('i386/tools')
 endif
 
+slow_cases = ['slow_*']
+# These are slow under ASan, and either wait for other tools or take the same paths as a shorter one.
+if has_asan
+  slow_cases += [
+    'commands/leave_nothing*', 'commands/only_those*', 'formats/*chromium',
+    'input/behaves_as_a_real_file', 'kinds/hangs_belong*', 'kinds/static_program*',
+    'kinds/stripped_program*', 'lines/an_inlined*', 'lines/of_optimized*', 'manual/file_parser',
+    'mappings/survive*', 'matrix/checked_functions*', 'mutants/ffprobe', 'objects/are_alike*',
+    'riddles/checksum*', 'riddles/equations*', 'runtimes/*rust*', 'sequences/a_hang*',
+    'solving/puzzles_by_traps', 'stock/gdb', 'stock/python3', 'store/a_kill*',
+    'tools/a_campaign_solves*',
+  ]
+endif
+slow = '|'.join(slow_cases)
+
 foreach name, sources : test_programs
-  program = executable('test-' + name, sources, dependencies: test_support)
-  test(name, program, args: ['--jobs=2', '--filter=!(slow_*)'], depends: test_depends,
+  program = executable('test-' + name, sources, asan_options, dependencies: test_support)
+  test(name, program, args: ['--jobs=2', f'--filter=!(@slow@)'], depends: test_depends,
     timeout: 1500, priority: name == 'run' ? 1 : 0)  # the longest goes first
-  test(name + '-slow', program, args: ['--jobs=2', '--filter=slow_*'], timeout: 1500, suite: 'slow')
+  test(name + '-slow', program, args: ['--jobs=2', f'--filter=@(@slow@)'], timeout: 1500,
+    suite: 'slow')
 endforeach
 alias_target('slow-programs', slow_depends)
 add_test_setup('quick', exclude_suites: 'slow', is_default: true)
