@@ -98,6 +98,9 @@ struct branch codegen_conditional(struct emitter *out, const struct instruction 
  * the return comes next, where the CPU predicts it. */
 struct branch codegen_call(struct emitter *out, const struct instruction *op);
 void codegen_prologue(struct emitter *out);
+/* For a call to the next instruction, by which 32-bit x86 code learns its address. As a real call
+ * it would make the CPU mispredict the returns after it. False if it is left to codegen_call(). */
+bool codegen_call_in_place(struct emitter *out, const struct instruction *op);
 /* Comes after a call that has no landing. `pc` is where it returns to. */
 void codegen_no_landing(struct emitter *out, uint64_t pc);
 /* An indirect call is codegen_load_target(), then codegen_call_loaded() to a stub that holds

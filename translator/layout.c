@@ -164,7 +164,14 @@ static void emit_call(struct layout *layout, const struct node *node)
     struct route route = default_route(layout->unit, is_direct, op->insn.target);
     tools_each (tool, translation, on_call)
         tool->on_call(translation, op, &route);
-    if (is_direct && is_linkable(layout->unit, op->insn.target) && route.reason == EXIT_INDIRECT) {
+    bool is_linked =
+        is_direct && is_linkable(layout->unit, op->insn.target) && route.reason == EXIT_INDIRECT;
+    if (is_linked && op->insn.target == instruction_next(op) &&
+        codegen_call_in_place(layout->out, op)) {
+        fall_to(layout, op->insn.target);
+        return;
+    }
+    if (is_linked) {
         links_connect(translation, codegen_call(layout->out, op), op->insn.target, ENTRANCE_CALL);
     } else {
         if (is_direct)

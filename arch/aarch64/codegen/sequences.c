@@ -238,6 +238,11 @@ struct branch codegen_call(struct emitter *out, UNUSED const struct instruction 
     return emit_branch(out, A64_BL);
 }
 
+bool codegen_call_in_place(UNUSED struct emitter *out, UNUSED const struct instruction *op)
+{
+    return false;
+}
+
 void codegen_prologue(struct emitter *out)
 {
     emit_load(out, A64_LR, A64_LR, LANDING_LENGTH * A64_SIZE, 8);

@@ -197,6 +197,13 @@ struct branch codegen_call(struct emitter *out, const struct instruction *op)
     return emit_faulting_call(out, op, POINT_PARTIAL | POINT_SECOND_SAVED);
 }
 
+bool codegen_call_in_place(struct emitter *out, const struct instruction *op)
+{
+    if (emit_widens(out))
+        widen_push_return(out, op);
+    return emit_widens(out);
+}
+
 void codegen_prologue(struct emitter *out)
 {
     if (emit_widens(out)) {

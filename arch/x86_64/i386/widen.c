@@ -261,11 +261,21 @@ static int return_address_size(const struct instruction *op)
     return widening_prefixes(op).has_operand_size ? sizeof(uint16_t) : WORD;
 }
 
-struct branch widen_call(struct emitter *out, const struct instruction *op)
+static void push_return(struct emitter *out, const struct instruction *op, int new_sp)
 {
     int size = return_address_size(op);
     emit_store_immediate(out, memory_at(X86_RSP, -size), (int32_t)instruction_next(op), size);
-    emit_lea(out, PROGRAM_SP, memory_at(X86_RSP, -size), WORD);
+    emit_lea(out, new_sp, memory_at(X86_RSP, -size), WORD);
+}
+
+void widen_push_return(struct emitter *out, const struct instruction *op)
+{
+    push_return(out, op, X86_RSP);
+}
+
+struct branch widen_call(struct emitter *out, const struct instruction *op)
+{
+    push_return(out, op, PROGRAM_SP);
     copy_register(out, X86_RSP, AGENT_SP);
     return emit_call(out);
 }

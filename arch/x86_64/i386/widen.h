@@ -11,6 +11,8 @@ void widen_load_target(struct emitter *out, const struct instruction *op);
 /* For code in 32-bit mode. It goes to what is emitted next. */
 void widen_change_to_64_bits(struct emitter *out);
 
+/* What the call `op` does to the program's stack. */
+void widen_push_return(struct emitter *out, const struct instruction *op);
 /* A real call or return would move 8 bytes, so it is made on other memory than the program's stack.
  * Where it arrives, widen_take_stack_back() has to come first. */
 struct branch widen_call(struct emitter *out, const struct instruction *op);
