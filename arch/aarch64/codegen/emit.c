@@ -122,13 +122,21 @@ bool codegen_reaches(struct range area, struct range addresses)
            fits(pages_between(area.start, addresses.end), PAGE_DISTANCE_BITS);
 }
 
+/* Erratum 843419 of the Cortex-A53: after an adrp in the last two words of a page, a load or store
+ * may go to a wrong address. The linker has seen to the original, which lies elsewhere. */
+static bool is_safe_for_adrp(uint64_t address)
+{
+    return address % PAGE < PAGE - 2 * A64_SIZE;
+}
+
 void emit_constant(struct emitter *out, unsigned into, uint64_t value)
 {
     unsigned parts = 0;
     for (unsigned part = 0; part < 4; part++)
         parts += (uint16_t)(value >> 16 * part) != 0;
     int64_t pages = pages_between(out->address, value);
-    if (parts > 1U + (value % PAGE != 0) && fits(pages, PAGE_DISTANCE_BITS)) {
+    if (parts > 1U + (value % PAGE != 0) && fits(pages, PAGE_DISTANCE_BITS) &&
+        is_safe_for_adrp(out->address)) {
         emit_word(out, 0x90000000 | (pages & 3) << 29 | (pages >> 2 & 0x7ffff) << 5 | into);
         emit_add(out, into, into, (int64_t)(value % PAGE));
         return;

@@ -191,3 +191,17 @@ Test(emitted, code_is_written_where_its_cache_lines_can_be_dropped, .fini = tear
                          out->cursor - start_of(i));
     }
 }
+
+/* An emulator has none of the Cortex-A53's errata. This is number 843419. */
+Test(emitted, no_adrp_ends_a_page)
+{
+    const uint64_t page = 4 * KIB, start = 0x5500000000;
+    for (uint64_t offset = 0; offset < page; offset += A64_SIZE) {
+        uint8_t code[4 * A64_SIZE];
+        char text[DISASSEMBLY_MAX_SIZE];
+        struct emitter out = {code, code + sizeof code, start + offset};
+        emit_constant(&out, 0, start + MIB + page);
+        instruction_format(ISA_A64, code, A64_SIZE, 0, text);
+        cr_assert_eq(starts_with(text, "adrp"), offset < 0xff8, "%s at %#lx", text, offset);
+    }
+}
