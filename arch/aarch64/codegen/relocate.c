@@ -37,6 +37,29 @@ static void copy_literal_load(struct emitter *out, uint64_t pc, uint32_t word)
         emit_write_register(out, reg, SECOND);
 }
 
+/* madd, msub and their long forms, with a 64-bit result and something to add. */
+static bool is_wide_accumulation(uint32_t word)
+{
+    unsigned kind = bit_field(word, 21, 3);
+    return word >> 24 == 0x9b && (kind == 0 || kind % 4 == 1) && a64_field(word, FIELD_A) != ZERO;
+}
+
+static bool is_load_or_store(uint32_t word)
+{
+    return (word & 0x0a000000) == 0x08000000;
+}
+
+/* Erratum 835769 of the Cortex-A53: straight after an access, such a sum may come out wrong. The
+ * compiler's nop against it is not copied, and an access of ours may come before it too. */
+static void emit_apart(struct emitter *out, uint64_t pc, uint32_t word, uint32_t saved)
+{
+    if (is_wide_accumulation(word) && is_load_or_store(a64_word_at(out->cursor - A64_SIZE))) {
+        emit_word(out, A64_NOP);
+        emit_point(out, pc, POINT_PARTIAL, saved);
+    }
+    emit_word(out, word);
+}
+
 /* SECOND is preferred, as FIRST may hold the counter base. */
 static unsigned stand_in(unsigned reg, uint32_t used)
 {
@@ -57,7 +80,7 @@ static void copy_renamed(struct emitter *out, uint64_t pc, uint32_t word, uint32
         emit_load_head(out, stand_in(__builtin_ctz(read), used), head_slot(__builtin_ctz(read)));
         codegen_point(out, pc, POINT_PARTIAL);
     }
-    emit_word(out, word);
+    emit_apart(out, pc, word, TAKEN_REGISTERS);
     for (; written; written &= written - 1)
         emit_write_register(out, __builtin_ctz(written), stand_in(__builtin_ctz(written), used));
 }
@@ -98,7 +121,7 @@ static void copy_unchanged(struct emitter *out, uint64_t pc, uint32_t word, uint
         emit_stages(out, pc, word, saved);
     } else {
         emit_point(out, pc, POINT_PARTIAL, saved);
-        emit_word(out, word);
+        emit_apart(out, pc, word, saved);
     }
     if (used & SCRATCH_REGISTERS)
         emit_store_both(out, head, head_slot(FIRST));
@@ -135,7 +158,7 @@ void codegen_copy(struct emitter *out, const struct instruction *op)
     } else if (a64_is_literal_load(word)) {
         copy_literal_load(out, op->pc, word);
     } else if (!(used & TAKEN_REGISTERS)) {
-        emit_word(out, word);
+        emit_apart(out, op->pc, word, TAKEN_REGISTERS);
     } else if (a64_fields_of(word).certainty == FIELDS_EXACT && (~used & TAKEN_REGISTERS)) {
         copy_renamed(out, op->pc, word, used);
     } else {

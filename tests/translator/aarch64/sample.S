@@ -1,7 +1,7 @@
 /* Code that is translated, and never run. */
     .arch armv8.8-a
     .text
-    .globl sample, sample_end, sample_signs_by_address, sample_stages
+    .globl sample, sample_end, sample_signs_by_address, sample_stages, sample_sums
 sample:
     /* As in a C library: a branch leaves between the two. */
 1:  ldaxr w2, [x0]
@@ -38,6 +38,17 @@ sample_stages:
     setm [x28]!, x17!, x18
     sete [x28]!, x17!, x18
     ret
+sample_sums:
+    /* As a compiler keeps them apart. */
+    ldr x0, [x1]
+    nop
+    madd x2, x3, x4, x5
+    /* After a counter, and after the loads of the registers that the translator takes. */
+    cbz x0, 7f
+    umaddl x2, w3, w4, x5
+    smsubl x2, w3, w4, x28
+    msub x17, x18, x28, x5
+7:  ret
 sample_end:
 
     .section .note.GNU-stack, "", @progbits

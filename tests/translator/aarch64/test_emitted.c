@@ -8,11 +8,13 @@
 #include "tests/support/support.h"
 #include "translator/tool.h"
 
-extern const uint8_t sample[], sample_signs_by_address[], sample_stages[], sample_end[];
+extern const uint8_t sample[], sample_signs_by_address[], sample_stages[], sample_sums[],
+    sample_end[];
 
 enum {
     SAMPLE_LOADS = 5,
     SAMPLE_STORES = 6,
+    SAMPLE_SUMS = 4,
     LONGEST_LOOP = 128, /* bytes, for which the architecture promises progress */
 };
 
@@ -204,4 +206,25 @@ Test(emitted, no_adrp_ends_a_page)
         instruction_format(ISA_A64, code, A64_SIZE, 0, text);
         cr_assert_eq(starts_with(text, "adrp"), offset < 0xff8, "%s at %#lx", text, offset);
     }
+}
+
+/* And this is number 835769. A signal must still find each sum at a point. */
+Test(emitted, no_wide_sum_follows_an_access, .fini = tear_down)
+{
+    unsigned sums = 0;
+    char text[DISASSEMBLY_MAX_SIZE];
+    translate((struct translator_config){COVERAGE_MAP}, sample_sums, true);
+    for (unsigned i = 0; i < AREA_COUNT; i++) {
+        const struct emitter *out = &cache.areas[i].hot;
+        for (size_t point = 0; point < out->point_count; point++) {
+            const uint8_t *at = start_of(i) + out->points[point].offset;
+            instruction_format(ISA_A64, at, A64_SIZE, 0, text);
+            if (!strstr(text, "madd") && !strstr(text, "msub"))
+                continue;
+            sums++;
+            instruction_format(ISA_A64, at - A64_SIZE, A64_SIZE, 0, text);
+            cr_assert(!starts_with(text, "ld") && !starts_with(text, "st"), "after `%s`", text);
+        }
+    }
+    cr_assert_eq(sums, SAMPLE_SUMS);
 }
