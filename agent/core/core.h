@@ -103,7 +103,6 @@ struct thread_start {
 
 struct thread {
     struct thread_head head;
-    struct thread *next;
     uint32_t gone; /* the block may be used again */
     int pid, tid;
     int shown_tid;            /* the id that it had where runs start, or 0 */
@@ -149,6 +148,7 @@ struct thread {
     struct pt_writer pt;
     /* What follows is not cleared when the block is used again. */
     struct kernel_sigaction own_actions[SIGNAL_LIMIT];
+    struct thread *next; /* never changes, as others walk the list without the lock */
     uint32_t lane_index;
     bool has_lane;
     int lane_owner; /* the thread for which the supervisor gave it, if that was of this process */

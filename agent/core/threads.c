@@ -44,7 +44,7 @@ static struct thread *find_or_map(void)
         return NULL;
     struct thread *thread = (struct thread *)(block + SIGNAL_STACK_AREA);
     thread->next = agent.threads;
-    agent.threads = thread;
+    __atomic_store_n(&agent.threads, thread, __ATOMIC_RELEASE);
     return thread;
 }
 
@@ -55,9 +55,7 @@ struct thread *thread_allocate(void)
     if (thread) {
         if (journal_is_recording() && thread->pid == agent.hosted_tid)
             thread_await_end(thread);
-        struct thread *next = thread->next;
         memset(thread, 0, offsetof(struct thread, own_actions));
-        thread->next = next;
         thread->head.stack = (uint64_t)thread + THREAD_LANE_OFFSET;
         thread->head.lookups_left = LOOKUP_SAMPLE_PERIOD;
         thread->lane = (struct lane *)thread->head.stack;

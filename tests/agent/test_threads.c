@@ -1,4 +1,6 @@
-/* Calls from the agent into the target. */
+/* Calls from the agent into the target, and the list of threads. */
+#include <pthread.h>
+
 #include "tests/agent/host.h"
 
 TestSuite(calls, .init = host_init);
@@ -55,4 +57,34 @@ Test(calls, each_thread_has_its_own)
     finish(&other, 1);
     cr_assert(!other.continuation && host_thread.continuation == call_again);
     cr_assert(result_count == 1 && results[0] == 1);
+}
+
+static bool is_walking;
+
+/* Gives NULL if the list has ever ended at that block. */
+static void *walk_on_from(void *block)
+{
+    struct thread *thread = block;
+    while (__atomic_load_n(&is_walking, __ATOMIC_RELAXED))
+        if (!__atomic_load_n(&thread->next, __ATOMIC_RELAXED))
+            return NULL;
+    return block;
+}
+
+Test(threads, the_list_stays_whole_while_a_block_is_used_again, .init = host_init)
+{
+    static struct thread block;
+    pthread_t walker;
+    void *result;
+    block.next = agent.threads;
+    agent.threads = &block;
+    is_walking = true;
+    cr_assert_eq(pthread_create(&walker, NULL, walk_on_from, &block), 0);
+    for (int i = 0; i < 200000; i++) {
+        block.gone = true;
+        thread_allocate();
+    }
+    __atomic_store_n(&is_walking, false, __ATOMIC_RELAXED);
+    pthread_join(walker, &result);
+    cr_assert_not_null(result);
 }
