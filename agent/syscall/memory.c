@@ -3,6 +3,16 @@
 #include <sys/stat.h>
 
 #include "agent/syscall/syscall.h"
+#include "pointer.h"
+
+/* The kernel ignores a tag in the address of these calls, and so must all that follows them. */
+static struct syscall without_tag(const struct syscall *call)
+{
+    struct syscall plain = *call;
+    if (call->number != SYS_shmdt)
+        plain.arguments[0] = pointer_address((void *)call->arguments[0]);
+    return plain;
+}
 
 /* Once a snapshot has begun, mappings stay in the journal's hands for the worker's whole life. */
 static long perform_journalled(const struct syscall *call)
@@ -69,32 +79,38 @@ long memory_map(struct thread *thread, const struct syscall *call)
 
 long memory_protect(struct thread *thread, const struct syscall *call)
 {
-    if (call->arguments[2] & PROT_WRITE)
-        patches_withdraw(thread, agent_pages(call->arguments[0], call->arguments[1]));
-    long result = change_memory(thread, call, agent_pages(call->arguments[0], call->arguments[1]));
-    if (result == 0 && (call->arguments[2] & PROT_EXEC))
-        code_announce_generated(thread, call->arguments[0]);
+    const struct syscall plain = without_tag(call);
+    struct range pages = agent_pages(plain.arguments[0], plain.arguments[1]);
+    if (plain.arguments[2] & PROT_WRITE)
+        patches_withdraw(thread, pages);
+    long result = change_memory(thread, &plain, pages);
+    if (result == 0 && (plain.arguments[2] & PROT_EXEC))
+        code_announce_generated(thread, pages.start);
     return result;
 }
 
 long memory_move(struct thread *thread, const struct syscall *call)
 {
-    patches_withdraw(thread, agent_pages(call->arguments[0], call->arguments[1]));
-    long result = change_memory(thread, call, agent_pages(call->arguments[0], call->arguments[1]));
+    const struct syscall plain = without_tag(call);
+    struct range pages = agent_pages(plain.arguments[0], plain.arguments[1]);
+    patches_withdraw(thread, pages);
+    long result = change_memory(thread, &plain, pages);
     if (!sys_failed(result))
-        code_forget(agent_pages(result, call->arguments[2]));
+        code_forget(agent_pages(result, plain.arguments[2]));
     return result;
 }
 
 long memory_unmap(struct thread *thread, const struct syscall *call)
 {
-    uint64_t size = call->number == SYS_shmdt ? 1 : call->arguments[1];
-    return change_memory(thread, call, agent_pages(call->arguments[0], size));
+    const struct syscall plain = without_tag(call);
+    uint64_t size = plain.number == SYS_shmdt ? 1 : plain.arguments[1];
+    return change_memory(thread, &plain, agent_pages(plain.arguments[0], size));
 }
 
 long memory_advise(UNUSED struct thread *thread, const struct syscall *call)
 {
-    return perform_journalled(call);
+    const struct syscall plain = without_tag(call);
+    return perform_journalled(&plain);
 }
 
 long memory_brk(UNUSED struct thread *thread, const struct syscall *call)

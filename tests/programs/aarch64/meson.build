@@ -5,6 +5,7 @@ programs += {
   'branches-bti': marked_for_bti + {'sources': files('../branches.c', 'start.S')},
   'exclusives': {'sources': files('exclusives.c')},
   'generated': {'sources': files('../generated.c', 'templates.S')},
+  'old_pages': {'sources': files('old_pages.c', 'templates.S')},
   'signal_handlers-bti': marked_for_bti + {'sources': files('../signal_handlers.c', 'start.S')},
   'signal_pc': {'sources': files('signal_pc.c', 'faults.S')},
   'wild': marked_for_bti + {'sources': files('wild.c', 'start.S')},
