@@ -144,6 +144,8 @@ void attic_restore(void)
         if (!machine_copy((void *)region->home, (void *)stored->place,
                           range_size(region->addresses)))
             journal_invalidate(RETIRE_MAPPING, 0);
+        else if (region->origin->protection & PROT_EXEC)
+            announce_restored_code(region->home, range_size(region->addresses));
         protect(region, region->origin->protection);
     }
     stashed_bytes = saved_bytes = 0;

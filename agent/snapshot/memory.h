@@ -14,6 +14,13 @@ static inline uint64_t range_size(struct range range)
     return range.end - range.start;
 }
 
+/* Instruction fetches need not see what was copied back. Translations compare it as data. */
+static inline void announce_restored_code(uint64_t start, uint64_t size)
+{
+    if (!agent_translates())
+        __builtin___clear_cache((char *)start, (char *)start + size);
+}
+
 /* ---- regions.c: what is mapped where the run has made or changed a mapping ---- */
 
 /* Lies within one mapping of the kernel. */

@@ -14,7 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "agent/snapshot/snapshot.h"
+#include "agent/snapshot/memory.h"
 
 /* Hot pages never cool, so a fresh fork is due once the copies that earlier runs have added cost
  * more than it would. */
@@ -34,6 +34,7 @@ struct process_description entry_description;
 static struct hot_pages *hot;
 static long faults_seen, faults_explained;
 static uint64_t first_run_pages, waste;
+static bool has_writable_code;
 
 bool snapshot_has_begun(void)
 {
@@ -67,8 +68,20 @@ static void collapse_large_mappings(void)
     }
 }
 
+static bool meets_writable_code(struct range addresses)
+{
+    for (size_t i = 0; i < entry_description.mapping_count; i++) {
+        const struct described_mapping *mapping = &entry_description.mappings[i];
+        if ((mapping->protection & PROT_WRITE) && (mapping->protection & PROT_EXEC) &&
+            range_overlaps(mapping->addresses, addresses))
+            return true;
+    }
+    return false;
+}
+
 void snapshot_prepare(struct thread *thread)
 {
+    has_writable_code = meets_writable_code((struct range){0, UINT64_MAX});
     collapse_large_mappings();
     journal_memory_prepare();
     descriptor_journal_prepare(thread, &entry_description);
@@ -136,6 +149,9 @@ static void copy_pages_back(void)
             memcpy((void *)first->address, (void *)first->content, size);
         else
             memset((void *)first->address, 0, size);
+        if (has_writable_code &&
+            meets_writable_code((struct range){first->address, first->address + size}))
+            announce_restored_code(first->address, size);
     }
 }
 

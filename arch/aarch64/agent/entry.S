@@ -237,6 +237,29 @@ label memset
         b.ne 3b
 4:      ret
 
+/* From x0 to x1, in lines whose size is in the four bits of x2 at `lowest`. */
+.macro  each_cache_line do, operation, lowest
+        ubfx x3, x2, \lowest, 4
+        mov x4, 4
+        lsl x4, x4, x3
+        neg x3, x4
+        and x3, x3, x0
+        b 2f
+1:      \do \operation, x3
+        add x3, x3, x4
+2:      cmp x3, x1
+        b.lo 1b
+        dsb ish
+.endm
+
+/* What __builtin___clear_cache() calls. */
+label __clear_cache
+        mrs x2, ctr_el0
+        each_cache_line dc, cvau, 16
+        each_cache_line ic, ivau, 0
+        isb
+        ret
+
 .macro  each_vector do
         \do {v0.2d-v3.2d}, [x0], 64
         \do {v4.2d-v7.2d}, [x0], 64

@@ -7,6 +7,7 @@ enum {
 };
 
 /* From templates.S. */
+extern const uint8_t template_start[], template_value[], template_end[];
 extern uint8_t patchable_value[];
 int patchable(void);
 
@@ -45,10 +46,35 @@ static void tagged_code(void)
     say("%d\n", patchable());
 }
 
+static void set_result(uint8_t *code, uint8_t value)
+{
+    CHECK(mprotect(code, getpagesize(), ALL) == 0);
+    memcpy(code, template_start, template_end - template_start);
+    code[template_value - template_start] = value;
+    __builtin___clear_cache((char *)code, (char *)code + (template_end - template_start));
+}
+
+/* Each run leaves its own code in the instruction cache. Only silicon would go on to run that. */
+static void patched_code(void)
+{
+    uint8_t *pages[] = {map_memory(getpagesize(), ALL), map_memory(getpagesize(), ALL)};
+    for (int i = 0; i < 2; i++)
+        set_result(pages[i], 5);
+    CHECK(mprotect(pages[1], getpagesize(), PROT_READ | PROT_EXEC) == 0);
+    start_runs();
+    for (int i = 0; i < 2; i++) {
+        int (*function)(void) = (int (*)(void))pages[i];
+        say("%d\n", function());
+        set_result(pages[i], 6);
+        say("%d\n", function());
+    }
+}
+
 int main(UNUSED int argc, char **argv)
 {
     show_behaviour((const struct behaviour[]){{"tagged-data", tagged_data},
                                               {"tagged-code", tagged_code},
+                                              {"patched-code", patched_code},
                                               {0}},
                    argv[1]);
 }

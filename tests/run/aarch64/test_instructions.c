@@ -32,6 +32,7 @@ AGREES(signals, faults_show_the_original_state, "signal_pc", 0)
 RUNS_AS_NATIVE(signals, a_store_exclusive_faults, "signal_pc exclusive", 0)
 RUNS_AS_NATIVE(pages, data_changes_by_tagged_addresses, "old_pages tagged-data", 0)
 RUNS_AS_NATIVE(pages, code_changes_by_a_tagged_address, "old_pages tagged-code", 0)
+RUNS_AS_NATIVE(pages, patched_code_is_put_back, "old_pages patched-code", 0)
 
 AGREES(crashes, trap, "crash trap", 128 + SIGTRAP)
 AGREES(crashes, undefined, "wild undefined", 128 + SIGILL)
