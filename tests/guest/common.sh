@@ -40,7 +40,7 @@ x86_64)
 aarch64)
     debian_arch=arm64
     # The architected cipher for pointer authentication is many times slower to emulate.
-    machine=(-machine virt -cpu 'max,pauth-impdef=on')
+    machine=(-machine virt -cpu "${HWCOV_GUEST_CPU:-max,pauth-impdef=on}")
     # The clock counts instructions, so that a busy host causes no timeouts in the guest.
     machine+=(-icount shift=1)
     console=ttyAMA0
