@@ -14,6 +14,14 @@ static struct syscall without_tag(const struct syscall *call)
     return plain;
 }
 
+/* Translations of generated code compare it with what it was, so none may be execute-only. */
+static struct syscall with_readable_code(struct syscall call)
+{
+    if (agent_translates() && (call.arguments[2] & PROT_EXEC))
+        call.arguments[2] |= PROT_READ;
+    return call;
+}
+
 /* Once a snapshot has begun, mappings stay in the journal's hands for the worker's whole life. */
 static long perform_journalled(const struct syscall *call)
 {
@@ -65,7 +73,8 @@ long memory_map(struct thread *thread, const struct syscall *call)
         objects_note_use((int)arguments[4]);
     if (arguments[3] & MAP_FIXED)
         patches_reveal(thread, agent_pages(arguments[0], arguments[1]));
-    long result = perform_journalled(call);
+    const struct syscall readable = with_readable_code(*call);
+    long result = perform_journalled(&readable);
     if (sys_failed(result))
         return result;
     code_forget(agent_pages(result, arguments[1]));
@@ -79,7 +88,7 @@ long memory_map(struct thread *thread, const struct syscall *call)
 
 long memory_protect(struct thread *thread, const struct syscall *call)
 {
-    const struct syscall plain = without_tag(call);
+    const struct syscall plain = with_readable_code(without_tag(call));
     struct range pages = agent_pages(plain.arguments[0], plain.arguments[1]);
     if (plain.arguments[2] & PROT_WRITE)
         patches_withdraw(thread, pages);

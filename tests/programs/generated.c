@@ -117,6 +117,17 @@ static void differs_in_child(void)
     call(code);
 }
 
+static void execute_only(void)
+{
+    uint8_t *code = map_memory(getpagesize(), PROT_READ | PROT_WRITE);
+    for (uint8_t value = 1; value <= 2; value++) {
+        CHECK(mprotect(code, getpagesize(), PROT_READ | PROT_WRITE) == 0);
+        emit(code, value);
+        CHECK(mprotect(code, getpagesize(), PROT_EXEC) == 0);
+        call(code);
+    }
+}
+
 static void patch(uint8_t *byte, uint8_t value)
 {
     size_t size = getpagesize();
@@ -174,6 +185,7 @@ int main(UNUSED int argc, char **argv)
 {
     show_behaviour((const struct behaviour[]){{"rwx", writable_and_executable},
                                               {"wx", never_both},
+                                              {"execute-only", execute_only},
                                               {"dual", mapped_twice},
                                               {"replaced", replaced},
                                               {"read", written_by_kernel},

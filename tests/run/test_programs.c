@@ -72,6 +72,7 @@ RUNS_AS_NATIVE(crashes, no_room_for_a_signal_frame, "crash no-room-for-frame", 1
 
 AGREES(generated, writable_and_executable, "generated rwx", 0)
 AGREES(generated, never_both, "generated wx", 0)
+RUNS_AS_NATIVE(generated, execute_only, "generated execute-only", 0)
 AGREES(generated, mapped_twice, "generated dual", 0)
 AGREES(generated, replaced, "generated replaced", 0)
 AGREES(generated, written_by_the_kernel, "generated read", 0)
