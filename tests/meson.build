@@ -39,16 +39,21 @@ if has_i386_libc
 endif
 
 slow_cases = ['slow_*']
-# These are slow under ASan, and either wait for other tools or take the same paths as a shorter one.
+# CI's time is limited, so it runs these only without ASan.
 if has_asan
+  # They are about the agent, which no sanitizer checks, or about a long search.
+  foreach suite : ['crashes', 'delivery', 'introspection', 'linking', 'mutants', 'own_filter',
+      'processes', 'programs', 'riddles', 'runtimes', 'signals', 'simulation', 'snapshot', 'solving',
+      'stock', 'threads', 'time', 'tools', 'wide']
+    slow_cases += suite + '/*'
+  endforeach
+  # They wait for other tools, or take the same paths as a shorter case.
   slow_cases += [
-    'commands/leave_nothing*', 'commands/only_those*', 'formats/*chromium',
-    'input/behaves_as_a_real_file', 'kinds/hangs_belong*', 'kinds/static_program*',
-    'kinds/stripped_program*', 'lines/an_inlined*', 'lines/of_optimized*', 'manual/file_parser',
-    'mappings/survive*', 'matrix/checked_functions*', 'mutants/ffprobe', 'objects/are_alike*',
-    'riddles/checksum*', 'riddles/equations*', 'runtimes/*rust*', 'sequences/a_hang*',
-    'solving/puzzles_by_traps', 'stock/gdb', 'stock/python3', 'store/a_kill*',
-    'tools/a_campaign_solves*',
+    'campaign/from_a_stripped*', 'campaign/resuming*', 'commands/leave_nothing*',
+    'commands/only_those*', 'formats/*chromium', 'input/behaves_as_a_real_file',
+    'kinds/hangs_belong*', 'kinds/stripped_program*', 'lines/an_inlined*', 'manual/file_parser',
+    'mappings/survive*', 'matrix/checked_functions*', 'objects/are_alike*', 'sequences/a_hang*',
+    'store/a_kill*',
   ]
 endif
 slow = '|'.join(slow_cases)

@@ -166,7 +166,7 @@ Test(lines, are_accepted_by_genhtml_with_their_branches)
 }
 
 /* HWCOV_GENHTML may name the genhtml of another version of lcov. */
-Test(lines, of_optimized_code_are_consistent_as_lcov_2_demands)
+Test(slow_lines, of_optimized_code_are_consistent_as_lcov_2_demands)
 {
     require_program("genhtml");
     static const char *const builds[][2] = {{"gcc -O2", "maze.c"},

@@ -46,7 +46,7 @@ Test(solving, puzzles_by_translator)
     solve_puzzles("--source soft", SUBJECTS "puzzles", SUBJECTS "puzzles-static");
 }
 
-Test(solving, puzzles_by_traps)
+Test(slow_solving, puzzles_by_traps)
 {
     solve_puzzles("--probes traps", SUBJECTS "puzzles", SUBJECTS "puzzles-static");
 }

@@ -53,7 +53,7 @@ Test(kinds, stripped_program_and_library)
     expect_one_bucket_a_fault("-- " FAULTS, true);
 }
 
-Test(kinds, static_program_on_standard_input)
+Test(slow_kinds, static_program_on_standard_input)
 {
     expect_one_bucket_a_fault("-- '" PROGRAMS "faults-static'", false);
 }

@@ -26,7 +26,7 @@ slow_patches_without_filters() {
 }
 
 # The hardware stops at the end of each region, unless the interrupt has come in time.
-test_broadwell_changes_regions() {
+slow_broadwell_changes_regions() {
     with_processor broadwell=1
     test_ring_wraps
     test_truncation_is_flagged
