@@ -109,11 +109,12 @@ Test(contest, afl_gets_the_maps_of_soft_throughout)
     cr_assert_eq(same.code, 0, "%s", same.out);
 }
 
+/* With the dictionary, afl-fuzz would find the words that make the program vary. */
 Test(contest, afl_fuzz_goes_on_with_the_faster)
 {
     require_program("afl-fuzz");
     struct outcome fuzz = shell(
-        AUTO "AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 "
+        AUTO "AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 AFL_NO_AUTODICT=1 "
              "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 afl-fuzz -E 200 -t 20000 -i seeds -o out "
              "-- " HWCOV " afl -- " FICKLE);
     cr_assert_eq(fuzz.code, 0, "%s", fuzz.out);
