@@ -23,8 +23,10 @@ bool code_find_section(Elf *elf, const char *name, struct range *addresses);
 
 /* ---- references.c ---- */
 
-/* As instruction_examine(), with the target and the reference as offsets. 32-bit x86 code has a
- * reference wherever its base is known. That takes a sweep, here and in the next. */
+/* As instruction_examine(), with the target and the reference as offsets. */
+bool code_examine_plainly(const struct module *module, uint64_t offset, struct instruction *op);
+/* The same, and 32-bit x86 code has a reference wherever its base is known. That takes a sweep,
+ * here and in the next. */
 bool code_examine(const struct module *module, uint64_t offset, struct instruction *op);
 /* As instruction_decode(), for the module at `base`. In 32-bit x86 code, an operand with a fixed or
  * a known base counts from OPERAND_PC, and a call that only gets the pc is shown as none. */

@@ -61,7 +61,7 @@ static int read_run(struct descent *descent, enum lead_kind kind, struct lead le
         struct instruction op;
         const struct step *from = &descent->steps.items[lead.from];
         bool was_fallen_into = from->offset + from->size == offset && !from->is_jump;
-        if (!descent->steps_left || !discovery_examine(descent->module, offset, &op) ||
+        if (!descent->steps_left || !code_examine_plainly(descent->module, offset, &op) ||
             overlaps_proven(descent, offset, op.insn.size) ||
             (kind != LEAD_CERTAIN && looks_like_data(descent, offset, &op, was_fallen_into)))
             return 0;
@@ -140,7 +140,7 @@ static int accept_step(struct descent *descent, uint32_t index)
     struct discovery *discovery = descent->discovery;
     uint64_t offset = descent->steps.items[index].offset;
     struct instruction op;
-    if (!discovery_examine(descent->module, offset, &op))
+    if (!code_examine_plainly(descent->module, offset, &op))
         return 0;
     const struct range *listed = sweep_function_at(discovery->sweep, offset);
     uint64_t next = offset + op.insn.size;
@@ -161,7 +161,7 @@ static bool follows_a_break(const struct module *module, uint64_t offset)
 {
     struct instruction op;
     for (unsigned size = 1; size <= INSN_MAX_SIZE; size++)
-        if (discovery_examine(module, offset - size, &op) && op.insn.size == size &&
+        if (code_examine_plainly(module, offset - size, &op) && op.insn.size == size &&
             ((op.traits & TRAIT_PADDING) || !insn_falls_through(&op.insn) ||
              op.insn.class == INSN_CALL))
             return true;
@@ -171,7 +171,7 @@ static bool follows_a_break(const struct module *module, uint64_t offset)
 static bool may_start_function(const struct module *module, enum lead_kind kind, uint64_t offset)
 {
     struct instruction op;
-    return discovery_examine(module, offset, &op) && (op.traits & TRAIT_OPENER) &&
+    return code_examine_plainly(module, offset, &op) && (op.traits & TRAIT_OPENER) &&
            (kind != LEAD_NUMBER || follows_a_break(module, offset));
 }
 

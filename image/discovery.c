@@ -40,15 +40,3 @@ void discovery_note_reference(struct discovery *discovery, unsigned traits, uint
     if ((traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) && range_holds(discovery->sweep->code, reference))
         discovery_mark(discovery, traits & TRAIT_ACCESS ? MARK_DATA : MARK_POINTED, reference);
 }
-
-bool discovery_examine(const struct module *module, uint64_t offset, struct instruction *op)
-{
-    size_t available;
-    const uint8_t *bytes = module_code_at(module, offset, &available);
-    if (!bytes ||
-        !instruction_examine(module->isa, bytes, available, module->link_base + offset, op))
-        return false;
-    op->insn.target -= module->link_base;
-    op->reference -= module->link_base;
-    return true;
-}

@@ -81,8 +81,6 @@ int discovery_add_lead(struct discovery *discovery, enum lead_kind kind, uint64_
 int discovery_add_entry(struct discovery *discovery, uint64_t offset);
 /* Records the address that a proven instruction mentions, if it is in the code. */
 void discovery_note_reference(struct discovery *discovery, unsigned traits, uint64_t reference);
-/* Gives the instruction's target and reference as offsets. */
-bool discovery_examine(const struct module *module, uint64_t offset, struct instruction *op);
 
 int discovery_read_functions(struct discovery *discovery, const listed_functions *functions);
 int discovery_gather_leads(struct discovery *discovery);

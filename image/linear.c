@@ -2,6 +2,7 @@
  * the reading stands only if nothing in it speaks for data; otherwise the descent takes over. */
 #include <string.h>
 
+#include "image/code.h"
 #include "image/discovery.h"
 
 /* What is worth a second look once the function has been read. */
@@ -50,7 +51,7 @@ static size_t read_instruction(struct discovery *discovery, struct reading *read
                                uint64_t offset)
 {
     struct instruction op;
-    if (!discovery_examine(discovery->module, offset, &op))
+    if (!code_examine_plainly(discovery->module, offset, &op))
         return 0;
     uint64_t place = insn_is_direct(&op.insn) ? op.insn.target : op.reference;
     note_instruction(reading, (struct remark){place, offset, op.insn.class, op.traits});

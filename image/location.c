@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "image/discovery.h"
+#include "image/code.h"
 #include "image/pattern.h"
 #include "image/suggest.h"
+#include "image/sweep.h"
 #include "image/symbols.h"
 
 /* A colon that is no half of C++'s "::", nor part of an ABI tag or of a folder's name. */
@@ -120,10 +121,10 @@ static int check_instruction(const struct location *location, const struct modul
         return result;
     const struct symbol *function = symbols_at(module, offset);
     uint64_t reached = function ? function->offset : offset;
-    while (reached < offset && discovery_examine(module, reached, &op))
+    while (reached < offset && code_examine_plainly(module, reached, &op))
         reached += op.insn.size;
     if (reached != offset || sweep_is_inside_instruction(module, sweep, offset) ||
-        !discovery_examine(module, offset, &op) || (!function && (op.traits & TRAIT_ODD)))
+        !code_examine_plainly(module, offset, &op) || (!function && (op.traits & TRAIT_ODD)))
         return fail(ERROR_INPUT,
                     "%s is not the start of an instruction in %s; take the address from objdump -d",
                     location->text, module->path);

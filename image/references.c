@@ -47,15 +47,10 @@ bool code_decode_plainly(const struct module *module, uint64_t offset, uint64_t 
     return true;
 }
 
-/* `op` is at `offset`, and its reference is to be an offset. */
-static bool resolve(const struct module *module, uint64_t offset, struct instruction *op,
-                    struct known_base *base)
+/* For an operand that counts from a register. Gives `op` a reference if that is all it adds. */
+static bool resolve_base(const struct module *module, uint64_t offset, struct instruction *op,
+                         struct known_base *base)
 {
-    if (op->traits & (TRAIT_ACCESS | TRAIT_ADDRESS)) {
-        *base = (struct known_base){-module->link_base, OPERAND_ABSENT, true};
-        op->reference -= module->link_base;
-        return true;
-    }
     if (!(op->traits & (TRAIT_BASED_ACCESS | TRAIT_BASED_ADDRESS)) ||
         !tracking_find_base(module, offset, base))
         return false;
@@ -66,7 +61,7 @@ static bool resolve(const struct module *module, uint64_t offset, struct instruc
     return true;
 }
 
-bool code_examine(const struct module *module, uint64_t offset, struct instruction *op)
+bool code_examine_plainly(const struct module *module, uint64_t offset, struct instruction *op)
 {
     size_t available;
     const uint8_t *bytes = module_code_at(module, offset, &available);
@@ -74,17 +69,30 @@ bool code_examine(const struct module *module, uint64_t offset, struct instructi
         !instruction_examine(module->isa, bytes, available, module->link_base + offset, op))
         return false;
     op->insn.target -= module->link_base;
-    resolve(module, offset, op, &(struct known_base){0});
+    op->reference -= module->link_base;
+    return true;
+}
+
+bool code_examine(const struct module *module, uint64_t offset, struct instruction *op)
+{
+    if (!code_examine_plainly(module, offset, op))
+        return false;
+    if (!(op->traits & (TRAIT_ACCESS | TRAIT_ADDRESS)))
+        resolve_base(module, offset, op, &(struct known_base){0});
     return true;
 }
 
 bool code_describe(const struct module *module, uint64_t offset, uint64_t base,
                    struct instruction *op, struct operands *operands)
 {
-    struct known_base known;
     if (!code_decode_plainly(module, offset, base, op, operands))
         return false;
-    if (module->isa != ISA_X86_32 || !resolve(module, offset, op, &known))
+    if (module->isa != ISA_X86_32)
+        return true;
+    struct known_base known = {-module->link_base, OPERAND_ABSENT, true};
+    if (op->traits & (TRAIT_ACCESS | TRAIT_ADDRESS))
+        op->reference -= module->link_base;
+    else if (!resolve_base(module, offset, op, &known))
         return true;
     op->reference += base;
     for (struct operand *at = operands->items; at < operands->items + operands->count; at++) {

@@ -11,6 +11,7 @@
  * The last step is a judgement: data after a call that never returns could pass for code. Code
  * that is missed is still traced, and its branches get hashed slots. Without unwind tables, the
  * jump tables of 32-bit x86 code are missed, and those with no bounds check. */
+#include "image/code.h"
 #include "image/discovery.h"
 #include "image/elf.h"
 
@@ -26,7 +27,7 @@ bool sweep_is_inside_instruction(const struct module *module, const struct sweep
     struct instruction op;
     for (unsigned back = 1; back < INSN_MAX_SIZE; back++)
         if (sweep_is_instruction(sweep, offset - back))
-            return discovery_examine(module, offset - back, &op) && op.insn.size > back;
+            return code_examine_plainly(module, offset - back, &op) && op.insn.size > back;
     return false;
 }
 
@@ -55,7 +56,7 @@ static int add_unlisted_functions(struct discovery *discovery, struct range gap)
     struct instruction op;
     for (uint64_t offset = discovery_next(discovery, MARK_START, gap.start); offset < gap.end;
          offset = discovery_next(discovery, MARK_START, offset + 1)) {
-        if (!discovery_examine(discovery->module, offset, &op))
+        if (!code_examine_plainly(discovery->module, offset, &op))
             continue;
         struct range range = {offset, MIN(offset + op.insn.size, gap.end)};
         bool is_padding = op.traits & TRAIT_PADDING;
