@@ -39,8 +39,8 @@ bool instruction_decode(enum isa isa, const uint8_t *bytes, size_t available, ui
     operands->written = 0;
     for (const struct operand *at = operands->items; at < operands->items + operands->count; at++) {
         if (at->kind == OPERAND_REGISTER) {
-            operands->read |= (uint32_t) !!(at->use & USE_READ) << at->base;
-            operands->written |= (uint32_t) !!(at->use & USE_WRITTEN) << at->base;
+            operands->read |= (uint32_t)!!(at->use & USE_READ) << at->base;
+            operands->written |= (uint32_t)!!(at->use & USE_WRITTEN) << at->base;
         }
     }
     return true;

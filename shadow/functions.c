@@ -34,19 +34,12 @@ void *functions_find(const char *name)
 static void *find_in_right_version(const char *name)
 {
     static const char *const versions[][2] = {
-        {"regexec", "GLIBC_2.3.4"},
-        {"quick_exit", "GLIBC_2.24"},
-        {"xstatat", "GLIBC_2.4"},
+        {"regexec", "GLIBC_2.3.4"}, {"quick_exit", "GLIBC_2.24"}, {"xstatat", "GLIBC_2.4"},
 #if UINTPTR_MAX == UINT32_MAX
-        {"xstat64", "GLIBC_2.2"},
-        {"xstat", "GLIBC_2.0"},
-        {"fnmatch", "GLIBC_2.2.3"},
-        {"fopen", "GLIBC_2.1"},
-        {"popen", "GLIBC_2.1"},
-        {"fclose", "GLIBC_2.1"},
+        {"xstat64", "GLIBC_2.2"},   {"xstat", "GLIBC_2.0"},       {"fnmatch", "GLIBC_2.2.3"},
+        {"fopen", "GLIBC_2.1"},     {"popen", "GLIBC_2.1"},       {"fclose", "GLIBC_2.1"},
 #else
-        {"xstat", "GLIBC_2.2.5"},
-        {"xstat", "GLIBC_2.17"},
+        {"xstat", "GLIBC_2.2.5"},   {"xstat", "GLIBC_2.17"},
 #endif
     };
     void *address = functions_find(name);

@@ -40,7 +40,7 @@ static struct depot {
     struct stored_stack *recent[BUCKETS][WAYS];
     size_t used, turn;
     char storage[];
-} * depot;
+} *depot;
 
 struct walk {
     struct witness frames[HEAP_STACK_FRAMES];

@@ -19,7 +19,7 @@ static struct directory {
         uint32_t next;
     } pages[PAGE_CAPACITY];
     _Alignas(PAGE) label_cell cells[PAGE_CAPACITY][PAGE];
-} * directory;
+} *directory;
 
 static uint8_t *marks;
 

@@ -17,7 +17,7 @@ enum {
 static struct place {
     uint32_t key, visits;
     label_id last;
-} * places;
+} *places;
 
 void events_init(struct thread *thread)
 {

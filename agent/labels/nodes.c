@@ -11,14 +11,14 @@ enum {
 static struct cached {
     uint32_t tag;
     label_id label;
-} * cache;
+} *cache;
 
 /* Threads would tear its entries. */
 static struct known_constant {
     uint64_t bits;
     uint32_t key;
     label_id label;
-} * constants;
+} *constants;
 
 void nodes_init(struct thread *thread)
 {

@@ -17,7 +17,7 @@ struct reach {
 
 static struct known_table {
     uint32_t generation, offset, size;
-} * known_tables;
+} *known_tables;
 
 void tables_init(struct thread *thread)
 {

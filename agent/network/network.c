@@ -9,7 +9,7 @@ struct simulation *simulation;
 static struct {
     struct simulation simulation;
     struct handles handles;
-} * saved;
+} *saved;
 
 void network_init(struct thread *thread)
 {

@@ -189,7 +189,7 @@ long waits_sleep(struct net_call *request)
 static long attempt_signal(struct net_call *request)
 {
     struct syscall call = request->call;
-    call.arguments[2] = (uint64_t) & (struct timespec){0};
+    call.arguments[2] = (uint64_t)&(struct timespec){0};
     long result = request->next(request->thread, &call);
     return result == -EAGAIN ? WOULD_WAIT : result;
 }

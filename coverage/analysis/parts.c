@@ -21,7 +21,7 @@ struct heads {
         struct range callees; /* indexes */
         uint32_t head;
         bool is_called, is_head;
-    } * nodes; /* for each function */
+    } *nodes; /* for each function */
 };
 
 static bool has_run(const struct function *function)

@@ -141,8 +141,8 @@ static int match_by_key(struct matcher *matcher, key_maker make_key)
     }
     table_each (old, &owners) {
         const uint64_t *new = table_find(&owners, old->first, VERSION_NEW);
-        if (result == 0 && old->second == VERSION_OLD && old->value != SEVERAL &&
-            new &&*new != SEVERAL)
+        if (result == 0 && old->second == VERSION_OLD && old->value != SEVERAL && new &&
+            *new != SEVERAL)
             match(matcher, old->value - 1, *new - 1, make_key == symbol_key);
     }
     table_finish(&owners);

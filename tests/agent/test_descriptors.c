@@ -61,7 +61,7 @@ Test(descriptors, a_kind_serves_every_call_that_reads)
     agent.boot->fixed_random = true;
     cr_assert_eq(PERFORM(read, fd, (uint64_t)&by_read, sizeof by_read), sizeof by_read);
     host_thread.random.state = 0;
-    PERFORM(readv, fd, (uint64_t) & (struct iovec){&by_vector, sizeof by_vector}, 1);
+    PERFORM(readv, fd, (uint64_t)&(struct iovec){&by_vector, sizeof by_vector}, 1);
     cr_assert_eq(by_vector, by_read);
 }
 
@@ -99,7 +99,7 @@ Test(descriptors, the_working_directory_comes_back)
 {
     char before[PATH_CAPACITY], after[PATH_CAPACITY];
     cr_assert(chdir("/dev") == 0 && getcwd(before, sizeof before));
-    cr_assert_eq(PERFORM(chdir, (uint64_t) "/"), 0);
+    cr_assert_eq(PERFORM(chdir, (uint64_t)"/"), 0);
     undo();
     cr_assert_str_eq(getcwd(after, sizeof after), before);
 }

@@ -25,9 +25,9 @@ enum {
 #define A64_BLR 0xd63f0000U
 #define A64_RET 0xd65f03c0U
 /* Distances are in instructions. */
-#define A64_B(distance) (0x14000000U | ((distance)&0x3ffffff))
-#define A64_BL(distance) (0x94000000U | ((distance)&0x3ffffff))
-#define A64_B_EQ(distance) (0x54000000U | ((distance)&0x7ffff) << 5)
+#define A64_B(distance) (0x14000000U | ((distance) & 0x3ffffff))
+#define A64_BL(distance) (0x94000000U | ((distance) & 0x3ffffff))
+#define A64_B_EQ(distance) (0x54000000U | ((distance) & 0x7ffff) << 5)
 
 struct etm_writer {
     byte_list bytes;

@@ -267,10 +267,7 @@ static void send_psb(struct machine *machine)
 
 static void send_noise(struct machine *machine)
 {
-#define PACKET(literal)              \
-    {                                \
-        literal, sizeof(literal) - 1 \
-    }
+#define PACKET(literal) {literal, sizeof(literal) - 1}
     static const struct {
         const char *bytes;
         size_t size;

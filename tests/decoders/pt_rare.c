@@ -45,10 +45,7 @@ struct code {
     size_t size;
 };
 
-#define CODE(bytes)              \
-    {                            \
-        bytes, sizeof(bytes) - 1 \
-    }
+#define CODE(bytes) {bytes, sizeof(bytes) - 1}
 
 Test(pt_rare, transfers_that_take_a_tip_and_are_no_edge)
 {

@@ -230,10 +230,7 @@ CASE(good_control)
            result);
 }
 
-#define ROW(name)   \
-    {               \
-#name, name \
-    }
+#define ROW(name) {#name, name}
 
 static const struct {
     const char *name;

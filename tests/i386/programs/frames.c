@@ -9,7 +9,7 @@
 #include "tests/i386/programs/raw.h"
 
 #define SA_RESTORER 0x04000000
-#define BIT(signal) (1U << ((signal)-1))
+#define BIT(signal) (1U << ((signal) - 1))
 
 struct old_action {
     void *handler;

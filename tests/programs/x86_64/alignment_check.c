@@ -21,7 +21,7 @@ __asm__(".text\n"
 
 static void run(const uint8_t *code)
 {
-    CHECK(((long (*)(long))(uintptr_t)code)(SYS_getpid)&0x40000);
+    CHECK(((long (*)(long))(uintptr_t)code)(SYS_getpid) & 0x40000);
 }
 
 int main(void)

@@ -111,7 +111,7 @@ static bool substitution(void)
     for (int i = 0; i < 256; i++)
         box[i] = (uint8_t)(i * 167 + 13 + sink);
     for (int i = 0; i < 20; i++)
-        if (box[input[i] ^ i] != (uint8_t) "a loop with one exit"[i])
+        if (box[input[i] ^ i] != (uint8_t)"a loop with one exit"[i])
             return false;
     return true;
 }
@@ -294,10 +294,7 @@ static bool hopeless(void)
 
 int main(int argc, char **argv)
 {
-#define RIDDLE(name) \
-    {                \
-#name, name  \
-    }
+#define RIDDLE(name) {#name, name}
     static const struct {
         const char *name;
         bool (*is_answered)(void);
