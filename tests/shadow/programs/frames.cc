@@ -172,12 +172,12 @@ CASE(arguments_on_the_stack)
 
 int left[8], middle[8], right[8];
 
-#define USE_BIASED(array)                     \
-    for (long i = 1; i <= HIDE(8); i++) {     \
-        ((array)-1)[i] = 1;                   \
-        ((array) + 8)[-i] += 1;               \
-        (array)[HIDE(i + 7) - 8] += 1;        \
-        USE(byte_at((char *)(array)-32, 32)); \
+#define USE_BIASED(array)                       \
+    for (long i = 1; i <= HIDE(8); i++) {       \
+        ((array) - 1)[i] = 1;                   \
+        ((array) + 8)[-i] += 1;                 \
+        (array)[HIDE(i + 7) - 8] += 1;          \
+        USE(byte_at((char *)(array) - 32, 32)); \
     }
 
 CASE(biased_and_one_past)

@@ -1,5 +1,6 @@
 // Heap faults of C++, and correct uses ("ok_"). With OWN_OPERATORS, the program replaces two of
 // the operators, and the others must lead to those.
+#include <cstdint>
 #include <map>
 #include <new>
 #include <string>
