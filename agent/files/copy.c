@@ -201,9 +201,7 @@ static long make_private(struct place *place, unsigned folder_marks)
 
 static bool is_input_file(const struct place *place)
 {
-    const struct input_state *input = &agent.channel->input_state;
-    return place->exists && place->status.st_ino == input->inode &&
-           place->status.st_dev == input->device;
+    return place->exists && input_is_file(place->status.st_dev, place->status.st_ino);
 }
 
 static long copy_entry(struct thread *thread, struct place *place, enum copy_extent extent,

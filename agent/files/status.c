@@ -8,14 +8,6 @@ struct status {
     struct statx *extended;
 };
 
-static uint64_t device_of(struct status answer)
-{
-    if (answer.plain)
-        return answer.plain->st_dev;
-    uint64_t major = answer.extended->stx_dev_major, minor = answer.extended->stx_dev_minor;
-    return (minor & 0xff) | major << 8 | (minor & ~0xffULL) << 12;
-}
-
 static void show_identity(struct status answer, const struct file_identity *identity)
 {
     uint64_t device = identity->shown_device;
@@ -34,7 +26,8 @@ static void show_identity(struct status answer, const struct file_identity *iden
 static void adjust_identity(struct status answer)
 {
     const struct private_files *files = shared_files();
-    if (device_of(answer) != agent.boot->file_store_device)
+    uint64_t device = answer.plain ? answer.plain->st_dev : statx_device(answer.extended);
+    if (device != agent.boot->file_store_device)
         return;
     uint64_t inode = answer.plain ? answer.plain->st_ino : answer.extended->stx_ino;
     for (size_t i = MIN(files->counts.identities, IDENTITY_CAPACITY); i-- > 0;) {

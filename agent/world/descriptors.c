@@ -49,11 +49,10 @@ static const struct file_kind *with_status(const struct file_kind *kind, const s
 /* NULL if it is not open. */
 static const struct file_kind *classify(int fd)
 {
-    const struct input_state *input = &agent.channel->input_state;
     struct stat status;
     if (sys(fstat, fd, &status) < 0)
         return NULL;
-    if (status.st_ino == input->inode && status.st_dev == input->device)
+    if (input_is_file(status.st_dev, status.st_ino))
         return with_status(&file_input, &status);
     if (is_device(&status, DEVICE_NULL) && (sys(fcntl, fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
         return with_status(&file_null, &status);

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "agent/world/time.h"
+#include "agent/world/world.h"
 
 /* From a moment at which both times are known, back to `real`. The margin keeps the small lead of
  * the program's time, which is not alike in all runs, out of the result. */
@@ -67,14 +67,9 @@ static struct timespec shown_time(struct timespec time, bool is_input)
     return timespec_of(shown_stamp(time_from(time), is_input));
 }
 
-static bool is_the_input(uint64_t device, uint64_t inode)
-{
-    return inode == agent.channel->input_state.inode && device == agent.channel->input_state.device;
-}
-
 static void adjust_stat(struct stat *status)
 {
-    bool is_input = is_the_input(status->st_dev, status->st_ino);
+    bool is_input = input_is_file(status->st_dev, status->st_ino);
     struct timespec *times[] = {&status->st_atim, &status->st_mtim, &status->st_ctim};
     for (size_t i = 0; i < COUNT_OF(times); i++)
         *times[i] = shown_time(*times[i], is_input);
@@ -82,9 +77,7 @@ static void adjust_stat(struct stat *status)
 
 static void adjust_statx(struct statx *status)
 {
-    uint64_t minor = status->stx_dev_minor;
-    uint64_t device = (minor & 0xff) | status->stx_dev_major << 8 | (minor & ~0xffULL) << 12;
-    bool is_input = is_the_input(device, status->stx_ino);
+    bool is_input = input_is_file(statx_device(status), status->stx_ino);
     struct statx_timestamp *times[] = {&status->stx_atime, &status->stx_btime, &status->stx_ctime,
                                        &status->stx_mtime};
     for (size_t i = 0; i < COUNT_OF(times); i++) {

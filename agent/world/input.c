@@ -218,24 +218,14 @@ const struct file_kind file_input = {
     .closes_silently = true,
 };
 
-static uint64_t device_number(uint64_t major, uint64_t minor)
-{
-    return (minor & 0xff) | major << 8 | (minor & ~0xffULL) << 12;
-}
-
-static bool is_input(uint64_t device, uint64_t inode)
-{
-    return inode == state()->inode && device == state()->device;
-}
-
 long input_adjust_status(const struct syscall *call)
 {
     const uint64_t *plain = syscall_argument(call, ARG_STAT),
                    *extended = syscall_argument(call, ARG_STATX);
     struct stat *status = plain ? (struct stat *)*plain : NULL;
     struct statx *more = extended ? (struct statx *)*extended : NULL;
-    if (!(status && is_input(status->st_dev, status->st_ino)) &&
-        !(more && is_input(device_number(more->stx_dev_major, more->stx_dev_minor), more->stx_ino)))
+    if (!(status && input_is_file(status->st_dev, status->st_ino)) &&
+        !(more && input_is_file(statx_device(more), more->stx_ino)))
         return 0;
     if (agent.awaits_start)
         return start_for_input();
@@ -267,7 +257,7 @@ bool input_is_named(const struct syscall *call)
         struct stat status;
         if (*role == ARG_PATH && !leaves_input_unseen(call) &&
             sys(newfstatat, from, call->arguments[i], &status, AT_EMPTY_PATH) == 0 &&
-            is_input(status.st_dev, status.st_ino)) {
+            input_is_file(status.st_dev, status.st_ino)) {
             start_for_input();
             return true;
         }

@@ -5,6 +5,13 @@
 
 #include "agent/world/time.h"
 
+/* As stat has it in `st_dev`. */
+static inline uint64_t statx_device(const struct statx *status)
+{
+    uint64_t major = status->stx_dev_major, minor = status->stx_dev_minor;
+    return (minor & 0xff) | major << 8 | (minor & ~0xffULL) << 12;
+}
+
 /* ---- descriptors.c ---- */
 
 enum {
@@ -100,6 +107,11 @@ void descriptor_journal_undo(void);
 void descriptor_journal_rewind(void);
 
 /* ---- input.c ---- */
+
+static inline bool input_is_file(uint64_t device, uint64_t inode)
+{
+    return inode == agent.channel->input_state.inode && device == agent.channel->input_state.device;
+}
 
 /* Gives the offset of a descriptor that has turned out to be the input's. */
 int64_t input_adopt(int fd);
