@@ -17,6 +17,11 @@ static inline uint64_t time_from(struct timespec time)
     return MIN((uint64_t)time.tv_sec, 2 * LONGEST_TIME / SECOND) * SECOND + time.tv_nsec;
 }
 
+static inline uint64_t time_from_timeval(struct timeval time)
+{
+    return time_from((struct timespec){time.tv_sec, time.tv_usec * 1000});
+}
+
 static inline bool time_is_valid(struct timespec time)
 {
     return time.tv_sec >= 0 && (uint64_t)time.tv_nsec < SECOND;

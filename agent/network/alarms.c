@@ -84,11 +84,6 @@ static long set_seconds(struct net_call *request)
     return old.length ? (long)MAX((old.length + SECOND / 2) / SECOND, 1U) : 0;
 }
 
-static uint64_t time_of(struct timeval time)
-{
-    return time_from((struct timespec){time.tv_sec, time.tv_usec * 1000});
-}
-
 static long use_interval_timer(struct net_call *request)
 {
     const uint64_t *arguments = request->call.arguments;
@@ -99,7 +94,8 @@ static long use_interval_timer(struct net_call *request)
         return net_pass_on(request);
     if (sets && arguments[1] && !machine_copy(&given, (void *)arguments[1], sizeof given))
         return -EFAULT;
-    struct setting wanted = {time_of(given.it_value), time_of(given.it_interval)};
+    struct setting wanted = {time_from_timeval(given.it_value),
+                             time_from_timeval(given.it_interval)};
     if (sets && !set(request->thread, FD_OF_ALARM, wanted))
         return net_pass_on(request);
     void *into = (void *)arguments[sets ? 2 : 1];

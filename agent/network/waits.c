@@ -131,7 +131,7 @@ static struct wait describe_read(int fd, int flags)
     if (wait.has_limit)
         return wait;
     sys(getsockopt, fd, SOL_SOCKET, SO_RCVTIMEO, &limit, &(socklen_t){sizeof limit});
-    wait.length = time_from((struct timespec){limit.tv_sec, limit.tv_usec * 1000});
+    wait.length = time_from_timeval(limit);
     wait.has_limit = wait.length != 0;
     return wait;
 }

@@ -25,7 +25,7 @@ static uint64_t read_timeval(uint64_t address)
 {
     struct timeval given = {0};
     machine_copy(&given, (void *)address, sizeof given);
-    return time_from((struct timespec){given.tv_sec, given.tv_usec * 1000});
+    return time_from_timeval(given);
 }
 
 long timers_alarm(UNUSED struct thread *thread, const struct syscall *call)

@@ -70,7 +70,7 @@ static enum wait_limit read_timeval(uint64_t address, uint64_t *length)
     if (!machine_copy(&given, (void *)address, sizeof given) || given.tv_sec < 0 ||
         given.tv_usec < 0)
         return LIMIT_UNKNOWN;
-    *length = time_from((struct timespec){given.tv_sec, given.tv_usec * 1000});
+    *length = time_from_timeval(given);
     return LIMIT_GIVEN;
 }
 
