@@ -8,9 +8,6 @@
 
 #include "agent/network/simulation.h"
 
-/* The most that the kernel moves in one call. */
-#define LARGEST_TRANSFER 0x7ffff000
-
 enum {
     LARGEST_DATAGRAM = 65507,
     PIECE_SIZE = 8192,
@@ -82,11 +79,6 @@ static long visit(struct transfer *transfer, size_t limit, piece_visitor visitor
     return buffers_visit(&as_vector, limit, visitor, transfer);
 }
 
-static bool count_piece(UNUSED void *context, UNUSED uint8_t *bytes, UNUSED size_t size)
-{
-    return true;
-}
-
 /* ---- Receiving ---- */
 
 static bool fill_piece(void *context, uint8_t *bytes, size_t size)
@@ -100,7 +92,7 @@ static bool fill_piece(void *context, uint8_t *bytes, size_t size)
 
 static long take_bytes(struct socket *socket, struct transfer *transfer)
 {
-    long room = visit(transfer, LARGEST_TRANSFER, count_piece);
+    long room = visit(transfer, LARGEST_TRANSFER, buffers_ignore_piece);
     bool is_stream = socket_is_stream(socket), peeks = transfer->flags & MSG_PEEK;
     if (room < 0 || (!room && is_stream))
         return room;
@@ -111,7 +103,8 @@ static long take_bytes(struct socket *socket, struct transfer *transfer)
     if (!(events & POLLIN) || (wants_all && peeks && available < (size_t)room))
         return WOULD_WAIT;
     bool discards = is_stream && (transfer->flags & MSG_TRUNC) && socket->family != AF_UNIX;
-    long size = visit(transfer, transfer->done + available, discards ? count_piece : fill_piece);
+    long size =
+        visit(transfer, transfer->done + available, discards ? buffers_ignore_piece : fill_piece);
     if (size < 0)
         return size;
     if (!peeks && socket == peer_socket())
@@ -221,7 +214,7 @@ static long break_pipe(const struct transfer *transfer)
 /* A datagram for anyone but the peer is lost on its way. */
 static long send_datagram(struct socket *socket, struct transfer *transfer, struct address to)
 {
-    long size = visit(transfer, LARGEST_TRANSFER, count_piece);
+    long size = visit(transfer, LARGEST_TRANSFER, buffers_ignore_piece);
     if (size < 0 || (size > LARGEST_DATAGRAM && socket->family != AF_UNIX))
         return size < 0 ? size : -EMSGSIZE;
     bool is_for_peer = to.size ? peer_is_at(socket, &to) : socket->talks_to_peer;

@@ -369,3 +369,8 @@ long buffers_visit(const struct syscall *call, size_t limit, piece_visitor visit
     }
     return (long)done;
 }
+
+bool buffers_ignore_piece(UNUSED void *context, UNUSED uint8_t *bytes, UNUSED size_t size)
+{
+    return true;
+}

@@ -6,9 +6,6 @@
 
 #include "agent/world/world.h"
 
-/* The most that the kernel moves in one call. */
-#define LARGEST_TRANSFER 0x7ffff000
-
 enum {
     HELD_BYTES = 1 << 16,
     HELD_WRITES = 256,
@@ -56,14 +53,9 @@ void output_prepare_exec(void)
     sys(close, null);
 }
 
-static bool ignore_piece(UNUSED void *context, UNUSED uint8_t *bytes, UNUSED size_t size)
-{
-    return true;
-}
-
 static long discard(UNUSED struct thread *thread, const struct syscall *call)
 {
-    return buffers_visit(call, LARGEST_TRANSFER, ignore_piece, NULL);
+    return buffers_visit(call, LARGEST_TRANSFER, buffers_ignore_piece, NULL);
 }
 
 static bool hold_piece(void *end, uint8_t *bytes, size_t size)

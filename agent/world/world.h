@@ -80,6 +80,10 @@ long descriptors_change_folder(struct thread *thread, const struct syscall *call
  * number, or -EFAULT if the first fails. */
 typedef bool (*piece_visitor)(void *context, uint8_t *bytes, size_t size);
 long buffers_visit(const struct syscall *call, size_t limit, piece_visitor visit, void *context);
+/* A visitor that lets the bytes only be counted. */
+bool buffers_ignore_piece(void *context, uint8_t *bytes, size_t size);
+/* The most that the kernel moves in one call. */
+#define LARGEST_TRANSFER 0x7ffff000
 
 /* ---- descriptor_journal.c ---- */
 
