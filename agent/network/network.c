@@ -144,12 +144,11 @@ static const struct {
 static void note_real_endpoint(const struct syscall *call)
 {
     struct address address;
-    int type = 0;
     bool is_remote = call->row->network == NET_CONNECT;
     if (address_read(&address, call->arguments[1], call->arguments[2]) < 0 ||
         (is_remote && !address_is_internet(&address)))
         return;
-    sys(getsockopt, call->arguments[0], SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
+    int type = descriptor_socket_option((int)call->arguments[0], SO_TYPE);
     endpoint_note(endpoint_of(&address, type), is_remote);
 }
 

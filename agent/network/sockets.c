@@ -18,13 +18,6 @@ static int fd_of(const struct net_call *request)
     return (int)request->call.arguments[0];
 }
 
-static int get_number(int fd, int option)
-{
-    int value = -1;
-    sys(getsockopt, fd, SOL_SOCKET, option, &value, &(socklen_t){sizeof value});
-    return value;
-}
-
 /* Netlink and the crypto interface lead to the kernel only. */
 static bool stays_on_machine(int family)
 {
@@ -50,10 +43,10 @@ static long find_entry(const struct net_call *request, struct socket **socket)
 {
     int fd = fd_of(request);
     *socket = handles_find(request->thread, fd);
-    int family = *socket ? -1 : get_number(fd, SO_DOMAIN);
+    int family = *socket ? -1 : descriptor_socket_option(fd, SO_DOMAIN);
     if (family < 0 || (family != AF_UNIX && stays_on_machine(family)))
         return 0;
-    *socket = handles_add(request->thread, fd, family, get_number(fd, SO_TYPE));
+    *socket = handles_add(request->thread, fd, family, descriptor_socket_option(fd, SO_TYPE));
     if (!*socket)
         return -ENOBUFS;
     (*socket)->is_real = family == AF_UNIX;
@@ -286,7 +279,7 @@ static long attempt_accept(struct net_call *request)
 long sockets_accept(struct net_call *request)
 {
     if (!request->socket)
-        return get_number(fd_of(request), SO_ACCEPTCONN) == 1
+        return descriptor_socket_option(fd_of(request), SO_ACCEPTCONN) == 1
                    ? waits_for_real_descriptor(request, 0)
                    : net_pass_on(request);
     return waits_for_descriptor(request, 0, attempt_accept);

@@ -114,13 +114,6 @@ static struct socket_name name_of(int fd, bool of_peer)
     return name;
 }
 
-static int get_number(int fd, int option)
-{
-    int value = -1;
-    sys(getsockopt, fd, SOL_SOCKET, option, &value, &(socklen_t){sizeof value});
-    return value;
-}
-
 static long create_socket(const struct object *model)
 {
     return sys(socket, model->socket.domain, model->socket.type, model->socket.protocol);
@@ -151,9 +144,9 @@ static void take_options(struct thread *thread, struct object *object)
 static void study_socket(struct object *object)
 {
     struct socket_name own = name_of(object->fd, false), peer = name_of(object->fd, true);
-    int domain = object->socket.domain = get_number(object->fd, SO_DOMAIN);
-    object->socket.type = get_number(object->fd, SO_TYPE);
-    object->socket.protocol = get_number(object->fd, SO_PROTOCOL);
+    int domain = object->socket.domain = descriptor_socket_option(object->fd, SO_DOMAIN);
+    object->socket.type = descriptor_socket_option(object->fd, SO_TYPE);
+    object->socket.protocol = descriptor_socket_option(object->fd, SO_PROTOCOL);
     object->socket.is_connected = peer.size;
     object->socket.has_ended = poll_events(object->fd) & POLLRDHUP;
     bool is_local = domain == AF_UNIX && own.size == sizeof(sa_family_t) && peer.size <= own.size;

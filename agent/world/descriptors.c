@@ -105,6 +105,13 @@ void descriptor_opened(const struct thread *thread, int fd, const struct file_ki
     descriptor_journal_opened(fd);
 }
 
+int descriptor_socket_option(int fd, int option)
+{
+    int value = -1;
+    sys(getsockopt, fd, SOL_SOCKET, option, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
 static bool is_descriptor(const struct syscall *call, unsigned index)
 {
     uint8_t role = call->row->roles[index];

@@ -54,6 +54,8 @@ const struct file_kind *descriptor_kind(const struct thread *thread, int fd);
 /* The kernel is about to get a call on it. As `settle`. */
 bool descriptor_settle(struct thread *thread, int fd, bool is_read);
 void descriptor_opened(const struct thread *thread, int fd, const struct file_kind *kind);
+/* The kernel's value of a number at SOL_SOCKET, or -1. */
+int descriptor_socket_option(int fd, int option);
 /* After a call with UNDO_BY_CLOSING has succeeded. */
 void descriptors_note_new(const struct thread *thread, const struct syscall *call, long result);
 /* Whether the call names a descriptor that the program does not know. */
