@@ -220,6 +220,12 @@ static inline bool agent_translates(void)
     return agent.boot->coverage != COVERAGE_NONE;
 }
 
+/* With --socket. */
+static inline bool network_is_simulated(void)
+{
+    return agent.boot->network.input.protocol != ENDPOINT_NONE;
+}
+
 /* The whole pages that a system call means by these arguments. */
 static inline struct range agent_pages(uint64_t address, uint64_t size)
 {

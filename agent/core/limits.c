@@ -174,7 +174,7 @@ long limits_perform(UNUSED struct thread *thread, const struct syscall *call)
     for (size_t i = 0; i < COUNT_OF(limits); i++)
         if (limits[i].resource == request.resource && request.is_own)
             return exchange(&limits[i], request.new_limit, request.old_limit);
-    if (request.is_own && request.resource == RLIMIT_NPROC && agent.boot->network.input.protocol)
+    if (request.is_own && request.resource == RLIMIT_NPROC && network_is_simulated())
         return exchange_process_limit(request.new_limit, request.old_limit);
     if (request.is_own && journal_is_recording())
         return exchange_for_run(request.resource, request.new_limit, request.old_limit);

@@ -12,11 +12,6 @@
 
 #include "agent/snapshot/snapshot.h"
 
-static inline bool network_is_simulated(void)
-{
-    return agent.boot->network.input.protocol != ENDPOINT_NONE;
-}
-
 /* ---- network.c ---- */
 
 void network_init(struct thread *thread);

@@ -33,7 +33,7 @@ void signals_install(const struct thread *thread, int signal)
 {
     struct kernel_sigaction action = thread->actions[signal];
     bool reports_abort = signal == SIGABRT &&
-                         (agent.boot->reports_crashes || agent.boot->network.input.protocol) &&
+                         (agent.boot->reports_crashes || network_is_simulated()) &&
                          action.handler == (uint64_t)SIG_DFL;
     if (is_function(action.handler) || (reserved_signals() & signal_bit(signal)) || reports_abort) {
         uint64_t kept = action.flags & (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT);

@@ -80,7 +80,7 @@ static uint64_t keep_up(struct timeline *line)
 /* With --socket, waits and timers are simulated too, so real time need not come into it. */
 static bool is_simulated(const struct timeline *line)
 {
-    return agent.boot->network.input.protocol != ENDPOINT_NONE && !line->is_live;
+    return network_is_simulated() && !line->is_live;
 }
 
 uint64_t timeline_peek(void)
