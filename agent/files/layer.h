@@ -175,9 +175,7 @@ unsigned path_following(struct file_call *request);
 void path_replace(struct file_call *request, unsigned index, const char *real);
 /* The same, with where the place is. */
 void path_aim(struct file_call *request, unsigned index, struct place *place);
-/* Whether the program may write to a place of the lower layer; */
-long path_check_writable(const struct place *place);
-/* and to the folder that holds it. */
+/* Whether the program may write to the folder that holds a place. */
 long path_check_parent(struct place *place);
 /* Readies a place for a call that makes a new file there. */
 long path_prepare_new(struct thread *thread, struct place *place);

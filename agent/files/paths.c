@@ -51,7 +51,7 @@ static long check_access(const char *path, int mode)
     return result == -ENOSYS || result == -EPERM ? sys(faccessat, AT_FDCWD, path, mode) : result;
 }
 
-long path_check_writable(const struct place *place)
+static long check_writable(const struct place *place)
 {
     if (place->layer != LAYER_LOWER || (place_marks(place) & MARK_ATTRIBUTES))
         return 0;
@@ -140,7 +140,7 @@ static long prepare_unnamed(struct place *place)
 {
     if (place->layer != LAYER_LOWER || !S_ISDIR(place->status.st_mode))
         return 0;
-    long result = path_check_writable(place) ?: place_mark_folder(place, place->length, 0);
+    long result = check_writable(place) ?: place_mark_folder(place, place->length, 0);
     place->layer = LAYER_UPPER;
     return result;
 }
@@ -162,8 +162,7 @@ static long prepare_open(struct thread *thread, struct place *place, uint64_t fl
         return 0;
     if (flags & O_DIRECTORY)
         return flags & O_CREAT ? -EINVAL : -ENOTDIR;
-    return path_check_writable(place)
-               ?: copy_up(thread, place, flags & O_TRUNC ? COPY_EMPTY : COPY_ALL);
+    return check_writable(place) ?: copy_up(thread, place, flags & O_TRUNC ? COPY_EMPTY : COPY_ALL);
 }
 
 static bool read_open_how(struct file_call *request, struct open_how *how)
@@ -214,10 +213,10 @@ static long check_change(const struct file_call *request, const struct place *pl
 {
     long user = sys(geteuid);
     if (request->call.row->effect == EFFECT_TRUNCATE)
-        return path_check_writable(place);
+        return check_writable(place);
     if (user == 0 || user == place->status.st_uid)
         return 0;
-    return request->call.row->effect == EFFECT_TOUCH ? path_check_writable(place) : -EPERM;
+    return request->call.row->effect == EFFECT_TOUCH ? check_writable(place) : -EPERM;
 }
 
 /* Gives 1 if the change is only to be pretended: a device or a pipe has to stay the real one. */

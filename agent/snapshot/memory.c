@@ -16,9 +16,7 @@
 
 /* Newer than some C libraries. */
 enum {
-    ADVICE_DONTNEED_LOCKED = 24,
-    ADVICE_GUARD_INSTALL = 102,
-    ADVICE_GUARD_REMOVE,
+    ADVICE_DONTNEED_LOCKED = 24
 };
 
 static bool has_fork_advice;
@@ -275,16 +273,16 @@ static long advise(const struct syscall *call)
     struct range addresses = pages_of(call->arguments[0], call->arguments[1]);
     int advice = (int)call->arguments[2];
     bool empties = advice == MADV_DONTNEED || advice == MADV_FREE ||
-                   advice == ADVICE_DONTNEED_LOCKED || advice == ADVICE_GUARD_INSTALL;
+                   advice == ADVICE_DONTNEED_LOCKED || advice == MADV_GUARD_INSTALL;
     bool marks =
-        advice == MADV_DONTFORK || advice == MADV_WIPEONFORK || advice == ADVICE_GUARD_INSTALL;
+        advice == MADV_DONTFORK || advice == MADV_WIPEONFORK || advice == MADV_GUARD_INSTALL;
     attic_make_way(addresses);
     struct region_span span = regions_cover(addresses);
     /* Merged pages would look unwritten. */
     if (advice == MADV_MERGEABLE || (marks && range_overlaps(addresses, journal_heap(false))))
         journal_invalidate(RETIRE_MAPPING, 0);
     regions_each (region, span)
-        if (advice == ADVICE_GUARD_REMOVE && region->origin)
+        if (advice == MADV_GUARD_REMOVE && region->origin)
             journal_invalidate(RETIRE_MAPPING, 0);
     long dropped = advice == MADV_DONTNEED ? count_new_pages(addresses) : 0;
     if (empties)

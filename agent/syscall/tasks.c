@@ -147,9 +147,9 @@ static long clone_copying_memory(struct thread *thread, struct clone_request *re
     agent_lock();
     long result = machine_syscall_now(&request->call);
     agent_unlock();
-    if (result != 0)
+    if (result != 0) {
         network_confirm_task(task, result);
-    if (result == 0) {
+    } else {
         thread->task = task;
         thread->random = random;
         cpu_time_start_process(thread);

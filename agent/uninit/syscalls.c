@@ -160,7 +160,7 @@ static void use_by_role(const struct syscall *call, const struct syscall_row *ro
             each_piece(given[0], (uint32_t)given[1], UINT64_MAX, use_memory);
         break;
     case ARG_MESSAGE:
-        if (call->number == SYS_sendmsg && machine_copy(&message, (void *)*given, sizeof message))
+        if (machine_copy(&message, (void *)*given, sizeof message))
             each_piece((uint64_t)message.msg_iov, message.msg_iovlen, UINT64_MAX, use_memory);
         break;
     default:
@@ -179,8 +179,6 @@ void uninit_begin_syscall(struct thread *thread, const struct syscall *call)
         use_argument(0, 1);
     else if (call->number == SYS_lseek || call->number == SYS_mmap || call->number == SYS_ftruncate)
         use_argument(1, WORD);
-    else if (call->number == SYS_sendto)
-        use_memory(call->arguments[1], call->arguments[2]);
     machine_marks_enter_kernel(&thread->head);
 }
 
