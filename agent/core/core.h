@@ -5,8 +5,8 @@
  * - Every system call and signal of the target passes through it, translated or native. The
  *   target's signal actions, mask and alternate stack are kept here, and only shown to it.
  * - Its signal handler only records. All else happens in agent_dispatch(), one thing at a time.
- * - Its folders are layers: core, labels, signal, code, tools, world, files, snapshot, network,
- * run, syscall. Each uses only those before it. */
+ * - Its folders are layers: core, labels, uninit, signal, code, tools, world, files, snapshot,
+ *   network, run, syscall. Each uses only those before it. */
 #pragma once
 
 #include <errno.h>

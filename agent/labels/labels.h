@@ -26,7 +26,8 @@ void labels_leave_handler(struct thread *thread);
 /* Translated code has met a label, or a routine that has a model. */
 void labels_visit(struct thread *thread, const struct label_site *site);
 /* Before the result is in its register. `offset` is where in the input the call has read, mapped
- * or moved to; or -1. `result_at` is where the result goes if that is memory. */
+ * or moved to; or -1. `result_at` is where the result goes if that is memory. Only for a run with
+ * labels. */
 void labels_finish_syscall(struct thread *thread, const struct syscall *call, long result,
                            int64_t offset, uint64_t result_at);
 /* The call under way has put `size` bytes at `address`, from `offset` of the input. */

@@ -137,8 +137,8 @@ long input_opaque_call(struct thread *thread, const struct syscall *call);
 
 /* ---- output.c ---- */
 
-/* Writes what the program had written before runs start. */
 void output_init(void);
+/* Writes what the program had written before runs start. */
 void output_begin_run(void);
 /* The next program will not know that the run is muted, so it gets /dev/null for its output. */
 void output_prepare_exec(void);
