@@ -87,7 +87,7 @@ uint64_t codegen_literal(struct emitter *cold, uint64_t value);
 
 /* Any instruction that does not branch. */
 void codegen_copy(struct emitter *out, const struct instruction *op);
-/* Raises the signal that the bytes at `pc` would. */
+/* Raises the signal that an invalid instruction would. */
 void codegen_invalid(struct emitter *out);
 struct branch codegen_jump(struct emitter *out);
 /* Comes before a jump to other code, which may expect SCRATCH_SECOND in either place. */

@@ -15,13 +15,13 @@ struct host_code {
     size_t size;
 };
 
-/* A vDSO function, and the system call that does the same. */
 /* Code with a system call, and the offsets of that and of the instruction before it. */
 struct host_call_code {
     struct host_code code;
     size_t previous, call;
 };
 
+/* A vDSO function, and the system call that does the same. */
 struct host_vdso_function {
     const char *name;
     long number;

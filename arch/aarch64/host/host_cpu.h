@@ -105,12 +105,12 @@ static inline void cpu_finish_return(UNUSED const struct cpu_state *cpu)
 {
 }
 
-/* Never negative, so that no call passes for a legacy one. */
 static inline void cpu_set_result(struct cpu_state *cpu, uint64_t result)
 {
     cpu->registers[A64_X0] = result;
 }
 
+/* Never negative, so that no call passes for a legacy one. */
 static inline long cpu_syscall_number(const struct cpu_state *cpu)
 {
     return (uint32_t)cpu->registers[A64_SYSCALL_NUMBER];

@@ -20,5 +20,5 @@ struct step_effects {
 
 struct step_effects step_describe(const struct instruction *op, bool are_flags_live,
                                   struct step *step);
-/* Whether the address of a memory operand counts from fs. */
+/* Whether the address of a memory operand counts from the thread's data. */
 bool step_is_thread_data(const struct operand *access);
