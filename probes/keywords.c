@@ -1,7 +1,6 @@
 #include "probes/keywords.h"
 
 #include <elf.h>
-#include <string.h>
 
 #include "base/error.h"
 #include "base/table.h"

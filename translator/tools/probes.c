@@ -1,5 +1,4 @@
 /* Probes: a call to the agent before each instruction that has one. */
-#include "arch/probing.h"
 #include "translator/tool.h"
 
 static bool begin(struct translation *translation)

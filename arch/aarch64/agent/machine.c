@@ -1,5 +1,4 @@
 /* The thread's registers, and the context that the agent's signal handler gets. */
-#include <string.h>
 #include <sys/syscall.h>
 
 #include "arch/aarch64/agent/labels.h"

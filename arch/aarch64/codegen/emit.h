@@ -73,7 +73,6 @@ enum combination {
     COMBINE_SUB = 0x4b,
     COMBINE_OR = 0x2a,
     COMBINE_XOR = 0x4a,
-    COMBINE_AND = 0x0a,
 };
 
 /* `right` is shifted to the left first. 31 is zero. */

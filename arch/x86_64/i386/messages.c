@@ -1,7 +1,6 @@
 /* sendmsg, recvmsg and their batches. Control messages have a shorter header on i386, and are
  * aligned to 4 bytes. */
 #include <errno.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
