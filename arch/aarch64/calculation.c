@@ -1,20 +1,11 @@
 /* The A64 instructions that make addresses, in the terms of enum calculation. An addition becomes
  * the address of a memory operand that is not accessed. Encodings are from the Arm ARM's index. */
-#include <string.h>
-
-#include "arch/bit_field.h"
+#include "arch/aarch64/fields.h"
 #include "arch/insn_sets.h"
 
 enum {
     SP_OR_ZERO = 31,
-    PAGE = 4096,
 };
-
-static int64_t signed_field(uint32_t word, unsigned shift, unsigned bits)
-{
-    int64_t sign = 1LL << (bits - 1);
-    return (bit_field(word, shift, bits) ^ sign) - sign;
-}
 
 static struct operand general(unsigned number, unsigned use)
 {
@@ -56,12 +47,9 @@ static void from_constant(const struct instruction *op, uint32_t word, struct op
                      operand_memory(rn, bit_field(word, 30, 1) ? -addend : addend), none);
     } else if (discards) {
         return;
-    } else if ((word & 0x1f000000) == 0x10000000) { /* adr, adrp */
-        int64_t distance = signed_field(word, 5, 19) * 4 + bit_field(word, 29, 2);
-        bool is_page = word >> 31;
-        if (is_page)
-            distance = distance * PAGE - (int64_t)(op->pc % PAGE);
-        set_register(operands, word, is_page ? CALCULATION_PAGE : CALCULATION_ADDRESS,
+    } else if (a64_is_address(word)) { /* adr, adrp */
+        int64_t distance = (int64_t)(a64_address(word, op->pc) - op->pc);
+        set_register(operands, word, word >> 31 ? CALCULATION_PAGE : CALCULATION_ADDRESS,
                      operand_memory(OPERAND_PC, distance), none);
     } else if ((word & 0x7fffffe0) == 0x52800000) { /* mov, of 0 */
         set_register(operands, word, CALCULATION_COPY, operand_constant(0), none);
@@ -102,11 +90,11 @@ static void from_registers(uint32_t word, struct operands *operands)
 static int64_t advance_of(uint32_t word)
 {
     if ((word & 0x3b200400) == 0x38000400)
-        return signed_field(word, 12, 9);
+        return a64_signed_field(word, 12, 9);
     if ((word & 0x3a800000) != 0x28800000) /* a pair */
         return 0;
     unsigned scale = bit_field(word, 26, 1) ? 2 + bit_field(word, 30, 2) : 2 + (word >> 31);
-    return signed_field(word, 15, 7) * (1 << scale);
+    return a64_signed_field(word, 15, 7) * (1 << scale);
 }
 
 static void from_memory(uint32_t word, struct operand memory, struct operands *operands)
@@ -128,8 +116,7 @@ static void from_memory(uint32_t word, struct operand memory, struct operands *o
 
 void a64_find_calculation(const struct instruction *op, struct operands *operands)
 {
-    uint32_t word;
-    memcpy(&word, op->bytes, sizeof word);
+    uint32_t word = a64_word_at(op->bytes);
     const struct operand *memory = NULL;
     size_t accesses = 0;
     for (const struct operand *at = operands->items; at < operands->items + operands->count; at++)

@@ -309,11 +309,9 @@ static uint8_t key_size(const ZydisDecodedInstruction *info)
 
 bool x86_describe(enum isa isa, struct instruction *op, struct operands *operands)
 {
-    ZydisDecoder decoder = x86_decoder(isa);
     struct x86_insn insn;
     const ZydisDecodedInstruction *info = &insn.info;
-    if (ZYAN_FAILED(
-            ZydisDecoderDecodeFull(&decoder, op->bytes, op->insn.size, &insn.info, insn.operands)))
+    if (!x86_decode_bytes(isa, op->bytes, op->insn.size, &insn))
         return false;
     describe_operands(&insn, operands);
     op->form = (struct instruction_form){
@@ -347,14 +345,12 @@ bool x86_format(enum isa isa, const uint8_t *bytes, size_t available, uint64_t a
     static const ZydisFormatterProperty turned_off[] = {
         ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
         ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_FORMATTER_PROP_IMM_PADDING};
-    ZydisDecoder decoder = x86_decoder(isa);
     ZydisFormatter formatter;
     struct x86_insn insn;
     ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_INTEL);
     for (size_t i = 0; i < COUNT_OF(turned_off); i++)
         ZydisFormatterSetProperty(&formatter, turned_off[i], 0);
-    return ZYAN_SUCCESS(
-               ZydisDecoderDecodeFull(&decoder, bytes, available, &insn.info, insn.operands)) &&
+    return x86_decode_bytes(isa, bytes, available, &insn) &&
            ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &insn.info, insn.operands,
                                                         insn.info.operand_count_visible, text,
                                                         DISASSEMBLY_MAX_SIZE, address, NULL));

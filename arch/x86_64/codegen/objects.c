@@ -3,8 +3,6 @@
 
 enum {
     MARKS_A_STORE = 4,
-    OPCODE_STORE_BYTE = 0xc6,
-    MODRM_FIRST_FAR = 0x80 | FIRST,
 };
 
 static struct memory run_field(unsigned run, size_t offset)
@@ -30,7 +28,7 @@ void codegen_mark(struct emitter *out, uint64_t literal, int32_t offset, unsigne
     for (; done + MARKS_A_STORE <= count; done += MARKS_A_STORE)
         emit_store_immediate(out, memory_at(FIRST, (int32_t)done), set ? 0x01010101 : 0, 4);
     for (; done < count; done++)
-        emit_bytes(out, (uint8_t[]){OPCODE_STORE_BYTE, MODRM_FIRST_FAR, done, 0, 0, 0, set}, 7);
+        emit_store_immediate(out, memory_at(FIRST, (int32_t)done), set, 1);
 }
 
 struct branch codegen_if_marked(struct emitter *out, uint64_t literal)

@@ -121,10 +121,9 @@ bool host_set_registers(pid_t tid, const struct cpu_state *cpu)
 
 void host_load_syscall(struct cpu_state *cpu, long number, const uint64_t arguments[6])
 {
-    static const uint8_t order[] = {X86_RDI, X86_RSI, X86_RDX, X86_R10, X86_R8, X86_R9};
     cpu->registers[X86_RAX] = number;
-    for (size_t i = 0; i < COUNT_OF(order); i++)
-        cpu->registers[order[i]] = arguments[i];
+    for (unsigned i = 0; i < 6; i++)
+        cpu->registers[cpu_syscall_register(i)] = arguments[i];
 }
 
 /* Linux does not turn indirect branch tracking on for programs. */

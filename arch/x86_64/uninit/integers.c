@@ -36,11 +36,6 @@ static uint64_t all_if(bool condition)
     return condition ? UINT64_MAX : 0;
 }
 
-static uint64_t extend_sign(uint64_t bits, unsigned width)
-{
-    return (uint64_t)((int64_t)(bits << (64 - width)) >> (64 - width));
-}
-
 static struct number apply(unsigned op, struct number a, struct number b)
 {
     uint64_t either = a.marks | b.marks;
@@ -136,7 +131,7 @@ static void run_address(struct run *run)
 static uint64_t shift(unsigned op, uint64_t bits, uint64_t filling, unsigned count, unsigned width)
 {
     if (op == LABEL_SHIFT_RIGHT_SIGNED)
-        return (uint64_t)((int64_t)extend_sign(bits, width) >> count);
+        return (uint64_t)(label_signed(bits, width) >> count);
     if (!count || count >= width)
         return count ? 0 : bits;
     if (op == LABEL_SHIFT_LEFT)
@@ -237,7 +232,7 @@ static void run_move(struct run *run)
     } else if (step->semantic == SEMANTIC_MOVE) {
         result->words[0] = source & label_mask(8 * step->lane);
     } else if (step->semantic == SEMANTIC_MOVE_SIGNED) {
-        result->words[0] = extend_sign(source, width_of(run, 1));
+        result->words[0] = label_signed(source, width_of(run, 1));
     } else if (step->semantic == SEMANTIC_MOVE_REVERSED) {
         result->words[0] = __builtin_bswap64(source) >> (64 - width_of(run, 0));
     } else {
