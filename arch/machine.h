@@ -155,6 +155,17 @@ struct range machine_thread_record(void);
 
 /* ---- At a probe, with the target's vector registers still in place ---- */
 
+/* What the terms of a memory operand add up to, before its modifier. */
+static inline uint64_t cpu_operand_sum(const struct cpu_state *cpu, const struct operand *operand)
+{
+    uint64_t sum = operand->constant;
+    if (operand->base != OPERAND_ABSENT)
+        sum += operand->base == OPERAND_PC ? cpu->pc : cpu->registers[operand->base];
+    if (operand->index != OPERAND_ABSENT)
+        sum += cpu->registers[operand->index] << operand->shift;
+    return sum;
+}
+
 /* Reads the low `size` bytes, up to 8 or for vectors and memory OPERAND_MAX_SIZE. False if memory
  * faults. */
 bool machine_read_operand(const struct cpu_state *cpu, const struct operand *operand, void *value,

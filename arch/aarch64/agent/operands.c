@@ -40,16 +40,6 @@ static uint64_t read_register(const struct cpu_state *cpu, const struct operand 
     return operand->modifier & MODIFIER_NEGATED ? -value : value;
 }
 
-static uint64_t address_of(const struct cpu_state *cpu, const struct operand *operand)
-{
-    uint64_t address = operand->constant;
-    if (operand->base != OPERAND_ABSENT)
-        address += operand->base == OPERAND_PC ? cpu->pc : cpu->registers[operand->base];
-    if (operand->index != OPERAND_ABSENT)
-        address += cpu->registers[operand->index] << operand->shift;
-    return address;
-}
-
 bool machine_read_operand(const struct cpu_state *cpu, const struct operand *operand, void *value,
                           size_t size)
 {
@@ -63,7 +53,7 @@ bool machine_read_operand(const struct cpu_state *cpu, const struct operand *ope
         vectors_store(&simd);
         return machine_copy(value, &simd.vregs[operand->base], size);
     case OPERAND_MEMORY:
-        return machine_copy(value, (void *)address_of(cpu, operand), size);
+        return machine_copy(value, (void *)cpu_operand_sum(cpu, operand), size);
     default:
         return false;
     }

@@ -39,12 +39,7 @@ static void read_vector(unsigned number, struct vector *into, size_t size)
 
 static uint64_t address_of(const struct cpu_state *cpu, const struct operand *operand)
 {
-    uint64_t address = operand->constant;
-    if (operand->base != OPERAND_ABSENT)
-        address += operand->base == OPERAND_PC ? cpu->pc : cpu->registers[operand->base];
-    if (operand->index != OPERAND_ABSENT)
-        address += cpu->registers[operand->index] << operand->shift;
-    return cpu_address(address, operand->modifier & MODIFIER_SHORT_ADDRESS,
+    return cpu_address(cpu_operand_sum(cpu, operand), operand->modifier & MODIFIER_SHORT_ADDRESS,
                        operand->modifier & MODIFIER_TLS ? machine_tls() : 0);
 }
 

@@ -114,12 +114,8 @@ static const step_follower followers[SEMANTIC_LIMIT] = {
 
 static uint64_t plain_address(const struct thread_head *head, const struct operand *operand)
 {
-    uint64_t address = operand->constant;
-    if (operand->base != OPERAND_ABSENT)
-        address += operand->base == OPERAND_PC ? head->cpu.pc : head->cpu.registers[operand->base];
-    if (operand->index != OPERAND_ABSENT)
-        address += head->cpu.registers[operand->index] << operand->shift;
-    return cpu_address(address, operand->modifier & MODIFIER_SHORT_ADDRESS,
+    return cpu_address(cpu_operand_sum(&head->cpu, operand),
+                       operand->modifier & MODIFIER_SHORT_ADDRESS,
                        operand->modifier & MODIFIER_TLS ? head->labels.tls : 0);
 }
 

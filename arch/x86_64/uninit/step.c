@@ -140,12 +140,7 @@ static uint64_t find_address(struct run *run, const struct operand *operand)
     use(run, HEAP_USE_ADDRESS,
         machine_marks_origin(head, operand->base, size)
             ?: machine_marks_origin(head, operand->index, size));
-    uint64_t address = operand->constant;
-    if (operand->base != OPERAND_ABSENT)
-        address += operand->base == OPERAND_PC ? head->cpu.pc : head->cpu.registers[operand->base];
-    if (operand->index != OPERAND_ABSENT)
-        address += head->cpu.registers[operand->index] << operand->shift;
-    address &= label_mask(8 * size);
+    uint64_t address = cpu_operand_sum(&head->cpu, operand) & label_mask(8 * size);
     return operand->modifier & MODIFIER_TLS ? address + head->labels.tls : address;
 }
 
