@@ -117,6 +117,20 @@ static inline uint64_t instruction_next(const struct instruction *op)
     return op->pc + op->insn.size;
 }
 
+static inline bool instruction_does_nothing(const struct instruction *op)
+{
+    return op->form.operation == OPERATION_NOP || op->form.operation == OPERATION_BRANCH_TARGET;
+}
+
+/* Whether it computes with values, or branches by one. */
+static inline bool instruction_has_values(const struct instruction *op)
+{
+    enum insn_class class = op->insn.class;
+    return !instruction_does_nothing(op) &&
+           (class == INSN_OTHER || class == INSN_CONDITIONAL || class == INSN_INDIRECT_JUMP ||
+            class == INSN_INDIRECT_CALL);
+}
+
 /* The register of a function's argument, counted from 0; OPERAND_UNKNOWN if it is on the stack. */
 uint8_t isa_argument_register(enum isa isa, unsigned number);
 /* A bit for each register that a call preserves. */

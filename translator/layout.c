@@ -236,7 +236,7 @@ static void emit_instruction(struct layout *layout, const struct node *node)
         emit_far(layout, op);
         break;
     default:
-        if (op->form.operation != OPERATION_NOP && op->form.operation != OPERATION_BRANCH_TARGET)
+        if (!instruction_does_nothing(op))
             codegen_copy(layout->out, op);
         if (op->insn.class == INSN_OTHER)
             fall_to(layout, instruction_next(op));

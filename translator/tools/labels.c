@@ -70,19 +70,11 @@ static bool find_routine(const struct translation *translation, uint64_t pc,
     return label_routines_find(&state->routines, region->module, pc - region->base, site);
 }
 
-static bool does_nothing(const struct instruction *op)
-{
-    return op->form.operation == OPERATION_NOP || op->form.operation == OPERATION_BRANCH_TARGET;
-}
-
 static struct inline_check prepare(struct translation *translation, const struct node *node)
 {
     const struct instruction *op = &node->op;
-    enum insn_class class = op->insn.class;
     struct flag_liveness flags = find_liveness(&translation->unit, op);
-    bool has_values = class == INSN_OTHER || class == INSN_CONDITIONAL ||
-                      class == INSN_INDIRECT_JUMP || class == INSN_INDIRECT_CALL;
-    if (!has_values || node->is_invalid || does_nothing(op))
+    if (node->is_invalid || !instruction_has_values(op))
         return (struct inline_check){op->pc, .keeps_flags = flags.before};
     return labelling_prepare(translation->cold, op, flags);
 }
@@ -171,7 +163,7 @@ static void emit_detour(struct emitter *out, const struct stretch *stretch,
         codegen_point(out, op->pc, POINT_PARTIAL);
         if (i + 1 == stretch->count)
             codegen_link(codegen_jump(out), stretch->rejoin);
-        else if (!does_nothing(op))
+        else if (!instruction_does_nothing(op))
             codegen_copy(out, op);
     }
 }

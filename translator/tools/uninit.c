@@ -141,14 +141,6 @@ static void check(struct translation *translation, const struct node *node, bool
         state->checked_branch = instruction_next(op);
 }
 
-static bool has_values(const struct instruction *op)
-{
-    enum insn_class class = op->insn.class;
-    return op->form.operation != OPERATION_NOP && op->form.operation != OPERATION_BRANCH_TARGET &&
-           (class == INSN_OTHER || class == INSN_CONDITIONAL || class == INSN_INDIRECT_JUMP ||
-            class == INSN_INDIRECT_CALL);
-}
-
 static void on_instruction(struct translation *translation, const struct instruction *op)
 {
     struct state *state = translation->state;
@@ -167,9 +159,9 @@ static void on_instruction(struct translation *translation, const struct instruc
     /* Go clears its variables, and its runtime looks at the rest of a frame when it moves a stack.
      */
     bool is_go = unit->region->module && unit->region->module->private->is_go;
-    if (op->insn.class == INSN_OTHER && has_values(op) && !is_go)
+    if (op->insn.class == INSN_OTHER && instruction_has_values(op) && !is_go)
         mark_frame(translation, node, keeps_flags);
-    if (has_values(op) && op->pc != state->checked_branch)
+    if (instruction_has_values(op) && op->pc != state->checked_branch)
         check(translation, node, keeps_flags);
     if (is_call(op))
         marking_emit_call(translation->out, keeps_flags);
