@@ -9,6 +9,12 @@ struct flag_liveness {
     bool before, after;
 };
 
+/* The way to the agent, in the cold code. */
+struct label_visit {
+    uint8_t *site;
+    uint64_t code;
+};
+
 /* What it takes to check one instruction. A zeroed one checks nothing. */
 struct inline_check {
     uint64_t pc;
@@ -19,9 +25,7 @@ struct inline_check {
     /* What the instruction does to addresses: the registers that it changes, apart from that. */
     uint32_t written;
     int8_t stack_change;
-    /* The way to the agent, in the cold code. */
-    uint8_t *site;
-    uint64_t visit;
+    struct label_visit visit;
 };
 
 enum {

@@ -14,7 +14,8 @@ i386_conversion_sources = files('i386/adapters.c', 'i386/convert.c', 'i386/layou
 machine_i386_sources += files('i386/kernel.c') + i386_conversion_sources
 configure_file(output: 'i386_calls.h', capture: true,
   command: [find_program('i386/list-calls'), cc.cmd_array()])
-core_sources += files('labels/checks.c', 'labels/describe.c', 'labels/mnemonics.c')
+core_sources += files('labels/checks.c', 'labels/describe.c', 'labels/mnemonics.c',
+  'labels/visit.c')
 machine_sources += files('labels/bits.c', 'labels/flags.c', 'labels/follow.c', 'labels/integers.c',
   'labels/lanes.c', 'labels/reals.c', 'labels/registers.c', 'labels/shuffles.c',
   'labels/searches.c', 'labels/strings.c', 'labels/x87.c')

@@ -1,10 +1,9 @@
 /* The inline checks: has a register of this instruction a label, or a byte that it accesses? Only
  * then does it cost a visit to the agent. */
-#include <string.h>
-
 #include "arch/labelling.h"
 #include "arch/x86_64/codegen/emit.h"
 #include "arch/x86_64/labels/describe.h"
+#include "arch/x86_64/labels/visit.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -24,30 +23,6 @@ static unsigned borrowed_by(const struct inline_check *check)
     if (check->kind != CHECK_PLAIN)
         return check->kind == CHECK_FLAGS ? SCRATCH_FIRST : 0;
     return (check->access.kind ? SCRATCH_SECOND : 0) | (check->keeps_flags ? SCRATCH_FLAGS : 0);
-}
-
-/* The agent gives the borrowed registers back. */
-static void emit_visit(struct emitter *cold, struct inline_check *check, const void *site,
-                       size_t size)
-{
-    unsigned saved = borrowed_by(check);
-    codegen_align(cold, WORD);
-    uint64_t address = cold->address;
-    check->site = cold->cursor;
-    emit_bytes(cold, site, size);
-    check->visit = cold->address;
-    codegen_restore(cold, saved & SCRATCH_FLAGS);
-    codegen_save(cold, SCRATCH_BOTH & ~saved);
-    codegen_link(emit_lea_later(cold, SECOND), address);
-    emit_jmp_memory(cold, THREAD_FIELD(labels.enter));
-    if (cold->overflowed)
-        check->site = NULL;
-}
-
-static void resume_here(const struct emitter *out, const struct inline_check *check)
-{
-    if (check->site)
-        memcpy(check->site + offsetof(struct label_site, resume), &out->address, WORD);
 }
 
 struct inline_check labelling_prepare(struct emitter *cold, const struct instruction *op,
@@ -71,8 +46,9 @@ struct inline_check labelling_prepare(struct emitter *cold, const struct instruc
     else if (check.registers || check.access.kind)
         check.kind = CHECK_PLAIN;
     if (check.kind)
-        emit_visit(cold, &check, &step,
-                   offsetof(struct step, operands) + step.count * sizeof *step.operands);
+        check.visit =
+            visit_emit(cold, borrowed_by(&check), &step,
+                       offsetof(struct step, operands) + step.count * sizeof *step.operands);
     return check;
 }
 
@@ -120,11 +96,11 @@ static void emit_plain(struct emitter *out, const struct inline_check *check, ui
         emit_low_address(out, check->pc, access);
     codegen_save(out, saved & SCRATCH_FLAGS);
     if (registers)
-        codegen_link(emit_registers_test(out, registers), check->visit);
+        codegen_link(emit_registers_test(out, registers), check->visit.code);
     if (access->kind)
         emit_mark_address(out, access);
     for (int at = 0; at < access->size; at += WORD)
-        codegen_link(emit_marks_test(out, at, access->size), check->visit);
+        codegen_link(emit_marks_test(out, at, access->size), check->visit.code);
     codegen_restore(out, saved);
 }
 
@@ -135,18 +111,18 @@ void labelling_emit_check(struct emitter *out, const struct inline_check *check)
     } else if (check->kind == CHECK_FLAGS) {
         codegen_save(out, SCRATCH_FIRST);
         emit_load(out, FIRST, THREAD_FIELD(labels.has_flags), 1);
-        emit_jmp_unless_rcx_zero(out, check->visit);
+        emit_jmp_unless_rcx_zero(out, check->visit.code);
         codegen_restore(out, SCRATCH_FIRST);
     } else if (check->kind == CHECK_ALWAYS) {
-        codegen_link(codegen_jump(out), check->visit);
+        codegen_link(codegen_jump(out), check->visit.code);
     }
-    resume_here(out, check);
+    visit_resume_here(out, check->visit);
 }
 
 void labelling_emit_rest(struct emitter *out, const struct inline_check *check)
 {
     if (check->kind == CHECK_ALWAYS)
-        codegen_link(codegen_jump(out), check->visit);
+        codegen_link(codegen_jump(out), check->visit.code);
     else
         emit_plain(out, check, 0);
 }
@@ -257,7 +233,7 @@ void labelling_emit_detour(struct emitter *out, const struct label_guard *guard)
 void labelling_emit_routine(struct emitter *out, struct emitter *cold, struct label_site site)
 {
     struct inline_check check = {.kind = CHECK_ALWAYS};
-    emit_visit(cold, &check, &site, sizeof site);
+    check.visit = visit_emit(cold, borrowed_by(&check), &site, sizeof site);
     labelling_emit_check(out, &check);
 }
 
@@ -284,13 +260,12 @@ void labelling_emit_call(struct emitter *out, uint32_t hash)
 void labelling_emit_return(struct emitter *out, struct emitter *cold, uint64_t pc)
 {
     struct label_site site = {pc, .kind = LABEL_SITE_RETURN};
-    struct inline_check check = {.kind = CHECK_FLAGS}; /* it borrows the same */
-    emit_visit(cold, &check, &site, sizeof site);
+    struct label_visit visit = visit_emit(cold, SCRATCH_FIRST, &site, sizeof site);
     codegen_save(out, SCRATCH_FIRST);
     emit_load(out, FIRST, THREAD_FIELD(labels.depth), 1);
     emit_load(out, FIRST, by_depth(offsetof(struct thread_head, labels.watched), 1), 1);
-    emit_jmp_unless_rcx_zero(out, check.visit);
-    resume_here(out, &check);
+    emit_jmp_unless_rcx_zero(out, visit.code);
+    visit_resume_here(out, visit);
     emit_load(out, FIRST, THREAD_FIELD(labels.depth), 1);
     emit_lea(out, FIRST, memory_at(FIRST, -1), 4);
     emit_store(out, THREAD_FIELD(labels.depth), FIRST, 1);

@@ -1,11 +1,10 @@
 /* The inline part of --uninit. Loads test their marks, and stores and new frames write them, so
  * only an instruction that reads a marked bit, or names a marked register, costs a visit to the
  * agent. */
-#include <string.h>
-
 #include "arch/marking.h"
 #include "arch/x86_64/codegen/emit.h"
 #include "arch/x86_64/labels/describe.h"
+#include "arch/x86_64/labels/visit.h"
 
 enum {
     WORD = sizeof(uint64_t),
@@ -13,52 +12,23 @@ enum {
     LARGEST_FRAME = 1 << 30,
 };
 
-/* The way to the agent, in the cold code. */
-struct visit {
-    uint8_t *site;
-    uint64_t code;
-};
-
-/* The agent gives back the registers that are `saved`. */
-static struct visit emit_visit(struct emitter *cold, unsigned saved, const void *site, size_t size)
-{
-    codegen_align(cold, WORD);
-    uint64_t address = cold->address;
-    struct visit visit = {cold->cursor};
-    emit_bytes(cold, site, size);
-    visit.code = cold->address;
-    codegen_restore(cold, saved & SCRATCH_FLAGS);
-    codegen_save(cold, SCRATCH_BOTH & ~saved);
-    codegen_link(emit_lea_later(cold, SECOND), address);
-    emit_jmp_memory(cold, THREAD_FIELD(labels.enter));
-    if (cold->overflowed)
-        visit.site = NULL;
-    return visit;
-}
-
-static void resume_here(const struct emitter *out, struct visit visit)
-{
-    if (visit.site)
-        memcpy(visit.site + offsetof(struct label_site, resume), &out->address, WORD);
-}
-
 static void visit_always(struct emitter *out, struct emitter *cold, const void *site, size_t size)
 {
-    struct visit visit = emit_visit(cold, 0, site, size);
+    struct label_visit visit = visit_emit(cold, 0, site, size);
     codegen_link(codegen_jump(out), visit.code);
-    resume_here(out, visit);
+    visit_resume_here(out, visit);
 }
 
 /* If a byte of the head is set. This leaves the flags alone. */
 static void visit_if(struct emitter *out, struct emitter *cold, struct memory byte,
                      const void *site, size_t size)
 {
-    struct visit visit = emit_visit(cold, SCRATCH_FIRST, site, size);
+    struct label_visit visit = visit_emit(cold, SCRATCH_FIRST, site, size);
     codegen_save(out, SCRATCH_FIRST);
     emit_load(out, FIRST, byte, 1);
     emit_jmp_unless_rcx_zero(out, visit.code);
     codegen_restore(out, SCRATCH_FIRST);
-    resume_here(out, visit);
+    visit_resume_here(out, visit);
 }
 
 /* Saves what is `wanted`, and puts the address into SECOND. */
@@ -143,7 +113,7 @@ bool marking_emit_check(struct emitter *out, struct emitter *cold,
         visit_if(out, cold, THREAD_FIELD(labels.has_flags), &step, size);
     } else if (registers || access) {
         unsigned saved = (access ? SCRATCH_BOTH : 0) | (request->flags.before ? SCRATCH_FLAGS : 0);
-        struct visit visit = emit_visit(cold, saved, &step, size);
+        struct label_visit visit = visit_emit(cold, saved, &step, size);
         if (access)
             emit_address(out, request->op->pc, access, saved);
         else
@@ -155,7 +125,7 @@ bool marking_emit_check(struct emitter *out, struct emitter *cold,
         if (access)
             emit_access(out, access, visit.code);
         codegen_restore(out, saved);
-        resume_here(out, visit);
+        visit_resume_here(out, visit);
     }
     return has_branch;
 }
@@ -179,7 +149,7 @@ void marking_emit_frame(struct emitter *out, struct emitter *cold, struct uninit
         return;
     }
     unsigned saved = SCRATCH_BOTH | (keeps_flags ? SCRATCH_FLAGS : 0);
-    struct visit visit = emit_visit(cold, saved, &frame, sizeof frame);
+    struct label_visit visit = visit_emit(cold, saved, &frame, sizeof frame);
     struct operand lowest = operand_memory(X86_RSP, -(int64_t)(frame.size + frame.skipped));
     emit_address(out, 0, &lowest, saved);
     emit_load(out, SECOND, emit_split(out), WORD);
@@ -192,7 +162,7 @@ void marking_emit_frame(struct emitter *out, struct emitter *cold, struct uninit
     emit_lea(out, FIRST, memory_indexed(FIRST, SECOND, 1, 0), WORD);
     emit_filling(out, frame.site.pc, frame.size);
     codegen_restore(out, saved);
-    resume_here(out, visit);
+    visit_resume_here(out, visit);
 }
 
 void marking_emit_routine(struct emitter *out, struct emitter *cold, struct label_site site)
