@@ -79,19 +79,12 @@ static void step_literal_load(struct emitter *out, uint64_t pc, uint32_t word)
     emit_word(out, a64_pop(A64_IP0));
 }
 
-/* The target runs this memory through a mapping of its own, but the caches go by the physical. */
-static void make_visible(const struct emitter *out, uint8_t *start)
-{
-    __builtin___clear_cache((char *)start, (char *)out->cursor);
-}
-
 bool probing_emit_step(struct emitter *out, const struct code_window *code, uint64_t pc,
                        bool is_traced)
 {
     struct insn insn;
     if (!window_classify(code, pc, &insn))
         return false;
-    uint8_t *start = out->cursor;
     uint32_t word = window_word(code, pc);
     if (insn.class == INSN_CONDITIONAL) {
         emit_at(out, pc, a64_retarget(word, 2));
@@ -112,7 +105,6 @@ bool probing_emit_step(struct emitter *out, const struct code_window *code, uint
             emit_at(out, pc, word);
         emit_leave(out, pc + A64_SIZE, is_traced);
     }
-    make_visible(out, start);
     return true;
 }
 
@@ -131,14 +123,12 @@ void probing_emit_callout(struct emitter *out, uint64_t pc, UNUSED uint32_t site
         [VISIT_GATE_HIGH] = gate >> 32,
         [VISIT_RESTORE_CLOSED] = a64_pop(A64_IP0),
     };
-    uint8_t *start = out->cursor;
     for (enum visit_slot slot = 0; slot < VISIT_SLOTS; slot++) {
         if (slot == VISIT_SAVE || slot == VISIT_TRAP)
             emit_at(out, pc, words[slot]);
         else
             emit_word(out, words[slot]);
     }
-    make_visible(out, start);
 }
 
 bool probing_make_jump(UNUSED enum isa isa, uint64_t pc, size_t room, uint64_t destination,
@@ -183,7 +173,6 @@ bool probing_emit_original(struct emitter *out, const struct code_window *code, 
                            uint64_t end, bool is_traced)
 {
     const struct range covered = {pc, end};
-    uint8_t *start = out->cursor;
     size_t first = out->point_count;
     for (; pc + A64_SIZE < end; pc += A64_SIZE)
         emit_at(out, pc, window_word(code, pc));
@@ -191,16 +180,13 @@ bool probing_emit_original(struct emitter *out, const struct code_window *code, 
     for (size_t i = first; i < out->point_count; i++)
         if (range_holds(covered, out->points[i].pc))
             out->points[i].flags |= POINT_IN_PLACE;
-    make_visible(out, start);
     return is_valid;
 }
 
 /* An instruction that stands for itself. */
 static void emit_own(struct emitter *out, uint32_t word)
 {
-    uint8_t *start = out->cursor;
     emit_at(out, out->address, word);
-    make_visible(out, start);
 }
 
 static void emit_own_constant(struct emitter *out, unsigned into, uint64_t value)
@@ -254,7 +240,6 @@ bool patching_emit(struct emitter *out, const struct call_site *site, struct pat
         window_word(&site->code, site->pc) != A64_SVC ||
         !probing_make_jump(ISA_A64, site->pc, A64_SIZE, out->address, &patch->jump))
         return false;
-    uint8_t *start = out->cursor;
     emit_at(out, site->pc, a64_push_pair(A64_IP0, A64_IP1, PATCH_FRAME));
     if (!out->overflowed)
         out->points[out->point_count - 1].flags = POINT_BEFORE_CALL;
@@ -263,7 +248,6 @@ bool patching_emit(struct emitter *out, const struct call_site *site, struct pat
         emit_word(out, a64_move_part(A64_IP1, site->pc, part, part != 0));
     }
     emit_word(out, a64_jump_to(A64_IP0));
-    make_visible(out, start);
     return true;
 }
 
