@@ -47,7 +47,7 @@ static void from_constant(const struct instruction *op, uint32_t word, struct op
                      operand_memory(rn, bit_field(word, 30, 1) ? -addend : addend), none);
     } else if (discards) {
         return;
-    } else if (a64_is_address(word)) { /* adr, adrp */
+    } else if (a64_is_address(word)) {
         int64_t distance = (int64_t)(a64_address(word, op->pc) - op->pc);
         set_register(operands, word, word >> 31 ? CALCULATION_PAGE : CALCULATION_ADDRESS,
                      operand_memory(OPERAND_PC, distance), none);

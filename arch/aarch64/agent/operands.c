@@ -1,5 +1,4 @@
 /* Reads operands and conditions as the next instruction would. */
-
 #include "arch/aarch64/agent/labels.h"
 #include "arch/aarch64/probing/terms.h"
 
