@@ -207,6 +207,14 @@ bool module_is_code(const struct module *module, uint64_t offset)
     return module_code_at(module, offset, &available);
 }
 
+bool module_is_writable(const struct module *module, uint64_t offset)
+{
+    vec_each (segment, &module->segments)
+        if (range_holds(segment->offsets, offset))
+            return segment->flags & PF_W;
+    return false;
+}
+
 bool module_base_from_mapping(const struct module *module, uint64_t address, uint64_t file_offset,
                               uint64_t *base)
 {

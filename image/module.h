@@ -56,3 +56,5 @@ struct range module_segment_code(const struct module_segment *segment);
 const uint8_t *module_code_at(const struct module *module, uint64_t offset, size_t *available);
 /* Whether the file holds executable bytes for `offset`. */
 bool module_is_code(const struct module *module, uint64_t offset);
+/* Whether `offset` lies in a writable segment. */
+bool module_is_writable(const struct module *module, uint64_t offset);

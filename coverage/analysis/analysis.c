@@ -1,4 +1,3 @@
-#include <elf.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -271,12 +270,4 @@ void analysis_decode(const struct module_analysis *module, uint64_t offset, stru
 {
     code_describe(module->module, offset, module->module->link_base, op,
                   operands ?: &(struct operands){0});
-}
-
-bool analysis_is_writable(const struct module_analysis *module, uint64_t offset)
-{
-    vec_each (segment, &module->module->segments)
-        if (range_holds(segment->offsets, offset))
-            return segment->flags & PF_W;
-    return false;
 }

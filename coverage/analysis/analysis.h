@@ -151,7 +151,6 @@ bool analysis_hides(const struct module_analysis *module, uint64_t offset);
  * by enum edge_kind. */
 bool analysis_branch_counts(const struct module_analysis *module, const struct block *block,
                             uint64_t counts[2]);
-bool analysis_is_writable(const struct module_analysis *module, uint64_t offset);
 
 /* Both show addresses as the file gives them. */
 void analysis_insn_text(const struct module_analysis *module, uint64_t offset,

@@ -97,8 +97,8 @@ const char *reference_string(const struct module_analysis *module, struct refere
 {
     const char *text = reference.is_address ? string_at(module, reference.offset) : NULL;
     /* Among variables, a short text is more likely a number, or the low bytes of a pointer. */
-    bool is_doubtful =
-        text && strlen(text) < LEAST_LETTERS && analysis_is_writable(module, reference.offset);
+    bool is_doubtful = text && strlen(text) < LEAST_LETTERS &&
+                       module_is_writable(module->module, reference.offset);
     return is_doubtful ? NULL : text;
 }
 

@@ -99,7 +99,8 @@ static bool is_constant(const struct risk_scanner *scanner, uint8_t number)
 
 static bool is_writable(const struct risk_scanner *scanner, uint64_t address)
 {
-    return analysis_is_writable(scanner->module, address - scanner->module->module->link_base);
+    return module_is_writable(scanner->module->module,
+                              address - scanner->module->module->link_base);
 }
 
 static bool rule_holds(const struct risk_scanner *scanner, const struct rule *rule)

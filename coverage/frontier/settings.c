@@ -61,7 +61,7 @@ static int read_row(struct search *search, uint64_t offset)
     if (text && !variable && !table_find(&search->long_names, number, 0))
         return table_set(&search->long_names, number, 0, (uintptr_t)text);
     variable -= module->link_base;
-    return text && analysis_is_writable(search->module, variable)
+    return text && module_is_writable(search->module->module, variable)
                ? note(search, variable, (struct setting_option){text})
                : 0;
 }
@@ -198,7 +198,7 @@ int settings_name(struct settings_index *index, const struct module_analysis *mo
         return 0;
     }
     uint64_t variable = last_reference(module, block, TRAIT_ACCESS);
-    if (callee || !analysis_is_writable(module, variable))
+    if (callee || !module_is_writable(module->module, variable))
         return 0;
     int result =
         table_find(&index->modules, (uintptr_t)module, 0) ? 0 : search_module(index, module);

@@ -91,7 +91,7 @@ static uint64_t describe_data(struct reader *reader, uint64_t instruction,
                               struct reference reference)
 {
     const struct module_analysis *module = reader->shapes->module;
-    if (reader->has_place || analysis_is_writable(module, reference.offset) ||
+    if (reader->has_place || module_is_writable(module->module, reference.offset) ||
         holds_pointer(module->module, reference.offset))
         return REFERENT_DATA;
     if (!reference.is_address)

@@ -182,14 +182,6 @@ static struct extent find_forbidden(const struct indexing *indexing, const struc
     return forbidden;
 }
 
-static bool is_read_only(const struct module *module, uint64_t offset)
-{
-    vec_each (segment, &module->segments)
-        if (range_holds(segment->offsets, offset))
-            return !(segment->flags & PF_W);
-    return true;
-}
-
 /* The origin has to be the very start of a variable. Anywhere else it may be biased. */
 static bool anchor_site(const struct study *study, const struct step *step,
                         const struct value *address, struct access_site *site)
@@ -210,7 +202,7 @@ static bool anchor_site(const struct study *study, const struct step *step,
     }
     /* Constants have no symbols. */
     indexing.has_unknown_gaps =
-        !is_local && (indexing.may_be_folded || is_read_only(module, origin));
+        !is_local && (indexing.may_be_folded || !module_is_writable(module, origin));
     size_t index = vec_partition(indexing.variables, at, at->extent.start < origin);
     if (index == indexing.variables->count || (is_local && !step->rule.base))
         return false;
