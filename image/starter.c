@@ -18,8 +18,7 @@ bool starter_is_loader(const struct module *module)
 {
     /* What debuggers ask a loader for. A static program may have them too, but is marked. */
     static const char *const marks[] = {"_r_debug", "_dl_debug_addr", NULL};
-    if (module->interpreter || module->private->is_fixed ||
-        (elf_dynamic_value(module, DT_FLAGS_1) & DF_1_PIE))
+    if (module->interpreter || !dynamic_is_library(module))
         return false;
     struct dynamic_symbols symbols = dynamic_symbols_of(module);
     GElf_Sym symbol;

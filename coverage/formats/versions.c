@@ -1,7 +1,6 @@
 /* What `hwcov diff` prints for two versions. */
 #include <inttypes.h>
 
-#include "coverage/analysis/references.h"
 #include "coverage/formats/json.h"
 #include "coverage/formats/phrases.h"
 
@@ -32,10 +31,7 @@ static int print_name(FILE *stream, const struct version_diff *diff, const struc
                                         row->functions[VERSION_OLD]);
         fputc(')', stream);
     }
-    char hint[HINT_SIZE];
-    reference_hint(module, function, hint);
-    fputs(*hint ? "  " : "", stream);
-    plain_write_line(stream, hint);
+    phrase_hint(stream, plain_write_line, "  ", module, function);
     fputc('\n', stream);
     return result;
 }

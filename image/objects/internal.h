@@ -11,10 +11,9 @@
 #include "image/unwind.h"
 
 enum {
-    GENERAL_REGISTERS = REGISTER_COUNT,
     /* Values are followed through the registers, and through so many slots of the frame. */
     MAX_SLOTS = 32,
-    LOCATIONS = GENERAL_REGISTERS + MAX_SLOTS,
+    LOCATIONS = REGISTER_COUNT + MAX_SLOTS,
     MAX_TERMS = 3,
 };
 

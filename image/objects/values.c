@@ -94,10 +94,10 @@ static struct result address_of(const struct study *study, const struct step *st
             (struct value){(int64_t)step->op.pc + operand->constant, .anchor = ANCHOR_MODULE};
     else
         sum.value = number(study, operand->constant);
-    if (operand->base < GENERAL_REGISTERS)
+    if (operand->base < REGISTER_COUNT)
         add(&sum, register_value(step, state, operand->base), 1);
     settle_origin(&sum.value);
-    if (operand->index < GENERAL_REGISTERS)
+    if (operand->index < REGISTER_COUNT)
         add(&sum, register_value(step, state, operand->index), 1 << operand->shift);
     settle_origin(&sum.value);
     return sum;
@@ -114,7 +114,7 @@ int values_slot(const struct study *study, int64_t place, unsigned size)
 {
     for (size_t i = 0; i < study->slot_count; i++)
         if (study->slots[i].start == place && study->slots[i].size == size)
-            return (int)(GENERAL_REGISTERS + i);
+            return (int)(REGISTER_COUNT + i);
     return -1;
 }
 
@@ -212,8 +212,8 @@ static void forget_slots(const struct study *study, const struct step *step,
         const struct slot *slot = &study->slots[i];
         if (is_direct ? place < slot->start + slot->size && slot->start < place + written->size
                       : !slot->is_private)
-            state->at[GENERAL_REGISTERS + i] =
-                symbol_value(step - study->steps.items, GENERAL_REGISTERS + i, false);
+            state->at[REGISTER_COUNT + i] =
+                symbol_value(step - study->steps.items, REGISTER_COUNT + i, false);
     }
 }
 
@@ -231,7 +231,7 @@ void values_advance(const struct study *study, const struct step *step, struct s
     for (const struct operand *at = operands->items; at < operands->items + operands->count; at++) {
         if (at->kind == OPERAND_MEMORY && (at->use & USE_WRITTEN))
             forget_slots(study, step, at, state);
-        if (at->kind == OPERAND_MEMORY && operands->advance && at->base < GENERAL_REGISTERS)
+        if (at->kind == OPERAND_MEMORY && operands->advance && at->base < REGISTER_COUNT)
             advanced = at;
     }
     if (advanced) {
@@ -253,7 +253,7 @@ void values_advance(const struct study *study, const struct step *step, struct s
 void values_enter(const struct study *study, const struct flow_block *block, struct state *state)
 {
     bool is_open = study->steps.items[block->first].is_entered || !study->is_whole;
-    for (unsigned i = 0; i < GENERAL_REGISTERS + study->slot_count; i++) {
+    for (unsigned i = 0; i < REGISTER_COUNT + study->slot_count; i++) {
         struct value joined = symbol_value(block->first, i, true);
         const struct value *agreed = NULL;
         bool differs = is_open, is_difference = false;
@@ -290,7 +290,7 @@ static bool make_pass(const struct study *study)
         values_enter(study, block, &state);
         for (size_t i = block->first; i < block->end; i++)
             values_advance(study, &study->steps.items[i], &state);
-        for (size_t i = 0; i < GENERAL_REGISTERS + study->slot_count; i++) {
+        for (size_t i = 0; i < REGISTER_COUNT + study->slot_count; i++) {
             has_changed |= !block->is_known || !is_same(&state.at[i], &block->out->at[i]);
             block->out->at[i] = state.at[i];
         }
