@@ -136,10 +136,9 @@ static json_t *json_of_module(const struct module_analysis *module, const struct
             functions, json_of_function(module, &module->functions.items[i], parts->indexes[i]));
     vec_each (part, &parts->list)
         names = document_push(names, json_of_part(module, part));
-    return json_pack("{sosssosososo}", "name", plain_json_exact(module->name), "role",
-                     role_names[module->role], "link_base", document_hex(module->module->link_base),
-                     "totals", json_of_ratios(module->ratios), "parts", names, "functions",
-                     functions);
+    return json_pack("{sososososo}", "name", plain_json_exact(module->name), "link_base",
+                     document_hex(module->module->link_base), "totals",
+                     json_of_ratios(module->ratios), "parts", names, "functions", functions);
 }
 
 static json_t *json_of_inputs(struct page *page, const json_t *growth)

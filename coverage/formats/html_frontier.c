@@ -106,9 +106,8 @@ int page_write_frontier(const struct page *page, const struct frontier *frontier
             writer.next_alike[first] = i;
         }
     }
-    json_t *data = json_pack("{sIsososo}", "one_sided", (json_int_t)frontier->branches.count,
-                             "branches", json_of_entries(&writer, &frontier->entries), "settings",
-                             json_of_entries(&writer, &frontier->settings), "seeds",
+    json_t *data = json_pack("{sososo}", "branches", json_of_entries(&writer, &frontier->entries),
+                             "settings", json_of_entries(&writer, &frontier->settings), "seeds",
                              json_of_seeds(frontier, SEED_ROWS));
     free(writer.next_alike);
     return page_write_data(page, "frontier-data", data);
