@@ -6,7 +6,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "image/code.h"
 
 enum {

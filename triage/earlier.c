@@ -7,8 +7,6 @@
 #include <libgen.h>
 #include <limits.h>
 
-#include "base/error.h"
-
 enum {
     MAX_TRIALS = 200,
     TRIAL_RUNS = 2, /* the second has to cope with what the first has left behind */

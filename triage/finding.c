@@ -6,12 +6,11 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/document.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/plain.h"
-#include "base/text.h"
 #include "forkserver/input/corpus.h"
-#include "triage/crashfile.h"
 
 static uint8_t *copy_bytes(const uint8_t *bytes, size_t size)
 {

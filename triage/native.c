@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/document.h"
 #include "base/error.h"
 #include "base/plain.h"
 #include "base/text.h"
 #include "forkserver/process/environment.h"
-#include "triage/crashfile.h"
 
 enum {
     NATIVE_RUNS = 3 /* as addresses and random bytes differ in each */

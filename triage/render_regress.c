@@ -1,8 +1,8 @@
 /* The reports of a regression run. */
 #include <string.h>
 
+#include "base/document.h"
 #include "base/plain.h"
-#include "triage/crashfile.h"
 #include "triage/regress.h"
 #include "triage/render.h"
 

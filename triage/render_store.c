@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/document.h"
 #include "base/error.h"
 #include "base/plain.h"
 #include "base/text.h"
-#include "triage/crashfile.h"
 #include "triage/native.h"
 #include "triage/render.h"
 #include "triage/transcript.h"

@@ -9,10 +9,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/document.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "forkserver/input/corpus.h"
-#include "triage/crashfile.h"
 
 #define RECORD_NAME "crash.json"
 #define INDEX_NAME "store.json"

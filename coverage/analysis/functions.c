@@ -1,6 +1,4 @@
 /* A module's functions: those of its symbols, those of the sweep, and whatever else ran. */
-#include "base/error.h"
-#include "base/search.h"
 #include "coverage/analysis/steps.h"
 #include "image/code.h"
 #include "image/sweep.h"

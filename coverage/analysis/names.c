@@ -2,7 +2,7 @@
  * so each module and each likely base is tried: the right ones put its addresses on functions. */
 #include <string.h>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "coverage/analysis/steps.h"
 #include "coverage/analysis/symbol_list.h"
 #include "image/code.h"

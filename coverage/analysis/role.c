@@ -1,6 +1,5 @@
 /* Tells the libraries that a program used from those that it only loaded. The loader calls the
  * constructors and destructors of both kinds. */
-#include "base/error.h"
 #include "coverage/analysis/references.h"
 #include "coverage/analysis/steps.h"
 #include "image/dynamic.h"

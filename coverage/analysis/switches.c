@@ -1,5 +1,4 @@
 /* Finds where each switch statement can go. */
-#include "base/error.h"
 #include "coverage/analysis/steps.h"
 #include "image/code.h"
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/plain.h"
-#include "base/text.h"
 #include "coverage/formats/formats.h"
 #include "image/code.h"
 

@@ -1,7 +1,6 @@
 /* report.json, the history and the diff. docs/report.schema.json describes the first. */
 #include "coverage/formats/json.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 #include "coverage/analysis/references.h"

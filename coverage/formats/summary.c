@@ -3,7 +3,6 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "base/error.h"
 #include "base/plain.h"
 #include "coverage/analysis/parts.h"
 #include "coverage/analysis/references.h"

@@ -1,7 +1,6 @@
 /* The frontier and a diff, for a terminal. */
 #include <inttypes.h>
 
-#include "base/error.h"
 #include "base/plain.h"
 #include "coverage/formats/phrases.h"
 

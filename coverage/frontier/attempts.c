@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "coverage/profile/profile.h"

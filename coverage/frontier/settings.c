@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "image/code.h"
 #include "image/elf.h"
 #include "image/symbols.h"

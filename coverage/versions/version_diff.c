@@ -1,7 +1,5 @@
 #include "coverage/versions/version_diff.h"
 
-#include "base/error.h"
-
 static const struct module_analysis *find_module(const struct analysis *analysis,
                                                  const struct shapes *shapes)
 {
