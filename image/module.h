@@ -39,7 +39,7 @@ int module_store_open(struct module_store *store, const char *path, const struct
 /* The same from a borrowed descriptor, as the file may have been deleted. */
 int module_store_open_fd(struct module_store *store, int fd, const char *path,
                          const struct module **module);
-/* The same from a copy of the bytes, for the vDSO. */
+/* The same from a copy of the bytes, as for the vDSO or an unpacked program. */
 int module_store_add_bytes(struct module_store *store, const char *name, const void *bytes,
                            size_t size, const struct module **module);
 

@@ -110,7 +110,6 @@ static bool may_be_packed(const struct module *module)
            bytes / PACKED_BYTES_PER_BRANCH > sweep->branches.count;
 }
 
-/* AFL scans the whole map on every run, so the region is no larger than the code calls for. */
 static uint64_t wanted_hashed_size(const struct numbering *numbering, bool is_packed)
 {
     if (!numbering->pieces.count)

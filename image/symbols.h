@@ -14,10 +14,10 @@ struct symbol {
 const struct symbol *symbols_find(const struct module *module, const char *name);
 /* The function symbol that holds `offset`, or NULL. */
 const struct symbol *symbols_at(const struct module *module, uint64_t offset);
-/* Whether an IFUNC's resolver starts at `offset`, under any of its names. */
-bool symbols_is_resolver(const struct module *module, uint64_t offset);
 /* The same for data. */
 const struct symbol *symbols_object_at(const struct module *module, uint64_t offset);
+/* Whether an IFUNC's resolver starts at `offset`, under any of its names. */
+bool symbols_is_resolver(const struct module *module, uint64_t offset);
 /* The symbols in order of offset, then NULL. Of aliases, the best known comes last. */
 const struct symbol *symbols_nth(const struct module *module, size_t index);
 /* The borrowed path of the file that libdw can read the module's DWARF from, or NULL for its own.

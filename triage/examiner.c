@@ -277,8 +277,7 @@ static int run_once(struct examiner *examiner, const struct testcase *testcase, 
     return result ?: has_failed(examiner);
 }
 
-/* As run_once(). A run is out of time only if a quarter of its time was its own, and not spent by
- * it or by this thread in waiting for a core; otherwise it is repeated with more. */
+/* As run_once(), with more time if the run or this thread has mostly waited for a core. */
 static int run(struct examiner *examiner, const struct testcase *testcase, unsigned mode,
                bool is_capturing)
 {

@@ -20,7 +20,7 @@ struct selection {
     struct table matched; /* the globs that have, by their addresses */
 };
 
-/* A glob may match the whole path, or any run of its parts. NULL is a path that none matches. */
+/* A glob may match the whole path, or any run of its parts. */
 bool selection_keeps_path(struct selection *selection, const char *path);
 /* A glob may match the symbol, or the name in the source with or without its scopes and parameters.
  */

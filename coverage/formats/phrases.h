@@ -14,7 +14,7 @@ enum {
 double phrase_percent(struct ratio ratio);
 /* "12/40 30.0%", or "-". */
 const char *phrase_ratio(struct ratio ratio, char text[RATIO_TEXT_SIZE]);
-/* "120 runs: 2 crashed, 1 timed out." */
+/* "120 runs; 2 crashed; 1 timed out." */
 void phrase_runs(FILE *stream, const struct profile_totals *totals);
 /* A paragraph that names them, if there are any. */
 void phrase_unused_modules(FILE *stream, text_printer print, const struct analysis *analysis);

@@ -1,5 +1,6 @@
-/* The text layout that coverage and attempt files share: a line with the kind and version, lines
- * of words, and a last line with a checksum. docs/formats.md describes it. */
+/* The text layout that the files of coverage, attempts, verdicts and changes share: a line with the
+ * kind and version, lines of words, and a last line with a checksum. docs/formats.md describes it.
+ */
 #pragma once
 
 #include "base/error.h"
