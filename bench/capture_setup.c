@@ -3,7 +3,6 @@
  * context switch and exit. "software" stands in for a trace unit, and leaves out its driver.
  *
  * As in hwcov, a server forks the workers, and a worker does one run or all of them. */
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>

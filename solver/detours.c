@@ -3,7 +3,6 @@
  * fuzzer sees no progress in their mixtures. So this is a climb: solve the parts of the comparison
  * that can be, and give the bytes of another a character of some other class. Or flip a branch on
  * them, which makes a varint, a number or a UTF-8 sequence longer. */
-#include <string.h>
 #include <xxhash.h>
 
 #include "solver/invert.h"

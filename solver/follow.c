@@ -4,7 +4,6 @@
  * It shares the core of the last instance. It may use half of that core while its new edges come
  * as cheaply as afl-fuzz's do, and less in proportion, down to a twentieth. */
 #include <math.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"

@@ -1,7 +1,5 @@
 #include "solver/formula.h"
 
-#include "base/error.h"
-
 void formula_clear(struct formula *formula)
 {
     formula->nodes.count = formula->demands.count = 0;

@@ -1,5 +1,4 @@
 /* From a goal to an input, and from that to a real run. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"

@@ -1,6 +1,5 @@
 #include "solver/sums.h"
 
-#include <string.h>
 #include <xxhash.h>
 
 #include "abi/label_arithmetic.h"

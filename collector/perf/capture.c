@@ -15,7 +15,6 @@
 #include "collector/perf/capture.h"
 
 #include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"

@@ -1,5 +1,4 @@
 /* CoreSight in perf.data (Linux, tools/perf/util/cs-etm.h). */
-#include <string.h>
 
 #include "base/error.h"
 #include "decoders/containers/demux.h"

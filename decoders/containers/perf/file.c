@@ -10,7 +10,6 @@
 #define SWAPPED_MAGIC "2ELIFREP"
 
 enum {
-    RECORD_HEADER_SIZE = sizeof(struct perf_event_header),
     PIPE_HEADER_SIZE = 16,
     FILE_HEADER_SIZE = 104,
     SECTION_SIZE = 16, /* an offset and a size */
