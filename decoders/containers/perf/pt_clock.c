@@ -2,11 +2,9 @@
 
 #include <string.h>
 
+#include "arch/x86_64/pt_packets.h"
+
 enum {
-    OPCODE_EXTENDED = 0x02,
-    OPCODE_TSC = 0x19,
-    OPCODE_MTC = 0x59,
-    EXTENDED_TMA = 0x73,
     TSC_SIZE = 7,
     TMA_CTC_BITS = 16,
     MTC_BITS = 8,
@@ -47,11 +45,11 @@ static void take_mtc(struct pt_clock *clock, const struct pt_clock_config *confi
 void pt_clock_take(struct pt_clock *clock, const struct pt_clock_config *config,
                    const uint8_t *packet, uint64_t reference)
 {
-    if (packet[0] == OPCODE_TSC)
+    if (packet[0] == PT_OPCODE_TSC)
         take_tsc(clock, packet + 1, reference);
-    else if (packet[0] == OPCODE_MTC)
+    else if (packet[0] == PT_OPCODE_MTC)
         take_mtc(clock, config, packet[1]);
-    else if (packet[0] == OPCODE_EXTENDED && packet[1] == EXTENDED_TMA)
+    else if (packet[0] == (uint8_t)PT_OPCODE_TMA && packet[1] == PT_OPCODE_TMA >> 8)
         take_tma(clock, packet + 2);
 }
 
