@@ -68,7 +68,7 @@ static bool read_etm_format(const json_t *json, struct etm_format *format)
 
 bool manifest_format_from_json(json_t *json, struct trace_format *format)
 {
-    const char *protocol = json_string_value(json_object_get(json, "protocol")) ?: "";
+    const char *protocol = document_text(json, "protocol");
     *format = (struct trace_format){.protocol = strcmp(protocol, "pt") == 0 ? TRACE_PT : TRACE_ETM};
     if (format->protocol == TRACE_PT)
         return read_pt_format(json, &format->pt);

@@ -144,7 +144,7 @@ static int find_code(struct recording *recording, const json_t *json, struct pla
 
 static int read_placement(struct recording *recording, const json_t *json, struct space *space)
 {
-    struct placement placement = {.in_scope = json_is_true(json_object_get(json, "in_scope"))};
+    struct placement placement = {.in_scope = document_is_true(json, "in_scope")};
     if (!manifest_address_from_json(json_object_get(json, "start"), &placement.addresses.start) ||
         !manifest_address_from_json(json_object_get(json, "end"), &placement.addresses.end) ||
         placement.addresses.end <= placement.addresses.start)
@@ -211,7 +211,7 @@ static int read_numbering(struct recording *recording)
 
 static int add_size(struct recording *recording, const json_t *stream)
 {
-    recording->total += json_integer_value(json_object_get(stream, "size"));
+    recording->total += document_number(stream, "size");
     return 0;
 }
 
@@ -227,7 +227,7 @@ static int open_recording(struct container *container)
         return result;
     recording->space_count = recording->spaces.count;
     recording->has_spaces = true;
-    container->scoped = json_is_true(json_object_get(recording->manifest, "scoped"));
+    container->scoped = document_is_true(recording->manifest, "scoped");
     return read_numbering(recording);
 }
 
@@ -272,7 +272,7 @@ static int feed_events(struct recording *recording, const json_t *json, struct t
         if (result < 0)
             return result;
     }
-    bool is_cut = (json_int_t)trace->size < json_integer_value(json_object_get(json, "size"));
+    bool is_cut = (json_int_t)trace->size < document_number(json, "size");
     int last = feed_range(recording, stream, trace, fed, trace->size);
     return last == 0 && is_cut ? pipeline_lose(stream) : last;
 }
@@ -285,7 +285,7 @@ static int feed_stream(struct recording *recording, const json_t *json, struct p
     const struct space *space = NULL;
     struct file_view trace = {0};
     struct trace_stream *stream = NULL;
-    uint32_t task = json_integer_value(json_object_get(json, "task"));
+    uint32_t task = document_number(json, "task");
     int result = read_space_index(recording, json, &space);
     result = result ?: map_part(recording, json_object_get(json, "file"), &trace);
     result = result ?: container_lend(pipeline, &trace);
