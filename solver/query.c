@@ -159,10 +159,9 @@ int query_answer(struct solver *solver, bool in_place)
 {
     const struct formula *formula = &solver->formula;
     byte_list *answer = &solver->answer;
-    int result = resize(answer, solver->input.count);
+    int result = bytes_copy(answer, &solver->input);
     if (result < 0)
         return result;
-    memcpy(answer->items, solver->input.items, solver->input.count);
     query_put_bytes(solver);
     vec_each (variable, &formula->variables)
         if (changed(formula, *variable, LABEL_INPUT_SIZE))
