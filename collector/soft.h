@@ -6,4 +6,5 @@
 
 extern const struct source_ops source_soft_ops, source_soft_pt_ops;
 
+/* The `check` of a source that works everywhere. */
 int soft_check(void);

@@ -12,11 +12,6 @@
 
 const char *const source_names[] = {"auto", "pt", "etm", "soft", "soft-pt", "none", NULL};
 
-static int none_check(void)
-{
-    return 0;
-}
-
 static int none_create(const struct source_config *config UNUSED, struct source **source)
 {
     *source = calloc(1, sizeof **source);
@@ -33,7 +28,7 @@ static void none_destroy(struct source *source)
 
 static const struct source_ops source_none_ops = {
     .kind = SOURCE_NONE,
-    .check = none_check,
+    .check = soft_check,
     .create = none_create,
     .destroy = none_destroy,
 };
@@ -76,11 +71,6 @@ static int take_named(enum source_kind kind, bool is_wanted, const struct source
                       struct source_seat *seat)
 {
     const struct source_ops *found = source_find(kind);
-    if (!found)
-        return fail(
-            ERROR_UNSUPPORTED,
-            "there is no source '%s' for this architecture; 'hwcov doctor' lists the others",
-            source_names[kind]);
     if (found->take_seat && !found->take_seat(seat) && !is_wanted)
         return fail(ERROR_UNSUPPORTED, "other jobs have every sink of '%s'", source_names[kind]);
     int result = check_from_seat(found, seat);
@@ -95,11 +85,8 @@ static int take_named(enum source_kind kind, bool is_wanted, const struct source
 
 size_t source_job_limit(enum source_kind kind)
 {
-    size_t limit = SIZE_MAX;
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (sources[i]->count_seats && sources[i]->kind == kind)
-            limit = MIN(limit, sources[i]->count_seats());
-    return limit;
+    const struct source_ops *ops = source_find(kind);
+    return ops && ops->count_seats ? ops->count_seats() : SIZE_MAX;
 }
 
 int source_choose(enum source_kind kind, const struct source_ops **ops)

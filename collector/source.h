@@ -95,7 +95,7 @@ struct source_ops {
     int (*save_recording)(struct source *source);
 };
 
-/* NULL if this build has no such source. */
+/* NULL for SOURCE_AUTO. */
 const struct source_ops *source_find(enum source_kind kind);
 /* Resolves SOURCE_AUTO, and fails if a named source does not work here. */
 int source_choose(enum source_kind kind, const struct source_ops **ops);
