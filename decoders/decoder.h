@@ -9,7 +9,7 @@
 struct decoder_context {
     const struct trace_format *format;
     struct flow *flow;           /* flow->tally.scoped tells which rule applies */
-    struct trace_losses *losses; /* to add to; the pipeline counts the truncations */
+    struct trace_losses *losses; /* to add to; the pipeline counts pipeline_lose() */
     const struct pipeline_options *options;
 };
 

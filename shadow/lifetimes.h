@@ -3,5 +3,5 @@
 
 #include <stdint.h>
 
-/* Counts the pair in the control block's map. Call it without the lock. */
+/* Counts the pair in the map of struct heap_news. Call it without the lock. */
 void lifetime_count(uintptr_t allocated_at, uintptr_t freed_at);

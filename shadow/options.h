@@ -6,7 +6,7 @@
 #include "base/util.h"
 
 enum guard_kind {
-    GUARDS_AUTO,     /* guard regions (Linux 6.13) if they work, else mprotect() */
+    GUARDS_AUTO,     /* guard regions (Linux 6.15) if they work, else mprotect() */
     GUARDS_MPROTECT, /* takes two mappings for each live block */
     GUARDS_INLINE,   /* none: translated code checks the shadow */
 };

@@ -3,7 +3,7 @@
  * - It needs no C library, and has no thread-local data. See libc.h for what it uses if it is
  * there.
  * - It takes no memory from the heap and uses no stdio stream, until it reports a fault.
- * - It preserves errno, and exports only what it replaces and the control block.
+ * - It preserves errno, and exports only what it replaces, the control block and note_new_block().
  * - One lock guards the allocator. A thread may take it twice, and it is held across fork().
  *   Bounds are read without it.
  * - Any function may be called before the constructor has run.

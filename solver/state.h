@@ -46,7 +46,7 @@ struct solver {
     uint64_t timeout_ms; /* for the runs of its answers */
     struct path path;
     bool is_cut;         /* the path ends before the run did */
-    unsigned patience;   /* how often it has come back for them */
+    unsigned patience;   /* how often it has come back for a slower method */
     bool wants_patience; /* for a slower method, or more time */
 
     struct formula formula;
