@@ -91,5 +91,5 @@ struct protocol {
     const struct packet_counter_ops *counter;
 };
 
-/* NULL, with the error set, if this build lacks it. The table is in protocols.c. */
+/* The table is in protocols.c. */
 const struct protocol *protocol_get(enum trace_protocol protocol);

@@ -115,8 +115,6 @@ static int take_stream(struct pipeline *pipeline, enum trace_protocol kind,
                        struct trace_stream **stream)
 {
     const struct protocol *protocol = protocol_get(kind);
-    if (!protocol)
-        return -ERROR_UNSUPPORTED;
     stream_list *spare = &pipeline->spare;
     for (size_t i = spare->count; i-- > 0;)
         if (spare->items[i]->protocol == protocol) {

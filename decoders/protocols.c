@@ -1,4 +1,3 @@
-#include "base/error.h"
 #include "decoders/etm/etm.h"
 #include "decoders/pt/pt.h"
 
@@ -9,8 +8,5 @@ static const struct protocol *const protocols[TRACE_PROTOCOL_COUNT] = {
 
 const struct protocol *protocol_get(enum trace_protocol protocol)
 {
-    if (protocol < COUNT_OF(protocols) && protocols[protocol])
-        return protocols[protocol];
-    error_set("this build has no decoder for that kind of trace");
-    return NULL;
+    return protocols[protocol];
 }
