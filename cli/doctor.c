@@ -39,9 +39,7 @@ static json_t *examine_sources(void)
     json_t *sources = json_array();
     for (enum source_kind kind = SOURCE_PT; source_names[kind]; kind++) {
         const struct source_ops *ops = source_find(kind);
-        json_t *found =
-            verdict(source_names[kind],
-                    ops ? ops->check() : fail(ERROR_UNSUPPORTED, "not for this architecture"));
+        json_t *found = verdict(source_names[kind], ops->check());
         json_object_set_new(found, "details", plain_json_exact(doctor_describe_hardware(kind)));
         json_array_append_new(sources, found);
     }
