@@ -6,8 +6,8 @@
  * hwcov splits the frames, decodes and fills a map. OpenCSD has the code in plain buffers, and its
  * instruction ranges are only counted. */
 #include <opencsd/c_api/opencsd_c_api.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "decoders/containers/snapshot/snapshot.h"
 
 struct bench {
@@ -83,11 +83,9 @@ static void decode_with_opencsd(struct bench *bench)
 
 static double microseconds_of(void (*decode)(struct bench *), struct bench *bench)
 {
-    struct timespec start, end;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
+    uint64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
     decode(bench);
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
-    return (double)(end.tv_sec - start.tv_sec) * 1e6 + (double)(end.tv_nsec - start.tv_nsec) / 1e3;
+    return (double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - start) / MICROSECOND;
 }
 
 int main(int argc, const char **argv)

@@ -6,8 +6,8 @@
  * START and END are the traced addresses, which libxdc needs. */
 #include <dlfcn.h>
 #include <string.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "config.h"
 #include "decoders/containers/container.h"
@@ -147,9 +147,7 @@ static void load_libxdc(struct bench *bench, const char *path)
 
 static double cpu_microseconds(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
+    return (double)clock_read(CLOCK_THREAD_CPUTIME_ID) / MICROSECOND;
 }
 
 /* Short traces are timed several passes at once, as reading the clock takes a system call. */
