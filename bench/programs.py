@@ -83,6 +83,14 @@ class Program:
         return f"0x{re.findall(r'([0-9a-f]+) T process$', symbols, re.MULTILINE)[0]}"
 
 
+def small_object(bench: Bench) -> Path:
+    """A seed for readelf."""
+    source, elf = bench.scratch / 'seed.c', bench.scratch / 'seed.o'
+    source.write_text('int count; int next(void) { return ++count; }')
+    run(['cc', '-c', source, '-o', elf])
+    return elf
+
+
 def write_corpus(bench: Bench, program: Program, size: int) -> Path:
     corpus = bench.scratch / f'{program.name}-{size}'
     corpus.mkdir()

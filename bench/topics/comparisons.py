@@ -11,7 +11,7 @@ from typing import Iterator
 import samples
 from fuzzing import Setup, fuzz, under_hwcov
 from harness import ROOT, Bench, Command, Comparison, Failed, Row, on_one_core, run
-from programs import folder, make
+from programs import folder, make, small_object
 
 PUZZLES = ['chained', 'big-endian', 'switch', 'memcmp', 'inlined', 'strcmp', 'strncasecmp',
            'own-strcmp', 'checksum', 'floats']
@@ -29,9 +29,7 @@ def run_time(bench: Bench, mode: str, command: Command) -> float:
 
 
 def run_costs(bench: Bench) -> Iterator[Comparison]:
-    source, elf, xml = (bench.scratch / name for name in ['seed.c', 'seed.o', 'seed.xml'])
-    source.write_text('int count; int next(void) { return ++count; }')
-    run(['cc', '-c', source, '-o', elf])
+    elf, xml = small_object(bench), bench.scratch / 'seed.xml'
     xml.write_bytes(samples.xml(1))
     for name, option, path in [('readelf', '-a', elf), ('xmllint', '--noent', xml)]:
         command: Command = [shutil.which(name) or name, option, path]

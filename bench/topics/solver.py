@@ -18,7 +18,7 @@ import formats
 import samples
 from fuzzing import QEMU, in_memory, under_qemu, write_files
 from harness import Bench, Command, Comparison, Failed, Peer, Row, Unavailable, mean_of, run
-from programs import PROGRAMS
+from programs import PROGRAMS, small_object
 
 CHALLENGES = Peer('challenges', 'a folder with the programs of fuzzer-challenges, as test-NAME')
 CHALLENGE_SECONDS = 60
@@ -65,9 +65,7 @@ class Subject:
 
 
 def subjects(bench: Bench) -> list[Subject]:
-    source, elf = bench.scratch / 'seed.c', bench.scratch / 'seed.o'
-    source.write_text('int count; int next(void) { return ++count; }')
-    run(['cc', '-c', source, '-o', elf])
+    elf = small_object(bench)
     real: list[tuple[str, list[str], Callable[[], bytes]]] = [
         ('readelf', ['-a', '@@'], elf.read_bytes),
         ('xmllint', ['--noent', '--nonet', '@@'], partial(samples.xml, 1)),

@@ -9,7 +9,7 @@ from typing import Callable, Iterator
 import samples
 from fuzzing import QEMU, Setup, replay_rate, replayer, under_hwcov, under_qemu
 from harness import Bench, Command, Comparison, Failed, Row, Unavailable, mean_of, run
-from programs import PROGRAMS, Program
+from programs import PROGRAMS, Program, small_object
 
 AFL_FORK = 'afl-clang-fast, fork'
 AFL_LOOP = 'afl-clang-fast, persistent'
@@ -44,9 +44,7 @@ def on_programs(bench: Bench, options: str, peer: str, each_target: float | None
 
 def stock_programs(bench: Bench) -> Iterator[tuple[str, Command, bytes]]:
     """Gives a name, a command and a seed."""
-    source, elf = bench.scratch / 'seed.c', bench.scratch / 'seed.o'
-    source.write_text('int count; int next(void) { return ++count; }')
-    run(['cc', '-c', source, '-o', elf])
+    elf = small_object(bench)
     for name, option, seed in [('readelf', '-a', elf.read_bytes()),
                                ('xmllint', '--noent', samples.xml(1))]:
         yield name, [shutil.which(name) or name, option, '@@'], seed
