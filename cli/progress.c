@@ -15,9 +15,8 @@ enum {
 
 static volatile sig_atomic_t interrupted;
 
-void progress_update(void *context, size_t done, size_t total)
+void progress_update(struct progress *progress, size_t done, size_t total)
 {
-    struct progress *progress = context;
     uint64_t now = clock_now();
     if (!progress->started)
         progress->started = now;

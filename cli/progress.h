@@ -12,8 +12,8 @@ struct progress {
     uint64_t started, drawn;
 };
 
-/* `context` is a struct progress, so that this can be a callback. Cheap enough for every run. */
-void progress_update(void *context, size_t done, size_t total);
+/* Cheap enough for every run. */
+void progress_update(struct progress *progress, size_t done, size_t total);
 /* Erases the bar. */
 void progress_finish(struct progress *progress);
 

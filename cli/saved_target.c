@@ -290,24 +290,25 @@ static int read_nearest(struct saved_target *saved, char *folder)
 }
 
 /* Another build, or another command, still has to get its inputs as the campaign's did. */
-static int complete_delivery(struct saved_target *saved, const char *path, struct target *target)
+static void complete_delivery(struct saved_target *saved, const char *path, struct target *target)
 {
     char folder[PATH_MAX];
     if (!realpath(path, folder) || read_nearest(saved, folder) <= 0)
-        return 0;
+        return;
     const json_t *options = json_object_get(saved->document, "options");
     static const char *const names[] = {"input-name", "input-path", "crash-exit-code", "date"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         option_from_json(saved, option_find(target_options, names[i], strlen(names[i])),
                          json_object_get(options, names[i]), target);
-    return 0;
 }
 
 int saved_target_complete(struct saved_target *saved, const char *path, struct target *target)
 {
     *saved = (struct saved_target){0};
-    if (target->argv)
-        return complete_delivery(saved, path, target) ?: afl_setup_read(&saved->afl, path, target);
+    if (target->argv) {
+        complete_delivery(saved, path, target);
+        return afl_setup_read(&saved->afl, path, target);
+    }
     char folder[PATH_MAX];
     if (!realpath(path, folder))
         return fail(ERROR_INPUT, "cannot open %s: %m", path);

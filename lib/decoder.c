@@ -95,20 +95,19 @@ static void note_missing_code(void *context, const struct space *space, uint64_t
         decoder->container->ops->visit_missing(decoder->container, space, address);
 }
 
-static int create_map(struct hwcov_decoder *decoder, const struct numbering **numbering)
+static int create_map(struct hwcov_decoder *decoder)
 {
-    *numbering = decoder->container->numbering;
-    if (*numbering && decoder->given.map_size)
+    decoder->numbering = decoder->container->numbering;
+    if (decoder->numbering && decoder->given.map_size)
         log_warning("--map-size is ignored: a recording keeps the map of its run");
-    if (!*numbering) {
+    if (!decoder->numbering) {
         int result = numbering_create(decoder->container->space, decoder->given.map_size,
                                       &decoder->own_numbering);
         if (result < 0)
             return result;
-        *numbering = decoder->own_numbering;
+        decoder->numbering = decoder->own_numbering;
     }
-    decoder->numbering = *numbering;
-    decoder->map_size = numbering_layout(*numbering)->size;
+    decoder->map_size = numbering_layout(decoder->numbering)->size;
     decoder->map = malloc(decoder->map_size);
     return decoder->map ? 0 : fail_memory();
 }
@@ -131,7 +130,8 @@ static int open_parts(struct hwcov_decoder *decoder)
     if (decoder->options.path)
         options.threads = decoder->given.jobs ?: pool_core_count();
     if (!(decoder->given.flags & HWCOV_DECODE_EDGES_ONLY))
-        result = create_map(decoder, &options.numbering);
+        result = create_map(decoder);
+    options.numbering = decoder->numbering;
     return result ?: pipeline_create(&options, &decoder->pipeline);
 }
 

@@ -154,8 +154,7 @@ void heap_finish(struct session *session)
         close(setup->narrow.fd);
     for (size_t i = 0; i < setup->allocator_count; i++)
         location_finish(&setup->allocators[i].location);
-    if (setup->unwinder)
-        unwinder_destroy(setup->unwinder);
+    unwinder_destroy(setup->unwinder);
     layouts_finish(session);
     free(setup->settings);
     free(setup);

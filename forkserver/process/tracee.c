@@ -84,7 +84,6 @@ static enum stop await_stop(struct tracee *tracee, bool holds)
         int status;
         pid_t tid = tracee_wait(tracee, tracee->tid, &status);
         if (tid < 0 || !WIFSTOPPED(status)) {
-            tracee->has_ended = true;
             tracee->is_attached = false;
             tracee->status = tid < 0 ? SIGKILL : status;
             return STOP_ENDED;

@@ -20,9 +20,8 @@ struct tracee {
     bool is_attached, is_leader;
     struct host_code patch;               /* that lies at the entry point, if it has a size */
     uint8_t original[HOST_STUB_CAPACITY]; /* the code at the entry point */
-    bool has_ended;                       /* with `status` */
-    int status;
-    struct cpu_state cpu; /* at the entry point */
+    int status;                           /* once it has ended */
+    struct cpu_state cpu;                 /* at the entry point */
     uint64_t entry, random_bytes, vdso;
     struct handover handover;
     struct early_calls early; /* the caller sets its timeline, for the fixed clock */

@@ -39,15 +39,13 @@ static struct range divert(const struct tracee *tracee, const struct module *vds
     return span;
 }
 
-int vdso_divert_early(const struct tracee *tracee)
+void vdso_divert_early(const struct tracee *tracee)
 {
     struct module_store *store = NULL;
     const struct module *vdso;
-    int result = read_vdso(tracee, &store, &vdso);
-    if (result == 0)
+    if (read_vdso(tracee, &store, &vdso) == 0)
         divert(tracee, vdso, false);
     module_store_destroy(store);
-    return result;
 }
 
 /* Sets `*address` to where the agent is to let handlers return, if the vDSO has such code. */

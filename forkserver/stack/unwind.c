@@ -386,7 +386,6 @@ int unwinder_walk(struct unwinder *unwinder, const struct runner_crash *state, s
 {
     if (load_vdso(unwinder, state->tid) < 0)
         return -ERROR_MEMORY;
-    unwinder->state = state;
     unwinder->frames = frames;
     unwinder->limit = limit;
     unwinder->result = UNWIND_DONE;
