@@ -150,11 +150,7 @@ static int preload(const struct making *making, const char *name)
 {
     struct environment *environment = &making->harness->environment;
     int result = environment_init(environment, making->options->environment);
-    if (result < 0)
-        return result;
-    const char *others = environment_take(environment, "LD_PRELOAD");
-    result = environment_add(environment,
-                             text_format("LD_PRELOAD=%s%s%s", others, *others ? ":" : "", name));
+    result = result ?: environment_append(environment, "LD_PRELOAD", name);
     result = result ?: environment_complete(environment);
     making->options->environment = environment->variables.items;
     return result;

@@ -38,11 +38,11 @@ int environment_preload(struct environment *environment, const char *path)
                            text_format("LD_PRELOAD=%s%s%s", path, *others ? ":" : "", others));
 }
 
-int environment_tune(struct environment *environment, const char *tunable)
+int environment_append(struct environment *environment, const char *name, const char *item)
 {
-    const char *others = environment_take(environment, "GLIBC_TUNABLES");
-    return environment_add(
-        environment, text_format("GLIBC_TUNABLES=%s%s%s", others, *others ? ":" : "", tunable));
+    const char *others = environment_take(environment, name);
+    return environment_add(environment,
+                           text_format("%s=%s%s%s", name, others, *others ? ":" : "", item));
 }
 
 static int apply_preload(struct environment *environment)

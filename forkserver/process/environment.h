@@ -18,7 +18,7 @@ const char *environment_take(struct environment *environment, const char *name);
 int environment_add(struct environment *environment, char *assignment);
 /* Puts a library first in LD_PRELOAD. */
 int environment_preload(struct environment *environment, const char *path);
-/* Adds to GLIBC_TUNABLES. */
-int environment_tune(struct environment *environment, const char *tunable);
+/* Adds to the end of a variable that is a list with colons. */
+int environment_append(struct environment *environment, const char *name, const char *item);
 /* Ends the list with NULL. No change may follow. */
 int environment_complete(struct environment *environment);

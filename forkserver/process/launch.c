@@ -106,7 +106,7 @@ static int build_environment(struct session *session, const struct module *execu
     result = result ?: heap_prepare(session, executable);
     if (result == 0 && (session->options->labels || session->target->heap.uninit) &&
         labelling_tunable())
-        result = environment_tune(environment, labelling_tunable());
+        result = environment_append(environment, "GLIBC_TUNABLES", labelling_tunable());
     if (result == 0 && session->target->sysroot)
         result = sysroot_adapt_environment(session->target->sysroot, executable,
                                            session->context.modules, environment);

@@ -173,14 +173,6 @@ int sysroot_find_other_loader(const char *folder, const char *usual, char **path
     return result;
 }
 
-static int add_to_list(struct environment *environment, const char *variable, const char *prefix,
-                       const char *item)
-{
-    const char *others = environment_take(environment, variable);
-    return environment_add(environment, text_format("%s=%s%s%s%s", variable, others,
-                                                    *others ? ":" : "", prefix, item));
-}
-
 /* A loader holds the names of the folders that it searches by itself. */
 static bool searches_anyway(const struct module *loader, const char *name)
 {
@@ -200,7 +192,7 @@ static int stand_in_for_cache(const char *folder, const char *loader_name,
     result = result ?: list_library_folders(folder, &folders);
     vec_each (name, &folders)
         if (result == 0 && !searches_anyway(loader, *name))
-            result = add_to_list(environment, "LD_LIBRARY_PATH", "", *name);
+            result = environment_append(environment, "LD_LIBRARY_PATH", *name);
     text_list_free(&folders);
     return result;
 }
@@ -213,8 +205,11 @@ static int reach_preloads(const char *folder, struct environment *environment)
         char found[PATH_MAX];
         sysroot_find(folder, name, found);
         bool is_hidden = access(found, F_OK) < 0 && access(name, F_OK) == 0;
-        if (*name)
-            result = add_to_list(environment, "LD_PRELOAD", is_hidden ? SYSROOT_ESCAPE : "", name);
+        if (!*name)
+            continue;
+        char *item = text_format("%s%s", is_hidden ? SYSROOT_ESCAPE : "", name);
+        result = item ? environment_append(environment, "LD_PRELOAD", item) : -ERROR_MEMORY;
+        free(item);
     }
     free(list);
     return result;
