@@ -2,7 +2,6 @@
  * signal handler. */
 #include "forkserver/process/keeper.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -35,21 +34,13 @@ struct duty {
     size_t count;
 };
 
-/* Calls `visit` with each number in a /proc folder. */
-static void each_number(const char *path,
-                        void (*visit)(int folder, const char *name, void *context), void *context)
+static void each_name(const char *path, name_visitor visit, void *context)
 {
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    _Alignas(struct dirent64) char buffer[4096];
-    for (ssize_t size; folder >= 0 && (size = getdents64(folder, buffer, sizeof buffer)) > 0;) {
-        for (char *at = buffer; at < buffer + size; at += ((struct dirent64 *)at)->d_reclen) {
-            const char *name = ((struct dirent64 *)at)->d_name;
-            if (name[0] >= '0' && name[0] <= '9')
-                visit(folder, name, context);
-        }
-    }
-    if (folder >= 0)
-        close(folder);
+    if (folder < 0)
+        return;
+    tree_each_name(folder, visit, context);
+    close(folder);
 }
 
 static void visit_child(struct duty *duty, pid_t pid)
@@ -72,8 +63,10 @@ static ssize_t read_text(int folder, const char *path, char *text, size_t capaci
     return size;
 }
 
-static void visit_if_child(int folder, const char *name, void *duty)
+static void visit_if_child(void *duty, int folder, const char *name, UNUSED unsigned char type)
 {
+    if (name[0] < '0' || name[0] > '9')
+        return;
     char path[32], text[256];
     stpcpy(stpcpy(path, name), "/stat");
     read_text(folder, path, text, sizeof text);
@@ -89,7 +82,7 @@ static size_t signal_children(struct duty *duty, int signal)
     duty->signal = signal;
     duty->count = 0;
     if (read_text(AT_FDCWD, "/proc/thread-self/children", text, sizeof text) < 0)
-        each_number("/proc", visit_if_child, duty);
+        each_name("/proc", visit_if_child, duty);
     /* A number that the buffer has cut off has no space after it. */
     for (char *at = text, *end; *at; at = end + 1) {
         pid_t pid = (pid_t)strtol(at, &end, 10);
@@ -148,7 +141,7 @@ static _Noreturn void start_target(const struct launch *launch, int gate, const 
     _exit(EXIT_NOT_STARTED);
 }
 
-static void close_unless_kept(int folder, const char *name, void *kept)
+static void close_unless_kept(void *kept, int folder, const char *name, UNUSED unsigned char type)
 {
     int fd = (int)strtol(name, NULL, 10);
     if (fd != folder && fd != *(int *)kept)
@@ -196,7 +189,7 @@ static _Noreturn void keep(const struct launch *launch, struct duty duty, int so
     syscall(SYS_prctl, PR_SET_NAME, "hwcov-keeper");
     /* A kill that is aimed at the group must leave someone to clean up. */
     setpgid(0, 0);
-    each_number("/proc/self/fd", close_unless_kept, &socket);
+    each_name("/proc/self/fd", close_unless_kept, &socket);
     if (root > 0 && send(socket, "", 1, MSG_NOSIGNAL) == 1)
         watch(&duty, socket);
     duty.spared = duty.news->daemon = 0;
