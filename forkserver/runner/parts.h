@@ -62,6 +62,8 @@ int run_again(struct runner *runner, struct job *job, bool fresh);
 /* Repeats a job that has run for as long as its result says nothing of its input. */
 int repeat_until_settled(struct runner *runner, struct job *job);
 bool is_crash_status(const struct runner *runner, int status);
+/* A hash of the status and the map, by which to compare a run with its repeats. */
+uint64_t run_fingerprint(const struct runner *runner, int status, bool threads_ran);
 
 /* patch_trial.c */
 /* After a run: replaces its result if patches of system calls have brought that about. */

@@ -5,7 +5,6 @@
  * That takes 17 runs by turns. With a persistent loop or --reset snapshot only crashes are
  * repeated. Triage, and the start-up before the forkserver, get no patches that cannot be
  * hidden. */
-#include <xxhash.h>
 
 #include "base/error.h"
 #include "forkserver/feedback/crash_slots.h"
@@ -18,15 +17,6 @@ enum {
     USUAL_COST = 4, /* in runs, the first included */
     LONGEST_GAP = 1 << 16,
 };
-
-static uint64_t outcome_of(const struct runner *runner, const struct attempt *attempt,
-                           bool counts_map)
-{
-    int status = attempt->result.status;
-    if (!counts_map)
-        return (uint64_t)status;
-    return XXH3_64bits_withSeed(runner->feedback.output.map, runner_map_size(runner), status);
-}
 
 /* Crashes may all have one map, so ever rarer ones count as new too. */
 static bool is_new_crash(struct runner *runner)
@@ -53,7 +43,7 @@ static bool is_due(struct runner *runner, const struct attempt *attempt)
             session_visible_patches(runner->session) != trial->patches_tried);
 }
 
-static int hold_trial(struct runner *runner, const struct job *job, uint64_t first, bool counts_map,
+static int hold_trial(struct runner *runner, const struct job *job, uint64_t first,
                       bool *are_at_fault)
 {
     uint64_t plain = 0;
@@ -63,7 +53,8 @@ static int hold_trial(struct runner *runner, const struct job *job, uint64_t fir
             job->input, job->size, {.is_off_clock = true, .duration = job->attempt.duration}};
         session_show_patches(runner->session, has_patches ? PATCHES_AS_BEFORE : PATCHES_NONE);
         int result = run_again(runner, &repeat, true);
-        uint64_t outcome = outcome_of(runner, &repeat.attempt, counts_map);
+        uint64_t outcome =
+            run_fingerprint(runner, repeat.attempt.result.status, job->attempt.threads_ran);
         plain = i ? plain : outcome;
         if (result < 0 || plain == first || (outcome == plain) == has_patches)
             return result;
@@ -84,12 +75,11 @@ int patch_trial_settle(struct runner *runner, struct job *job)
         return fail_memory();
     if (!is_due(runner, &job->attempt))
         return 0;
-    /* The paths of threads follow their timing. */
-    bool counts_map = !job->attempt.threads_ran, are_at_fault = false;
-    uint64_t first = outcome_of(runner, &job->attempt, counts_map);
+    bool are_at_fault = false;
+    uint64_t first = run_fingerprint(runner, job->attempt.result.status, job->attempt.threads_ran);
     struct run_coverage *output = &runner->feedback.output, held = *output;
     *output = (struct run_coverage){trial->map};
-    int result = hold_trial(runner, job, first, counts_map, &are_at_fault);
+    int result = hold_trial(runner, job, first, &are_at_fault);
     run_coverage_finish_sets(output);
     *output = held;
     job->was_repeated = true;

@@ -3,6 +3,7 @@
  * Whoever asked for a run knows only its first process, and cannot kill a repeat. So every repeat
  * has a time limit of its own. */
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/error.h"
@@ -52,6 +53,14 @@ bool is_crash_status(const struct runner *runner, int status)
 {
     return WIFSIGNALED(status) ? !is_kill(runner, status)
                                : target_exit_is_crash(&runner->target, status);
+}
+
+/* The paths of threads follow their timing, which a repeat changes. */
+uint64_t run_fingerprint(const struct runner *runner, int status, bool threads_ran)
+{
+    if (threads_ran)
+        return (uint64_t)status;
+    return XXH3_64bits_withSeed(runner->feedback.output.map, runner_map_size(runner), status);
 }
 
 /* Then the run says nothing about its input, unless a repeat ends the same way. */

@@ -2,7 +2,6 @@
  * and whether a snapshot does what a fork does. They count against nobody's time limit, and no
  * outcome of theirs takes a result back. */
 #include <string.h>
-#include <xxhash.h>
 
 #include "base/error.h"
 #include "forkserver/feedback/crash_slots.h"
@@ -47,14 +46,6 @@ static bool is_new_crash(const struct runner *runner)
            !runner->options.client;
 }
 
-/* The paths of threads follow their timing, which a fork changes. */
-static uint64_t fingerprint(const struct runner *runner, int status)
-{
-    if (runner->review.threads_ran)
-        return (uint64_t)status;
-    return XXH3_64bits_withSeed(runner->feedback.output.map, runner_map_size(runner), status);
-}
-
 int review_note_result(struct runner *runner, const struct attempt *attempt)
 {
     struct review *review = &runner->review;
@@ -74,7 +65,7 @@ int review_note_result(struct runner *runner, const struct attempt *attempt)
     review->status = status;
     review->threads_ran = attempt->threads_ran;
     review->duration = attempt->duration;
-    review->fingerprint = fingerprint(runner, status);
+    review->fingerprint = run_fingerprint(runner, status, review->threads_ran);
     return 0;
 }
 
@@ -124,11 +115,11 @@ static int compare_with_fork(struct runner *runner)
     review->next_comparison = runs + MIN(runs * 3, LONGEST_COMPARISON_GAP);
     int status;
     int result = repeat_afresh(runner, &status);
-    uint64_t forked = fingerprint(runner, status);
+    uint64_t forked = run_fingerprint(runner, status, review->threads_ran);
     if (result < 0 || forked == review->fingerprint)
         return result;
     result = repeat_afresh(runner, &status);
-    if (result < 0 || fingerprint(runner, status) != forked)
+    if (result < 0 || run_fingerprint(runner, status, review->threads_ran) != forked)
         return result;
     review->next_comparison = runs + 1;
     policy_note_disagreement(&runner->policy);
