@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "forkserver/afl/screening.h"
+#include "forkserver/afl/status.h"
 #include "solver/solver.h"
 
 enum {
@@ -109,7 +110,7 @@ static void add_own_status(int folder, bool is_main, struct figures *figures,
                            struct campaign_status *status)
 {
     char text[TEXT_SIZE];
-    time_t written = read_part(folder, "hwcov-status.json", false, text);
+    time_t written = read_part(folder, AFL_STATUS_NAME, false, text);
     json_t *own = json_loads(text, 0, NULL);
     if (!own)
         return;

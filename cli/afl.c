@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/commands.h"

@@ -8,7 +8,6 @@
 #include "base/document.h"
 #include "base/file.h"
 #include "base/plain.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/doctor_text.h"
 #include "cli/saved_target.h"

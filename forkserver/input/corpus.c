@@ -132,7 +132,7 @@ static enum corpus_part part_of(const char *name)
 static bool holds_afl_names(struct dirent **entries, int count)
 {
     for (int i = 0; i < count; i++)
-        if (strncmp(entries[i]->d_name, "id:", 3) == 0)
+        if (text_starts_with(entries[i]->d_name, "id:"))
             return true;
     return false;
 }

@@ -11,6 +11,7 @@
 #include "arch/host.h"
 #include "base/error.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "image/starter.h"
 
 /* More than the kernel lets a program have. */
@@ -81,7 +82,7 @@ static bool holds_program(struct handover *handover, pid_t pid, const struct map
 {
     bool is_packer = handover->kind == HANDOVER_PACKER;
     bool has_file = mapping->path[0] == '/';
-    bool is_memory = !mapping->path[0] || strncmp(mapping->path, "/memfd:", strlen("/memfd:")) == 0;
+    bool is_memory = !mapping->path[0] || text_starts_with(mapping->path, "/memfd:");
     if (!(mapping->protection & PROT_EXEC) || !(is_packer ? is_memory : has_file) ||
         !loaded_find(pid, mappings, mapping->addresses.start, &handover->image))
         return false;

@@ -15,7 +15,6 @@
 #include "forkserver/stack/unwind.h"
 #include "image/dynamic.h"
 #include "image/elf.h"
-#include "image/objects/objects.h"
 #include "image/starter.h"
 #include "image/symbols.h"
 

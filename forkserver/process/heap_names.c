@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "arch/instruction.h"
-#include "base/error.h"
 #include "forkserver/process/heap.h"
 #include "forkserver/process/heap_setup.h"
 #include "forkserver/stack/unwind.h"

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "forkserver/process/heap_setup.h"
 #include "forkserver/process/loader.h"
 #include "image/code.h"

@@ -46,7 +46,7 @@ static enum object_type find_type(pid_t server, int fd)
     if (readlink(path, target, sizeof target - 1) < 0)
         return OBJECT_OTHER;
     for (enum object_type type = OBJECT_PIPE; type < COUNT_OF(prefixes); type++)
-        if (strncmp(target, prefixes[type], strlen(prefixes[type])) == 0)
+        if (text_starts_with(target, prefixes[type]))
             return type;
     bool is_nameless = stat(path, &status) == 0 && S_ISREG(status.st_mode) && !status.st_nlink;
     return is_nameless && may_copy(status.st_blocks * S_BLKSIZE) ? OBJECT_NAMELESS_FILE

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "arch/instruction.h"
+#include "base/text.h"
 #include "image/code.h"
 #include "image/sweep.h"
 #include "image/symbols.h"
@@ -74,7 +75,7 @@ static bool is_harmless(const char *callee)
         if (strcmp(callee, names[i]) == 0)
             return true;
     /* The forms of C++'s delete. */
-    return callee && (strncmp(callee, "_ZdlPv", 6) == 0 || strncmp(callee, "_ZdaPv", 6) == 0);
+    return callee && (text_starts_with(callee, "_ZdlPv") || text_starts_with(callee, "_ZdaPv"));
 }
 
 /* Teardown handles pointers, and a parser bytes. */

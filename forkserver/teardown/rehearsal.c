@@ -73,7 +73,7 @@ int rehearsal_init(struct rehearsal *rehearsal, const struct target *target,
     copy.compcov = false;
     copy.ijon = NULL;
     if (input_path && !copy.input_path)
-        copy.input_name = strrchr(input_path, '/') + 1;
+        copy.input_name = text_base_name(input_path);
     struct runner_options options = {.target = &copy,
                                      .skips_startup = true,
                                      .environment = environment,
