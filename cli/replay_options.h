@@ -1,4 +1,4 @@
-/* The options with which triage and regress replay crashes. */
+/* The options of the commands that replay crashes. */
 #pragma once
 
 #include "cli/cli.h"

@@ -153,7 +153,7 @@ struct findings;
 struct label_trace;
 struct socket_exchange;
 
-/* Starts the target, and returns once it waits at its entry point. */
+/* Starts the target, and returns once it waits where runs start. */
 int runner_create(const struct runner_options *options, struct runner **created);
 void runner_destroy(struct runner *runner);
 

@@ -62,8 +62,7 @@ static int create_file(struct delivery *delivery)
 {
     const struct target *target = delivery->target;
     const char *name;
-    int result =
-        choose_input_name(target, &name) ?: input_file_init_temporary(&delivery->file, name);
+    int result = choose_input_name(target, &name) ?: input_file_init(&delivery->file, name);
     if (result < 0)
         return result;
     if (target->input_path)

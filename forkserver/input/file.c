@@ -27,7 +27,7 @@ static int create(struct input_file *file)
     return 0;
 }
 
-int input_file_init_temporary(struct input_file *file, const char *name)
+int input_file_init(struct input_file *file, const char *name)
 {
     *file = (struct input_file){0};
     return temporary_folder_init(&file->folder) ?: input_file_rename(file, name);

@@ -15,8 +15,7 @@ struct input_file {
 };
 
 /* A private file, in memory if possible. The first write makes it. */
-int input_file_init_temporary(struct input_file *file, const char *name);
-/* Of a temporary file. */
+int input_file_init(struct input_file *file, const char *name);
 int input_file_rename(struct input_file *file, const char *name);
 /* For standard input: only the descriptor counts from here on, and its offset is rewound. */
 int input_file_drop_name(struct input_file *file);

@@ -37,7 +37,7 @@ struct tracee {
 enum tracee_outcome {
     TRACEE_AT_ENTRY,
     TRACEE_EXEC_FAILED,
-    TRACEE_FOREIGN, /* not a program of the host's architecture */
+    TRACEE_FOREIGN, /* a 32-bit program, in a build with no agent for those */
     TRACEE_ENDED,
 };
 

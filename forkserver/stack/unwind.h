@@ -21,7 +21,7 @@ struct unwinder;
 int unwinder_create(struct unwinder **created);
 void unwinder_destroy(struct unwinder *unwinder);
 
-/* Makes the two functions below work on this code. It keeps no pointer to the space. */
+/* Makes the functions below work on this code. It keeps no pointer to the space. */
 void unwinder_load(struct unwinder *unwinder, const struct space *space);
 /* Appends frames, from the pc and registers in `state`, until there are `limit`. Gives an
  * enum unwind_end, or an error. */
