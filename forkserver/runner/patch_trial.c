@@ -5,7 +5,6 @@
  * That takes 17 runs by turns. With a persistent loop or --reset snapshot only crashes are
  * repeated. Triage, and the start-up before the forkserver, get no patches that cannot be
  * hidden. */
-
 #include "base/error.h"
 #include "forkserver/feedback/crash_slots.h"
 #include "forkserver/runner/parts.h"
