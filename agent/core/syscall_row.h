@@ -161,3 +161,14 @@ static inline const uint64_t *syscall_argument(const struct syscall *call, enum 
             return &call->arguments[i];
     return NULL;
 }
+
+/* 0 for a call that has none. They come first in the structure of openat2. */
+static inline uint64_t syscall_open_flags(const struct syscall *call)
+{
+    const uint64_t *given = syscall_argument(call, ARG_OPEN_FLAGS);
+    const uint64_t *how = syscall_argument(call, ARG_OPEN_HOW);
+    uint64_t flags = given ? *given : 0;
+    if (how)
+        machine_copy(&flags, (void *)*how, sizeof flags);
+    return flags;
+}

@@ -9,14 +9,14 @@ static long read_link(const char *path, char *text, size_t room)
 static bool follows_last(struct file_call *request, unsigned index)
 {
     enum file_effect effect = request->call.row->effect;
-    const uint64_t *open_flags = argument_of(request, ARG_OPEN_FLAGS);
+    uint64_t open_flags = syscall_open_flags(&request->call);
     const uint64_t *at_flags = argument_of(request, ARG_AT_FLAGS);
     if (effect == EFFECT_CREATE || effect == EFFECT_REMOVE || effect == EFFECT_RENAME)
         return false;
     if (effect == EFFECT_LINK)
         return index == 0 && at_flags && (*at_flags & AT_SYMLINK_FOLLOW);
-    if (open_flags)
-        return !(*open_flags & O_NOFOLLOW) && (~*open_flags & (O_CREAT | O_EXCL));
+    if (argument_of(request, ARG_OPEN_FLAGS) || argument_of(request, ARG_OPEN_HOW))
+        return !(open_flags & O_NOFOLLOW) && (~open_flags & (O_CREAT | O_EXCL));
     return path_following(request);
 }
 

@@ -67,17 +67,6 @@ bool start_is_due(const struct thread *thread, const struct syscall *call)
            !interrupts_sibling(thread, call) && !polls_without_waiting(call);
 }
 
-/* 0 for a call that has none. They come first in the structure of openat2. */
-static uint64_t open_flags(const struct syscall *call)
-{
-    const uint64_t *given = syscall_argument(call, ARG_OPEN_FLAGS);
-    const uint64_t *how = syscall_argument(call, ARG_OPEN_HOW);
-    uint64_t flags = given ? *given : 0;
-    if (how)
-        machine_copy(&flags, (void *)*how, sizeof flags);
-    return flags;
-}
-
 /* No run could have its own of a named pipe or a new terminal, and a temporary file can be given a
  * name only once. */
 bool start_is_due_to_open(const struct syscall *call)
@@ -85,7 +74,7 @@ bool start_is_due_to_open(const struct syscall *call)
     const dev_t terminal_maker = 5 << 8 | 2; /* /dev/ptmx */
     if (agent.boot->stops_at_input || call->row->effect != EFFECT_OPEN)
         return false;
-    if ((open_flags(call) & (O_TMPFILE | O_EXCL)) == O_TMPFILE)
+    if ((syscall_open_flags(call) & (O_TMPFILE | O_EXCL)) == O_TMPFILE)
         return true;
     const uint64_t *folder = syscall_argument(call, ARG_FOLDER);
     const uint64_t *path = syscall_argument(call, ARG_PATH);

@@ -81,6 +81,8 @@ Test(sysroot, finds_each_file_on_its_side)
         {"show /etc/climbs", "model-7\n"},
         {"show /etc/loop", "nothing\n"},
         {"show /etc/escapes", "nothing\n"},
+        {"open /etc/climbs", "a link\n"},
+        {"open /etc/device.conf", "no link\n"},
         {"show file", "mine\n"},
         {format("show %s", scratch("file")), "mine\n"},
         {"exec /bin/script", "#!/bin/device show\n"},
