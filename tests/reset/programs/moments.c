@@ -18,6 +18,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
 #include <sys/times.h>
@@ -228,6 +229,13 @@ static void check_files(void)
         assert(futimens(older, (struct timespec[]){given, given}) == 0);
         assert(changed_at(older) == count_of(given));
     }
+#ifdef __NR_futimesat
+    for (int64_t shift = -4000; shift <= 4000; shift += 100) {
+        struct timeval given = {(time_t)(between / SECOND + shift), 7};
+        assert(syscall(SYS_futimesat, older, NULL, (struct timeval[]){given, given}) == 0);
+        assert(changed_at(older) == given.tv_sec * SECOND + 7000);
+    }
+#endif
     assert(futimens(older, NULL) == 0);
     assert(changed_at(older) >= stamp && changed_at(older) <= now(CLOCK_REALTIME));
 }
