@@ -99,6 +99,7 @@ bool option_is_set(const struct option_row *option, const void *values)
     case OPTION_LIST:
         return ((const text_list *)value)->count;
     case OPTION_NUMBER:
+    case OPTION_DURATION:
         return *(const uint64_t *)value;
     default:
         return *(const int *)value;
@@ -114,11 +115,12 @@ static int push_option(text_list *words, const struct option_row *option, const 
     case OPTION_TEXT:
         return text_list_adopt(words, text_format("--%s=%s", name, *(const char *const *)value));
     case OPTION_NUMBER:
+    case OPTION_DURATION:
         return text_list_adopt(words, text_format("--%s=%" PRIu64, name, *(const uint64_t *)value));
     case OPTION_CHOICE:
         return text_list_adopt(words,
                                text_format("--%s=%s", name, option->choices[*(const int *)value]));
-    default:
+    case OPTION_LIST:
         break;
     }
     int result = 0;
