@@ -43,7 +43,8 @@ static char *read_line(char *copy, int size, void *context)
         return NULL;
     parser->line++;
     cut_comment(text);
-    snprintf(copy, size, "%s", text);
+    /* After a full buffer with no newline, newer versions ask for the rest of the line. */
+    snprintf(copy, size, "%.*s\n", size - 2, text);
     for (char *colon = copy; (colon = strchr(colon, ':'));)
         *colon = '_';
     if (*text++ == '[') {
