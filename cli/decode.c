@@ -96,7 +96,6 @@ static int write_reports(const struct job *job)
     struct recorded_trace trace = {
         .edges = decoder_edges(job->decoder),
         .space = decoder_space(job->decoder),
-        .isa = hwcov_decoder_info(job->decoder)->etm_size ? ISA_A64 : ISA_X86_64,
         .gaps = job->coverage->gaps,
     };
     struct profile profile = {0};

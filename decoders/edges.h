@@ -23,6 +23,7 @@ struct edge {
     struct edge_end from, to;
     uint64_t count;
     enum edge_kind kind;
+    enum isa isa; /* of the branch; only decoders set it, as a flat dump does not tell */
 };
 
 /* A zeroed set is empty. Edges differ by their addresses and modules. */

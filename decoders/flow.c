@@ -2,10 +2,10 @@
 
 #include "base/error.h"
 
-int flow_count(struct flow *flow, uint64_t from, uint64_t to, enum edge_kind kind)
+int flow_count(struct flow *flow, uint64_t from, uint64_t to, enum edge_kind kind, enum isa isa)
 {
     flow_observe(flow, from, to, kind);
-    int id = tally_find(&flow->tally, from, to, kind);
+    int id = tally_find(&flow->tally, from, to, kind, isa);
     if (id < 0 || id == TALLY_NO_EDGE)
         return id;
     tally_add(&flow->tally, id, 1);

@@ -42,7 +42,7 @@ struct flow {
 
 /* Counts one decision, if the scope allows. A conditional branch to the next instruction is
  * EDGE_NOT_TAKEN either way. */
-int flow_count(struct flow *flow, uint64_t from, uint64_t to, enum edge_kind kind);
+int flow_count(struct flow *flow, uint64_t from, uint64_t to, enum edge_kind kind, enum isa isa);
 
 /* For a branch that is not given to flow_count(): a return, or one that ends tracing. */
 static inline void flow_observe(struct flow *flow, uint64_t from, uint64_t to, enum edge_kind kind)

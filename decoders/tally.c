@@ -10,27 +10,29 @@ static bool is_counted_at(struct tally *tally, uint64_t address)
     return !tally->scoped || (placement && placement->in_scope);
 }
 
-static int add_edge(struct tally *tally, uint64_t from, uint64_t to, enum edge_kind kind)
+static int add_edge(struct tally *tally, uint64_t from, uint64_t to, enum edge_kind kind,
+                    enum isa isa)
 {
     size_t id = MAX(tally->edges.count, TALLY_NO_EDGE + 1);
     if (vec_reserve(&tally->edges, id + 1) < 0 || vec_reserve(&tally->slots, id + 1) < 0 ||
         vec_reserve(&tally->counted, id + 1) < 0)
         return -ERROR_MEMORY;
     struct edge *edge = &tally->edges.items[id];
-    *edge = (struct edge){edge_end_at(tally->space, from), edge_end_at(tally->space, to), 0, kind};
+    *edge =
+        (struct edge){edge_end_at(tally->space, from), edge_end_at(tally->space, to), 0, kind, isa};
     tally->slots.items[id] = tally->numbering ? edge_slot(edge, tally->numbering) : 0;
     tally->edges.count = tally->slots.count = id + 1;
     return (int)id;
 }
 
-int tally_find(struct tally *tally, uint64_t from, uint64_t to, enum edge_kind kind)
+int tally_find(struct tally *tally, uint64_t from, uint64_t to, enum edge_kind kind, enum isa isa)
 {
     const uint64_t *known = table_find(&tally->ids, from, to);
     if (known)
         return (int)*known;
     int id = TALLY_NO_EDGE;
     if (is_counted_at(tally, from) && is_counted_at(tally, to))
-        id = add_edge(tally, from, to, kind);
+        id = add_edge(tally, from, to, kind, isa);
     if (id < 0)
         return id;
     return table_set(&tally->ids, from, to, id) ?: id;

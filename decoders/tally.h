@@ -22,7 +22,7 @@ struct tally {
 };
 
 /* The edge's id, or an error. A conditional branch to the next instruction is EDGE_NOT_TAKEN. */
-int tally_find(struct tally *tally, uint64_t from, uint64_t to, enum edge_kind kind);
+int tally_find(struct tally *tally, uint64_t from, uint64_t to, enum edge_kind kind, enum isa isa);
 void tally_add(struct tally *tally, uint32_t id, uint64_t count);
 /* Undoes one count, unless it has been collected. */
 void tally_take_back(struct tally *tally, uint32_t id);

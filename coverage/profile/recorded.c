@@ -21,7 +21,8 @@ struct dump {
     struct range addresses;
     const struct range *parts;
     size_t part_count;
-    const struct module *module; /* once it is saved */
+    size_t edge_ends[ISA_A64 + 1]; /* how many lie in it, by the set that their branch ran in */
+    const struct module *module;   /* once it is saved */
 };
 
 struct dumps {
@@ -60,6 +61,45 @@ static uint64_t header_size(const struct dump *dump)
     return ALIGN_UP(sizeof(Elf64_Ehdr) + (dump->part_count + 1) * sizeof(Elf64_Phdr), PAGE);
 }
 
+/* A file has one set, so a dump that ran in several gets the most frequent. */
+static enum isa isa_of(const struct dump *dump)
+{
+    enum isa best = 0;
+    for (enum isa isa = 0; isa < COUNT_OF(dump->edge_ends); isa++)
+        if (dump->edge_ends[isa] > dump->edge_ends[best])
+            best = isa;
+    return best;
+}
+
+static void put_header(uint8_t *file, enum isa isa, size_t segment_count)
+{
+#define HEADER(bits, machine)                                                                     \
+    (Elf##bits##_Ehdr)                                                                            \
+    {                                                                                             \
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS##bits, ELFDATA2LSB, EV_CURRENT}, \
+        .e_type = ET_EXEC, .e_machine = (machine), .e_version = EV_CURRENT,                       \
+        .e_phoff = sizeof(Elf##bits##_Ehdr), .e_ehsize = sizeof(Elf##bits##_Ehdr),                \
+        .e_phentsize = sizeof(Elf##bits##_Phdr), .e_phnum = segment_count                         \
+    }
+    if (isa == ISA_X86_32)
+        *(Elf32_Ehdr *)file = HEADER(32, EM_386);
+    else
+        *(Elf64_Ehdr *)file = HEADER(64, isa == ISA_A64 ? EM_AARCH64 : EM_X86_64);
+#undef HEADER
+}
+
+static void put_segment(uint8_t *file, size_t index, struct range addresses, uint64_t offset,
+                        unsigned flags)
+{
+    uint64_t start = addresses.start, size = addresses.end - start;
+    if (file[EI_CLASS] == ELFCLASS32)
+        ((Elf32_Phdr *)(file + sizeof(Elf32_Ehdr)))[index] =
+            (Elf32_Phdr){PT_LOAD, offset, start, start, size, size, flags, PAGE};
+    else
+        ((Elf64_Phdr *)(file + sizeof(Elf64_Ehdr)))[index] =
+            (Elf64_Phdr){PT_LOAD, flags, offset, start, start, size, size, PAGE};
+}
+
 /* The headers lie just below the code, and the file is laid out as memory is. */
 static int write_elf(const struct dumps *dumps, const struct dump *dump, const char *path)
 {
@@ -67,24 +107,13 @@ static int write_elf(const struct dumps *dumps, const struct dump *dump, const c
     uint8_t *file = calloc(dump->addresses.end - base, 1);
     if (!file)
         return fail_memory();
-    *(Elf64_Ehdr *)file = (Elf64_Ehdr){
-        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-        .e_type = ET_EXEC,
-        .e_machine = dumps->trace->isa == ISA_A64 ? EM_AARCH64 : EM_X86_64,
-        .e_version = EV_CURRENT,
-        .e_phoff = sizeof(Elf64_Ehdr),
-        .e_ehsize = sizeof(Elf64_Ehdr),
-        .e_phentsize = sizeof(Elf64_Phdr),
-        .e_phnum = dump->part_count + 1,
-    };
-    Elf64_Phdr *segment = (Elf64_Phdr *)(file + sizeof(Elf64_Ehdr));
-    *segment++ =
-        (Elf64_Phdr){PT_LOAD, PF_R, 0, base, base, header_size(dump), header_size(dump), PAGE};
-    for (const struct range *part = dump->parts; part < dump->parts + dump->part_count; part++) {
-        uint64_t offset = part->start - base, size = part->end - part->start;
-        *segment++ =
-            (Elf64_Phdr){PT_LOAD, PF_R | PF_X, offset, part->start, part->start, size, size, PAGE};
-        space_read(dumps->trace->space, part->start, file + offset, size);
+    put_header(file, isa_of(dump), dump->part_count + 1);
+    put_segment(file, 0, (struct range){base, base + header_size(dump)}, 0, PF_R);
+    for (size_t i = 0; i < dump->part_count; i++) {
+        struct range part = dump->parts[i];
+        put_segment(file, i + 1, part, part.start - base, PF_R | PF_X);
+        space_read(dumps->trace->space, part.start, file + (part.start - base),
+                   part.end - part.start);
     }
     int result = file_write(path, file, dump->addresses.end - base);
     free(file);
@@ -100,19 +129,52 @@ static int save_dump(struct dumps *dumps, struct dump *dump)
     return result;
 }
 
-/* Moves an end that lies in a flat dump to that dump's module. */
-static int adopt_end(struct dumps *dumps, struct edge_end *end)
+/* NULL unless the end lies in a flat dump. */
+static struct dump *dump_of(const struct dumps *dumps, const struct edge_end *end)
 {
     if (end->module || !range_list_holds(&dumps->parts, end->address))
-        return 0;
+        return NULL;
     struct dump *dump = dumps->groups.items;
     while (!range_holds(dump->addresses, end->address))
         dump++;
-    if (dump->addresses.start < header_size(dump) ||
-        dump->addresses.end - dump->addresses.start > MAX_EXTENT) {
-        log_warning_once("the reports leave out the dump at %#" PRIx64 ": it is over 1 GiB, or has "
-                         "no room below it for an ELF header",
-                         dump->addresses.start);
+    return dump;
+}
+
+static void count_edge_ends(struct dumps *dumps)
+{
+    vec_each (edge, &dumps->trace->edges->edges) {
+        struct dump *from = dump_of(dumps, &edge->from), *to = dump_of(dumps, &edge->to);
+        if (from)
+            from->edge_ends[edge->isa]++;
+        if (to)
+            to->edge_ends[edge->isa]++;
+    }
+}
+
+/* Why no ELF file can stand for the dump, or NULL. */
+static const char *find_obstacle(const struct dump *dump)
+{
+    if (dump->addresses.start < header_size(dump))
+        return "it has no room below it for an ELF header";
+    if (dump->addresses.end - dump->addresses.start > MAX_EXTENT)
+        return "it is over 1 GiB";
+    if (isa_of(dump) == ISA_X86_16)
+        return "it is 16-bit code";
+    if (isa_of(dump) == ISA_X86_32 && dump->addresses.end - 1 > UINT32_MAX)
+        return "it is 32-bit code, and ends above 4 GiB";
+    return NULL;
+}
+
+/* Moves an end that lies in a flat dump to that dump's module. */
+static int adopt_end(struct dumps *dumps, struct edge_end *end)
+{
+    struct dump *dump = dump_of(dumps, end);
+    if (!dump)
+        return 0;
+    const char *obstacle = find_obstacle(dump);
+    if (obstacle) {
+        log_warning_once("the reports leave out the dump at %#" PRIx64 ": %s",
+                         dump->addresses.start, obstacle);
         return 0;
     }
     int result = dump->module ? 0 : save_dump(dumps, dump);
@@ -125,6 +187,8 @@ static int adopt_end(struct dumps *dumps, struct edge_end *end)
 static int adopt_edges(struct dumps *dumps, struct edge_set *adopted)
 {
     int result = module_store_create(&dumps->store) ?: group_dumps(dumps);
+    if (result == 0)
+        count_edge_ends(dumps);
     vec_each (original, &dumps->trace->edges->edges) {
         struct edge edge = *original;
         result = result ?: adopt_end(dumps, &edge.from);

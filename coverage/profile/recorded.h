@@ -6,7 +6,6 @@
 struct recorded_trace {
     const struct edge_set *edges;
     const struct space *space; /* the code that is known to be there, whether it ran or not */
-    enum isa isa;              /* of flat dumps */
     uint64_t gaps;
 };
 

@@ -79,7 +79,7 @@ static int arrive(struct etm_follower *follower, uint64_t address)
         return 0;
     if (tag == ETM_AFTER_RETURN)
         flow_observe(flow, from, address, EDGE_RETURN);
-    return tag == ETM_AFTER_INDIRECT ? flow_count(flow, from, address, EDGE_INDIRECT) : 0;
+    return tag == ETM_AFTER_INDIRECT ? flow_count(flow, from, address, EDGE_INDIRECT, ISA_A64) : 0;
 }
 
 static void push_return(struct etm_follower *follower, uint64_t address)
@@ -168,7 +168,7 @@ static int pass_waypoint(struct etm_follower *follower, const struct block *bloc
     if (block->class != INSN_CONDITIONAL)
         return 0;
     return flow_count(follower->decoder->context.flow, block->last, follower->position,
-                      follower->position == next ? EDGE_NOT_TAKEN : EDGE_TAKEN);
+                      follower->position == next ? EDGE_NOT_TAKEN : EDGE_TAKEN, ISA_A64);
 }
 
 /* The trace unit stacks a call by its first atom, whatever a Mispredict makes of that. */

@@ -108,7 +108,8 @@ static int settle_branch(struct etm_ranges *ranges, ocsd_trc_index_t index,
         drop_mark(ranges);
     if (!is_edge)
         return 0;
-    return flow_count(ranges->decoder->context.flow, ranges->branch, target, EDGE_INDIRECT);
+    return flow_count(ranges->decoder->context.flow, ranges->branch, target, EDGE_INDIRECT,
+                      ISA_A64);
 }
 
 static uint32_t word_at(const struct etm_ranges *ranges, uint64_t address)
@@ -185,7 +186,7 @@ static int take_branch(struct etm_ranges *ranges, ocsd_trc_index_t index,
             return 0;
     }
     return flow_count(ranges->decoder->context.flow, from, to,
-                      to == range->en_addr ? EDGE_NOT_TAKEN : EDGE_TAKEN);
+                      to == range->en_addr ? EDGE_NOT_TAKEN : EDGE_TAKEN, ISA_A64);
 }
 
 /* An ETE may leave out the N atoms before an exception, and OpenCSD gives one range for them all.
@@ -198,8 +199,8 @@ static int take_untaken(struct etm_ranges *ranges, const ocsd_generic_trace_elem
         struct insn insn = {0};
         insn_classify(ISA_A64, (const uint8_t *)&word, sizeof(word), at, &insn);
         if (insn.class == INSN_CONDITIONAL)
-            result =
-                flow_count(ranges->decoder->context.flow, at, at + A64_INSN_SIZE, EDGE_NOT_TAKEN);
+            result = flow_count(ranges->decoder->context.flow, at, at + A64_INSN_SIZE,
+                                EDGE_NOT_TAKEN, ISA_A64);
     }
     return result;
 }

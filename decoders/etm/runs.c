@@ -108,7 +108,8 @@ int etm_runs_take(struct etm_follower *follower, struct etm_reader *reader, cons
         history[1] = history[0];
         history[0] = address;
         if ((position & ETM_TAG_MASK) == ETM_AFTER_INDIRECT)
-            result = flow_count(flow, position - ETM_AFTER_INDIRECT, address, EDGE_INDIRECT);
+            result =
+                flow_count(flow, position - ETM_AFTER_INDIRECT, address, EDGE_INDIRECT, ISA_A64);
         position = address;
     }
     follower->position = position;

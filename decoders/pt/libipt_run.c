@@ -15,6 +15,7 @@ static const uint64_t NO_IP = UINT64_MAX;
 struct decision {
     uint64_t from, to;
     enum edge_kind kind;
+    enum isa isa;
     bool counts;
 };
 
@@ -39,17 +40,25 @@ static void count_up_to(struct run *run, size_t end)
         if (!libipt_is_new(run->progress))
             continue;
         if (edge->counts)
-            run->error = flow_count(run->flow, edge->from, edge->to, edge->kind);
+            run->error = flow_count(run->flow, edge->from, edge->to, edge->kind, edge->isa);
         else
             flow_observe(run->flow, edge->from, edge->to, edge->kind);
     }
+}
+
+static enum isa isa_of(const struct pt_insn *insn)
+{
+    if (insn->mode == ptem_16bit)
+        return ISA_X86_16;
+    return insn->mode == ptem_32bit ? ISA_X86_32 : ISA_X86_64;
 }
 
 static void add_edge(struct run *run, uint64_t to, enum edge_kind kind, bool counts)
 {
     if (run->found - run->counted == MAX_DOUBTED)
         count_up_to(run, run->counted + 1);
-    run->doubted[run->found++ % MAX_DOUBTED] = (struct decision){run->branch.ip, to, kind, counts};
+    run->doubted[run->found++ % MAX_DOUBTED] =
+        (struct decision){run->branch.ip, to, kind, isa_of(&run->branch), counts};
 }
 
 static void use_trace(struct run *run)
@@ -141,7 +150,9 @@ static int next_event(struct run *run, struct pt_insn_decoder *libipt)
         run->outcome->passed_psb = true;
         count_up_to(run, run->found);
     }
-    take_event(run, &event);
+    /* From 2.1, libipt also tells whether PSB+ had tracing on, which no packet has changed. */
+    if (!event.status_update)
+        take_event(run, &event);
     return status;
 }
 

@@ -196,14 +196,15 @@ static int correct_last_branch(struct pt_tuned *tuned, uint64_t ip)
     if (!pt_journal_take_back_edge(&tuned->journal, flow, here.start, &edge))
         return 0;
     if (edge.kind == EDGE_INDIRECT)
-        return flow_count(flow, edge.from.address, ip, EDGE_INDIRECT);
+        return flow_count(flow, edge.from.address, ip, EDGE_INDIRECT, edge.isa);
     int id = blocks_find(&flow->blocks, edge.from.address, here.isa);
     if (id < 0)
         return id;
     const struct block *branch = blocks_at(&flow->blocks, id);
     if (ip == branch->last + branch->size)
-        return flow_count(flow, branch->last, ip, EDGE_NOT_TAKEN);
-    return ip == branch->target ? flow_count(flow, branch->last, ip, EDGE_TAKEN) : mismatch(tuned);
+        return flow_count(flow, branch->last, ip, EDGE_NOT_TAKEN, edge.isa);
+    return ip == branch->target ? flow_count(flow, branch->last, ip, EDGE_TAKEN, edge.isa)
+                                : mismatch(tuned);
 }
 
 static int take_abort(struct pt_tuned *tuned, uint64_t ip)

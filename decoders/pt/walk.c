@@ -72,7 +72,7 @@ static void observe(const struct walk *walk, uint64_t to, enum edge_kind kind)
 static int add_edge(struct walk *walk, uint64_t to, enum edge_kind kind)
 {
     observe(walk, to, kind);
-    int id = tally_find(&walk->flow->tally, current(walk)->last, to, kind);
+    int id = tally_find(&walk->flow->tally, current(walk)->last, to, kind, current(walk)->isa);
     if (id > TALLY_NO_EDGE)
         walk->edges[walk->edge_count++] = id;
     return MIN(id, 0);

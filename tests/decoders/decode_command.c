@@ -65,6 +65,28 @@ Test(decode_command, repeating_gives_the_result_of_one, .init = write_case)
     assert_contains(outcome.err, "a warm pass takes");
 }
 
+Test(decode_command, a_flat_dump_is_reported_in_the_mode_that_it_ran_in)
+{
+    static const struct {
+        enum isa isa;
+        const char *machine;
+    } cases[] = {{ISA_X86_32, "Intel 80386"}, {ISA_X86_64, "X86-64"}};
+    assert_ok(file_write(scratch("my c@de"), "\x40\x90\x74\xfc\xc3", 5));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct pt_writer trace = {0};
+        write_psb(&trace, cases[i].isa, 0xab000);
+        write_tnt(&trace, "TTN");
+        assert_ok(file_write(scratch("trace"), trace.bytes.items, trace.bytes.count));
+        vec_finish(&trace.bytes);
+        each_decoder (kind) {
+            struct outcome outcome =
+                shell("rm -rf out; " DECODE "--decoder %s -o out trace", decoder_names[kind]);
+            cr_assert_eq(outcome.code, 0, "%s", outcome.err);
+            assert_contains(shell("readelf -h out/dump-ab000.elf").out, cases[i].machine);
+        }
+    }
+}
+
 Test(decode_command, an_elf_image_is_placed_by_its_segments)
 {
     struct module_store *store;
