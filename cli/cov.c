@@ -132,8 +132,8 @@ static int check_reached(const struct profile *profile)
 static int check_complete(const struct profile_totals *totals)
 {
     if (totals->not_run)
-        return fail(ERROR_TARGET, "interrupted: the results lack %" PRIu64 " inputs",
-                    totals->not_run);
+        return fail(ERROR_TARGET, "interrupted: the results lack %" PRIu64 " input%s",
+                    totals->not_run, totals->not_run == 1 ? "" : "s");
     if (totals->skipped && !totals->runs)
         return fail(ERROR_INPUT, "no input could be read; check their permissions");
     return 0;

@@ -85,12 +85,17 @@ Test(cov, follows_the_children_of_one_command)
 
 Test(cov, leaves_a_valid_part_when_interrupted)
 {
-    must("mkdir in && echo : > in/1 && echo 'echo > ready; read go < go' > in/2 && echo : > in/3");
+    must("mkdir in && echo : > in/1 && echo 'echo > ready; read go < go' > in/2 && "
+         "echo 'sleep 5' > in/3");
     struct outcome outcome =
         shell("mkfifo ready go; " COV " -j 1 -t 100000 --data-only -i in -o out -- sh @@ & "
               "read line < ready; kill -INT $!; echo > go; wait $!");
-    assert_refused(outcome, 1, "interrupted: the results lack 2 inputs");
-    assert_contains(must(HWCOV " merge -o report out"), "1 run; 2 not run");
+    /* The second run may end before another thread has taken the signal. */
+    bool has_second = strstr(outcome.err, "lack 1 input\n");
+    assert_refused(outcome, 1,
+                   has_second ? "interrupted" : "interrupted: the results lack 2 inputs");
+    assert_contains(must(HWCOV " merge -o report out"),
+                    has_second ? "2 runs; 1 not run" : "1 run; 2 not run");
 }
 
 Test(cov, applies_thresholds_and_appends_to_the_history)
