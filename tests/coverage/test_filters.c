@@ -4,7 +4,8 @@
 /* The lines, the lines with branches and the functions of a tracefile, each with whether it ran. */
 #define DIGEST                                                                                \
     "awk -F '[:,]' '$1 == \"DA\" { print $1, $2, ($3 > 0) } $1 == \"BRDA\" { print $1, $2 } " \
-    "$1 == \"FNDA\" { print $3, ($2 > 0) }' %s | sort -u"
+    "$1 == \"FNDA\" { print $3, ($2 > 0) } $1 == \"FNA\" { print $4, ($3 > 0) }' "            \
+    "%s | sort -u"
 
 static void cover_marked(void)
 {

@@ -105,7 +105,8 @@ Test(versions, tell_what_the_corpus_reaches_and_has_lost)
 Test(versions, a_loss_in_a_library_that_is_the_same_counts_too)
 {
     must("echo 'int kept() { return 0; } int dropped() { return 0; }' >l.c && "
-         "gcc -shared -fPIC l.c -o libl.so && echo 'int main() { return kept() + CALL; }' >a.c && "
+         "gcc -shared -fPIC l.c -o libl.so && "
+         "echo 'int kept(), dropped(); int main() { return kept() + CALL; }' >a.c && "
          "mkdir 1 2 && gcc -w a.c '-DCALL=dropped()' ./libl.so -o 1/app && "
          "gcc -w a.c -DCALL=0 ./libl.so -o 2/app && " COV " -o old -- 1/app && " COV
          " -o new -- 2/app");
@@ -120,7 +121,8 @@ Test(versions, a_loss_in_a_library_that_is_the_same_counts_too)
 Test(versions, two_harnesses_are_compared_by_their_library)
 {
     must("echo 'int f() { return 0; } int g() { return 0; }' >l.c && "
-         "gcc -shared -fPIC l.c -o libl.so && echo 'int main() { return CALL(); }' >a.c && "
+         "gcc -shared -fPIC l.c -o libl.so && "
+         "echo 'int CALL(); int main() { return CALL(); }' >a.c && "
          "gcc -w a.c -DCALL=f ./libl.so -o one && gcc -w a.c -DCALL=g ./libl.so -o two && " COV
          " -o old -- ./one && " COV " -o new -- ./two");
     cr_assert_gt(number_at(parse_json(must(HWCOV " diff --json old new")), "gained/blocks"), 0);
@@ -150,13 +152,12 @@ Test(slow_versions, a_campaign_hands_its_changes_to_the_solver_and_the_frontier)
 /* The parser's state carries no label, and the seed that gets there passes many other branches. */
 Test(versions, changed_code_leads_the_frontier_though_no_byte_flows_into_its_guard)
 {
-    must("echo 'int main() { int kind = 0, c = getchar(); char b[9]; if (c == 101) { if (getchar() "
-         "== "
-         "7) strcpy(b, getenv(\"A\")); return 0; } if (c == 1) kind = 1; if (c == 2) kind = 2; if "
-         "(c == "
-         "3) kind = 3; if (kind == 0x2) puts(TEXT); }' >a.c && gcc -w -DTEXT='\"one\"' a.c -o old "
-         "&& gcc "
-         "-w -DTEXT='\"two\"' a.c -o app");
+    must("echo 'int main() { int kind = 0, c = getchar(); char b[9];"
+         " if (c == 101) { if (getchar() == 7) strcpy(b, getenv(\"A\")); return 0; }"
+         " if (c == 1) kind = 1; if (c == 2) kind = 2; if (c == 3) kind = 3;"
+         " if (kind == 0x2) puts(TEXT); }' >a.c && "
+         "build='gcc -w -include stdio.h -include stdlib.h -include string.h a.c' && "
+         "$build -DTEXT='\"one\"' -o old && $build -DTEXT='\"two\"' -o app");
     make_inputs("in", "e far");
     must(COV " -i in -o report -- ./app");
     json_t *plain = json_at(parse_json(must(HWCOV " frontier --json report")), "frontier");

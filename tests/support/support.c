@@ -14,10 +14,13 @@ static text_list owned;
 static char folder[] = "/tmp/hwcov-test-XXXXXX";
 static pid_t folder_owner;
 
-/* Tests leave the user's cache alone. */
-static __attribute__((constructor)) void use_own_cache(void)
+static __attribute__((constructor)) void set_environment(void)
 {
+    /* Tests leave the user's cache alone. */
     setenv("XDG_CACHE_HOME", BUILD_ROOT "/cache", true);
+    /* Newer versions of meson give these values that AFL++'s tools refuse. */
+    unsetenv("ASAN_OPTIONS");
+    unsetenv("MSAN_OPTIONS");
 }
 
 static const char *own(const char *text)

@@ -60,7 +60,7 @@ CASE(long_jump)
 CASE(exceptions)
 {
     try {
-        std::string kept(HIDE(10), 'a');
+        std::string kept(HIDE(10), 'a'); // NOLINT: the throw is to destroy it
         descend(8, [] { throw 1; });
     } catch (int) {
         sweep();
