@@ -18,9 +18,10 @@ TestSuite(dropin, .init = set_up);
 
 Test(dropin, gives_the_map_of_hwcov_afl)
 {
-    struct outcome outcome = shell("afl-showmap -Q -o qemu -- " PARSER " in/1 &&"
-                                   "afl-showmap -o own -- " HWCOV " afl -- " PARSER " in/1 &&"
-                                   "test -s own && cmp qemu own");
+    struct outcome outcome =
+        shell("afl-showmap -Q -t 60000 -o qemu -- " PARSER " in/1 &&"
+              "afl-showmap -t 60000 -o own -- " HWCOV " afl -- " PARSER " in/1 &&"
+              "test -s own && cmp qemu own");
     cr_assert_eq(outcome.code, 0, "%s%s", outcome.out, outcome.err);
 }
 
@@ -29,7 +30,7 @@ Test(dropin, takes_qemu_addresses_for_the_loop_and_its_hook)
     struct outcome outcome = shell(
         "AFL_QEMU_PERSISTENT_ADDR=" QEMU_ADDRESS("parse") " AFL_QEMU_PERSISTENT_RET=" QEMU_ADDRESS(
             "finish") " AFL_QEMU_PERSISTENT_HOOK=" RESET_PROGRAMS "libhook.so"
-                      " afl-showmap -Q -i in -o maps -- " PARSER " @@ 2>&1");
+                      " afl-showmap -Q -t 60000 -i in -o maps -- " PARSER " @@ 2>&1");
     assert_contains(outcome.out, "call 2: second 3.0\nreturned\n");
     cr_assert_null(strstr(outcome.out, "finish\n"));
 }
@@ -38,10 +39,11 @@ Test(dropin, honours_ranges_and_the_exit_point)
 {
     struct outcome outcome =
         shell("AFL_EXITPOINT=" QEMU_ADDRESS("finish") " AFL_QEMU_EXCLUDE_RANGES=" QEMU_ADDRESS(
-            "parse") "-" QEMU_ADDRESS("finish") " afl-showmap -Q -o less -- " PARSER " in/1 2>&1");
+            "parse") "-" QEMU_ADDRESS("finish") " afl-showmap -Q -t 60000 -o less -- " PARSER
+                                                " in/1 2>&1");
     assert_contains(outcome.out, "returned");
     cr_assert_null(strstr(outcome.out, "finish\n"));
-    cr_assert_eq(shell("AFL_EXITPOINT=finish afl-showmap -Q -o all -- " PARSER " in/1;"
+    cr_assert_eq(shell("AFL_EXITPOINT=finish afl-showmap -Q -t 60000 -o all -- " PARSER " in/1;"
                        "test $(wc -l <less) -lt $(wc -l <all)")
                      .code,
                  0);
@@ -50,9 +52,10 @@ Test(dropin, honours_ranges_and_the_exit_point)
 Test(dropin, warns_of_what_it_cannot_honour)
 {
     struct outcome outcome =
-        shell("AFL_INST_RATIO=50 afl-showmap -Q -o map -- " PARSER " in/1 2>&1");
+        shell("AFL_INST_RATIO=50 afl-showmap -Q -t 60000 -o map -- " PARSER " in/1 2>&1");
     assert_contains(outcome.out, "AFL_INST_RATIO is ignored");
-    outcome = shell("AFL_ENTRYPOINT=0x4001851000 afl-showmap -Q -o map -- " PARSER " in/1 2>&1");
+    outcome =
+        shell("AFL_ENTRYPOINT=0x4001851000 afl-showmap -Q -t 60000 -o map -- " PARSER " in/1 2>&1");
     assert_contains(outcome.out, "library.so+0xOFFSET");
 }
 

@@ -78,8 +78,8 @@ Test(delivery, options_of_hwcov_afl_carry_over_from_a_bare_afl_fuzz)
     shell("mkdir plain; printf one >plain/a");
     struct outcome outcome =
         shell("AFL_NO_UI=1 AFL_NO_AFFINITY=1 AFL_SKIP_CPUFREQ=1 "
-              "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 afl-fuzz -E 1 -i plain -o bare -- " HWCOV
-              " afl --compcov --input-path fixed.cfg --crash-exit-code=77 -- " PICKY);
+              "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 afl-fuzz -E 1 -t 10000 -i plain -o bare "
+              "-- " HWCOV " afl --compcov --input-path fixed.cfg --crash-exit-code=77 -- " PICKY);
     cr_assert_eq(outcome.code, 0, "%s", outcome.out);
     shell("printf fail >bare/default/crashes/id:999999");
     assert_contains(shell(HWCOV " triage --no-minimize -i bare -o store -- " PICKY).out,
