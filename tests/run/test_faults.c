@@ -225,7 +225,7 @@ Test(faults, a_kill_of_afl_fuzz_leaves_no_shared_memory)
 {
     require_program("afl-fuzz");
     struct outcome ended = shell(
-        "unset ASAN_OPTIONS; mkdir in; printf seed >in/a\n"
+        "unset ASAN_OPTIONS; printf seed >in/a\n"
         "AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 AFL_NO_UI=1 "
         "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 afl-fuzz -t 10000 -V 60 -i in -o out -- " HWCOV
         " afl -- " MAGIC " >log 2>&1 & pid=$!\n"
