@@ -248,7 +248,7 @@ Test(campaign, status_takes_the_fresher_figures)
     cr_expect_str_eq(status.source, "pt");
 }
 
-/* The fault does not crash, and afl-fuzz has no input but the seed that leads to it. */
+/* The seed has a fault that does not crash. afl-fuzz may find others beside it. */
 Test(campaign, one_instance_checks_memory_too)
 {
     require_program("afl-fuzz");
@@ -256,7 +256,10 @@ Test(campaign, one_instance_checks_memory_too)
     copy_build("faults");
     const char *log = hwcov(0, BRIEF "-j 1 --no-solver -i seeds -- './my program' @@").err;
     assert_contains(log, "memory checks: ");
-    cr_expect_str_eq(shell("head -qc 2 out/main/crashes.checked/* | head -c 2").out, "!O");
+    cr_expect_eq(
+        shell("for each in out/main/crashes.checked/*; do cmp -s 'seeds/!O' $each && exit; done")
+            .code,
+        0);
     assert_contains(hwcov(0, "triage -i out --no-minimize " PATIENT).out, "heap-buffer-overflow");
 }
 
