@@ -7,6 +7,7 @@
 #include "triage/minimize.h"
 #include "triage/transcript.h"
 
+/* The solver would change bytes within the messages, which minimizing may have to keep. */
 Test(sequences, a_fault_of_three_messages_is_found_minimized_and_sent_to_the_real_server)
 {
     require_program("afl-fuzz");
@@ -14,7 +15,7 @@ Test(sequences, a_fault_of_three_messages_is_found_minimized_and_sent_to_the_rea
     shell("printf 'SELECT\\n" NEXT "LIST\\n' > seeds/other");
     struct outcome fuzz =
         isolated("AFL_BENCH_UNTIL_CRASH=1 AFL_NO_AFFINITY=1 AFL_CUSTOM_MUTATOR_ONLY=1 hwcov fuzz "
-                 "-j 1 -V 200 --socket auto -i seeds -o out -- vault tcp:7000; "
+                 "-j 1 -V 200 --no-solver --socket auto -i seeds -o out -- vault tcp:7000; "
                  "ls out/main/crashes");
     assert_contains(fuzz.out, "op:hwcov-messages");
 
