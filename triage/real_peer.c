@@ -101,7 +101,9 @@ static int await_server(struct peer *peer)
     bool is_unix = peer->endpoint.protocol == ENDPOINT_UNIX;
     uint64_t deadline = clock_now() + (uint64_t)REAL_PEER_START_SECONDS * 1000 * MILLISECOND;
     while (!(is_unix ? connect_to_path(peer) : connect_to_port(peer))) {
-        if (clock_now() > deadline || (errno != ECONNREFUSED && errno != ENOENT))
+        /* Between a stream's bind() and listen(), the last type that is tried gives EPROTOTYPE. */
+        if (clock_now() > deadline ||
+            (errno != ECONNREFUSED && errno != ENOENT && errno != EPROTOTYPE))
             return fail(ERROR_TARGET, "cannot reach %s%s: %m; start the server first",
                         peer->options->socket, is_unix ? "" : " on 127.0.0.1 or ::1");
         poll(NULL, 0, RETRY_MS);

@@ -69,6 +69,17 @@ Test(sequences, send_gets_the_replies_of_each_kind_of_socket)
     assert_contains(isolated("hwcov send --socket auto seeds/input").err, "names no server");
 }
 
+Test(sequences, send_waits_for_a_server_that_is_bound_but_does_not_listen_yet)
+{
+    require_program("python3");
+    set_input("one");
+    struct outcome run = isolated(
+        "python3 -c 'import socket, time; s = socket.socket(socket.AF_UNIX); s.bind(\"late\")\n"
+        "time.sleep(0.5); s.listen(); peer = s.accept()[0]; peer.recv(3)' &\n"
+        "hwcov send --socket unix:late seeds/input; kill $!");
+    assert_contains(run.err, "sent 1 of 1 messages");
+}
+
 Test(sequences, the_plan_has_the_mutator_beside_the_users)
 {
     require_program("afl-fuzz");
