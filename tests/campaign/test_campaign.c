@@ -300,9 +300,11 @@ Test(campaign, seeds_keep_their_names_and_move_with_it)
           "printf ijkl >seeds/$(printf %%0250d 7)");
     hwcov(0, BRIEF "-j 1 --no-solver -i seeds -- " FAULTS);
     hwcov(0, BRIEF "-j 1 --no-solver");
-    static const char names[] =
-        "ls %s | sed -n 's/.*\\(orig:\\|-[0-9a-f]\\{16\\}-\\)0*//p' | grep -v ^id: | sort";
+    /* When newer versions of afl-fuzz resume, they may write a space as an underscore. */
+    static const char names[] = "ls %s | sed -n 's/.*\\(orig:\\|-[0-9a-f]\\{16\\}-\\)0*//p' | grep "
+                                "-v ^id: | tr _ ' ' | sort";
     static const char expected[] = "7\nb.partial-ABCDEF\nmy first.txt\n";
+    assert_contains(shell("ls out/seeds/queue").out, "my first.txt");
     cr_expect_str_eq(shell(names, "out/seeds/queue").out, expected);
     cr_expect_str_eq(shell(names, "out/main/queue").out, expected);
 

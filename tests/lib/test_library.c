@@ -133,8 +133,9 @@ Test(library, exports_its_header_and_nothing_else)
                            " | sort")
                          .out,
                      declared);
-    cr_assert_str_eq(shell("nm -gj --defined-only " BUILD_ROOT "/lib/libhwcov.a | sort").out,
-                     declared);
+    cr_assert_str_eq(
+        shell("nm -gj --defined-only " BUILD_ROOT "/lib/libhwcov.a | grep -v ^___asan_ | sort").out,
+        declared);
 }
 
 Test(library, serves_a_host_with_threads_signals_and_children_of_its_own)

@@ -4,11 +4,11 @@ foreach name, program : {
   'maze': ['programs/maze.c', []],
   'comparer': ['programs/comparer.c', ['-pthread'], ['-fno-builtin-strcmp']],
   'trapper': ['programs/trapper.c', []],
-  'strings': ['programs/strings.cpp', ['-s']],
+  'strings': ['programs/strings.cpp', ['-s'], ['-fno-inline']],
   'forms': [host_arch / 'forms.S', []],
 }
-  test_depends += executable(name, program[0], c_args: program.get(2, []), link_args: program[1],
-    override_options: plain)
+  test_depends += executable(name, program[0], c_args: program.get(2, []),
+    cpp_args: program.get(2, []), link_args: program[1], override_options: plain)
 endforeach
 
 foreach level : ['0', '2']

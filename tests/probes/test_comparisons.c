@@ -20,6 +20,7 @@ Test(comparisons, past_the_limit_the_rest_get_no_probes)
     assert_ok(probe_set_add(&set, region.module, 0, (struct probe_site){PROBE_EXIT}));
     comparison_list_finish(&list);
     probe_set_finish(&set);
+    table_finish(&cache.probes_at);
     vec_finish(&region.scope);
     module_store_destroy(store);
 }

@@ -203,6 +203,7 @@ FAULT static void flood(void)
 // clang-format off
 FAULT static void dispatch(char letter, size_t size)
 {
+again:
     switch (letter) {
     case 'N': write_null(); break;
     case 'O': overflow_heap(size); break;
@@ -230,7 +231,7 @@ FAULT static void dispatch(char letter, size_t size)
     case 'k': fail_in_turn(); break;
     case 'p': flood(); break;
     /* Once N is fixed, this gets as far as D. */
-    case 'n': write_null(); letter = 'D'; HIDE(letter); dispatch(letter, size); break;
+    case 'n': write_null(); letter = 'D'; HIDE(letter); goto again;
     default: break;
     }
     USE(0);
