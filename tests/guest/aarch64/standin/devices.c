@@ -4,16 +4,13 @@
  * single-steps the tasks that are traced and writes the ETMv4 packets that their execution calls
  * for, and a sink like TRBE. All share a second sink, which is like an ETR: it writes frames, keeps
  * the newest trace, and serves one owner at a time. */
-#include <asm/debug-monitors.h>
 #include <asm/esr.h>
-#include <linux/coresight-pmu.h>
-#include <linux/coresight.h>
-#include <linux/module.h>
 #include <linux/pagemap.h>
 #include <linux/perf_event.h>
 #include <linux/platform_device.h>
-#include <linux/slab.h>
 #include <linux/uaccess.h>
+
+#include "versions.h"
 
 #define COMPARATORS 2
 #define SYNC_PERIOD 4096
@@ -27,11 +24,11 @@
 int etm_perf_symlink(struct coresight_device *csdev, bool link);
 void coresight_set_percpu_sink(int cpu, struct coresight_device *csdev);
 
-static unsigned long register_hook;
+static unsigned long step_function;
 static unsigned padding, overflow_period;
 static bool busy;
-module_param(register_hook, ulong, 0);
-MODULE_PARM_DESC(register_hook, "the address of register_user_step_hook");
+module_param(step_function, ulong, 0);
+MODULE_PARM_DESC(step_function, "the address that hook_steps() needs");
 module_param(padding, uint, 0644);
 MODULE_PARM_DESC(padding,
                  "Ignore packets after each target address, to fill a buffer in few steps");
@@ -68,6 +65,7 @@ struct unit {
     unsigned long written;
 
     bool enabled, in_range;
+    u8 trace_id;
     pid_t task; /* that took the last step */
     u64 ip;     /* of the instruction that runs next */
     u32 instruction;
@@ -262,8 +260,6 @@ static int on_step(struct pt_regs *regs, unsigned long esr)
     return DBG_HOOK_HANDLED;
 }
 
-static struct step_hook step_hook = {.fn = on_step};
-
 static int load_filters(struct unit *unit, struct perf_event *event)
 {
     struct perf_addr_filters_head *head = perf_event_addr_filters(event);
@@ -282,13 +278,14 @@ static int load_filters(struct unit *unit, struct perf_event *event)
 }
 
 /* Stepping is turned on for the CPU, not for the task, so nothing of it outlives tracing. */
-static int source_enable(struct coresight_device *device, struct perf_event *event, u32 mode)
+static int source_enable(struct perf_event *event, u8 trace_id)
 {
     struct unit *unit = this_cpu_ptr(&units);
     int result = event ? load_filters(unit, event) : -EINVAL;
     if (result < 0)
         return result;
     unit->enabled = true;
+    unit->trace_id = trace_id;
     put_sync(unit);
     current_pt_regs()->pstate &= ~DBG_SPSR_SS;
     sysreg_clear_set(mdscr_el1, 0, DBG_MDSCR_SS);
@@ -306,11 +303,6 @@ static void source_disable(struct coresight_device *device, struct perf_event *e
 static int source_cpu(struct coresight_device *device)
 {
     return to_platform_device(device->dev.parent)->id;
-}
-
-static int source_trace_id(struct coresight_device *device)
-{
-    return coresight_get_trace_id(source_cpu(device));
 }
 
 /* The sinks. */
@@ -335,13 +327,6 @@ static void sink_free(void *config)
     kfree(config);
 }
 
-/* The start of the core's struct etm_event_data. */
-struct event_data {
-    struct work_struct work;
-    cpumask_t mask;
-    struct buffer *buffer;
-};
-
 static void store(const struct buffer *buffer, unsigned long position, u8 byte)
 {
     position &= buffer->size - 1;
@@ -357,7 +342,7 @@ static void align_start(const struct buffer *buffer, struct perf_output_handle *
     perf_aux_output_skip(handle, size);
 }
 
-static int sink_enable(struct coresight_device *device, u32 mode, void *handle)
+static int sink_enable(struct coresight_device *device, trace_mode mode, void *handle)
 {
     struct unit *unit = this_cpu_ptr(&units);
     struct buffer *buffer = ((struct event_data *)perf_get_aux(handle))->buffer;
@@ -409,7 +394,7 @@ static unsigned long update_raw(struct coresight_device *device, struct perf_out
 static void store_frame(const struct unit *unit, unsigned long position, unsigned long start)
 {
     u8 low_bits = 0;
-    store(unit->buffer, position, coresight_get_trace_id(smp_processor_id()) << 1 | 1);
+    store(unit->buffer, position, unit->trace_id << 1 | 1);
     for (unsigned i = 1; i <= FRAME_PAYLOAD; i++) {
         u8 byte = staged_at(unit, start + i - 1);
         store(unit->buffer, position + i, i % 2 ? byte : byte & ~1);
@@ -447,8 +432,8 @@ static unsigned long update_framed(struct coresight_device *device,
 static const struct coresight_ops raw_ops = SINK_OPS(update_raw);
 static const struct coresight_ops framed_ops = SINK_OPS(update_framed);
 static const struct coresight_ops source_ops = {
-    .source_ops =
-        &(struct coresight_ops_source){source_cpu, source_trace_id, source_enable, source_disable}};
+    .source_ops = &(struct coresight_ops_source){
+        .cpu_id = source_cpu, .enable = enable_source, .disable = source_disable}};
 
 #define TEXT_FILE(name, text)                                                                 \
     (&(struct perf_pmu_events_attr){__ATTR(name, 0444, perf_event_sysfs_show, NULL), 0, text} \
@@ -482,11 +467,10 @@ static struct coresight_device *add_device(struct device *parent, struct coresig
     struct coresight_device *device;
     desc.dev = parent;
     desc.pdata = devm_kzalloc(parent, sizeof *desc.pdata, GFP_KERNEL | __GFP_NOFAIL);
-    desc.pdata->conns = devm_kzalloc(parent, sizeof *desc.pdata->conns, GFP_KERNEL | __GFP_NOFAIL);
     device = coresight_register(&desc);
     BUG_ON(IS_ERR(device));
-    desc.pdata->conns->child_dev = next;
-    desc.pdata->nr_outport = next != NULL;
+    if (next)
+        connect(device, next);
     return device;
 }
 
@@ -512,10 +496,10 @@ static void equip_cpu(int cpu)
 
 static int __init standin_init(void)
 {
-    int cpu, result = register_hook ? platform_driver_register(&driver) : -EINVAL;
+    int cpu, result = step_function ? platform_driver_register(&driver) : -EINVAL;
+    result = result ?: hook_steps(step_function);
     if (result < 0)
         return result;
-    ((void (*)(struct step_hook *))register_hook)(&step_hook);
     for_each_online_cpu(cpu) equip_cpu(cpu);
     return 0;
 }
