@@ -10,7 +10,11 @@
 #include "base/text.h"
 
 #define MAX_FILE_SIZE (4 * GIB)
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define MAX_LINE ((size_t)1024) /* within a fuzzer's reach, and quick for ASan to allocate */
+#else
 #define MAX_LINE (8 * MIB) /* room for a set of CORPUS_MAX_INPUTS */
+#endif
 
 static uint64_t checksum_line(uint64_t checksum, const char *line)
 {
