@@ -61,11 +61,16 @@ static uint64_t zone_end(const struct injection *injection)
     return injection->tracee->entry > LOW_ZONE_END ? LOW_ZONE_END : HIGH_ZONE_END;
 }
 
-/* The highest free `size` bytes below `limit`, with a gap on either side so that a stray access
- * still faults. 0 if there are none. */
+/* On either side of hwcov's memory, so that a stray access still faults. */
+static uint64_t gap_size(const struct injection *injection)
+{
+    return is_32_bit(injection) ? LOOKUP_ALIGNMENT : 16 * MIB;
+}
+
+/* The highest free `size` bytes below `limit`, with their gaps. 0 if there are none. */
 static uint64_t find_room(const struct injection *injection, uint64_t limit, size_t size)
 {
-    const uint64_t gap = is_32_bit(injection) ? LOOKUP_ALIGNMENT : 16 * MIB;
+    const uint64_t gap = gap_size(injection);
     for (bool moved = true; moved && limit > size + 2 * gap;) {
         struct range room = {limit - size - 2 * gap, limit};
         moved = false;
@@ -243,6 +248,17 @@ static int find_heap(struct injection *injection)
                           &injection->heap_start);
 }
 
+/* Where jumps are short, the heap may start in the middle of all that an executable at a low
+ * address can reach. The area then follows the heap, so that its start, which fills first, is
+ * still within reach. */
+static uint64_t find_room_near_executable(const struct injection *injection, size_t size)
+{
+    uint64_t near = MAX(injection->tracee->entry, MIN(LOW_MEMORY_END, CPU_JUMP_REACH));
+    uint64_t past_heap =
+        ALIGN_UP(injection->heap_start + 1, CHANNEL_UNIT) + size + 2 * gap_size(injection);
+    return find_room(injection, near, size) ?: find_room(injection, past_heap, size);
+}
+
 /* The first area lies near the executable, away from its heap; the second near the libraries. */
 static int map_code_cache(struct injection *injection)
 {
@@ -252,11 +268,10 @@ static int map_code_cache(struct injection *injection)
     if (result < 0)
         return result;
     for (unsigned i = 0; result == 0 && i < AREA_COUNT; i++) {
-        uint64_t near = MAX(injection->tracee->entry, MIN(LOW_MEMORY_END, CPU_JUMP_REACH));
         bool is_near = i == 0 && !is_32_bit(injection);
-        result = remote_map(injection, is_near ? find_room(injection, near, cache->area_size) : 0,
-                            cache->area_size, PROT_READ | PROT_EXEC, MAP_SHARED, fd,
-                            code_cache_area_offset(cache, i), &address);
+        uint64_t hint = is_near ? find_room_near_executable(injection, cache->area_size) : 0;
+        result = remote_map(injection, hint, cache->area_size, PROT_READ | PROT_EXEC, MAP_SHARED,
+                            fd, code_cache_area_offset(cache, i), &address);
         result = result ?: code_cache_place(cache, i, address);
         injection->boot.areas[i] = cache->areas[i].addresses;
     }

@@ -2,7 +2,7 @@
  * nearly every emitted instruction is a whole original state: before the instruction, or after.
  *
  * A probe is a `brk`, or in the CmpLog server a branch to a trampoline within 128 MiB. For a
- * program that is not position-independent those lie at 48 to 112 MiB; if its brk heap reaches
+ * program that is not position-independent those lie near its brk heap; if the heap reaches
  * them, malloc goes on with mmap. */
 #include "arch/aarch64/agent/offsets.h"
 #include "arch/aarch64/codegen/emit.h"

@@ -50,6 +50,13 @@ test_patches_are_as_native() {
     hwcov run --source none -- "$programs/hot_calls-static" sleeps | grep -x few
 }
 
+# In about one launch of ten, the heap starts where the executable's stubs would lie.
+slow_patches_reach_their_stubs_wherever_the_heap_is() {
+    for _ in $(seq 60); do
+        hwcov run --source none -- "$programs/hot_calls-static" sleeps | grep -x few
+    done
+}
+
 test_a_program_without_an_agent_runs_on() {
     cp /usr/bin/id setuid
     chown 65534 setuid
