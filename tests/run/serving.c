@@ -34,6 +34,12 @@ void serve(struct afl_client *client, const char *arguments)
     serve_with(client, serving_options(arguments));
 }
 
+void allow_repeats(void)
+{
+    shell("echo 'exec_timeout : 600000' >fuzzer_stats");
+    setenv("__AFL_OUT_DIR", scratch(""), true);
+}
+
 int serve_input(struct afl_client *client, const char *text)
 {
     int status = afl_client_run(client, text);

@@ -14,6 +14,9 @@ struct afl_client_options serving_options(const char *arguments);
 struct afl_client_options serving_options_under(const char *wrapper, const char *arguments);
 void serve_with(struct afl_client *client, struct afl_client_options options);
 void serve(struct afl_client *client, const char *arguments);
+/* hwcov repeats a run only within its client's time limit. This shows it a long one, as afl-fuzz
+ * would, in the scratch folder. */
+void allow_repeats(void);
 /* A whole run. Gives the exit code, or 128 plus the signal. */
 int serve_input(struct afl_client *client, const char *text);
 /* Waits until a file in the scratch folder holds `text`. */

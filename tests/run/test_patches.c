@@ -45,6 +45,7 @@ Test(patches, are_hidden_from_readers, .init = need_protection_keys)
 static void assert_later_runs_see_no_patch(const char *program)
 {
     const char *const resets[] = {"fork", "snapshot"};
+    allow_repeats();
     for (size_t i = 0; i < COUNT_OF(resets); i++) {
         struct afl_client client;
         serve(&client, format("--source none --reset %s -- " PROGRAMS "%s reads-if-asked",
@@ -70,6 +71,7 @@ Test(patches, are_taken_back_if_they_change_a_run)
 Test(patches, that_a_run_makes_invent_no_crash_and_hide_none)
 {
     struct afl_client client;
+    allow_repeats();
     serve(&client, "--source none -- " PROGRAMS "hot_calls-mixed reads-if-asked");
     cr_assert_eq(serve_input(&client, "b"), 0);
     afl_client_finish(&client, 0);

@@ -23,10 +23,8 @@ Test(pitfalls, an_unknown_cpu_is_not_fatal)
 
 Test(pitfalls, lost_trace_is_repeated_counted_and_told_once)
 {
-    /* Repeats are made only within the client's time limit. */
-    shell("mkdir -p out; echo 'exec_timeout : 600000' | tee out/fuzzer_stats >fuzzer_stats");
     struct afl_client client;
-    setenv("__AFL_OUT_DIR", scratch(""), true);
+    allow_repeats();
     serve(&client, "--source soft-pt --pt-overflows 50 --reset fork -- " BRANCHES);
     for (int run = 0; run < 3; run++)
         cr_assert_eq(serve_input(&client, ""), 7);
