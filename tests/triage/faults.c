@@ -93,6 +93,7 @@ FAULT static void descend(size_t mode)
 
 FAULT static void fail_assertion(size_t size)
 {
+    USE(size); /* or the fixed build would drop the argument, and so change the caller */
     assert(IS_FIXED || size == SIZE_MAX);
     USE(0);
 }
